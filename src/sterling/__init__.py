@@ -1,0 +1,70 @@
+"""Good sequential decisions from a model or a simulator, with honest error bounds."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# A name's module is imported on first use, so that a program pays only for what it needs.
+_HOMES = {
+    "agents": ["DoubleQLearning", "ExpectedSarsa", "QLearning", "Sarsa"],
+    "compiled": ["part"],
+    "errors": ["SterlingError"],
+    "experiments.contract": ["check_agent"],
+    "experiments.estimate": ["Estimate"],
+    "experiments.evaluation": ["evaluate"],
+    "experiments.training": ["load", "train"],
+    "functions": ["Table"],
+    "loop.agent": ["Agent"],
+    "loop.learner": ["Interrupted", "Learner"],
+    "models": ["MDP", "read_model"],
+    "models.markov": ["MarkovChain"],
+    "models.mrp": ["MRP"],
+    "planning.solution": ["Solution"],
+    "planning.solving": ["solve"],
+    "planning.stepping": ["sweeps"],
+    "policies.fixed": ["Policy"],
+    "policies.schedules": ["Decay", "Visits"],
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+
+if TYPE_CHECKING:
+    from sterling import problems as problems
+    from sterling.agents import DoubleQLearning as DoubleQLearning
+    from sterling.agents import ExpectedSarsa as ExpectedSarsa
+    from sterling.agents import QLearning as QLearning
+    from sterling.agents import Sarsa as Sarsa
+    from sterling.compiled import part as part
+    from sterling.errors import SterlingError as SterlingError
+    from sterling.experiments.contract import check_agent as check_agent
+    from sterling.experiments.estimate import Estimate as Estimate
+    from sterling.experiments.evaluation import evaluate as evaluate
+    from sterling.experiments.training import load as load
+    from sterling.experiments.training import train as train
+    from sterling.functions import Table as Table
+    from sterling.loop.agent import Agent as Agent
+    from sterling.loop.learner import Interrupted as Interrupted
+    from sterling.loop.learner import Learner as Learner
+    from sterling.models import MDP as MDP
+    from sterling.models import read_model as read_model
+    from sterling.models.markov import MarkovChain as MarkovChain
+    from sterling.models.mrp import MRP as MRP
+    from sterling.planning.solution import Solution as Solution
+    from sterling.planning.solving import solve as solve
+    from sterling.planning.stepping import sweeps as sweeps
+    from sterling.policies.fixed import Policy as Policy
+    from sterling.policies.schedules import Decay as Decay
+    from sterling.policies.schedules import Visits as Visits
+else:
+    __all__ = sorted([*_HOME_OF, "problems"])
+
+    def __getattr__(name: str) -> Any:
+        if name == "problems":
+            return import_module("sterling.problems")
+        if name not in _HOME_OF:
+            raise AttributeError(f"module 'sterling' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"sterling.{_HOME_OF[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

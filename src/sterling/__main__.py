@@ -1,0 +1,3 @@
+from sterling.cli.main import main
+
+main()

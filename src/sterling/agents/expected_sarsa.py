@@ -1,0 +1,36 @@
+"""Expected SARSA (Sutton and Barto 2018, section 6.6)."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from numpy.random import Generator
+
+from sterling.agents.control import ValueControl
+from sterling.arrays import Integers
+from sterling.compiled import part
+from sterling.functions import ActionTable
+from sterling.loop.agent import Task
+from sterling.policies.exploration import Behavior
+from sterling.simulators.steps import Transition
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExpectedSarsa(ValueControl):
+    """SARSA that averages over the next action instead of sampling it."""
+
+    def build(self, task: Task) -> "ExpectedSarsaRule":
+        return ExpectedSarsaRule(self.new_q(task), self.new_behavior(task))
+
+
+@part
+class ExpectedSarsaRule(NamedTuple):
+    q: ActionTable
+    behavior: Behavior
+
+    def act(self, state: int, actions: Integers, rng: Generator) -> int:
+        return self.behavior.choose(self.q.at(state, actions), rng)
+
+    def learn(self, step: Transition, rng: Generator) -> None:
+        """Q(S, A) ← Q(S, A) + α [R + γ Σ_a π(a | S′) Q(S′, a) − Q(S, A)]"""
+        expected = self.behavior.expectation(self.q.at(step.next_state, step.next_actions))
+        self.q.move_toward(step.state, step.action, step.reward + step.discount * expected)

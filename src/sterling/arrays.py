@@ -1,0 +1,45 @@
+"""Names for the kinds of array that the package passes around."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Integers: TypeAlias = NDArray[np.integer[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+
+INDEX: Any = np.uint32
+"""Positions are unsigned, which spares compiled code the test for a negative index."""
+
+signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+"""Makes a position safe to subtract from. Compiled code turns a mix of signs into a float."""
+
+
+def offsets_of(counts: Integers | Flags) -> Integers:
+    """Where each group begins, and where the last one ends, given the groups' sizes."""
+    offsets = np.zeros(len(counts) + 1, INDEX)
+    np.cumsum(counts, out=offsets[1:], dtype=INDEX)
+    return offsets
+
+
+def owners(offsets: Integers) -> Integers:
+    """The group of each item, given where each group begins."""
+    return np.repeat(np.arange(len(offsets) - 1, dtype=INDEX), np.diff(offsets))
+
+
+def members(offsets: Integers, groups: Integers) -> tuple[Integers, Integers]:
+    """The items of the given groups, in that order, and their new offsets."""
+    first = offsets[groups].astype(np.int64)
+    counts = offsets[groups + 1] - first
+    packed = offsets_of(counts)
+    return np.repeat(first - packed[:-1], counts) + np.arange(packed[-1]), packed
+
+
+def frozen(array: Any, dtype: Any = None) -> Array:
+    """A contiguous, read-only view. Compiled code is specialized on both properties."""
+    view = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,176 @@
+"""The commands. Each imports the library only when it runs, so that --help is quick."""
+
+import logging
+import sys
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import sterling as sl
+from sterling.cli import options as o
+from sterling.cli.output import attributes, check_outputs, show
+from sterling.cli.train import add_agents, train_app
+from sterling.errors import SterlingError
+from sterling.text import printable, summary
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback(invoke_without_command=True)
+def _root(version: Annotated[bool, Option("--version", help="Print the version.")] = False) -> None:
+    """Good sequential decisions from a model or a simulator, with honest error bounds."""
+    if version:
+        print(f"sterling {sl.__version__}")
+        raise typer.Exit
+
+
+@app.command()
+def solve(
+    problem: o.Problem,
+    discount: o.Discount = None,
+    criterion: o.Criterion = None,
+    horizon: o.Horizon = None,
+    method: Annotated[str, Option(help="A method from `sterling list`.")] = "auto",
+    tolerance: Annotated[float | None, Option(help="The error bound to prove.")] = None,
+    start: o.Start = None,
+    minimize: o.Minimize = False,
+    column: o.Column = None,
+    encoding: o.Encoding = None,
+    settings: o.Settings = None,
+    out: o.Out = None,
+    plot: o.Plot = None,
+    json: o.Json = False,
+) -> None:
+    """Find the optimal policy of a model, with a proven error bound."""
+    check_outputs([problem, start], out, plot)
+    model = o.problem_of(problem, start, minimize, column, encoding, settings, as_model=True)
+    solution = sl.solve(
+        _undiscounted_env(model, problem, horizon),
+        *(method, tolerance),
+        discount=discount,
+        criterion=criterion,
+        horizon=horizon,
+    )
+    _write(solution, out, plot)
+    names = "start_value error_bound criterion discount horizon method iterations values gain"
+    show(solution, attributes(solution, names) | _choices(solution) if json else None)
+
+
+def _undiscounted_env(model: Any, name: str, horizon: int | None) -> Any:
+    """An env has no discount of its own, so over a horizon it gets none."""
+    from sterling.problems import CATALOG
+
+    from_env = not o.is_file(name) and getattr(model, "name", None) not in (*CATALOG, None)
+    return model.replace(discount=None) if horizon and from_env else model
+
+
+def _choices(solution: Any) -> dict[str, Any]:
+    model = solution.model
+    actions = solution._columns()["action"]
+    policy = actions.reshape(solution.horizon, -1) if solution.horizon else actions
+    return {"states": model.states, "actions": model.actions, "policy": policy}
+
+
+def _write(result: Any, out: Any, plot: Any) -> None:
+    if out:
+        result.save(out)
+    if plot:
+        result.plot(plot)
+
+
+app.add_typer(train_app, name="train")
+
+
+@app.command()
+def evaluate(
+    policy: Annotated[str, Argument(help="A policy's table, a saved learner, or 'random'.")],
+    problem: o.Problem,
+    baseline: Annotated[str | None, Option(help="A second policy to compare with.")] = None,
+    discount: o.Discount = None,
+    criterion: o.Criterion = None,
+    horizon: o.Horizon = None,
+    reward: Annotated[str | None, Option(help="Another column of the model to add up.")] = None,
+    exact: Annotated[bool, Option("--exact", help="Use a Gymnasium env's model.")] = False,
+    episodes: o.Count = None,
+    max_episode_steps: o.Count = None,
+    seed: o.Seed = None,
+    start: o.Start = None,
+    minimize: o.Minimize = False,
+    column: o.Column = None,
+    encoding: o.Encoding = None,
+    settings: o.Settings = None,
+    out: o.Out = None,
+    plot: o.Plot = None,
+    json: o.Json = False,
+) -> None:
+    """Find a policy's value: exact on a model, with a 95% interval on a simulator."""
+    check_outputs([policy, problem, baseline, start], out, plot)
+    exact = exact or criterion is not None
+    source = o.problem_of(problem, start, minimize, column, encoding, settings, as_model=exact)
+    counts: Any = {"episodes": episodes, "max_episode_steps": max_episode_steps}
+    estimate = sl.evaluate(
+        policy,
+        _undiscounted_env(source, problem, horizon),
+        discount=discount,
+        seed=seed,
+        baseline=baseline,
+        horizon=horizon,
+        criterion=criterion,
+        reward=reward,
+        **counts,
+    )
+    _write(estimate, out, plot)
+    names = "value low high discount " + (
+        "error_bound values gain" if hasattr(estimate, "values") else "episodes seed"
+    )
+    facts = attributes(estimate, names)
+    if baseline is not None:
+        facts |= {
+            n: attributes(getattr(estimate, n), "value low high")
+            for n in ("baseline", "difference")
+        }
+    show(estimate, facts if json else None)
+
+
+@app.command("list")
+def list_(json: o.Json = False) -> None:
+    """List the agents, the catalog's problems and the methods of solve."""
+    from sterling.agents import AGENTS
+    from sterling.planning.methods import METHODS
+    from sterling.problems import CATALOG
+
+    groups: dict[str, Any] = {"agents": AGENTS, "problems": CATALOG, "methods": METHODS}
+    facts = {
+        title: {name: item.__doc__.strip().splitlines()[0] for name, item in group.items()}
+        for title, group in groups.items()
+    }
+    text = "\n\n".join(summary(title.capitalize(), lines) for title, lines in facts.items())
+    show(f"{text}\n\nA model's file or a Gymnasium id is a problem too.", facts if json else None)
+
+
+class _CompileNotice(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        self.setLevel(logging.WARNING)
+        print("Compiling for this machine. Later runs start sooner.", file=sys.stderr)
+
+
+def main() -> None:
+    log = logging.getLogger("sterling.compiled")
+    log.setLevel(logging.INFO)
+    log.addHandler(_CompileNotice())
+    log.propagate = False
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if sys.argv[1:2] == ["train"]:
+        add_agents()
+    try:
+        app(prog_name="sterling")
+    except SterlingError as error:
+        lines = map(printable, str(error).splitlines())
+        print("Error: " + "\n".join(lines), file=sys.stderr)
+        sys.exit(2)

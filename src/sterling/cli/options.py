@@ -1,0 +1,97 @@
+"""The options that several commands share, and the problems that they describe."""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from sterling.errors import SterlingError
+
+Problem = Annotated[
+    str, Argument(help="A model's file, a name from `sterling list`, or a Gymnasium id.")
+]
+Discount = Annotated[float | None, Option(help="The discount, from 0 to 1.")]
+Start = Annotated[str | None, Option(help="The start: a state, or a file of state, probability.")]
+Minimize = Annotated[bool, Option("--minimize", help="The file's rewards are costs.")]
+Column = Annotated[
+    list[str] | None,
+    Option(metavar="ROLE=HEADING", help="The heading of a column, as in state=stock. Repeatable."),
+]
+Encoding = Annotated[str | None, Option(help="The file's encoding, if it is not a usual one.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="A parameter of a catalog problem. Repeatable."),
+]
+Criterion = Annotated[str | None, Option(help="discounted, total or average.")]
+Horizon = Annotated[int | None, Option(help="Count only this many steps.")]
+Seed = Annotated[int | None, Option(help="The seed. Without one, a new one is drawn and shown.")]
+Count = Annotated[float | None, Option(metavar="COUNT", help="A whole number; 1e6 is one.")]
+Out = Annotated[
+    Path | None, Option(help="Write the result's table: .csv, .tsv, .xlsx or .parquet.")
+]
+Plot = Annotated[Path | None, Option(help="Draw the result: .png, .pdf or .svg.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object instead of the summary.")]
+
+
+def _pairs(option: str, items: list[str] | None) -> list[tuple[str, str]]:
+    for item in items or []:
+        if "=" not in item:
+            raise SterlingError(f"{option} takes NAME=VALUE, not {item!r}.")
+    return [(item.partition("=")[0], item.partition("=")[2]) for item in items or []]
+
+
+def literal(text: str) -> Any:
+    """A number, a list or true or false, as JSON writes them; and otherwise the text itself."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+def is_file(name: str) -> bool:
+    """Whether a name is meant as a file. Ids and catalog names have no such ending."""
+    return os.path.isfile(name) or Path(name).suffix[1:].isalpha()
+
+
+def problem_of(
+    name: str,
+    start: str | None,
+    minimize: bool,
+    column: list[str] | None,
+    encoding: str | None,
+    settings: list[str] | None,
+    *,
+    as_model: bool,
+) -> Any:
+    """A model; or a Gymnasium id as it is, unless a model is wanted or the options need one."""
+    from sterling import problems
+    from sterling.models import MDP, read_model
+    from sterling.spaces import Labels
+
+    parameters = {key.replace("-", "_"): literal(value) for key, value in _pairs("--set", settings)}
+    model: MDP | None
+    if is_file(name):
+        if parameters:
+            raise SterlingError("--set is for a problem of the catalog or a Gymnasium id.")
+        columns: dict[str, list[str]] = {}
+        for role, heading in _pairs("--column", column):
+            columns.setdefault(role, []).append(heading)
+        model = read_model(name, columns=columns, minimize=minimize or None, encoding=encoding)
+    elif minimize or column or encoding:
+        raise SterlingError("--minimize, --column and --encoding are for a model's file.")
+    elif (model := problems.in_catalog(name, **parameters)) is None:
+        if not (as_model or start):
+            return _simulator(name, parameters)
+        model = MDP.from_gymnasium(name, **parameters)
+    if start is None:
+        return model
+    [position] = model.states.match(Labels([start]))
+    return model.replace(start=model.states[position] if position >= 0 else literal(start))
+
+
+def _simulator(env_id: str, parameters: dict[str, Any]) -> Any:
+    from sterling.models.from_gymnasium import make_env
+
+    return make_env(env_id, **parameters) if parameters else env_id

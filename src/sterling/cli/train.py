@@ -1,0 +1,153 @@
+"""`sterling train`: a command for each agent, with options from the agent's dataclass."""
+
+import ast
+import dataclasses
+import inspect
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import sterling as sl
+from sterling.cli import options as o
+from sterling.cli.output import attributes, check_outputs, show
+from sterling.errors import SterlingError
+
+train_app = typer.Typer(
+    help="Train an agent on a problem.", no_args_is_help=True, rich_markup_mode=None
+)
+
+Save = Annotated[Path | None, Option(help="Save the learner here, as it goes and at the end.")]
+Out = Annotated[Path | None, Option(help="Write the greedy policy: .csv, .tsv, .xlsx or .parquet.")]
+
+
+def add_agents() -> None:
+    from sterling.agents import AGENTS
+
+    for name, agent in AGENTS.items():
+        train_app.command(name, help=agent.__doc__)(_command_for(agent))
+
+
+def _command_for(agent: Any) -> Callable[..., None]:
+    fields = [field for field in dataclasses.fields(agent) if "help" in field.metadata]
+
+    def command(**arguments: Any) -> None:
+        given = {field.name: arguments.pop(field.name) for field in fields}
+        settings = {name: _setting(name, text) for name, text in given.items() if text is not None}
+        _train(agent(**settings), **arguments)
+
+    own = [
+        inspect.Parameter(
+            field.name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[
+                str | None,
+                Option(metavar="VALUE", help=f"{field.metadata['help']} Default: {field.default}."),
+            ],
+        )
+        for field in fields
+    ]
+    shared = list(inspect.signature(_train).parameters.values())[1:]
+    vars(command)["__signature__"] = inspect.Signature([*shared, *own])
+    command.__annotations__ = {
+        parameter.name: parameter.annotation for parameter in [*shared, *own]
+    }
+    return command
+
+
+def _setting(name: str, text: str) -> Any:
+    """A literal, or a schedule written as in Python. Nothing is evaluated."""
+    schedules = {"decay": sl.Decay, "visits": sl.Visits}
+    try:
+        node = ast.parse(text.strip(), mode="eval").body
+        if not isinstance(node, ast.Call):
+            return _value(node)
+        keywords: Any = {keyword.arg: _value(keyword.value) for keyword in node.keywords}
+        return schedules[ast.unparse(node.func).lower()](*map(_value, node.args), **keywords)
+    except SterlingError:
+        raise
+    except (KeyError, SyntaxError, TypeError, ValueError) as error:
+        raise SterlingError(
+            f"--{name.replace('_', '-')} takes a number or a schedule, such as 'Decay(1, 0.1, "
+            f"steps=1e5)' or 'Visits(scale=100, per=state)', not {text!r}."
+        ) from error
+
+
+def _value(node: ast.expr) -> Any:
+    return node.id if isinstance(node, ast.Name) else ast.literal_eval(node)
+
+
+def _train(
+    agent: Any,
+    problem: o.Problem,
+    steps: o.Count = None,
+    episodes: o.Count = None,
+    discount: o.Discount = None,
+    seed: o.Seed = None,
+    max_episode_steps: o.Count = None,
+    start: o.Start = None,
+    minimize: o.Minimize = False,
+    column: o.Column = None,
+    encoding: o.Encoding = None,
+    settings: o.Settings = None,
+    save: Save = None,
+    out: Out = None,
+    plot: o.Plot = None,
+    json: o.Json = False,
+) -> None:
+    check_outputs([problem, start], out, plot, save)
+    source = o.problem_of(problem, start, minimize, column, encoding, settings, as_model=False)
+    limit: Any = max_episode_steps
+    _go_on(
+        sl.train(agent, source, 0, None, discount, seed, limit),
+        steps,
+        episodes,
+        save,
+        out,
+        plot,
+        json,
+    )
+
+
+@train_app.command()
+def resume(
+    learner: Annotated[Path, Argument(help="A learner that --save wrote.")],
+    steps: o.Count = None,
+    episodes: o.Count = None,
+    save: Annotated[Path | None, Option(help="Save here instead of to the same file.")] = None,
+    out: Out = None,
+    plot: o.Plot = None,
+    json: o.Json = False,
+) -> None:
+    """Train a saved learner for more steps or episodes."""
+    check_outputs([], out, plot, save or learner)
+    _go_on(sl.load(learner), steps, episodes, save or learner, out, plot, json)
+
+
+def _go_on(
+    learner: Any, steps: Any, episodes: Any, save: Path | None, out: Path | None, plot: Path | None,
+    json: bool,
+) -> None:  # fmt: skip
+    stopped = False
+    try:
+        learner.train(steps, episodes, checkpoint=save)
+    except sl.Interrupted:
+        stopped = True
+        advice = f" Go on with: sterling train resume {save}" if save else ""
+        print(f"Stopped after {learner.steps:,} steps.{advice}", file=sys.stderr)
+    if out:
+        learner.policy.save(out)
+    facts = (
+        attributes(learner, "steps episodes discount seed states values returns lengths")
+        if json
+        else None
+    )
+    show(learner, facts)
+    if plot:
+        learner.plot(plot)
+    if stopped:
+        raise typer.Exit(130)

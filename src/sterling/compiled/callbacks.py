@@ -1,0 +1,68 @@
+"""Calls from compiled code back into Python."""
+
+import ctypes
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, overload
+
+from sterling.compiled.parts import HOT, part
+
+_PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
+
+
+def _invoke(address: int, argument: int) -> int:
+    return _PROTOTYPE(address)(argument)
+
+
+def _emit_call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    word = ir.IntType(64)
+    return builder.call(
+        builder.inttoptr(args[0], ir.FunctionType(word, [word]).as_pointer()), [args[1]]
+    )
+
+
+_call_address = intrinsic(
+    lambda _, address, argument: (types.int64(types.int64, types.int64), _emit_call)
+)
+overload(_invoke, jit_options=HOT)(
+    lambda address, argument: lambda address, argument: _call_address(address, argument)
+)
+
+
+@part
+class Callback(NamedTuple):
+    """The compiled side of a `PythonCall`, which must outlive it."""
+
+    address: int
+
+    def call(self, row: int) -> bool:
+        """Run the Python function. False means that it raised."""
+        return _invoke(self.address, row) == 1
+
+
+class PythonCall:
+    """A Python function of one row number that compiled code can call.
+
+    ctypes swallows exceptions, so they are kept here until `reraise` is called.
+    """
+
+    def __init__(self, function: Callable[[int], object]) -> None:
+        errors: list[BaseException] = []
+
+        def guarded(row: int) -> int:
+            try:
+                function(row)
+            except BaseException as error:
+                errors.append(error)
+                return 0
+            return 1
+
+        self._errors, self._pointer = errors, _PROTOTYPE(guarded)
+        self.callback = Callback(ctypes.cast(self._pointer, ctypes.c_void_p).value or 0)
+
+    def reraise(self) -> None:
+        if self._errors:
+            raise self._errors.pop()

@@ -1,0 +1,39 @@
+"""Kernels: the functions through which Python enters compiled code."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+import numba
+from numba.core.errors import NumbaError
+
+from sterling.compiled.cache import DiskCache
+from sterling.compiled.parts import HOT, is_compiled
+from sterling.errors import SterlingError
+
+F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
+
+
+def kernel(function: F) -> F:
+    """Compile a function for each set of argument types, without the GIL, cached on disk."""
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **HOT)(function)
+    dispatcher._cache = DiskCache(function)
+    return dispatcher
+
+
+def bind(function: Callable[..., T], *args: Any) -> Callable[[], T]:
+    """Compile a kernel for these arguments now, and return a call that skips the dispatch.
+
+    If any argument is plain Python, the call runs the kernel's source uncompiled.
+    """
+    dispatcher: Any = function
+    if numba.config.DISABLE_JIT or not is_compiled(args):
+        return partial(getattr(dispatcher, "py_func", function), *args)
+    try:
+        return partial(dispatcher.compile(tuple(map(numba.typeof, args))), *args)
+    except NumbaError as error:
+        raise SterlingError(
+            "A @part does not compile; docs/extending.md lists what compiled code may use. "
+            f"Remove @part to run it as plain Python. The compiler says:\n{error}"
+        ) from None

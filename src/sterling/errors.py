@@ -1,0 +1,16 @@
+"""The error that bad input raises."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SterlingError(ValueError):
+    """Bad input. The message names the place, the cause and the fix."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> SterlingError:
+    """The error for a name that is not one of `known`, with the nearest one if there is any."""
+    names = list(known)
+    near = get_close_matches(str(name), names, n=1)
+    advice = f"Did you mean {near[0]!r}? " if near else ""
+    return SterlingError(f"Unknown {kind} {name!r}. {advice}Choose from: {', '.join(names)}.")

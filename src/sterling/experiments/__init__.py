@@ -1,0 +1,1 @@
+"""The verbs that put agents, policies and problems together."""

@@ -1,0 +1,153 @@
+"""The verb `evaluate`."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sterling import checks
+from sterling.errors import SterlingError
+from sterling.experiments.estimate import Estimate, Interval
+from sterling.experiments.exact import evaluate_exactly
+from sterling.experiments.problems import source_of
+from sterling.experiments.rollouts import cutoff, returns_of
+from sterling.experiments.training import load
+from sterling.files import suffix
+from sterling.models import MDP
+from sterling.planning.objective import Objective
+from sterling.policies.fixed import Policy
+from sterling.policies.forms import Given, as_policy
+from sterling.problems import in_catalog
+from sterling.simulators.source import Source
+from sterling.text import plural
+
+EPISODES = 1_000
+EPISODES_ON_A_MODEL = 10_000
+
+
+def evaluate(
+    policy: Any,
+    problem: Any,
+    episodes: int | None = None,
+    discount: float | None = None,
+    seed: int | None = None,
+    baseline: Any = None,
+    *,
+    horizon: int | None = None,
+    criterion: str | None = None,
+    terminal_values: Any = None,
+    reward: Any = None,
+    method: str = "auto",
+    max_episode_steps: int | None = None,
+) -> Estimate:
+    """The value of a policy from the start: exact on a model, with a 95% interval on a simulator.
+
+    A model is judged by its own discount, or by `criterion` or `horizon` as in `solve`, and
+    `reward` swaps in another measure. A simulator is undiscounted unless `discount` is given.
+    `baseline` is a second policy, and the result then has their paired `difference`.
+    """
+    if isinstance(problem, str):
+        problem = in_catalog(problem) or problem
+    if episodes is not None:
+        episodes = checks.count("episodes", episodes)
+        checks.fits_in_memory(f"{episodes:,} episodes", 32 * episodes, "Ask for fewer.")
+    if horizon is not None and max_episode_steps is not None:
+        raise SterlingError("Give either horizon or max_episode_steps: they mean the same here.")
+    horizon = max_episode_steps if horizon is None else horizon
+    policies = list(map(_loaded, [policy] + [baseline] * (baseline is not None)))
+    seed = checks.seed(seed)
+
+    estimates: list[Estimate]
+    if isinstance(problem, MDP):
+        model = problem if reward is None else problem.replace(reward=reward)
+        objective = Objective.of(model, discount, criterion, horizon, terminal_values)
+        given = [as_policy(policy, model.states, model.actions) for policy in policies]
+        count = episodes or EPISODES_ON_A_MODEL
+        estimates = [evaluate_exactly(one, model, objective, method, count, seed) for one in given]
+        if reward is not None:
+            for estimate in estimates:
+                estimate.measure = reward if isinstance(reward, str) else "Measure"
+                estimate.facts["measure"] = repr(reward) if isinstance(reward, str) else "reward="
+    else:
+        if method != "auto" or any(x is not None for x in (criterion, terminal_values, reward)):
+            raise SterlingError(
+                "criterion, terminal_values, reward and method need a model, and this problem is "
+                "a simulator. MDP.from_gymnasium makes a model of an env that has one."
+            )
+        discount = 1.0 if discount is None else checks.discount(discount)
+        source, count = source_of(problem, horizon), episodes or EPISODES
+        paired = baseline is not None
+        estimates = [
+            _simulated(one, source, count, discount, horizon, seed, paired) for one in policies
+        ]
+    if baseline is not None:
+        _compare(*estimates, exact=isinstance(problem, MDP))
+    return estimates[0]
+
+
+def _loaded(policy: Any) -> Any:
+    """A file that is not a table is a saved learner."""
+    if isinstance(policy, str | os.PathLike) and os.path.isfile(policy):
+        from sterling.formats.tables import READERS
+
+        if suffix(policy) not in READERS:
+            return load(policy).policy
+    return policy
+
+
+def _simulated(
+    policy: Any, source: Source, episodes: int, discount: float, limit: int | None, seed: int,
+    paired: bool,
+) -> Estimate:  # fmt: skip
+    limit = min(filter(None, [limit, source.time_limit]), default=None)
+    given = as_policy(policy, source.states, source.actions)
+    returns = returns_of(
+        _numbered(given, source),
+        source,
+        episodes,
+        discount,
+        limit and int(limit),
+        seed,
+        paired=paired,
+    )
+    cut = cutoff(discount)
+    constant = ", which all had the same return; a rarer one would not show" * (
+        np.ptp(returns) == 0
+    )
+    return Estimate(
+        interval=Interval.of_mean(returns),
+        problem=source.name,
+        discount=discount,
+        seed=seed,
+        episodes=episodes,
+        facts={
+            "from": plural(episodes, "episode") + constant,
+            "discount": f"{discount:.15g}",
+            "time limit": limit and plural(int(limit), "step"),
+            "cut off": f"after {cut:,} steps, where the tail is negligible"
+            if cut and cut < (limit or np.inf)
+            else None,
+            "seed": seed,
+        },
+        sample=lambda: returns,
+    )
+
+
+def _numbered(policy: Given, source: Source) -> Given:
+    """A model's own policy, in the numbers that its `to_gymnasium()` has for its labels."""
+    env = getattr(getattr(source, "env", None), "unwrapped", None)
+    if isinstance(policy, Policy) and type(env).__name__ == "ModelEnv":
+        labels: Any = env
+        if policy.states == labels.states and policy.actions == labels.actions:
+            return replace(policy, states=source.states, actions=source.actions)  # type: ignore[arg-type]
+    return policy
+
+
+def _compare(estimate: Estimate, baseline: Estimate, *, exact: bool) -> None:
+    estimate.baseline = baseline
+    if exact:
+        margin = estimate.interval.margin + baseline.interval.margin
+        estimate.difference = Interval(estimate.value - baseline.value, margin)
+    else:
+        estimate.difference = Interval.of_mean(estimate.returns - baseline.returns)

@@ -1,0 +1,100 @@
+"""Starting a learner, and loading one."""
+
+from typing import Any
+
+from sterling.agents import AGENTS
+from sterling.arrays import Array
+from sterling.errors import SterlingError
+from sterling.experiments.problems import source_of
+from sterling.files import PathLike
+from sterling.formats import archive
+from sterling.functions import Table
+from sterling.loop import checkpoints
+from sterling.loop.agent import Agent
+from sterling.loop.learner import Learner
+from sterling.loop.run import Run
+from sterling.models import storage
+from sterling.policies.schedules import Decay, Visits
+from sterling.simulators.live import LiveSource
+from sterling.simulators.model import ModelSource
+from sterling.simulators.source import Source
+from sterling.spaces import Labels
+from sterling.spaces.storage import describe, restore
+
+_CLASSES = {cls.__name__: cls for cls in (*AGENTS.values(), Decay, Visits, Table)}
+
+
+def train(
+    agent: Agent,
+    problem: Any,
+    steps: int | None = None,
+    episodes: int | None = None,
+    discount: float | None = None,
+    seed: int | None = None,
+    max_episode_steps: int | None = None,
+    *,
+    checkpoint: PathLike | None = None,
+) -> Learner:
+    """Train until `steps` or `episodes` is reached, whichever comes first.
+
+    `problem` is a model, a Gymnasium id, an env or a function that makes one. `discount` is the
+    model's by default, and 0.99 on other problems. With `checkpoint`, the learner is saved there
+    every few seconds and when training stops for any reason.
+    """
+    run = Run(agent, source_of(problem, max_episode_steps), discount, seed, max_episode_steps)
+    return Learner.of(run).train(steps, episodes, checkpoint=checkpoint)
+
+
+def load(path: PathLike, *, agent: Agent | None = None, problem: Any = None) -> Learner:
+    """Read a saved learner, which goes on exactly as if it had never stopped.
+
+    A file cannot hold a user's own agent or an env object: hand those back as `agent` and
+    `problem`. An env object starts a new episode. `problem="live"` goes on by act and observe.
+    """
+    arrays = archive.read_arrays(path)
+    header = archive.unpack(path, checkpoints.KIND, arrays)
+    if agent is None and header["settings"] is None:
+        raise SterlingError(
+            f"{path} was trained by your own agent, which a file cannot hold. Give it with "
+            f"load(path, agent={header['agent']}(...))."
+        )
+    agent = agent or checkpoints.rebuild(header["settings"], arrays, _CLASSES)
+    if type(agent).__name__ != header["agent"]:
+        raise SterlingError(f"{path} was trained by {header['agent']}, not {agent!r:.80}.")
+    source = _source(path, header, arrays, problem)
+    if source.sign != header["sign"]:
+        raise SterlingError(f"{path} and this problem differ on whether rewards are costs.")
+    run = Run(agent, source, header["discount"], header["seed"], header["max_episode_steps"])
+    checkpoints.restore(run, path, header, arrays)
+    return Learner.of(run)
+
+
+def _source(
+    path: PathLike, header: dict[str, Any], arrays: dict[str, Array], problem: Any
+) -> Source:
+    saved = header["source"]
+    spaces = saved.get("model", saved)
+    states, actions = restore(spaces["states"]), restore(spaces["actions"])
+    if problem is None and saved["kind"] == "model":
+        return ModelSource(storage.unpack(saved["model"], arrays), saved["twin"])
+    if problem is None and _is_registered(saved.get("id")):
+        problem = saved["id"]
+    if problem is None or (isinstance(problem, str) and problem == "live"):
+        return LiveSource(states, actions, spaces["name"])
+    source = source_of(problem, header["max_episode_steps"])
+    for kind, given, known in [
+        ("states", source.states, states),
+        ("actions", source.actions, actions),
+    ]:
+        if not (isinstance(given, Labels) and restore(describe(given)) == known):
+            raise SterlingError(f"{path} has the {kind} {known}, and this problem has {given}.")
+    return source
+
+
+def _is_registered(env_id: str | None) -> bool:
+    """An id can name a module to import, so one from a file is used only if it is known."""
+    if env_id is None:
+        return False
+    import gymnasium
+
+    return env_id in gymnasium.registry

@@ -1,0 +1,62 @@
+"""Opening files, and writing them whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+from sterling.errors import SterlingError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic(path: PathLike) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once the block has ended without an error."""
+    target = Path(path).resolve()
+    draft = target.parent / f".sterling-{secrets.token_hex(8)}.tmp"
+    try:
+        with open(draft, "xb") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        raise SterlingError(f"{path}: cannot write the file: {error.strerror}.") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuse a path before the work whose result it would lose."""
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise SterlingError(f"{path}: the folder {target.parent} does not exist. Create it first.")
+    if target.exists() and not target.is_file():
+        raise SterlingError(f"{path} is not a file. Give the name of a file to write.")
+    if not os.access(target.parent, os.W_OK):
+        raise SterlingError(f"{path}: the folder {target.parent} is read-only.")
+
+
+def opened(path: PathLike) -> BinaryIO:
+    try:
+        return open(os.fspath(path), "rb")
+    except OSError as error:
+        raise SterlingError(f"{path}: cannot read the file: {error.strerror}.") from error
+    except (TypeError, ValueError) as error:
+        raise SterlingError(f"{path!r} is not the path of a file.") from error
+
+
+def suffix(path: PathLike) -> str:
+    """The file's ending in lower case, such as ".csv" for "a.CSV.gz"."""
+    return Path(str(path).lower().removesuffix(".gz")).suffix
+
+
+def is_gzipped(path: PathLike) -> bool:
+    return str(path).lower().endswith(".gz")

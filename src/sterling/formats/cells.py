@@ -1,0 +1,169 @@
+"""The cells of a column as numbers, flags or labels."""
+
+import re
+import unicodedata
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sterling.arrays import Flags, Floats, Integers
+from sterling.errors import SterlingError
+from sterling.formats.table import Table
+
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})([.,]0+)?")
+_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+_FLAGS = dict.fromkeys(["true", "yes", "t", "y", "1", "1.0"], True)
+_FLAGS |= dict.fromkeys(["false", "no", "f", "n", "0", "0.0", ""], False)
+
+
+def without_empty_rows(columns: list[Any]) -> list[Any]:
+    empty = True
+    for column in columns:
+        blank = pc.or_(pc.utf8_is_space(column), pc.equal(pc.binary_length(column), 0))
+        empty = pc.and_(empty, blank)
+        if not pc.any(empty).as_py():
+            return columns
+    return [column.filter(pc.invert(empty)) for column in columns]
+
+
+def _bad_cell(table: Table, column: int, row: int, fault: str) -> SterlingError:
+    cell = str(table.columns[column][row])[:80]
+    return SterlingError(f"{table.place(row)}: {table.headings[column]!r} is {cell!r}, {fault}.")
+
+
+def _typed(table: Table, column: int) -> bool:
+    return isinstance(table.columns[column], np.ndarray)
+
+
+def plain_numbers(table: Table, column: int) -> Floats | None:
+    """The column, if every cell is a number as Python writes it."""
+    cells = table.columns[column]
+    with suppress(TypeError, ValueError):
+        if _typed(table, column):
+            return cells.astype(np.float64) if cells.dtype.kind in "biufO" else None
+        return cells.cast(pa.float64()).to_numpy()
+    return None
+
+
+def numbers(table: Table, columns: list[int]) -> list[Floats]:
+    """Columns of numbers. They share one decimal mark, so 1.500 beside 0,5 is refused."""
+    found = {column: plain_numbers(table, column) for column in columns}
+    texts = {
+        column: _tidy_numbers(table.columns[column])
+        for column, values in found.items()
+        if values is None
+    }
+    decimal_comma = any(
+        pc.any(pc.and_not(pc.match_substring(t, ","), pc.match_substring_regex(t, _THOUSANDS)))
+        == pa.scalar(True)
+        for t in texts.values()
+    )
+    for column in columns:
+        if column in texts or (decimal_comma and not _typed(table, column)):
+            cells = texts.get(column, table.columns[column])
+            found[column] = _spelled_numbers(table, column, cells, decimal_comma)
+    return [np.asarray(found[column]) for column in columns]
+
+
+def _tidy_numbers(cells: Any) -> Any:
+    text = pa.array(list(map(str, cells))) if isinstance(cells, np.ndarray) else cells
+    text = pc.utf8_trim_whitespace(text)
+    if not pc.all(pc.string_is_ascii(text)).as_py():
+        text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
+    return text
+
+
+def _spelled_numbers(table: Table, column: int, cells: Any, decimal_comma: bool) -> Floats:
+    mark = "," if decimal_comma else r"\."
+    form = rf"(?i)^[+-]?((\d+{mark}?\d*|{mark}\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
+    row = pc.index(pc.match_substring_regex(cells, form), False).as_py()
+    if row >= 0:
+        raise _bad_cell(
+            table,
+            column,
+            row,
+            "which is not a plain number. Write it like -1234.5, with one decimal mark "
+            "throughout the file, and no units or thousands separators",
+        )
+    return np.asarray(pc.replace_substring(cells, ",", ".").cast(pa.float64()))
+
+
+def flags(table: Table, column: int) -> Flags:
+    codes, distinct = _distinct(table.columns[column])
+    meanings = [_FLAGS.get(str(cell).strip().lower()) for cell in distinct]
+    if None in meanings:
+        row = int(np.argmax(codes == meanings.index(None)))
+        raise _bad_cell(table, column, row, "which is neither true nor false")
+    return np.array(meanings, bool)[codes]
+
+
+def integers(table: Table, column: int) -> Integers | None:
+    """The column, if every cell is an integer in its usual form. 007 is a name."""
+    cells = table.columns[column]
+    if _typed(table, column):
+        return cells if cells.dtype.kind in "iu" else None
+    if not _WHOLE.fullmatch(cells[0].as_py()):
+        return None
+    try:
+        values = cells.cast(pa.int64()).to_numpy()
+    except ValueError:
+        return None
+    sizes = np.abs(values)
+    digits = len(values) + np.count_nonzero(values < 0)
+    digits += sum(np.count_nonzero(sizes >= 10**k) for k in range(1, len(str(sizes.max()))))
+    return values if digits == pc.sum(pc.binary_length(cells)).as_py() else None
+
+
+def labels(table: Table, column: int, optional: bool = False) -> tuple[Integers, list[Any]]:
+    """Each row's position in a list of labels. An empty cell is None, if that is allowed."""
+    codes, distinct = _distinct(table.columns[column])
+    found = [(_typed_label if _typed(table, column) else _text_label)(cell) for cell in distinct]
+    if not optional and None in found:
+        row = int(np.argmax(codes == found.index(None)))
+        raise _bad_cell(table, column, row, "but needs a value. Fill it in, or remove the row")
+    return codes, found
+
+
+def _distinct(cells: Any) -> tuple[Integers, list[Any]]:
+    if isinstance(cells, np.ndarray):
+        import pandas as pd
+
+        if isinstance(cells[0], list | np.ndarray):
+            cells = np.fromiter((tuple(np.asarray(cell).tolist()) for cell in cells), object)
+        try:
+            codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+        except TypeError as error:
+            raise SterlingError(f"Labels must be text, numbers or tuples: {error}.") from error
+        return codes, [None if pd.isna(cell) is True else cell for cell in distinct.tolist()]
+    encoded = cells.cast(pa.large_string()).combine_chunks().dictionary_encode()
+    return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+
+
+def _typed_label(cell: Any) -> Any:
+    cell = cell.item() if isinstance(cell, np.generic) else cell
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+
+
+def _text_label(cell: str) -> Any:
+    text = unicodedata.normalize("NFC", cell.strip())
+    if text.startswith("'") and _FORMULA.match(text):
+        return text[1:]
+    if whole := _WHOLE.fullmatch(text):
+        return int(whole[1])
+    if "." in text:
+        with suppress(ValueError):
+            if repr(float(text)) == text:
+                return float(text)
+    return {"": None, "True": True, "False": False}.get(text, text)
+
+
+def as_text(label: Any) -> str | None:
+    """A label as a cell. An apostrophe, which reading removes, stops it from being a formula."""
+    if label is None:
+        return None
+    text = str(label)
+    return "'" + text if _FORMULA.match(text) and not isinstance(label, int | float) else text

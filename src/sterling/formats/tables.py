@@ -1,0 +1,46 @@
+"""Reading and writing tables, in the format that the file's ending names."""
+
+import gzip
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from functools import partial
+from typing import Any, BinaryIO
+
+from sterling.errors import SterlingError
+from sterling.files import PathLike, atomic, is_gzipped, suffix
+from sterling.formats.delimited import read_delimited, write_delimited
+from sterling.formats.parquet import read_parquet, write_parquet
+from sterling.formats.table import Columns, Renames, Table
+from sterling.formats.workbooks import read_workbook, write_workbook
+
+_TEXT = (".csv", ".tsv", ".txt")
+
+READERS: dict[str, Callable[[PathLike, Renames, str | None], Table]] = {
+    **dict.fromkeys(_TEXT, read_delimited),
+    ".parquet": read_parquet,
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], read_workbook),
+}
+WRITERS: dict[str, Callable[[BinaryIO, Columns], None]] = {
+    ".csv": partial(write_delimited, ","),
+    ".tsv": partial(write_delimited, "\t"),
+    ".parquet": write_parquet,
+    ".xlsx": write_workbook,
+}
+
+
+def format_of(path: PathLike, formats: Mapping[str, Any]) -> Any:
+    if suffix(path) not in formats or (is_gzipped(path) and suffix(path) not in _TEXT):
+        raise SterlingError(f"{path}: the name of a table must end in {', '.join(formats)}.")
+    return formats[suffix(path)]
+
+
+def read_table(path: PathLike, renames: Renames, encoding: str | None = None) -> Table:
+    return format_of(path, READERS)(path, renames, encoding)
+
+
+def write_table(path: PathLike, columns: Columns) -> None:
+    write = format_of(path, WRITERS)
+    with atomic(path) as file:
+        zipped = gzip.GzipFile("", "wb", 6, file, 0) if is_gzipped(path) else nullcontext(file)
+        with zipped as stream:
+            write(stream, columns)

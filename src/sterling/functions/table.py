@@ -1,0 +1,55 @@
+"""Action values as a table."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sterling import checks
+from sterling.arrays import Floats, Integers
+from sterling.compiled import part
+from sterling.errors import SterlingError
+from sterling.policies.exploration import Options
+from sterling.policies.schedules import Rate
+
+
+@part
+class ActionTable(NamedTuple):
+    weights: Floats
+    step_size: Rate
+
+    def require(self, state: int, action: int) -> None:
+        """Users' agents call this table, so it trusts no index."""
+        if not (0 <= state < self.weights.shape[0] and 0 <= action < self.weights.shape[1]):
+            raise IndexError("a state or an action is outside the table")
+
+    def at(self, state: int, actions: Integers) -> Options:
+        """Q(S, ·) over the available actions."""
+        self.require(state, 0)
+        return Options(state, actions, self.weights[state])
+
+    def value(self, state: int, action: int) -> float:
+        self.require(state, action)
+        return self.weights[state, action]
+
+    def move_toward(self, state: int, action: int, target: float) -> None:
+        """Q(S, A) ← Q(S, A) + α [target − Q(S, A)]"""
+        error = target - self.value(state, action)
+        self.weights[state, action] += self.step_size.visit(state, action) * error
+
+
+@dataclass(frozen=True)
+class Table:
+    """One weight for each state and action."""
+
+    def action_values(self, shape: tuple[int, int], initial: Any, step_size: Rate) -> ActionTable:
+        """`initial` is a number, or an array with one value per state, or per state and action."""
+        values = checks.floats("initial_value", initial)
+        if values.shape not in [(), shape[:1], shape]:
+            raise SterlingError(
+                f"initial_value has shape {values.shape}. It must be a number, or have shape "
+                f"{shape[:1]} or {shape}."
+            )
+        return ActionTable(
+            np.full(shape, values[:, None] if values.ndim == 1 else values), step_size
+        )

@@ -1,0 +1,1 @@
+"""The one interaction loop, and the learner that runs on it."""

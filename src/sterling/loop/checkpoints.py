@@ -1,0 +1,106 @@
+"""A run to and from a file, the same way for every agent."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sterling.arrays import Array
+from sterling.compiled import arrays_of, is_ours, strays_of
+from sterling.errors import SterlingError
+from sterling.files import PathLike
+from sterling.formats.archive import write_archive
+from sterling.loop.run import Run
+
+KIND = "learner"
+
+
+def _state(run: Run) -> dict[str, Array]:
+    """The arrays that are saved as they are, and restored in place."""
+    steps, tally = run.source.steps, run.tally
+    return {
+        **arrays_of(run.actor, "agent"),
+        **{f"steps.{name}": getattr(steps, name) for name in ("state", "action", "first", "last")},
+        **{f"running_{n}": getattr(tally, f"running_{n}") for n in ("return", "length")},
+        "clock": tally.clock,
+    }
+
+
+def _histories(run: Run) -> dict[str, Any]:
+    named = {"returns": run.returns, "lengths": run.lengths}
+    return {
+        f"{n}.{part}": getattr(h, part) for n, h in named.items() for part in ("means", "latest")
+    }
+
+
+def check_savable(run: Run) -> None:
+    if strays := strays_of(run.actor, "agent"):
+        raise SterlingError(
+            f"{type(run.agent).__name__} cannot be saved, because {strays[0]} is not a number, an "
+            "array or a NamedTuple of those."
+        )
+
+
+def save(run: Run, path: PathLike) -> None:
+    check_savable(run)
+    source, arrays = run.source.pack()
+    header = {
+        "agent": type(run.agent).__name__,
+        "settings": _describe(run.agent, arrays) if is_ours(type(run.agent)) else None,
+        "source": source,
+        "discount": run.tally.discount,
+        "sign": run.source.sign,
+        "seed": run.seed,
+        "max_episode_steps": run.max_episode_steps,
+        "generators": [rng.bit_generator.state for rng in (run.rng, run.source.rng)],
+        "acted": run.acted,
+    }
+    histories = {name: np.array(values) for name, values in _histories(run).items()}
+    write_archive(path, KIND, header, arrays | _state(run) | histories)
+
+
+def restore(run: Run, path: PathLike, header: dict[str, Any], arrays: dict[str, Array]) -> None:
+    """Put a new run in the saved state."""
+    state = _state(run)
+    for name in sorted({*state, *(name for name in arrays if name.startswith("agent."))}):
+        forms = [
+            (a[name].shape, a[name].dtype.name) if name in a else None for a in (arrays, state)
+        ]
+        if forms[0] != forms[1]:
+            raise SterlingError(
+                f"{path} does not fit this agent and problem: {name} is {forms[0]} in the file, "
+                f"and {forms[1]} here. Give the agent and the problem that it was trained with."
+            )
+        state[name][...] = arrays[name]
+    for name, values in _histories(run).items():
+        values.frombytes(arrays[name].tobytes())
+    for rng, saved in zip((run.rng, run.source.rng), header["generators"], strict=True):
+        rng.bit_generator.state = saved
+    if run.source.resume(header["source"], arrays):
+        run.acted = header["acted"]
+    else:
+        run.source.steps.last[:] = True
+
+
+def _describe(setting: Any, arrays: dict[str, Array]) -> Any:
+    """A setting as JSON. Arrays are put in `arrays`, and named."""
+    if dataclasses.is_dataclass(setting):
+        fields = dataclasses.fields(setting)
+        settings = {field.name: _describe(getattr(setting, field.name), arrays) for field in fields}
+        return {"class": type(setting).__name__, "settings": settings}
+    if np.ndim(setting):
+        name = f"setting.{len(arrays)}"
+        arrays[name] = np.asarray(setting)
+        return {"array": name}
+    return setting.item() if isinstance(setting, np.generic | np.ndarray) else setting
+
+
+def rebuild(setting: Any, arrays: dict[str, Array], classes: Mapping[str, type]) -> Any:
+    """The inverse of `_describe`. It makes instances of `classes` only."""
+    if not isinstance(setting, dict):
+        return setting
+    if "array" in setting:
+        return arrays[setting["array"]]
+    settings = {name: rebuild(item, arrays, classes) for name, item in setting["settings"].items()}
+    return classes[setting["class"]](**settings)

@@ -1,0 +1,110 @@
+"""The loop in which every agent meets every simulator."""
+
+from typing import NamedTuple, Protocol
+
+from numpy.random import Generator
+
+from sterling.arrays import Floats, Integers
+from sterling.compiled import kernel, part
+from sterling.simulators.steps import Simulator, Steps
+
+STEPS, EPISODES = 0, 1
+
+
+class Actor(Protocol):
+    """An agent as the loop sees it: all rows at once."""
+
+    def act(self, steps: Steps, rng: Generator) -> bool:
+        """Write `action`. False means that a callback failed."""
+
+    def learn(self, steps: Steps, rng: Generator) -> None: ...
+
+
+@part
+class Tally(NamedTuple):
+    """The rules of an episode, and the counts of steps and returns."""
+
+    discount: float
+    time_limit: int
+    return_discount: float
+    clock: Integers
+    """The steps and the episodes so far."""
+    until: Integers
+    """The loop stops when either count of `clock` gets here."""
+    running_return: Floats
+    running_weight: Floats
+    running_length: Integers
+    returns: Floats
+    """Of the latest episodes, at their number modulo the size, which is a power of two."""
+    lengths: Integers
+
+    def is_running(self) -> bool:
+        return self.clock[STEPS] < self.until[STEPS] and self.clock[EPISODES] < self.until[EPISODES]
+
+    def begin(self, steps: Steps, row: int) -> None:
+        steps.advance(row)
+        steps.first[row], steps.last[row] = True, False
+        self.running_return[row], self.running_weight[row], self.running_length[row] = 0.0, 1.0, 0
+
+    def judge(self, steps: Steps, row: int) -> None:
+        """Termination is a discount of zero. A time limit ends the episode and keeps γ."""
+        steps.discount[row] = 0.0 if steps.terminated[row] else self.discount
+        self.running_length[row] += 1
+        steps.last[row] |= self.running_length[row] >= self.time_limit
+
+    def add(self, steps: Steps, row: int) -> None:
+        self.clock[STEPS] += 1
+        self.running_return[row] += self.running_weight[row] * steps.reward[row]
+        self.running_weight[row] *= self.return_discount
+        if steps.last[row]:
+            at = self.clock[EPISODES] & (len(self.returns) - 1)
+            self.returns[at], self.lengths[at] = self.running_return[row], self.running_length[row]
+            self.clock[EPISODES] += 1
+        steps.first[row] = False
+        steps.advance(row)
+
+
+@part
+def conclude(agent: Actor, steps: Steps, tally: Tally, rng: Generator) -> None:
+    """What follows the simulator's answer."""
+    for row in range(len(steps.rows)):
+        tally.judge(steps, row)
+    agent.learn(steps, rng)
+    for row in range(len(steps.rows)):
+        tally.add(steps, row)
+
+
+@kernel
+def interact(
+    agent: Actor,
+    simulator: Simulator,
+    steps: Steps,
+    tally: Tally,
+    rng: Generator,
+    chance: Generator,
+) -> bool:
+    """Run until the tally says to stop. False means that the agent or the simulator failed."""
+    while tally.is_running():
+        for row in range(len(steps.rows)):
+            if steps.last[row]:
+                if not simulator.reset(steps, row, chance):
+                    return False
+                tally.begin(steps, row)
+        if not (agent.act(steps, rng) and simulator.step(steps, chance)):
+            return False
+        conclude(agent, steps, tally, rng)
+    return True
+
+
+@kernel
+def act_live(agent: Actor, steps: Steps, tally: Tally, rng: Generator) -> None:
+    """The loop's first half, for a user who is the simulator."""
+    if steps.last[0]:
+        tally.begin(steps, 0)
+    steps.advance(0)
+    agent.act(steps, rng)
+
+
+@kernel
+def observe_live(agent: Actor, steps: Steps, tally: Tally, rng: Generator) -> None:
+    conclude(agent, steps, tally, rng)

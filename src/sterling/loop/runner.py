@@ -1,0 +1,116 @@
+"""Running the compiled loop in short chunks, between which Python can act."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from sterling.arrays import Floats, Integers
+from sterling.compiled import bind
+from sterling.errors import SterlingError
+from sterling.loop.interaction import EPISODES, STEPS, Actor, Tally, interact
+from sterling.simulators.source import Source
+
+NEVER = 2**62
+_CHUNK_SECONDS = 0.1
+_CHUNK_EPISODES = 2**16
+
+
+def generators(seed: int | list[int]) -> list[np.random.Generator]:
+    """Independent generators for the agent and for the simulator."""
+    children = np.random.SeedSequence(seed).spawn(2)
+    return [np.random.Generator(np.random.SFC64(child)) for child in children]
+
+
+def new_tally(discount: float, time_limit: int | None, return_discount: float = 1.0) -> Tally:
+    return Tally(
+        discount=discount,
+        time_limit=time_limit or NEVER,
+        return_discount=return_discount,
+        clock=np.zeros(2, np.int64),
+        until=np.zeros(2, np.int64),
+        running_return=np.zeros(1),
+        running_weight=np.ones(1),
+        running_length=np.zeros(1, np.int64),
+        returns=np.zeros(_CHUNK_EPISODES),
+        lengths=np.zeros(_CHUNK_EPISODES, np.int64),
+    )
+
+
+class EndlessEpisode(SterlingError):
+    """An episode that had to end did not."""
+
+
+class Runner:
+    """The loop, compiled for one agent and one source. Chunking never changes its result."""
+
+    def __init__(
+        self, actor: Actor, source: Source, tally: Tally, rng: np.random.Generator
+    ) -> None:
+        self._source, self._tally, self._chunk = source, tally, 1
+        self._loop = bind(interact, actor, source.simulator, source.steps, tally, rng, source.rng)
+        self._stopping = False
+
+    def run(
+        self,
+        steps: int,
+        episodes: int,
+        longest: int,
+        after_chunk: Callable[[Floats, Integers], None],
+        explain: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Run until the clock shows `steps` or `episodes`, or one episode has `longest` steps.
+
+        `after_chunk` gets the returns and lengths of the episodes that ended, whatever happens.
+        `explain` raises the actor's own failure, if it had one.
+        """
+        tally, clock, last = self._tally, self._tally.clock, self._source.steps.last
+        while clock[STEPS] < steps and clock[EPISODES] < episodes and not self._stopping:
+            room = longest - (0 if last[0] else int(tally.running_length[0]))
+            if room <= 0:
+                raise EndlessEpisode(f"An episode has not ended after {longest:,} steps.")
+            done, counted = clock.tolist()
+            tally.until[STEPS] = min(steps, done + min(self._chunk, room))
+            tally.until[EPISODES] = min(episodes, counted + _CHUNK_EPISODES)
+            began = time.perf_counter()
+            try:
+                if not self._loop():
+                    explain()
+                    self._source.raise_failure()
+                pace = (int(clock[STEPS]) - done) / max(time.perf_counter() - began, 1e-9)
+                self._chunk = max(1, min(16 * self._chunk, int(pace * _CHUNK_SECONDS)))
+            except BaseException:
+                last[:] = True  # The step was left half done, so its episode cannot go on.
+                raise
+            finally:
+                ended = np.arange(counted, clock[EPISODES]) % _CHUNK_EPISODES
+                after_chunk(tally.returns[ended], tally.lengths[ended])
+
+    @contextmanager
+    def stopping_on_ctrl_c(self) -> Iterator[None]:
+        """Let Ctrl-C wait for the end of a step, and raise it when the block ends.
+
+        A second Ctrl-C raises at once, in case the step itself hangs.
+        """
+
+        def stop(*_: Any) -> None:
+            if self._stopping:
+                raise KeyboardInterrupt
+            self._stopping, self._tally.until[STEPS] = True, 0
+
+        ours = threading.current_thread() is threading.main_thread()
+        ours = ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        if ours:
+            signal.signal(signal.SIGINT, stop)
+        try:
+            yield
+            if self._stopping:
+                raise KeyboardInterrupt
+        finally:
+            self._stopping = False
+            if ours:
+                signal.signal(signal.SIGINT, signal.default_int_handler)

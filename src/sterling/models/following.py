@@ -1,0 +1,114 @@
+"""A policy matched to a model by label."""
+
+import inspect
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sterling.arrays import Flags, Floats, Integers, members, owners
+from sterling.errors import SterlingError
+from sterling.models.transitions import Transitions, sums
+from sterling.policies.fixed import Policy, StagedPolicy
+from sterling.policies.forms import Given, of_choices
+from sterling.spaces import Labels
+from sterling.text import listing
+
+
+class Matched(NamedTuple):
+    weights: Floats
+    """The probability of each pair in its state."""
+    undefined: Flags
+    """The states with a real choice in which the policy has no available action."""
+    rescaled: Flags
+    """The states in which some of its probability was on actions that are not available."""
+
+
+def takes(policy: Given, name: str) -> bool:
+    """Whether a policy is called with an argument of this name."""
+    try:
+        return callable(policy) and name in inspect.signature(policy).parameters
+    except ValueError:  # built-in functions have no signature
+        return False
+
+
+def depends_on_step(policy: Given) -> bool:
+    return not isinstance(policy, Policy) and takes(policy, "step")
+
+
+def at_step(policy: Given, step: int) -> Given:
+    if isinstance(policy, StagedPolicy):
+        return policy.at(step)
+    function: Any = policy
+    return partial(_at, function, step) if depends_on_step(policy) else policy
+
+
+def _at(function: Any, now: int, state: Any, mask: Any = None) -> Any:
+    return function(state, step=now, **({"mask": mask} if takes(function, "mask") else {}))
+
+
+def match(policy: Given, states: Labels, actions: Labels, t: Transitions) -> Matched:
+    counts, state = np.diff(t.pairs), owners(t.pairs)
+    choosing = (counts > 1) & ~t.terminal
+    if depends_on_step(policy):
+        raise SterlingError("This policy depends on the step, so it needs horizon=.")
+    if isinstance(policy, str):
+        return Matched(1 / counts[state], *np.zeros((2, len(states)), bool))
+    if not isinstance(policy, Policy):
+        policy = _tabulated(policy, states, actions, t, np.flatnonzero(choosing))
+
+    own_state, own_action = policy.states.match(states), actions.match(policy.actions)
+    known = np.flatnonzero(own_state >= 0)
+    entries, offsets = members(policy.offsets, own_state[known])
+    action = own_action[policy.action[entries]]
+    wanted = known[owners(offsets)] * len(actions) + action
+    keys = np.append(state.astype(np.int64) * len(actions) + t.action, 2**62)
+    pair = np.searchsorted(keys, wanted)
+    valid = (keys[pair] == wanted) & (action >= 0)
+    weights = np.bincount(pair[valid], policy.probability[entries][valid], len(state)).astype(float)
+
+    empty = sums(weights, t.pairs) == 0
+    if policy.preferences is not None:
+        ranks = policy.actions.match(actions)
+        for s in np.flatnonzero(empty & choosing & (own_state >= 0)):
+            options = ranks[t.action[t.pairs[s] : t.pairs[s + 1]]]
+            liking = np.append(policy.preferences(own_state[s]), -np.inf)[options]
+            weights[t.pairs[s] + liking.argmax()] = liking.max() > -np.inf
+    weights[t.pairs[:-1][empty & ~choosing & (counts > 0)]] = 1
+    totals = sums(weights, t.pairs)
+    weights /= np.where(totals > 0, totals, 1)[state]
+    return Matched(
+        weights, choosing & (totals == 0), choosing & (totals > 0) & (empty | (totals < 1 - 1e-9))
+    )
+
+
+def _tabulated(
+    function: Any, states: Labels, actions: Labels, t: Transitions, at: Integers
+) -> Policy:
+    asked = Labels([states[s] for s in at])
+    masked = takes(function, "mask")
+
+    def ask(state: int) -> Any:
+        if not masked:
+            return function(states.decode(state))
+        available = t.action[t.pairs[state] : t.pairs[state + 1]]
+        return function(
+            states.decode(state), mask=np.bincount(available, minlength=len(actions)) > 0
+        )
+
+    first, second = list(map(ask, at)), list(map(ask, at))
+    for state, one, other in zip(asked, first, second, strict=True):
+        if not np.all(one == other):
+            raise SterlingError(
+                f"The policy function chose {one!r} and then {other!r} in state {state!r}. For an "
+                "exact value, have it return a dict from actions to probabilities."
+            )
+    return of_choices(asked, actions, first)
+
+
+def undefined_error(states: Labels, actions: Labels, t: Transitions, state: int) -> SterlingError:
+    available = actions.take(t.action[t.pairs[state] : t.pairs[state + 1]]).tolist()
+    return SterlingError(
+        f"The policy has no available action in state {states[state]!r}, which it can reach. "
+        f"Give it one of {listing(available)}."
+    )

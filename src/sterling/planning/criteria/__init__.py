@@ -1,0 +1,1 @@
+"""The criteria. Each turns a method's values into an answer with a proof."""

@@ -1,0 +1,143 @@
+"""The undiscounted sum of rewards."""
+
+import numpy as np
+
+from sterling.arrays import Flags, Floats, Integers
+from sterling.errors import SterlingError
+from sterling.planning.criteria.gains import component_gains
+from sterling.planning.criteria.quotient import Quotient
+from sterling.planning.criteria.reached import from_starts
+from sterling.planning.effort import Answer, Effort, Guess, is_enough, room
+from sterling.planning.graphs import approach, end_components, finished, made_proper, surely_ending
+from sterling.planning.problem import NO_PAIR, Problem, magnitude, renumbered
+from sterling.planning.work import Work
+
+
+class CycleError(Exception):
+    """Rewards can be collected for ever around `state`: surely, or as far as float64 can tell."""
+
+    def __init__(self, state: int, surely: bool) -> None:
+        self.state, self.surely = state, surely
+
+
+def total(problem: Problem, effort: Effort, tolerance: float, guess: Guess) -> Answer:
+    """Reduce any problem to one in which a policy that may never end is worth -inf.
+
+    Staying for ever where every reward is 0 counts as ending. A state from which no policy surely
+    ends is worth -inf.
+    """
+    idle, component = end_components(problem, problem.reward == 0)
+    quotient = Quotient(problem, idle, component, np.zeros(component.max() + 1))
+    collapsed = quotient.problem
+    _refuse_gainful_cycles(collapsed, effort.aside())
+    kept = surely_ending(collapsed)
+    safe = collapsed if kept.all() else collapsed.only(kept)
+    live = np.append(np.diff(safe.equations.pairs) > 0, False)
+    doomed = np.append(np.diff(collapsed.equations.pairs) > 0, False) & ~live
+
+    if effort.starts is not None:
+        effort.starts = 1.0 * np.bincount(quotient.names[:-1], effort.starts, problem.size)
+    values = None if guess.values is None else guess.values * live
+    found = ending(
+        safe, effort, tolerance, Guess(values, guess.policy if safe is problem else None)
+    )
+
+    policy = renumbered(found.policy, np.flatnonzero(kept))
+    policy[doomed[:-1]] = collapsed.equations.pairs[doomed]
+    stay = np.full(problem.size, NO_PAIR)
+    stay[problem.state[idle]] = np.flatnonzero(idle)
+    values = np.where(doomed, -np.inf, found.values)[quotient.names]
+    return Answer(values, quotient.expand(policy, stay), found.bound)
+
+
+def _refuse_gainful_cycles(problem: Problem, effort: Effort) -> None:
+    if problem.reward.max(initial=0) <= 0:
+        return
+    inside, component = end_components(problem, np.ones(len(problem.reward), bool))
+    paying = np.unique(component[problem.state[inside & (problem.reward > 0)]])
+    if not len(paying):
+        return
+    component = np.where(np.isin(component, paying), np.searchsorted(paying, component), -1)
+    inside &= component[problem.state] >= 0
+    gains = component_gains(
+        problem, inside, component, effort, lambda lo, hi: (hi < 0) | (lo > 0).any()
+    )
+    if gains.high.max() >= 0:
+        worst = gains.low.argmax() if gains.low.max() > 0 else gains.high.argmax()
+        # The best policy's own cycles are the ones to blame.
+        on_cycle = end_components(problem, problem.flags_of(gains.policy))[1] >= 0
+        raise CycleError(int(np.argmax(on_cycle & (component == worst))), gains.low[worst] > 0)
+
+
+def ending(problem: Problem, effort: Effort, tolerance: float, guess: Guess) -> Answer:
+    """Solve a problem in which every state can surely end, and every cycle loses.
+
+    If no advantage exceeds `up`, and none of the policy's is below −`down`, then v* and the
+    policy's value lie in v + [−down, up] · w, where w bounds the steps that remain.
+    """
+    if answer := from_starts(ending, problem, effort, tolerance):
+        return answer
+    span, values, lacking = 1e-3 * tolerance, np.zeros(problem.size + 1), problem
+    work = Work(problem)
+    if any(given is not None for given in guess) or not effort.attempt(work, span):
+        work = Work(problem, _from_below(problem, effort.aside(), span, guess), guess.policy)
+    best = Answer(values, work.policy, np.inf)
+    for _ in range(6):
+        effort.settle(work, span)
+        found = work.in_first_order(work.improved)
+        values, lacking = values + found, lacking.shifted(found)
+        policy = made_proper(problem, work.greedy())
+        taken = problem.flags_of(policy)
+        up, down = lacking.reward.max(initial=0), -lacking.reward[taken].min(initial=0)
+        steps, span = _most_steps(lacking, taken, up, effort.aside()), 1e-6 * (up + down)
+        if steps < np.inf:
+            floor = 2 * steps * problem.input_rounding(magnitude(values))
+            answer = Answer(values, policy, float((up + down) * steps + floor))
+            best = min(best, answer, key=lambda answer: answer.bound)
+            if is_enough(answer.bound, tolerance, floor):
+                break
+            span = room(tolerance, floor) / (2 * steps)
+        work = Work(lacking, None, policy)
+    if best.bound == np.inf:
+        raise SterlingError(
+            "Episodes can last so long that float64 cannot prove their total reward. Give a "
+            "discount below 1, or a horizon."
+        )
+    return best
+
+
+def _from_below(problem: Problem, effort: Effort, span: float, guess: Guess) -> Floats | None:
+    """The value of a policy that ends. From above, a cycle that loses little is left slowly."""
+    if guess.values is not None or np.diff(problem.equations.pairs).max() <= 1:
+        return guess.values
+    if guess.policy is None:
+        everything, nothing = np.ones(len(problem.reward), bool), np.full(problem.size, NO_PAIR)
+        policy: Integers = approach(problem, everything, finished(problem), nothing)
+    else:
+        policy = made_proper(problem, guess.policy)
+    work = Work(problem.under(policy))
+    effort.settle(work, span)
+    return work.in_first_order(work.improved)
+
+
+def _most_steps(advantages: Problem, taken: Flags, up: float, effort: Effort) -> float:
+    """The largest entry of a w ≥ 0 for which v + up · w is an upper bound, or inf.
+
+    w ≥ 1 + P w is needed only for the pairs that are nearly as good as the best. The others have
+    advantages too low to spoil the bound, which is checked.
+    """
+    near = taken | (advantages.reward > -100 * up)
+    for _ in range(30):
+        if (near & ~taken).any() and end_components(advantages, near)[0].any():
+            break
+        work = Work(advantages.only(near).with_reward(np.ones(np.count_nonzero(near))))
+        effort.settle(work, 0.1)
+        if not work.high + work.noise < 0.9:
+            break
+        w = work.in_first_order(work.values) / (1 - work.high - work.noise)
+        longer = advantages.expected(w) - w[advantages.state] + advantages.rounding(w.max())
+        spoilers = ~near & (advantages.reward + up * longer > 0)
+        if not spoilers.any():
+            return max(float(w.max()), 1.0)
+        near |= spoilers | (advantages.reward > advantages.reward[spoilers].min())
+    return np.inf

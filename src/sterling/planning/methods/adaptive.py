@@ -1,0 +1,124 @@
+"""The default method, which moves on to a stronger tool whenever its progress is slow."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sterling.arrays import Floats, Integers
+from sterling.compiled import kernel
+from sterling.planning.graphs import flow_order
+from sterling.planning.linear import Krylov
+from sterling.planning.methods.classic import policy_iteration
+from sterling.planning.problem import NO_PAIR, Equations
+from sterling.planning.sweeping import PolicySweeps, sweep_in_place
+from sterling.planning.work import Work
+
+_SLOW = 0.9
+"""Synchronous sweeps are slow when each leaves more than this share of the span."""
+
+_SPARSE = 64
+"""Up to this many outcomes per state, a sweep over all actions costs little more than a solve."""
+
+_WINDOW = 24
+_PATIENCE = 60
+
+
+def auto(work: Work) -> Iterator[None]:
+    """Start with cheap sweeps, and move on to stronger tools while progress is slow."""
+    yield from _while_mixing_quickly(work)
+    sparse = work.problem.work <= _SPARSE * work.problem.size
+    if sparse:
+        yield from _along_the_flow(work)
+    yield from _inexact_policy_iteration(work, sparse)
+    yield from policy_iteration(work)
+
+
+def _while_mixing_quickly(work: Work) -> Iterator[None]:
+    """Modified policy iteration, which evaluates more exactly as the policy settles."""
+    sweeps, first_span = PolicySweeps(work.problem), work.span
+    for round_ in range(1, 100):
+        sweeps.follow(work.policy)
+        target = max(min(0.1, work.changes / work.problem.size) * work.span, work.goal / 2)
+        values, spare = work.improved.copy(), np.zeros(len(work.values))
+        for count in range(1, 200):
+            span = sweeps.sweep(values, spare)
+            values, spare = spare, values
+            if span <= target:
+                break
+            if count >= 4 and span > work.span * _SLOW**count:
+                return
+        work.values = values
+        yield
+        if round_ > 8 and work.span > first_span * _SLOW**round_:
+            return
+
+
+def _along_the_flow(work: Work) -> Iterator[None]:
+    """Put the states in the order in which value reaches them, and settle them in that order."""
+    order, depth = flow_order(work.problem, work.improved)
+    work.reorder(order)
+    problem, values = work.problem, work.values.copy()
+    if work.cold and problem.discount < 1:
+        # From below, a state's best action is one whose successors are already settled.
+        floor = _safest_reward(problem.equations) / (1 - problem.discount)
+        values[:-1] = np.where(
+            work.policy == NO_PAIR, 0, min(floor, 0) if problem.traits.ends else floor
+        )
+    edges = np.searchsorted(depth, np.arange(depth[-1] + _WINDOW + 1))
+    head = 0
+    while head < problem.size:
+        head, moving = _ride_the_wave(problem.equations, values, depth, edges, head, work.goal / 4)
+        if not moving:
+            break
+    work.values = values
+    yield
+
+
+@kernel
+def _safest_reward(e: Equations) -> float:
+    """A reward that every state can have at least."""
+    least = np.inf
+    for state in range(len(e.pairs) - 1):
+        best = -np.inf if e.pairs[state + 1] > e.pairs[state] else np.inf
+        for pair in range(e.pairs[state], e.pairs[state + 1]):
+            best = max(best, e.reward[pair])
+        least = min(least, best)
+    return least
+
+
+@kernel
+def _ride_the_wave(
+    e: Equations, values: Floats, depth: Integers, edges: Integers, head: int, tolerance: float
+) -> tuple[int, bool]:
+    """Sweep only a window that starts at the first unsettled state, for about 0.1 s.
+
+    Returns where the window then starts, and False if it is stuck there.
+    """
+    spent = stuck = 0
+    while head < len(depth) and spent < 2e7:
+        stop = edges[depth[head] + _WINDOW]
+        spent += e.outcomes[e.pairs[stop]] - e.outcomes[e.pairs[head]]
+        restless = sweep_in_place(e, values, head, stop, 1, tolerance)[1]
+        stuck = stuck + 1 if restless < stop and depth[restless] == depth[head] else 0
+        head = restless
+        if stuck > _PATIENCE:
+            return head, False
+    return head, True
+
+
+def _inexact_policy_iteration(work: Work, sparse: bool) -> Iterator[None]:
+    """Evaluate by BiCGSTAB, only as exactly as the policy is stable, and improve in place."""
+    problem, krylov = work.problem, Krylov(work.problem)
+    evaluated, least, idle, failures = np.full(problem.size, NO_PAIR), np.inf, 0, 0
+    while idle < 30 and failures < 3:
+        changed = np.count_nonzero(work.policy != evaluated) / problem.size
+        reduction = max(min(0.1, changed), 0.1 * work.goal / work.span, 1e-10)
+        evaluated = work.policy.copy()
+        change, solved = krylov.solve(work.policy, work.improved - work.values, reduction, 200)
+        work.values = work.values + change
+        if sparse:
+            sweep_in_place(problem.equations, work.values, 0, problem.size, 1, 0.0)
+            sweep_in_place(problem.equations, work.values, problem.size - 1, -1, -1, 0.0)
+        yield
+        failures += not solved
+        idle, least = (0, work.span) if work.span < least / 2 else (idle + 1, least)

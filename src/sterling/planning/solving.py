@@ -1,0 +1,140 @@
+"""The verb `solve`."""
+
+from typing import Any
+
+import numpy as np
+
+from sterling import checks
+from sterling.arrays import INDEX, Floats
+from sterling.errors import SterlingError
+from sterling.models import MDP
+from sterling.models.following import match
+from sterling.models.measures import per_state
+from sterling.planning.criteria.average import average
+from sterling.planning.criteria.discounted import discounted
+from sterling.planning.criteria.horizon import backward_induction, unrolled
+from sterling.planning.criteria.total import CycleError, total
+from sterling.planning.effort import Answer, Effort, Guess
+from sterling.planning.methods import EVALUATION_METHODS, METHODS, Method
+from sterling.planning.objective import Objective
+from sterling.planning.problem import NO_PAIR, Problem
+from sterling.planning.solution import Solution
+from sterling.policies.forms import as_policy
+from sterling.problems import as_model
+from sterling.progress import progress
+from sterling.text import rounded_up
+
+TOLERANCE = 1e-6
+"""The default error bound. Where no reward is as large as 1, it shrinks in proportion."""
+
+_BACKWARD_INDUCTION = ("auto", "value_iteration", "iterative")
+_WAYS_OUT = "Give a discount below 1, a horizon, or criterion='average'."
+
+
+class Unbounded(SterlingError):
+    """The total reward is not a finite number."""
+
+
+def solve(
+    model: MDP | str,
+    method: str = "auto",
+    tolerance: float | None = None,
+    initial_values: Any = None,
+    initial_policy: Any = None,
+    *,
+    discount: float | None = None,
+    criterion: str | None = None,
+    horizon: int | None = None,
+    terminal_values: Any = None,
+) -> Solution:
+    """The optimal values and a policy that attains them, both within a proven `error_bound`.
+
+    The bound is at most 1e-6 by default, or the least that float64 can prove where that is larger.
+    A `tolerance` that cannot be proved raises. A discount of 1 means the total reward.
+    """
+    model = as_model(model)
+    objective = Objective.of(model, discount, criterion, horizon, terminal_values)
+    if tolerance is not None:
+        tolerance = checks.number("tolerance", tolerance, 0, above=True)
+    guess = guess_of(model, initial_values, initial_policy) if horizon is None else Guess()
+    solution = find(model, objective, method, tolerance or scaled(TOLERANCE, model), guess)
+    if tolerance is not None and solution.error_bound > tolerance:
+        raise SterlingError(
+            f"tolerance={tolerance:g} is below what float64 can prove for this model, which is "
+            f"{rounded_up(solution.error_bound)}. Raise it, or leave it out."
+        )
+    return solution
+
+
+def scaled(tolerance: float, model: MDP) -> float:
+    return tolerance * min(1.0, model.transitions.traits.largest_reward or 1.0)
+
+
+def method_of(model: MDP, name: str) -> Method:
+    methods = METHODS | EVALUATION_METHODS if len(model.actions) == 1 else METHODS
+    return methods[checks.choice("method", name, methods)]
+
+
+def guess_of(model: MDP, values: Any, policy: Any) -> Guess:
+    t = model.transitions
+    if values is not None:
+        values = values.values if isinstance(values, Solution) else values
+        if isinstance(values, np.ndarray) and values.dtype.kind == "f":
+            # An earlier solution may hold -inf or NaN, which say nothing about where to start.
+            values = np.nan_to_num(values, posinf=0, neginf=0)
+        values = per_state("initial_values", values, model.states)
+        values = np.append(model.sign * values * ~model.terminal, 0.0)
+    if policy is not None:
+        given = as_policy(policy, model.states, model.actions)
+        weights = match(given, model.states, model.actions, t).weights
+        likeliest = np.lexsort((-weights, Problem.of(t, 1.0).state))
+        first = np.append(likeliest, 0)[t.pairs[:-1]]
+        policy = np.where(np.diff(t.pairs) > 0, first, NO_PAIR).astype(INDEX)
+    return Guess(values, policy)
+
+
+def find(model: MDP, objective: Objective, method: str, tolerance: float, guess: Guess) -> Solution:
+    """Solve as nearly to `tolerance` as can be proved."""
+    problem, bias = Problem.of(model.transitions, objective.discount), None
+    with progress("Solving") as report:
+        effort = Effort(method_of(model, method), report)
+        if method == "real_time" and objective.criterion != "average":
+            effort.starts = model.start
+        if objective.final is not None:
+            answer = (
+                backward_induction(problem, effort, objective.horizon, objective.final)
+                if method in _BACKWARD_INDUCTION
+                else unrolled(problem, effort, tolerance, objective.horizon, objective.final)
+            )
+        elif objective.criterion == "average":
+            answer, bias = average(problem, effort, tolerance)
+        elif objective.criterion == "total":
+            answer = _total(model, problem, effort, tolerance, guess)
+        else:
+            answer = discounted(problem, effort, tolerance, guess)
+            np.copyto(answer.values[:-1], 0.0, where=model.terminal)
+    method += ", finished by auto" * (effort.handed_over and method != "auto")
+    return Solution(model, objective, method, effort.residuals, answer, bias)
+
+
+def _total(model: MDP, problem: Problem, effort: Effort, tolerance: float, guess: Guess) -> Answer:
+    gain, loss = ("negative cost", "cost") if model.minimize else ("positive reward", "loss")
+    try:
+        answer = total(problem, effort, tolerance, guess)
+    except CycleError as cycle:
+        fault = (
+            f"a cycle that yields a {gain} for ever, so the total is unbounded"
+            if cycle.surely
+            else "a cycle of gains and losses whose mean cannot be told from 0, so the total is "
+            "not defined"
+        )
+        state = model.states[cycle.state]
+        raise Unbounded(f"State {state!r} is on {fault}. {_WAYS_OUT}") from None
+    values: Floats = answer.values[:-1]
+    lost = np.flatnonzero((values == -np.inf) & (model.start > 0))
+    if len(lost):
+        raise Unbounded(
+            f"From the start state {model.states[lost[0]]!r} the episode may never end, so the "
+            f"total {loss} is unbounded. {_WAYS_OUT} Or give a start= from which it can end."
+        )
+    return answer

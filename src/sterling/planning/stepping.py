@@ -1,0 +1,88 @@
+"""Dynamic programming one sweep at a time, for teaching."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sterling.arrays import Array, Floats
+from sterling.errors import SterlingError
+from sterling.formats.results import Tabular
+from sterling.models import MDP
+from sterling.planning.criteria.reached import optimistic
+from sterling.planning.effort import MOST_ITERATIONS
+from sterling.planning.objective import Objective
+from sterling.planning.problem import Problem
+from sterling.planning.solution import actions_of
+from sterling.planning.solving import guess_of, method_of, scaled
+from sterling.planning.work import Work
+from sterling.policies.fixed import Policy
+from sterling.problems import as_model
+from sterling.text import plural, summary
+
+_CONVERGED = 1e-10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep(Tabular):
+    """The values after an iteration, and the policy that is greedy for them."""
+
+    iteration: int
+    values: Floats
+    policy: Policy
+    residual: float
+    """The largest Bellman error of `values`."""
+    changes: int
+    """The number of states whose greedy action this iteration changed."""
+
+    def _columns(self) -> dict[str, Array]:
+        return self.policy.states.columns(np.arange(len(self.values))) | {"value": self.values}
+
+    def __repr__(self) -> str:
+        facts = {"residual": f"{self.residual:.3g}", "changed": plural(self.changes, "action")}
+        return summary(f"Sweep {self.iteration}", facts)
+
+
+def sweeps(
+    model: MDP | str,
+    method: str = "value_iteration",
+    initial_values: Any = None,
+    initial_policy: Any = None,
+    *,
+    policy: Any = None,
+    discount: float | None = None,
+) -> Iterator[Sweep]:
+    """Yield each iteration of a method, from values of 0, until the residual is below 1e-10.
+
+    With `policy`, the sweeps evaluate that policy instead of optimizing. They carry no proof.
+    """
+    model = as_model(model)
+    discount = Objective.of(model, discount, None, None, None).discount
+    swept = model if policy is None else model.under(policy)
+    problem, whole = (Problem.of(m.transitions, discount) for m in (swept, model))
+    values, held = guess_of(swept, initial_values, initial_policy)
+    work = Work(
+        problem, optimistic(problem) if values is None and method == "real_time" else values
+    )
+    work.wanted, work.starts = scaled(_CONVERGED, model), model.start
+    if method == "auto":
+        raise SterlingError("method='auto' has no sweeps of one kind to show. Name a method.")
+    steps = itertools.islice(method_of(swept, method)(work), MOST_ITERATIONS)
+    if held is not None and "policy_iteration" in method:
+        work.hold(held)
+
+    def stepped() -> Iterator[Sweep]:
+        greedy = work.policy.copy() if policy is None else Work(whole).policy
+        for iteration, _ in enumerate(steps, 1):
+            work.backup()
+            now = work.in_first_order(work.values)
+            before, greedy = greedy, Work(whole, now, greedy).policy
+            chosen = Policy.deterministic(model.states, model.actions, actions_of(model, greedy))
+            changes = int((greedy != before).sum())
+            yield Sweep(iteration, model.sign * now[:-1] + 0.0, chosen, work.residual, changes)
+            if work.residual <= work.goal:
+                return
+
+    return stepped()

@@ -1,0 +1,67 @@
+"""Figures of learning, of convergence and of returns."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+
+from sterling.arrays import Floats, Integers
+from sterling.plots.canvas import BLUE, ORANGE, literal, new_figure
+
+_POINTS = 200
+
+
+def learning_curve(sizes: Integers, returns: Floats, title: str, measure: str) -> Figure:
+    """Each return is the mean of `sizes` episodes. Long runs are drawn as means of blocks."""
+    figure, axes = new_figure(title)
+    ends = np.cumsum(sizes)
+    block = np.unique((ends - 1) * _POINTS // ends[-1], return_inverse=True)[1]
+    counts = np.bincount(block, sizes)
+    means = np.bincount(block, sizes * returns) / counts
+    axes.plot(
+        np.cumsum(counts) - (counts - 1) / 2, means, color=BLUE, marker="." * (len(means) < 20)
+    )
+    averaged = f", mean of {ends[-1] / len(means):,.0f} episodes" if ends[-1] >= 2 * _POINTS else ""
+    axes.set(xlabel="Episode", ylabel=f"{measure} while exploring{averaged}")
+    axes.xaxis.set(
+        major_locator=MaxNLocator(6, integer=True), major_formatter=StrMethodFormatter("{x:,.0f}")
+    )
+    axes.grid(alpha=0.3)
+    return figure
+
+
+def contraction(residuals: Floats, title: str) -> Figure:
+    figure, axes = new_figure(title)
+    axes.plot(residuals, color=BLUE, marker="o" * (len(residuals) < 60), markersize=4)
+    if (residuals > 0).all():
+        axes.set_yscale("log")
+    elif residuals.any():
+        axes.set_yscale(
+            "symlog", linthresh=10 ** np.floor(np.log10(residuals[residuals > 0].min()))
+        )
+    axes.set(xlabel="Iteration", ylabel="Largest Bellman error")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.grid(alpha=0.3)
+    return figure
+
+
+def distribution(samples: Mapping[str, tuple[Floats, float]], title: str, measure: str) -> Figure:
+    """A histogram of each sample, with a line at the value that goes with it."""
+    figure, axes = new_figure(title)
+    pooled = np.concatenate([returns for returns, _ in samples.values()])
+    span = np.ptp(pooled)
+    if (pooled == pooled.round()).all() and span < 1e9:
+        width = max(1.0, np.ceil(span / 60)) if span >= 8 else 0.125
+        edges = np.arange(pooled.min() - min(width, 1) / 2, pooled.max() + width, width)
+    else:
+        pad = max(span, 1e-3 * np.abs(pooled).max()) / 50
+        edges = np.linspace(pooled.min() - pad, pooled.max() + pad, 51)
+    for (name, (returns, value)), color in zip(samples.items(), (BLUE, ORANGE), strict=False):
+        axes.stairs(
+            np.histogram(returns, edges)[0] / len(returns), edges, fill=True, color=color, alpha=0.5
+        )
+        axes.axvline(value, color=color, linestyle="--", label=f"{name}: mean {value:.5g}")
+    axes.set(xlabel=literal(measure, 60), ylabel="Share of episodes")
+    axes.legend()
+    return figure

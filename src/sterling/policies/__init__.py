@@ -1,0 +1,1 @@
+"""Fixed policies, exploration, and the schedules of rates."""

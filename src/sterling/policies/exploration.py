@@ -1,0 +1,110 @@
+"""Choosing among action values: greedily, ε-greedily or by softmax."""
+
+import math
+from typing import NamedTuple, TypeAlias
+
+from numpy.random import Generator
+
+from sterling.arrays import Floats, Integers
+from sterling.compiled import part
+from sterling.policies.schedules import Rate
+
+
+@part
+class Options(NamedTuple):
+    """The actions available in a state, and `values[action]` for each."""
+
+    state: int
+    actions: Integers
+    values: Floats
+
+    def best_value(self) -> float:
+        """max_a Q(S, a), which is 0 where there is no action."""
+        if len(self.actions) == 0:
+            return 0.0
+        best = -math.inf
+        for action in self.actions:
+            value = self.values[action]
+            best = value if value > best else best
+        return best
+
+    def mean_value(self) -> float:
+        total = 0.0
+        for action in self.actions:
+            total += self.values[action]
+        return total / max(len(self.actions), 1)
+
+    def best_action(self, rng: Generator) -> int:
+        """argmax_a Q(S, a), with ties broken uniformly at random."""
+        best, choice, ties = -math.inf, 0, 0
+        for action in self.actions:
+            value = self.values[action]
+            if value > best:
+                best, choice, ties = value, action, 1
+            elif value == best:
+                ties += 1
+        if ties > 1:
+            skip = int(rng.random() * ties)
+            for action in self.actions:
+                skip -= self.values[action] == best
+                if skip < 0:
+                    return action
+        return choice
+
+    def averaged_with(self, other: "Options", scratch: Floats) -> "Options":
+        for action in self.actions:
+            scratch[action] = (self.values[action] + other.values[action]) / 2
+        return Options(self.state, self.actions, scratch)
+
+
+@part
+class EpsilonGreedyChoice(NamedTuple):
+    """π(a | s) = ε / |A(s)|, with the remaining 1 − ε shared by the best actions."""
+
+    epsilon: Rate
+
+    def choose(self, options: Options, rng: Generator) -> int:
+        if rng.random() < self.epsilon.visit(options.state, 0):
+            return options.actions[int(rng.random() * len(options.actions))]
+        return options.best_action(rng)
+
+    def expectation(self, options: Options) -> float:
+        """Σ_a π(a | S) Q(S, a)"""
+        epsilon = self.epsilon.at(options.state, 0)
+        return (1 - epsilon) * options.best_value() + epsilon * options.mean_value()
+
+
+@part
+class SoftmaxChoice(NamedTuple):
+    """π(a | s) ∝ exp(Q(s, a) / τ). At τ = 0 it is greedy."""
+
+    temperature: Rate
+    scratch: Floats
+
+    def weigh(self, options: Options, temperature: float) -> float:
+        """Put each action's weight in the scratch space, and return their sum."""
+        best, total = options.best_value(), 0.0
+        for action in options.actions:
+            gap = best - options.values[action]
+            weight = math.exp(-gap / temperature) if gap < 745 * temperature else 1.0 * (gap == 0)
+            self.scratch[action] = weight
+            total += weight
+        return total
+
+    def choose(self, options: Options, rng: Generator) -> int:
+        left = rng.random() * self.weigh(options, self.temperature.visit(options.state, 0))
+        for action in options.actions:
+            left -= self.scratch[action]
+            if left < 0:
+                return action
+        return options.best_action(rng)
+
+    def expectation(self, options: Options) -> float:
+        """Σ_a π(a | S) Q(S, a)"""
+        total, mean = self.weigh(options, self.temperature.at(options.state, 0)), 0.0
+        for action in options.actions:
+            mean += self.scratch[action] / total * options.values[action]
+        return mean
+
+
+Behavior: TypeAlias = EpsilonGreedyChoice | SoftmaxChoice

@@ -1,0 +1,132 @@
+"""A policy over labeled states and actions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from sterling.arrays import Array, Flags, Floats, Integers, offsets_of, owners
+from sterling.errors import SterlingError
+from sterling.formats.results import Tabular
+from sterling.spaces import Labels
+from sterling.text import listing, plural, summary
+
+
+def allowed_by(mask: Any, actions: Labels) -> Flags:
+    """A mask as booleans, checked."""
+    allowed = np.asarray(mask)
+    if allowed.shape != (len(actions),) or allowed.dtype.kind not in "biuf":
+        raise SterlingError(
+            f"A mask holds 1 (allowed) or 0 for each of the {len(actions)} actions, not {mask!r}."
+        )
+    return allowed != 0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Policy(Tabular):
+    """State s takes the actions `action[offsets[s]:offsets[s + 1]]`, each with its probability."""
+
+    states: Labels
+    actions: Labels
+    offsets: Integers
+    action: Integers
+    probability: Floats
+    preferences: Callable[[int], Floats] | None = None
+    """A state's action values, by which a greedy policy chooses when its action is barred."""
+    rng: np.random.Generator = field(default_factory=np.random.default_rng)
+
+    @classmethod
+    def deterministic(
+        cls,
+        states: Labels,
+        actions: Labels,
+        choices: Integers,
+        preferences: Callable[[int], Floats] | None = None,
+    ) -> "Policy":
+        """From each state's action, or -1 where it has none."""
+        action = choices[choices >= 0]
+        offsets = offsets_of(choices >= 0)
+        return cls(states, actions, offsets, action, np.ones(len(action)), preferences)
+
+    def __call__(self, observation: Any, mask: Any = None) -> Any:
+        """The action for an observation, drawn if there are several. None if it has no action."""
+        state = self.states.encode(observation, "state")
+        first = self.offsets[state]
+        if mask is None and self.offsets[state + 1] - first == 1:
+            return self.actions.decode(self.action[first])
+        chances = self.probabilities(observation, mask)
+        if not chances.any():
+            return None
+        return self.actions.decode(self.rng.choice(len(chances), p=chances))
+
+    def probabilities(self, observation: Any, mask: Any = None) -> Floats:
+        """The probability of each action, in the order of `actions`."""
+        allowed = None if mask is None else allowed_by(mask, self.actions)
+        chances = self.row(self.states.encode(observation, "state"), allowed)
+        if allowed is not None and allowed.any() and not chances.any():
+            raise SterlingError(f"The mask allows none of the policy's actions in {observation!r}.")
+        return chances
+
+    def row(self, state: int, allowed: Flags | None = None) -> Floats:
+        """A state's probabilities, rescaled over the allowed actions; zeros if none is left."""
+        entries = slice(self.offsets[state], self.offsets[state + 1])
+        chances = np.bincount(self.action[entries], self.probability[entries], len(self.actions))
+        if allowed is not None:
+            chances = chances * allowed
+            if not chances.any() and allowed.any() and self.preferences is not None:
+                candidates = np.flatnonzero(allowed)
+                chances[candidates[self.preferences(state)[candidates].argmax()]] = 1
+        return chances / (chances.sum() or 1.0)
+
+    def _columns(self) -> dict[str, Array]:
+        columns = self.states.columns(owners(self.offsets))
+        columns["action"] = self.actions.take(self.action)
+        return (
+            columns
+            if (self.probability == 1).all()
+            else columns | {"probability": self.probability}
+        )
+
+    def __repr__(self) -> str:
+        kind = "deterministic" if (self.probability == 1).all() else "stochastic"
+        facts = {"states": listing(self.states), "actions": listing(self.actions)}
+        return summary(f"Policy: {kind}, over {plural(len(self.states), 'state')}", facts)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StagedPolicy(Tabular):
+    """A policy for each step of a finite horizon. `step` counts the steps gone by, from 0."""
+
+    horizon: int
+    stage: Callable[[int], Policy]
+
+    def at(self, step: int | None) -> Policy:
+        if not isinstance(step, int | np.integer) or not 0 <= step < self.horizon:
+            raise SterlingError(
+                f"This policy depends on time. It needs step= from 0 to {self.horizon - 1}, not "
+                f"{step!r}."
+            )
+        return self.stage(int(step))
+
+    def __call__(self, observation: Any, mask: Any = None, step: int | None = None) -> Any:
+        return self.at(step)(observation, mask)
+
+    def probabilities(self, observation: Any, mask: Any = None, step: int | None = None) -> Floats:
+        return self.at(step).probabilities(observation, mask)
+
+    def _columns(self) -> dict[str, Array]:
+        return by_step([self.at(step)._columns() for step in range(self.horizon)])
+
+    def __repr__(self) -> str:
+        return f"{self.at(0)}".replace("\n", f" and {plural(self.horizon, 'step')}\n", 1)
+
+
+def by_step(tables: list[dict[str, Array]]) -> dict[str, Array]:
+    """One table per step as one table, in which a missing probability is 1."""
+    sizes = [len(table["action"]) for table in tables]
+    columns = {"step": np.repeat(np.arange(len(tables)), sizes)}
+    for name in max(tables, key=len):
+        parts = [table.get(name, np.ones(size)) for table, size in zip(tables, sizes, strict=True)]
+        columns[name] = np.concatenate(parts)
+    return columns

@@ -1,0 +1,136 @@
+"""The forms in which users give a policy."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from sterling import checks
+from sterling.arrays import Floats, Integers, offsets_of
+from sterling.errors import SterlingError
+from sterling.formats.table import Table, table_of_frame
+from sterling.policies.fixed import Policy, StagedPolicy
+from sterling.spaces import Labels, Product, Space
+from sterling.spaces.labels import plain
+
+Given: TypeAlias = Policy | Callable[[Any], Any] | Literal["random"]
+
+
+def as_policy(policy: Any, states: Space, actions: Space) -> Given:
+    """Turn every form that lists actions into a `Policy`. Functions and "random" stay."""
+    if not hasattr(policy, "keys"):
+        policy = getattr(policy, "policy", policy)
+    if isinstance(policy, str) and policy == "random":
+        return "random"
+    if callable(policy) and not isinstance(policy, Policy):
+        return policy
+    if not (isinstance(states, Labels) and isinstance(actions, Labels)):
+        raise SterlingError(
+            "On a space that is not finite, a policy is a function of the observation or 'random'."
+        )
+    if isinstance(policy, Policy):
+        return policy
+    if isinstance(policy, str | os.PathLike):
+        from sterling.formats.tables import read_table
+
+        if not os.path.exists(policy):
+            raise SterlingError(f"The policy '{policy}' is neither a file nor 'random'.")
+        return _of_table(read_table(policy, {}), states)
+    if hasattr(policy, "columns"):
+        return _of_table(table_of_frame(policy, {}, "the policy"), states)
+    if hasattr(policy, "items"):
+        choices = dict(policy.items())
+        if choices and (states.match(Labels.of(choices, "The policy's states")) < 0).all():
+            raise SterlingError(f"None of the policy's states is one of the problem's: {states}.")
+        return of_choices(Labels.of(choices, "The policy's states"), actions, choices.values())
+    return _of_sequence(policy, states, actions)
+
+
+def of_choices(states: Labels, actions: Labels, choices: Any) -> Policy:
+    """From each state's action, its mapping from actions to probabilities, or None."""
+    seen: dict[Any, int] = {}
+    rows = []
+    for state, choice in enumerate(choices):
+        mixed = isinstance(choice, Mapping) and not isinstance(actions, Product)
+        for action, chance in choice.items() if mixed else [(choice, 1)] * (choice is not None):
+            position = actions.encode(action, "action") if mixed else actions.find(action)
+            # An action that the problem lacks is an error only if its state is reached.
+            label = actions[position] if position >= 0 else str(plain(action))
+            chance = checks.number("A policy's probability", chance, 0)
+            rows.append((state, seen.setdefault(label, len(seen)), chance))
+    state_of, action_of, chances = np.array(rows).reshape(-1, 3).T
+    own = Labels(list(seen))
+    return _of_entries(states, own, state_of.astype(int), action_of.astype(int), chances)
+
+
+def _of_sequence(policy: Any, states: Labels, actions: Labels) -> Policy:
+    if not isinstance(policy, list | tuple | range | np.ndarray) or getattr(policy, "ndim", 1) == 0:
+        raise SterlingError(
+            "A policy is a Policy, a sequence of actions, a (states, actions) array, a dict, a "
+            f"function, a file's path or 'random', not {policy!r:.80}."
+        )
+    if len(policy) != len(states):
+        raise SterlingError(
+            f"The policy has {len(policy):,} entries. It needs one for each of the "
+            f"{len(states):,} states, in their order."
+        )
+    if not isinstance(policy[0], list | tuple | np.ndarray) or policy[0] in actions:
+        return of_choices(states, actions, policy)
+    table = checks.floats("The policy", policy)
+    if table.shape != (len(states), len(actions)):
+        raise SterlingError(
+            f"The policy has shape {table.shape}, not {(len(states), len(actions))}: a "
+            "probability for each state and action."
+        )
+    state, action = np.nonzero(table)
+    return _of_entries(states, actions, state, action, table[state, action])
+
+
+def _of_table(table: Table, model_states: Labels) -> Policy | StagedPolicy:
+    from sterling.formats import cells
+    from sterling.spaces.columns import find_states, read_labels
+
+    acting, weighing = table.require("action"), table.find("probability")
+    if not len(table):
+        raise SterlingError(f"{table.name} has a header but no rows.")
+    states, state = find_states(table, model_states)
+    actions, [action] = read_labels(table, acting, optional=True)
+    chances = cells.numbers(table, weighing)[0] if weighing else np.ones(len(table))
+    filled = np.flatnonzero(action != actions.find(None))
+
+    def of_rows(rows: Integers) -> Policy:
+        entries = state[rows], action[rows], chances[rows]
+        return _of_entries(states, actions, *entries, lambda i: table.place(rows[i]))
+
+    if not table.find("step"):
+        return of_rows(filled)
+    steps, [step] = read_labels(table, table.find("step"))
+    if steps != range(len(steps)):
+        raise SterlingError(f"{table.name}: the steps must count up from 0, not be {steps}.")
+    filled = filled[np.argsort(step[filled], kind="stable")]
+    stages = list(map(of_rows, np.split(filled, np.searchsorted(step[filled], steps[1:]))))
+    return StagedPolicy(len(stages), stages.__getitem__)
+
+
+def _of_entries(
+    states: Labels,
+    actions: Labels,
+    state: Integers,
+    action: Integers,
+    chances: Floats,
+    place: Callable[[int], str] = lambda _: "The policy",
+) -> Policy:
+    totals = np.bincount(state, chances, len(states))[state]
+    wrong = np.flatnonzero(~(np.abs(totals - 1) <= 1e-4) | (chances < 0))
+    if len(wrong):
+        at = wrong[0]
+        raise SterlingError(
+            f"{place(at)}: the probabilities of state {states[state[at]]!r} must be at least 0 and "
+            f"sum to 1; they sum to {totals[at]:.7g}. Give it one action, or one for each "
+            "probability."
+        )
+    kept = np.flatnonzero(chances)
+    kept = kept[np.argsort(state[kept], kind="stable")]
+    offsets = offsets_of(np.bincount(state[kept], minlength=len(states)))
+    return Policy(states, actions, offsets, action[kept], chances[kept] / totals[kept])

@@ -1,0 +1,70 @@
+"""The catalog. Each problem is a function that returns a model, which is also a simulator."""
+
+import os
+from collections.abc import Callable
+from inspect import signature
+from typing import Any
+
+from sterling.errors import SterlingError, unknown
+from sterling.models import MDP
+from sterling.problems.blackjack import blackjack
+from sterling.problems.car_rental import jacks_car_rental
+from sterling.problems.chains import chain_walk, forest, gambler, river_swim
+from sterling.problems.gridworlds import gridworld, gridworld_4x4, gridworld_5x5
+from sterling.problems.operations import access_control, inventory, machine_replacement
+from sterling.problems.racetrack import racetrack
+from sterling.problems.student import student, student_mrp
+
+_MAKERS: list[Callable[..., MDP]] = [
+    *(access_control, blackjack, chain_walk, forest, gambler, gridworld, gridworld_4x4),
+    *(gridworld_5x5, inventory, jacks_car_rental, machine_replacement, racetrack, river_swim),
+    *(student, student_mrp),
+]
+CATALOG = {maker.__name__.replace("_", "-"): maker for maker in _MAKERS}
+
+__all__ = [
+    "CATALOG",
+    "access_control",
+    "blackjack",
+    "chain_walk",
+    "forest",
+    "gambler",
+    "gridworld",
+    "gridworld_4x4",
+    "gridworld_5x5",
+    "inventory",
+    "jacks_car_rental",
+    "machine_replacement",
+    "racetrack",
+    "river_swim",
+    "student",
+    "student_mrp",
+]
+
+
+def in_catalog(name: str, /, **parameters: Any) -> MDP | None:
+    """The problem of that name, or None if the name may be a Gymnasium id."""
+    for known, maker in CATALOG.items():
+        if name.replace("_", "-") in (known, known.replace("-", "")):
+            for parameter in set(parameters) - set(accepted := signature(maker).parameters):
+                raise unknown(f"parameter of {known},", parameter, accepted)
+            return maker(**parameters)
+    if os.path.isfile(name):
+        raise SterlingError(f"{name} is a file. Read it first, with read_model.")
+    if name.islower() and not any(mark in name for mark in ("-v", "/", ":")):
+        import gymnasium
+
+        if name not in gymnasium.registry:
+            raise unknown("problem", name, CATALOG)
+    return None
+
+
+def as_model(model: Any) -> MDP:
+    """A model, a name from the catalog or a Gymnasium id."""
+    if isinstance(model, str):
+        return in_catalog(model) or MDP.from_gymnasium(model)
+    if not isinstance(model, MDP):
+        raise SterlingError(
+            f"This needs a model, not {model!r:.80}. Make one with read_model or MDP.from_*."
+        )
+    return model

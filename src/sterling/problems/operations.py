@@ -1,0 +1,107 @@
+"""Problems from operations research."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sterling import checks
+from sterling.arrays import Floats
+from sterling.models import MDP
+from sterling.problems.naming import named
+
+
+def capped_poisson(mean: float, cap: int) -> Floats:
+    """The distribution of min(N, cap), where N is Poisson."""
+    mean = checks.number("The mean of a Poisson distribution", mean, 0, above=True)
+    head = [math.exp(n * math.log(mean) - mean - math.lgamma(n + 1)) for n in range(cap)]
+    return np.array([*head, max(0.0, 1 - math.fsum(head))])
+
+
+@named
+def inventory(
+    capacity: int = 20,
+    demand: float = 5.0,
+    order_cost: float = 20.0,
+    unit_cost: float = 2.0,
+    holding_cost: float = 1.0,
+    lost_sale_cost: float = 10.0,
+    discount: float = 0.95,
+) -> MDP:
+    """Order stock against Poisson demand with mean `demand`, at the least cost.
+
+    An order arrives at once. Demand that is not met is lost, and what is left over is held.
+    """
+    capacity = checks.count("capacity", capacity)
+    checks.fits_in_memory("This model", 30 * capacity**3, "Lower the capacity.")
+    days = []
+    for level in range(capacity + 1):
+        sold = capped_poisson(demand, level)
+        lost = max(0.0, demand - float(sold @ np.arange(level + 1)))
+        costs = holding_cost * np.arange(level, -1, -1.0)
+        # Sales are lost only on the days that sell out.
+        costs[-1] = lost_sale_cost * lost / sold[-1] if sold[-1] > 1e-12 else 0.0
+        days.append(list(zip(sold.tolist(), range(level, -1, -1), costs.tolist(), strict=True)))
+
+    def outcomes(stock: int, order: int) -> list[tuple[float, int, float]]:
+        buying = order_cost * (order > 0) + unit_cost * order
+        return [(chance, left, buying + cost) for chance, left, cost in days[stock + order]]
+
+    start = {stock: float(stock == 0) for stock in range(capacity + 1)}
+    return MDP.from_function(
+        outcomes, lambda s: range(capacity - s + 1), start, discount, minimize=True
+    )
+
+
+@named
+def machine_replacement(
+    levels: int = 10,
+    wear: float = 0.3,
+    running_cost: float = 1.0,
+    replacement_cost: float = 20.0,
+    discount: float = 0.95,
+) -> MDP:
+    """Keep a wearing machine or replace it, at the least cost.
+
+    A period costs `running_cost` for each level of wear, and adds a level with probability `wear`.
+    A replacement is at level 0 for the period in which it is bought.
+    """
+    worst, wear = checks.count("levels", levels, 2) - 1, checks.number("wear", wear, 0, 1)
+
+    def outcomes(level: int, action: str) -> list[tuple[float, int, float]]:
+        level, cost = (
+            (0, replacement_cost) if action == "replace" else (level, running_cost * level)
+        )
+        return [(1 - wear, level, cost), (wear, min(level + 1, worst), cost)]
+
+    start = {level: float(level == 0) for level in range(worst + 1)}
+    return MDP.from_function(outcomes, ["keep", "replace"], start, discount, minimize=True)
+
+
+class Queue(NamedTuple):
+    free: int
+    priority: int
+
+
+@named
+def access_control(
+    servers: int = 10, priorities: tuple[int, ...] = (1, 2, 4, 8), freeing: float = 0.06
+) -> MDP:
+    """Admit customers to scarce servers, for the average reward (Sutton and Barto, 10.2)."""
+    servers, freeing = checks.count("servers", servers), checks.number("freeing", freeing, 0, 1)
+
+    def outcomes(queue: Queue, action: str) -> list[tuple[float, Queue, float]]:
+        busy = servers - queue.free + (action == "accept")
+        return [
+            (
+                math.comb(busy, n) * freeing**n * (1 - freeing) ** (busy - n) / len(priorities),
+                Queue(servers - busy + n, priority),
+                queue.priority * (action == "accept"),
+            )
+            for n in range(busy + 1)
+            for priority in priorities
+        ]
+
+    queues = [Queue(free, priority) for free in range(servers + 1) for priority in priorities]
+    start = {queue: (queue.free == servers) / len(priorities) for queue in queues}
+    return MDP.from_function(outcomes, lambda q: ["reject", "accept"][: 1 + (q.free > 0)], start)

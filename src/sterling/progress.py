@@ -1,0 +1,53 @@
+"""Progress bars, on standard error and only when it is a terminal."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+_DELAY, _REFRESH = 0.5, 0.1
+
+
+@contextmanager
+def progress(description: str) -> Iterator[Callable[[float | None, str], None]]:
+    """Yield `report(share done or None, remark)`. Work that ends quickly shows no bar."""
+    on_terminal = sys.stderr is not None and sys.stderr.isatty()
+    due = time.monotonic() + _DELAY
+    bar: Any = None
+
+    def report(share: float | None, remark: str) -> None:
+        nonlocal bar, due
+        if not on_terminal or time.monotonic() < due:
+            return
+        due = time.monotonic() + _REFRESH
+        if bar is None:
+            bar = _start(description)
+        total = None if share is None else 1
+        bar.update(bar.task_ids[0], total=total, completed=share, remark=remark, refresh=True)
+
+    try:
+        yield report
+    finally:
+        if bar is not None:
+            bar.stop()
+
+
+def _start(description: str) -> Any:
+    from rich import progress as rich
+    from rich.console import Console
+
+    bar = rich.Progress(
+        rich.TextColumn("{task.description}", markup=False),
+        rich.BarColumn(bar_width=20),
+        rich.TaskProgressColumn(),
+        rich.TextColumn("{task.fields[remark]}", markup=False),
+        console=Console(stderr=True),
+        transient=True,
+        auto_refresh=False,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    bar.add_task(description, total=None, remark="")
+    bar.start()
+    return bar

@@ -1,0 +1,1 @@
+"""Models, Gymnasium envs and live systems behind one protocol."""

@@ -1,0 +1,64 @@
+"""A finite model as a simulator."""
+
+from typing import Any, NamedTuple
+
+from numpy.random import Generator
+
+from sterling.arrays import Array, Flags
+from sterling.compiled import part
+from sterling.models import MDP, storage
+from sterling.models.sampling import Sampler
+from sterling.simulators.source import Source
+from sterling.simulators.steps import Steps
+
+
+@part
+class ModelSimulator(NamedTuple):
+    model: Sampler
+
+    def arrive(self, steps: Steps, row: int, state: int) -> None:
+        steps.next_state[row] = state
+        steps.next_span[row, 0] = self.model.pairs[state]
+        steps.next_span[row, 1] = self.model.pairs[state + 1]
+
+    def reset(self, steps: Steps, row: int, rng: Generator) -> bool:
+        self.arrive(steps, row, self.model.start(rng))
+        return True
+
+    def step(self, steps: Steps, rng: Generator) -> bool:
+        for row in range(len(steps.rows)):
+            pair = self.model.pair(steps.state[row], steps.action[row])
+            if pair < 0:
+                return False
+            outcome = self.model.outcome(pair, rng)
+            steps.reward[row] = self.model.reward[outcome]
+            steps.terminated[row] = steps.last[row] = self.model.ends(outcome)
+            self.arrive(steps, row, self.model.next_state[outcome])
+        return True
+
+
+class ModelSource(Source):
+    """With `twin`, the model stands for the env that it came from, time limit included."""
+
+    simulator: ModelSimulator
+
+    def __init__(self, model: MDP, twin: bool = False) -> None:
+        super().__init__()
+        self.model, self.twin = model, twin
+        self.name, self.states, self.actions = model.name, model.states, model.actions
+        self.discount, self.sign = model.discount, model.sign
+        self.time_limit = model.time_limit if twin else None
+        self.simulator = ModelSimulator(model.sampler)
+        self.steps = Steps.of(model.states, model.actions, model.transitions.action)
+
+    def available(self) -> Flags:
+        return self.model.available
+
+    def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        header, arrays = storage.pack(self.model)
+        return {"kind": "model", "twin": self.twin, "model": header}, arrays
+
+    def resume(self, header: dict[str, Any], arrays: dict[str, Array]) -> bool:
+        self.simulator.arrive(self.steps, 0, int(self.steps.state[0]))
+        self.steps.advance(0)
+        return header["kind"] == "model" and bool(self.steps.span[0, 0] < self.steps.span[0, 1])

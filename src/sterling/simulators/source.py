@@ -1,0 +1,55 @@
+"""Where experience comes from, as Python sees it."""
+
+from typing import Any
+
+import numpy as np
+
+from sterling.arrays import Array, Flags
+from sterling.errors import SterlingError
+from sterling.simulators.steps import Simulator, Steps
+from sterling.spaces import Labels, Space
+
+
+class Source:
+    """A problem's spaces and defaults, its `Steps`, and the simulator that fills them."""
+
+    name: str
+    states: Space
+    actions: Space
+    steps: Steps
+    simulator: Simulator | None = None
+    discount: float | None = None
+    time_limit: int | None = None
+    sign: float = 1.0
+    """-1 where the user's numbers are costs."""
+
+    def __init__(self) -> None:
+        self.rng = np.random.Generator(np.random.SFC64(0))
+
+    def seed(self, rng: np.random.Generator) -> None:
+        """Take all further randomness from `rng`."""
+        self.rng.bit_generator.state = rng.bit_generator.state
+
+    def available(self) -> Flags:
+        """Which actions each state is known to offer, shaped (S, A)."""
+        raise NotImplementedError
+
+    def raise_failure(self) -> None:
+        """Raise whatever made the simulator return False."""
+        state, action = self.states.decode(self.steps.state[0]), int(self.steps.action[0])
+        assert isinstance(self.actions, Labels)
+        label = (
+            repr(self.actions[action]) if 0 <= action < len(self.actions) else f"number {action}"
+        )
+        raise SterlingError(
+            f"The agent chose action {label}, which is not available in state {state!r}. It must "
+            "choose one of the `actions` that `act` is given."
+        )
+
+    def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """A header and arrays, from which a checkpoint makes this source again."""
+        raise NotImplementedError
+
+    def resume(self, header: dict[str, Any], arrays: dict[str, Array]) -> bool:
+        """Go back to the state in `steps`, which a checkpoint held. False if that is impossible."""
+        raise NotImplementedError

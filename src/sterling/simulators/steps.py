@@ -1,0 +1,105 @@
+"""The arrays through which simulators, the loop and agents talk."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.random import Generator
+
+from sterling.arrays import Array, Flags, Floats, Integers
+from sterling.compiled import part
+from sterling.spaces import Space
+
+
+@part
+def copy_row(source: Array, target: Array, row: int) -> None:
+    """target[row] = source[row], where a row is a number or a vector."""
+    if source.ndim == 1:
+        target[row] = source[row]
+    else:
+        for i in range(source.shape[1]):
+            target[row, i] = source[row, i]
+
+
+@part
+class Transition(NamedTuple):
+    """One step: S, A, R, S′, and the actions available in S′.
+
+    `discount` is 0 if the episode terminated, and γ otherwise, at a time limit too. `first` and
+    `last` mark the ends of an episode, however it ended.
+    """
+
+    state: Any
+    action: Any
+    reward: float
+    discount: float
+    next_state: Any
+    next_actions: Integers
+    first: bool
+    last: bool
+
+
+@part
+class Steps(NamedTuple):
+    """The current step of each env, one row per env.
+
+    A finite state or action is its position, and any other is a vector. The actions available in
+    a state are a slice of `choices`, so that a model lends its own array and nothing is copied.
+    """
+
+    rows: tuple[int, ...]
+    """Only its length matters. The compiler knows it, and drops the loop over a single row."""
+    state: Array
+    span: Integers
+    action: Array
+    reward: Floats
+    next_state: Array
+    next_span: Integers
+    terminated: Flags
+    first: Flags
+    last: Flags
+    discount: Floats
+    choices: Integers
+
+    @classmethod
+    def of(cls, states: Space, actions: Space, choices: Integers, rows: int = 1) -> "Steps":
+        return cls(
+            rows=(0,) * rows,
+            state=states.buffer(rows),
+            span=np.zeros((rows, 2), np.uint32),
+            action=actions.buffer(rows),
+            reward=np.zeros(rows),
+            next_state=states.buffer(rows),
+            next_span=np.zeros((rows, 2), np.uint32),
+            terminated=np.zeros(rows, bool),
+            first=np.zeros(rows, bool),
+            last=np.ones(rows, bool),
+            discount=np.zeros(rows),
+            choices=choices,
+        )
+
+    def transition(self, row: int) -> Transition:
+        return Transition(
+            self.state[row],
+            self.action[row],
+            self.reward[row],
+            self.discount[row],
+            self.next_state[row],
+            self.choices[self.next_span[row, 0] : self.next_span[row, 1]],
+            self.first[row],
+            self.last[row],
+        )
+
+    def advance(self, row: int) -> None:
+        """S ← S′"""
+        copy_row(self.next_state, self.state, row)
+        self.span[row, 0], self.span[row, 1] = self.next_span[row, 0], self.next_span[row, 1]
+
+
+class Simulator(Protocol):
+    """Both methods return False if they failed, and the `Source` then raises the cause."""
+
+    def reset(self, steps: Steps, row: int, rng: Generator) -> bool:
+        """Write the first state of an episode to `next_state` and `next_span`."""
+
+    def step(self, steps: Steps, rng: Generator) -> bool:
+        """Take `action`. Write `reward`, `next_state`, `next_span`, `terminated` and `last`."""

@@ -1,0 +1,6 @@
+"""Spaces: how users' states and actions map to the numbers that compiled code works with."""
+
+from sterling.spaces.labels import Labels
+from sterling.spaces.structured import Product, Space, Vector, space_of
+
+__all__ = ["Labels", "Product", "Space", "Vector", "space_of"]

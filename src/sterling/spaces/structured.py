@@ -1,0 +1,161 @@
+"""Gymnasium's spaces as labels, or as vectors where they are not finite."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from sterling.arrays import Array, Floats
+from sterling.errors import SterlingError
+from sterling.spaces.labels import Labels, plain
+
+Layout: TypeAlias = dict[str, Any]
+"""How integers nest in a value: {"tuple": [...]}, {"dict": {...}}, {"array": shape} or {}."""
+
+MOST_LABELS = 2**31 - 1
+
+
+class _Combinations(Sequence[tuple[int, ...]]):
+    def __init__(self, ranges: list[range]) -> None:
+        self.ranges = ranges
+
+    def __len__(self) -> int:
+        return math.prod(map(len, self.ranges))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Combinations) and self.ranges == other.ranges
+
+    def __getitem__(self, index: Any) -> Any:
+        position = range(len(self))[index]
+        if isinstance(position, range):
+            return [self[i] for i in position]
+        digits = []
+        for values in reversed(self.ranges):
+            position, digit = divmod(position, len(values))
+            digits.append(values[digit])
+        return tuple(reversed(digits))
+
+
+class Product(Labels):
+    """Every combination of several integers. Labels are flat tuples, last entry fastest."""
+
+    def __init__(self, ranges: list[range], layout: Layout) -> None:
+        super().__init__(_Combinations(ranges))
+        self.ranges, self.layout = ranges, layout
+
+    def find(self, label: Any) -> int:
+        position = 0
+        try:
+            for values, digit in zip(self.ranges, _flatten(label, self.layout), strict=True):
+                position = position * len(values) + values.index(digit)
+        except (LookupError, TypeError, ValueError):
+            return -1
+        return position
+
+    def decode(self, position: Any) -> Any:
+        return _nest(iter(self.items[position]), self.layout)
+
+
+def _flatten(value: Any, layout: Layout) -> list[Any]:
+    if isinstance(value, np.ndarray):
+        return value.ravel().tolist()
+    if type(value) is tuple and all(type(item) is int for item in value):
+        return list(value)
+    if "dict" in layout and isinstance(value, dict):
+        return [x for key, inner in layout["dict"].items() for x in _flatten(value[key], inner)]
+    if "tuple" in layout:
+        items = zip(value, layout["tuple"], strict=True)
+        return [x for item, inner in items for x in _flatten(item, inner)]
+    return np.ravel(value).tolist() if layout else [plain(value)]
+
+
+def _nest(digits: Any, layout: Layout) -> Any:
+    if "tuple" in layout:
+        return tuple(_nest(digits, inner) for inner in layout["tuple"])
+    if "dict" in layout:
+        return {key: _nest(digits, inner) for key, inner in layout["dict"].items()}
+    if "array" in layout:
+        shape = layout["array"]
+        return np.fromiter(digits, layout["dtype"], math.prod(shape)).reshape(shape)
+    return next(digits)
+
+
+class Vector:
+    """A space that is continuous or too large to list. Its values travel as flat arrays."""
+
+    def __init__(self, space: Any) -> None:
+        from gymnasium import spaces
+
+        if not space.is_np_flattenable:
+            raise SterlingError(f"The space {space} has no fixed size. Wrap the env to give one.")
+        self.space, self._spaces, self._size = space, spaces, spaces.flatdim(space)
+
+    def __repr__(self) -> str:
+        return repr(self.space)
+
+    def encode(self, value: Any, kind: str) -> Floats:
+        try:
+            flat = np.asarray(self._spaces.flatten(self.space, value), np.float64)
+            if flat.shape == (self._size,) and np.isfinite(flat).all():
+                return flat
+        except (LookupError, TypeError, ValueError):
+            pass
+        raise SterlingError(f"The {kind} {value!r} is not a finite value of {self.space}.")
+
+    def decode(self, flat: Any) -> Any:
+        return self._spaces.unflatten(self.space, flat.copy())
+
+    def buffer(self, rows: int) -> Array:
+        return np.zeros((rows, self._size))
+
+
+Space: TypeAlias = Labels | Vector
+
+
+def space_of(space: Any, name: str) -> Space:
+    """The space for a Gymnasium space, a number of values, or a list of labels."""
+    if isinstance(space, Labels | Vector):
+        return space
+    if isinstance(space, int | np.integer) and 0 < space <= MOST_LABELS:
+        return Labels(range(space))
+    if isinstance(space, list | tuple | range) and space:
+        return Labels.of(space, name)
+    from gymnasium import spaces
+
+    if not isinstance(space, spaces.Space):
+        raise SterlingError(
+            f"{name} must be a Gymnasium space, a count or a list of labels, not {space!r}."
+        )
+    ranges: list[range] = []
+    layout = _layout(space, ranges)
+    if layout is None or math.prod(r.stop - r.start for r in ranges) > MOST_LABELS:
+        return Vector(space)
+    return Product(ranges, layout) if layout else Labels(ranges[0])
+
+
+def _layout(space: Any, ranges: list[range]) -> Layout | None:
+    """Append the range of each integer in the space. None means that it is not finite."""
+    from gymnasium import spaces
+
+    if isinstance(space, spaces.Discrete):
+        ranges.append(range(int(space.start), int(space.start) + int(space.n)))
+        return {}
+    if isinstance(space, spaces.Tuple):
+        items = [_layout(inner, ranges) for inner in space.spaces]
+        return None if None in items else {"tuple": items}
+    if isinstance(space, spaces.Dict):
+        named = {key: _layout(inner, ranges) for key, inner in space.spaces.items()}
+        return None if None in named.values() else {"dict": named}
+    low: Any
+    high: Any
+    if isinstance(space, spaces.MultiDiscrete):
+        low, high = space.start, space.start + space.nvec - 1
+    elif isinstance(space, spaces.MultiBinary):
+        low, high = np.zeros(space.shape), np.ones(space.shape)
+    elif isinstance(space, spaces.Box) and space.low.dtype.kind in "iub":
+        low, high = space.low, space.high
+    else:
+        return None
+    ranges.extend(range(int(a), int(b) + 1) for a, b in zip(low.flat, high.flat, strict=True))
+    return {"array": list(low.shape), "dtype": str(space.dtype)}
