@@ -67,7 +67,9 @@ class Exact:
     def long_run(self, P, r):
         """The gain of each state, and the recurrent classes."""
         reach, gain = self.reach(P), {}
-        classes = {tuple(sorted(to)) for s, to in enumerate(reach) if all(s in reach[t] for t in to)}
+        classes = {
+            tuple(sorted(to)) for s, to in enumerate(reach) if all(s in reach[t] for t in to)
+        }
         for states in classes:
             rows = [[Fraction(s == t) - P[s].get(t, 0) for s in states] for t in states[1:]]
             shares = linear_solve([[Fraction(1)] * len(states), *rows], [1] + [0] * len(rows))

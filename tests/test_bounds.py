@@ -28,10 +28,17 @@ def random_spec(rng, costs_only=False):
 
     def outcomes():
         count = rng.integers(1, 4)
-        chances = rng.dirichlet(np.full(count, 0.7)) + 1e-3 if rng.random() < 0.6 else np.ones(count)
+        chances = (
+            rng.dirichlet(np.full(count, 0.7)) + 1e-3 if rng.random() < 0.6 else np.ones(count)
+        )
         shared = reward() if rng.random() < 0.6 else None
         return [
-            (p, int(rng.integers(size)), reward() if shared is None else shared, rng.random() < ending)
+            (
+                p,
+                int(rng.integers(size)),
+                reward() if shared is None else shared,
+                rng.random() < ending,
+            )
             for p in (chances / chances.sum()).tolist()
         ]
 
@@ -154,7 +161,9 @@ def test_horizon():
         optimum = exact.over_horizon(steps, discount)
         for method in METHODS:
             solution = sl.solve(model_of(spec, 0), method, discount=discount, horizon=steps)
-            attained = exact.over_horizon(steps, discount, lambda s, t, p=solution.policy: p(s, step=t))
+            attained = exact.over_horizon(
+                steps, discount, lambda s, t, p=solution.policy: p(s, step=t)
+            )
             for t in range(steps):
                 check(solution, solution.values[t], attained[t], optimum[t], (index, method))
             assert solution.error_bound <= 1e-6

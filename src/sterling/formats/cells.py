@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -9,12 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sterling.arrays import Flags, Floats, Integers
+from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.formats.table import Table
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})([.,]0+)?")
+_WORD = re.compile(r"(?!True$|False$)[A-Za-z]([ -~]*[!-~])?").fullmatch
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 _FLAGS = dict.fromkeys(["true", "yes", "t", "y", "1", "1.0"], True)
 _FLAGS |= dict.fromkeys(["false", "no", "f", "n", "0", "0.0", ""], False)
@@ -39,13 +42,24 @@ def _typed(table: Table, column: int) -> bool:
     return isinstance(table.columns[column], np.ndarray)
 
 
+def _converted(cells: Any, dtype: Any, convert: Callable[[Any], Any]) -> Array:
+    """Convert text chunk by chunk, on all cores: Arrow releases the GIL."""
+    convert(cells.slice(0, 100).combine_chunks())  # Most columns that will fail do so at once.
+    out = np.empty(len(cells), dtype)
+    places = np.split(out, np.cumsum([len(chunk) for chunk in cells.chunks])[:-1])
+    jobs = zip(places, cells.chunks, strict=False)
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        list(pool.map(lambda job: np.copyto(job[0], convert(job[1])), jobs))
+    return out
+
+
 def plain_numbers(table: Table, column: int) -> Floats | None:
     """The column, if every cell is a number as Python writes it."""
     cells = table.columns[column]
     with suppress(TypeError, ValueError):
         if _typed(table, column):
             return cells.astype(np.float64) if cells.dtype.kind in "biufO" else None
-        return cells.cast(pa.float64()).to_numpy()
+        return _converted(cells, np.float64, lambda chunk: chunk.cast(pa.float64()))
     return None
 
 
@@ -93,7 +107,7 @@ def _spelled_numbers(table: Table, column: int, cells: Any, decimal_comma: bool)
 
 
 def flags(table: Table, column: int) -> Flags:
-    codes, distinct = _distinct(table.columns[column])
+    [codes], distinct = _distinct([table.columns[column]])
     meanings = [_FLAGS.get(str(cell).strip().lower()) for cell in distinct]
     if None in meanings:
         row = int(np.argmax(codes == meanings.index(None)))
@@ -106,45 +120,64 @@ def integers(table: Table, column: int) -> Integers | None:
     cells = table.columns[column]
     if _typed(table, column):
         return cells if cells.dtype.kind in "iu" else None
-    if not _WHOLE.fullmatch(cells[0].as_py()):
-        return None
-    try:
-        values = cells.cast(pa.int64()).to_numpy()
-    except ValueError:
-        return None
+    with suppress(ValueError):
+        return _converted(cells, np.int64, _usual_integers)
+    return None
+
+
+def _usual_integers(chunk: Any) -> Integers:
+    values = chunk.cast(pa.int64()).to_numpy()
     sizes = np.abs(values)
     digits = len(values) + np.count_nonzero(values < 0)
-    digits += sum(np.count_nonzero(sizes >= 10**k) for k in range(1, len(str(sizes.max()))))
-    return values if digits == pc.sum(pc.binary_length(cells)).as_py() else None
+    for power in range(1, len(str(sizes.max(initial=0)))):
+        digits += np.count_nonzero(sizes >= 10**power)
+    if digits != (pc.sum(pc.binary_length(chunk)).as_py() or 0):
+        raise ValueError("some integers have leading zeros or another base")
+    return values
 
 
-def labels(table: Table, column: int, optional: bool = False) -> tuple[Integers, list[Any]]:
-    """Each row's position in a list of labels. An empty cell is None, if that is allowed."""
-    codes, distinct = _distinct(table.columns[column])
-    found = [(_typed_label if _typed(table, column) else _text_label)(cell) for cell in distinct]
+def labels(table: Table, columns: list[int], optional: bool = False) -> tuple[Integers, list[Any]]:
+    """Each cell's position, (columns, rows), in a list of labels. An empty cell is None."""
+    typed = _typed(table, columns[0])
+    codes, distinct = _distinct([table.columns[column] for column in columns])
+    if typed:
+        found = list(map(_typed_label, distinct))
+    else:
+        found = [cell if _WORD(cell) else _text_label(cell) for cell in distinct]
     if not optional and None in found:
-        row = int(np.argmax(codes == found.index(None)))
-        raise _bad_cell(table, column, row, "but needs a value. Fill it in, or remove the row")
+        row, column = np.argwhere(codes.T == found.index(None))[0]
+        fault = "but needs a value. Fill it in, or remove the row"
+        raise _bad_cell(table, columns[column], row, fault)
+    if len(merged := dict.fromkeys(found)) < len(found):
+        positions = {label: position for position, label in enumerate(merged)}
+        return np.array([positions[label] for label in found])[codes], list(merged)
     return codes, found
 
 
-def _distinct(cells: Any) -> tuple[Integers, list[Any]]:
-    if isinstance(cells, np.ndarray):
-        import pandas as pd
+def _distinct(columns: list[Any]) -> tuple[Integers, list[Any]]:
+    if not isinstance(columns[0], np.ndarray):
+        text = pa.chunked_array(
+            [chunk for column in columns for chunk in column.chunks], pa.string()
+        )
+        chunks = text.dictionary_encode().chunks
+        codes = np.concatenate([chunk.indices for chunk in chunks])
+        return codes.reshape(len(columns), -1), chunks[-1].dictionary.to_pylist()
+    import pandas as pd
 
-        if isinstance(cells[0], list | np.ndarray):
-            cells = np.fromiter((tuple(np.asarray(cell).tolist()) for cell in cells), object)
-        try:
-            codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-        except TypeError as error:
-            raise SterlingError(f"Labels must be text, numbers or tuples: {error}.") from error
-        return codes, [None if pd.isna(cell) is True else cell for cell in distinct.tolist()]
-    encoded = cells.cast(pa.large_string()).combine_chunks().dictionary_encode()
-    return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+    alike = len({column.dtype for column in columns}) == 1
+    cells = np.concatenate(columns, dtype=None if alike else object)
+    if isinstance(cells[0], list | np.ndarray):
+        cells = np.fromiter((tuple(np.asarray(cell).tolist()) for cell in cells), object)
+    try:
+        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    except TypeError as error:
+        raise SterlingError(f"Labels must be text, numbers or tuples: {error}.") from error
+    found = [None if pd.isna(cell) is True else cell for cell in distinct]
+    return codes.reshape(len(columns), -1), found
 
 
 def _typed_label(cell: Any) -> Any:
-    cell = cell.item() if isinstance(cell, np.generic) else cell
+    cell = cell.item() if isinstance(cell, np.number | np.bool_ | np.str_) else cell
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 

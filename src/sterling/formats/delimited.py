@@ -122,7 +122,7 @@ def _parse(data: bytes, start: int, separator: str, width: int) -> list[Any]:
         return [pa.chunked_array([], pa.string())] * width
     return pyarrow.csv.read_csv(
         pa.py_buffer(data).slice(start),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=2**21),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
             newlines_in_values=data.find(b'"', start) >= 0,

@@ -153,7 +153,8 @@ def _dense(matrix: Any) -> Any:
 
 def _number_actions(actions: Any) -> tuple[Labels, Integers]:
     if isinstance(actions, np.ndarray) and actions.dtype.kind in "iu" and actions.ndim == 1:
-        return numbered_integers(actions)
+        labels, [positions] = numbered_integers(actions)
+        return labels, positions
     seen: dict[Any, int] = {}
     codes = [seen.setdefault(plain(action), len(seen)) for action in actions]
     labels, order = numbered(list(seen))

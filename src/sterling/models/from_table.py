@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sterling.arrays import Array, Floats, Integers
+from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.formats import cells
 from sterling.formats.table import Table, simplified
@@ -35,7 +35,8 @@ def draft_of_table(table: Table, minimize: bool | None) -> tuple[Draft, bool]:
 
     used = {*here, *there, *acting, chance, payoff, *ending}
     others = [column for column in range(len(table.headings)) if column not in used]
-    _check_one_model(table, others, state.astype(np.int64) * len(actions) + action, probability)
+    if others:
+        _check_one_model(table, others, (state == state[0]) & (action == action[0]), probability)
     rows: dict[str, Array] = {"next_state": next_state, "probability": probability}
     if ending:
         rows["terminated"] = cells.flags(table, ending[0])
@@ -107,14 +108,12 @@ def _check_spelling(table: Table, states: Labels, state: Integers, next_state: I
             )
 
 
-def _check_one_model(table: Table, others: list[int], key: Integers, probability: Floats) -> None:
-    """Name the column that tells several stacked models apart."""
-    if not others or not np.isfinite(probability).all():
-        return
-    rows = np.flatnonzero(key == key[0])
+def _check_one_model(table: Table, others: list[int], first: Flags, probability: Floats) -> None:
+    """Name the column that tells several stacked models apart, given the first pair's rows."""
+    rows = np.flatnonzero(first)
     total = probability[rows].sum()
     for column in others if total > 1.5 else []:
-        groups = cells.labels(table, column, optional=True)[0][rows]
+        groups = cells.labels(table, [column], optional=True)[0][0, rows]
         totals = np.bincount(groups, probability[rows])[np.unique(groups)]
         if (np.abs(totals - 1) <= sum_slack(len(rows))).all():
             name = table.headings[column]

@@ -16,7 +16,7 @@ from sterling.spaces import Labels
 def per_state(name: str, given: Any, states: Labels) -> Floats:
     """From a number, an array, a function of the state, or a mapping in which others are 0."""
     if hasattr(given, "items"):
-        values = np.zeros(len(states))
+        values: Floats = np.zeros(len(states))
         for state, value in given.items():
             values[states.encode(state, f"state in {name},")] = checks.number(name, value)
     else:

@@ -54,8 +54,8 @@ class Draft:
         cls, states: Labels, actions: Labels, state: Integers, action: Integers, **rows: Array
     ) -> "Draft":
         """From one row per outcome, in any order."""
-        key = state.astype(np.int64, copy=False) * len(actions) + action
-        origin = None
+        key, origin = np.multiply(state, len(actions), dtype=np.int64), None
+        key += action
         if (key[1:] < key[:-1]).any():
             origin = np.argsort(key, kind="stable")
             key, rows = key[origin], {name: column[origin] for name, column in rows.items()}
@@ -203,9 +203,8 @@ def sums(values: Array, offsets: Integers) -> Floats:
 
 
 def any_in_group(flags: Flags, offsets: Integers) -> Flags:
-    found = np.zeros(len(offsets) - 1, bool)
-    found[np.searchsorted(offsets, np.flatnonzero(flags).astype(offsets.dtype), "right") - 1] = True
-    return found
+    found = np.logical_or.reduceat(np.append(flags, False), offsets[:-1])
+    return found & (offsets[1:] > offsets[:-1])
 
 
 def assemble(draft: Draft, sign: float) -> Transitions:
@@ -247,11 +246,23 @@ def assemble(draft: Draft, sign: float) -> Transitions:
 
 def expectation(probability: Floats, values: Floats, outcomes: Integers) -> tuple[Floats, float]:
     """Each pair's expected value, and the most that terms of opposite signs cancel in one."""
-    terms = probability * values
-    expected = sums(terms, outcomes)
-    if terms.min(initial=0) == 0 or terms.max(initial=0) == 0:
-        return expected, 0.0
-    return expected, float((sums(np.abs(terms, out=terms), outcomes) - np.abs(expected)).max())
+    out = np.empty(len(outcomes) - 1)
+    arrays = frozen(outcomes), frozen(probability), frozen(values, float), out
+    return out, max(in_slices(_expect, len(out), len(values), *arrays))
+
+
+@kernel
+def _expect(
+    first: int, stop: int, outcomes: Integers, chances: Floats, values: Floats, out: Floats
+) -> float:
+    cancelled = 0.0
+    for pair in range(first, stop):
+        total = lost = size = 0.0
+        for k in range(outcomes[pair], outcomes[pair + 1]):
+            total, error = exact_sum(total, chances[k] * values[k])
+            lost, size = lost + error, size + abs(chances[k] * values[k])
+        out[pair], cancelled = total + lost, max(cancelled, size - abs(total))
+    return cancelled
 
 
 def _available(draft: Draft, sign: float) -> Draft:
@@ -281,9 +292,8 @@ def _check_numbers(draft: Draft, sign: float) -> None:
         raise draft.outcome_fault(
             at, f"a probability of {{pair}} is {probability[at]:g}. It must be from 0 to 1."
         )
-    usable = np.abs(draft.reward) <= 1e100
-    if not usable.all():
-        at = int(np.argmin(usable))
+    if not -1e100 <= draft.reward.min(initial=0) <= draft.reward.max(initial=0) <= 1e100:
+        at = int(np.argmin(np.abs(draft.reward) <= 1e100))
         text = (
             f"the {'reward' if sign > 0 else 'cost'} of {{pair}} is {draft.reward[at]:g}. It must "
             f"be a number of size at most 1e100, or {-sign * np.inf} for an unavailable action."
@@ -311,7 +321,8 @@ def _normalized(draft: Draft) -> Floats:
         raise draft.fault(
             wrong[0], f"the probabilities of {{pair}} sum to {total:.7g}, not 1.{advice}"
         )
-    return draft.probability / np.repeat(np.where(inexact, totals, 1), lengths)
+    divisors = np.repeat(np.where(inexact, totals, 1), lengths)
+    return np.divide(draft.probability, divisors, out=divisors)
 
 
 def _terminal(draft: Draft, pairs: Integers, expected: Floats) -> Flags:

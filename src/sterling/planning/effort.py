@@ -94,4 +94,4 @@ def is_enough(bound: float, tolerance: float, floor: float) -> bool:
 
 def room(tolerance: float, floor: float) -> float:
     """What is left of the tolerance for the method's own error."""
-    return max(tolerance - floor, floor / 4) / 2
+    return 0.8 * max(tolerance - floor, floor / 4)

@@ -112,7 +112,6 @@ def find(model: MDP, objective: Objective, method: str, tolerance: float, guess:
             answer = _total(model, problem, effort, tolerance, guess)
         else:
             answer = discounted(problem, effort, tolerance, guess)
-            np.copyto(answer.values[:-1], 0.0, where=model.terminal)
     method += ", finished by auto" * (effort.handed_over and method != "auto")
     return Solution(model, objective, method, effort.residuals, answer, bias)
 

@@ -22,11 +22,15 @@ def read_labels(table: Table, *groups: list[int], optional: bool = False) -> tup
     fields = [_field(table, list(columns), optional) for columns in zip(*groups, strict=True)]
     if len(fields) == 1:
         return fields[0]
-    positions: Integers = np.zeros(fields[0][1].shape, np.int64)
+    codes: Integers = np.zeros(len(groups) * len(table), np.int64)
     for labels, field in fields:
-        positions, first = _in_order_of_appearance(positions * len(labels) + field)
+        distinct, [codes] = numbered_integers(codes * len(labels) + np.concatenate(field))
+    first = np.full(len(distinct), len(codes))
+    np.minimum.at(first, codes, np.arange(len(codes)))
+    positions = np.argsort(np.argsort(first))[codes].reshape(len(groups), -1)
+    first.sort()
     rows = zip(
-        *(labels.take(field.T.ravel()[first]).tolist() for labels, field in fields), strict=True
+        *(own.take(np.concatenate(field)[first]).tolist() for own, field in fields), strict=True
     )
     names = [table.headings[column] for column in groups[0]]
     if all(name.startswith("state_") for name in names):
@@ -34,28 +38,13 @@ def read_labels(table: Table, *groups: list[int], optional: bool = False) -> tup
     return with_fields(rows, names), positions
 
 
-def _field(table: Table, columns: list[int], optional: bool) -> tuple[Labels, Integers]:
+def _field(table: Table, columns: list[int], optional: bool) -> tuple[Labels, Any]:
     integers: list[Any] = [cells.integers(table, column) for column in columns]
     if all(values is not None for values in integers):
-        labels, positions = numbered_integers(np.concatenate(integers))
-        return labels, positions.reshape(len(columns), -1)
-    seen: dict[Any, int] = {}
-    codes = []
-    for column in columns:
-        local, found = cells.labels(table, column, optional)
-        codes.append(np.array([seen.setdefault(label, len(seen)) for label in found])[local])
-    positions, first = _in_order_of_appearance(np.array(codes))
-    labels, order = numbered(Labels(list(seen)).take(np.array(codes).T.ravel()[first]).tolist())
-    return labels, order[positions]
-
-
-def _in_order_of_appearance(codes: Integers) -> tuple[Integers, Integers]:
-    """Renumber codes as a reader meets them, row by row. Also returns where each comes first."""
-    distinct, flat = numbered_integers(codes.T.ravel())
-    first = np.full(len(distinct), len(flat))
-    np.minimum.at(first, flat, np.arange(len(flat)))
-    order = np.argsort(first)
-    return np.argsort(order)[flat].reshape(-1, len(codes)).T, first[order]
+        return numbered_integers(*integers)
+    codes, found = cells.labels(table, columns, optional)
+    labels, positions = numbered(found)
+    return labels, codes if labels.items is found else positions[codes]
 
 
 def state_columns(table: Table, states: Labels) -> list[int]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sterling.arrays import Array, Integers
+from sterling.arrays import Array, Flags, Integers
 from sterling.errors import SterlingError
 from sterling.text import listing
 
@@ -131,22 +131,29 @@ def plain(label: Any) -> Any:
     return tuple(map(plain, label)) if type(label) in (list, tuple) else label
 
 
-def numbered(labels: Sequence[Any]) -> tuple[Labels, Integers]:
+def numbered(labels: list[Any]) -> tuple[Labels, Integers]:
     """Number distinct labels: integers in sorted order, others as they come."""
     if len(labels) and all(type(label) is int and abs(label) < 2**62 for label in labels):
-        return numbered_integers(np.array(labels))
-    return Labels(list(labels)), np.arange(len(labels))
+        distinct, [positions] = numbered_integers(np.array(labels))
+        return distinct, positions
+    return Labels(labels), np.arange(len(labels))
 
 
-def numbered_integers(values: Integers) -> tuple[Labels, Integers]:
-    """The distinct values in order, and the position of each value among them."""
-    low, high = int(values.min()), int(values.max())
-    if high - low > 4 * len(values):
-        distinct, inverse = np.unique(values, return_inverse=True)
-        return Labels(distinct.tolist()), inverse
-    positions: Integers = np.subtract(values, low, dtype=np.int64) if low else values
+def numbered_integers(*columns: Integers) -> tuple[Labels, list[Integers]]:
+    """The distinct values of all the columns in order, and each value's position among them."""
+    low, high = min(int(c.min()) for c in columns), max(int(c.max()) for c in columns)
+    if high - low > 4 * sum(map(len, columns)):
+        distinct = np.unique(np.concatenate(columns))
+        return Labels(distinct.tolist()), [np.searchsorted(distinct, c) for c in columns]
+    positions = [np.subtract(c, low, dtype=np.int64) if low else c for c in columns]
     seen = np.zeros(high - low + 1, bool)
+    if not any(_mark(seen, column) for column in positions):
+        ranks = np.cumsum(seen) - 1
+        return Labels((np.flatnonzero(seen) + low).tolist()), [ranks[c] for c in positions]
+    return Labels(range(low, high + 1)), positions
+
+
+def _mark(seen: Flags, positions: Integers) -> bool:
+    """Whether every position has now been seen."""
     seen[positions] = True
-    if seen.all():
-        return Labels(range(low, high + 1)), positions
-    return Labels((np.flatnonzero(seen) + low).tolist()), (np.cumsum(seen) - 1)[positions]
+    return bool(seen.all())

@@ -27,8 +27,8 @@ def discounted(problem: Problem, effort: Effort, tolerance: float, guess: Guess)
     for _ in range(5):
         effort.settle(work, room(tolerance, floor) / max(ahead, 1e-300))
         found, policy = work.in_first_order(work.improved), work.greedy()
-        if middle := (work.low + work.high) / 2:
-            found[:-1] += np.where(policy == NO_PAIR, 0, ahead * middle)
+        if not problem.traits.ends:  # With an end, the interval holds T v itself.
+            found[:-1] += np.where(policy == NO_PAIR, 0, ahead * (work.low + work.high) / 2)
         values = found if base is None else base + found
         floor = 2 * horizon * problem.input_rounding(magnitude(values))
         bound = ahead * work.span + 2 * horizon * work.noise + floor

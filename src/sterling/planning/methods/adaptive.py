@@ -19,8 +19,14 @@ _SLOW = 0.9
 _SPARSE = 64
 """Up to this many outcomes per state, a sweep over all actions costs little more than a solve."""
 
-_WINDOW = 24
-_PATIENCE = 60
+_TINY = 20_000
+"""Below this many outcomes, a dozen sweeps cost less than the calls that reorder the states."""
+
+_WINDOW = 64
+"""How many depths the first wave covers at once."""
+
+_PATIENCE = 30
+"""How many sweeps a wave may take to settle one depth."""
 
 
 def auto(work: Work) -> Iterator[None]:
@@ -47,7 +53,7 @@ def _while_mixing_quickly(work: Work) -> Iterator[None]:
                 break
             if count >= 4 and span > work.span * _SLOW**count:
                 return
-        work.values = values
+        work.values, work.followed = spare, values
         yield
         if round_ > 8 and work.span > first_span * _SLOW**round_:
             return
@@ -55,23 +61,43 @@ def _while_mixing_quickly(work: Work) -> Iterator[None]:
 
 def _along_the_flow(work: Work) -> Iterator[None]:
     """Put the states in the order in which value reaches them, and settle them in that order."""
+    if work.problem.work < _TINY:
+        work.values = _from_below(work)
+        for _ in range(12):
+            if _there_and_back(work) <= work.goal / 4:
+                break
+        work.cold = False
+        yield
     order, depth = flow_order(work.problem, work.improved)
     work.reorder(order)
-    problem, values = work.problem, work.values.copy()
-    if work.cold and problem.discount < 1:
-        # From below, a state's best action is one whose successors are already settled.
-        floor = _safest_reward(problem.equations) / (1 - problem.discount)
-        values[:-1] = np.where(
-            work.policy == NO_PAIR, 0, min(floor, 0) if problem.traits.ends else floor
-        )
-    edges = np.searchsorted(depth, np.arange(depth[-1] + _WINDOW + 1))
-    head = 0
-    while head < problem.size:
-        head, moving = _ride_the_wave(problem.equations, values, depth, edges, head, work.goal / 4)
-        if not moving:
-            break
-    work.values = values
-    yield
+    before, moving, window = np.inf, True, _WINDOW
+    while moving and work.span < before / 2:
+        edges, window = np.searchsorted(depth, np.arange(depth[-1] + 1) + window), 2 * window
+        before, values, head = work.span, _from_below(work), 0
+        while moving and head < len(depth):
+            head, moving = _ride_the_wave(
+                work.problem.equations, values, depth, edges, head, work.goal / 4
+            )
+        work.values, work.cold = values, False
+        yield
+
+
+def _from_below(work: Work) -> Floats:
+    """New values to sweep. From below, a state's best action leads to states that are settled."""
+    problem = work.problem
+    if not work.cold or problem.discount == 1:
+        return work.values.copy()
+    floor = _safest_reward(problem.equations) / (1 - problem.discount)
+    values = np.zeros(problem.size + 1)
+    values[:-1][work.policy != NO_PAIR] = min(floor, 0) if problem.traits.ends else floor
+    return values
+
+
+def _there_and_back(work: Work) -> float:
+    """Sweep the values in place, forward and then backward. Returns the last largest move."""
+    equations, size = work.problem.equations, work.problem.size
+    sweep_in_place(equations, work.values, 0, size, 1, 0.0)
+    return sweep_in_place(equations, work.values, size - 1, -1, -1, 0.0)[0]
 
 
 @kernel
@@ -96,7 +122,7 @@ def _ride_the_wave(
     """
     spent = stuck = 0
     while head < len(depth) and spent < 2e7:
-        stop = edges[depth[head] + _WINDOW]
+        stop = edges[depth[head]]
         spent += e.outcomes[e.pairs[stop]] - e.outcomes[e.pairs[head]]
         restless = sweep_in_place(e, values, head, stop, 1, tolerance)[1]
         stuck = stuck + 1 if restless < stop and depth[restless] == depth[head] else 0
@@ -117,8 +143,7 @@ def _inexact_policy_iteration(work: Work, sparse: bool) -> Iterator[None]:
         change, solved = krylov.solve(work.policy, work.improved - work.values, reduction, 200)
         work.values = work.values + change
         if sparse:
-            sweep_in_place(problem.equations, work.values, 0, problem.size, 1, 0.0)
-            sweep_in_place(problem.equations, work.values, problem.size - 1, -1, -1, 0.0)
+            _there_and_back(work)
         yield
         failures += not solved
         idle, least = (0, work.span) if work.span < least / 2 else (idle + 1, least)

@@ -1,0 +1,56 @@
+"""Sterling's side of each workload, through its public interface."""
+
+import tracemalloc
+
+import gymnasium
+import models
+import numpy as np
+from timing import best_of
+
+import sterling as sl
+
+
+def learn(steps, on_env):
+    """The whole call is timed, with making the problem. The first call loads compiled code."""
+    agent = sl.QLearning(step_size=0.1, epsilon=0.1)
+
+    def run(steps):
+        return sl.train(agent, gymnasium.make("Taxi-v4") if on_env else "Taxi-v4", steps, seed=0)
+
+    run(1)
+    seconds, learner = best_of(lambda: run(steps), least=1 if on_env else 3)
+    taxi = sl.MDP.from_gymnasium("Taxi-v4", discount=1)
+    return {
+        "seconds": seconds / steps,
+        "return": sl.evaluate(learner.policy, taxi, horizon=200).value,
+    }
+
+
+def solve(name, truth_file):
+    """Also writes more exact values, which the peers' side checks and is then judged by."""
+    given = models.build(name)
+    model = sl.MDP.from_pairs(
+        given.states, given.actions, given.transitions, given.rewards, given.discount
+    )
+    seconds, solution = best_of(lambda: sl.solve(model, tolerance=1e-6), least=2)
+    tracemalloc.start()
+    sl.solve(model, tolerance=1e-6)
+    extra = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    truth = sl.solve(model, tolerance=1e-7, initial_values=solution).values
+    if np.abs(solution.values - truth).max() > 1e-6:
+        raise SystemExit(f"{name}: Sterling's values are not accurate")
+    np.save(truth_file, truth)
+    matrix = given.transitions
+    size = sum(a.nbytes for a in (matrix.data, matrix.indices, matrix.indptr, given.rewards))
+    return {"seconds": seconds, "memory": extra / size}
+
+
+def read(path):
+    return {"seconds": best_of(lambda: sl.read_model(path))[0]}
+
+
+def explore():
+    return {
+        "seconds": best_of(lambda: sl.MDP.from_function(models.stock_outcomes, models.ORDERS, 0))[0]
+    }

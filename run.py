@@ -1,0 +1,65 @@
+"""Run a task in a virtual environment of its own, which is set up first.
+
+python run.py example                    solve Taxi, learn it, and compare the two
+python run.py test [PYTEST ARGUMENTS]    run the tests
+python run.py check                      run ruff, mypy and the import rules
+python run.py benchmark [WORKLOAD...]    time Sterling beside its peers
+"""
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+
+
+def run(*command):
+    if code := subprocess.run(command, cwd=ROOT).returncode:
+        sys.exit(code)
+
+
+def environment(name, *requirements, listed_in="pyproject.toml"):
+    """The folder of programs of an environment, which is made again when its list changes."""
+    folder = ROOT / f".venv-{name}"
+    programs, stamp = folder / ("Scripts" if os.name == "nt" else "bin"), folder / "installed"
+    wanted = f"{ROOT} {sys.version}\n".encode() + (ROOT / listed_in).read_bytes()
+    if not (stamp.exists() and stamp.read_bytes() == wanted):
+        print(f"Setting up {folder.name}. This takes a minute or two, once.", flush=True)
+        venv.create(folder, clear=True, with_pip=True, symlinks=os.name != "nt")
+        run(programs / "python", "-m", "pip", "install", "--quiet", *requirements)
+        stamp.write_bytes(wanted)
+    return programs
+
+
+def example():
+    run(environment("example", "--editable", ".") / "python", "examples/taxi.py")
+
+
+def test(*arguments):
+    run(environment("dev", "--editable", ".[dev]") / "pytest", "--numprocesses=auto", *arguments)
+
+
+def check():
+    programs = environment("dev", "--editable", ".[dev]")
+    run(programs / "ruff", "check", ".")
+    run(programs / "ruff", "format", "--check", ".")
+    run(programs / "mypy")
+    run(programs / "lint-imports")
+
+
+def benchmark(*arguments):
+    listed = "benchmarks/requirements.txt"
+    peers = environment("peers", "--requirement", listed, listed_in=listed) / "python"
+    ours = environment("example", "--editable", ".") / "python"
+    run(ours, "benchmarks/compare.py", "--peers", peers, *arguments)
+
+
+if __name__ == "__main__":
+    tasks = {task.__name__: task for task in (example, test, check, benchmark)}
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("Sterling needs Python 3.11 or later.")
+    if len(sys.argv) < 2 or sys.argv[1] not in tasks:
+        sys.exit(__doc__)
+    tasks[sys.argv[1]](*sys.argv[2:])
