@@ -32,7 +32,8 @@ OTHER_WINNERS = dict.fromkeys(["forest", "stopping", "queue", "routes"], ".*")
 
 TWO_STATES = """
 import quantecon
-quantecon.markov.DiscreteDP([[5, 10], [-1, -1e9]], [[[0.5, 0.5], [0, 1]], [[0, 1], [0.5, 0.5]]], 0.95).solve()
+R, Q = [[5, 10], [-1, -1e9]], [[[0.5, 0.5], [0, 1]], [[0, 1], [0.5, 0.5]]]
+quantecon.markov.DiscreteDP(R, Q, 0.95).solve()
 """
 
 
@@ -95,10 +96,8 @@ class Bench:
                 self._solve(name + ending, methods, 1 if name == "small" else 2)
                 for name, methods in WINNERS.items()
             ]
-            target = "" if ending else "4"
-            print(
-                f"| solve{ending}: geometric mean | | | | {statistics.geometric_mean(ratios):.2f} | {target} | |"
-            )
+            mean, target = statistics.geometric_mean(ratios), "" if ending else "4"
+            print(f"| solve{ending}: geometric mean | | | | {mean:.2f} | {target} | |")
 
     def families(self):
         for name, methods in OTHER_WINNERS.items():
@@ -144,9 +143,8 @@ def main():
     arguments = parser.parse_args()
     if unknown := set(arguments.workloads) - set(workloads):
         parser.error(f"unknown workloads: {', '.join(unknown)}")
-    print(
-        "| workload | peer | peer's time | Sterling's | ratio | target | |\n|---|---|--:|--:|--:|--:|---|"
-    )
+    print("| workload | peer | peer's time | Sterling's | ratio | target | |")
+    print("|---|---|--:|--:|--:|--:|---|")
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(arguments.peers, folder, arguments.every_method)
         for workload in arguments.workloads or workloads:

@@ -38,3 +38,19 @@ def summary(title: str, facts: Mapping[str, object]) -> str:
     width = max(map(len, shown))
     lines = [title, *(f"  {name:<{width}}  {fact}" for name, fact in shown.items())]
     return "\n".join(map(printable, lines))
+
+
+def tabulated(columns: Mapping[str, Any]) -> str:
+    """Columns side by side under their names, with long cells cut short."""
+
+    def cell(value: Any) -> str:
+        if value is None or value != value:
+            return ""
+        text = figure(value) if isinstance(value, float) else printable(value)
+        return text if len(text) <= 24 else text[:21] + "..."
+
+    cells = [
+        [cell(value) for value in [name, *column.tolist()]] for name, column in columns.items()
+    ]
+    padded = [[text.rjust(max(map(len, column))) for text in column] for column in cells]
+    return "\n".join("  ".join(row) for row in zip(*padded, strict=True))

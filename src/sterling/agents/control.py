@@ -13,14 +13,13 @@ from sterling.loop.agent import Agent, Task, setting
 from sterling.policies.exploration import Behavior, EpsilonGreedyChoice, SoftmaxChoice
 from sterling.policies.schedules import Schedule, Visits, check_rate
 
-STEP_SIZE = Visits(scale=100)
-EPSILON = Visits(scale=1000, per="state")
+_EPSILON = "ε: the chance of a uniformly random action."
 
 
 @dataclass(frozen=True, kw_only=True)
 class ValueControl(Agent):
-    step_size: Schedule = setting(STEP_SIZE, "α: how far a value moves toward its target.")
-    epsilon: Schedule = setting(EPSILON, "ε: the chance of a uniformly random action.")
+    step_size: Schedule = setting(Visits(scale=50), "α: how far a value moves toward its target.")
+    epsilon: Schedule = setting(Visits(scale=1_000, per="state"), _EPSILON)
     temperature: Schedule | None = setting(None, "τ: explore by softmax instead of ε-greedy.")
     initial_value: Any = setting(0.0, "The value that every action starts with.")
     function: Table | None = None
@@ -52,3 +51,10 @@ class ValueControl(Agent):
         if self.temperature is None:
             return EpsilonGreedyChoice(task.rate(self.epsilon))
         return SoftmaxChoice(task.rate(self.temperature), np.zeros(task.shape[1]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnPolicyControl(ValueControl):
+    """Exploration fades everywhere at once, or a seldom visited state would look bad for ever."""
+
+    epsilon: Schedule = setting(Visits(scale=50_000, per="step"), _EPSILON)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from sterling.agents.control import ValueControl
+from sterling.agents.control import OnPolicyControl
 from sterling.arrays import Integers
 from sterling.compiled import part
 from sterling.functions import ActionTable
@@ -15,7 +15,7 @@ from sterling.simulators.steps import Transition
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExpectedSarsa(ValueControl):
+class ExpectedSarsa(OnPolicyControl):
     """SARSA that averages over the next action instead of sampling it."""
 
     def build(self, task: Task) -> "ExpectedSarsaRule":

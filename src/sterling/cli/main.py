@@ -59,7 +59,10 @@ def solve(
     )
     _write(solution, out, plot)
     names = "start_value error_bound criterion discount horizon method iterations values gain"
-    show(solution, attributes(solution, names) | _choices(solution) if json else None)
+    if json:
+        show(solution, attributes(solution, names) | _choices(solution))
+    else:
+        print(solution, solution.preview(), sep="\n\n")
 
 
 def _undiscounted_env(model: Any, name: str, horizon: int | None) -> Any:
@@ -72,9 +75,7 @@ def _undiscounted_env(model: Any, name: str, horizon: int | None) -> Any:
 
 def _choices(solution: Any) -> dict[str, Any]:
     model = solution.model
-    actions = solution._columns()["action"]
-    policy = actions.reshape(solution.horizon, -1) if solution.horizon else actions
-    return {"states": model.states, "actions": model.actions, "policy": policy}
+    return {"states": model.states, "actions": model.actions, "policy": solution.choices}
 
 
 def _write(result: Any, out: Any, plot: Any) -> None:
@@ -97,8 +98,8 @@ def evaluate(
     horizon: o.Horizon = None,
     reward: Annotated[str | None, Option(help="Another column of the model to add up.")] = None,
     exact: Annotated[bool, Option("--exact", help="Use a Gymnasium env's model.")] = False,
-    episodes: o.Count = None,
-    max_episode_steps: o.Count = None,
+    episodes: o.Episodes = None,
+    max_episode_steps: o.Limit = None,
     seed: o.Seed = None,
     start: o.Start = None,
     minimize: o.Minimize = False,

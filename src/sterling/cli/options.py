@@ -27,7 +27,9 @@ Settings = Annotated[
 Criterion = Annotated[str | None, Option(help="discounted, total or average.")]
 Horizon = Annotated[int | None, Option(help="Count only this many steps.")]
 Seed = Annotated[int | None, Option(help="The seed. Without one, a new one is drawn and shown.")]
-Count = Annotated[float | None, Option(metavar="COUNT", help="A whole number; 1e6 is one.")]
+Steps = Annotated[float | None, Option(metavar="COUNT", help="How many steps, such as 1e6.")]
+Episodes = Annotated[float | None, Option(metavar="COUNT", help="How many episodes.")]
+Limit = Annotated[float | None, Option(metavar="COUNT", help="Cut each episode off here.")]
 Out = Annotated[
     Path | None, Option(help="Write the result's table: .csv, .tsv, .xlsx or .parquet.")
 ]

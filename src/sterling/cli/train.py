@@ -84,11 +84,11 @@ def _value(node: ast.expr) -> Any:
 def _train(
     agent: Any,
     problem: o.Problem,
-    steps: o.Count = None,
-    episodes: o.Count = None,
+    steps: o.Steps = None,
+    episodes: o.Episodes = None,
     discount: o.Discount = None,
     seed: o.Seed = None,
-    max_episode_steps: o.Count = None,
+    max_episode_steps: o.Limit = None,
     start: o.Start = None,
     minimize: o.Minimize = False,
     column: o.Column = None,
@@ -116,8 +116,8 @@ def _train(
 @train_app.command()
 def resume(
     learner: Annotated[Path, Argument(help="A learner that --save wrote.")],
-    steps: o.Count = None,
-    episodes: o.Count = None,
+    steps: o.Steps = None,
+    episodes: o.Episodes = None,
     save: Annotated[Path | None, Option(help="Save here instead of to the same file.")] = None,
     out: Out = None,
     plot: o.Plot = None,
@@ -129,9 +129,14 @@ def resume(
 
 
 def _go_on(
-    learner: Any, steps: Any, episodes: Any, save: Path | None, out: Path | None, plot: Path | None,
+    learner: Any,
+    steps: Any,
+    episodes: Any,
+    save: Path | None,
+    out: Path | None,
+    plot: Path | None,
     json: bool,
-) -> None:  # fmt: skip
+) -> None:
     stopped = False
     try:
         learner.train(steps, episodes, checkpoint=save)

@@ -97,9 +97,14 @@ def _loaded(policy: Any) -> Any:
 
 
 def _simulated(
-    policy: Any, source: Source, episodes: int, discount: float, limit: int | None, seed: int,
+    policy: Any,
+    source: Source,
+    episodes: int,
+    discount: float,
+    limit: int | None,
+    seed: int,
     paired: bool,
-) -> Estimate:  # fmt: skip
+) -> Estimate:
     limit = min(filter(None, [limit, source.time_limit]), default=None)
     given = as_policy(policy, source.states, source.actions)
     returns = returns_of(
@@ -112,8 +117,8 @@ def _simulated(
         paired=paired,
     )
     cut = cutoff(discount)
-    constant = ", which all had the same return; a rarer one would not show" * (
-        np.ptp(returns) == 0
+    constant = (
+        "" if np.ptp(returns) else ", all with the same return; a rare one may have been missed"
     )
     return Estimate(
         interval=Interval.of_mean(returns),

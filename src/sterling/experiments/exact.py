@@ -60,7 +60,7 @@ def evaluate_exactly(
         episodes=episodes,
         facts={
             **objective.describe(model.minimize),
-            **model.assumptions(),
+            **model.assumptions(objective.horizon),
             "unavailable actions": unavailable if found.rescaled else None,
         },
         sample=sample,

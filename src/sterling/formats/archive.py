@@ -17,7 +17,7 @@ VERSION = 1
 def write_archive(
     path: PathLike, kind: str, header: Mapping[str, Any], arrays: Mapping[str, Array]
 ) -> None:
-    text = json.dumps({"sterling": kind, "version": VERSION, **header})
+    text = json.dumps({"sterling": kind, "version": VERSION, **header}, default=np.ndarray.tolist)
     members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
     members["checksum"] = _checksum(members)
     with atomic(path) as file:

@@ -145,7 +145,7 @@ def labels(table: Table, columns: list[int], optional: bool = False) -> tuple[In
     else:
         found = [cell if _WORD(cell) else _text_label(cell) for cell in distinct]
     if not optional and None in found:
-        row, column = np.argwhere(codes.T == found.index(None))[0]
+        row, column = np.argwhere(found.index(None) == codes.T)[0]
         fault = "but needs a value. Fill it in, or remove the row"
         raise _bad_cell(table, columns[column], row, fault)
     if len(merged := dict.fromkeys(found)) < len(found):

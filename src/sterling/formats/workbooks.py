@@ -23,7 +23,10 @@ def read_workbook(path: PathLike, renames: Renames, encoding: str | None) -> Tab
     with opened(path) as file:
         try:
             book = calamine.CalamineWorkbook.from_filelike(file)
-            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False)
+                for name in book.sheet_names
+            }
         except calamine.CalamineError as error:
             raise SterlingError(f"{path} is not a whole workbook: {error}") from error
     scores = {

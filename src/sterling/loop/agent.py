@@ -1,13 +1,13 @@
 """What an agent is: settings that build a rule for a task."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from sterling import checks
 from sterling.arrays import Floats, Integers
 from sterling.errors import SterlingError
 from sterling.functions import ActionTable, Table
-from sterling.policies.schedules import Rate, Schedule, rate_of
+from sterling.policies.schedules import Decay, Rate, Schedule, Visits, rate_of
 from sterling.spaces import Labels, Space
 
 
@@ -62,6 +62,13 @@ def setting(default: Any, description: str) -> Any:
 @dataclass(frozen=True)
 class Agent:
     """An agent's settings. A subclass is a frozen dataclass whose defaults work."""
+
+    def __post_init__(self) -> None:
+        """A setting that defaults to a number takes a number or a schedule."""
+        for entry in fields(self):
+            value = getattr(self, entry.name)
+            if type(entry.default) in (int, float) and not isinstance(value, Decay | Visits):
+                checks.number(entry.name, value)
 
     def build(self, task: Task) -> Any:
         """A new rule: a NamedTuple with `act` and `learn`, whose whole state is in arrays."""

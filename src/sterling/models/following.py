@@ -8,7 +8,7 @@ import numpy as np
 
 from sterling.arrays import Flags, Floats, Integers, members, owners
 from sterling.errors import SterlingError
-from sterling.models.transitions import Transitions, sums
+from sterling.models.transitions import Transitions, any_in_group, sums
 from sterling.policies.fixed import Policy, StagedPolicy
 from sterling.policies.forms import Given, of_choices
 from sterling.spaces import Labels
@@ -74,12 +74,26 @@ def match(policy: Given, states: Labels, actions: Labels, t: Transitions) -> Mat
             options = ranks[t.action[t.pairs[s] : t.pairs[s + 1]]]
             liking = np.append(policy.preferences(own_state[s]), -np.inf)[options]
             weights[t.pairs[s] + liking.argmax()] = liking.max() > -np.inf
-    weights[t.pairs[:-1][empty & ~choosing & (counts > 0)]] = 1
+    lacking = np.flatnonzero(choosing & (sums(weights, t.pairs) == 0))
+    choosing[lacking] = _actions_differ(t, lacking)
+    weights[t.pairs[:-1][(sums(weights, t.pairs) == 0) & ~choosing & (counts > 0)]] = 1
     totals = sums(weights, t.pairs)
     weights /= np.where(totals > 0, totals, 1)[state]
     return Matched(
         weights, choosing & (totals == 0), choosing & (totals > 0) & (empty | (totals < 1 - 1e-9))
     )
+
+
+def _actions_differ(t: Transitions, states: Integers) -> Flags:
+    """Whether it matters, in each of the states, which action is taken."""
+    pairs, by_state = members(t.pairs, states)
+    firsts, lengths = t.pairs[states][owners(by_state)], np.diff(t.outcomes)
+    differ = (lengths[pairs] != lengths[firsts]) | (t.reward[pairs] != t.reward[firsts])
+    (own, by_pair), (other, _) = (members(t.outcomes, p[~differ]) for p in (pairs, firsts))
+    columns = t.successor, t.probability, t.outcome_reward, *t.measures.values()
+    unlike = np.any([c[own] != c[other] for c in columns if c is not None], axis=0)
+    differ[~differ] = any_in_group(unlike, by_pair)
+    return any_in_group(differ, by_state)
 
 
 def _tabulated(

@@ -258,9 +258,9 @@ class MDP(Tabular):
 
         return env_of(self.sampler, self.states, self.actions, max_episode_steps)
 
-    def assumptions(self) -> dict[str, object]:
+    def assumptions(self, horizon: int = 0) -> dict[str, object]:
         """What a result on this model rests on, for its summary."""
-        limit = self.time_limit
+        limit = None if self.time_limit == horizon else self.time_limit
         return {
             "start": describe_start(self.start, self.states),
             "time limit": limit and f"ignored (the env stops after {plural(limit, 'step')})",

@@ -24,6 +24,7 @@ def picture(
     if len(fields) < 2 or len(fields[0][0].labels) * len(fields[1][0].labels) > _MOST_CELLS:
         others = best & ~taken
         chosen, tied = (state[taken], action[taken]), (state[others], action[others])
+        values = np.where(model.terminal, np.nan, values)
         return curve(title, measure, Axis("State", model.states), actions, values, chosen, tied)
 
     (down, row), (across, column), *rest = fields
@@ -35,9 +36,8 @@ def picture(
 
     if not rest and set(directions) <= set(DIRECTIONS):
         moving = {name: state[best & (action == a)] for a, name in enumerate(directions)}
-        return grid(
-            title, measure, table(values), {n: (row[s], column[s]) for n, s in moving.items()}
-        )
+        arrows = {name: (row[states], column[states]) for name, states in moving.items()}
+        return grid(title, measure, table(values), table(1.0 * model.terminal) == 1, arrows)
     choices = np.full(len(values), np.nan)
     choices[state[taken]] = action[taken]
     ties = 1.0 * (np.bincount(state[best], minlength=len(values)) > 1)

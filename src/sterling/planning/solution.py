@@ -18,7 +18,7 @@ from sterling.planning.effort import Answer
 from sterling.planning.objective import Objective
 from sterling.planning.problem import NO_PAIR, Problem, magnitude
 from sterling.policies.fixed import Policy, StagedPolicy, by_step
-from sterling.text import figure, plural, rounded_up, summary
+from sterling.text import figure, plural, rounded_up, summary, tabulated
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -113,6 +113,11 @@ class Solution(Tabular):
             return StagedPolicy(self.horizon, lambda step: self._stage(step).policy)
         return self._stage(0).policy
 
+    @property
+    def choices(self) -> Array:
+        """The policy as an array of action labels, with None where a state has no action."""
+        return self.model.actions.take(actions_of(self.model, self._answer.policy))
+
     @cached_property
     def q(self) -> Floats:
         """The value of each action, (S, A). An unavailable one has -inf, or +inf among costs."""
@@ -132,6 +137,13 @@ class Solution(Tabular):
         return self._stage(0).columns(self.values) | (
             {} if self.gain is None else {"gain": self.gain}
         )
+
+    def preview(self, rows: int = 12) -> str:
+        """The first rows of `to_frame()`, as text."""
+        values, size = self.values[0] if self.horizon else self.values, len(self.model.states)
+        shown = rows if size > 2 * rows else size
+        text = tabulated(self._stage(0).columns(values, shown))
+        return text + f"\n... and {size - shown:,} more states" * (shown < size)
 
     def plot(self, path: PathLike | None = None, *, step: int = 0) -> "Figure":
         """The values and the policy: a grid, a heat map or a curve, as suits the states."""
@@ -171,7 +183,7 @@ class Solution(Tabular):
             if endless
             else None,
             **self._objective.describe(self.model.minimize),
-            **self.model.assumptions(),
+            **self.model.assumptions(self._objective.horizon),
             "method": f"{self.method}, {plural(self.iterations, 'iteration')}",
         }
         return summary(f"Solution of {self.model.name}: {self.model.size()}", facts)
@@ -227,19 +239,20 @@ class _Stage:
         pairs = slice(t.pairs[state], t.pairs[state + 1])
         return [self._model.actions[action] for action in t.action[pairs][self.is_best[pairs]]]
 
-    def columns(self, values: Floats) -> dict[str, Array]:
+    def columns(self, values: Floats, rows: int | None = None) -> dict[str, Array]:
         model, problem = self._model, self._problem
         tied = np.bincount(problem.state[self.is_best], minlength=problem.size) > 1
         ties = np.empty(problem.size, object)
         ties.fill(Ties())
-        for state in np.flatnonzero(tied).tolist():
+        for state in np.flatnonzero(tied[:rows]).tolist():
             ties[state] = Ties(self.best_actions(state))
         others = np.where(problem.flags_of(self.pairs), -np.inf, self.q)
         with np.errstate(invalid="ignore"):
             margin = np.where(tied, 0.0, self._chosen_q - problem.best_of(others)[:-1])
-        return model.states.columns(np.arange(problem.size)) | {
+        columns = model.states.columns(np.arange(problem.size)) | {
             "value": values,
             "action": model.actions.take(actions_of(model, self.pairs)),
             "tied_actions": ties,
             "margin": np.where(self.pairs == NO_PAIR, np.nan, margin),
         }
+        return {name: column[:rows] for name, column in columns.items()}

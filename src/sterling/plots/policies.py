@@ -9,7 +9,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from sterling.arrays import Floats, Integers
+from sterling.arrays import Flags, Floats, Integers
 from sterling.plots.canvas import BLUE, GRAY, literal, new_figure
 
 DIRECTIONS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
@@ -36,9 +36,14 @@ class Axis(NamedTuple):
 
 
 def curve(
-    title: str, measure: str, states: Axis, actions: Axis, values: Floats,
-    chosen: tuple[Integers, Integers], tied: tuple[Integers, Integers],
-) -> Figure:  # fmt: skip
+    title: str,
+    measure: str,
+    states: Axis,
+    actions: Axis,
+    values: Floats,
+    chosen: tuple[Integers, Integers],
+    tied: tuple[Integers, Integers],
+) -> Figure:
     """Values above actions. `chosen` and `tied` each hold states and their actions."""
     rows = 1 + (len(actions.labels) > 1)
     figure, axes = new_figure(title, (7.5, 2 + 2 * rows), nrows=rows, sharex=True, squeeze=False)
@@ -69,7 +74,11 @@ def curve(
 
 
 def grid(
-    title: str, measure: str, values: Floats, arrows: Mapping[str, tuple[Integers, Integers]]
+    title: str,
+    measure: str,
+    values: Floats,
+    terminal: Flags,
+    arrows: Mapping[str, tuple[Integers, Integers]],
 ) -> Figure:
     """Cells colored by value, with an arrow for each best move. NaN is a wall."""
     rows, columns = values.shape
@@ -86,21 +95,32 @@ def grid(
         axes.quiver(
             *(column + gap * right, row + gap * down),
             *(np.full(len(row), length * right), np.full(len(row), length * down)),
-            angles="xy", scale_units="xy", scale=1, units="xy", width=0.035 if numbered else 0.06,
-            headwidth=4, headlength=3.5, headaxislength=3.2,
-        )  # fmt: skip
+            angles="xy",
+            scale_units="xy",
+            scale=1,
+            units="xy",
+            width=0.035 if numbered else 0.06,
+            headwidth=4,
+            headlength=3.5,
+            headaxislength=3.2,
+        )
     for (row_, column_), value in np.ndenumerate(values) if numbered else []:
         if not np.isnan(value):
-            axes.text(column_, row_, f"{value:.3g}", ha="center", va="center", size=11 * cell)
+            text = "end" if terminal[row_, column_] else f"{value:.3g}"
+            axes.text(column_, row_, text, ha="center", va="center", size=11 * cell)
     Axis("column", range(columns)).mark(axes.xaxis)
     Axis("row", range(rows)).mark(axes.yaxis)
     return figure
 
 
 def heat_maps(
-    title: str, measure: str, down: Axis, across: Axis, actions: Axis,
+    title: str,
+    measure: str,
+    down: Axis,
+    across: Axis,
+    actions: Axis,
     panels: Mapping[str, tuple[Floats, Floats, Floats]],
-) -> Figure:  # fmt: skip
+) -> Figure:
     """A row for each panel: its values, and its actions with a dot where another is as good."""
     figure, axes = new_figure(
         title, (10.5, 0.6 + 3.9 * len(panels)), nrows=len(panels), ncols=2, squeeze=False

@@ -26,9 +26,14 @@ def _greedy(e: Equations, values: Floats, state: int) -> tuple[float, int]:
 
 @kernel
 def _trials(
-    e: Equations, values: Floats, pad: float, starts: Integers, cumulative: Floats, steps: int,
+    e: Equations,
+    values: Floats,
+    pad: float,
+    starts: Integers,
+    cumulative: Floats,
+    steps: int,
     rng: Generator,
-) -> None:  # fmt: skip
+) -> None:
     """v(S) ← max_a q(S, a), then take the greedy action and sample S′."""
     end = state = len(values) - 1
     for step in range(steps):

@@ -1,0 +1,54 @@
+"""Every example in the manual runs, and prints what the manual says."""
+
+import doctest
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import types
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(python|pycon|sh)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
+def test_examples(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "manual", module := types.ModuleType("manual"))
+    names = vars(module)
+    for language, code in blocks(page):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        elif language == "pycon":
+            test = doctest.DocTestParser().get_doctest(code, names, page.name, None, 0)
+            assert doctest.DocTestRunner().run(test, clear_globs=False).failed == 0
+            names.update(test.globs)
+        else:
+            for line in code.splitlines():
+                result = subprocess.run(
+                    [sys.executable, "-m", *shlex.split(line)], capture_output=True
+                )
+                assert result.returncode == 0, (line, result.stderr)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target, anchor in re.findall(
+        r"\]\(([\w/.-]+\.md)(?:#([\w-]+))?\)", page.read_text("utf-8")
+    ):
+        headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text("utf-8"), re.M)
+        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_first_command_of_the_readme():
+    output = subprocess.check_output([sys.executable, ROOT / "examples" / "taxi.py"], text=True)
+    assert output.count("6.3275") == 3
