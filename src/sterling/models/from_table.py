@@ -12,7 +12,6 @@ from sterling.formats.table import Table, simplified
 from sterling.models.transitions import Draft, sum_slack
 from sterling.spaces import Labels
 from sterling.spaces.columns import read_labels
-from sterling.spaces.storage import with_fields
 
 ROLES = ("state", "action", "next_state", "probability", "reward", "cost", "terminated")
 
@@ -25,10 +24,7 @@ def draft_of_table(table: Table, minimize: bool | None) -> tuple[Draft, bool]:
     ending = table.find("terminated")
     if not len(table):
         raise SterlingError(f"{table.name} has a header but no rows.")
-    states, (state, next_state) = read_labels(table, here, there)
-    if len(here) == 1 and not table.find("state"):
-        field = table.headings[here[0]].removeprefix("state_")
-        states = with_fields([(label,) for label in states], [field])
+    states, (state, next_state) = read_labels(table, here, there, named=not table.find("state"))
     actions, [action] = read_labels(table, acting)
     probability, reward = cells.numbers(table, [chance, payoff])
     _check_spelling(table, states, state, next_state)

@@ -17,7 +17,7 @@ from sterling.planning.criteria.total import CycleError, total
 from sterling.planning.effort import Answer, Effort, Guess
 from sterling.planning.methods import EVALUATION_METHODS, METHODS, Method
 from sterling.planning.objective import Objective
-from sterling.planning.problem import NO_PAIR, Problem
+from sterling.planning.problem import NO_PAIR, Problem, magnitude
 from sterling.planning.solution import Solution
 from sterling.policies.forms import as_policy
 from sterling.problems import as_model
@@ -112,8 +112,24 @@ def find(model: MDP, objective: Objective, method: str, tolerance: float, guess:
             answer = _total(model, problem, effort, tolerance, guess)
         else:
             answer = discounted(problem, effort, tolerance, guess)
+        if method == "real_time" and bias is None:
+            answer.values[..., :-1][..., model.terminal] = 0
+    _check_meaningful(answer, tolerance, model)
     method += ", finished by auto" * (effort.handed_over and method != "auto")
     return Solution(model, objective, method, effort.residuals, answer, bias)
+
+
+def _check_meaningful(answer: Answer, tolerance: float, model: MDP) -> None:
+    """A bound near the size of the values themselves says nothing about them."""
+    if answer.bound <= tolerance:
+        return
+    size = magnitude(np.nan_to_num(answer.values, neginf=0))
+    if not answer.bound <= 0.01 * max(size, model.transitions.traits.largest_reward):
+        raise SterlingError(
+            f"float64 can prove this model's values only to within {answer.bound:.2g}, because "
+            "its episodes last too long or its moves are too rare. Give a lower discount, or a "
+            "horizon."
+        )
 
 
 def _total(model: MDP, problem: Problem, effort: Effort, tolerance: float, guess: Guess) -> Answer:

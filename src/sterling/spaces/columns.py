@@ -7,20 +7,22 @@ import numpy as np
 from sterling.arrays import Integers
 from sterling.errors import SterlingError
 from sterling.formats import cells
-from sterling.formats.table import Table
+from sterling.formats.table import Table, simplified
 from sterling.spaces.labels import Labels, numbered, numbered_integers
 from sterling.spaces.storage import with_fields
 
 
-def read_labels(table: Table, *groups: list[int], optional: bool = False) -> tuple[Labels, Any]:
+def read_labels(
+    table: Table, *groups: list[int], optional: bool = False, named: bool = False
+) -> tuple[Labels, Any]:
     """One set of labels for all the groups, and their positions in it, shaped (groups, rows).
 
-    A group of several columns gives NamedTuples, with a field per column.
+    A group of several columns gives NamedTuples with a field per column, as one does if `named`.
     """
     if len({len(group) for group in groups}) > 1:
         raise SterlingError(f"{table.name}: state and next_state must have as many columns.")
     fields = [_field(table, list(columns), optional) for columns in zip(*groups, strict=True)]
-    if len(fields) == 1:
+    if len(fields) == 1 and not named:
         return fields[0]
     codes: Integers = np.zeros(len(groups) * len(table), np.int64)
     for labels, field in fields:
@@ -47,17 +49,11 @@ def _field(table: Table, columns: list[int], optional: bool) -> tuple[Labels, An
     return labels, codes if labels.items is found else positions[codes]
 
 
-def state_columns(table: Table, states: Labels) -> list[int]:
-    """The columns in which a table names the given states."""
-    names = list(states.columns(np.arange(0)))
-    if states.fields and all(name in table.headings for name in names):
-        return [table.headings.index(name) for name in names]
-    return table.require("state")
-
-
 def find_states(table: Table, states: Labels) -> tuple[Labels, Integers]:
     """The states that a table names, in the form of `states`, and each row's position."""
-    labels, [positions] = read_labels(table, state_columns(table, states))
-    if len(states.fields) == 1 and not labels.fields:
-        labels = with_fields([(label,) for label in labels], list(states.fields))
+    names = list(map(simplified, states.columns(np.arange(0)))) if states.fields else []
+    headings = list(map(simplified, table.headings))
+    named = bool(names) and set(names) <= set(headings)
+    columns = list(map(headings.index, names)) if named else table.require("state")
+    labels, [positions] = read_labels(table, columns, named=named)
     return labels, positions

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sterling.arrays import Flags, Floats, Integers
+from sterling.arrays import Flags, Floats
 from sterling.errors import SterlingError
 from sterling.planning.criteria.gains import component_gains
 from sterling.planning.criteria.quotient import Quotient
@@ -108,14 +108,15 @@ def ending(problem: Problem, effort: Effort, tolerance: float, guess: Guess) -> 
 
 def _from_below(problem: Problem, effort: Effort, span: float, guess: Guess) -> Floats | None:
     """The value of a policy that ends. From above, a cycle that loses little is left slowly."""
-    if guess.values is not None or np.diff(problem.equations.pairs).max() <= 1:
+    if np.diff(problem.equations.pairs).max() <= 1:
         return guess.values
-    if guess.policy is None:
+    if guess.values is None and guess.policy is None:
         everything, nothing = np.ones(len(problem.reward), bool), np.full(problem.size, NO_PAIR)
-        policy: Integers = approach(problem, everything, finished(problem), nothing)
+        policy = approach(problem, everything, finished(problem), nothing)
     else:
-        policy = made_proper(problem, guess.policy)
-    work = Work(problem.under(policy))
+        greedy = Work(problem, *guess).policy if guess.policy is None else guess.policy
+        policy = made_proper(problem, greedy)
+    work = Work(problem.under(policy), guess.values)
     effort.settle(work, span)
     return work.in_first_order(work.improved)
 

@@ -137,6 +137,7 @@ def _inexact_policy_iteration(work: Work, sparse: bool) -> Iterator[None]:
     problem, krylov = work.problem, Krylov(work.problem)
     evaluated, least, idle, failures = np.full(problem.size, NO_PAIR), np.inf, 0, 0
     while idle < 30 and failures < 3:
+        work.keep_proper()
         changed = np.count_nonzero(work.policy != evaluated) / problem.size
         reduction = max(min(0.1, changed), 0.1 * work.goal / work.span, 1e-10)
         evaluated = work.policy.copy()

@@ -1,0 +1,130 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+from envs import Scripted
+from hypothesis import given
+from hypothesis import strategies as st
+
+import sterling as sl
+from sterling.agents import AGENTS
+from sterling.formats import archive
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def assert_same(one, other):
+    assert (one.steps, one.episodes) == (other.steps, other.episodes)
+    assert (one.q == other.q).all()
+    assert one.to_frame().equals(other.to_frame())
+
+
+@pytest.mark.parametrize("agent", AGENTS.values())
+@pytest.mark.parametrize("problem", ["FrozenLake-v1", "gambler", "Blackjack-v1"])
+@pytest.mark.parametrize("pause", [0, 1, 1_234])
+def test_resuming_is_bit_for_bit(agent, problem, pause, tmp_path):
+    agent = agent(epsilon=sl.Decay(1, 0.1, episodes=300), initial_value=np.float32(0.5))
+    sl.train(agent, problem, pause, seed=5, checkpoint=tmp_path / "learner")
+    resumed = sl.load(tmp_path / "learner")
+    assert resumed.agent == agent
+    assert_same(resumed.train(2_000 - pause), sl.train(agent, problem, 2_000, seed=5))
+
+
+def test_a_live_learner_resumes_between_act_and_observe(tmp_path):
+    live = sl.Learner(sl.Sarsa(initial_value=np.eye(2, 3)), ["a", ("b", 1)], 3, seed=0)
+    live.act("a", [1, 1, 0])
+    live.observe(1, ("b", 1))
+    live.act(("b", 1), [0, 1, 1])
+    live.save(tmp_path / "learner")
+    for learner in (loaded := sl.load(tmp_path / "learner"), live):
+        for _ in range(9):
+            learner.observe(2, "a", next_mask=[1, 1, 0])
+            learner.act("a", [1, 1, 0])
+    assert_same(loaded, live)
+
+
+def test_an_env_object_starts_a_new_episode(tmp_path):
+    trained = sl.train(
+        sl.Sarsa(), gymnasium.make("Taxi-v4"), 250, seed=0, checkpoint=tmp_path / "f"
+    )
+    assert_same(sl.load(tmp_path / "f"), trained)
+    with pytest.raises(sl.SterlingError, match="problem=env"):
+        sl.load(tmp_path / "f").train(1)
+    with pytest.raises(sl.SterlingError, match="has the states"):
+        sl.load(tmp_path / "f", problem="FrozenLake-v1")
+    with pytest.raises(sl.SterlingError, match="trained by Sarsa"):
+        sl.load(tmp_path / "f", agent=sl.QLearning())
+    resumed = sl.load(tmp_path / "f", problem=gymnasium.make("Taxi-v4")).train(episodes=1)
+    assert resumed.steps == 250 + resumed.lengths[-1]
+
+
+@given(st.floats(0, 1, exclude_max=True), st.booleans())
+def test_a_damaged_file_is_refused_or_unharmed(tmp_path_factory, where, cut):
+    content = bytearray((FIXTURES / "sarsa-1.sterling").read_bytes())
+    content[int(where * len(content))] ^= 0x55
+    path = tmp_path_factory.getbasetemp() / "damaged.sterling"
+    path.write_bytes(content[: int(where * len(content))] if cut else content)
+    try:
+        loaded = sl.load(path)
+    except sl.SterlingError:
+        return
+    assert_same(loaded, sl.load(FIXTURES / "sarsa-1.sterling"))
+
+
+def test_other_files_are_refused(tmp_path, monkeypatch):
+    np.savez(tmp_path / "pickled.npz", header=np.array([print], object))
+    with pytest.raises(sl.SterlingError, match="not a file that Sterling saved"):
+        sl.load(tmp_path / "pickled.npz")
+    with pytest.raises(sl.SterlingError, match="holds a model, not a learner"):
+        sl.load(FIXTURES / "model-1.npz")
+    monkeypatch.setattr(archive, "VERSION", 0)
+    with pytest.raises(sl.SterlingError, match="Upgrade"):
+        sl.load(FIXTURES / "sarsa-1.sterling")
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_learners_of_format_1_load_and_go_on(name):
+    resumed = sl.load(FIXTURES / f"{name}-1.sterling")
+    assert resumed.steps == 500
+    fresh = sl.train(resumed.agent, "student", 600, seed=1)
+    assert resumed.train(100).q == pytest.approx(fresh.q, abs=1e-9)
+
+
+def test_a_bad_checkpoint_path_is_refused_before_training(tmp_path):
+    with pytest.raises(sl.SterlingError, match="does not exist"):
+        sl.train(sl.QLearning(), "Taxi-v4", 1e15, checkpoint=tmp_path / "no" / "learner")
+
+
+def test_ctrl_c_in_an_env_ends_with_its_step():
+    def answer(env, action):
+        if len(env.taken) == 700:
+            signal.raise_signal(signal.SIGINT)
+        return 0, 1.0, False, False, {}
+
+    with pytest.raises(sl.Interrupted) as stop:
+        sl.train(sl.QLearning(), Scripted(answer), 1e9)
+    assert stop.value.learner.steps == 700
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (9, -9)])
+def test_a_stopped_command_leaves_a_whole_checkpoint(number, status, tmp_path):
+    path = tmp_path / "learner"
+    command = f"sterling train q-learning forest --steps 1e15 --seed 1 --save {path}"
+    with subprocess.Popen(
+        [sys.executable, "-m", *command.split()],
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while not path.exists() and process.poll() is None:
+            time.sleep(0.05)
+        process.send_signal(number)
+        assert process.wait(60) == status
+    saved = sl.load(path)
+    assert_same(saved, sl.train(sl.QLearning(), "forest", saved.steps, seed=1))

@@ -1,0 +1,128 @@
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from sterling.cli.main import main
+
+MACHINE = Path(__file__).parents[1] / "examples" / "machine.csv"
+
+
+@pytest.fixture
+def sterling(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("machine.csv").write_bytes(MACHINE.read_bytes())
+
+    def run(line, status=0):
+        monkeypatch.setattr(sys, "argv", ["sterling", *shlex.split(line)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        output, errors = capsys.readouterr()
+        assert stop.value.code == status, errors
+        return errors if status else json.loads(output) if "--json" in line else output
+
+    return run
+
+
+def test_solve(sterling):
+    assert "start value  6.3275" in sterling("solve Taxi-v4")
+    result = sterling(
+        "solve machine.csv --discount .95 --start worn --json --out p.csv --plot p.png"
+    )
+    assert result["policy"] == pd.read_csv("p.csv").action.tolist() == ["run", "repair", "replace"]
+    assert result["start_value"] == result["values"][1]
+    assert Path("p.png").read_bytes().startswith(b"\x89PNG")
+    estimate = sterling(
+        "evaluate p.csv machine.csv --discount .95 --start worn --baseline random --json"
+    )
+    assert estimate["value"] == pytest.approx(result["start_value"])
+    assert estimate["difference"]["high"] < 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "value"),
+    [
+        ("FrozenLake-v1 --horizon 100", 0.7442),
+        ("FrozenLake-v1 --set is_slippery=false --discount 1", 1),
+        ("gambler --set win=0.25 --start 50", 0.25),
+        ("gridworld-4x4 --start [1,2]", -3),
+        ("access-control --criterion average", 2.7476),
+        ("machine.csv --column cost=downtime --criterion average", 0.2308),
+    ],
+)
+def test_solve_options(sterling, arguments, value):
+    assert sterling(f"solve {arguments} --json")["start_value"] == pytest.approx(value, abs=1e-4)
+
+
+def test_train_and_resume(sterling):
+    options = "sarsa Taxi-v4 --seed 1 --step-size 0.5 --epsilon 'Visits(10, per=state)' --json"
+    whole = sterling(f"train {options} --steps 2e5")
+    sterling(f"train {options} --steps 1e5 --save taxi.sterling")
+    assert (
+        sterling("train resume taxi.sterling --steps 1e5 --json --out p.csv --plot c.svg") == whole
+    )
+    values = [
+        sterling(f"evaluate {p} Taxi-v4 --exact --json")["value"]
+        for p in ("p.csv", "taxi.sterling")
+    ]
+    assert values[0] == values[1]
+
+
+def test_list(sterling):
+    listed = sterling("list --json")
+    assert "double-q-learning" in listed["agents"]
+    assert all(name in sterling("list") for group in listed.values() for name in group)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("solve machine.csv", "--discount"),
+        ("solve missing.csv --discount 0.9", "No such file"),
+        ("solve CartPole-v1", "not a model"),
+        ("solve forest --set age=4", "Did you mean 'ages'"),
+        ("solve machine.csv --discount 0.9 --out machine.csv", "used twice"),
+        ("solve forest --out no/p.csv", "does not exist"),
+        ("train q-learning Taxi-v4 --steps 1e15 --plot curve.txt", ".png"),
+        ("train q-learning Taxi-v4 --steps 10 --epsilon 2", "epsilon"),
+        ("train q-learning Taxi-v4 --steps 10 --epsilon 'print(1)'", "--epsilon takes"),
+        ("train q-learnin Taxi-v4 --steps 10", "q-learning"),
+        ("evaluate machine.csv Taxi-v4", "sum to"),
+    ],
+)
+def test_bad_input(sterling, line, message):
+    assert message in sterling(line, 2)
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "sterling", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "solve" in result.stdout
+    assert "numpy" not in result.stderr
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a POSIX terminal")
+def test_progress_shows_on_a_terminal_only(monkeypatch, capsys):
+    from sterling import progress
+
+    monkeypatch.setattr(progress, "_DELAY", 0)
+    monkeypatch.setenv("TERM", "xterm")
+    with progress.progress("Training") as report:
+        report(0.5, "[b]7 steps")
+    assert capsys.readouterr().err == ""
+    reader, writer = os.openpty()
+    with open(writer, "w") as terminal, monkeypatch.context() as patch:
+        patch.setattr(sys, "stderr", terminal)
+        with progress.progress("Training") as report:
+            report(0.5, "[b]7 steps")
+            shown = b""
+            while b"steps" not in shown:
+                shown += os.read(reader, 1_000)
+    os.close(reader)
+    assert b"50%" in shown
+    assert b"[b]7 steps" in shown

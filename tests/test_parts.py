@@ -1,0 +1,155 @@
+"""Users' agents, the compiler and its cache."""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import sterling as sl
+
+
+def custom(fault=None, compiled=False):
+    """Q-learning with its own arrays, and optionally one mistake."""
+    unmasked, fixed, impatient = (fault == name for name in ("target", "act", "limit"))
+    forgetful, outside = fault == "scratch", 99 * (fault == "index")
+
+    class Rule(NamedTuple):
+        table: np.ndarray
+        scratch: np.ndarray
+        step_size: float
+
+        def act(self, state, actions, rng):
+            return 0 if fixed else actions[int(rng.random() * len(actions))]
+
+        def learn(self, step, rng):
+            best = -np.inf
+            for action in range(self.table.shape[1]):
+                if unmasked or action in step.next_actions:
+                    best = max(best, self.table[step.next_state + outside, action])
+            self.scratch[0] += forgetful
+            target = step.reward + step.discount * best * (not (impatient and step.last))
+            error = target - self.table[step.state, step.action] + 1e-9 * self.scratch[0]
+            self.table[step.state, step.action] += self.step_size * error
+
+    if compiled:
+        sl.part(Rule)
+
+    @dataclass(frozen=True)
+    class Custom(sl.Agent):
+        step_size: float = 0.1
+
+        def build(self, task):
+            noise = np.random.default_rng().random() * (fault == "seed")
+            return Rule(np.full(task.shape, noise), np.zeros(1), self.step_size)
+
+        def action_values(self, rule):
+            return rule.table
+
+    return Custom()
+
+
+def test_compiled_and_plain_agents_agree():
+    sl.check_agent(agent := custom(compiled=True))
+    one, other = (sl.train(a, "FrozenLake-v1", 3_000, seed=0) for a in (agent, custom()))
+    assert one.q.any()
+    assert (one.q == other.q).all()
+
+
+@pytest.mark.parametrize(
+    ("fault", "rule"),
+    [
+        ("seed", "same seed"),
+        ("scratch", "saving and resuming"),
+        ("limit", "time limit"),
+        ("target", "masks hold.*next_actions"),
+        ("act", "masks hold.*not available"),
+    ],
+)
+def test_check_agent_finds_each_mistake(fault, rule):
+    with pytest.raises(sl.SterlingError, match=rule):
+        sl.check_agent(custom(fault))
+
+
+def test_a_class_defined_again_runs_its_new_code_with_bounds_checks():
+    sl.train(custom(compiled=True), "forest", 10)
+    with pytest.raises(IndexError):
+        sl.train(custom("index", compiled=True), "forest", 10)
+
+
+def test_a_users_agent_is_handed_back_to_load(tmp_path):
+    sl.train(custom(), "forest", 10, checkpoint=tmp_path / "learner")
+    with pytest.raises(sl.SterlingError, match=r"agent=Custom\("):
+        sl.load(tmp_path / "learner")
+    assert sl.load(tmp_path / "learner", agent=custom()).steps == 10
+
+
+def test_rules_that_cannot_be_compiled_or_saved(tmp_path):
+    class Rule(NamedTuple):
+        state: object
+
+        def act(self, state, actions, rng):
+            return np.array([1, 2])[0]
+
+        def learn(self, step, rng):
+            pass
+
+    @dataclass(frozen=True)
+    class Custom(sl.Agent):
+        state: object
+
+        def build(self, task):
+            return Rule(self.state)
+
+    with pytest.raises(sl.SterlingError, match=r"cannot be saved, because agent\.rule\.state"):
+        sl.train(Custom({}), "forest", 1, checkpoint=tmp_path / "learner")
+    sl.part(Rule)
+    with pytest.raises(sl.SterlingError, match="does not compile"):
+        sl.train(Custom(1), "forest", 1)
+
+
+SCRIPT = """
+import logging, sterling as sl
+logging.basicConfig(level=logging.INFO)
+print(sl.train(sl.QLearning(), "student", 2000, seed=0).q.tolist(), sl.solve("forest").values)
+"""
+
+
+def start(cache, **environment):
+    environment = os.environ | {"STERLING_CACHE_DIR": str(cache)} | environment
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([sys.executable, "-c", SCRIPT], env=environment, **pipes)
+
+
+def finish(process):
+    """What a process printed, and whether it compiled."""
+    output, log = process.communicate()
+    assert process.returncode == 0, log
+    return output, "Compiling" in log
+
+
+def test_the_cache(tmp_path):
+    shutil.copytree(Path(sl.__file__).parent, tmp_path / "source" / "sterling")
+    cache, source = tmp_path / "cache", {"PYTHONPATH": str(tmp_path / "source")}
+    (output, compiled), (other, _) = map(finish, [start(cache, **source), start(cache, **source)])
+    assert compiled
+    assert other == output
+    assert finish(start(cache, **source)) == (output, False)
+    assert finish(start(cache, NUMBA_DISABLE_JIT="1")) == (output, False)
+
+    entry = next(cache.rglob("*interact*"))
+    entry.write_bytes(entry.read_bytes()[:-100])
+    assert finish(start(cache, **source)) == (output, True)
+
+    # A change in a file that the loop only calls.
+    rule = tmp_path / "source" / "sterling" / "agents" / "q_learning.py"
+    rule.write_text(rule.read_text("utf-8").replace("step.reward +", "1 + step.reward +"), "utf-8")
+    changed, compiled = finish(start(cache, **source))
+    assert compiled
+    assert changed != output
+    assert finish(start(entry / "not a folder")) == (output, True)
