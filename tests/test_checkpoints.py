@@ -1,3 +1,4 @@
+import enum
 import os
 import signal
 import subprocess
@@ -128,3 +129,21 @@ def test_a_stopped_command_leaves_a_whole_checkpoint(number, status, tmp_path):
         assert process.wait(60) == status
     saved = sl.load(path)
     assert_same(saved, sl.train(sl.QLearning(), "forest", saved.steps, seed=1))
+
+
+def test_a_learner_of_a_model_goes_on_live(tmp_path):
+    trained = sl.train(sl.QLearning(), sl.read_model(FIXTURES / "model-1.npz"), 5_000, seed=0)
+    trained.save(tmp_path / "learner")
+    sl.load(tmp_path / "learner", problem="live").save(tmp_path / "learner")
+    assert_same(live := sl.load(tmp_path / "learner"), trained)
+    assert live.act("broken") == "replace"
+    live.observe(1_000, "new")
+    assert live.value("broken") > trained.value("broken")
+
+
+def test_labels_that_json_cannot_hold_still_match(tmp_path):
+    side = enum.Enum("Side", "LEFT RIGHT")
+    numbered = gymnasium.spaces.Dict({0: gymnasium.spaces.Discrete(2)})
+    for space, observation in [(list(side), side.RIGHT), (numbered, {0: 1})]:
+        sl.Learner(sl.QLearning(initial_value=np.eye(2)), space, 2).save(tmp_path / "learner")
+        assert sl.load(tmp_path / "learner").policy(observation) == 1

@@ -49,6 +49,7 @@ def test_solve(sterling):
     [
         ("FrozenLake-v1 --horizon 100", 0.7442),
         ("FrozenLake-v1 --set is_slippery=false --discount 1", 1),
+        ("FrozenLake-v1 --set is_slippery=False --discount 1", 1),
         ("gambler --set win=0.25 --start 50", 0.25),
         ("gridworld-4x4 --start [1,2]", -3),
         ("access-control --criterion average", 2.7476),
@@ -71,6 +72,15 @@ def test_train_and_resume(sterling):
         for p in ("p.csv", "taxi.sterling")
     ]
     assert values[0] == values[1]
+
+
+@pytest.mark.parametrize(
+    "env", ["FrozenLake-v1 --set is_slippery=False", "Blackjack-v1 --set natural=true"]
+)
+def test_an_env_with_options_resumes(sterling, env):
+    sterling(f"train q-learning {env} --steps 500 --seed 0 --save learner")
+    whole = sterling(f"train q-learning {env} --steps 900 --seed 0 --json")
+    assert sterling("train resume learner --steps 400 --json") == whole
 
 
 def test_list(sterling):

@@ -188,3 +188,44 @@ def test_live_mistakes_change_nothing():
     assert (live.values.tolist(), live.steps) == ([3, 0], 1)
     with pytest.raises(sl.SterlingError, match="no simulator"):
         live.train(1)
+
+
+def test_evaluating_on_the_training_env_does_no_harm():
+    env = gymnasium.make("FrozenLake-v1", is_slippery=False)
+    result = sl.train(sl.QLearning(step_size=1, epsilon=1), env, 30_000, seed=0)
+    for _ in range(20):
+        sl.evaluate(result, env, 1, seed=0)
+        result.train(7)
+    assert result.q == pytest.approx(sl.solve(sl.MDP.from_gymnasium(env)).q)
+
+
+def test_a_state_keeps_every_action_that_it_has_offered():
+    live = sl.Learner(sl.QLearning(), 1, 2, seed=0)
+    for step in range(100):
+        live.observe(10 * live.act(0, [1, 0] if step == 5 else None), 0, True)
+    assert (live.policy(0), live.value(0)) == (1, 10)
+
+
+def test_a_forgotten_next_mask_is_what_the_state_has_offered():
+    live = sl.Learner(sl.QLearning(step_size=1), 1, 2, discount=0.5)
+    for _ in range(60):
+        live.act(0, [0, 1])
+        live.observe(-1, 0)
+    assert live.value(0) == pytest.approx(-2)
+
+
+@pytest.mark.parametrize("mask", [[0, -np.inf, 0], [0, 1, 2], [np.nan, 1, 1], "abc"])
+def test_a_mask_holds_only_ones_and_zeros(mask):
+    with pytest.raises(sl.SterlingError, match="A mask holds"):
+        sl.Learner(sl.QLearning(), 1, 3).act(0, mask)
+
+
+@ALL
+def test_episodes_that_are_abandoned_or_cut_off_with_an_empty_mask(agent):
+    abandoned, cut = (sl.Learner(agent(step_size=0.5), 2, 1, discount=0.5, seed=0) for _ in "ab")
+    for _ in range(200):
+        abandoned.act(0)
+        abandoned.observe(1, 1)
+        cut.act(0)
+        cut.observe(1, 0, truncated=True, next_mask=[0])
+    assert (abandoned.value(0), cut.value(0)) == pytest.approx((1, 2))

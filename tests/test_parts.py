@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from envs import Scripted
 
 import sterling as sl
 
@@ -17,6 +18,7 @@ import sterling as sl
 def custom(fault=None, compiled=False):
     """Q-learning with its own arrays, and optionally one mistake."""
     unmasked, fixed, impatient = (fault == name for name in ("target", "act", "limit"))
+    immortal = fault == "end"
     forgetful, outside = fault == "scratch", 99 * (fault == "index")
 
     class Rule(NamedTuple):
@@ -33,7 +35,9 @@ def custom(fault=None, compiled=False):
                 if unmasked or action in step.next_actions:
                     best = max(best, self.table[step.next_state + outside, action])
             self.scratch[0] += forgetful
-            target = step.reward + step.discount * best * (not (impatient and step.last))
+            target = step.reward + (0.5 if immortal else step.discount) * best * (
+                not (impatient and step.last)
+            )
             error = target - self.table[step.state, step.action] + 1e-9 * self.scratch[0]
             self.table[step.state, step.action] += self.step_size * error
 
@@ -67,6 +71,7 @@ def test_compiled_and_plain_agents_agree():
         ("seed", "same seed"),
         ("scratch", "saving and resuming"),
         ("limit", "time limit"),
+        ("end", "nothing follows termination"),
         ("target", "masks hold.*next_actions"),
         ("act", "masks hold.*not available"),
     ],
@@ -153,3 +158,39 @@ def test_the_cache(tmp_path):
     assert compiled
     assert changed != output
     assert finish(start(entry / "not a folder")) == (output, True)
+
+
+@pytest.mark.parametrize("wild", ["rate", "table", "step size"])
+def test_our_parts_check_what_a_users_rule_hands_them(wild):
+    @sl.part
+    class Rule(NamedTuple):
+        q: object
+        rate: object
+        offsets: np.ndarray
+
+        def act(self, state, actions, rng):
+            self.rate.visit(state + self.offsets[0], 0)
+            return self.q.at(state + self.offsets[1], actions).best_action(rng)
+
+        def learn(self, step, rng):
+            self.q.move_toward(step.state, step.action, 1.0)
+
+    @dataclass(frozen=True)
+    class Wild(sl.Agent):
+        def build(self, task):
+            offsets = 10**9 * np.array([wild == "rate", wild == "table"])
+            return Rule(task.action_values(5.0), task.rate(sl.Visits(per="state")), offsets)
+
+    error, message = (
+        (sl.SterlingError, "no longer finite") if " " in wild else (IndexError, "bounds")
+    )
+    with pytest.raises(error, match=message):
+        sl.train(Wild(), "forest", 10_000)
+
+
+def test_an_env_never_gets_an_action_that_its_mask_bars():
+    info = {"action_mask": [0, 1]}
+    env = Scripted(lambda env, action: (0, 0, False, False, info), info=info)
+    with pytest.raises(sl.SterlingError, match="not available"):
+        sl.train(custom("act"), env, 5)
+    assert env.taken == []

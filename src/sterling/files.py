@@ -35,6 +35,8 @@ def atomic(path: PathLike) -> Iterator[BinaryIO]:
 
 def check_writable(path: PathLike) -> None:
     """Refuse a path before the work whose result it would lose."""
+    if not isinstance(path, str | os.PathLike):
+        raise SterlingError(f"{path!r} is not the path of a file.")
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise SterlingError(f"{path}: the folder {target.parent} does not exist. Create it first.")

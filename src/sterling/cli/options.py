@@ -1,7 +1,9 @@
 """The options that several commands share, and the problems that they describe."""
 
+import ast
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -45,11 +47,11 @@ def _pairs(option: str, items: list[str] | None) -> list[tuple[str, str]]:
 
 
 def literal(text: str) -> Any:
-    """A number, a list or true or false, as JSON writes them; and otherwise the text itself."""
-    try:
-        return json.loads(text)
-    except ValueError:
-        return text
+    """A value as Python or JSON writes it, and otherwise the text itself."""
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(SyntaxError, ValueError):
+            return parse(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
 
 
 def is_file(name: str) -> bool:
@@ -70,6 +72,7 @@ def problem_of(
     """A model; or a Gymnasium id as it is, unless a model is wanted or the options need one."""
     from sterling import problems
     from sterling.models import MDP, read_model
+    from sterling.simulators.env import EnvId
     from sterling.spaces import Labels
 
     parameters = {key.replace("-", "_"): literal(value) for key, value in _pairs("--set", settings)}
@@ -85,15 +88,9 @@ def problem_of(
         raise SterlingError("--minimize, --column and --encoding are for a model's file.")
     elif (model := problems.in_catalog(name, **parameters)) is None:
         if not (as_model or start):
-            return _simulator(name, parameters)
+            return EnvId(name, parameters)
         model = MDP.from_gymnasium(name, **parameters)
     if start is None:
         return model
-    [position] = model.states.match(Labels([start]))
+    position = model.states.match(Labels([literal(start), start])).max()
     return model.replace(start=model.states[position] if position >= 0 else literal(start))
-
-
-def _simulator(env_id: str, parameters: dict[str, Any]) -> Any:
-    from sterling.models.from_gymnasium import make_env
-
-    return make_env(env_id, **parameters) if parameters else env_id

@@ -101,7 +101,7 @@ def _train(
 ) -> None:
     check_outputs([problem, start], out, plot, save)
     source = o.problem_of(problem, start, minimize, column, encoding, settings, as_model=False)
-    limit: Any = max_episode_steps
+    limit: Any = max_episode_steps or getattr(source, "time_limit", None)
     _go_on(
         sl.train(agent, source, 0, None, discount, seed, limit),
         steps,

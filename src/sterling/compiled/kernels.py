@@ -1,5 +1,6 @@
 """Kernels: the functions through which Python enters compiled code."""
 
+import textwrap
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -33,7 +34,9 @@ def bind(function: Callable[..., T], *args: Any) -> Callable[[], T]:
     try:
         return partial(dispatcher.compile(tuple(map(numba.typeof, args))), *args)
     except NumbaError as error:
+        # The cause is the innermost of several nested failures.
+        cause = textwrap.dedent(str(error).split("Failed in nopython mode")[-1].partition("\n")[2])
         raise SterlingError(
             "A @part does not compile; docs/extending.md lists what compiled code may use. "
-            f"Remove @part to run it as plain Python. The compiler says:\n{error}"
+            f"Remove @part to run it as plain Python. The compiler says:\n{cause[:2000]}"
         ) from None

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numba import types
+from numba.core.targetconfig import ConfigStack
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import overload_method, register_jitable
 
@@ -21,18 +22,17 @@ T = TypeVar("T")
 HOT = {"_nrt": False, "error_model": "numpy"}
 
 _classes: set[type] = set()
-_aliases: dict[tuple[type, str], str] = {}
 _serial = itertools.count(1)
 
 
 def part(definition: T) -> T:
-    """Let compiled code call a function, or the public methods of a NamedTuple class.
+    """Let compiled code call a function, or the methods of a NamedTuple class.
 
-    The definition still runs as plain Python. Code from outside the package is compiled with
-    bounds checks, so that a wrong index raises IndexError.
+    The definition still runs as plain Python. Code from outside the package, and the methods that
+    it calls, are compiled with bounds checks, so that a wrong index raises IndexError.
     """
     if inspect.isfunction(definition):
-        return register_jitable(**_options(definition))(definition)
+        return register_jitable(**_options(not is_ours(definition)))(definition)
     cls: Any = definition
     if not (isinstance(cls, type) and issubclass(cls, tuple) and getattr(cls, "_fields", False)):
         raise SterlingError(
@@ -42,13 +42,6 @@ def part(definition: T) -> T:
         # Numba tells NamedTuples apart by name, so a class defined again would run the old code.
         cls.__name__ += f"_{next(_serial)}"
     _classes.add(cls)
-    for name, method in vars(cls).items():
-        if inspect.isfunction(method) and not name.startswith("_"):
-            _aliases[cls, name] = f"{name}_{next(_serial)}"
-            register = overload_method(
-                types.BaseNamedTuple, _aliases[cls, name], jit_options=_options(cls)
-            )
-            register(_implemented_by(method))
     return definition
 
 
@@ -56,24 +49,32 @@ def is_ours(definition: Any) -> bool:
     return definition.__module__.partition(".")[0] == "sterling"
 
 
-def _options(definition: Any) -> dict[str, Any]:
-    checked = {} if is_ours(definition) else {"boundscheck": True}
-    return {**HOT, "forceinline": True, **checked}
+def _options(checked: bool) -> dict[str, Any]:
+    return {**HOT, "forceinline": True, **({"boundscheck": True} if checked else {})}
 
 
-def _implemented_by(method: Callable[..., Any]) -> Callable[..., Any]:
-    return functools.wraps(method)(lambda *args, **kwargs: method)
+@functools.cache
+def _alias(method: Callable[..., Any], checked: bool) -> str:
+    """Numba has one method per name for all NamedTuples, so each of ours gets a name of its own."""
+    alias = f"{method.__name__}_{next(_serial)}"
+    register = overload_method(types.BaseNamedTuple, alias, jit_options=_options(checked))
+    register(functools.wraps(method)(lambda *args, **kwargs: method))
+    return alias
 
 
 @infer_getattr
 class _Methods(AttributeTemplate):
-    """Numba has one method per name for all NamedTuples, so each of ours goes by an alias."""
-
     key = types.BaseNamedTuple
 
     def generic_resolve(self, owner: Any, name: str) -> Any:
-        alias = _aliases.get((owner.instance_class, name))
-        return alias and self.context.resolve_getattr(owner, alias)
+        cls, caller = owner.instance_class, ConfigStack.top_or_none()
+        method = vars(cls).get(name)
+        if cls not in _classes or not inspect.isfunction(method):
+            return None
+        # What checked code calls is checked too, since it may be handed any index.
+        alias = _alias(method, not is_ours(cls) or bool(caller and caller.boundscheck))
+        self.context.refresh()
+        return self.context.resolve_getattr(owner, alias)
 
 
 def _walk(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:

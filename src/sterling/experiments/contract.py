@@ -86,6 +86,14 @@ def _time_limits(agent: Agent) -> str | None:
     )
 
 
+def _termination(agent: Agent) -> str | None:
+    once = MDP.from_function(lambda state, action: [(1.0, state, 1.0, True)], [0], 0, 0.5)
+    value = train(agent, once, 20_000, seed=0).value(0)
+    if abs(value - 1) < 0.25:
+        return None
+    return f"One reward of 1 is worth 1, and it learned {value:.3g}. Use step.discount in targets."
+
+
 def _masks(agent: Agent) -> str | None:
     """Every reward is negative, so an unavailable action, which stays at 0, looks best."""
     rewards = [[-np.inf, -1.0, -np.inf], [-1.0, -np.inf, -1.0]]
@@ -118,6 +126,7 @@ _RULES: dict[str, Callable[[Agent], str | None]] = {
     "training in pieces changes nothing": _chunks,
     "saving and resuming changes nothing": _resuming,
     "a time limit is not termination": _time_limits,
+    "nothing follows termination": _termination,
     "masks hold": _masks,
     "a bad setting is named": _settings,
 }

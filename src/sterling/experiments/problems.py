@@ -7,7 +7,7 @@ from sterling.errors import SterlingError
 from sterling.models import MDP
 from sterling.models.from_gymnasium import make_env, obstacle
 from sterling.problems import in_catalog
-from sterling.simulators.env import EnvSource
+from sterling.simulators.env import EnvId, EnvSource
 from sterling.simulators.model import ModelSource
 from sterling.simulators.source import Source
 
@@ -24,7 +24,9 @@ def source_of(problem: Any, max_episode_steps: int | None = None) -> Source:
     if isinstance(problem, MDP):
         return ModelSource(problem)
     if isinstance(problem, str):
-        env = make_env(problem, max_episode_steps=max_episode_steps)
+        problem = EnvId(problem, {})
+    if isinstance(problem, EnvId):
+        env = make_env(problem.id, **{"max_episode_steps": max_episode_steps, **problem.options})
         # Only Gymnasium's own envs are known to do just what their P says.
         if type(env.unwrapped).__module__.startswith("gymnasium.envs.") and not obstacle(env):
             return ModelSource(MDP.from_gymnasium(env), twin=True)

@@ -18,6 +18,7 @@ from sterling.models.sampling import cumulative, draw
 from sterling.policies.fixed import Policy, StagedPolicy
 from sterling.policies.forms import Given, of_choices
 from sterling.progress import progress
+from sterling.simulators.env import EnvSource
 from sterling.simulators.model import ModelSource
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
@@ -98,6 +99,8 @@ def returns_of(
     else:
         call = PythonCall(_Chooser(policy, source, tally, rng).choose)
         actor, explain = _Ask(call.callback), call.reraise
+    if isinstance(source, EnvSource):
+        source.strict = False
     source.steps.last[:] = True
     source.seed(chance)
     runner, returns = Runner(actor, source, tally, rng), []

@@ -15,6 +15,7 @@ from sterling.loop.learner import Learner
 from sterling.loop.run import Run
 from sterling.models import storage
 from sterling.policies.schedules import Decay, Visits
+from sterling.simulators.env import EnvId
 from sterling.simulators.live import LiveSource
 from sterling.simulators.model import ModelSource
 from sterling.simulators.source import Source
@@ -75,12 +76,16 @@ def _source(
     saved = header["source"]
     spaces = saved.get("model", saved)
     states, actions = restore(spaces["states"]), restore(spaces["actions"])
-    if problem is None and saved["kind"] == "model":
-        return ModelSource(storage.unpack(saved["model"], arrays), saved["twin"])
-    if problem is None and _is_registered(saved.get("id")):
-        problem = saved["id"]
-    if problem is None or (isinstance(problem, str) and problem == "live"):
-        return LiveSource(states, actions, spaces["name"])
+    live = isinstance(problem, str) and problem == "live"
+    if saved["kind"] == "model" and (live or problem is None):
+        model = storage.unpack(saved["model"], arrays)
+        return LiveSource.like(model) if live else ModelSource(model, saved["twin"])
+    if problem is None and saved.get("origin") and _is_registered(saved["origin"][0]):
+        problem = EnvId(*saved["origin"])
+    if live or problem is None:
+        source: Source = LiveSource(states, actions, spaces["name"])
+        source.sign = header["sign"]
+        return source
     source = source_of(problem, header["max_episode_steps"])
     for kind, given, known in [
         ("states", source.states, states),
@@ -91,10 +96,8 @@ def _source(
     return source
 
 
-def _is_registered(env_id: str | None) -> bool:
+def _is_registered(env_id: str) -> bool:
     """An id can name a module to import, so one from a file is used only if it is known."""
-    if env_id is None:
-        return False
     import gymnasium
 
     return env_id in gymnasium.registry

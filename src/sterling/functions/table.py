@@ -14,27 +14,28 @@ from sterling.policies.schedules import Rate
 
 
 @part
+def finite(error: float) -> float:
+    """Stop learning before a weight becomes NaN."""
+    if not abs(error) < 1e290:
+        raise FloatingPointError("the values have diverged")
+    return error
+
+
+@part
 class ActionTable(NamedTuple):
     weights: Floats
     step_size: Rate
 
-    def require(self, state: int, action: int) -> None:
-        """Users' agents call this table, so it trusts no index."""
-        if not (0 <= state < self.weights.shape[0] and 0 <= action < self.weights.shape[1]):
-            raise IndexError("a state or an action is outside the table")
-
     def at(self, state: int, actions: Integers) -> Options:
         """Q(S, ·) over the available actions."""
-        self.require(state, 0)
         return Options(state, actions, self.weights[state])
 
     def value(self, state: int, action: int) -> float:
-        self.require(state, action)
         return self.weights[state, action]
 
     def move_toward(self, state: int, action: int, target: float) -> None:
         """Q(S, A) ← Q(S, A) + α [target − Q(S, A)]"""
-        error = target - self.value(state, action)
+        error = finite(target - self.value(state, action))
         self.weights[state, action] += self.step_size.visit(state, action) * error
 
 

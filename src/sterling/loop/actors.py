@@ -34,6 +34,9 @@ class EachStep(NamedTuple):
         for row in range(len(steps.rows)):
             self.rule.learn(steps.transition(row), rng)
 
+    def cut_off(self, steps: Steps, row: int, rng: Generator) -> None:
+        pass
+
 
 @part
 class Held(NamedTuple):
@@ -85,13 +88,17 @@ class WithNextAction(NamedTuple):
                 next_action = self.rule.act(step.next_state, step.next_actions, rng)
             self.rule.learn(step, next_action, rng)
 
+    def cut_off(self, steps: Steps, row: int, rng: Generator) -> None:
+        step = self.held.transition(steps, row)
+        self.rule.learn(step, self.rule.act(step.next_state, step.next_actions, rng), rng)
+
 
 def actor_for(rule: Any, steps: Steps) -> Actor:
     if not (hasattr(rule, "act") and hasattr(rule, "learn")):
         raise SterlingError(
             f"An agent's build must return a rule with act and learn, not {rule!r}."
         )
-    if "next_action" not in inspect.signature(rule.learn).parameters:
+    if len(inspect.signature(rule.learn).parameters) != 3:
         return EachStep(rule)
     like = steps.state, steps.action, steps.reward, steps.discount, steps.first
     return WithNextAction(rule, Held(*map(np.zeros_like, like)))

@@ -1,5 +1,6 @@
 """What an agent is: settings that build a rule for a task."""
 
+import math
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -7,7 +8,7 @@ from sterling import checks
 from sterling.arrays import Floats, Integers
 from sterling.errors import SterlingError
 from sterling.functions import ActionTable, Table
-from sterling.policies.schedules import Decay, Rate, Schedule, Visits, rate_of
+from sterling.policies.schedules import Decay, Rate, Schedule, Visits, check_rate, rate_of
 from sterling.spaces import Labels, Space
 
 
@@ -45,6 +46,7 @@ class Task:
         return states, actions
 
     def rate(self, schedule: Schedule) -> Rate:
+        check_rate("A rate", schedule, math.inf)
         return rate_of(schedule, *self.shape, self.clock)
 
     def action_values(
@@ -64,10 +66,13 @@ class Agent:
     """An agent's settings. A subclass is a frozen dataclass whose defaults work."""
 
     def __post_init__(self) -> None:
-        """A setting that defaults to a number takes a number or a schedule."""
+        """A setting must be of the same kind as its default. A schedule counts as a number."""
         for entry in fields(self):
-            value = getattr(self, entry.name)
-            if type(entry.default) in (int, float) and not isinstance(value, Decay | Visits):
+            value, default = getattr(self, entry.name), entry.default
+            if isinstance(default, bool | str):
+                if not isinstance(value, type(default)):
+                    raise SterlingError(f"{entry.name} must be like {default!r}, not {value!r}.")
+            elif isinstance(default, int | Schedule) and not isinstance(value, Decay | Visits):
                 checks.number(entry.name, value)
 
     def build(self, task: Task) -> Any:
@@ -76,4 +81,9 @@ class Agent:
 
     def action_values(self, rule: Any) -> Floats:
         """What the rule has learned, shaped (S, A)."""
+        if not hasattr(rule, "q"):
+            raise SterlingError(
+                f"The rule of {type(self).__name__} has no field q, so the agent needs a method "
+                "action_values(rule)."
+            )
         return rule.q.weights

@@ -19,6 +19,9 @@ class Actor(Protocol):
 
     def learn(self, steps: Steps, rng: Generator) -> None: ...
 
+    def cut_off(self, steps: Steps, row: int, rng: Generator) -> None:
+        """The episode will not go on from `state`. Learn from any steps that are still held."""
+
 
 @part
 class Tally(NamedTuple):
@@ -108,3 +111,12 @@ def act_live(agent: Actor, steps: Steps, tally: Tally, rng: Generator) -> None:
 @kernel
 def observe_live(agent: Actor, steps: Steps, tally: Tally, rng: Generator) -> None:
     conclude(agent, steps, tally, rng)
+
+
+@kernel
+def abandon(agent: Actor, steps: Steps, rng: Generator) -> None:
+    """End the episodes that are under way, which count as neither terminated nor finished."""
+    for row in range(len(steps.rows)):
+        if not (steps.first[row] or steps.last[row]):
+            agent.cut_off(steps, row, rng)
+        steps.last[row] = True

@@ -42,6 +42,14 @@ class Interrupted(KeyboardInterrupt):
         self.learner = learner
 
 
+class Diverged(SterlingError):
+    def __init__(self, steps: int) -> None:
+        super().__init__(
+            f"The values were no longer finite after {steps:,} steps. The likely cause is a step "
+            "size that is too large, or off-policy bootstrapping with features."
+        )
+
+
 class Learner(Tabular):
     """What `train` returns. Made directly, it learns live through `act` and `observe`.
 
@@ -119,11 +127,13 @@ class Learner(Tabular):
     @property
     def values(self) -> Floats:
         """The value of each state's best action, and 0 where there is none."""
-        return self._in_users_terms(np.nan_to_num(self._preferences().max(axis=1), neginf=0))
+        return self._in_users_terms(
+            np.nan_to_num(self._preferences().max(axis=1), nan=np.nan, neginf=0)
+        )
 
     def value(self, observation: Any) -> float:
         best = self._preferences()[self.states.encode(observation, "observation")].max()
-        return float(self._in_users_terms(np.nan_to_num(best, neginf=0)))
+        return float(self._in_users_terms(np.nan_to_num(best, nan=np.nan, neginf=0)))
 
     @property
     def policy(self) -> Policy:
@@ -185,10 +195,18 @@ class Learner(Tabular):
                 due = time.monotonic() + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - began))
 
         longest = LONGEST_EPISODE if steps == run.tally.time_limit == NEVER else NEVER
+        if run.source.was_disturbed():
+            run.abandon()
         try:
             with progress("Training") as report:
                 runner.run(before[0] + steps, before[1] + episodes, longest, after_chunk)
+            if not np.isfinite(run.action_values()).all():
+                raise FloatingPointError
+        except FloatingPointError:
+            path = None  # The last checkpoint is worth more than these weights.
+            raise Diverged(self.steps) from None
         finally:
+            run.source.leave()
             if path is not None:
                 self.save(path)
 
@@ -220,12 +238,11 @@ class Learner(Tabular):
         """
         source, act, _ = self._live
         with self._run.lock:
-            source.arrive(observation, mask)
-            if source.steps.next_state[0] != source.steps.state[0]:
-                source.steps.last[0] = True
+            source.arrive(observation, mask, acting=True)
+            if source.steps.next_state[0] != source.steps.state[0] and not source.steps.last[0]:
+                self._run.abandon()
             act()
-            if not 0 <= source.steps.action[0] < len(self.actions):
-                source.raise_failure()
+            source.check_action()
             self._run.acted = True
             return self.actions.decode(source.steps.action[0])
 
@@ -242,8 +259,13 @@ class Learner(Tabular):
         with run.lock:
             if not run.acted:
                 raise SterlingError("observe reports the outcome of an action. Call act first.")
-            source.record(reward, next_observation, terminated, truncated, next_mask)
-            observe()
+            ended = source.record(reward, terminated, truncated)
+            source.arrive(next_observation, next_mask, acting=False)
+            source.steps.last[0] = ended
+            try:
+                observe()
+            except FloatingPointError:
+                raise Diverged(self.steps) from None
             run.acted = False
             if source.steps.last[0]:
                 run.record(run.tally.running_return, run.tally.running_length)

@@ -2,15 +2,17 @@
 
 import threading
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, TypeVar
 
 from sterling import checks
 from sterling.arrays import Floats, Integers
+from sterling.compiled import bind
 from sterling.errors import SterlingError
 from sterling.loop.actors import actor_for
 from sterling.loop.agent import Agent, Task
 from sterling.loop.history import History
-from sterling.loop.interaction import STEPS
+from sterling.loop.interaction import STEPS, abandon
 from sterling.loop.runner import generators, new_tally
 from sterling.simulators.source import Source
 from sterling.spaces import Labels
@@ -52,6 +54,11 @@ class Run:
 
     def action_values(self) -> Floats:
         return self.agent.action_values(self.rule)
+
+    @cached_property
+    def abandon(self) -> Callable[[], None]:
+        """Makes the next step begin a new episode."""
+        return bind(abandon, self.actor, self.source.steps, self.rng)
 
     def record(self, returns: Floats, lengths: Integers) -> None:
         self.returns.extend(returns)

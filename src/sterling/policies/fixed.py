@@ -16,7 +16,7 @@ from sterling.text import listing, plural, summary
 def allowed_by(mask: Any, actions: Labels) -> Flags:
     """A mask as booleans, checked."""
     allowed = np.asarray(mask)
-    if allowed.shape != (len(actions),) or allowed.dtype.kind not in "biuf":
+    if allowed.shape != (len(actions),) or not np.isin(allowed, (0, 1)).all():
         raise SterlingError(
             f"A mask holds 1 (allowed) or 0 for each of the {len(actions)} actions, not {mask!r}."
         )

@@ -29,20 +29,48 @@ class EnvSimulator(NamedTuple):
         return self.on_step.call(0)
 
 
-class EnvSource(LiveSource):
-    """An env that was made here from `env_id` can be made again, and its episode replayed."""
+class EnvId(NamedTuple):
+    """How to make an env."""
 
-    def __init__(self, env: Any, env_id: str | None = None) -> None:
-        states = space_of(env.observation_space, "observation_space")
-        super().__init__(states, space_of(env.action_space, "action_space"), env_name(env))
-        self.env, self.env_id = env, env_id
+    id: str
+    options: dict[str, Any]
+
+
+class EnvSource(LiveSource):
+    """An env that was made here from its `origin` can be made again, and its episode replayed."""
+
+    def __init__(self, env: Any, origin: EnvId | None = None) -> None:
+        states, actions = (
+            space_of(getattr(env, name, None), f"The env's {name}")
+            for name in ("observation_space", "action_space")
+        )
+        super().__init__(states, actions, env_name(env))
+        self.env, self.origin = env, origin
+        self.strict = True
+        """Whether an action that the mask bars is an error."""
         self.discount, self.time_limit = SIMULATOR_DISCOUNT, time_limit(env)
         self._calls = PythonCall(self._reset), PythonCall(self._step)
         self.simulator = EnvSimulator(*(call.callback for call in self._calls))
-        self._seeded = False
+        self._seeded, self._left_as = False, None
         self._began: dict[str, Any] = {}
         """The seed, or the state of the env's generator, with which this episode began."""
         self._taken: list[Any] = []
+
+    def _fingerprint(self) -> Any:
+        generator = self.env.np_random
+        steps = self.env.has_wrapper_attr("_elapsed_steps") and self.env.get_wrapper_attr(
+            "_elapsed_steps"
+        )
+        return generator, repr(generator.bit_generator.state), steps
+
+    def leave(self) -> None:
+        self._left_as = self._fingerprint()
+
+    def was_disturbed(self) -> bool:
+        """An env object may be stepped or seeded by others between two runs. It is seeded anew."""
+        disturbed = self._left_as is not None and self._left_as != self._fingerprint()
+        self._seeded &= not disturbed
+        return disturbed
 
     def seed(self, rng: Generator) -> None:
         super().seed(rng)
@@ -50,7 +78,7 @@ class EnvSource(LiveSource):
 
     def _reset(self, _: int) -> None:
         seed = None if self._seeded else int(self.rng.integers(2**31))
-        if self.env_id is not None:
+        if self.origin is not None:
             generator = self.env.np_random.bit_generator.state if self._seeded else None
             self._began, self._taken = {"seed": seed, "generator": generator}, []
         self._begin(seed)
@@ -61,20 +89,22 @@ class EnvSource(LiveSource):
             raise SterlingError(f"{self.name}: reset must return (observation, info).")
         self._seeded = True
         try:
-            self.arrive(result[0], result[1].get("action_mask"))
+            self.arrive(result[0], result[1].get("action_mask"), acting=True)
         except SterlingError as error:
             raise SterlingError(f"{self.name}, in reset: {error}") from None
 
     def _step(self, _: int) -> None:
         action = self.steps.action[0]
-        if self._width and not 0 <= action < self._width:
-            super().raise_failure()
+        if self.strict:
+            self.check_action()
         result = self.env.step(self.actions.decode(action))
         if self._began and len(self._taken) <= _LONGEST_REPLAY:
             self._taken.append(action)
         try:
             observation, reward, terminated, truncated, info = result
-            self.record(reward, observation, terminated, truncated, info.get("action_mask"))
+            ended = self.record(reward, terminated, truncated)
+            self.arrive(observation, info.get("action_mask"), not ended)
+            self.steps.last[0] = ended
         except SterlingError as error:
             state = self.states.decode(self.steps.state[0])
             place = f"after action {self.actions.decode(action)!r} in state {state!r}"
@@ -92,11 +122,11 @@ class EnvSource(LiveSource):
     def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
         header, arrays = super().pack()
         began = self._began if len(self._taken) <= _LONGEST_REPLAY else {}
-        header |= {"kind": "env", "id": self.env_id, "began": began}
+        header |= {"kind": "env", "origin": self.origin, "began": began}
         return header, arrays | {"taken": np.array(self._taken, np.int64)}
 
     def resume(self, header: dict[str, Any], arrays: dict[str, Array]) -> bool:
-        same = self.env_id is not None and header.get("id") == self.env_id
+        same = self.origin is not None and header.get("origin") == list(self.origin)
         replayed = bool(same and header["began"]) and self._replay(header["began"], arrays["taken"])
         super().resume(header, arrays)
         return replayed

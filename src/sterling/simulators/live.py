@@ -6,13 +6,12 @@ import numpy as np
 
 from sterling.arrays import INDEX, Array, Flags
 from sterling.errors import SterlingError
-from sterling.policies.fixed import allowed_by
+from sterling.models import MDP
+from sterling.simulators.masks import Masks
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
 from sterling.spaces import Labels, Space
 from sterling.spaces.storage import describe
-
-_MASKS_KEPT = 4096
 
 
 class LiveSource(Source):
@@ -21,99 +20,104 @@ class LiveSource(Source):
     def __init__(self, states: Space, actions: Space, name: str = "a live system") -> None:
         super().__init__()
         self.name, self.states, self.actions = name, states, actions
-        width = len(actions) if isinstance(actions, Labels) else 0
+        self._masks = Masks(actions if isinstance(actions, Labels) else Labels([None]))
+        self._width = len(actions) if isinstance(actions, Labels) else 0
         # `choices` lists all the actions, and then has room for those of two masked states.
-        self.steps = Steps.of(states, actions, np.tile(np.arange(width, dtype=INDEX), 3))
-        self._width = width
-        self._offered: dict[int, int] = {}
-        """For each masked state, the actions that it has ever offered, one bit each."""
-        self._masks: dict[bytes, tuple[memoryview, int]] = {}
+        self.steps = Steps.of(states, actions, np.tile(np.arange(self._width, dtype=INDEX), 3))
+        self._restricted = False
+        """Whether a state that comes without a mask offers only what it is known to."""
         # Single items go through memoryviews several times faster than through arrays.
         steps: Any = self.steps
         self._choices, self._span, self._next_span = (
             array.ravel().data for array in (steps.choices, steps.span, steps.next_span)
         )
 
-    def arrive(self, observation: Any, mask: Any, ended: bool = False) -> None:
-        """Write the next state and its available actions."""
+    @classmethod
+    def like(cls, model: MDP) -> "LiveSource":
+        """A live system with a model's labels, costs and available actions."""
+        source = cls(model.states, model.actions, model.name)
+        source.sign, source._restricted = model.sign, True
+        source._masks.remember(np.arange(len(model.states)), model.available)
+        return source
+
+    def arrive(self, observation: Any, mask: Any, acting: bool) -> None:
+        """Write the next state and its available actions.
+
+        A state that the agent is not known to be `acting` in may come without its mask, or with an
+        empty one. It then has the actions that it has offered before.
+        """
         self.steps.next_state[0] = state = self.states.encode(observation, "observation")
+        masks, finite = self._masks, type(state) is int
+        known = masks.offered.get(state, 0) if finite else 0  # type: ignore[arg-type]
+        if mask is not None and self._width:
+            bits = masks.bits(mask)
+        else:
+            bits = masks.everything if acting and not self._restricted else known
+        if acting and not bits:
+            raise SterlingError(f"The mask of observation {observation!r} allows no action.")
+        if finite and bits & ~known:
+            masks.offered[state] = known | bits  # type: ignore[index]
+        self._offer(bits or known or masks.everything)
+
+    def _offer(self, bits: int) -> None:
         first, stop = 0, self._width
-        if mask is not None and stop:
-            actions, bits = self._unpack(mask)
-            if not (bits or ended):
-                raise SterlingError(f"The mask of observation {observation!r} allows no action.")
+        if bits != self._masks.everything:
+            actions = self._masks.listed(bits)
             first = self._width * (2 if self._span[0] == self._width else 1)
             stop = first + len(actions)
             self._choices[first:stop] = actions
-            if bits and isinstance(state, int):
-                self._offered[state] = self._offered.get(state, 0) | bits
         self._next_span[0], self._next_span[1] = first, stop
 
-    def _unpack(self, mask: Any) -> tuple[memoryview, int]:
-        """A mask's actions, as a list and as bits. Envs repeat few masks, so they are kept."""
-        mask = np.asarray(mask)
-        key = mask.tobytes() if mask.itemsize == 1 and mask.ndim == 1 else None
-        if key not in self._masks:
-            assert isinstance(self.actions, Labels)
-            allowed = allowed_by(mask, self.actions)
-            key = key or allowed.tobytes()
-            if len(self._masks) * self._width > _MASKS_KEPT * 64:
-                self._masks.clear()
-            self._masks[key] = np.flatnonzero(allowed).astype(INDEX).data, _bits(allowed)
-        return self._masks[key or b""]
-
-    def record(
-        self, reward: Any, observation: Any, terminated: Any, truncated: Any, mask: Any
-    ) -> None:
-        """Write the outcome of the current action."""
+    def record(self, reward: Any, terminated: Any, truncated: Any) -> bool:
+        """Write the reward of the current action, and return whether it ended the episode."""
         try:
             usable = -1e100 <= (value := float(reward)) <= 1e100 and not isinstance(reward, str)
         except (TypeError, ValueError):
             usable = False
         if not usable:
             raise SterlingError(f"The reward is {reward!r}. It must be a finite number.")
-        steps, ended = self.steps, bool(terminated or truncated)
-        self.arrive(observation, mask, ended)
-        steps.reward[0], steps.terminated[0], steps.last[0] = value, terminated, ended
+        try:
+            ended = _FLAGS[terminated] | _FLAGS[truncated]
+        except (KeyError, TypeError):
+            raise SterlingError(
+                f"terminated and truncated must be true or false, not {terminated!r} and "
+                f"{truncated!r}."
+            ) from None
+        self.steps.reward[0], self.steps.terminated[0] = self.sign * value, terminated
+        return ended
+
+    def check_action(self) -> None:
+        action, (first, stop) = self.steps.action[0], self._span
+        if self._width and not (
+            action in self._choices[first:stop] if first else 0 <= action < stop
+        ):
+            Source.raise_failure(self)
 
     def available(self) -> Flags:
         assert isinstance(self.states, Labels)
         table = np.ones((len(self.states), self._width), bool)
-        table[list(self._offered)] = self._offered_table()
+        table[list(self._masks.offered)] = self._masks.table(self._masks.offered.values())
         return table
-
-    def _offered_table(self) -> Flags:
-        size = (self._width + 7) // 8
-        packed = b"".join(bits.to_bytes(size, "little") for bits in self._offered.values())
-        rows = np.frombuffer(packed, np.uint8).reshape(-1, size)
-        return np.unpackbits(rows, axis=1, count=self._width, bitorder="little").astype(bool)
 
     def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
         assert isinstance(self.states, Labels)
         assert isinstance(self.actions, Labels)
         spaces = {"states": describe(self.states), "actions": describe(self.actions)}
-        return {"kind": "live", "name": self.name, **spaces}, {
-            "masked_states": np.array(list(self._offered), np.int64),
-            "offered": self._offered_table(),
-            "allowed": self.allowed(),
+        return {"kind": "live", "name": self.name, "restricted": self._restricted, **spaces}, {
+            "met": np.array(list(self._masks.offered), np.int64),
+            "offered": self._masks.table(self._masks.offered.values()),
+            "allowed": self.steps.choices[self._span[0] : self._span[1]],
         }
-
-    def allowed(self) -> Flags:
-        """The mask of the current state."""
-        mask = np.zeros(self._width, bool)
-        mask[self.steps.choices[self._span[0] : self._span[1]]] = True
-        return mask
 
     def resume(self, header: dict[str, Any], arrays: dict[str, Array]) -> bool:
         if "offered" not in arrays:
             return False
-        if not self.steps.last[0]:
-            self.arrive(self.states.decode(self.steps.state[0]), arrays["allowed"], ended=True)
-            self.steps.advance(0)
-        offered = map(_bits, arrays["offered"])
-        self._offered = dict(zip(arrays["masked_states"].tolist(), offered, strict=True))
+        self._restricted = header["restricted"]
+        self._masks.remember(arrays["met"], arrays["offered"])
+        self.steps.next_state[:] = self.steps.state
+        self._offer(sum(1 << action for action in arrays["allowed"].tolist()))
+        self.steps.advance(0)
         return header["kind"] == "live"
 
 
-def _bits(allowed: Flags) -> int:
-    return int.from_bytes(np.packbits(allowed, bitorder="little").tobytes(), "little")
+_FLAGS = {False: False, True: True}

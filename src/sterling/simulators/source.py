@@ -30,6 +30,13 @@ class Source:
         """Take all further randomness from `rng`."""
         self.rng.bit_generator.state = rng.bit_generator.state
 
+    def leave(self) -> None:
+        """Called when a run stops."""
+
+    def was_disturbed(self) -> bool:
+        """Whether the episode that the last run left cannot go on."""
+        return False
+
     def available(self) -> Flags:
         """Which actions each state is known to offer, shaped (S, A)."""
         raise NotImplementedError

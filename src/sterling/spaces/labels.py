@@ -77,6 +77,8 @@ class Labels(Sequence[Any]):
 
     def encode(self, label: Any, kind: str) -> int:
         position = self.find(label)
+        if position < 0 and not isinstance(label, str | int | float | np.generic):
+            position = self.find(as_json(label))  # A file keeps some labels only as their text.
         if position < 0:
             raise SterlingError(f"Unknown {kind} {label!r}. It must be one of {listing(self)}.")
         return position
@@ -129,6 +131,14 @@ def plain(label: Any) -> Any:
     if isinstance(label, np.generic | np.ndarray):
         label = label.tolist()
     return tuple(map(plain, label)) if type(label) in (list, tuple) else label
+
+
+def as_json(label: Any) -> Any:
+    """A label in which whatever JSON cannot hold has become its text."""
+    if isinstance(label, tuple):
+        return tuple(map(as_json, label))
+    label = label.item() if isinstance(label, np.generic) else label
+    return label if label is None or isinstance(label, str | int | float) else str(label)
 
 
 def numbered(labels: list[Any]) -> tuple[Labels, Integers]:

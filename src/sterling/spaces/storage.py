@@ -1,12 +1,9 @@
 """Finite spaces to and from JSON."""
 
-import math
 from collections import namedtuple
 from typing import Any
 
-import numpy as np
-
-from sterling.spaces.labels import Labels
+from sterling.spaces.labels import Labels, as_json, plain
 from sterling.spaces.structured import Product
 
 
@@ -16,7 +13,7 @@ def describe(labels: Labels) -> dict[str, Any]:
         return {"product": [[r.start, r.stop] for r in labels.ranges], "layout": labels.layout}
     if isinstance(labels.items, range):
         return {"range": [labels.items.start, labels.items.stop, labels.items.step]}
-    return {"labels": [_to_json(label) for label in labels], "fields": labels.fields}
+    return {"labels": list(map(as_json, labels)), "fields": labels.fields}
 
 
 def restore(description: dict[str, Any]) -> Labels:
@@ -24,7 +21,7 @@ def restore(description: dict[str, Any]) -> Labels:
         return Product([range(*r) for r in description["product"]], description["layout"])
     if "range" in description:
         return Labels(range(*description["range"]))
-    items = [_from_json(label) for label in description["labels"]]
+    items = list(map(plain, description["labels"]))
     return with_fields(items, description["fields"]) if description["fields"] else Labels(items)
 
 
@@ -32,19 +29,3 @@ def with_fields(rows: Any, fields: list[str]) -> Labels:
     """Labels that are NamedTuples, each equal to the plain tuple of its row."""
     state: Any = namedtuple("State", fields, rename=True)  # type: ignore[misc]
     return Labels([state._make(row) for row in rows])
-
-
-def _to_json(label: Any) -> Any:
-    if isinstance(label, tuple):
-        return [_to_json(item) for item in label]
-    if isinstance(label, np.generic):
-        label = label.item()
-    if isinstance(label, float) and not math.isfinite(label):
-        return {"float": str(label)}
-    return label if label is None or isinstance(label, str | int | float) else str(label)
-
-
-def _from_json(label: Any) -> Any:
-    if isinstance(label, dict):
-        return float(label["float"])
-    return tuple(map(_from_json, label)) if isinstance(label, list) else label

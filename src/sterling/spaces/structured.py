@@ -11,7 +11,7 @@ from sterling.errors import SterlingError
 from sterling.spaces.labels import Labels, plain
 
 Layout: TypeAlias = dict[str, Any]
-"""How integers nest in a value: {"tuple": [...]}, {"dict": {...}}, {"array": shape} or {}."""
+"""How integers nest in a value: {"tuple": [...]}, {"dict": [(key, ...)]}, {"array": shape} or {}."""
 
 MOST_LABELS = 2**31 - 1
 
@@ -63,7 +63,7 @@ def _flatten(value: Any, layout: Layout) -> list[Any]:
     if type(value) is tuple and all(type(item) is int for item in value):
         return list(value)
     if "dict" in layout and isinstance(value, dict):
-        return [x for key, inner in layout["dict"].items() for x in _flatten(value[key], inner)]
+        return [x for key, inner in layout["dict"] for x in _flatten(value[key], inner)]
     if "tuple" in layout:
         items = zip(value, layout["tuple"], strict=True)
         return [x for item, inner in items for x in _flatten(item, inner)]
@@ -74,7 +74,7 @@ def _nest(digits: Any, layout: Layout) -> Any:
     if "tuple" in layout:
         return tuple(_nest(digits, inner) for inner in layout["tuple"])
     if "dict" in layout:
-        return {key: _nest(digits, inner) for key, inner in layout["dict"].items()}
+        return {key: _nest(digits, inner) for key, inner in layout["dict"]}
     if "array" in layout:
         shape = layout["array"]
         return np.fromiter(digits, layout["dtype"], math.prod(shape)).reshape(shape)
@@ -146,7 +146,7 @@ def _layout(space: Any, ranges: list[range]) -> Layout | None:
         return None if None in items else {"tuple": items}
     if isinstance(space, spaces.Dict):
         named = {key: _layout(inner, ranges) for key, inner in space.spaces.items()}
-        return None if None in named.values() else {"dict": named}
+        return None if None in named.values() else {"dict": list(named.items())}
     low: Any
     high: Any
     if isinstance(space, spaces.MultiDiscrete):
