@@ -173,3 +173,16 @@ def test_a_policys_own_error_comes_out():
         sl.evaluate(lambda state: {}[state], "Taxi-v4")
     with pytest.raises(sl.SterlingError, match="Unknown action"):
         sl.evaluate(lambda state: 6, "Taxi-v4")
+
+
+def test_idling_is_not_ending():
+    def outcomes(state, action):
+        return [(1, state, 0)] if action == "wait" else [(1, 1 - state, 1)]
+
+    model = sl.MDP.from_function(outcomes, ["wait", "go"], 0, 0.9)
+    assert sl.evaluate({0: "wait"}, model).visits == pytest.approx([10, 0])
+
+
+def test_a_measure_is_not_lost_in_a_terminal_state():
+    with pytest.raises(sl.SterlingError, match="pays in state 1, but episodes end"):
+        sl.evaluate("random", sl.MRP([[0.9, 0.1], [0, 1]], [0, 0], 0.9), reward=[0, 1])

@@ -153,6 +153,12 @@ class Place(NamedTuple):
     zone: str
 
 
+class Epidemic(NamedTuple):
+    s: int
+    i: int
+    r: int
+
+
 class Stock(NamedTuple):
     stock: int
 
@@ -180,6 +186,7 @@ def ring(states, actions=("stay", "move")):
         ring([0.5, 1.5], [False, True]),
         ring([Place(1, "a"), Place(2, "a"), Place(1, "=b")]),
         ring([Stock(4), Stock(2)]),
+        ring([Epidemic(1, 0, 2), Epidemic(1, 1, 2)]),
     ],
 )
 def test_round_trips(model, ending, tmp_path):
@@ -229,3 +236,15 @@ def test_a_model_of_format_1_loads():
     original = sl.read_model(Path(__file__).parents[1] / "examples" / "machine.csv")
     assert (model.discount, model.start.tolist()) == (0.95, [1, 0, 0])
     pd.testing.assert_frame_equal(model.to_frame(), original.to_frame())
+
+
+def test_fields_whose_names_are_also_short_headings(read):
+    assert read("s,i,action,next_s,next_i,p,reward\n1,0,go,1,1,1,5").states == [(1, 0), (1, 1)]
+
+
+@pytest.mark.parametrize("states", [["a", None], ["a", ""], [1, "1"]])
+def test_labels_that_a_table_would_lose(states, tmp_path):
+    with pytest.raises(sl.SterlingError, match=r"save the model as \.npz"):
+        ring(states).save(tmp_path / "model.csv")
+    ring(states).save(tmp_path / "model.npz")
+    assert sl.read_model(tmp_path / "model.npz").states == states

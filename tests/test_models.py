@@ -227,3 +227,37 @@ def test_stationary_distribution_of_a_queue(size):
     assert chain.stationary()[:200] == pytest.approx(shares / shares.sum(), abs=1e-9)
     path = chain.sample(200_000, start=0, seed=0)
     assert path.count(0) / len(path) == pytest.approx(1 / shares.sum(), abs=0.02)
+
+
+def walk(up):
+    moves = sparse.diags_array([up[:-1], 1 - up[1:]], offsets=[1, -1])
+    return moves + sparse.diags_array(1 - moves.sum(axis=1))
+
+
+def test_chains_with_very_rare_moves():
+    wells = sl.MarkovChain(walk(np.repeat([0.3, 0.7], 100)))
+    assert wells.stationary()[:100].sum() == pytest.approx(0.5)
+    leaky = sl.MarkovChain([[1 - 2e-16, 1e-16, 1e-16], [0, 1, 0], [0, 0, 1]], start=0)
+    assert leaky.long_run() == pytest.approx([0, 0.5, 0.5])
+    assert sl.MarkovChain(walk(np.full(1_500, 0.9))).stationary()[-1] == pytest.approx(8 / 9)
+    with pytest.raises(sl.SterlingError, match="too rare"):
+        sl.MarkovChain(walk(np.repeat([0.3, 0.7], 3_000))).stationary()
+
+
+def test_a_frame_is_read_by_its_labels():
+    frame = pd.DataFrame([[0.1, 0.9], [0.5, 0.5]], ["sun", "rain"], ["rain", "sun"])
+    assert sl.MarkovChain(frame).stationary() == pytest.approx([5 / 6, 1 / 6])
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("jacks-car-rental", {"requests": 3}),
+        ("gridworld", {"endings": 3}),
+        ("chain-walk", {"length": 5}),
+        ("inventory", {"unit_cost": "two"}),
+    ],
+)
+def test_bad_parameters(name, parameters):
+    with pytest.raises(sl.SterlingError, match="must be"):
+        sl.problems.CATALOG[name](**parameters)

@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from scipy import sparse
 
 import sterling as sl
@@ -233,3 +234,15 @@ def test_labels_stay_text_in_plots_and_summaries(tmp_path):
     solution = sl.solve(model)
     solution.plot(tmp_path / "policy.png")
     assert "\x1b" not in repr(model) + repr(solution) + solution.preview()
+
+
+@pytest.mark.parametrize(
+    ("size", "frozen", "seed"), [(30, 0.93, 2), (32, 0.9, 1), (50, 0.9, 2), (50, 0.95, 4)]
+)
+def test_lakes_where_ties_can_put_off_the_end_almost_for_ever(size, frozen, seed):
+    lake = sl.MDP.from_gymnasium("FrozenLake-v1", 1, desc=generate_random_map(size, frozen, seed))
+    solution = sl.solve(lake, tolerance=1e-6)
+    assert solution.values.max() <= 1 + 1e-9
+    assert sl.evaluate(solution, lake).values == pytest.approx(solution.values, abs=1e-6)
+    assert (solution.values >= sl.solve(lake, discount=1 - 1e-11).values - 1e-6).all()
+    assert sl.solve(lake, initial_values=solution).error_bound <= 1e-6

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sterling import checks
 from sterling.arrays import Array, Floats
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
@@ -86,6 +87,8 @@ class Estimate(Tabular):
 
     def quantile(self, share: Any) -> Any:
         """The return that this share of the episodes does not exceed."""
+        for one in checks.floats("share", share).flat:
+            checks.number("A quantile's share", one, 0, 1)
         return np.quantile(self.returns, share, method="inverted_cdf")
 
     def _describe(self, interval: Interval) -> str:

@@ -13,7 +13,6 @@ from sterling.experiments.estimate import ExactEstimate, Interval
 from sterling.experiments.rollouts import returns_of
 from sterling.models import MDP
 from sterling.models.following import Matched, at_step, depends_on_step, match, undefined_error
-from sterling.models.mrp import MRP
 from sterling.planning.criteria.horizon import follow
 from sterling.planning.effort import Guess
 from sterling.planning.methods import EVALUATION_METHODS
@@ -43,7 +42,7 @@ def evaluate_exactly(
     if objective.horizon:
         found = _over_horizon(policy, model, objective)
     else:
-        found = _for_ever(model.under(policy), objective, method)
+        found = _for_ever(policy, model, objective, method)
     starting = np.atleast_2d(found.values if found.gain is None else found.gain)[0]
 
     def sample() -> Floats:
@@ -72,10 +71,11 @@ def evaluate_exactly(
     )
 
 
-def _for_ever(process: MRP, objective: Objective, method: str) -> _Values:
+def _for_ever(policy: Given, model: MDP, objective: Objective, method: str) -> _Values:
     def solved(model: MDP) -> Solution:
         return find(model, objective, method, scaled(_TOLERANCE, model), Guess())
 
+    process = model.under(policy)
     unknown = process.unknown
     try:
         solution = solved(process)
@@ -88,7 +88,7 @@ def _for_ever(process: MRP, objective: Objective, method: str) -> _Values:
     def visits() -> Floats:
         if objective.criterion == "average":
             return process.chain.long_run()
-        return np.where(process.terminal, 0.0, process.chain.visits(objective.discount))
+        return np.where(model.terminal, 0.0, process.chain.visits(objective.discount))
 
     return _Values(
         np.where(unknown, np.nan, solution.values),

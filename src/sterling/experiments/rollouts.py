@@ -54,6 +54,9 @@ class _Lookup(NamedTuple):
         if steps.last[0]:
             steps.reward[0] += steps.discount[0] * self.final[steps.next_state[0]]
 
+    def cut_off(self, steps: Steps, row: int, rng: Generator) -> None:
+        pass
+
 
 @part
 class _Ask(NamedTuple):
@@ -65,6 +68,9 @@ class _Ask(NamedTuple):
         return self.choose.call(0)
 
     def learn(self, steps: Steps, rng: Generator) -> None:
+        pass
+
+    def cut_off(self, steps: Steps, row: int, rng: Generator) -> None:
         pass
 
 
@@ -119,7 +125,8 @@ def returns_of(
                 )
     except EndlessEpisode as error:
         raise SterlingError(
-            f"{error} The policy may never end it. Give max_episode_steps=, or a lower discount."
+            f"{error} The policy ends it too seldom to simulate, if ever. Give "
+            "max_episode_steps=, or a lower discount."
         ) from None
     return source.sign * np.concatenate(returns) + 0.0
 

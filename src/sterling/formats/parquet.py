@@ -44,4 +44,5 @@ def _as_arrow(cells: Array) -> Any:
         return cells
     kinds = set(map(type, cells)) - {type(None)}
     plain = len(kinds) == 1 and kinds <= {bool, int, float, str}
+    plain &= all(abs(cell) < 2**63 for cell in cells if type(cell) is int)
     return pa.array(cells.tolist() if plain else [c if c is None else str(c) for c in cells])

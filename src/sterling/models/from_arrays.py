@@ -197,6 +197,9 @@ NO_CHOICE = Labels(["go"])
 
 
 def draft_of_chain(P: Any, R: Any, states: Any) -> Draft:
+    if hasattr(P, "columns") and set(P.columns) == set(P.index):
+        states = list(P.index) if states is None else states
+        P = P.loc[states, states] if set(states) == set(P.index) else P[P.index]
     P = P if _is_sparse(P) else checks.floats("P", P)
     if P.ndim != 2 or P.shape[0] != P.shape[1] or not P.shape[0]:
         raise SterlingError(f"P must be a square matrix, not of shape {P.shape}.")

@@ -54,11 +54,10 @@ def _measure(table: Table, column: int, chance: int) -> Floats | None:
 
 def _state_columns(table: Table) -> tuple[list[int], list[int]]:
     """`state` and `next_state`, or every X that has a column next_X."""
-    if not table.find("state"):
-        names = list(map(simplified, table.headings))
-        fields = [i for i, name in enumerate(names) if name and f"next{name}" in names]
-        if fields:
-            return fields, [names.index(f"next{names[i]}") for i in fields]
+    names = list(map(simplified, table.headings))
+    fields = [i for i, name in enumerate(names) if name and f"next{name}" in names]
+    if "state" not in (*table.renames, *names) and len(fields) > len(table.find("state")):
+        return fields, [names.index(f"next{names[i]}") for i in fields]
     return table.require("state"), table.require("next_state")
 
 

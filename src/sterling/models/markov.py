@@ -6,19 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 from scipy import sparse
-from scipy.sparse import csgraph, linalg
+from scipy.sparse import csgraph
 
 from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers, owners
 from sterling.compiled import kernel
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
+from sterling.models.balance import balance
 from sterling.models.from_arrays import draft_of_chain
 from sterling.models.mdp import MDP
 from sterling.models.sampling import Sampler
 from sterling.text import listing, plural, summary
-
-_SMALL_FOR_LU = 2_000
 
 
 class MarkovChain(Tabular):
@@ -51,13 +50,19 @@ class MarkovChain(Tabular):
         )
 
     @cached_property
+    def _ending(self) -> Array:
+        """The chance that each row of `P` lacks."""
+        t, size = self._model.transitions, len(self.states)
+        ends = (t.successor == size) & ~t.terminal[t.next_state]
+        return np.bincount(owners(t.pairs)[owners(t.outcomes)[ends]], t.probability[ends], size)
+
+    @cached_property
     def _classes(self) -> tuple[Integers, Flags]:
         """Each state's communicating class, and whether that class is recurrent."""
         count, labels = csgraph.connected_components(self.P, connection="strong")
-        t, moves, closed = self._model.transitions, self.P.tocoo(), np.ones(count, bool)
+        moves, closed = self.P.tocoo(), np.ones(count, bool)
         closed[labels[moves.row[labels[moves.row] != labels[moves.col]]]] = False
-        ends = (t.successor == len(labels)) & ~t.terminal[t.next_state]
-        closed[labels[owners(t.pairs)[owners(t.outcomes)[ends]]]] = False
+        closed[labels[self._ending > 0]] = False
         return labels, closed[labels]
 
     def _listed(self, chosen: Flags) -> list[list[Any]]:
@@ -88,38 +93,40 @@ class MarkovChain(Tabular):
     def _within_classes(self) -> Floats:
         """The stationary distribution of each recurrent class, side by side."""
         labels, recurrent = self._classes
-        states, shares = np.flatnonzero(recurrent), np.zeros(len(labels))
-        if not len(states):
-            return shares
-        P, group = self.P[states][:, states], np.unique(labels[states], return_inverse=True)[1]
-        # Each class's first balance equation follows from its others, so it also takes Σ d = 1.
-        heads, size = np.unique(group, return_index=True)[1], len(states)
-        totals = sparse.csr_array((np.ones(size), (np.arange(size), heads[group])), (size, size))
-        found = np.maximum(_solve_left(_leaving(P) + totals, np.bincount(heads, minlength=size)), 0)
-        shares[states] = found / np.bincount(group, found)[group]
+        shares = 1.0 * recurrent
+        states = np.flatnonzero(recurrent & (np.bincount(labels)[labels] > 1))
+        states = states[np.argsort(labels[states], kind="stable")]
+        for group in np.split(states, np.flatnonzero(np.diff(labels[states])) + 1):
+            shares[group] = balance(self.P[group][:, group]) if len(group) else 0
         return shares
 
-    def _transient_visits(self) -> Floats:
-        transient, visits = np.flatnonzero(~self._classes[1]), np.zeros(len(self.states))
-        if len(transient):
-            system = sparse.eye_array(len(transient)) - self.P[transient][:, transient]
-            visits[transient] = _solve_left(system, self._model.start[transient])
-        return np.maximum(visits, 0)
+    def _visits(self, among: Flags, discount: float) -> Floats:
+        """The visits to some states before the chain leaves them, which it surely does.
+
+        They are the stationary shares of a chain that then starts again, per share of restarts.
+        """
+        states, visits = np.flatnonzero(among & self.reached()), np.zeros(len(among))
+        if len(states):
+            rows, start = self.P[states], self._model.start[states]
+            out = 1 - discount + discount * (rows @ ~among + self._ending[states])
+            blocks = [[discount * rows[:, states], out[:, None]], [start[None], None]]
+            shares = balance(sparse.block_array(blocks, format="csr"))
+            with np.errstate(divide="ignore", over="ignore"):
+                visits[states] = shares[:-1] / shares[-1]
+        return visits
 
     def long_run(self) -> Floats:
         """The share of time spent in each state in the long run, from the start."""
-        labels, _ = self._classes
-        arrivals = self._model.start + self._transient_visits() @ self.P
+        labels, recurrent = self._classes
+        arrivals = self._model.start + self._visits(~recurrent, 1.0) @ self.P
+        if not np.isfinite(arrivals).all():
+            raise SterlingError("Some moves of this chain are too rare for float64.")
         return self._within_classes * np.bincount(labels, arrivals)[labels]
 
     def visits(self, discount: float = 1.0) -> Floats:
         """Σ_t γ^t Pr(S_t = s) from the start, and inf where that has no end."""
-        start = self._model.start
-        if checks.discount(discount) < 1:
-            return np.maximum(
-                _solve_left(sparse.eye_array(len(start)) - discount * self.P, start), 0
-            )
-        return np.where(self._classes[1] & self.reached(), np.inf, self._transient_visits())
+        endless = self._classes[1] & (checks.discount(discount) == 1)
+        return np.where(endless & self.reached(), np.inf, self._visits(~endless, discount))
 
     def reached(self) -> Flags:
         """Whether the start can lead to each state."""
@@ -164,22 +171,3 @@ def spread(graph: Any, sources: Flags) -> Flags:
         return sources
     indices = np.flatnonzero(sources)
     return np.isfinite(csgraph.dijkstra(graph, indices=indices, unweighted=True, min_only=True))
-
-
-def _leaving(P: Any) -> Any:
-    """I − P, with each diagonal entry summed from the others, so that nothing cancels."""
-    moves = P - sparse.diags_array(P.diagonal())
-    return sparse.diags_array(moves.sum(axis=1)) - moves
-
-
-def _solve_left(matrix: Any, b: Array) -> Floats:
-    """x with x A = b. Chains that mix quickly fill LU in, and they are the ones that suit GMRES."""
-    transposed, b = sparse.csr_array(matrix.T), b.astype(float)
-    if len(b) > _SMALL_FOR_LU:
-        x, failed = linalg.lgmres(transposed, b, rtol=1e-12, atol=0, maxiter=10)
-        if not failed:
-            return x
-    try:
-        return linalg.splu(sparse.csc_array(matrix)).solve(b, "T")
-    except RuntimeError as error:
-        raise SterlingError("Some moves of this chain are too rare for float64.") from error

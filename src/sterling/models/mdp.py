@@ -209,7 +209,15 @@ class MDP(Tabular):
         if reward is not _KEEP:
             draft = with_rewards(self.draft(), reward)
             payer = draft.state[owners(draft.outcomes)] if draft.reward_per_outcome else draft.state
-            draft = dataclasses.replace(draft, reward=draft.reward * ~self.terminal[payer])
+            paid = draft.reward * ~self.terminal[payer]
+            lost = np.flatnonzero(paid != draft.reward)
+            if len(lost) and (isinstance(reward, str) or not paid.any()):
+                raise SterlingError(
+                    f"reward= pays in state {self.states[payer[lost[0]]]!r}, but episodes end "
+                    "there, because it only loops with reward 0. Build a model that has this "
+                    "measure as its own reward."
+                )
+            draft = dataclasses.replace(draft, reward=paid)
             changes["transitions"] = assemble(draft, self.sign)
         return self._with(**changes)
 
@@ -232,7 +240,7 @@ class MDP(Tabular):
             choices, available = available, self.available
             for state, actions in choices.items():
                 row = available[self.states.encode(state, "state")]
-                row[:] = False
+                row[:], actions = False, [actions] if actions in self.actions else actions
                 row[[self.actions.encode(action, "action") for action in actions]] = True
         allowed = from_arrays.availability(available, (len(self.states), len(self.actions)))
         kept = draft.with_pairs(np.flatnonzero(allowed[draft.state, draft.action]))

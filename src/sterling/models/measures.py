@@ -52,7 +52,7 @@ def with_rewards(draft: Draft, given: Any) -> Draft:
         kinds = (draft.states, draft.actions, draft.states)
         labels = [kind.take(key).tolist() for kind, key in zip(kinds, keys[arity], strict=False)]
         values = checks.floats("What reward= returns", list(map(given, *labels)))
-    elif hasattr(given, "items") or np.isscalar(given):
+    elif (hasattr(given, "items") and not hasattr(given, "columns")) or np.isscalar(given):
         arity, values = 1, per_state("reward", given, draft.states)[draft.state]
     else:
         array = checks.floats("reward", given)

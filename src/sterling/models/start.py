@@ -28,7 +28,7 @@ def start_distribution(start: Any, states: Labels, terminal: Flags) -> Floats:
         weights[states.find(start)] = 1
     elif isinstance(start, os.PathLike) or (isinstance(start, str) and os.path.isfile(start)):
         weights = _read(start, states)
-    elif isinstance(start, list | tuple | np.ndarray) and np.shape(start) == (len(states),):
+    elif isinstance(start, list | tuple | np.ndarray) and _shape(start) == (len(states),):
         weights = checks.floats("start", start).copy()
     else:
         raise SterlingError(
@@ -42,6 +42,10 @@ def start_distribution(start: Any, states: Labels, terminal: Flags) -> Floats:
             f"and the least is {weights.min():g}."
         )
     return frozen(weights / total if abs(total - 1) > terms * EPSILON else weights)
+
+
+def _shape(start: Any) -> tuple[int, ...]:
+    return checks.floats("start, as probabilities,", start).shape
 
 
 def _uniform(terminal: Flags) -> Floats:

@@ -12,6 +12,7 @@ from sterling.formats.results import Tabular
 from sterling.formats.table import check_renames
 from sterling.models.mdp import MDP
 from sterling.models.transitions import Draft
+from sterling.spaces import Labels
 from sterling.spaces.storage import describe, restore
 from sterling.text import listing
 
@@ -55,8 +56,22 @@ def _read_archive(path: PathLike, discount: Any, start: Any, minimize: bool | No
 def write_model(model: MDP, path: PathLike) -> None:
     if suffix(path) == ".npz":
         archive.write_archive(path, "model", *pack(model))
-    else:
-        Tabular.save(model, path)
+        return
+    for labels in (model.states, model.actions):
+        _check_spelled_apart(labels, path)
+    Tabular.save(model, path)
+
+
+def _check_spelled_apart(labels: Labels, path: PathLike) -> None:
+    """A table keeps labels as text, in which each must be visible and unlike the others."""
+    seen: dict[str, Any] = {}
+    for label in [] if isinstance(labels.items, range) else labels:
+        text = f"{label:.16g}" if isinstance(label, float) else str(label).strip()
+        if label is None or not text or seen.setdefault(text, label) is not label:
+            raise SterlingError(
+                f"{path}: a table cannot tell the label {label!r} from an empty cell or from "
+                "another label. Rename it, or save the model as .npz."
+            )
 
 
 def pack(model: MDP) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -82,7 +82,7 @@ class Effort:
                 least, improved_at = work.span, count
             # Rounding errors can pile up into a cycle, from which only a fresh start escapes.
             cycling = count - improved_at > 20 + count // 8 and work.span < 1e7 * work.noise
-            if work.span <= work.goal or cycling:
+            if work.span <= work.goal or cycling or work.scale > work.limit:
                 return True
         return False
 

@@ -65,6 +65,7 @@ def as_model(model: Any) -> MDP:
         return in_catalog(model) or MDP.from_gymnasium(model)
     if not isinstance(model, MDP):
         raise SterlingError(
-            f"This needs a model, not {model!r:.80}. Make one with read_model or MDP.from_*."
+            f"This needs a model, not a {type(model).__name__}. Make one with "
+            "read_model or MDP.from_*."
         )
     return model

@@ -7,6 +7,7 @@ import numpy as np
 
 from sterling import checks
 from sterling.arrays import Floats
+from sterling.errors import SterlingError
 from sterling.models import MDP
 from sterling.models.from_arrays import draft_of_pairs
 from sterling.problems.naming import named
@@ -44,6 +45,8 @@ def jacks_car_rental(
     Requests and returns are Poisson, tails included. A step pays its expected reward.
     """
     capacity, most = checks.count("capacity", capacity), checks.count("most_moved", most_moved, 0)
+    if len(requests) != 2 or len(returns) != 2:
+        raise SterlingError("requests and returns must each hold a mean for each of the two sites.")
     size = (capacity + 1) ** 2
     checks.fits_in_memory("This model", 50 * (2 * most + 1) * size**2, "Lower the capacity.")
     (evening1, rented1), (evening2, rented2) = map(_day, [capacity] * 2, requests, returns)

@@ -53,6 +53,9 @@ def chain_walk(
     """Walk a slippery chain toward the states that pay (Lagoudakis and Parr 2003)."""
     length, success = checks.count("length", length), checks.number("success", success, 0, 1)
 
+    for state in paying:
+        checks.number("Each state of paying", state, 1, length)
+
     def outcomes(state: int, action: str) -> Outcomes:
         step = 1 if action == "right" else -1
         moves = [(success, state + step), (1 - success, state - step)]

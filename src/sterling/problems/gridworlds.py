@@ -10,6 +10,7 @@ from sterling.problems.naming import named
 
 MOVES = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 
+_ENDINGS = {"G": 0.0, "X": -100.0}
 _ROOMS = """
 S..#....
 .#.#.##.
@@ -44,7 +45,7 @@ def read_map(text: str, marks: str) -> dict[Cell, str]:
 def gridworld(
     text: str = _ROOMS,
     step_reward: float = -1.0,
-    endings: Mapping[str, float] | None = None,
+    endings: Mapping[str, float] = _ENDINGS,
     slip: float = 0.0,
     discount: float = 1.0,
 ) -> MDP:
@@ -54,7 +55,6 @@ def gridworld(
     `step_reward`; by default G pays 0 and X pays -100. With probability `slip` a move goes to one
     side or the other. Without an S, any free cell is a start.
     """
-    endings = {"G": 0.0, "X": -100.0} if endings is None else endings
     cells, slip = read_map(text, ".S" + "".join(endings)), checks.number("slip", slip, 0, 1)
 
     def outcomes(cell: Cell, action: str) -> list[tuple[float, Cell, float]]:

@@ -1,9 +1,14 @@
 """What every problem of the catalog has in common."""
 
 import functools
-from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from collections.abc import Callable, Collection, Mapping
+from inspect import signature
+from typing import Any, ParamSpec, TypeVar
 
+import numpy as np
+
+from sterling import checks
+from sterling.errors import SterlingError
 from sterling.models import MDP
 
 P = ParamSpec("P")
@@ -11,10 +16,25 @@ M = TypeVar("M", bound=MDP)
 
 
 def named(maker: Callable[P, M]) -> Callable[P, M]:
-    """Give the models that a function makes its name, for summaries and plots."""
+    """Check that parameters are of the same kind as their defaults, and name the model."""
 
     @functools.wraps(maker)
     def make(*args: P.args, **kwargs: P.kwargs) -> M:
+        for name, value in signature(maker).bind_partial(*args, **kwargs).arguments.items():
+            _check_like(name, value, signature(maker).parameters[name].default)
         return maker(*args, **kwargs)._with(name=maker.__name__.replace("_", "-"))
 
     return make
+
+
+def _check_like(name: str, value: Any, default: Any) -> None:
+    if type(default) in (int, float) and not (name == "discount" and value is None):
+        checks.number(name, value)
+    elif isinstance(default, tuple | Mapping):
+        items = value.values() if isinstance(value, Mapping) else value
+        if isinstance(default, Mapping) != isinstance(value, Mapping) or np.ndim(value) > 1:
+            items = None
+        if not isinstance(items, Collection) or isinstance(items, str) or not len(items):
+            raise SterlingError(f"{name} must be like {default!r}, not {value!r}.")
+        for item in items:
+            checks.number(f"Each of {name}", item)

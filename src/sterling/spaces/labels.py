@@ -8,12 +8,10 @@ import numpy as np
 
 from sterling.arrays import Array, Flags, Integers
 from sterling.errors import SterlingError
+from sterling.formats.table import known_headings, simplified
 from sterling.text import listing
 
-_RESERVED = {
-    *("state", "next_state", "action", "probability", "reward", "cost", "terminated"),
-    *("value", "tied_actions", "margin", "step", "gain", "visits", "start"),
-}
+_RESULTS = ["value", "tied_actions", "margin", "gain", "visits"]
 
 
 class Labels(Sequence[Any]):
@@ -118,7 +116,8 @@ class Labels(Sequence[Any]):
         """States as the columns of a table: `state`, or one column per field."""
         if not self.fields:
             return {f"{prefix}state": self.take(positions)}
-        clash = any(name in _RESERVED or name.startswith("next_") for name in self.fields)
+        reserved = known_headings({"results": _RESULTS})
+        clash = any(simplified(name) in reserved or name.startswith("next") for name in self.fields)
         prefix += "state_" * clash
         return {
             prefix + name: Labels([label[i] for label in self]).take(positions)

@@ -11,7 +11,7 @@ from sterling.errors import SterlingError
 from sterling.spaces.labels import Labels, plain
 
 Layout: TypeAlias = dict[str, Any]
-"""How integers nest in a value: {"tuple": [...]}, {"dict": [(key, ...)]}, {"array": shape} or {}."""
+"""How integers nest: {"tuple": [...]}, {"dict": [(key, ...)]}, {"array": shape} or {}."""
 
 MOST_LABELS = 2**31 - 1
 

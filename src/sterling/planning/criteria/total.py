@@ -3,14 +3,19 @@
 import numpy as np
 
 from sterling.arrays import Flags, Floats
+from sterling.compiled.arithmetic import EPSILON
 from sterling.errors import SterlingError
 from sterling.planning.criteria.gains import component_gains
+from sterling.planning.criteria.plateaus import squeezed
 from sterling.planning.criteria.quotient import Quotient
-from sterling.planning.criteria.reached import from_starts
+from sterling.planning.criteria.reached import Criterion, from_starts
 from sterling.planning.effort import Answer, Effort, Guess, is_enough, room
 from sterling.planning.graphs import approach, end_components, finished, made_proper, surely_ending
+from sterling.planning.methods.classic import direct
 from sterling.planning.problem import NO_PAIR, Problem, magnitude, renumbered
 from sterling.planning.work import Work
+
+_MOST_STEPS = 1e12
 
 
 class CycleError(Exception):
@@ -21,6 +26,12 @@ class CycleError(Exception):
 
 
 def total(problem: Problem, effort: Effort, tolerance: float, guess: Guess) -> Answer:
+    return _reduced(ending, problem, effort, tolerance, guess)
+
+
+def _reduced(
+    solve: Criterion, problem: Problem, effort: Effort, tolerance: float, guess: Guess
+) -> Answer:
     """Reduce any problem to one in which a policy that may never end is worth -inf.
 
     Staying for ever where every reward is 0 counts as ending. A state from which no policy surely
@@ -38,9 +49,7 @@ def total(problem: Problem, effort: Effort, tolerance: float, guess: Guess) -> A
     if effort.starts is not None:
         effort.starts = 1.0 * np.bincount(quotient.names[:-1], effort.starts, problem.size)
     values = None if guess.values is None else guess.values * live
-    found = ending(
-        safe, effort, tolerance, Guess(values, guess.policy if safe is problem else None)
-    )
+    found = solve(safe, effort, tolerance, Guess(values, guess.policy if safe is problem else None))
 
     policy = renumbered(found.policy, np.flatnonzero(kept))
     policy[doomed[:-1]] = collapsed.equations.pairs[doomed]
@@ -70,18 +79,40 @@ def _refuse_gainful_cycles(problem: Problem, effort: Effort) -> None:
 
 
 def ending(problem: Problem, effort: Effort, tolerance: float, guess: Guess) -> Answer:
-    """Solve a problem in which every state can surely end, and every cycle loses.
-
-    If no advantage exceeds `up`, and none of the policy's is below −`down`, then v* and the
-    policy's value lie in v + [−down, up] · w, where w bounds the steps that remain.
-    """
+    """Solve a problem in which every state can surely end, and every cycle loses."""
     if answer := from_starts(ending, problem, effort, tolerance):
         return answer
+    answer = _by_steps(problem, effort, tolerance, guess)
+    if answer.bound == np.inf:
+
+        def solve(other: Problem, within: float) -> Answer:
+            # Only exact evaluations can tell actions apart that differ by so little.
+            try:
+                return _reduced(_by_steps, other, Effort(direct, effort.report), within, Guess())
+            except CycleError:
+                return answer
+
+        effort.handed_over = True
+        answer = squeezed(problem, solve, tolerance, magnitude(answer.values))
+    if answer.bound == np.inf:
+        raise SterlingError(
+            "Some states take so many steps to leave that float64 cannot prove their values. "
+            "Give a discount below 1, or a horizon."
+        )
+    return answer
+
+
+def _by_steps(problem: Problem, effort: Effort, tolerance: float, guess: Guess) -> Answer:
+    """If no advantage exceeds `up`, and none of the policy's is below −`down`, then v* and the
+    policy's value lie in v + [−down, up] · w, where w bounds the steps that remain.
+
+    The bound is infinite if there is no such w that float64 can find.
+    """
     span, values, lacking = 1e-3 * tolerance, np.zeros(problem.size + 1), problem
     work = Work(problem)
     if any(given is not None for given in guess) or not effort.attempt(work, span):
         work = Work(problem, _from_below(problem, effort.aside(), span, guess), guess.policy)
-    best = Answer(values, work.policy, np.inf)
+    answers, failures = [], 0
     for _ in range(6):
         effort.settle(work, span)
         found = work.in_first_order(work.improved)
@@ -90,20 +121,30 @@ def ending(problem: Problem, effort: Effort, tolerance: float, guess: Guess) -> 
         taken = problem.flags_of(policy)
         up, down = lacking.reward.max(initial=0), -lacking.reward[taken].min(initial=0)
         steps, span = _most_steps(lacking, taken, up, effort.aside()), 1e-6 * (up + down)
+        answer = Answer(values, policy, np.inf)
         if steps < np.inf:
-            floor = 2 * steps * problem.input_rounding(magnitude(values))
-            answer = Answer(values, policy, float((up + down) * steps + floor))
-            best = min(best, answer, key=lambda answer: answer.bound)
+            floor = _input_rounding(problem, magnitude(values), steps)
+            answer = answer._replace(bound=float((up + down) * steps + floor))
             if is_enough(answer.bound, tolerance, floor):
-                break
+                return answer
             span = room(tolerance, floor) / (2 * steps)
+        answers.append(answer)
+        if (failures := failures + (steps == np.inf)) == 3:
+            break
         work = Work(lacking, None, policy)
-    if best.bound == np.inf:
-        raise SterlingError(
-            "Episodes can last so long that float64 cannot prove their total reward. Give a "
-            "discount below 1, or a horizon."
-        )
-    return best
+    return answer._replace(bound=np.inf) if failures else min(answers, key=lambda one: one.bound)
+
+
+def _input_rounding(problem: Problem, scale: float, steps: float) -> float:
+    """What the rounding of the model's own numbers adds up to over an episode.
+
+    A row of probabilities is read as summing to 1 exactly, so their rounding neither makes nor
+    loses value on a plateau. They are allowed for over 10,000 steps, and rewards over all.
+    """
+    ending = 1 - problem.expected(np.append(np.ones(problem.size), 0.0))
+    paid = np.minimum(np.abs(problem.reward), 2 * scale) / np.maximum(ending, 1 / steps)
+    rewards = EPSILON * (paid.max(initial=0) + problem.traits.cancelled * steps)
+    return 2 * (problem.input_rounding(scale) * min(steps, 1e4) + float(rewards))
 
 
 def _from_below(problem: Problem, effort: Effort, span: float, guess: Guess) -> Floats | None:
@@ -132,6 +173,7 @@ def _most_steps(advantages: Problem, taken: Flags, up: float, effort: Effort) ->
         if (near & ~taken).any() and end_components(advantages, near)[0].any():
             break
         work = Work(advantages.only(near).with_reward(np.ones(np.count_nonzero(near))))
+        work.limit = _MOST_STEPS
         effort.settle(work, 0.1)
         if not work.high + work.noise < 0.9:
             break
