@@ -61,6 +61,10 @@ def test_files_as_people_save_them(read, content):
     pd.testing.assert_frame_equal(read(content).to_frame(), read(CLEAN).to_frame())
 
 
+def test_utf_8_is_never_mistaken_for_another_encoding(read):
+    assert read("s,a,sp,p,r\nö,−,ö,1,−2").to_frame().iloc[0].tolist() == ["ö", "−", "ö", 1, -2]
+
+
 def test_other_encodings_and_headings(read):
     assert (
         read(CLEAN.replace("usé", "износ").encode("cp1251"), encoding="cp1251").states[1] == "износ"
@@ -81,6 +85,7 @@ def test_other_encodings_and_headings(read):
         (CLEAN.replace("-2", ""), "line 4: 'reward' is '', which is not a plain number"),
         (CLEAN.replace("-2", "$2"), "line 4: 'reward'"),
         (CLEAN.replace("-1500", '"-1,500"'), "line 5: .*thousands"),
+        (CLEAN.replace("1200.5", '"1,200.5"'), "line 3: 'reward' is '1,200.5'"),
         (SEMICOLONS.replace("-1500", "-1.500"), "line 5: .*one decimal mark"),
         (CLEAN.replace("repair", ""), "line 5: 'action' is '', but needs a value"),
         (CLEAN.replace("repair,NA", "repair,na"), "line 5: the next state 'na' has no rows"),

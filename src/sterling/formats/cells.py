@@ -18,6 +18,7 @@ from sterling.formats.table import Table
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})([.,]0+)?")
 _WORD = re.compile(r"(?!True$|False$)[A-Za-z]([ -~]*[!-~])?").fullmatch
+_COMMA = r"^[+-]?\d*,\d+([eE][+-]?\d+)?$"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 _FLAGS = dict.fromkeys(["true", "yes", "t", "y", "1", "1.0"], True)
 _FLAGS |= dict.fromkeys(["false", "no", "f", "n", "0", "0.0", ""], False)
@@ -72,7 +73,9 @@ def numbers(table: Table, columns: list[int]) -> list[Floats]:
         if values is None
     }
     decimal_comma = any(
-        pc.any(pc.and_not(pc.match_substring(t, ","), pc.match_substring_regex(t, _THOUSANDS)))
+        pc.any(
+            pc.and_not(pc.match_substring_regex(t, _COMMA), pc.match_substring_regex(t, _THOUSANDS))
+        )
         == pa.scalar(True)
         for t in texts.values()
     )

@@ -9,7 +9,6 @@ import zlib
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-import charset_normalizer
 import pyarrow as pa
 import pyarrow.csv
 
@@ -20,6 +19,7 @@ from sterling.formats.table import Columns, Renames, Table, known_headings, simp
 
 MOST_BYTES = 4 * 2**30
 HEADER_WITHIN = 100
+_USUAL = ["utf-8", "windows-1252"]
 _SEPARATORS = ",;\t|"
 
 
@@ -107,13 +107,13 @@ def _contents(path: PathLike) -> bytes:
 def _as_utf8(path: PathLike, data: bytes, encoding: str | None) -> bytes:
     if data.isascii() and encoding is None:
         return data
-    encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    text = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=10).best()
-    if text is None:
-        raise SterlingError(
-            f"{path} is not text in {' or '.join(encodings)}. Save it as UTF-8, or give encoding=."
-        )
-    return str(text).encode()
+    from bs4 import UnicodeDammit
+
+    try:
+        text = data.decode(encoding) if encoding else UnicodeDammit(data, user_encodings=_USUAL)
+    except (LookupError, UnicodeError) as error:
+        raise SterlingError(f"{path} cannot be read with encoding={encoding!r}: {error}") from error
+    return (text if isinstance(text, str) else text.unicode_markup or "").encode()
 
 
 def _parse(data: bytes, start: int, separator: str, width: int) -> list[Any]:

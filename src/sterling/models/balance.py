@@ -20,9 +20,9 @@ def balance(P: Any) -> Floats:
         _eliminate(np.ascontiguousarray(P.toarray()), shares)
         return shares / shares.sum()
     moves = sparse.csr_array(P - sparse.diags_array(P.diagonal()))
-    # Solving twice, with other rounding, shows whether rounding decides the answer.
-    shares, again = (_solve(moves, np.random.default_rng(seed)) for seed in (0, 1))
-    if not np.abs(shares - again).sum() < 1e-7:
+    # If jumps a thousand times the size of rounding move the answer, rounding may have too.
+    shares, jolted = _solve(moves, 0.0), _solve(moves, 1e-13 * moves.max())
+    if not np.abs(shares - jolted).sum() < 1e-4:
         raise SterlingError("Some moves of this chain are too rare for float64.")
     return shares
 
@@ -44,19 +44,19 @@ def _eliminate(P: Floats, shares: Floats) -> None:
     for state in range(1, len(P)):
         for earlier in range(state):
             shares[state] += shares[earlier] * P[earlier, state] / P[state, state]
-        if (size := shares[state]) > 1:
+        size = shares[state]
+        if size > 1:
             for earlier in range(state + 1):
                 shares[earlier] /= size
 
 
-def _solve(moves: Any, rng: np.random.Generator) -> Floats:
-    """Chains that mix quickly fill LU in, and they are the ones that suit GMRES."""
+def _solve(moves: Any, jump: float) -> Floats:
+    """With a chance of `jump` to go anywhere. Chains that fill LU in are those that suit GMRES."""
     size = moves.shape[0]
-    leaving = moves.sum(axis=1) * (1 + 4e-16 * rng.integers(-1, 2, size))
     # The last balance equation follows from the others, so it also takes Σ d = 1.
     total = sparse.csr_array((np.ones(size), (np.arange(size), np.full(size, size - 1))))
-    matrix, b = sparse.diags_array(leaving) - moves + total, np.eye(1, size, size - 1)[0]
-    guess = rng.dirichlet(np.ones(size))
+    matrix = sparse.diags_array(moves.sum(axis=1) + jump) - moves + total
+    b, guess = np.eye(1, size, size - 1)[0] + jump / size, np.full(size, (jump > 0) / size)
     shares, failed = linalg.lgmres(matrix.T.tocsr(), b, guess, rtol=1e-13, atol=0, maxiter=10)
     if failed:
         try:

@@ -80,8 +80,8 @@ def _refuse_gainful_cycles(problem: Problem, effort: Effort) -> None:
 
 def ending(problem: Problem, effort: Effort, tolerance: float, guess: Guess) -> Answer:
     """Solve a problem in which every state can surely end, and every cycle loses."""
-    if answer := from_starts(ending, problem, effort, tolerance):
-        return answer
+    if reached := from_starts(ending, problem, effort, tolerance):
+        return reached
     answer = _by_steps(problem, effort, tolerance, guess)
     if answer.bound == np.inf:
 
