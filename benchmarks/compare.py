@@ -19,7 +19,7 @@ ENVIRONMENT = {
     k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 }
 
-# The methods that won a search of them all (--every-method), as regular expressions.
+# The peers' fastest methods, as regular expressions. --every-method searches them all again.
 WINNERS = {
     "garnet": "quantecon/mpi-k5",
     "grid": "storm/topological",
@@ -28,7 +28,12 @@ WINNERS = {
     "small": "storm/topological",
     "dense": "quantecon-dense/mpi-k5",
 }
-OTHER_WINNERS = dict.fromkeys(["forest", "stopping", "queue", "routes"], ".*")
+OTHER_WINNERS = {
+    "forest": "storm/vi|quantecon/pi",
+    "stopping": "storm/(vi|topological)",
+    "queue": "quantecon/pi",
+    "routes": "quantecon/mpi-k5",
+}
 
 TWO_STATES = """
 import quantecon
@@ -57,6 +62,14 @@ class Bench:
             "Python env", "NumPy loop", self.call("peer_learners", "numpy_loop", 500_000), ours, 0.9
         )
         row("Python env", "MushroomRL", self.call("peer_learners", "mushroom", 500_000), ours, 2)
+
+    def linear(self):
+        peer = self.call("peer_linear", "numpy_loop", 200_000)
+        row("linear", "NumPy", peer, self.call("ours", "linear", 200_000), 30)
+
+    def seeds(self):
+        peer = self.call("peer_learners", "jax_scan", 500_000, 100)
+        row("seeds", "JAX vmap", peer, self.call("ours", "seeds", 500_000, 100), 4)
 
     def startup(self):
         def process(*command, cache="warm", least=5):
@@ -135,7 +148,17 @@ def duration(seconds):
 
 
 def main():
-    workloads = ["tabular", "env", "startup", "solve", "families", "scale", "reading"]
+    workloads = [
+        "tabular",
+        "env",
+        "linear",
+        "seeds",
+        "startup",
+        "solve",
+        "families",
+        "scale",
+        "reading",
+    ]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", help=f"any of: {' '.join(workloads)}")
     parser.add_argument("--peers", required=True, help="the Python that has the peers")

@@ -5,7 +5,7 @@ import tracemalloc
 import gymnasium
 import models
 import numpy as np
-from timing import best_of
+from timing import best_of, mean_return
 
 import sterling as sl
 
@@ -24,6 +24,22 @@ def learn(steps, on_env):
         "seconds": seconds / steps,
         "return": sl.evaluate(learner.policy, taxi, horizon=200).value,
     }
+
+
+def linear(steps):
+    tiles = sl.Linear(sl.Tiles(8, 8))
+    agent = sl.Sarsa(
+        step_size=0.5 / 8, epsilon=0, trace_decay=0.9, trace="replacing", function=tiles
+    )
+    seconds, learner = best_of(lambda: sl.train(agent, "MountainCar-v0", steps, discount=1, seed=0))
+    env = gymnasium.make("MountainCar-v0")
+    return {"seconds": seconds / steps, "return": mean_return(env, learner.policy)}
+
+
+def seeds(steps, count):
+    agent = sl.QLearning(step_size=0.1, epsilon=0.1)
+    seconds, _ = best_of(lambda: sl.compare(agent, "Taxi-v4", steps, seeds=count).to_frame())
+    return learn(steps, False) | {"seconds": seconds / steps / count}
 
 
 def solve(name, truth_file):

@@ -27,6 +27,17 @@ def best_of(function, least=3, seconds=3.0):
     return min(times), result
 
 
+def mean_return(env, act, episodes=100):
+    """On the same episodes of Gymnasium's own env, for both sides."""
+    total = 0.0
+    for episode in range(episodes):
+        observation, ended = env.reset(seed=10_000 + episode)[0], False
+        while not ended:
+            observation, reward, *flags, _ = env.step(act(observation))
+            total, ended = total + reward, any(flags)
+    return total / episodes
+
+
 if __name__ == "__main__":
     module, function, arguments = sys.argv[1:]
     print(json.dumps(getattr(importlib.import_module(module), function)(*json.loads(arguments))))

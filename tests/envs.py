@@ -3,6 +3,10 @@
 import gymnasium
 from gymnasium import spaces
 
+import sterling as sl
+
+ONE_STEP_CONTROL = [sl.QLearning, sl.Sarsa, sl.ExpectedSarsa, sl.DoubleQLearning]
+
 
 class Scripted(gymnasium.Env):
     """Its steps are whatever `answer(env, action)` returns."""

@@ -3,6 +3,7 @@
 import gymnasium
 import numpy as np
 import pytest
+from envs import ONE_STEP_CONTROL
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,13 +11,17 @@ import sterling as sl
 from sterling.agents import AGENTS
 from sterling.policies.schedules import rate_of
 
-ALL = pytest.mark.parametrize("agent", AGENTS.values())
+ALL = pytest.mark.parametrize("agent", ONE_STEP_CONTROL)
+
+
+@pytest.mark.parametrize("agent", AGENTS.values())
+def test_the_contract(agent):
+    sl.check_agent(agent())
 
 
 @ALL
-@pytest.mark.parametrize("settings", [{}, {"temperature": 0.5, "step_size": 0.1}])
-def test_the_contract(agent, settings):
-    sl.check_agent(agent(**settings))
+def test_the_contract_with_softmax(agent):
+    sl.check_agent(agent(temperature=0.5, step_size=0.1))
 
 
 @pytest.mark.parametrize(
@@ -39,41 +44,6 @@ def test_every_default_learns(agent):
         assert sl.evaluate(learner, model, baseline=sl.solve(model)).difference == pytest.approx(
             0, abs=1e-6
         )
-
-
-def test_the_cliff():
-    """Sutton and Barto's example 6.6, by the mean return of episodes 101 to 500."""
-    for agent, mean, spread in [
-        (sl.QLearning, -49.9, 3.7),
-        (sl.Sarsa, -27.7, 4.1),
-        (sl.ExpectedSarsa, -21.1, 1.0),
-    ]:
-        model, settings = (
-            sl.MDP.from_gymnasium("CliffWalking-v1", 1),
-            agent(step_size=0.5, epsilon=0.1),
-        )
-        runs = [sl.train(settings, model, episodes=500, seed=s).returns[100:] for s in range(100)]
-        assert np.mean(runs) == pytest.approx(mean, abs=0.7 * spread)
-
-
-def test_double_q_learning_has_no_maximization_bias():
-    def outcomes(state, action):
-        if state == "A":
-            return [(1, "B" if action == 0 else "end", 0)]
-        return [(0.5, "end", -1.1), (0.5, "end", 0.9)]
-
-    actions = {"A": range(2), "B": range(10), "end": []}
-    model = sl.MDP.from_function(outcomes, actions.get, "A", 1)
-    single, double = (
-        np.mean(
-            [
-                sl.train(agent(step_size=0.1, epsilon=0.1), model, episodes=50, seed=s).lengths - 1
-                for s in range(200)
-            ]
-        )
-        for agent in (sl.QLearning, sl.DoubleQLearning)
-    )
-    assert single > 0.7 > 0.4 > double
 
 
 @pytest.mark.parametrize("agent", [sl.QLearning, sl.Sarsa, sl.ExpectedSarsa])

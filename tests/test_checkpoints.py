@@ -9,13 +9,14 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
-from envs import Scripted
+from envs import ONE_STEP_CONTROL, Scripted
 from hypothesis import given
 from hypothesis import strategies as st
 
 import sterling as sl
 from sterling.agents import AGENTS
 from sterling.formats import archive
+from sterling.simulators.env import EnvId
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -26,8 +27,10 @@ def assert_same(one, other):
     assert one.to_frame().equals(other.to_frame())
 
 
-@pytest.mark.parametrize("agent", AGENTS.values())
-@pytest.mark.parametrize("problem", ["FrozenLake-v1", "gambler", "Blackjack-v1"])
+@pytest.mark.parametrize("agent", [*ONE_STEP_CONTROL, sl.MonteCarloControl])
+@pytest.mark.parametrize(
+    "problem", ["FrozenLake-v1", "gambler", "Blackjack-v1", EnvId("Blackjack-v1", {"sab": False})]
+)
 @pytest.mark.parametrize("pause", [0, 1, 1_234])
 def test_resuming_is_bit_for_bit(agent, problem, pause, tmp_path):
     agent = agent(epsilon=sl.Decay(1, 0.1, episodes=300), initial_value=np.float32(0.5))
@@ -93,8 +96,8 @@ def test_other_files_are_refused(tmp_path, monkeypatch):
 def test_learners_of_format_1_load_and_go_on(name):
     resumed = sl.load(FIXTURES / f"{name}-1.sterling")
     assert resumed.steps == 500
-    fresh = sl.train(resumed.agent, "student", 600, seed=1)
-    assert resumed.train(100).q == pytest.approx(fresh.q, abs=1e-9)
+    fresh = sl.train(resumed.agent, "forest", 600, seed=1, max_episode_steps=7)
+    assert resumed.train(100).weights == pytest.approx(fresh.weights, abs=1e-9)
 
 
 def test_a_bad_checkpoint_path_is_refused_before_training(tmp_path):

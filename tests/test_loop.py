@@ -3,14 +3,13 @@
 import gymnasium
 import numpy as np
 import pytest
-from envs import Scripted, endless
+from envs import ONE_STEP_CONTROL, Scripted, endless
 from gymnasium import spaces
 
 import sterling as sl
-from sterling.agents import AGENTS
 from sterling.loop import history, learner
 
-ALL = pytest.mark.parametrize("agent", AGENTS.values())
+ALL = pytest.mark.parametrize("agent", ONE_STEP_CONTROL)
 
 
 @ALL

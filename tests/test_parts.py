@@ -52,7 +52,7 @@ def custom(fault=None, compiled=False):
             noise = np.random.default_rng().random() * (fault == "seed")
             return Rule(np.full(task.shape, noise), np.zeros(1), self.step_size)
 
-        def action_values(self, rule):
+        def learned(self, rule):
             return rule.table
 
     return Custom()

@@ -7,16 +7,33 @@ __version__ = "0.1.0"
 
 # A name's module is imported on first use, so that a program pays only for what it needs.
 _HOMES = {
-    "agents": ["DoubleQLearning", "ExpectedSarsa", "QLearning", "Sarsa"],
+    "agents": [
+        "TD",
+        "LSTD",
+        "DifferentialSarsa",
+        "DoubleQLearning",
+        "EmphaticTD",
+        "ExpectedSarsa",
+        "GradientQ",
+        "GradientTD",
+        "MonteCarlo",
+        "MonteCarloControl",
+        "QLearning",
+        "Sarsa",
+    ],
     "compiled": ["part"],
     "errors": ["SterlingError"],
+    "experiments.batch": ["train_batch"],
+    "experiments.comparing": ["compare"],
+    "experiments.comparison": ["Comparison"],
     "experiments.contract": ["check_agent"],
     "experiments.estimate": ["Estimate"],
     "experiments.evaluation": ["evaluate"],
+    "experiments.simulator_contract": ["check_simulator"],
     "experiments.training": ["load", "train"],
-    "functions": ["Table"],
+    "functions": ["Aggregate", "Fourier", "Linear", "Polynomial", "RadialBasis", "Table", "Tiles"],
     "loop.agent": ["Agent"],
-    "loop.learner": ["Interrupted", "Learner"],
+    "loop.learner": ["Diverged", "Interrupted", "Learner"],
     "models": ["MDP", "read_model"],
     "models.markov": ["MarkovChain"],
     "models.mrp": ["MRP"],
@@ -25,24 +42,44 @@ _HOMES = {
     "planning.stepping": ["sweeps"],
     "policies.fixed": ["Policy"],
     "policies.schedules": ["Decay", "Visits"],
+    "simulators.dynamics": ["Simulator"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 
 if TYPE_CHECKING:
     from sterling import problems as problems
+    from sterling.agents import LSTD as LSTD
+    from sterling.agents import TD as TD
+    from sterling.agents import DifferentialSarsa as DifferentialSarsa
     from sterling.agents import DoubleQLearning as DoubleQLearning
+    from sterling.agents import EmphaticTD as EmphaticTD
     from sterling.agents import ExpectedSarsa as ExpectedSarsa
+    from sterling.agents import GradientQ as GradientQ
+    from sterling.agents import GradientTD as GradientTD
+    from sterling.agents import MonteCarlo as MonteCarlo
+    from sterling.agents import MonteCarloControl as MonteCarloControl
     from sterling.agents import QLearning as QLearning
     from sterling.agents import Sarsa as Sarsa
     from sterling.compiled import part as part
     from sterling.errors import SterlingError as SterlingError
+    from sterling.experiments.batch import train_batch as train_batch
+    from sterling.experiments.comparing import compare as compare
+    from sterling.experiments.comparison import Comparison as Comparison
     from sterling.experiments.contract import check_agent as check_agent
     from sterling.experiments.estimate import Estimate as Estimate
     from sterling.experiments.evaluation import evaluate as evaluate
+    from sterling.experiments.simulator_contract import check_simulator as check_simulator
     from sterling.experiments.training import load as load
     from sterling.experiments.training import train as train
+    from sterling.functions import Aggregate as Aggregate
+    from sterling.functions import Fourier as Fourier
+    from sterling.functions import Linear as Linear
+    from sterling.functions import Polynomial as Polynomial
+    from sterling.functions import RadialBasis as RadialBasis
     from sterling.functions import Table as Table
+    from sterling.functions import Tiles as Tiles
     from sterling.loop.agent import Agent as Agent
+    from sterling.loop.learner import Diverged as Diverged
     from sterling.loop.learner import Interrupted as Interrupted
     from sterling.loop.learner import Learner as Learner
     from sterling.models import MDP as MDP
@@ -55,6 +92,7 @@ if TYPE_CHECKING:
     from sterling.policies.fixed import Policy as Policy
     from sterling.policies.schedules import Decay as Decay
     from sterling.policies.schedules import Visits as Visits
+    from sterling.simulators.dynamics import Simulator as Simulator
 else:
     __all__ = sorted([*_HOME_OF, "problems"])
 

@@ -1,18 +1,22 @@
 """Progress bars, on standard error and only when it is a terminal."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 _DELAY, _REFRESH = 0.5, 0.1
+_showing = threading.Lock()
+"""Work inside other work, or beside it, shows no bar of its own."""
 
 
 @contextmanager
 def progress(description: str) -> Iterator[Callable[[float | None, str], None]]:
     """Yield `report(share done or None, remark)`. Work that ends quickly shows no bar."""
     on_terminal = sys.stderr is not None and sys.stderr.isatty()
+    on_terminal = on_terminal and _showing.acquire(blocking=False)
     due = time.monotonic() + _DELAY
     bar: Any = None
 
@@ -31,6 +35,8 @@ def progress(description: str) -> Iterator[Callable[[float | None, str], None]]:
     finally:
         if bar is not None:
             bar.stop()
+        if on_terminal:
+            _showing.release()
 
 
 def _start(description: str) -> Any:

@@ -1,17 +1,46 @@
 """One file per algorithm."""
 
+from sterling.agents.differential_sarsa import DifferentialSarsa
 from sterling.agents.double_q_learning import DoubleQLearning
+from sterling.agents.emphatic_td import EmphaticTD
 from sterling.agents.expected_sarsa import ExpectedSarsa
+from sterling.agents.gradient_td import GradientQ, GradientTD
+from sterling.agents.lstd import LSTD
+from sterling.agents.monte_carlo import MonteCarlo
+from sterling.agents.monte_carlo_control import MonteCarloControl
 from sterling.agents.q_learning import QLearning
 from sterling.agents.sarsa import Sarsa
+from sterling.agents.td import TD
 from sterling.loop.agent import Agent
 
 AGENTS: dict[str, type[Agent]] = {
-    "q-learning": QLearning,
+    "monte-carlo": MonteCarlo,
+    "td": TD,
+    "gradient-td": GradientTD,
+    "emphatic-td": EmphaticTD,
+    "lstd": LSTD,
+    "monte-carlo-control": MonteCarloControl,
     "sarsa": Sarsa,
     "expected-sarsa": ExpectedSarsa,
+    "q-learning": QLearning,
     "double-q-learning": DoubleQLearning,
+    "gradient-q": GradientQ,
+    "differential-sarsa": DifferentialSarsa,
 }
 """Every agent, by its name on the command line."""
 
-__all__ = ["AGENTS", "DoubleQLearning", "ExpectedSarsa", "QLearning", "Sarsa"]
+__all__ = [
+    "AGENTS",
+    "LSTD",
+    "TD",
+    "DifferentialSarsa",
+    "DoubleQLearning",
+    "EmphaticTD",
+    "ExpectedSarsa",
+    "GradientQ",
+    "GradientTD",
+    "MonteCarlo",
+    "MonteCarloControl",
+    "QLearning",
+    "Sarsa",
+]

@@ -1,15 +1,15 @@
 """Expected SARSA (Sutton and Barto 2018, section 6.6)."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from numpy.random import Generator
 
-from sterling.agents.control import OnPolicyControl
+from sterling.agents.settings import OnPolicyControl
 from sterling.arrays import Integers
 from sterling.compiled import part
-from sterling.functions import ActionTable
-from sterling.loop.agent import Task
+from sterling.functions.values import Values
+from sterling.loop.task import Task
 from sterling.policies.exploration import Behavior
 from sterling.simulators.steps import Transition
 
@@ -24,10 +24,10 @@ class ExpectedSarsa(OnPolicyControl):
 
 @part
 class ExpectedSarsaRule(NamedTuple):
-    q: ActionTable
+    q: Values
     behavior: Behavior
 
-    def act(self, state: int, actions: Integers, rng: Generator) -> int:
+    def act(self, state: Any, actions: Integers, rng: Generator) -> int:
         return self.behavior.choose(self.q.at(state, actions), rng)
 
     def learn(self, step: Transition, rng: Generator) -> None:

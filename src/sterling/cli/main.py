@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -10,6 +11,7 @@ from typer import Argument, Option
 import sterling as sl
 from sterling.cli import options as o
 from sterling.cli.output import attributes, check_outputs, show
+from sterling.cli.settings import agent_named, parse
 from sterling.cli.train import add_agents, train_app
 from sterling.errors import SterlingError
 from sterling.text import printable, summary
@@ -137,6 +139,60 @@ def evaluate(
             for n in ("baseline", "difference")
         }
     show(estimate, facts if json else None)
+
+
+@app.command()
+def compare(
+    agents: Annotated[
+        list[str], Argument(help="Names, or calls such as 'Sarsa(trace_decay=0.9)'.")
+    ],
+    problem: o.Problem,
+    steps: o.Steps = None,
+    episodes: o.Episodes = None,
+    seeds: Annotated[int, Option(help="How many seeds, from 0.")] = 30,
+    vary: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUES", help="As in step_size=0.1,0.5. Repeatable.")
+    ] = None,
+    metric: Annotated[str, Option(help="return, length, gap or value_error.")] = "return",
+    points: Annotated[int | None, Option(help="How many points a curve has.")] = None,
+    discount: o.Discount = None,
+    max_episode_steps: o.Limit = None,
+    start: o.Start = None,
+    minimize: o.Minimize = False,
+    column: o.Column = None,
+    encoding: o.Encoding = None,
+    settings: o.Settings = None,
+    out: o.Out = None,
+    plot: Annotated[
+        Path | None, Option(help="Draw the curves, or the first --vary's study.")
+    ] = None,
+    json: o.Json = False,
+) -> None:
+    """Train several agents on many seeds, and compare them."""
+    check_outputs([problem, start], out, plot)
+    varied = {
+        name.replace("-", "_"): parse("--vary", f"{values},")
+        for name, values in o.pairs("--vary", vary)
+    }
+    source = o.problem_of(problem, start, minimize, column, encoding, settings, as_model=False)
+    counts: Any = {"steps": steps, "episodes": episodes}
+    counts["max_episode_steps"] = max_episode_steps or getattr(source, "time_limit", None)
+    table = sl.compare(
+        {text: agent_named(text) for text in agents},
+        source,
+        seeds=seeds,
+        settings=varied,
+        metric=metric,
+        points=points,
+        discount=discount,
+        **counts,
+    )
+    if out:
+        table.save(out)
+    if plot:
+        table.plot(plot, against=next(iter(varied), None))
+    facts = attributes(table, "problem metric discount seeds labels")
+    show(table, facts | table._columns() if json else None)
 
 
 @app.command("list")

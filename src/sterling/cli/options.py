@@ -39,7 +39,7 @@ Plot = Annotated[Path | None, Option(help="Draw the result: .png, .pdf or .svg."
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of the summary.")]
 
 
-def _pairs(option: str, items: list[str] | None) -> list[tuple[str, str]]:
+def pairs(option: str, items: list[str] | None) -> list[tuple[str, str]]:
     for item in items or []:
         if "=" not in item:
             raise SterlingError(f"{option} takes NAME=VALUE, not {item!r}.")
@@ -75,13 +75,13 @@ def problem_of(
     from sterling.simulators.env import EnvId
     from sterling.spaces import Labels
 
-    parameters = {key.replace("-", "_"): literal(value) for key, value in _pairs("--set", settings)}
+    parameters = {key.replace("-", "_"): literal(value) for key, value in pairs("--set", settings)}
     model: MDP | None
     if is_file(name):
         if parameters:
             raise SterlingError("--set is for a problem of the catalog or a Gymnasium id.")
         columns: dict[str, list[str]] = {}
-        for role, heading in _pairs("--column", column):
+        for role, heading in pairs("--column", column):
             columns.setdefault(role, []).append(heading)
         model = read_model(name, columns=columns, minimize=minimize or None, encoding=encoding)
     elif minimize or column or encoding:

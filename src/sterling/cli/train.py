@@ -1,6 +1,5 @@
 """`sterling train`: a command for each agent, with options from the agent's dataclass."""
 
-import ast
 import dataclasses
 import inspect
 import sys
@@ -14,7 +13,7 @@ from typer import Argument, Option
 import sterling as sl
 from sterling.cli import options as o
 from sterling.cli.output import attributes, check_outputs, show
-from sterling.errors import SterlingError
+from sterling.cli.settings import parse
 
 train_app = typer.Typer(
     help="Train an agent on a problem.", no_args_is_help=True, rich_markup_mode=None
@@ -36,7 +35,11 @@ def _command_for(agent: Any) -> Callable[..., None]:
 
     def command(**arguments: Any) -> None:
         given = {field.name: arguments.pop(field.name) for field in fields}
-        settings = {name: _setting(name, text) for name, text in given.items() if text is not None}
+        settings = {
+            name: parse(f"--{name.replace('_', '-')}", text)
+            for name, text in given.items()
+            if text is not None
+        }
         _train(agent(**settings), **arguments)
 
     own = [
@@ -46,7 +49,11 @@ def _command_for(agent: Any) -> Callable[..., None]:
             default=None,
             annotation=Annotated[
                 str | None,
-                Option(metavar="VALUE", help=f"{field.metadata['help']} Default: {field.default}."),
+                Option(
+                    metavar="VALUE",
+                    help=f"{field.metadata['help']}"
+                    + f" Default: {field.default}." * (field.default is not None),
+                ),
             ],
         )
         for field in fields
@@ -57,28 +64,6 @@ def _command_for(agent: Any) -> Callable[..., None]:
         parameter.name: parameter.annotation for parameter in [*shared, *own]
     }
     return command
-
-
-def _setting(name: str, text: str) -> Any:
-    """A literal, or a schedule written as in Python. Nothing is evaluated."""
-    schedules = {"decay": sl.Decay, "visits": sl.Visits}
-    try:
-        node = ast.parse(text.strip(), mode="eval").body
-        if not isinstance(node, ast.Call):
-            return _value(node)
-        keywords: Any = {keyword.arg: _value(keyword.value) for keyword in node.keywords}
-        return schedules[ast.unparse(node.func).lower()](*map(_value, node.args), **keywords)
-    except SterlingError:
-        raise
-    except (KeyError, SyntaxError, TypeError, ValueError) as error:
-        raise SterlingError(
-            f"--{name.replace('_', '-')} takes a number or a schedule, such as 'Decay(1, 0.1, "
-            f"steps=1e5)' or 'Visits(scale=100, per=state)', not {text!r}."
-        ) from error
-
-
-def _value(node: ast.expr) -> Any:
-    return node.id if isinstance(node, ast.Name) else ast.literal_eval(node)
 
 
 def _train(
@@ -147,7 +132,11 @@ def _go_on(
     if out:
         learner.policy.save(out)
     facts = (
-        attributes(learner, "steps episodes discount seed states values returns lengths")
+        attributes(
+            learner,
+            "steps episodes discount seed gain returns lengths "
+            + ("states values" if hasattr(learner.states, "__len__") else "weights"),
+        )
         if json
         else None
     )

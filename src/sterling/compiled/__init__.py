@@ -1,11 +1,20 @@
 """The only package that imports Numba. Everything it compiles also runs as plain Python."""
 
-from sterling.compiled.callbacks import Callback, PythonCall
+from sterling.compiled.callbacks import Callback, Callbacks, PythonCall
 from sterling.compiled.kernels import bind, kernel
-from sterling.compiled.parts import arrays_of, is_compiled, is_ours, part, strays_of
+from sterling.compiled.parts import (
+    arrays_of,
+    is_compiled,
+    is_ours,
+    part,
+    parts_of,
+    rebuilt,
+    strays_of,
+)
 
 __all__ = [
     "Callback",
+    "Callbacks",
     "PythonCall",
     "arrays_of",
     "bind",
@@ -13,5 +22,7 @@ __all__ = [
     "is_ours",
     "kernel",
     "part",
+    "parts_of",
+    "rebuilt",
     "strays_of",
 ]

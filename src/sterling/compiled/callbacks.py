@@ -32,6 +32,10 @@ overload(_invoke, jit_options=HOT)(
 )
 
 
+class _CallFailed(Exception):
+    pass
+
+
 @part
 class Callback(NamedTuple):
     """The compiled side of a `PythonCall`, which must outlive it."""
@@ -41,6 +45,11 @@ class Callback(NamedTuple):
     def call(self, row: int) -> bool:
         """Run the Python function. False means that it raised."""
         return _invoke(self.address, row) == 1
+
+    def run(self) -> None:
+        """The same, for code that has no way to report a failure but to raise."""
+        if not self.call(0):
+            raise _CallFailed
 
 
 class PythonCall:
@@ -66,3 +75,21 @@ class PythonCall:
     def reraise(self) -> None:
         if self._errors:
             raise self._errors.pop()
+
+
+class Callbacks:
+    """Keeps Python calls alive. As a context, it raises what made one of them fail in `run`."""
+
+    def __init__(self) -> None:
+        self.calls: list[PythonCall] = []
+
+    def add(self, function: Callable[[int], object]) -> Callback:
+        self.calls.append(PythonCall(function))
+        return self.calls[-1].callback
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        for call in self.calls if kind is _CallFailed else []:
+            call.reraise()

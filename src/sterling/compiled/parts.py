@@ -110,3 +110,16 @@ def strays_of(value: Any, name: str) -> list[str]:
         for path, item in _walk(value, name)
         if not (isinstance(item, fixed) or inspect.isfunction(item))
     ]
+
+
+def parts_of(value: Any, kind: type[T]) -> list[T]:
+    """Every part of one class inside `value`."""
+    return [item for _, item in _walk(value) if isinstance(item, kind)]
+
+
+def rebuilt(value: Any, change: Callable[[str, Any], Any], path: str = "") -> Any:
+    """`value` with each piece, innermost first, replaced by `change(its path, itself)`."""
+    if hasattr(value, "_fields"):
+        pieces = zip(value._fields, value, strict=True)
+        value = value._make(rebuilt(item, change, f"{path}.{name}") for name, item in pieces)
+    return change(path, value)

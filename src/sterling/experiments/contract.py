@@ -2,12 +2,13 @@
 
 import dataclasses
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from sterling.arrays import Floats
 from sterling.compiled import arrays_of
 from sterling.errors import SterlingError
 from sterling.experiments.training import load, train
@@ -15,7 +16,7 @@ from sterling.loop.agent import Agent
 from sterling.loop.learner import Learner
 from sterling.models import MDP
 
-_STEPS = 3_000
+_STEPS, _PATIENCE = 3_000, 20_000
 
 
 def check_agent(agent: Agent) -> None:
@@ -24,25 +25,31 @@ def check_agent(agent: Agent) -> None:
         raise SterlingError(
             f"check_agent takes a frozen dataclass that extends Agent, not {agent!r}."
         )
-    for rule, check in _RULES.items():
+    enforce(_RULES, agent, type(agent).__name__)
+
+
+def enforce(rules: Mapping[str, Callable[[Any], str | None]], subject: Any, name: str) -> None:
+    """Each rule's check returns what is wrong, or None."""
+    for rule, check in rules.items():
         try:
-            fault = check(agent)
+            fault = check(subject)
         except SterlingError as error:
             fault = str(error)
         if fault:
-            raise SterlingError(f"{type(agent).__name__} breaks the rule that {rule}. {fault}")
+            raise SterlingError(f"{name} breaks the rule that {rule}. {fault}")
 
 
-def _maze() -> MDP:
-    """Random moves and rewards, with an ending, and with no action missing."""
+def _maze(ending: bool) -> MDP:
+    """Random moves and rewards, with no action missing."""
     rng = np.random.default_rng(0)
     P, R = rng.dirichlet(np.ones(6), (6, 3)), rng.normal(size=(6, 3, 6))
-    P[5], R[5] = np.eye(6)[5], 0
+    if ending:
+        P[5], R[5] = np.eye(6)[5], 0
     return MDP.from_arrays(P, R, 0.9, axes="sas")
 
 
 def _trained(agent: Agent, steps: int = _STEPS, seed: int = 0) -> Learner:
-    return train(agent, _maze(), steps, seed=seed, max_episode_steps=7)
+    return train(agent, _maze(not agent.averages), steps, seed=seed, max_episode_steps=7)
 
 
 def _difference(one: Learner, other: Learner) -> str | None:
@@ -74,10 +81,15 @@ def _resuming(agent: Agent) -> str | None:
     return fault and f"{fault} Keep all state in the rule's arrays, and none in `scratch`."
 
 
+def _worth(learner: Learner) -> Floats:
+    """The values at discount 0.5, or what the average reward would come to at that discount."""
+    return learner.values if learner.gain is None else np.array([2 * learner.gain])
+
+
 def _time_limits(agent: Agent) -> str | None:
     """With a limit of one step, an agent that takes it for the end learns 1 instead of 2."""
     endless = MDP.from_arrays(np.ones((1, 1, 1)), [1.0], 0.5, axes="sas")
-    value = train(agent, endless, 20_000, seed=0, max_episode_steps=1).value(0)
+    value = _worth(train(agent, endless, _PATIENCE, seed=0, max_episode_steps=1))[0]
     if abs(value - 2) < 0.25:
         return None
     return (
@@ -88,7 +100,7 @@ def _time_limits(agent: Agent) -> str | None:
 
 def _termination(agent: Agent) -> str | None:
     once = MDP.from_function(lambda state, action: [(1.0, state, 1.0, True)], [0], 0, 0.5)
-    value = train(agent, once, 20_000, seed=0).value(0)
+    value = 1 if agent.averages else train(agent, once, _PATIENCE, seed=0).value(0)
     if abs(value - 1) < 0.25:
         return None
     return f"One reward of 1 is worth 1, and it learned {value:.3g}. Use step.discount in targets."
@@ -98,10 +110,10 @@ def _masks(agent: Agent) -> str | None:
     """Every reward is negative, so an unavailable action, which stays at 0, looks best."""
     rewards = [[-np.inf, -1.0, -np.inf], [-1.0, -np.inf, -1.0]]
     model = MDP.from_arrays(np.full((2, 3, 2), 0.5), rewards, 0.5)
-    learner = train(agent, model, 20_000, seed=0, max_episode_steps=50)
-    if np.abs(learner.values + 2).max() < 0.25:
+    values = _worth(train(agent, model, _PATIENCE, seed=0, max_episode_steps=50))
+    if np.abs(values + 2).max() < 0.25:
         return None
-    return f"It learned the values {learner.values}, not -2. Use step.next_actions in targets."
+    return f"It learned the values {values}, not -2. Use step.next_actions in targets."
 
 
 def _settings(agent: Agent) -> str | None:

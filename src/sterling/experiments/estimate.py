@@ -21,10 +21,17 @@ if TYPE_CHECKING:
 class Interval(float):
     """A number, `value`, with the `low` and `high` between which the truth lies."""
 
-    margin: float
+    low: float
+    high: float
 
-    def __new__(cls, value: float, margin: float = 0.0) -> "Interval":
+    def __new__(cls, value: float, low: float = -np.inf, high: float = np.inf) -> "Interval":
         interval = super().__new__(cls, value)
+        interval.low, interval.high = float(low), float(high)
+        return interval
+
+    @classmethod
+    def around(cls, value: float, margin: float) -> "Interval":
+        interval = cls(value, value - margin, value + margin)
         interval.margin = float(margin)
         return interval
 
@@ -34,21 +41,18 @@ class Interval(float):
         from scipy.special import stdtrit
 
         if len(samples) < 2:
-            return cls(samples[0], np.inf)
+            return cls.around(samples[0], np.inf)
         error = samples.std(ddof=1) / np.sqrt(len(samples))
-        return cls(samples.mean(), stdtrit(len(samples) - 1, 0.975) * error)
+        return cls.around(samples.mean(), stdtrit(len(samples) - 1, 0.975) * error)
 
     @property
     def value(self) -> float:
         return float(self)
 
-    @property
-    def low(self) -> float:
-        return self.value - self.margin
-
-    @property
-    def high(self) -> float:
-        return self.value + self.margin
+    @cached_property
+    def margin(self) -> float:
+        """How far from `value` the truth can be."""
+        return max(self.high - self, self - self.low)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

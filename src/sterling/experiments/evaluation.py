@@ -153,6 +153,6 @@ def _compare(estimate: Estimate, baseline: Estimate, *, exact: bool) -> None:
     estimate.baseline = baseline
     if exact:
         margin = estimate.interval.margin + baseline.interval.margin
-        estimate.difference = Interval(estimate.value - baseline.value, margin)
+        estimate.difference = Interval.around(estimate.value - baseline.value, margin)
     else:
         estimate.difference = Interval.of_mean(estimate.returns - baseline.returns)

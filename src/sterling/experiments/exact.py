@@ -52,7 +52,7 @@ def evaluate_exactly(
 
     unavailable = f"dropped in {plural(found.rescaled, 'state')}, in favor of the policy's others"
     return ExactEstimate(
-        interval=Interval(at_start(model, starting), found.bound),
+        interval=Interval.around(at_start(model, starting), found.bound),
         problem=model.name,
         discount=objective.discount,
         seed=seed,

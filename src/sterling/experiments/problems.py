@@ -1,15 +1,19 @@
 """The forms in which users give a problem."""
 
+from collections.abc import Callable
 from typing import Any
 
 from sterling import checks
 from sterling.errors import SterlingError
+from sterling.loop.run import check_is_agent
 from sterling.models import MDP
 from sterling.models.from_gymnasium import make_env, obstacle
 from sterling.problems import in_catalog
+from sterling.simulators.dynamics import DynamicsSource, Simulator
 from sterling.simulators.env import EnvId, EnvSource
 from sterling.simulators.model import ModelSource
 from sterling.simulators.source import Source
+from sterling.simulators.twins import TWINS
 
 
 def source_of(problem: Any, max_episode_steps: int | None = None) -> Source:
@@ -23,9 +27,13 @@ def source_of(problem: Any, max_episode_steps: int | None = None) -> Source:
         problem = in_catalog(problem) or problem
     if isinstance(problem, MDP):
         return ModelSource(problem)
+    if isinstance(problem, Simulator):
+        return DynamicsSource(problem)
     if isinstance(problem, str):
         problem = EnvId(problem, {})
     if isinstance(problem, EnvId):
+        if problem.id in TWINS and not problem.options:
+            return DynamicsSource(TWINS[problem.id](), problem)
         env = make_env(problem.id, **{"max_episode_steps": max_episode_steps, **problem.options})
         # Only Gymnasium's own envs are known to do just what their P says.
         if type(env.unwrapped).__module__.startswith("gymnasium.envs.") and not obstacle(env):
@@ -34,11 +42,29 @@ def source_of(problem: Any, max_episode_steps: int | None = None) -> Source:
     import gymnasium
 
     env = problem() if callable(problem) else problem
-    if isinstance(env, MDP):
-        return ModelSource(env)
+    if isinstance(env, MDP | Simulator):
+        return source_of(env)
     if not isinstance(env, gymnasium.Env):
         raise SterlingError(
-            "A problem is a model, a catalog name, a Gymnasium id, a single gymnasium.Env or a "
-            f"function that makes one, not {env!r:.80}."
+            "A problem is a model, a catalog name, a Simulator, a Gymnasium id, a single "
+            f"gymnasium.Env or a function that makes one, not {env!r:.80}."
         )
     return EnvSource(env)
+
+
+def for_agent(agent: Any, source: Source) -> Source:
+    """The source, with its model changed as the agent needs."""
+    check_is_agent(agent)
+    model = source.model if isinstance(source, ModelSource) else None
+    changed = agent.to_train_on(model)
+    return source if changed is model else ModelSource(changed, getattr(source, "twin", False))
+
+
+def source_maker(problem: Any, max_episode_steps: int | None) -> Callable[[], Source]:
+    """Makes a source of its own for each run. A model is built once, and shared."""
+    if hasattr(problem, "unwrapped"):
+        raise SterlingError("Runs cannot share one env object. Give a function that makes the env.")
+    first = source_of(problem, max_episode_steps)
+    if isinstance(first, ModelSource):
+        return lambda: ModelSource(first.model, first.twin)
+    return lambda: source_of(problem, max_episode_steps)

@@ -8,9 +8,12 @@ import numpy as np
 from numpy.random import Generator
 
 from sterling.arrays import INDEX, Flags, Floats, Integers, frozen, offsets_of, owners, signed
-from sterling.compiled import Callback, PythonCall, part
+from sterling.compiled import Callback, Callbacks, PythonCall, bind, part
 from sterling.errors import SterlingError
-from sterling.loop.interaction import EPISODES, Actor, Tally
+from sterling.functions.values import Values
+from sterling.loop.actors import EachStep
+from sterling.loop.interaction import EPISODES, Actor, Tally, interact
+from sterling.loop.learned import GreedyPolicy
 from sterling.loop.runner import NEVER, EndlessEpisode, Runner, generators, new_tally
 from sterling.models import MDP
 from sterling.models.following import at_step, depends_on_step, match, takes, undefined_error
@@ -74,6 +77,25 @@ class _Ask(NamedTuple):
         pass
 
 
+@part
+class _Greedy(NamedTuple):
+    """A rule that takes the first of the best actions, and learns nothing."""
+
+    q: Values
+
+    def act(self, state: Any, actions: Integers, rng: Generator) -> int:
+        return self.q.at(state, actions).first_best()
+
+    def learn(self, step: Any, rng: Generator) -> None:
+        pass
+
+
+def _fits(policy: GreedyPolicy, source: Source) -> bool:
+    """Whether a policy's weights can be used as they are, without going through labels."""
+    shapes = [space.buffer(0).shape for space in (policy.learned.task.states, source.states)]
+    return shapes[0] == shapes[1] and policy.actions == source.actions
+
+
 def cutoff(discount: float) -> int | None:
     """The step after which the discounted tail is negligible, if that comes soon enough."""
     if discount == 1:
@@ -100,7 +122,15 @@ def returns_of(
     limit = min(time_limit or NEVER, cutoff(discount) or NEVER)
     tally, (rng, chance) = new_tally(discount, limit, discount), generators(seed)
     listed = isinstance(policy, Policy | StagedPolicy | str)
-    if isinstance(source, ModelSource) and (final is not None or listed):
+    actor: Actor
+    callbacks = Callbacks()
+    if isinstance(policy, GreedyPolicy) and _fits(policy, source):
+        actor, explain, callbacks = (
+            EachStep(_Greedy(policy.learned.function)),
+            lambda: None,
+            policy.learned.task.callbacks,
+        )
+    elif isinstance(source, ModelSource) and (final is not None or listed):
         actor, explain = _lookup(policy, source, tally, final)
     else:
         call = PythonCall(_Chooser(policy, source, tally, rng).choose)
@@ -109,14 +139,15 @@ def returns_of(
         source.strict = False
     source.steps.last[:] = True
     source.seed(chance)
-    runner, returns = Runner(actor, source, tally, rng), []
+    loop = bind(interact, actor, source.simulator, source.steps, tally, rng, source.rng)
+    runner, returns = Runner(loop, source, tally), []
 
     def after_chunk(ended: Floats, _: Integers) -> None:
         returns.append(ended)
         report(tally.clock[EPISODES] / episodes, f"{tally.clock[EPISODES]:,} episodes")
 
     try:
-        with progress("Evaluating") as report:
+        with progress("Evaluating") as report, callbacks:
             for until in range(1, episodes + 1) if paired else [episodes]:
                 if paired:
                     source.seed(Generator(np.random.SFC64([seed, until])))

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from sterling import functions
 from sterling.agents import AGENTS
 from sterling.arrays import Array
 from sterling.errors import SterlingError
-from sterling.experiments.problems import source_of
+from sterling.experiments.problems import for_agent, source_of
 from sterling.files import PathLike
 from sterling.formats import archive
-from sterling.functions import Table
 from sterling.loop import checkpoints
 from sterling.loop.agent import Agent
 from sterling.loop.learner import Learner
@@ -19,10 +19,11 @@ from sterling.simulators.env import EnvId
 from sterling.simulators.live import LiveSource
 from sterling.simulators.model import ModelSource
 from sterling.simulators.source import Source
-from sterling.spaces import Labels
-from sterling.spaces.storage import describe, restore
+from sterling.spaces.storage import describe, restore_space
 
-_CLASSES = {cls.__name__: cls for cls in (*AGENTS.values(), Decay, Visits, Table)}
+CLASSES = {cls.__name__: cls for cls in (*AGENTS.values(), Decay, Visits)}
+CLASSES |= {name: getattr(functions, name) for name in functions.__all__}
+"""What a file or the command line may name."""
 
 
 def train(
@@ -42,7 +43,8 @@ def train(
     model's by default, and 0.99 on other problems. With `checkpoint`, the learner is saved there
     every few seconds and when training stops for any reason.
     """
-    run = Run(agent, source_of(problem, max_episode_steps), discount, seed, max_episode_steps)
+    source = for_agent(agent, source_of(problem, max_episode_steps))
+    run = Run(agent, source, discount, seed, max_episode_steps)
     return Learner.of(run).train(steps, episodes, checkpoint=checkpoint)
 
 
@@ -56,13 +58,14 @@ def load(path: PathLike, *, agent: Agent | None = None, problem: Any = None) -> 
     header = archive.unpack(path, checkpoints.KIND, arrays)
     if agent is None and header["settings"] is None:
         raise SterlingError(
-            f"{path} was trained by your own agent, which a file cannot hold. Give it with "
+            f"{path} was trained by an agent with code of yours, which a file cannot hold. Give it with "
             f"load(path, agent={header['agent']}(...))."
         )
-    agent = agent or checkpoints.rebuild(header["settings"], arrays, _CLASSES)
+    agent = agent or checkpoints.rebuild(header["settings"], arrays, CLASSES)
     if type(agent).__name__ != header["agent"]:
         raise SterlingError(f"{path} was trained by {header['agent']}, not {agent!r:.80}.")
     source = _source(path, header, arrays, problem)
+    source = source if problem is None else for_agent(agent, source)
     if source.sign != header["sign"]:
         raise SterlingError(f"{path} and this problem differ on whether rewards are costs.")
     run = Run(agent, source, header["discount"], header["seed"], header["max_episode_steps"])
@@ -75,7 +78,7 @@ def _source(
 ) -> Source:
     saved = header["source"]
     spaces = saved.get("model", saved)
-    states, actions = restore(spaces["states"]), restore(spaces["actions"])
+    states, actions = restore_space(spaces["states"]), restore_space(spaces["actions"])
     live = isinstance(problem, str) and problem == "live"
     if saved["kind"] == "model" and (live or problem is None):
         model = storage.unpack(saved["model"], arrays)
@@ -91,7 +94,7 @@ def _source(
         ("states", source.states, states),
         ("actions", source.actions, actions),
     ]:
-        if not (isinstance(given, Labels) and restore(describe(given)) == known):
+        if describe(restore_space(describe(given))) != describe(known):
             raise SterlingError(f"{path} has the {kind} {known}, and this problem has {given}.")
     return source
 

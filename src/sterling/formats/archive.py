@@ -21,7 +21,8 @@ def write_archive(
     members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
     members["checksum"] = _checksum(members)
     with atomic(path) as file:
-        np.savez(file, allow_pickle=False, **members)
+        small = sum(array.nbytes for array in members.values()) < 2**21
+        (np.savez_compressed if small else np.savez)(file, allow_pickle=False, **members)
 
 
 def read_arrays(path: PathLike) -> dict[str, Array]:

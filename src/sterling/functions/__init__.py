@@ -1,5 +1,6 @@
 """The functions that hold what an agent has learned."""
 
-from sterling.functions.table import ActionTable, Table
+from sterling.functions.features import Aggregate, Fourier, Polynomial, RadialBasis, Tiles
+from sterling.functions.kinds import Linear, Table
 
-__all__ = ["ActionTable", "Table"]
+__all__ = ["Aggregate", "Fourier", "Linear", "Polynomial", "RadialBasis", "Table", "Tiles"]

@@ -1,59 +1,13 @@
 """What an agent is: settings that build a rule for a task."""
 
-import math
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, ClassVar
 
 from sterling import checks
-from sterling.arrays import Floats, Integers
 from sterling.errors import SterlingError
-from sterling.functions import ActionTable, Table
-from sterling.policies.schedules import Decay, Rate, Schedule, Visits, check_rate, rate_of
-from sterling.spaces import Labels, Space
-
-
-@dataclass(frozen=True)
-class Task:
-    """What an agent is told about the problem, and the makers of its parts."""
-
-    states: Space
-    actions: Space
-    discount: float
-    sign: float
-    """Agents always maximize. Where this is -1, their rewards are the user's costs, negated."""
-    clock: Integers
-
-    def labels(self) -> tuple[Labels, Labels]:
-        """The states and the actions, which must be finite."""
-        if not (isinstance(self.states, Labels) and isinstance(self.actions, Labels)):
-            kind = "action" if isinstance(self.states, Labels) else "observation"
-            space = self.actions if isinstance(self.states, Labels) else self.states
-            raise SterlingError(
-                f"A table needs a finite {kind} space, and {space} is continuous or too large. "
-                f"Make it discrete, as gymnasium.wrappers.Discretize{kind.title()} does."
-            )
-        return self.states, self.actions
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        """The numbers of states and of actions."""
-        states, actions = map(len, self.labels())
-        checks.fits_in_memory(
-            f"A table of {states:,} states and {actions:,} actions",
-            40 * states * actions,
-            "Use coarser spaces.",
-        )
-        return states, actions
-
-    def rate(self, schedule: Schedule) -> Rate:
-        check_rate("A rate", schedule, math.inf)
-        return rate_of(schedule, *self.shape, self.clock)
-
-    def action_values(
-        self, step_size: Schedule, initial_value: Any = 0.0, function: Table | None = None
-    ) -> ActionTable:
-        initial = self.sign * checks.floats("initial_value", initial_value)
-        return (function or Table()).action_values(self.shape, initial, self.rate(step_size))
+from sterling.loop.task import Task
+from sterling.models import MDP
+from sterling.policies.schedules import Decay, Schedule, Visits
 
 
 def setting(default: Any, description: str) -> Any:
@@ -65,13 +19,20 @@ def setting(default: Any, description: str) -> Any:
 class Agent:
     """An agent's settings. A subclass is a frozen dataclass whose defaults work."""
 
+    averages: ClassVar[bool] = False
+    """Whether it maximizes the average reward. Its rule then has `gain`, a one-item array."""
+
     def __post_init__(self) -> None:
         """A setting must be of the same kind as its default. A schedule counts as a number."""
         for entry in fields(self):
             value, default = getattr(self, entry.name), entry.default
-            if isinstance(default, bool | str):
-                if not isinstance(value, type(default)):
-                    raise SterlingError(f"{entry.name} must be like {default!r}, not {value!r}.")
+            if isinstance(default, bool):
+                if not isinstance(value, bool):
+                    raise SterlingError(f"{entry.name} must be True or False, not {value!r}.")
+            elif "help" in entry.metadata:
+                continue
+            elif isinstance(default, str) and not isinstance(value, str):
+                raise SterlingError(f"{entry.name} must be like {default!r}, not {value!r}.")
             elif isinstance(default, int | Schedule) and not isinstance(value, Decay | Visits):
                 checks.number(entry.name, value)
 
@@ -79,11 +40,19 @@ class Agent:
         """A new rule: a NamedTuple with `act` and `learn`, whose whole state is in arrays."""
         raise NotImplementedError
 
-    def action_values(self, rule: Any) -> Floats:
-        """What the rule has learned, shaped (S, A)."""
+    def learned(self, rule: Any) -> Any:
+        """What the rule has learned: values that the task made, or an (S, A) array."""
         if not hasattr(rule, "q"):
             raise SterlingError(
                 f"The rule of {type(self).__name__} has no field q, so the agent needs a method "
-                "action_values(rule)."
+                "learned(rule)."
             )
-        return rule.q.weights
+        return rule.q
+
+    def target(self) -> Any:
+        """The policy whose values are learned, or None if that is the greedy one."""
+        return None
+
+    def to_train_on(self, model: MDP | None) -> MDP | None:
+        """The model, changed as the agent needs. None stands for a problem that has no model."""
+        return model

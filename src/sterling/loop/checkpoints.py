@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from sterling.arrays import Array
-from sterling.compiled import arrays_of, is_ours, strays_of
+from sterling.compiled import arrays_of, is_ours, parts_of, strays_of
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.archive import write_archive
+from sterling.loop.episode import Episode
 from sterling.loop.run import Run
 
 KIND = "learner"
@@ -47,7 +48,7 @@ def save(run: Run, path: PathLike) -> None:
     source, arrays = run.source.pack()
     header = {
         "agent": type(run.agent).__name__,
-        "settings": _describe(run.agent, arrays) if is_ours(type(run.agent)) else None,
+        "settings": _settings(run, arrays),
         "source": source,
         "discount": run.tally.discount,
         "sign": run.source.sign,
@@ -55,6 +56,7 @@ def save(run: Run, path: PathLike) -> None:
         "max_episode_steps": run.max_episode_steps,
         "generators": [rng.bit_generator.state for rng in (run.rng, run.source.rng)],
         "acted": run.acted,
+        "episode_size": max((len(e.actions) for e in parts_of(run.actor, Episode)), default=0),
     }
     histories = {name: np.array(values) for name, values in _histories(run).items()}
     write_archive(path, KIND, header, arrays | _state(run) | histories)
@@ -62,6 +64,7 @@ def save(run: Run, path: PathLike) -> None:
 
 def restore(run: Run, path: PathLike, header: dict[str, Any], arrays: dict[str, Array]) -> None:
     """Put a new run in the saved state."""
+    run.enlarge(header["episode_size"])
     state = _state(run)
     for name in sorted({*state, *(name for name in arrays if name.startswith("agent."))}):
         forms = [
@@ -83,23 +86,44 @@ def restore(run: Run, path: PathLike, header: dict[str, Any], arrays: dict[str, 
         run.source.steps.last[:] = True
 
 
-def _describe(setting: Any, arrays: dict[str, Array]) -> Any:
-    """A setting as JSON. Arrays are put in `arrays`, and named."""
-    if dataclasses.is_dataclass(setting):
-        fields = dataclasses.fields(setting)
-        settings = {field.name: _describe(getattr(setting, field.name), arrays) for field in fields}
-        return {"class": type(setting).__name__, "settings": settings}
-    if np.ndim(setting):
-        name = f"setting.{len(arrays)}"
-        arrays[name] = np.asarray(setting)
+def _settings(run: Run, arrays: dict[str, Array]) -> Any:
+    """The agent as JSON, or None if it holds code. Arrays are put in `arrays`, and named."""
+
+    def describe(setting: Any) -> Any:
+        setting = (
+            setting
+            if isinstance(setting, str) and setting == "random"
+            else run.task.tables.get(id(setting), setting)
+        )
+        if dataclasses.is_dataclass(setting) and is_ours(type(setting)) and not callable(setting):
+            settings = {
+                f.name: describe(getattr(setting, f.name)) for f in dataclasses.fields(setting)
+            }
+            return {"class": type(setting).__name__, "settings": settings}
+        if isinstance(setting, np.generic):
+            return setting.item()
+        if setting is None or isinstance(setting, str | int | float):
+            return setting
+        if isinstance(setting, tuple) and all(type(item) in (int, float) for item in setting):
+            return {"tuple": setting}
+        array = np.asarray(setting)
+        if array.dtype.kind not in "biuf":
+            raise TypeError("a file cannot hold this setting")
+        arrays[name := f"setting.{len(arrays)}"] = array
         return {"array": name}
-    return setting.item() if isinstance(setting, np.generic | np.ndarray) else setting
+
+    try:
+        return describe(run.agent)
+    except TypeError:
+        return None
 
 
 def rebuild(setting: Any, arrays: dict[str, Array], classes: Mapping[str, type]) -> Any:
-    """The inverse of `_describe`. It makes instances of `classes` only."""
+    """The inverse of `_settings`. It makes instances of `classes` only."""
     if not isinstance(setting, dict):
         return setting
+    if "tuple" in setting:
+        return tuple(setting["tuple"])
     if "array" in setting:
         return arrays[setting["array"]]
     settings = {name: rebuild(item, arrays, classes) for name, item in setting["settings"].items()}

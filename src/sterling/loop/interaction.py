@@ -6,7 +6,7 @@ from numpy.random import Generator
 
 from sterling.arrays import Floats, Integers
 from sterling.compiled import kernel, part
-from sterling.simulators.steps import Simulator, Steps
+from sterling.simulators.steps import Stepper, Steps
 
 STEPS, EPISODES = 0, 1
 
@@ -80,7 +80,7 @@ def conclude(agent: Actor, steps: Steps, tally: Tally, rng: Generator) -> None:
 @kernel
 def interact(
     agent: Actor,
-    simulator: Simulator,
+    simulator: Stepper,
     steps: Steps,
     tally: Tally,
     rng: Generator,

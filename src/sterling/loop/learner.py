@@ -1,7 +1,6 @@
 """An agent at work on one problem."""
 
 import time
-from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,20 +8,19 @@ import numpy as np
 
 from sterling import checks
 from sterling.arrays import Array, Floats
-from sterling.compiled import bind
+from sterling.compiled import is_ours
 from sterling.errors import SterlingError
 from sterling.files import PathLike, check_writable
 from sterling.formats.results import Tabular
 from sterling.loop import checkpoints
 from sterling.loop.agent import Agent
-from sterling.loop.interaction import EPISODES, STEPS, act_live, observe_live
+from sterling.loop.interaction import EPISODES, STEPS
 from sterling.loop.run import Run
 from sterling.loop.runner import NEVER, EndlessEpisode, Runner
 from sterling.models.mdp import SIMULATOR_DISCOUNT
-from sterling.policies.fixed import Policy
 from sterling.progress import progress
 from sterling.simulators.live import LiveSource
-from sterling.spaces import Labels, space_of
+from sterling.spaces import Labels, Space, space_of
 from sterling.text import figure, plural, summary
 
 if TYPE_CHECKING:
@@ -62,11 +60,12 @@ class Learner(Tabular):
         observation_space: Any,
         action_space: Any,
         *,
-        discount: float = SIMULATOR_DISCOUNT,
+        discount: float | None = None,
         seed: int | None = None,
     ) -> None:
         states = space_of(observation_space, "observation_space")
         source = LiveSource(states, space_of(action_space, "action_space"))
+        source.discount = SIMULATOR_DISCOUNT
         self._run = Run(agent, source, discount, seed, None)
 
     @classmethod
@@ -88,9 +87,9 @@ class Learner(Tabular):
         return self._run.seed
 
     @property
-    def states(self) -> Labels:
-        """The labels of the rows of `q`."""
-        return self._run.states
+    def states(self) -> Space:
+        """The labels of the rows of `q`, where the space is finite."""
+        return self._run.source.states
 
     @property
     def actions(self) -> Labels:
@@ -116,39 +115,34 @@ class Learner(Tabular):
 
     @property
     def weights(self) -> Floats:
-        """A copy of the function's weights: for a table, `q` before any action is ruled out."""
-        return self._in_users_terms(self._run.action_values())
+        """A copy of the weights: a row per state or feature, and a column per action if any."""
+        learned = self._run.learned()
+        weights = learned.function.weights
+        return self._in_users_terms(weights if learned.by_action else weights[:, 0])
 
     @property
     def q(self) -> Floats:
         """The action values, (S, A). An unavailable action has -inf, or +inf among costs."""
-        return self._in_users_terms(self._preferences())
+        return self._in_users_terms(self._run.learned().q)
 
     @property
     def values(self) -> Floats:
-        """The value of each state's best action, and 0 where there is none."""
-        return self._in_users_terms(
-            np.nan_to_num(self._preferences().max(axis=1), nan=np.nan, neginf=0)
-        )
+        """Each state's value under `policy`."""
+        return self._in_users_terms(self._run.learned().values)
 
     def value(self, observation: Any) -> float:
-        best = self._preferences()[self.states.encode(observation, "observation")].max()
-        return float(self._in_users_terms(np.nan_to_num(best, nan=np.nan, neginf=0)))
+        return self._run.source.sign * self._run.learned().value(observation) + 0.0
 
     @property
-    def policy(self) -> Policy:
-        """The greedy policy as of now. Of equal actions it takes the first."""
-        return self._run.remember("policy", self._greedy)
+    def policy(self) -> Any:
+        """The agent's own `policy=`, or else the greedy one, which takes the first of equals."""
+        return self._run.learned().policy
 
-    def _greedy(self) -> Policy:
-        q = self._preferences()
-        choices = np.where(q.max(axis=1) > -np.inf, q.argmax(axis=1), -1)
-        return Policy.deterministic(self.states, self.actions, choices, q.__getitem__)
-
-    def _preferences(self) -> Floats:
-        run = self._run
-        return run.remember(
-            "q", lambda: np.where(run.source.available(), run.action_values(), -np.inf)
+    @property
+    def gain(self) -> float | None:
+        """The estimate of the reward per step, by an agent that maximizes it."""
+        return (
+            self._run.source.sign * float(self._run.rule.gain[0]) if self.agent.averages else None
         )
 
     def _in_users_terms(self, rewards: Floats) -> Floats:
@@ -188,6 +182,7 @@ class Learner(Tabular):
         def after_chunk(returns: Floats, lengths: Array) -> None:
             nonlocal due
             run.record(returns, lengths)
+            run.watch()
             share = max((self.steps - before[0]) / steps, (self.episodes - before[1]) / episodes)
             report(share, f"{self.steps:,} steps, {self.episodes:,} episodes")
             if path is not None and (began := time.monotonic()) >= due:
@@ -196,12 +191,13 @@ class Learner(Tabular):
 
         longest = LONGEST_EPISODE if steps == run.tally.time_limit == NEVER else NEVER
         if run.source.was_disturbed():
-            run.abandon()
+            run.make_room()
+            run.compiled("abandon")()
         try:
-            with progress("Training") as report:
+            with progress("Training") as report, run.task.callbacks:
                 runner.run(before[0] + steps, before[1] + episodes, longest, after_chunk)
-            if not np.isfinite(run.action_values()).all():
-                raise FloatingPointError
+            if not (is_ours(type(run.agent)) or np.isfinite(self.weights).all()):
+                raise FloatingPointError  # A user's own arrays have no other guard.
         except FloatingPointError:
             path = None  # The last checkpoint is worth more than these weights.
             raise Diverged(self.steps) from None
@@ -218,33 +214,34 @@ class Learner(Tabular):
                 f"This learner has no simulator of {run.source.name}. Use act and observe, or "
                 "save it and give it one with load(path, problem=env)."
             )
-        return Runner(run.actor, run.source, run.tally, run.rng)
+        run.compiled("interact")  # Now, while Ctrl-C still stops the compiler at once.
+        return Runner(lambda: run.compiled("interact")(), run.source, run.tally, run.make_room)
 
     @cached_property
-    def _live(self) -> tuple[LiveSource, Callable[[], None], Callable[[], None]]:
-        run, source = self._run, self._run.source
+    def _live(self) -> LiveSource:
+        source = self._run.source
         if type(source) is not LiveSource:
             raise SterlingError(
                 f"This learner trains on {source.name}. Call its policy for an action, or load "
                 "it with problem='live' to go on learning through act and observe."
             )
-        arguments = run.actor, source.steps, run.tally, run.rng
-        return source, bind(act_live, *arguments), bind(observe_live, *arguments)
+        return source
 
     def act(self, observation: Any, mask: Any = None) -> Any:
         """Choose an action, exploring. `mask` holds 1 for each action that is allowed.
 
         An observation that does not follow on from the last step starts a new episode.
         """
-        source, act, _ = self._live
-        with self._run.lock:
+        source, run, steps = self._live, self._run, self._live.steps
+        with run.lock, run.task.callbacks:
             source.arrive(observation, mask, acting=True)
-            if source.steps.next_state[0] != source.steps.state[0] and not source.steps.last[0]:
-                self._run.abandon()
-            act()
+            if not steps.last[0] and steps.next_state.tobytes() != steps.state.tobytes():
+                run.make_room()
+                run.compiled("abandon")()
+            run.compiled("act")()
             source.check_action()
-            self._run.acted = True
-            return self.actions.decode(source.steps.action[0])
+            run.acted = True
+            return self.actions.decode(steps.action[0])
 
     def observe(
         self,
@@ -255,15 +252,16 @@ class Learner(Tabular):
         next_mask: Any = None,
     ) -> None:
         """Learn from what the last action led to."""
-        (source, _, observe), run = self._live, self._run
-        with run.lock:
+        source, run = self._live, self._run
+        with run.lock, run.task.callbacks:
             if not run.acted:
                 raise SterlingError("observe reports the outcome of an action. Call act first.")
             ended = source.record(reward, terminated, truncated)
             source.arrive(next_observation, next_mask, acting=False)
             source.steps.last[0] = ended
             try:
-                observe()
+                run.make_room()
+                run.compiled("observe")()
             except FloatingPointError:
                 raise Diverged(self.steps) from None
             run.acted = False
@@ -308,7 +306,8 @@ class Learner(Tabular):
                 if recent
                 else None
             ),
-            "discount": self.discount,
+            "gain": None if self.gain is None else f"{figure(self.gain)}, as estimated",
+            "discount": None if self.agent.averages else self.discount,
             "time limit": plural(limit, "step") if limit < NEVER else None,
             "seed": self.seed,
         }

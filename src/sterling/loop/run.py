@@ -2,47 +2,44 @@
 
 import threading
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from sterling import checks
 from sterling.arrays import Floats, Integers
-from sterling.compiled import bind
+from sterling.compiled import bind, parts_of, rebuilt
 from sterling.errors import SterlingError
 from sterling.loop.actors import actor_for
-from sterling.loop.agent import Agent, Task
+from sterling.loop.agent import Agent
+from sterling.loop.episode import Episode, enlarged, room_in
 from sterling.loop.history import History
-from sterling.loop.interaction import STEPS, abandon
-from sterling.loop.runner import generators, new_tally
+from sterling.loop.interaction import STEPS, abandon, act_live, interact, observe_live
+from sterling.loop.learned import Learned
+from sterling.loop.runner import NEVER, generators, new_tally
+from sterling.loop.task import Task
 from sterling.simulators.source import Source
-from sterling.spaces import Labels
-
-T = TypeVar("T")
 
 
 class Run:
     """Everything that changes as an agent learns, and so everything that a checkpoint holds."""
 
-    states: Labels
-    actions: Labels
-
     def __init__(
         self, agent: Any, source: Source, discount: Any, seed: Any, max_episode_steps: Any
     ) -> None:
-        if not isinstance(agent, Agent):
-            raise SterlingError(f"agent must be an agent, such as QLearning(), not {agent!r:.80}.")
-        if discount is None and source.discount is None:
+        check_is_agent(agent)
+        if agent.averages and discount not in (None, 1):
+            raise SterlingError(f"{type(agent).__name__} is undiscounted. Leave out the discount.")
+        discount = 1.0 if agent.averages else source.discount if discount is None else discount
+        if discount is None:
             raise SterlingError("The model has no discount. Give one with discount= (--discount).")
-        discount = checks.discount(source.discount if discount is None else discount)
         if max_episode_steps is not None:
             max_episode_steps = checks.count("max_episode_steps", max_episode_steps)
-        self.agent, self.source, self.seed = agent, source, checks.seed(seed)
+        self.agent: Agent = agent
+        self.source, self.seed = source, checks.seed(seed)
         self.max_episode_steps: int | None = max_episode_steps
-        self.tally = new_tally(discount, max_episode_steps or source.time_limit)
-        task = Task(source.states, source.actions, discount, source.sign, self.tally.clock)
-        self.states, self.actions = task.labels()
-        self.rule = agent.build(task)
-        self.actor = actor_for(self.rule, source.steps)
+        self.tally = new_tally(checks.discount(discount), max_episode_steps or source.time_limit)
+        self.task = Task(source, self.tally.discount, self.tally.clock)
+        self.actions = self.task.actions
+        self._adopt(actor_for(agent.build(self.task), source.steps))
         self.rng, chance = generators(self.seed)
         source.seed(chance)
         self.returns, self.lengths = History(), History()
@@ -50,23 +47,69 @@ class Run:
         """Whether a live action awaits its outcome."""
         self.lock = threading.RLock()
         """Compiled code runs without the GIL, so threads must take turns."""
-        self._remembered: dict[str, tuple[int, Any]] = {}
+        self.watch: Callable[[], None] = lambda: None
+        """Called between chunks of training. Whatever it raises stops the training."""
+        self._learned: tuple[int, Learned] | None = None
 
-    def action_values(self) -> Floats:
-        return self.agent.action_values(self.rule)
+    def _adopt(self, actor: Any) -> None:
+        self.actor, self.rule, self._calls = actor, actor.rule, {}
+        self._episodes = [episode for episode in parts_of(actor, Episode) if episode.whole]
 
-    @cached_property
-    def abandon(self) -> Callable[[], None]:
-        """Makes the next step begin a new episode."""
-        return bind(abandon, self.actor, self.source.steps, self.rng)
+    def compiled(self, name: str) -> Callable[[], Any]:
+        """One of the loop's kernels, bound to this run."""
+        if name not in self._calls:
+            actor, source, rng = self.actor, self.source, self.rng
+            function, *arguments = {
+                "interact": (
+                    interact,
+                    actor,
+                    source.simulator,
+                    source.steps,
+                    self.tally,
+                    rng,
+                    source.rng,
+                ),
+                "act": (act_live, actor, source.steps, self.tally, rng),
+                "observe": (observe_live, actor, source.steps, self.tally, rng),
+                "abandon": (abandon, actor, source.steps, rng),
+            }[name]
+            self._calls[name] = bind(function, *arguments)  # type: ignore[arg-type]
+        return self._calls[name]
+
+    def make_room(self) -> int:
+        """Enlarge the memory of a long episode, and return how many more steps surely fit."""
+        for episode in self._episodes:
+            if room_in(episode) < len(episode.actions) // 4:
+                self.enlarge(2 * len(episode.actions))
+        return min(map(room_in, self._episodes), default=NEVER)
+
+    def enlarge(self, size: int) -> None:
+        def larger(_: str, item: Any) -> Any:
+            small = isinstance(item, Episode) and item.whole and len(item.actions) < size
+            return enlarged(item, size) if small else item
+
+        self._adopt(rebuilt(self.actor, larger))
 
     def record(self, returns: Floats, lengths: Integers) -> None:
         self.returns.extend(returns)
         self.lengths.extend(lengths)
 
-    def remember(self, name: str, compute: Callable[[], T]) -> T:
-        """A result that is computed at most once between two steps."""
+    def learned(self) -> Learned:
         now = 2 * int(self.tally.clock[STEPS]) + self.acted
-        if self._remembered.get(name, (None,))[0] != now:
-            self._remembered[name] = now, compute()
-        return self._remembered[name][1]
+        with self.lock:
+            if self._learned is None or self._learned[0] != now:
+                agent, by_action = self.agent, not hasattr(self.rule, "v")
+                self._learned = (
+                    now,
+                    Learned(agent.learned(self.rule), self.task, agent.target(), by_action),
+                )
+            return self._learned[1]
+
+    def forget(self) -> None:
+        """For when the weights have changed without a step."""
+        self._learned = None
+
+
+def check_is_agent(agent: Any) -> None:
+    if not isinstance(agent, Agent):
+        raise SterlingError(f"agent must be an agent, such as QLearning(), not {agent!r:.80}.")

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from sterling.arrays import Floats, Integers
-from sterling.compiled import bind
 from sterling.errors import SterlingError
-from sterling.loop.interaction import EPISODES, STEPS, Actor, Tally, interact
+from sterling.loop.interaction import EPISODES, STEPS, Tally
 from sterling.simulators.source import Source
 
 NEVER = 2**62
@@ -46,14 +45,20 @@ class EndlessEpisode(SterlingError):
 
 
 class Runner:
-    """The loop, compiled for one agent and one source. Chunking never changes its result."""
+    """Runs a compiled loop. Chunking never changes its result.
+
+    `loop` makes one chunk. Before each, `room` says how many steps the agent has memory for.
+    """
 
     def __init__(
-        self, actor: Actor, source: Source, tally: Tally, rng: np.random.Generator
+        self,
+        loop: Callable[[], bool],
+        source: Source,
+        tally: Tally,
+        room: Callable[[], int] = lambda: NEVER,
     ) -> None:
-        self._source, self._tally, self._chunk = source, tally, 1
-        self._loop = bind(interact, actor, source.simulator, source.steps, tally, rng, source.rng)
-        self._stopping = False
+        self._loop, self._source, self._tally, self._room = loop, source, tally, room
+        self._chunk, self._stopping = 1, False
 
     def run(
         self,
@@ -74,7 +79,7 @@ class Runner:
             if room <= 0:
                 raise EndlessEpisode(f"An episode has not ended after {longest:,} steps.")
             done, counted = clock.tolist()
-            tally.until[STEPS] = min(steps, done + min(self._chunk, room))
+            tally.until[STEPS] = min(steps, done + min(self._chunk, room, self._room()))
             tally.until[EPISODES] = min(episodes, counted + _CHUNK_EPISODES)
             began = time.perf_counter()
             try:

@@ -1,8 +1,10 @@
 """Figures of learning, of convergence and of returns."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
@@ -64,4 +66,39 @@ def distribution(samples: Mapping[str, tuple[Floats, float]], title: str, measur
         axes.axvline(value, color=color, linestyle="--", label=f"{name}: mean {value:.5g}")
     axes.set(xlabel=literal(measure, 60), ylabel="Share of episodes")
     axes.legend()
+    return figure
+
+
+def bands(lines: Mapping[str, tuple[Any, ...]], title: str, across: str, measure: str) -> Figure:
+    """Each line is its positions, its values, and the low and high ends of their intervals."""
+    figure, axes = new_figure(title, (9, 5))
+    places = [place for line in lines.values() for place in line[0]]
+    numeric = all(isinstance(place, int | float | np.number) for place in places)
+    names = list(dict.fromkeys(map(literal, places)))
+    many = colormaps["viridis"](np.linspace(0, 0.9, len(lines)))
+    handles = []
+    for index, (at, *figures) in enumerate(lines.values()):
+        x = np.array(at if numeric else [names.index(literal(place)) for place in at], float)
+        order, color = np.argsort(x), many[index] if len(lines) > 10 else f"C{index}"
+        value, low, high = np.where(np.abs(figures) < 1e150, figures, np.nan)[:, order]
+        handles += axes.plot(
+            x[order], value, color=color, marker="o" * (len(x) <= 25), markersize=4
+        )
+        axes.fill_between(x[order], low, high, color=color, alpha=0.2, linewidth=0)
+    if not numeric:
+        axes.set_xticks(range(len(names)), names)
+    elif len(names) <= 25 and max(places) > 50 * min(places) > 0:
+        axes.set_xscale("log")
+    elif min(places) >= 1 and max(places) >= 1_000:
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        axes.xaxis.set_major_locator(MaxNLocator(6))
+    axes.set(xlabel=literal(across), ylabel=literal(measure, 70))
+    axes.grid(alpha=0.3)
+    axes.legend(
+        handles,
+        [literal(name, 45) for name in lines],
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+    )
     return figure

@@ -1,7 +1,7 @@
 """Choosing among action values: greedily, ε-greedily or by softmax."""
 
 import math
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 from numpy.random import Generator
 
@@ -14,7 +14,9 @@ from sterling.policies.schedules import Rate
 class Options(NamedTuple):
     """The actions available in a state, and `values[action]` for each."""
 
-    state: int
+    state: Any
+    cell: int
+    """Where the state's visits are counted."""
     actions: Integers
     values: Floats
 
@@ -51,10 +53,26 @@ class Options(NamedTuple):
                     return action
         return choice
 
+    def first_best(self) -> int:
+        """argmax_a Q(S, a), where the first of equals wins."""
+        best, choice = -math.inf, 0
+        for action in self.actions:
+            if self.values[action] > best:
+                best, choice = self.values[action], action
+        return choice
+
     def averaged_with(self, other: "Options", scratch: Floats) -> "Options":
         for action in self.actions:
             scratch[action] = (self.values[action] + other.values[action]) / 2
-        return Options(self.state, self.actions, scratch)
+        return Options(self.state, self.cell, self.actions, scratch)
+
+
+@part
+class Greedy(NamedTuple):
+    unused: int
+
+    def expectation(self, options: Options) -> float:
+        return options.best_value()
 
 
 @part
@@ -64,13 +82,13 @@ class EpsilonGreedyChoice(NamedTuple):
     epsilon: Rate
 
     def choose(self, options: Options, rng: Generator) -> int:
-        if rng.random() < self.epsilon.visit(options.state, 0):
+        if rng.random() < self.epsilon.visit(options.cell, 0):
             return options.actions[int(rng.random() * len(options.actions))]
         return options.best_action(rng)
 
     def expectation(self, options: Options) -> float:
         """Σ_a π(a | S) Q(S, a)"""
-        epsilon = self.epsilon.at(options.state, 0)
+        epsilon = self.epsilon.at(options.cell, 0)
         return (1 - epsilon) * options.best_value() + epsilon * options.mean_value()
 
 
@@ -92,7 +110,7 @@ class SoftmaxChoice(NamedTuple):
         return total
 
     def choose(self, options: Options, rng: Generator) -> int:
-        left = rng.random() * self.weigh(options, self.temperature.visit(options.state, 0))
+        left = rng.random() * self.weigh(options, self.temperature.visit(options.cell, 0))
         for action in options.actions:
             left -= self.scratch[action]
             if left < 0:
@@ -101,10 +119,13 @@ class SoftmaxChoice(NamedTuple):
 
     def expectation(self, options: Options) -> float:
         """Σ_a π(a | S) Q(S, a)"""
-        total, mean = self.weigh(options, self.temperature.at(options.state, 0)), 0.0
+        total, mean = self.weigh(options, self.temperature.at(options.cell, 0)), 0.0
         for action in options.actions:
             mean += self.scratch[action] / total * options.values[action]
         return mean
 
 
-Behavior: TypeAlias = EpsilonGreedyChoice | SoftmaxChoice
+class Behavior(Protocol):
+    def choose(self, options: Options, rng: Generator) -> int: ...
+
+    def expectation(self, options: Options) -> float: ...

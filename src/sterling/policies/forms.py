@@ -47,6 +47,19 @@ def as_policy(policy: Any, states: Space, actions: Space) -> Given:
     return _of_sequence(policy, states, actions)
 
 
+def check_form(name: str, policy: Any) -> None:
+    """Refuse what cannot be a policy on any problem."""
+    listed = hasattr(policy, "__len__") and (not isinstance(policy, str) or policy)
+    if not (
+        policy is None
+        or listed
+        or callable(policy)
+        or hasattr(policy, "policy")
+        or isinstance(policy, os.PathLike)
+    ):
+        raise SterlingError(f"{name} must be a policy, such as 'random', not {policy!r:.80}.")
+
+
 def of_choices(states: Labels, actions: Labels, choices: Any) -> Policy:
     """From each state's action, its mapping from actions to probabilities, or None."""
     seen: dict[Any, int] = {}

@@ -10,23 +10,34 @@ from sterling.models import MDP
 from sterling.problems.blackjack import blackjack
 from sterling.problems.car_rental import jacks_car_rental
 from sterling.problems.chains import chain_walk, forest, gambler, river_swim
+from sterling.problems.control import cliff_walking, maximization_bias, windy_gridworld
+from sterling.problems.easy21 import easy21, easy21_features
 from sterling.problems.gridworlds import gridworld, gridworld_4x4, gridworld_5x5
 from sterling.problems.operations import access_control, inventory, machine_replacement
+from sterling.problems.prediction import (
+    baird,
+    baird_features,
+    boyan,
+    boyan_features,
+    random_walk,
+    random_walk_19,
+    random_walk_1000,
+)
 from sterling.problems.racetrack import racetrack
 from sterling.problems.student import student, student_mrp
-
-_MAKERS: list[Callable[..., MDP]] = [
-    *(access_control, blackjack, chain_walk, forest, gambler, gridworld, gridworld_4x4),
-    *(gridworld_5x5, inventory, jacks_car_rental, machine_replacement, racetrack, river_swim),
-    *(student, student_mrp),
-]
-CATALOG = {maker.__name__.replace("_", "-"): maker for maker in _MAKERS}
 
 __all__ = [
     "CATALOG",
     "access_control",
+    "baird",
+    "baird_features",
     "blackjack",
+    "boyan",
+    "boyan_features",
     "chain_walk",
+    "cliff_walking",
+    "easy21",
+    "easy21_features",
     "forest",
     "gambler",
     "gridworld",
@@ -35,11 +46,20 @@ __all__ = [
     "inventory",
     "jacks_car_rental",
     "machine_replacement",
+    "maximization_bias",
     "racetrack",
+    "random_walk",
+    "random_walk_19",
+    "random_walk_1000",
     "river_swim",
     "student",
     "student_mrp",
+    "windy_gridworld",
 ]
+
+CATALOG: dict[str, Callable[..., MDP]] = {
+    name.replace("_", "-"): globals()[name] for name in __all__[1:] if not name.endswith("features")
+}
 
 
 def in_catalog(name: str, /, **parameters: Any) -> MDP | None:

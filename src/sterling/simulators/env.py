@@ -143,4 +143,4 @@ class EnvSource(LiveSource):
             observation, _, *flags, _ = self.env.step(self.actions.decode(action))
             ended = any(flags)
         self._seeded, self._began, self._taken = True, began, list(actions)
-        return bool(self.states.encode(observation, "observation") == self.steps.state[0])
+        return np.array_equal(self.states.encode(observation, "observation"), self.steps.state[0])

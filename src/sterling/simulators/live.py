@@ -100,8 +100,6 @@ class LiveSource(Source):
         return table
 
     def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        assert isinstance(self.states, Labels)
-        assert isinstance(self.actions, Labels)
         spaces = {"states": describe(self.states), "actions": describe(self.actions)}
         return {"kind": "live", "name": self.name, "restricted": self._restricted, **spaces}, {
             "met": np.array(list(self._masks.offered), np.int64),

@@ -6,7 +6,7 @@ import numpy as np
 
 from sterling.arrays import Array, Flags
 from sterling.errors import SterlingError
-from sterling.simulators.steps import Simulator, Steps
+from sterling.simulators.steps import Stepper, Steps
 from sterling.spaces import Labels, Space
 
 
@@ -17,7 +17,7 @@ class Source:
     states: Space
     actions: Space
     steps: Steps
-    simulator: Simulator | None = None
+    simulator: Stepper | None = None
     discount: float | None = None
     time_limit: int | None = None
     sign: float = 1.0

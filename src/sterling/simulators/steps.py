@@ -95,7 +95,7 @@ class Steps(NamedTuple):
         self.span[row, 0], self.span[row, 1] = self.next_span[row, 0], self.next_span[row, 1]
 
 
-class Simulator(Protocol):
+class Stepper(Protocol):
     """Both methods return False if they failed, and the `Source` then raises the cause."""
 
     def reset(self, steps: Steps, row: int, rng: Generator) -> bool:

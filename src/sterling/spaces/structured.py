@@ -1,5 +1,6 @@
 """Gymnasium's spaces as labels, or as vectors where they are not finite."""
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -89,7 +90,7 @@ class Vector:
 
         if not space.is_np_flattenable:
             raise SterlingError(f"The space {space} has no fixed size. Wrap the env to give one.")
-        self.space, self._spaces, self._size = space, spaces, spaces.flatdim(space)
+        self.space, self._spaces, self.size = space, spaces, spaces.flatdim(space)
 
     def __repr__(self) -> str:
         return repr(self.space)
@@ -97,7 +98,7 @@ class Vector:
     def encode(self, value: Any, kind: str) -> Floats:
         try:
             flat = np.asarray(self._spaces.flatten(self.space, value), np.float64)
-            if flat.shape == (self._size,) and np.isfinite(flat).all():
+            if flat.shape == (self.size,) and np.isfinite(flat).all():
                 return flat
         except (LookupError, TypeError, ValueError):
             pass
@@ -106,8 +107,18 @@ class Vector:
     def decode(self, flat: Any) -> Any:
         return self._spaces.unflatten(self.space, flat.copy())
 
+    def bounds(self) -> tuple[Floats, Floats]:
+        flat: Any = self._spaces.flatten_space(self.space)
+        return flat.low.astype(float), flat.high.astype(float)
+
+    def samples(self, count: int) -> list[Any]:
+        """The same values every time, drawn without disturbing the space's own generator."""
+        space = copy.deepcopy(self.space)
+        space.seed(0)
+        return [space.sample() for _ in range(count)]
+
     def buffer(self, rows: int) -> Array:
-        return np.zeros((rows, self._size))
+        return np.zeros((rows, self.size))
 
 
 Space: TypeAlias = Labels | Vector

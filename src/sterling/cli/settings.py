@@ -1,0 +1,49 @@
+"""Settings and agents that are written on the command line as in Python. Nothing is evaluated."""
+
+import ast
+import os
+from typing import Any
+
+from sterling.errors import SterlingError, unknown
+
+
+def parse(what: str, text: str) -> Any:
+    """A literal, a bare word, a file's name, or a call of one of Sterling's classes."""
+    if os.path.isfile(text) or text.lower().endswith((".csv", ".tsv", ".xlsx", ".parquet")):
+        return text
+    try:
+        return _value(ast.parse(text.strip(), mode="eval").body)
+    except SterlingError:
+        raise
+    except (SyntaxError, TypeError, ValueError) as error:
+        raise SterlingError(
+            f"{what} takes a value written as in Python, such as 0.1, 'Decay(1, 0.1, steps=1e5)' "
+            f"or 'Linear(Tiles(8, 8))', not {text!r}: {error}."
+        ) from error
+
+
+def _value(node: ast.expr) -> Any:
+    from sterling.experiments.training import CLASSES
+
+    if isinstance(node, ast.Name):
+        return {"true": True, "false": False}.get(node.id, node.id)
+    if isinstance(node, ast.Tuple | ast.List):
+        return tuple(map(_value, node.elts))
+    if not isinstance(node, ast.Call):
+        return ast.literal_eval(node)
+    classes = {name.lower(): cls for name, cls in CLASSES.items()}
+    if (name := ast.unparse(node.func)).lower() not in classes:
+        raise unknown("name", name, CLASSES)
+    keywords: Any = {keyword.arg: _value(keyword.value) for keyword in node.keywords}
+    return classes[name.lower()](*map(_value, node.args), **keywords)
+
+
+def agent_named(text: str) -> Any:
+    """A name from `sterling list`, or a call such as Sarsa(trace_decay=0.9)."""
+    from sterling.agents import AGENTS
+
+    if "(" in text:
+        return parse("An agent", text)
+    if text not in AGENTS:
+        raise unknown("agent", text, AGENTS)
+    return AGENTS[text]()

@@ -1,0 +1,98 @@
+"""What `compare` measures as a learner trains."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sterling import checks
+from sterling.arrays import Floats, Integers
+from sterling.errors import SterlingError
+from sterling.experiments.evaluation import evaluate
+from sterling.loop.learner import Learner
+from sterling.loop.run import Run
+from sterling.planning.solving import Unbounded, solve
+
+
+class Metric(NamedTuple):
+    name: str
+    measure: Callable[[Learner, str, Integers], tuple[Floats, float]]
+    """Trains to each mark of "steps" or "episodes". Returns the curve, and the run's mean."""
+
+
+def metric_for(metric: Any, run: Run) -> Metric:
+    if callable(metric):
+        return Metric(
+            getattr(metric, "__name__", "<").replace("_", " ").partition("<")[0] or "metric",
+            _at_marks(metric),
+        )
+    checks.choice("metric", metric, ("return", "length", "gap", "value_error"))
+    if metric in ("return", "length"):
+        name = "cost" if metric == "return" and run.source.sign < 0 else metric
+        return Metric(f"episode {name}", functools.partial(_online, metric))
+    model = run.task.model
+    if model is None:
+        raise SterlingError(
+            f"metric={metric!r} needs a model, and {run.source.name} is a simulator."
+        )
+    objective: Any = (
+        {"criterion": "average"} if run.agent.averages else {"discount": run.tally.discount}
+    )
+    if metric == "gap":
+        return Metric("gap to the optimal policy", _at_marks(_gap(model, objective)))
+    if run.agent.averages:
+        raise SterlingError("Relative values have no exact error. Use metric='gap'.")
+    target = run.agent.target()
+    truth = (
+        solve(model, **objective) if target is None else evaluate(target, model, **objective)
+    ).values  # type: ignore[attr-defined]
+    counted = ~model.terminal & np.isfinite(truth)
+
+    def error(learner: Learner) -> float:
+        with np.errstate(over="ignore"):
+            return float(np.sqrt(np.mean((learner.values - truth)[counted] ** 2)))
+
+    return Metric("RMS value error", _at_marks(error))
+
+
+def _gap(model: Any, objective: dict[str, Any]) -> Callable[[Learner], float]:
+    best = solve(model, **objective).start_value
+
+    def gap(learner: Learner) -> float:
+        try:
+            return max(
+                0.0, model.sign * (best - evaluate(learner.policy, model, **objective).value)
+            )
+        except Unbounded:
+            return np.inf
+
+    return gap
+
+
+def _at_marks(function: Callable[[Learner], float]) -> Callable[..., tuple[Floats, float]]:
+    def measure(learner: Learner, unit: str, marks: Integers) -> tuple[Floats, float]:
+        more: Any = np.diff(marks, prepend=0).tolist()
+        curve = checks.floats(
+            "What metric returns", [function(learner.train(**{unit: n})) for n in more]
+        )
+        if curve.shape != marks.shape:
+            raise SterlingError("metric must return one number.")
+        return curve, float(curve.mean())
+
+    return measure
+
+
+def _online(metric: str, learner: Learner, unit: str, marks: Integers) -> tuple[Floats, float]:
+    """The mean over the episodes that ended since the last mark, or else the latest such mean."""
+    learner.train(**{unit: int(marks[-1])})  # type: ignore[arg-type]
+    sizes, lengths = learner._run.returns.sizes(), learner.lengths
+    values = learner.returns if metric == "return" else lengths
+    ends = np.cumsum(sizes if unit == "episodes" else sizes * lengths)
+    stops = np.searchsorted(ends, marks + 0.5)
+    totals, counts = (
+        np.diff(np.append(0, np.cumsum(x))[stops], prepend=0) for x in (sizes * values, sizes)
+    )
+    latest = np.maximum.accumulate(np.where(counts > 0, np.arange(len(marks)), 0))
+    with np.errstate(invalid="ignore"):
+        return totals[latest] / counts[latest], float(totals.sum() / counts.sum())

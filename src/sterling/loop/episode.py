@@ -1,0 +1,101 @@
+"""The steps of the episode under way, for agents that look back."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sterling import checks
+from sterling.arrays import Array, Floats, Integers
+from sterling.compiled import part
+from sterling.simulators.steps import Transition
+from sterling.spaces import Space
+
+_FIRST_CAPACITY = 2**13
+
+
+@part
+def _put(target: Array, row: int, state: Any) -> None:
+    if target.ndim == 1:
+        target[row] = state
+    else:
+        for axis in range(target.shape[1]):
+            target[row, axis] = state[axis]
+
+
+class Visit(NamedTuple):
+    """S_t and A_t, what followed them, and the importance ratio of A_t."""
+
+    state: Any
+    action: int
+    reward: float
+    discount: float
+    ratio: float
+
+
+@part
+class Episode(NamedTuple):
+    """Visits 0 to `length()`, of which the last has only its state and action.
+
+    A `whole` episode is given more room between chunks. Any other keeps only its latest visits.
+    """
+
+    whole: bool
+    steps: Integers
+    states: Array
+    actions: Integers
+    numbers: Floats
+    """For each visit: the reward, the discount, the ratio, and two notes of the agent's."""
+
+    @classmethod
+    def of(cls, states: Space, latest: int | None = None) -> "Episode":
+        size = _FIRST_CAPACITY if latest is None else 2 << latest.bit_length()
+        empty = states.buffer(size), np.zeros(size, np.int64), np.zeros((size, 5))
+        return cls(latest is None, np.zeros(1, np.int64), *empty)
+
+    def length(self) -> int:
+        return self.steps[0]
+
+    def row(self, t: int) -> int:
+        return t & (len(self.actions) - 1)
+
+    def add(self, step: Transition, next_action: int, ratio: float) -> None:
+        t = 0 if step.first else self.steps[0]
+        now, then = self.row(t), self.row(t + 1)
+        _put(self.states, now, step.state)
+        _put(self.states, then, step.next_state)
+        self.actions[now], self.actions[then] = step.action, next_action
+        self.numbers[now, 0], self.numbers[now, 1], self.numbers[now, 2] = (
+            step.reward,
+            step.discount,
+            ratio,
+        )
+        self.steps[0] = t + 1
+
+    def visit(self, t: int) -> Visit:
+        at, numbers = self.row(t), self.numbers
+        return Visit(
+            self.states[at], self.actions[at], numbers[at, 0], numbers[at, 1], numbers[at, 2]
+        )
+
+    def note(self, t: int, first: float, second: float) -> None:
+        self.numbers[self.row(t), 3], self.numbers[self.row(t), 4] = first, second
+
+    def notes(self, t: int) -> tuple[float, float]:
+        return self.numbers[self.row(t), 3], self.numbers[self.row(t), 4]
+
+
+def room_in(episode: Episode) -> int:
+    """The steps that can surely still be added."""
+    return len(episode.actions) - 1 - episode.length()
+
+
+def enlarged(episode: Episode, size: int) -> Episode:
+    """The same episode, with room for `size` visits, which is a power of two."""
+    arrays = episode.states, episode.actions, episode.numbers
+    checks.fits_in_memory(
+        f"An episode of {size:,} steps",
+        4 * size * sum(array[:1].nbytes for array in arrays),
+        "This agent keeps whole episodes. Give max_episode_steps=.",
+    )
+    padded = (np.pad(a, [(0, size - len(a))] + [(0, 0)] * (a.ndim - 1)) for a in arrays)
+    return Episode(True, episode.steps, *padded)

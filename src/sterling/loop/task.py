@@ -1,0 +1,190 @@
+"""What an agent is told about the problem, and the makers of its parts."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sterling import checks
+from sterling.arrays import Flags, Floats, Integers, frozen
+from sterling.compiled import Callbacks
+from sterling.errors import SterlingError
+from sterling.functions import Linear, Table, Tiles
+from sterling.functions.kinds import Basis
+from sterling.functions.values import Values
+from sterling.loop.episode import Episode
+from sterling.models import MDP
+from sterling.models.following import match, takes
+from sterling.models.transitions import Draft
+from sterling.policies.forms import as_policy
+from sterling.policies.given import Called, GivenChoice, Tabulated, even
+from sterling.policies.schedules import Rate, Schedule, check_rate, rate_of
+from sterling.simulators.source import Source
+from sterling.spaces import Labels, Space, Vector
+
+
+@dataclass
+class Task:
+    source: Source
+    discount: float
+    clock: Integers
+    callbacks: Callbacks = field(default_factory=Callbacks)
+    tables: dict[int, Floats] = field(default_factory=dict)
+    """By its id, each policy among the settings as an array, which a file can hold."""
+    _bases: dict[int, Basis] = field(default_factory=dict)
+
+    @property
+    def states(self) -> Space:
+        return self.source.states
+
+    @cached_property
+    def actions(self) -> Labels:
+        if not isinstance(self.source.actions, Labels):
+            raise SterlingError(
+                f"This agent needs a finite action space, and {self.source.actions} is continuous "
+                "or too large. Make it discrete, as gymnasium.wrappers.DiscretizeAction does."
+            )
+        return self.source.actions
+
+    @property
+    def model(self) -> MDP | None:
+        return getattr(self.source, "model", None)
+
+    @property
+    def is_finite(self) -> bool:
+        return isinstance(self.states, Labels)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of states and of actions, where both are finite."""
+        return self._checked(self.basis(Table()).size, len(self.actions))
+
+    @staticmethod
+    def _checked(rows: int, columns: int) -> tuple[int, int]:
+        what = f"A table of {rows:,} by {columns:,} weights"
+        checks.fits_in_memory(what, 40 * rows * columns, "Use coarser spaces, or features.")
+        return rows, columns
+
+    def function(self, chosen: Table | Linear | None) -> Table | Linear:
+        """A table on a finite space, and otherwise tiles, unless the user has chosen."""
+        return chosen or (_TABLE if self.is_finite else _TILES)
+
+    def basis(self, function: Table | Linear | None) -> Basis:
+        function = self.function(function)
+        if isinstance(function, Table):
+            return function.basis(self.states, self.callbacks)
+        if id(function) not in self._bases:
+            self._bases[id(function)] = function.basis(self.states, self.callbacks)
+        return self._bases[id(function)]
+
+    def rate(self, schedule: Schedule, columns: int | None = None) -> Rate:
+        check_rate("A rate", schedule, math.inf)
+        if getattr(schedule, "per", None) not in ("pair", "state"):
+            return rate_of(schedule, 0, 0, self.clock)
+        if not isinstance(self.states, Labels):
+            raise SterlingError(
+                f"{schedule} counts visits to states, which needs a finite observation space. "
+                "Count per='step' or per='episode'."
+            )
+        return rate_of(
+            schedule, *self._checked(len(self.states), columns or len(self.actions)), self.clock
+        )
+
+    def action_values(
+        self, step_size: Schedule, initial_value: Any = 0.0, function: Any = None
+    ) -> Values:
+        return self._values(len(self.actions), step_size, initial_value, function)
+
+    def state_values(
+        self, step_size: Schedule, initial_value: Any = 0.0, function: Any = None
+    ) -> Values:
+        return self._values(1, step_size, initial_value, function)
+
+    def _values(self, columns: int, step_size: Schedule, initial: Any, function: Any) -> Values:
+        """`initial` is every state's value, or an array of weights. Rules always maximize."""
+        basis = self.basis(function)
+        shape, start = self._checked(basis.size, columns), checks.floats("initial_value", initial)
+        if start.shape not in [(), shape[:1], shape]:
+            raise SterlingError(
+                f"initial_value has shape {start.shape}. It must be a number, or weights of shape "
+                f"{shape[:1]} or {shape}."
+            )
+        if start.ndim == 0 and start != 0:
+            if basis.constant is None:
+                raise SterlingError(
+                    "These features cannot give all states the same value. Give initial_value as "
+                    f"an array of {basis.size:,} weights."
+                )
+            start = start * basis.constant
+        weights = np.zeros(shape)
+        if start.any():
+            weights += self.source.sign * (start[:, None] if start.ndim == 1 else start)
+        return Values.of(basis.encoding, weights, self.rate(step_size, columns))
+
+    def episode(self, latest: int | None = None) -> Episode:
+        """A memory of the whole episode under way, or of its `latest` steps."""
+        return Episode.of(self.states, latest)
+
+    def available(self) -> Flags:
+        """The actions that are a real choice, (S, A), as far as is known before learning."""
+        if self.model is None:
+            return np.ones(self.shape, bool)
+        available = self.model.available
+        return available & ((available.sum(axis=1) > 1) & ~self.model.terminal)[:, None]
+
+    def chances(self, policy: Any) -> Floats:
+        """A policy on a finite space as an (S, A) array."""
+        if id(policy) not in self.tables:
+            model = self.model or _free_choice(*self.shape, self.source)
+            given = as_policy(policy, model.states, model.actions)
+            weights = match(given, model.states, model.actions, model.transitions).weights
+            self.tables[id(policy)] = model.by_state_and_action(weights, 0.0)
+        return self.tables[id(policy)]
+
+    def choice(self, policy: Any) -> GivenChoice:
+        """Any form of policy, as a part."""
+        if isinstance(policy, str) and policy == "random":
+            return even(len(self.actions))
+        if not isinstance(self.states, Vector):
+            return GivenChoice(Tabulated(frozen(self.chances(policy))))
+        states, ask = self.states, self.asker(policy)
+        state, chances = np.zeros(states.size), np.zeros(len(self.actions))
+        call = self.callbacks.add(lambda _: np.copyto(chances, ask(states.decode(state))))
+        return GivenChoice(Called(call, state, chances))
+
+    def asker(self, policy: Any) -> Any:
+        """A function from an observation to a policy's probabilities."""
+        function: Any = as_policy(policy, self.states, self.actions)
+        extras = {"mask": None} if takes(function, "mask") else {}
+
+        def ask(observation: Any) -> Floats:
+            chances = np.zeros(len(self.actions))
+            choice = (
+                dict.fromkeys(self.actions, 1 / len(chances))
+                if function == "random"
+                else function(observation, **extras)
+            )
+            for action, chance in choice.items() if isinstance(choice, Mapping) else [(choice, 1)]:
+                chance = checks.number("A policy's probability", chance, 0, 1)
+                chances[self.actions.encode(action, "action from the policy,")] += chance
+            if abs(chances.sum() - 1) > 1e-4:
+                raise SterlingError(f"The policy's probabilities sum to {chances.sum():g}, not 1.")
+            return chances
+
+        return ask
+
+
+def _free_choice(states: int, actions: int, source: Source) -> MDP:
+    """A stand-in for matching policies by label, in which every action is there and matters."""
+    state, action = np.divmod(np.arange(states * actions), actions)
+    ones, labels = np.ones(len(state)), (source.states, source.actions)
+    draft = Draft(
+        *labels, state, action, np.arange(len(state) + 1), state, ones, 1.0 + action, False
+    )  # type: ignore[arg-type]
+    return MDP.from_draft(draft, None, None, False)
+
+
+_TABLE, _TILES = Table(), Linear(Tiles(16, 10))

@@ -1,0 +1,120 @@
+"""A policy that the user gave, as a part: one to evaluate, or one to behave by."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from sterling.arrays import Floats, Integers
+from sterling.compiled import Callback, part
+from sterling.errors import SterlingError
+from sterling.policies.exploration import Options
+
+
+class Row(NamedTuple):
+    chances: Floats
+
+
+@part
+class Tabulated(NamedTuple):
+    table: Floats
+
+    def row(self, state: int) -> Row:
+        return Row(self.table[state])
+
+
+@part
+class Even(NamedTuple):
+    ones: Floats
+
+    def row(self, state: Any) -> Row:
+        return Row(self.ones)
+
+
+@part
+class Called(NamedTuple):
+    function: Callback
+    scratch_state: Floats
+    scratch_chances: Floats
+
+    def row(self, state: Floats) -> Row:
+        for axis in range(len(state)):
+            self.scratch_state[axis] = state[axis]
+        self.function.run()
+        return Row(self.scratch_chances)
+
+
+@part
+class GivenChoice(NamedTuple):
+    """π(a | s), rescaled over the actions that are available."""
+
+    rows: Tabulated | Even | Called
+
+    def total(self, chances: Floats, actions: Integers) -> float:
+        total = 0.0
+        for action in actions:
+            total += chances[action]
+        if total == 0 and len(actions) > 1:
+            raise SterlingError("A policy has no available action in a state that was reached.")
+        return total
+
+    def draw(self, state: Any, actions: Integers, rng: Generator) -> int:
+        if len(actions) == 1:
+            return actions[0]
+        chances, choice = self.rows.row(state).chances, actions[0]
+        left = rng.random() * self.total(chances, actions)
+        for action in actions:
+            if chances[action] > 0 and left >= 0:
+                choice, left = action, left - chances[action]
+        return choice
+
+    def chance(self, state: Any, actions: Integers, action: int) -> float:
+        if len(actions) == 1:
+            return 1.0
+        chances = self.rows.row(state).chances
+        return chances[action] / self.total(chances, actions)
+
+    def choose(self, options: Options, rng: Generator) -> int:
+        return self.draw(options.state, options.actions, rng)
+
+    def expectation(self, options: Options) -> float:
+        """Σ_a π(a | S) Q(S, a)"""
+        chances, mean, total = self.rows.row(options.state).chances, 0.0, 0.0
+        for action in options.actions:
+            mean, total = mean + chances[action] * options.values[action], total + chances[action]
+        return mean / total if total > 0 else options.mean_value()
+
+
+@part
+class OnPolicy(NamedTuple):
+    """Follows the policy that is being evaluated, so ρ = 1."""
+
+    policy: GivenChoice
+
+    def act(self, state: Any, actions: Integers, rng: Generator) -> int:
+        return self.policy.draw(state, actions, rng)
+
+    def ratio(self) -> float:
+        return 1.0
+
+
+@part
+class OffPolicy(NamedTuple):
+    """Follows `behavior`, and notes ρ = π(A | S) / b(A | S) for the action that it took."""
+
+    policy: GivenChoice
+    behavior: GivenChoice
+    latest: Floats
+
+    def act(self, state: Any, actions: Integers, rng: Generator) -> int:
+        action = self.behavior.draw(state, actions, rng)
+        wanted = self.policy.chance(state, actions, action)
+        self.latest[0] = wanted / self.behavior.chance(state, actions, action)
+        return action
+
+    def ratio(self) -> float:
+        return self.latest[0]
+
+
+def even(actions: int) -> GivenChoice:
+    return GivenChoice(Even(np.ones(actions)))

@@ -1,0 +1,70 @@
+"""Problems that tell methods of control apart."""
+
+import itertools
+from statistics import NormalDist
+
+import numpy as np
+
+from sterling import checks
+from sterling.models import MDP
+from sterling.problems.gridworlds import MOVES, Cell
+from sterling.problems.naming import named
+
+_DIAGONALS = {"up-left": (-1, -1), "up-right": (-1, 1), "down-left": (1, -1), "down-right": (1, 1)}
+
+
+def _walk(rows: int, columns: int, start: Cell) -> dict[Cell, float]:
+    cells = itertools.starmap(Cell, itertools.product(range(rows), range(columns)))
+    return {cell: float(cell == start) for cell in cells}
+
+
+@named
+def windy_gridworld(king: bool = False, stay: bool = False, discount: float = 1.0) -> MDP:
+    """Cross a grid whose middle columns blow upward (Sutton and Barto, example 6.5).
+
+    `king` adds the diagonal moves, and `stay` a move that goes nowhere.
+    """
+    wind, goal = (0, 0, 0, 1, 1, 1, 2, 2, 1, 0), Cell(3, 7)
+    moves = MOVES | (_DIAGONALS if king else {}) | ({"stay": (0, 0)} if stay else {})
+
+    def outcomes(cell: Cell, action: str) -> list[tuple[float, Cell, float]]:
+        row, column = (
+            cell.row + moves[action][0] - wind[cell.column],
+            cell.column + moves[action][1],
+        )
+        return [(1.0, Cell(min(max(row, 0), 6), min(max(column, 0), 9)), -1)]
+
+    start = _walk(7, 10, Cell(3, 0))
+    return MDP.from_function(outcomes, lambda cell: [] if cell == goal else moves, start, discount)
+
+
+@named
+def cliff_walking(discount: float = 1.0) -> MDP:
+    """Walk along a cliff, where a fall costs 100 and starts again (Sutton and Barto, 6.6)."""
+    home, goal = Cell(3, 0), Cell(3, 11)
+    start = {cell: p for cell, p in _walk(4, 12, home).items() if not home < cell < goal}
+
+    def outcomes(cell: Cell, action: str) -> list[tuple[float, Cell, float]]:
+        down, right = MOVES[action]
+        to = Cell(min(max(cell.row + down, 0), 3), min(max(cell.column + right, 0), 11))
+        return [(1.0, to, -1) if to in start else (1.0, home, -100)]
+
+    return MDP.from_function(outcomes, lambda cell: [] if cell == goal else MOVES, start, discount)
+
+
+@named
+def maximization_bias(gambles: int = 10, mean: float = -0.1, discount: float = 1.0) -> MDP:
+    """Go right for nothing, or left to gambles that lose on average (Sutton and Barto, 6.7).
+
+    A gamble's reward takes 200 equally likely values, spread as a normal with variance 1 is.
+    """
+    noise = np.array([NormalDist().inv_cdf((i + 0.5) / 200) for i in range(200)])
+    prizes = (mean + noise / noise.std()).tolist()
+    actions = {"A": ["left", "right"], "B": range(checks.count("gambles", gambles)), "end": ()}
+
+    def outcomes(state: str, action: str) -> list[tuple[float, str, float]]:
+        if state == "A":
+            return [(1.0, "B" if action == "left" else "end", 0)]
+        return [(1 / len(prizes), "end", prize) for prize in prizes]
+
+    return MDP.from_function(outcomes, actions.get, "A", discount)

@@ -1,0 +1,72 @@
+"""Problems for prediction, and the features that go with them."""
+
+import numpy as np
+
+from sterling import checks
+from sterling.arrays import Floats
+from sterling.models import MDP
+from sterling.problems.naming import named
+
+
+@named
+def random_walk(length: int = 5, left: float = 0.0, jump: int = 1, discount: float = 1.0) -> MDP:
+    """Wander from the middle of states 1..length until off an end (Sutton and Barto, 6.2).
+
+    A step goes 1 to `jump` states either way. Leaving pays 1 on the right, and `left` on the left.
+    """
+    length, jump = checks.count("length", length), checks.count("jump", jump)
+    moves = [move for move in range(-jump, jump + 1) if move]
+
+    def outcomes(state: int, _: str) -> list[tuple[float, int, float, bool]]:
+        ends = [(state + move, state + move < 1, state + move > length) for move in moves]
+        return [
+            (1 / len(moves), state if low or high else to, left * low + high, low or high)
+            for to, low, high in ends
+        ]
+
+    return MDP.from_function(outcomes, ["go"], (length + 1) // 2, discount)
+
+
+@named
+def random_walk_19(discount: float = 1.0) -> MDP:
+    """The random walk of 19 states, which pays -1 on the left (Sutton and Barto, 7.1)."""
+    return random_walk(19, -1, 1, discount)
+
+
+@named
+def random_walk_1000(discount: float = 1.0) -> MDP:
+    """The random walk of 1,000 states, with jumps of up to 100 (Sutton and Barto, 9.1)."""
+    return random_walk(1_000, -1, 100, discount)
+
+
+@named
+def boyan(discount: float = 1.0) -> MDP:
+    """Count down from 12 by one or two; `boyan_features()` fit its values exactly (Boyan 2002)."""
+
+    def outcomes(state: int, _: str) -> list[tuple[float, int, float]]:
+        return [(1.0, 0, -2)] if state == 1 else [(0.5, state - 1, -3), (0.5, state - 2, -3)]
+
+    return MDP.from_function(outcomes, lambda state: ["go"] * (state > 0), 12, discount)
+
+
+def boyan_features() -> Floats:
+    """Four tents, centered on the states 12, 8, 4 and 0."""
+    return np.maximum(0, 1 - np.abs(np.arange(13)[:, None] - [12, 8, 4, 0]) / 4)
+
+
+@named
+def baird(discount: float = 0.99) -> MDP:
+    """Off-policy TD diverges here with `baird_features()` (Baird 1995; Sutton and Barto, 11.2).
+
+    The policy to evaluate always takes "solid", and the behavior takes it one time in seven.
+    """
+
+    def outcomes(_: int, action: str) -> list[tuple[float, int, float]]:
+        return [(1.0, 7, 0)] if action == "solid" else [(1 / 6, to, 0) for to in range(1, 7)]
+
+    return MDP.from_function(outcomes, ["dashed", "solid"], range(1, 8), discount)
+
+
+def baird_features() -> Floats:
+    """2 w_i + w_8 in the states i = 1..6, and w_7 + 2 w_8 in state 7."""
+    return np.column_stack([np.diag([2.0] * 6 + [1]), [1] * 6 + [2]])

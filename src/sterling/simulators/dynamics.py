@@ -1,0 +1,210 @@
+"""Simulators that are written as compiled code: users' own, and the twins of Gymnasium's."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.random import Generator
+
+from sterling import checks
+from sterling.arrays import INDEX, Array, Flags, Floats, Integers
+from sterling.compiled import part
+from sterling.errors import SterlingError
+from sterling.models.from_gymnasium import make_env, time_limit
+from sterling.models.mdp import SIMULATOR_DISCOUNT
+from sterling.simulators.env import EnvId
+from sterling.simulators.source import Source
+from sterling.simulators.steps import Steps
+from sterling.spaces import Labels, Product, Space, Vector, space_of
+from sterling.spaces.storage import describe
+
+
+class Dynamics(Protocol):
+    """A state is a vector of floats that the caller keeps, so a step can start from any."""
+
+    def start(self, out: Floats, rng: Generator) -> None: ...
+
+    def sample(self, state: Floats, action: Any, out: Floats, rng: Generator) -> tuple[float, bool]:
+        """Write the next state, and return the reward and whether the episode terminated."""
+
+    def observe(self, state: Floats, out: Floats) -> None:
+        """Write the observation's numbers. Without this method, they are the state."""
+
+
+@dataclass(frozen=True)
+class Simulator:
+    """A problem made of dynamics, which run compiled if they are a `@part`.
+
+    `state_size` is the length of a state, where it is not that of an observation.
+    """
+
+    dynamics: Any
+    observation_space: Any
+    action_space: Any
+    state_size: int | None = None
+    max_episode_steps: int | None = None
+    discount: float = SIMULATOR_DISCOUNT
+    name: str = "the simulator"
+
+    def __post_init__(self) -> None:
+        if not (hasattr(self.dynamics, "start") and hasattr(self.dynamics, "sample")):
+            raise SterlingError(
+                "dynamics needs start(out, rng) and sample(state, action, out, rng)."
+            )
+        if (self.state_size is None) == hasattr(self.dynamics, "observe"):
+            raise SterlingError("Give state_size if the dynamics have observe(), and only then.")
+        for name in ("state_size", "max_episode_steps"):
+            if getattr(self, name) is not None:
+                checks.count(name, getattr(self, name))
+
+
+@functools.cache
+def like_env(env_id: str, dynamics: Any, state_size: int | None = None) -> Simulator:
+    """A simulator with the name, the spaces and the time limit of a Gymnasium env."""
+    env = make_env(env_id)
+    spaces = env.observation_space, env.action_space
+    return Simulator(dynamics, *spaces, state_size, time_limit(env), name=env_id)
+
+
+@part
+class _Transparent(NamedTuple):
+    unused: int
+
+    def observe(self, state: Floats, out: Floats) -> None:
+        for i in range(len(state)):
+            out[i] = state[i]
+
+
+@part
+def _show(seen: Floats, low: Integers, sizes: Integers, single: bool, out: Array, row: int) -> bool:
+    """Write an observation as a position or a vector. False means that it is not in its space."""
+    position = 0
+    for i in range(len(seen)):
+        if out.ndim == 1:
+            digit = seen[i] - low[i]
+            if not (0 <= digit < sizes[i] and digit == int(digit)):
+                return False
+            out[row] = position = position * sizes[i] + int(digit)
+        else:
+            if not abs(seen[i]) < 1e38:
+                return False
+            out[row, i] = np.float32(seen[i]) if single else seen[i]
+    return True
+
+
+@part
+def _sample(
+    dynamics: Any, state: Floats, actions: Array, row: int, first: int, out: Floats, rng: Generator
+) -> Any:
+    if actions.ndim == 1:
+        return dynamics.sample(state, actions[row] + first, out, rng)
+    return dynamics.sample(state, actions[row], out, rng)
+
+
+@part
+def _is_action(actions: Array, row: int, count: int) -> bool:
+    return 0 <= actions[row] < count if actions.ndim == 1 else True
+
+
+@part
+class DynamicsStepper(NamedTuple):
+    dynamics: Any
+    observer: Any
+    low: Integers
+    sizes: Integers
+    single: bool
+    first_action: int
+    state: Floats
+    scratch_next: Floats
+    scratch_seen: Floats
+
+    def arrive(self, steps: Steps, row: int) -> bool:
+        steps.next_span[row, 0], steps.next_span[row, 1] = 0, len(steps.choices)
+        self.observer.observe(self.state[row], self.scratch_seen)
+        return _show(self.scratch_seen, self.low, self.sizes, self.single, steps.next_state, row)
+
+    def reset(self, steps: Steps, row: int, rng: Generator) -> bool:
+        self.dynamics.start(self.state[row], rng)
+        return self.arrive(steps, row)
+
+    def step(self, steps: Steps, rng: Generator) -> bool:
+        for row in range(len(steps.rows)):
+            if not _is_action(steps.action, row, len(steps.choices)):
+                return False
+            state, after = self.state[row], self.scratch_next
+            for i in range(len(state)):
+                after[i] = state[i]
+            reward, ended = _sample(
+                self.dynamics, state, steps.action, row, self.first_action, after, rng
+            )
+            for i in range(len(state)):
+                state[i] = after[i]
+            steps.reward[row], steps.terminated[row], steps.last[row] = reward, ended, ended
+            if not (abs(reward) <= 1e100 and self.arrive(steps, row)):
+                return False
+        return True
+
+
+def ranges_of(space: Space, name: str) -> list[range]:
+    """The integers that make up a value of a finite space."""
+    if isinstance(space, Product | Vector):
+        return space.ranges if isinstance(space, Product) else []
+    if not (isinstance(space.items, range) and space.items.step == 1):
+        raise SterlingError(f"A simulator's {name} must be a Gymnasium space or a count.")
+    return [space.items]
+
+
+class DynamicsSource(Source):
+    simulator: DynamicsStepper
+
+    def __init__(self, problem: Simulator, origin: EnvId | None = None) -> None:
+        super().__init__()
+        self.problem, self.origin, self.name = problem, origin, problem.name
+        self.states = states = space_of(problem.observation_space, "observation_space")
+        self.actions = actions = space_of(problem.action_space, "action_space")
+        if isinstance(actions, Product):
+            raise SterlingError("A simulator's action_space must be Discrete, or a Box of floats.")
+        self.discount, self.time_limit = problem.discount, problem.max_episode_steps
+        digits, choices = ranges_of(states, "observation_space"), ranges_of(actions, "action_space")
+        seen = states.size if isinstance(states, Vector) else len(digits)
+        size = int(problem.state_size or seen)
+        self.steps = Steps.of(states, actions, np.arange(sum(map(len, choices)), dtype=INDEX))
+        self.simulator = DynamicsStepper(
+            dynamics=problem.dynamics,
+            observer=problem.dynamics if problem.state_size else _Transparent(0),
+            low=np.array([values.start for values in digits], np.int64),
+            sizes=np.array(list(map(len, digits)), np.int64),
+            single=getattr(problem.observation_space, "dtype", None) == np.float32,
+            first_action=sum(values.start for values in choices),
+            state=np.zeros((1, size)),
+            scratch_next=np.zeros(size),
+            scratch_seen=np.zeros(seen),
+        )
+
+    def available(self) -> Flags:
+        assert isinstance(self.states, Labels)
+        return np.ones((len(self.states), len(self.steps.choices)), bool)
+
+    def raise_failure(self) -> None:
+        if not _is_action(self.steps.action, 0, len(self.steps.choices)):
+            super().raise_failure()
+        if not abs(self.steps.reward[0]) <= 1e100:
+            raise SterlingError(f"{self.name} gave the reward {self.steps.reward[0]}.")
+        raise SterlingError(
+            f"{self.name} gave the observation {self.simulator.scratch_seen.tolist()}, which is "
+            f"not in {self.problem.observation_space}."
+        )
+
+    def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        spaces = {"states": describe(self.states), "actions": describe(self.actions)}
+        header = {"kind": "dynamics", "name": self.name, "origin": self.origin, **spaces}
+        return header, {"simulator": self.simulator.state}
+
+    def resume(self, header: dict[str, Any], arrays: dict[str, Array]) -> bool:
+        state = self.simulator.state
+        if header["kind"] != "dynamics" or arrays["simulator"].shape != state.shape:
+            return False
+        state[:] = arrays["simulator"]
+        self.steps.span[:] = 0, len(self.steps.choices)
+        return True
