@@ -64,8 +64,8 @@ class Bench:
         row("Python env", "MushroomRL", self.call("peer_learners", "mushroom", 500_000), ours, 2)
 
     def linear(self):
-        peer = self.call("peer_linear", "numpy_loop", 200_000)
-        row("linear", "NumPy", peer, self.call("ours", "linear", 200_000), 30)
+        peer = self.call("peer_linear", "numpy_runs", 200_000, 5)
+        row("linear", "NumPy", peer, self.call("ours", "linear", 200_000, 5), 30)
 
     def seeds(self):
         peer = self.call("peer_learners", "jax_scan", 500_000, 100)

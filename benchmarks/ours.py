@@ -26,14 +26,18 @@ def learn(steps, on_env):
     }
 
 
-def linear(steps):
+def linear(steps, seeds):
     tiles = sl.Linear(sl.Tiles(8, 8))
     agent = sl.Sarsa(
         step_size=0.5 / 8, epsilon=0, trace_decay=0.9, trace="replacing", function=tiles
     )
-    seconds, learner = best_of(lambda: sl.train(agent, "MountainCar-v0", steps, discount=1, seed=0))
+
+    def run(seed):
+        return sl.train(agent, "MountainCar-v0", steps, discount=1, seed=seed)
+
     env = gymnasium.make("MountainCar-v0")
-    return {"seconds": seconds / steps, "return": mean_return(env, learner.policy)}
+    returns = [mean_return(env, run(seed).policy) for seed in range(seeds)]
+    return {"seconds": best_of(lambda: run(0))[0] / steps, "return": np.mean(returns)}
 
 
 def seeds(steps, count):

@@ -22,7 +22,15 @@ def active_tiles(obs):
     return FIRST + ((obs - LOW) * SCALE + OFFSETS).astype(int) @ STRIDES
 
 
-def numpy_loop(steps, seed=0):
+def numpy_runs(steps, seeds):
+    runs = [numpy_loop(steps, seed) for seed in range(seeds)]
+    return {
+        "seconds": min(run["seconds"] for run in runs),
+        "return": np.mean([run["return"] for run in runs]),
+    }
+
+
+def numpy_loop(steps, seed):
     w, z = np.zeros((2, ACTIONS, FEATURES))
 
     def choose(observation):

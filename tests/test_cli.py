@@ -136,3 +136,24 @@ def test_progress_shows_on_a_terminal_only(monkeypatch, capsys):
     os.close(reader)
     assert b"50%" in shown
     assert b"[b]7 steps" in shown
+
+
+def test_prediction_and_features(sterling):
+    sterling("solve machine.csv --discount 0.9 --out policy.csv")
+    options = "--discount 0.9 --policy policy.csv --behavior random --steps 1e6 --seed 0 --json"
+    exact = sterling("evaluate policy.csv machine.csv --discount 0.9 --json")["values"]
+    assert sterling(f"train td machine.csv {options} --n 2,3")["values"] == pytest.approx(
+        exact, rel=0.05
+    )
+    car = sterling("train sarsa MountainCar-v0 --steps 1e3 --function 'Linear(Fourier(2))' --json")
+    assert len(car["weights"]) == 9
+
+
+def test_compare(sterling):
+    agents = "q-learning 'Sarsa(epsilon=0.1)'"
+    result = sterling(
+        f"compare {agents} cliff-walking --episodes 50 --seeds 4 --vary step-size=0.1,0.5 --out t.csv --plot t.png --json"
+    )
+    assert result["step_size"] == [0.1, 0.5] * 2
+    assert pd.read_csv("t.csv")["mean"].tolist() == pytest.approx(result["mean"])
+    assert "Did you mean 'sarsa'" in sterling("compare sarsaa forest --steps 5", 2)

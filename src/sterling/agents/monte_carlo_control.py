@@ -23,7 +23,7 @@ from sterling.simulators.steps import Transition
 
 @dataclass(frozen=True, kw_only=True)
 class MonteCarloControl(Control):
-    """Acts on the mean return of each action, with exploration that fades (GLIE).
+    """Acts on the returns that each action has led to, with exploration that fades (GLIE).
 
     With a `behavior`, it learns the greedy policy's values from every visit, by weighted
     importance sampling.
@@ -33,7 +33,10 @@ class MonteCarloControl(Control):
     exploring_starts: bool = setting(False, "Start from any state and action, and then be greedy.")
 
     linear_pace: ClassVar[tuple[float, float]] = (0.05, 50_000)
-    tabular_epsilon: ClassVar[Schedule] = Visits(scale=1_000, per="state", power=0.5)
+    tabular_epsilon: ClassVar[Schedule] = Visits(scale=10, per="state", power=0.5)
+
+    # The returns of earlier, worse policies should be forgotten sooner than a mean forgets them.
+    tabular_scale: ClassVar[float] = 4
 
     def to_train_on(self, model: MDP | None) -> MDP | None:
         if not self.exploring_starts:
@@ -43,7 +46,8 @@ class MonteCarloControl(Control):
         return model.replace(start=None)
 
     def build(self, task: Task) -> Any:
-        q, mean = self.new_q(task), self.step_size is None and self.is_tabular(task)
+        q = self.new_q(task)
+        mean = self.step_size is None and self.behavior is not None and self.is_tabular(task)
         unexplored = (
             self.exploring_starts and self.epsilon is self.temperature is self.behavior is None
         )
@@ -70,7 +74,7 @@ class OnPolicyRule(NamedTuple):
         return self.behavior.choose(self.q.at(state, actions), rng)
 
     def learn(self, step: Transition, rng: Generator) -> None:
-        """Q(S, A) ← Q(S, A) + [G − Q(S, A)] / N(S, A), when the episode ends."""
+        """Q(S, A) ← Q(S, A) + α [G − Q(S, A)], when the episode ends."""
         episode = self.returns.episode
         episode.add(step, 0, 1.0)
         self.at_random[0] = step.last and self.at_random[1]

@@ -58,6 +58,8 @@ class Stepping(ValueAgent):
 
     linear_pace: ClassVar[tuple[float, float]] = (0.1, 20_000)
     """With features, the default step's share of the error, and the steps until that halves."""
+    tabular_scale: ClassVar[float] = 50
+    """In a table, the visits until the default step halves."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -73,7 +75,7 @@ class Stepping(ValueAgent):
         if self.step_size is not None:
             return self.step_size
         if self.is_tabular(task):
-            return Visits(scale=50, start=1 / self.reach(task))
+            return Visits(scale=self.tabular_scale, start=1 / self.reach(task))
         share, scale = self.linear_pace
         start = share / (task.basis(self.function).norm * math.sqrt(self.reach(task)))
         return Visits(scale=scale, per="step", start=start)

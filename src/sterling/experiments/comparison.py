@@ -63,7 +63,7 @@ class Comparison(Tabular):
 
     def _naming(self, repeats: int = 1) -> dict[str, Array]:
         keys = dict.fromkeys(key for variant in self._variants for key in variant.settings)
-        cells = {"agent": [variant.name for variant in self._variants]}
+        cells: dict[str, list[Any]] = {"agent": [variant.name for variant in self._variants]}
         cells |= {key: [variant.settings.get(key) for variant in self._variants] for key in keys}
         return {
             key: np.repeat(np.fromiter(values, object), repeats) for key, values in cells.items()

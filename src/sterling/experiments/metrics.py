@@ -44,9 +44,10 @@ def metric_for(metric: Any, run: Run) -> Metric:
     if run.agent.averages:
         raise SterlingError("Relative values have no exact error. Use metric='gap'.")
     target = run.agent.target()
-    truth = (
+    exact: Any = (
         solve(model, **objective) if target is None else evaluate(target, model, **objective)
-    ).values  # type: ignore[attr-defined]
+    )
+    truth = exact.values
     counted = ~model.terminal & np.isfinite(truth)
 
     def error(learner: Learner) -> float:

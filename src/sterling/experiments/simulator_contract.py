@@ -59,7 +59,7 @@ def _starts(simulator: Simulator) -> str | None:
 
 
 def _repeats(simulator: Simulator) -> str | None:
-    visited, results = list(_walk(simulator)), {}
+    visited, results = list(_walk(simulator)), dict[int, Any]()
     for step, (state, action) in [*enumerate(visited), *reversed(list(enumerate(visited)))]:
         given, after = state.copy(), state.copy()
         result = _sampled(simulator, given, action, after, step), after.tolist()

@@ -22,14 +22,14 @@ def finite(amount: float) -> float:
 class Trace(NamedTuple):
     """A vector z shaped like the weights. Work on it costs only its entries that are alive.
 
-    z[index[i]] is scale · amount[i], so that decay is one multiplication.
+    z[weight[i]] is scale · amount[i], so that decay is one multiplication.
     """
 
     features: Any
     width: int
     slot: Integers
     """For each weight, one more than its place among the entries, or 0."""
-    index: Integers
+    weight: Integers
     amount: Floats
     alive: Integers
     scale: Floats
@@ -40,7 +40,7 @@ class Trace(NamedTuple):
 
     def place_of(self, index: int) -> int:
         if self.slot[index] == 0:
-            self.index[self.alive[0]], self.amount[self.alive[0]] = index, 0.0
+            self.weight[self.alive[0]], self.amount[self.alive[0]] = index, 0.0
             self.alive[0] += 1
             self.slot[index] = self.alive[0]
         return signed(self.slot[index]) - 1
@@ -72,7 +72,7 @@ class Trace(NamedTuple):
         """vector ← vector + amount · z"""
         amount = finite(amount * self.scale[0])
         for i in range(self.alive[0]):
-            vector[self.index[i]] += amount * self.amount[i]
+            vector[self.weight[i]] += amount * self.amount[i]
 
     def add_outer(self, matrix: Floats, state: Any, amount: float) -> None:
         """matrix ← matrix + amount · z xᵀ"""
@@ -80,7 +80,7 @@ class Trace(NamedTuple):
         for i in range(self.alive[0]):
             for j in range(x.size()):
                 feature, value = x.item(j)
-                matrix[self.index[i], feature] += amount * self.scale[0] * self.amount[i] * value
+                matrix[self.weight[i], feature] += amount * self.scale[0] * self.amount[i] * value
 
     def decay(self, factor: float) -> None:
         """z ← factor · z. Now and then, entries too small to change a sum are dropped."""
@@ -92,10 +92,10 @@ class Trace(NamedTuple):
             self.amount[i] *= self.scale[0]
             largest = max(largest, abs(self.amount[i]))
         for i in range(self.alive[0]):
-            index, amount = self.index[i], self.amount[i]
+            index, amount = self.weight[i], self.amount[i]
             self.slot[index] = 0
             if abs(amount) > 1e-15 * largest:
-                self.index[kept], self.amount[kept], self.slot[index] = index, amount, kept + 1
+                self.weight[kept], self.amount[kept], self.slot[index] = index, amount, kept + 1
                 kept += 1
         self.alive[0], self.scale[0] = kept, 1.0
 
@@ -162,7 +162,7 @@ class Values(NamedTuple):
         """w · z"""
         total = 0.0
         for i in range(z.alive[0]):
-            total += self.scratch_flat[z.index[i]] * z.amount[i]
+            total += self.scratch_flat[z.weight[i]] * z.amount[i]
         return total * z.scale[0]
 
     def end_episode(self) -> None:
@@ -200,7 +200,7 @@ class Offline(NamedTuple):
     def add_trace(self, z: Trace, amount: float) -> None:
         amount = finite(amount * z.scale[0])
         for i in range(z.alive[0]):
-            self.pending.amount[self.pending.place_of(z.index[i])] += amount * z.amount[i]
+            self.pending.amount[self.pending.place_of(z.weight[i])] += amount * z.amount[i]
 
     def end_episode(self) -> None:
         if not self.waiting[0]:

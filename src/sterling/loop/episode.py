@@ -97,5 +97,5 @@ def enlarged(episode: Episode, size: int) -> Episode:
         4 * size * sum(array[:1].nbytes for array in arrays),
         "This agent keeps whole episodes. Give max_episode_steps=.",
     )
-    padded = (np.pad(a, [(0, size - len(a))] + [(0, 0)] * (a.ndim - 1)) for a in arrays)
+    padded: list[Any] = [np.pad(a, [(0, size - len(a))] + [(0, 0)] * (a.ndim - 1)) for a in arrays]
     return Episode(True, episode.steps, *padded)

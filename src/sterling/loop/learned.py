@@ -77,7 +77,7 @@ class Learned:
         return point, out, bind(tabulate, self.function, point, out)
 
     def value(self, observation: Any) -> float:
-        if self.task.is_finite:
+        if isinstance(self.task.states, Labels):
             return float(self.values[self.task.states.encode(observation, "observation")])
         row = self.row(observation)
         if self._target is None or not self.by_action:

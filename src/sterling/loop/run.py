@@ -52,7 +52,8 @@ class Run:
         self._learned: tuple[int, Learned] | None = None
 
     def _adopt(self, actor: Any) -> None:
-        self.actor, self.rule, self._calls = actor, actor.rule, {}
+        self.actor, self.rule = actor, actor.rule
+        self._calls: dict[str, Callable[[], Any]] = {}
         self._episodes = [episode for episode in parts_of(actor, Episode) if episode.whole]
 
     def compiled(self, name: str) -> Callable[[], Any]:

@@ -70,7 +70,14 @@ class Task:
 
     def function(self, chosen: Table | Linear | None) -> Table | Linear:
         """A table on a finite space, and otherwise tiles, unless the user has chosen."""
-        return chosen or (_TABLE if self.is_finite else _TILES)
+        return chosen or self._default_function
+
+    @cached_property
+    def _default_function(self) -> Table | Linear:
+        if isinstance(self.states, Labels):
+            return Table()
+        # About as many tiles in all, however many dimensions there are.
+        return Linear(Tiles(16, min(10, max(2, round(200 ** (1 / self.states.size))))))
 
     def basis(self, function: Table | Linear | None) -> Basis:
         function = self.function(function)
@@ -138,7 +145,7 @@ class Task:
     def chances(self, policy: Any) -> Floats:
         """A policy on a finite space as an (S, A) array."""
         if id(policy) not in self.tables:
-            model = self.model or _free_choice(*self.shape, self.source)
+            model = self.model or _free_choice(self.states, self.actions)
             given = as_policy(policy, model.states, model.actions)
             weights = match(given, model.states, model.actions, model.transitions).weights
             self.tables[id(policy)] = model.by_state_and_action(weights, 0.0)
@@ -177,14 +184,9 @@ class Task:
         return ask
 
 
-def _free_choice(states: int, actions: int, source: Source) -> MDP:
+def _free_choice(states: Any, actions: Labels) -> MDP:
     """A stand-in for matching policies by label, in which every action is there and matters."""
-    state, action = np.divmod(np.arange(states * actions), actions)
-    ones, labels = np.ones(len(state)), (source.states, source.actions)
-    draft = Draft(
-        *labels, state, action, np.arange(len(state) + 1), state, ones, 1.0 + action, False
-    )  # type: ignore[arg-type]
+    state, action = np.divmod(np.arange(len(states) * len(actions)), len(actions))
+    outcomes, sure = np.arange(len(state) + 1), np.ones(len(state))
+    draft = Draft(states, actions, state, action, outcomes, state, sure, 1.0 + action, False)
     return MDP.from_draft(draft, None, None, False)
-
-
-_TABLE, _TILES = Table(), Linear(Tiles(16, 10))
