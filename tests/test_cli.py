@@ -100,7 +100,8 @@ def test_list(sterling):
         ("solve forest --out no/p.csv", "does not exist"),
         ("train q-learning Taxi-v4 --steps 1e15 --plot curve.txt", ".png"),
         ("train q-learning Taxi-v4 --steps 10 --epsilon 2", "epsilon"),
-        ("train q-learning Taxi-v4 --steps 10 --epsilon 'print(1)'", "--epsilon takes"),
+        ("train q-learning Taxi-v4 --steps 10 --epsilon 'print(1)'", "Unknown name 'print'"),
+        ("train q-learning Taxi-v4 --steps 10 --epsilon 1/10", "--epsilon takes"),
         ("train q-learnin Taxi-v4 --steps 10", "q-learning"),
         ("evaluate machine.csv Taxi-v4", "sum to"),
     ],
@@ -151,9 +152,8 @@ def test_prediction_and_features(sterling):
 
 def test_compare(sterling):
     agents = "q-learning 'Sarsa(epsilon=0.1)'"
-    result = sterling(
-        f"compare {agents} cliff-walking --episodes 50 --seeds 4 --vary step-size=0.1,0.5 --out t.csv --plot t.png --json"
-    )
+    options = "--episodes 50 --seeds 4 --vary step-size=0.1,0.5 --out t.csv --plot t.png --json"
+    result = sterling(f"compare {agents} cliff-walking {options}")
     assert result["step_size"] == [0.1, 0.5] * 2
     assert pd.read_csv("t.csv")["mean"].tolist() == pytest.approx(result["mean"])
     assert "Did you mean 'sarsa'" in sterling("compare sarsaa forest --steps 5", 2)

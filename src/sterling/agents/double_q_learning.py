@@ -17,7 +17,7 @@ from sterling.simulators.steps import Transition
 
 @dataclass(frozen=True, kw_only=True)
 class DoubleQLearning(Control):
-    """Q-learning without maximization bias: one estimate picks the best action, another values it."""
+    """Q-learning without maximization bias: one estimate picks an action, another values it."""
 
     def build(self, task: Task) -> "DoubleQRule":
         first, second = self.new_q(task), self.new_q(task)

@@ -145,14 +145,17 @@ class Comparison(Tabular):
             label: ([self._variants[i].settings[against] for i in rows], *spreads[:, rows])
             for label, rows in groups.items()
         }
-        measure += f", mean over {plural(int(self._marks[-1]), self._unit[:-1])}"
+        measure += f", mean over {self._length()}"
         return saved(bands(studies, title, against, measure), path)
+
+    def _length(self) -> str:
+        return plural(int(self._marks[-1]), self._unit[:-1])
 
     def __repr__(self) -> str:
         columns, failed = self._columns(), int((~self._whole).sum())
         facts = {
             "metric": f"{self.metric}; mean is over all training, with its 95% interval",
-            "runs": f"{plural(len(self.seeds), 'seed')} of {plural(int(self._marks[-1]), self._unit[:-1])}",
+            "runs": f"{plural(len(self.seeds), 'seed')} of {self._length()}",
             "discount": self.discount,
             "diverged": f"{plural(failed, 'run')}, which the figures leave out" if failed else None,
             "missing": "no episode ended in some runs; see max_episode_steps"

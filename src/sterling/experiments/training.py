@@ -58,7 +58,7 @@ def load(path: PathLike, *, agent: Agent | None = None, problem: Any = None) -> 
     header = archive.unpack(path, checkpoints.KIND, arrays)
     if agent is None and header["settings"] is None:
         raise SterlingError(
-            f"{path} was trained by an agent with code of yours, which a file cannot hold. Give it with "
+            f"{path} was trained by an agent with code of yours, which no file holds. Give it with "
             f"load(path, agent={header['agent']}(...))."
         )
     agent = agent or checkpoints.rebuild(header["settings"], arrays, CLASSES)

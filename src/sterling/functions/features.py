@@ -1,4 +1,4 @@
-"""The kinds of feature. Each scales a state's numbers from `low`..`high` to 0..1, and clips them."""
+"""The kinds of feature. Each scales a state's numbers from their bounds to 0..1, and clips them."""
 
 import itertools
 import math
@@ -60,8 +60,8 @@ class Features:
         if len(unbounded):
             name = type(self).__name__
             raise SterlingError(
-                f"{name} needs bounds, and dimensions {unbounded.tolist()} of the observations have "
-                f"none. Give them, as in function=Linear({name}(low=[...], high=[...]))."
+                f"{name} needs bounds, and dimensions {unbounded.tolist()} of the observations "
+                f"have none. Give them, as in function=Linear({name}(low=[...], high=[...]))."
             )
         if (high < low).any():
             raise SterlingError(f"low must not be above high, as {low} is above {high}.")

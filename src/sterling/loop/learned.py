@@ -18,7 +18,7 @@ from sterling.spaces import Labels
 
 
 class Learned:
-    """Values are rewards here, never costs. `target` is the policy whose values they are, if any."""
+    """Values are rewards here, never costs. `target` is the policy that they are of, if any."""
 
     def __init__(self, learned: Any, task: Task, target: Any, by_action: bool) -> None:
         self.task, self._target, self.by_action = task, target, by_action
@@ -97,7 +97,7 @@ class Learned:
 
 
 def _own_scratch(path: str, item: Any) -> Any:
-    """Another thread may read a snapshot while learning goes on. A callback's buffers stay shared."""
+    """Another thread may read a snapshot while learning goes on."""
     return item.copy() if path.startswith(".scratch") else item
 
 
