@@ -5,6 +5,7 @@ from envs import Scripted, endless
 from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 
 import sterling as sl
 from sterling.agents import AGENTS
@@ -191,3 +192,52 @@ def test_traces_are_cleared_after_a_time_limit(agent):
 def test_combinations_that_make_no_sense(make, problem, message):
     with pytest.raises(sl.SterlingError, match=message):
         sl.train(make(), problem, 0)
+
+
+@pytest.mark.parametrize(
+    ("problem", "policy", "message"),
+    [
+        ("blackjack", lambda hand: "Stick", "no available action in state .*'stick', 'hit'"),
+        (endless, lambda state: "up", "no available action in state 0"),
+        (endless, {1: 0}, "no available action in state 0, which was reached"),
+    ],
+)
+@pytest.mark.parametrize("agent", [sl.TD, sl.QLearning])
+def test_a_policy_without_a_valid_action(agent, problem, policy, message):
+    with pytest.raises(sl.SterlingError, match=message):
+        sl.train(agent(policy=policy), problem, 10)
+
+
+@pytest.mark.parametrize(("space", "seen"), [(1, 0), (SQUARE, np.zeros(2))])
+def test_a_policy_is_given_the_real_mask(space, seen):
+    live = sl.Learner(sl.TD(policy=lambda _, mask: int(np.flatnonzero(mask)[-1])), space, 3)
+    assert [live.act(seen, mask) for mask in ([1, 1, 0], [1, 0, 0], None)] == [1, 0, 2]
+
+
+def test_a_behavior_that_misses_an_action_on_a_continuous_space():
+    with pytest.raises(sl.SterlingError, match="behavior never takes"):
+        sl.train(sl.TD(policy=lambda _: 2, behavior=lambda _: 0), "MountainCar-v0", 1)
+
+
+def test_sparse_features_are_saved(tmp_path):
+    agent = sl.TD(function=sl.Linear(sparse.eye_array(5, 4)))
+    learner = sl.train(agent, "random-walk", 100, checkpoint=tmp_path / "learner")
+    assert (sl.load(tmp_path / "learner").values == learner.values).all()
+
+
+@pytest.mark.parametrize(
+    "agent", [sl.MonteCarloControl(), sl.MonteCarloControl(exploring_starts=True), sl.GradientQ()]
+)
+def test_defaults_find_a_way_where_episodes_have_no_time_limit(agent):
+    model = sl.problems.gridworld(discount=0.99)
+    table = sl.compare(agent, model, 2e6, seeds=3, metric="gap", points=1)
+    own = (
+        sl.solve(model).start_value - sl.evaluate(sl.train(agent, model, 2e6, seed=0), model).value
+    )
+    assert table.runs.final[0] == pytest.approx(own, abs=1e-6)
+    assert table.runs.final.max() < 4
+
+
+def test_monte_carlo_needs_episodes_that_end():
+    with pytest.raises(sl.SterlingError, match="max_episode_steps"):
+        sl.train(sl.MonteCarlo(), "forest", 100)

@@ -33,7 +33,8 @@ _HOMES = {
     "experiments.training": ["load", "train"],
     "functions": ["Aggregate", "Fourier", "Linear", "Polynomial", "RadialBasis", "Table", "Tiles"],
     "loop.agent": ["Agent"],
-    "loop.learner": ["Diverged", "Interrupted", "Learner"],
+    "loop.run": ["Diverged"],
+    "loop.learner": ["Interrupted", "Learner"],
     "models": ["MDP", "read_model"],
     "models.markov": ["MarkovChain"],
     "models.mrp": ["MRP"],
@@ -79,9 +80,9 @@ if TYPE_CHECKING:
     from sterling.functions import Table as Table
     from sterling.functions import Tiles as Tiles
     from sterling.loop.agent import Agent as Agent
-    from sterling.loop.learner import Diverged as Diverged
     from sterling.loop.learner import Interrupted as Interrupted
     from sterling.loop.learner import Learner as Learner
+    from sterling.loop.run import Diverged as Diverged
     from sterling.models import MDP as MDP
     from sterling.models import read_model as read_model
     from sterling.models.markov import MarkovChain as MarkovChain

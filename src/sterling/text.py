@@ -47,7 +47,7 @@ def tabulated(columns: Mapping[str, Any]) -> str:
         if value is None or value != value:
             return ""
         text = figure(value) if isinstance(value, float) else printable(value)
-        return text if len(text) <= 24 else text[:21] + "..."
+        return text if len(text) <= 32 else text[:29] + "..."
 
     cells = [
         [cell(value) for value in [name, *column.tolist()]] for name, column in columns.items()

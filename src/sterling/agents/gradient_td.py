@@ -35,7 +35,14 @@ class Corrected(Stepping):
     def beta(self, task: Task) -> Schedule:
         if self.second_step_size is not None:
             return self.second_step_size
-        return Visits(100_000, "step", 0.6, start=0.1 / task.basis(self.function).norm)
+        norm = task.basis(self.function).norm
+        if self.leans_on_h(task):
+            return Visits(100_000, "step", 0.6, start=0.1 / norm)
+        return Visits(scale=50, start=1e-4) if self.is_tabular(task) else 1e-4 / norm
+
+    def leans_on_h(self, task: Task) -> bool:
+        """Quick second weights make learning safe, and much slower than the plain TD update."""
+        return False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +57,14 @@ class GradientTD(Corrected, Traced, SteppingPrediction):
         super().__post_init__()
         if checks.choice("variant", self.variant, ("tdc", "gtd2")) == "gtd2" and self.trace_decay:
             raise SterlingError("variant='gtd2' has no traces. Use variant='tdc' with trace_decay.")
+
+    def leans_on_h(self, task: Task) -> bool:
+        return self.variant == "gtd2" or not self.is_tabular(task)
+
+    def alpha(self, task: Task) -> Schedule:
+        if self.step_size is None and self.variant == "gtd2" and self.is_tabular(task):
+            return Visits(scale=5_000, start=0.5 / self.reach(task))
+        return super().alpha(task)
 
     def build(self, task: Task) -> Any:
         v, h = self.new_v(task), task.state_values(self.beta(task), 0.0, self.function)

@@ -16,6 +16,8 @@ from sterling.functions.values import Function, offline
 from sterling.loop.agent import setting
 from sterling.loop.task import Task
 from sterling.policies.given import OffPolicy, OnPolicy
+from sterling.simulators.model import ModelSource
+from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
 
 _WEIGHTINGS = ("weighted", "ordinary", "per_decision")
@@ -40,6 +42,13 @@ class MonteCarlo(SteppingPrediction):
         if not self.online and self.step_size is None:
             raise SterlingError(
                 "online=False needs a step_size: a sample mean is the same either way."
+            )
+
+    def time_limit(self, source: Source) -> None:
+        if isinstance(source, ModelSource) and not source.model.transitions.traits.ends:
+            raise SterlingError(
+                "Monte Carlo learns when an episode ends, and here none does. Give "
+                "max_episode_steps=."
             )
 
     def build(self, task: Task) -> "MonteCarloRule":

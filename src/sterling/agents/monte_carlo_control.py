@@ -18,7 +18,10 @@ from sterling.models import MDP
 from sterling.policies.exploration import Behavior, EpsilonGreedyChoice
 from sterling.policies.given import GivenChoice
 from sterling.policies.schedules import Schedule, Visits
+from sterling.simulators.live import LiveSource
+from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
+from sterling.spaces import Labels
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,10 +36,16 @@ class MonteCarloControl(Control):
     exploring_starts: bool = setting(False, "Start from any state and action, and then be greedy.")
 
     linear_pace: ClassVar[tuple[float, float]] = (0.05, 50_000)
-    tabular_epsilon: ClassVar[Schedule] = Visits(scale=10, per="state", power=0.5)
+    tabular_epsilon: ClassVar[Schedule] = Visits(scale=100, per="state", power=0.5)
 
     # The returns of earlier, worse policies should be forgotten sooner than a mean forgets them.
     tabular_scale: ClassVar[float] = 4
+
+    def time_limit(self, source: Source) -> int | None:
+        """Nothing is learned until an episode ends, and a greedy policy may never end one."""
+        if type(source) is LiveSource:
+            return None
+        return max(1_000, 4 * len(source.states) if isinstance(source.states, Labels) else 0)
 
     def to_train_on(self, model: MDP | None) -> MDP | None:
         if not self.exploring_starts:

@@ -62,8 +62,8 @@ class QLearningRule(NamedTuple):
 
     def learn(self, step: Transition, rng: Generator) -> None:
         """Q(S, A) ← Q(S, A) + α [R + γ max_a Q(S′, a) − Q(S, A)], or with Σ_a π(a | S′) for max"""
-        ahead = self.policy.expectation(self.q.at(step.next_state, step.next_actions))
-        self.q.move_toward(step.state, step.action, step.reward + step.discount * ahead)
+        ahead = self.policy.discounted(self.q.at(step.next_state, step.next_actions), step.discount)
+        self.q.move_toward(step.state, step.action, step.reward + ahead)
 
 
 @part

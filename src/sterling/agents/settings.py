@@ -42,6 +42,8 @@ class ValueAgent(Agent):
 
     def require_coverage(self, task: Task, needed: Flags) -> None:
         """Nothing can be learned about an action that is never taken."""
+        if task.is_asked(self.behavior) or task.is_asked(self.target()):
+            return
         missing = np.argwhere(needed & task.available() & (task.chances(self.behavior) == 0))
         for state, action in missing[task.chances(self.behavior)[missing[:, 0]].any(axis=1)]:
             raise SterlingError(
@@ -103,7 +105,7 @@ class Prediction(ValueAgent):
         return OffPolicy(task.choice(self.policy), task.choice(self.behavior), np.ones(1))
 
     def largest_ratio(self, task: Task) -> float:
-        if self.behavior is None or not task.is_finite:
+        if self.behavior is None or not task.is_finite or task.is_asked(self.behavior):
             return 1.0 if self.behavior is None else len(task.actions)
         wanted, taken = task.chances(self.policy), task.chances(self.behavior)
         return float((wanted[taken > 0] / taken[taken > 0]).max(initial=1))
@@ -171,7 +173,7 @@ class OnPolicyControl(Control):
     """Given a `behavior`, it learns the values of that policy."""
 
     # It fades everywhere at once, or a state that is seldom visited would look bad for ever.
-    tabular_epsilon: ClassVar[Schedule] = Visits(scale=50_000, per="step")
+    tabular_epsilon: ClassVar[Schedule] = Visits(scale=200_000, per="step", start=0.2)
 
     def target(self) -> Any:
         return self.behavior

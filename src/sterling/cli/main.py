@@ -170,10 +170,9 @@ def compare(
 ) -> None:
     """Train several agents on many seeds, and compare them."""
     check_outputs([problem, start], out, plot)
-    varied = {
-        name.replace("-", "_"): parse("--vary", f"{values},")
-        for name, values in o.pairs("--vary", vary)
-    }
+    varied: dict[str, list[Any]] = {}
+    for name, values in o.pairs("--vary", vary):
+        varied.setdefault(name.replace("-", "_"), []).extend(parse("--vary", f"{values},"))
     source = o.problem_of(problem, start, minimize, column, encoding, settings, as_model=False)
     counts: Any = {"steps": steps, "episodes": episodes}
     counts["max_episode_steps"] = max_episode_steps or getattr(source, "time_limit", None)

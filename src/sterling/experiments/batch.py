@@ -25,9 +25,11 @@ def train_batch(
     """
     if not isinstance(agent, TD | MonteCarlo) or agent.behavior is not None:
         raise SterlingError("train_batch takes TD or MonteCarlo, without a behavior.")
-    parsed = [_parse(number, list(episode)) for number, episode in enumerate(episodes, 1)]
-    if not parsed:
-        raise SterlingError("train_batch needs at least one episode.")
+    if getattr(agent, "trace", None) == "true_online":
+        raise SterlingError("Batch updating is offline, so it cannot take trace='true_online'.")
+    if not (isinstance(episodes, list | tuple) and episodes):
+        raise SterlingError("train_batch needs a list of at least one episode.")
+    parsed = [_parse(number, episode) for number, episode in enumerate(episodes, 1)]
     if states is None:
         states = numbered(list(dict.fromkeys(state for seen, _ in parsed for state in seen)))[0]
     offline = dataclasses.replace(agent, step_size=1.0, online=False, policy="random")
@@ -45,10 +47,8 @@ def train_batch(
         v.pending.clear()
         return total
 
-    weights[:] = start + _rest(update, start)
-    v.waiting[0] = False
-    learner._run.forget()
-    return learner
+    rested = start + _rest(update, start)
+    return Learner(dataclasses.replace(agent, initial_value=rested), states, 1, discount=discount)
 
 
 def _rest(update: Any, start: Floats) -> Floats:
@@ -71,7 +71,7 @@ def _rest(update: Any, start: Floats) -> Floats:
 
 
 def _parse(number: int, items: list[Any]) -> Episode:
-    if len(items) < 2:
+    if not isinstance(items, list | tuple) or len(items) < 2:
         raise SterlingError(f"Episode {number} must list at least a state and a reward.")
     rewards = [checks.number(f"Each reward of episode {number}", item) for item in items[1::2]]
     return list(map(plain, items[::2])), rewards

@@ -21,8 +21,8 @@ from sterling.experiments.comparison import Comparison, Outcome, Variant
 from sterling.experiments.metrics import Metric, metric_for
 from sterling.experiments.problems import for_agent, source_maker
 from sterling.loop.agent import Agent
-from sterling.loop.learner import Diverged, Learner
-from sterling.loop.run import Run, check_is_agent
+from sterling.loop.learner import Learner
+from sterling.loop.run import Diverged, Run, check_is_agent
 from sterling.progress import progress
 from sterling.simulators.env import EnvSource
 from sterling.simulators.source import Source
@@ -52,7 +52,9 @@ def compare(
     unit, length = ("steps", steps) if episodes is None else ("episodes", episodes)
     length = checks.count(unit, length)
     seeds = (
-        range(checks.count("seeds", seeds)) if np.isscalar(seeds) else list(map(checks.seed, seeds))
+        list(map(checks.seed, seeds))
+        if np.ndim(seeds) == 1
+        else range(checks.count("seeds", seeds))
     )
     if not seeds or len(set(seeds)) < len(seeds):
         raise SterlingError("seeds must be a count, or a list of different seeds.")
@@ -67,7 +69,7 @@ def compare(
 
     # Every variant is built first, so that a bad one is refused before anything compiles.
     samples = [plan.run(index, seeds[0]) for index in range(len(variants))]
-    plan.metrics = [metric_for(metric, run) for run in samples]
+    plan.metrics = [metric_for(metric, run, getattr(make(), "model", None)) for run in samples]
     for run in samples:
         run.compiled("interact")
     jobs = list(itertools.product(range(len(variants)), seeds))

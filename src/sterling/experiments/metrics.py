@@ -12,6 +12,7 @@ from sterling.errors import SterlingError
 from sterling.experiments.evaluation import evaluate
 from sterling.loop.learner import Learner
 from sterling.loop.run import Run
+from sterling.models import MDP
 from sterling.planning.solving import Unbounded, solve
 
 
@@ -21,7 +22,8 @@ class Metric(NamedTuple):
     """Trains to each mark of "steps" or "episodes". Returns the curve, and the run's mean."""
 
 
-def metric_for(metric: Any, run: Run) -> Metric:
+def metric_for(metric: Any, run: Run, model: MDP | None) -> Metric:
+    """`model` is the problem as given, before the agent has changed it."""
     if callable(metric):
         return Metric(
             getattr(metric, "__name__", "<").replace("_", " ").partition("<")[0] or "metric",
@@ -31,7 +33,6 @@ def metric_for(metric: Any, run: Run) -> Metric:
     if metric in ("return", "length"):
         name = "cost" if metric == "return" and run.source.sign < 0 else metric
         return Metric(f"episode {name}", functools.partial(_online, metric))
-    model = run.task.model
     if model is None:
         raise SterlingError(
             f"metric={metric!r} needs a model, and {run.source.name} is a simulator."
@@ -74,10 +75,9 @@ def _gap(model: Any, objective: dict[str, Any]) -> Callable[[Learner], float]:
 def _at_marks(function: Callable[[Learner], float]) -> Callable[..., tuple[Floats, float]]:
     def measure(learner: Learner, unit: str, marks: Integers) -> tuple[Floats, float]:
         more: Any = np.diff(marks, prepend=0).tolist()
-        curve = checks.floats(
-            "What metric returns", [function(learner.train(**{unit: n})) for n in more]
-        )
-        if curve.shape != marks.shape:
+        found = [function(learner.train(**{unit: n})) for n in more]
+        curve = checks.floats("What metric returns", found)
+        if curve.shape != marks.shape or None in found:
             raise SterlingError("metric must return one number.")
         return curve, float(curve.mean())
 

@@ -51,6 +51,11 @@ class Linear:
         if inspect.isclass(self.features):
             raise SterlingError(f"features must be an instance: {self.features.__name__}().")
 
+        if inspect.isfunction(self.features) and not inspect.signature(self.features).parameters:
+            raise SterlingError(
+                f"features must take an observation. Call it: {self.features.__name__}()."
+            )
+
     def basis(self, states: Space, callbacks: Callbacks) -> Basis:
         if isinstance(states, Labels):
             return _listed(self._matrix(states))

@@ -8,9 +8,10 @@ from numpy.random import Generator
 
 from sterling.arrays import Array, Flags, Floats
 from sterling.compiled import part
+from sterling.compiled.rows import put
 from sterling.errors import SterlingError
 from sterling.loop.interaction import Actor
-from sterling.simulators.steps import Steps, Transition, copy_row
+from sterling.simulators.steps import Steps, Transition
 
 
 @part
@@ -47,8 +48,8 @@ class Held(NamedTuple):
     first: Flags
 
     def keep(self, steps: Steps, row: int) -> None:
-        copy_row(steps.state, self.state, row)
-        copy_row(steps.action, self.action, row)
+        put(self.state, row, steps.state[row])
+        put(self.action, row, steps.action[row])
         self.reward[row], self.discount[row] = steps.reward[row], steps.discount[row]
         self.first[row] = steps.first[row]
 

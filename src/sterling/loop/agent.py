@@ -8,6 +8,7 @@ from sterling.errors import SterlingError
 from sterling.loop.task import Task
 from sterling.models import MDP
 from sterling.policies.schedules import Decay, Schedule, Visits
+from sterling.simulators.source import Source
 
 
 def setting(default: Any, description: str) -> Any:
@@ -51,6 +52,10 @@ class Agent:
 
     def target(self) -> Any:
         """The policy whose values are learned, or None if that is the greedy one."""
+        return None
+
+    def time_limit(self, source: Source) -> int | None:
+        """Where to cut episodes off, on a problem that has no time limit."""
         return None
 
     def to_train_on(self, model: MDP | None) -> MDP | None:

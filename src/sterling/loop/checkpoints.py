@@ -72,8 +72,8 @@ def restore(run: Run, path: PathLike, header: dict[str, Any], arrays: dict[str, 
         ]
         if forms[0] != forms[1]:
             raise SterlingError(
-                f"{path} does not fit this agent and problem: {name} is {forms[0]} in the file, "
-                f"and {forms[1]} here. Give the agent and the problem that it was trained with."
+                f"{path} does not fit this agent and problem, which differ from it in {name}. Give "
+                "the agent, with the same settings, and the problem that it was trained with."
             )
         state[name][...] = arrays[name]
     for name, values in _histories(run).items():
@@ -90,11 +90,10 @@ def _settings(run: Run, arrays: dict[str, Array]) -> Any:
     """The agent as JSON, or None if it holds code. Arrays are put in `arrays`, and named."""
 
     def describe(setting: Any) -> Any:
-        setting = (
+        if not (isinstance(setting, str) and setting == "random") and not run.task.is_asked(
             setting
-            if isinstance(setting, str) and setting == "random"
-            else run.task.tables.get(id(setting), setting)
-        )
+        ):
+            setting = run.task.tables.get(id(setting), setting)
         if dataclasses.is_dataclass(setting) and is_ours(type(setting)) and not callable(setting):
             settings = {
                 f.name: describe(getattr(setting, f.name)) for f in dataclasses.fields(setting)
@@ -106,6 +105,12 @@ def _settings(run: Run, arrays: dict[str, Array]) -> Any:
             return setting
         if isinstance(setting, tuple) and all(type(item) in (int, float) for item in setting):
             return {"tuple": setting}
+        if hasattr(setting, "tocoo"):
+            entries = setting.tocoo()
+            return {
+                "sparse": list(map(describe, (entries.data, *entries.coords))),
+                "shape": entries.shape,
+            }
         array = np.asarray(setting)
         if array.dtype.kind not in "biuf":
             raise TypeError("a file cannot hold this setting")
@@ -122,6 +127,11 @@ def rebuild(setting: Any, arrays: dict[str, Array], classes: Mapping[str, type])
     """The inverse of `_settings`. It makes instances of `classes` only."""
     if not isinstance(setting, dict):
         return setting
+    if "sparse" in setting:
+        from scipy import sparse
+
+        values, *places = (arrays[piece["array"]] for piece in setting["sparse"])
+        return sparse.csr_array((values, places), setting["shape"])
     if "tuple" in setting:
         return tuple(setting["tuple"])
     if "array" in setting:

@@ -7,19 +7,11 @@ import numpy as np
 from sterling import checks
 from sterling.arrays import Array, Floats, Integers
 from sterling.compiled import part
+from sterling.compiled.rows import put
 from sterling.simulators.steps import Transition
 from sterling.spaces import Space
 
 _FIRST_CAPACITY = 2**13
-
-
-@part
-def _put(target: Array, row: int, state: Any) -> None:
-    if target.ndim == 1:
-        target[row] = state
-    else:
-        for axis in range(target.shape[1]):
-            target[row, axis] = state[axis]
 
 
 class Visit(NamedTuple):
@@ -61,8 +53,8 @@ class Episode(NamedTuple):
     def add(self, step: Transition, next_action: int, ratio: float) -> None:
         t = 0 if step.first else self.steps[0]
         now, then = self.row(t), self.row(t + 1)
-        _put(self.states, now, step.state)
-        _put(self.states, then, step.next_state)
+        put(self.states, now, step.state)
+        put(self.states, then, step.next_state)
         self.actions[now], self.actions[then] = step.action, next_action
         self.numbers[now, 0], self.numbers[now, 1], self.numbers[now, 2] = (
             step.reward,

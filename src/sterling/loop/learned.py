@@ -82,13 +82,14 @@ class Learned:
         row = self.row(observation)
         if self._target is None or not self.by_action:
             return float(row.max())
-        return float(row @ self.task.asker(self._target)(observation))
+        return float(row @ self.task.asker(self._target)(observation, np.ones(len(row), bool)))
 
     @cached_property
     def policy(self) -> Any:
         states, actions = self.task.states, self.task.actions
         if self._target is not None:
-            given = self.task.chances(self._target) if self.task.is_finite else self._target
+            listed = self.task.is_finite and not self.task.is_asked(self._target)
+            given = self.task.chances(self._target) if listed else self._target
             return as_policy(given, states, actions)
         if not isinstance(states, Labels):
             return GreedyPolicy(self)

@@ -15,7 +15,7 @@ from sterling.formats.results import Tabular
 from sterling.loop import checkpoints
 from sterling.loop.agent import Agent
 from sterling.loop.interaction import EPISODES, STEPS
-from sterling.loop.run import Run
+from sterling.loop.run import Diverged, Run
 from sterling.loop.runner import NEVER, EndlessEpisode, Runner
 from sterling.models.mdp import SIMULATOR_DISCOUNT
 from sterling.progress import progress
@@ -38,14 +38,6 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, learner: "Learner") -> None:
         super().__init__(f"stopped after {learner.steps:,} steps; see this exception's .learner")
         self.learner = learner
-
-
-class Diverged(SterlingError):
-    def __init__(self, steps: int) -> None:
-        super().__init__(
-            f"The values were no longer finite after {steps:,} steps. The likely cause is a step "
-            "size that is too large, or off-policy bootstrapping with features."
-        )
 
 
 class Learner(Tabular):
@@ -194,13 +186,13 @@ class Learner(Tabular):
             run.make_room()
             run.compiled("abandon")()
         try:
-            with progress("Training") as report, run.task.callbacks:
+            with progress("Training") as report, run:
                 runner.run(before[0] + steps, before[1] + episodes, longest, after_chunk)
-            if not (is_ours(type(run.agent)) or np.isfinite(self.weights).all()):
-                raise FloatingPointError  # A user's own arrays have no other guard.
-        except FloatingPointError:
+                if not (is_ours(type(run.agent)) or np.isfinite(self.weights).all()):
+                    raise FloatingPointError  # A user's own arrays have no other guard.
+        except Diverged:
             path = None  # The last checkpoint is worth more than these weights.
-            raise Diverged(self.steps) from None
+            raise
         finally:
             run.source.leave()
             if path is not None:
@@ -233,7 +225,7 @@ class Learner(Tabular):
         An observation that does not follow on from the last step starts a new episode.
         """
         source, run, steps = self._live, self._run, self._live.steps
-        with run.lock, run.task.callbacks:
+        with run:
             source.arrive(observation, mask, acting=True)
             if not steps.last[0] and steps.next_state.tobytes() != steps.state.tobytes():
                 run.make_room()
@@ -253,17 +245,14 @@ class Learner(Tabular):
     ) -> None:
         """Learn from what the last action led to."""
         source, run = self._live, self._run
-        with run.lock, run.task.callbacks:
+        with run:
             if not run.acted:
                 raise SterlingError("observe reports the outcome of an action. Call act first.")
             ended = source.record(reward, terminated, truncated)
             source.arrive(next_observation, next_mask, acting=False)
             source.steps.last[0] = ended
-            try:
-                run.make_room()
-                run.compiled("observe")()
-            except FloatingPointError:
-                raise Diverged(self.steps) from None
+            run.make_room()
+            run.compiled("observe")()
             run.acted = False
             if source.steps.last[0]:
                 run.record(run.tally.running_return, run.tally.running_length)

@@ -16,7 +16,12 @@ from sterling.loop.interaction import STEPS, abandon, act_live, interact, observ
 from sterling.loop.learned import Learned
 from sterling.loop.runner import NEVER, generators, new_tally
 from sterling.loop.task import Task
+from sterling.policies.given import Stranded
 from sterling.simulators.source import Source
+
+
+class Diverged(SterlingError):
+    """The values are no longer finite."""
 
 
 class Run:
@@ -36,7 +41,8 @@ class Run:
         self.agent: Agent = agent
         self.source, self.seed = source, checks.seed(seed)
         self.max_episode_steps: int | None = max_episode_steps
-        self.tally = new_tally(checks.discount(discount), max_episode_steps or source.time_limit)
+        limit = max_episode_steps or source.time_limit or agent.time_limit(source)
+        self.tally = new_tally(checks.discount(discount), limit)
         self.task = Task(source, self.tally.discount, self.tally.clock)
         self.actions = self.task.actions
         self._adopt(actor_for(agent.build(self.task), source.steps))
@@ -50,6 +56,26 @@ class Run:
         self.watch: Callable[[], None] = lambda: None
         """Called between chunks of training. Whatever it raises stops the training."""
         self._learned: tuple[int, Learned] | None = None
+
+    def __enter__(self) -> None:
+        self.lock.acquire()
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        """As a context, a run is held by one thread, and explains what compiled code raises."""
+        self.lock.release()
+        if kind is FloatingPointError:
+            raise Diverged(
+                f"The values were no longer finite after {self.tally.clock[STEPS]:,} steps. The "
+                "likely cause is a step size that is too large, or off-policy bootstrapping with "
+                "features."
+            ) from None
+        if kind is Stranded:
+            state = self.source.states.decode(self.source.steps.next_state[0])
+            raise SterlingError(
+                f"A policy has no available action in state {state!r}, which was reached. Give it "
+                f"one of {self.actions}, or a dict from those to probabilities."
+            ) from None
+        self.task.callbacks.__exit__(kind)
 
     def _adopt(self, actor: Any) -> None:
         self.actor, self.rule = actor, actor.rule
@@ -105,10 +131,6 @@ class Run:
                     Learned(agent.learned(self.rule), self.task, agent.target(), by_action),
                 )
             return self._learned[1]
-
-    def forget(self) -> None:
-        """For when the weights have changed without a step."""
-        self._learned = None
 
 
 def check_is_agent(agent: Any) -> None:

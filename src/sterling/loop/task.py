@@ -19,11 +19,12 @@ from sterling.loop.episode import Episode
 from sterling.models import MDP
 from sterling.models.following import match, takes
 from sterling.models.transitions import Draft
+from sterling.policies.fixed import Policy
 from sterling.policies.forms import as_policy
 from sterling.policies.given import Called, GivenChoice, Tabulated, even
 from sterling.policies.schedules import Rate, Schedule, check_rate, rate_of
 from sterling.simulators.source import Source
-from sterling.spaces import Labels, Space, Vector
+from sterling.spaces import Labels, Space
 
 
 @dataclass
@@ -147,28 +148,40 @@ class Task:
         if id(policy) not in self.tables:
             model = self.model or _free_choice(self.states, self.actions)
             given = as_policy(policy, model.states, model.actions)
-            weights = match(given, model.states, model.actions, model.transitions).weights
-            self.tables[id(policy)] = model.by_state_and_action(weights, 0.0)
+            matched = match(given, model.states, model.actions, model.transitions)
+            # Without a model, it is known only that a policy must be defined somewhere.
+            if matched.undefined.any() if self.model else matched.undefined.all():
+                model.under(given)
+            self.tables[id(policy)] = model.by_state_and_action(matched.weights, 0.0)
         return self.tables[id(policy)]
 
     def choice(self, policy: Any) -> GivenChoice:
         """Any form of policy, as a part."""
         if isinstance(policy, str) and policy == "random":
             return even(len(self.actions))
-        if not isinstance(self.states, Vector):
+        if self.is_finite and not self.is_asked(policy):
             return GivenChoice(Tabulated(frozen(self.chances(policy))))
-        states, ask = self.states, self.asker(policy)
-        state, chances = np.zeros(states.size), np.zeros(len(self.actions))
-        call = self.callbacks.add(lambda _: np.copyto(chances, ask(states.decode(state))))
-        return GivenChoice(Called(call, state, chances))
+        states, ask, state = self.states, self.asker(policy), self.states.buffer(1)
+        mask, chances = np.zeros(len(self.actions), bool), np.zeros(len(self.actions))
+        call = self.callbacks.add(
+            lambda _: np.copyto(chances, ask(states.decode(state[0]), mask.copy()))
+        )
+        return GivenChoice(Called(call, state, mask, chances))
+
+    def is_asked(self, policy: Any) -> bool:
+        """Whether a function must be called at each step, because its answers cannot be listed."""
+        unknown_masks = (
+            self.model is None and not isinstance(policy, Policy) and takes(policy, "mask")
+        )
+        return callable(policy) and (unknown_masks or not self.is_finite)
 
     def asker(self, policy: Any) -> Any:
-        """A function from an observation to a policy's probabilities."""
+        """A function from an observation and a mask to a policy's probabilities."""
         function: Any = as_policy(policy, self.states, self.actions)
-        extras = {"mask": None} if takes(function, "mask") else {}
+        masked = takes(function, "mask")
 
-        def ask(observation: Any) -> Floats:
-            chances = np.zeros(len(self.actions))
+        def ask(observation: Any, mask: Flags) -> Floats:
+            chances, extras = np.zeros(len(self.actions)), {"mask": mask} if masked else {}
             choice = (
                 dict.fromkeys(self.actions, 1 / len(chances))
                 if function == "random"

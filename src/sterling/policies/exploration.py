@@ -71,8 +71,8 @@ class Options(NamedTuple):
 class Greedy(NamedTuple):
     unused: int
 
-    def expectation(self, options: Options) -> float:
-        return options.best_value()
+    def discounted(self, options: Options, discount: float) -> float:
+        return discount * options.best_value()
 
 
 @part

@@ -54,7 +54,7 @@ def check_form(name: str, policy: Any) -> None:
         policy is None
         or listed
         or callable(policy)
-        or hasattr(policy, "policy")
+        or getattr(policy, "policy", None) not in (None, "random")
         or isinstance(policy, os.PathLike)
     ):
         raise SterlingError(f"{name} must be a policy, such as 'random', not {policy!r:.80}.")

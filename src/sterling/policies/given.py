@@ -5,10 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sterling.arrays import Floats, Integers
+from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.compiled import Callback, part
+from sterling.compiled.rows import put
 from sterling.errors import SterlingError
 from sterling.policies.exploration import Options
+
+
+class Stranded(Exception):
+    """A policy has no available action in a state that was reached."""
 
 
 class Row(NamedTuple):
@@ -19,7 +24,7 @@ class Row(NamedTuple):
 class Tabulated(NamedTuple):
     table: Floats
 
-    def row(self, state: int) -> Row:
+    def row(self, state: int, actions: Integers) -> Row:
         return Row(self.table[state])
 
 
@@ -27,19 +32,23 @@ class Tabulated(NamedTuple):
 class Even(NamedTuple):
     ones: Floats
 
-    def row(self, state: Any) -> Row:
+    def row(self, state: Any, actions: Integers) -> Row:
         return Row(self.ones)
 
 
 @part
 class Called(NamedTuple):
     function: Callback
-    scratch_state: Floats
+    scratch_state: Array
+    scratch_mask: Flags
     scratch_chances: Floats
 
-    def row(self, state: Floats) -> Row:
-        for axis in range(len(state)):
-            self.scratch_state[axis] = state[axis]
+    def row(self, state: Any, actions: Integers) -> Row:
+        put(self.scratch_state, 0, state)
+        for action in range(len(self.scratch_mask)):
+            self.scratch_mask[action] = False
+        for action in actions:
+            self.scratch_mask[action] = True
         self.function.run()
         return Row(self.scratch_chances)
 
@@ -55,13 +64,13 @@ class GivenChoice(NamedTuple):
         for action in actions:
             total += chances[action]
         if total == 0 and len(actions) > 1:
-            raise SterlingError("A policy has no available action in a state that was reached.")
+            raise Stranded
         return total
 
     def draw(self, state: Any, actions: Integers, rng: Generator) -> int:
         if len(actions) == 1:
             return actions[0]
-        chances, choice = self.rows.row(state).chances, actions[0]
+        chances, choice = self.rows.row(state, actions).chances, actions[0]
         left = rng.random() * self.total(chances, actions)
         for action in actions:
             if chances[action] > 0 and left >= 0:
@@ -71,7 +80,7 @@ class GivenChoice(NamedTuple):
     def chance(self, state: Any, actions: Integers, action: int) -> float:
         if len(actions) == 1:
             return 1.0
-        chances = self.rows.row(state).chances
+        chances = self.rows.row(state, actions).chances
         return chances[action] / self.total(chances, actions)
 
     def choose(self, options: Options, rng: Generator) -> int:
@@ -79,10 +88,17 @@ class GivenChoice(NamedTuple):
 
     def expectation(self, options: Options) -> float:
         """Σ_a π(a | S) Q(S, a)"""
-        chances, mean, total = self.rows.row(options.state).chances, 0.0, 0.0
+        chances, mean, total = self.rows.row(options.state, options.actions).chances, 0.0, 0.0
         for action in options.actions:
             mean, total = mean + chances[action] * options.values[action], total + chances[action]
         return mean / total if total > 0 else options.mean_value()
+
+    def discounted(self, options: Options, discount: float) -> float:
+        """γ Σ_a π(a | S) Q(S, a). The policy need not be defined where γ is 0."""
+        if discount == 0:
+            return 0.0
+        self.total(self.rows.row(options.state, options.actions).chances, options.actions)
+        return discount * self.expectation(options)
 
 
 @part
@@ -107,9 +123,13 @@ class OffPolicy(NamedTuple):
     latest: Floats
 
     def act(self, state: Any, actions: Integers, rng: Generator) -> int:
+        wanted, taken = self.policy.rows.row(state, actions), self.behavior.rows.row(state, actions)
+        for action in actions:
+            if wanted.chances[action] > 0 and taken.chances[action] == 0 and len(actions) > 1:
+                raise SterlingError("behavior never takes an action that the policy may take.")
         action = self.behavior.draw(state, actions, rng)
-        wanted = self.policy.chance(state, actions, action)
-        self.latest[0] = wanted / self.behavior.chance(state, actions, action)
+        chance = self.policy.chance(state, actions, action)
+        self.latest[0] = chance / self.behavior.chance(state, actions, action)
         return action
 
     def ratio(self) -> float:

@@ -1,6 +1,7 @@
 """Simulators that are written as compiled code: users' own, and the twins of Gymnasium's."""
 
 import functools
+import inspect
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -48,9 +49,12 @@ class Simulator:
     name: str = "the simulator"
 
     def __post_init__(self) -> None:
-        if not (hasattr(self.dynamics, "start") and hasattr(self.dynamics, "sample")):
+        if not all(
+            inspect.ismethod(getattr(self.dynamics, name, None)) for name in ("start", "sample")
+        ):
             raise SterlingError(
-                "dynamics needs start(out, rng) and sample(state, action, out, rng)."
+                "dynamics must be an object with "
+                "start(out, rng) and sample(state, action, out, rng)."
             )
         if (self.state_size is None) == hasattr(self.dynamics, "observe"):
             raise SterlingError("Give state_size if the dynamics have observe(), and only then.")

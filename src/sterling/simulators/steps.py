@@ -7,17 +7,8 @@ from numpy.random import Generator
 
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.compiled import part
+from sterling.compiled.rows import put
 from sterling.spaces import Space
-
-
-@part
-def copy_row(source: Array, target: Array, row: int) -> None:
-    """target[row] = source[row], where a row is a number or a vector."""
-    if source.ndim == 1:
-        target[row] = source[row]
-    else:
-        for i in range(source.shape[1]):
-            target[row, i] = source[row, i]
 
 
 @part
@@ -91,7 +82,7 @@ class Steps(NamedTuple):
 
     def advance(self, row: int) -> None:
         """S ← S′"""
-        copy_row(self.next_state, self.state, row)
+        put(self.state, row, self.next_state[row])
         self.span[row, 0], self.span[row, 1] = self.next_span[row, 0], self.next_span[row, 1]
 
 
