@@ -226,10 +226,15 @@ def test_sparse_features_are_saved(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "agent", [sl.MonteCarloControl(), sl.MonteCarloControl(exploring_starts=True), sl.GradientQ()]
+    ("agent", "problem"),
+    [
+        (sl.MonteCarloControl(), sl.problems.windy_gridworld),
+        (sl.MonteCarloControl(exploring_starts=True), sl.problems.gridworld),
+        (sl.GradientQ(), sl.problems.gridworld),
+    ],
 )
-def test_defaults_find_a_way_where_episodes_have_no_time_limit(agent):
-    model = sl.problems.gridworld(discount=0.99)
+def test_defaults_find_a_way_where_episodes_have_no_time_limit(agent, problem):
+    model = problem(discount=0.99)
     table = sl.compare(agent, model, 2e6, seeds=3, metric="gap", points=1)
     own = (
         sl.solve(model).start_value - sl.evaluate(sl.train(agent, model, 2e6, seed=0), model).value
