@@ -64,8 +64,8 @@ class MonteCarloControl(Control):
         # Off-policy, a first visit seldom has any weight left.
         first_visit = self.first_visit and self.behavior is None
         returns = Returns.of(task, len(task.actions), first_visit, mean)
-        if self.behavior is not None:
-            return OffPolicyRule(q, task.choice(self.behavior), returns, np.ones(1))
+        if isinstance(behavior, GivenChoice):
+            return OffPolicyRule(q, behavior, returns, np.ones(1))
         return OnPolicyRule(q, behavior, returns, np.array([self.exploring_starts] * 2))
 
 

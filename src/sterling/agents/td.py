@@ -36,9 +36,8 @@ class TD(MultiStep, SteppingPrediction):
             )
 
     def build(self, task: Task) -> Any:
-        v: Function = self.new_v(task)
-        if self.summed and not self.online:
-            v = offline(self.new_v(task))
+        values = self.new_v(task)
+        v: Function = offline(values) if self.summed and not self.online else values
         policies, method = self.new_policies(task), self.new_method(task, v, self.summed)
         return TDRule(v, policies) if method is None else MultiStepTDRule(v, policies, method)
 
