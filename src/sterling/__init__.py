@@ -8,6 +8,14 @@ __version__ = "0.1.0"
 # A name's module is imported on first use, so that a program pays only for what it needs.
 _HOMES = {
     "agents": [
+        "DQN",
+        "A2C",
+        "A3C",
+        "PPO",
+        "ActorCritic",
+        "FiniteDifference",
+        "NaturalActorCritic",
+        "Reinforce",
         "TD",
         "LSTD",
         "DifferentialSarsa",
@@ -31,7 +39,17 @@ _HOMES = {
     "experiments.evaluation": ["evaluate"],
     "experiments.simulator_contract": ["check_simulator"],
     "experiments.training": ["load", "train"],
-    "functions": ["Aggregate", "Fourier", "Linear", "Polynomial", "RadialBasis", "Table", "Tiles"],
+    "functions": [
+        "Network",
+        "Convolutional",
+        "Aggregate",
+        "Fourier",
+        "Linear",
+        "Polynomial",
+        "RadialBasis",
+        "Table",
+        "Tiles",
+    ],
     "loop.agent": ["Agent"],
     "loop.run": ["Diverged"],
     "loop.learner": ["Interrupted", "Learner"],
@@ -44,22 +62,31 @@ _HOMES = {
     "policies.fixed": ["Policy"],
     "policies.schedules": ["Decay", "Visits"],
     "simulators.dynamics": ["Simulator"],
+    "experiments.gradient": ["policy_gradient"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 
 if TYPE_CHECKING:
     from sterling import problems as problems
+    from sterling.agents import A2C as A2C
+    from sterling.agents import A3C as A3C
+    from sterling.agents import DQN as DQN
     from sterling.agents import LSTD as LSTD
+    from sterling.agents import PPO as PPO
     from sterling.agents import TD as TD
+    from sterling.agents import ActorCritic as ActorCritic
     from sterling.agents import DifferentialSarsa as DifferentialSarsa
     from sterling.agents import DoubleQLearning as DoubleQLearning
     from sterling.agents import EmphaticTD as EmphaticTD
     from sterling.agents import ExpectedSarsa as ExpectedSarsa
+    from sterling.agents import FiniteDifference as FiniteDifference
     from sterling.agents import GradientQ as GradientQ
     from sterling.agents import GradientTD as GradientTD
     from sterling.agents import MonteCarlo as MonteCarlo
     from sterling.agents import MonteCarloControl as MonteCarloControl
+    from sterling.agents import NaturalActorCritic as NaturalActorCritic
     from sterling.agents import QLearning as QLearning
+    from sterling.agents import Reinforce as Reinforce
     from sterling.agents import Sarsa as Sarsa
     from sterling.compiled import part as part
     from sterling.errors import SterlingError as SterlingError
@@ -69,12 +96,15 @@ if TYPE_CHECKING:
     from sterling.experiments.contract import check_agent as check_agent
     from sterling.experiments.estimate import Estimate as Estimate
     from sterling.experiments.evaluation import evaluate as evaluate
+    from sterling.experiments.gradient import policy_gradient as policy_gradient
     from sterling.experiments.simulator_contract import check_simulator as check_simulator
     from sterling.experiments.training import load as load
     from sterling.experiments.training import train as train
     from sterling.functions import Aggregate as Aggregate
+    from sterling.functions import Convolutional as Convolutional
     from sterling.functions import Fourier as Fourier
     from sterling.functions import Linear as Linear
+    from sterling.functions import Network as Network
     from sterling.functions import Polynomial as Polynomial
     from sterling.functions import RadialBasis as RadialBasis
     from sterling.functions import Table as Table

@@ -62,6 +62,13 @@ def floats(name: str, value: Any) -> Floats:
     raise SterlingError(f"{name} must be an array of real numbers, with rows of equal length.")
 
 
+def finite(name: str, value: Any) -> Floats:
+    array = floats(name, value)
+    if not (np.abs(array) <= 1e100).all():
+        raise SterlingError(f"{name} must be a finite number, or an array of them.")
+    return array
+
+
 def fits_in_memory(what: str, size: float, advice: str) -> None:
     """Refuse a job that needs more bytes than the machine has, before anything is allocated."""
     if size > 2**28:

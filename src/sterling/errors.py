@@ -14,3 +14,10 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> SterlingError:
     near = get_close_matches(str(name), names, n=1)
     advice = f"Did you mean {near[0]!r}? " if near else ""
     return SterlingError(f"Unknown {kind} {name!r}. {advice}Choose from: {', '.join(names)}.")
+
+
+def missing_extra(what: str, package: str, extra: str) -> SterlingError:
+    return SterlingError(
+        f"{what} needs {package}. Install it with `pip install '.[{extra}]'` in Sterling's clone, "
+        f"or with `pip install {extra}`."
+    )

@@ -1,7 +1,7 @@
 """Differential SARSA (Sutton and Barto 2018, section 10.3)."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -28,7 +28,9 @@ class DifferentialSarsa(OnPolicyControl):
 
     gain_step_size: Schedule | None = setting(None, "β, for the estimate of the average reward.")
 
-    averages: ClassVar[bool] = True
+    @property
+    def averages(self) -> bool:
+        return True
 
     def __post_init__(self) -> None:
         super().__post_init__()

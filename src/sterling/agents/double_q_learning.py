@@ -23,7 +23,10 @@ class DoubleQLearning(Control):
         first, second = self.new_q(task), self.new_q(task)
         return DoubleQRule(first, second, self.new_behavior(task), np.zeros(len(task.actions)))
 
-    def learned(self, rule: "DoubleQRule") -> Values:
+    def learned(self, rule: "DoubleQRule") -> Any:
+        """The mean of two networks' weights is not the mean of their values, so one is taken."""
+        if not isinstance(rule.first, Values):
+            return rule.first
         return rule.first._replace(weights=(rule.first.weights + rule.second.weights) / 2)
 
 

@@ -29,6 +29,7 @@ class Corrected(Stepping):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.require_linear(type(self).__name__)
         if self.second_step_size is not None:
             check_rate("second_step_size", self.second_step_size, math.inf)
 

@@ -29,6 +29,7 @@ class LSTD(Prediction):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.require_linear("LSTD")
         checks.number("trace_decay", self.trace_decay, 0, 1)
         checks.number("regularization", self.regularization, 0)
 

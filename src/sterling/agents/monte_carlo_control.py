@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sterling.agents.returns import Returns, logarithm
+from sterling.agents.returns import Returns, logarithm, patience
 from sterling.agents.settings import Control
 from sterling.arrays import Flags, Floats, Integers
 from sterling.compiled import part
@@ -18,10 +18,8 @@ from sterling.models import MDP
 from sterling.policies.exploration import Behavior, EpsilonGreedyChoice
 from sterling.policies.given import GivenChoice
 from sterling.policies.schedules import Schedule, Visits
-from sterling.simulators.live import LiveSource
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
-from sterling.spaces import Labels
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,10 +40,7 @@ class MonteCarloControl(Control):
     tabular_scale: ClassVar[float] = 4
 
     def time_limit(self, source: Source) -> int | None:
-        """Nothing is learned until an episode ends, and a greedy policy may never end one."""
-        if type(source) is LiveSource:
-            return None
-        return max(1_000, 4 * len(source.states) if isinstance(source.states, Labels) else 0)
+        return patience(source)
 
     def to_train_on(self, model: MDP | None) -> MDP | None:
         if not self.exploring_starts:

@@ -10,6 +10,16 @@ from sterling.compiled import part
 from sterling.functions.values import Function
 from sterling.loop.episode import Episode
 from sterling.loop.task import Task
+from sterling.simulators.live import LiveSource
+from sterling.simulators.source import Source
+from sterling.spaces import Labels
+
+
+def patience(source: Source) -> int | None:
+    """A time limit for agents that learn nothing until an episode ends, which it may never do."""
+    if type(source) is LiveSource:
+        return None
+    return max(1_000, 4 * len(source.states) if isinstance(source.states, Labels) else 0)
 
 
 @part

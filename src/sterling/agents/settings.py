@@ -10,9 +10,10 @@ from sterling import checks
 from sterling.arrays import Flags
 from sterling.errors import SterlingError
 from sterling.functions import Linear, Table
+from sterling.functions.networks.kinds import Neural
 from sterling.functions.values import Values
 from sterling.loop.agent import Agent, setting
-from sterling.loop.task import Task
+from sterling.loop.task import Kind, Task, check_function
 from sterling.policies.exploration import Behavior, EpsilonGreedyChoice, SoftmaxChoice
 from sterling.policies.forms import check_form
 from sterling.policies.given import OffPolicy, OnPolicy
@@ -24,21 +25,27 @@ BEHAVIOR = "A policy to act by: a table's file, or 'random'."
 @dataclass(frozen=True, kw_only=True)
 class ValueAgent(Agent):
     initial_value: Any = setting(0.0, "The value that everything starts with.")
-    function: Table | Linear | None = setting(None, "Table(), or such as Linear(Tiles(8, 8)).")
+    function: Kind | None = setting(None, "Table(), Linear(Tiles(8, 8)) or Network(64, 64).")
     behavior: Any = setting(None, BEHAVIOR)
+
+    default_activation: ClassVar[str | None] = None
+    """Of the network that the agent takes on continuous states. Without one, it takes tiles."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not (np.abs(checks.floats("initial_value", self.initial_value)) <= 1e100).all():
-            raise SterlingError("initial_value must be a finite number, or an array of them.")
-        if not isinstance(self.function, Table | Linear | None):
-            raise SterlingError(
-                f"function must be Table() or Linear(...), not {self.function!r:.80}."
-            )
+        checks.finite("initial_value", self.initial_value)
+        check_function("function", self.function)
         check_form("behavior", self.behavior)
 
+    def chosen(self, task: Task) -> Kind:
+        return task.function(self.function, self.default_activation)
+
     def is_tabular(self, task: Task) -> bool:
-        return isinstance(task.function(self.function), Table)
+        return isinstance(self.chosen(task), Table)
+
+    def require_linear(self, method: str) -> None:
+        if isinstance(self.function, Neural):
+            raise SterlingError(f"{method} is for a table or linear features, not for a network.")
 
     def require_coverage(self, task: Task, needed: Flags) -> None:
         """Nothing can be learned about an action that is never taken."""
@@ -60,13 +67,14 @@ class Stepping(ValueAgent):
 
     linear_pace: ClassVar[tuple[float, float]] = (0.1, 20_000)
     """With features, the default step's share of the error, and the steps until that halves."""
+    network_step: ClassVar[Schedule] = Visits(50_000, "step", start=5e-4)
     tabular_scale: ClassVar[float] = 50
     """In a table, the visits until the default step halves."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.step_size is not None:
-            high = math.inf if isinstance(self.function, Linear) else 1
+            high = math.inf if isinstance(self.function, Linear | Neural) else 1
             check_rate("step_size", self.step_size, high, above=True)
 
     def reach(self, task: Task) -> float:
@@ -76,6 +84,8 @@ class Stepping(ValueAgent):
     def alpha(self, task: Task) -> Schedule:
         if self.step_size is not None:
             return self.step_size
+        if isinstance(self.chosen(task), Neural):
+            return self.network_step
         if self.is_tabular(task):
             return Visits(scale=self.tabular_scale, start=1 / self.reach(task))
         share, scale = self.linear_pace
@@ -129,6 +139,7 @@ class Control(Stepping):
 
     linear_pace: ClassVar[tuple[float, float]] = (0.5, 50_000)
     tabular_epsilon: ClassVar[Schedule] = Visits(scale=1_000, per="state")
+    fitted_epsilon: ClassVar[Schedule] = Decay(0.1, 0.001, 100_000, shape="exponential")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -154,11 +165,7 @@ class Control(Stepping):
             return task.choice(self.behavior)
         if self.temperature is not None:
             return SoftmaxChoice(task.rate(self.temperature), np.zeros(len(task.actions)))
-        default = (
-            self.tabular_epsilon
-            if self.is_tabular(task)
-            else Decay(0.1, 0.001, 100_000, shape="exponential")
-        )
+        default = self.tabular_epsilon if self.is_tabular(task) else self.fitted_epsilon
         return EpsilonGreedyChoice(task.rate(default if self.epsilon is None else self.epsilon))
 
     def needed(self, task: Task) -> Flags:

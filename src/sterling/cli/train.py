@@ -20,7 +20,7 @@ train_app = typer.Typer(
 )
 
 Save = Annotated[Path | None, Option(help="Save the learner here, as it goes and at the end.")]
-Out = Annotated[Path | None, Option(help="Write the greedy policy: .csv, .tsv, .xlsx or .parquet.")]
+Out = Annotated[Path | None, Option(help="Write the policy: .csv, .tsv, .xlsx or .parquet.")]
 
 
 def add_agents() -> None:
@@ -79,6 +79,9 @@ def _train(
     column: o.Column = None,
     encoding: o.Encoding = None,
     settings: o.Settings = None,
+    keep_best: Annotated[
+        bool, Option("--keep-best", help="Evaluate the policy as it learns, and keep the best.")
+    ] = False,
     save: Save = None,
     out: Out = None,
     plot: o.Plot = None,
@@ -88,7 +91,7 @@ def _train(
     source = o.problem_of(problem, start, minimize, column, encoding, settings, as_model=False)
     limit: Any = max_episode_steps or getattr(source, "time_limit", None)
     _go_on(
-        sl.train(agent, source, 0, None, discount, seed, limit),
+        sl.train(agent, source, 0, None, discount, seed, limit, keep_best=keep_best),
         steps,
         episodes,
         save,
@@ -131,17 +134,16 @@ def _go_on(
         print(f"Stopped after {learner.steps:,} steps.{advice}", file=sys.stderr)
     if out:
         learner.policy.save(out)
-    facts = (
-        attributes(
-            learner,
-            "steps episodes discount seed gain returns lengths "
-            + ("states values" if hasattr(learner.states, "__len__") else "weights"),
-        )
-        if json
-        else None
-    )
-    show(learner, facts)
+    show(learner, _facts(learner) if json else None)
     if plot:
         learner.plot(plot)
     if stopped:
         raise typer.Exit(130)
+
+
+def _facts(learner: Any) -> dict[str, Any]:
+    facts = attributes(learner, "steps episodes discount seed gain returns lengths evaluations")
+    try:
+        return facts | attributes(learner, "states values")
+    except sl.SterlingError:  # The states are continuous, or the agent learns no values.
+        return facts | attributes(learner, "weights")

@@ -24,7 +24,7 @@ from sterling.loop.agent import Agent
 from sterling.loop.learner import Learner
 from sterling.loop.run import Diverged, Run, check_is_agent
 from sterling.progress import progress
-from sterling.simulators.env import EnvSource
+from sterling.simulators.env import EnvSimulator
 from sterling.simulators.source import Source
 
 
@@ -73,7 +73,9 @@ def compare(
     for run in samples:
         run.compiled("interact")
     jobs = list(itertools.product(range(len(variants)), seeds))
-    outcomes = list(_carry_out(plan, jobs, callable(metric) or any(map(_needs_python, samples))))
+    needs_python = callable(metric) or any(map(_needs_python, samples))
+    may_fork = all(run.task.callbacks.survives_fork for run in samples)
+    outcomes = list(_carry_out(plan, jobs, needs_python, may_fork))
     first = samples[0]
     facts = {
         "problem": first.source.name,
@@ -117,7 +119,7 @@ def _variants(agents: Any, settings: Any) -> list[Variant]:
 
 def _needs_python(run: Run) -> bool:
     return (
-        isinstance(run.source, EnvSource)
+        isinstance(run.source.simulator, EnvSimulator)
         or bool(run.task.callbacks.calls)
         or not is_compiled((run.actor, run.source.simulator))
     )
@@ -160,11 +162,13 @@ def _inherited_outcome(variant: int, seed: int) -> Outcome:
     return _inherited[-1].outcome(variant, seed)
 
 
-def _carry_out(plan: _Plan, jobs: list[tuple[int, int]], needs_python: bool) -> Iterator[Outcome]:
+def _carry_out(
+    plan: _Plan, jobs: list[tuple[int, int]], needs_python: bool, may_fork: bool
+) -> Iterator[Outcome]:
     """Compiled runs share threads. Runs that need the interpreter get a process each, on Linux."""
     workers, work = min(cores(), len(jobs)), plan.outcome
     pool: Executor = ThreadPoolExecutor(1 if needs_python else workers)
-    if needs_python and workers > 1 and sys.platform == "linux":
+    if needs_python and may_fork and workers > 1 and sys.platform == "linux":
         context = multiprocessing.get_context("fork")
         plan.stopped, work = context.Event(), _inherited_outcome
         pool = ProcessPoolExecutor(workers, context, _inherited.append, (plan,))

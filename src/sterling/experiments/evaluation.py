@@ -19,6 +19,7 @@ from sterling.planning.objective import Objective
 from sterling.policies.fixed import Policy
 from sterling.policies.forms import Given, as_policy
 from sterling.problems import in_catalog
+from sterling.simulators.several import VectorSource
 from sterling.simulators.source import Source
 from sterling.text import plural
 
@@ -77,6 +78,8 @@ def evaluate(
             )
         discount = 1.0 if discount is None else checks.discount(discount)
         source, count = source_of(problem, horizon), episodes or EPISODES
+        if isinstance(source, VectorSource):
+            raise SterlingError("evaluate takes a single env, not a vector env.")
         paired = baseline is not None
         estimates = [
             _simulated(one, source, count, discount, horizon, seed, paired) for one in policies

@@ -1,5 +1,6 @@
 """The forms in which users give a problem."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,7 @@ from sterling.problems import in_catalog
 from sterling.simulators.dynamics import DynamicsSource, Simulator
 from sterling.simulators.env import EnvId, EnvSource
 from sterling.simulators.model import ModelSource
+from sterling.simulators.several import VectorSource
 from sterling.simulators.source import Source
 from sterling.simulators.twins import TWINS
 
@@ -34,22 +36,27 @@ def source_of(problem: Any, max_episode_steps: int | None = None) -> Source:
     if isinstance(problem, EnvId):
         if problem.id in TWINS and not problem.options:
             return DynamicsSource(TWINS[problem.id](), problem)
-        env = make_env(problem.id, **{"max_episode_steps": max_episode_steps, **problem.options})
+        options = {"max_episode_steps": max_episode_steps, **problem.options}
+        make = functools.partial(make_env, problem.id, **options)
+        env = make()
         # Only Gymnasium's own envs are known to do just what their P says.
         if type(env.unwrapped).__module__.startswith("gymnasium.envs.") and not obstacle(env):
             return ModelSource(MDP.from_gymnasium(env), twin=True)
-        return EnvSource(env, problem)
+        return EnvSource(env, problem, make)
     import gymnasium
 
     env = problem() if callable(problem) else problem
     if isinstance(env, MDP | Simulator):
         return source_of(env)
+    maker = problem if callable(problem) else None
+    if isinstance(env, gymnasium.vector.VectorEnv):
+        return VectorSource(env, maker)
     if not isinstance(env, gymnasium.Env):
         raise SterlingError(
-            "A problem is a model, a catalog name, a Simulator, a Gymnasium id, a single "
+            "A problem is a model, a catalog name, a Simulator, a Gymnasium id, a "
             f"gymnasium.Env or a function that makes one, not {env!r:.80}."
         )
-    return EnvSource(env)
+    return EnvSource(env, None, maker)
 
 
 def for_agent(agent: Any, source: Source) -> Source:

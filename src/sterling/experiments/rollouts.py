@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +11,9 @@ from numpy.random import Generator
 from sterling.arrays import INDEX, Flags, Floats, Integers, frozen, offsets_of, owners, signed
 from sterling.compiled import Callback, Callbacks, PythonCall, bind, part
 from sterling.errors import SterlingError
-from sterling.functions.values import Values
+from sterling.loop.acting import LearnedPolicy
 from sterling.loop.actors import EachStep
 from sterling.loop.interaction import EPISODES, Actor, Tally, interact
-from sterling.loop.learned import GreedyPolicy
 from sterling.loop.runner import NEVER, EndlessEpisode, Runner, generators, new_tally
 from sterling.models import MDP
 from sterling.models.following import at_step, depends_on_step, match, takes, undefined_error
@@ -77,23 +77,11 @@ class _Ask(NamedTuple):
         pass
 
 
-@part
-class _Greedy(NamedTuple):
-    """A rule that takes the first of the best actions, and learns nothing."""
-
-    q: Values
-
-    def act(self, state: Any, actions: Integers, rng: Generator) -> int:
-        return self.q.at(state, actions).first_best()
-
-    def learn(self, step: Any, rng: Generator) -> None:
-        pass
-
-
-def _fits(policy: GreedyPolicy, source: Source) -> bool:
+def _fits(policy: LearnedPolicy, source: Source) -> bool:
     """Whether a policy's weights can be used as they are, without going through labels."""
-    shapes = [space.buffer(0).shape for space in (policy.learned.task.states, source.states)]
-    return shapes[0] == shapes[1] and policy.actions == source.actions
+    shapes = [space.buffer(0).shape for space in (policy.states, source.states)]
+    alike = policy.states == source.states or not isinstance(policy.states, Labels)
+    return alike and shapes[0] == shapes[1] and policy.actions == source.actions
 
 
 def cutoff(discount: float) -> int | None:
@@ -120,16 +108,14 @@ def returns_of(
     `final` gives a model's terminal values, and says that its policy can be tabulated.
     """
     limit = min(time_limit or NEVER, cutoff(discount) or NEVER)
-    tally, (rng, chance) = new_tally(discount, limit, discount), generators(seed)
+    tally, (rng, chance, _) = new_tally(discount, limit, discount), generators(seed)
     listed = isinstance(policy, Policy | StagedPolicy | str)
     actor: Actor
     callbacks = Callbacks()
-    if isinstance(policy, GreedyPolicy) and _fits(policy, source):
-        actor, explain, callbacks = (
-            EachStep(_Greedy(policy.learned.function)),
-            lambda: None,
-            policy.learned.task.callbacks,
-        )
+    lock: Any = nullcontext()
+    if isinstance(policy, LearnedPolicy) and _fits(policy, source):
+        actor, explain = EachStep(policy.rule), lambda: None
+        callbacks, lock = policy.snapshot.callbacks, policy.snapshot.lock
     elif isinstance(source, ModelSource) and (final is not None or listed):
         actor, explain = _lookup(policy, source, tally, final)
     else:
@@ -147,7 +133,7 @@ def returns_of(
         report(tally.clock[EPISODES] / episodes, f"{tally.clock[EPISODES]:,} episodes")
 
     try:
-        with progress("Evaluating") as report, callbacks:
+        with progress("Evaluating") as report, lock, callbacks:
             for until in range(1, episodes + 1) if paired else [episodes]:
                 if paired:
                     source.seed(Generator(np.random.SFC64([seed, until])))

@@ -6,6 +6,7 @@ from sterling import functions
 from sterling.agents import AGENTS
 from sterling.arrays import Array
 from sterling.errors import SterlingError
+from sterling.experiments.judging import best_for
 from sterling.experiments.problems import for_agent, source_of
 from sterling.files import PathLike
 from sterling.formats import archive
@@ -36,15 +37,18 @@ def train(
     max_episode_steps: int | None = None,
     *,
     checkpoint: PathLike | None = None,
+    keep_best: bool | int = False,
 ) -> Learner:
     """Train until `steps` or `episodes` is reached, whichever comes first.
 
     `problem` is a model, a Gymnasium id, an env or a function that makes one. `discount` is the
     model's by default, and 0.99 on other problems. With `checkpoint`, the learner is saved there
-    every few seconds and when training stops for any reason.
+    every few seconds and when training stops for any reason. With `keep_best`, the policy is
+    evaluated every 5,000 steps, or every so many, and `learner.policy` is the best one so far.
     """
     source = for_agent(agent, source_of(problem, max_episode_steps))
     run = Run(agent, source, discount, seed, max_episode_steps)
+    run.best = best_for(run, keep_best)
     return Learner.of(run).train(steps, episodes, checkpoint=checkpoint)
 
 
@@ -69,6 +73,7 @@ def load(path: PathLike, *, agent: Agent | None = None, problem: Any = None) -> 
     if source.sign != header["sign"]:
         raise SterlingError(f"{path} and this problem differ on whether rewards are costs.")
     run = Run(agent, source, header["discount"], header["seed"], header["max_episode_steps"])
+    run.best = best_for(run, header.get("keep_best", False), strict=False)
     checkpoints.restore(run, path, header, arrays)
     return Learner.of(run)
 

@@ -2,5 +2,16 @@
 
 from sterling.functions.features import Aggregate, Fourier, Polynomial, RadialBasis, Tiles
 from sterling.functions.kinds import Linear, Table
+from sterling.functions.networks.kinds import Convolutional, Network
 
-__all__ = ["Aggregate", "Fourier", "Linear", "Polynomial", "RadialBasis", "Table", "Tiles"]
+__all__ = [
+    "Aggregate",
+    "Convolutional",
+    "Fourier",
+    "Linear",
+    "Network",
+    "Polynomial",
+    "RadialBasis",
+    "Table",
+    "Tiles",
+]

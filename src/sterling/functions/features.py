@@ -51,10 +51,7 @@ class Features:
         raise NotImplementedError
 
     def scaling(self, low: Floats, high: Floats) -> Scaling:
-        low, high = (
-            own if given is None else _per_dimension(name, given, len(own))
-            for name, given, own in [("low", self.low, low), ("high", self.high, high)]
-        )
+        low, high = bounds_from(self.low, self.high, low, high)
         # Gymnasium writes "no bound" as the largest float32.
         unbounded = np.flatnonzero(~(np.maximum(np.abs(low), np.abs(high)) < 1e30))
         if len(unbounded):
@@ -63,9 +60,18 @@ class Features:
                 f"{name} needs bounds, and dimensions {unbounded.tolist()} of the observations "
                 f"have none. Give them, as in function=Linear({name}(low=[...], high=[...]))."
             )
-        if (high < low).any():
-            raise SterlingError(f"low must not be above high, as {low} is above {high}.")
         return Scaling(np.array(low, float), 1 / np.where(high > low, high - low, 1.0))
+
+
+def bounds_from(low: Any, high: Any, own_low: Floats, own_high: Floats) -> tuple[Floats, Floats]:
+    """The bounds that a user gave, or else the space's own."""
+    low, high = (
+        own if given is None else _per_dimension(name, given, len(own))
+        for name, given, own in [("low", low, own_low), ("high", high, own_high)]
+    )
+    if (high < low).any():
+        raise SterlingError(f"low must not be above high, as {low} is above {high}.")
+    return low, high
 
 
 def _per_dimension(name: str, given: Any, dimensions: int) -> Floats:

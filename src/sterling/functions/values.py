@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from sterling.arrays import INDEX, Array, Flags, Floats, Integers, signed
-from sterling.compiled import kernel, part
+from sterling.compiled import part
+from sterling.functions.networks.values import NetworkTrace, NetworkValues
 from sterling.policies.exploration import Options
 from sterling.policies.schedules import Rate
 
@@ -52,6 +53,18 @@ class Trace(NamedTuple):
             feature, value = x.item(i)
             self.amount[self.place(feature, action)] += amount * value
 
+    def add_each(self, state: Any, amounts: Floats, factor: float) -> None:
+        """The same for every column, with factor · amounts[column]."""
+        for column in range(len(amounts)):
+            if amounts[column] != 0:
+                self.add(state, column, factor * amounts[column])
+
+    def add_trace(self, other: "Trace", amount: float) -> None:
+        """z ← z + amount · other"""
+        amount = finite(amount * other.scale[0] / self.scale[0])
+        for i in range(other.alive[0]):
+            self.amount[self.place_of(other.weight[i])] += amount * other.amount[i]
+
     def replace(self, state: Any, action: int, amount: float) -> None:
         """z ← amount, where x is 1."""
         x, amount = self.features.of(state), amount / self.scale[0]
@@ -67,6 +80,19 @@ class Trace(NamedTuple):
             feature, value = x.item(i)
             total += self.amount[self.place(feature, action)] * value
         return total * self.scale[0]
+
+    def inner(self, vector: Floats) -> float:
+        """z · vector"""
+        total = 0.0
+        for i in range(self.alive[0]):
+            total += vector[self.weight[i]] * self.amount[i]
+        return total * self.scale[0]
+
+    def squared_length(self) -> float:
+        total = 0.0
+        for i in range(self.alive[0]):
+            total += self.amount[i] ** 2
+        return total * self.scale[0] ** 2
 
     def add_into(self, vector: Floats, amount: float) -> None:
         """vector ← vector + amount · z"""
@@ -149,6 +175,16 @@ class Values(NamedTuple):
             feature, value = x.item(i)
             self.weights[feature, self.column(action)] += amount * value
 
+    def add_each(self, state: Any, amounts: Floats, factor: float) -> None:
+        """The same for every column, with factor · amounts[column]."""
+        for column in range(len(amounts)):
+            self.add(state, column, factor * amounts[column])
+
+    def add_vector(self, vector: Floats, amount: float) -> None:
+        """w ← w + amount · vector"""
+        for i in range(len(vector)):
+            self.scratch_flat[i] += finite(amount * vector[i])
+
     def move_toward(self, state: Any, action: int, target: float) -> None:
         """w ← w + α [target − w · x] x"""
         error = target - self.value(state, action)
@@ -160,17 +196,21 @@ class Values(NamedTuple):
 
     def dot(self, z: Trace) -> float:
         """w · z"""
-        total = 0.0
-        for i in range(z.alive[0]):
-            total += self.scratch_flat[z.weight[i]] * z.amount[i]
-        return total * z.scale[0]
+        return z.inner(self.scratch_flat)
 
     def end_episode(self) -> None:
         pass
 
+    def tabulate(self, states: Array, out: Floats) -> None:
+        for row in range(len(states)):
+            for column in range(out.shape[1]):
+                out[row, column] = self.value(states[row], column)
 
-def trace_for(values: "Function") -> Trace:
+
+def trace_for(values: "Function") -> Any:
     values = values.values if isinstance(values, Offline) else values
+    if isinstance(values, NetworkValues):
+        return NetworkTrace(values.network, np.zeros_like(values.network.optimizer.weights))
     size, width = values.weights.size, values.weights.shape[1]
     slot, index = np.zeros((2, size), INDEX)
     return Trace(values.features, width, slot, index, np.zeros(size), np.zeros(1, int), np.ones(1))
@@ -180,13 +220,16 @@ def trace_for(values: "Function") -> Trace:
 class Offline(NamedTuple):
     """Values whose changes add up unseen, and are made when the episode ends."""
 
-    values: Values
-    pending: Trace
+    values: Values | NetworkValues
+    pending: Any
     waiting: Flags
     """While this is set, they wait longer: for the end of a batch."""
 
     def cell(self, state: Any) -> int:
         return self.values.cell(state)
+
+    def at(self, state: Any, actions: Integers) -> Options:
+        return self.values.at(state, actions)
 
     def value(self, state: Any, action: int) -> float:
         return self.values.value(state, action)
@@ -197,10 +240,11 @@ class Offline(NamedTuple):
     def add(self, state: Any, action: int, amount: float) -> None:
         self.pending.add(state, action, finite(amount))
 
-    def add_trace(self, z: Trace, amount: float) -> None:
-        amount = finite(amount * z.scale[0])
-        for i in range(z.alive[0]):
-            self.pending.amount[self.pending.place_of(z.weight[i])] += amount * z.amount[i]
+    def add_each(self, state: Any, amounts: Floats, factor: float) -> None:
+        self.pending.add_each(state, amounts, finite(factor))
+
+    def add_trace(self, z: Any, amount: float) -> None:
+        self.pending.add_trace(z, amount)
 
     def end_episode(self) -> None:
         if not self.waiting[0]:
@@ -208,16 +252,8 @@ class Offline(NamedTuple):
             self.pending.clear()
 
 
-def offline(values: Values) -> Offline:
+def offline(values: Values | NetworkValues) -> Offline:
     return Offline(values, trace_for(values), np.zeros(1, bool))
 
 
-Function: TypeAlias = Values | Offline
-
-
-@kernel
-def tabulate(values: Values, states: Array, out: Floats) -> None:
-    """The value of every column in each of the states."""
-    for row in range(len(states)):
-        for column in range(out.shape[1]):
-            out[row, column] = values.value(states[row], column)
+Function: TypeAlias = Values | NetworkValues | Offline

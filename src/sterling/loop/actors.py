@@ -8,9 +8,10 @@ from numpy.random import Generator
 
 from sterling.arrays import Array, Flags, Floats
 from sterling.compiled import part
-from sterling.compiled.rows import put
+from sterling.compiled.rows import put, put_action
 from sterling.errors import SterlingError
 from sterling.loop.interaction import Actor
+from sterling.loop.rollout import InRollouts
 from sterling.simulators.steps import Steps, Transition
 
 
@@ -18,7 +19,7 @@ from sterling.simulators.steps import Steps, Transition
 def _act_each(rule: Any, steps: Steps, rng: Generator) -> bool:
     for row in range(len(steps.rows)):
         actions = steps.choices[steps.span[row, 0] : steps.span[row, 1]]
-        steps.action[row] = rule.act(steps.state[row], actions, rng)
+        put_action(steps.action, row, rule.act(steps.state[row], actions, rng))
     return True
 
 
@@ -95,6 +96,8 @@ class WithNextAction(NamedTuple):
 
 
 def actor_for(rule: Any, steps: Steps) -> Actor:
+    if hasattr(rule, "rollout"):
+        return InRollouts(rule)
     if not (hasattr(rule, "act") and hasattr(rule, "learn")):
         raise SterlingError(
             f"An agent's build must return a rule with act and learn, not {rule!r}."

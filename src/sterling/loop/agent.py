@@ -8,6 +8,7 @@ from sterling.errors import SterlingError
 from sterling.loop.task import Task
 from sterling.models import MDP
 from sterling.policies.schedules import Decay, Schedule, Visits
+from sterling.simulators.several import VectorSource
 from sterling.simulators.source import Source
 
 
@@ -20,8 +21,12 @@ def setting(default: Any, description: str) -> Any:
 class Agent:
     """An agent's settings. A subclass is a frozen dataclass whose defaults work."""
 
-    averages: ClassVar[bool] = False
-    """Whether it maximizes the average reward. Its rule then has `gain`, a one-item array."""
+    takes_continuous_actions: ClassVar[bool] = False
+
+    @property
+    def averages(self) -> bool:
+        """Whether it maximizes the average reward. Its rule then has `gain`, a one-item array."""
+        return False
 
     def __post_init__(self) -> None:
         """A setting must be of the same kind as its default. A schedule counts as a number."""
@@ -49,6 +54,22 @@ class Agent:
                 "learned(rule)."
             )
         return rule.q
+
+    def actor(self, rule: Any) -> tuple[Any, Any] | None:
+        """The function and the distribution of a policy that is learned directly."""
+        return None
+
+    def to_run_on(self, source: Source) -> Source:
+        """The source, or one with as many envs as the agent steps side by side."""
+        if isinstance(source, VectorSource):
+            raise SterlingError(
+                f"{type(self).__name__} takes a single env. Vector envs are for A2C, A3C and PPO."
+            )
+        return source
+
+    def helpers_for(self, source: Source) -> list[Source]:
+        """A source for each further thread that learns on the same weights."""
+        return []
 
     def target(self) -> Any:
         """The policy whose values are learned, or None if that is the greedy one."""

@@ -12,9 +12,13 @@ from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.archive import write_archive
 from sterling.loop.episode import Episode
+from sterling.loop.learned import Learned
 from sterling.loop.run import Run
 
 KIND = "learner"
+
+_PER_ENV = ("steps.", "running_", "agent.rule.rollout.")
+"""What is dropped when a learner goes on with another number of envs."""
 
 
 def _state(run: Run) -> dict[str, Array]:
@@ -56,8 +60,16 @@ def save(run: Run, path: PathLike) -> None:
         "max_episode_steps": run.max_episode_steps,
         "generators": [rng.bit_generator.state for rng in (run.rng, run.source.rng)],
         "acted": run.acted,
+        "surplus": run.surplus,
+        "keep_best": run.best.every if run.best else False,
         "episode_size": max((len(e.actions) for e in parts_of(run.actor, Episode)), default=0),
     }
+    if best := run.best:
+        arrays |= {
+            "best.steps": np.array(best.steps, np.int64),
+            "best.values": np.array(best.values),
+        }
+        arrays |= {"best.weights": best.kept.deciding.weights} if best.kept else {}
     histories = {name: np.array(values) for name, values in _histories(run).items()}
     write_archive(path, KIND, header, arrays | _state(run) | histories)
 
@@ -65,8 +77,10 @@ def save(run: Run, path: PathLike) -> None:
 def restore(run: Run, path: PathLike, header: dict[str, Any], arrays: dict[str, Array]) -> None:
     """Put a new run in the saved state."""
     run.enlarge(header["episode_size"])
-    state = _state(run)
+    state, alike = _state(run), len(arrays["steps.last"]) == run.source.rows
     for name in sorted({*state, *(name for name in arrays if name.startswith("agent."))}):
+        if not alike and name.startswith(_PER_ENV):
+            continue
         forms = [
             (a[name].shape, a[name].dtype.name) if name in a else None for a in (arrays, state)
         ]
@@ -80,10 +94,16 @@ def restore(run: Run, path: PathLike, header: dict[str, Any], arrays: dict[str, 
         values.frombytes(arrays[name].tobytes())
     for rng, saved in zip((run.rng, run.source.rng), header["generators"], strict=True):
         rng.bit_generator.state = saved
-    if run.source.resume(header["source"], arrays):
+    if run.source.resume(header["source"], arrays) and alike:
         run.acted = header["acted"]
     else:
         run.source.steps.last[:] = True
+    run.surplus = header.get("surplus", run.surplus)
+    if best := run.best:
+        best.steps, best.values = arrays["best.steps"].tolist(), arrays["best.values"].tolist()
+        if best.steps:
+            best.kept = Learned(run.agent, run.rule, run.task)
+            best.kept.deciding.weights[...] = arrays["best.weights"]
 
 
 def _settings(run: Run, arrays: dict[str, Array]) -> Any:
@@ -111,7 +131,7 @@ def _settings(run: Run, arrays: dict[str, Array]) -> Any:
                 "sparse": list(map(describe, (entries.data, *entries.coords))),
                 "shape": entries.shape,
             }
-        array = np.asarray(setting)
+        array = np.asarray(None if callable(setting) else setting)
         if array.dtype.kind not in "biuf":
             raise TypeError("a file cannot hold this setting")
         arrays[name := f"setting.{len(arrays)}"] = array

@@ -36,12 +36,13 @@ class Episode(NamedTuple):
     states: Array
     actions: Integers
     numbers: Floats
-    """For each visit: the reward, the discount, the ratio, and two notes of the agent's."""
+    """For each visit: the reward, the discount, the ratio, two notes of the agent's, and a vector
+    that it attaches."""
 
     @classmethod
-    def of(cls, states: Space, latest: int | None = None) -> "Episode":
+    def of(cls, states: Space, latest: int | None = None, attached: int = 0) -> "Episode":
         size = _FIRST_CAPACITY if latest is None else 2 << latest.bit_length()
-        empty = states.buffer(size), np.zeros(size, np.int64), np.zeros((size, 5))
+        empty = states.buffer(size), np.zeros(size, np.int64), np.zeros((size, 5 + attached))
         return cls(latest is None, np.zeros(1, np.int64), *empty)
 
     def length(self) -> int:
@@ -50,18 +51,28 @@ class Episode(NamedTuple):
     def row(self, t: int) -> int:
         return t & (len(self.actions) - 1)
 
-    def add(self, step: Transition, next_action: int, ratio: float) -> None:
+    def extend(self, step: Transition) -> int:
+        """Keep a step's states, reward and discount, and return its time."""
         t = 0 if step.first else self.steps[0]
-        now, then = self.row(t), self.row(t + 1)
-        put(self.states, now, step.state)
-        put(self.states, then, step.next_state)
-        self.actions[now], self.actions[then] = step.action, next_action
-        self.numbers[now, 0], self.numbers[now, 1], self.numbers[now, 2] = (
-            step.reward,
-            step.discount,
-            ratio,
-        )
+        put(self.states, self.row(t), step.state)
+        put(self.states, self.row(t + 1), step.next_state)
+        self.numbers[self.row(t), 0], self.numbers[self.row(t), 1] = step.reward, step.discount
         self.steps[0] = t + 1
+        return t
+
+    def add(self, step: Transition, next_action: int, ratio: float) -> None:
+        t = self.extend(step)
+        self.actions[self.row(t)], self.actions[self.row(t + 1)] = step.action, next_action
+        self.numbers[self.row(t), 2] = ratio
+
+    def add_with(self, step: Transition, vector: Floats) -> None:
+        """Keep a vector in place of the action."""
+        at = self.row(self.extend(step))
+        for i in range(len(vector)):
+            self.numbers[at, 5 + i] = vector[i]
+
+    def attached(self, t: int) -> tuple[Floats]:
+        return (self.numbers[self.row(t)][5:],)
 
     def visit(self, t: int) -> Visit:
         at, numbers = self.row(t), self.numbers

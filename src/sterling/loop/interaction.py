@@ -56,6 +56,8 @@ class Tally(NamedTuple):
         steps.last[row] |= self.running_length[row] >= self.time_limit
 
     def add(self, steps: Steps, row: int) -> None:
+        if steps.idle[row]:
+            return
         self.clock[STEPS] += 1
         self.running_return[row] += self.running_weight[row] * steps.reward[row]
         self.running_weight[row] *= self.return_discount

@@ -5,45 +5,58 @@ from typing import Any
 
 import numpy as np
 
-from sterling.arrays import Array, Floats
-from sterling.compiled import bind, rebuilt
+from sterling.arrays import Floats
 from sterling.errors import SterlingError
 from sterling.functions.encoding import OneHot
-from sterling.functions.values import Offline, Values, tabulate
+from sterling.functions.snapshots import Snapshot
+from sterling.loop.acting import LearnedPolicy, chances_of
+from sterling.loop.agent import Agent
 from sterling.loop.task import Task
-from sterling.policies.fixed import Policy, allowed_by
+from sterling.policies.distributions import Argmax
+from sterling.policies.fixed import Policy
 from sterling.policies.forms import as_policy
-from sterling.policies.schedules import rate_of
 from sterling.spaces import Labels
 
 
 class Learned:
-    """Values are rewards here, never costs. `target` is the policy that they are of, if any."""
+    """Values are rewards here, never costs. `deciding` is the function behind the policy."""
 
-    def __init__(self, learned: Any, task: Task, target: Any, by_action: bool) -> None:
-        self.task, self._target, self.by_action = task, target, by_action
-        learned = learned.values if isinstance(learned, Offline) else learned
-        listed = not isinstance(learned, Values)
-        features = OneHot(len(learned)) if listed else rebuilt(learned.features, _own_scratch)
-        weights = np.array(learned if listed else learned.weights, float)
-        self.function = Values.of(features, weights, rate_of(0.0, 0, 0, task.clock))
-        self._offered = task.source.available() if task.is_finite and by_action else None
+    def __init__(self, agent: Agent, rule: Any, task: Task) -> None:
+        self.task, self._target, self._name = task, agent.target(), type(agent).__name__
+        learned, actor = agent.learned(rule), agent.actor(rule)
+        self.by_action = not hasattr(rule, "v")
+        self._estimates = None if learned is None else task.snapshot(learned)
+        self.deciding = task.snapshot(actor[0]) if actor else self.estimates
+        self.distribution = actor[1] if actor else None
+        listed = task.is_finite and isinstance(task.source.actions, Labels)
+        self._offered = task.source.available() if listed and (self.by_action or actor) else None
 
-    def _table(self, states: Array) -> Floats:
-        out = np.empty((len(states), self.function.weights.shape[1]))
-        with self.task.callbacks:
-            tabulate(self.function, states, out)
-        return out
+    @property
+    def estimates(self) -> Snapshot:
+        if self._estimates is None:
+            raise SterlingError(f"This {self._name} learns no values. Use evaluate on its policy.")
+        return self._estimates
 
-    @cached_property
-    def _all(self) -> Floats:
+    def _listed(self, snapshot: Snapshot) -> Floats:
         states = self.task.states
         if not isinstance(states, Labels):
             raise SterlingError(
                 f"{states} has too many states to list. Ask for value(observation), or weights."
             )
-        tabular = isinstance(self.function.features, OneHot)
-        return self.function.weights if tabular else self._table(np.arange(len(states)))
+        tabular = isinstance(getattr(snapshot, "features", None), OneHot)
+        return snapshot.weights if tabular else snapshot.table(np.arange(len(states)))
+
+    @cached_property
+    def _all(self) -> Floats:
+        return self._listed(self.estimates)
+
+    @cached_property
+    def _chances(self) -> Floats:
+        """Of the policy that the values are of, if that is not the greedy one."""
+        if self.distribution is None:
+            return self.task.chances(self._target)
+        assert self._offered is not None
+        return chances_of(self.distribution, self._listed(self.deciding), self._offered)
 
     @cached_property
     def q(self) -> Floats:
@@ -55,73 +68,33 @@ class Learned:
     def values(self) -> Floats:
         if not self.by_action:
             values = self._all[:, 0]
-        elif self._target is None:
+        elif self._target is None and self.distribution is None:
             values = np.nan_to_num(self.q.max(axis=1), nan=np.nan, neginf=0)
         else:
-            chances = self.task.chances(self._target) * np.isfinite(self.q)
+            chances = np.isfinite(self.q) * self._chances
             values = (chances * self._all).sum(axis=1) / np.maximum(chances.sum(axis=1), 1e-300)
         model = self.task.model
         return values if model is None else np.where(model.terminal, 0.0, values)
 
-    def row(self, observation: Any) -> Floats:
-        """The value of each action at one observation of a space that is not finite."""
-        point, out, compute = self._one
-        point[0] = self.task.states.encode(observation, "observation")
-        with self.task.callbacks:
-            compute()
-        return out[0].copy()
-
-    @cached_property
-    def _one(self) -> tuple[Array, Floats, Any]:
-        point, out = self.task.states.buffer(1), np.empty((1, self.function.weights.shape[1]))
-        return point, out, bind(tabulate, self.function, point, out)
-
     def value(self, observation: Any) -> float:
-        if isinstance(self.task.states, Labels):
-            return float(self.values[self.task.states.encode(observation, "observation")])
-        row = self.row(observation)
-        if self._target is None or not self.by_action:
+        states = self.task.states
+        if isinstance(states, Labels):
+            return float(self.values[states.encode(observation, "observation")])
+        row = self.estimates.table(states.encode(observation, "observation")[None])[0]
+        if not self.by_action or (self._target is None and self.distribution is None):
             return float(row.max())
-        return float(row @ self.task.asker(self._target)(observation, np.ones(len(row), bool)))
+        return float(row @ self.task.asker(self.policy)(observation, np.ones(len(row), bool)))
 
     @cached_property
     def policy(self) -> Any:
-        states, actions = self.task.states, self.task.actions
+        states, actions = self.task.states, self.task.source.actions
         if self._target is not None:
             listed = self.task.is_finite and not self.task.is_asked(self._target)
             given = self.task.chances(self._target) if listed else self._target
             return as_policy(given, states, actions)
-        if not isinstance(states, Labels):
-            return GreedyPolicy(self)
+        if not (isinstance(states, Labels) and isinstance(actions, Labels)):
+            return LearnedPolicy(self.deciding, self.distribution or Argmax(0), states, actions)
+        if self.distribution is not None:
+            return Policy.stochastic(states, actions, self._chances)
         choices = np.where(self.q.max(axis=1) > -np.inf, self.q.argmax(axis=1), -1)
         return Policy.deterministic(states, actions, choices, self.q.__getitem__)
-
-
-def _own_scratch(path: str, item: Any) -> Any:
-    """Another thread may read a snapshot while learning goes on."""
-    return item.copy() if path.startswith(".scratch") else item
-
-
-class GreedyPolicy:
-    """The best action by values that are computed for each observation."""
-
-    def __init__(self, learned: Learned) -> None:
-        self.learned, self.actions = learned, learned.task.actions
-
-    def _choice(self, observation: Any, mask: Any) -> int:
-        row = self.learned.row(observation)
-        if mask is not None:
-            row[~allowed_by(mask, self.actions)] = -np.inf
-        return int(row.argmax())
-
-    def __call__(self, observation: Any, mask: Any = None) -> Any:
-        return self.actions.decode(self._choice(observation, mask))
-
-    def probabilities(self, observation: Any, mask: Any = None) -> Floats:
-        return np.eye(len(self.actions))[self._choice(observation, mask)]
-
-    def save(self, path: Any) -> None:
-        raise SterlingError("A policy over continuous observations is no table. Save the learner.")
-
-    def __repr__(self) -> str:
-        return f"Policy: greedy, over {self.learned.task.states}"

@@ -14,13 +14,14 @@ from sterling.files import PathLike, check_writable
 from sterling.formats.results import Tabular
 from sterling.loop import checkpoints
 from sterling.loop.agent import Agent
+from sterling.loop.crew import Crew
 from sterling.loop.interaction import EPISODES, STEPS
 from sterling.loop.run import Diverged, Run
 from sterling.loop.runner import NEVER, EndlessEpisode, Runner
 from sterling.models.mdp import SIMULATOR_DISCOUNT
 from sterling.progress import progress
 from sterling.simulators.live import LiveSource
-from sterling.spaces import Labels, Space, space_of
+from sterling.spaces import Space, space_of
 from sterling.text import figure, plural, summary
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ class Learner(Tabular):
         return self._run.source.states
 
     @property
-    def actions(self) -> Labels:
+    def actions(self) -> Space:
         return self._run.actions
 
     @property
@@ -106,10 +107,15 @@ class Learner(Tabular):
         return lengths.values() if lengths.means else lengths.values().astype(np.int64)
 
     @property
-    def weights(self) -> Floats:
-        """A copy of the weights: a row per state or feature, and a column per action if any."""
+    def weights(self) -> Any:
+        """A copy of the weights: a row per state or feature, and a column per action if any.
+
+        A network's are a dict of arrays. A policy-gradient agent's are those of its policy.
+        """
         learned = self._run.learned()
-        weights = learned.function.weights
+        weights = learned.deciding.arrays()
+        if learned.distribution is not None or isinstance(weights, dict):
+            return weights
         return self._in_users_terms(weights if learned.by_action else weights[:, 0])
 
     @property
@@ -119,7 +125,7 @@ class Learner(Tabular):
 
     @property
     def values(self) -> Floats:
-        """Each state's value under `policy`."""
+        """Each state's value under `latest_policy`."""
         return self._in_users_terms(self._run.learned().values)
 
     def value(self, observation: Any) -> float:
@@ -127,8 +133,20 @@ class Learner(Tabular):
 
     @property
     def policy(self) -> Any:
-        """The agent's own `policy=`, or else the greedy one, which takes the first of equals."""
+        """The best that `keep_best` has found, and otherwise `latest_policy`."""
+        best = self._run.best
+        return best.kept.policy if best and best.kept else self.latest_policy
+
+    @property
+    def latest_policy(self) -> Any:
+        """The agent's own `policy=`; the distribution that it learned; or else the greedy one."""
         return self._run.learned().policy
+
+    @property
+    def evaluations(self) -> dict[int, float]:
+        """With `keep_best`, the policy's value after each number of steps."""
+        best, sign = self._run.best, self._run.source.sign
+        return {n: sign * v for n, v in zip(best.steps, best.values, strict=True)} if best else {}
 
     @property
     def gain(self) -> float | None:
@@ -169,6 +187,8 @@ class Learner(Tabular):
 
     def _train(self, runner: Runner, steps: int, episodes: int, path: PathLike | None) -> None:
         run, before = self._run, (self.steps, self.episodes)
+        goal = [sum(terms) for terms in zip(before, (steps, episodes), strict=True)]
+        goal = [asked - surplus for asked, surplus in zip(goal, run.surplus, strict=True)]
         due = time.monotonic() + CHECKPOINT_SECONDS
 
         def after_chunk(returns: Floats, lengths: Array) -> None:
@@ -187,8 +207,15 @@ class Learner(Tabular):
             run.compiled("abandon")()
         try:
             with progress("Training") as report, run:
-                runner.run(before[0] + steps, before[1] + episodes, longest, after_chunk)
-                if not (is_ours(type(run.agent)) or np.isfinite(self.weights).all()):
+                while (best := run.best) and best.due() <= goal[STEPS]:
+                    runner.run(best.due(), goal[EPISODES], longest, after_chunk)
+                    if self.steps < best.due():
+                        break
+                    best.consider(self.steps, run.learned())
+                runner.run(goal[STEPS], goal[EPISODES], longest, after_chunk)
+                run.surplus = np.maximum(run.tally.clock - goal, 0).tolist()
+                ours = is_ours(type(run.agent))
+                if not (ours or np.isfinite(run.learned().deciding.weights).all()):
                     raise FloatingPointError  # A user's own arrays have no other guard.
         except Diverged:
             path = None  # The last checkpoint is worth more than these weights.
@@ -206,8 +233,8 @@ class Learner(Tabular):
                 f"This learner has no simulator of {run.source.name}. Use act and observe, or "
                 "save it and give it one with load(path, problem=env)."
             )
-        run.compiled("interact")  # Now, while Ctrl-C still stops the compiler at once.
-        return Runner(lambda: run.compiled("interact")(), run.source, run.tally, run.make_room)
+        # The crew compiles now, while Ctrl-C still stops the compiler at once.
+        return Runner(Crew(run).interact, run.source, run.tally, run.make_room)
 
     @cached_property
     def _live(self) -> LiveSource:
@@ -284,6 +311,13 @@ class Learner(Tabular):
         measure = "Return" if self._run.source.sign > 0 else "Cost"
         return saved(learning_curve(self._run.returns.sizes(), self.returns, title, measure), path)
 
+    def _kept(self) -> str | None:
+        if not (best := self._run.best) or not best.values:
+            return None
+        steps = best.steps[best.index()]
+        among = plural(len(best.values), "evaluation")
+        return f"from step {steps:,}, the best of {among}, with {figure(self.evaluations[steps])}"
+
     def __repr__(self) -> str:
         source, recent = self._run.source, self._run.returns.latest[-100:]
         limit = min(self._run.tally.time_limit, source.time_limit or NEVER)
@@ -295,6 +329,7 @@ class Learner(Tabular):
                 if recent
                 else None
             ),
+            "policy": self._kept(),
             "gain": None if self.gain is None else f"{figure(self.gain)}, as estimated",
             "discount": None if self.agent.averages else self.discount,
             "time limit": plural(limit, "step") if limit < NEVER else None,

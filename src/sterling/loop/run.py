@@ -10,6 +10,7 @@ from sterling.compiled import bind, parts_of, rebuilt
 from sterling.errors import SterlingError
 from sterling.loop.actors import actor_for
 from sterling.loop.agent import Agent
+from sterling.loop.best import Best
 from sterling.loop.episode import Episode, enlarged, room_in
 from sterling.loop.history import History
 from sterling.loop.interaction import STEPS, abandon, act_live, interact, observe_live
@@ -17,6 +18,7 @@ from sterling.loop.learned import Learned
 from sterling.loop.runner import NEVER, generators, new_tally
 from sterling.loop.task import Task
 from sterling.policies.given import Stranded
+from sterling.simulators.several import VectorSource
 from sterling.simulators.source import Source
 
 
@@ -28,9 +30,16 @@ class Run:
     """Everything that changes as an agent learns, and so everything that a checkpoint holds."""
 
     def __init__(
-        self, agent: Any, source: Source, discount: Any, seed: Any, max_episode_steps: Any
+        self,
+        agent: Any,
+        source: Source,
+        discount: Any,
+        seed: Any,
+        max_episode_steps: Any,
+        leader: "Run | None" = None,
     ) -> None:
         check_is_agent(agent)
+        source = agent.to_run_on(source)
         if agent.averages and discount not in (None, 1):
             raise SterlingError(f"{type(agent).__name__} is undiscounted. Leave out the discount.")
         discount = 1.0 if agent.averages else source.discount if discount is None else discount
@@ -42,13 +51,24 @@ class Run:
         self.source, self.seed = source, checks.seed(seed)
         self.max_episode_steps: int | None = max_episode_steps
         limit = max_episode_steps or source.time_limit or agent.time_limit(source)
-        self.tally = new_tally(checks.discount(discount), limit)
-        self.task = Task(source, self.tally.discount, self.tally.clock)
-        self.actions = self.task.actions
+        if isinstance(source, VectorSource):
+            if max_episode_steps:
+                raise SterlingError(
+                    "Give max_episode_steps to make_vec: only it can reset one env."
+                )
+            limit = None
+        self.tally = new_tally(checks.discount(discount), limit, rows=source.rows)
+        self.rng, chance, first = generators(self.seed)
+        self.task = Task(
+            source, self.tally.discount, self.tally.clock, first, leader and leader.task
+        )
+        self.actions = source.actions if agent.takes_continuous_actions else self.task.actions
         self._adopt(actor_for(agent.build(self.task), source.steps))
-        self.rng, chance = generators(self.seed)
         source.seed(chance)
         self.returns, self.lengths = History(), History()
+        self.surplus = [0, 0]
+        """The steps and episodes beyond those asked for, since several envs step together."""
+        self.best: Best | None = None
         self.acted = False
         """Whether a live action awaits its outcome."""
         self.lock = threading.RLock()
@@ -66,8 +86,8 @@ class Run:
         if kind is FloatingPointError:
             raise Diverged(
                 f"The values were no longer finite after {self.tally.clock[STEPS]:,} steps. The "
-                "likely cause is a step size that is too large, or off-policy bootstrapping with "
-                "features."
+                "likely cause is a step size that is too large, off-policy bootstrapping with "
+                "features or a network, or rewards or observations too large for a network."
             ) from None
         if kind is Stranded:
             state = self.source.states.decode(self.source.steps.next_state[0])
@@ -76,6 +96,15 @@ class Run:
                 f"one of {self.actions}, or a dict from those to probabilities."
             ) from None
         self.task.callbacks.__exit__(kind)
+
+    def helpers(self) -> list["Run"]:
+        """A run for each further thread."""
+        sources, now = self.agent.helpers_for(self.source), int(self.tally.clock[STEPS])
+        seeds = generators([self.seed, now])[0].integers(2**62, size=len(sources))
+        return [
+            Run(self.agent, source, self.tally.discount, seed, self.max_episode_steps, self)
+            for source, seed in zip(sources, seeds, strict=True)
+        ]
 
     def _adopt(self, actor: Any) -> None:
         self.actor, self.rule = actor, actor.rule
@@ -125,11 +154,7 @@ class Run:
         now = 2 * int(self.tally.clock[STEPS]) + self.acted
         with self.lock:
             if self._learned is None or self._learned[0] != now:
-                agent, by_action = self.agent, not hasattr(self.rule, "v")
-                self._learned = (
-                    now,
-                    Learned(agent.learned(self.rule), self.task, agent.target(), by_action),
-                )
+                self._learned = now, Learned(self.agent, self.rule, self.task)
             return self._learned[1]
 
 

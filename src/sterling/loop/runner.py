@@ -20,21 +20,23 @@ _CHUNK_EPISODES = 2**16
 
 
 def generators(seed: int | list[int]) -> list[np.random.Generator]:
-    """Independent generators for the agent and for the simulator."""
-    children = np.random.SeedSequence(seed).spawn(2)
+    """Independent generators for the agent, for the simulator, and for the first weights."""
+    children = np.random.SeedSequence(seed).spawn(3)
     return [np.random.Generator(np.random.SFC64(child)) for child in children]
 
 
-def new_tally(discount: float, time_limit: int | None, return_discount: float = 1.0) -> Tally:
+def new_tally(
+    discount: float, time_limit: int | None, return_discount: float = 1.0, rows: int = 1
+) -> Tally:
     return Tally(
         discount=discount,
         time_limit=time_limit or NEVER,
         return_discount=return_discount,
         clock=np.zeros(2, np.int64),
         until=np.zeros(2, np.int64),
-        running_return=np.zeros(1),
-        running_weight=np.ones(1),
-        running_length=np.zeros(1, np.int64),
+        running_return=np.zeros(rows),
+        running_weight=np.ones(rows),
+        running_length=np.zeros(rows, np.int64),
         returns=np.zeros(_CHUNK_EPISODES),
         lengths=np.zeros(_CHUNK_EPISODES, np.int64),
     )
@@ -75,17 +77,17 @@ class Runner:
         """
         tally, clock, last = self._tally, self._tally.clock, self._source.steps.last
         while clock[STEPS] < steps and clock[EPISODES] < episodes and not self._stopping:
-            room = longest - (0 if last[0] else int(tally.running_length[0]))
+            room = longest - int((tally.running_length * ~last).max())
             if room <= 0:
                 raise EndlessEpisode(f"An episode has not ended after {longest:,} steps.")
             done, counted = clock.tolist()
             tally.until[STEPS] = min(steps, done + min(self._chunk, room, self._room()))
-            tally.until[EPISODES] = min(episodes, counted + _CHUNK_EPISODES)
+            tally.until[EPISODES] = min(episodes, counted + _CHUNK_EPISODES // 2)
             began = time.perf_counter()
             try:
                 if not self._loop():
                     explain()
-                    self._source.raise_failure()
+                    self._raise_failure()
                 pace = (int(clock[STEPS]) - done) / max(time.perf_counter() - began, 1e-9)
                 self._chunk = max(1, min(16 * self._chunk, int(pace * _CHUNK_SECONDS)))
             except BaseException:
@@ -94,6 +96,13 @@ class Runner:
             finally:
                 ended = np.arange(counted, clock[EPISODES]) % _CHUNK_EPISODES
                 after_chunk(tally.returns[ended], tally.lengths[ended])
+
+    def _raise_failure(self) -> None:
+        try:
+            self._source.raise_failure()
+        except SterlingError as error:
+            error.args = (f"{error} It happened at step {self._tally.clock[STEPS] + 1:,}.",)
+            raise
 
     @contextmanager
     def stopping_on_ctrl_c(self) -> Iterator[None]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,9 +12,16 @@ from sterling import checks
 from sterling.arrays import Flags, Floats, Integers, frozen
 from sterling.compiled import Callbacks
 from sterling.errors import SterlingError
-from sterling.functions import Linear, Table, Tiles
+from sterling.functions import Convolutional, Linear, Network, Table, Tiles
+from sterling.functions.encoding import OneHot
 from sterling.functions.kinds import Basis
-from sterling.functions.values import Values
+from sterling.functions.networks.batch import Batch, Shallow, plain_weights
+from sterling.functions.networks.kinds import Architecture, Neural, is_image
+from sterling.functions.networks.optimizers import Optimizer
+from sterling.functions.networks.values import NetworkValues
+from sterling.functions.snapshots import LinearSnapshot, NetworkSnapshot, Snapshot
+from sterling.functions.values import Offline, Values
+from sterling.loop.acting import LearnedPolicy
 from sterling.loop.episode import Episode
 from sterling.models import MDP
 from sterling.models.following import match, takes
@@ -26,12 +33,27 @@ from sterling.policies.schedules import Rate, Schedule, check_rate, rate_of
 from sterling.simulators.source import Source
 from sterling.spaces import Labels, Space
 
+Kind: TypeAlias = Table | Linear | Neural
+
+
+def check_function(name: str, function: Any) -> None:
+    if not isinstance(function, Kind | None):
+        raise SterlingError(
+            f"{name} must be Table(), Linear(...) or Network(...), not {function!r:.80}."
+        )
+
 
 @dataclass
 class Task:
     source: Source
     discount: float
     clock: Integers
+    rng: np.random.Generator
+    """For first weights."""
+    leader: "Task | None" = None
+    """The task whose batches this one's share their weights with, in the order of their making."""
+    shared: list[tuple[Optimizer, Floats, Any]] = field(default_factory=list)
+    """For each batch: its optimizer, its unit and its architecture."""
     callbacks: Callbacks = field(default_factory=Callbacks)
     tables: dict[int, Floats] = field(default_factory=dict)
     """By its id, each policy among the settings as an array, which a file can hold."""
@@ -46,7 +68,7 @@ class Task:
         if not isinstance(self.source.actions, Labels):
             raise SterlingError(
                 f"This agent needs a finite action space, and {self.source.actions} is continuous "
-                "or too large. Make it discrete, as gymnasium.wrappers.DiscretizeAction does."
+                "or too large. Use PPO, or make it discrete, as Gymnasium's DiscretizeAction does."
             )
         return self.source.actions
 
@@ -69,19 +91,26 @@ class Task:
         checks.fits_in_memory(what, 40 * rows * columns, "Use coarser spaces, or features.")
         return rows, columns
 
-    def function(self, chosen: Table | Linear | None) -> Table | Linear:
-        """A table on a finite space, and otherwise tiles, unless the user has chosen."""
+    def function(self, chosen: Kind | None, activation: str | None = None) -> Kind:
+        """Unless the user has chosen: a table on a finite space, and otherwise tiles or, for an
+        agent that names an `activation`, a network.
+        """
+        if chosen is None and activation is not None and not self.is_finite:
+            return Convolutional() if is_image(self.states) else Network(activation=activation)
         return chosen or self._default_function
 
     @cached_property
     def _default_function(self) -> Table | Linear:
         if isinstance(self.states, Labels):
-            return Table()
+            features = getattr(self.model, "features", None)
+            return Table() if features is None else Linear(features)
         # About as many tiles in all, however many dimensions there are.
         return Linear(Tiles(16, min(10, max(2, round(200 ** (1 / self.states.size))))))
 
-    def basis(self, function: Table | Linear | None) -> Basis:
+    def basis(self, function: Kind | None) -> Basis:
         function = self.function(function)
+        if isinstance(function, Neural):
+            raise SterlingError("This method is for a table or linear features, not a network.")
         if isinstance(function, Table):
             return function.basis(self.states, self.callbacks)
         if id(function) not in self._bases:
@@ -103,34 +132,104 @@ class Task:
 
     def action_values(
         self, step_size: Schedule, initial_value: Any = 0.0, function: Any = None
-    ) -> Values:
-        return self._values(len(self.actions), step_size, initial_value, function)
+    ) -> Any:
+        return self._values(len(self.actions), step_size, initial_value, function, False)
 
     def state_values(
         self, step_size: Schedule, initial_value: Any = 0.0, function: Any = None
-    ) -> Values:
-        return self._values(1, step_size, initial_value, function)
+    ) -> Any:
+        return self._values(1, step_size, initial_value, function, False)
 
-    def _values(self, columns: int, step_size: Schedule, initial: Any, function: Any) -> Values:
-        """`initial` is every state's value, or an array of weights. Rules always maximize."""
+    def preferences(self, columns: int, step_size: Schedule, initial: Any, function: Kind) -> Any:
+        """The outputs from which a distribution makes a policy."""
+        return self._values(columns, step_size, initial, function, True)
+
+    def _values(
+        self, columns: int, step_size: Schedule, initial: Any, function: Any, preferences: bool
+    ) -> Values | NetworkValues:
+        if isinstance(function, Neural):
+            network = self.batch(function, columns, 1, step_size, initial, preferences=preferences)
+            return NetworkValues(network, np.zeros(columns))
         basis = self.basis(function)
-        shape, start = self._checked(basis.size, columns), checks.floats("initial_value", initial)
+        weights = self._start(basis, columns, initial, preferences)
+        return Values.of(basis.encoding, weights, self.rate(step_size, columns))
+
+    def _start(self, basis: Basis, columns: int, initial: Any, preferences: bool) -> Floats:
+        """`initial` is every state's value, or an array of weights. Rules always maximize."""
+        name = "initial_preference" if preferences else "initial_value"
+        shape, start = self._checked(basis.size, columns), checks.floats(name, initial)
         if start.shape not in [(), shape[:1], shape]:
             raise SterlingError(
-                f"initial_value has shape {start.shape}. It must be a number, or weights of shape "
+                f"{name} has shape {start.shape}. It must be a number, or weights of shape "
                 f"{shape[:1]} or {shape}."
             )
         if start.ndim == 0 and start != 0:
             if basis.constant is None:
                 raise SterlingError(
-                    "These features cannot give all states the same value. Give initial_value as "
-                    f"an array of {basis.size:,} weights."
+                    f"These features cannot give all states the same value. Give {name} as an "
+                    f"array of {basis.size:,} weights."
                 )
             start = start * basis.constant
-        weights = np.zeros(shape)
+        weights, sign = np.zeros(shape), 1 if preferences else self.source.sign
         if start.any():
-            weights += self.source.sign * (start[:, None] if start.ndim == 1 else start)
-        return Values.of(basis.encoding, weights, self.rate(step_size, columns))
+            weights += sign * (start[:, None] if start.ndim == 1 else start)
+        return weights
+
+    def batch(
+        self,
+        function: Kind,
+        columns: int,
+        rows: int,
+        step_size: Schedule,
+        initial: Any,
+        *,
+        preferences: bool = False,
+        dueling: bool = False,
+        linear_optimizer: str = "sgd",
+    ) -> Batch:
+        """A function for up to so many `rows` at once. A policy's network starts nearly even."""
+        check_rate("step_size", step_size, math.inf, timed=True)
+        architecture: Architecture | Shallow
+        if isinstance(function, Neural):
+            if np.ndim(initial):
+                raise SterlingError("With a network, the initial value must be one number.")
+            architecture, settings = (
+                function.architecture(self.states),
+                (function.optimizer, function.clip),
+            )
+            checks.fits_in_memory(
+                "This network", 8 * architecture.size(rows), "Make it or its batches smaller."
+            )
+            body, head = architecture.initial(
+                columns + dueling, 0.01 if preferences else 0.1, self.rng
+            )
+            head[-1] = initial * (1 if preferences else self.source.sign)
+        else:
+            basis, settings = self.basis(function), (linear_optimizer, None)
+            architecture, body = Shallow(self.states, basis.encoding), np.zeros(0)
+            head = self._start(basis, columns, initial, preferences)
+            head = np.column_stack([head, head.mean(axis=1)]) if dueling else head
+        own = Optimizer.of(*settings, np.concatenate([body, head.ravel()], dtype=np.float32))
+        self.shared.append((own, np.ones(1), architecture))
+        if self.leader is not None:
+            led, _, _ = self.shared[-1] = self.leader.shared[len(self.shared) - 1]
+            own = led._replace(scratch_gradient=own.scratch_gradient)
+        batch = Batch.of(architecture, own, head.shape, rows, self.rate(step_size), self.callbacks)
+        return batch._replace(dueling=dueling, unit=self.shared[-1][1], place=len(self.shared) - 1)
+
+    def snapshot(self, function: Any) -> Snapshot:
+        """Of any function that was made here, or of an (S, A) array."""
+        function = function.values if isinstance(function, Offline) else function
+        function = function.network if isinstance(function, NetworkValues) else function
+        if isinstance(function, Values):
+            return LinearSnapshot(function.features, function.weights, self.callbacks)
+        if not isinstance(function, Batch):
+            return LinearSnapshot(OneHot(len(function)), np.array(function), self.callbacks)
+        architecture, weights = self.shared[function.place][2], plain_weights(function)
+        head = len(function.scratch_head), function.columns()
+        if isinstance(architecture, Shallow):
+            return LinearSnapshot(architecture.features, weights.reshape(head), self.callbacks)
+        return NetworkSnapshot(architecture, weights, head)
 
     def episode(self, latest: int | None = None) -> Episode:
         """A memory of the whole episode under way, or of its `latest` steps."""
@@ -181,6 +280,8 @@ class Task:
         masked = takes(function, "mask")
 
         def ask(observation: Any, mask: Flags) -> Floats:
+            if isinstance(function, LearnedPolicy) and function.actions == self.actions:
+                return function.probabilities(observation, mask if mask.any() else None)
             chances, extras = np.zeros(len(self.actions)), {"mask": mask} if masked else {}
             choice = (
                 dict.fromkeys(self.actions, 1 / len(chances))

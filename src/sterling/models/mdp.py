@@ -53,6 +53,8 @@ class MDP(Tabular):
     """The time limit of the env that the model came from. The model itself ignores it."""
     grid: tuple[int, tuple[str, ...]] | None = None
     """Where the states number the cells of a grid: its width, and each action's direction."""
+    features: Floats | None = None
+    """Where some states look alike: what a learner sees of each, unless it is given a function."""
 
     @classmethod
     def from_draft(

@@ -91,6 +91,7 @@ def pack(model: MDP) -> tuple[dict[str, Any], dict[str, Array]]:
     arrays = {"pairs": model.transitions.pairs, "start": model.start}
     names = ("action", "outcomes", "next_state", "probability", "reward", "terminated")
     arrays |= {name: getattr(draft, name) for name in names if getattr(draft, name) is not None}
+    arrays |= {} if model.features is None else {"features": model.features}
     arrays |= {f"measure.{i}": values for i, values in enumerate(draft.measures.values())}
     return header, {f"model.{name}": array for name, array in arrays.items()}
 
@@ -108,4 +109,5 @@ def unpack(header: dict[str, Any], arrays: dict[str, Array]) -> MDP:
         measures={name: own[f"measure.{i}"] for i, name in enumerate(header["measures"])},
     )
     details = {name: header[name] for name in ("name", "time_limit", "grid")}
+    details["features"] = own.get("features")
     return MDP.from_draft(draft, header["discount"], own["start"], header["minimize"], **details)

@@ -13,12 +13,13 @@ from sterling.spaces import Labels
 from sterling.text import listing, plural, summary
 
 
-def allowed_by(mask: Any, actions: Labels) -> Flags:
-    """A mask as booleans, checked."""
+def allowed_by(mask: Any, actions: Labels, *count: int) -> Flags:
+    """A mask as booleans, checked; or `count` masks."""
     allowed = np.asarray(mask)
-    if allowed.shape != (len(actions),) or not np.isin(allowed, (0, 1)).all():
+    if allowed.shape != (*count, len(actions)) or not ((allowed == 0) | (allowed == 1)).all():
         raise SterlingError(
             f"A mask holds 1 (allowed) or 0 for each of the {len(actions)} actions, not {mask!r}."
+            + "".join(f" Give one for each of the {rows:,} observations." for rows in count)
         )
     return allowed != 0
 
@@ -48,6 +49,38 @@ class Policy(Tabular):
         action = choices[choices >= 0]
         offsets = offsets_of(choices >= 0)
         return cls(states, actions, offsets, action, np.ones(len(action)), preferences)
+
+    @classmethod
+    def stochastic(cls, states: Labels, actions: Labels, chances: Floats) -> "Policy":
+        """From an (S, A) array."""
+        state, action = np.nonzero(chances)
+        offsets = offsets_of(np.bincount(state, minlength=len(states)))
+        return cls(states, actions, offsets, action, chances[state, action], chances.__getitem__)
+
+    def greedy(self) -> "Policy":
+        """The policy that always takes the likeliest action, or the first of those."""
+        ranked, acting = (
+            np.lexsort((-self.probability, owners(self.offsets))),
+            np.diff(self.offsets),
+        )
+        choices = np.full(len(self.states), -1)
+        choices[acting > 0] = self.action[ranked[self.offsets[:-1][acting > 0]]]
+        return Policy.deterministic(
+            self.states, self.actions, choices, self.preferences or self.row
+        )
+
+    def batch(self, observations: Any, masks: Any = None) -> Array:
+        """An array with an action for each of the observations."""
+        if masks is not None:
+            allowed = allowed_by(masks, self.actions, len(observations))
+            chosen = [self(*pair) for pair in zip(observations, allowed, strict=True)]
+            return self.actions.decode_all(np.array(list(map(self.actions.find, chosen)), int))
+        states = self.states.encode_all(observations, "state")
+        first, stop = (self.offsets[states + i].astype(np.int64) for i in (0, 1))
+        total = np.append(0, np.cumsum(self.probability))
+        drawn = np.searchsorted(total, total[first] + self.rng.random(len(states)), "right") - 1
+        actions = np.append(self.action, 0)[np.clip(drawn, first, stop - 1)].astype(np.int64)
+        return self.actions.decode_all(np.where(first < stop, actions, -1))
 
     def __call__(self, observation: Any, mask: Any = None) -> Any:
         """The action for an observation, drawn if there are several. None if it has no action."""

@@ -60,8 +60,15 @@ class Visits:
 Schedule: TypeAlias = float | Decay | Visits
 
 
-def check_rate(name: str, rate: Any, high: float, *, above: bool = False) -> None:
-    """A rate is a number or a schedule, and stays from 0 to `high`."""
+def check_rate(
+    name: str, rate: Any, high: float, *, above: bool = False, timed: bool = False
+) -> None:
+    """A rate is a number or a schedule, and stays from 0 to `high`.
+
+    A `timed` one serves many states at once, so it cannot count the visits to one.
+    """
+    if timed and getattr(rate, "per", None) in ("pair", "state"):
+        raise SterlingError(f"{name} is the same for all states here. Count per='step' instead.")
     if isinstance(rate, Decay | Visits):
         checks.number(f"The start of {name}", rate.start, 0, high, above=above)
         checks.number(f"The end of {name}", rate.end, 0, high)

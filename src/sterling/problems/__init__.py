@@ -7,6 +7,7 @@ from typing import Any
 
 from sterling.errors import SterlingError, unknown
 from sterling.models import MDP
+from sterling.problems.aliased import aliased_gridworld, short_corridor
 from sterling.problems.blackjack import blackjack
 from sterling.problems.car_rental import jacks_car_rental
 from sterling.problems.chains import chain_walk, forest, gambler, river_swim
@@ -29,6 +30,7 @@ from sterling.problems.student import student, student_mrp
 __all__ = [
     "CATALOG",
     "access_control",
+    "aliased_gridworld",
     "baird",
     "baird_features",
     "blackjack",
@@ -52,6 +54,7 @@ __all__ = [
     "random_walk_19",
     "random_walk_1000",
     "river_swim",
+    "short_corridor",
     "student",
     "student_mrp",
     "windy_gridworld",

@@ -162,7 +162,7 @@ def ranges_of(space: Space, name: str) -> list[range]:
 class DynamicsSource(Source):
     simulator: DynamicsStepper
 
-    def __init__(self, problem: Simulator, origin: EnvId | None = None) -> None:
+    def __init__(self, problem: Simulator, origin: EnvId | None = None, rows: int = 1) -> None:
         super().__init__()
         self.problem, self.origin, self.name = problem, origin, problem.name
         self.states = states = space_of(problem.observation_space, "observation_space")
@@ -173,7 +173,7 @@ class DynamicsSource(Source):
         digits, choices = ranges_of(states, "observation_space"), ranges_of(actions, "action_space")
         seen = states.size if isinstance(states, Vector) else len(digits)
         size = int(problem.state_size or seen)
-        self.steps = Steps.of(states, actions, np.arange(sum(map(len, choices)), dtype=INDEX))
+        self.steps = Steps.of(states, actions, np.arange(sum(map(len, choices)), dtype=INDEX), rows)
         self.simulator = DynamicsStepper(
             dynamics=problem.dynamics,
             observer=problem.dynamics if problem.state_size else _Transparent(0),
@@ -181,10 +181,13 @@ class DynamicsSource(Source):
             sizes=np.array(list(map(len, digits)), np.int64),
             single=getattr(problem.observation_space, "dtype", None) == np.float32,
             first_action=sum(values.start for values in choices),
-            state=np.zeros((1, size)),
+            state=np.zeros((rows, size)),
             scratch_next=np.zeros(size),
             scratch_seen=np.zeros(seen),
         )
+
+    def another(self, rows: int = 1) -> "DynamicsSource":
+        return DynamicsSource(self.problem, self.origin, rows)
 
     def available(self) -> Flags:
         assert isinstance(self.states, Labels)
@@ -193,8 +196,9 @@ class DynamicsSource(Source):
     def raise_failure(self) -> None:
         if not _is_action(self.steps.action, 0, len(self.steps.choices)):
             super().raise_failure()
-        if not abs(self.steps.reward[0]) <= 1e100:
-            raise SterlingError(f"{self.name} gave the reward {self.steps.reward[0]}.")
+        for reward in self.steps.reward[~(np.abs(self.steps.reward) <= 1e100)]:
+            self.steps.reward[:] = 0
+            raise SterlingError(f"{self.name} gave the reward {reward}.")
         raise SterlingError(
             f"{self.name} gave the observation {self.simulator.scratch_seen.tolist()}, which is "
             f"not in {self.problem.observation_space}."

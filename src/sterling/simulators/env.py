@@ -1,5 +1,6 @@
 """A Gymnasium env as a simulator, stepped through callbacks."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from sterling.errors import SterlingError
 from sterling.models.from_gymnasium import env_name, time_limit
 from sterling.models.mdp import SIMULATOR_DISCOUNT
 from sterling.simulators.live import LiveSource
+from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
 from sterling.spaces import space_of
 
@@ -39,22 +41,34 @@ class EnvId(NamedTuple):
 class EnvSource(LiveSource):
     """An env that was made here from its `origin` can be made again, and its episode replayed."""
 
-    def __init__(self, env: Any, origin: EnvId | None = None) -> None:
+    def __init__(
+        self, env: Any, origin: EnvId | None = None, make: Callable[[], Any] | None = None
+    ) -> None:
         states, actions = (
             space_of(getattr(env, name, None), f"The env's {name}")
             for name in ("observation_space", "action_space")
         )
         super().__init__(states, actions, env_name(env))
-        self.env, self.origin = env, origin
+        self.env, self.origin, self._make = env, origin, make
         self.strict = True
         """Whether an action that the mask bars is an error."""
         self.discount, self.time_limit = SIMULATOR_DISCOUNT, time_limit(env)
-        self._calls = PythonCall(self._reset), PythonCall(self._step)
+        self._calls = PythonCall(self.reset), PythonCall(self.step)
         self.simulator = EnvSimulator(*(call.callback for call in self._calls))
         self._seeded, self._left_as = False, None
         self._began: dict[str, Any] = {}
         """The seed, or the state of the env's generator, with which this episode began."""
         self._taken: list[Any] = []
+
+    def another(self, rows: int = 1) -> Source | None:
+        from sterling.simulators.several import SeveralEnvs
+
+        if self._make is None:
+            return None
+        lanes = [EnvSource(self._make(), self.origin, self._make) for _ in range(rows)]
+        if len({id(lane.env.unwrapped) for lane in [self, *lanes]}) <= rows:
+            return None
+        return lanes[0] if rows == 1 else SeveralEnvs(lanes)
 
     def _fingerprint(self) -> Any:
         generator = self.env.np_random
@@ -76,7 +90,7 @@ class EnvSource(LiveSource):
         super().seed(rng)
         self._seeded = False
 
-    def _reset(self, _: int) -> None:
+    def reset(self, _: int) -> None:
         seed = None if self._seeded else int(self.rng.integers(2**31))
         if self.origin is not None:
             generator = self.env.np_random.bit_generator.state if self._seeded else None
@@ -93,13 +107,13 @@ class EnvSource(LiveSource):
         except SterlingError as error:
             raise SterlingError(f"{self.name}, in reset: {error}") from None
 
-    def _step(self, _: int) -> None:
+    def step(self, _: int) -> None:
         action = self.steps.action[0]
         if self.strict:
             self.check_action()
         result = self.env.step(self.actions.decode(action))
         if self._began and len(self._taken) <= _LONGEST_REPLAY:
-            self._taken.append(action)
+            self._taken.append(action.copy() if action.ndim else action)
         try:
             observation, reward, terminated, truncated, info = result
             ended = self.record(reward, terminated, truncated)
@@ -123,7 +137,7 @@ class EnvSource(LiveSource):
         header, arrays = super().pack()
         began = self._began if len(self._taken) <= _LONGEST_REPLAY else {}
         header |= {"kind": "env", "origin": self.origin, "began": began}
-        return header, arrays | {"taken": np.array(self._taken, np.int64)}
+        return header, arrays | {"taken": np.array(self._taken, self.steps.action.dtype)}
 
     def resume(self, header: dict[str, Any], arrays: dict[str, Array]) -> bool:
         same = self.origin is not None and header.get("origin") == list(self.origin)

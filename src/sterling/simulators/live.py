@@ -22,14 +22,26 @@ class LiveSource(Source):
         self.name, self.states, self.actions = name, states, actions
         self._masks = Masks(actions if isinstance(actions, Labels) else Labels([None]))
         self._width = len(actions) if isinstance(actions, Labels) else 0
-        # `choices` lists all the actions, and then has room for those of two masked states.
-        self.steps = Steps.of(states, actions, np.tile(np.arange(self._width, dtype=INDEX), 3))
         self._restricted = False
         """Whether a state that comes without a mask offers only what it is known to."""
+        self._use(self.new_steps(1), 0)
+
+    def new_steps(self, rows: int) -> Steps:
+        """`choices` lists all the actions, and then has room for two masked states a row."""
+        choices = np.tile(np.arange(self._width, dtype=INDEX), 1 + 2 * rows)
+        return Steps.of(self.states, self.actions, choices, rows)
+
+    def join(self, steps: Steps, row: int, leader: "LiveSource") -> None:
+        """Feed one row of the leader's `new_steps`, and share its memory of masks."""
+        self._masks = leader._masks
+        self._use(steps, row)
+
+    def _use(self, steps: Steps, row: int) -> None:
+        self.steps, self._room = steps.only(row), (1 + 2 * row) * self._width
         # Single items go through memoryviews several times faster than through arrays.
-        steps: Any = self.steps
+        own: Any = self.steps
         self._choices, self._span, self._next_span = (
-            array.ravel().data for array in (steps.choices, steps.span, steps.next_span)
+            array.ravel().data for array in (own.choices, own.span, own.next_span)
         )
 
     @classmethod
@@ -63,7 +75,7 @@ class LiveSource(Source):
         first, stop = 0, self._width
         if bits != self._masks.everything:
             actions = self._masks.listed(bits)
-            first = self._width * (2 if self._span[0] == self._width else 1)
+            first = self._room + self._width * (self._span[0] == self._room)
             stop = first + len(actions)
             self._choices[first:stop] = actions
         self._next_span[0], self._next_span[1] = first, stop

@@ -42,14 +42,17 @@ class ModelSource(Source):
 
     simulator: ModelSimulator
 
-    def __init__(self, model: MDP, twin: bool = False) -> None:
+    def __init__(self, model: MDP, twin: bool = False, rows: int = 1) -> None:
         super().__init__()
         self.model, self.twin = model, twin
         self.name, self.states, self.actions = model.name, model.states, model.actions
         self.discount, self.sign = model.discount, model.sign
         self.time_limit = model.time_limit if twin else None
         self.simulator = ModelSimulator(model.sampler)
-        self.steps = Steps.of(model.states, model.actions, model.transitions.action)
+        self.steps = Steps.of(model.states, model.actions, model.transitions.action, rows)
+
+    def another(self, rows: int = 1) -> "ModelSource":
+        return ModelSource(self.model, self.twin, rows)
 
     def available(self) -> Flags:
         return self.model.available
@@ -59,6 +62,9 @@ class ModelSource(Source):
         return {"kind": "model", "twin": self.twin, "model": header}, arrays
 
     def resume(self, header: dict[str, Any], arrays: dict[str, Array]) -> bool:
-        self.simulator.arrive(self.steps, 0, int(self.steps.state[0]))
-        self.steps.advance(0)
-        return header["kind"] == "model" and bool(self.steps.span[0, 0] < self.steps.span[0, 1])
+        steps = self.steps
+        for row in range(self.rows):
+            self.simulator.arrive(steps, row, int(steps.state[row]))
+            steps.advance(row)
+        acting = steps.last | (steps.span[:, 0] < steps.span[:, 1])
+        return header["kind"] == "model" and bool(acting.all())

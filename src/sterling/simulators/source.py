@@ -26,6 +26,14 @@ class Source:
     def __init__(self) -> None:
         self.rng = np.random.Generator(np.random.SFC64(0))
 
+    @property
+    def rows(self) -> int:
+        return len(self.steps.rows)
+
+    def another(self, rows: int = 1) -> "Source | None":
+        """A new source of the same problem, with so many envs. None if there can be no other."""
+        return None
+
     def seed(self, rng: np.random.Generator) -> None:
         """Take all further randomness from `rng`."""
         self.rng.bit_generator.state = rng.bit_generator.state

@@ -37,8 +37,8 @@ class Steps(NamedTuple):
     a state are a slice of `choices`, so that a model lends its own array and nothing is copied.
     """
 
-    rows: tuple[int, ...]
-    """Only its length matters. The compiler knows it, and drops the loop over a single row."""
+    rows: Any
+    """Only its length matters. For one row it is a tuple, and the compiler drops the loops."""
     state: Array
     span: Integers
     action: Array
@@ -48,13 +48,15 @@ class Steps(NamedTuple):
     terminated: Flags
     first: Flags
     last: Flags
+    idle: Flags
+    """The step is not a real one: a vector env spent it on a reset."""
     discount: Floats
     choices: Integers
 
     @classmethod
     def of(cls, states: Space, actions: Space, choices: Integers, rows: int = 1) -> "Steps":
         return cls(
-            rows=(0,) * rows,
+            rows=(0,) if rows == 1 else np.arange(rows),
             state=states.buffer(rows),
             span=np.zeros((rows, 2), np.uint32),
             action=actions.buffer(rows),
@@ -64,9 +66,15 @@ class Steps(NamedTuple):
             terminated=np.zeros(rows, bool),
             first=np.zeros(rows, bool),
             last=np.ones(rows, bool),
+            idle=np.zeros(rows, bool),
             discount=np.zeros(rows),
             choices=choices,
         )
+
+    def only(self, row: int) -> "Steps":
+        """A view of one row."""
+        views = {name: getattr(self, name)[row : row + 1] for name in self._fields[1:-1]}
+        return self._replace(rows=(0,), **views)
 
     def transition(self, row: int) -> Transition:
         return Transition(

@@ -85,6 +85,12 @@ class Labels(Sequence[Any]):
         """The value that an env or a user is handed."""
         return self.items[position]
 
+    def encode_all(self, labels: Any, kind: str) -> Integers:
+        return np.array([self.encode(label, kind) for label in labels], np.int64)
+
+    def decode_all(self, positions: Integers) -> Array:
+        return self.take(positions)
+
     def match(self, labels: "Labels") -> Integers:
         """The position of each of `labels`, or -1. A label read from a file matches by its text."""
         if self.items == labels.items:
@@ -98,6 +104,10 @@ class Labels(Sequence[Any]):
 
     def buffer(self, rows: int) -> Array:
         return np.zeros(rows, np.int64)
+
+    def storage(self, rows: int) -> Array:
+        """Like `buffer`, in no more memory than its values need."""
+        return self.buffer(rows)
 
     def take(self, positions: Integers) -> Array:
         """The labels at these positions, as an array. Position -1 gives None."""

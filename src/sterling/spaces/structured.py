@@ -57,6 +57,10 @@ class Product(Labels):
     def decode(self, position: Any) -> Any:
         return _nest(iter(self.items[position]), self.layout)
 
+    def decode_all(self, positions: Any) -> Array:
+        values = list(map(self.decode, positions))
+        return np.array(values) if "array" in self.layout else np.fromiter(values, object)
+
 
 def _flatten(value: Any, layout: Layout) -> list[Any]:
     if isinstance(value, np.ndarray):
@@ -95,6 +99,12 @@ class Vector:
     def __repr__(self) -> str:
         return repr(self.space)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Vector) and bool(self.space == other.space)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Vector, (self.space,)
+
     def encode(self, value: Any, kind: str) -> Floats:
         try:
             flat = np.asarray(self._spaces.flatten(self.space, value), np.float64)
@@ -102,7 +112,17 @@ class Vector:
                 return flat
         except (LookupError, TypeError, ValueError):
             pass
-        raise SterlingError(f"The {kind} {value!r} is not a finite value of {self.space}.")
+        raise SterlingError(f"The {kind} {value!r:.200} is not a finite value of {self.space}.")
+
+    def encode_all(self, values: Any, kind: str) -> Floats:
+        if isinstance(values, np.ndarray) and isinstance(self.space, self._spaces.Box):
+            whole = values.dtype.kind in "biuf" and values.shape[1:] == self.space.shape
+            if whole and np.isfinite(cast := values.astype(self.space.dtype)).all():
+                return np.ascontiguousarray(cast, float).reshape(-1, self.size)
+        return np.array([self.encode(value, kind) for value in values]).reshape(-1, self.size)
+
+    def decode_all(self, flat: Floats) -> Array:
+        return flat.reshape(-1, *self.space.shape).astype(self.space.dtype)
 
     def decode(self, flat: Any) -> Any:
         return self._spaces.unflatten(self.space, flat.copy())
@@ -119,6 +139,12 @@ class Vector:
 
     def buffer(self, rows: int) -> Array:
         return np.zeros((rows, self.size))
+
+    def storage(self, rows: int) -> Array:
+        """Like `buffer`, in no more memory than its values need: a byte for each pixel."""
+        kind = getattr(self.space, "dtype", None) or float
+        least = next((t for t in (np.uint8, np.float32) if np.can_cast(kind, t)), float)
+        return np.zeros((rows, self.size), least)
 
 
 Space: TypeAlias = Labels | Vector

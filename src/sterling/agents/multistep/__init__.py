@@ -14,7 +14,7 @@ from sterling.agents.multistep.lambda_return import OfflineForwardView, OnlineFo
 from sterling.agents.multistep.n_step import NStep
 from sterling.agents.settings import Stepping
 from sterling.errors import SterlingError
-from sterling.functions.values import Function, Values, trace_for
+from sterling.functions.values import Function, Offline, trace_for
 from sterling.loop.agent import setting
 from sterling.loop.task import Task
 
@@ -40,6 +40,8 @@ class TraceKinds(Traced):
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.choice("trace", self.trace, ("accumulating", "replacing", "true_online"))
+        if self.trace != "accumulating":
+            self.require_linear(f"trace={self.trace!r}")
 
     def replaces(self, task: Task) -> bool:
         if self.trace == "replacing" and not task.basis(self.function).binary:
@@ -72,9 +74,10 @@ class MultiStep(TraceKinds):
 
     def new_method(self, task: Task, values: Function, summed: bool = True) -> Any:
         """None stands for the one-step method, which each agent writes out itself."""
-        decay, online = float(self.trace_decay), isinstance(values, Values)
+        decay, online = float(self.trace_decay), not isinstance(values, Offline)
         if self.view == "forward":
             if online and summed:
+                self.require_linear("The online forward view, which undoes its updates,")
                 return OnlineForwardView(decay, task.episode(), trace_for(values))
             return OfflineForwardView(decay, task.episode(), not summed)
         if self.lengths != [1]:

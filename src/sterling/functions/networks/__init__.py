@@ -1,0 +1,1 @@
+"""Networks, and the batches and optimizers through which they learn."""

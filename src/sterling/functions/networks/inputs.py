@@ -1,0 +1,64 @@
+"""How a state becomes a network's input."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from sterling.arrays import Floats, Integers, frozen
+from sterling.compiled import part
+from sterling.errors import SterlingError
+from sterling.spaces import Labels, Product
+
+MOST_ONE_HOT = 100_000
+
+
+@part
+class Scaled(NamedTuple):
+    center: Floats
+    factor: Floats
+
+    @classmethod
+    def between(cls, low: Floats, high: Floats) -> "Scaled":
+        """From the bounds to -1..1. A number that lacks a bound stays as it is."""
+        bounded = (np.maximum(np.abs(low), np.abs(high)) < 1e30) & (high > low)
+        low, high = np.where(bounded, low, -1.0), np.where(bounded, high, 1.0)
+        return cls(frozen((low + high) / 2), frozen(2 / (high - low)))
+
+    def size(self) -> int:
+        return len(self.center)
+
+    def write(self, state: Any, out: Floats) -> None:
+        for i in range(len(out)):
+            out[i] = (state[i] - self.center[i]) * self.factor[i]
+
+
+@part
+class OneHots(NamedTuple):
+    """A finite state as a 1 among 0s, or one such group for each integer that it is made of."""
+
+    sizes: Integers
+
+    @classmethod
+    def of(cls, states: Labels) -> "OneHots":
+        sizes = list(map(len, states.ranges)) if isinstance(states, Product) else [len(states)]
+        if sum(sizes) > MOST_ONE_HOT:
+            raise SterlingError(
+                f"A network takes a finite state as one input for each of its values, and at most "
+                f"{MOST_ONE_HOT:,} of those, not {sum(sizes):,}. Give function=Table()."
+            )
+        return cls(frozen(sizes, np.int64))
+
+    def size(self) -> int:
+        return int(self.sizes.sum())
+
+    def write(self, state: int, out: Floats) -> None:
+        for i in range(len(out)):
+            out[i] = 0
+        end, left = len(out), state
+        for group in range(len(self.sizes) - 1, -1, -1):
+            end -= self.sizes[group]
+            out[end + left % self.sizes[group]] = 1
+            left //= self.sizes[group]
+
+
+Inputs: TypeAlias = Scaled | OneHots
