@@ -71,6 +71,20 @@ class Bench:
         peer = self.call("peer_learners", "jax_scan", 500_000, 100)
         row("seeds", "JAX vmap", peer, self.call("ours", "seeds", 500_000, 100), 4)
 
+    def dqn(self):
+        peer = self.call("peer_deep", "learn", "dqn", 100_000, 5, 1_000)
+        for buffer in (1_000, 100_000, 1_000_000):
+            ours = self.call("ours", "deep", "dqn", 100_000, 5, buffer)
+            row(f"DQN, buffer of {buffer:,}", "rejax, buffer of 1,000", peer, ours, 2)
+
+    def ppo(self):
+        peer = self.call("peer_deep", "learn", "ppo", 100_000, 5)
+        row("PPO", "rejax", peer, self.call("ours", "deep", "ppo", 100_000, 5), 2)
+
+    def a3c(self):
+        one, two = (self.call("ours", "asynchronous", 10**6, threads) for threads in (1, 2))
+        row("A3C, two threads", "one thread", one, two, 1.6)
+
     def startup(self):
         def process(*command, cache="warm", least=5):
             environment = ENVIRONMENT | {"STERLING_CACHE_DIR": str(self.folder / cache)}
@@ -153,6 +167,9 @@ def main():
         "env",
         "linear",
         "seeds",
+        "dqn",
+        "ppo",
+        "a3c",
         "startup",
         "solve",
         "families",

@@ -5,7 +5,7 @@ import tracemalloc
 import gymnasium
 import models
 import numpy as np
-from timing import best_of, mean_return
+from timing import best_of, mean_return, stopwatch
 
 import sterling as sl
 
@@ -38,6 +38,44 @@ def linear(steps, seeds):
     env = gymnasium.make("MountainCar-v0")
     returns = [mean_return(env, run(seed).policy) for seed in range(seeds)]
     return {"seconds": best_of(lambda: run(0))[0] / steps, "return": np.mean(returns)}
+
+
+def deep(name, steps, seeds, buffer=None):
+    """The fastest seed's time, and the mean return of the last greedy policies."""
+    if name == "dqn":
+        agent = sl.DQN(
+            function=sl.Network(64, 64),
+            step_size=5e-4,
+            batch_size=64,
+            buffer_size=buffer,
+            epsilon=sl.Decay(1, 0.05, steps // 10),
+        )
+    else:
+        agent = sl.PPO(
+            function=sl.Network(64, 64, activation="tanh", clip=0.5),
+            step_size=1e-3,
+            critic_step_size=1e-3,
+            envs=8,
+            rollout=128,
+            epochs=4,
+            minibatches=4,
+            trace_decay=0.95,
+        )
+    sl.train(agent, "CartPole-v1", 1)
+    env, times, returns = gymnasium.make("CartPole-v1"), [], []
+    for seed in range(seeds):
+        with stopwatch() as run:
+            learner = sl.train(agent, "CartPole-v1", steps, seed=seed)
+        times.append(run.seconds / steps)
+        returns.append(mean_return(env, learner.policy.greedy(), 20))
+    return {"seconds": min(times), "return": np.mean(returns)}
+
+
+def asynchronous(steps, threads):
+    def run():
+        return sl.train(sl.A3C(threads=threads), "CartPole-v1", steps, seed=0)
+
+    return {"seconds": best_of(run)[0] / steps}
 
 
 def seeds(steps, count):

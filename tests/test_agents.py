@@ -16,7 +16,7 @@ ALL = pytest.mark.parametrize("agent", ONE_STEP_CONTROL)
 
 @pytest.mark.parametrize("agent", AGENTS.values())
 def test_the_contract(agent):
-    sl.check_agent(agent())
+    sl.check_agent(agent(threads=1) if agent is sl.A3C else agent())
 
 
 @ALL

@@ -44,7 +44,7 @@ class MonteCarlo(SteppingPrediction):
                 "online=False needs a step_size: a sample mean is the same either way."
             )
 
-    def time_limit(self, source: Source) -> None:
+    def time_limit(self, source: Source, discount: float) -> None:
         if isinstance(source, ModelSource) and not source.model.transitions.traits.ends:
             raise SterlingError(
                 "Monte Carlo learns when an episode ends, and here none does. Give "

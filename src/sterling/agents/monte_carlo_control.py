@@ -39,7 +39,7 @@ class MonteCarloControl(Control):
     # The returns of earlier, worse policies should be forgotten sooner than a mean forgets them.
     tabular_scale: ClassVar[float] = 4
 
-    def time_limit(self, source: Source) -> int | None:
+    def time_limit(self, source: Source, discount: float) -> int | None:
         return patience(source)
 
     def to_train_on(self, model: MDP | None) -> MDP | None:

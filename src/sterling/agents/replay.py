@@ -76,10 +76,17 @@ class Replay(NamedTuple):
         checks.fits_in_memory(f"A buffer of {capacity:,} steps", size * each, "Lower buffer_size.")
         tree = np.zeros((2 << size.bit_length()) * (exponent > 0))
         return cls(
-            *(n, float(exponent), np.full(1, -1), task.states.storage(size)),
-            *(Offered.of(np.zeros((size, width), bool)), np.zeros(size, np.int64)),
-            *(*np.zeros((2, size)), np.zeros(size, bool), Priorities(tree, np.full(1, 1e-6))),
-            Sample(*np.zeros((2, batch), np.int64), *np.ones((3, batch))),
+            n=n,
+            exponent=float(exponent),
+            newest=np.full(1, -1),
+            states=task.states.storage(size),
+            offered=Offered.of(np.zeros((size, width), bool)),
+            actions=np.zeros(size, np.int64),
+            rewards=np.zeros(size),
+            discounts=np.zeros(size),
+            leads=np.zeros(size, bool),
+            priorities=Priorities(tree, np.full(1, 1e-6)),
+            scratch=Sample._make(np.zeros(batch, kind) for kind in (int, int, float, float, float)),
         )
 
     def after(self, slot: int) -> int:

@@ -23,16 +23,15 @@ _routines: dict[int, Callable[[Any, float], None]] = {}
 
 
 def routine(function: F) -> F:
-    """Compile a function of one part and one number. Unlike a kernel, it may call BLAS."""
-    options = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy", "_nrt": True}
-    dispatcher = numba.njit(fastmath=_QUICK, **options)(function)
+    """Compile a function of one part and one number, with quick arithmetic."""
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, fastmath=_QUICK, **HOT)(function)
     dispatcher._cache = DiskCache(function)
     return dispatcher
 
 
-def helper(function: Callable[..., Any]) -> Any:
-    """A function for routines to call, which may return a view of an array."""
-    return numba.njit(fastmath=_QUICK, error_model="numpy", _nrt=True, inline="always")(function)
+def quick(function: Callable[..., Any]) -> Any:
+    """A small function for routines to call, with the same arithmetic."""
+    return numba.njit(fastmath=_QUICK, inline="always", **HOT)(function)
 
 
 def _invoke(address: int, subject: Any, number: float) -> None:

@@ -13,6 +13,7 @@ from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import overload_method, register_jitable
 
 from sterling.arrays import Array
+from sterling.compiled.inlining import Inlined
 from sterling.errors import SterlingError
 
 T = TypeVar("T")
@@ -32,7 +33,7 @@ def part(definition: T) -> T:
     it calls, are compiled with bounds checks, so that a wrong index raises IndexError.
     """
     if inspect.isfunction(definition):
-        return register_jitable(**_options(not is_ours(definition)))(definition)
+        return register_jitable(**_options(definition, not is_ours(definition)))(definition)
     cls: Any = definition
     if not (isinstance(cls, type) and issubclass(cls, tuple) and getattr(cls, "_fields", False)):
         raise SterlingError(
@@ -49,15 +50,16 @@ def is_ours(definition: Any) -> bool:
     return definition.__module__.partition(".")[0] == "sterling"
 
 
-def _options(checked: bool) -> dict[str, Any]:
-    return {**HOT, "forceinline": True, **({"boundscheck": True} if checked else {})}
+def _options(function: Any, checked: bool) -> dict[str, Any]:
+    options = {**HOT, "forceinline": True} | ({"boundscheck": True} if checked else {})
+    return options | ({"pipeline_class": Inlined} if is_ours(function) else {})
 
 
 @functools.cache
 def _alias(method: Callable[..., Any], checked: bool) -> str:
     """Numba has one method per name for all NamedTuples, so each of ours gets a name of its own."""
     alias = f"{method.__name__}_{next(_serial)}"
-    register = overload_method(types.BaseNamedTuple, alias, jit_options=_options(checked))
+    register = overload_method(types.BaseNamedTuple, alias, jit_options=_options(method, checked))
     register(functools.wraps(method)(lambda *args, **kwargs: method))
     return alias
 

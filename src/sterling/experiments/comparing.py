@@ -77,11 +77,11 @@ def compare(
     may_fork = all(run.task.callbacks.survives_fork for run in samples)
     outcomes = list(_carry_out(plan, jobs, needs_python, may_fork))
     first = samples[0]
-    facts = {
+    facts: dict[str, Any] = {
         "problem": first.source.name,
         "discount": None if first.agent.averages else first.tally.discount,
     }
-    return Comparison(variants, list(seeds), unit, marks, plan.metrics[0].name, outcomes, **facts)  # type: ignore[arg-type]
+    return Comparison(variants, list(seeds), unit, marks, plan.metrics[0].name, outcomes, **facts)
 
 
 def _variants(agents: Any, settings: Any) -> list[Variant]:

@@ -26,6 +26,8 @@ def check_agent(agent: Agent) -> None:
             f"check_agent takes a frozen dataclass that extends Agent, not {agent!r}."
         )
     enforce(_RULES, agent, type(agent).__name__)
+    if agent.learned(_trained(agent, 0)._run.rule) is not None:
+        enforce(_RULES_OF_VALUES, agent, type(agent).__name__)
 
 
 def enforce(rules: Mapping[str, Callable[[Any], str | None]], subject: Any, name: str) -> None:
@@ -54,7 +56,8 @@ def _trained(agent: Agent, steps: int = _STEPS, seed: int = 0) -> Learner:
 
 def _difference(one: Learner, other: Learner) -> str | None:
     first, second = (
-        {"q": learner.weights, "returns": learner.returns, **arrays_of(learner._run.rule, "rule")}
+        {"returns": learner.returns, **arrays_of(learner._run.rule, "rule")}
+        | {"q": learner._run.learned().deciding.weights}
         for learner in (one, other)
     )
     differing = [n for n in first if not np.array_equal(first[n], second[n], equal_nan=True)]
@@ -137,8 +140,10 @@ _RULES: dict[str, Callable[[Agent], str | None]] = {
     "the same seed gives the same result": _seeds,
     "training in pieces changes nothing": _chunks,
     "saving and resuming changes nothing": _resuming,
+    "a bad setting is named": _settings,
+}
+_RULES_OF_VALUES: dict[str, Callable[[Agent], str | None]] = {
     "a time limit is not termination": _time_limits,
     "nothing follows termination": _termination,
     "masks hold": _masks,
-    "a bad setting is named": _settings,
 }

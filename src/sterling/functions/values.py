@@ -190,7 +190,7 @@ class Values(NamedTuple):
         error = target - self.value(state, action)
         self.add(state, action, self.next_step_size(state, action) * error)
 
-    def add_trace(self, z: Trace, amount: float) -> None:
+    def add_trace(self, z: Any, amount: float) -> None:
         """w ← w + amount · z"""
         z.add_into(self.scratch_flat, amount)
 

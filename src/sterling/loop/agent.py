@@ -75,7 +75,7 @@ class Agent:
         """The policy whose values are learned, or None if that is the greedy one."""
         return None
 
-    def time_limit(self, source: Source) -> int | None:
+    def time_limit(self, source: Source, discount: float) -> int | None:
         """Where to cut episodes off, on a problem that has no time limit."""
         return None
 

@@ -55,11 +55,18 @@ class Rollout(NamedTuple):
         width = len(actions) if isinstance(actions, Labels) else 0
         each = source.states.storage(1).nbytes + actions.buffer(1).nbytes + width + 60
         checks.fits_in_memory(f"A rollout of {size:,} steps", size * each, "Lower rollout or envs.")
+        numbers = "log_chance reward discount ahead scratch_value scratch_advantage"
+        columns: dict[str, Any] = {name: np.zeros(size) for name in numbers.split()}
+        columns |= {name: np.zeros(size, bool) for name in ("first", "last", "idle")}
         return cls(
-            *(source.rows, np.zeros(1, np.int64), source.states.storage(size)),
-            *(actions.buffer(size), Offered.of(np.zeros((size, width), bool))),
-            *(*np.zeros((4, size)), *np.zeros((3, size), bool), Magnitude.over(10_000)),
-            *(*np.zeros((2, size)), np.zeros(size, np.int64)),
+            envs=source.rows,
+            filled=np.zeros(1, np.int64),
+            states=source.states.storage(size),
+            actions=actions.buffer(size),
+            offered=Offered.of(np.zeros((size, width), bool)),
+            sizes=Magnitude.over(10_000),
+            scratch_order=np.zeros(size, np.int64),
+            **columns,
         )
 
     def add(self, steps: Steps, v: Batch) -> None:
@@ -68,11 +75,8 @@ class Rollout(NamedTuple):
         self.filled[0] = stop = first + self.envs
         for row in range(self.envs):
             i = first + row
-            self.reward[i], self.discount[i], self.ahead[i] = (
-                steps.reward[row],
-                steps.discount[row],
-                0,
-            )
+            self.reward[i], self.discount[i] = steps.reward[row], steps.discount[row]
+            self.ahead[i] = 0
             self.first[i], self.idle[i] = steps.first[row], steps.idle[row]
             self.last[i] = steps.last[row] or stop == len(self.last)
             if self.last[i] and self.discount[i] > 0:

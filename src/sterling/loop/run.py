@@ -50,18 +50,18 @@ class Run:
         self.agent: Agent = agent
         self.source, self.seed = source, checks.seed(seed)
         self.max_episode_steps: int | None = max_episode_steps
-        limit = max_episode_steps or source.time_limit or agent.time_limit(source)
+        discount = checks.discount(discount)
+        limit = max_episode_steps or source.time_limit or agent.time_limit(source, discount)
         if isinstance(source, VectorSource):
             if max_episode_steps:
                 raise SterlingError(
                     "Give max_episode_steps to make_vec: only it can reset one env."
                 )
             limit = None
-        self.tally = new_tally(checks.discount(discount), limit, rows=source.rows)
+        self.tally = new_tally(discount, limit, rows=source.rows)
         self.rng, chance, first = generators(self.seed)
-        self.task = Task(
-            source, self.tally.discount, self.tally.clock, first, leader and leader.task
-        )
+        led = leader.task if leader else None
+        self.task: Task = Task(source, self.tally.discount, self.tally.clock, first, led)
         self.actions = source.actions if agent.takes_continuous_actions else self.task.actions
         self._adopt(actor_for(agent.build(self.task), source.steps))
         source.seed(chance)

@@ -209,7 +209,7 @@ class Task:
             architecture, body = Shallow(self.states, basis.encoding), np.zeros(0)
             head = self._start(basis, columns, initial, preferences)
             head = np.column_stack([head, head.mean(axis=1)]) if dueling else head
-        own = Optimizer.of(*settings, np.concatenate([body, head.ravel()], dtype=np.float32))
+        own = Optimizer.of(*settings, np.concatenate([body, head.ravel()]))
         self.shared.append((own, np.ones(1), architecture))
         if self.leader is not None:
             led, _, _ = self.shared[-1] = self.leader.shared[len(self.shared) - 1]

@@ -102,6 +102,9 @@ class Softmax(NamedTuple):
         for action in actions:
             out[action] += weight * self.scratch[action] * (mean - outputs[action])
 
+    def temper(self, outputs: Floats, score: Floats) -> None:
+        pass
+
 
 @part
 class Gaussian(NamedTuple):
@@ -128,8 +131,8 @@ class Gaussian(NamedTuple):
         low, high = actions.bounds()
         bounded = (np.maximum(np.abs(low), np.abs(high)) < 1e30) & (high > low)
         ends = np.where(bounded, low, -1.0), np.where(bounded, high, 1.0)
-        arrays = low, high, (ends[1] + ends[0]) / 2, (ends[1] - ends[0]) / 2
-        return cls(*map(frozen, arrays), float(std), np.zeros(len(low)))  # type: ignore[call-arg]
+        center, radius = frozen((ends[1] + ends[0]) / 2), frozen((ends[1] - ends[0]) / 2)
+        return cls(frozen(low), frozen(high), center, radius, float(std), np.zeros(len(low)))
 
     def bend(self, outputs: Floats, i: int) -> float:
         size = len(self.low)
@@ -168,6 +171,13 @@ class Gaussian(NamedTuple):
         """Of the Gaussian before clipping: ∂H / ∂ log σ = 1"""
         for i in range(len(outputs) - len(self.low)):
             out[len(self.low) + i] += weight * (1 - self.bend(outputs, i) ** 2)
+
+    def temper(self, outputs: Floats, score: Floats) -> None:
+        """Steps in proportion to σ² (Williams 1992), or μ would leap once σ has become small."""
+        for i in range(len(self.low)):
+            score[i] *= min(self.std * math.exp(4 * self.bend(outputs, i)), 1.0) ** 2
+        for i in range(len(self.low), len(score)):
+            score[i] /= 4
 
 
 Distribution: TypeAlias = Softmax | Gaussian

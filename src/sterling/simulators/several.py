@@ -132,7 +132,8 @@ class VectorSource(_Lanes):
         from gymnasium.vector.utils import concatenate, create_empty_array
 
         space, actions = self.env.single_action_space, map(self.actions.decode, self.steps.action)
-        taken = concatenate(space, list(actions), create_empty_array(space, self.rows))
+        empty: Any = create_empty_array(space, self.rows)
+        taken = concatenate(space, list(actions), empty)
         observations, rewards, terminated, truncated, info = self.env.step(taken)
         for row, arrival in enumerate(self._split(observations, info)):
             lane, idle = self._lanes[row], self.steps.idle[row]

@@ -9,7 +9,6 @@ from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.functions.magnitude import Magnitude
-from sterling.policies.distributions import Distribution
 from sterling.simulators.steps import Transition
 
 NEVER_ENDS = "The average reward is for problems that never end, and this one terminates."
@@ -18,16 +17,19 @@ NEVER_ENDS = "The average reward is for problems that never end, and this one te
 @part
 class Actor(NamedTuple):
     theta: Any
-    distribution: Distribution
+    distribution: Any
     columns: Integers
     score: Floats
     """ψ for the latest action, with respect to the function's outputs."""
     sizes: Magnitude
+    tempered: bool
 
     def act(self, state: Any, actions: Integers, rng: Generator) -> Any:
         outputs = self.theta.at(state, self.columns).values
         action = self.distribution.draw(outputs, actions, rng)
         self.distribution.score(outputs, actions, action, self.score)
+        if self.tempered:
+            self.distribution.temper(outputs, self.score)
         return action
 
     def reinforce(self, state: Any, score: Floats, weight: float, advantage: float) -> None:

@@ -8,13 +8,14 @@ from numpy.random import Generator
 
 from sterling import checks
 from sterling.agents.gradient.actor import NEVER_ENDS, Actor, NoBaseline, Objective
-from sterling.agents.gradient.settings import OBJECTIVES, Criticized
+from sterling.agents.gradient.settings import OBJECTIVES, Criticized, faded
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.functions.values import trace_for
 from sterling.loop.agent import setting
 from sterling.loop.task import Task
+from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
 
 
@@ -33,6 +34,9 @@ class Bootstrapped(Criticized):
     @property
     def averages(self) -> bool:
         return self.objective == "average_reward"
+
+    def time_limit(self, source: Source, discount: float) -> int | None:
+        return faded(discount) if self.objective == "start_value" else None
 
     def new_objective(self, task: Task) -> tuple[Objective, Floats]:
         if self.averages and task.model is not None and task.model.transitions.traits.ends:

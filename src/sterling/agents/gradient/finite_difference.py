@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from sterling import checks
 from sterling.agents.gradient.actor import Actor
-from sterling.agents.gradient.settings import PolicyGradient
+from sterling.agents.gradient.settings import PolicyGradient, faded
 from sterling.agents.returns import patience
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
@@ -24,7 +24,7 @@ MOST_WEIGHTS = 10_000
 
 @dataclass(frozen=True, kw_only=True)
 class FiniteDifference(PolicyGradient):
-    """Tries each weight a little higher and lower for an episode. It needs no score, and is slow."""
+    """Tries each weight a little higher and lower for an episode. It is the slow baseline."""
 
     perturbation: float = setting(0.3, "ε: how far each weight is moved either way.")
 
@@ -37,8 +37,8 @@ class FiniteDifference(PolicyGradient):
     def chosen(self, task: Task) -> Kind:
         return task.function(self.function)
 
-    def time_limit(self, source: Source) -> int | None:
-        return patience(source)
+    def time_limit(self, source: Source, discount: float) -> int | None:
+        return faded(discount) or patience(source)
 
     def build(self, task: Task) -> "FiniteDifferenceRule":
         tried = self.new_actor(task)

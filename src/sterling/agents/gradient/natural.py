@@ -21,7 +21,7 @@ from sterling.simulators.steps import Transition
 
 @dataclass(frozen=True, kw_only=True)
 class NaturalActorCritic(Bootstrapped):
-    """Fits the advantage as u·ψ, the compatible features. The weights u are the natural gradient."""
+    """Fits the advantage as u·ψ, with compatible features, so that u is the natural gradient."""
 
     advantage_step_size: float = setting(
         0.02, "The share of its error that u·ψ typically corrects."
@@ -36,7 +36,7 @@ class NaturalActorCritic(Bootstrapped):
         checks.count("update_every", self.update_every)
 
     def build(self, task: Task) -> "NaturalRule":
-        policy = self.new_actor(task)
+        policy = self.new_actor(task)._replace(tempered=False)
         psi = trace_for(policy.theta)
         return NaturalRule(
             *(policy, self.new_v(task), psi, np.zeros_like(psi.amount)),

@@ -24,7 +24,7 @@ MOST_ENVS = 4_096
 class OnRollouts(Criticized):
     envs: int | None = setting(None, "How many copies of the env are stepped side by side.")
     rollout: int | None = setting(None, "The steps in each env between updates.")
-    trace_decay: float = setting(0.95, "λ of generalized advantage estimation.")
+    trace_decay: float = setting(0.9, "λ of generalized advantage estimation.")
     entropy: Schedule | None = setting(None, "c. By default 0.01, and 0 for continuous actions.")
 
     default_envs: ClassVar[int] = 8
@@ -76,7 +76,7 @@ class OnRollouts(Criticized):
             linear_optimizer="adam",
         )
         critic = self.critic_kind(task)
-        beta = self._pace(task, self.critic_step_size, critic, 1e-3)
+        beta = self._pace(task, self.critic_step_size, critic, 3e-3)
         v = task.batch(critic, 1, rows, beta, 0.0, linear_optimizer="adam")
         entropy = (
             0.01 * isinstance(task.source.actions, Labels) if self.entropy is None else self.entropy

@@ -22,7 +22,7 @@ class PPO(OnRollouts):
     """Learns from each rollout several times, but stays near the policy that made it."""
 
     epochs: int = setting(4, "The passes over each rollout.")
-    minibatches: int = setting(4, "The updates in each pass.")
+    minibatches: int = setting(8, "The updates in each pass.")
     clip: Schedule = setting(0.2, "ε: how far the ratio of probabilities may move from 1.")
 
     default_steps: ClassVar[int] = 1_024

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from sterling import checks
 from sterling.agents.gradient.actor import Actor, NoBaseline
-from sterling.agents.gradient.settings import OBJECTIVES, Criticized
+from sterling.agents.gradient.settings import OBJECTIVES, Criticized, faded
 from sterling.agents.returns import patience
 from sterling.arrays import Integers
 from sterling.compiled import part
@@ -32,8 +32,8 @@ class Reinforce(Criticized):
         super().__post_init__()
         checks.choice("objective", self.objective, OBJECTIVES[:2])
 
-    def time_limit(self, source: Source) -> int | None:
-        return patience(source)
+    def time_limit(self, source: Source, discount: float) -> int | None:
+        return (self.objective == "start_value" and faded(discount)) or patience(source)
 
     def build(self, task: Task) -> "ReinforceRule":
         policy = self.new_actor(task, summed=True)

@@ -22,6 +22,11 @@ from sterling.spaces import Labels
 OBJECTIVES = ("start_value", "average_value", "average_reward")
 
 
+def faded(discount: float) -> int | None:
+    """The step at which γ^t is a thousandth. An episode that went on would teach nothing more."""
+    return math.ceil(math.log(1e-3) / math.log(max(discount, 1e-3))) if discount < 1 else None
+
+
 @dataclass(frozen=True, kw_only=True)
 class PolicyGradient(Agent):
     function: Kind | None = setting(None, "Table(), Linear(...) or such as Network(64, 64).")
@@ -69,7 +74,7 @@ class PolicyGradient(Agent):
         scaled = self.step_size is None and not isinstance(function, Neural)
         columns, sizes = np.arange(width, dtype=INDEX), Magnitude.over(10_000 * scaled)
         own = offline(theta) if summed else theta
-        return Actor(own, distribution, columns, np.zeros(width), sizes)
+        return Actor(own, distribution, columns, np.zeros(width), sizes, scaled)
 
     def actor(self, rule: Any) -> tuple[Any, Any]:
         return rule.policy.theta, rule.policy.distribution

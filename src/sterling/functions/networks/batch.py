@@ -75,7 +75,7 @@ class Batch(NamedTuple):
                 outputs[row, column] = unit * (outputs[row, column] + shift)
                 self.scratch_errors[row, column] = 0
                 total += outputs[row, column]
-        if not abs(total) < 1e300:
+        if not math.isfinite(total):
             raise FloatingPointError("the outputs have diverged")
 
     def mean(self, row: Floats) -> float:
@@ -148,6 +148,9 @@ class LinearEngine(NamedTuple):
     scratch_states: Array
     scratch_outputs: Floats
     scratch_errors: Floats
+
+    def cell(self, state: Any) -> int:
+        return self.features.cell(state)
 
     def load(self, row: int, state: Any) -> None:
         put(self.scratch_states, row, state)

@@ -27,6 +27,9 @@ class Scaled(NamedTuple):
     def size(self) -> int:
         return len(self.center)
 
+    def cell(self, state: Any) -> int:
+        return 0
+
     def write(self, state: Any, out: Floats) -> None:
         for i in range(len(out)):
             out[i] = (state[i] - self.center[i]) * self.factor[i]
@@ -50,6 +53,9 @@ class OneHots(NamedTuple):
 
     def size(self) -> int:
         return int(self.sizes.sum())
+
+    def cell(self, state: int) -> int:
+        return state
 
     def write(self, state: int, out: Floats) -> None:
         for i in range(len(out)):

@@ -30,7 +30,7 @@ class Architecture(Protocol):
     def engine(
         self, optimizer: Optimizer, rows: int, width: int, callbacks: Callbacks
     ) -> tuple[Any, Floats, Floats]:
-        """A part with `load`, `forward` and `backward`, and its arrays of outputs and errors."""
+        """A part with `cell`, `load`, `forward` and `backward`; its outputs; and its errors."""
 
     def named(self, weights: Floats, width: int) -> Any:
         """The weights as users get them."""

@@ -33,6 +33,9 @@ class ModuleEngine(NamedTuple):
     scratch_inputs: Floats
     scratch_rows: Integers
 
+    def cell(self, state: Any) -> int:
+        return self.inputs.cell(state)
+
     def load(self, row: int, state: Any) -> None:
         self.inputs.write(state, self.scratch_inputs[row])
 

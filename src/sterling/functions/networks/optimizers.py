@@ -7,6 +7,7 @@ import numpy as np
 
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
+from sterling.compiled.blas import aligned
 from sterling.compiled.linked import routine
 
 OPTIMIZERS = ("sgd", "rmsprop", "adam")
@@ -34,7 +35,7 @@ class Optimizer(NamedTuple):
     def of(cls, name: str, clip: float | None, weights: Floats) -> "Optimizer":
         kind = OPTIMIZERS.index(name)
         moments = np.zeros((2, len(weights) * (kind != _SGD)), _single)
-        state = weights, moments, np.zeros(2, np.int64), np.zeros_like(weights)
+        state = aligned(weights), moments, np.zeros(2, np.int64), aligned(0 * weights)
         return cls(kind, float(clip or math.inf), *state)
 
 
@@ -53,9 +54,9 @@ def ascend(optimizer: Optimizer, step_size: float) -> None:
     optimizer.updates[0] += 1
 
     if optimizer.kind == _SGD:
-        size = _single(step_size) * shrink
+        rate = _single(step_size) * shrink
         for i in range(len(gradient)):
-            weights[i] += size * gradient[i]
+            weights[i] += rate * gradient[i]
             gradient[i] = 0
         return
 

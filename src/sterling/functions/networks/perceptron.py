@@ -1,6 +1,6 @@
 """The compiled multilayer perceptron, in float32 on BLAS.
 
-Its weights are one vector. Each layer is an (inputs + 1, outputs) matrix whose last row is the bias.
+Its weights are one vector. A layer is an (inputs + 1, outputs) matrix whose last row is the bias.
 """
 
 import itertools
@@ -12,7 +12,8 @@ from numpy.random import Generator
 
 from sterling.arrays import Floats, Integers, frozen
 from sterling.compiled import Callbacks, part
-from sterling.compiled.linked import Linked, helper, routine
+from sterling.compiled.blas import AS_IS, TRANSPOSED, aligned, multiply, sgemm_address
+from sterling.compiled.linked import Linked, quick, routine
 from sterling.functions.networks.inputs import Inputs, Scaled
 from sterling.functions.networks.optimizers import Optimizer
 
@@ -34,7 +35,7 @@ def _lambert(terms: int) -> list[tuple[Any, ...]]:
 _P, _Q = _lambert(13)
 
 
-@helper
+@quick
 def _tanh(x: Any) -> Any:
     """Right to float32's rounding. The library's tanh does not use vector instructions."""
     x = _single(9) if x > _single(9) else _single(-9) if x < _single(-9) else x
@@ -46,6 +47,7 @@ def _tanh(x: Any) -> Any:
 
 @part
 class Layers(NamedTuple):
+    sgemm: int
     rectifies: bool
     sizes: Integers
     weight_starts: Integers
@@ -53,35 +55,41 @@ class Layers(NamedTuple):
     weights: Floats
     scratch_gradient: Floats
     scratch_units: Floats
-    """Each layer's (rows, size) outputs, one layer after another, from the inputs on."""
+    """One layer after another, from the inputs on."""
     scratch_errors: Floats
     """Laid out as the units are."""
-    scratch_product: Floats
+    ones: Floats
 
+    def rows(self, of: Floats, layer: int, first: int, count: int) -> tuple[Floats, int, int]:
+        width = self.sizes[layer]
+        return of[self.unit_starts[layer] + first * width :][: count * width], width, AS_IS
 
-@helper
-def _matrix(flat: Floats, start: int, rows: int, columns: int) -> Floats:
-    return flat[start : start + rows * columns].reshape(rows, columns)
+    def matrix(self, of: Floats, layer: int, reading: int) -> tuple[Floats, int, int]:
+        return of[self.weight_starts[layer] :], self.sizes[layer + 1], reading
+
+    def bias(self, of: Floats, layer: int) -> tuple[Floats, int, int]:
+        fan, size = self.sizes[layer], self.sizes[layer + 1]
+        return of[self.weight_starts[layer] + fan * size :], size, AS_IS
 
 
 @routine
 def _forward(net: Layers, rows: float) -> None:
-    last = len(net.sizes) - 2
     for first in range(0, int(rows), _BLOCK):
         count = min(_BLOCK, int(rows) - first)
-        for layer in range(last + 1):
-            fan, size, start = net.sizes[layer], net.sizes[layer + 1], net.weight_starts[layer]
-            below = _matrix(net.scratch_units, net.unit_starts[layer] + first * fan, count, fan)
-            units = net.scratch_units[net.unit_starts[layer + 1] + first * size :][: count * size]
-            above, bias = units.reshape(count, size), net.weights[start + fan * size :]
-            np.dot(below, _matrix(net.weights, start, fan, size), above)
-            for row in range(count):
-                for unit in range(size):
-                    above[row, unit] += bias[unit]
-            if layer < last and net.rectifies:
+        for layer in range(len(net.sizes) - 1):
+            fan, size = net.sizes[layer], net.sizes[layer + 1]
+            below = net.rows(net.scratch_units, layer, first, count)
+            above = net.rows(net.scratch_units, layer + 1, first, count)
+            weights, units = net.matrix(net.weights, layer, AS_IS), above[0]
+            ones, bias = (net.ones, 1, AS_IS), net.bias(net.weights, layer)
+            multiply(net.sgemm, (count, 1, size), ones, bias, 0.0, above)
+            multiply(net.sgemm, (count, fan, size), below, weights, 1.0, above)
+            if layer == len(net.sizes) - 2:
+                break
+            if net.rectifies:
                 for i in range(len(units)):
                     units[i] = _single(0) if units[i] < 0 else units[i]
-            elif layer < last:
+            else:
                 for i in range(len(units)):
                     units[i] = _tanh(units[i])
 
@@ -91,24 +99,18 @@ def _backward(net: Layers, rows: float) -> None:
     for first in range(0, int(rows), _BLOCK):
         count = min(_BLOCK, int(rows) - first)
         for layer in range(len(net.sizes) - 2, -1, -1):
-            fan, size, start = net.sizes[layer], net.sizes[layer + 1], net.weight_starts[layer]
-            below, above = net.unit_starts[layer] + first * fan, net.unit_starts[layer + 1]
-            units, product = net.scratch_units[below : below + count * fan], net.scratch_product
-            errors = _matrix(net.scratch_errors, above + first * size, count, size)
-            np.dot(units.reshape(count, fan).T, errors, _matrix(product, 0, fan, size))
-            gradient, bias = (
-                net.scratch_gradient[start:],
-                net.scratch_gradient[start + fan * size :],
-            )
-            for i in range(fan * size):
-                gradient[i] += product[i]
-            for row in range(count):
-                for unit in range(size):
-                    bias[unit] += errors[row, unit]
+            fan, size = net.sizes[layer], net.sizes[layer + 1]
+            units = net.rows(net.scratch_units, layer, first, count)[0]
+            errors = net.rows(net.scratch_errors, layer + 1, first, count)
+            gradient = net.matrix(net.scratch_gradient, layer, AS_IS)
+            ones, bias = (net.ones, count, AS_IS), net.bias(net.scratch_gradient, layer)
+            multiply(net.sgemm, (fan, count, size), (units, fan, TRANSPOSED), errors, 1.0, gradient)
+            multiply(net.sgemm, (1, count, size), ones, errors, 1.0, bias)
             if layer == 0:
                 break
-            back = net.scratch_errors[below : below + count * fan]
-            np.dot(errors, _matrix(net.weights, start, fan, size).T, back.reshape(count, fan))
+            below = net.rows(net.scratch_errors, layer, first, count)
+            weights, back = net.matrix(net.weights, layer, TRANSPOSED), below[0]
+            multiply(net.sgemm, (count, size, fan), errors, weights, 0.0, below)
             if net.rectifies:
                 for i in range(len(back)):
                     back[i] = back[i] if units[i] > 0 else _single(0)
@@ -124,6 +126,9 @@ class PerceptronEngine(NamedTuple):
     forwards: Linked
     backwards: Linked
     scratch_inputs: Floats
+
+    def cell(self, state: Any) -> int:
+        return self.inputs.cell(state)
 
     def load(self, row: int, state: Any) -> None:
         self.inputs.write(state, self.scratch_inputs[row])
@@ -164,21 +169,30 @@ class Perceptron:
         self, optimizer: Optimizer, rows: int, width: int, callbacks: Callbacks
     ) -> tuple[PerceptronEngine, Floats, Floats]:
         sizes = np.array([*self._sizes, width], np.int64)
-        counts, starts = (sizes[:-1] + 1) * sizes[1:], rows * np.append(0, np.cumsum(sizes))
-        units, errors = np.zeros((2, starts[-1]), _single)
+        counts = (sizes[:-1] + 1) * sizes[1:]
+        starts = np.cumsum([0, *(-(-rows * sizes // 16) * 16)])
+        units, errors = (aligned(np.zeros(starts[-1])) for _ in range(2))
         layers = Layers(
-            *(self.activation == "relu", frozen(sizes), frozen(np.cumsum(counts) - counts)),
-            *(frozen(starts), frozen(optimizer.weights), optimizer.scratch_gradient, units, errors),
-            np.zeros(counts.max(), _single),
+            sgemm=sgemm_address(),
+            rectifies=self.activation == "relu",
+            sizes=frozen(sizes),
+            weight_starts=frozen(np.cumsum(counts) - counts),
+            unit_starts=frozen(starts),
+            weights=frozen(optimizer.weights),
+            scratch_gradient=optimizer.scratch_gradient,
+            scratch_units=units,
+            scratch_errors=errors,
+            ones=frozen(np.ones(_BLOCK), _single),
         )
         calls = Linked.to(_forward, layers), Linked.to(_backward, layers)
-        inputs = units[: starts[1]].reshape(rows, -1)
-        ends = (side[starts[-2] :].reshape(rows, width) for side in (units, errors))
+        inputs = units[: rows * sizes[0]].reshape(rows, -1)
+        ends = (side[starts[-2] :][: rows * width].reshape(rows, width) for side in (units, errors))
         return PerceptronEngine(self.inputs, layers, *calls, inputs), next(ends), next(ends)
 
     def named(self, weights: Floats, width: int) -> dict[str, Floats]:
         """The scaling of the inputs is folded into the first layer."""
-        arrays, start = {}, 0
+        arrays: dict[str, Floats] = {}
+        start = 0
         for layer, (fan, size) in enumerate(itertools.pairwise([*self._sizes, width])):
             matrix = weights[start : (start := start + (fan + 1) * size)].reshape(-1, size)
             weight, bias = matrix[:-1], matrix[-1]

@@ -85,13 +85,13 @@ class NetworkValues(NamedTuple):
     scratch: Floats
 
     def cell(self, state: Any) -> int:
-        return 0
+        return self.network.engine.cell(state)
 
     def at(self, state: Any, actions: Integers) -> Options:
         _look(self.network, state)
         for action in actions:
             self.scratch[action] = self.network.output(0, action)
-        return Options(state, 0, actions, self.scratch)
+        return Options(state, self.cell(state), actions, self.scratch)
 
     def value(self, state: Any, action: int) -> float:
         _look(self.network, state)
@@ -113,7 +113,7 @@ class NetworkValues(NamedTuple):
         self.network.push(0, action if len(self.scratch) > 1 else 0, error)
         self.network.learn(1)
 
-    def add_trace(self, z: NetworkTrace, amount: float) -> None:
+    def add_trace(self, z: Any, amount: float) -> None:
         z.add_into(self.network.optimizer.scratch_gradient, amount)
         self.network.step()
 
