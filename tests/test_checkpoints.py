@@ -97,7 +97,8 @@ def test_learners_of_format_1_load_and_go_on(name):
     resumed = sl.load(FIXTURES / f"{name}-1.sterling")
     assert 500 <= resumed.steps < 508
     tolerance = 1e-4 if name in ("dqn", "a2c", "a3c", "ppo") else 1e-9  # These learn in float32.
-    fresh = sl.train(resumed.agent, "forest", 600, seed=1, max_episode_steps=7)
+    problem = sl.Bandit.bernoulli([0.4, 0.6]) if resumed.agent.for_bandits else "forest"
+    fresh = sl.train(resumed.agent, problem, 600, seed=1, max_episode_steps=7)
     assert resumed.train(100).weights == pytest.approx(fresh.weights, abs=tolerance)
 
 

@@ -43,3 +43,11 @@ def frozen(array: Any, dtype: Any = None) -> Array:
     view = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view
+
+
+def latest(ring: Array, written: int, count: int) -> Array:
+    """A copy of the last `count` of the items that were written round a ring."""
+    stop = written % len(ring)
+    return np.concatenate(
+        [ring[len(ring) - max(count - stop, 0) :], ring[max(stop - count, 0) : stop]]
+    )

@@ -62,6 +62,16 @@ def floats(name: str, value: Any) -> Floats:
     raise SterlingError(f"{name} must be an array of real numbers, with rows of equal length.")
 
 
+def sequence(name: str, value: Any) -> Any:
+    if (
+        not isinstance(value, Collection)
+        or isinstance(value, str)
+        or getattr(value, "ndim", 1) == 0
+    ):
+        raise SterlingError(f"{name} must be a list or an array, not {value!r:.80}.")
+    return value
+
+
 def finite(name: str, value: Any) -> Floats:
     array = floats(name, value)
     if not (np.abs(array) <= 1e100).all():

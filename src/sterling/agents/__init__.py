@@ -1,8 +1,16 @@
 """One file per algorithm."""
 
+from sterling.agents.bandits.epsilon_greedy import EpsilonGreedy
+from sterling.agents.bandits.gittins import Gittins
+from sterling.agents.bandits.gradient_bandit import GradientBandit
+from sterling.agents.bandits.lin_ucb import LinUCB
+from sterling.agents.bandits.thompson import ThompsonSampling
+from sterling.agents.bandits.ucb import UCB
 from sterling.agents.differential_sarsa import DifferentialSarsa
 from sterling.agents.double_q_learning import DoubleQLearning
 from sterling.agents.dqn import DQN
+from sterling.agents.dyna import Dyna
+from sterling.agents.dyna_2 import Dyna2
 from sterling.agents.emphatic_td import EmphaticTD
 from sterling.agents.expected_sarsa import ExpectedSarsa
 from sterling.agents.gradient.a2c import A2C, A3C
@@ -15,7 +23,10 @@ from sterling.agents.gradient_td import GradientQ, GradientTD
 from sterling.agents.lstd import LSTD
 from sterling.agents.monte_carlo import MonteCarlo
 from sterling.agents.monte_carlo_control import MonteCarloControl
+from sterling.agents.posterior_sampling import PosteriorSampling
+from sterling.agents.prioritized_sweeping import PrioritizedSweeping
 from sterling.agents.q_learning import QLearning
+from sterling.agents.r_max import RMax
 from sterling.agents.sarsa import Sarsa
 from sterling.agents.td import TD
 from sterling.loop.agent import Agent
@@ -41,6 +52,17 @@ AGENTS: dict[str, type[Agent]] = {
     "a2c": A2C,
     "a3c": A3C,
     "ppo": PPO,
+    "dyna": Dyna,
+    "prioritized-sweeping": PrioritizedSweeping,
+    "dyna-2": Dyna2,
+    "r-max": RMax,
+    "posterior-sampling": PosteriorSampling,
+    "epsilon-greedy": EpsilonGreedy,
+    "ucb": UCB,
+    "thompson-sampling": ThompsonSampling,
+    "gradient-bandit": GradientBandit,
+    "gittins": Gittins,
+    "lin-ucb": LinUCB,
 }
 """Every agent, by its name on the command line."""
 
@@ -52,18 +74,29 @@ __all__ = [
     "LSTD",
     "PPO",
     "TD",
+    "UCB",
     "ActorCritic",
     "DifferentialSarsa",
     "DoubleQLearning",
+    "Dyna",
+    "Dyna2",
     "EmphaticTD",
+    "EpsilonGreedy",
     "ExpectedSarsa",
     "FiniteDifference",
+    "Gittins",
+    "GradientBandit",
     "GradientQ",
     "GradientTD",
+    "LinUCB",
     "MonteCarlo",
     "MonteCarloControl",
     "NaturalActorCritic",
+    "PosteriorSampling",
+    "PrioritizedSweeping",
     "QLearning",
+    "RMax",
     "Reinforce",
     "Sarsa",
+    "ThompsonSampling",
 ]

@@ -52,4 +52,4 @@ class EmphaticRule(NamedTuple):
             z, step.reward + step.discount * v.value(step.next_state, 0) - v.value(state, 0)
         )
         z.decay(step.discount * self.trace_decay)
-        self.carried[0] = step.discount * ratio * follow_on
+        self.carried[0] = abs(step.discount) * ratio * follow_on

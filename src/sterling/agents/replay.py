@@ -13,6 +13,9 @@ from sterling.loop.task import Task
 from sterling.policies.distributions import Offered
 from sterling.simulators.steps import Transition
 
+_UNSEEN = 1e6
+"""The priority of the steps before the first update, so high that each is replayed once."""
+
 
 @part
 class Priorities(NamedTuple):
@@ -26,7 +29,7 @@ class Priorities(NamedTuple):
 
     def set(self, slot: int, priority: float) -> None:
         node = len(self.tree) // 2 + slot
-        self.tree[node], self.largest[0] = priority, max(self.largest[0], priority)
+        self.tree[node] = priority
         while node > 1:
             node //= 2
             self.tree[node] = self.tree[2 * node] + self.tree[2 * node + 1]
@@ -85,7 +88,7 @@ class Replay(NamedTuple):
             rewards=np.zeros(size),
             discounts=np.zeros(size),
             leads=np.zeros(size, bool),
-            priorities=Priorities(tree, np.full(1, 1e-6)),
+            priorities=Priorities(tree, np.zeros(1)),
             scratch=Sample._make(np.zeros(batch, kind) for kind in (int, int, float, float, float)),
         )
 
@@ -95,7 +98,7 @@ class Replay(NamedTuple):
     def mark(self, slot: int, leads: bool) -> None:
         self.leads[slot] = leads
         if self.exponent:
-            self.priorities.set(slot, leads * self.priorities.largest[0])
+            self.priorities.set(slot, leads * (self.priorities.largest[0] or _UNSEEN))
 
     def add(self, step: Transition) -> None:
         self.newest[0] += 1 + step.first
@@ -115,7 +118,8 @@ class Replay(NamedTuple):
         for row in range(len(sample.starts)):
             if self.exponent:
                 slot = self.priorities.find((row + rng.random()) / len(sample.starts))
-                sample.weights[row] = self.priorities.of(slot) ** -correction
+                priority = min(self.priorities.of(slot), self.priorities.largest[0] or _UNSEEN)
+                sample.weights[row] = priority**-correction
                 heaviest = max(heaviest, sample.weights[row])
             else:
                 slot = int(rng.random() * size)
@@ -125,9 +129,10 @@ class Replay(NamedTuple):
         for row in range(len(sample.starts)):
             slot, reward, discount = sample.starts[row], 0.0, 1.0
             for _ in range(self.n):
-                if self.leads[slot]:
-                    reward += discount * self.rewards[slot]
-                    slot, discount = self.after(slot), discount * self.discounts[slot]
+                if not self.leads[slot]:
+                    break
+                reward += discount * self.rewards[slot]
+                slot, discount = self.after(slot), discount * self.discounts[slot]
             sample.ends[row], sample.rewards[row], sample.discounts[row] = slot, reward, discount
             sample.weights[row] = sample.weights[row] / heaviest if self.exponent else 1.0
         return sample
@@ -135,4 +140,6 @@ class Replay(NamedTuple):
     def reprioritize(self, slot: int, error: float) -> None:
         """A small floor lets every step be drawn again."""
         if self.exponent:
-            self.priorities.set(slot, (abs(error) + 1e-6) ** self.exponent)
+            priority = (abs(error) + 1e-6) ** self.exponent
+            self.priorities.set(slot, priority)
+            self.priorities.largest[0] = max(self.priorities.largest[0], priority)

@@ -11,7 +11,7 @@ from typer import Argument, Option
 import sterling as sl
 from sterling.cli import options as o
 from sterling.cli.output import attributes, check_outputs, show
-from sterling.cli.settings import agent_named, parse
+from sterling.cli.settings import agent_named, parse, planner_named
 from sterling.cli.train import add_agents, train_app
 from sterling.errors import SterlingError
 from sterling.text import printable, summary
@@ -71,7 +71,11 @@ def _undiscounted_env(model: Any, name: str, horizon: int | None) -> Any:
     """An env has no discount of its own, so over a horizon it gets none."""
     from sterling.problems import CATALOG
 
-    from_env = not o.is_file(name) and getattr(model, "name", None) not in (*CATALOG, None)
+    from_env = (
+        not o.is_file(name)
+        and getattr(model, "name", None) not in (*CATALOG, None)
+        and hasattr(model, "replace")
+    )
     return model.replace(discount=None) if horizon and from_env else model
 
 
@@ -153,7 +157,9 @@ def compare(
     vary: Annotated[
         list[str] | None, Option(metavar="NAME=VALUES", help="As in step_size=0.1,0.5. Repeatable.")
     ] = None,
-    metric: Annotated[str, Option(help="return, length, gap or value_error.")] = "return",
+    metric: Annotated[
+        str, Option(help="return, length, gap, value_error, regret or best_arm.")
+    ] = "return",
     points: Annotated[int | None, Option(help="How many points a curve has.")] = None,
     discount: o.Discount = None,
     max_episode_steps: o.Limit = None,
@@ -194,14 +200,58 @@ def compare(
     show(table, facts | table._columns() if json else None)
 
 
+@app.command()
+def search(
+    problem: o.Problem,
+    planner: Annotated[
+        str, Option(help="A name from `sterling list`, or such as 'MCTS(exploration=1)'.")
+    ] = "mcts",
+    state: Annotated[
+        str | None, Option(help="The state to search from. By default, a start.")
+    ] = None,
+    moves: Annotated[str | None, Option(help="In a game, the moves so far, as in 3,3,4.")] = None,
+    simulations: Annotated[float | None, Option(metavar="COUNT", help="The budget.")] = None,
+    seconds: Annotated[float | None, Option(help="The budget in time.")] = None,
+    depth: Annotated[int | None, Option(help="The most steps to look ahead.")] = None,
+    actions: Annotated[str | None, Option(help="Continuous actions to try, as in -2,0,2.")] = None,
+    discount: o.Discount = None,
+    seed: o.Seed = None,
+    minimize: o.Minimize = False,
+    column: o.Column = None,
+    encoding: o.Encoding = None,
+    settings: o.Settings = None,
+    out: o.Out = None,
+    json: o.Json = False,
+) -> None:
+    """Find the best action from one state."""
+    check_outputs([problem], out, None)
+    source = o.problem_of(problem, None, minimize, column, encoding, settings, as_model=False)
+    at = None if state is None else o.state_of(source, state)
+    if moves is not None:
+        if state is not None or not hasattr(source, "after"):
+            raise SterlingError("--moves is for a game, in place of --state.")
+        at = source.after(parse("--moves", f"{moves},") if moves else (), seed)
+    budget = {"simulations": simulations, "seconds": seconds, "depth": depth}
+    tried = None if actions is None else parse("--actions", f"{actions},")
+    choice = sl.search(
+        planner_named(planner, budget), source, at, seed, discount=discount, actions=tried
+    )
+    _write(choice, out, None)
+    names = "action value actions q visits simulations depth exact discount seed"
+    show(choice, attributes(choice, names) if json else None)
+
+
 @app.command("list")
 def list_(json: o.Json = False) -> None:
-    """List the agents, the catalog's problems and the methods of solve."""
+    """List the agents, the catalog's problems, the methods of solve and the planners."""
     from sterling.agents import AGENTS
+    from sterling.lookahead import PLANNERS
     from sterling.planning.methods import METHODS
-    from sterling.problems import CATALOG
+    from sterling.problems import CATALOG, SIMULATED
 
-    groups: dict[str, Any] = {"agents": AGENTS, "problems": CATALOG, "methods": METHODS}
+    problems = dict(sorted((CATALOG | SIMULATED).items()))
+    groups: dict[str, Any] = {"agents": AGENTS, "problems": problems, "methods": METHODS}
+    groups["planners"] = PLANNERS
     facts = {
         title: {name: item.__doc__.strip().splitlines()[0] for name, item in group.items()}
         for title, group in groups.items()

@@ -73,10 +73,9 @@ def problem_of(
     from sterling import problems
     from sterling.models import MDP, read_model
     from sterling.simulators.env import EnvId
-    from sterling.spaces import Labels
 
     parameters = {key.replace("-", "_"): literal(value) for key, value in pairs("--set", settings)}
-    model: MDP | None
+    model: Any
     if is_file(name):
         if parameters:
             raise SterlingError("--set is for a problem of the catalog or a Gymnasium id.")
@@ -92,5 +91,15 @@ def problem_of(
         model = MDP.from_gymnasium(name, **parameters)
     if start is None:
         return model
-    position = model.states.match(Labels([literal(start), start])).max()
-    return model.replace(start=model.states[position] if position >= 0 else literal(start))
+    model = problems.as_model(model)
+    return model.replace(start=state_of(model, start))
+
+
+def state_of(problem: Any, text: str) -> Any:
+    """A model's label that is written so, and otherwise the value."""
+    from sterling.spaces import Labels
+
+    if not isinstance(states := getattr(problem, "states", None), Labels):
+        return literal(text)
+    position = states.match(Labels([literal(text), text])).max()
+    return states[position] if position >= 0 else literal(text)

@@ -1,6 +1,7 @@
 """Settings and agents that are written on the command line as in Python. Nothing is evaluated."""
 
 import ast
+import dataclasses
 import os
 from typing import Any
 
@@ -24,6 +25,7 @@ def parse(what: str, text: str) -> Any:
 
 def _value(node: ast.expr) -> Any:
     from sterling.experiments.training import CLASSES
+    from sterling.lookahead import PLANNERS
 
     if isinstance(node, ast.Name):
         return {"true": True, "false": False}.get(node.id, node.id)
@@ -32,6 +34,7 @@ def _value(node: ast.expr) -> Any:
     if not isinstance(node, ast.Call):
         return ast.literal_eval(node)
     classes = {name.lower(): cls for name, cls in CLASSES.items()}
+    classes |= {cls.__name__.lower(): cls for cls in PLANNERS.values()}
     if (name := ast.unparse(node.func)).lower() not in classes:
         raise unknown("name", name, CLASSES)
     keywords: Any = {keyword.arg: _value(keyword.value) for keyword in node.keywords}
@@ -47,3 +50,14 @@ def agent_named(text: str) -> Any:
     if text not in AGENTS:
         raise unknown("agent", text, AGENTS)
     return AGENTS[text]()
+
+
+def planner_named(text: str, budget: dict[str, Any]) -> Any:
+    from sterling.lookahead import PLANNERS
+    from sterling.lookahead.planner import check_planner
+
+    if "(" not in text and text not in PLANNERS:
+        raise unknown("planner", text, PLANNERS)
+    planner = parse("--planner", text) if "(" in text else PLANNERS[text]()
+    check_planner(planner)
+    return dataclasses.replace(planner, **{k: v for k, v in budget.items() if v is not None})

@@ -20,7 +20,7 @@ train_app = typer.Typer(
 )
 
 Save = Annotated[Path | None, Option(help="Save the learner here, as it goes and at the end.")]
-Out = Annotated[Path | None, Option(help="Write the policy: .csv, .tsv, .xlsx or .parquet.")]
+Out = Annotated[Path | None, Option(help="Write the policy: a table, or its weights as .npz.")]
 
 
 def add_agents() -> None:
@@ -87,7 +87,7 @@ def _train(
     plot: o.Plot = None,
     json: o.Json = False,
 ) -> None:
-    check_outputs([problem, start], out, plot, save)
+    check_outputs([problem, start], None, plot, save, out)
     source = o.problem_of(problem, start, minimize, column, encoding, settings, as_model=False)
     limit: Any = max_episode_steps or getattr(source, "time_limit", None)
     _go_on(
@@ -112,7 +112,7 @@ def resume(
     json: o.Json = False,
 ) -> None:
     """Train a saved learner for more steps or episodes."""
-    check_outputs([], out, plot, save or learner)
+    check_outputs([], None, plot, save or learner, out)
     _go_on(sl.load(learner), steps, episodes, save or learner, out, plot, json)
 
 
@@ -125,6 +125,8 @@ def _go_on(
     plot: Path | None,
     json: bool,
 ) -> None:
+    if out:
+        _check_policy_file(learner.latest_policy, out)
     stopped = False
     try:
         learner.train(steps, episodes, checkpoint=save)
@@ -141,8 +143,17 @@ def _go_on(
         raise typer.Exit(130)
 
 
+def _check_policy_file(policy: Any, out: Path) -> None:
+    if not hasattr(policy, "weights"):
+        check_outputs([], out, None)
+    elif out.suffix.lower() != ".npz":
+        raise sl.SterlingError(f"{out}: this policy is no table. Write its weights to a .npz file.")
+
+
 def _facts(learner: Any) -> dict[str, Any]:
-    facts = attributes(learner, "steps episodes discount seed gain returns lengths evaluations")
+    facts = attributes(
+        learner, "steps episodes discount seed gain regret returns lengths evaluations"
+    )
     try:
         return facts | attributes(learner, "states values")
     except sl.SterlingError:  # The states are continuous, or the agent learns no values.

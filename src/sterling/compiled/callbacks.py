@@ -48,7 +48,10 @@ class Callback(NamedTuple):
 
     def run(self) -> None:
         """The same, for code that has no way to report a failure but to raise."""
-        if not self.call(0):
+        self.run_with(0)
+
+    def run_with(self, number: int) -> None:
+        if not self.call(number):
             raise _CallFailed
 
 

@@ -44,8 +44,9 @@ def compare(
     """Train every agent, with every combination of `settings`, on every seed, on all cores.
 
     `agents` maps names to agents, or lists them. `seeds` is a count or a list, and each run is just
-    what `train` gives for its seed. `metric` is "return", "length", "gap", "value_error" or a
-    function of the learner, and a curve has it at `points` evenly spaced times.
+    what `train` gives for its seed. `metric` is "return", "length", "gap", "value_error",
+    "regret", "best_arm" or a function of the learner, and a curve has it at `points` evenly spaced
+    times.
     """
     if (steps is None) == (episodes is None):
         raise SterlingError("Say how long to train, with either steps= or episodes=.")
@@ -59,7 +60,7 @@ def compare(
     if not seeds or len(set(seeds)) < len(seeds):
         raise SterlingError("seeds must be a count, or a list of different seeds.")
     variants, make = _variants(agents, settings or {}), source_maker(problem, max_episode_steps)
-    online = isinstance(metric, str) and metric in ("return", "length")
+    online = isinstance(metric, str) and metric in ("return", "length", "regret", "best_arm")
     count = min(
         length, (100 if online else 20) if points is None else checks.count("points", points)
     )
@@ -79,7 +80,10 @@ def compare(
     first = samples[0]
     facts: dict[str, Any] = {
         "problem": first.source.name,
-        "discount": None if first.agent.averages else first.tally.discount,
+        "discount": None
+        if first.agent.averages or hasattr(first.source, "bandit")
+        else first.tally.discount,
+        "bound": vars(first.source)["bandit"].lower_bound if metric == "regret" else None,
     }
     return Comparison(variants, list(seeds), unit, marks, plan.metrics[0].name, outcomes, **facts)
 

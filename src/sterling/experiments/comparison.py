@@ -52,7 +52,9 @@ class Comparison(Tabular):
         outcomes: list[Outcome],
         problem: str,
         discount: float | None,
+        bound: float | None = None,
     ) -> None:
+        self._bound = bound
         self._variants, self._outcomes, self._unit, self._marks = variants, outcomes, unit, marks
         self.seeds, self.metric, self.problem, self.discount = seeds, metric, problem, discount
         self.labels = [variant.label() for variant in variants]
@@ -133,7 +135,7 @@ class Comparison(Tabular):
             lines = {
                 label: (self._marks, *self._bands[:, i]) for i, label in enumerate(self.labels)
             }
-            return saved(bands(lines, title, self._unit.title(), measure), path)
+            return saved(bands(lines, title, self._unit.title(), measure, self._bound), path)
         groups: dict[str, list[int]] = {}
         for index, variant in enumerate(self._variants):
             if against in variant.settings:

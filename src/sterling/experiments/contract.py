@@ -15,6 +15,7 @@ from sterling.experiments.training import load, train
 from sterling.loop.agent import Agent
 from sterling.loop.learner import Learner
 from sterling.models import MDP
+from sterling.simulators.bandits import Bandit
 
 _STEPS, _PATIENCE = 3_000, 20_000
 
@@ -26,7 +27,7 @@ def check_agent(agent: Agent) -> None:
             f"check_agent takes a frozen dataclass that extends Agent, not {agent!r}."
         )
     enforce(_RULES, agent, type(agent).__name__)
-    if agent.learned(_trained(agent, 0)._run.rule) is not None:
+    if not agent.for_bandits and agent.learned(_trained(agent, 0)._run.rule) is not None:
         enforce(_RULES_OF_VALUES, agent, type(agent).__name__)
 
 
@@ -51,7 +52,8 @@ def _maze(ending: bool) -> MDP:
 
 
 def _trained(agent: Agent, steps: int = _STEPS, seed: int = 0) -> Learner:
-    return train(agent, _maze(not agent.averages), steps, seed=seed, max_episode_steps=7)
+    problem = Bandit.bernoulli([0.4, 0.6, 0.5]) if agent.for_bandits else _maze(not agent.averages)
+    return train(agent, problem, steps, seed=seed, max_episode_steps=7)
 
 
 def _difference(one: Learner, other: Learner) -> str | None:

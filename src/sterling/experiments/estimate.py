@@ -49,6 +49,9 @@ class Interval(float):
     def value(self) -> float:
         return float(self)
 
+    def described(self) -> str:
+        return f"{figure(self)} (95% interval {figure(self.low)} to {figure(self.high)})"
+
     @cached_property
     def margin(self) -> float:
         """How far from `value` the truth can be."""
@@ -96,9 +99,7 @@ class Estimate(Tabular):
         return np.quantile(self.returns, share, method="inverted_cdf")
 
     def _describe(self, interval: Interval) -> str:
-        return (
-            f"{figure(interval)} (95% interval {figure(interval.low)} to {figure(interval.high)})"
-        )
+        return interval.described()
 
     def _beside_baseline(self, name: str, column: Callable[[Any], Array]) -> dict[str, Array]:
         others = {} if self.baseline is None else {f"baseline_{name}": column(self.baseline)}

@@ -12,13 +12,17 @@ from sterling.experiments.estimate import Estimate, Interval
 from sterling.experiments.exact import evaluate_exactly
 from sterling.experiments.problems import source_of
 from sterling.experiments.rollouts import cutoff, returns_of
+from sterling.experiments.searching import Searcher
 from sterling.experiments.training import load
 from sterling.files import suffix
+from sterling.lookahead.planner import Planner
+from sterling.modeling.fitted import FittedModel
 from sterling.models import MDP
 from sterling.planning.objective import Objective
 from sterling.policies.fixed import Policy
 from sterling.policies.forms import Given, as_policy
 from sterling.problems import in_catalog
+from sterling.simulators.env import EnvSource
 from sterling.simulators.several import VectorSource
 from sterling.simulators.source import Source
 from sterling.text import plural
@@ -50,20 +54,23 @@ def evaluate(
     """
     if isinstance(problem, str):
         problem = in_catalog(problem) or problem
+    if isinstance(problem, FittedModel):
+        problem = problem.problem()
     if episodes is not None:
         episodes = checks.count("episodes", episodes)
         checks.fits_in_memory(f"{episodes:,} episodes", 32 * episodes, "Ask for fewer.")
     if horizon is not None and max_episode_steps is not None:
         raise SterlingError("Give either horizon or max_episode_steps: they mean the same here.")
     horizon = max_episode_steps if horizon is None else horizon
-    policies = list(map(_loaded, [policy] + [baseline] * (baseline is not None)))
+    policies = list(map(loaded, [policy] + [baseline] * (baseline is not None)))
     seed = checks.seed(seed)
 
     estimates: list[Estimate]
     if isinstance(problem, MDP):
         model = problem if reward is None else problem.replace(reward=reward)
         objective = Objective.of(model, discount, criterion, horizon, terminal_values)
-        given = [as_policy(policy, model.states, model.actions) for policy in policies]
+        tables = [_searched(policy, model, objective.discount, seed) for policy in policies]
+        given = [as_policy(policy, model.states, model.actions) for policy in tables]
         count = episodes or EPISODES_ON_A_MODEL
         estimates = [evaluate_exactly(one, model, objective, method, count, seed) for one in given]
         if reward is not None:
@@ -89,7 +96,7 @@ def evaluate(
     return estimates[0]
 
 
-def _loaded(policy: Any) -> Any:
+def loaded(policy: Any) -> Any:
     """A file that is not a table is a saved learner."""
     if isinstance(policy, str | os.PathLike) and os.path.isfile(policy):
         from sterling.formats.tables import READERS
@@ -97,6 +104,15 @@ def _loaded(policy: Any) -> Any:
         if suffix(policy) not in READERS:
             return load(policy).policy
     return policy
+
+
+def _searched(policy: Any, model: MDP, discount: float, seed: int) -> Any:
+    """For a planner, the policy of one search from each state."""
+    if isinstance(policy, Planner):
+        policy = Searcher(policy, model, seed, discount=discount)
+    if not isinstance(policy, Searcher):
+        return policy
+    return {model.states[s]: policy(model.states[s]) for s in np.flatnonzero(~model.terminal)}
 
 
 def _simulated(
@@ -109,6 +125,10 @@ def _simulated(
     paired: bool,
 ) -> Estimate:
     limit = min(filter(None, [limit, source.time_limit]), default=None)
+    if isinstance(policy, Planner):
+        if isinstance(source, EnvSource):
+            source.env.reset(seed=seed)
+        policy = Searcher(policy, source, seed).follow
     given = as_policy(policy, source.states, source.actions)
     returns = returns_of(
         _numbered(given, source),

@@ -59,7 +59,11 @@ def policy_gradient(
     model = as_model(model)
     model = model if discount is None else model.replace(discount=discount)
     given = model.features if features is None else features
-    X = sparse.eye_array(len(model.states)) if given is None else checks.finite("features", given)
+    X = (
+        sparse.eye_array(len(model.states))
+        if given is None
+        else np.atleast_1d(checks.finite("features", given))
+    )
     theta, shape = checks.finite("weights", weights), (X.shape[-1], len(model.actions))
     if X.ndim != 2 or X.shape[0] != len(model.states) or theta.shape not in [(), shape]:
         raise SterlingError(

@@ -1,6 +1,5 @@
 """How `keep_best` evaluates a policy."""
 
-import functools
 import math
 from typing import Any
 
@@ -10,7 +9,6 @@ from sterling.experiments.exact import evaluate_exactly
 from sterling.experiments.rollouts import returns_of
 from sterling.loop.best import Best
 from sterling.loop.run import Run
-from sterling.loop.runner import NEVER
 from sterling.planning.objective import Objective
 from sterling.planning.solving import Unbounded
 from sterling.simulators.several import VectorSource
@@ -18,8 +16,7 @@ from sterling.simulators.several import VectorSource
 EVERY, EPISODES, LONGEST_EPISODE = 5_000, 30, 10_000
 
 
-def best_for(run: Run, keep_best: Any, *, strict: bool = True) -> Best | None:
-    """With `strict`, a problem that cannot be evaluated is refused now."""
+def best_for(run: Run, keep_best: Any) -> Best | None:
     if keep_best is False:
         return None
     every = EVERY if keep_best is True else checks.count("keep_best", keep_best)
@@ -38,19 +35,19 @@ def best_for(run: Run, keep_best: Any, *, strict: bool = True) -> Best | None:
         except Unbounded:
             return -math.inf
 
-    @functools.cache
-    def spare() -> Any:
-        if (source := run.source.another()) is None or isinstance(source, VectorSource):
-            raise SterlingError(
-                "keep_best evaluates on a single env of its own. Give an id, or a function that "
-                "makes a new env each time."
-            )
-        return source
+    # A learner that was loaded with no simulator cannot train, and only holds its best policy.
+    spare: Any = run.source.another()
+    if run.source.simulator is not None and (spare is None or isinstance(spare, VectorSource)):
+        raise SterlingError(
+            "keep_best evaluates on a single env of its own. Give an id, or a function that makes "
+            "a new env each time."
+        )
 
     def simulated(policy: Any) -> float:
-        limit = run.tally.time_limit if run.tally.time_limit < NEVER else LONGEST_EPISODE
-        return run.source.sign * returns_of(policy, spare(), EPISODES, 1.0, limit, seed).mean()
+        limit = run.max_episode_steps or run.source.time_limit or LONGEST_EPISODE
+        return (
+            run.source.sign
+            * returns_of(policy, spare, EPISODES, 1.0, limit, seed, paired=True).mean()
+        )
 
-    if model is None and strict:
-        spare()
     return Best(every, simulated if model is None else exactly)

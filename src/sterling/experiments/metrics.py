@@ -10,10 +10,12 @@ from sterling import checks
 from sterling.arrays import Floats, Integers
 from sterling.errors import SterlingError
 from sterling.experiments.evaluation import evaluate
+from sterling.loop.history import MOST_ENTRIES
 from sterling.loop.learner import Learner
 from sterling.loop.run import Run
 from sterling.models import MDP
 from sterling.planning.solving import Unbounded, solve
+from sterling.simulators.bandits import BanditSource
 
 
 class Metric(NamedTuple):
@@ -29,7 +31,14 @@ def metric_for(metric: Any, run: Run, model: MDP | None) -> Metric:
             getattr(metric, "__name__", "<").replace("_", " ").partition("<")[0] or "metric",
             _at_marks(metric),
         )
-    checks.choice("metric", metric, ("return", "length", "gap", "value_error"))
+    checks.choice(
+        "metric", metric, ("return", "length", "gap", "value_error", "regret", "best_arm")
+    )
+    if metric in ("regret", "best_arm"):
+        if not isinstance(run.source, BanditSource):
+            raise SterlingError(f"metric={metric!r} needs a Bandit, not {run.source.name}.")
+        name = "total regret" if metric == "regret" else "share of pulls of the best arm"
+        return Metric(name, functools.partial(_of_pulls, metric))
     if metric in ("return", "length"):
         name = "cost" if metric == "return" and run.source.sign < 0 else metric
         return Metric(f"episode {name}", functools.partial(_online, metric))
@@ -86,14 +95,30 @@ def _at_marks(function: Callable[[Learner], float]) -> Callable[..., tuple[Float
 
 def _online(metric: str, learner: Learner, unit: str, marks: Integers) -> tuple[Floats, float]:
     """The mean over the episodes that ended since the last mark, or else the latest such mean."""
-    learner.train(**{unit: int(marks[-1])})  # type: ignore[arg-type]
+    side_by_side = unit == "steps" and learner._run.is_parallel()
+    if side_by_side:  # An episode's end cannot be told from the lengths before it.
+        counted = np.array([learner.train(n).episodes for n in np.diff(marks, prepend=0).tolist()])
+    else:
+        learner.train(**{unit: int(marks[-1])})  # type: ignore[arg-type]
     sizes, lengths = learner._run.returns.sizes(), learner.lengths
     values = learner.returns if metric == "return" else lengths
-    ends = np.cumsum(sizes if unit == "episodes" else sizes * lengths)
-    stops = np.searchsorted(ends, marks + 0.5)
+    ends = np.cumsum(sizes if unit == "episodes" or side_by_side else sizes * lengths)
+    stops = np.searchsorted(ends, (counted if side_by_side else marks) + 0.5)
     totals, counts = (
         np.diff(np.append(0, np.cumsum(x))[stops], prepend=0) for x in (sizes * values, sizes)
     )
     latest = np.maximum.accumulate(np.where(counts > 0, np.arange(len(marks)), 0))
     with np.errstate(invalid="ignore"):
         return totals[latest] / counts[latest], float(totals.sum() / counts.sum())
+
+
+def _of_pulls(metric: str, learner: Learner, unit: str, marks: Integers) -> tuple[Floats, float]:
+    """The regret at each mark and in the end, or the best arm's share since the last mark."""
+    if metric == "best_arm" and marks[-1] > MOST_ENTRIES:
+        raise SterlingError(f"metric='best_arm' takes at most {MOST_ENTRIES:,} steps. Use regret.")
+    gaps = learner.train(int(marks[-1]))._run.gaps
+    if metric == "regret":
+        curve = np.interp(marks, np.cumsum(gaps.sizes()), np.cumsum(gaps.values() * gaps.sizes()))
+        return curve, float(curve[-1])
+    best = np.cumsum(gaps.values() == 0)[marks - 1]
+    return np.diff(best, prepend=0) / np.diff(marks, prepend=0), best[-1] / marks[-1]

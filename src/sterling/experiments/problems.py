@@ -7,9 +7,11 @@ from typing import Any
 from sterling import checks
 from sterling.errors import SterlingError
 from sterling.loop.run import check_is_agent
+from sterling.modeling.fitted import FittedModel
 from sterling.models import MDP
 from sterling.models.from_gymnasium import make_env, obstacle
 from sterling.problems import in_catalog
+from sterling.simulators.bandits import Bandit, BanditSource
 from sterling.simulators.dynamics import DynamicsSource, Simulator
 from sterling.simulators.env import EnvId, EnvSource
 from sterling.simulators.model import ModelSource
@@ -27,6 +29,10 @@ def source_of(problem: Any, max_episode_steps: int | None = None) -> Source:
         max_episode_steps = checks.count("max_episode_steps", max_episode_steps)
     if isinstance(problem, str):
         problem = in_catalog(problem) or problem
+    if isinstance(problem, FittedModel):
+        problem = problem.problem()
+    if isinstance(problem, Bandit):
+        return BanditSource(problem)
     if isinstance(problem, MDP):
         return ModelSource(problem)
     if isinstance(problem, Simulator):
@@ -46,7 +52,7 @@ def source_of(problem: Any, max_episode_steps: int | None = None) -> Source:
     import gymnasium
 
     env = problem() if callable(problem) else problem
-    if isinstance(env, MDP | Simulator):
+    if isinstance(env, MDP | Simulator | Bandit):
         return source_of(env)
     maker = problem if callable(problem) else None
     if isinstance(env, gymnasium.vector.VectorEnv):
@@ -74,4 +80,5 @@ def source_maker(problem: Any, max_episode_steps: int | None) -> Callable[[], So
     first = source_of(problem, max_episode_steps)
     if isinstance(first, ModelSource):
         return lambda: ModelSource(first.model, first.twin)
+    problem = getattr(first, "bandit", problem)
     return lambda: source_of(problem, max_episode_steps)

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.random import Generator
 
 from sterling.arrays import INDEX, Flags, Floats, Integers, frozen, offsets_of, owners, signed
-from sterling.compiled import Callback, Callbacks, PythonCall, bind, part
+from sterling.compiled import Callback, PythonCall, bind, part
 from sterling.errors import SterlingError
 from sterling.loop.acting import LearnedPolicy
 from sterling.loop.actors import EachStep
+from sterling.loop.growing import NEVER
 from sterling.loop.interaction import EPISODES, Actor, Tally, interact
-from sterling.loop.runner import NEVER, EndlessEpisode, Runner, generators, new_tally
+from sterling.loop.runner import EndlessEpisode, Runner, generators, new_tally
 from sterling.models import MDP
 from sterling.models.following import at_step, depends_on_step, match, takes, undefined_error
 from sterling.models.sampling import cumulative, draw
@@ -111,11 +112,9 @@ def returns_of(
     tally, (rng, chance, _) = new_tally(discount, limit, discount), generators(seed)
     listed = isinstance(policy, Policy | StagedPolicy | str)
     actor: Actor
-    callbacks = Callbacks()
-    lock: Any = nullcontext()
+    held: Any = nullcontext()
     if isinstance(policy, LearnedPolicy) and _fits(policy, source):
-        actor, explain = EachStep(policy.rule), lambda: None
-        callbacks, lock = policy.snapshot.callbacks, policy.snapshot.lock
+        actor, explain, held = EachStep(policy.rule), lambda: None, policy.snapshot
     elif isinstance(source, ModelSource) and (final is not None or listed):
         actor, explain = _lookup(policy, source, tally, final)
     else:
@@ -133,7 +132,7 @@ def returns_of(
         report(tally.clock[EPISODES] / episodes, f"{tally.clock[EPISODES]:,} episodes")
 
     try:
-        with progress("Evaluating") as report, lock, callbacks:
+        with progress("Evaluating") as report, held:
             for until in range(1, episodes + 1) if paired else [episodes]:
                 if paired:
                     source.seed(Generator(np.random.SFC64([seed, until])))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sterling import functions
+from sterling import functions, modeling
 from sterling.agents import AGENTS
 from sterling.arrays import Array
 from sterling.errors import SterlingError
@@ -16,6 +16,7 @@ from sterling.loop.learner import Learner
 from sterling.loop.run import Run
 from sterling.models import storage
 from sterling.policies.schedules import Decay, Visits
+from sterling.simulators.bandits import BanditSource
 from sterling.simulators.env import EnvId
 from sterling.simulators.live import LiveSource
 from sterling.simulators.model import ModelSource
@@ -23,7 +24,7 @@ from sterling.simulators.source import Source
 from sterling.spaces.storage import describe, restore_space
 
 CLASSES = {cls.__name__: cls for cls in (*AGENTS.values(), Decay, Visits)}
-CLASSES |= {name: getattr(functions, name) for name in functions.__all__}
+CLASSES |= {name: getattr(home, name) for home in (functions, modeling) for name in home.__all__}
 """What a file or the command line may name."""
 
 
@@ -73,7 +74,8 @@ def load(path: PathLike, *, agent: Agent | None = None, problem: Any = None) -> 
     if source.sign != header["sign"]:
         raise SterlingError(f"{path} and this problem differ on whether rewards are costs.")
     run = Run(agent, source, header["discount"], header["seed"], header["max_episode_steps"])
-    run.best = best_for(run, header.get("keep_best", False), strict=False)
+    live = isinstance(problem, str) and problem == "live"
+    run.best = best_for(run, not live and header.get("keep_best", False))
     checkpoints.restore(run, path, header, arrays)
     return Learner.of(run)
 
@@ -88,6 +90,8 @@ def _source(
     if saved["kind"] == "model" and (live or problem is None):
         model = storage.unpack(saved["model"], arrays)
         return LiveSource.like(model) if live else ModelSource(model, saved["twin"])
+    if problem is None and saved["kind"] == "bandit":
+        return BanditSource.unpack(saved)
     if problem is None and saved.get("origin") and _is_registered(saved["origin"][0]):
         problem = EnvId(*saved["origin"])
     if live or problem is None:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def without_empty_rows(columns: list[Any]) -> list[Any]:
     return [column.filter(pc.invert(empty)) for column in columns]
 
 
-def _bad_cell(table: Table, column: int, row: int, fault: str) -> SterlingError:
+def bad_cell(table: Table, column: int, row: int, fault: str) -> SterlingError:
     cell = str(table.columns[column][row])[:80]
     return SterlingError(f"{table.place(row)}: {table.headings[column]!r} is {cell!r}, {fault}.")
 
@@ -86,6 +87,15 @@ def numbers(table: Table, columns: list[int]) -> list[Floats]:
     return [np.asarray(found[column]) for column in columns]
 
 
+def blanks_as_nan(table: Table, columns: list[int]) -> Table:
+    filled = list(table.columns)
+    for column in columns:
+        if not _typed(table, column):
+            blank = pc.equal(pc.utf8_trim_whitespace(filled[column]), "")
+            filled[column] = pc.if_else(blank, "nan", filled[column])
+    return replace(table, columns=filled)
+
+
 def _tidy_numbers(cells: Any) -> Any:
     text = pa.array(list(map(str, cells))) if isinstance(cells, np.ndarray) else cells
     text = pc.utf8_trim_whitespace(text)
@@ -99,7 +109,7 @@ def _spelled_numbers(table: Table, column: int, cells: Any, decimal_comma: bool)
     form = rf"(?i)^[+-]?((\d+{mark}?\d*|{mark}\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
     row = pc.index(pc.match_substring_regex(cells, form), False).as_py()
     if row >= 0:
-        raise _bad_cell(
+        raise bad_cell(
             table,
             column,
             row,
@@ -114,7 +124,7 @@ def flags(table: Table, column: int) -> Flags:
     meanings = [_FLAGS.get(str(cell).strip().lower()) for cell in distinct]
     if None in meanings:
         row = int(np.argmax(codes == meanings.index(None)))
-        raise _bad_cell(table, column, row, "which is neither true nor false")
+        raise bad_cell(table, column, row, "which is neither true nor false")
     return np.array(meanings, bool)[codes]
 
 
@@ -150,7 +160,7 @@ def labels(table: Table, columns: list[int], optional: bool = False) -> tuple[In
     if not optional and None in found:
         row, column = np.argwhere(found.index(None) == codes.T)[0]
         fault = "but needs a value. Fill it in, or remove the row"
-        raise _bad_cell(table, columns[column], row, fault)
+        raise bad_cell(table, columns[column], row, fault)
     if len(merged := dict.fromkeys(found)) < len(found):
         positions = {label: position for position, label in enumerate(merged)}
         return np.array([positions[label] for label in found])[codes], list(merged)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -69,6 +69,7 @@ class Table:
     columns: list[Any]
     locate: Callable[[int], str]
     renames: Renames
+    aliases: Mapping[str, tuple[str, ...]] = field(default_factory=lambda: ALIASES)
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -81,7 +82,7 @@ class Table:
         if role in self.renames:
             return [self._named(heading) for heading in _as_list(self.renames[role])]
         taken = {self._named(h) for other in self.renames.values() for h in _as_list(other)}
-        for names in ([role], ALIASES[role]):
+        for names in ([role], self.aliases[role]):
             found = [i for i in self._matching(names) if i not in taken]
             if len(found) > 1:
                 raise SterlingError(

@@ -1,5 +1,6 @@
 """The choices for `function=`, and the features that each has on a given space."""
 
+import ctypes
 import inspect
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -132,17 +133,37 @@ def _listed(matrix: Any) -> Basis:
 
 
 @part
+class PlainCoder(NamedTuple):
+    unused: int
+
+    def encode(self, point: Floats, indices: Integers, values: Floats) -> int:
+        for i in range(len(point) + 1):
+            indices[i], values[i] = i, point[i] if i < len(point) else 1.0
+        return len(point) + 1
+
+
+def plain_basis(states: Space) -> Basis:
+    """A state's own numbers and a 1, or a table's features."""
+    if isinstance(states, Labels):
+        return Table().basis(states, Callbacks())
+    size = states.size + 1
+    return Basis(Computed.by(PlainCoder(0), states.size, size), size, size, False)
+
+
+@part
 class CalledCoder(NamedTuple):
+    """Python is told where the buffer is, so that a copy with a buffer of its own works too."""
+
     function: Callback
-    scratch_point: Floats
-    scratch_features: Floats
+    scratch: Floats
+    """The point, and then its features."""
 
     def encode(self, point: Floats, indices: Integers, values: Floats) -> int:
         for axis in range(len(point)):
-            self.scratch_point[axis] = point[axis]
-        self.function.run()
+            self.scratch[axis] = point[axis]
+        self.function.run_with(self.scratch.ctypes.data)
         count = 0
-        for index, value in enumerate(self.scratch_features):
+        for index, value in enumerate(self.scratch[len(point) :]):
             if value != 0:
                 indices[count], values[count] = index, value
                 count += 1
@@ -168,7 +189,12 @@ def _called(function: Any, states: Vector, callbacks: Callbacks) -> Coding:
     seen = states.samples(32)
     size = len(features_of(seen[0]))
     samples = np.array([features_of(observation, size) for observation in seen])
-    point, out = np.zeros(states.size), np.zeros(size)
-    call = callbacks.add(lambda _: np.copyto(out, features_of(states.decode(point), size)))
+    kind = ctypes.c_double * (states.size + size)
+
+    def fill(address: int) -> None:
+        buffer = np.ctypeslib.as_array(kind.from_address(address))
+        buffer[states.size :] = features_of(states.decode(buffer[: states.size]), size)
+
+    coder = CalledCoder(callbacks.add(fill), np.zeros(states.size + size))
     norm, binary = (samples**2).sum(axis=1).max() or 1.0, np.isin(samples, (0, 1)).all()
-    return Coding(CalledCoder(call, point, out), size, size, float(norm), bool(binary))
+    return Coding(coder, size, size, float(norm), bool(binary))

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from sterling.arrays import Array, Floats
-from sterling.compiled import Callbacks, bind, kernel, rebuilt
+from sterling.compiled import Callbacks, bind, kernel, parts_of, rebuilt
+from sterling.errors import SterlingError
 from sterling.functions.encoding import Encoding
+from sterling.functions.kinds import CalledCoder
 from sterling.functions.networks.batch import Batch
 from sterling.functions.networks.kinds import Architecture
 from sterling.functions.networks.optimizers import Optimizer
@@ -26,11 +28,20 @@ def _tabulate(function: Any, states: Array, out: Floats) -> None:
 
 
 class Snapshot:
-    """`function` has one scratch space, so whoever calls it holds `lock`."""
+    """`function` has one scratch space, so whoever calls it holds the snapshot as a context."""
 
     def __init__(self, weights: Floats, columns: int, callbacks: Callbacks) -> None:
         self.weights, self.columns, self.callbacks = weights, columns, callbacks
-        self.lock = threading.RLock()
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        self._lock.release()
+        if kind is FloatingPointError:
+            raise SterlingError("An observation is too large for the network's float32.") from None
+        self.callbacks.__exit__(kind)
 
     @cached_property
     def function(self) -> Any:
@@ -43,7 +54,7 @@ class Snapshot:
     def table(self, states: Array) -> Floats:
         """The value of every column in each of the states."""
         out = np.empty((len(states), self.columns))
-        with self.lock, self.callbacks:
+        with self:
             bind(_tabulate, self.function, states, out)()
         return out
 
@@ -56,8 +67,13 @@ class LinearSnapshot(Snapshot):
     @cached_property
     def function(self) -> Values:
         """It has scratch space of its own, since learning may go on in another thread."""
-        features = rebuilt(self.features, lambda p, x: x.copy() if p.startswith(".scratch") else x)
+        features = rebuilt(self.features, lambda path, x: x.copy() if ".scratch" in path else x)
         return Values.of(features, self.weights, _STILL)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if parts_of(self.features, CalledCoder):
+            raise SterlingError("A policy whose features are a function cannot be pickled.")
+        return LinearSnapshot, (self.features, self.weights, Callbacks())
 
 
 class NetworkSnapshot(Snapshot):

@@ -256,4 +256,20 @@ def offline(values: Values | NetworkValues) -> Offline:
     return Offline(values, trace_for(values), np.zeros(1, bool))
 
 
+@part
+class Nothing(NamedTuple):
+    """Values that are 0, and stay so."""
+
+    unused: int
+
+    def cell(self, state: Any) -> int:
+        return 0
+
+    def value(self, state: Any, action: int) -> float:
+        return 0.0
+
+    def move_toward(self, state: Any, action: int, target: float) -> None:
+        pass
+
+
 Function: TypeAlias = Values | NetworkValues | Offline

@@ -80,6 +80,11 @@ class LearnedPolicy:
         """A copy, as an array or, for a network, as a dict of arrays."""
         return self.snapshot.arrays()
 
+    def drawing_from(self, rng: Generator) -> "LearnedPolicy":
+        policy = LearnedPolicy(self.snapshot, self.distribution, self.states, self.actions)
+        policy.rng = rng
+        return policy
+
     def greedy(self) -> "LearnedPolicy":
         """The policy that always takes the likeliest action, or the Gaussian's mean."""
         own = self.distribution
@@ -106,7 +111,7 @@ class LearnedPolicy:
         return allowed
 
     def __call__(self, observation: Any, mask: Any = None) -> Any:
-        with self.snapshot.lock, self.snapshot.callbacks:
+        with self.snapshot:
             if self._one[-1] is not self.rng:
                 del self._one
             state, masks, choose, out, _ = self._one
@@ -121,7 +126,7 @@ class LearnedPolicy:
         if masks is not None and isinstance(self.actions, Labels):
             allowed = allowed_by(masks, self.actions, len(states))
             self._allowed(allowed[allowed.any(axis=1).argmin()] if len(states) else None)
-        with self.snapshot.lock, self.snapshot.callbacks:
+        with self.snapshot:
             choose, out = self._bound(states, allowed)
             choose()
         return self.actions.decode_all(out)

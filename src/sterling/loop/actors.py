@@ -86,7 +86,7 @@ class WithNextAction(NamedTuple):
                 continue
             # No A′ will come. After a time limit, the one that would have is drawn instead.
             step, next_action = steps.transition(row), steps.action[row]
-            if step.discount > 0 and len(step.next_actions) > 0:
+            if step.discount != 0 and len(step.next_actions) > 0:
                 next_action = self.rule.act(step.next_state, step.next_actions, rng)
             self.rule.learn(step, next_action, rng)
 

@@ -22,6 +22,8 @@ class Agent:
     """An agent's settings. A subclass is a frozen dataclass whose defaults work."""
 
     takes_continuous_actions: ClassVar[bool] = False
+    for_bandits: ClassVar[bool] = False
+    """Whether it maximizes each reward alone. Its rule has `chance(state, actions, action)`."""
 
     @property
     def averages(self) -> bool:
@@ -54,6 +56,10 @@ class Agent:
                 "learned(rule)."
             )
         return rule.q
+
+    def learns_q(self, rule: Any) -> bool:
+        """Whether what it has learned is the values of actions, rather than of states."""
+        return not hasattr(rule, "v")
 
     def actor(self, rule: Any) -> tuple[Any, Any] | None:
         """The function and the distribution of a policy that is learned directly."""

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from sterling.arrays import Array
-from sterling.compiled import arrays_of, is_ours, parts_of, strays_of
+from sterling.compiled import arrays_of, is_ours, strays_of
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.archive import write_archive
-from sterling.loop.episode import Episode
 from sterling.loop.learned import Learned
 from sterling.loop.run import Run
 
@@ -33,7 +32,7 @@ def _state(run: Run) -> dict[str, Array]:
 
 
 def _histories(run: Run) -> dict[str, Any]:
-    named = {"returns": run.returns, "lengths": run.lengths}
+    named = {"returns": run.returns, "lengths": run.lengths, "gaps": run.gaps}
     return {
         f"{n}.{part}": getattr(h, part) for n, h in named.items() for part in ("means", "latest")
     }
@@ -62,7 +61,6 @@ def save(run: Run, path: PathLike) -> None:
         "acted": run.acted,
         "surplus": run.surplus,
         "keep_best": run.best.every if run.best else False,
-        "episode_size": max((len(e.actions) for e in parts_of(run.actor, Episode)), default=0),
     }
     if best := run.best:
         arrays |= {
@@ -76,7 +74,7 @@ def save(run: Run, path: PathLike) -> None:
 
 def restore(run: Run, path: PathLike, header: dict[str, Any], arrays: dict[str, Array]) -> None:
     """Put a new run in the saved state."""
-    run.enlarge(header["episode_size"])
+    run.resize(lambda at, part: len(arrays.get(f"agent{at}.{part._fields[-1]}", ())))
     state, alike = _state(run), len(arrays["steps.last"]) == run.source.rows
     for name in sorted({*state, *(name for name in arrays if name.startswith("agent."))}):
         if not alike and name.startswith(_PER_ENV):
@@ -91,7 +89,7 @@ def restore(run: Run, path: PathLike, header: dict[str, Any], arrays: dict[str, 
             )
         state[name][...] = arrays[name]
     for name, values in _histories(run).items():
-        values.frombytes(arrays[name].tobytes())
+        values.frombytes(arrays.get(name, np.zeros(0)).tobytes())
     for rng, saved in zip((run.rng, run.source.rng), header["generators"], strict=True):
         rng.bit_generator.state = saved
     if run.source.resume(header["source"], arrays) and alike:

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sterling import checks
 from sterling.arrays import Array, Floats, Integers
 from sterling.compiled import part
 from sterling.compiled.rows import put
+from sterling.loop.growing import NEVER, padded
 from sterling.simulators.steps import Transition
 from sterling.spaces import Space
 
@@ -86,19 +86,9 @@ class Episode(NamedTuple):
     def notes(self, t: int) -> tuple[float, float]:
         return self.numbers[self.row(t), 3], self.numbers[self.row(t), 4]
 
+    def room(self) -> int:
+        return len(self.actions) - 1 - self.length() if self.whole else NEVER
 
-def room_in(episode: Episode) -> int:
-    """The steps that can surely still be added."""
-    return len(episode.actions) - 1 - episode.length()
-
-
-def enlarged(episode: Episode, size: int) -> Episode:
-    """The same episode, with room for `size` visits, which is a power of two."""
-    arrays = episode.states, episode.actions, episode.numbers
-    checks.fits_in_memory(
-        f"An episode of {size:,} steps",
-        4 * size * sum(array[:1].nbytes for array in arrays),
-        "This agent keeps whole episodes. Give max_episode_steps=.",
-    )
-    padded: list[Any] = [np.pad(a, [(0, size - len(a))] + [(0, 0)] * (a.ndim - 1)) for a in arrays]
-    return Episode(True, episode.steps, *padded)
+    def enlarged(self, size: int) -> "Episode":
+        advice = "This agent keeps whole episodes. Give max_episode_steps=."
+        return padded(self, 2, size, f"An episode of {size:,} steps", advice)

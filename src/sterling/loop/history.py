@@ -16,11 +16,20 @@ class History:
         self.means, self.latest = array("d"), array("d")
 
     def extend(self, values: Floats | Integers) -> None:
-        self.latest.frombytes(values.astype(np.float64).tobytes())
+        self.latest.frombytes(
+            np.ascontiguousarray(values, np.float64).data.cast("B") if len(values) else b""
+        )
+        self._fold()
+
+    def append(self, value: float) -> None:
+        self.latest.append(value)
+        self._fold()
+
+    def _fold(self) -> None:
         while len(self.latest) > MOST_ENTRIES:
-            older = np.array(self.latest[: MOST_ENTRIES // 2])
-            self.means.extend(older.reshape(-1, BLOCK).mean(axis=1))
-            del self.latest[: len(older)]
+            older = np.frombuffer(self.latest, count=MOST_ENTRIES // 2)
+            self.means.frombytes(older.reshape(-1, BLOCK).mean(axis=1).tobytes())
+            del older, self.latest[: MOST_ENTRIES // 2]
 
     def values(self) -> Floats:
         return np.concatenate([self.means, self.latest])

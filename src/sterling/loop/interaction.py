@@ -1,6 +1,6 @@
 """The loop in which every agent meets every simulator."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from numpy.random import Generator
 
@@ -51,7 +51,7 @@ class Tally(NamedTuple):
 
     def judge(self, steps: Steps, row: int) -> None:
         """Termination is a discount of zero. A time limit ends the episode and keeps γ."""
-        steps.discount[row] = 0.0 if steps.terminated[row] else self.discount
+        steps.discount[row] = 0.0 if steps.terminated[row] else self.discount * steps.turn[row]
         self.running_length[row] += 1
         steps.last[row] |= self.running_length[row] >= self.time_limit
 
@@ -60,7 +60,7 @@ class Tally(NamedTuple):
             return
         self.clock[STEPS] += 1
         self.running_return[row] += self.running_weight[row] * steps.reward[row]
-        self.running_weight[row] *= self.return_discount
+        self.running_weight[row] *= self.return_discount * steps.turn[row]
         if steps.last[row]:
             at = self.clock[EPISODES] & (len(self.returns) - 1)
             self.returns[at], self.lengths[at] = self.running_return[row], self.running_length[row]
@@ -112,6 +112,25 @@ def act_live(agent: Actor, steps: Steps, tally: Tally, rng: Generator) -> None:
 
 @kernel
 def observe_live(agent: Actor, steps: Steps, tally: Tally, rng: Generator) -> None:
+    conclude(agent, steps, tally, rng)
+
+
+@kernel
+def decide_live(rule: Any, steps: Steps, rng: Generator) -> float:
+    """Choose an arm for the next state, and return the chance that it had."""
+    state, actions = (
+        steps.next_state[0],
+        steps.choices[steps.next_span[0, 0] : steps.next_span[0, 1]],
+    )
+    steps.action[0] = action = rule.act(state, actions, rng)
+    return rule.chance(state, actions, action)
+
+
+@kernel
+def record_live(agent: Actor, steps: Steps, tally: Tally, rng: Generator) -> None:
+    """A whole episode of one step, from the next state."""
+    tally.begin(steps, 0)
+    steps.last[0] = True
     conclude(agent, steps, tally, rng)
 
 

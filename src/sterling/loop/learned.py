@@ -17,6 +17,9 @@ from sterling.policies.fixed import Policy
 from sterling.policies.forms import as_policy
 from sterling.spaces import Labels
 
+MOST_LISTED = 5_000_000
+"""With more pairs of state and action, a function is not turned into a table."""
+
 
 class Learned:
     """Values are rewards here, never costs. `deciding` is the function behind the policy."""
@@ -24,12 +27,16 @@ class Learned:
     def __init__(self, agent: Agent, rule: Any, task: Task) -> None:
         self.task, self._target, self._name = task, agent.target(), type(agent).__name__
         learned, actor = agent.learned(rule), agent.actor(rule)
-        self.by_action = not hasattr(rule, "v")
+        self.by_action = agent.learns_q(rule)
         self._estimates = None if learned is None else task.snapshot(learned)
         self.deciding = task.snapshot(actor[0]) if actor else self.estimates
         self.distribution = actor[1] if actor else None
-        listed = task.is_finite and isinstance(task.source.actions, Labels)
-        self._offered = task.source.available() if listed and (self.by_action or actor) else None
+        states, actions = task.states, task.source.actions
+        width = len(actions) if isinstance(actions, Labels) else 1
+        tabular = isinstance(getattr(self.deciding, "features", None), OneHot)
+        self._few = isinstance(states, Labels) and (tabular or len(states) * width <= MOST_LISTED)
+        listed = self._few and isinstance(actions, Labels) and (self.by_action or actor)
+        self._offered = task.source.available() if listed else None
 
     @property
     def estimates(self) -> Snapshot:
@@ -39,7 +46,7 @@ class Learned:
 
     def _listed(self, snapshot: Snapshot) -> Floats:
         states = self.task.states
-        if not isinstance(states, Labels):
+        if not (self._few and isinstance(states, Labels)):
             raise SterlingError(
                 f"{states} has too many states to list. Ask for value(observation), or weights."
             )
@@ -78,9 +85,9 @@ class Learned:
 
     def value(self, observation: Any) -> float:
         states = self.task.states
-        if isinstance(states, Labels):
+        if self._few and isinstance(states, Labels):
             return float(self.values[states.encode(observation, "observation")])
-        row = self.estimates.table(states.encode(observation, "observation")[None])[0]
+        row = self.estimates.table(states.encode_all([observation], "observation"))[0]
         if not self.by_action or (self._target is None and self.distribution is None):
             return float(row.max())
         return float(row @ self.task.asker(self.policy)(observation, np.ones(len(row), bool)))
@@ -92,7 +99,7 @@ class Learned:
             listed = self.task.is_finite and not self.task.is_asked(self._target)
             given = self.task.chances(self._target) if listed else self._target
             return as_policy(given, states, actions)
-        if not (isinstance(states, Labels) and isinstance(actions, Labels)):
+        if not (self._few and isinstance(states, Labels) and isinstance(actions, Labels)):
             return LearnedPolicy(self.deciding, self.distribution or Argmax(0), states, actions)
         if self.distribution is not None:
             return Policy.stochastic(states, actions, self._chances)

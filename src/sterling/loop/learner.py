@@ -12,12 +12,15 @@ from sterling.compiled import is_ours
 from sterling.errors import SterlingError
 from sterling.files import PathLike, check_writable
 from sterling.formats.results import Tabular
-from sterling.loop import checkpoints
+from sterling.loop import checkpoints, deciding
 from sterling.loop.agent import Agent
 from sterling.loop.crew import Crew
+from sterling.loop.deciding import Decision
+from sterling.loop.growing import NEVER
 from sterling.loop.interaction import EPISODES, STEPS
 from sterling.loop.run import Diverged, Run
-from sterling.loop.runner import NEVER, EndlessEpisode, Runner
+from sterling.loop.runner import EndlessEpisode, Runner
+from sterling.models.log import Log
 from sterling.models.mdp import SIMULATOR_DISCOUNT
 from sterling.progress import progress
 from sterling.simulators.live import LiveSource
@@ -105,6 +108,16 @@ class Learner(Tabular):
     def lengths(self) -> Array:
         lengths = self._run.lengths
         return lengths.values() if lengths.means else lengths.values().astype(np.int64)
+
+    @property
+    def regret(self) -> Floats | None:
+        """On a bandit: the mean reward lost so far to the best arm, at each entry of `returns`."""
+        gaps = self._run.gaps
+        return np.cumsum(gaps.values() * gaps.sizes()) if self._bandit else None
+
+    @property
+    def _bandit(self) -> Any:
+        return getattr(self._run.source, "bandit", None)
 
     @property
     def weights(self) -> Any:
@@ -284,6 +297,26 @@ class Learner(Tabular):
             if source.steps.last[0]:
                 run.record(run.tally.running_return, run.tally.running_length)
 
+    def decide(self, context: Any = None, mask: Any = None) -> Decision:
+        """Choose an arm of a bandit. `mask` holds 1 for each arm that is on offer."""
+        return deciding.decide(self._run, self._live, context, mask)
+
+    def record(self, context: Any, action: Any, reward: float, mask: Any = None) -> None:
+        """Learn from one reward, whenever it arrives."""
+        deciding.record(self._run, self._live, context, action, reward, mask)
+
+    def warm_start(self, log: Log) -> "Learner":
+        """Record each row of a log."""
+        if not isinstance(log, Log):
+            raise SterlingError(f"warm_start takes a Log, not {log!r:.80}.")
+        if self.agent.actor(self._run.rule):
+            raise SterlingError(f"{type(self.agent).__name__} learns only from its own decisions.")
+        for state, action, reward in zip(
+            *log.in_terms_of(self.states, self.actions).rows[:3], strict=True
+        ):
+            self.record(self.states.decode(state), self.actions.decode(action), log.sign * reward)
+        return self
+
     def save(self, path: PathLike) -> None:
         """Write everything that `load` needs to go on, replacing the file whole or not at all."""
         with self._run.lock:
@@ -295,12 +328,17 @@ class Learner(Tabular):
             "episode": np.cumsum(sizes),
             "return": self.returns,
             "length": self.lengths,
+            **(
+                {}
+                if (regret := self.regret) is None or len(regret) != len(sizes)
+                else {"regret": regret}
+            ),
             **({"episodes_averaged": sizes} if self._run.returns.means else {}),
         }
 
     def plot(self, path: PathLike | None = None) -> "Figure":
-        """The learning curve, also written to `path` if that is given."""
-        from sterling.plots import learning_curve, saved
+        """The learning curve, or a bandit's regret, also written to `path` if that is given."""
+        from sterling.plots import learning_curve, regret_curve, saved
 
         if not self.episodes:
             raise SterlingError(
@@ -308,6 +346,9 @@ class Learner(Tabular):
                 "max_episode_steps= on a problem that never ends."
             )
         title = f"{type(self.agent).__name__} on {self._run.source.name}"
+        if (regret := self.regret) is not None and len(regret):
+            pulls = np.cumsum(self._run.gaps.sizes())
+            return saved(regret_curve(pulls, regret, self._bandit.lower_bound, title), path)
         measure = "Return" if self._run.source.sign > 0 else "Cost"
         return saved(learning_curve(self._run.returns.sizes(), self.returns, title, measure), path)
 
@@ -329,9 +370,12 @@ class Learner(Tabular):
                 if recent
                 else None
             ),
+            "regret": figure(regret[-1])
+            if (regret := self.regret) is not None and len(regret)
+            else None,
             "policy": self._kept(),
             "gain": None if self.gain is None else f"{figure(self.gain)}, as estimated",
-            "discount": None if self.agent.averages else self.discount,
+            "discount": None if self.agent.averages or self._bandit else self.discount,
             "time limit": plural(limit, "step") if limit < NEVER else None,
             "seed": self.seed,
         }

@@ -45,6 +45,7 @@ class Rollout(NamedTuple):
     idle: Flags
     sizes: Magnitude
     """Of the critic's targets."""
+    largest: Floats
     scratch_value: Floats
     scratch_advantage: Floats
     scratch_order: Integers
@@ -65,27 +66,28 @@ class Rollout(NamedTuple):
             actions=actions.buffer(size),
             offered=Offered.of(np.zeros((size, width), bool)),
             sizes=Magnitude.over(10_000),
+            largest=np.zeros(1),
             scratch_order=np.zeros(size, np.int64),
             **columns,
         )
 
     def add(self, steps: Steps, v: Batch) -> None:
         """Keep the outcomes of the actions."""
-        first, waiting = self.filled[0], 0
-        self.filled[0] = stop = first + self.envs
+        first, stop, waiting = self.filled[0], self.filled[0] + self.envs, 0
         for row in range(self.envs):
             i = first + row
             self.reward[i], self.discount[i] = steps.reward[row], steps.discount[row]
             self.ahead[i] = 0
             self.first[i], self.idle[i] = steps.first[row], steps.idle[row]
             self.last[i] = steps.last[row] or stop == len(self.last)
-            if self.last[i] and self.discount[i] > 0:
+            if self.last[i] and self.discount[i] != 0:
                 v.load(waiting, steps.next_state[row])
                 self.scratch_order[waiting], waiting = i, waiting + 1
         if waiting:
             v.forward(waiting)
         for row in range(waiting):
             self.ahead[self.scratch_order[row]] = v.output(row, 0)
+        self.filled[0] = stop
 
     def estimate(self, v: Batch, trace_decay: float) -> tuple[Integers]:
         """A_t = δ_t + γλ A_{t+1}, within an episode (Schulman et al. 2016). Returns the entries.
@@ -109,8 +111,10 @@ class Rollout(NamedTuple):
             advantage[i] = self.reward[i] + self.discount[i] * ahead - value[i]
             self.sizes.add(value[i] + advantage[i])
             self.scratch_order[count], count = i, count + 1
-        if not 0.5 < self.sizes.size() / v.unit[0] < 2:
-            v.set_unit(self.sizes.size())
+        self.largest[0] = max(self.largest[0], self.sizes.size() * (self.sizes.state[0] > 0))
+        unit = max(self.sizes.size(), 0.01 * self.largest[0])  # Targets may fade to 0.
+        if not 0.5 < unit / v.unit[0] < 2:
+            v.set_unit(unit)
         return (self.scratch_order[:count],)
 
     def moments(self, entries: Integers) -> tuple[float, float]:
@@ -122,7 +126,7 @@ class Rollout(NamedTuple):
             mean += self.scratch_advantage[i] / len(entries)
         for i in entries:
             squares += (self.scratch_advantage[i] - mean) ** 2 / len(entries)
-        return mean, squares**0.5 + 1e-6 * self.sizes.size()
+        return mean, squares**0.5 + 1e-6 * self.largest[0] + 1e-300
 
     def choice(self, i: int) -> Choice:
         actions, action = self.offered.at(i).actions, action_at(self.actions, i)

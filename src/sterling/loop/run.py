@@ -11,13 +11,22 @@ from sterling.errors import SterlingError
 from sterling.loop.actors import actor_for
 from sterling.loop.agent import Agent
 from sterling.loop.best import Best
-from sterling.loop.episode import Episode, enlarged, room_in
+from sterling.loop.growing import NEVER, capacity, grows, is_cramped
 from sterling.loop.history import History
-from sterling.loop.interaction import STEPS, abandon, act_live, interact, observe_live
+from sterling.loop.interaction import (
+    STEPS,
+    abandon,
+    act_live,
+    decide_live,
+    interact,
+    observe_live,
+    record_live,
+)
 from sterling.loop.learned import Learned
-from sterling.loop.runner import NEVER, generators, new_tally
+from sterling.loop.runner import generators, new_tally
 from sterling.loop.task import Task
 from sterling.policies.given import Stranded
+from sterling.simulators.bandits import BanditSource
 from sterling.simulators.several import VectorSource
 from sterling.simulators.source import Source
 
@@ -66,6 +75,8 @@ class Run:
         self._adopt(actor_for(agent.build(self.task), source.steps))
         source.seed(chance)
         self.returns, self.lengths = History(), History()
+        self.gaps = History()
+        """On a bandit, how far each pull's mean was from the best."""
         self.surplus = [0, 0]
         """The steps and episodes beyond those asked for, since several envs step together."""
         self.best: Best | None = None
@@ -97,6 +108,9 @@ class Run:
             ) from None
         self.task.callbacks.__exit__(kind)
 
+    def is_parallel(self) -> bool:
+        return self.source.rows > 1 or type(self.agent).helpers_for is not Agent.helpers_for
+
     def helpers(self) -> list["Run"]:
         """A run for each further thread."""
         sources, now = self.agent.helpers_for(self.source), int(self.tally.clock[STEPS])
@@ -109,7 +123,7 @@ class Run:
     def _adopt(self, actor: Any) -> None:
         self.actor, self.rule = actor, actor.rule
         self._calls: dict[str, Callable[[], Any]] = {}
-        self._episodes = [episode for episode in parts_of(actor, Episode) if episode.whole]
+        self._growing: list[Any] = list(filter(grows, parts_of(actor, tuple)))
 
     def compiled(self, name: str) -> Callable[[], Any]:
         """One of the loop's kernels, bound to this run."""
@@ -128,27 +142,32 @@ class Run:
                 "act": (act_live, actor, source.steps, self.tally, rng),
                 "observe": (observe_live, actor, source.steps, self.tally, rng),
                 "abandon": (abandon, actor, source.steps, rng),
+                "decide": (decide_live, self.rule, source.steps, rng),
+                "record": (record_live, actor, source.steps, self.tally, rng),
             }[name]
             self._calls[name] = bind(function, *arguments)  # type: ignore[arg-type]
         return self._calls[name]
 
     def make_room(self) -> int:
-        """Enlarge the memory of a long episode, and return how many more steps surely fit."""
-        for episode in self._episodes:
-            if room_in(episode) < len(episode.actions) // 4:
-                self.enlarge(2 * len(episode.actions))
-        return min(map(room_in, self._episodes), default=NEVER)
+        """Enlarge the parts that are nearly full, and return how many more steps surely fit."""
+        if any(map(is_cramped, self._growing)):
+            self.resize(lambda _, part: capacity(part) * (1 + is_cramped(part)))
+        return min((part.room() for part in self._growing), default=NEVER)
 
-    def enlarge(self, size: int) -> None:
-        def larger(_: str, item: Any) -> Any:
-            small = isinstance(item, Episode) and item.whole and len(item.actions) < size
-            return enlarged(item, size) if small else item
+    def resize(self, size_of: Callable[[str, Any], int]) -> None:
+        """Give each growing part the capacity `size_of(its path, itself)`, if that is larger."""
+
+        def larger(path: str, item: Any) -> Any:
+            size = size_of(path, item) if grows(item) else 0
+            return item.enlarged(size) if size and size > capacity(item) else item
 
         self._adopt(rebuilt(self.actor, larger))
 
     def record(self, returns: Floats, lengths: Integers) -> None:
         self.returns.extend(returns)
         self.lengths.extend(lengths)
+        if isinstance(self.source, BanditSource):
+            self.gaps.extend(self.source.latest_gaps(len(returns)))
 
     def learned(self) -> Learned:
         now = 2 * int(self.tally.clock[STEPS]) + self.acted

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from sterling.arrays import Floats, Integers
+from sterling.arrays import Floats, Integers, latest
 from sterling.errors import SterlingError
+from sterling.loop.growing import NEVER
 from sterling.loop.interaction import EPISODES, STEPS, Tally
 from sterling.simulators.source import Source
 
-NEVER = 2**62
 _CHUNK_SECONDS = 0.1
 _CHUNK_EPISODES = 2**16
 
@@ -37,8 +37,8 @@ def new_tally(
         running_return=np.zeros(rows),
         running_weight=np.ones(rows),
         running_length=np.zeros(rows, np.int64),
-        returns=np.zeros(_CHUNK_EPISODES),
-        lengths=np.zeros(_CHUNK_EPISODES, np.int64),
+        returns=np.empty(_CHUNK_EPISODES),
+        lengths=np.empty(_CHUNK_EPISODES, np.int64),
     )
 
 
@@ -94,8 +94,8 @@ class Runner:
                 last[:] = True  # The step was left half done, so its episode cannot go on.
                 raise
             finally:
-                ended = np.arange(counted, clock[EPISODES]) % _CHUNK_EPISODES
-                after_chunk(tally.returns[ended], tally.lengths[ended])
+                ended = int(clock[EPISODES]), int(clock[EPISODES]) - counted
+                after_chunk(latest(tally.returns, *ended), latest(tally.lengths, *ended))
 
     def _raise_failure(self) -> None:
         try:

@@ -57,7 +57,7 @@ class Task:
     callbacks: Callbacks = field(default_factory=Callbacks)
     tables: dict[int, Floats] = field(default_factory=dict)
     """By its id, each policy among the settings as an array, which a file can hold."""
-    _bases: dict[int, Basis] = field(default_factory=dict)
+    _bases: dict[int, tuple[Linear, Basis]] = field(default_factory=dict)
 
     @property
     def states(self) -> Space:
@@ -114,8 +114,8 @@ class Task:
         if isinstance(function, Table):
             return function.basis(self.states, self.callbacks)
         if id(function) not in self._bases:
-            self._bases[id(function)] = function.basis(self.states, self.callbacks)
-        return self._bases[id(function)]
+            self._bases[id(function)] = function, function.basis(self.states, self.callbacks)
+        return self._bases[id(function)][1]
 
     def rate(self, schedule: Schedule, columns: int | None = None) -> Rate:
         check_rate("A rate", schedule, math.inf)
@@ -189,6 +189,8 @@ class Task:
     ) -> Batch:
         """A function for up to so many `rows` at once. A policy's network starts nearly even."""
         check_rate("step_size", step_size, math.inf, timed=True)
+        each = self.states.buffer(1).nbytes + 8 * columns + 50
+        checks.fits_in_memory(f"A batch of {rows:,} states", rows * each, "Make it smaller.")
         architecture: Architecture | Shallow
         if isinstance(function, Neural):
             if np.ndim(initial):
@@ -230,6 +232,10 @@ class Task:
         if isinstance(architecture, Shallow):
             return LinearSnapshot(architecture.features, weights.reshape(head), self.callbacks)
         return NetworkSnapshot(architecture, weights, head)
+
+    def refuse_games(self, method: str) -> None:
+        if self.source.is_game:
+            raise SterlingError(f"{method} is for one player, and {self.source.name} has two.")
 
     def episode(self, latest: int | None = None) -> Episode:
         """A memory of the whole episode under way, or of its `latest` steps."""

@@ -26,6 +26,7 @@ from sterling.text import listing, plural, summary
 if TYPE_CHECKING:
     import gymnasium
 
+    from sterling.models.log import Log
     from sterling.models.mrp import MRP
 
 SIMULATOR_DISCOUNT = 0.99
@@ -163,6 +164,18 @@ class MDP(Tabular):
             start = getattr(env.unwrapped, "initial_state_distrib", None)
         draft = from_gymnasium.draft_of_env(env)
         return cls.from_draft(draft, discount, start, minimize, **from_gymnasium.details(env))
+
+    @classmethod
+    def from_log(cls, log: "Log", discount: float | None = None, *, start: Any = None) -> "MDP":
+        """From a log's frequencies and mean rewards. It starts where the log's episodes did.
+
+        An action that the log never shows in a state is unavailable there.
+        """
+        from sterling.models.from_log import draft_of_log
+
+        draft, began = draft_of_log(log)
+        start = began if start is None else start
+        return cls.from_draft(draft, discount, start, log.sign < 0, name=log.name)
 
     @property
     def sign(self) -> float:

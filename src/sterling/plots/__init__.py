@@ -1,6 +1,6 @@
 """Arrays to figures. No figure needs a display, and users' text is never read as math."""
 
 from sterling.plots.canvas import saved
-from sterling.plots.curves import bands, contraction, distribution, learning_curve
+from sterling.plots.curves import bands, contraction, distribution, learning_curve, regret_curve
 
-__all__ = ["bands", "contraction", "distribution", "learning_curve", "saved"]
+__all__ = ["bands", "contraction", "distribution", "learning_curve", "regret_curve", "saved"]

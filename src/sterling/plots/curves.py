@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from sterling.arrays import Floats, Integers
-from sterling.plots.canvas import BLUE, ORANGE, literal, new_figure
+from sterling.plots.canvas import BLUE, GRAY, ORANGE, literal, new_figure
 
 _POINTS = 200
 
@@ -31,6 +31,27 @@ def learning_curve(sizes: Integers, returns: Floats, title: str, measure: str) -
     )
     axes.grid(alpha=0.3)
     return figure
+
+
+def regret_curve(pulls: Integers, regret: Floats, bound: float | None, title: str) -> Figure:
+    figure, axes = new_figure(title)
+    shown = np.unique(np.searchsorted(pulls, np.linspace(1, pulls[-1], 2_000)))
+    axes.plot(pulls[shown], regret[shown], color=BLUE, label="regret")
+    if bound is not None:
+        _lai_robbins(axes, pulls[-1], bound)
+        axes.legend(frameon=False)
+    axes.set(xlabel="Pulls", ylabel="Total regret")
+    axes.xaxis.set(major_locator=MaxNLocator(6), major_formatter=StrMethodFormatter("{x:,.0f}"))
+    axes.grid(alpha=0.3)
+    return figure
+
+
+_BOUND = "Lai-Robbins bound (asymptotic)"
+
+
+def _lai_robbins(axes: Any, last: float, bound: float) -> list[Any]:
+    pulls = np.geomspace(1, last, 300)
+    return axes.plot(pulls, bound * np.log(pulls), "--", color=GRAY, label=_BOUND)
 
 
 def contraction(residuals: Floats, title: str) -> Figure:
@@ -69,7 +90,13 @@ def distribution(samples: Mapping[str, tuple[Floats, float]], title: str, measur
     return figure
 
 
-def bands(lines: Mapping[str, tuple[Any, ...]], title: str, across: str, measure: str) -> Figure:
+def bands(
+    lines: Mapping[str, tuple[Any, ...]],
+    title: str,
+    across: str,
+    measure: str,
+    bound: float | None = None,
+) -> Figure:
     """Each line is its positions, its values, and the low and high ends of their intervals."""
     figure, axes = new_figure(title, (9, 5))
     places = [place for line in lines.values() for place in line[0]]
@@ -85,6 +112,8 @@ def bands(lines: Mapping[str, tuple[Any, ...]], title: str, across: str, measure
             x[order], value, color=color, marker="o" * (len(x) <= 25), markersize=4
         )
         axes.fill_between(x[order], low, high, color=color, alpha=0.2, linewidth=0)
+    if bound is not None:
+        handles += _lai_robbins(axes, max(places), bound)
     if not numeric:
         axes.set_xticks(range(len(names)), names)
     elif len(names) <= 25 and max(places) > 50 * min(places) > 0:
@@ -96,7 +125,7 @@ def bands(lines: Mapping[str, tuple[Any, ...]], title: str, across: str, measure
     axes.grid(alpha=0.3)
     axes.legend(
         handles,
-        [literal(name, 45) for name in lines],
+        [literal(name, 45) for name in lines] + [_BOUND] * (bound is not None),
         loc="upper left",
         bbox_to_anchor=(1, 1),
         frameon=False,

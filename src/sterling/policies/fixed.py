@@ -1,11 +1,12 @@
 """A policy over labeled states and actions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers, offsets_of, owners
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
@@ -15,7 +16,10 @@ from sterling.text import listing, plural, summary
 
 def allowed_by(mask: Any, actions: Labels, *count: int) -> Flags:
     """A mask as booleans, checked; or `count` masks."""
-    allowed = np.asarray(mask)
+    try:
+        allowed = np.asarray(mask)
+    except ValueError:  # The rows differ in length.
+        allowed = np.zeros(0)
     if allowed.shape != (*count, len(actions)) or not ((allowed == 0) | (allowed == 1)).all():
         raise SterlingError(
             f"A mask holds 1 (allowed) or 0 for each of the {len(actions)} actions, not {mask!r}."
@@ -57,6 +61,9 @@ class Policy(Tabular):
         offsets = offsets_of(np.bincount(state, minlength=len(states)))
         return cls(states, actions, offsets, action, chances[state, action], chances.__getitem__)
 
+    def drawing_from(self, rng: np.random.Generator) -> "Policy":
+        return replace(self, rng=rng)
+
     def greedy(self) -> "Policy":
         """The policy that always takes the likeliest action, or the first of those."""
         ranked, acting = (
@@ -72,7 +79,9 @@ class Policy(Tabular):
     def batch(self, observations: Any, masks: Any = None) -> Array:
         """An array with an action for each of the observations."""
         if masks is not None:
-            allowed = allowed_by(masks, self.actions, len(observations))
+            allowed = allowed_by(
+                masks, self.actions, len(checks.sequence("The states", observations))
+            )
             chosen = [self(*pair) for pair in zip(observations, allowed, strict=True)]
             return self.actions.decode_all(np.array(list(map(self.actions.find, chosen)), int))
         states = self.states.encode_all(observations, "state")

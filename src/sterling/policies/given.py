@@ -68,14 +68,18 @@ class GivenChoice(NamedTuple):
         return total
 
     def draw(self, state: Any, actions: Integers, rng: Generator) -> int:
+        return self.draw_with_chance(state, actions, rng)[0]
+
+    def draw_with_chance(self, state: Any, actions: Integers, rng: Generator) -> tuple[int, float]:
         if len(actions) == 1:
-            return actions[0]
+            return actions[0], 1.0
         chances, choice = self.rows.row(state, actions).chances, actions[0]
-        left = rng.random() * self.total(chances, actions)
+        total = self.total(chances, actions)
+        left = rng.random() * total
         for action in actions:
             if chances[action] > 0 and left >= 0:
                 choice, left = action, left - chances[action]
-        return choice
+        return choice, chances[choice] / total
 
     def chance(self, state: Any, actions: Integers, action: int) -> float:
         if len(actions) == 1:

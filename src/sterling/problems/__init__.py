@@ -1,4 +1,4 @@
-"""The catalog. Each problem is a function that returns a model, which is also a simulator."""
+"""The catalog. Each problem is a function, and most return a model, which is also a simulator."""
 
 import os
 from collections.abc import Callable
@@ -13,6 +13,8 @@ from sterling.problems.car_rental import jacks_car_rental
 from sterling.problems.chains import chain_walk, forest, gambler, river_swim
 from sterling.problems.control import cliff_walking, maximization_bias, windy_gridworld
 from sterling.problems.easy21 import easy21, easy21_features
+from sterling.problems.exploring import blocking_maze, dyna_maze, shortcut_maze, testbed
+from sterling.problems.games import connect_four, tic_tac_toe
 from sterling.problems.gridworlds import gridworld, gridworld_4x4, gridworld_5x5
 from sterling.problems.operations import access_control, inventory, machine_replacement
 from sterling.problems.prediction import (
@@ -38,6 +40,7 @@ __all__ = [
     "boyan_features",
     "chain_walk",
     "cliff_walking",
+    "dyna_maze",
     "easy21",
     "easy21_features",
     "forest",
@@ -59,15 +62,21 @@ __all__ = [
     "student_mrp",
     "windy_gridworld",
 ]
+SIMULATED: dict[str, Callable[..., Any]] = {
+    maker.__name__.replace("_", "-"): maker
+    for maker in (blocking_maze, connect_four, shortcut_maze, testbed, tic_tac_toe)
+}
+"""The problems that are no model: mazes that change, games and a bandit."""
 
 CATALOG: dict[str, Callable[..., MDP]] = {
     name.replace("_", "-"): globals()[name] for name in __all__[1:] if not name.endswith("features")
 }
+__all__ += ["SIMULATED", "blocking_maze", "connect_four", "shortcut_maze", "testbed", "tic_tac_toe"]
 
 
-def in_catalog(name: str, /, **parameters: Any) -> MDP | None:
+def in_catalog(name: str, /, **parameters: Any) -> Any:
     """The problem of that name, or None if the name may be a Gymnasium id."""
-    for known, maker in CATALOG.items():
+    for known, maker in (CATALOG | SIMULATED).items():
         if name.replace("_", "-") in (known, known.replace("-", "")):
             for parameter in set(parameters) - set(accepted := signature(maker).parameters):
                 raise unknown(f"parameter of {known},", parameter, accepted)
@@ -78,14 +87,15 @@ def in_catalog(name: str, /, **parameters: Any) -> MDP | None:
         import gymnasium
 
         if name not in gymnasium.registry:
-            raise unknown("problem", name, CATALOG)
+            raise unknown("problem", name, CATALOG | SIMULATED)
     return None
 
 
 def as_model(model: Any) -> MDP:
     """A model, a name from the catalog or a Gymnasium id."""
     if isinstance(model, str):
-        return in_catalog(model) or MDP.from_gymnasium(model)
+        model = in_catalog(model) or MDP.from_gymnasium(model)
+    model = model.problem() if hasattr(model, "predict") else model
     if not isinstance(model, MDP):
         raise SterlingError(
             f"This needs a model, not a {type(model).__name__}. Make one with "

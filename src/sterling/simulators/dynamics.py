@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from sterling import checks
 from sterling.arrays import INDEX, Array, Flags, Floats, Integers
-from sterling.compiled import part
+from sterling.compiled import arrays_of, part
 from sterling.errors import SterlingError
 from sterling.models.from_gymnasium import make_env, time_limit
 from sterling.models.mdp import SIMULATOR_DISCOUNT
@@ -31,6 +31,12 @@ class Dynamics(Protocol):
 
     def observe(self, state: Floats, out: Floats) -> None:
         """Write the observation's numbers. Without this method, they are the state."""
+
+    def actions(self, state: Floats, out: Integers) -> int:
+        """Write the available actions, and return how many. Without this method, all are."""
+
+    def player(self, state: Floats) -> int:
+        """In a game, who is to move: 0, who gets the rewards, or 1, who pays them."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,10 @@ class Simulator:
             if getattr(self, name) is not None:
                 checks.count(name, getattr(self, name))
 
+    def fresh(self) -> "Simulator":
+        """For a source of its own. Dynamics that have scratch space must be made again."""
+        return self
+
 
 @functools.cache
 def like_env(env_id: str, dynamics: Any, state_size: int | None = None) -> Simulator:
@@ -78,6 +88,75 @@ class _Transparent(NamedTuple):
     def observe(self, state: Floats, out: Floats) -> None:
         for i in range(len(state)):
             out[i] = state[i]
+
+
+@part
+class _Solo(NamedTuple):
+    unused: int
+
+    def player(self, state: Floats) -> int:
+        return 0
+
+
+@part
+class _Open(NamedTuple):
+    """Every action is always available."""
+
+    width: int
+
+    def listed(self, state: Floats, out: Integers) -> int:
+        for action in range(self.width):
+            out[action] = action
+        return self.width
+
+    def offer(self, state: Floats, steps: Steps, row: int) -> None:
+        steps.next_span[row, 0], steps.next_span[row, 1] = 0, self.width
+
+    def allows(self, steps: Steps, row: int) -> bool:
+        return _is_action(steps.action, row, self.width)
+
+
+@part
+class _Ruled(NamedTuple):
+    """The dynamics say which actions are available. Each row has two places in `choices`."""
+
+    dynamics: Any
+    width: int
+    first_action: int
+    barred: Flags
+    """For each finite observation that was met."""
+
+    def listed(self, state: Floats, out: Integers) -> int:
+        count = self.dynamics.actions(state, out)
+        if not 0 < count <= self.width:
+            raise SterlingError("actions() must give at least one action until the episode ends.")
+        for i in range(count):
+            out[i] = np.int64(out[i]) - self.first_action
+            if not 0 <= out[i] < self.width:
+                raise SterlingError("actions() gave an action that is not in the action space.")
+        return count
+
+    def offer(self, state: Floats, steps: Steps, row: int) -> None:
+        first = self.width * (2 * row + (steps.span[row, 0] == 2 * row * self.width))
+        actions = steps.choices[first : first + self.width]
+        count = 0 if steps.terminated[row] else self.listed(state, actions)
+        steps.next_span[row, 0], steps.next_span[row, 1] = first, first + count
+        _note_barred(self.barred, steps.next_state, row, actions[:count])
+
+    def allows(self, steps: Steps, row: int) -> bool:
+        found = False
+        for i in range(steps.span[row, 0], steps.span[row, 1]):
+            found |= steps.choices[i] == steps.action[row]
+        return found
+
+
+@part
+def _note_barred(barred: Flags, states: Array, row: int, actions: Integers) -> None:
+    if states.ndim == 1:
+        for action in range(barred.shape[1]):
+            barred[states[row], action] = True
+        for action in actions:
+            barred[states[row], action] = False
 
 
 @part
@@ -115,6 +194,8 @@ def _is_action(actions: Array, row: int, count: int) -> bool:
 class DynamicsStepper(NamedTuple):
     dynamics: Any
     observer: Any
+    rules: Any
+    mover: Any
     low: Integers
     sizes: Integers
     single: bool
@@ -123,28 +204,42 @@ class DynamicsStepper(NamedTuple):
     scratch_next: Floats
     scratch_seen: Floats
 
-    def arrive(self, steps: Steps, row: int) -> bool:
-        steps.next_span[row, 0], steps.next_span[row, 1] = 0, len(steps.choices)
+    def show(self, row: int, out: Array) -> bool:
         self.observer.observe(self.state[row], self.scratch_seen)
-        return _show(self.scratch_seen, self.low, self.sizes, self.single, steps.next_state, row)
+        return _show(self.scratch_seen, self.low, self.sizes, self.single, out, row)
+
+    def side(self, row: int) -> float:
+        """What turns the first player's rewards into the mover's."""
+        return 1.0 - 2.0 * self.mover.player(self.state[row])
+
+    def advance(self, row: int, actions: Array, which: int, rng: Generator) -> tuple[float, bool]:
+        state, after = self.state[row], self.scratch_next
+        for i in range(len(state)):
+            after[i] = state[i]
+        reward, ended = _sample(self.dynamics, state, actions, which, self.first_action, after, rng)
+        for i in range(len(state)):
+            state[i] = after[i]
+        return 1.0 * reward, bool(ended)
+
+    def arrive(self, steps: Steps, row: int) -> bool:
+        if not self.show(row, steps.next_state):
+            return False
+        self.rules.offer(self.state[row], steps, row)
+        return True
 
     def reset(self, steps: Steps, row: int, rng: Generator) -> bool:
         self.dynamics.start(self.state[row], rng)
+        steps.terminated[row] = False
         return self.arrive(steps, row)
 
     def step(self, steps: Steps, rng: Generator) -> bool:
         for row in range(len(steps.rows)):
-            if not _is_action(steps.action, row, len(steps.choices)):
+            if not self.rules.allows(steps, row):
                 return False
-            state, after = self.state[row], self.scratch_next
-            for i in range(len(state)):
-                after[i] = state[i]
-            reward, ended = _sample(
-                self.dynamics, state, steps.action, row, self.first_action, after, rng
-            )
-            for i in range(len(state)):
-                state[i] = after[i]
-            steps.reward[row], steps.terminated[row], steps.last[row] = reward, ended, ended
+            side = self.side(row)
+            reward, ended = self.advance(row, steps.action, row, rng)
+            steps.reward[row], steps.terminated[row], steps.last[row] = side * reward, ended, ended
+            steps.turn[row] = 1.0 if ended else side * self.side(row)
             if not (abs(reward) <= 1e100 and self.arrive(steps, row)):
                 return False
         return True
@@ -170,17 +265,30 @@ class DynamicsSource(Source):
         if isinstance(actions, Product):
             raise SterlingError("A simulator's action_space must be Discrete, or a Box of floats.")
         self.discount, self.time_limit = problem.discount, problem.max_episode_steps
-        digits, choices = ranges_of(states, "observation_space"), ranges_of(actions, "action_space")
+        digits, dynamics = ranges_of(states, "observation_space"), problem.fresh().dynamics
         seen = states.size if isinstance(states, Vector) else len(digits)
-        size = int(problem.state_size or seen)
-        self.steps = Steps.of(states, actions, np.arange(sum(map(len, choices)), dtype=INDEX), rows)
+        size, width = int(problem.state_size or seen), len(getattr(actions, "items", ()))
+        items = getattr(actions, "items", None)
+        first = items.start if isinstance(items, range) and items.step == 1 else 0
+        rules: Any = _Open(width)
+        if ruled := width > 0 and hasattr(dynamics, "actions"):
+            count = len(states) if isinstance(states, Labels) else 0
+            checks.fits_in_memory("A table of these observations", count * width, "Use a Box.")
+            rules = _Ruled(dynamics, width, first, np.zeros((count, width), bool))
+        choices = np.tile(np.arange(width, dtype=INDEX), 2 * rows if ruled else 1)
+        self.steps, self.is_game = (
+            Steps.of(states, actions, choices, rows),
+            hasattr(dynamics, "player"),
+        )
         self.simulator = DynamicsStepper(
-            dynamics=problem.dynamics,
-            observer=problem.dynamics if problem.state_size else _Transparent(0),
+            dynamics=dynamics,
+            observer=dynamics if problem.state_size else _Transparent(0),
+            rules=rules,
+            mover=dynamics if self.is_game else _Solo(0),
             low=np.array([values.start for values in digits], np.int64),
             sizes=np.array(list(map(len, digits)), np.int64),
-            single=getattr(problem.observation_space, "dtype", None) == np.float32,
-            first_action=sum(values.start for values in choices),
+            single=getattr(getattr(states, "space", None), "dtype", None) == np.float32,
+            first_action=first,
             state=np.zeros((rows, size)),
             scratch_next=np.zeros(size),
             scratch_seen=np.zeros(seen),
@@ -191,10 +299,11 @@ class DynamicsSource(Source):
 
     def available(self) -> Flags:
         assert isinstance(self.states, Labels)
-        return np.ones((len(self.states), len(self.steps.choices)), bool)
+        rules = self.simulator.rules
+        return ~getattr(rules, "barred", np.zeros((len(self.states), rules.width), bool))
 
     def raise_failure(self) -> None:
-        if not _is_action(self.steps.action, 0, len(self.steps.choices)):
+        if not (self.steps.last[0] or self.simulator.rules.allows(self.steps, 0)):
             super().raise_failure()
         for reward in self.steps.reward[~(np.abs(self.steps.reward) <= 1e100)]:
             self.steps.reward[:] = 0
@@ -207,12 +316,18 @@ class DynamicsSource(Source):
     def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
         spaces = {"states": describe(self.states), "actions": describe(self.actions)}
         header = {"kind": "dynamics", "name": self.name, "origin": self.origin, **spaces}
-        return header, {"simulator": self.simulator.state}
+        return header, {"simulator": self.simulator.state} | arrays_of(
+            self.simulator.rules[3:], "barred"
+        )
 
     def resume(self, header: dict[str, Any], arrays: dict[str, Array]) -> bool:
         state = self.simulator.state
         if header["kind"] != "dynamics" or arrays["simulator"].shape != state.shape:
             return False
         state[:] = arrays["simulator"]
-        self.steps.span[:] = 0, len(self.steps.choices)
+        for name, array in arrays_of(self.simulator.rules[3:], "barred").items():
+            array[...] = arrays.get(name, False)
+        for row in np.flatnonzero(~self.steps.last).tolist():
+            self.simulator.arrive(self.steps, row)
+            self.steps.advance(row)
         return True

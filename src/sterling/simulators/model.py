@@ -54,6 +54,10 @@ class ModelSource(Source):
     def another(self, rows: int = 1) -> "ModelSource":
         return ModelSource(self.model, self.twin, rows)
 
+    def is_one_step(self) -> bool:
+        t = self.model.transitions
+        return bool((t.successor == len(self.model.states)).all())
+
     def available(self) -> Flags:
         return self.model.available
 

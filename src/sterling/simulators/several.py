@@ -99,7 +99,7 @@ class VectorSource(_Lanes):
         names = "single_observation_space", "single_action_space"
         states, actions = (space_of(getattr(env, name), f"The env's {name}") for name in names)
         super().__init__([LiveSource(states, actions, env_name(env)) for _ in range(env.num_envs)])
-        self.env, self._make, self._seeded = env, make, False
+        self.env, self._make, self._seeded, self._left = env, make, False, False
         self._mode = getattr(env.metadata.get("autoreset_mode"), "name", "NEXT_STEP")
         self._running = np.ones(self.rows, bool)
         self._starts: dict[int, tuple[Any, Any]] = {}
@@ -109,6 +109,11 @@ class VectorSource(_Lanes):
         env = self._make() if self._make and rows == self.rows else self.env
         return None if env is self.env else VectorSource(env, self._make)
 
+    def was_disturbed(self) -> bool:
+        """Nothing tells whether others have used it since, so each run begins new episodes."""
+        self._left = self._make is None
+        return self._left
+
     def _split(self, observations: Any, info: dict[str, Any]) -> list[tuple[Any, Any]]:
         from gymnasium.vector.utils import iterate
 
@@ -116,10 +121,11 @@ class VectorSource(_Lanes):
         return [(observation, _mask(info, row)) for row, observation in enumerate(each)]
 
     def _reset(self, row: int) -> None:
-        if (self.steps.last & self._running).any():
+        if (self.steps.last & self._running).any() or self._left:
             seed = None if self._seeded else int(self.rng.integers(2**30))
             self._starts = dict(enumerate(self._split(*self.env.reset(seed=seed))))
             self._seeded, self._running[:], self.steps.last[:] = True, False, True
+            self._left = False
         elif row not in self._starts and self._mode == "DISABLED":
             chosen = {"reset_mask": np.arange(self.rows) == row}
             self._starts[row] = self._split(*self.env.reset(options=chosen))[row]

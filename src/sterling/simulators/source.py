@@ -22,6 +22,7 @@ class Source:
     time_limit: int | None = None
     sign: float = 1.0
     """-1 where the user's numbers are costs."""
+    is_game = False
 
     def __init__(self) -> None:
         self.rng = np.random.Generator(np.random.SFC64(0))
@@ -33,6 +34,10 @@ class Source:
     def another(self, rows: int = 1) -> "Source | None":
         """A new source of the same problem, with so many envs. None if there can be no other."""
         return None
+
+    def is_one_step(self) -> bool:
+        """Whether every episode is known to end after one step."""
+        return False
 
     def seed(self, rng: np.random.Generator) -> None:
         """Take all further randomness from `rng`."""

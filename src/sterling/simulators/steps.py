@@ -16,7 +16,8 @@ class Transition(NamedTuple):
     """One step: S, A, R, S′, and the actions available in S′.
 
     `discount` is 0 if the episode terminated, and γ otherwise, at a time limit too. `first` and
-    `last` mark the ends of an episode, however it ended.
+    `last` mark the ends of an episode, however it ended. In a game, rewards and values are the
+    mover's, so `discount` is −γ where the turn passes to the other player.
     """
 
     state: Any
@@ -50,6 +51,8 @@ class Steps(NamedTuple):
     last: Flags
     idle: Flags
     """The step is not a real one: a vector env spent it on a reset."""
+    turn: Floats
+    """-1 where the other player of a game moves next, and otherwise 1."""
     discount: Floats
     choices: Integers
 
@@ -67,6 +70,7 @@ class Steps(NamedTuple):
             first=np.zeros(rows, bool),
             last=np.ones(rows, bool),
             idle=np.zeros(rows, bool),
+            turn=np.ones(rows),
             discount=np.zeros(rows),
             choices=choices,
         )

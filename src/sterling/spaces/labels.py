@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sterling import checks
 from sterling.arrays import Array, Flags, Integers
 from sterling.errors import SterlingError
 from sterling.formats.table import known_headings, simplified
@@ -86,6 +87,7 @@ class Labels(Sequence[Any]):
         return self.items[position]
 
     def encode_all(self, labels: Any, kind: str) -> Integers:
+        checks.sequence(f"The {kind}s", labels)
         return np.array([self.encode(label, kind) for label in labels], np.int64)
 
     def decode_all(self, positions: Integers) -> Array:

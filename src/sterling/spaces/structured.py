@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from sterling import checks
 from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.spaces.labels import Labels, plain
@@ -115,6 +116,7 @@ class Vector:
         raise SterlingError(f"The {kind} {value!r:.200} is not a finite value of {self.space}.")
 
     def encode_all(self, values: Any, kind: str) -> Floats:
+        checks.sequence(f"The {kind}s", values)
         if isinstance(values, np.ndarray) and isinstance(self.space, self._spaces.Box):
             whole = values.dtype.kind in "biuf" and values.shape[1:] == self.space.shape
             if whole and np.isfinite(cast := values.astype(self.space.dtype)).all():
@@ -133,16 +135,21 @@ class Vector:
 
     def samples(self, count: int) -> list[Any]:
         """The same values every time, drawn without disturbing the space's own generator."""
-        space = copy.deepcopy(self.space)
-        space.seed(0)
+        space = self.seeded(0)
         return [space.sample() for _ in range(count)]
+
+    def seeded(self, seed: int) -> Any:
+        """A copy of Gymnasium's space, to sample from."""
+        space = copy.deepcopy(self.space)
+        space.seed(seed)
+        return space
 
     def buffer(self, rows: int) -> Array:
         return np.zeros((rows, self.size))
 
     def storage(self, rows: int) -> Array:
         """Like `buffer`, in no more memory than its values need: a byte for each pixel."""
-        kind = getattr(self.space, "dtype", None) or float
+        kind = float if self.space.dtype is None else self.space.dtype
         least = next((t for t in (np.uint8, np.float32) if np.can_cast(kind, t)), float)
         return np.zeros((rows, self.size), least)
 

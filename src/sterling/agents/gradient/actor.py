@@ -53,7 +53,7 @@ class Objective(NamedTuple):
     def weight(self, step: Transition) -> float:
         """I = γ^t for the value of the start, and 1 for an average. Call it once a step."""
         weight = 1.0 if step.first or not self.from_start else self.weights[0]
-        self.weights[0] = weight * step.discount
+        self.weights[0] = weight * abs(step.discount)
         return weight
 
     def error(self, step: Transition, value: float, ahead: float, gain: Floats) -> float:
@@ -63,14 +63,3 @@ class Objective(NamedTuple):
         error = step.reward - gain[0] + step.discount * ahead - value
         gain[0] += self.gain_step_size * error
         return error
-
-
-@part
-class NoBaseline(NamedTuple):
-    unused: int
-
-    def value(self, state: Any, action: int) -> float:
-        return 0.0
-
-    def move_toward(self, state: Any, action: int, target: float) -> None:
-        pass

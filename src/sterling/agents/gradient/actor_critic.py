@@ -7,12 +7,12 @@ import numpy as np
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.agents.gradient.actor import NEVER_ENDS, Actor, NoBaseline, Objective
+from sterling.agents.gradient.actor import NEVER_ENDS, Actor, Objective
 from sterling.agents.gradient.settings import OBJECTIVES, Criticized, faded
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
-from sterling.functions.values import trace_for
+from sterling.functions.values import Nothing, trace_for
 from sterling.loop.agent import setting
 from sterling.loop.task import Task
 from sterling.simulators.source import Source
@@ -67,7 +67,7 @@ class ActorCritic(Bootstrapped):
             traces = trace_for(v), trace_for(policy.theta), float(self.trace_decay)
             return TDActorCriticRule(policy, v, *traces, *objective)
         q = task.action_values(self.beta(task), 0.0, self.critic_kind(task))
-        baseline = self.new_v(task) if self.critic == "advantage" else NoBaseline(0)
+        baseline = self.new_v(task) if self.critic == "advantage" else Nothing(0)
         return QActorCriticRule(policy, q, baseline, *objective, np.zeros(len(task.actions)))
 
     def learned(self, rule: Any) -> Any:

@@ -41,6 +41,7 @@ class FiniteDifference(PolicyGradient):
         return faded(discount) or patience(source)
 
     def build(self, task: Task) -> "FiniteDifferenceRule":
+        task.refuse_games("FiniteDifference")
         tried = self.new_actor(task)
         if not isinstance(tried.theta, Values) or tried.theta.weights.size > MOST_WEIGHTS:
             raise SterlingError(

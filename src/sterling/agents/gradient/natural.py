@@ -1,7 +1,7 @@
 """Natural actor-critic (Kakade 2002; Bhatnagar et al. 2009; Silver, lecture 7)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,9 +13,10 @@ from sterling.agents.gradient.actor_critic import Bootstrapped
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.functions.magnitude import Magnitude
+from sterling.functions.networks.kinds import Neural
 from sterling.functions.values import trace_for
 from sterling.loop.agent import setting
-from sterling.loop.task import Task
+from sterling.loop.task import Kind, Task
 from sterling.simulators.steps import Transition
 
 
@@ -29,14 +30,22 @@ class NaturalActorCritic(Bootstrapped):
     update_every: int = setting(20, "The steps between moves of the policy.")
 
     linear_pace: ClassVar[tuple[float, float]] = (0.03, 20_000)
+    network_step: ClassVar[float] = 0.01
 
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.number("advantage_step_size", self.advantage_step_size, 0, 1, above=True)
         checks.count("update_every", self.update_every)
 
+    def chosen(self, task: Task) -> Kind:
+        """Adam would turn the step away from u, so a policy's network moves by plain SGD."""
+        function = super().chosen(task)
+        return replace(function, optimizer="sgd") if isinstance(function, Neural) else function
+
     def build(self, task: Task) -> "NaturalRule":
-        policy = self.new_actor(task)._replace(tempered=False)
+        policy = self.new_actor(task)._replace(
+            tempered=False, sizes=Magnitude.over(10_000 * (self.step_size is None))
+        )
         psi = trace_for(policy.theta)
         return NaturalRule(
             *(policy, self.new_v(task), psi, np.zeros_like(psi.amount)),

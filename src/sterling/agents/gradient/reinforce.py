@@ -6,11 +6,12 @@ from typing import Any, ClassVar, NamedTuple
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.agents.gradient.actor import Actor, NoBaseline
+from sterling.agents.gradient.actor import Actor
 from sterling.agents.gradient.settings import OBJECTIVES, Criticized, faded
 from sterling.agents.returns import patience
 from sterling.arrays import Integers
 from sterling.compiled import part
+from sterling.functions.values import Nothing
 from sterling.loop.agent import setting
 from sterling.loop.episode import Episode
 from sterling.loop.task import Task
@@ -37,7 +38,7 @@ class Reinforce(Criticized):
 
     def build(self, task: Task) -> "ReinforceRule":
         policy = self.new_actor(task, summed=True)
-        v = self.new_v(task) if self.baseline else NoBaseline(0)
+        v = self.new_v(task) if self.baseline else Nothing(0)
         episode = Episode.of(task.states, None, len(policy.score))
         return ReinforceRule(policy, v, episode, self.objective == "start_value")
 
@@ -71,5 +72,5 @@ class ReinforceRule(NamedTuple):
             visit, (G, advantage) = episode.visit(t), episode.notes(t)
             self.policy.reinforce(visit.state, episode.attached(t)[0], weight, advantage)
             v.move_toward(visit.state, 0, G)
-            weight *= visit.discount if self.from_start else 1.0
+            weight *= abs(visit.discount) if self.from_start else 1.0
         self.policy.theta.end_episode()

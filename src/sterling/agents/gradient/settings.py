@@ -94,7 +94,7 @@ class Criticized(PolicyGradient):
     def critic_kind(self, task: Task) -> Kind:
         """A critic that cannot tell states apart misleads the actor, so it sees a model's own."""
         given = self.critic_function or self.function
-        return given or (Table() if task.is_finite else self.chosen(task))
+        return given or (Table() if task.is_finite else task.function(None, "tanh"))
 
     def beta(self, task: Task) -> Schedule:
         if self.critic_step_size is not None:

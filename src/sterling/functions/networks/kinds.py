@@ -85,7 +85,9 @@ class Network(Neural):
             module, layers = layers[0], ()
         if module is None and device is not None:
             raise SterlingError("device is for a torch.nn.Module. The perceptron runs on the CPU.")
-        sizes = layers or hidden if module is None else ()
+        if not (module is None or (torch and isinstance(module, torch.nn.Module))):
+            raise SterlingError(f"module must be a torch.nn.Module, not {module!r:.80}.")
+        sizes = layers or checks.sequence("hidden", hidden) if module is None else ()
         vars(self).update(
             hidden=tuple(checks.count("The size of a Network's layer", size) for size in sizes),
             module=module,
@@ -119,6 +121,11 @@ class Convolutional(Neural):
 
     channels: str | None = None
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.channels is not None:
+            checks.choice("channels", self.channels, ("first", "last"))
+
     def architecture(self, states: Space) -> Architecture:
         if not is_image(states):
             raise SterlingError(
@@ -134,11 +141,8 @@ class Convolutional(Neural):
                 "Give function=Convolutional(channels='first') or 'last'."
             )
         channels = channels or ("first" if shape[0] < shape[2] else "last")
-        module = convolutional(shape, checks.choice("channels", channels, _SIDES) == "last")
+        module = convolutional(shape, channels == "last")
         return Module.of(_unscaled(states), shape, module, device_for(self.device), True)
-
-
-_SIDES = ("first", "last")
 
 
 def _shape(states: Space) -> tuple[int, ...]:

@@ -1,34 +1,15 @@
 """Prioritized sweeping (Silver, lecture 3)."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from sterling.arrays import Floats
 from sterling.compiled import kernel, part
+from sterling.compiled.queue import Queue
 from sterling.planning.graphs import Incoming
 from sterling.planning.problem import Equations
 from sterling.planning.work import Work
-
-
-@part
-class _Queue(NamedTuple):
-    """A tournament: entry i holds the larger of entries 2i and 2i + 1, and states are leaves."""
-
-    priority: Floats
-
-    def put(self, state: int, priority: float) -> None:
-        node = len(self.priority) // 2 + state
-        while node >= 1 and self.priority[node] != priority:
-            self.priority[node] = priority
-            priority, node = max(priority, self.priority[node ^ 1]), node >> 1
-
-    def top(self) -> int:
-        node, leaves = 1, len(self.priority) // 2
-        while node < leaves:
-            node = 2 * node + (self.priority[2 * node + 1] > self.priority[2 * node])
-        return node - leaves
 
 
 @part
@@ -42,7 +23,7 @@ def _error(e: Equations, q: Floats, values: Floats, state: int) -> float:
 
 @kernel
 def _sweep_by_priority(
-    e: Equations, incoming: Incoming, chance: Floats, queue: _Queue, q: Floats, values: Floats
+    e: Equations, incoming: Incoming, chance: Floats, queue: Queue, q: Floats, values: Floats
 ) -> None:
     """As many backups as there are states. Each passes its change on to the pairs before it."""
     size = len(e.pairs) - 1
@@ -66,7 +47,7 @@ def prioritized_sweeping(work: Work) -> Iterator[None]:
     problem, rows = work.problem, work.problem.equations.rows
     incoming = Incoming.of(problem)
     chance = rows.probability[np.argsort(rows.successor, kind="stable")]
-    queue = _Queue(np.zeros(2 << (problem.size - 1).bit_length()))
+    queue = Queue.of(problem.size)
     while True:
         q, work.values = problem.action_values(work.values), work.values.copy()
         _sweep_by_priority(problem.equations, incoming, chance, queue, q, work.values)

@@ -1,0 +1,1 @@
+"""Agents that maximize each reward alone (Silver, lecture 9)."""

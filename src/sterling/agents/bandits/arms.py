@@ -1,0 +1,106 @@
+"""What bandit agents have in common: each arm's count and mean, and choosing by a score."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from sterling.arrays import Floats, Integers
+from sterling.compiled import part
+from sterling.errors import SterlingError
+from sterling.functions.encoding import OneHot, Single
+from sterling.functions.values import Values
+from sterling.loop.agent import Agent
+from sterling.loop.task import Task
+from sterling.policies.exploration import Options
+from sterling.simulators.bandits import BanditSource
+from sterling.simulators.source import Source
+from sterling.simulators.steps import Transition
+
+
+@dataclass(frozen=True, kw_only=True)
+class BanditAgent(Agent):
+    for_bandits: ClassVar[bool] = True
+
+    def to_run_on(self, source: Source) -> Source:
+        if not (
+            isinstance(source, BanditSource) or source.simulator is None or source.is_one_step()
+        ):
+            raise SterlingError(
+                f"{type(self).__name__} is for bandits, and in {source.name} an action has "
+                "consequences beyond its reward. Use QLearning."
+            )
+        return super().to_run_on(source)
+
+    def learned(self, rule: Any) -> Any:
+        return rule.arms.q
+
+
+@part
+class Blind(NamedTuple):
+    """Features that are the same in every context."""
+
+    unused: int
+
+    def of(self, state: Any) -> Single:
+        return Single(0)
+
+    def cell(self, state: Any) -> int:
+        return 0
+
+
+@part
+class Arms(NamedTuple):
+    """Finite contexts are told apart, and continuous ones are ignored."""
+
+    q: Values
+    pulls: Floats
+    """(contexts, arms + 1). The last column is the total."""
+    squares: Floats
+    """Over all the arms: the squared errors, their degrees of freedom, and rewards not 0 or 1."""
+    scratch: Floats
+
+    @classmethod
+    def of(cls, task: Task, initial_value: float = 0.0) -> "Arms":
+        rows, width = task.shape if task.is_finite else (1, len(task.actions))
+        weights = np.full((rows, width), task.source.sign * float(initial_value))
+        q = Values.of(OneHot(rows) if task.is_finite else Blind(0), weights, task.rate(0))
+        return cls(q, np.zeros((rows, width + 1)), np.zeros(3), np.zeros(width))
+
+    def add(self, step: Transition, step_size: float) -> None:
+        """Q(A) ← Q(A) + α [R − Q(A)], where α is 1 / N(A) if `step_size` is 0."""
+        cell, arm = self.q.cell(step.state), step.action
+        self.pulls[cell, arm] += 1
+        self.pulls[cell, len(self.scratch)] += 1
+        count, error = self.pulls[cell, arm], step.reward - self.q.weights[cell, arm]
+        self.q.weights[cell, arm] += step_size * error if step_size else error / count
+
+    def add_with_spread(self, step: Transition) -> None:
+        before = self.q.value(step.state, step.action)
+        self.add(step, 0.0)
+        if self.pulls[self.q.cell(step.state), step.action] > 1:
+            after = self.q.value(step.state, step.action)
+            self.squares[0] += (step.reward - before) * (step.reward - after)
+            self.squares[1] += 1
+        self.squares[2] += step.reward != 0 and step.reward != 1
+
+    def uncertainty(self, cell: int, arm: int) -> float:
+        """σ / √N, with one σ for all the arms. It is infinite until each has had two rewards."""
+        if self.pulls[cell, arm] < 2:
+            return math.inf
+        return math.sqrt(self.squares[0] / self.squares[1] / self.pulls[cell, arm])
+
+    def best(self, actions: Integers, rng: Generator) -> int:
+        """By the scores in `scratch`."""
+        return Options(0, 0, actions, self.scratch).best_action(rng)
+
+
+@part
+def share(scores: Floats, actions: Integers, action: int) -> float:
+    """The chance that an action is chosen as the best, with ties broken at random."""
+    best, ties = Options(0, 0, actions, scores).best_value(), 0
+    for other in actions:
+        ties += scores[other] == best
+    return (scores[action] == best) / ties

@@ -1,0 +1,37 @@
+"""A priority queue over a fixed set of items."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sterling.arrays import Floats
+from sterling.compiled.parts import part
+
+
+@part
+class Queue(NamedTuple):
+    """A tournament: entry i holds the larger of entries 2i and 2i + 1, and the items are leaves."""
+
+    priority: Floats
+
+    @classmethod
+    def of(cls, items: int) -> "Queue":
+        return cls(np.zeros(2 << (items - 1).bit_length()))
+
+    def at(self, item: int) -> float:
+        return self.priority[len(self.priority) // 2 + item]
+
+    def put(self, item: int, priority: float) -> None:
+        node = len(self.priority) // 2 + item
+        while node >= 1 and self.priority[node] != priority:
+            self.priority[node] = priority
+            priority, node = max(priority, self.priority[node ^ 1]), node >> 1
+
+    def highest(self) -> float:
+        return self.priority[1]
+
+    def top(self) -> int:
+        node, leaves = 1, len(self.priority) // 2
+        while node < leaves:
+            node = 2 * node + (self.priority[2 * node + 1] > self.priority[2 * node])
+        return node - leaves

@@ -1,0 +1,93 @@
+"""Two players against each other."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sterling import checks
+from sterling.arrays import Array, Floats
+from sterling.errors import SterlingError
+from sterling.experiments.estimate import Interval
+from sterling.experiments.searching import Searcher
+from sterling.formats.results import Tabular
+from sterling.lookahead.planner import Planner
+from sterling.models.following import takes
+from sterling.policies.fixed import Policy
+from sterling.policies.forms import as_policy
+from sterling.problems import in_catalog
+from sterling.progress import progress
+from sterling.simulators.games import Game, Position
+from sterling.text import plural, summary
+
+LONGEST_GAME = 100_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Match(Tabular):
+    """`scores` holds what the first player won in each game."""
+
+    game: str
+    scores: Floats
+    seed: int
+
+    @property
+    def wins(self) -> int:
+        return int((self.scores > 0).sum())
+
+    @property
+    def draws(self) -> int:
+        return int((self.scores == 0).sum())
+
+    @property
+    def losses(self) -> int:
+        return int((self.scores < 0).sum())
+
+    @property
+    def score(self) -> Interval:
+        """The mean, with its 95% interval."""
+        return Interval.of_mean(self.scores)
+
+    def _columns(self) -> dict[str, Array]:
+        return {"game": np.arange(1, len(self.scores) + 1), "score": self.scores}
+
+    def __repr__(self) -> str:
+        facts = {
+            "first player": f"won {self.wins:,}, drew {self.draws:,} and lost {self.losses:,}",
+            "mean score": self.score.described(),
+            "seed": self.seed,
+        }
+        return summary(f"Match: {plural(len(self.scores), 'game')} of {self.game}", facts)
+
+
+def play(game: Any, first: Any, second: Any, games: int = 100, seed: int | None = None) -> Match:
+    """`first` is player 0. A player is a planner, a learner, or any form of policy."""
+    game = in_catalog(game) if isinstance(game, str) else game
+    if not isinstance(game, Game):
+        raise SterlingError(f"play needs a Game, such as 'tic-tac-toe', not {game!r:.80}.")
+    scores, seed = np.zeros(checks.count("games", games)), checks.seed(seed)
+    rng, position = np.random.default_rng(seed), game.after()
+    players = [_player(given, position, rng) for given in (first, second)]
+    with progress("Playing") as report:
+        for number in range(len(scores)):
+            position.restart(rng)
+            while not position.over:
+                if len(position.moves) >= LONGEST_GAME:
+                    raise SterlingError(f"A game has not ended after {LONGEST_GAME:,} moves.")
+                position.play(players[position.player](position))
+            scores[number] = position.score
+            report(number / len(scores), f"{number:,} games")
+    return Match(game.name, scores, seed)
+
+
+def _player(given: Any, position: Position, rng: np.random.Generator) -> Any:
+    if isinstance(given, Planner):
+        given = Searcher(given, position.game, int(rng.integers(2**62)))
+    if isinstance(given, Searcher):
+        return given
+    policy: Any = as_policy(given, position.source.states, position.source.actions)
+    if isinstance(policy, str):
+        return lambda now: now.legal[rng.integers(len(now.legal))]
+    policy = policy.drawing_from(rng) if hasattr(policy, "drawing_from") else policy
+    masked = isinstance(policy, Policy) or takes(policy, "mask")
+    return lambda now: policy(now.observation, **({"mask": now.mask} if masked else {}))

@@ -1,0 +1,233 @@
+"""The verb `search`, and a planner as a policy."""
+
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sterling import checks
+from sterling.arrays import Array, Floats, Integers
+from sterling.errors import SterlingError
+from sterling.experiments.problems import source_of
+from sterling.formats.results import Tabular
+from sterling.lookahead.copies import EnvWorld
+from sterling.lookahead.forward import ForwardSearch
+from sterling.lookahead.planner import Planner, check_planner
+from sterling.lookahead.worlds import ROOT, compiled_world
+from sterling.loop.runner import generators
+from sterling.loop.task import Task
+from sterling.policies.fixed import allowed_by
+from sterling.simulators.dynamics import DynamicsSource
+from sterling.simulators.env import EnvSource
+from sterling.simulators.games import Position
+from sterling.simulators.live import LiveSource
+from sterling.simulators.model import ModelSource
+from sterling.simulators.source import Source
+from sterling.spaces import Labels
+from sterling.text import figure, plural, summary, tabulated
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Choice(Tabular):
+    """`q` and `visits` follow `actions`. In a game, `q` is for the player to move.
+
+    An unavailable action has -inf, or +inf among costs, and one that was never tried has NaN.
+    """
+
+    action: Any
+    value: float
+    actions: Labels
+    q: Floats
+    visits: Integers
+    simulations: int
+    depth: int
+    exact: bool
+    discount: float
+    seed: int
+    title: str
+
+    def _columns(self) -> dict[str, Array]:
+        kept = np.flatnonzero(~np.isinf(self.q))
+        return {"action": self.actions.take(kept), "q": self.q[kept], "visits": self.visits[kept]}
+
+    def __repr__(self) -> str:
+        facts = {
+            "action": repr(self.action),
+            "value": figure(self.value) + (", exact" if self.exact else ", as estimated"),
+            "searched": f"{plural(self.simulations, 'simulation')}, to depth {self.depth:,}",
+            "discount": self.discount,
+            "seed": self.seed,
+        }
+        shown = {name: column[:30] for name, column in self._columns().items()}
+        return f"{summary(self.title, facts)}\n\n{tabulated(shown)}"
+
+
+def search(
+    planner: Planner,
+    problem: Any,
+    state: Any = None,
+    seed: int | None = None,
+    *,
+    discount: float | None = None,
+    actions: Any = None,
+    mask: Any = None,
+) -> Choice:
+    """The best action from one state, which is by default a start.
+
+    `state` is a model's label, a simulator's state, a game's position, or the latest observation of
+    an env object. `actions` lists the continuous actions to try.
+    """
+    return Searcher(planner, problem, seed, discount=discount, actions=actions).search(state, mask)
+
+
+class Searcher:
+    """A planner at work on one problem. It is a policy, and keeps what it learns between moves."""
+
+    def __init__(
+        self,
+        planner: Planner,
+        problem: Any,
+        seed: int | None = None,
+        *,
+        discount: float | None = None,
+        actions: Any = None,
+    ) -> None:
+        check_planner(planner)
+        self._own = not (isinstance(problem, Source) or hasattr(problem, "unwrapped"))
+        self.source = source = problem if isinstance(problem, Source) else source_of(problem)
+        discount = source.discount if discount is None else checks.discount(discount)
+        if discount is None:
+            raise SterlingError("The model has no discount. Give one with discount= (--discount).")
+        self.planner, self.seed, self._lock = planner, checks.seed(seed), threading.Lock()
+        rng, self._chance, first = generators(self.seed)
+        self._menu, self.actions = _menu_of(source, actions)
+        view = LiveSource(source.states, self.actions, source.name)
+        view.sign, view.time_limit = source.sign, source.time_limit
+        self._task = Task(view, discount, np.zeros(2, np.int64), first)
+        slots = 2 + (planner.reach(self._task) if isinstance(planner, ForwardSearch) else 0)
+        self._world = compiled_world(source, slots, self._menu)
+        if isinstance(source, EnvSource):
+            if self._own:
+                source.seed(self._chance)
+                source.reset(0)
+            self._world = EnvWorld(source, self._menu)
+        if self._world is None:
+            raise SterlingError(
+                f"Search needs a model, a simulator, a game or one env, not {source.name}."
+            )
+        self._thinker = planner.start(self._task, self._world, rng)
+
+    def __call__(self, observation: Any, mask: Any = None) -> Any:
+        return self.search(observation, mask).action
+
+    def search(self, state: Any = None, mask: Any = None) -> Choice:
+        with self._lock, self._task.callbacks:
+            self._place(state, mask)
+            return self._choice()
+
+    def follow(self, observation: Any, mask: Any = None) -> Any:
+        """The action for the state that the source itself is in, whatever its observation hides."""
+        if not isinstance(self.source, DynamicsSource):
+            return self(observation, mask)
+        with self._task.callbacks:
+            self._world.place(None, None)
+            return self._choice().action
+
+    def _choice(self) -> Choice:
+        found, source = self._thinker.think(), self.source
+        q, chosen = source.sign * found.q + 0.0, found.action
+        return Choice(
+            action=source.actions.decode(chosen if self._menu is None else self._menu[chosen]),
+            value=float(q[chosen]),
+            actions=self.actions,
+            q=q,
+            visits=found.visits,
+            simulations=found.simulations,
+            depth=found.depth,
+            exact=found.exact,
+            discount=self._task.discount,
+            seed=self.seed,
+            title=f"Search: {type(self.planner).__name__} on {source.name}",
+        )
+
+    def _place(self, state: Any, mask: Any) -> None:
+        source, world = self.source, self._world
+        if isinstance(source, ModelSource):
+            model = source.model
+            at = (
+                model.sampler.start(self._chance)
+                if state is None
+                else model.states.encode(state, "state")
+            )
+            if model.terminal[at]:
+                raise SterlingError(
+                    f"The episode is over in state {model.states[at]!r}, so there is no move."
+                )
+            world.place(at, None)
+        elif isinstance(source, DynamicsSource):
+            world.scratch_stepper.state[ROOT] = self._vector(source, state)
+        elif isinstance(source, EnvSource):
+            self._place_in_env(source, state, mask)
+
+    def _vector(self, source: DynamicsSource, state: Any) -> Floats:
+        stepper = source.simulator
+        if isinstance(state, Position):
+            if state.game.name != source.name:
+                raise SterlingError(
+                    f"That is a position of {state.game.name}, not of {source.name}."
+                )
+            if state.over:
+                raise SterlingError(f"The game is over after {state.moves}, so there is no move.")
+            return state.source.simulator.state[0]
+        if state is None:
+            stepper.dynamics.start(first := np.zeros(stepper.state.shape[1]), self._chance)
+            return first
+        if source.is_game:
+            raise SterlingError("The state of a game is a position, from game.after(moves).")
+        vector = checks.finite("state", state).ravel()
+        if vector.shape != stepper.state.shape[1:]:
+            raise SterlingError(
+                f"A state of {source.name} has {stepper.state.shape[1]} numbers, which need not be "
+                f"those of its observation, and {state!r} has {len(vector)}."
+            )
+        if not source.problem.state_size and isinstance(source.states, Labels):
+            source.states.encode(state, "state")
+        return vector
+
+    def _place_in_env(self, source: EnvSource, state: Any, mask: Any) -> None:
+        env, steps = source.env, source.steps
+        seen = None if state is None else source.states.encode(state, "observation")
+        actions: Any = np.arange(len(self.actions))
+        if self._own:
+            if state is not None:
+                raise SterlingError(
+                    "An env cannot be put in a state. Give the env object that is in it."
+                )
+            seen, actions = (
+                steps.next_state[0],
+                steps.choices[slice(*steps.next_span[0])] if self._menu is None else actions,
+            )
+        elapsed = (
+            env.get_wrapper_attr("_elapsed_steps") if env.has_wrapper_attr("_elapsed_steps") else 0
+        )
+        if source.time_limit and (elapsed or 0) >= source.time_limit:
+            raise SterlingError(f"The episode of {source.name} is over, so there is no move.")
+        if mask is not None and self._menu is None:
+            actions = np.flatnonzero(allowed_by(mask, self.actions))
+        if not len(actions):
+            raise SterlingError("The mask allows no action.")
+        self._world.place(seen, actions)
+
+
+def _menu_of(source: Source, given: Any) -> tuple[Array | None, Labels]:
+    if isinstance(source.actions, Labels):
+        if given is not None:
+            raise SterlingError("actions= is for continuous actions. Use model.restrict instead.")
+        return None, source.actions
+    if given is None or not len(given):
+        raise SterlingError(
+            f"{source.name} has continuous actions. List those to try, with actions=."
+        )
+    menu = source.actions.encode_all([np.atleast_1d(action) for action in given], "action")
+    return menu, Labels.of(map(tuple, menu.tolist()), "actions")

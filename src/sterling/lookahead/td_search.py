@@ -1,0 +1,148 @@
+"""Temporal-difference search (Silver, Sutton and Müller 2012)."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from sterling import checks
+from sterling.arrays import Array, Floats, Integers
+from sterling.compiled import bind, kernel, part
+from sterling.compiled.rows import put
+from sterling.errors import SterlingError
+from sterling.functions import Linear, Table
+from sterling.functions.values import Nothing, Trace, Values, trace_for
+from sterling.lookahead.mcts import SIMULATIONS
+from sterling.lookahead.planner import Budget, Found, Planner
+from sterling.lookahead.worlds import ROOT
+from sterling.loop.task import Task
+from sterling.policies.exploration import EpsilonGreedyChoice, Options
+
+
+@dataclass(frozen=True, kw_only=True)
+class TDSearch(Planner):
+    """Runs SARSA(λ) on simulations from the state, and takes the greedy action.
+
+    Its `function`, a table or linear features, carries what it learns to states that look alike.
+    """
+
+    function: Table | Linear | None = None
+    step_size: float | None = None
+    epsilon: float = 0.1
+    trace_decay: float = 0.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.number("epsilon", self.epsilon, 0, 1)
+        checks.number("trace_decay", self.trace_decay, 0, 1)
+        if self.step_size is not None:
+            checks.number("step_size", self.step_size, 0, above=True)
+        if not isinstance(self.function, Table | Linear | None):
+            raise SterlingError("TDSearch's function must be Table() or Linear(...).")
+
+    def imagination(self, task: Task, depth: int, permanent: Any) -> "Imagination":
+        function = self.function or (Table() if task.is_finite else None)
+        q = task.action_values(self.step_size or 0.2 / task.basis(function).norm, 0.0, function)
+        return Imagination(
+            permanent=permanent,
+            transient=q,
+            z=trace_for(q),
+            behavior=EpsilonGreedyChoice(task.rate(self.epsilon)),
+            trace_decay=float(self.trace_decay),
+            discount=task.discount,
+            depth=depth,
+            scratch_values=np.zeros(len(task.actions)),
+            scratch_state=task.states.buffer(1),
+        )
+
+    def start(self, task: Task, world: Any, rng: Generator) -> "_Imaginer":
+        return _Imaginer(
+            self, self.imagination(task, self.reach(task), Nothing(0)), task, world, rng
+        )
+
+
+@part
+class Imagination(NamedTuple):
+    """Its values are the sum of a permanent memory, which it leaves alone, and a transient one."""
+
+    permanent: Any
+    transient: Values
+    z: Trace
+    behavior: EpsilonGreedyChoice
+    trace_decay: float
+    discount: float
+    depth: int
+    scratch_values: Floats
+    scratch_state: Array
+
+    def value(self, state: Any, action: int) -> float:
+        return self.permanent.value(state, action) + self.transient.value(state, action)
+
+    def at(self, state: Any, actions: Integers) -> Options:
+        for action in actions:
+            self.scratch_values[action] = self.value(state, action)
+        return Options(state, self.permanent.cell(state), actions, self.scratch_values)
+
+    def simulate(self, world: Any, rng: Generator) -> int:
+        """One episode of SARSA(λ) from the root. Returns its first action."""
+        world.back(ROOT, rng)
+        self.z.clear()
+        first = action = self.behavior.choose(
+            self.at(world.seen()[0], world.choices().actions), rng
+        )
+        for _ in range(self.depth):
+            if not world.knows(action):
+                break
+            put(self.scratch_state, 0, world.seen()[0])
+            state, side, next_action = self.scratch_state[0], world.side(), action
+            reward, ended = world.step(action, rng)
+            target, discount = side * reward, 0.0 if ended else self.discount * side * world.side()
+            if not ended:
+                options = self.at(world.seen()[0], world.choices().actions)
+                next_action = self.behavior.choose(options, rng)
+                target += discount * options.values[next_action]
+            self.z.add(state, action, self.transient.next_step_size(state, action))
+            self.transient.add_trace(self.z, target - self.value(state, action))
+            self.z.decay(discount * self.trace_decay)
+            action = next_action
+            if ended:
+                break
+        return first
+
+    def forget(self) -> None:
+        for i in range(len(self.transient.scratch_flat)):
+            self.transient.scratch_flat[i] = 0
+
+
+@kernel
+def _imagine(
+    search: Imagination, world: Any, count: Integers, visits: Integers, q: Floats, rng: Generator
+) -> None:
+    for _ in range(count[0]):
+        visits[search.simulate(world, rng)] += 1
+    world.back(ROOT, rng)
+    for action in world.choices().actions:
+        q[action] = search.value(world.seen()[0], action)
+
+
+class _Imaginer:
+    def __init__(
+        self, planner: TDSearch, search: Imagination, task: Task, world: Any, rng: Generator
+    ) -> None:
+        self._planner, self._depth = planner, search.depth
+        self._count, self._q = np.zeros(1, np.int64), np.zeros(len(task.actions))
+        self._visits = np.zeros(len(task.actions), np.int64)
+        self._imagine = bind(_imagine, search, world, self._count, self._visits, self._q, rng)
+
+    def think(self) -> Found:
+        budget, self._visits[:], self._q[:] = Budget(self._planner, SIMULATIONS), 0, -np.inf
+        try:
+            for size in budget.chunks():
+                self._count[0] = size
+                self._imagine()
+        except FloatingPointError:
+            raise SterlingError("TD search diverged. Lower its step_size.") from None
+        return Found(
+            int(self._q.argmax()), self._q.copy(), self._visits.copy(), budget.spent, self._depth
+        )

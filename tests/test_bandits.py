@@ -1,0 +1,163 @@
+"""Bandits against published results, and as a live service."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+from scipy import optimize, special
+
+import sterling as sl
+
+COINS = sl.Bandit.bernoulli([0.7, 0.5, 0.3])
+
+
+@pytest.mark.parametrize(
+    ("agent", "reward", "best", "overall"),
+    [
+        (sl.EpsilonGreedy(epsilon=0), 1.03, 0.35, 1.02),
+        (sl.EpsilonGreedy(epsilon=0.01), 1.30, 0.59, 1.18),
+        (sl.EpsilonGreedy(), 1.37, 0.79, 1.31),
+        (sl.EpsilonGreedy(epsilon=0, initial_value=5, step_size=0.1), 1.51, 0.86, 1.30),
+        (sl.UCB(exploration=2), 1.49, 0.85, 1.39),
+        (sl.UCB(exploration=1), 1.52, 0.93, 1.48),
+        (sl.GradientBandit(step_size=0.25), 1.48, 0.79, 1.40),
+    ],
+)
+def test_the_ten_armed_testbed(agent, reward, best, overall):
+    rewards, shares = (
+        sl.compare(agent, "testbed", 1_000, seeds=1_000, points=10, metric=metric).runs
+        for metric in ("return", "best_arm")
+    )
+    assert (rewards["final"].mean(), rewards["mean"].mean()) == pytest.approx(
+        (reward, overall), abs=0.06
+    )
+    assert shares["final"].mean() == pytest.approx(best, abs=0.05)
+
+
+def test_regret_on_bernoulli_arms(tmp_path):
+    agents = {"ucb1": sl.UCB(), "thompson": sl.ThompsonSampling(), "kl": sl.UCB(variant="kl")}
+    agents |= {"bayes": sl.UCB(variant="bayes"), "epsilon": sl.EpsilonGreedy()}
+    agents["decaying"] = sl.EpsilonGreedy(epsilon=sl.Visits(scale=75, per="step"))
+    table = sl.compare(agents, COINS, 10_000, seeds=100, metric="regret")
+    regret = table.to_frame().set_index("agent")["final"]
+    assert regret["ucb1"] == pytest.approx(97.5, abs=4 * 1.6 + 0.3 * 16)
+    assert regret["thompson"] == pytest.approx(19.3, abs=4 * 0.8 + 0.3 * 8)
+    assert max(regret[["kl", "bayes", "decaying"]]) < regret["ucb1"] < 200 <= regret["epsilon"]
+    assert COINS.lower_bound == pytest.approx(3.474414)
+    assert (
+        "Lai-Robbins"
+        in table.plot(tmp_path / "regret.png").axes[0].get_legend().texts[-1].get_text()
+    )
+
+
+def test_regret_is_the_sum_of_the_gaps():
+    learner = sl.train(sl.EpsilonGreedy(epsilon=0.5), sl.Bandit.gaussian([1, 3], std=0), 70_000)
+    assert learner.regret == pytest.approx(np.cumsum(3 - learner.returns))
+    assert learner.policy(0) == 1
+
+
+@pytest.mark.parametrize(
+    ("discount", "indices"),
+    [
+        (0.9, [0.702889, 0.500129, 0.800056, 0.634633]),
+        (0.99, [0.869860, 0.700543, 0.910177, 0.784359]),
+    ],
+)
+def test_gittins_indices(discount, indices):
+    found = [sl.gittins_index(a, b, discount) for a, b in [(1, 1), (1, 2), (2, 1), (2, 2)]]
+    assert found == pytest.approx(indices, abs=2e-6)
+    assert sl.gittins_index(2, 3, 0) == pytest.approx(0.4)
+
+
+@pytest.mark.parametrize("agent", [sl.Gittins(), sl.UCB(variant="kl"), sl.LinUCB(exploration=0.7)])
+def test_each_pull_has_the_highest_index(agent):
+    def index(wins, pulls, time):
+        if isinstance(agent, sl.Gittins):
+            return sl.gittins_index(1 + wins, 1 + pulls - wins, 0.8)
+        if isinstance(agent, sl.LinUCB):
+            return wins / (pulls + 1) + 0.7 / np.sqrt(pulls + 1)
+        if wins == pulls:
+            return 1.0 if pulls else np.inf
+
+        def excess(q, p=wins / pulls):
+            return pulls * (special.rel_entr(p, q) + special.rel_entr(1 - p, 1 - q)) - np.log(time)
+
+        return optimize.brentq(excess, wins / pulls, 1 - 1e-15)
+
+    live, rng = sl.Learner(agent, 1, 3, discount=0.8, seed=0), np.random.default_rng(0)
+    wins, pulls = np.zeros((2, 3))
+    for time in range(1, 120):
+        arm, indices = (
+            live.decide().action,
+            [index(*x, time) for x in zip(wins, pulls, strict=True)],
+        )
+        assert indices[arm] >= max(indices) - 1e-3
+        live.record(None, arm, reward := float(rng.random() < [0.4, 0.5, 0.6][arm]))
+        wins[arm], pulls[arm] = wins[arm] + reward, pulls[arm] + 1
+
+
+def test_a_constant_step_size_tracks_a_drifting_bandit():
+    agents = {"mean": sl.EpsilonGreedy(), "step": sl.EpsilonGreedy(step_size=0.1)}
+    table = sl.compare(agents, sl.Bandit.drifting(np.zeros(10)), 10_000, seeds=50, metric="regret")
+    assert table.difference("mean", "step").low > 0
+
+
+def test_lin_ucb_learns_a_contextual_bandit(tmp_path):
+    weights = np.random.default_rng(0).normal(size=(4, 3))
+    learner = sl.train(
+        sl.LinUCB(), sl.Bandit.contextual(weights), 5_000, seed=0, checkpoint=tmp_path / "f"
+    )
+    assert learner.regret[-1] - learner.regret[2_500] < 10
+    assert pytest.approx(weights, abs=0.5) == learner.weights[:3].T
+    assert (sl.load(tmp_path / "f").train(99).regret == learner.train(99).regret).all()
+
+
+@pytest.mark.parametrize("rewards", [[1, 0, 0, 1, 1, 0], [0.5, 2, -1, 1.5, 1, 0]])
+@pytest.mark.parametrize(
+    "agent", [sl.EpsilonGreedy(epsilon=0.4), sl.ThompsonSampling(), sl.GradientBandit()]
+)
+def test_a_decision_has_its_probability(agent, rewards):
+    live = sl.Learner(agent, 1, ["a", "b", "c", "d"], seed=0)
+    for arm, reward in zip("abcabc", rewards, strict=True):
+        live.record(None, arm, reward)
+    decisions = [live.decide(mask=[1, 1, 1, 0]) for _ in range(4_000)]
+    chances = {action: one.probability for action, one in {d.action: d for d in decisions}.items()}
+    assert sum(chances.values()) == pytest.approx(1, abs=2e-3)
+    for arm in "abcd":
+        share = np.mean([decision.action == arm for decision in decisions])
+        assert share == pytest.approx(chances.get(arm, 0), abs=0.025)
+
+
+def test_rewards_arrive_late_and_from_many_threads():
+    live = sl.Learner(sl.EpsilonGreedy(), ["day", "night"], 2, seed=0)
+    pending = [(when, live.decide(when).action) for when in ["day", "night"] * 500]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda d: live.record(*d, d[1] + (d[0] == "day") * 5), pending[::-1]))
+    assert (live.steps, live.q.tolist()) == (1_000, [[5, 6], [0, 1]])
+
+
+def test_a_log_gives_a_warm_start():
+    log = sl.Log({"action": ["b", "a", "b"], "reward": [1, 0, 2]})
+    live = sl.Learner(sl.UCB(), 1, ["a", "b", "new"], seed=0).warm_start(log)
+    assert (live.q.tolist(), live.decide().action) == ([[0, 1.5, 0]], "new")
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: sl.Bandit.bernoulli([0.5, 1.5]), "probabilities"),
+        (lambda: sl.Bandit.gaussian([]), "each arm"),
+        (lambda: sl.train(sl.UCB(), "forest", 1), "for bandits"),
+        (lambda: sl.train(sl.UCB(variant="kl"), "testbed", 99), "from 0 to 1"),
+        (lambda: sl.train(sl.Gittins(), "testbed", 99, discount=0.5), "0 or 1"),
+        (lambda: sl.Learner(sl.QLearning(), 1, 2).decide(), "bandit agents"),
+        (lambda: sl.Learner(sl.UCB(), 1, 2).record(None, 2, 0), "Unknown action"),
+        (lambda: sl.Learner(sl.UCB(), 1, 2).decide(mask=[0, 0]), "no action"),
+        (lambda: sl.Learner(sl.LinUCB(), spaces.Box(0, 1, (2,)), 2).decide(), "observation"),
+        (lambda: sl.compare(sl.QLearning(), "forest", 9, metric="regret"), "needs a Bandit"),
+    ],
+)
+def test_bad_input(make, message):
+    with pytest.raises(sl.SterlingError, match=message):
+        make()
