@@ -85,6 +85,38 @@ class Bench:
         one, two = (self.call("ours", "asynchronous", 10**6, threads) for threads in (1, 2))
         row("A3C, two threads", "one thread", one, two, 1.6)
 
+    def search(self):
+        for name, searches, target in [("tic_tac_toe", 100, 2), ("connect_four", 20, 4)]:
+            peer = self.call("peer_search", "search", name, searches)
+            row(
+                f"search: {name}",
+                "OpenSpiel",
+                peer,
+                self.call("ours", "search", name, searches),
+                target,
+            )
+
+    def bandit(self):
+        for rule in ("epsilon", "ucb"):
+            peer = self.call("peer_bandits", "numpy_runs", rule, 2_000)
+            row(
+                f"bandit: {rule}, one run",
+                "NumPy",
+                peer,
+                self.call("ours", "long_bandit", rule, 10**7),
+                2,
+            )
+            ours = self.call("ours", "many_bandits", rule, 2_000)
+            row(f"bandit: {rule}, 2,000 runs", "NumPy", peer, ours, 1)
+            peer = self.call("peer_bandits", "mabwiser", rule, 5_000)
+            row(
+                f"bandit: {rule}, live",
+                "MABWiser",
+                peer,
+                self.call("ours", "live_bandit", rule, 5_000),
+                2,
+            )
+
     def startup(self):
         def process(*command, cache="warm", least=5):
             environment = ENVIRONMENT | {"STERLING_CACHE_DIR": str(self.folder / cache)}
@@ -170,6 +202,8 @@ def main():
         "dqn",
         "ppo",
         "a3c",
+        "search",
+        "bandit",
         "startup",
         "solve",
         "families",

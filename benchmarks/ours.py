@@ -84,6 +84,40 @@ def seeds(steps, count):
     return learn(steps, False) | {"seconds": seconds / steps / count}
 
 
+def search(name, searches=100):
+    game, planner = getattr(sl.problems, name)(), sl.MCTS(simulations=10_000)
+    seconds, _ = best_of(lambda: [sl.search(planner, game, seed=n) for n in range(searches)])
+    return {"seconds": seconds / searches / 10_000}
+
+
+def _bandit_agent(rule):
+    return sl.EpsilonGreedy(epsilon=0.1) if rule == "epsilon" else sl.UCB(exploration=2)
+
+
+def long_bandit(rule, pulls):
+    seconds, _ = best_of(lambda: sl.train(_bandit_agent(rule), "testbed", pulls, seed=0))
+    return {"seconds": seconds / pulls}
+
+
+def many_bandits(rule, runs):
+    seconds, table = best_of(
+        lambda: sl.compare(_bandit_agent(rule), "testbed", 1_000, seeds=runs, points=10)
+    )
+    return {"seconds": seconds / runs / 1_000, "return": table.runs["final"].mean()}
+
+
+def live_bandit(rule, pulls):
+    live, rng = sl.Learner(_bandit_agent(rule), 1, 10, seed=0), np.random.default_rng(0)
+    means, noise = rng.normal(size=10), rng.normal(size=pulls)
+
+    def run():
+        for luck in noise:
+            arm = live.decide().action
+            live.record(None, arm, means[arm] + luck)
+
+    return {"seconds": best_of(run)[0] / pulls}
+
+
 def solve(name, truth_file):
     """Also writes more exact values, which the peers' side checks and is then judged by."""
     given = models.build(name)

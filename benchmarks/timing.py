@@ -16,7 +16,7 @@ def stopwatch():
     watch.seconds = time.perf_counter() - start
 
 
-def best_of(function, least=3, seconds=3.0):
+def best_of(function, least=3, seconds=2.0):
     """The shortest time of at least `least` calls, or of up to 200 if they are quick."""
     times = []
     while len(times) < least or (sum(times) < seconds and len(times) < 200):

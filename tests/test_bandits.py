@@ -108,7 +108,7 @@ def test_lin_ucb_learns_a_contextual_bandit(tmp_path):
     learner = sl.train(
         sl.LinUCB(), sl.Bandit.contextual(weights), 5_000, seed=0, checkpoint=tmp_path / "f"
     )
-    assert learner.regret[-1] - learner.regret[2_500] < 10
+    assert learner.regret[-1] - learner.regret[2_500] < learner.regret[2_500] / 3
     assert pytest.approx(weights, abs=0.5) == learner.weights[:3].T
     assert (sl.load(tmp_path / "f").train(99).regret == learner.train(99).regret).all()
 

@@ -56,6 +56,9 @@ class PosteriorSampling(Optimistic):
             scratch_rewards=np.zeros((size, width)),
         )
 
+    def learns_q(self, rule: Any) -> bool:
+        return True
+
     def learned(self, rule: Any) -> Any:
         """The values of the model of what was seen, not of the one that was drawn."""
         visits, own = rule.counts.sum(axis=2), rule._replace(q=rule.q.copy(), v=0 * rule.v)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core.errors import NumbaError
 
 from sterling.compiled.cache import DiskCache
@@ -15,6 +16,9 @@ from sterling.errors import SterlingError
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
 
+_TYPED_FLAGS = 0x1 | 0x2 | 0x100 | 0x400
+"""NumPy's bits for C order, Fortran order, aligned and writeable."""
+
 
 def kernel(function: F) -> F:
     """Compile a function for each set of argument types, without the GIL, cached on disk."""
@@ -23,16 +27,31 @@ def kernel(function: F) -> F:
     return dispatcher
 
 
+_entries: dict[Any, Callable[..., Any]] = {}
+
+
+def _outline(value: Any) -> Any:
+    """All that a value's compiled type depends on. Numba takes ten times as long to find that."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num & _TYPED_FLAGS
+    if isinstance(value, tuple):
+        return type(value), *map(_outline, value)
+    return type(value)
+
+
 def bind(function: Callable[..., T], *args: Any) -> Callable[[], T]:
     """Compile a kernel for these arguments now, and return a call that skips the dispatch.
 
     If any argument is plain Python, the call runs the kernel's source uncompiled.
     """
     dispatcher: Any = function
+    if entry := _entries.get(key := (function, _outline(args))):
+        return partial(entry, *args)
     if numba.config.DISABLE_JIT or not is_compiled(args):
         return partial(getattr(dispatcher, "py_func", function), *args)
     try:
-        return partial(dispatcher.compile(tuple(map(numba.typeof, args))), *args)
+        _entries[key] = dispatcher.compile(tuple(map(numba.typeof, args)))
+        return partial(_entries[key], *args)
     except NumbaError as error:
         # The cause is the innermost of several nested failures.
         cause = textwrap.dedent(str(error).split("Failed in nopython mode")[-1].partition("\n")[2])

@@ -116,7 +116,10 @@ def strays_of(value: Any, name: str) -> list[str]:
 
 def parts_of(value: Any, kind: type[T]) -> list[T]:
     """Every part of one class inside `value`."""
-    return [item for _, item in _walk(value) if isinstance(item, kind)]
+    found = [value] if isinstance(value, kind) else []
+    for item in value if isinstance(value, tuple) else ():
+        found += parts_of(item, kind) if isinstance(item, tuple) else []
+    return found
 
 
 def rebuilt(value: Any, change: Callable[[str, Any], Any], path: str = "") -> Any:

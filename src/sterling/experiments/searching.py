@@ -103,7 +103,7 @@ class Searcher:
         rng, self._chance, first = generators(self.seed)
         self._menu, self.actions = _menu_of(source, actions)
         view = LiveSource(source.states, self.actions, source.name)
-        view.sign, view.time_limit = source.sign, source.time_limit
+        view.sign, view.time_limit, view.is_game = source.sign, source.time_limit, source.is_game
         self._task = Task(view, discount, np.zeros(2, np.int64), first)
         slots = 2 + (planner.reach(self._task) if isinstance(planner, ForwardSearch) else 0)
         self._world = compiled_world(source, slots, self._menu)

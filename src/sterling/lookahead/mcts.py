@@ -20,16 +20,19 @@ from sterling.lookahead.tree import (
     FIRST,
     MEAN,
     NONE,
+    PAID,
     PRIOR,
     TRIES,
     VISITS,
     WIDTH,
     Tree,
+    spare_outcomes,
 )
 from sterling.lookahead.worlds import ROOT
 from sterling.loop.task import Task
 
 SIMULATIONS = 1_000
+_DOUBT = 3
 _LONGEST_WAIT = 8
 """The most moves between two searches for which the tree is kept."""
 
@@ -59,6 +62,7 @@ class MonteCarloSearch(Planner):
             steps = 0 if self.value is not None and self.rollout is None else depth
         return Search(
             exploration=float(exploration),
+            alone=exploration >= 0 and not task.source.is_game,
             discount=task.discount,
             depth=depth,
             rollout_steps=int(steps),
@@ -66,14 +70,14 @@ class MonteCarloSearch(Planner):
             value=value_advice(task, self.value),
             priors=policy_advice(task, priors, True),
             returns=np.zeros(5),
-            path=np.zeros(depth, np.int64),
+            path=np.zeros((depth, 2), np.int64),
             paid=np.zeros((depth, 2)),
         )
 
 
 @dataclass(frozen=True, kw_only=True)
 class MCTS(MonteCarloSearch):
-    """Grows a tree by UCT or, with `priors`, by PUCT, and takes the action that it tried most.
+    """Grows a tree by UCT or, with `priors`, by PUCT, and takes the best of the actions tried most.
 
     `exploration` is in units of the returns' spread, so the scale of rewards does not matter.
     """
@@ -96,6 +100,8 @@ class MCTS(MonteCarloSearch):
 class Search(NamedTuple):
     exploration: float
     """Negative for simple Monte Carlo search, whose tree is the root alone."""
+    alone: bool
+    """With one player, values are backed up by Bellman's equation. In a game, means do better."""
     discount: float
     depth: int
     rollout_steps: int
@@ -105,17 +111,19 @@ class Search(NamedTuple):
     returns: Floats
     """Their count, mean, squared deviations, least and most."""
     path: Integers
+    """Nodes and edges."""
     paid: Floats
     """At each step of the path: the reward, and the side that chose."""
 
     def simulate(self, tree: Tree, world: Any, root: int, start: int, rng: Generator) -> None:
         """Select down the tree, add one node, roll out from it, and back the return up."""
         world.back(ROOT, rng)
-        node, steps, G, c = root, 0, 0.0, self.exploration * self.spread()
+        node, leaf, steps, G, c = root, NONE, 0, 0.0, self.exploration * self.spread()
         while True:
             edge, side = self.select(tree, node, c, rng), world.side()
             reward, ended = world.step(tree.links[edge, ACTION], rng)
-            self.path[steps], self.paid[steps, 0], self.paid[steps, 1] = edge, reward, side
+            self.path[steps, 0], self.path[steps, 1] = node, edge
+            self.paid[steps, 0], self.paid[steps, 1] = reward, side
             steps += 1
             if ended:
                 break
@@ -127,15 +135,41 @@ class Search(NamedTuple):
                 slot = tree.slot(key, start + steps)
                 node = tree.links[edge, CHILD] = tree.table[slot]
                 if node == NONE:
-                    tree.links[edge, CHILD] = self.expand(tree, world, slot, key, start + steps)
-                    G = self.roll_out(world, self.depth - steps, rng)
+                    leaf = self.expand(tree, world, slot, key, start + steps)
+                    G = tree.values[leaf] = self.roll_out(world, self.depth - steps, rng)
                     break
         for step in range(steps - 1, -1, -1):
-            G, stats = self.paid[step, 0] + self.discount * G, tree.edges[self.path[step]]
+            node, edge, reward = self.path[step, 0], self.path[step, 1], self.paid[step, 0]
+            stats, ahead, G = tree.edges[edge], G, reward + self.discount * G
             stats[TRIES] += 1
             stats[WIDTH] = 1 / math.sqrt(stats[TRIES])
-            stats[MEAN] += (self.paid[step, 1] * G - stats[MEAN]) / stats[TRIES]
+            if self.alone:
+                listed = leaf != NONE and tree.count_outcome(edge, leaf)
+                ahead = ahead if leaf == NONE else tree.values[leaf]
+                stats[PAID] += reward + (0.0 if listed else self.discount * ahead)
+                self.revalue(tree, node, edge)
+                leaf = node
+            else:
+                stats[MEAN] += (self.paid[step, 1] * G - stats[MEAN]) / stats[TRIES]
         self.note(G)
+
+    def revalue(self, tree: Tree, node: int, edge: int) -> None:
+        """V(s) moves from the mean of the tries' Q to the largest, as the visits grow.
+
+        One more action is refreshed in turn, or one that is seldom tried would fall behind.
+        """
+        first, count, visits = (
+            tree.nodes[node, FIRST],
+            tree.nodes[node, COUNT],
+            tree.nodes[node, VISITS],
+        )
+        tree.refresh(edge, self.discount)
+        tree.refresh(first + visits % count, self.discount)
+        mean, best = 0.0, -math.inf
+        for stats in tree.edges[first : first + count]:
+            mean += stats[TRIES] * stats[MEAN] / visits
+            best = max(best, stats[MEAN]) if stats[TRIES] else best
+        tree.values[node] = mean + (best - mean) * visits / (visits + _DOUBT * count)
 
     def select(self, tree: Tree, node: int, c: float, rng: Generator) -> int:
         """Each untried action first, and then the largest Q + c √(ln N(s) / N(s, a))."""
@@ -244,11 +278,14 @@ class _Grower:
     ) -> None:
         self._planner, self._world, self._rng, self._search = planner, world, rng, search
         self._most, self._width, self._plan = most, len(task.actions), np.zeros(2, np.int64)
+        self._steps = search.depth * search.alone
         self._clear()
 
     def _clear(self) -> None:
         size = min(self._planner.simulations or 2**14, self._most, 2**22 // self._width) + 2
-        self._adopt(Tree.of(int(size), int(size) * self._width))
+        self._adopt(
+            Tree.of(int(size), int(size) * self._width, spare_outcomes(int(size), self._steps))
+        )
         self._search.returns[:] = 0
 
     def _adopt(self, tree: Tree) -> None:
@@ -271,14 +308,19 @@ class _Grower:
         if self._most == 1:
             return 2**62
         tree = self._tree
-        if tree.room(self._width) < 2 or tree.used[0] >= self._most:
-            tree = tree.moved(self._plan[0], max(int(tree.used[0]), 2**10), self._width)
+        if (
+            tree.room(self._width, self._steps) < 2 + 64 * (tree.used[2] > len(tree.outcomes) / 2)
+            or tree.used[0] >= self._most
+        ):
+            tree = tree.moved(
+                self._plan[0], max(int(tree.used[0]), 2**10), self._width, self._steps
+            )
             if tree.used[0] >= self._most:
                 raise SterlingError(
                     f"The tree has reached max_nodes={self._most:,}. Raise it, or search less."
                 )
             self._adopt(tree)
-        return max(int(min(tree.room(self._width), self._most - tree.used[0])) - 1, 1)
+        return max(int(min(tree.room(self._width, self._steps), self._most - tree.used[0])) - 1, 1)
 
     def think(self) -> Found:
         budget = Budget(self._planner, SIMULATIONS)
@@ -300,7 +342,7 @@ class _Grower:
             np.where(edges[:, TRIES] > 0, edges[:, MEAN], np.nan),
             edges[:, TRIES],
         )
-        tries = edges[:, TRIES] > 0 if self._most == 1 else edges[:, TRIES]
+        tries = edges[:, TRIES] > edges[:, TRIES].max() / 3
         return Found(
             actions[np.lexsort((edges[:, MEAN], tries))[-1]],
             q,

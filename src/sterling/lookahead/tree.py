@@ -15,31 +15,40 @@ from sterling.lookahead.worlds import mixed
 
 NONE = -1
 KEY, DEPTH, FIRST, COUNT, VISITS = range(5)
-MEAN, TRIES, WIDTH, PRIOR = range(4)
-ACTION, CHILD = range(2)
+MEAN, TRIES, WIDTH, PRIOR, PAID = range(5)
+ACTION, CHILD, OUTCOME = range(3)
+_NODE, _TIMES, _SIBLING = range(3)
+
+_MOST_OUTCOMES = 64
+"""Of one edge. Further ones count as their returns, as in plain UCT."""
 
 
 @part
 class Tree(NamedTuple):
     used: Integers
-    """Nodes and edges."""
+    """Nodes, edges and outcomes."""
     nodes: Integers
+    values: Floats
     edges: Floats
-    """For the player who chooses: the mean return, the tries N, 1 / √N and the prior."""
+    """For the player who chooses: Q, the tries N, 1 / √N, the prior, and the sum of rewards."""
     links: Integers
-    """Each edge's action, and the node that it led to last."""
+    """Each edge's action, the node that it led to last, and the first of its outcomes."""
+    outcomes: Integers
+    """A node that an edge led to, how often, and the edge's next outcome."""
     table: Integers
 
     @classmethod
-    def of(cls, nodes: int, edges: int) -> "Tree":
-        checks.fits_in_memory("The search tree", 120 * nodes + 80 * edges, "Lower the budget.")
-        table = np.full(2 << (nodes - 1).bit_length(), NONE, np.int32)
-        arrays = (
-            np.empty((nodes, 5), np.int64),
-            np.empty((edges, 4)),
-            np.empty((edges, 2), np.int32),
+    def of(cls, nodes: int, edges: int, outcomes: int) -> "Tree":
+        checks.fits_in_memory("The search tree", 120 * nodes + 100 * edges, "Lower the budget.")
+        return cls(
+            used=np.zeros(3, np.int64),
+            nodes=np.empty((nodes, 5), np.int64),
+            values=np.empty(nodes),
+            edges=np.empty((edges, 5)),
+            links=np.empty((edges, 3), np.int32),
+            outcomes=np.empty((outcomes, 3), np.int32),
+            table=np.full(2 << (nodes - 1).bit_length(), NONE, np.int32),
         )
-        return cls(np.zeros(2, np.int64), *arrays, table)
 
     def is_at(self, node: int, key: int, depth: int) -> bool:
         return self.nodes[node, KEY] == key and self.nodes[node, DEPTH] == depth
@@ -58,28 +67,71 @@ class Tree(NamedTuple):
         self.nodes[node, COUNT], self.nodes[node, VISITS] = len(actions), 0
         for i, action in enumerate(actions):
             self.links[first + i, ACTION], self.links[first + i, CHILD] = action, NONE
-            for column in range(4):
+            self.links[first + i, OUTCOME] = NONE
+            for column in range(5):
                 self.edges[first + i, column] = 0
         return node
 
-    def room(self, width: int) -> int:
-        """The nodes that surely still fit."""
-        return min(len(self.nodes) - self.used[0], (len(self.edges) - self.used[1]) // width)
+    def count_outcome(self, edge: int, node: int) -> bool:
+        """False if the edge has too many to list it."""
+        at, listed = self.links[edge, OUTCOME], 0
+        while at != NONE and self.outcomes[at, _NODE] != node:
+            at, listed = self.outcomes[at, _SIBLING], listed + 1
+        if at == NONE:
+            if listed == _MOST_OUTCOMES:
+                return False
+            at, self.used[2] = self.used[2], self.used[2] + 1
+            self.outcomes[at, _NODE], self.outcomes[at, _TIMES] = node, 0
+            self.outcomes[at, _SIBLING], self.links[edge, OUTCOME] = self.links[edge, OUTCOME], at
+        self.outcomes[at, _TIMES] += 1
+        return True
 
-    def moved(self, depth: int, spare: int, width: int) -> "Tree":
+    def refresh(self, edge: int, discount: float) -> None:
+        """Q(s, a) = the mean reward + γ Σ p(s′) V(s′), by the outcomes' frequencies."""
+        at, total = self.links[edge, OUTCOME], 0.0
+        while at != NONE:
+            total += self.outcomes[at, _TIMES] * self.values[self.outcomes[at, _NODE]]
+            at = self.outcomes[at, _SIBLING]
+        tries = max(self.edges[edge, TRIES], 1.0)
+        self.edges[edge, MEAN] = (self.edges[edge, PAID] + discount * total) / tries
+
+    def room(self, width: int, steps: int) -> int:
+        """The simulations that surely still fit. Each adds a node, and up to `steps` outcomes."""
+        nodes, edges, outcomes = [len(self.nodes), len(self.edges), len(self.outcomes)] - self.used
+        return min(nodes, edges // width, outcomes // steps if steps else nodes)
+
+    def moved(self, depth: int, spare: int, width: int, steps: int) -> "Tree":
         """A tree of the nodes from this depth on, with room for `spare` more."""
-        nodes = self.nodes[: self.used[0]]
+        nodes, outcomes = self.nodes[: self.used[0]], self.outcomes[: self.used[2]]
         kept = np.flatnonzero(nodes[:, DEPTH] >= depth)
         edges, offsets = members(np.append(nodes[:, FIRST], self.used[1]), kept)
-        tree = Tree.of(len(kept) + spare, len(edges) + spare * width)
-        tree.used[:], tree.nodes[: len(kept)] = (len(kept), len(edges)), nodes[kept]
-        tree.nodes[: len(kept), FIRST], tree.edges[: len(edges)] = offsets[:-1], self.edges[edges]
-        tree.links[: len(edges), ACTION], tree.links[: len(edges), CHILD] = (
-            self.links[edges, ACTION],
-            NONE,
-        )
+        listed = np.flatnonzero(nodes[outcomes[:, _NODE], DEPTH] > depth)
+        more = 2 * len(listed) + spare_outcomes(spare, steps)
+        tree = Tree.of(len(kept) + spare, len(edges) + spare * width, more)
+        tree.used[:] = len(kept), len(edges), len(listed)
+        for name, rows in [
+            ("nodes", kept),
+            ("values", kept),
+            ("edges", edges),
+            ("links", edges),
+            ("outcomes", listed),
+        ]:
+            getattr(tree, name)[: len(rows)] = getattr(self, name)[rows]
+        tree.nodes[: len(kept), FIRST] = offsets[:-1]
+        links, moved = tree.links[: len(edges)], tree.outcomes[: len(listed)]
+        for column, rows in [
+            (links[:, CHILD], kept),
+            (moved[:, _NODE], kept),
+            (links[:, OUTCOME], listed),
+            (moved[:, _SIBLING], listed),
+        ]:
+            column[:] = np.where(column == NONE, NONE, np.searchsorted(rows, column))
         _index(tree)
         return tree
+
+
+def spare_outcomes(simulations: int, steps: int) -> int:
+    return steps and 2 * simulations + 256 * steps
 
 
 @kernel

@@ -16,7 +16,8 @@ class Crew:
 
     def __init__(self, leader: Run) -> None:
         self._leader, self._helpers = leader, leader.helpers()
-        self._pool = ThreadPoolExecutor(max(len(self._helpers), 1), "sterling-crew")
+        if self._helpers:
+            self._pool = ThreadPoolExecutor(len(self._helpers), "sterling-crew")
         for run in (leader, *self._helpers):
             run.compiled("interact")
 

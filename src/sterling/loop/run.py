@@ -114,6 +114,8 @@ class Run:
     def helpers(self) -> list["Run"]:
         """A run for each further thread."""
         sources, now = self.agent.helpers_for(self.source), int(self.tally.clock[STEPS])
+        if not sources:
+            return []
         seeds = generators([self.seed, now])[0].integers(2**62, size=len(sources))
         return [
             Run(self.agent, source, self.tally.discount, seed, self.max_episode_steps, self)

@@ -89,7 +89,7 @@ class Runner:
                     explain()
                     self._raise_failure()
                 pace = (int(clock[STEPS]) - done) / max(time.perf_counter() - began, 1e-9)
-                self._chunk = max(1, min(16 * self._chunk, int(pace * _CHUNK_SECONDS)))
+                self._chunk = max(1, min(256 * self._chunk, int(pace * _CHUNK_SECONDS)))
             except BaseException:
                 last[:] = True  # The step was left half done, so its episode cannot go on.
                 raise
