@@ -117,6 +117,11 @@ class Bench:
                 2,
             )
 
+    def log(self):
+        self.call("ours", "write_log", path := str(self.folder / "log.csv"), 10**7)
+        peer, ours = self.call("peer_readers", "read", path), self.call("ours", "estimate", path)
+        row("log: read and estimate", "pandas.read_csv", peer, ours, 1 / 5)
+
     def startup(self):
         def process(*command, cache="warm", least=5):
             environment = ENVIRONMENT | {"STERLING_CACHE_DIR": str(self.folder / cache)}
@@ -204,6 +209,7 @@ def main():
         "a3c",
         "search",
         "bandit",
+        "log",
         "startup",
         "solve",
         "families",

@@ -142,6 +142,26 @@ def read(path):
     return {"seconds": best_of(lambda: sl.read_model(path))[0]}
 
 
+def write_log(path, rows):
+    """A policy near the optimum on the windy gridworld, with its probabilities."""
+    model = sl.problems.windy_gridworld()
+    best = sl.solve(model).policy
+    chances = np.array([0.8 * best.probabilities(state) + 0.05 for state in model.states])
+    frame = sl.collect(
+        chances / chances.sum(axis=1, keepdims=True), model, steps=rows, seed=0
+    ).to_frame()
+    cells = {"state": 10 * frame.pop("row") + frame.pop("column")}
+    cells["next_state"] = 10 * frame.pop("next_row") + frame.pop("next_column")
+    sl.Log(frame.assign(**cells)).save(path)
+
+
+def estimate(path):
+    def policy(cell):
+        return {"up": 0.05, "down": 0.1, "left": 0.05, "right": 0.8}
+
+    return {"seconds": best_of(lambda: sl.evaluate(policy, sl.read_log(path), discount=0.99), 2)[0]}
+
+
 def explore():
     return {
         "seconds": best_of(lambda: sl.MDP.from_function(models.stock_outcomes, models.ORDERS, 0))[0]

@@ -14,7 +14,7 @@ from sterling.policies.schedules import rate_of
 ALL = pytest.mark.parametrize("agent", ONE_STEP_CONTROL)
 
 
-@pytest.mark.parametrize("agent", AGENTS.values())
+@pytest.mark.parametrize("agent", [agent for agent in AGENTS.values() if not agent.fits_at_once])
 def test_the_contract(agent):
     sl.check_agent(agent(threads=1) if agent is sl.A3C else agent())
 

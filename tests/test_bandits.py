@@ -137,6 +137,20 @@ def test_rewards_arrive_late_and_from_many_threads():
     assert (live.steps, live.q.tolist()) == (1_000, [[5, 6], [0, 1]])
 
 
+@pytest.mark.parametrize("agent", [sl.ThompsonSampling(), sl.UCB(variant="bayes")])
+def test_equal_first_rewards_do_not_rule_an_arm_out(agent):
+    def outcomes(_, arm):
+        return [(0.3, 0, 10, True), (0.7, 0, 0, True)] if arm else [(1, 0, 0.5, True)]
+
+    model = sl.MDP.from_function(outcomes, [0, 1], 0, 1)
+    assert sum(sl.train(agent, model, 3_000, seed=seed).policy(0) for seed in range(20)) >= 15
+
+
+def test_the_gradient_bandit_learns_a_model_of_one_step():
+    model = sl.MDP.from_function(lambda _, arm: [(1, "end", arm)], {0: [0, 1], "end": []}.get, 0, 1)
+    assert sl.train(sl.GradientBandit(), model, 5_000, seed=0).policy.probabilities(0)[1] > 0.99
+
+
 def test_a_log_gives_a_warm_start():
     log = sl.Log({"action": ["b", "a", "b"], "reward": [1, 0, 2]})
     live = sl.Learner(sl.UCB(), 1, ["a", "b", "new"], seed=0).warm_start(log)

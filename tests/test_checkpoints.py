@@ -92,7 +92,7 @@ def test_other_files_are_refused(tmp_path, monkeypatch):
         sl.load(FIXTURES / "sarsa-1.sterling")
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", [name for name in AGENTS if not AGENTS[name].fits_at_once])
 def test_learners_of_format_1_load_and_go_on(name):
     resumed = sl.load(FIXTURES / f"{name}-1.sterling")
     assert 500 <= resumed.steps < 508

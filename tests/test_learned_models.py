@@ -113,6 +113,20 @@ def test_a_finite_model_is_solved_as_its_counts_are(kind):
     assert sl.search(sl.ForwardSearch(depth=1), fitted, 2).action == "cut"
 
 
+def test_a_state_that_was_cut_off_does_not_pass_for_terminal():
+    log = sl.Log({"s": ["home"] * 2, "a": ["stay", "jump"], "r": [-1, -5], "sp": ["home", "pit"]})
+    for model in (sl.TableLookup().fit(log, 0.9), sl.MDP.from_log(log, 0.9)):
+        assert sl.solve(model).policy("home") == "stay"
+    assert sl.train(sl.FittedQ(), log, discount=0.9).policy("home") == "stay"
+
+
+def test_a_changing_maze_resumes(tmp_path):
+    learner = sl.train(
+        sl.Dyna(), sl.problems.blocking_maze(50), 40, seed=0, checkpoint=tmp_path / "f"
+    )
+    assert (sl.load(tmp_path / "f").train(3_000).q == learner.train(3_000).q).all()
+
+
 @sl.part
 class Drift(NamedTuple):
     noise: float
@@ -164,6 +178,7 @@ def test_a_gaussian_process_plans_a_swing_up():
         ),
         (lambda: sl.TableLookup().fit([1, 2]), "takes a Log"),
         (lambda: sl.train(sl.Dyna(agent=sl.Sarsa(trace_decay=0.5)), "forest", 1), "one step"),
+        (lambda: sl.train(sl.Dyna(agent=sl.RMax()), "forest", 1), "one step"),
         (lambda: sl.train(sl.Dyna(bonus=0.1), "MountainCar-v0", 1), "finite states"),
         (lambda: sl.train(sl.Dyna(), "tic-tac-toe", 1), "one player"),
         (lambda: sl.train(sl.RMax(), "student", 1), "discount below 1"),

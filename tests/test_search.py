@@ -100,6 +100,13 @@ def test_mcts_never_loses_tic_tac_toe_to_perfect_play():
         assert position.score == 0
 
 
+def test_a_tree_that_was_cut_off_is_not_kept():
+    moves = {"a": {"x": ("b", 0)}, "b": {"x": ("c", 1), "y": ("d", 0)}}
+    moves |= {"c": {"x": ("end", -1.5)}, "d": {"x": ("end", 0)}, "end": {}}
+    model = sl.MDP.from_function(lambda s, a: [(1, *moves[s][a])], moves.get, "a", 1)
+    assert sl.evaluate(sl.MCTS(simulations=300, depth=2), model, seed=0).value == 0
+
+
 def test_the_subtree_is_kept_between_moves():
     searcher = sl.Searcher(sl.MCTS(simulations=3_000), CONNECT_FOUR, seed=0)
     position = CONNECT_FOUR.after()
@@ -223,6 +230,8 @@ def locked():
         (lambda: sl.search(sl.MCTS(), TIC_TAC_TOE, TIC_TAC_TOE.after([0, 3, 1, 4, 2])), "is over"),
         (lambda: sl.search(sl.MCTS(), TIC_TAC_TOE, [0, 1, 0]), "game.after"),
         (lambda: sl.search(sl.MCTS(max_nodes=50), CONNECT_FOUR), "max_nodes=50"),
+        (lambda: sl.search(sl.MCTS(max_nodes=1), CONNECT_FOUR), "max_nodes=1"),
+        (lambda: sl.search(sl.MCTS(), "CartPole-v1", [50, 0, 0, 0]), "Unknown state"),
         (lambda: sl.search(sl.MCTS(), locked()), "cannot be copied"),
         (lambda: sl.search(sl.MCTS(), gymnasium.make("CartPole-v1")), "Reset it"),
         (lambda: sl.search(sl.MCTS(), "Pendulum-v1"), "actions="),

@@ -1,4 +1,4 @@
-"""Good sequential decisions from a model or a simulator, with honest error bounds."""
+"""Good sequential decisions from a model, a simulator or a log, with honest error bounds."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -8,6 +8,8 @@ __version__ = "0.1.0"
 # A name's module is imported on first use, so that a program pays only for what it needs.
 _HOMES = {
     "agents": [
+        "FittedQ",
+        "LSPI",
         "Dyna",
         "PrioritizedSweeping",
         "Dyna2",
@@ -41,7 +43,7 @@ _HOMES = {
         "Sarsa",
     ],
     "compiled": ["part"],
-    "errors": ["SterlingError"],
+    "errors": ["Diverged", "SterlingError"],
     "experiments.batch": ["train_batch"],
     "experiments.comparing": ["compare"],
     "experiments.comparison": ["Comparison"],
@@ -62,7 +64,6 @@ _HOMES = {
         "Tiles",
     ],
     "loop.agent": ["Agent"],
-    "loop.run": ["Diverged"],
     "loop.learner": ["Interrupted", "Learner"],
     "models": ["MDP", "read_model"],
     "models.markov": ["MarkovChain"],
@@ -91,6 +92,7 @@ _HOMES = {
     "lookahead.td_search": ["TDSearch"],
     "simulators.bandits": ["Bandit"],
     "simulators.games": ["Game"],
+    "experiments.from_logs": ["improve"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 
@@ -99,6 +101,7 @@ if TYPE_CHECKING:
     from sterling.agents import A2C as A2C
     from sterling.agents import A3C as A3C
     from sterling.agents import DQN as DQN
+    from sterling.agents import LSPI as LSPI
     from sterling.agents import LSTD as LSTD
     from sterling.agents import PPO as PPO
     from sterling.agents import TD as TD
@@ -112,6 +115,7 @@ if TYPE_CHECKING:
     from sterling.agents import EpsilonGreedy as EpsilonGreedy
     from sterling.agents import ExpectedSarsa as ExpectedSarsa
     from sterling.agents import FiniteDifference as FiniteDifference
+    from sterling.agents import FittedQ as FittedQ
     from sterling.agents import Gittins as Gittins
     from sterling.agents import GradientBandit as GradientBandit
     from sterling.agents import GradientQ as GradientQ
@@ -129,6 +133,7 @@ if TYPE_CHECKING:
     from sterling.agents import ThompsonSampling as ThompsonSampling
     from sterling.agents.bandits.gittins import gittins_index as gittins_index
     from sterling.compiled import part as part
+    from sterling.errors import Diverged as Diverged
     from sterling.errors import SterlingError as SterlingError
     from sterling.experiments.batch import train_batch as train_batch
     from sterling.experiments.collecting import collect as collect
@@ -137,6 +142,7 @@ if TYPE_CHECKING:
     from sterling.experiments.contract import check_agent as check_agent
     from sterling.experiments.estimate import Estimate as Estimate
     from sterling.experiments.evaluation import evaluate as evaluate
+    from sterling.experiments.from_logs import improve as improve
     from sterling.experiments.gradient import policy_gradient as policy_gradient
     from sterling.experiments.playing import play as play
     from sterling.experiments.searching import Searcher as Searcher
@@ -161,7 +167,6 @@ if TYPE_CHECKING:
     from sterling.loop.agent import Agent as Agent
     from sterling.loop.learner import Interrupted as Interrupted
     from sterling.loop.learner import Learner as Learner
-    from sterling.loop.run import Diverged as Diverged
     from sterling.modeling import GaussianProcess as GaussianProcess
     from sterling.modeling import LinearExpectation as LinearExpectation
     from sterling.modeling import LinearGaussian as LinearGaussian

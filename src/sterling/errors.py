@@ -8,6 +8,10 @@ class SterlingError(ValueError):
     """Bad input. The message names the place, the cause and the fix."""
 
 
+class Diverged(SterlingError):
+    """The values are no longer finite."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> SterlingError:
     """The error for a name that is not one of `known`, with the nearest one if there is any."""
     names = list(known)

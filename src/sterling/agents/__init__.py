@@ -6,6 +6,8 @@ from sterling.agents.bandits.gradient_bandit import GradientBandit
 from sterling.agents.bandits.lin_ucb import LinUCB
 from sterling.agents.bandits.thompson import ThompsonSampling
 from sterling.agents.bandits.ucb import UCB
+from sterling.agents.batch.fitted_q import FittedQ
+from sterling.agents.batch.lspi import LSPI
 from sterling.agents.differential_sarsa import DifferentialSarsa
 from sterling.agents.double_q_learning import DoubleQLearning
 from sterling.agents.dqn import DQN
@@ -63,6 +65,8 @@ AGENTS: dict[str, type[Agent]] = {
     "gradient-bandit": GradientBandit,
     "gittins": Gittins,
     "lin-ucb": LinUCB,
+    "fitted-q": FittedQ,
+    "lspi": LSPI,
 }
 """Every agent, by its name on the command line."""
 
@@ -71,6 +75,7 @@ __all__ = [
     "A3C",
     "AGENTS",
     "DQN",
+    "LSPI",
     "LSTD",
     "PPO",
     "TD",
@@ -84,6 +89,7 @@ __all__ = [
     "EpsilonGreedy",
     "ExpectedSarsa",
     "FiniteDifference",
+    "FittedQ",
     "Gittins",
     "GradientBandit",
     "GradientQ",

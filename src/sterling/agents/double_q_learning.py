@@ -1,7 +1,7 @@
 """Double Q-learning (van Hasselt 2010; Sutton and Barto 2018, section 6.7)."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -18,6 +18,8 @@ from sterling.simulators.steps import Transition
 @dataclass(frozen=True, kw_only=True)
 class DoubleQLearning(Control):
     """Q-learning without maximization bias: one estimate picks an action, another values it."""
+
+    takes_logs: ClassVar[bool] = True
 
     def build(self, task: Task) -> "DoubleQRule":
         first, second = self.new_q(task), self.new_q(task)

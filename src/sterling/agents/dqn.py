@@ -43,6 +43,8 @@ class DQN(Control):
     network_step: ClassVar[Schedule] = 5e-4
     fitted_epsilon: ClassVar[Schedule] = Decay(1, 0.05, 10_000)
 
+    takes_logs: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("buffer_size", "batch_size", "train_every", "target_every", "n"):

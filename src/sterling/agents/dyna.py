@@ -3,7 +3,7 @@
 import inspect
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -11,9 +11,9 @@ from numpy.random import Generator
 from sterling import checks
 from sterling.agents.q_learning import QLearning
 from sterling.agents.replay import Replay
-from sterling.agents.settings import Prediction
+from sterling.agents.settings import Prediction, Stepping
 from sterling.arrays import Array, Floats, Integers
-from sterling.compiled import part, parts_of
+from sterling.compiled import is_ours, part, parts_of
 from sterling.compiled.rows import put
 from sterling.errors import SterlingError
 from sterling.functions.networks.values import NetworkTrace
@@ -39,6 +39,8 @@ class Dyna(Agent):
     planning_steps: int = setting(10, "The imagined steps for each real one.")
     bonus: float = setting(0.0, "κ of Dyna-Q+: planning adds κ √τ to a pair untried for τ steps.")
 
+    takes_logs: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         check_kind(self.model)
@@ -50,9 +52,14 @@ class Dyna(Agent):
     def build(self, task: Task) -> "DynaRule":
         default = QLearning(step_size=0.1, epsilon=0.1) if task.is_finite else QLearning()
         inner = self.agent or default
+        if hasattr(task.source, "log") and (isinstance(inner, Prediction) or self.bonus):
+            raise SterlingError(
+                "On a log, Dyna plans only the logged actions. Give it QLearning, and no bonus."
+            )
         rule = inner.build(task)
         memories: Any = Trace, NetworkTrace, Episode, Replay, Rollout
-        if inner.averages or inner.actor(rule) or parts_of(rule, memories):
+        ours = is_ours(type(inner)) and not isinstance(inner, Stepping)
+        if ours or inner.averages or inner.actor(rule) or parts_of(rule, memories):
             raise SterlingError(
                 "Dyna's steps do not follow one another, so its agent must learn discounted values "
                 "from one step, as QLearning, Sarsa, ExpectedSarsa, DoubleQLearning and TD do."

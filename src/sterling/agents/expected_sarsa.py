@@ -1,7 +1,7 @@
 """Expected SARSA (Sutton and Barto 2018, section 6.6)."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from numpy.random import Generator
 
@@ -17,6 +17,8 @@ from sterling.simulators.steps import Transition
 @dataclass(frozen=True, kw_only=True)
 class ExpectedSarsa(OnPolicyControl):
     """SARSA that averages over the next action instead of sampling it."""
+
+    takes_logs: ClassVar[bool] = True
 
     def build(self, task: Task) -> "ExpectedSarsaRule":
         return ExpectedSarsaRule(self.new_q(task), self.new_behavior(task))

@@ -128,6 +128,8 @@ class TDCRule(NamedTuple):
 class GradientQ(Corrected, Control):
     """Greedy-GQ: Q-learning with the correction that keeps it stable with features."""
 
+    takes_logs: ClassVar[bool] = True
+
     def build(self, task: Task) -> "GreedyGQRule":
         h = task.action_values(self.beta(task), 0.0, self.function)
         return GreedyGQRule(self.new_q(task), h, self.new_behavior(task))

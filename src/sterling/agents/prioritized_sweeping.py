@@ -1,7 +1,7 @@
 """Prioritized sweeping (Moore and Atkeson 1993; Sutton and Barto 2018, section 8.4)."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -29,6 +29,8 @@ class PrioritizedSweeping(Agent):
     epsilon: Schedule = setting(0.1, "ε: the chance of a random action.")
     initial_value: float = setting(0.0, "The value of what is untried. A high one explores.")
     forgetting: float = setting(0.0, "The share of a pair's past that each visit drops.")
+
+    takes_logs: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

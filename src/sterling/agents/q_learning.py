@@ -1,7 +1,7 @@
 """Q-learning (Watkins 1989; Silver, lecture 5)."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from numpy.random import Generator
 
@@ -28,6 +28,8 @@ class QLearning(TraceKinds, Control):
     """
 
     policy: Any = setting(None, "A policy to learn the values of, instead of the greedy one.")
+
+    takes_logs: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

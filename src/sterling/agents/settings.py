@@ -7,17 +7,19 @@ from typing import Any, ClassVar
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Flags
+from sterling.arrays import Flags, Floats, frozen
 from sterling.errors import SterlingError
 from sterling.functions import Linear, Table
 from sterling.functions.networks.kinds import Neural
 from sterling.functions.values import Values
 from sterling.loop.agent import Agent, setting
 from sterling.loop.task import Kind, Task, check_function
+from sterling.offline.estimating import Estimator
 from sterling.policies.exploration import Behavior, EpsilonGreedyChoice, SoftmaxChoice
 from sterling.policies.forms import check_form
-from sterling.policies.given import OffPolicy, OnPolicy
+from sterling.policies.given import Logged, OffPolicy, OnPolicy
 from sterling.policies.schedules import Decay, Schedule, Visits, check_rate
+from sterling.simulators.replayed import LogSource
 
 BEHAVIOR = "A policy to act by: a table's file, or 'random'."
 
@@ -97,6 +99,8 @@ class Stepping(ValueAgent):
 class Prediction(ValueAgent):
     policy: Any = setting("random", "The policy to evaluate: a table's file, or 'random'.")
 
+    takes_logs: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         check_form("policy", "" if self.policy is None else self.policy)
@@ -107,7 +111,26 @@ class Prediction(ValueAgent):
     def learned(self, rule: Any) -> Any:
         return rule.v
 
-    def new_policies(self, task: Task) -> OnPolicy | OffPolicy:
+    def _logged_ratios(self, task: Task) -> Floats:
+        """ρ for each row of a log."""
+        if (
+            self.behavior is not None
+            or getattr(self, "trace", None) == "true_online"
+            or (getattr(self, "view", None) == "forward" and getattr(self, "online", False))
+        ):
+            raise SterlingError(
+                "A log has its own behavior, so it takes no behavior=, true online traces or "
+                "online forward view."
+            )
+        if task.ratios is None:
+            source: Any = task.source
+            task.ratios = Estimator(source.log, min(task.discount, 0.5)).ratios(self.policy)
+        return task.ratios
+
+    def new_policies(self, task: Task) -> Any:
+        if isinstance(task.source, LogSource):
+            cursor = frozen(task.source.simulator.cursor)
+            return Logged(frozen(self._logged_ratios(task)), cursor)
         if self.behavior is None:
             return OnPolicy(task.choice(self.policy))
         if task.is_finite:
@@ -115,6 +138,8 @@ class Prediction(ValueAgent):
         return OffPolicy(task.choice(self.policy), task.choice(self.behavior), np.ones(1))
 
     def largest_ratio(self, task: Task) -> float:
+        if isinstance(task.source, LogSource):
+            return max(float(self._logged_ratios(task).max()), 1.0)
         if self.behavior is None or not task.is_finite or task.is_asked(self.behavior):
             return 1.0 if self.behavior is None else len(task.actions)
         wanted, taken = task.chances(self.policy), task.chances(self.behavior)

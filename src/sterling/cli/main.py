@@ -26,7 +26,7 @@ app = typer.Typer(
 
 @app.callback(invoke_without_command=True)
 def _root(version: Annotated[bool, Option("--version", help="Print the version.")] = False) -> None:
-    """Good sequential decisions from a model or a simulator, with honest error bounds."""
+    """Good sequential decisions from a model, a simulator or a log, with honest error bounds."""
     if version:
         print(f"sterling {sl.__version__}")
         raise typer.Exit
@@ -98,11 +98,19 @@ app.add_typer(train_app, name="train")
 def evaluate(
     policy: Annotated[str, Argument(help="A policy's table, a saved learner, or 'random'.")],
     problem: o.Problem,
-    baseline: Annotated[str | None, Option(help="A second policy to compare with.")] = None,
+    baseline: Annotated[
+        str | None, Option(help="A second policy to compare with, or 'logged'.")
+    ] = None,
     discount: o.Discount = None,
     criterion: o.Criterion = None,
     horizon: o.Horizon = None,
     reward: Annotated[str | None, Option(help="Another column of the model to add up.")] = None,
+    method: Annotated[
+        str, Option(help="On a log, the estimator; on a model, how to solve.")
+    ] = "auto",
+    return_range: o.Range = None,
+    log: o.IsLog = False,
+    ends: o.Ends = None,
     exact: Annotated[bool, Option("--exact", help="Use a Gymnasium env's model.")] = False,
     episodes: o.Episodes = None,
     max_episode_steps: o.Limit = None,
@@ -116,10 +124,20 @@ def evaluate(
     plot: o.Plot = None,
     json: o.Json = False,
 ) -> None:
-    """Find a policy's value: exact on a model, with a 95% interval on a simulator."""
+    """Find a policy's value: exact on a model, and otherwise with a 95% interval."""
     check_outputs([policy, problem, baseline, start], out, plot)
     exact = exact or criterion is not None
-    source = o.problem_of(problem, start, minimize, column, encoding, settings, as_model=exact)
+    source = o.problem_of(
+        problem,
+        start,
+        minimize,
+        column,
+        encoding,
+        settings,
+        as_model=exact,
+        log=log or None,
+        ends=ends,
+    )
     counts: Any = {"episodes": episodes, "max_episode_steps": max_episode_steps}
     estimate = sl.evaluate(
         policy,
@@ -130,19 +148,55 @@ def evaluate(
         horizon=horizon,
         criterion=criterion,
         reward=reward,
+        method=method,
+        return_range=return_range and parse("--return-range", return_range),
         **counts,
     )
     _write(estimate, out, plot)
-    names = "value low high discount " + (
-        "error_bound values gain" if hasattr(estimate, "values") else "episodes seed"
+    show(estimate, _estimate_facts(estimate) if json else None)
+
+
+def _estimate_facts(estimate: Any) -> dict[str, Any]:
+    own = "error_bound values gain" if hasattr(estimate, "values") else "episodes seed"
+    if hasattr(estimate, "unsupported"):
+        own = "episodes method standard_error effective_sample_size"
+        own += " unsupported behavior_estimated return_range"
+    facts = attributes(estimate, f"value low high discount {own}")
+    for name in ("baseline", "difference") if estimate.baseline else ():
+        facts[name] = attributes(getattr(estimate, name), "value low high")
+    return facts
+
+
+@app.command()
+def improve(
+    log: Annotated[str, Argument(help="A table with a row for each decision.")],
+    discount: o.Discount = None,
+    behavior: Annotated[str | None, Option(help="The logged policy's table, if known.")] = None,
+    return_range: o.Range = None,
+    ends: o.Ends = None,
+    seed: Annotated[int, Option(help="For splitting the episodes in two.")] = 0,
+    column: o.Column = None,
+    encoding: o.Encoding = None,
+    out: Annotated[Path | None, Option(help="Write the improved policy's table.")] = None,
+    changes: Annotated[Path | None, Option(help="Write the table of what changed.")] = None,
+    plot: o.Plot = None,
+    json: o.Json = False,
+) -> None:
+    """Find a policy that leaves a log's behavior only where the log shows that to be better."""
+    check_outputs([log, behavior], out, plot, changes)
+    source = o.problem_of(
+        log, None, False, column, encoding, None, as_model=False, log=True, ends=ends
     )
-    facts = attributes(estimate, names)
-    if baseline is not None:
-        facts |= {
-            n: attributes(getattr(estimate, n), "value low high")
-            for n in ("baseline", "difference")
-        }
-    show(estimate, facts if json else None)
+    within = return_range and parse("--return-range", return_range)
+    better = sl.improve(source, discount, behavior=behavior, return_range=within, seed=seed)
+    facts = {"changed": better.changed, "estimate": _estimate_facts(better.estimate)}
+    facts |= {
+        name: attributes(getattr(better, name), "value low high")
+        for name in ("baseline", "difference")
+    }
+    show(better, facts if json else None)
+    _write(better, changes, plot)
+    _write(better.policy, out, None)
 
 
 @app.command()

@@ -26,6 +26,11 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="A parameter of a catalog problem. Repeatable."),
 ]
+IsLog = Annotated[bool, Option("--log", help="The file is a log, though it looks like a model.")]
+Ends = Annotated[str | None, Option(help="terminated or truncated, for a log with no such flags.")]
+Range = Annotated[
+    str | None, Option(metavar="LEAST,MOST", help="What an episode of a log can return.")
+]
 Criterion = Annotated[str | None, Option(help="discounted, total or average.")]
 Horizon = Annotated[int | None, Option(help="Count only this many steps.")]
 Seed = Annotated[int | None, Option(help="The seed. Without one, a new one is drawn and shown.")]
@@ -68,10 +73,19 @@ def problem_of(
     settings: list[str] | None,
     *,
     as_model: bool,
+    log: bool | None = False,
+    ends: str | None = None,
 ) -> Any:
-    """A model; or a Gymnasium id as it is, unless a model is wanted or the options need one."""
+    """With `log` None, a table is a log unless it has a model's columns.
+
+    Otherwise, a model; or a Gymnasium id as it is, unless a model is wanted or the options need
+    one.
+    """
     from sterling import problems
+    from sterling.files import suffix
+    from sterling.formats.table import check_renames
     from sterling.models import MDP, read_model
+    from sterling.models.log import Log
     from sterling.simulators.env import EnvId
 
     parameters = {key.replace("-", "_"): literal(value) for key, value in pairs("--set", settings)}
@@ -82,9 +96,23 @@ def problem_of(
         columns: dict[str, list[str]] = {}
         for role, heading in pairs("--column", column):
             columns.setdefault(role, []).append(heading)
-        model = read_model(name, columns=columns, minimize=minimize or None, encoding=encoding)
-    elif minimize or column or encoding:
-        raise SterlingError("--minimize, --column and --encoding are for a model's file.")
+        if log or ends or (log is None and suffix(name) != ".npz"):
+            from sterling.formats.tables import read_table
+            from sterling.models.log_table import ROLES, looks_like_log
+
+            table = read_table(name, check_renames(columns, ROLES), encoding)
+            if log or ends or looks_like_log(table):
+                if start or minimize or as_model:
+                    raise SterlingError(
+                        f"{name} is a log. "
+                        f"--start, --minimize, --exact and --criterion need a model."
+                    )
+                return Log(table, ends=ends)
+            model = MDP.from_table(table, minimize=minimize or None)
+        else:
+            model = read_model(name, columns=columns, minimize=minimize or None, encoding=encoding)
+    elif minimize or column or encoding or log or ends:
+        raise SterlingError("--minimize, --column, --encoding, --log and --ends are for a file.")
     elif (model := problems.in_catalog(name, **parameters)) is None:
         if not (as_model or start):
             return EnvId(name, parameters)

@@ -13,7 +13,7 @@ from typer import Argument, Option
 import sterling as sl
 from sterling.cli import options as o
 from sterling.cli.output import attributes, check_outputs, show
-from sterling.cli.settings import parse
+from sterling.cli.settings import agent_named, parse
 
 train_app = typer.Typer(
     help="Train an agent on a problem.", no_args_is_help=True, rich_markup_mode=None
@@ -40,6 +40,8 @@ def _command_for(agent: Any) -> Callable[..., None]:
             for name, text in given.items()
             if text is not None
         }
+        if isinstance(settings.get("agent"), str):
+            settings["agent"] = agent_named(settings["agent"])
         _train(agent(**settings), **arguments)
 
     own = [
@@ -82,13 +84,25 @@ def _train(
     keep_best: Annotated[
         bool, Option("--keep-best", help="Evaluate the policy as it learns, and keep the best.")
     ] = False,
+    log: o.IsLog = False,
+    ends: o.Ends = None,
     save: Save = None,
     out: Out = None,
     plot: o.Plot = None,
     json: o.Json = False,
 ) -> None:
     check_outputs([problem, start], None, plot, save, out)
-    source = o.problem_of(problem, start, minimize, column, encoding, settings, as_model=False)
+    source = o.problem_of(
+        problem,
+        start,
+        minimize,
+        column,
+        encoding,
+        settings,
+        as_model=False,
+        log=log or None,
+        ends=ends,
+    )
     limit: Any = max_episode_steps or getattr(source, "time_limit", None)
     _go_on(
         sl.train(agent, source, 0, None, discount, seed, limit, keep_best=keep_best),

@@ -10,6 +10,7 @@ from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers, offsets_of
 from sterling.compiled import Callback, part
 from sterling.compiled.rows import put
+from sterling.errors import SterlingError
 from sterling.experiments.evaluation import loaded
 from sterling.experiments.problems import source_of
 from sterling.loop.agent import Agent
@@ -34,6 +35,8 @@ def collect(
     max_episode_steps: int | None = None,
 ) -> Log:
     """Follow a policy until `episodes` or `steps` is reached, and log each step."""
+    if isinstance(problem, Log):
+        raise SterlingError("collect needs a model or a simulator, and this is a log already.")
     source = source_of(problem, max_episode_steps)
     run = Run(_Collector(loaded(policy)), source, 1.0, seed, max_episode_steps)
     run.task.refuse_games("collect")

@@ -16,13 +16,13 @@ from sterling import checks
 from sterling.arrays import Integers
 from sterling.compiled import is_compiled
 from sterling.compiled.threads import cores
-from sterling.errors import SterlingError, unknown
+from sterling.errors import Diverged, SterlingError, unknown
 from sterling.experiments.comparison import Comparison, Outcome, Variant
 from sterling.experiments.metrics import Metric, metric_for
 from sterling.experiments.problems import for_agent, source_maker
 from sterling.loop.agent import Agent
 from sterling.loop.learner import Learner
-from sterling.loop.run import Diverged, Run, check_is_agent
+from sterling.loop.run import Run, check_is_agent
 from sterling.progress import progress
 from sterling.simulators.env import EnvSimulator
 from sterling.simulators.source import Source

@@ -10,6 +10,7 @@ from sterling import checks
 from sterling.errors import SterlingError
 from sterling.experiments.estimate import Estimate, Interval
 from sterling.experiments.exact import evaluate_exactly
+from sterling.experiments.from_logs import evaluate_on_log
 from sterling.experiments.problems import source_of
 from sterling.experiments.rollouts import cutoff, returns_of
 from sterling.experiments.searching import Searcher
@@ -18,6 +19,7 @@ from sterling.files import suffix
 from sterling.lookahead.planner import Planner
 from sterling.modeling.fitted import FittedModel
 from sterling.models import MDP
+from sterling.models.log import Log
 from sterling.planning.objective import Objective
 from sterling.policies.fixed import Policy
 from sterling.policies.forms import Given, as_policy
@@ -45,12 +47,16 @@ def evaluate(
     reward: Any = None,
     method: str = "auto",
     max_episode_steps: int | None = None,
+    return_range: Any = None,
 ) -> Estimate:
-    """The value of a policy from the start: exact on a model, with a 95% interval on a simulator.
+    """The value of a policy from the start: exact on a model, and otherwise with a 95% interval.
 
     A model is judged by its own discount, or by `criterion` or `horizon` as in `solve`, and
     `reward` swaps in another measure. A simulator is undiscounted unless `discount` is given.
     `baseline` is a second policy, and the result then has their paired `difference`.
+
+    On a log, `method` names the estimator, `baseline` may be "logged", and `return_range` is the
+    least and the most that an episode can return.
     """
     if isinstance(problem, str):
         problem = in_catalog(problem) or problem
@@ -64,6 +70,15 @@ def evaluate(
     horizon = max_episode_steps if horizon is None else horizon
     policies = list(map(loaded, [policy] + [baseline] * (baseline is not None)))
     seed = checks.seed(seed)
+
+    if isinstance(problem, Log):
+        if any(x is not None for x in (episodes, horizon, criterion, terminal_values, reward)):
+            raise SterlingError(
+                "On a log, evaluate takes only discount, baseline, method and return_range."
+            )
+        return evaluate_on_log(policies, problem, discount, method, return_range)
+    if return_range is not None or any(isinstance(p, str) and p == "logged" for p in policies):
+        raise SterlingError("return_range and the policy 'logged' need a log.")
 
     estimates: list[Estimate]
     if isinstance(problem, MDP):
@@ -125,10 +140,15 @@ def _simulated(
     paired: bool,
 ) -> Estimate:
     limit = min(filter(None, [limit, source.time_limit]), default=None)
-    if isinstance(policy, Planner):
+    if isinstance(policy, Planner | Searcher):
         if isinstance(source, EnvSource):
             source.env.reset(seed=seed)
-        policy = Searcher(policy, source, seed).follow
+        own = (
+            Searcher(policy, source, seed)
+            if isinstance(policy, Planner)
+            else policy.on(source, seed)
+        )
+        policy = own.follow
     given = as_policy(policy, source.states, source.actions)
     returns = returns_of(
         _numbered(given, source),

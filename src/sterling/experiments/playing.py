@@ -1,5 +1,6 @@
 """Two players against each other."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,10 +15,11 @@ from sterling.formats.results import Tabular
 from sterling.lookahead.planner import Planner
 from sterling.models.following import takes
 from sterling.policies.fixed import Policy
-from sterling.policies.forms import as_policy
+from sterling.policies.forms import as_policy, of_choices
 from sterling.problems import in_catalog
 from sterling.progress import progress
 from sterling.simulators.games import Game, Position
+from sterling.spaces import Labels
 from sterling.text import plural, summary
 
 LONGEST_GAME = 100_000
@@ -81,6 +83,8 @@ def play(game: Any, first: Any, second: Any, games: int = 100, seed: int | None 
 
 
 def _player(given: Any, position: Position, rng: np.random.Generator) -> Any:
+    if isinstance(given, type):
+        raise SterlingError(f"A player must be an instance: {given.__name__}().")
     if isinstance(given, Planner):
         given = Searcher(given, position.game, int(rng.integers(2**62)))
     if isinstance(given, Searcher):
@@ -90,4 +94,12 @@ def _player(given: Any, position: Position, rng: np.random.Generator) -> Any:
         return lambda now: now.legal[rng.integers(len(now.legal))]
     policy = policy.drawing_from(rng) if hasattr(policy, "drawing_from") else policy
     masked = isinstance(policy, Policy) or takes(policy, "mask")
-    return lambda now: policy(now.observation, **({"mask": now.mask} if masked else {}))
+
+    def move(now: Position) -> Any:
+        choice = policy(now.observation, **({"mask": now.mask} if masked else {}))
+        if not isinstance(choice, Mapping):
+            return choice
+        mixed = of_choices(Labels(range(1)), Labels(now.legal), [choice])
+        return mixed.drawing_from(rng)(0)
+
+    return move

@@ -10,11 +10,13 @@ from sterling.loop.run import check_is_agent
 from sterling.modeling.fitted import FittedModel
 from sterling.models import MDP
 from sterling.models.from_gymnasium import make_env, obstacle
+from sterling.models.log import Log
 from sterling.problems import in_catalog
 from sterling.simulators.bandits import Bandit, BanditSource
 from sterling.simulators.dynamics import DynamicsSource, Simulator
 from sterling.simulators.env import EnvId, EnvSource
 from sterling.simulators.model import ModelSource
+from sterling.simulators.replayed import LogSource
 from sterling.simulators.several import VectorSource
 from sterling.simulators.source import Source
 from sterling.simulators.twins import TWINS
@@ -31,6 +33,8 @@ def source_of(problem: Any, max_episode_steps: int | None = None) -> Source:
         problem = in_catalog(problem) or problem
     if isinstance(problem, FittedModel):
         problem = problem.problem()
+    if isinstance(problem, Log):
+        return LogSource(problem)
     if isinstance(problem, Bandit):
         return BanditSource(problem)
     if isinstance(problem, MDP):
@@ -59,7 +63,7 @@ def source_of(problem: Any, max_episode_steps: int | None = None) -> Source:
         return VectorSource(env, maker)
     if not isinstance(env, gymnasium.Env):
         raise SterlingError(
-            "A problem is a model, a catalog name, a Simulator, a Gymnasium id, a "
+            "A problem is a model, a log, a catalog name, a Simulator, a Gymnasium id, a "
             f"gymnasium.Env or a function that makes one, not {env!r:.80}."
         )
     return EnvSource(env, None, maker)

@@ -118,13 +118,18 @@ class Searcher:
             )
         self._thinker = planner.start(self._task, self._world, rng)
 
+    def on(self, source: Source, seed: int) -> "Searcher":
+        """The same search, in another source of its problem."""
+        menu = None if self._menu is None else list(self.actions)
+        return Searcher(self.planner, source, seed, discount=self._task.discount, actions=menu)
+
     def __call__(self, observation: Any, mask: Any = None) -> Any:
         return self.search(observation, mask).action
 
     def search(self, state: Any = None, mask: Any = None) -> Choice:
         with self._lock, self._task.callbacks:
             self._place(state, mask)
-            return self._choice()
+            return self._choice(len(state.moves) if isinstance(state, Position) else 0)
 
     def follow(self, observation: Any, mask: Any = None) -> Any:
         """The action for the state that the source itself is in, whatever its observation hides."""
@@ -132,10 +137,13 @@ class Searcher:
             return self(observation, mask)
         with self._task.callbacks:
             self._world.place(None, None)
-            return self._choice().action
+            return self._choice(0).action
 
-    def _choice(self) -> Choice:
-        found, source = self._thinker.think(), self.source
+    def _choice(self, moves: int) -> Choice:
+        source, depth = self.source, self.planner.reach(self._task)
+        found = self._thinker.think(
+            min(depth, source.time_limit - moves) if source.time_limit else depth
+        )
         q, chosen = source.sign * found.q + 0.0, found.action
         return Choice(
             action=source.actions.decode(chosen if self._menu is None else self._menu[chosen]),
@@ -153,6 +161,8 @@ class Searcher:
 
     def _place(self, state: Any, mask: Any) -> None:
         source, world = self.source, self._world
+        if mask is not None and isinstance(source.actions, Labels):
+            allowed_by(mask, self.actions)  # Only an env needs it. The others know their actions.
         if isinstance(source, ModelSource):
             model = source.model
             at = (
@@ -173,10 +183,11 @@ class Searcher:
     def _vector(self, source: DynamicsSource, state: Any) -> Floats:
         stepper = source.simulator
         if isinstance(state, Position):
-            if state.game.name != source.name:
-                raise SterlingError(
-                    f"That is a position of {state.game.name}, not of {source.name}."
-                )
+            if (
+                state.game.name != source.name
+                or state.source.simulator.state.shape != stepper.state.shape
+            ):
+                raise SterlingError(f"That is a position of another game than {source.name}.")
             if state.over:
                 raise SterlingError(f"The game is over after {state.moves}, so there is no move.")
             return state.source.simulator.state[0]
@@ -193,6 +204,10 @@ class Searcher:
             )
         if not source.problem.state_size and isinstance(source.states, Labels):
             source.states.encode(state, "state")
+        elif not (source.problem.state_size or isinstance(source.states, Labels)):
+            low, high = source.states.bounds()
+            if (np.abs(vector - np.clip(vector, low, high)) > 1e-6 * (1 + np.abs(vector))).any():
+                raise SterlingError(f"Unknown state {state!r}. It must be in {source.states}.")
         return vector
 
     def _place_in_env(self, source: EnvSource, state: Any, mask: Any) -> None:
@@ -225,9 +240,11 @@ def _menu_of(source: Source, given: Any) -> tuple[Array | None, Labels]:
         if given is not None:
             raise SterlingError("actions= is for continuous actions. Use model.restrict instead.")
         return None, source.actions
-    if given is None or not len(given):
+    if given is None or not len(checks.sequence("actions", given)):
         raise SterlingError(
-            f"{source.name} has continuous actions. List those to try, with actions=."
+            f"{source.name} has continuous actions. List some, as actions= of search or Searcher."
         )
     menu = source.actions.encode_all([np.atleast_1d(action) for action in given], "action")
+    if (menu != np.clip(menu, *source.actions.bounds())).any():
+        raise SterlingError(f"Each of actions must be in {source.actions}.")
     return menu, Labels.of(map(tuple, menu.tolist()), "actions")

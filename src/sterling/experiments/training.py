@@ -16,6 +16,7 @@ from sterling.loop.learner import Learner
 from sterling.loop.run import Run
 from sterling.models import storage
 from sterling.policies.schedules import Decay, Visits
+from sterling.problems import SIMULATED, in_catalog
 from sterling.simulators.bandits import BanditSource
 from sterling.simulators.env import EnvId
 from sterling.simulators.live import LiveSource
@@ -92,6 +93,8 @@ def _source(
         return LiveSource.like(model) if live else ModelSource(model, saved["twin"])
     if problem is None and saved["kind"] == "bandit":
         return BanditSource.unpack(saved)
+    if problem is None and saved.get("origin") and saved["origin"][0] in SIMULATED:
+        problem = in_catalog(saved["origin"][0], **saved["origin"][1])
     if problem is None and saved.get("origin") and _is_registered(saved["origin"][0]):
         problem = EnvId(*saved["origin"])
     if live or problem is None:

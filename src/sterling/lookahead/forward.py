@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from sterling import checks
 from sterling.arrays import Floats, Integers
-from sterling.compiled import bind, kernel, part
+from sterling.compiled import bind, is_compiled, kernel, part
 from sterling.errors import SterlingError
 from sterling.lookahead.advice import Advice, value_advice
 from sterling.lookahead.planner import Budget, Found, Planner
@@ -77,6 +77,8 @@ class _Stack(NamedTuple):
         """Q(s, a) = Σ p (r + γ v(s′)), and v(s) = max_a Q(s, a). `ahead` is the first player's."""
         cursor, own = self.cursors[level], self.numbers[level]
         own[_TOTAL] += own[_CHANCE] * own[_SIDE] * (own[_REWARD] + self.discount * ahead)
+        if not math.isfinite(own[_TOTAL]):
+            raise SterlingError("The simulator gave a reward that is not finite.")
         cursor[_OUTCOME] += 1
         if cursor[_OUTCOME] == cursor[_OUTCOMES]:
             if level == 0:
@@ -133,8 +135,9 @@ def _expand(stack: _Stack, world: Any, rng: Generator) -> bool:
 
 class _Deepener:
     def __init__(self, planner: ForwardSearch, task: Task, world: Any, rng: Generator) -> None:
-        self._planner, self._rng, self._depth = planner, rng, planner.reach(task)
-        depth, width = self._depth, len(task.actions)
+        self._planner, self._rng = planner, rng
+        self._most = MOST_STEPS if is_compiled(world) else MOST_STEPS // 1_000
+        depth, width = planner.reach(task), len(task.actions)
         checks.fits_in_memory("This search", 8 * depth * width, "Lower depth.")
         self._stack = _Stack(
             prunes=planner.prunes,
@@ -165,12 +168,13 @@ class _Deepener:
                 return True
         return False
 
-    def think(self) -> Found:
+    def think(self, reach: int) -> Found:
         planner, stack, found = self._planner, self._stack, None
-        budget, limited = Budget(planner, MOST_STEPS), planner.simulations or planner.seconds
-        for depth in range(1, self._depth + 1) if limited else [self._depth]:
+        budget, limited = Budget(planner, self._most), planner.simulations or planner.seconds
+        first = Budget(Planner(), self._most)  # One step ahead is the least that gives an action.
+        for depth in range(1, reach + 1) if limited else [reach]:
             before = repr(self._rng.bit_generator.state)
-            if not self._to(depth, budget if depth > 1 else Budget(Planner(), MOST_STEPS)):
+            if not self._to(depth, first if depth == 1 else budget):
                 break
             exact = not stack.state[_CUT] and before == repr(self._rng.bit_generator.state)
             visits = np.isfinite(stack.q).astype(np.int64)
@@ -179,7 +183,7 @@ class _Deepener:
                 break
         if found is None:
             raise SterlingError(
-                f"A search to depth {depth:,} takes over {MOST_STEPS:,} steps. Give it a lower "
+                f"A search to depth {depth:,} takes over {self._most:,} steps. Give it a lower "
                 "depth=, or seconds= or simulations=."
             )
-        return found._replace(simulations=budget.spent)
+        return found._replace(simulations=first.spent + budget.spent)

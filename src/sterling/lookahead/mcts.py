@@ -69,7 +69,7 @@ class MonteCarloSearch(Planner):
             rollout=policy_advice(task, self.rollout, False),
             value=value_advice(task, self.value),
             priors=policy_advice(task, priors, True),
-            returns=np.zeros(5),
+            returns=np.zeros(6),
             path=np.zeros((depth, 2), np.int64),
             paid=np.zeros((depth, 2)),
         )
@@ -109,7 +109,7 @@ class Search(NamedTuple):
     value: Advice
     priors: Advice
     returns: Floats
-    """Their count, mean, squared deviations, least and most."""
+    """Their count, mean, squared deviations, least and most, and whether one was cut off."""
     path: Integers
     """Nodes and edges."""
     paid: Floats
@@ -221,6 +221,7 @@ class Search(NamedTuple):
             G, weight = G + weight * reward, weight * self.discount
             if ended:
                 return G
+        self.returns[5] += steps <= self.rollout_steps
         return G + weight * self.value.value(world)
 
     def note(self, G: float) -> None:
@@ -299,13 +300,16 @@ class _Grower:
             self._world.back(ROOT, self._rng)
             key, later = self._world.key(), range(start + 1, start + _LONGEST_WAIT + 1)
             depths = [d for d in (start, *later) if tree.table[tree.slot(key, d)] != NONE]
-            if depths and self._most > 1 and isinstance(self._world, tuple):
+            # What was cut off at the old depth would mislead a search that looks further.
+            search = self._search
+            sound = not search.returns[5] or search.discount**search.depth < 0.011
+            if depths and sound and search.exploration >= 0 and isinstance(self._world, tuple):
                 self._plan[0] = depths[0]
             else:
                 self._clear()
 
     def _room(self) -> int:
-        if self._most == 1:
+        if self._search.exploration < 0:
             return 2**62
         tree = self._tree
         if (
@@ -322,7 +326,10 @@ class _Grower:
             self._adopt(tree)
         return max(int(min(tree.room(self._width, self._steps), self._most - tree.used[0])) - 1, 1)
 
-    def think(self) -> Found:
+    def think(self, depth: int) -> Found:
+        if depth != self._search.depth:
+            self._search = self._search._replace(depth=depth)
+            self._adopt(self._tree)
         budget = Budget(self._planner, SIMULATIONS)
         self._find_root()
         try:

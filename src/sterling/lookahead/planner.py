@@ -29,12 +29,8 @@ class Found(NamedTuple):
 
 
 class Thinker(Protocol):
-    def think(self) -> Found:
-        """Search from the world's root."""
-
-
-WorldMaker = Callable[[int], Any]
-"""Makes a world with so many slots."""
+    def think(self, depth: int) -> Found:
+        """Search from the world's root, no deeper than the planner's `reach`."""
 
 
 @dataclass(frozen=True, kw_only=True)

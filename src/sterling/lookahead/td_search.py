@@ -130,19 +130,18 @@ class _Imaginer:
     def __init__(
         self, planner: TDSearch, search: Imagination, task: Task, world: Any, rng: Generator
     ) -> None:
-        self._planner, self._depth = planner, search.depth
-        self._count, self._q = np.zeros(1, np.int64), np.zeros(len(task.actions))
-        self._visits = np.zeros(len(task.actions), np.int64)
-        self._imagine = bind(_imagine, search, world, self._count, self._visits, self._q, rng)
+        self._planner, self._search, self._world, self._rng = planner, search, world, rng
 
-    def think(self) -> Found:
-        budget, self._visits[:], self._q[:] = Budget(self._planner, SIMULATIONS), 0, -np.inf
+    def think(self, depth: int) -> Found:
+        budget, width = Budget(self._planner, SIMULATIONS), len(self._search.scratch_values)
+        count, visits, q = np.zeros(1, np.int64), np.zeros(width, np.int64), np.full(width, -np.inf)
+        search = self._search._replace(depth=depth)
+        imagine = bind(_imagine, search, self._world, count, visits, q, self._rng)
         try:
             for size in budget.chunks():
-                self._count[0] = size
-                self._imagine()
+                count[0] = size
+                imagine()
         except FloatingPointError:
             raise SterlingError("TD search diverged. Lower its step_size.") from None
-        return Found(
-            int(self._q.argmax()), self._q.copy(), self._visits.copy(), budget.spent, self._depth
-        )
+        q[(visits == 0) & np.isfinite(q)] = np.nan
+        return Found(int(np.nanargmax(q)), q, visits, budget.spent, depth)

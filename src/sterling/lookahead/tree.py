@@ -55,7 +55,7 @@ class Tree(NamedTuple):
 
     def slot(self, key: int, depth: int) -> int:
         """The place in the table that holds the node, or else would."""
-        at = mixed(int(key), int(depth)) & len(self.table) - 1
+        at = mixed(mixed(1, int(key)), int(depth)) & len(self.table) - 1
         while self.table[at] != NONE and not self.is_at(self.table[at], key, depth):
             at = at + 1 & len(self.table) - 1
         return at

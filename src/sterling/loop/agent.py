@@ -22,6 +22,10 @@ class Agent:
     """An agent's settings. A subclass is a frozen dataclass whose defaults work."""
 
     takes_continuous_actions: ClassVar[bool] = False
+    takes_logs: ClassVar[bool] = False
+    """Whether it can learn from actions that it did not choose."""
+    fits_at_once: ClassVar[bool] = False
+    """Whether `build` fits a whole log, so that there are no steps to take."""
     for_bandits: ClassVar[bool] = False
     """Whether it maximizes each reward alone. Its rule has `chance(state, actions, action)`."""
 

@@ -48,6 +48,8 @@ def record(run: Run, source: LiveSource, context: Any, action: Any, reward: Any,
     with run:
         _arrive(run, source, context, mask)
         source.steps.action[0] = source.actions.encode(action, "action")
+        if mask is not None and not mask[source.steps.action[0]]:
+            raise SterlingError(f"The mask does not allow the action {action!r}.")
         source.record(reward, True, False)
         run.compiled("record")()
         run.acted = False

@@ -9,7 +9,7 @@ import numpy as np
 from sterling import checks
 from sterling.arrays import Array, Floats
 from sterling.compiled import is_ours
-from sterling.errors import SterlingError
+from sterling.errors import Diverged, SterlingError
 from sterling.files import PathLike, check_writable
 from sterling.formats.results import Tabular
 from sterling.loop import checkpoints, deciding
@@ -18,9 +18,9 @@ from sterling.loop.crew import Crew
 from sterling.loop.deciding import Decision
 from sterling.loop.growing import NEVER
 from sterling.loop.interaction import EPISODES, STEPS
-from sterling.loop.run import Diverged, Run
+from sterling.loop.run import Run
 from sterling.loop.runner import EndlessEpisode, Runner
-from sterling.models.log import Log
+from sterling.models.log import Log, check_log
 from sterling.models.mdp import SIMULATOR_DISCOUNT
 from sterling.progress import progress
 from sterling.simulators.live import LiveSource
@@ -34,6 +34,9 @@ LONGEST_EPISODE = 10_000_000
 """Where only `episodes=` would end training, an episode this long is an error."""
 
 CHECKPOINT_SECONDS = 2.0
+
+REPLAYS, LEAST_REPLAYED = 10, 200_000
+"""By default, a log is replayed so many times, and for at least so many steps."""
 
 
 class Interrupted(KeyboardInterrupt):
@@ -179,6 +182,20 @@ class Learner(Tabular):
         checkpoint: PathLike | None = None,
     ) -> "Learner":
         """Train for this many more steps or episodes, exactly as one longer run would have."""
+        log = getattr(self._run.source, "log", None)
+        if self.agent.fits_at_once:
+            if steps or episodes:
+                name = type(self.agent).__name__
+                raise SterlingError(
+                    f"{name} fits a whole log at once. Leave out steps= and episodes=."
+                )
+            if log is not None:
+                self._run.tally.clock[:] = len(log), log.episodes
+            if checkpoint is not None:
+                self.save(checkpoint)
+            return self
+        if steps is None and episodes is None and log is not None:
+            steps = len(log) if self.agent.for_bandits else max(REPLAYS * len(log), LEAST_REPLAYED)
         if steps is None and episodes is None:
             raise SterlingError("Say how long to train, with steps= or episodes=.")
         more = [
@@ -307,8 +324,9 @@ class Learner(Tabular):
 
     def warm_start(self, log: Log) -> "Learner":
         """Record each row of a log."""
-        if not isinstance(log, Log):
-            raise SterlingError(f"warm_start takes a Log, not {log!r:.80}.")
+        check_log(log, "warm_start")
+        if log.sign != self._run.source.sign:
+            raise SterlingError("One of the log and the learner has costs, and the other rewards.")
         if self.agent.actor(self._run.rule):
             raise SterlingError(f"{type(self.agent).__name__} learns only from its own decisions.")
         for state, action, reward in zip(
@@ -340,7 +358,7 @@ class Learner(Tabular):
         """The learning curve, or a bandit's regret, also written to `path` if that is given."""
         from sterling.plots import learning_curve, regret_curve, saved
 
-        if not self.episodes:
+        if not len(self.returns):
             raise SterlingError(
                 "No episode has ended, so there is no curve. Train longer, or give "
                 "max_episode_steps= on a problem that never ends."
@@ -362,11 +380,12 @@ class Learner(Tabular):
     def __repr__(self) -> str:
         source, recent = self._run.source, self._run.returns.latest[-100:]
         limit = min(self._run.tally.time_limit, source.time_limit or NEVER)
+        manner = "as logged" if hasattr(source, "log") else "while exploring"
         mean = source.sign * sum(recent) / max(len(recent), 1)
         facts = {
             "trained for": f"{plural(self.steps, 'step')}, {plural(self.episodes, 'episode')}",
             "mean return" if source.sign > 0 else "mean cost": (
-                f"{figure(mean)} over the last {plural(len(recent), 'episode')}, while exploring"
+                f"{figure(mean)} over the last {plural(len(recent), 'episode')}, {manner}"
                 if recent
                 else None
             ),

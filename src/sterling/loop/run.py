@@ -7,7 +7,7 @@ from typing import Any
 from sterling import checks
 from sterling.arrays import Floats, Integers
 from sterling.compiled import bind, parts_of, rebuilt
-from sterling.errors import SterlingError
+from sterling.errors import Diverged, SterlingError
 from sterling.loop.actors import actor_for
 from sterling.loop.agent import Agent
 from sterling.loop.best import Best
@@ -27,12 +27,9 @@ from sterling.loop.runner import generators, new_tally
 from sterling.loop.task import Task
 from sterling.policies.given import Stranded
 from sterling.simulators.bandits import BanditSource
+from sterling.simulators.replayed import LogSource
 from sterling.simulators.several import VectorSource
 from sterling.simulators.source import Source
-
-
-class Diverged(SterlingError):
-    """The values are no longer finite."""
 
 
 class Run:
@@ -49,6 +46,13 @@ class Run:
     ) -> None:
         check_is_agent(agent)
         source = agent.to_run_on(source)
+        if isinstance(source, LogSource):
+            if not (agent.takes_logs or agent.for_bandits):
+                raise SterlingError(
+                    f"{type(agent).__name__} learns only from its own actions, not from a log. Use "
+                    "an off-policy agent, such as FittedQ or QLearning."
+                )
+            discount = source.log.discount(discount)
         if agent.averages and discount not in (None, 1):
             raise SterlingError(f"{type(agent).__name__} is undiscounted. Leave out the discount.")
         discount = 1.0 if agent.averages else source.discount if discount is None else discount

@@ -57,6 +57,8 @@ class Task:
     callbacks: Callbacks = field(default_factory=Callbacks)
     tables: dict[int, Floats] = field(default_factory=dict)
     """By its id, each policy among the settings as an array, which a file can hold."""
+    ratios: Floats | None = None
+    """On a log, the importance ratio of each row."""
     _bases: dict[int, tuple[Linear, Basis]] = field(default_factory=dict)
 
     @property

@@ -9,6 +9,7 @@ from numpy.random import Generator
 from sterling import checks
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
+from sterling.errors import SterlingError
 from sterling.loop.growing import padded
 from sterling.loop.task import Task
 from sterling.modeling.kind import Built, ModelKind, Outcome
@@ -52,6 +53,8 @@ class Counts(NamedTuple):
     @classmethod
     def of(cls, task: Task, forgetting: float = 0.0) -> "Counts":
         task.refuse_games("A learned model")
+        if not task.is_finite:
+            raise SterlingError("A table-lookup model needs finite states. Use NeuralModel.")
         (states, width), size = task.shape, 2**12
         return cls(
             keeping=1.0 - forgetting,

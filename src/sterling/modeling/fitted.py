@@ -20,7 +20,7 @@ from sterling.modeling.kind import Built, ModelKind
 from sterling.modeling.regressed import Regressed, weigh
 from sterling.models import MDP
 from sterling.models.from_log import draft_of_counts, start_of
-from sterling.models.log import Log, Rows
+from sterling.models.log import Log, Rows, check_log
 from sterling.models.mdp import SIMULATOR_DISCOUNT
 from sterling.simulators.dynamics import Simulator
 from sterling.simulators.live import LiveSource
@@ -62,15 +62,27 @@ def _expect(model: Regressed, states: Array, actions: Array, out: Floats) -> Non
 
 class FittedModel:
     def __init__(self, kind: ModelKind, log: Log, discount: Any, seed: int) -> None:
-        if not isinstance(log, Log):
-            raise SterlingError(f"fit takes a Log, from collect or read_log, not {log!r:.80}.")
+        check_log(log, "fit")
         self.kind, self.states, self.actions, self._log = kind, log.states, log.actions, log
         self.discount = SIMULATOR_DISCOUNT if discount is None else checks.discount(discount)
         self.name, self.steps = f"a {type(kind).__name__} model of {log.name}", 0
         self.rng, self._seed = np.random.default_rng(checks.seed(seed)), seed
         self._task, self._built = self._build()
         self._lock = threading.RLock()
-        self._add(log.rows)
+        self._pairs: set[int] = set()
+        self._add(self._completed(log.followed().rows))
+
+    def _completed(self, rows: Rows) -> Rows:
+        """A last row with no next state would teach that nothing changes, so it gets a guess."""
+        blind = rows.terminated & (rows.state == rows.next_state).reshape(len(rows.state), -1).all(
+            axis=1
+        )
+        if isinstance(self.states, Labels) or blind.all() or not blind.any():
+            return rows
+        self._add(rows.at(~blind))
+        after = rows.next_state.copy()
+        after[blind] += self._outputs(rows.state[blind], rows.action[blind])[:, :-2]
+        return rows._replace(next_state=after).at(blind)
 
     def _build(self) -> tuple[Task, Built]:
         source, rng = LiveSource(self.states, self.actions), np.random.default_rng(self._seed)
@@ -78,7 +90,8 @@ class FittedModel:
         return task, self.kind.build(task)
 
     def _add(self, rows: Rows) -> None:
-        rows = rows.at(rows.followed)
+        if isinstance(self.states, Labels) and isinstance(self.actions, Labels):
+            self._pairs.update(np.unique(rows.state * len(self.actions) + rows.action).tolist())
         everything = np.arange(len(getattr(self.actions, "items", ())), dtype=INDEX)
         with self._lock, self._task.callbacks:
             while len(rows.reward):
@@ -123,7 +136,7 @@ class FittedModel:
         out = np.zeros((len(states), len(model.scratch_y)))
         bind(_expect, model, states, actions, out)()
         for row in out if isinstance(self.states, Labels) else []:
-            row[:-1] /= weigh(row) or 1
+            row[:-1] /= weigh(row, model.ripple) or 1
         return out
 
     def predict(self, state: Any, action: Any) -> Prediction:
@@ -190,8 +203,16 @@ class FittedModel:
             return _Sampling(built.part, starts, first)
 
         limit = int(log.lengths.max())
-        return _Refreshing(
-            dynamics(), self.states, self.actions, None, limit, self.discount, self.name, dynamics
+        return LearnedSimulator(
+            dynamics(),
+            self.states,
+            self.actions,
+            None,
+            limit,
+            self.discount,
+            self.name,
+            None,
+            dynamics,
         )
 
     def _outcomes(self, size: int, width: int) -> tuple[Array, ...]:
@@ -200,10 +221,7 @@ class FittedModel:
             kept = np.flatnonzero(model.weights[: model.used[0]])
             pair, after, ended = model.links[kept, :3].T
             return pair, after, ended > 0, model.weights[kept], model.rewards[kept]
-        rows = self._log.rows
-        seen = np.zeros((size, width), bool)
-        seen[rows.state] = True
-        pairs = np.flatnonzero(seen)
+        pairs = np.array(sorted(self._pairs))
         y = self._outputs(*np.divmod(pairs, width))
         row, column = np.nonzero(y[:, :-1])
         ended = column == size
@@ -247,7 +265,7 @@ class _Sampling(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Refreshing(Simulator):
+class LearnedSimulator(Simulator):
     make: Callable[[], Any] = lambda: None
 
     def fresh(self) -> Simulator:

@@ -15,6 +15,7 @@ from sterling.arrays import Array, Floats, Integers, frozen
 from sterling.compiled import Callback, part
 from sterling.compiled.rows import put
 from sterling.errors import SterlingError
+from sterling.functions.encoding import OneHot
 from sterling.functions.kinds import Basis
 from sterling.loop.task import Task
 from sterling.modeling.kind import Built, Outcome
@@ -71,6 +72,7 @@ def regressed(
         features=layout.basis.encoding,
         size=layout.basis.size,
         blocks=layout.blocks,
+        ripple=1e-9 if layout.blocks and isinstance(layout.basis.encoding, OneHot) else 0.01,
         low=frozen(low),
         high=frozen(high),
         offered=Offered.of(masks),
@@ -112,13 +114,13 @@ def _write_change(like: Array, step: Transition, out: Floats) -> None:
 
 
 @part
-def weigh(y: Floats) -> float:
+def weigh(y: Floats, ripple: float) -> float:
     """Make weights of the outputs for a finite state's outcomes, and return their sum."""
     largest, total = 0.0, 0.0
     for i in range(len(y) - 1):
         largest = max(largest, y[i])
     for i in range(len(y) - 1):
-        y[i] = y[i] if y[i] > 0.01 * largest else 0.0  # The rest is the regression's ripple.
+        y[i] = y[i] if y[i] > ripple * largest else 0.0
         total += y[i]
     return total
 
@@ -128,7 +130,7 @@ def _draw(model: Any, out: Array, state: Any, rng: Generator) -> bool:
     """Write the next state, and return whether the episode ends."""
     y = model.scratch_y
     if out.ndim == 1:
-        left, out[0] = rng.random() * weigh(y), state
+        left, out[0] = rng.random() * weigh(y, model.ripple), state
         for i in range(len(y) - 2):
             left -= y[i]
             if left < 0:
@@ -146,6 +148,8 @@ class Regressed(NamedTuple):
     features: Any
     size: int
     blocks: bool
+    ripple: float
+    """A smaller share of the likeliest outcome's chance is taken for an error of the fit."""
     low: Floats
     high: Floats
     offered: Offered
@@ -161,6 +165,8 @@ class Regressed(NamedTuple):
     def meet(self, state: Any, actions: Integers) -> None:
         if len(self.low) == 0:
             self.offered.keep(self.features.cell(state), actions)
+        elif len(actions) < self.offered.masks.shape[1]:
+            raise SterlingError("A learned model of continuous states cannot tell their masks.")
 
     def actions(self, state: Any) -> Listed:
         return self.offered.at(self.features.cell(state))

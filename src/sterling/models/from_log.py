@@ -6,10 +6,9 @@ import numpy as np
 
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
-from sterling.models.log import Log
+from sterling.models.log import Log, Rows, check_log, explored
 from sterling.models.transitions import Draft
 from sterling.spaces import Labels
-from sterling.spaces.labels import numbered_integers
 
 
 def draft_of_counts(
@@ -22,39 +21,42 @@ def draft_of_counts(
     reward: Floats,
 ) -> Draft:
     """From one row for each outcome that was seen. An action never taken is unavailable."""
+    kept = explored(pair // len(actions), next_state, terminated, len(states))
+    pair, count = pair[kept], count[kept]
     probability = count / np.bincount(pair, count)[pair]
     rows: dict[str, Any] = {
-        "next_state": next_state,
+        "next_state": next_state[kept],
         "probability": probability,
-        "terminated": terminated,
+        "terminated": terminated[kept],
     }
-    return Draft.of_rows(states, actions, *np.divmod(pair, len(actions)), reward=reward, **rows)
+    return Draft.of_rows(
+        states, actions, *np.divmod(pair, len(actions)), reward=reward[kept], **rows
+    )
 
 
-def check_finite(log: Log, what: str) -> tuple[Labels, Labels]:
-    if not isinstance(log, Log):
-        raise SterlingError(f"{what} takes a Log, from read_log, Log or collect, not {log!r:.80}.")
-    if not (isinstance(log.states, Labels) and isinstance(log.actions, Labels)):
-        raise SterlingError(f"{what} needs states and actions that are labels, not features.")
-    return log.states, log.actions
+def outcomes_of(rows: Rows, size: int, width: int) -> tuple[Integers, Integers, Integers, Flags]:
+    """Each row's outcome, and each outcome's pair, next state, and whether it terminated."""
+    from pandas import factorize
+
+    outcome, keys = factorize(
+        ((rows.state * width + rows.action) * size + rows.next_state) * 2 + rows.terminated
+    )
+    pair, after = np.divmod(keys // 2, size)
+    return outcome, pair, after, keys % 2 == 1
 
 
 def draft_of_log(log: Log) -> tuple[Draft, Any]:
     """It comes with the share of the episodes that began in each state."""
-    (states, actions), rows = check_finite(log, "from_log"), log.rows.at(log.rows.followed)
-    if not len(rows.state):
-        raise SterlingError(f"No row of {log.name} says what followed it.")
-    pairs, [pair] = numbered_integers(rows.state * len(actions) + rows.action)
-    keys, [outcome] = numbered_integers(
-        (pair * len(states) + rows.next_state) * 2 + rows.terminated
-    )
-    count, (rest, ended) = np.bincount(outcome), np.divmod(np.asarray(keys.items), 2)
-    pair, after = np.divmod(rest, len(states))
+    check_log(log, "from_log")
+    states, actions, rows = log.states, log.actions, log.followed().rows
+    if not (isinstance(states, Labels) and isinstance(actions, Labels)):
+        raise SterlingError("from_log needs states and actions that are labels, not features.")
+    if len(states) ** 2 * len(actions) > 2**61:
+        raise SterlingError(f"{log.name} has too many states and actions for a model.")
+    outcome, pair, after, ended = outcomes_of(rows, len(states), len(actions))
+    count = np.bincount(outcome)
     reward = log.sign * np.bincount(outcome, rows.reward) / count
-    draft = draft_of_counts(
-        states, actions, np.asarray(pairs.items)[pair], after, ended > 0, count, reward
-    )
-    return draft, start_of(log)
+    return draft_of_counts(states, actions, pair, after, ended, count, reward), start_of(log)
 
 
 def start_of(log: Log) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Array, Flags, Floats, Integers, members, owners
+from sterling.arrays import INDEX, Array, Flags, Floats, Integers, members, offsets_of, owners
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
@@ -106,14 +106,49 @@ class Log(Tabular):
         kept, offsets = members(self.offsets, np.arange(self.episodes)[episodes])
         return self._with(rows=self.rows.at(kept), offsets=offsets)
 
+    def followed(self) -> Self:
+        """Without the last row of each episode that was cut off before what followed was logged."""
+        if self.rows.followed.all():
+            return self
+        if not self.rows.followed.any():
+            raise SterlingError(f"No row of {self.name} says what followed it.")
+        lengths = np.bincount(self.episode[self.rows.followed])
+        return self._with(
+            rows=self.rows.at(self.rows.followed), offsets=offsets_of(lengths[lengths > 0])
+        )
+
+    def explored(self) -> Self:
+        """Without the steps that lead to a labeled state in which no action was ever logged."""
+        log = self.followed()
+        if not isinstance(log.states, Labels):
+            return log
+        kept = explored(log.rows.state, log.rows.next_state, log.rows.terminated, len(log.states))
+        return log._with(rows=log.rows._replace(followed=kept)).followed()
+
+    def with_actions(self, actions: Labels, taken: Integers) -> Self:
+        return self._with(actions=actions, rows=self.rows._replace(action=taken, probability=None))
+
+    def in_pieces(self, count: int) -> Self:
+        """With its episodes cut at about so many more places, evenly."""
+        cuts = np.linspace(0, len(self), count + 1).astype(INDEX)
+        return self._with(offsets=np.union1d(self.offsets, cuts))
+
+    def counts(self) -> Integers:
+        """The rows of each state and action, where both are labels."""
+        shape = len(self.states), len(self.actions)  # type: ignore[arg-type]
+        checks.fits_in_memory(f"A table of shape {shape}", 40 * shape[0] * shape[1], "Merge some.")
+        return np.bincount(
+            self.rows.state * shape[1] + self.rows.action, minlength=shape[0] * shape[1]
+        ).reshape(shape)
+
     def in_terms_of(self, states: Space, actions: Space) -> Self:
         """The same steps, numbered by other spaces that hold all of this log's labels."""
         rows = self.rows
         state, after = (
-            _renumbered("state", self.states, states, column, known)
+            renumbered("state", self.states, states, column, known)
             for column, known in [(rows.state, True), (rows.next_state, ~rows.terminated)]
         )
-        action = _renumbered("action", self.actions, actions, rows.action, True)
+        action = renumbered("action", self.actions, actions, rows.action, True)
         rows = rows._replace(state=state, action=action, next_state=after)
         return self._with(states=states, actions=actions, rows=rows)
 
@@ -146,13 +181,28 @@ class Log(Tabular):
         return summary(f"Log: {plural(len(self), 'step')} of {self.name}", facts | self.notes)
 
 
+def explored(state: Integers, after: Integers, terminated: Flags, size: int) -> Flags:
+    """The steps that do not lead to a state with no steps, which would pass for one worth 0."""
+    kept = np.ones(len(state), bool)
+    while (lost := kept & ~terminated & (np.bincount(state, kept, size) == 0)[after]).any():
+        kept &= ~lost
+    if not kept.any():
+        raise SterlingError("No episode of the log ends, or comes back to a state that it shows.")
+    return kept
+
+
+def check_log(log: Any, what: str) -> None:
+    if not isinstance(log, Log):
+        raise SterlingError(f"{what} takes a Log, from read_log, Log or collect, not {log!r:.80}.")
+
+
 def _spelled(space: Space, role: str, column: Array, prefix: str = "") -> dict[str, Array]:
     if not isinstance(space, Labels):
         return {f"{prefix}{role}_{i}": column[:, i] for i in range(space.size)}
     return space.columns(column, prefix) if role == "state" else {role: space.take(column)}
 
 
-def _renumbered(kind: str, own: Space, other: Space, column: Array, needed: Any) -> Array:
+def renumbered(kind: str, own: Space, other: Space, column: Array, needed: Any) -> Array:
     if isinstance(own, Labels) and isinstance(other, Labels):
         positions = other.match(own)[column]
         for lacking in column[(positions < 0) & needed][:1]:

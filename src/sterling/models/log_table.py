@@ -67,6 +67,17 @@ def log_of_table(table: Table, ends: str | None, continuous: bool | None) -> dic
     }
 
 
+def looks_like_log(table: Table) -> bool:
+    """A model's table has next states and their probabilities, and no episodes."""
+    own = replace(table, aliases=_ALIASES)
+    onward = table.find("next_state") or any(
+        simplified(h).startswith("next") for h in table.headings
+    )
+    return bool(
+        own.find("episode") or own.find("truncated") or not (onward and table.find("probability"))
+    )
+
+
 def _roles(table: Table) -> dict[str, list[int]]:
     """A state of several columns is found by `state_` before each, or by its `next_` columns."""
     found = {role: table.find(role) for role in ROLES}

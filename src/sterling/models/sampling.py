@@ -89,7 +89,7 @@ class Sampler(NamedTuple):
         first, stop = signed(self.pairs[state]), signed(self.pairs[state + 1])
         if stop - first == self.action_count:
             return first + action if 0 <= action < self.action_count else -1
-        found = bisect(self.action, first, stop, action - 1)
+        found = bisect(self.action, first, stop, signed(action) - 1)
         return found if found < stop and self.action[found] == action else -1
 
     def outcome(self, pair: int, rng: Generator) -> int:

@@ -2,5 +2,15 @@
 
 from sterling.plots.canvas import saved
 from sterling.plots.curves import bands, contraction, distribution, learning_curve, regret_curve
+from sterling.plots.intervals import estimates, improvement
 
-__all__ = ["bands", "contraction", "distribution", "learning_curve", "regret_curve", "saved"]
+__all__ = [
+    "bands",
+    "contraction",
+    "distribution",
+    "estimates",
+    "improvement",
+    "learning_curve",
+    "regret_curve",
+    "saved",
+]

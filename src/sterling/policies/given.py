@@ -140,5 +140,20 @@ class OffPolicy(NamedTuple):
         return self.latest[0]
 
 
+@part
+class Logged(NamedTuple):
+    """On a log, the actions are taken already, and so ρ is known for each row."""
+
+    ratios: Floats
+    cursor: Integers
+    """Its first entry is the row to come."""
+
+    def act(self, state: Any, actions: Integers, rng: Generator) -> int:
+        return 0
+
+    def ratio(self) -> float:
+        return self.ratios[self.cursor[0] - 1]
+
+
 def even(actions: int) -> GivenChoice:
     return GivenChoice(Even(np.ones(actions)))

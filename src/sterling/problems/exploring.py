@@ -13,6 +13,7 @@ from sterling.problems.gridworlds import MOVES, gridworld
 from sterling.problems.naming import named
 from sterling.simulators.bandits import MOST_ARMS, Bandit
 from sterling.simulators.dynamics import Simulator
+from sterling.simulators.env import EnvId
 
 _DYNA_MAZE = """
 .......#G
@@ -60,7 +61,16 @@ def _changing(name: str, change: int, walls: list[list[int]]) -> Simulator:
 
     arrays = frozen(walls, float), frozen(list(MOVES.values()), float)
     maze = ChangingMaze(checks.count("change", change, 0), *arrays)
-    return Simulator(maze, Tuple([Discrete(6), Discrete(9)]), list(MOVES), 3, None, 0.95, name)
+    return Simulator(
+        maze,
+        Tuple([Discrete(6), Discrete(9)]),
+        list(MOVES),
+        3,
+        None,
+        0.95,
+        name,
+        EnvId(name, {"change": maze.change}),
+    )
 
 
 def blocking_maze(change: int = 1_000) -> Simulator:

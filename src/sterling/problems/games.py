@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from sterling.arrays import Flags, Floats, Integers, frozen
 from sterling.compiled import part
+from sterling.simulators.env import EnvId
 from sterling.simulators.games import Game
 
 
@@ -45,7 +46,14 @@ def tic_tac_toe() -> Game:
 
     lines = np.array([0o7, 0o70, 0o700, 0o111, 0o222, 0o444, 0o421, 0o124])
     wins = (np.arange(512)[:, None] & lines == lines).any(axis=1)
-    return Game(TicTacToe(frozen(wins)), MultiDiscrete([3] * 9), 9, 3, name="tic-tac-toe")
+    return Game(
+        TicTacToe(frozen(wins)),
+        MultiDiscrete([3] * 9),
+        9,
+        3,
+        name="tic-tac-toe",
+        origin=EnvId("tic-tac-toe", {}),
+    )
 
 
 _BOTTOM = sum(1 << 7 * column for column in range(7))
@@ -91,4 +99,11 @@ def connect_four() -> Game:
     """Four in a row. Moves are the columns 0 to 6. The mover's pieces are 1, and others -1."""
     from gymnasium.spaces import Box
 
-    return Game(ConnectFour(0), Box(-1, 1, (6, 7)), 7, 3, name="connect-four")
+    return Game(
+        ConnectFour(0),
+        Box(-1, 1, (6, 7)),
+        7,
+        3,
+        name="connect-four",
+        origin=EnvId("connect-four", {}),
+    )

@@ -53,6 +53,8 @@ class Simulator:
     max_episode_steps: int | None = None
     discount: float = SIMULATOR_DISCOUNT
     name: str = "the simulator"
+    origin: EnvId | None = None
+    """Its name in the catalog and its parameters, from which a saved learner makes it again."""
 
     def __post_init__(self) -> None:
         if not all(
@@ -210,7 +212,10 @@ class DynamicsStepper(NamedTuple):
 
     def side(self, row: int) -> float:
         """What turns the first player's rewards into the mover's."""
-        return 1.0 - 2.0 * self.mover.player(self.state[row])
+        player = self.mover.player(self.state[row])
+        if player != 0 and player != 1:
+            raise SterlingError("player() must return 0 or 1.")
+        return 1.0 - 2.0 * player
 
     def advance(self, row: int, actions: Array, which: int, rng: Generator) -> tuple[float, bool]:
         state, after = self.state[row], self.scratch_next
@@ -259,7 +264,7 @@ class DynamicsSource(Source):
 
     def __init__(self, problem: Simulator, origin: EnvId | None = None, rows: int = 1) -> None:
         super().__init__()
-        self.problem, self.origin, self.name = problem, origin, problem.name
+        self.problem, self.origin, self.name = problem, origin or problem.origin, problem.name
         self.states = states = space_of(problem.observation_space, "observation_space")
         self.actions = actions = space_of(problem.action_space, "action_space")
         if isinstance(actions, Product):

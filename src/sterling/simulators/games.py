@@ -28,7 +28,7 @@ class Game(Simulator):
         """The position that the moves lead to. `seed` is for games of chance."""
         position = Position(self, DynamicsSource(self))
         position.restart(np.random.default_rng(checks.seed(seed)))
-        for move in moves:
+        for move in checks.sequence("moves", moves):
             position.play(move)
         return position
 

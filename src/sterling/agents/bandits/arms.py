@@ -59,7 +59,9 @@ class Arms(NamedTuple):
     pulls: Floats
     """(contexts, arms + 1). The last column is the total."""
     squares: Floats
-    """Over all the arms: the squared errors, their degrees of freedom, and rewards not 0 or 1."""
+    """Each arm's squared deviations."""
+    seen: Floats
+    """The least reward, the most, and how many were not 0 or 1."""
     scratch: Floats
 
     @classmethod
@@ -67,7 +69,13 @@ class Arms(NamedTuple):
         rows, width = task.shape if task.is_finite else (1, len(task.actions))
         weights = np.full((rows, width), task.source.sign * float(initial_value))
         q = Values.of(OneHot(rows) if task.is_finite else Blind(0), weights, task.rate(0))
-        return cls(q, np.zeros((rows, width + 1)), np.zeros(3), np.zeros(width))
+        return cls(
+            q,
+            np.zeros((rows, width + 1)),
+            np.zeros((rows, width)),
+            np.array([np.inf, -np.inf, 0]),
+            np.zeros(width),
+        )
 
     def add(self, step: Transition, step_size: float) -> None:
         """Q(A) ← Q(A) + α [R − Q(A)], where α is 1 / N(A) if `step_size` is 0."""
@@ -80,17 +88,17 @@ class Arms(NamedTuple):
     def add_with_spread(self, step: Transition) -> None:
         before = self.q.value(step.state, step.action)
         self.add(step, 0.0)
-        if self.pulls[self.q.cell(step.state), step.action] > 1:
-            after = self.q.value(step.state, step.action)
-            self.squares[0] += (step.reward - before) * (step.reward - after)
-            self.squares[1] += 1
-        self.squares[2] += step.reward != 0 and step.reward != 1
+        cell, reward, seen = self.q.cell(step.state), step.reward, self.seen
+        self.squares[cell, step.action] += (reward - before) * (
+            reward - self.q.weights[cell, step.action]
+        )
+        seen[0], seen[1] = min(seen[0], reward), max(seen[1], reward)
+        seen[2] += reward != 0 and reward != 1
 
     def uncertainty(self, cell: int, arm: int) -> float:
-        """σ / √N, with one σ for all the arms. It is infinite until each has had two rewards."""
-        if self.pulls[cell, arm] < 2:
-            return math.inf
-        return math.sqrt(self.squares[0] / self.squares[1] / self.pulls[cell, arm])
+        """σ / √N. A few equal rewards prove little, so σ also counts the range of all rewards."""
+        squares = self.squares[cell, arm] + (self.seen[1] - self.seen[0]) ** 2
+        return math.sqrt(squares) / self.pulls[cell, arm]
 
     def best(self, actions: Integers, rng: Generator) -> int:
         """By the scores in `scratch`."""

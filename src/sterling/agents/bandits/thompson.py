@@ -20,7 +20,7 @@ from sterling.simulators.steps import Transition
 class ThompsonSampling(BanditAgent):
     """Pulls each arm with the probability that it is the best.
 
-    The posteriors are Beta, from Beta(1, 1), while every reward has been 0 or 1, and else normal.
+    The posteriors are Beta, from Beta(1, 1), while every reward is 0 or 1, and else Student's.
     """
 
     def build(self, task: Task) -> "ThompsonRule":
@@ -31,8 +31,10 @@ class ThompsonSampling(BanditAgent):
     ) -> Callable[[], float]:
         arms, cell = rule.arms, rule.arms.q.cell(state)
         means, counts = arms.q.weights[cell, actions], arms.pulls[cell, actions]
-        variance = arms.squares[0] / max(arms.squares[1], 1) if arms.squares[2] else None
-        return functools.partial(_chance_of_best, means, counts, variance, actions == action)
+        widths = (
+            np.array([arms.uncertainty(cell, arm) for arm in actions]) if arms.seen[2] else None
+        )
+        return functools.partial(_chance_of_best, means, counts, widths, actions == action)
 
 
 @part
@@ -44,36 +46,40 @@ class ThompsonRule(NamedTuple):
         arms, cell = self.arms, self.arms.q.cell(state)
         for arm in actions:
             mean, count = arms.q.weights[cell, arm], arms.pulls[cell, arm]
-            if arms.squares[2] == 0:
+            if arms.seen[2] == 0:
                 arms.scratch[arm] = rng.beta(1 + count * mean, 1 + count * (1 - mean))
-            elif count < 2:
+            elif count == 0:
                 arms.scratch[arm] = math.inf
             else:
-                arms.scratch[arm] = mean + arms.uncertainty(cell, arm) * rng.standard_normal()
+                arms.scratch[arm] = mean + arms.uncertainty(cell, arm) * rng.standard_t(count + 1)
         return arms.best(actions, rng)
 
     def chance(self, state: Any, actions: Integers, action: int) -> float:
         """Where no posterior was needed. Otherwise it takes an integral, which is deferred."""
         arms = self.arms
-        settled = arms.scratch[action] == math.inf or (arms.squares[2] > 0 and arms.squares[0] == 0)
+        settled = arms.scratch[action] == math.inf or (
+            arms.seen[2] > 0 and arms.seen[0] == arms.seen[1]
+        )
         return share(arms.scratch, actions, action) if settled else math.nan
 
     def learn(self, step: Transition, rng: Generator) -> None:
         self.arms.add_with_spread(step)
 
 
-def _chance_of_best(means: Floats, counts: Floats, variance: float | None, own: Any) -> float:
-    """∫ Π F_other dF_own, over a grid that holds quantiles of every arm."""
+def _chance_of_best(means: Floats, counts: Floats, widths: Floats | None, own: Any) -> float:
+    """∫ Π F_other dF_own, over quantiles of this arm and of its strongest rivals."""
     from scipy import special
 
-    levels = special.ndtr(np.linspace(-6, 6, 65))[:, None]
-    if variance is None:
-        shape = 1 + counts * means, 1 + counts * (1 - means)
-        below = special.betainc(*shape, np.unique(special.betaincinv(*shape, levels))[:, None])
+    levels = special.ndtr(np.linspace(-6, 6, 97))[:, None]
+    near = np.append(np.argsort(-means)[:4], own.argmax())
+    if widths is None:
+        a, b = 1 + counts * means, 1 + counts * (1 - means)
+        grid = np.unique(special.betaincinv(a[near], b[near], levels))[:, None]
+        below = special.betainc(a, b, grid)
     else:
-        widths = np.sqrt(variance / counts)
-        below = special.ndtr(
-            (np.unique(means + widths * special.ndtri(levels))[:, None] - means) / widths
-        )
+        grid = np.unique(means[near] + widths[near] * special.stdtrit(counts[near] + 1, levels))[
+            :, None
+        ]
+        below = special.stdtr(counts + 1, (grid - means) / widths)
     others = below[:, ~own].prod(axis=1)
     return max(float(np.trapezoid(others, below[:, own][:, 0])), 1e-12)

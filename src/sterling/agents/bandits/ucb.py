@@ -63,11 +63,7 @@ class UCBRule(NamedTuple):
             c = (math.sqrt(2 * log_time) if self.c < 0 else self.c) + 1e-300
             for arm in actions:
                 untried = widths[arm] == math.inf
-                scores[arm] = (
-                    math.inf
-                    if untried
-                    else min(means[arm] + c * arms.uncertainty(cell, arm), 1e300)
-                )
+                scores[arm] = math.inf if untried else means[arm] + c * arms.uncertainty(cell, arm)
         return arms.best(actions, rng)
 
     def chance(self, state: Any, actions: Integers, action: int) -> float:

@@ -8,8 +8,9 @@ from sterling.arrays import Floats
 from sterling.compiled import part
 from sterling.simulators.dynamics import Simulator, like_env
 
-_PLAYER, _ACE, _HITS, _SHOWN, _HIDDEN = range(5)
-"""The state. A sum counts each ace as 1."""
+_PLAYER, _ACE, _HITS, _SHOWN = range(4)
+"""The state. A sum counts each ace as 1. The dealer's second card is drawn when it is shown, so
+that a search cannot see it."""
 
 
 @part
@@ -25,7 +26,7 @@ class Blackjack(NamedTuple):
         return min(int(13 * rng.random()) + 1, 10)
 
     def start(self, out: Floats, rng: Generator) -> None:
-        out[_SHOWN], out[_HIDDEN] = self.card(rng), self.card(rng)
+        out[_SHOWN] = self.card(rng)
         first, second = self.card(rng), self.card(rng)
         out[_PLAYER], out[_ACE], out[_HITS] = first + second, min(first, second) == 1, 0
 
@@ -39,7 +40,8 @@ class Blackjack(NamedTuple):
             )
             return (-1.0 if out[_PLAYER] > 21 else 0.0), out[_PLAYER] > 21
         player = _best(state[_PLAYER], state[_ACE] > 0)
-        total, ace = state[_SHOWN] + state[_HIDDEN], min(state[_SHOWN], state[_HIDDEN]) == 1
+        hidden = self.card(rng)
+        total, ace = state[_SHOWN] + hidden, min(state[_SHOWN], hidden) == 1
         unmatched_natural = player == 21 and state[_HITS] == 0 and _best(total, ace) < 21
         while _best(total, ace) < self.dealer_sticks:
             card = self.card(rng)
@@ -55,4 +57,4 @@ class Blackjack(NamedTuple):
 
 
 def blackjack() -> Simulator:
-    return like_env("Blackjack-v1", Blackjack(), 5)
+    return like_env("Blackjack-v1", Blackjack(), 4)

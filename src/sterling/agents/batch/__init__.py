@@ -1,0 +1,1 @@
+"""Agents that learn from a whole log at once (Silver, lecture 6)."""

@@ -1,0 +1,288 @@
+"""`evaluate` on a log, and the verb `improve`."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sterling import checks
+from sterling.arrays import Array, Flags, Floats
+from sterling.errors import SterlingError
+from sterling.experiments.estimate import Estimate, Interval
+from sterling.files import PathLike
+from sterling.formats.results import Tabular
+from sterling.models.log import Log, check_log
+from sterling.offline.counted import Counted
+from sterling.offline.estimating import Estimator, following
+from sterling.offline.evidence import Evidence, Reading
+from sterling.offline.improving import Advised, AdvisedPolicy, advice_for, availability, rescaled
+from sterling.offline.smoothed import Smoothed
+from sterling.offline.targets import Points, chances_at, finite_actions
+from sterling.policies.fixed import Policy
+from sterling.spaces import Labels
+from sterling.text import figure, plural, summary
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LogEstimate(Estimate):
+    """`unsupported` is the discounted chance that the policy comes to a decision which the log
+    never shows. The interval lets all that follows one be anything in `return_range`.
+    """
+
+    method: str
+    standard_error: float
+    effective_sample_size: float
+    unsupported: float
+    behavior_estimated: bool
+    return_range: tuple[float, float]
+
+    def _intervals(self) -> dict[str, Interval]:
+        return {"policy": self.interval} | (
+            {"baseline": self.baseline.interval} if self.baseline else {}
+        )
+
+    def _columns(self) -> dict[str, Array]:
+        rows = self._intervals() | (
+            {} if self.difference is None else {"difference": self.difference}
+        )
+        ends = {
+            end: np.array([getattr(x, end) for x in rows.values()])
+            for end in ("value", "low", "high")
+        }
+        return {"of": np.array(list(rows), object), **ends}
+
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """The estimate and its interval, beside the baseline's."""
+        from sterling.plots import estimates, saved
+
+        title = f"Estimated from {plural(self.episodes, 'episode')} of {self.problem}"
+        return saved(estimates(self._intervals(), title, self.measure), path)
+
+
+def _interval(reading: Reading, sign: float, within: Any = None) -> Interval:
+    ends: Any = sorted(sign * end for end in reading.limits())
+    if within is not None:
+        ends = np.clip(
+            ends, min(within[0], sign * reading.value), max(within[1], sign * reading.value)
+        )
+    return Interval(sign * reading.value + 0.0, *ends)
+
+
+def _estimate(reading: Reading, e: Evidence, within: Any) -> LogEstimate:
+    log, estimated = e.log, e.rows.probability is None
+    low, high = sorted([log.sign * e.low + 0.0, log.sign * e.high + 0.0])
+
+    def sample() -> Floats:
+        raise SterlingError("A log does not show the returns of another policy, only their mean.")
+
+    unknown = f"{reading.unsupported:.2%}, counted as anything from {figure(low)} to {figure(high)}"
+    assumed = ", which takes the logged state to be all that matters" * (reading.method == "direct")
+    return LogEstimate(
+        interval=_interval(reading, log.sign, within),
+        problem=log.name,
+        discount=e.discount,
+        seed=0,
+        episodes=e.count,
+        facts={
+            "method": reading.method.replace("_", " ") + assumed,
+            "from": f"{plural(e.count, 'episode')}, effectively {reading.effective_size:,.0f}",
+            "unsupported": unknown if reading.unsupported else "none",
+            "behavior": "estimated from the log" if estimated else "logged probabilities",
+            "discount": None if log.is_bandit else f"{e.discount:.15g}",
+        },
+        sample=sample,
+        measure=("Return" if log.sign > 0 else "Cost")
+        + f" at discount {e.discount:g}" * (e.discount < 1 and not log.is_bandit),
+        method=reading.method,
+        standard_error=max(end.standard_error() for end in (reading.low, reading.high)),
+        effective_sample_size=reading.effective_size,
+        unsupported=reading.unsupported,
+        behavior_estimated=estimated,
+        return_range=(low, high),
+    )
+
+
+def _paired(readings: list[Reading], e: Evidence, within: Any) -> LogEstimate:
+    estimate = _estimate(readings[0], e, within)
+    if len(readings) > 1:
+        estimate.baseline = _estimate(readings[1], e, within)
+        estimate.difference = _interval(readings[0].less(readings[1]), e.log.sign)
+    return estimate
+
+
+def evaluate_on_log(
+    policies: list[Any], log: Log, discount: Any, method: str, return_range: Any
+) -> LogEstimate:
+    estimator = Estimator(log, log.discount(discount), return_range)
+    readings = [estimator.of_policy(policy, method) for policy in policies]
+    return _paired(readings, estimator.evidence, return_range)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Improvement(Tabular):
+    """`estimate` comes from episodes that had no part in choosing `policy`.
+
+    Its table has a row for each action whose probability was changed.
+    """
+
+    policy: Any
+    estimate: LogEstimate
+    changed: float
+    """The share of the log's decisions that would have been another."""
+    _changes: dict[str, Array]
+
+    @property
+    def baseline(self) -> LogEstimate:
+        """The estimate for the logged behavior."""
+        return self.estimate.baseline  # type: ignore[return-value]
+
+    @property
+    def difference(self) -> Interval:
+        return self.estimate.difference  # type: ignore[return-value]
+
+    def _columns(self) -> dict[str, Array]:
+        return self._changes
+
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """The two estimates, and the changes that concern the most decisions."""
+        from sterling.plots import improvement, saved
+
+        *named, (_, visits), (_, before), (_, after) = self._changes.items()
+        shown = np.argsort(-visits * np.abs(after - before), kind="stable")[:14]
+        labels = [[str(column[row]) for _, column in named] for row in shown]
+        names = [": ".join(filter(None, [", ".join(own[:-1]), own[-1]])) for own in labels]
+        values = {"improved": self.estimate.interval, "logged": self.baseline.interval}
+        title = f"Improving on {self.estimate.problem}: {self.changed:.1%} of decisions change"
+        changes = names, before[shown], after[shown]
+        return saved(improvement(values, changes, title, self.estimate.measure), path)
+
+    def __repr__(self) -> str:
+        facts = {
+            "changed": f"{self.changed:.1%} of the decisions"
+            if self.changed
+            else "nothing: the log shows no surely better action",
+            "value": self.estimate.interval.described(),
+            "logged": self.baseline.interval.described(),
+            "difference": self.difference.described(),
+        }
+        held_out = {
+            "from": f"{plural(self.estimate.episodes, 'episode')} that had no part in the choice"
+        }
+        return summary(
+            f"Improvement on {self.estimate.problem}", facts | self.estimate.facts | held_out
+        )
+
+
+def improve(
+    log: Log,
+    discount: float | None = None,
+    available: Any = None,
+    *,
+    behavior: Any = None,
+    return_range: Any = None,
+    seed: int = 0,
+) -> Improvement:
+    """A policy that leaves the logged behavior only where the log shows that to be better.
+
+    A random half of the episodes chooses it, and the other half estimates its value. `available`
+    says which actions may be taken. `behavior` is the logged policy, if it is known.
+    """
+    check_log(log, "improve")
+    discount, log, actions = log.discount(discount), log.followed(), finite_actions(log)
+    if log.episodes < 2:
+        log = log.in_pieces(100)
+    if log.episodes < 2:
+        raise SterlingError("improve needs at least two episodes, or one of several steps.")
+    order = np.random.default_rng(checks.seed(seed)).permutation(log.episodes)
+    choosing, judging = (
+        Estimator(log.select(np.sort(half)), discount, return_range)
+        for half in np.array_split(order, 2)
+    )
+    e = judging.evidence
+    if isinstance(choosing.model, Smoothed):
+        if available is not None or behavior is not None:
+            raise SterlingError("available and behavior need states that are labels, not features.")
+        return _on_features(choosing.model, judging, actions, return_range)
+
+    states: Any = log.states
+    allowed = availability(available, states, actions)
+    kept = advice_for(choosing.model, allowed)
+    rows, counts = log.rows, choosing.model.counts + _counted(judging).counts
+    usual = (
+        _usual(log, counts, allowed, available is not None)
+        if behavior is None
+        else _given(behavior, log, counts, allowed)
+    )
+    chances = rescaled(
+        np.where(
+            (usual * kept).any(axis=1, keepdims=True),
+            usual * kept,
+            kept * usual.any(axis=1, keepdims=True),
+        )
+    )
+    readings = [
+        following(e, agrees)
+        for agrees in (kept[e.rows.state, e.rows.action], np.ones(len(e.log), bool))
+    ]
+    before, visits = rescaled(counts), counts.sum(axis=1)
+    state, action = np.nonzero((counts * ~kept).any(axis=1, keepdims=True) & (before + chances > 0))
+    named = states.columns(state) if len(states) > 1 else {}
+    numbers = {
+        "visits": visits[state].astype(int),
+        "logged": before[state, action],
+        "improved": chances[state, action],
+    }
+    changes = named | {"action": actions.take(action)} | numbers
+    changed = float((~kept[rows.state, rows.action]).mean())
+    return Improvement(
+        Policy.stochastic(states, actions, chances),
+        _paired(readings, e, return_range),
+        changed,
+        changes,
+    )
+
+
+def _counted(estimator: Estimator) -> Counted:
+    assert isinstance(estimator.model, Counted)
+    return estimator.model
+
+
+def _usual(log: Log, counts: Floats, allowed: Flags, known: bool) -> Floats:
+    """The behavior: its logged probabilities where they depend on the state alone, or else its
+    frequencies. What they leave over goes to `known` available actions, as the log overall does.
+    """
+    rows, usual = log.rows, rescaled(counts)
+    if rows.probability is not None:
+        logged = np.zeros(counts.shape)
+        logged[rows.state, rows.action] = rows.probability
+        if (
+            np.allclose(logged[rows.state, rows.action], rows.probability)
+            and (logged.sum(axis=1) < 1.001).all()
+        ):
+            usual = logged
+    unseen = ~(usual * allowed).any(axis=1, keepdims=True)
+    others = rescaled((counts.sum(axis=0) + 1e-9) * allowed * (counts == 0) * (known | unseen))
+    left = np.where(unseen, 1, 1 - usual.sum(axis=1, keepdims=True))
+    return rescaled(usual * allowed + (left > 1e-6) * left * others)
+
+
+def _given(behavior: Any, log: Log, counts: Floats, allowed: Flags) -> Floats:
+    given = chances_at(behavior, log, Points.of(log))[0]
+    given = rescaled(given * allowed)
+    return np.where(given.any(axis=1, keepdims=True), given, _usual(log, counts, allowed, False))
+
+
+def _on_features(model: Smoothed, judging: Estimator, actions: Labels, within: Any) -> Improvement:
+    e = judging.evidence
+    policy = AdvisedPolicy(Advised.of(model, e.log.states, actions))  # type: ignore[arg-type]
+    readings = [judging.of_policy(one, "auto") for one in (policy, "logged")]
+    before = policy.rule._replace(threshold=np.inf).chances(e.rows.state)
+    after = policy.rule.chances(e.rows.state)
+    changed = float(np.abs(after - before).sum(axis=1).mean() / 2)
+    shown = np.arange(len(actions) * (changed > 0))
+    changes = {"action": actions.take(shown), "visits": np.full(len(shown), len(after))}
+    changes |= {"logged": before.mean(axis=0)[shown], "improved": after.mean(axis=0)[shown]}
+    return Improvement(policy, _paired(readings, e, within), changed, changes)
