@@ -119,3 +119,23 @@ def test_the_open_bandit_logs(data):
     assert plain.effective_sample_size == pytest.approx(655.7, abs=0.05)
     default = sl.evaluate("random", thompson)
     assert 0 < default.low < 0.0046 < default.high < 0.01
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".xlsx"])
+@pytest.mark.parametrize("state", [["sex", "stage"], ["stage"], ["weight"]])
+def test_a_cut_log_keeps_its_state_when_saved(state, suffix, tmp_path):
+    columns = {"sex": list("ffmm"), "stage": [1, 2, 1, 3], "weight": [0.5, 1.5, 2.5, 3.5]}
+    columns |= {"episode": [0, 0, 1, 1], "action": list("abab"), "reward": [1, 2, 3, 4]}
+    log = sl.Log(columns, {"state": state}, "truncated")
+    log.save(tmp_path / f"log{suffix}")
+    again = sl.read_log(tmp_path / f"log{suffix}")
+    assert again.to_frame().equals(log.to_frame())
+    assert again.rows.followed.tolist() == [True, False, True, False]
+
+
+def test_missing_episodes_and_repeated_steps_are_refused():
+    columns = {"step": [1, 2, 2, 3], "action": list("abab"), "reward": [1, 2, 3, 4]}
+    with pytest.raises(sl.SterlingError, match="no column of episodes"):
+        sl.Log(columns, ends="terminated")
+    with pytest.raises(sl.SterlingError, match="row before"):
+        sl.Log(columns | {"terminated": [0, 0, 0, 1]})

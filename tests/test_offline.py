@@ -267,3 +267,84 @@ CUT = sl.Log({"s": [0, 1], "a": [0, 1], "r": [0, 1], "sp": [1, 0]})
 def test_bad_input(make, message):
     with pytest.raises(sl.SterlingError, match=message):
         make()
+
+
+@pytest.mark.parametrize("most", [2, 3, "any"])
+def test_cuts_without_next_states_do_not_favor_endings(most):
+    rng = np.random.default_rng(0)
+    lives = rng.geometric(0.2, 20_000)
+    seen = np.minimum(lives, rng.integers(2, 6, len(lives)) if most == "any" else most)
+    episode = np.repeat(np.arange(len(lives)), seen)
+    step = np.arange(len(episode)) - np.repeat(seen.cumsum() - seen, seen)
+    ones = np.ones(len(step), int)
+    columns = {"episode": episode, "state": ones, "action": ones, "reward": ones}
+    log = sl.Log(columns | {"terminated": step + 1 == lives[episode]})
+    estimate = sl.evaluate("random", log, discount=0.9)
+    assert estimate.low <= 1 / 0.28 <= estimate.high <= estimate.low + 0.3
+    assert sl.solve(sl.MDP.from_log(log, 0.9)).start_value == pytest.approx(1 / 0.28, abs=0.1)
+
+
+@pytest.mark.parametrize("length", [1, 8])
+def test_a_ramped_experiment_is_not_confounded(length):
+    """B is 0.1 worse, but was mostly taken late, when all rewards were higher."""
+    rng, size = np.random.default_rng(0), 10_000 * length
+    late = np.repeat(rng.random(10_000) < 0.5, length)
+    chance = np.where(late, 0.8, 0.2)
+    took = rng.random(size) < chance
+    episode, state = np.divmod(np.arange(size), length)
+    columns = {"episode": episode, "state": state, "action": np.where(took, "B", "A")}
+    columns["reward"] = 1.0 * (rng.random(size) < 0.2 + 0.4 * late - 0.1 * took)
+    log = sl.Log(columns | {"probability": np.where(took, chance, 1 - chance)}, ends="terminated")
+    estimate, better = sl.evaluate(lambda state: "B", log, discount=1), sl.improve(log, 1)
+    assert estimate.low <= 0.3 * length <= estimate.high
+    assert {better.policy(state) for state in range(length)} == {"A"}
+    assert better.difference.low <= 0.05 * length <= better.difference.high
+
+
+@pytest.mark.parametrize("rule", [lambda X: X[:, 0] > 0, lambda X: X[:, 0] * X[:, 1] > 0])
+def test_a_threshold_in_the_features_does_not_confound(rule):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20_000, 8))
+    treated = rng.random(len(X)) < np.where(rule(X), 0.8, 0.2)
+    reward = 0.1 * treated - rule(X) + 0.3 * rng.normal(size=len(X))
+    features = {f"state_{i}": x for i, x in enumerate(X.T)}
+    log = sl.Log(features | {"action": 1 * treated, "reward": reward})
+    estimate, better = sl.evaluate(lambda state: 1, log), sl.improve(log)
+    assert estimate.low <= -0.4 <= estimate.high
+    assert np.mean([better.policy.advice(x) == 1 for x in X[:100]]) > 0.5
+    assert not better.is_worse
+
+
+def test_the_logged_value_on_features_goes_on_after_a_cut():
+    rng = np.random.default_rng(0)
+    columns = {"episode": np.arange(5_000) // 10, "state": rng.normal(size=5_000)}
+    columns |= {"action": rng.integers(2, size=5_000), "reward": rng.normal(1, 0.1, 5_000)}
+    estimate = sl.evaluate("logged", sl.Log(columns, ends="truncated"), discount=0.9)
+    assert estimate.value == pytest.approx(10, abs=0.1)
+
+
+@pytest.mark.parametrize("paid", ["reward", "cost"])
+def test_a_rare_event_that_was_never_seen_may_go_either_way(paid):
+    estimate = sl.evaluate("random", sl.Log({"action": ["a"] * 50, paid: [0] * 50}))
+    assert estimate.low < -0.02
+    assert estimate.high > 0.02
+
+
+def test_a_return_range_that_the_log_exceeds_does_not_clip():
+    log = sl.collect("random", sl.problems.machine_replacement(), 200, 0, max_episode_steps=10)
+    plain, given = (
+        sl.evaluate("random", log, discount=0.9, return_range=r) for r in (None, (1, 6))
+    )
+    assert given.high >= plain.high > plain.value
+
+
+def test_mistaken_arguments_are_refused():
+    log = sl.collect("random", sl.problems.machine_replacement(), 20, 0, max_episode_steps=10)
+    for available in (lambda s: ["misspelt"], lambda s: None, lambda s: [True, False], {"?": []}):
+        with pytest.raises(sl.SterlingError, match="available"):
+            sl.improve(log, 0.9, available)
+    for episodes in ([999], ["P1"], slice(1_000, None)):
+        with pytest.raises(sl.SterlingError, match="positions"):
+            log.select(episodes)
+    with pytest.raises(sl.SterlingError, match="finite"):
+        sl.evaluate("random", log, discount=0.9, return_range=(0, np.inf))

@@ -53,6 +53,7 @@ _HOMES = {
     "experiments.simulator_contract": ["check_simulator"],
     "experiments.training": ["load", "train"],
     "functions": [
+        "Grid",
         "Network",
         "Convolutional",
         "Aggregate",
@@ -93,6 +94,9 @@ _HOMES = {
     "simulators.bandits": ["Bandit"],
     "simulators.games": ["Game"],
     "experiments.from_logs": ["improve"],
+    "models.pomdp": ["POMDP"],
+    "simulators.linear_quadratic": ["LinearQuadratic"],
+    "experiments.approximating": ["discretize", "fitted_value_iteration"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 
@@ -135,6 +139,8 @@ if TYPE_CHECKING:
     from sterling.compiled import part as part
     from sterling.errors import Diverged as Diverged
     from sterling.errors import SterlingError as SterlingError
+    from sterling.experiments.approximating import discretize as discretize
+    from sterling.experiments.approximating import fitted_value_iteration as fitted_value_iteration
     from sterling.experiments.batch import train_batch as train_batch
     from sterling.experiments.collecting import collect as collect
     from sterling.experiments.comparing import compare as compare
@@ -153,6 +159,7 @@ if TYPE_CHECKING:
     from sterling.functions import Aggregate as Aggregate
     from sterling.functions import Convolutional as Convolutional
     from sterling.functions import Fourier as Fourier
+    from sterling.functions import Grid as Grid
     from sterling.functions import Linear as Linear
     from sterling.functions import Network as Network
     from sterling.functions import Polynomial as Polynomial
@@ -178,6 +185,7 @@ if TYPE_CHECKING:
     from sterling.models.log import read_log as read_log
     from sterling.models.markov import MarkovChain as MarkovChain
     from sterling.models.mrp import MRP as MRP
+    from sterling.models.pomdp import POMDP as POMDP
     from sterling.planning.solution import Solution as Solution
     from sterling.planning.solving import solve as solve
     from sterling.planning.stepping import sweeps as sweeps
@@ -187,6 +195,7 @@ if TYPE_CHECKING:
     from sterling.simulators.bandits import Bandit as Bandit
     from sterling.simulators.dynamics import Simulator as Simulator
     from sterling.simulators.games import Game as Game
+    from sterling.simulators.linear_quadratic import LinearQuadratic as LinearQuadratic
 else:
     __all__ = sorted([*_HOME_OF, "problems"])
 

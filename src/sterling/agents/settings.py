@@ -123,8 +123,7 @@ class Prediction(ValueAgent):
                 "online forward view."
             )
         if task.ratios is None:
-            source: Any = task.source
-            task.ratios = Estimator(source.log, min(task.discount, 0.5)).ratios(self.policy)
+            task.ratios = _supported_ratios(task, self.policy)
         return task.ratios
 
     def new_policies(self, task: Task) -> Any:
@@ -184,6 +183,8 @@ class Control(Stepping):
         return task.action_values(self.alpha(task), self.initial_value, self.function)
 
     def new_behavior(self, task: Task) -> Behavior:
+        if isinstance(task.source, LogSource) and self.target() is not None:
+            _supported_ratios(task, self.target())
         if self.behavior is not None:
             if task.is_finite:
                 self.require_coverage(task, self.needed(task))
@@ -209,3 +210,8 @@ class OnPolicyControl(Control):
 
     def target(self) -> Any:
         return self.behavior
+
+
+def _supported_ratios(task: Task, policy: Any) -> Floats:
+    source: Any = task.source
+    return Estimator(source.log, min(task.discount, 0.999)).ratios(policy)

@@ -40,6 +40,7 @@ def solve(
     horizon: o.Horizon = None,
     method: Annotated[str, Option(help="A method from `sterling list`.")] = "auto",
     tolerance: Annotated[float | None, Option(help="The error bound to prove.")] = None,
+    time_limit: Annotated[float | None, Option(help="For a POMDP, the most seconds.")] = None,
     start: o.Start = None,
     minimize: o.Minimize = False,
     column: o.Column = None,
@@ -58,8 +59,13 @@ def solve(
         discount=discount,
         criterion=criterion,
         horizon=horizon,
+        time_limit=time_limit,
     )
     _write(solution, out, plot)
+    if hasattr(model, "observations"):
+        names = "start_value error_bound low high discount horizon method stopped history"
+        show(solution, attributes(solution, names) if json else None)
+        return
     names = "start_value error_bound criterion discount horizon method iterations values gain"
     if json:
         show(solution, attributes(solution, names) | _choices(solution))
@@ -69,11 +75,11 @@ def solve(
 
 def _undiscounted_env(model: Any, name: str, horizon: int | None) -> Any:
     """An env has no discount of its own, so over a horizon it gets none."""
-    from sterling.problems import CATALOG
+    from sterling.problems import CATALOG, SIMULATED
 
     from_env = (
         not o.is_file(name)
-        and getattr(model, "name", None) not in (*CATALOG, None)
+        and getattr(model, "name", None) not in (*CATALOG, *SIMULATED, None)
         and hasattr(model, "replace")
     )
     return model.replace(discount=None) if horizon and from_env else model
@@ -188,8 +194,14 @@ def improve(
         log, None, False, column, encoding, None, as_model=False, log=True, ends=ends
     )
     within = return_range and parse("--return-range", return_range)
+    if out is not None and not hasattr(source.states, "items"):
+        raise SterlingError("A policy over features is no table. Give --changes in place of --out.")
     better = sl.improve(source, discount, behavior=behavior, return_range=within, seed=seed)
-    facts = {"changed": better.changed, "estimate": _estimate_facts(better.estimate)}
+    facts = {
+        "changed": better.changed,
+        "is_worse": better.is_worse,
+        "estimate": _estimate_facts(better.estimate),
+    }
     facts |= {
         name: attributes(getattr(better, name), "value low high")
         for name in ("baseline", "difference")

@@ -96,7 +96,7 @@ def problem_of(
         columns: dict[str, list[str]] = {}
         for role, heading in pairs("--column", column):
             columns.setdefault(role, []).append(heading)
-        if log or ends or (log is None and suffix(name) != ".npz"):
+        if log or ends or (log is None and suffix(name) not in (".npz", ".pomdp", ".mdp")):
             from sterling.formats.tables import read_table
             from sterling.models.log_table import ROLES, looks_like_log
 
@@ -119,7 +119,7 @@ def problem_of(
         model = MDP.from_gymnasium(name, **parameters)
     if start is None:
         return model
-    model = problems.as_model(model)
+    model = model if hasattr(model, "observations") else problems.as_model(model)
     return model.replace(start=state_of(model, start))
 
 

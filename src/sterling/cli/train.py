@@ -84,6 +84,9 @@ def _train(
     keep_best: Annotated[
         bool, Option("--keep-best", help="Evaluate the policy as it learns, and keep the best.")
     ] = False,
+    showing: Annotated[
+        str | None, Option(help="Of a POMDP: belief, or how many observations.")
+    ] = None,
     log: o.IsLog = False,
     ends: o.Ends = None,
     save: Save = None,
@@ -103,6 +106,10 @@ def _train(
         log=log or None,
         ends=ends,
     )
+    if showing is not None:
+        if not hasattr(source, "showing"):
+            raise sl.SterlingError("--showing is for a POMDP.")
+        source = source.showing(o.literal(showing))
     limit: Any = max_episode_steps or getattr(source, "time_limit", None)
     _go_on(
         sl.train(agent, source, 0, None, discount, seed, limit, keep_best=keep_best),

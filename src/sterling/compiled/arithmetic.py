@@ -1,4 +1,4 @@
-"""Sums for speed, and sums for accuracy."""
+"""Sums for speed, sums for accuracy, and a hash."""
 
 import numpy as np
 from numba.extending import register_jitable
@@ -38,3 +38,10 @@ def exact_product(a: float, b: float) -> tuple[float, float]:
     """a · b as its rounded value and what rounding lost (Dekker)."""
     (a1, a2), (b1, b2), product = _halves(a), _halves(b), a * b
     return product, ((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2
+
+
+@part
+def mixed(key: int, bits: int) -> int:
+    """A hash of 63 bits, which is the same whether or not integers overflow."""
+    key = (key ^ bits ^ bits >> 32) * 0x2545F4914F6CDD1D & 2**63 - 1
+    return key ^ key >> 31

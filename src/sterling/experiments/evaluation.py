@@ -20,11 +20,14 @@ from sterling.lookahead.planner import Planner
 from sterling.modeling.fitted import FittedModel
 from sterling.models import MDP
 from sterling.models.log import Log
+from sterling.models.pomdp import POMDP, View
+from sterling.planning.hidden.policy import BeliefPolicy
 from sterling.planning.objective import Objective
 from sterling.policies.fixed import Policy
 from sterling.policies.forms import Given, as_policy
 from sterling.problems import in_catalog
 from sterling.simulators.env import EnvSource
+from sterling.simulators.linear_quadratic import LinearQuadratic
 from sterling.simulators.several import VectorSource
 from sterling.simulators.source import Source
 from sterling.text import plural
@@ -69,6 +72,8 @@ def evaluate(
         raise SterlingError("Give either horizon or max_episode_steps: they mean the same here.")
     horizon = max_episode_steps if horizon is None else horizon
     policies = list(map(loaded, [policy] + [baseline] * (baseline is not None)))
+    if isinstance(problem, POMDP | View | LinearQuadratic) and discount is None:
+        discount = (problem.model if isinstance(problem, View) else problem).discount
     seed = checks.seed(seed)
 
     if isinstance(problem, Log):
@@ -99,13 +104,14 @@ def evaluate(
                 "a simulator. MDP.from_gymnasium makes a model of an env that has one."
             )
         discount = 1.0 if discount is None else checks.discount(discount)
-        source, count = source_of(problem, horizon), episodes or EPISODES
-        if isinstance(source, VectorSource):
-            raise SterlingError("evaluate takes a single env, not a vector env.")
-        paired = baseline is not None
-        estimates = [
-            _simulated(one, source, count, discount, horizon, seed, paired) for one in policies
-        ]
+        count, paired, estimates = episodes or EPISODES, baseline is not None, []
+        for one in policies:
+            one, shown = _as_seen(one, problem)
+            if isinstance(source := source_of(shown, horizon), VectorSource):
+                raise SterlingError("evaluate takes a single env, not a vector env.")
+            if isinstance(one, BeliefPolicy):
+                horizon = horizon or one.horizon
+            estimates.append(_simulated(one, source, count, discount, horizon, seed, paired))
     if baseline is not None:
         _compare(*estimates, exact=isinstance(problem, MDP))
     return estimates[0]
@@ -119,6 +125,22 @@ def loaded(policy: Any) -> Any:
         if suffix(policy) not in READERS:
             return load(policy).policy
     return policy
+
+
+def _as_seen(policy: Any, problem: Any) -> tuple[Any, Any]:
+    """In a POMDP, its own policies and planners are shown the belief."""
+    if not isinstance(model := getattr(problem, "model", problem), POMDP):
+        return policy, problem
+    if isinstance(policy, str | os.PathLike) and os.path.isfile(policy):
+        policy = BeliefPolicy.read(policy, model) or policy
+    own = getattr(policy, "policy", policy)
+    if not isinstance(own, BeliefPolicy | Planner | Searcher):
+        return policy, problem
+    if isinstance(own, BeliefPolicy) and (
+        own.model.states != model.states or own.model.actions != model.actions
+    ):
+        raise SterlingError(f"The policy is for the states and actions of {own.model.name}.")
+    return own, model.showing("belief")
 
 
 def _searched(policy: Any, model: MDP, discount: float, seed: int) -> Any:
@@ -140,6 +162,10 @@ def _simulated(
     paired: bool,
 ) -> Estimate:
     limit = min(filter(None, [limit, source.time_limit]), default=None)
+    if isinstance(policy, BeliefPolicy) and (limit or 0) > (policy.horizon or np.inf):
+        raise SterlingError(
+            f"The policy is for {plural(policy.horizon or 0, 'step')}, not {limit}."
+        )
     if isinstance(policy, Planner | Searcher):
         if isinstance(source, EnvSource):
             source.env.reset(seed=seed)

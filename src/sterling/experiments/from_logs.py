@@ -71,17 +71,19 @@ def _interval(reading: Reading, sign: float, within: Any = None) -> Interval:
     return Interval(sign * reading.value + 0.0, *ends)
 
 
-def _estimate(reading: Reading, e: Evidence, within: Any) -> LogEstimate:
+def _estimate(reading: Reading, e: Evidence) -> LogEstimate:
     log, estimated = e.log, e.rows.probability is None
     low, high = sorted([log.sign * e.low + 0.0, log.sign * e.high + 0.0])
 
     def sample() -> Floats:
         raise SterlingError("A log does not show the returns of another policy, only their mean.")
 
-    unknown = f"{reading.unsupported:.2%}, counted as anything from {figure(low)} to {figure(high)}"
+    share = f"{max(reading.unsupported, 1e-4):.2%}"
+    unknown = f"{share}, counted as anything from {figure(low)} to {figure(high)}"
+    fitted = "" if isinstance(log.states, Labels) else ", by a fit that the interval takes as right"
     assumed = ", which takes the logged state to be all that matters" * (reading.method == "direct")
     return LogEstimate(
-        interval=_interval(reading, log.sign, within),
+        interval=_interval(reading, log.sign, (low, high) if e.is_bounded else None),
         problem=log.name,
         discount=e.discount,
         seed=0,
@@ -89,8 +91,8 @@ def _estimate(reading: Reading, e: Evidence, within: Any) -> LogEstimate:
         facts={
             "method": reading.method.replace("_", " ") + assumed,
             "from": f"{plural(e.count, 'episode')}, effectively {reading.effective_size:,.0f}",
-            "unsupported": unknown if reading.unsupported else "none",
-            "behavior": "estimated from the log" if estimated else "logged probabilities",
+            "unsupported": unknown if reading.unsupported > 1e-12 else "none",
+            "behavior": "estimated from the log" + fitted if estimated else "logged probabilities",
             "discount": None if log.is_bandit else f"{e.discount:.15g}",
         },
         sample=sample,
@@ -99,16 +101,16 @@ def _estimate(reading: Reading, e: Evidence, within: Any) -> LogEstimate:
         method=reading.method,
         standard_error=max(end.standard_error() for end in (reading.low, reading.high)),
         effective_sample_size=reading.effective_size,
-        unsupported=reading.unsupported,
+        unsupported=abs(reading.unsupported),
         behavior_estimated=estimated,
         return_range=(low, high),
     )
 
 
-def _paired(readings: list[Reading], e: Evidence, within: Any) -> LogEstimate:
-    estimate = _estimate(readings[0], e, within)
+def _paired(readings: list[Reading], e: Evidence) -> LogEstimate:
+    estimate = _estimate(readings[0], e)
     if len(readings) > 1:
-        estimate.baseline = _estimate(readings[1], e, within)
+        estimate.baseline = _estimate(readings[1], e)
         estimate.difference = _interval(readings[0].less(readings[1]), e.log.sign)
     return estimate
 
@@ -118,7 +120,7 @@ def evaluate_on_log(
 ) -> LogEstimate:
     estimator = Estimator(log, log.discount(discount), return_range)
     readings = [estimator.of_policy(policy, method) for policy in policies]
-    return _paired(readings, estimator.evidence, return_range)
+    return _paired(readings, estimator.evidence)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -142,6 +144,12 @@ class Improvement(Tabular):
     @property
     def difference(self) -> Interval:
         return self.estimate.difference  # type: ignore[return-value]
+
+    @property
+    def is_worse(self) -> bool:
+        """Whether the held-out episodes show `policy` to be surely worse than the behavior."""
+        is_cost = self.estimate.measure.startswith("Cost")
+        return self.difference.low > 0 if is_cost else self.difference.high < 0
 
     def _columns(self) -> dict[str, Array]:
         return self._changes
@@ -167,6 +175,9 @@ class Improvement(Tabular):
             "value": self.estimate.interval.described(),
             "logged": self.baseline.interval.described(),
             "difference": self.difference.described(),
+            "verdict": "keep the logged behavior, which this policy cannot copy"
+            if self.is_worse
+            else None,
         }
         held_out = {
             "from": f"{plural(self.estimate.episodes, 'episode')} that had no part in the choice"
@@ -205,12 +216,16 @@ def improve(
     if isinstance(choosing.model, Smoothed):
         if available is not None or behavior is not None:
             raise SterlingError("available and behavior need states that are labels, not features.")
-        return _on_features(choosing.model, judging, actions, return_range)
+        return _on_features(choosing.model, judging, actions)
 
     states: Any = log.states
     allowed = availability(available, states, actions)
-    kept = advice_for(choosing.model, allowed)
     rows, counts = log.rows, choosing.model.counts + _counted(judging).counts
+    if not (counts * allowed).any():
+        raise SterlingError(
+            f"available allows none of the log's decisions. Its actions: {actions}."
+        )
+    kept = advice_for(choosing.model, allowed)
     usual = (
         _usual(log, counts, allowed, available is not None)
         if behavior is None
@@ -223,10 +238,12 @@ def improve(
             kept * usual.any(axis=1, keepdims=True),
         )
     )
-    readings = [
-        following(e, agrees)
-        for agrees in (kept[e.rows.state, e.rows.action], np.ones(len(e.log), bool))
-    ]
+    policy = Policy.stochastic(states, actions, chances)
+    if _counted(judging).is_confounded:  # No policy of the state alone acts as before.
+        readings = [judging.of_policy(one, "auto") for one in (policy, "logged")]
+    else:
+        agreeing = kept[e.rows.state, e.rows.action], np.ones(len(e.log), bool)
+        readings = [following(e, agrees) for agrees in agreeing]
     before, visits = rescaled(counts), counts.sum(axis=1)
     state, action = np.nonzero((counts * ~kept).any(axis=1, keepdims=True) & (before + chances > 0))
     named = states.columns(state) if len(states) > 1 else {}
@@ -238,8 +255,8 @@ def improve(
     changes = named | {"action": actions.take(action)} | numbers
     changed = float((~kept[rows.state, rows.action]).mean())
     return Improvement(
-        Policy.stochastic(states, actions, chances),
-        _paired(readings, e, return_range),
+        policy,
+        _paired(readings, e),
         changed,
         changes,
     )
@@ -275,7 +292,7 @@ def _given(behavior: Any, log: Log, counts: Floats, allowed: Flags) -> Floats:
     return np.where(given.any(axis=1, keepdims=True), given, _usual(log, counts, allowed, False))
 
 
-def _on_features(model: Smoothed, judging: Estimator, actions: Labels, within: Any) -> Improvement:
+def _on_features(model: Smoothed, judging: Estimator, actions: Labels) -> Improvement:
     e = judging.evidence
     policy = AdvisedPolicy(Advised.of(model, e.log.states, actions))  # type: ignore[arg-type]
     readings = [judging.of_policy(one, "auto") for one in (policy, "logged")]
@@ -285,4 +302,4 @@ def _on_features(model: Smoothed, judging: Estimator, actions: Labels, within: A
     shown = np.arange(len(actions) * (changed > 0))
     changes = {"action": actions.take(shown), "visits": np.full(len(shown), len(after))}
     changes |= {"logged": before.mean(axis=0)[shown], "improved": after.mean(axis=0)[shown]}
-    return Improvement(policy, _paired(readings, e, within), changed, changes)
+    return Improvement(policy, _paired(readings, e), changed, changes)

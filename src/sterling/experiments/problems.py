@@ -11,10 +11,13 @@ from sterling.modeling.fitted import FittedModel
 from sterling.models import MDP
 from sterling.models.from_gymnasium import make_env, obstacle
 from sterling.models.log import Log
+from sterling.models.pomdp import POMDP, View
 from sterling.problems import in_catalog
 from sterling.simulators.bandits import Bandit, BanditSource
 from sterling.simulators.dynamics import DynamicsSource, Simulator
 from sterling.simulators.env import EnvId, EnvSource
+from sterling.simulators.hidden import simulator_of
+from sterling.simulators.linear_quadratic import LinearQuadratic
 from sterling.simulators.model import ModelSource
 from sterling.simulators.replayed import LogSource
 from sterling.simulators.several import VectorSource
@@ -33,6 +36,10 @@ def source_of(problem: Any, max_episode_steps: int | None = None) -> Source:
         problem = in_catalog(problem) or problem
     if isinstance(problem, FittedModel):
         problem = problem.problem()
+    if isinstance(problem, POMDP | View):
+        problem = simulator_of(problem.showing(1) if isinstance(problem, POMDP) else problem)
+    if isinstance(problem, LinearQuadratic):
+        problem = problem.simulator()
     if isinstance(problem, Log):
         return LogSource(problem)
     if isinstance(problem, Bandit):

@@ -19,6 +19,7 @@ from sterling.loop.runner import EndlessEpisode, Runner, generators, new_tally
 from sterling.models import MDP
 from sterling.models.following import at_step, depends_on_step, match, takes, undefined_error
 from sterling.models.sampling import cumulative, draw
+from sterling.planning.hidden.policy import BeliefPolicy
 from sterling.policies.fixed import Policy, StagedPolicy
 from sterling.policies.forms import Given, of_choices
 from sterling.progress import progress
@@ -115,6 +116,10 @@ def returns_of(
     held: Any = nullcontext()
     if isinstance(policy, LearnedPolicy) and _fits(policy, source):
         actor, explain, held = EachStep(policy.rule), lambda: None, policy.snapshot
+    elif isinstance(policy, BeliefPolicy) and getattr(
+        getattr(source, "problem", None), "view", None
+    ):
+        actor, explain = EachStep(policy.new_rule()), lambda: None
     elif isinstance(source, ModelSource) and (final is not None or listed):
         actor, explain = _lookup(policy, source, tally, final)
     else:

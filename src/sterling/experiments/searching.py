@@ -13,6 +13,8 @@ from sterling.experiments.problems import source_of
 from sterling.formats.results import Tabular
 from sterling.lookahead.copies import EnvWorld
 from sterling.lookahead.forward import ForwardSearch
+from sterling.lookahead.mcts import MonteCarloSearch
+from sterling.lookahead.particles import BeliefWorld
 from sterling.lookahead.planner import Planner, check_planner
 from sterling.lookahead.worlds import ROOT, compiled_world
 from sterling.loop.runner import generators
@@ -75,8 +77,8 @@ def search(
 ) -> Choice:
     """The best action from one state, which is by default a start.
 
-    `state` is a model's label, a simulator's state, a game's position, or the latest observation of
-    an env object. `actions` lists the continuous actions to try.
+    `state` is a model's label, a simulator's state, a game's position, a POMDP's belief, or the
+    latest observation of an env object. `actions` lists the continuous actions to try.
     """
     return Searcher(planner, problem, seed, discount=discount, actions=actions).search(state, mask)
 
@@ -96,17 +98,26 @@ class Searcher:
         check_planner(planner)
         self._own = not (isinstance(problem, Source) or hasattr(problem, "unwrapped"))
         self.source = source = problem if isinstance(problem, Source) else source_of(problem)
+        self._hidden = getattr(
+            getattr(getattr(source, "problem", None), "view", None), "model", None
+        )
+        if self._hidden is not None:
+            if not isinstance(planner, MonteCarloSearch):
+                raise SterlingError("Only MCTS and MonteCarloSearch can search from a belief.")
+            self.source = source = source_of(self._hidden)
         discount = source.discount if discount is None else checks.discount(discount)
         if discount is None:
             raise SterlingError("The model has no discount. Give one with discount= (--discount).")
         self.planner, self.seed, self._lock = planner, checks.seed(seed), threading.Lock()
         rng, self._chance, first = generators(self.seed)
-        self._menu, self.actions = _menu_of(source, actions)
+        self._menu, self.actions = menu_of(source, actions)
         view = LiveSource(source.states, self.actions, source.name)
         view.sign, view.time_limit, view.is_game = source.sign, source.time_limit, source.is_game
         self._task = Task(view, discount, np.zeros(2, np.int64), first)
         slots = 2 + (planner.reach(self._task) if isinstance(planner, ForwardSearch) else 0)
         self._world = compiled_world(source, slots, self._menu)
+        if self._hidden is not None:
+            self._world = BeliefWorld.of(self._hidden)
         if isinstance(source, EnvSource):
             if self._own:
                 source.seed(self._chance)
@@ -133,7 +144,7 @@ class Searcher:
 
     def follow(self, observation: Any, mask: Any = None) -> Any:
         """The action for the state that the source itself is in, whatever its observation hides."""
-        if not isinstance(self.source, DynamicsSource):
+        if not isinstance(self.source, DynamicsSource) or self._hidden is not None:
             return self(observation, mask)
         with self._task.callbacks:
             self._world.place(None, None)
@@ -163,7 +174,9 @@ class Searcher:
         source, world = self.source, self._world
         if mask is not None and isinstance(source.actions, Labels):
             allowed_by(mask, self.actions)  # Only an env needs it. The others know their actions.
-        if isinstance(source, ModelSource):
+        if self._hidden is not None:
+            world.believe(self._hidden.belief(state))
+        elif isinstance(source, ModelSource):
             model = source.model
             at = (
                 model.sampler.start(self._chance)
@@ -235,7 +248,7 @@ class Searcher:
         self._world.place(seen, actions)
 
 
-def _menu_of(source: Source, given: Any) -> tuple[Array | None, Labels]:
+def menu_of(source: Source, given: Any) -> tuple[Array | None, Labels]:
     if isinstance(source.actions, Labels):
         if given is not None:
             raise SterlingError("actions= is for continuous actions. Use model.restrict instead.")

@@ -24,7 +24,7 @@ _SEPARATORS = ",;\t|"
 
 
 def read_delimited(path: PathLike, renames: Renames, encoding: str | None) -> Table:
-    data = _as_utf8(path, _contents(path), encoding)
+    data = text_of(path, encoding)
     lines = data[: 2**20].splitlines(keepends=True)[:HEADER_WITHIN]
     readings = [
         (number, separator, _split(line, separator))
@@ -82,6 +82,11 @@ def _split(line: bytes, separator: str) -> list[str]:
     text = line.decode(errors="replace").rstrip("\r\n")[:100_000]
     cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]
+
+
+def text_of(path: PathLike, encoding: str | None) -> bytes:
+    """A file's text, in UTF-8."""
+    return _as_utf8(path, _contents(path), encoding)
 
 
 def _contents(path: PathLike) -> bytes:

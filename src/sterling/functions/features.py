@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Floats, Integers
+from sterling.arrays import Floats, Integers, frozen
 from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.functions.encoding import Coder
 
-MOST_DENSE = 100_000
+MOST_DENSE, MOST_POINTS = 100_000, 20_000_000
 MOST_TILES = 2**20
 """Past this many, tiles share weights by hashing."""
 
@@ -154,6 +154,48 @@ class Aggregate(Features):
 
     def coding(self, scaling: Scaling) -> Coding:
         return _tiling(scaling, 1, _counts("groups", self.groups, len(scaling.low)))
+
+
+@part
+class GridCoder(NamedTuple):
+    scaling: Scaling
+    counts: Integers
+
+    def encode(self, point: Floats, indices: Integers, values: Floats) -> int:
+        indices[0], values[0], corners = 0, 1.0, 1
+        for axis in range(len(point)):
+            place = self.scaling.unit(point, axis) * (self.counts[axis] - 1)
+            cell = min(int(place), self.counts[axis] - 2)
+            for i in range(corners):
+                indices[i] = indices[i] * self.counts[axis] + cell
+                indices[corners + i], values[corners + i] = (
+                    indices[i] + 1,
+                    values[i] * (place - cell),
+                )
+                values[i] *= 1 - (place - cell)
+            corners *= 2
+        return corners
+
+
+@dataclass(frozen=True)
+class Grid(Features):
+    """Multilinear interpolation between `points` evenly spaced points along each dimension."""
+
+    points: Any = 10
+
+    def counts(self, dimensions: int) -> list[int]:
+        counts = [checks.count("points", n, 2) for n in _counts("points", self.points, dimensions)]
+        if math.prod(counts) > MOST_POINTS or dimensions > 12:
+            raise SterlingError(
+                f"A grid has at most {MOST_POINTS:,} points and 12 dimensions, and this would have "
+                f"{math.prod(counts):,} in {dimensions}. Ask for fewer, or use a network."
+            )
+        return counts
+
+    def coding(self, scaling: Scaling) -> Coding:
+        size = math.prod(counts := self.counts(len(scaling.low)))
+        coder = GridCoder(scaling, frozen(counts, np.int64))
+        return Coding(coder, size, 2 ** len(counts), 1.0, False, np.ones(size))
 
 
 _COSINE, _POWER, _BUMP = range(3)

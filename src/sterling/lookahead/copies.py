@@ -9,8 +9,9 @@ from numpy.random import Generator
 
 from sterling import checks
 from sterling.arrays import Array, Integers
+from sterling.compiled.arithmetic import mixed
 from sterling.errors import SterlingError
-from sterling.lookahead.worlds import ROOT, mixed
+from sterling.lookahead.worlds import ROOT
 from sterling.policies.distributions import Listed
 from sterling.policies.fixed import allowed_by
 from sterling.simulators.env import EnvSource

@@ -11,7 +11,7 @@ import numpy as np
 from sterling import checks
 from sterling.arrays import Floats, Integers, members
 from sterling.compiled import kernel, part
-from sterling.lookahead.worlds import mixed
+from sterling.compiled.arithmetic import mixed
 
 NONE = -1
 KEY, DEPTH, FIRST, COUNT, VISITS = range(5)

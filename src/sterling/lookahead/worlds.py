@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from sterling.arrays import INDEX, Array, Floats, Integers, frozen, signed
 from sterling.compiled import part
+from sterling.compiled.arithmetic import mixed
 from sterling.compiled.rows import put
 from sterling.errors import SterlingError
 from sterling.models.sampling import Sampler
@@ -22,13 +23,6 @@ from sterling.simulators.steps import Transition
 from sterling.spaces import Labels
 
 ROOT = 1
-
-
-@part
-def mixed(key: int, bits: int) -> int:
-    """A hash of 63 bits, which is the same whether or not integers overflow."""
-    key = (key ^ bits ^ bits >> 32) * 0x2545F4914F6CDD1D & 2**63 - 1
-    return key ^ key >> 31
 
 
 @part
@@ -174,11 +168,11 @@ class Imagined(NamedTuple):
 
 
 def compiled_world(source: Source, slots: int, menu: Array | None = None) -> Any:
-    """None where the source cannot be put back. `menu` lists the continuous actions to try."""
+    """None for an env or a POMDP. `menu` lists the continuous actions to try."""
     if isinstance(source, ModelSource):
         model = source.model
         return ModelWorld(model.sampler, model.transitions.probability, np.zeros(slots, np.int64))
-    if not isinstance(source, DynamicsSource):
+    if not isinstance(source, DynamicsSource) or source.problem.view:
         return None
     stepper = source.simulator
     if menu is None:

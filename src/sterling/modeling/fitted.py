@@ -185,10 +185,9 @@ class FittedModel:
                 return MDP.from_draft(
                     draft, self.discount, start_of(log), log.sign < 0, name=self.name
                 )
-            if isinstance(self.states, Labels) or log.sign < 0:
+            if isinstance(self.states, Labels):
                 raise SterlingError(
-                    "To be a problem, a model needs finite states and actions, or continuous "
-                    "states and rewards rather than costs."
+                    "To be a problem, a model with finite states needs finite actions too."
                 )
             self._built.refit()
             arrays = {n: a.copy() for n, a in arrays_of(self._built.part, "model").items()}
@@ -200,7 +199,7 @@ class FittedModel:
                 array[...] = arrays[name]
             first = getattr(getattr(self.actions, "items", None), "start", 0)
             callbacks.calls += task.callbacks.calls
-            return _Sampling(built.part, starts, first)
+            return _Sampling(built.part, starts, first, log.sign)
 
         limit = int(log.lengths.max())
         return LearnedSimulator(
@@ -211,8 +210,8 @@ class FittedModel:
             limit,
             self.discount,
             self.name,
-            None,
-            dynamics,
+            minimize=log.sign < 0,
+            make=dynamics,
         )
 
     def _outcomes(self, size: int, width: int) -> tuple[Array, ...]:
@@ -250,6 +249,7 @@ class _Sampling(NamedTuple):
     model: Regressed
     starts: Floats
     first_action: int
+    sign: float
 
     def start(self, out: Floats, rng: Generator) -> None:
         chosen = self.starts[int(rng.random() * len(self.starts))]
@@ -261,7 +261,7 @@ class _Sampling(NamedTuple):
         outcome = self.model.sample(state, taken, rng)
         for i in range(len(out)):
             out[i] = outcome.next_state[i]
-        return outcome.reward, outcome.terminated
+        return self.sign * outcome.reward, outcome.terminated
 
 
 @dataclass(frozen=True)

@@ -103,19 +103,42 @@ class Log(Tabular):
 
     def select(self, episodes: Any) -> Self:
         """The log of some episodes, by their positions."""
-        kept, offsets = members(self.offsets, np.arange(self.episodes)[episodes])
+        try:
+            chosen = np.atleast_1d(np.arange(self.episodes)[episodes])
+        except (IndexError, TypeError):
+            chosen = np.zeros(0, np.int64)
+        if chosen.ndim != 1 or not len(chosen):
+            raise SterlingError(
+                f"select needs positions of episodes, from 0 to {self.episodes - 1}, not "
+                f"{episodes!r:.80}."
+            )
+        kept, offsets = members(self.offsets, chosen)
         return self._with(rows=self.rows.at(kept), offsets=offsets)
 
+    def _only(self, kept: Flags) -> Self:
+        if not kept.any():
+            raise SterlingError(f"Too few rows of {self.name} say what followed them.")
+        lengths = np.bincount(self.episode[kept])
+        return self._with(rows=self.rows.at(kept), offsets=offsets_of(lengths[lengths > 0]))
+
     def followed(self) -> Self:
-        """Without the last row of each episode that was cut off before what followed was logged."""
-        if self.rows.followed.all():
+        """Without the last row of each episode that was cut off before what followed was logged.
+
+        Those rows all went on, so the rest would end too often. Rows that did end are therefore
+        left out at the rate of the others of their step, state and action.
+        """
+        rows = self.rows
+        if rows.followed.all():
             return self
-        if not self.rows.followed.any():
-            raise SterlingError(f"No row of {self.name} says what followed it.")
-        lengths = np.bincount(self.episode[self.rows.followed])
-        return self._with(
-            rows=self.rows.at(self.rows.followed), offsets=offsets_of(lengths[lengths > 0])
-        )
+        step = np.arange(len(self)) - self.offsets[self.episode]
+        lost, going = ~rows.followed, ~rows.terminated
+        rate = (np.bincount(step, lost) / np.maximum(np.bincount(step, going), 1))[step]
+        if isinstance(self.states, Labels) and isinstance(self.actions, Labels):
+            pair = rows.state * len(self.actions) + rows.action
+            cell = np.unique(pair * len(self) + step, return_inverse=True)[1]
+            rate = (np.bincount(cell, lost)[cell] + rate) / (np.bincount(cell, going)[cell] + 1)
+        spared = np.random.default_rng(0).random(len(self)) >= rate
+        return self._only(rows.followed & (going | spared))
 
     def explored(self) -> Self:
         """Without the steps that lead to a labeled state in which no action was ever logged."""
@@ -123,7 +146,7 @@ class Log(Tabular):
         if not isinstance(log.states, Labels):
             return log
         kept = explored(log.rows.state, log.rows.next_state, log.rows.terminated, len(log.states))
-        return log._with(rows=log.rows._replace(followed=kept)).followed()
+        return log if kept.all() else log._only(kept)
 
     def with_actions(self, actions: Labels, taken: Integers) -> Self:
         return self._with(actions=actions, rows=self.rows._replace(action=taken, probability=None))
@@ -162,7 +185,7 @@ class Log(Tabular):
             **_spelled(self.states, "state", rows.state),
             **_spelled(self.actions, "action", rows.action),
             "reward" if self.sign > 0 else "cost": self.sign * rows.reward + 0.0,
-            **(after if rows.followed.all() else {}),
+            **{heading: _blank(column, ~rows.followed) for heading, column in after.items()},
             "terminated": rows.terminated,
             "truncated": last & ~rows.terminated,
             **({} if rows.probability is None else {"probability": rows.probability}),
@@ -200,6 +223,10 @@ def _spelled(space: Space, role: str, column: Array, prefix: str = "") -> dict[s
     if not isinstance(space, Labels):
         return {f"{prefix}{role}_{i}": column[:, i] for i in range(space.size)}
     return space.columns(column, prefix) if role == "state" else {role: space.take(column)}
+
+
+def _blank(column: Array, where: Flags) -> Array:
+    return np.where(where, None, column) if where.any() else column  # type: ignore[call-overload]
 
 
 def renumbered(kind: str, own: Space, other: Space, column: Array, needed: Any) -> Array:

@@ -27,6 +27,7 @@ _ALIASES = ALIASES | {
     "done": (),
 }
 ROLES = tuple(_ALIASES)
+_LINKS = ("episode", "next_state", "terminated", "truncated", "done")
 _MOST_LABELED_FRACTIONS = 100
 
 
@@ -37,6 +38,11 @@ def log_of_table(table: Table, ends: str | None, continuous: bool | None) -> dic
     found = _roles(table)
     if not len(table):
         raise SterlingError(f"{table.name} has a header but no rows.")
+    if ends is not None and not any(found[role] for role in _LINKS):
+        raise SterlingError(
+            f"{table.name} has no column of episodes for ends= to speak of. Name it with "
+            "columns={'episode': ...} (--column episode=...)."
+        )
     reward, probability = _numbers(table, found)
     states, state, after = _states(table, found, continuous)
     actions, [action] = _values(table, [found["action"]], None)
@@ -104,13 +110,7 @@ def _roles(table: Table) -> dict[str, list[int]]:
     for role in set(ROLES) - {"state", "next_state", "action", "episode"}:
         if len(found[role]) > 1:
             raise SterlingError(f"columns must name one heading for the {role}.")
-    if not (
-        found["episode"]
-        or found["next_state"]
-        or found["terminated"]
-        or found["truncated"]
-        or found["done"]
-    ):
+    if not any(found[role] for role in _LINKS):
         found["step"] = []  # Each row is an episode, so their order does not matter.
     return found
 
@@ -151,7 +151,13 @@ def _values(table: Table, groups: list[list[int]], continuous: bool | None) -> t
     ):
         from gymnasium.spaces import Box
 
-        points = [np.column_stack(cells.numbers(table, groups[0]))]
+        try:
+            points = [np.column_stack(cells.numbers(table, groups[0]))]
+        except SterlingError as error:
+            raise SterlingError(
+                f"{error} These columns are features, so give each category a column of 0 and 1, "
+                "or round the numbers and read with continuous=False."
+            ) from None
         points += [
             np.column_stack(cells.numbers(cells.blanks_as_nan(table, g), g)) for g in groups[1:]
         ]
@@ -235,6 +241,8 @@ def _episodes(
         if after is not None:
             last[:-1] |= _differ(after[order][:-1], state[order][1:])
         if times is not None and restarts:
+            again = np.append(False, ~last[:-1] & (times[1:] == times[:-1])) & (times > times.min())
+            _refuse(table, again, found["step"][0], "as in the row before. Remove one of them")
             last[:-1] |= times[1:] <= times[:-1]
         last[-1] = True
         return order, last

@@ -10,6 +10,7 @@ from sterling.files import PathLike, suffix
 from sterling.formats import archive
 from sterling.formats.results import Tabular
 from sterling.formats.table import check_renames
+from sterling.models import cassandra
 from sterling.models.mdp import MDP
 from sterling.models.transitions import Draft
 from sterling.spaces import Labels
@@ -25,13 +26,16 @@ def read_model(
     start: Any = None,
     minimize: bool | None = None,
     encoding: str | None = None,
-) -> MDP:
-    """Read a table with one row per outcome, or an .npz file that `MDP.save` wrote.
+) -> Any:
+    """Read a table with one row per outcome, an .npz file that `MDP.save` wrote, or a .pomdp or
+    .mdp file in Cassandra's format.
 
     `columns` maps roles, such as "state", to the headings that a table uses for them.
     """
     if suffix(path) == ".npz":
-        return _read_archive(path, discount, start, minimize)
+        return _as_asked(path, _read_archive(path), discount, start, minimize)
+    if suffix(path) in cassandra.SUFFIXES:
+        return _as_asked(path, cassandra.read_cassandra(path, encoding), discount, start, minimize)
     from sterling.formats.tables import read_table
     from sterling.models.from_table import ROLES
 
@@ -39,16 +43,19 @@ def read_model(
     return MDP.from_table(table, discount, start=start, minimize=minimize)
 
 
-def _read_archive(path: PathLike, discount: Any, start: Any, minimize: bool | None) -> MDP:
+def _read_archive(path: PathLike) -> MDP:
     arrays = archive.read_arrays(path)
     if "header" not in arrays:
         raise SterlingError(
             f"{path} holds the arrays {listing(list(arrays))}, and Sterling did not save it. Load "
             "it with numpy.load, and give P and R to MDP.from_arrays."
         )
-    model = unpack(archive.unpack(path, "model", arrays), arrays)
-    if minimize not in (None, model.minimize):
-        raise SterlingError(f"{path} was saved with minimize={model.minimize}.")
+    return unpack(archive.unpack(path, "model", arrays), arrays)
+
+
+def _as_asked(path: PathLike, model: Any, discount: Any, start: Any, minimize: bool | None) -> Any:
+    if minimize not in (None, own := getattr(model, "mdp", model).minimize):
+        raise SterlingError(f"{path} was saved with minimize={own}.")
     changes = {"discount": discount, "start": start}
     return model.replace(**{name: value for name, value in changes.items() if value is not None})
 
@@ -56,6 +63,9 @@ def _read_archive(path: PathLike, discount: Any, start: Any, minimize: bool | No
 def write_model(model: MDP, path: PathLike) -> None:
     if suffix(path) == ".npz":
         archive.write_archive(path, "model", *pack(model))
+        return
+    if suffix(path) in cassandra.SUFFIXES:
+        cassandra.write_cassandra(model, path)
         return
     for labels in (model.states, model.actions):
         _check_spelled_apart(labels, path)

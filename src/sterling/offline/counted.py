@@ -35,18 +35,40 @@ class Counted:
         self.after, self.state = np.where(ended, shape[0], after), self.pair // shape[1]
         self.whole = self.tally(None)
 
+    @cached_property
+    def is_confounded(self) -> bool:
+        """Whether the logged probabilities depend on more than the state."""
+        logged, pair = self.evidence.rows.probability, self.pair[self.outcome]
+        if logged is None:
+            return False
+        last = np.zeros(np.prod(self.shape))
+        last[pair] = logged
+        return not np.allclose(last[pair], logged)
+
+    def weights(self, rows: Flags | None = None) -> Any:
+        """Rows count alike or, if confounded, by 1 / probability. A pair keeps its count."""
+        if not self.is_confounded:
+            return rows
+        pair, chosen = self.pair[self.outcome], np.ones(len(self.outcome)) if rows is None else rows
+        inverse = chosen / self.evidence.rows.probability  # type: ignore[operator]
+        scale = np.bincount(pair, chosen) / np.maximum(np.bincount(pair, inverse), 1)
+        return inverse * scale[pair]
+
     def tally(self, rows: Flags | None) -> tuple[Floats, Floats]:
         """Each outcome's count and total reward, over some rows or all."""
-        reward, size = self.evidence.rows.reward, len(self.pair)
-        paid = np.bincount(self.outcome, reward if rows is None else reward * rows, size)
-        return 1.0 * np.bincount(self.outcome, rows, size), 1.0 * paid
+        reward, size, weights = self.evidence.rows.reward, len(self.pair), self.weights(rows)
+        paid = np.bincount(self.outcome, reward if weights is None else reward * weights, size)
+        return 1.0 * np.bincount(self.outcome, weights, size), 1.0 * paid
+
+    def weighted(self, errors: Floats) -> Floats:
+        return errors * self.weights() if self.is_confounded else errors
 
     def by_pair(self, of_outcomes: Floats) -> Floats:
         return 1.0 * np.bincount(self.pair, of_outcomes, np.prod(self.shape)).reshape(self.shape)
 
     @cached_property
     def counts(self) -> Floats:
-        return self.by_pair(self.whole[0])
+        return self.by_pair(self.whole[0]).round()
 
     @cached_property
     def behavior(self) -> Floats:
@@ -62,7 +84,7 @@ class Counted:
         from scipy import sparse
 
         (count, paid), size, discount = tally or self.whole, self.shape[0], self.evidence.discount
-        counts = self.counts if tally is None else self.by_pair(count)
+        counts = self.counts if tally is None else self.by_pair(count).round()
         share = (chances / np.maximum(counts, 1)).ravel()[self.pair]
         lack = 1 - (chances * (counts > 0)).sum(axis=1)
         lack[lack < 1e-9] = 0
@@ -103,9 +125,8 @@ class Counted:
         """Each episode's v(S₀) and each row's δ, by the model of the other half of the episodes."""
         e = self.evidence
         odd = (e.episode & 1).astype(bool)
-        own = self.tally(odd)
-        halves, found = [own, (self.whole[0] - own[0], self.whole[1] - own[1])], []
-        for tally in halves:
+        found = []
+        for tally in (self.tally(odd), self.tally(~odd)):
             fit = self.fit(chances, tally)
             v = fit.known + fit.lacking * e.typical
             q = np.where(fit.counts > 0, self.q(v, fit.counts, tally), e.typical)
@@ -125,7 +146,7 @@ class Counted:
             v = fit.known + fit.lacking * fill
             q, value = self.q(v, n), float(self.start @ v)
             errors, starts = self.errors(v, q), v[e.rows.state[e.firsts]] - value
-            return value, e.terms(starts / e.count, weight * errors), q, errors
+            return value, e.terms(starts / e.count, weight * self.weighted(errors)), q, errors
 
         ends, shared = [], None if share else parts(0.0)
         stuck = np.bincount(self.state, self.whole[1], len(n))[fit.endless & (fit.visits > 1e-12)]

@@ -85,6 +85,8 @@ class Estimator:
             return following(e, np.ones(len(e.log), bool))
         weights = Weights(e, np.zeros(len(e.log)), e.step, e.log.offsets)
         reading = weights.reading("mean return", np.zeros(e.count), e.rows.reward, True, 0.0)
+        if isinstance(self.model, Smoothed) and e.cut.any():
+            reading = reading._replace(value=reading.value + self.model.beyond_cuts())
         return _with_tail(reading, weights.tail(), e)
 
 

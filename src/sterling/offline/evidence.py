@@ -45,8 +45,10 @@ class Evidence:
 
     def _given(self, return_range: Any) -> tuple[float, float]:
         ends = checks.floats("return_range", return_range)
-        if ends.shape != (2,) or not ends[0] <= ends[1]:
-            raise SterlingError(f"return_range must be (least, most), not {return_range!r}.")
+        if ends.shape != (2,) or not -np.inf < ends[0] <= ends[1] < np.inf:
+            raise SterlingError(
+                f"return_range must be a finite (least, most), not {return_range!r}."
+            )
         low, high = sorted(self.log.sign * ends)
         whole = self.to_go[self.firsts][~self.cut]
         for G in whole[(whole < low - 1e-9 * abs(low)) | (whole > high + 1e-9 * abs(high))][:1]:
@@ -57,7 +59,7 @@ class Evidence:
         return min(low, seen[0]), max(high, seen[1])
 
     def _observed(self) -> tuple[float, float]:
-        """What was cut off is taken to go on as it ended. Rewards of 0 or 1 could be either."""
+        """What was cut off is taken to go on as it ended. A 0 could have been ±1, and a ±1 a 0."""
         returns = self.to_go
         if self.discount < 1 and self.cut.any():
             left = (self.lasts[self.episode] + 1.0 - np.arange(len(returns))) * self.cut[
@@ -65,7 +67,9 @@ class Evidence:
             ]
             returns = returns / np.where(left > 0, 1 - self.discount**left, 1)
         low, high = float(returns.min()), float(returns.max())
-        return (0.0, 1.0) if low == high in (0, 1) else (low, high)
+        if low == high:
+            return {0.0: (-1.0, 1.0), 1.0: (0.0, 1.0), -1.0: (-1.0, 0.0)}.get(low, (low, high))
+        return low, high
 
     def of(self, log: Log) -> "Evidence":
         """The same, for a log that differs only in its actions."""

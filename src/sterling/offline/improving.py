@@ -44,7 +44,7 @@ def advice_for(model: Counted, available: Flags) -> Flags:
         fit = model.fit(chances)
         v = fit.known + fit.lacking * e.typical
         q = model.q(v, n)
-        errors = model.errors(v, q)
+        errors = model.weighted(model.errors(v, q))
         squares = np.bincount(pair, errors**2, n.size).reshape(n.shape)
         # Few rows show little spread, so each pair is lent three rows of the usual, and a rare one.
         usual, rare = squares.sum() / max((n[n > 0] - 1).sum(), 1), np.abs(errors).max() ** 2
@@ -92,8 +92,14 @@ def availability(available: Any, states: Labels, actions: Labels) -> Flags:
         return availability(available, allowed.shape)
     for row, state in enumerate(states if available is not None else ()):
         own = available(state) if callable(available) else available.get(state, actions)
-        own = [own] if isinstance(own, str) or not hasattr(own, "__iter__") else own
+        own = [own] if isinstance(own, str) or not hasattr(own, "__iter__") else list(own)
+        if any(isinstance(one, bool | np.bool_) for one in own) and not isinstance(
+            actions[0], bool
+        ):
+            raise SterlingError(f"available must give the actions of {state!r}, not flags.")
         allowed[row] = np.isin(np.arange(len(actions)), list(map(actions.find, own)))
+    if isinstance(available, Mapping) and all(states.find(key) < 0 for key in available):
+        raise SterlingError(f"No key of available is one of the log's states: {states}.")
     return allowed
 
 
@@ -151,6 +157,12 @@ class AdvisedPolicy:
 
     def probabilities(self, observation: Any) -> Floats:
         return self.rule.chances(self.rule.states.encode_all([observation], "observation"))[0]
+
+    def advice(self, observation: Any) -> Any:
+        """The action that is surely better, or None: act as before."""
+        rule = self.rule
+        scores = rule.scores(rule.bumps.of(rule.states.encode_all([observation], "observation")))[1]
+        return self.actions.decode(scores.argmax()) if scores.max() > rule.threshold else None
 
     def __call__(self, observation: Any) -> Any:
         return self.actions.decode(

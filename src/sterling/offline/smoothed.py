@@ -11,17 +11,21 @@ from sterling.offline.evidence import Evidence
 from sterling.offline.targets import Points
 
 _MOST_FITTED, _MOST_BUMPS, _MOST_WEIGHTS, _CHUNK = 40_000, 60, 1_500, 2**14
+_MOST_LEAVES, _MOST_MULTIPLIED, _MOST_SPLIT_ROWS, _SPLIT = 20, 10, 15_000, 25
 RARE = 0.1
 """An action is unsupported where the behavior gives it less than this share of an even chance."""
 
 
 class Bumps(NamedTuple):
-    """A 1, each standardized number, and Gaussian bumps around some of the states."""
+    """A 1, each standardized number, Gaussian bumps around some of the states, and the leaves of
+    trees, which find the thresholds that decisions and outcomes often have.
+    """
 
     mean: Floats
     scale: Floats
     centers: Floats
     sharpness: float
+    trees: tuple[Any, ...] = ()
 
     @classmethod
     def around(cls, states: Floats, width: int) -> "Bumps":
@@ -40,11 +44,37 @@ class Bumps(NamedTuple):
 
         z = (states - self.mean) / self.scale
         bumps = np.exp(-self.sharpness * cdist(z, self.centers, "sqeuclidean"))
-        return np.column_stack([np.ones(len(z)), z, bumps])
+        leaves = [
+            tree.apply(_with_products(z), check_input=False)[:, None]
+            == np.flatnonzero(tree.tree_.children_left < 0)
+            for tree in self.trees
+        ]
+        return np.column_stack([np.ones(len(z)), z, bumps, *leaves])
+
+    def with_trees(self, states: Floats, *targets: Floats) -> "Bumps":
+        """A split must explain far more of a target than the best of many would by chance."""
+        from sklearn.tree import DecisionTreeRegressor
+
+        X = _with_products((states - self.mean) / self.scale)
+        trees = [
+            DecisionTreeRegressor(
+                max_leaf_nodes=_MOST_LEAVES,
+                min_samples_leaf=30,
+                min_impurity_decrease=_SPLIT * y.var(axis=0).mean() / len(y),
+                random_state=0,
+            ).fit(X, y)
+            for y in targets
+        ]
+        return self._replace(trees=tuple(tree for tree in trees if tree.get_n_leaves() > 1))
 
     def apply(self, states: Floats, function: Callable[[Floats], Floats]) -> Floats:
         starts = range(0, len(states), _CHUNK)
         return np.concatenate([function(self.of(states[i : i + _CHUNK])) for i in starts])
+
+
+def _with_products(z: Floats) -> Any:
+    one, other = np.triu_indices(z.shape[1] * (z.shape[1] <= _MOST_MULTIPLIED), 1)
+    return np.column_stack([z, z[:, one] * z[:, other]]).astype(np.float32, order="C")
 
 
 class Smoothed:
@@ -53,7 +83,10 @@ class Smoothed:
         self.sample = np.sort(
             np.random.default_rng(0).permutation(len(evidence.log))[:_MOST_FITTED]
         )
-        self.bumps = Bumps.around(evidence.rows.state[self.sample], width)
+        rows = evidence.rows.at(some := self.sample[:: 1 + len(self.sample) // _MOST_SPLIT_ROWS])
+        self.bumps = Bumps.around(evidence.rows.state[self.sample], width).with_trees(
+            rows.state, np.eye(width)[rows.action], evidence.to_go[some]
+        )
 
     @cached_property
     def preferences(self) -> Floats:
@@ -124,15 +157,24 @@ class Smoothed:
         weights = np.linalg.solve(A.reshape(width * size, -1), b.ravel())
         return weights.reshape(width, size).T, np.linalg.inv(squares)
 
-    def values(self, chances: Floats, rows: Integers) -> tuple[Floats, Floats]:
-        """Each episode's v(S₀) and each row's δ, by a fit to some rows."""
+    def at_points(self, chances: Floats, rows: Integers) -> tuple[Floats, Floats]:
+        """q and v, by a fit to some rows."""
         e, weights = self.evidence, self.fit(chances, rows)[0]
         q = np.clip(
             e.typical + self.bumps.apply(self.points.states, lambda X: X @ weights), e.low, e.high
         )
-        v = (chances * q).sum(axis=1) + (1 - chances.sum(axis=1)) * e.typical
+        return q, (chances * q).sum(axis=1) + (1 - chances.sum(axis=1)) * e.typical
+
+    def values(self, chances: Floats, rows: Integers) -> tuple[Floats, Floats]:
+        """Each episode's v(S₀) and each row's δ."""
+        e, (q, v) = self.evidence, self.at_points(chances, rows)
         ahead = e.discount * ~e.rows.terminated * v[self.points.there]
         return v[e.firsts], e.rows.reward + ahead - q[self.points.here, e.rows.action]
+
+    def beyond_cuts(self) -> float:
+        """What the behavior goes on to earn after the log stops, for the mean episode."""
+        e, v = self.evidence, self.at_points(self.behavior, self.sample)[1]
+        return float((e.cut * e.discount**e.log.lengths * v[self.points.there[e.lasts]]).mean())
 
     def crossed(self, chances: Floats) -> tuple[Floats, Floats]:
         e = self.evidence

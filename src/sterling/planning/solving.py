@@ -10,6 +10,7 @@ from sterling.errors import SterlingError
 from sterling.models import MDP
 from sterling.models.following import match
 from sterling.models.measures import per_state
+from sterling.models.pomdp import POMDP
 from sterling.planning.criteria.average import average
 from sterling.planning.criteria.discounted import discounted
 from sterling.planning.criteria.horizon import backward_induction, unrolled
@@ -18,10 +19,12 @@ from sterling.planning.effort import Answer, Effort, Guess
 from sterling.planning.methods import EVALUATION_METHODS, METHODS, Method
 from sterling.planning.objective import Objective
 from sterling.planning.problem import NO_PAIR, Problem, magnitude
+from sterling.planning.riccati import solve_riccati
 from sterling.planning.solution import Solution
 from sterling.policies.forms import as_policy
-from sterling.problems import as_model
+from sterling.problems import as_model, in_catalog
 from sterling.progress import progress
+from sterling.simulators.linear_quadratic import LinearQuadratic
 from sterling.text import rounded_up
 
 TOLERANCE = 1e-6
@@ -36,7 +39,7 @@ class Unbounded(SterlingError):
 
 
 def solve(
-    model: MDP | str,
+    model: Any,
     method: str = "auto",
     tolerance: float | None = None,
     initial_values: Any = None,
@@ -46,16 +49,37 @@ def solve(
     criterion: str | None = None,
     horizon: int | None = None,
     terminal_values: Any = None,
-) -> Solution:
+    time_limit: float | None = None,
+) -> Any:
     """The optimal values and a policy that attains them, both within a proven `error_bound`.
 
     The bound is at most 1e-6 by default, or the least that float64 can prove where that is larger.
     A `tolerance` that cannot be proved raises. A discount of 1 means the total reward.
+
+    A POMDP is solved until `tolerance` or `time_limit`, in seconds, and a linear-quadratic problem
+    exactly. Each has a solution of its own kind.
     """
-    model = as_model(model)
-    objective = Objective.of(model, discount, criterion, horizon, terminal_values)
+    model = (in_catalog(model) or model) if isinstance(model, str) else model
     if tolerance is not None:
         tolerance = checks.number("tolerance", tolerance, 0, above=True)
+    if isinstance(model, POMDP | LinearQuadratic):
+        unused = {"initial_values": initial_values, "initial_policy": initial_policy}
+        unused |= {"criterion": criterion, "terminal_values": terminal_values}
+        if isinstance(model, LinearQuadratic):
+            unused |= {"horizon": horizon, "time_limit": time_limit, "tolerance": tolerance}
+        for name in [name for name, given in unused.items() if given is not None]:
+            raise SterlingError(f"{name} is for an MDP, not for a {type(model).__name__}.")
+        if isinstance(model, LinearQuadratic):
+            return solve_riccati(
+                model, model.discount if discount is None else checks.discount(discount)
+            )
+        from sterling.planning.hidden.solving import solve_hidden
+
+        return solve_hidden(model, method, tolerance, time_limit, discount, horizon)
+    if time_limit is not None:
+        raise SterlingError("time_limit is for a POMDP. An MDP is solved to its tolerance.")
+    model = as_model(model)
+    objective = Objective.of(model, discount, criterion, horizon, terminal_values)
     guess = guess_of(model, initial_values, initial_policy) if horizon is None else Guess()
     solution = find(model, objective, method, tolerance or scaled(TOLERANCE, model), guess)
     if tolerance is not None and solution.error_bound > tolerance:

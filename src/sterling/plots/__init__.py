@@ -1,11 +1,19 @@
 """Arrays to figures. No figure needs a display, and users' text is never read as math."""
 
 from sterling.plots.canvas import saved
-from sterling.plots.curves import bands, contraction, distribution, learning_curve, regret_curve
+from sterling.plots.curves import (
+    bands,
+    closing,
+    contraction,
+    distribution,
+    learning_curve,
+    regret_curve,
+)
 from sterling.plots.intervals import estimates, improvement
 
 __all__ = [
     "bands",
+    "closing",
     "contraction",
     "distribution",
     "estimates",

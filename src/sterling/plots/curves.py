@@ -54,6 +54,26 @@ def _lai_robbins(axes: Any, last: float, bound: float) -> list[Any]:
     return axes.plot(pulls, bound * np.log(pulls), "--", color=GRAY, label=_BOUND)
 
 
+def closing(history: Floats, title: str, measure: str) -> Figure:
+    """Each row has a time, what a policy achieves, and what none can beat."""
+    figure, (left, right) = new_figure(title, (10, 4.2), ncols=2)
+    seconds, achieved, limit = history.T
+    marker = "o" * (len(seconds) < 3)
+    left.plot(seconds, limit, color=ORANGE, marker=marker, label="no policy beats this")
+    left.plot(seconds, achieved, color=BLUE, marker=marker, label="the policy achieves this")
+    left.fill_between(seconds, achieved, limit, color=GRAY, alpha=0.15, linewidth=0)
+    left.set(xlabel="Seconds", ylabel=measure)
+    left.legend(frameon=False)
+    right.plot(seconds, np.abs(limit - achieved), color=GRAY, marker=marker)
+    right.set(
+        xlabel="Seconds", ylabel="Gap", yscale="log" if (limit != achieved).all() else "linear"
+    )
+    for axes in (left, right):
+        axes.grid(alpha=0.3)
+        axes.locator_params(axis="x", nbins=5)
+    return figure
+
+
 def contraction(residuals: Floats, title: str) -> Figure:
     figure, axes = new_figure(title)
     axes.plot(residuals, color=BLUE, marker="o" * (len(residuals) < 60), markersize=4)

@@ -28,6 +28,7 @@ from sterling.problems.prediction import (
 )
 from sterling.problems.racetrack import racetrack
 from sterling.problems.student import student, student_mrp
+from sterling.problems.tiger import tiger
 
 __all__ = [
     "CATALOG",
@@ -64,14 +65,22 @@ __all__ = [
 ]
 SIMULATED: dict[str, Callable[..., Any]] = {
     maker.__name__.replace("_", "-"): maker
-    for maker in (blocking_maze, connect_four, shortcut_maze, testbed, tic_tac_toe)
+    for maker in (blocking_maze, connect_four, shortcut_maze, testbed, tic_tac_toe, tiger)
 }
-"""The problems that are no model: mazes that change, games and a bandit."""
+"""The problems that are no MDP: mazes that change, games, a bandit and a POMDP."""
 
 CATALOG: dict[str, Callable[..., MDP]] = {
     name.replace("_", "-"): globals()[name] for name in __all__[1:] if not name.endswith("features")
 }
-__all__ += ["SIMULATED", "blocking_maze", "connect_four", "shortcut_maze", "testbed", "tic_tac_toe"]
+__all__ += [
+    "SIMULATED",
+    "blocking_maze",
+    "connect_four",
+    "shortcut_maze",
+    "testbed",
+    "tic_tac_toe",
+    "tiger",
+]
 
 
 def in_catalog(name: str, /, **parameters: Any) -> Any:

@@ -32,6 +32,9 @@ class Dynamics(Protocol):
     def observe(self, state: Floats, out: Floats) -> None:
         """Write the observation's numbers. Without this method, they are the state."""
 
+    def locate(self, observation: Floats, out: Floats) -> None:
+        """The inverse of `observe`, where there is one, for approximate dynamic programming."""
+
     def actions(self, state: Floats, out: Integers) -> int:
         """Write the available actions, and return how many. Without this method, all are."""
 
@@ -55,6 +58,10 @@ class Simulator:
     name: str = "the simulator"
     origin: EnvId | None = None
     """Its name in the catalog and its parameters, from which a saved learner makes it again."""
+    minimize: bool = False
+    """Whether `sample` returns costs."""
+    view: Any = None
+    """For a POMDP, what of it is shown."""
 
     def __post_init__(self) -> None:
         if not all(
@@ -202,6 +209,7 @@ class DynamicsStepper(NamedTuple):
     sizes: Integers
     single: bool
     first_action: int
+    sign: float
     state: Floats
     scratch_next: Floats
     scratch_seen: Floats
@@ -224,7 +232,7 @@ class DynamicsStepper(NamedTuple):
         reward, ended = _sample(self.dynamics, state, actions, which, self.first_action, after, rng)
         for i in range(len(state)):
             state[i] = after[i]
-        return 1.0 * reward, bool(ended)
+        return self.sign * reward, bool(ended)
 
     def arrive(self, steps: Steps, row: int) -> bool:
         if not self.show(row, steps.next_state):
@@ -250,13 +258,12 @@ class DynamicsStepper(NamedTuple):
         return True
 
 
-def ranges_of(space: Space, name: str) -> list[range]:
-    """The integers that make up a value of a finite space."""
+def ranges_of(space: Space) -> list[range]:
+    """The integers that make up a value of a finite space. Other labels go by position."""
     if isinstance(space, Product | Vector):
         return space.ranges if isinstance(space, Product) else []
-    if not (isinstance(space.items, range) and space.items.step == 1):
-        raise SterlingError(f"A simulator's {name} must be a Gymnasium space or a count.")
-    return [space.items]
+    counted = isinstance(space.items, range) and space.items.step == 1
+    return [space.items if counted else range(len(space))]  # type: ignore[list-item]
 
 
 class DynamicsSource(Source):
@@ -269,8 +276,9 @@ class DynamicsSource(Source):
         self.actions = actions = space_of(problem.action_space, "action_space")
         if isinstance(actions, Product):
             raise SterlingError("A simulator's action_space must be Discrete, or a Box of floats.")
+        self.sign = -1.0 if problem.minimize else 1.0
         self.discount, self.time_limit = problem.discount, problem.max_episode_steps
-        digits, dynamics = ranges_of(states, "observation_space"), problem.fresh().dynamics
+        digits, dynamics = ranges_of(states), problem.fresh().dynamics
         seen = states.size if isinstance(states, Vector) else len(digits)
         size, width = int(problem.state_size or seen), len(getattr(actions, "items", ()))
         items = getattr(actions, "items", None)
@@ -294,6 +302,7 @@ class DynamicsSource(Source):
             sizes=np.array(list(map(len, digits)), np.int64),
             single=getattr(getattr(states, "space", None), "dtype", None) == np.float32,
             first_action=first,
+            sign=self.sign,
             state=np.zeros((rows, size)),
             scratch_next=np.zeros(size),
             scratch_seen=np.zeros(seen),

@@ -44,7 +44,13 @@ class FittedQ(BatchAgent):
 
     def build(self, task: Task) -> Fitted:
         source = task.source
-        data = Data.of(source, task.discount) if isinstance(source, LogSource) else None
+        return self.fitted(
+            task, Data.of(source, task.discount) if isinstance(source, LogSource) else None
+        )
+
+    def fitted(self, task: Task, data: Data | None) -> Fitted:
+        """With no data, it only makes the arrays that a saved learner fills."""
+        source = task.source
         if self._is_regressor:
             return self._by_regressor(task, data)
         function = task.function(self.function, "relu")
@@ -65,8 +71,9 @@ class FittedQ(BatchAgent):
             return 0 if data is None else int(self.iterations or 0)
         if not data.discount.any():
             return 1
-        longest = int(vars(task.source)["log"].lengths.max())
-        return min(math.ceil(math.log(0.01, task.discount)) if task.discount < 1 else longest, most)
+        if task.discount < 1:
+            return min(math.ceil(math.log(0.01, task.discount)), most)
+        return min(int(vars(task.source)["log"].lengths.max()), most)
 
     def _by_features(self, task: Task, function: Kind, data: Data) -> Floats:
         design = Design(

@@ -58,6 +58,11 @@ class Acrobot(NamedTuple):
                 state[2 + i],
             )
 
+    def locate(self, observation: Floats, out: Floats) -> None:
+        for joint in range(2):
+            out[joint] = math.atan2(observation[2 * joint + 1], observation[2 * joint])
+            out[2 + joint] = observation[4 + joint]
+
 
 def acrobot() -> Simulator:
     return like_env("Acrobot-v1", Acrobot(), 4)

@@ -31,6 +31,9 @@ class Pendulum(NamedTuple):
     def observe(self, state: Floats, out: Floats) -> None:
         out[0], out[1], out[2] = math.cos(state[0]), math.sin(state[0]), state[1]
 
+    def locate(self, observation: Floats, out: Floats) -> None:
+        out[0], out[1] = math.atan2(observation[1], observation[0]), observation[2]
+
 
 def pendulum() -> Simulator:
     return like_env("Pendulum-v1", Pendulum(), 2)

@@ -1,0 +1,296 @@
+"""Approximate dynamic programming on a continuous simulator (Silver, lecture 3)."""
+
+import threading
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from sterling import checks
+from sterling.agents.batch.fitted_q import FittedQ
+from sterling.arrays import Array, Floats, offsets_of
+from sterling.compiled import bind, kernel, part
+from sterling.compiled.rows import put
+from sterling.errors import SterlingError
+from sterling.experiments.problems import source_of
+from sterling.experiments.searching import menu_of
+from sterling.formats.results import Tabular
+from sterling.functions import Grid, Linear
+from sterling.functions.design import design_matrix
+from sterling.functions.features import bounds_from
+from sterling.functions.snapshots import Snapshot
+from sterling.lookahead.worlds import DynamicsWorld, compiled_world
+from sterling.loop.runner import generators
+from sterling.loop.task import Task
+from sterling.models import MDP
+from sterling.models.transitions import Draft
+from sterling.planning.solving import solve
+from sterling.simulators.dynamics import DynamicsSource
+from sterling.simulators.live import LiveSource
+from sterling.spaces import Labels, Product, Vector
+from sterling.text import figure, plural, summary
+
+SAMPLES, FRESH_STATES, GRID_SIZE = 8, 2_000, 40_000
+
+
+@part
+class _AsItIs(NamedTuple):
+    unused: int
+
+    def locate(self, observation: Floats, out: Floats) -> None:
+        for i in range(len(out)):
+            out[i] = observation[i]
+
+
+@kernel
+def _sample(
+    world: DynamicsWorld, locator: Any, states: Floats, out: Floats, rng: Generator
+) -> None:
+    """`out` is (states, actions, samples), then the next state, the reward, and if it goes on."""
+    cursor = world.scratch_stepper.state
+    for row in range(len(states)):
+        for action in range(out.shape[1]):
+            for outcome in out[row, action]:
+                put(cursor, 0, states[row])
+                outcome[-2], ended = world.step(action, rng)
+                outcome[-1] = not ended
+                locator.locate(world.seen()[0], outcome[:-2])
+
+
+class _Stepper:
+    """One step from any states. Going through the observation brings an angle back into range."""
+
+    def __init__(
+        self,
+        problem: Any,
+        discount: Any,
+        actions: Any,
+        low: Any,
+        high: Any,
+        samples: Any,
+        seed: Any,
+    ) -> None:
+        from gymnasium.spaces import Box
+
+        self.source = source = source_of(problem)
+        if (
+            not (isinstance(source, DynamicsSource) and isinstance(source.states, Vector))
+            or source.is_game
+            or source.problem.view
+        ):
+            raise SterlingError(
+                f"This needs a Simulator with continuous states, or an id that has a compiled "
+                f"twin, not {source.name}."
+            )
+        dynamics = source.problem.dynamics
+        if hasattr(dynamics, "actions") or (
+            source.problem.state_size and not hasattr(dynamics, "locate")
+        ):
+            raise SterlingError(
+                "This needs every action in every state, and an observation that is the state. "
+                "Otherwise give the dynamics locate(observation, out), which writes the state."
+            )
+        self.discount = source.discount or 0.0 if discount is None else checks.discount(discount)
+        self.seed, self.lock = checks.seed(seed), threading.Lock()
+        self.rng, self._chance, first = generators(self.seed)
+        self.menu, self.actions = menu_of(source, actions)
+        self._world, self._size = (
+            compiled_world(source, 1, self.menu),
+            source.simulator.state.shape[1],
+        )
+        self._locator: Any = dynamics if source.problem.state_size else _AsItIs(0)
+        own = source.states.bounds()
+        if source.problem.state_size:
+            located = np.array([self.locate(seen) for seen in source.states.samples(FRESH_STATES)])
+            own = located.min(axis=0), located.max(axis=0)
+        self.low, self.high = bounds_from(low, high, *own)
+        if not (np.abs([self.low, self.high]) < 1e30).all():
+            raise SterlingError(f"The states of {source.name} have no bounds. Give low= and high=.")
+        states = Vector(Box(np.array(self.low), np.array(self.high), dtype=np.float64))
+        self.task = Task(
+            LiveSource(states, Labels(range(1))), self.discount, np.zeros(2, np.int64), first
+        )
+        self.samples, before = 1, repr(self._chance.bit_generator.state)
+        self.outcomes(self.draw(100))
+        is_random = before != repr(self._chance.bit_generator.state)
+        self.samples = (
+            checks.count("samples", SAMPLES if samples is None else samples) if is_random else 1
+        )
+
+    def locate(self, observation: Any) -> Floats:
+        state = np.zeros(self._size)
+        self._locator.locate(self.source.states.encode(observation, "observation"), state)
+        return state
+
+    def draw(self, count: int) -> Floats:
+        return self.rng.uniform(self.low, self.high, (count, self._size))
+
+    def outcomes(self, states: Floats) -> "_Backups":
+        shape = len(states), len(self.actions), self.samples, self._size + 2
+        checks.fits_in_memory("These outcomes", 100 * np.prod(shape, dtype=float), "Ask for fewer.")
+        out = np.empty(shape)
+        with self.lock:
+            bind(_sample, self._world, self._locator, states, out, self._chance)()
+        if not np.isfinite(out).all():
+            raise SterlingError(f"{self.source.name} gave a reward that is not finite.")
+        after = np.ascontiguousarray(out[..., :-2]).reshape(-1, self._size)
+        rest = np.broadcast_to(True, (len(after), 1)), np.ones(len(states))
+        return _Backups(
+            states,
+            np.zeros(len(states), np.int64),
+            out[..., -2],
+            self.discount * out[..., -1],
+            after,
+            *rest,
+        )
+
+
+class _Backups(NamedTuple):
+    """What `FittedQ` fits, for one value a state. Rewards are (states, actions, samples)."""
+
+    state: Floats
+    action: Array
+    reward: Floats
+    discount: Floats
+    next_state: Floats
+    offered: Array
+    times: Floats
+
+    def q(self, ahead: Floats) -> Floats:
+        return (self.reward + self.discount * ahead.reshape(self.reward.shape)).mean(axis=2)
+
+    def targets(self, ahead: Floats) -> Floats:
+        """v(s) ← max_a of the mean of R + γ v(S′)"""
+        return self.q(ahead).max(axis=1)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Approximation(Tabular):
+    """Values with no proven bound. The residuals are |Tv − v| on fresh states."""
+
+    method: str
+    residuals: Floats
+    model: MDP | None
+    _states: Floats
+    _stepper: _Stepper
+    _values: Snapshot
+
+    @property
+    def residual(self) -> float:
+        """The root mean square."""
+        return float(np.sqrt(np.mean(self.residuals**2)))
+
+    @property
+    def discount(self) -> float:
+        return self._stepper.discount
+
+    def value(self, observation: Any) -> float:
+        return self._stepper.source.sign * float(
+            self._values.table(self._stepper.locate(observation)[None])[0, 0]
+        )
+
+    def policy(self, observation: Any) -> Any:
+        """The best action, one step ahead in the simulator."""
+        stepper = self._stepper
+        backups = stepper.outcomes(stepper.locate(observation)[None])
+        best = backups.q(self._values.table(backups.next_state)).argmax()
+        return stepper.source.actions.decode(best if stepper.menu is None else stepper.menu[best])
+
+    def _columns(self) -> dict[str, Array]:
+        states = {f"state_{i}": column for i, column in enumerate(self._states.T)}
+        values = self._stepper.source.sign * self._values.table(self._states)[:, 0]
+        return states | {"value": values, "residual": self.residuals}
+
+    def __repr__(self) -> str:
+        facts = {
+            "method": self.method,
+            "error bound": "none is proved; evaluate the policy",
+            "Bellman residual": f"{figure(self.residual)} typical, "
+            f"{figure(self.residuals.max())} at most",
+            "measured on": plural(len(self.residuals), "fresh state"),
+            "discount": self.discount,
+            "seed": self._stepper.seed,
+        }
+        return summary(f"Approximate solution of {self._stepper.source.name}", facts)
+
+
+def _result(
+    stepper: _Stepper, function: Any, method: str, model: MDP | None = None
+) -> Approximation:
+    values, fresh = stepper.task.snapshot(function), stepper.outcomes(stepper.draw(FRESH_STATES))
+    residuals = np.abs(
+        fresh.targets(values.table(fresh.next_state)) - values.table(fresh.state)[:, 0]
+    )
+    return Approximation(method, residuals, model, fresh.state, stepper, values)
+
+
+def _grid(stepper: _Stepper, points: Any, size: int) -> Grid:
+    return Grid(
+        max(2, min(round(size ** (1 / len(stepper.low))), 1_000)) if points is None else points
+    )
+
+
+def fitted_value_iteration(
+    problem: Any,
+    function: Any = None,
+    states: int = 30_000,
+    *,
+    iterations: int | None = None,
+    samples: int | None = None,
+    discount: float | None = None,
+    actions: Any = None,
+    low: Any = None,
+    high: Any = None,
+    seed: int | None = None,
+) -> Approximation:
+    """Fit `function` to the backups of so many `states`, drawn evenly, again and again."""
+    stepper = _Stepper(problem, discount, actions, low, high, samples, seed)
+    backups: Any = stepper.outcomes(stepper.draw(checks.count("states", states)))
+    function = Linear(_grid(stepper, None, int(states) // 10)) if function is None else function
+    if iterations is None and stepper.discount == 1:
+        iterations = stepper.source.time_limit or 1_000
+    rule = FittedQ(function=function, iterations=iterations).fitted(stepper.task, backups)
+    return _result(stepper, rule.q, f"fitted value iteration on {plural(int(states), 'state')}")
+
+
+def discretize(
+    problem: Any,
+    points: Any = None,
+    *,
+    samples: int | None = None,
+    discount: float | None = None,
+    actions: Any = None,
+    low: Any = None,
+    high: Any = None,
+    seed: int | None = None,
+) -> Approximation:
+    """Solve the model on a grid, in which a next state is shared among the points around it.
+
+    `points` is their number along each dimension. The result's `model` is that MDP.
+    """
+    stepper = _Stepper(problem, discount, actions, low, high, samples, seed)
+    function = Linear(grid := _grid(stepper, points, GRID_SIZE))
+    basis, width = stepper.task.basis(function), len(stepper.actions)
+    counts = grid.counts(len(stepper.low))
+    axes = map(np.linspace, stepper.low, stepper.high, counts)
+    backups = stepper.outcomes(
+        np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(basis.size, -1)
+    )
+    shares, corners = design_matrix(basis, backups.next_state), 2 ** len(counts)
+    paid, ended = (np.repeat(x.ravel(), corners) for x in (backups.reward, backups.discount == 0))
+    draft = Draft(
+        Product([range(count) for count in counts], {"tuple": [{}] * len(counts)}),
+        stepper.actions,
+        *np.divmod(np.arange(basis.size * width), width),
+        offsets_of(np.full(basis.size * width, corners * stepper.samples)),
+        shares.indices,
+        shares.data / stepper.samples,
+        stepper.source.sign * paid,
+        True,
+        ended,
+    )
+    name = f"{stepper.source.name} on a grid"
+    model = MDP.from_draft(draft, stepper.discount, None, stepper.source.sign < 0, name=name)
+    values = stepper.task.state_values(0.0, model.sign * solve(model).values, function)
+    return _result(stepper, values, f"a grid of {' by '.join(map(str, counts))} points", model)

@@ -1,0 +1,169 @@
+"""The partially observable Markov decision process."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from sterling import checks
+from sterling.arrays import Floats
+from sterling.errors import SterlingError
+from sterling.files import PathLike
+from sterling.models.mdp import MDP
+from sterling.models.start import describe_start, start_distribution
+from sterling.spaces import Labels
+from sterling.text import listing, plural, summary
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class POMDP:
+    """A model whose state is hidden. Make one with `from_arrays` or `read_model`.
+
+    `mdp` is the same with its state in view. Row s′ · actions + a of `O` holds the chance of each
+    observation on arriving in s′ by a.
+    """
+
+    mdp: MDP
+    observations: Labels
+    O: "csr_array"  # noqa: E741
+
+    def __post_init__(self) -> None:
+        if not self.mdp.available.all() or self.mdp.transitions.terminated is not None:
+            raise SterlingError("In a POMDP, every action must be available in every state.")
+
+    @classmethod
+    def from_arrays(
+        cls,
+        P: Any,
+        O: Any,  # noqa: E741
+        R: Any,
+        discount: float | None = None,
+        *,
+        observations: Any = None,
+        **options: Any,
+    ) -> "POMDP":
+        """O is (actions, next states, observations). The rest is as for `MDP.from_arrays`."""
+        from scipy import sparse
+
+        mdp, chances = MDP.from_arrays(P, R, discount, **options), checks.finite("O", O)
+        if chances.ndim != 3 or chances.shape[:2] != (len(mdp.actions), len(mdp.states)):
+            shape = len(mdp.actions), len(mdp.states), "observations"
+            raise SterlingError(f"O must have the shape {shape}, not {chances.shape}.")
+        totals = chances.sum(axis=2)
+        for action, state in np.argwhere((np.abs(totals - 1) > 1e-4) | (chances < 0).any(axis=2))[
+            :1
+        ]:
+            raise SterlingError(
+                f"The chances of the observations on arriving in state {mdp.states[state]!r} by "
+                f"action {mdp.actions[action]!r} must be at least 0 and sum to 1."
+            )
+        labels = Labels.of(
+            range(chances.shape[2]) if observations is None else observations, "observations"
+        )
+        if len(labels) != chances.shape[2]:
+            raise SterlingError(f"observations must have {chances.shape[2]} labels, as O does.")
+        rows = (chances / totals[..., None]).swapaxes(0, 1).reshape(-1, len(labels))
+        return cls(mdp, labels, sparse.csr_array(rows))
+
+    @property
+    def states(self) -> Labels:
+        return self.mdp.states
+
+    @property
+    def actions(self) -> Labels:
+        return self.mdp.actions
+
+    @property
+    def start(self) -> Floats:
+        """The first belief."""
+        return self.mdp.start
+
+    @property
+    def discount(self) -> float | None:
+        return self.mdp.discount
+
+    @property
+    def name(self) -> str:
+        return self.mdp.name
+
+    def replace(self, **changes: Any) -> Self:
+        """The same model with another `discount`, `start` or `reward`."""
+        return replace(self, mdp=self.mdp.replace(**changes))
+
+    def _with(self, **changes: Any) -> Self:
+        return replace(self, mdp=self.mdp._with(**changes))
+
+    @cached_property
+    def P(self) -> "csr_array":
+        """Row s · actions + a holds the chance of each next state."""
+        from scipy import sparse
+
+        t = self.mdp.transitions
+        arrays = np.array(t.probability), t.next_state.astype(np.int64), t.outcomes.astype(np.int64)
+        matrix = sparse.csr_array(arrays, (len(t.action), len(self.states)))
+        matrix.sum_duplicates()
+        return matrix
+
+    @cached_property
+    def by_action(self) -> list[tuple["csr_array", "csr_array"]]:
+        """Each action's (S, S) transitions and (S, observations) chances."""
+        width = len(self.actions)
+        return [(self.P[a::width], self.O[a::width]) for a in range(width)]
+
+    def belief(self, given: Any = None) -> Floats:
+        """From probabilities, a dict of them, or a sure state. By default, the start."""
+        if given is None:
+            return self.start
+        try:
+            return start_distribution(given, self.states, self.mdp.terminal)
+        except SterlingError as error:
+            raise SterlingError(str(error).replace("start", "belief")) from None
+
+    def update(self, belief: Any, action: Any, observation: Any) -> Floats:
+        """b′(s′) ∝ O(o | a, s′) Σ_s P(s′ | s, a) b(s)"""
+        moves, shows = self.by_action[self.actions.encode(action, "action")]
+        seen = np.arange(len(self.observations)) == self.observations.encode(
+            observation, "observation"
+        )
+        weights = (self.belief(belief) @ moves) * (shows @ seen)
+        if not weights.any():
+            raise SterlingError(
+                f"The observation {observation!r} is impossible after {action!r} from this belief."
+            )
+        return weights / weights.sum()
+
+    def showing(self, what: Any) -> "View":
+        """A problem for any agent. It shows the "belief", or so many of the last observations."""
+        last = 0 if isinstance(what, str) and what == "belief" else checks.count("showing", what)
+        return View(self, last)
+
+    def save(self, path: PathLike) -> None:
+        """Write Cassandra's format."""
+        from sterling.models.cassandra import write_cassandra
+
+        write_cassandra(self, path)
+
+    def __repr__(self) -> str:
+        facts = {
+            **{
+                name: listing(getattr(self, name)) for name in ("states", "actions", "observations")
+            },
+            "goal": "minimize cost" if self.mdp.minimize else "maximize reward",
+            "discount": "not set" if self.discount is None else self.discount,
+            "start": describe_start(self.start, self.states),
+        }
+        return summary(
+            f"POMDP: {self.mdp.size()}, {plural(len(self.observations), 'observation')}", facts
+        )
+
+
+@dataclass(frozen=True)
+class View:
+    """A POMDP that shows its `last` observations or, with 0, the belief."""
+
+    model: POMDP
+    last: int

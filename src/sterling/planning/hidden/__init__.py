@@ -1,0 +1,1 @@
+"""Solving POMDPs. A lower bound is a set of vectors, each the value of a plan in every state."""

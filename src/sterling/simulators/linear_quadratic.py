@@ -1,0 +1,113 @@
+"""Linear dynamics with quadratic costs."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from sterling import checks
+from sterling.arrays import Floats, frozen
+from sterling.compiled import part
+from sterling.errors import SterlingError
+from sterling.simulators.dynamics import Simulator
+
+
+@dataclass(frozen=True, eq=False)
+class LinearQuadratic:
+    """x′ = A x + B u + w, with the reward −(xᵀ Q x + uᵀ R u).
+
+    `noise` and `start` are the covariances of w and of the first x, which are normal about 0. A
+    number stands for that multiple of the identity.
+    """
+
+    A: Any
+    B: Any
+    Q: Any = 1.0
+    R: Any = 1.0
+    discount: float = 1.0
+    noise: Any = 0.0
+    start: Any = 1.0
+    name: str = "a linear-quadratic problem"
+
+    def __post_init__(self) -> None:
+        A, B = np.atleast_2d(checks.finite("A", self.A)), np.atleast_1d(checks.finite("B", self.B))
+        B = B[:, None] if B.ndim == 1 else B
+        if A.shape != (len(A), len(A)) or B.ndim != 2 or len(B) != len(A) or not B.size:
+            raise SterlingError(
+                f"A must be square, and B have as many rows, not {A.shape} and {B.shape}."
+            )
+        sizes = {"Q": len(A), "R": B.shape[1], "noise": len(A), "start": len(A)}
+        squares = {name: _square(name, getattr(self, name), size) for name, size in sizes.items()}
+        vars(self).update(
+            squares, A=frozen(A.copy()), B=frozen(B.copy()), discount=checks.discount(self.discount)
+        )
+
+    def simulator(self) -> Simulator:
+        """Episodes are cut off where the discount leaves 0.1%, or at 200 steps."""
+        from gymnasium.spaces import Box
+
+        states, actions = (Box(-np.inf, np.inf, (size,), np.float64) for size in self.B.shape)
+        dynamics = _Dynamics(self.A, self.B, self.Q, self.R, _root(self.noise), _root(self.start))
+        faded = math.log(1e-3) / math.log(max(self.discount, 1e-3)) if self.discount < 1 else 200
+        return Simulator(
+            dynamics, states, actions, None, min(math.ceil(faded), 200), self.discount, self.name
+        )
+
+
+def _square(name: str, given: Any, size: int) -> Floats:
+    matrix = checks.finite(name, given)
+    matrix = matrix * np.eye(size) if matrix.ndim == 0 else matrix.copy()
+    if matrix.shape != (size, size) or not np.allclose(matrix, matrix.T):
+        raise SterlingError(f"{name} must be a number, or a symmetric matrix of {size} by {size}.")
+    if np.linalg.eigvalsh(matrix).min() < -1e-12 * np.abs(matrix).max():
+        raise SterlingError(f"{name} must have no negative eigenvalue.")
+    return frozen(matrix)
+
+
+def _root(covariance: Floats) -> Floats:
+    variances, axes = np.linalg.eigh(covariance)
+    return frozen(axes * np.sqrt(np.maximum(variances, 0)))
+
+
+@part
+def _quadratic(matrix: Floats, x: Floats) -> float:
+    total = 0.0
+    for i in range(len(x)):
+        for j in range(len(x)):
+            total += x[i] * matrix[i, j] * x[j]
+    return total
+
+
+@part
+def _add_normal(root: Floats, out: Floats, rng: Generator) -> None:
+    for j in range(len(out)):
+        draw = rng.standard_normal()
+        for i in range(len(out)):
+            out[i] += root[i, j] * draw
+
+
+@part
+class _Dynamics(NamedTuple):
+    A: Floats
+    B: Floats
+    Q: Floats
+    R: Floats
+    noise: Floats
+    first: Floats
+
+    def start(self, out: Floats, rng: Generator) -> None:
+        for i in range(len(out)):
+            out[i] = 0
+        _add_normal(self.first, out, rng)
+
+    def sample(self, x: Floats, u: Floats, out: Floats, rng: Generator) -> tuple[float, bool]:
+        for i in range(len(x)):
+            out[i] = 0
+            for j in range(len(x)):
+                out[i] += self.A[i, j] * x[j]
+            for j in range(len(u)):
+                out[i] += self.B[i, j] * u[j]
+        _add_normal(self.noise, out, rng)
+        return -_quadratic(self.Q, x) - _quadratic(self.R, u), False

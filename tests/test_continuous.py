@@ -1,0 +1,65 @@
+"""Planning with continuous states."""
+
+import gymnasium
+import numpy as np
+import pytest
+
+import sterling as sl
+
+CART = {"A": [[1, 1], [0, 1]], "B": [0, 1]}
+
+
+def test_the_riccati_solutions():
+    scalar = sl.solve(sl.LinearQuadratic(1, 1))
+    assert [scalar.P.item(), scalar.K.item()] == pytest.approx([1.618034, 0.618034])
+    for discount, K in [(1, [0.422082, 1.243929]), (0.9, [0.388182, 1.181735])]:
+        solution = sl.solve(sl.LinearQuadratic(**CART, discount=discount))
+        assert solution.K[0] == pytest.approx(K, abs=1e-6)
+        assert solution.residual < 1e-10
+
+
+def test_the_simulator_earns_the_exact_value():
+    problem = sl.LinearQuadratic(**CART, discount=0.9, noise=[[0.2, 0.1], [0.1, 0.3]])
+    solution = sl.solve(problem)
+    estimate = sl.evaluate(solution.policy, problem, 1_000, seed=0)
+    assert solution.start_value == pytest.approx(estimate.value, abs=estimate.high - estimate.low)
+
+
+def test_a_gaussian_policy_gradient_nears_the_optimum():
+    problem = sl.LinearQuadratic(0.9, 1, discount=0.9, noise=0.1)
+    learner, best = sl.train(sl.PPO(), problem, 200_000, seed=0), sl.solve(problem)
+    estimate = sl.evaluate(learner, problem, 1_000, seed=0, baseline=best.policy)
+    assert estimate.difference.value > 0.1 * best.start_value
+
+
+@pytest.mark.parametrize("method", [sl.fitted_value_iteration, sl.discretize])
+def test_mountain_car(method):
+    result = method("MountainCar-v0", seed=0)
+    assert sl.evaluate(result.policy, gymnasium.make("MountainCar-v0"), 50, seed=0).value >= -110
+    assert 0 < result.residual < 5
+    assert "none is proved" in repr(result)
+
+
+def test_a_grid_nears_the_exact_value():
+    problem = sl.LinearQuadratic(1, 1, discount=0.9)
+    menu, exact = np.linspace(-2, 2, 81)[:, None], sl.solve(problem)
+    result = sl.discretize(problem, 301, actions=menu, low=-3, high=3)
+    for x in (-2.0, 0.5):
+        assert result.value([x]) == pytest.approx(exact.value([x]), abs=0.01)
+        assert result.policy([x]) == pytest.approx(exact.policy([x]), abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: sl.solve(sl.LinearQuadratic(2, 0)), "No policy"),
+        (lambda: sl.solve(sl.LinearQuadratic(1, 1, noise=1)), "infinite"),
+        (lambda: sl.LinearQuadratic(1, 1, Q=-1), "negative eigenvalue"),
+        (lambda: sl.LinearQuadratic(np.eye(2), [1, 2, 3]), "as many rows"),
+        (lambda: sl.discretize("Taxi-v4"), "continuous states"),
+        (lambda: sl.discretize("CartPole-v1"), "no bounds"),
+    ],
+)
+def test_bad_input(make, message):
+    with pytest.raises(sl.SterlingError, match=message):
+        make()
