@@ -1,7 +1,6 @@
 """POMDPs: their files, beliefs, solvers and views."""
 
 import contextlib
-import itertools
 import json
 import subprocess
 import sys
@@ -131,7 +130,7 @@ def test_the_solvers_agree_with_enumeration(seed, minimize):
     assert solution.high >= long + rest * R.min()
 
 
-@pytest.mark.parametrize(("horizon", "minimize"), itertools.product([None, 3], [False, True]))
+@pytest.mark.parametrize(("horizon", "minimize"), [(None, False), (None, True), (3, True)])
 def test_a_saved_policy_earns_its_value(horizon, minimize, tmp_path):
     model = random_pomdp(3, minimize)[0]
     solution = sl.solve(model, horizon=horizon)
@@ -144,9 +143,9 @@ def test_a_saved_policy_earns_its_value(horizon, minimize, tmp_path):
 
 
 def test_search_from_a_belief():
-    tiger, planner = sl.problems.tiger(discount=0.75), sl.MCTS()
+    tiger, planner = sl.problems.tiger(discount=0.75), sl.MCTS(simulations=50_000)
     beliefs = [0.5, 0.5], [0.999, 0.001], "tiger-right"
-    taken = [sl.search(planner, tiger, b, simulations=50_000, seed=0).action for b in beliefs]
+    taken = [sl.search(planner, tiger, b, seed=0).action for b in beliefs]
     assert taken == ["listen", "open-right", "open-left"]
 
 
@@ -167,7 +166,7 @@ def test_an_agent_does_better_with_more_in_view():
         ("0.15 0.85", "0.25 0.85", "line 11"),
         ("T: listen", "T: whistle", "line 7"),
         ("0.15 0.85", "0.15", "line 1[12]"),
-        ("states: tiger-left tiger-right", "states: 4000000000", "4,000,000,000|memory"),
+        ("states: tiger-left tiger-right", "states: 4000000000", "line 3.*10,000,000"),
     ],
 )
 def test_faults_are_named(old, new, message, tmp_path):

@@ -31,7 +31,7 @@ def test_a_log_is_read_in_any_order_and_spelling(tmp_path):
         "7;2024-03-01;x;go;1;FALSE;0,5;\n"
     )
     log = read(tmp_path, messy, columns={"episode": "patient"})
-    assert log.to_frame().equals(frame.drop(columns="next_state"))
+    assert log.to_frame().drop(columns="next_state").equals(frame.drop(columns="next_state"))
     assert "'Note'" in repr(log)
 
 

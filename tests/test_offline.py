@@ -301,7 +301,14 @@ def test_a_ramped_experiment_is_not_confounded(length):
     assert better.difference.low <= 0.05 * length <= better.difference.high
 
 
-@pytest.mark.parametrize("rule", [lambda X: X[:, 0] > 0, lambda X: X[:, 0] * X[:, 1] > 0])
+@pytest.mark.parametrize(
+    "rule",
+    [
+        lambda X: X[:, 0] > 0,
+        lambda X: X[:, 0] * X[:, 1] > 0,
+        lambda X: np.sin(2 * X[:, 0]) > X[:, 1],
+    ],
+)
 def test_a_threshold_in_the_features_does_not_confound(rule):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(20_000, 8))
@@ -311,7 +318,8 @@ def test_a_threshold_in_the_features_does_not_confound(rule):
     log = sl.Log(features | {"action": 1 * treated, "reward": reward})
     estimate, better = sl.evaluate(lambda state: 1, log), sl.improve(log)
     assert estimate.low <= -0.4 <= estimate.high
-    assert np.mean([better.policy.advice(x) == 1 for x in X[:100]]) > 0.5
+    advice = [better.policy.advice(x) for x in X[:300]]
+    assert advice.count(1) > 5 * advice.count(0)
     assert not better.is_worse
 
 

@@ -234,7 +234,7 @@ def _grid(stepper: _Stepper, points: Any, size: int) -> Grid:
 def fitted_value_iteration(
     problem: Any,
     function: Any = None,
-    states: int = 30_000,
+    states: int = 40_000,
     *,
     iterations: int | None = None,
     samples: int | None = None,
@@ -247,7 +247,7 @@ def fitted_value_iteration(
     """Fit `function` to the backups of so many `states`, drawn evenly, again and again."""
     stepper = _Stepper(problem, discount, actions, low, high, samples, seed)
     backups: Any = stepper.outcomes(stepper.draw(checks.count("states", states)))
-    function = Linear(_grid(stepper, None, int(states) // 10)) if function is None else function
+    function = Linear(_grid(stepper, None, int(states) // 4)) if function is None else function
     if iterations is None and stepper.discount == 1:
         iterations = stepper.source.time_limit or 1_000
     rule = FittedQ(function=function, iterations=iterations).fitted(stepper.task, backups)

@@ -32,7 +32,9 @@ _ROBUST = METHODS[-1]
 class Estimator:
     """What all policies' estimates from one log share."""
 
-    def __init__(self, log: Log, discount: float, return_range: Any = None) -> None:
+    def __init__(
+        self, log: Log, discount: float, return_range: Any = None, trees: bool = True
+    ) -> None:
         self.evidence = e = Evidence(log, discount, return_range)
         self.points, width = Points.of(e.log), len(finite_actions(log))
         self.model: Counted | Smoothed
@@ -42,7 +44,15 @@ class Estimator:
             )
             self.model = Counted(e, (len(log.states), width))
         else:
-            self.model = Smoothed(e, self.points, width)
+            self.model = Smoothed(e, self.points, width, trees)
+
+    @cached_property
+    def coarser(self) -> "Estimator | None":
+        """A second fit, where nothing else can show how wrong the first may be."""
+        e, model = self.evidence, self.model
+        if isinstance(model, Counted) or e.rows.probability is not None or not model.bumps.trees:
+            return None
+        return Estimator(e.log, e.discount, trees=False)
 
     @cached_property
     def logged(self) -> Floats:
@@ -174,6 +184,11 @@ class _Question:
         reading = self.weights.reading(
             method, *model.crossed(self.chances), method == _ROBUST, self.unsupported
         )
+        if coarser := self.estimator.coarser:
+            bias = abs(_Question(coarser, self.chances)._robust(method).value - reading.value)
+            reading = reading._replace(
+                low=_moved(reading.low, -bias), high=_moved(reading.high, bias)
+            )
         if not tail:
             return reading
         # Beyond a cut there is only the model, whose error is as it was at the start.

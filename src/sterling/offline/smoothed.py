@@ -78,15 +78,16 @@ def _with_products(z: Floats) -> Any:
 
 
 class Smoothed:
-    def __init__(self, evidence: Evidence, points: Points, width: int) -> None:
+    def __init__(self, evidence: Evidence, points: Points, width: int, trees: bool) -> None:
         self.evidence, self.points, self.width = evidence, points, width
         self.sample = np.sort(
             np.random.default_rng(0).permutation(len(evidence.log))[:_MOST_FITTED]
         )
-        rows = evidence.rows.at(some := self.sample[:: 1 + len(self.sample) // _MOST_SPLIT_ROWS])
-        self.bumps = Bumps.around(evidence.rows.state[self.sample], width).with_trees(
-            rows.state, np.eye(width)[rows.action], evidence.to_go[some]
-        )
+        self.bumps = Bumps.around(evidence.rows.state[self.sample], width)
+        if trees:
+            some = self.sample[:: 1 + len(self.sample) // _MOST_SPLIT_ROWS]
+            targets = np.eye(width)[evidence.rows.action[some]], evidence.to_go[some]
+            self.bumps = self.bumps.with_trees(evidence.rows.state[some], *targets)
 
     @cached_property
     def preferences(self) -> Floats:

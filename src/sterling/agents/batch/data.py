@@ -92,6 +92,14 @@ def solver(matrix: Any) -> Any:
     return lambda b: linalg.lu_solve(factors, b)
 
 
+def averager(squares: Any) -> Any:
+    """For features that are shares: each weight is a mean of the targets near it. Least squares
+    overshoots beside a jump, and iteration builds on that. A mean cannot (Gordon 1995).
+    """
+    totals = squares.sum(axis=1)
+    return lambda b: b / totals
+
+
 class Fitted(NamedTuple):
     """A rule that has learned all that it will. No file can hold a `regressor`."""
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from sterling.agents.batch.data import BatchAgent, Data, Design, Fitted, solver
+from sterling.agents.batch.data import BatchAgent, Data, Design, Fitted, averager, solver
 from sterling.arrays import Array, Floats, Integers
 from sterling.compiled import bind, kernel, part
 from sterling.errors import Diverged, SterlingError
-from sterling.functions import Linear, Table
+from sterling.functions import Grid, Linear, Table
 from sterling.functions.networks.batch import Batch
 from sterling.functions.networks.kinds import Neural
 from sterling.functions.networks.values import NetworkValues
@@ -79,7 +79,9 @@ class FittedQ(BatchAgent):
         design = Design(
             task, function, data, 1e-9 if isinstance(function, Table) else self.regularization
         )
-        solved, weights = solver(design.squares), np.zeros(design.X.shape[1])
+        is_grid = isinstance(getattr(function, "features", None), Grid)
+        solved = averager(design.squares) if is_grid else solver(design.squares)
+        weights = np.zeros(design.X.shape[1])
         # No value is beyond these, and holding the targets to them stops the fit from diverging.
         rounds = int(self.iterations or 3 * self._rounds(task, data, 3_000))
         reach = 1 / (1 - task.discount) if task.discount < 1 else rounds

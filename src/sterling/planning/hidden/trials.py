@@ -12,6 +12,7 @@ from sterling.planning.hidden.bounds import FIRST, KEY, NONE, STOP, Lower, Upper
 from sterling.simulators.hidden import Rows
 
 
+@part
 class Belief(NamedTuple):
     states: Integers
     chances: Floats
