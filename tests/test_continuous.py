@@ -18,6 +18,26 @@ def test_the_riccati_solutions():
         assert solution.residual < 1e-10
 
 
+@pytest.mark.parametrize(
+    ("A", "B", "Q"),
+    [([[1.2, 0], [0, 0.5]], [1, 1], [[0, 0], [0, 1]]), (np.eye(2), [1, 0], [[1, -1], [-1, 1]])],
+)
+def test_what_costs_nothing_is_left_unsteady(A, B, Q):
+    problem, P = sl.LinearQuadratic(A, B, Q), np.zeros((2, 2))
+    A, B = problem.A, problem.B
+    for _ in range(60):
+        P = Q + A.T @ P @ (A - B @ np.linalg.solve(1 + B.T @ P @ B, B.T @ P @ A))
+    np.testing.assert_allclose(sl.solve(problem).P, P, atol=1e-8)
+
+
+def test_a_grid_of_a_random_problem_gives_a_steady_policy():
+    problem, menu = sl.LinearQuadratic(1, 1, discount=0.9, noise=0.1), np.linspace(-2, 2, 41)
+    result, exact = sl.discretize(problem, actions=menu, low=-4, high=4, seed=0), sl.solve(problem)
+    assert len({result.policy([1.0]).item() for _ in range(5)}) == 1
+    assert result.policy([1.0]) == pytest.approx(exact.policy([1.0]), abs=0.15)
+    assert result.value([1.0]) == pytest.approx(exact.value([1.0]), rel=0.1)
+
+
 def test_the_simulator_earns_the_exact_value():
     problem = sl.LinearQuadratic(**CART, discount=0.9, noise=[[0.2, 0.1], [0.1, 0.3]])
     solution = sl.solve(problem)
@@ -53,6 +73,10 @@ def test_a_grid_nears_the_exact_value():
     ("make", "message"),
     [
         (lambda: sl.solve(sl.LinearQuadratic(2, 0)), "No policy"),
+        (
+            lambda: sl.solve(sl.LinearQuadratic(1.1 * np.eye(2), [1, 0.3], discount=0.9)),
+            "No policy",
+        ),
         (lambda: sl.solve(sl.LinearQuadratic(1, 1, noise=1)), "infinite"),
         (lambda: sl.LinearQuadratic(1, 1, Q=-1), "negative eigenvalue"),
         (lambda: sl.LinearQuadratic(np.eye(2), [1, 2, 3]), "as many rows"),

@@ -142,6 +142,23 @@ def test_a_saved_policy_earns_its_value(horizon, minimize, tmp_path):
     assert own.value == pytest.approx(solution.start_value, abs=own.high - own.low)
 
 
+def test_discounts_near_one():
+    assert sl.solve(sl.problems.tiger(discount=0.99), tolerance=0.01).error_bound <= 0.01
+    sure = sl.solve(sl.problems.tiger(1, 0.999), time_limit=1)
+    assert sure.low <= (-1 + 9.99) / (1 - 0.999**2) <= sure.high
+
+
+def test_evaluations_are_fair():
+    tiger = sl.problems.tiger()
+    long, short = sl.solve(tiger), sl.solve(tiger, horizon=4)
+    one, other = (
+        sl.evaluate(a, tiger, baseline=b, seed=0) for a, b in [(long, short), (short, long)]
+    )
+    assert one.difference.value == -other.difference.value
+    with pytest.raises(sl.SterlingError, match="tracker"):
+        sl.evaluate(long, sl.problems.tiger(0.6))
+
+
 def test_search_from_a_belief():
     tiger, planner = sl.problems.tiger(discount=0.75), sl.MCTS(simulations=50_000)
     beliefs = [0.5, 0.5], [0.999, 0.001], "tiger-right"

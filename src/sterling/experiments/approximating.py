@@ -31,7 +31,9 @@ from sterling.simulators.live import LiveSource
 from sterling.spaces import Labels, Product, Vector
 from sterling.text import figure, plural, summary
 
-SAMPLES, FRESH_STATES, GRID_SIZE = 8, 2_000, 40_000
+FRESH_STATES, GRID_SIZE = 2_000, 40_000
+OUTCOMES, FEWEST_SAMPLES, MOST_SAMPLES = 2_000_000, 8, 128
+"""A plan profits from the luck of its samples, so there are as many as are cheap."""
 
 
 @part
@@ -45,17 +47,16 @@ class _AsItIs(NamedTuple):
 
 @kernel
 def _sample(
-    world: DynamicsWorld, locator: Any, states: Floats, out: Floats, rng: Generator
+    world: DynamicsWorld, locator: Any, states: Floats, action: int, out: Floats, rng: Generator
 ) -> None:
-    """`out` is (states, actions, samples), then the next state, the reward, and if it goes on."""
+    """`out` is (states, samples), and then the next state, the reward, and whether it goes on."""
     cursor = world.scratch_stepper.state
     for row in range(len(states)):
-        for action in range(out.shape[1]):
-            for outcome in out[row, action]:
-                put(cursor, 0, states[row])
-                outcome[-2], ended = world.step(action, rng)
-                outcome[-1] = not ended
-                locator.locate(world.seen()[0], outcome[:-2])
+        for outcome in out[row]:
+            put(cursor, 0, states[row])
+            outcome[-2], ended = world.step(action, rng)
+            outcome[-1] = not ended
+            locator.locate(world.seen()[0], outcome[:-2])
 
 
 class _Stepper:
@@ -111,12 +112,9 @@ class _Stepper:
         self.task = Task(
             LiveSource(states, Labels(range(1))), self.discount, np.zeros(2, np.int64), first
         )
-        self.samples, before = 1, repr(self._chance.bit_generator.state)
-        self.outcomes(self.draw(100))
-        is_random = before != repr(self._chance.bit_generator.state)
-        self.samples = (
-            checks.count("samples", SAMPLES if samples is None else samples) if is_random else 1
-        )
+        self._first_draw = self._chance.bit_generator.state
+        self.samples = 0 if samples is None else checks.count("samples", samples)
+        self.is_random = False
 
     def locate(self, observation: Any) -> Floats:
         state = np.zeros(self._size)
@@ -126,12 +124,22 @@ class _Stepper:
     def draw(self, count: int) -> Floats:
         return self.rng.uniform(self.low, self.high, (count, self._size))
 
-    def outcomes(self, states: Floats) -> "_Backups":
-        shape = len(states), len(self.actions), self.samples, self._size + 2
+    def outcomes(self, states: Floats, least: int = 1) -> "_Backups":
+        """Every action meets the same luck. One sample does, until a step is seen to draw."""
+        cheap = np.clip(OUTCOMES // len(states) // len(self.actions), FEWEST_SAMPLES, MOST_SAMPLES)
+        count = max(self.samples or int(cheap), least) if self.is_random else 1
+        shape = len(self.actions), len(states), count, self._size + 2
         checks.fits_in_memory("These outcomes", 100 * np.prod(shape, dtype=float), "Ask for fewer.")
-        out = np.empty(shape)
+        out, generator, drew = np.empty(shape), self._chance.bit_generator, False
         with self.lock:
-            bind(_sample, self._world, self._locator, states, out, self._chance)()
+            for action, own in enumerate(out):
+                bind(_sample, self._world, self._locator, states, action, own, self._chance)()
+                if repr(generator.state) != repr(self._first_draw):
+                    generator.state, drew = self._first_draw, True
+        if drew and not self.is_random:
+            self.is_random = True
+            return self.outcomes(states, least)
+        out = out.swapaxes(0, 1)
         if not np.isfinite(out).all():
             raise SterlingError(f"{self.source.name} gave a reward that is not finite.")
         after = np.ascontiguousarray(out[..., :-2]).reshape(-1, self._size)
@@ -193,7 +201,7 @@ class Approximation(Tabular):
     def policy(self, observation: Any) -> Any:
         """The best action, one step ahead in the simulator."""
         stepper = self._stepper
-        backups = stepper.outcomes(stepper.locate(observation)[None])
+        backups = stepper.outcomes(stepper.locate(observation)[None], MOST_SAMPLES)
         best = backups.q(self._values.table(backups.next_state)).argmax()
         return stepper.source.actions.decode(best if stepper.menu is None else stepper.menu[best])
 
@@ -278,14 +286,15 @@ def discretize(
         np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(basis.size, -1)
     )
     shares, corners = design_matrix(basis, backups.next_state), 2 ** len(counts)
+    draws = backups.reward.shape[2]
     paid, ended = (np.repeat(x.ravel(), corners) for x in (backups.reward, backups.discount == 0))
     draft = Draft(
         Product([range(count) for count in counts], {"tuple": [{}] * len(counts)}),
         stepper.actions,
         *np.divmod(np.arange(basis.size * width), width),
-        offsets_of(np.full(basis.size * width, corners * stepper.samples)),
+        offsets_of(np.full(basis.size * width, corners * draws)),
         shares.indices,
-        shares.data / stepper.samples,
+        shares.data / draws,
         stepper.source.sign * paid,
         True,
         ended,

@@ -105,12 +105,12 @@ def evaluate(
             )
         discount = 1.0 if discount is None else checks.discount(discount)
         count, paired, estimates = episodes or EPISODES, baseline is not None, []
-        for one in policies:
-            one, shown = _as_seen(one, problem)
+        seen = [_as_seen(one, problem) for one in policies]
+        own = [one.horizon for one, _ in seen if isinstance(one, BeliefPolicy) and one.horizon]
+        horizon = horizon or min(own, default=None)
+        for one, shown in seen:
             if isinstance(source := source_of(shown, horizon), VectorSource):
                 raise SterlingError("evaluate takes a single env, not a vector env.")
-            if isinstance(one, BeliefPolicy):
-                horizon = horizon or one.horizon
             estimates.append(_simulated(one, source, count, discount, horizon, seed, paired))
     if baseline is not None:
         _compare(*estimates, exact=isinstance(problem, MDP))
@@ -136,10 +136,11 @@ def _as_seen(policy: Any, problem: Any) -> tuple[Any, Any]:
     own = getattr(policy, "policy", policy)
     if not isinstance(own, BeliefPolicy | Planner | Searcher):
         return policy, problem
-    if isinstance(own, BeliefPolicy) and (
-        own.model.states != model.states or own.model.actions != model.actions
-    ):
-        raise SterlingError(f"The policy is for the states and actions of {own.model.name}.")
+    if isinstance(own, BeliefPolicy) and not own.model.has_beliefs_of(model):
+        raise SterlingError(
+            f"The policy is for {own.model.name}, whose labels, chances or start differ. To try it "
+            "in another world, act there by its tracker()."
+        )
     return own, model.showing("belief")
 
 

@@ -254,9 +254,7 @@ def menu_of(source: Source, given: Any) -> tuple[Array | None, Labels]:
             raise SterlingError("actions= is for continuous actions. Use model.restrict instead.")
         return None, source.actions
     if given is None or not len(checks.sequence("actions", given)):
-        raise SterlingError(
-            f"{source.name} has continuous actions. List some, as actions= of search or Searcher."
-        )
+        raise SterlingError(f"{source.name} has continuous actions. List some, with actions=.")
     menu = source.actions.encode_all([np.atleast_1d(action) for action in given], "action")
     if (menu != np.clip(menu, *source.actions.bounds())).any():
         raise SterlingError(f"Each of actions must be in {source.actions}.")

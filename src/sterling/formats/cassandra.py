@@ -305,7 +305,7 @@ def rewards_at(rewards: list[Reward], places: list[Integers]) -> Floats:
 
 
 def names_line(kind: str, labels: Sequence[Any]) -> str:
-    if list(labels) == list(range(len(labels))):
+    if list(map(str, labels)) == list(map(str, range(len(labels)))) and 0 in labels:
         return f"{kind}: {len(labels)}"
     for label in labels:
         if not (isinstance(label, str) and _NAME(label)) or label in RESERVED:

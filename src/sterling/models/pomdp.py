@@ -114,6 +114,13 @@ class POMDP:
         width = len(self.actions)
         return [(self.P[a::width], self.O[a::width]) for a in range(width)]
 
+    def has_beliefs_of(self, other: "POMDP") -> bool:
+        """Whether the same history gives both the same belief."""
+        kinds = "states", "actions", "observations"
+        return all(getattr(self, kind) == getattr(other, kind) for kind in kinds) and all(
+            abs(getattr(self, x) - getattr(other, x)).max() < 1e-9 for x in ("P", "O", "start")
+        )
+
     def belief(self, given: Any = None) -> Floats:
         """From probabilities, a dict of them, or a sure state. By default, the start."""
         if given is None:
@@ -121,7 +128,7 @@ class POMDP:
         try:
             return start_distribution(given, self.states, self.mdp.terminal)
         except SterlingError as error:
-            raise SterlingError(str(error).replace("start", "belief")) from None
+            raise SterlingError(f"A belief is given as a start is. {error}") from None
 
     def update(self, belief: Any, action: Any, observation: Any) -> Floats:
         """b′(s′) ∝ O(o | a, s′) Σ_s P(s′ | s, a) b(s)"""

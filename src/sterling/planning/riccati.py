@@ -60,14 +60,21 @@ def solve_riccati(problem: LinearQuadratic, discount: float) -> RiccatiSolution:
     from scipy.linalg import solve_discrete_are
 
     A, B, Q, R = discount**0.5 * problem.A, discount**0.5 * problem.B, problem.Q, problem.R
+    # SciPy steadies every direction, even one that never costs anything, so those are left out.
+    V, P = _costly_directions(A, Q), np.zeros_like(Q)
     try:
-        P = solve_discrete_are(A, B, Q, R)
+        if V.size:
+            seen = V.T @ Q @ V
+            P = V @ solve_discrete_are(V.T @ A @ V, V.T @ B, (seen + seen.T) / 2, R) @ V.T
         K = np.linalg.solve(R + B.T @ P @ B, B.T @ P @ A)
-    except (np.linalg.LinAlgError, ValueError) as error:
+        growth = np.abs(np.linalg.eigvals(V.T @ (A - B @ K) @ V)).max(initial=0)
+    except (np.linalg.LinAlgError, ValueError):
+        growth = np.inf
+    if growth >= 1 - 1e-12:
         raise SterlingError(
-            f"No policy keeps this problem's costs finite, or R is singular ({error}). Check that "
-            "B can steer each unstable direction of A, or lower the discount."
-        ) from None
+            "No policy keeps this problem's costs finite, or R is singular. Check that B can steer "
+            "each unstable direction of A, or lower the discount."
+        )
     each = float(np.trace(P @ problem.noise))
     if each and discount == 1:
         raise SterlingError("With noise, the total cost is infinite. Give a discount below 1.")
@@ -75,3 +82,13 @@ def solve_riccati(problem: LinearQuadratic, discount: float) -> RiccatiSolution:
     return RiccatiSolution(
         problem, discount, P, K, constant, np.abs(Q + A.T @ P @ (A - B @ K) - P).max()
     )
+
+
+def _costly_directions(A: Floats, Q: Floats) -> Floats:
+    """An orthonormal basis of the states that Q sees, now or later."""
+    from scipy.linalg import orth
+
+    V, size = orth(Q), -1
+    while size < V.shape[1] and V.size:
+        size, V = V.shape[1], orth(np.hstack([V, A.T @ V / (np.abs(A).max() or 1)]), 1e-12)
+    return V

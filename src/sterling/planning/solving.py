@@ -67,8 +67,9 @@ def solve(
         unused |= {"criterion": criterion, "terminal_values": terminal_values}
         if isinstance(model, LinearQuadratic):
             unused |= {"horizon": horizon, "time_limit": time_limit, "tolerance": tolerance}
+            unused["method"] = None if method == "auto" else method
         for name in [name for name, given in unused.items() if given is not None]:
-            raise SterlingError(f"{name} is for an MDP, not for a {type(model).__name__}.")
+            raise SterlingError(f"{name} is not for a {type(model).__name__}.")
         if isinstance(model, LinearQuadratic):
             return solve_riccati(
                 model, model.discount if discount is None else checks.discount(discount)

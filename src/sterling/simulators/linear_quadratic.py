@@ -63,7 +63,7 @@ def _square(name: str, given: Any, size: int) -> Floats:
         raise SterlingError(f"{name} must be a number, or a symmetric matrix of {size} by {size}.")
     if np.linalg.eigvalsh(matrix).min() < -1e-12 * np.abs(matrix).max():
         raise SterlingError(f"{name} must have no negative eigenvalue.")
-    return frozen(matrix)
+    return frozen((matrix + matrix.T) / 2)
 
 
 def _root(covariance: Floats) -> Floats:

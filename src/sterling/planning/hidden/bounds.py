@@ -113,7 +113,7 @@ class Upper(NamedTuple):
         stop = first
         for k in range(len(states)):
             chance, at = belief[k] / total, stop
-            if chance > 1e-200:
+            if chance >= GRAIN / 2:  # Less would keep the point from bounding those it merges.
                 while at > max(first, stop - 200) and self.chances[at - 1] < chance:
                     self.states[at], self.chances[at], at = (
                         self.states[at - 1],

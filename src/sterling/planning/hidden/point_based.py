@@ -184,14 +184,8 @@ class PointBased:
         while True:
             began, solver = time.perf_counter(), self._solver
             share = _SHARES[turn % len(_SHARES)]
-            bind(
-                run_trials,
-                solver,
-                self._start,
-                max(int(trials * share), min(trials, 1)),
-                tolerance,
-                share,
-            )()
+            asked = max(int(trials * share), min(trials, 1))
+            done = bind(run_trials, solver, self._start, asked, tolerance, share)()
             low, high = solver.gaps.tolist()
             yield low, high
             taken = (
@@ -202,7 +196,7 @@ class PointBased:
             stalled = share == min(_SHARES) and state == before
             if high - low <= tolerance or left() <= 0 or taken > MOST_BYTES / 2 or stalled:
                 return
-            pace = max(trials, 1) / (time.perf_counter() - began)
+            pace = max(done, 1) / share / (time.perf_counter() - began)
             trials, turn = (
                 max(1, min(4 * trials, int(pace * min(_CHUNK_SECONDS, left())))),
                 turn + 1,

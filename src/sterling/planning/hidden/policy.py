@@ -138,7 +138,10 @@ class BeliefPolicy(Tabular):
 
 
 def _headings(model: POMDP) -> list[str]:
-    return [f"value_in_{state}" for state in model.states]
+    headings = [f"value_in_{state}".strip() for state in model.states]
+    if len(set(headings)) < len(headings) or None in model.actions:
+        raise SterlingError("A table needs states that are spelled apart, and no action None.")
+    return headings
 
 
 @dataclass

@@ -199,16 +199,19 @@ class Solver(NamedTuple):
 
 
 @kernel
-def run_trials(solver: Solver, start: Belief, trials: int, tolerance: float, share: float) -> None:
-    """Each trial aims at a `share` of the gap. It returns early when the room runs short."""
+def run_trials(solver: Solver, start: Belief, trials: int, tolerance: float, share: float) -> int:
+    """Each trial aims at a `share` of the gap. Returns how many there was room for."""
     if solver.upper.used[0] == 0:
         solver.point_at(start, 1.0)
-    for _ in range(trials):
+    done = 0
+    while done < trials:
         gap = solver.measure()
         if gap <= tolerance or not solver.has_room(len(solver.path), len(solver.path)):
             break
         solver.trial(max(share * gap, 0.9 * tolerance))
+        done += 1
     solver.measure()
+    return done
 
 
 @kernel
