@@ -135,7 +135,12 @@ def test_a_functions_own_error_comes_out():
 @pytest.mark.parametrize(
     "agent",
     [
-        *(agent(function=sl.Linear(sl.Fourier(5))) for agent in AGENTS.values()),
+        *(
+            agent(function=sl.Linear(sl.Fourier(5)))
+            for agent in AGENTS.values()
+            if hasattr(agent, "function") and not agent.fits_at_once and agent is not sl.A3C
+        ),
+        sl.A3C(function=sl.Linear(sl.Fourier(5)), threads=1),
         sl.TD(n=(2, 4)),
         sl.TD(trace_decay=0.9, trace="true_online"),
         sl.TD(trace_decay=0.5, view="forward", online=False, step_size=0.01),

@@ -12,6 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sterling as sl
+from sterling.compiled import kernel
+from sterling.compiled.arithmetic import mixed
 
 TIC_TAC_TOE, CONNECT_FOUR = sl.problems.tic_tac_toe(), sl.problems.connect_four()
 
@@ -245,3 +247,13 @@ def locked():
 def test_bad_input(make, message):
     with pytest.raises(sl.SterlingError, match=message):
         make()
+
+
+@kernel
+def _hashed(key, bits):
+    return mixed(mixed(1, key), bits)
+
+
+@given(st.integers(0, 2**63 - 1), st.integers(-(2**63), 2**63 - 1))
+def test_a_hash_is_the_same_compiled_or_not(key, bits):
+    assert _hashed(key, bits) == mixed(mixed(1, key), bits)

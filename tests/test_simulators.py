@@ -1,6 +1,5 @@
 """The compiled twins against Gymnasium, and simulators that users write."""
 
-import itertools
 from typing import NamedTuple
 
 import gymnasium
@@ -57,19 +56,22 @@ def test_blackjack_plays_the_same_cards_alike(monkeypatch):
         gymnasium.make("Blackjack-v1"),
         np.random.default_rng(0),
     )
-    ours, theirs = itertools.tee(rng.integers(13, size=100_000).tolist())
-    monkeypatch.setattr(blackjack, "draw_card", lambda _: blackjack.deck[next(theirs)])
+    ours, theirs = [], []
+    monkeypatch.setattr(blackjack, "draw_card", lambda _: blackjack.deck[theirs.pop(0)])
 
     class Deck:
         def random(self):
-            return (next(ours) + 0.5) / 13
+            return (ours.pop(0) + 0.5) / 13
 
     for _ in range(5_000):
-        twin.dynamics.start(state := np.zeros(5), Deck())
+        ours[:] = theirs[:] = rng.integers(13, size=40).tolist()
+        hidden = ours.pop(1)  # The twin draws the dealer's second card when the player sticks.
+        twin.dynamics.start(state := np.zeros(4), Deck())
         assert tuple(seen(twin, state)) == env.reset()[0]
         terminated = False
         while not terminated:
             action = int(rng.random() < 0.4)
+            ours[:0] = [] if action else [hidden]
             reward, terminated = twin.dynamics.sample(state.copy(), action, state, Deck())
             assert (tuple(seen(twin, state)), reward, terminated) == env.step(action)[:3]
 

@@ -1,7 +1,7 @@
 """Sums for speed, sums for accuracy, and a hash."""
 
 import numpy as np
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 from sterling.arrays import Floats
 from sterling.compiled.parts import HOT, part
@@ -40,8 +40,18 @@ def exact_product(a: float, b: float) -> tuple[float, float]:
     return product, ((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2
 
 
+def _low_bits_of_product(a: int, b: int) -> int:
+    return a * b & 2**63 - 1
+
+
+@overload(_low_bits_of_product)
+def _compiled_product(a, b):  # type: ignore[no-untyped-def]
+    """The compiler takes it that signed integers never overflow, so these must be unsigned."""
+    return lambda a, b: np.int64(np.uint64(a) * np.uint64(b)) & 2**63 - 1
+
+
 @part
 def mixed(key: int, bits: int) -> int:
-    """A hash of 63 bits, which is the same whether or not integers overflow."""
-    key = (key ^ bits ^ bits >> 32) * 0x2545F4914F6CDD1D & 2**63 - 1
+    """A hash of 63 bits, which is the same compiled or not."""
+    key = _low_bits_of_product(key ^ bits ^ bits >> 32, 0x2545F4914F6CDD1D)
     return key ^ key >> 31
