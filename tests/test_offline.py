@@ -356,3 +356,20 @@ def test_mistaken_arguments_are_refused():
             log.select(episodes)
     with pytest.raises(sl.SterlingError, match="finite"):
         sl.evaluate("random", log, discount=0.9, return_range=(0, np.inf))
+
+
+def test_a_noisy_copy_of_the_behavior_does_no_harm():
+    """Many states with small advantages, of which no single one is significant."""
+    rng = np.random.default_rng(0)
+    chances = rng.uniform(0.4, 0.6, (300, 4))
+    model = sl.MDP.from_function(
+        lambda s, a: [(chances[s, a], s, 1, True), (1 - chances[s, a], s, 0, True)],
+        range(4),
+        start=list(range(300)),
+        discount=1,
+    )
+    for seed in range(10):
+        log = without_probabilities(sl.collect("random", model, 12_000, seed))
+        better = sl.improve(log, 1)
+        assert better.changed < 0.01
+        assert sl.evaluate(better, model, baseline="random").difference > 0

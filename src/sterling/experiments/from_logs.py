@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Array, Flags, Floats
+from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.experiments.estimate import Estimate, Interval
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
 from sterling.models.log import Log, check_log
+from sterling.offline.copying import copy_of_behavior
 from sterling.offline.counted import Counted
 from sterling.offline.estimating import Estimator, following
 from sterling.offline.evidence import Evidence, Reading
@@ -220,17 +221,17 @@ def improve(
 
     states: Any = log.states
     allowed = availability(available, states, actions)
-    rows, counts = log.rows, choosing.model.counts + _counted(judging).counts
+    whole = Counted(Evidence(log, discount), choosing.model.shape)
+    rows, counts = log.rows, whole.counts
     if not (counts * allowed).any():
         raise SterlingError(
             f"available allows none of the log's decisions. Its actions: {actions}."
         )
     kept = advice_for(choosing.model, allowed)
-    usual = (
-        _usual(log, counts, allowed, available is not None)
-        if behavior is None
-        else _given(behavior, log, counts, allowed)
-    )
+    usual = copy_of_behavior(whole, allowed, available is not None)
+    if behavior is not None:
+        given = rescaled(chances_at(behavior, log, Points.of(log))[0] * allowed)
+        usual = np.where(given.any(axis=1, keepdims=True), given, usual)
     chances = rescaled(
         np.where(
             (usual * kept).any(axis=1, keepdims=True),
@@ -265,31 +266,6 @@ def improve(
 def _counted(estimator: Estimator) -> Counted:
     assert isinstance(estimator.model, Counted)
     return estimator.model
-
-
-def _usual(log: Log, counts: Floats, allowed: Flags, known: bool) -> Floats:
-    """The behavior: its logged probabilities where they depend on the state alone, or else its
-    frequencies. What they leave over goes to `known` available actions, as the log overall does.
-    """
-    rows, usual = log.rows, rescaled(counts)
-    if rows.probability is not None:
-        logged = np.zeros(counts.shape)
-        logged[rows.state, rows.action] = rows.probability
-        if (
-            np.allclose(logged[rows.state, rows.action], rows.probability)
-            and (logged.sum(axis=1) < 1.001).all()
-        ):
-            usual = logged
-    unseen = ~(usual * allowed).any(axis=1, keepdims=True)
-    others = rescaled((counts.sum(axis=0) + 1e-9) * allowed * (counts == 0) * (known | unseen))
-    left = np.where(unseen, 1, 1 - usual.sum(axis=1, keepdims=True))
-    return rescaled(usual * allowed + (left > 1e-6) * left * others)
-
-
-def _given(behavior: Any, log: Log, counts: Floats, allowed: Flags) -> Floats:
-    given = chances_at(behavior, log, Points.of(log))[0]
-    given = rescaled(given * allowed)
-    return np.where(given.any(axis=1, keepdims=True), given, _usual(log, counts, allowed, False))
 
 
 def _on_features(model: Smoothed, judging: Estimator, actions: Labels) -> Improvement:
