@@ -7,7 +7,7 @@ from envs import ONE_STEP_CONTROL, Scripted, endless
 from gymnasium import spaces
 
 import sterling as sl
-from sterling.loop import history, learner
+from sterling.loop import history
 
 ALL = pytest.mark.parametrize("agent", ONE_STEP_CONTROL)
 
@@ -141,7 +141,7 @@ def test_a_table_needs_finite_spaces():
 
 
 def test_episodes_that_never_end(monkeypatch):
-    monkeypatch.setattr(learner, "LONGEST_EPISODE", 1_000)
+    monkeypatch.setattr("sterling.loop.practice.LONGEST_EPISODE", 1_000)
     with pytest.raises(sl.SterlingError, match="not ended after 1,000 steps"):
         sl.train(sl.QLearning(), "forest", episodes=1)
 

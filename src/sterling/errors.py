@@ -20,8 +20,8 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> SterlingError:
     return SterlingError(f"Unknown {kind} {name!r}. {advice}Choose from: {', '.join(names)}.")
 
 
-def missing_extra(what: str, package: str, extra: str) -> SterlingError:
+def missing_extra(what: str, package: str, extra: str, requirement: str) -> SterlingError:
     return SterlingError(
         f"{what} needs {package}. Install it with `pip install '.[{extra}]'` in Sterling's clone, "
-        f"or with `pip install {extra}`."
+        f"or with `pip install '{requirement}'`."
     )

@@ -46,6 +46,24 @@ def check_writable(path: PathLike) -> None:
         raise SterlingError(f"{path}: the folder {target.parent} is read-only.")
 
 
+def is_draft(path: Path) -> bool:
+    """Whether `atomic` is writing this file, or was killed while it did."""
+    return path.match(".sterling-*.tmp")
+
+
+def make_folder(path: PathLike) -> Path:
+    """A folder to write in, which is made if need be."""
+    try:
+        (folder := Path(path)).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise SterlingError(f"{path}: cannot make the folder: {error.strerror}.") from error
+    except (TypeError, ValueError) as error:
+        raise SterlingError(f"{path!r} is not the path of a folder.") from error
+    if not os.access(folder, os.W_OK):
+        raise SterlingError(f"The folder {path} is read-only.")
+    return folder
+
+
 def opened(path: PathLike) -> BinaryIO:
     try:
         return open(os.fspath(path), "rb")

@@ -234,13 +234,21 @@ def compare(
     column: o.Column = None,
     encoding: o.Encoding = None,
     settings: o.Settings = None,
-    out: o.Out = None,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on the Dask scheduler at this address.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(help="Write the table; or, to a folder, keep each run and go on from those."),
+    ] = None,
     plot: Annotated[
         Path | None, Option(help="Draw the curves, or the first --vary's study.")
     ] = None,
     json: o.Json = False,
 ) -> None:
     """Train several agents on many seeds, and compare them."""
+    folder = out if out and (out.is_dir() or not out.suffix) else None
+    out = None if folder else out
     check_outputs([problem, start], out, plot)
     varied: dict[str, list[Any]] = {}
     for name, values in o.pairs("--vary", vary):
@@ -255,10 +263,12 @@ def compare(
         settings=varied,
         metric=metric,
         points=points,
+        executor=cluster,
+        out=folder,
         discount=discount,
         **counts,
     )
-    if out:
+    if out := folder / "table.csv" if folder else out:
         table.save(out)
     if plot:
         table.plot(plot, against=next(iter(varied), None))
@@ -305,6 +315,24 @@ def search(
     _write(choice, out, None)
     names = "action value actions q visits simulations depth exact discount seed"
     show(choice, attributes(choice, names) if json else None)
+
+
+@app.command()
+def course(
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the page, index.html.")],
+    lectures: Annotated[
+        list[str] | None, Argument(metavar="[LECTURE]...", help="From 1 to 9. By default, all.")
+    ] = None,
+    quick: Annotated[bool, Option("--quick", help="Average over fewer runs.")] = False,
+    json: o.Json = False,
+) -> None:
+    """Run the worked examples of Silver's course, and write them as a web page."""
+    from sterling.course import run_course
+
+    report = run_course(lectures or [], out, quick)
+    show(report, report.facts() if json else None)
+    if not report.passed:
+        raise typer.Exit(1)
 
 
 @app.command("list")

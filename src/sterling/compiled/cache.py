@@ -33,20 +33,16 @@ def _digest(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()
 
 
-def _source_hash() -> str:
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    versions = repr((sys.version, numba.__version__, np.__version__, config.BOUNDSCHECK))
-    return _digest(b"".join([versions.encode(), *map(Path.read_bytes, sources)])).hex()[:16]
-
-
 # Taken on import, so that it describes the code that is running even if the files change later.
-_SOURCE_HASH = _source_hash()
+_SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
+SOURCE_DIGEST = _digest(b"".join(map(Path.read_bytes, _SOURCES))).hex()[:16]
 
 
 @functools.cache
 def _folder() -> Path:
     root = os.environ.get("STERLING_CACHE_DIR") or platformdirs.user_cache_dir("sterling")
-    return Path(root, _SOURCE_HASH)
+    versions = SOURCE_DIGEST, sys.version, numba.__version__, np.__version__, config.BOUNDSCHECK
+    return Path(root, _digest(repr(versions).encode()).hex()[:16])
 
 
 def _only_ours(kind: Any) -> bool:

@@ -23,6 +23,7 @@ T = TypeVar("T")
 HOT = {"_nrt": False, "error_model": "numpy"}
 
 _classes: set[type] = set()
+_functions: set[Any] = set()
 _serial = itertools.count(1)
 
 
@@ -32,7 +33,10 @@ def part(definition: T) -> T:
     The definition still runs as plain Python. Code from outside the package, and the methods that
     it calls, are compiled with bounds checks, so that a wrong index raises IndexError.
     """
+    if is_part(definition):
+        return definition
     if inspect.isfunction(definition):
+        _functions.add(definition)
         return register_jitable(**_options(definition, not is_ours(definition)))(definition)
     cls: Any = definition
     if not (isinstance(cls, type) and issubclass(cls, tuple) and getattr(cls, "_fields", False)):
@@ -46,8 +50,14 @@ def part(definition: T) -> T:
     return definition
 
 
+def is_part(definition: Any) -> bool:
+    if inspect.isfunction(definition):
+        return definition in _functions
+    return isinstance(definition, type) and definition in _classes
+
+
 def is_ours(definition: Any) -> bool:
-    return definition.__module__.partition(".")[0] == "sterling"
+    return (definition.__module__ or "").partition(".")[0] == "sterling"
 
 
 def _options(function: Any, checked: bool) -> dict[str, Any]:

@@ -2,30 +2,24 @@
 
 import dataclasses
 import itertools
-import multiprocessing
-import sys
-import threading
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, closing
 from typing import Any
 
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Integers
-from sterling.compiled import is_compiled
-from sterling.compiled.threads import cores
-from sterling.errors import Diverged, SterlingError, unknown
-from sterling.experiments.comparison import Comparison, Outcome, Variant
-from sterling.experiments.metrics import Metric, metric_for
-from sterling.experiments.problems import for_agent, source_maker
-from sterling.loop.agent import Agent
-from sterling.loop.learner import Learner
+from sterling.errors import SterlingError, unknown
+from sterling.experiments.comparison import Comparison, Variant
+from sterling.experiments.metrics import metrics_for
+from sterling.experiments.problems import source_maker
+from sterling.experiments.runs.cluster import is_cluster, on_cluster
+from sterling.experiments.runs.plan import Job, Plan
+from sterling.experiments.runs.store import Store, description
+from sterling.experiments.runs.workers import Workers, finished, on_executor, on_this_machine
+from sterling.files import PathLike
 from sterling.loop.run import Run, check_is_agent
 from sterling.progress import progress
-from sterling.simulators.env import EnvSimulator
-from sterling.simulators.source import Source
 
 
 def compare(
@@ -40,14 +34,21 @@ def compare(
     points: int | None = None,
     discount: float | None = None,
     max_episode_steps: int | None = None,
+    executor: Any = None,
+    out: PathLike | None = None,
 ) -> Comparison:
     """Train every agent, with every combination of `settings`, on every seed, on all cores.
 
     `agents` maps names to agents, or lists them. `seeds` is a count or a list, and each run is just
     what `train` gives for its seed. `metric` is "return", "length", "gap", "value_error",
     "regret", "best_arm" or a function of the learner, and a curve has it at `points` evenly spaced
-    times.
+    times. `executor` is a `concurrent.futures.Executor`, a Dask client or its scheduler's address.
+    The folder `out` keeps each finished run, and the same call goes on from those.
     """
+    if not (executor is None or is_cluster(executor) or hasattr(executor, "submit")):
+        raise SterlingError(
+            f"executor must be an Executor, a Dask client or an address, not {executor!r:.80}."
+        )
     if (steps is None) == (episodes is None):
         raise SterlingError("Say how long to train, with either steps= or episodes=.")
     unit, length = ("steps", steps) if episodes is None else ("episodes", episodes)
@@ -66,17 +67,25 @@ def compare(
     )
     marks = -(-np.arange(1, count + 1) * length // count)
     checks.fits_in_memory("These curves", 50 * len(variants) * len(seeds) * count, "Ask for fewer.")
-    plan = _Plan(variants, make, discount, max_episode_steps, unit, marks)
+    plan = Plan(variants, make, discount, max_episode_steps, unit, marks)
 
     # Every variant is built first, so that a bad one is refused before anything compiles.
-    samples = [plan.run(index, seeds[0]) for index in range(len(variants))]
-    plan.metrics = [metric_for(metric, run, getattr(make(), "model", None)) for run in samples]
-    for run in samples:
-        run.compiled("interact")
-    jobs = list(itertools.product(range(len(variants)), seeds))
-    needs_python = callable(metric) or any(map(_needs_python, samples))
-    may_fork = all(run.task.callbacks.survives_fork for run in samples)
-    outcomes = list(_carry_out(plan, jobs, needs_python, may_fork))
+    samples = [plan.run(Job(index, seeds[0])) for index in range(len(variants))]
+    plan.metrics = metrics_for(metric, samples, getattr(make(), "model", None))
+    jobs = [Job(*pair) for pair in itertools.product(range(len(variants)), seeds)]
+    store = None if out is None else Store(out, description(plan, problem, metric))
+    done = store.load(jobs) if store else {}
+    if left := [job for job in jobs if job not in done]:
+        with (
+            _workers(executor, plan, samples, len(left), callable(metric)) as workers,
+            closing(finished(workers._replace(block=1) if store else workers, left)) as ended,
+            progress("Comparing") as report,
+        ):
+            for job, done[job] in ended:
+                if store:
+                    store.save(job, done[job])
+                report(len(done) / len(jobs), f"{len(done):,} of {len(jobs):,} runs")
+    outcomes = [done[job] for job in jobs]
     first = samples[0]
     facts: dict[str, Any] = {
         "problem": first.source.name,
@@ -121,67 +130,9 @@ def _variants(agents: Any, settings: Any) -> list[Variant]:
     return variants
 
 
-def _needs_python(run: Run) -> bool:
-    return (
-        isinstance(run.source.simulator, EnvSimulator)
-        or bool(run.task.callbacks.calls)
-        or not is_compiled((run.actor, run.source.simulator))
-    )
-
-
-@dataclass
-class _Plan:
-    variants: list[Variant]
-    make_source: Callable[[], Source]
-    discount: float | None
-    max_episode_steps: int | None
-    unit: str
-    marks: Integers
-    metrics: list[Metric] = dataclasses.field(default_factory=list)
-    stopped: Any = dataclasses.field(default_factory=threading.Event)
-
-    def run(self, variant: int, seed: int) -> Run:
-        agent: Agent = self.variants[variant].agent
-        source = for_agent(agent, self.make_source())
-        return Run(agent, source, self.discount, seed, self.max_episode_steps)
-
-    def outcome(self, variant: int, seed: int) -> Outcome:
-        run = self.run(variant, seed)
-        run.watch = self._check_stopped
-        try:
-            return Outcome(*self.metrics[variant].measure(Learner.of(run), self.unit, self.marks))
-        except Diverged as error:
-            return Outcome(np.full(len(self.marks), np.nan), np.nan, str(error))
-
-    def _check_stopped(self) -> None:
-        if self.stopped.is_set():
-            raise SterlingError("The comparison was stopped.")
-
-
-_inherited: list[_Plan] = []
-"""What a forked worker works on. Closures and env makers could not be sent to it."""
-
-
-def _inherited_outcome(variant: int, seed: int) -> Outcome:
-    return _inherited[-1].outcome(variant, seed)
-
-
-def _carry_out(
-    plan: _Plan, jobs: list[tuple[int, int]], needs_python: bool, may_fork: bool
-) -> Iterator[Outcome]:
-    """Compiled runs share threads. Runs that need the interpreter get a process each, on Linux."""
-    workers, work = min(cores(), len(jobs)), plan.outcome
-    pool: Executor = ThreadPoolExecutor(1 if needs_python else workers)
-    if needs_python and may_fork and workers > 1 and sys.platform == "linux":
-        context = multiprocessing.get_context("fork")
-        plan.stopped, work = context.Event(), _inherited_outcome
-        pool = ProcessPoolExecutor(workers, context, _inherited.append, (plan,))
-    try:
-        with progress("Comparing") as report:
-            futures = [pool.submit(work, *job) for job in jobs]
-            for done, future in enumerate(futures):
-                report(done / len(jobs), f"{done:,} of {len(jobs):,} runs")
-                yield future.result()
-    finally:
-        plan.stopped.set()
-        pool.shutdown(cancel_futures=True)
+def _workers(
+    executor: Any, plan: Plan, samples: list[Run], count: int, in_python: bool
+) -> AbstractContextManager[Workers]:
+    if executor is None:
+        return on_this_machine(plan, samples, count, in_python)
+    return on_cluster(executor, plan) if is_cluster(executor) else on_executor(executor, plan)

@@ -24,8 +24,13 @@ class Metric(NamedTuple):
     """Trains to each mark of "steps" or "episodes". Returns the curve, and the run's mean."""
 
 
-def metric_for(metric: Any, run: Run, model: MDP | None) -> Metric:
-    """`model` is the problem as given, before the agent has changed it."""
+def metrics_for(metric: Any, runs: list[Run], model: MDP | None) -> list[Metric]:
+    """`model` is the problem as given, before an agent has changed it. It is solved once."""
+    solved = functools.cache(lambda **objective: solve(model, **objective))
+    return [_metric(metric, run, model, solved) for run in runs]
+
+
+def _metric(metric: Any, run: Run, model: MDP | None, solved: Callable[..., Any]) -> Metric:
     if callable(metric):
         return Metric(
             getattr(metric, "__name__", "<").replace("_", " ").partition("<")[0] or "metric",
@@ -50,13 +55,12 @@ def metric_for(metric: Any, run: Run, model: MDP | None) -> Metric:
         {"criterion": "average"} if run.agent.averages else {"discount": run.tally.discount}
     )
     if metric == "gap":
-        return Metric("gap to the optimal policy", _at_marks(_gap(model, objective)))
+        best = solved(**objective).start_value
+        return Metric("gap to the optimal policy", _at_marks(_gap(model, objective, best)))
     if run.agent.averages:
         raise SterlingError("Relative values have no exact error. Use metric='gap'.")
     target = run.agent.target()
-    exact: Any = (
-        solve(model, **objective) if target is None else evaluate(target, model, **objective)
-    )
+    exact: Any = solved(**objective) if target is None else evaluate(target, model, **objective)
     truth = exact.values
     counted = ~model.terminal & np.isfinite(truth)
 
@@ -67,9 +71,7 @@ def metric_for(metric: Any, run: Run, model: MDP | None) -> Metric:
     return Metric("RMS value error", _at_marks(error))
 
 
-def _gap(model: Any, objective: dict[str, Any]) -> Callable[[Learner], float]:
-    best = solve(model, **objective).start_value
-
+def _gap(model: Any, objective: dict[str, Any], best: float) -> Callable[[Learner], float]:
     def gap(learner: Learner) -> float:
         try:
             return max(

@@ -90,6 +90,6 @@ def source_maker(problem: Any, max_episode_steps: int | None) -> Callable[[], So
         raise SterlingError("Runs cannot share one env object. Give a function that makes the env.")
     first = source_of(problem, max_episode_steps)
     if isinstance(first, ModelSource):
-        return lambda: ModelSource(first.model, first.twin)
+        return functools.partial(ModelSource, first.model, first.twin)
     problem = getattr(first, "bandit", problem)
-    return lambda: source_of(problem, max_episode_steps)
+    return functools.partial(source_of, problem, max_episode_steps)

@@ -131,19 +131,19 @@ def returns_of(
     source.seed(chance)
     loop = bind(interact, actor, source.simulator, source.steps, tally, rng, source.rng)
     runner, returns = Runner(loop, source, tally), []
+    longest = LONGEST_EPISODE if limit == NEVER else NEVER
 
-    def after_chunk(ended: Floats, _: Integers) -> None:
+    def keep(ended: Floats, _: Integers) -> None:
         returns.append(ended)
-        report(tally.clock[EPISODES] / episodes, f"{tally.clock[EPISODES]:,} episodes")
 
     try:
         with progress("Evaluating") as report, held:
             for until in range(1, episodes + 1) if paired else [episodes]:
                 if paired:
                     source.seed(Generator(np.random.SFC64([seed, until])))
-                runner.run(
-                    NEVER, until, LONGEST_EPISODE if limit == NEVER else NEVER, after_chunk, explain
-                )
+                for _ in runner.chunks(NEVER, until, longest, keep, explain):
+                    done = tally.clock[EPISODES]
+                    report(done / episodes, f"{done:,} episodes")
     except EndlessEpisode as error:
         raise SterlingError(
             f"{error} The policy ends it too seldom to simulate, if ever. Give "

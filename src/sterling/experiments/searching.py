@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -28,6 +28,9 @@ from sterling.simulators.model import ModelSource
 from sterling.simulators.source import Source
 from sterling.spaces import Labels
 from sterling.text import figure, plural, summary, tabulated
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -141,6 +144,23 @@ class Searcher:
         with self._lock, self._task.callbacks:
             self._place(state, mask)
             return self._choice(len(state.moves) if isinstance(state, Position) else 0)
+
+    def tree(self, depth: int = 3) -> "pd.DataFrame":
+        """The latest search's tree: a row for each `line` of actions, with `visits` and `q`.
+
+        Those are of the line's last action. After chance, a line follows the latest outcome.
+        """
+        import pandas as pd
+
+        if not hasattr(self._thinker, "lines"):
+            raise SterlingError(f"{type(self.planner).__name__} keeps no tree. Use MCTS.")
+        with self._lock:
+            lines = self._thinker.lines(checks.count("depth", depth))
+        rows = [
+            (tuple(self.actions[action] for action in line), visits, self.source.sign * q + 0.0)
+            for line, visits, q in lines
+        ]
+        return pd.DataFrame(rows, columns=["line", "visits", "q"])
 
     def follow(self, observation: Any, mask: Any = None) -> Any:
         """The action for the state that the source itself is in, whatever its observation hides."""

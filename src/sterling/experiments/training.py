@@ -1,5 +1,6 @@
 """Starting a learner, and loading one."""
 
+from collections.abc import Callable
 from typing import Any
 
 from sterling import functions, modeling
@@ -40,6 +41,7 @@ def train(
     *,
     checkpoint: PathLike | None = None,
     keep_best: bool | int = False,
+    callback: Callable[[Learner], Any] | None = None,
 ) -> Learner:
     """Train until `steps` or `episodes` is reached, whichever comes first.
 
@@ -47,11 +49,13 @@ def train(
     model's by default, and 0.99 on other problems. With `checkpoint`, the learner is saved there
     every few seconds and when training stops for any reason. With `keep_best`, the policy is
     evaluated every 5,000 steps, or every so many, and `learner.policy` is the best one so far.
+    `callback(learner)` is called about ten times a second and at the end. True from it stops
+    training.
     """
     source = for_agent(agent, source_of(problem, max_episode_steps))
     run = Run(agent, source, discount, seed, max_episode_steps)
     run.best = best_for(run, keep_best)
-    return Learner.of(run).train(steps, episodes, checkpoint=checkpoint)
+    return Learner.of(run).train(steps, episodes, checkpoint=checkpoint, callback=callback)
 
 
 def load(path: PathLike, *, agent: Agent | None = None, problem: Any = None) -> Learner:

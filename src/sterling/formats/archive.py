@@ -42,17 +42,21 @@ def unpack(path: PathLike, kind: str, arrays: dict[str, Array]) -> dict[str, Any
         found, version = header["sterling"], int(header["version"])
     except (LookupError, TypeError, ValueError) as error:
         raise _damaged(path, "it has no header") from error
-    if version > VERSION:
-        raise SterlingError(
-            f"{path} has format version {version}, and this Sterling reads up to {VERSION}. "
-            "Upgrade Sterling."
-        )
+    check_version(path, version)
     if not np.array_equal(arrays.pop("checksum", []), _checksum(arrays)):
         raise _damaged(path, "its checksum is wrong")
     if found != kind:
         raise SterlingError(f"{path} holds a {found}, not a {kind}.")
     del arrays["header"]
     return header
+
+
+def check_version(path: PathLike, version: int) -> None:
+    if version > VERSION:
+        raise SterlingError(
+            f"{path} has format version {version}, and this Sterling reads up to {VERSION}. "
+            "Upgrade Sterling."
+        )
 
 
 def _damaged(path: PathLike, cause: str) -> SterlingError:

@@ -287,7 +287,7 @@ class _Grower:
         self._adopt(
             Tree.of(int(size), int(size) * self._width, spare_outcomes(int(size), self._steps))
         )
-        self._search.returns[:] = 0
+        self._search.returns[:], self._root = 0, NONE
 
     def _adopt(self, tree: Tree) -> None:
         self._tree = tree
@@ -326,6 +326,9 @@ class _Grower:
             self._adopt(tree)
         return max(int(min(tree.room(self._width, self._steps), self._most - tree.used[0])) - 1, 1)
 
+    def lines(self, depth: int) -> list[tuple[tuple[int, ...], int, float]]:
+        return [] if self._root == NONE else list(self._tree.lines(self._root, depth))
+
     def think(self, depth: int) -> Found:
         if depth != self._search.depth:
             self._search = self._search._replace(depth=depth)
@@ -335,11 +338,11 @@ class _Grower:
         try:
             for size in budget.chunks(self._room):
                 self._plan[1] = size
-                root = self._grow()
+                self._root = self._grow()
         except BaseException:
             self._clear()
             raise
-        first, count = self._tree.nodes[root, FIRST : COUNT + 1]
+        first, count = self._tree.nodes[self._root, FIRST : COUNT + 1]
         edges, actions = (
             self._tree.edges[first : first + count],
             self._tree.links[first : first + count, ACTION],

@@ -4,6 +4,7 @@ A node is a state at a depth, and is found by a hash of the two. Lines that meet
 and the nodes under a move that was made serve the next search as they are.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -94,6 +95,16 @@ class Tree(NamedTuple):
             at = self.outcomes[at, _SIBLING]
         tries = max(self.edges[edge, TRIES], 1.0)
         self.edges[edge, MEAN] = (self.edges[edge, PAID] + discount * total) / tries
+
+    def lines(self, node: int, depth: int) -> Iterator[tuple[tuple[int, ...], int, float]]:
+        """Each tried line of at most `depth` actions from a node, with its last one's N and Q."""
+        first, count = self.nodes[node, FIRST : COUNT + 1]
+        for edge in first + np.argsort(self.links[first : first + count, ACTION]):
+            action, child = self.links[edge, [ACTION, CHILD]].tolist()
+            if self.edges[edge, TRIES]:
+                yield (action,), int(self.edges[edge, TRIES]), float(self.edges[edge, MEAN])
+            if child != NONE and depth > 1:
+                yield from (((action, *line), n, q) for line, n, q in self.lines(child, depth - 1))
 
     def room(self, width: int, steps: int) -> int:
         """The simulations that surely still fit. Each adds a node, and up to `steps` outcomes."""

@@ -1,6 +1,6 @@
 """An agent at work on one problem."""
 
-import time
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -8,8 +8,7 @@ import numpy as np
 
 from sterling import checks
 from sterling.arrays import Array, Floats
-from sterling.compiled import is_ours
-from sterling.errors import Diverged, SterlingError
+from sterling.errors import SterlingError
 from sterling.files import PathLike, check_writable
 from sterling.formats.results import Tabular
 from sterling.loop import checkpoints, deciding
@@ -18,22 +17,17 @@ from sterling.loop.crew import Crew
 from sterling.loop.deciding import Decision
 from sterling.loop.growing import NEVER
 from sterling.loop.interaction import EPISODES, STEPS
+from sterling.loop.practice import practice
 from sterling.loop.run import Run
 from sterling.loop.runner import EndlessEpisode, Runner
 from sterling.models.log import Log, check_log
 from sterling.models.mdp import SIMULATOR_DISCOUNT
-from sterling.progress import progress
 from sterling.simulators.live import LiveSource
 from sterling.spaces import Space, space_of
 from sterling.text import figure, plural, summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-LONGEST_EPISODE = 10_000_000
-"""Where only `episodes=` would end training, an episode this long is an error."""
-
-CHECKPOINT_SECONDS = 2.0
 
 REPLAYS, LEAST_REPLAYED = 10, 200_000
 """By default, a log is replayed so many times, and for at least so many steps."""
@@ -180,8 +174,16 @@ class Learner(Tabular):
         episodes: int | None = None,
         *,
         checkpoint: PathLike | None = None,
+        callback: Callable[["Learner"], Any] | None = None,
     ) -> "Learner":
         """Train for this many more steps or episodes, exactly as one longer run would have."""
+        if not (callback is None or callable(callback)):
+            raise SterlingError(f"callback must be a function of the learner, not {callback!r}.")
+
+        def stop() -> bool:
+            answer = callback and callback(self)
+            return isinstance(answer, bool | np.bool_) and bool(answer)
+
         log = getattr(self._run.source, "log", None)
         if self.agent.fits_at_once:
             if steps or episodes:
@@ -193,6 +195,7 @@ class Learner(Tabular):
                 self._run.tally.clock[:] = len(log), log.episodes
             if checkpoint is not None:
                 self.save(checkpoint)
+            stop()
             return self
         if steps is None and episodes is None and log is not None:
             steps = len(log) if self.agent.for_bandits else max(REPLAYS * len(log), LEAST_REPLAYED)
@@ -208,52 +211,12 @@ class Learner(Tabular):
         runner = self._runner
         try:
             with self._run.lock, runner.stopping_on_ctrl_c():
-                self._train(runner, more[STEPS], more[EPISODES], checkpoint)
+                practice(self._run, runner, more, checkpoint, stop)
         except KeyboardInterrupt:
             raise Interrupted(self) from None
         except EndlessEpisode as error:
             raise SterlingError(f"{error} Give steps= or max_episode_steps=.") from None
         return self
-
-    def _train(self, runner: Runner, steps: int, episodes: int, path: PathLike | None) -> None:
-        run, before = self._run, (self.steps, self.episodes)
-        goal = [sum(terms) for terms in zip(before, (steps, episodes), strict=True)]
-        goal = [asked - surplus for asked, surplus in zip(goal, run.surplus, strict=True)]
-        due = time.monotonic() + CHECKPOINT_SECONDS
-
-        def after_chunk(returns: Floats, lengths: Array) -> None:
-            nonlocal due
-            run.record(returns, lengths)
-            run.watch()
-            share = max((self.steps - before[0]) / steps, (self.episodes - before[1]) / episodes)
-            report(share, f"{self.steps:,} steps, {self.episodes:,} episodes")
-            if path is not None and (began := time.monotonic()) >= due:
-                self.save(path)
-                due = time.monotonic() + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - began))
-
-        longest = LONGEST_EPISODE if steps == run.tally.time_limit == NEVER else NEVER
-        if run.source.was_disturbed():
-            run.make_room()
-            run.compiled("abandon")()
-        try:
-            with progress("Training") as report, run:
-                while (best := run.best) and best.due() <= goal[STEPS]:
-                    runner.run(best.due(), goal[EPISODES], longest, after_chunk)
-                    if self.steps < best.due():
-                        break
-                    best.consider(self.steps, run.learned())
-                runner.run(goal[STEPS], goal[EPISODES], longest, after_chunk)
-                run.surplus = np.maximum(run.tally.clock - goal, 0).tolist()
-                ours = is_ours(type(run.agent))
-                if not (ours or np.isfinite(run.learned().deciding.weights).all()):
-                    raise FloatingPointError  # A user's own arrays have no other guard.
-        except Diverged:
-            path = None  # The last checkpoint is worth more than these weights.
-            raise
-        finally:
-            run.source.leave()
-            if path is not None:
-                self.save(path)
 
     @cached_property
     def _runner(self) -> Runner:

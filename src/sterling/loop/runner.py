@@ -62,15 +62,17 @@ class Runner:
         self._loop, self._source, self._tally, self._room = loop, source, tally, room
         self._chunk, self._stopping = 1, False
 
-    def run(
+    def chunks(
         self,
         steps: int,
         episodes: int,
         longest: int,
         after_chunk: Callable[[Floats, Integers], None],
         explain: Callable[[], None] = lambda: None,
-    ) -> None:
-        """Run until the clock shows `steps` or `episodes`, or one episode has `longest` steps.
+    ) -> Iterator[None]:
+        """Yield after each chunk, until the clock shows `steps` or `episodes`.
+
+        An episode of `longest` steps is an error.
 
         `after_chunk` gets the returns and lengths of the episodes that ended, whatever happens.
         `explain` raises the actor's own failure, if it had one.
@@ -96,6 +98,7 @@ class Runner:
             finally:
                 ended = int(clock[EPISODES]), int(clock[EPISODES]) - counted
                 after_chunk(latest(tally.returns, *ended), latest(tally.lengths, *ended))
+            yield
 
     def _raise_failure(self) -> None:
         try:

@@ -20,7 +20,8 @@ def copy_of_behavior(model: Counted, allowed: Flags, known: bool) -> Floats:
     overall = rescaled((n.sum(axis=0) + 1e-9) * allowed * (known | unseen))
     logged = _logged(model)
     if logged is None:
-        usual, exact = n * allowed + _prior_weight(n * allowed, overall) * overall, False
+        usual = n * allowed + _prior_weight(n * allowed, overall) * overall
+        exact = np.zeros_like(unseen)
     else:
         left = np.where(unseen, 1, 1 - logged.sum(axis=1, keepdims=True))
         exact = left <= 1e-6

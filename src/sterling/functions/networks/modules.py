@@ -22,7 +22,9 @@ from sterling.functions.networks.perceptron import random_layer
 try:
     import torch
 except ImportError:
-    raise missing_extra("A convolutional network or a module", "PyTorch", "torch") from None
+    raise missing_extra(
+        "A convolutional network or a module", "PyTorch", "torch", "torch"
+    ) from None
 
 
 @part

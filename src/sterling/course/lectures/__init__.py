@@ -1,0 +1,1 @@
+"""A module for each lecture. Its examples compute with public names only."""
