@@ -5,7 +5,7 @@ from scipy import stats
 
 import sterling as sl
 from sterling import problems
-from sterling.experiments import comparing, statistics
+from sterling.experiments import statistics
 
 AGENTS = {"sarsa": sl.Sarsa(epsilon=0.1), "q": sl.QLearning(epsilon=0.1)}
 
@@ -22,7 +22,7 @@ def test_each_run_is_what_train_gives(problem, monkeypatch):
     for run in table.runs.itertuples():
         agent = type(AGENTS[run.agent])(epsilon=0.1, step_size=run.step_size)
         assert run.mean == sl.train(agent, problem, 3_000, seed=run.seed).lengths.mean()
-    monkeypatch.setattr(comparing, "cores", lambda: 1)
+    monkeypatch.setattr("sterling.experiments.runs.workers.cores", lambda: 1)
     assert sl.compare(AGENTS, problem, **options).curves.equals(table.curves)
 
 

@@ -25,7 +25,7 @@ STYLE: Any = {
     "legend.fontsize": 12,
     "legend.frameon": False,
     "lines.linewidth": 2,
-    "axes.prop_cycle": matplotlib.cycler(color=COLORS),
+    "axes.prop_cycle": f"cycler(color={COLORS})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "grid.color": "#8a8a8a",
@@ -47,7 +47,7 @@ def as_svg(figure: Figure, **options: Any) -> str:
     )
     svg = re.sub(r"<defs>\s*<style.*?</defs>", "", text.getvalue(), count=1, flags=re.S)
     svg = re.sub(r'(id="|url\(#|href="#)', rf"\1s{next(_serial)}", svg[svg.index("<svg") :])
-    label = html.escape(figure.get_label() or "")  # type: ignore[type-var]
+    label = html.escape(str(figure.get_label()))
     svg = svg.replace("<svg", f'<svg role="img" aria-label="{label}"', 1)
     return re.sub(r"\s+", " ", svg).replace(_INK, "currentColor")
 
@@ -70,7 +70,7 @@ def axes_of(title: str, across: str, up: str, height: float = 4.4) -> Any:
 def finished(axes: Any, columns: int = 2) -> Figure:
     axes.grid()
     if axes.get_xscale() == "linear" and axes.get_xlim()[1] > 2_000:
-        axes.xaxis.set_major_locator(MaxNLocator(5))
+        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     if count := len(axes.get_legend_handles_labels()[0]):
         axes.figure.legend(loc="outside lower center", ncols=min(count, columns))
@@ -114,9 +114,10 @@ def curves(
     axes, symbol = axes_of(*names), {"n": "n = ", "trace_decay": "λ = "}.get(by, "")
     for label, rows in frame.groupby(by, sort=False):
         bands = rows[["mean", "low", "high"]].to_numpy(float).T
-        mean, low, high = np.minimum(bands, 1e6)
+        mean, low, high = np.clip(bands, -1e6, 1e6)
         axes.plot(rows[x], mean, label=f"{symbol}{label}")
-        axes.fill_between(rows[x], low, high, alpha=0.2, linewidth=0)
+        shown = mean <= options.get("ylim", (0, np.inf))[1]
+        axes.fill_between(rows[x], low, high, shown, alpha=0.2, linewidth=0)
     return _with_known(axes, frame[x].unique(), known, options)
 
 
@@ -154,6 +155,8 @@ def grid(
         if not (small and moves):
             text = f"{round(value, 1) + 0:.{int(not small)}f}".replace("-", "−")
             axes.text(column, row, text, ha="center", va="center", color="black", size=12)
+        elif not own:
+            axes.text(column, row, "G", ha="center", va="center", color="black")
         for down, right in map(DIRECTIONS.__getitem__, own):
             gap, length = (
                 (-0.25 * (len(own) == 1), 0.3) if small else (0.22 + 0.1 * abs(right), 0.46)

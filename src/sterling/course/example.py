@@ -33,11 +33,10 @@ class Example(NamedTuple):
         return {size.name: size.default for size in sizes} | (self.quick if quick else {})
 
     def code(self, quick: bool) -> tuple[str, str]:
-        """The statements before the first that uses `show`, and the others."""
+        """The work, which ends at the first empty line, and how it is shown."""
         lines, definition = self._parsed()
-        body = definition.body
-        split = next(i for i, statement in enumerate(body) if _uses_show(statement))
-        first, last = body[0].end_lineno, body[split - 1].end_lineno
+        first = definition.body[0].end_lineno
+        last = lines.index("\n", first)
         sizes = "".join(f"{name} = {size:_}\n" for name, size in self.sizes(quick).items())
         work, showing = (
             textwrap.dedent("".join(part)).strip() for part in (lines[first:last], lines[last:])
@@ -47,10 +46,6 @@ class Example(NamedTuple):
     def _parsed(self) -> tuple[list[str], Any]:
         lines = inspect.getsourcelines(self.function)[0]
         return lines, ast.parse("".join(lines)).body[0]
-
-
-def _uses_show(statement: ast.AST) -> bool:
-    return any(isinstance(node, ast.Name) and node.id == "show" for node in ast.walk(statement))
 
 
 def example(

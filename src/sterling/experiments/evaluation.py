@@ -51,7 +51,7 @@ def evaluate(
     method: str = "auto",
     max_episode_steps: int | None = None,
     return_range: Any = None,
-) -> Estimate:
+) -> Any:
     """The value of a policy from the start: exact on a model, and otherwise with a 95% interval.
 
     A model is judged by its own discount, or by `criterion` or `horizon` as in `solve`, and

@@ -1,7 +1,5 @@
 """Lecture 6: values as functions of features."""
 
-from typing import Any
-
 import numpy as np
 
 import sterling as sl
@@ -55,7 +53,7 @@ def mountain_car(show: Show, runs: int = 100) -> None:
     needed.
     """
     agent = sl.Sarsa(step_size=0.5 / 8, epsilon=0, function=sl.Linear(sl.Tiles(8, 8)))
-    task: dict[str, Any] = {"problem": "MountainCar-v0", "discount": 1, "max_episode_steps": 10**5}
+    task: dict = {"problem": "MountainCar-v0", "discount": 1, "max_episode_steps": 10**5}
     curves = sl.compare(agent, episodes=500, seeds=runs, metric="length", **task).curves
     learners = [sl.train(agent, episodes=n, seed=0, **task) for n in (1, 10, 100, 1_000, 9_000)]
 
@@ -84,7 +82,7 @@ def baird(show: Show, runs: int = 200) -> None:
     limit, at any step size. It takes three things together: bootstrapping, features, and learning
     off-policy. Gradient TD follows a true gradient, and stays put.
     """
-    shared: dict[str, Any] = {
+    shared: dict = {
         "function": sl.Linear(sl.problems.baird_features()),
         "initial_value": [1, 1, 1, 1, 1, 1, 10, 1],
         "policy": ["solid"] * 7,

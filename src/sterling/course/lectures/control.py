@@ -10,21 +10,26 @@ from sterling.course.show import Show
 
 @example(
     "Learning to play blackjack",
-    r"Q(S_t, A_t) \leftarrow Q(S_t, A_t) + \alpha\, [G_t "
-    r"- Q(S_t, A_t)], \qquad \epsilon \rightarrow 0",
+    r"Q(S_t, A_t) \leftarrow Q(S_t, A_t) + \alpha\, [G_t - Q(S_t, A_t)]",
+    r"\pi(s) \leftarrow \mathrm{arg\,max}_a\; Q(s, a)",
     source="Sutton and Barto, example 5.3",
 )
 def blackjack_control(show: Show, episodes: int = 10_000_000) -> None:
-    """Monte Carlo control acts ε-greedily on its own action values, and lets ε fade. A few hands
-    are nearly ties, so sampling may get those wrong at almost no cost. The learned policy is
-    therefore judged by its exact value.
+    """Monte Carlo control improves its policy after every episode, by acting greedily on its own
+    action values. To keep trying everything, each episode starts from a random hand and action. A
+    few hands are nearly ties, so sampling may get those wrong at almost no cost.
     """
     game = sl.problems.blackjack()
-    learner = sl.train(sl.MonteCarloControl(), game, episodes=episodes, seed=0)
+    agent = sl.MonteCarloControl(exploring_starts=True)
+    learner = sl.train(agent, game, episodes=episodes, seed=0)
     learned, best = sl.evaluate(learner.policy, game), sl.solve(game)
 
     show.near("The optimal policy's value", best.start_value, -0.043113)
     show.near("The learned policy's", learned.value, -0.043113, 0.002)
+    agreed = sum(
+        learner.policy(hand) == best.policy(hand) for hand in game.states if hand.total < 22
+    )
+    show.between("Hands of 200 that it plays optimally", agreed, 196, 200)
     for ace, title in [(False, "no usable ace"), (True, "a usable ace")]:
         hands = [hand for hand in game.states if hand.usable_ace == ace and hand.total < 22]
         actions = {(hand.dealer, hand.total): learner.policy(hand) for hand in hands}

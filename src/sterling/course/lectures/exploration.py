@@ -78,7 +78,7 @@ def gittins(show: Show) -> None:
     the Gittins index: the sure pay that is just as good as trying the coin. It exceeds the coin's
     mean by what there is to learn, which is more for a newer coin and a more patient player.
     """
-    tosses = np.arange(0, 41, 2)
+    tosses = range(0, 41, 2)
     indices = {
         discount: [sl.gittins_index(1 + n // 2, 1 + n // 2, discount) for n in tosses]
         for discount in (0.9, 0.99)

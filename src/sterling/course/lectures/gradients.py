@@ -64,7 +64,7 @@ def aliased_gridworld(show: Show, steps: int = 500_000) -> None:
     "The short corridor",
     r"\nabla_\theta J = \mathbb{E}_\pi[\nabla_\theta \log \pi_\theta(A \mid S)\; \delta]",
     source="Sutton and Barto, example 13.1",
-    runs=5,
+    runs=20,
 )
 def short_corridor(show: Show, runs: int = 100) -> None:
     """Three cells look alike, and in the second the two moves are swapped. A policy is just its
@@ -82,7 +82,8 @@ def short_corridor(show: Show, runs: int = 100) -> None:
     table = sl.compare(
         agents,
         corridor,
-        steps=100_000,
+        steps=20_000,
+        points=40,
         seeds=runs,
         metric=lambda learner: sl.evaluate(learner.policy, corridor).value,
     )

@@ -28,13 +28,18 @@ def table_lookup(show: Show, runs: int = 100) -> None:
         },
         ends="terminated",
     )
-    model = sl.MDP.from_log(log, discount=1)
+    model = sl.MDP.from_log(log, discount=1).replace(start={"A": 0.5, "B": 0.5})
     table = sl.compare(
-        sl.MonteCarlo(), model, episodes=2_000, seeds=runs, metric=lambda one: one.value("A")
+        sl.MonteCarlo(),
+        model,
+        episodes=100,
+        points=100,
+        seeds=runs,
+        metric=lambda one: one.value("A"),
     )
 
     show.near("A and B in the model", sl.solve(model).values[:2], [0.75, 0.75])
-    show.simulated("A, by imagined episodes", table.to_frame()["final"][0], 0.75, 0.03, runs)
+    show.simulated("A, by imagined episodes", table.to_frame()["final"][0], 0.75, 0.07, runs)
     names = "Sample-based planning", "Imagined episodes", "Value of A"
     curves, known = table.curves.assign(agent="Monte Carlo"), {"the model's": 0.75}
     show.figure(draw.curves(names, curves, "episodes", known=known, ylim=(0, 1)))

@@ -82,7 +82,9 @@ def random_walk(show: Show, runs: int = 100) -> None:
         agents[f"MC, α = {rate}"] = sl.MonteCarlo(
             step_size=rate, initial_value=0.5, first_visit=False
         )
-    table = sl.compare(agents, "random-walk", episodes=100, seeds=runs, metric="value_error")
+    table = sl.compare(
+        agents, "random-walk", episodes=100, seeds=runs, metric="value_error", points=50
+    )
 
     show.figure(
         draw.curves(("TD and Monte Carlo", "Episodes", "RMS error"), table.curves, "episodes")

@@ -74,12 +74,13 @@ def tiger(show: Show) -> None:
     known = [19.371368, 21.443546, 25.080652]
     show.near("Their values", [best.value(b) for b in beliefs], known, 1e-5)
     show.same("Their actions", list(map(best.policy, beliefs)), ["listen", "listen", "open-right"])
-    left = np.linspace(0, 1, 401)
-    values = np.array([best.value([p, 1 - p]) for p in left])
-    actions = np.array([best.policy([p, 1 - p]) for p in left])
+    left = np.linspace(0, 1, 101)
+    solutions = [sl.solve(doors.replace(start=[p, 1 - p])) for p in left]
+    values = np.array([solution.start_value for solution in solutions])
+    actions = np.array([own.policy([p, 1 - p]) for own, p in zip(solutions, left, strict=True)])
     pieces = {action: np.where(actions == action, values, np.nan) for action in doors.actions}
     names = "The value of a belief", "Belief that the tiger is on the left", "Value"
-    show.figure(draw.lines(names, left, pieces))
+    show.figure(draw.lines(names, left, pieces, {"": values}))
 
 
 @example(

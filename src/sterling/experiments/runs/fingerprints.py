@@ -63,8 +63,12 @@ def _contents(value: Any) -> Any:
             return [value._columns(), getattr(value, "states", None)]
         case Mapping():
             return value.items()
-        case tuple() if hasattr(value, "_fields"):
-            kept = [v for name, v in value._asdict().items() if not name.startswith("scratch")]
+        case _ if hasattr(type(value), "_fields"):
+            kept = [
+                v
+                for name, v in zip(value._fields, value, strict=True)
+                if not name.startswith("scratch")
+            ]
             return [type(value), *kept]
         case list() | tuple() | set() | frozenset() | Labels():
             return value

@@ -6,7 +6,7 @@ import queue
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import (
     BrokenExecutor,
     CancelledError,
@@ -44,7 +44,7 @@ class Workers(NamedTuple):
     lost: tuple[type[BaseException], ...] = (BrokenExecutor, CancelledError)
 
 
-def finished(workers: Workers, jobs: list[Job]) -> Iterator[tuple[Job, Outcome]]:
+def finished(workers: Workers, jobs: list[Job]) -> Generator[tuple[Job, Outcome], None, None]:
     """In the order in which they end. A failure is raised after all that have ended by then."""
     pending: dict[Pending, list[Job]] = {}
     ended: queue.SimpleQueue[Pending] = queue.SimpleQueue()
