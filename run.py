@@ -3,6 +3,7 @@
 python run.py example                    solve Taxi, learn it, and compare the two
 python run.py test [PYTEST ARGUMENTS]    run the tests
 python run.py check                      run ruff, mypy and the import rules
+python run.py docs                       build the manual as a site, in the folder site
 python run.py benchmark [WORKLOAD...]    time Sterling beside its peers
 """
 
@@ -49,6 +50,10 @@ def check():
     run(programs / "lint-imports")
 
 
+def docs():
+    run(environment("dev", "--editable", ".[dev]") / "mkdocs", "build", "--strict")
+
+
 def benchmark(*arguments):
     listed = "benchmarks/requirements.txt"
     peers = environment("peers", "--requirement", listed, listed_in=listed) / "python"
@@ -57,7 +62,7 @@ def benchmark(*arguments):
 
 
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (example, test, check, benchmark)}
+    tasks = {task.__name__: task for task in (example, test, check, docs, benchmark)}
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("Sterling needs Python 3.11 or later.")
     if len(sys.argv) < 2 or sys.argv[1] not in tasks:

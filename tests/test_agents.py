@@ -4,8 +4,7 @@ import gymnasium
 import numpy as np
 import pytest
 from envs import ONE_STEP_CONTROL
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import sterling as sl
 from sterling.agents import AGENTS

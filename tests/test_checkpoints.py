@@ -10,8 +10,7 @@ import gymnasium
 import numpy as np
 import pytest
 from envs import ONE_STEP_CONTROL, Scripted
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import sterling as sl
 from sterling.agents import AGENTS

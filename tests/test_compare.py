@@ -103,3 +103,12 @@ def test_intervals_cover_the_truth(seeds):
 def test_bad_arguments(options, message):
     with pytest.raises(sl.SterlingError, match=message):
         sl.compare(**{"agents": AGENTS, "problem": "forest", "steps": 1e15} | options)
+
+
+def test_an_envs_class_is_a_function_that_makes_one():
+    from gymnasium.envs.toy_text import FrozenLakeEnv
+
+    lake = FrozenLakeEnv
+    table = sl.compare(sl.Sarsa(), lake, 200, seeds=1, metric="length")
+    assert table.runs["mean"][0] == sl.train(sl.Sarsa(), lake, 200, seed=0).lengths.mean()
+    assert sl.search(sl.MCTS(simulations=20), lake, seed=0).visits.sum() == 20

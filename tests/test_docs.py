@@ -8,11 +8,14 @@ import subprocess
 import sys
 import types
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
+import sterling as sl
+
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page):
@@ -20,6 +23,10 @@ def blocks(page):
 
 
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
+@patch.dict("sterling.agents.AGENTS")
+@patch.dict("sterling.problems.CATALOG")
+@patch.dict("sterling.formats.tables.READERS")
+@patch.dict("sterling.formats.tables.WRITERS")
 def test_examples(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
@@ -52,3 +59,11 @@ def test_links(page):
 def test_the_first_command_of_the_readme():
     output = subprocess.check_output([sys.executable, ROOT / "examples" / "taxi.py"], text=True)
     assert output.count("6.3275") == 3
+
+
+def test_the_site_builds_with_every_page_and_name(tmp_path):
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    reference = (tmp_path / "reference.html").read_text("utf-8")
+    assert [name for name in sl.__all__ if f'.{name}"' not in reference] == []

@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 from envs import Scripted, endless
 from gymnasium import spaces
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy import sparse
 
 import sterling as sl

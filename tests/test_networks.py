@@ -10,8 +10,7 @@ import pytest
 import torch
 from envs import Scripted
 from gymnasium import spaces
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import sterling as sl
 from sterling.agents.replay import Replay

@@ -194,3 +194,20 @@ def test_an_env_never_gets_an_action_that_its_mask_bars():
     with pytest.raises(sl.SterlingError, match="not available"):
         sl.train(custom("act"), env, 5)
     assert env.taken == []
+
+
+def test_nothing_runs_uncompiled_unnoticed():
+    class Coin(NamedTuple):
+        bias: object
+
+        def start(self, out, rng):
+            out[0] = 0
+
+        def sample(self, state, action, out, rng):
+            return 1.0, True
+
+    plain = sl.train(sl.QLearning(), sl.Simulator(Coin(0.5), 1, 2), 5)
+    assert "Coin has no @part" in repr(plain)
+    assert "compiled" not in repr(sl.train(sl.QLearning(), "forest", 5))
+    with pytest.raises(sl.SterlingError, match="its field bias holds a list"):
+        sl.train(sl.QLearning(), sl.Simulator(sl.part(Coin)([0.5]), 1, 2), 5)

@@ -8,8 +8,7 @@ import gymnasium
 import numpy as np
 import pytest
 from envs import Scripted
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import sterling as sl
 from sterling.compiled import kernel

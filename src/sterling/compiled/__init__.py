@@ -11,6 +11,7 @@ from sterling.compiled.parts import (
     parts_of,
     rebuilt,
     strays_of,
+    uncompilable,
 )
 
 __all__ = [
@@ -27,4 +28,5 @@ __all__ = [
     "parts_of",
     "rebuilt",
     "strays_of",
+    "uncompilable",
 ]

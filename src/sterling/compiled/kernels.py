@@ -10,7 +10,7 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 from sterling.compiled.cache import DiskCache
-from sterling.compiled.parts import HOT, is_compiled
+from sterling.compiled.parts import HOT, is_ours, uncompilable
 from sterling.errors import SterlingError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -47,7 +47,14 @@ def bind(function: Callable[..., T], *args: Any) -> Callable[[], T]:
     dispatcher: Any = function
     if entry := _entries.get(key := (function, _outline(args))):
         return partial(entry, *args)
-    if numba.config.DISABLE_JIT or not is_compiled(args):
+    if (piece := uncompilable(args)) or numba.config.DISABLE_JIT:
+        if piece and piece[2] is not None and not is_ours(type(piece[2])):
+            field, value, owner = piece
+            raise SterlingError(
+                f"{type(owner).__qualname__} is a @part, but its field {field} holds a "
+                f"{type(value).__qualname__}, which cannot be compiled. Use a number, an array or "
+                "a @part there, or remove @part to run it as plain Python."
+            )
         return partial(getattr(dispatcher, "py_func", function), *args)
     try:
         _entries[key] = dispatcher.compile(tuple(map(numba.typeof, args)))

@@ -96,13 +96,18 @@ def _walk(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
             yield from _walk(item, f"{path}.{name}")
 
 
+def uncompilable(value: Any, path: str = "", owner: Any = None) -> tuple[str, Any, Any] | None:
+    """The first piece that is no part, array, number or generator: its field, it, and its owner."""
+    if type(value) is not tuple and type(value) not in _classes:
+        plain = (np.ndarray, np.generic, np.random.Generator, int, float)
+        return None if isinstance(value, plain) else (path, value, owner)
+    owner = value if type(value) in _classes else owner
+    names = getattr(value, "_fields", [path] * len(value))
+    return next(filter(None, map(uncompilable, value, names, itertools.repeat(owner))), None)
+
+
 def is_compiled(value: Any) -> bool:
-    """Whether `value` consists only of parts, arrays, numbers and generators."""
-    plain = (np.ndarray, np.generic, np.random.Generator, int, float)
-    return all(
-        isinstance(item, plain) or type(item) is tuple or type(item) in _classes
-        for _, item in _walk(value)
-    )
+    return uncompilable(value) is None
 
 
 def arrays_of(value: Any, name: str) -> dict[str, Array]:

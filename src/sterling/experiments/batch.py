@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from sterling import checks
-from sterling.agents import TD, MonteCarlo
+from sterling.agents.monte_carlo import MonteCarlo
+from sterling.agents.td import TD
 from sterling.arrays import Floats
 from sterling.errors import SterlingError
 from sterling.loop.learner import Learner

@@ -25,6 +25,11 @@ from sterling.simulators.source import Source
 from sterling.simulators.twins import TWINS
 
 
+def is_env(problem: Any) -> bool:
+    """An env object. An env's class is a function that makes one."""
+    return hasattr(problem, "unwrapped") and not isinstance(problem, type)
+
+
 def source_of(problem: Any, max_episode_steps: int | None = None) -> Source:
     """A model, a name from the catalog, a Gymnasium id, an env, or a function that makes one.
 
@@ -86,7 +91,7 @@ def for_agent(agent: Any, source: Source) -> Source:
 
 def source_maker(problem: Any, max_episode_steps: int | None) -> Callable[[], Source]:
     """Makes a source of its own for each run. A model is built once, and shared."""
-    if hasattr(problem, "unwrapped"):
+    if is_env(problem):
         raise SterlingError("Runs cannot share one env object. Give a function that makes the env.")
     first = source_of(problem, max_episode_steps)
     if isinstance(first, ModelSource):

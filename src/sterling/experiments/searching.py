@@ -9,7 +9,7 @@ import numpy as np
 from sterling import checks
 from sterling.arrays import Array, Floats, Integers
 from sterling.errors import SterlingError
-from sterling.experiments.problems import source_of
+from sterling.experiments.problems import is_env, source_of
 from sterling.formats.results import Tabular
 from sterling.lookahead.copies import EnvWorld
 from sterling.lookahead.forward import ForwardSearch
@@ -99,7 +99,7 @@ class Searcher:
         actions: Any = None,
     ) -> None:
         check_planner(planner)
-        self._own = not (isinstance(problem, Source) or hasattr(problem, "unwrapped"))
+        self._own = not (isinstance(problem, Source) or is_env(problem))
         self.source = source = problem if isinstance(problem, Source) else source_of(problem)
         self._hidden = getattr(
             getattr(getattr(source, "problem", None), "view", None), "model", None

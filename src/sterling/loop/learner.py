@@ -360,5 +360,6 @@ class Learner(Tabular):
             "discount": None if self.agent.averages or self._bandit else self.discount,
             "time limit": plural(limit, "step") if limit < NEVER else None,
             "seed": self.seed,
+            "compiled": (plain := self._run.uncompiled()) and f"no, because {plain} has no @part",
         }
         return summary(f"Learner: {type(self.agent).__name__} on {source.name}", facts)

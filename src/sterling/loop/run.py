@@ -6,7 +6,7 @@ from typing import Any
 
 from sterling import checks
 from sterling.arrays import Floats, Integers
-from sterling.compiled import bind, parts_of, rebuilt
+from sterling.compiled import bind, parts_of, rebuilt, uncompilable
 from sterling.errors import Diverged, SterlingError
 from sterling.loop.actors import actor_for
 from sterling.loop.agent import Agent
@@ -111,6 +111,11 @@ class Run:
                 f"one of {self.actions}, or a dict from those to probabilities."
             ) from None
         self.task.callbacks.__exit__(kind)
+
+    def uncompiled(self) -> str | None:
+        """What makes the loop run as plain Python, if anything does."""
+        piece = uncompilable((self.actor, self.source.simulator or ()))
+        return piece and type(piece[1]).__qualname__
 
     def is_parallel(self) -> bool:
         return self.source.rows > 1 or type(self.agent).helpers_for is not Agent.helpers_for

@@ -153,7 +153,8 @@ class Solution(Tabular):
         stage = self._stage(step)
         values = self.values[step] if self.horizon else self.values
         title = f"Optimal policy for {self.model.name}" + f", at step {step}" * bool(self.horizon)
-        measure = "Bias" if self.gain is not None else "Cost" if self.model.minimize else "Value"
+        measure = "Cost" if self.model.minimize else "Value"
+        measure += ", beyond the average" * (self.gain is not None)
         taken = self._problem.flags_of(stage.pairs)
         return saved(picture(self.model, values, title, measure, taken, stage.is_best), path)
 

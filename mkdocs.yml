@@ -1,0 +1,38 @@
+site_name: Sterling
+use_directory_urls: false
+exclude_docs: "*.py"
+hooks: [docs/hooks.py]
+validation: { omitted_files: warn, anchors: warn }
+theme: { name: readthedocs, highlightjs: false }
+markdown_extensions:
+  - pymdownx.highlight: { noclasses: true }
+  - pymdownx.superfences
+extra_css: [site.css]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            filters: ["!^_", "!^(of|build|start|from_draft|draft)$"]
+nav:
+  - index.md
+  - Tutorials: [tutorials/inventory.md, tutorials/env.md, tutorials/log.md, course.md]
+  - Models: [models.md, files.md, solving.md, hidden-states.md, continuous-states.md, migrating.md]
+  - Simulators:
+      - learning.md
+      - agents.md
+      - features.md
+      - networks.md
+      - policy-gradients.md
+      - learned-models.md
+      - search.md
+      - bandits.md
+  - Evidence: [logs.md, evaluating.md, comparing.md]
+  - More: [command-line.md, reference.md, extending.md, benchmarks.md, architecture.md]
