@@ -186,3 +186,11 @@ def test_idling_is_not_ending():
 def test_a_measure_is_not_lost_in_a_terminal_state():
     with pytest.raises(sl.SterlingError, match="pays in state 1, but episodes end"):
         sl.evaluate("random", sl.MRP([[0.9, 0.1], [0, 1]], [0, 0], 0.9), reward=[0, 1])
+
+
+def test_rare_returns_are_covered():
+    lake = sl.MDP.from_gymnasium("FrozenLake8x8-v1", discount=1)
+    truth = sl.evaluate("random", lake, horizon=200).value
+    estimates = [sl.evaluate("random", "FrozenLake8x8-v1", seed=seed) for seed in range(100)]
+    assert sum(one.low <= truth <= one.high for one in estimates) >= 95
+    assert np.mean([one.high - one.low for one in estimates]) < 0.012

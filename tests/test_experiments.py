@@ -1,23 +1,30 @@
 """Comparisons on executors and clusters, and ones that are killed and resumed."""
 
+import collections
+import dataclasses
 import json
 import multiprocessing
+import operator
 import os
 import shutil
 import socket
 import subprocess
 import sys
 import time
+import types
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import gymnasium
+import numba
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
+import torch
+from gymnasium.envs.toy_text import FrozenLakeEnv
 
 import sterling as sl
 from sterling.compiled import is_compiled
@@ -214,7 +221,7 @@ def test_a_folder_keeps_one_experiment(tmp_path):
         ({"discount": 0.5}, "discount"),
     ]:
         with pytest.raises(
-            sl.SterlingError, match=f"another experiment, which differs in: {name}."
+            sl.SterlingError, match=f"another experiment, which differs in: {name}[.,]"
         ):
             sl.compare(**case | change)
     assert stored(tmp_path) == before
@@ -266,8 +273,10 @@ def test_a_callback_streams_progress_and_can_stop():
     cut = sl.train(sl.QLearning(), "Taxi-v4", 500_000, seed=0, callback=lambda x: x.steps > 100)
     assert 100 < cut.steps < 500_000
     assert (cut.train(500_000 - cut.steps).q == whole.q).all()
-    with pytest.raises(ZeroDivisionError):
-        whole.train(10, callback=lambda _: 1 / 0)
+    with pytest.raises(FloatingPointError), np.errstate(all="raise"):
+        whole.train(10, callback=lambda _: np.ones(1) / 0)
+    with pytest.raises(sl.SterlingError, match="is training"):
+        whole.train(10, callback=lambda learner: learner.train(1))
     with pytest.raises(sl.SterlingError, match="callback must be"):
         whole.train(10, callback=3)
 
@@ -285,3 +294,55 @@ def test_the_tree_of_a_search():
         ("study", "study"),
         ("study", "sleep"),
     }
+
+
+def test_fingerprints_see_modules_slots_and_opaque_objects():
+    @dataclasses.dataclass(frozen=True, slots=True)
+    class Slotted(sl.Agent):
+        rate: float = 0.1
+
+    def reading(x):
+        config = types.ModuleType("config")
+        config.RATE, settings = x, {"rate": x, "calls": 0}
+
+        def counting():
+            settings["calls"] += 1
+            return settings["rate"]
+
+        return [
+            lambda: config.RATE,
+            counting,
+            lambda steps: steps < x < 10**9,
+            Slotted(x),
+            type("Scaled", (), {"_scale": x}),
+            operator.itemgetter(x),
+            collections.deque([x]),
+            np.random.default_rng(x),
+            pd.Series([1], [x]),
+            numba.njit(lambda: x),
+            torch.ones(1, requires_grad=x > 1),
+        ]
+
+    for one, again, other in zip(reading(1), reading(1), reading(2), strict=True):
+        assert fingerprint(one) == fingerprint(again) != fingerprint(other), one
+    counting = reading(1)[1]
+    assert fingerprint(counting) == (counting(), fingerprint(counting))[1]
+
+
+def test_an_env_that_the_script_registered(tmp_path, monkeypatch):
+    def register(slippery):
+        spec = dataclasses.replace(gymnasium.spec("FrozenLake-v1"), id="Mine-v0")
+        spec.kwargs = {"is_slippery": slippery}
+        spec.entry_point = lambda **options: Lake(**options)
+        monkeypatch.setitem(gymnasium.registry, "Mine-v0", spec)
+
+    class Lake(FrozenLakeEnv):
+        pass
+
+    case = SMALL | {"problem": "Mine-v0", "steps": 100, "metric": "length"}
+    register(True)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert same(sl.compare(**case, out=tmp_path), sl.compare(**case, executor=pool))
+    register(False)
+    with pytest.raises(sl.SterlingError, match="differs in: problem"):
+        sl.compare(**case, out=tmp_path)

@@ -212,3 +212,11 @@ def test_the_command(tmp_path):
     assert facts["low"] <= 19.371368 <= facts["high"] <= facts["low"] + 1e-3
     assert (tmp_path / "gap.png").stat().st_size > 1_000
     assert (tmp_path / "policy.csv").read_text().startswith("action,value_in_tiger-left")
+
+
+@pytest.mark.parametrize(
+    ("left", "action"), [(0.5, "listen"), (0.85, "listen"), (0.999, "open-right")]
+)
+def test_default_search_of_the_tiger(left, action):
+    choices = [sl.search(sl.MCTS(), "tiger", [left, 1 - left], seed) for seed in range(20)]
+    assert sum(choice.action == action for choice in choices) >= 18

@@ -182,7 +182,7 @@ def test_envs_whose_table_is_not_the_truth_are_refused():
         sl.MDP.from_gymnasium(gymnasium.wrappers.ClipReward(gymnasium.make("Taxi-v4"), -1, 1))
     with pytest.raises(sl.SterlingError, match="no table"):
         sl.MDP.from_gymnasium("Blackjack-v1")
-    assert "ignored (the env stops after 100 steps)" in repr(sl.solve("FrozenLake-v1"))
+    assert "ignored; give horizon=100" in repr(sl.solve("FrozenLake-v1"))
 
 
 @pytest.mark.parametrize("name", ["gambler", "student", "chain-walk", "inventory", "blackjack"])

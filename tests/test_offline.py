@@ -372,3 +372,21 @@ def test_a_noisy_copy_of_the_behavior_does_no_harm():
         better = sl.improve(log, 1)
         assert better.changed < 0.01
         assert sl.evaluate(better, model, baseline="random").difference > 0
+
+
+def test_the_copy_of_a_behavior_stays_within_its_error():
+    rare = sl.Log({"action": ["a"] * 39 + ["b"], "reward": [0, 1] * 19 + [0, 9]})
+    for seed in range(4):
+        if not (better := sl.improve(rare, seed=seed)).changed:
+            assert better.policy.probabilities(0)[1] < 0.09
+    noise = np.random.default_rng(0).normal(size=20)
+    known = sl.Log({"action": ["a", "b"] * 10, "reward": noise, "probability": [0.495] * 20})
+    assert sl.improve(known).policy.probabilities(0) == pytest.approx([0.5, 0.5], abs=0.0101)
+
+
+def test_a_hidden_state_is_noticed_without_probabilities():
+    actions = np.random.default_rng(0).integers(2, size=(3_000, 2))
+    rows = {"episode": np.repeat(np.arange(3_000), 2), "state": np.tile([0, 1], 3_000)}
+    rows |= {"action": actions.ravel(), "reward": (actions[:, :1] * [0, 1]).ravel()}
+    estimate = sl.evaluate([1, 1], sl.Log(rows, ends="terminated"), discount=1)
+    assert 0.9 < estimate.low <= 1 <= estimate.high + 1e-9

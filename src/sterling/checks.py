@@ -85,8 +85,13 @@ def fits_in_memory(what: str, size: float, advice: str) -> None:
         import psutil
 
         total = psutil.virtual_memory().total
+        if (
+            hasattr(psutil, "RLIMIT_AS")
+            and (cap := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0
+        ):
+            total = min(total, cap)
         if size > total:
             raise SterlingError(
-                f"{what} needs about {size / 2**30:,.0f} GiB of memory, and this machine has "
+                f"{what} needs about {size / 2**30:,.0f} GiB of memory, and this process can have "
                 f"{total / 2**30:,.0f} GiB. {advice}"
             )

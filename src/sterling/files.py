@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,11 +13,13 @@ from sterling.errors import SterlingError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+_DRAFTS, _ABANDONED_SECONDS = ".sterling-*.tmp", 3_600
+
 
 @contextmanager
 def atomic(path: PathLike) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block has ended without an error."""
-    target = Path(path).resolve()
+    target = _resolved(path)
     draft = target.parent / f".sterling-{secrets.token_hex(8)}.tmp"
     try:
         with open(draft, "xb") as file:
@@ -28,27 +31,40 @@ def atomic(path: PathLike) -> Iterator[BinaryIO]:
         os.replace(draft, target)
     except OSError as error:
         raise SterlingError(f"{path}: cannot write the file: {error.strerror}.") from error
+    except UnicodeError as error:
+        raise SterlingError(f"{path}: a label is not valid text ({error}).") from error
     finally:
         with suppress(OSError):
             draft.unlink()
 
 
 def check_writable(path: PathLike) -> None:
-    """Refuse a path before the work whose result it would lose."""
-    if not isinstance(path, str | os.PathLike):
-        raise SterlingError(f"{path!r} is not the path of a file.")
-    target = Path(path).resolve()
+    """Refuse a path before the work whose result it would lose, and clear away old drafts."""
+    target = _resolved(path)
     if not target.parent.is_dir():
         raise SterlingError(f"{path}: the folder {target.parent} does not exist. Create it first.")
     if target.exists() and not target.is_file():
         raise SterlingError(f"{path} is not a file. Give the name of a file to write.")
     if not os.access(target.parent, os.W_OK):
         raise SterlingError(f"{path}: the folder {target.parent} is read-only.")
+    for draft in target.parent.glob(_DRAFTS):
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
+                draft.unlink()
+
+
+def _resolved(path: PathLike) -> Path:
+    try:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            os.stat(os.fspath(path))
+        return Path(path).resolve()
+    except (OSError, TypeError, ValueError) as error:
+        raise SterlingError(f"{path!r:.80} is not the path of a file: {error!s:.60}.") from error
 
 
 def is_draft(path: Path) -> bool:
     """Whether `atomic` is writing this file, or was killed while it did."""
-    return path.match(".sterling-*.tmp")
+    return path.match(_DRAFTS)
 
 
 def make_folder(path: PathLike) -> Path:

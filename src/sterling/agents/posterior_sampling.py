@@ -56,6 +56,9 @@ class PosteriorSampling(Optimistic):
             scratch_rewards=np.zeros((size, width)),
         )
 
+    def steps_to_pause(self, rule: Any) -> int:
+        return max(int(rule.steps[1] - rule.steps[0]), 0) + 1
+
     def learns_q(self, rule: Any) -> bool:
         return True
 

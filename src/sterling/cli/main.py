@@ -1,6 +1,7 @@
 """The commands. Each imports the library only when it runs, so that --help is quick."""
 
 import logging
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -369,8 +370,13 @@ def main() -> None:
     if sys.argv[1:2] == ["train"]:
         add_agents()
     try:
-        app(prog_name="sterling")
-    except SterlingError as error:
+        try:
+            app(prog_name="sterling")
+        finally:
+            sys.stdout.flush()
+    except (SterlingError, OSError) as error:
+        if isinstance(error, OSError):  # Such as a full disk under standard output.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         lines = map(printable, str(error).splitlines())
         print("Error: " + "\n".join(lines), file=sys.stderr)
         sys.exit(2)

@@ -1,5 +1,6 @@
 """Kernels: the functions through which Python enters compiled code."""
 
+import os
 import textwrap
 from collections.abc import Callable
 from functools import partial
@@ -7,6 +8,7 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import NumbaError
 
 from sterling.compiled.cache import DiskCache
@@ -15,6 +17,13 @@ from sterling.errors import SterlingError
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
+
+if hasattr(os, "register_at_fork"):  # A child would wait for ever for a thread that was compiling.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 _TYPED_FLAGS = 0x1 | 0x2 | 0x100 | 0x400
 """NumPy's bits for C order, Fortran order, aligned and writeable."""

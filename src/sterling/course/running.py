@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sterling import __version__
-from sterling.errors import unknown
+from sterling.errors import SterlingError
 from sterling.files import PathLike, atomic, check_writable, make_folder
 from sterling.progress import progress
 from sterling.text import plural, summary
@@ -83,7 +83,7 @@ def run_course(lectures: Sequence[Any], out: PathLike, quick: bool = False) -> R
     names = {str(number): number for number in LECTURES}
     for lecture in lectures:
         if str(lecture) not in names:
-            raise unknown("lecture", lecture, names)
+            raise SterlingError(f"Unknown lecture {lecture!r}. There are examples for 1 to 9.")
     chosen = sorted({names[str(lecture)] for lecture in lectures} or LECTURES)
     check_writable(page := make_folder(out) / "index.html")
     work, results = [(n, example) for n in chosen for example in examples_of(n)], []

@@ -72,6 +72,7 @@ def compare(
     # Every variant is built first, so that a bad one is refused before anything compiles.
     samples = [plan.run(Job(index, seeds[0])) for index in range(len(variants))]
     plan.metrics = metrics_for(metric, samples, getattr(make(), "model", None))
+    plan.registration = getattr(make(), "registration", None)
     jobs = [Job(*pair) for pair in itertools.product(range(len(variants)), seeds)]
     store = None if out is None else Store(out, description(plan, problem, metric))
     done = store.load(jobs) if store else {}

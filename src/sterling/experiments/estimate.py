@@ -17,6 +17,8 @@ from sterling.text import figure, plural, rounded_up, summary
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_FEW = 30
+
 
 class Interval(float):
     """A number, `value`, with the `low` and `high` between which the truth lies."""
@@ -36,12 +38,26 @@ class Interval(float):
         return interval
 
     @classmethod
-    def of_mean(cls, samples: Floats) -> "Interval":
-        """Student's 95% interval."""
-        from scipy.special import stdtrit
-
+    def of_mean(cls, samples: Floats, unseen: float = 0.0) -> "Interval":
+        """Student's 95% interval. Where nearly all samples are equal, that is too narrow, so it is
+        widened as if the most extreme had come twice more, or one that differs by `unseen`.
+        """
         if len(samples) < 2:
             return cls.around(samples[0], np.inf)
+        plain, usual = cls._students(samples), np.median(samples)
+        if (samples != usual).sum() >= min(_FEW, len(samples) / 2):
+            return plain
+        spare = 0.0 if np.ptp(samples) else unseen
+        low, high = (
+            cls._students(np.append(samples, [end, end]))
+            for end in (samples.min() - spare, samples.max() + spare)
+        )
+        return cls(plain, min(plain.low, low.low), max(plain.high, high.high))
+
+    @classmethod
+    def _students(cls, samples: Floats) -> "Interval":
+        from scipy.special import stdtrit
+
         error = samples.std(ddof=1) / np.sqrt(len(samples))
         return cls.around(samples.mean(), stdtrit(len(samples) - 1, 0.975) * error)
 

@@ -177,6 +177,7 @@ def _simulated(
         )
         policy = own.follow
     given = as_policy(policy, source.states, source.actions)
+    lengths: set[int] = set()
     returns = returns_of(
         _numbered(given, source),
         source,
@@ -185,13 +186,14 @@ def _simulated(
         limit and int(limit),
         seed,
         paired=paired,
+        lengths=lengths,
     )
     cut = cutoff(discount)
     constant = (
         "" if np.ptp(returns) else ", all with the same return; a rare one may have been missed"
     )
     return Estimate(
-        interval=Interval.of_mean(returns),
+        interval=Interval.of_mean(returns, max(abs(returns[0]), 1.0) * (len(lengths) > 1)),
         problem=source.name,
         discount=discount,
         seed=seed,

@@ -103,6 +103,7 @@ def returns_of(
     seed: int,
     *,
     paired: bool = False,
+    lengths: set[int] | None = None,
     final: Floats | None = None,
 ) -> Floats:
     """Discounted returns. With `paired`, episode i has the same luck whatever the policy does.
@@ -133,8 +134,10 @@ def returns_of(
     runner, returns = Runner(loop, source, tally), []
     longest = LONGEST_EPISODE if limit == NEVER else NEVER
 
-    def keep(ended: Floats, _: Integers) -> None:
+    def keep(ended: Floats, steps: Integers) -> None:
         returns.append(ended)
+        if lengths is not None and len(lengths) < 2:
+            lengths.update(np.unique(steps).tolist())
 
     try:
         with progress("Evaluating") as report, held:

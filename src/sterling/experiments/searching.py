@@ -1,7 +1,7 @@
 """The verb `search`, and a planner as a policy."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from sterling.formats.results import Tabular
 from sterling.lookahead.copies import EnvWorld
 from sterling.lookahead.forward import ForwardSearch
 from sterling.lookahead.mcts import MonteCarloSearch
-from sterling.lookahead.particles import BeliefWorld
+from sterling.lookahead.particles import BeliefWorld, open_loop_values
 from sterling.lookahead.planner import Planner, check_planner
 from sterling.lookahead.worlds import ROOT, compiled_world
 from sterling.loop.runner import generators
@@ -114,13 +114,19 @@ class Searcher:
         self.planner, self.seed, self._lock = planner, checks.seed(seed), threading.Lock()
         rng, self._chance, first = generators(self.seed)
         self._menu, self.actions = menu_of(source, actions)
-        view = LiveSource(source.states, self.actions, source.name)
+        advice = ("value", "rollout", "rollout_steps", "priors", "depth")
+        unadvised = all(getattr(planner, name, None) is None for name in advice)
+        if shows_state := self._hidden is not None and unadvised and discount < 1:
+            values: Any = {"value": open_loop_values(self._hidden, discount)}
+            planner = replace(planner, **values)
+        states = self._hidden.states if self._hidden and shows_state else source.states
+        view = LiveSource(states, self.actions, source.name)
         view.sign, view.time_limit, view.is_game = source.sign, source.time_limit, source.is_game
         self._task = Task(view, discount, np.zeros(2, np.int64), first)
         slots = 2 + (planner.reach(self._task) if isinstance(planner, ForwardSearch) else 0)
         self._world = compiled_world(source, slots, self._menu)
         if self._hidden is not None:
-            self._world = BeliefWorld.of(self._hidden)
+            self._world = BeliefWorld.of(self._hidden, shows_state)
         if isinstance(source, EnvSource):
             if self._own:
                 source.seed(self._chance)

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import zipfile
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,10 +28,15 @@ def write_archive(
 
 
 def read_arrays(path: PathLike) -> dict[str, Array]:
-    """Every array of an .npz file."""
+    """Every array of an .npz file. If Sterling did not save it, they are named but left empty."""
     with opened(path) as file:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as members:
+                if "header" not in members:
+                    return dict.fromkeys(members.files, np.zeros(0))
+                unpacked = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+                if unpacked > os.fstat(file.fileno()).st_size + 2**26:
+                    raise ValueError("it unpacks to far more than its size")
                 return {name: np.asarray(members[name]) for name in members.files}
         except Exception as error:  # zipfile, zlib and NumPy each have errors of their own
             raise _damaged(path, str(error)) from error

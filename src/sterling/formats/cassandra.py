@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sterling import checks
 from sterling.arrays import Floats, Integers, offsets_of
 from sterling.errors import SterlingError
 
@@ -266,6 +267,7 @@ class _Parser:
             raise self.fault(
                 f"there are now over {MOST_ENTRIES:,} probabilities, which is the limit"
             )
+        checks.fits_in_memory(self.name, 100 * rows.entries, "Make its rows sparser.")
 
     def checked(self, table: str) -> Sparse:
         rows, names = self.rows[table], self.contents.names

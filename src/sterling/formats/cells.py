@@ -16,7 +16,7 @@ from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.formats.table import Table
 
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})([.,]0+)?")
 _WORD = re.compile(r"(?!True$|False$)[A-Za-z]([ -~]*[!-~])?").fullmatch
 _COMMA = r"^[+-]?\d*,\d+([eE][+-]?\d+)?$"
@@ -180,7 +180,9 @@ def _distinct(columns: list[Any]) -> tuple[Integers, list[Any]]:
     alike = len({column.dtype for column in columns}) == 1
     cells = np.concatenate(columns, dtype=None if alike else object)
     if isinstance(cells[0], list | np.ndarray):
-        cells = np.fromiter((tuple(np.asarray(cell).tolist()) for cell in cells), object)
+        cells = np.fromiter(
+            (c if c is None else tuple(np.ravel(c).tolist()) for c in cells), object
+        )
     try:
         codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     except TypeError as error:
@@ -205,6 +207,11 @@ def _text_label(cell: str) -> Any:
             if repr(float(text)) == text:
                 return float(text)
     return {"": None, "True": True, "False": False}.get(text, text)
+
+
+def as_heading(cell: str) -> str:
+    text = cell.strip()
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
 def as_text(label: Any) -> str | None:

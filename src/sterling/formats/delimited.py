@@ -14,11 +14,12 @@ import pyarrow.csv
 
 from sterling.errors import SterlingError
 from sterling.files import PathLike, is_gzipped, opened
-from sterling.formats.cells import as_text, without_empty_rows
+from sterling.formats.cells import as_heading, as_text, without_empty_rows
 from sterling.formats.table import Columns, Renames, Table, known_headings, simplified
 
 MOST_BYTES = 4 * 2**30
 HEADER_WITHIN = 100
+_MOST_BLANKS = 2**20
 _USUAL = ["utf-8", "windows-1252"]
 _SEPARATORS = ",;\t|"
 
@@ -26,31 +27,24 @@ _SEPARATORS = ",;\t|"
 def read_delimited(path: PathLike, renames: Renames, encoding: str | None) -> Table:
     data = text_of(path, encoding)
     lines = data[: 2**20].splitlines(keepends=True)[:HEADER_WITHIN]
+    texts = [line.decode(errors="replace")[:100_000] for line in lines]
     readings = [
-        (number, separator, _split(line, separator))
-        for number, line in enumerate(lines)
+        (*_record(texts, number, separator), separator)
+        for number in range(len(lines))
         for separator in _SEPARATORS
     ]
-    skipped, separator, headings = readings[header_among(path, [r[2] for r in readings], renames)]
-    start = sum(map(len, lines[: skipped + 1]))
+    headings, skipped, separator = readings[header_among(path, [r[0] for r in readings], renames)]
+    start = sum(map(len, lines[:skipped]))
+    quoted = data.find(b'"', start) >= 0
 
     def records() -> Iterator[tuple[int, list[str]]]:
-        """Each row that is not empty, with its line. Only error messages need this slow pass."""
-        text = io.TextIOWrapper(io.BytesIO(data[start:]), "utf-8", "replace", newline="")
-        reader, line = csv.reader(text, delimiter=separator), skipped + 2
-        try:
-            for cells in reader:
-                if "".join(cells).strip():
-                    yield line, cells
-                line = skipped + 2 + reader.line_num
-        except csv.Error as error:
-            raise SterlingError(f"{path}, line {line}: a quote is not closed ({error}).") from error
+        return _records(path, data[start:], separator, skipped)
 
     def locate(row: int) -> str:
         return f"line {next(itertools.islice(records(), row, None), ['?'])[0]}"
 
     try:
-        columns = _parse(data, start, separator, len(headings))
+        columns = _parse(path, data, start, separator, len(headings), quoted)
     except pa.ArrowInvalid as error:
         for line, cells in records():
             if len(cells) != len(headings):
@@ -60,7 +54,48 @@ def read_delimited(path: PathLike, renames: Renames, encoding: str | None) -> Ta
                     f"line, and put quotes around any cell that contains {separator!r}."
                 ) from error
         raise SterlingError(f"{path} is not a table of text: {str(error)[:200]!r}") from error
+    if quoted and max(data.count(end, start, -1) for end in b"\r\n") > len(columns[0]) - 1:
+        _check_quotes(path, data[start:], separator, skipped)
     return Table(str(path), headings, without_empty_rows(columns), locate, renames)
+
+
+def _reader(body: bytes, separator: str, strict: bool = False) -> Any:
+    text = io.TextIOWrapper(io.BytesIO(body), "utf-8", "replace", newline="")
+    return csv.reader(text, delimiter=separator, strict=strict)
+
+
+def _unclosed(path: PathLike, line: int) -> SterlingError:
+    return SterlingError(
+        f"{path}, line {line}: a quote is not closed, or a cell has over "
+        f'{csv.field_size_limit():,} characters. Write a quote inside a quoted cell as "".'
+    )
+
+
+def _records(
+    path: PathLike, body: bytes, separator: str, skipped: int
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not empty, with its line. Only error messages need this slow pass."""
+    reader, line = _reader(body, separator), skipped + 1
+    try:
+        for cells in reader:
+            if "".join(cells).strip():
+                yield line, cells
+            line = skipped + 1 + reader.line_num
+    except csv.Error as error:
+        raise _unclosed(path, line) from error
+
+
+def _check_quotes(path: PathLike, body: bytes, separator: str, skipped: int) -> None:
+    """A stray quote would swallow the rows after it, so cells that span lines must be exact."""
+    reader = _reader(body, separator, strict=True)
+    while True:
+        read = reader.line_num
+        try:
+            if next(reader, None) is None:
+                return
+        except csv.Error as error:
+            if reader.line_num > read + 1:
+                raise _unclosed(path, skipped + read + 1) from error
 
 
 def header_score(row: list[str], renames: Renames) -> int:
@@ -78,10 +113,13 @@ def header_among(path: PathLike, rows: list[list[str]], renames: Renames) -> int
     return scores.index(max(scores))
 
 
-def _split(line: bytes, separator: str) -> list[str]:
-    text = line.decode(errors="replace").rstrip("\r\n")[:100_000]
-    cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
-    return [cell.strip() for cell in cells]
+def _record(lines: list[str], first: int, separator: str) -> tuple[list[str], int]:
+    """The cells of the row that begins on a line, and how many lines lie before the next row."""
+    reader = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True)
+    try:
+        return list(map(as_heading, next(reader, []))), first + reader.line_num
+    except csv.Error:
+        return [], first + 1
 
 
 def text_of(path: PathLike, encoding: str | None) -> bytes:
@@ -121,22 +159,30 @@ def _as_utf8(path: PathLike, data: bytes, encoding: str | None) -> bytes:
     return (text if isinstance(text, str) else text.unicode_markup or "").encode()
 
 
-def _parse(data: bytes, start: int, separator: str, width: int) -> list[Any]:
-    names = list(map(str, range(width)))
+def _parse(
+    path: PathLike, data: bytes, start: int, separator: str, width: int, quoted: bool
+) -> list[Any]:
+    names, blanks = list(map(str, range(width))), itertools.count()
     if start == len(data):
         return [pa.chunked_array([], pa.string())] * width
-    return pyarrow.csv.read_csv(
-        pa.py_buffer(data).slice(start),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=2**21),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=data.find(b'"', start) >= 0,
-            invalid_row_handler=lambda row: (
-                "error" if row.text.strip(separator + " \t") else "skip"
+
+    def on_odd_row(row: Any) -> str:
+        blank = not row.text.strip(separator + " \t")
+        return "skip" if blank and next(blanks) < _MOST_BLANKS else "error"
+
+    try:
+        return pyarrow.csv.read_csv(
+            pa.py_buffer(data).slice(start),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=2**21),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=quoted, invalid_row_handler=on_odd_row
             ),
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    ).columns
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        ).columns
+    except pa.ArrowInvalid:
+        if next(blanks) > _MOST_BLANKS:
+            raise SterlingError(f"{path} has over {_MOST_BLANKS:,} blank, short rows.") from None
+        raise
 
 
 def write_delimited(separator: str, file: BinaryIO, columns: Columns) -> None:

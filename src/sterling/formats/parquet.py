@@ -2,6 +2,7 @@
 
 from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
 
 from sterling import checks
@@ -16,26 +17,34 @@ def read_parquet(path: PathLike, renames: Renames, encoding: str | None) -> Tabl
 
     with opened(path) as file:
         try:
-            source = parquet.ParquetFile(file)
-            cells = source.metadata.num_rows * source.metadata.num_columns
-            checks.fits_in_memory(str(path), 24 * cells, "Use a smaller model.")
-            table = source.read()
-        except (OSError, pa.ArrowException) as error:
+            facts = parquet.read_metadata(file)
+            unpacked = sum(facts.row_group(i).total_byte_size for i in range(facts.num_row_groups))
+            size = 24 * facts.num_rows * facts.num_columns + 2 * unpacked
+            checks.fits_in_memory(str(path), size, "Use a smaller table.")
+            table = parquet.ParquetFile(
+                file, read_dictionary=facts.schema.names, page_checksum_verification=True
+            ).read()
+            columns = list(map(_as_array, table.columns))
+        except (OSError, UnicodeError, LookupError, pa.ArrowException) as error:
             raise SterlingError(f"{path} is not a whole Parquet file: {error}") from error
-    columns = list(map(_as_array, table.columns))
     return Table(str(path), table.column_names, columns, lambda row: f"row {row + 1}", renames)
 
 
 def _as_array(column: Any) -> Array:
+    """Text stays a dictionary until here, so that equal cells share one string."""
     if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    return column.to_numpy()
+        whole = column.combine_chunks()
+        whole.validate(full=True)
+        distinct = np.append(np.asarray(whole.dictionary).astype(object), np.array([None]))
+        return distinct[np.asarray(whole.indices.cast(pa.int64()).fill_null(-1))]
+    return (column.cast(pa.string()) if pa.types.is_time(column.type) else column).to_numpy()
 
 
 def write_parquet(file: BinaryIO, columns: Columns) -> None:
     from pyarrow import parquet
 
-    parquet.write_table(pa.table({name: _as_arrow(cells) for name, cells in columns.items()}), file)
+    table = pa.table({name: _as_arrow(cells) for name, cells in columns.items()})
+    parquet.write_table(table, file, write_page_checksum=True)
 
 
 def _as_arrow(cells: Array) -> Any:

@@ -35,7 +35,10 @@ def format_of(path: PathLike, formats: Mapping[str, Any]) -> Any:
 
 
 def read_table(path: PathLike, renames: Renames, encoding: str | None = None) -> Table:
-    return format_of(path, READERS)(path, renames, encoding)
+    try:
+        return format_of(path, READERS)(path, renames, encoding)
+    except MemoryError:
+        raise SterlingError(f"{path} does not fit in memory.") from None
 
 
 def write_table(path: PathLike, columns: Columns) -> None:

@@ -1,14 +1,18 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+import json
 import math
+import subprocess
+import sys
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 
 from sterling.errors import SterlingError
 from sterling.files import PathLike, opened
-from sterling.formats.cells import as_text, without_empty_rows
+from sterling.formats import sheets as script
+from sterling.formats.cells import as_heading, as_text, without_empty_rows
 from sterling.formats.delimited import HEADER_WITHIN, header_among, header_score
 from sterling.formats.table import Columns, Renames, Table
 from sterling.text import listing
@@ -18,20 +22,10 @@ _MOST_ROWS = 2**20 - 1
 
 def read_workbook(path: PathLike, renames: Renames, encoding: str | None) -> Table:
     """The sheet whose header has the most known headings. Its cells are read as a CSV's are."""
-    import python_calamine as calamine
-
-    with opened(path) as file:
-        try:
-            book = calamine.CalamineWorkbook.from_filelike(file)
-            sheets = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False)
-                for name in book.sheet_names
-            }
-        except calamine.CalamineError as error:
-            raise SterlingError(f"{path} is not a whole workbook: {error}") from error
+    sheets = _sheets(path)
     scores = {
-        name: max((header_score(row, renames) for row in _rows(sheet, HEADER_WITHIN)), default=0)
-        for name, sheet in sheets.items()
+        name: max((header_score(row, renames) for row in rows[:HEADER_WITHIN]), default=0)
+        for name, rows in sheets.items()
     }
     best = [name for name, score in scores.items() if score == max(scores.values())]
     if len(best) != 1 and any(scores.values()):
@@ -39,7 +33,7 @@ def read_workbook(path: PathLike, renames: Renames, encoding: str | None) -> Tab
             f"{path}: the sheets {listing(best)} could each be the table. Save the one that you "
             "mean as a file of its own."
         )
-    rows = _rows(sheets[best[0]], None) if best else []
+    rows = sheets[best[0]] if best else []
     header = header_among(path, rows[:HEADER_WITHIN], renames)
     body = rows[header + 1 :]
     columns = [
@@ -50,12 +44,24 @@ def read_workbook(path: PathLike, renames: Renames, encoding: str | None) -> Tab
         filled = [number for number, row in enumerate(body, header + 2) if "".join(row).strip()]
         return f"sheet {best[0]!r}, row {filled[index]}"
 
-    headings = [heading.strip() for heading in rows[header]]
+    headings = list(map(as_heading, rows[header]))
     return Table(str(path), headings, without_empty_rows(columns), locate, renames)
 
 
-def _rows(sheet: Any, count: int | None) -> list[list[str]]:
-    return [list(map(str, row)) for row in sheet.to_python(skip_empty_area=False, nrows=count)]
+def _sheets(path: PathLike) -> dict[str, list[list[str]]]:
+    with opened(path) as file:
+        command = [sys.executable, "-P", script.__file__]
+        reading = subprocess.run(command, stdin=file, capture_output=True)
+    if reading.returncode == 1:
+        cause = "".join(reading.stderr.decode(errors="replace").splitlines()[-1:])
+        raise SterlingError(f"{path} is not a whole workbook: {cause}")
+    if reading.returncode:
+        raise SterlingError(
+            f"{path} is too large: its sheets may span {script.MOST_CELLS:,} cells, and hold "
+            f"{script.MOST_CHARACTERS:,} characters. Remove any stray cell that lies far from the "
+            "table, or save it as CSV."
+        )
+    return json.loads(reading.stdout)
 
 
 def write_workbook(file: BinaryIO, columns: Columns) -> None:
@@ -71,8 +77,8 @@ def write_workbook(file: BinaryIO, columns: Columns) -> None:
             for row, cell in enumerate([name, *cells.tolist()]):
                 if isinstance(cell, int | float) and math.isfinite(cell) and _is_exact(cell):
                     sheet.write(row, index, cell)
-                elif cell is not None:
-                    sheet.write_string(row, index, _cell_text(cell))
+                elif cell is not None and sheet.write_string(row, index, _cell_text(cell)):
+                    raise SterlingError(f"{cell!r:.40}... is too long for a cell. Save as .csv.")
     file.write(buffer.getvalue())
 
 
@@ -81,5 +87,5 @@ def _is_exact(number: float) -> bool:
 
 
 def _cell_text(cell: Any) -> str | None:
-    """A text cell is never a formula, so only an apostrophe that reading would drop is doubled."""
-    return as_text(cell) if str(cell).startswith("'") else str(cell)
+    """A text cell is never a formula, so it gets an apostrophe only to read back whole."""
+    return as_text(cell) if str(cell).startswith(("'", "\t", "\r")) else str(cell)

@@ -154,7 +154,9 @@ class Search(NamedTuple):
         self.note(G)
 
     def revalue(self, tree: Tree, node: int, edge: int) -> None:
-        """V(s) moves from the mean of the tries' Q to the largest, as the visits grow.
+        """V(s) moves from the mean of the tries' Q to the largest, as the visits grow. With no
+        rollouts, and so less luck, it is the largest at once; the `value` stands for the actions
+        still untried.
 
         One more action is refreshed in turn, or one that is seldom tried would fall behind.
         """
@@ -169,7 +171,10 @@ class Search(NamedTuple):
         for stats in tree.edges[first : first + count]:
             mean += stats[TRIES] * stats[MEAN] / visits
             best = max(best, stats[MEAN]) if stats[TRIES] else best
-        tree.values[node] = mean + (best - mean) * visits / (visits + _DOUBT * count)
+        if self.rollout_steps or not self.value.given:
+            tree.values[node] = mean + (best - mean) * visits / (visits + _DOUBT * count)
+        else:
+            tree.values[node] = best if visits >= count else max(best, tree.values[node])
 
     def select(self, tree: Tree, node: int, c: float, rng: Generator) -> int:
         """Each untried action first, and then the largest Q + c √(ln N(s) / N(s, a))."""

@@ -13,10 +13,23 @@ from sterling.compiled import part
 from sterling.compiled.arithmetic import mixed
 from sterling.models.pomdp import POMDP
 from sterling.models.sampling import draw
+from sterling.planning.hidden.solving import blind_values
+from sterling.planning.solving import solve
 from sterling.policies.distributions import Listed
 from sterling.simulators.hidden import Hidden
 
 _STATE, _SEEN, _KEY, _ROOT_KEY = range(4)
+
+
+def open_loop_values(model: POMDP, discount: float) -> Floats:
+    """Each state's value under the best policy that ignores what it sees: one action, or random.
+
+    It is what a rollout would average to, without a rollout's noise.
+    """
+    mdp = model.mdp
+    wandering = mdp.sign * solve(mdp.under("random"), discount=discount).values
+    candidates = np.column_stack([blind_values(model, discount), wandering])
+    return mdp.sign * candidates[:, (mdp.start @ candidates).argmax()]
 
 
 @part
@@ -24,14 +37,17 @@ class BeliefWorld(NamedTuple):
     hidden: Hidden
     actions: Integers
     nothing: int
+    shown: int
+    """What advice is asked about: the observation or, for `open_loop_values`, the state."""
     cumulative: Floats
     cursor: Integers
 
     @classmethod
-    def of(cls, model: POMDP) -> "BeliefWorld":
+    def of(cls, model: POMDP, shows_state: bool) -> "BeliefWorld":
         arrays = np.zeros(len(model.states)), np.zeros(4, np.int64)
         actions = np.arange(len(model.actions), dtype=INDEX)
-        return cls(Hidden.of(model), actions, len(model.observations), *arrays)
+        shown = _STATE if shows_state else _SEEN
+        return cls(Hidden.of(model), actions, len(model.observations), shown, *arrays)
 
     def believe(self, belief: Floats) -> None:
         self.cumulative[:] = np.cumsum(belief) / belief.sum()
@@ -45,7 +61,7 @@ class BeliefWorld(NamedTuple):
         return Listed(self.actions)
 
     def seen(self) -> tuple[int]:
-        return (self.cursor[_SEEN],)
+        return (self.cursor[self.shown],)
 
     def key(self) -> int:
         return int(self.cursor[_KEY])

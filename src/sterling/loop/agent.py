@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from sterling import checks
 from sterling.errors import SterlingError
+from sterling.loop.growing import NEVER
 from sterling.loop.task import Task
 from sterling.models import MDP
 from sterling.policies.schedules import Decay, Schedule, Visits
@@ -80,6 +81,10 @@ class Agent:
     def helpers_for(self, source: Source) -> list[Source]:
         """A source for each further thread that learns on the same weights."""
         return []
+
+    def steps_to_pause(self, rule: Any) -> int:
+        """Where a rare step takes long, a chunk ends with it, so that Ctrl-C is answered."""
+        return NEVER
 
     def target(self) -> Any:
         """The policy whose values are learned, or None if that is the greedy one."""

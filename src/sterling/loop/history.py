@@ -32,7 +32,8 @@ class History:
             del older, self.latest[: MOST_ENTRIES // 2]
 
     def values(self) -> Floats:
-        return np.concatenate([self.means, self.latest])
+        # Copies, since an array that another thread is reading could not grow.
+        return np.concatenate([self.means[:], self.latest[:]])
 
     def sizes(self) -> Integers:
         """How many episodes each of `values()` stands for."""

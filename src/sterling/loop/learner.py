@@ -180,8 +180,14 @@ class Learner(Tabular):
         if not (callback is None or callable(callback)):
             raise SterlingError(f"callback must be a function of the learner, not {callback!r}.")
 
+        failures: list[Exception] = []
+
         def stop() -> bool:
-            answer = callback and callback(self)
+            try:
+                answer = callback and callback(self)
+            except Exception as error:  # It waits, so as not to be taken for the learner's own.
+                failures.append(error)
+                return True
             return isinstance(answer, bool | np.bool_) and bool(answer)
 
         log = getattr(self._run.source, "log", None)
@@ -195,7 +201,8 @@ class Learner(Tabular):
                 self._run.tally.clock[:] = len(log), log.episodes
             if checkpoint is not None:
                 self.save(checkpoint)
-            stop()
+            if callback is not None:
+                callback(self)
             return self
         if steps is None and episodes is None and log is not None:
             steps = len(log) if self.agent.for_bandits else max(REPLAYS * len(log), LEAST_REPLAYED)
@@ -216,6 +223,12 @@ class Learner(Tabular):
             raise Interrupted(self) from None
         except EndlessEpisode as error:
             raise SterlingError(f"{error} Give steps= or max_episode_steps=.") from None
+        except SterlingError as error:
+            if checkpoint is not None:
+                vars(error)["learner"] = self
+            raise
+        if failures:
+            raise failures[0]
         return self
 
     @cached_property

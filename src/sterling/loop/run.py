@@ -1,5 +1,6 @@
 """The whole state of a learner."""
 
+import os
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +12,7 @@ from sterling.errors import Diverged, SterlingError
 from sterling.loop.actors import actor_for
 from sterling.loop.agent import Agent
 from sterling.loop.best import Best
-from sterling.loop.growing import NEVER, capacity, grows, is_cramped
+from sterling.loop.growing import capacity, grows, is_cramped
 from sterling.loop.history import History
 from sterling.loop.interaction import (
     STEPS,
@@ -86,11 +87,16 @@ class Run:
         self.best: Best | None = None
         self.acted = False
         """Whether a live action awaits its outcome."""
-        self.lock = threading.RLock()
-        """Compiled code runs without the GIL, so threads must take turns."""
+        self._locks: dict[int, Any] = {os.getpid(): threading.RLock()}
         self.watch: Callable[[], None] = lambda: None
         """Called between chunks of training. Whatever it raises stops the training."""
         self._learned: tuple[int, Learned] | None = None
+
+    @property
+    def lock(self) -> Any:
+        """Threads take turns, as compiled code has no GIL. A fork needs a lock that is not held."""
+        process = os.getpid()
+        return self._locks.get(process) or self._locks.setdefault(process, threading.RLock())
 
     def __enter__(self) -> None:
         self.lock.acquire()
@@ -163,7 +169,7 @@ class Run:
         """Enlarge the parts that are nearly full, and return how many more steps surely fit."""
         if any(map(is_cramped, self._growing)):
             self.resize(lambda _, part: capacity(part) * (1 + is_cramped(part)))
-        return min((part.room() for part in self._growing), default=NEVER)
+        return min([self.agent.steps_to_pause(self.rule), *(part.room() for part in self._growing)])
 
     def resize(self, size_of: Callable[[str, Any], int]) -> None:
         """Give each growing part the capacity `size_of(its path, itself)`, if that is larger."""

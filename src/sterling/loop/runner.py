@@ -60,7 +60,7 @@ class Runner:
         room: Callable[[], int] = lambda: NEVER,
     ) -> None:
         self._loop, self._source, self._tally, self._room = loop, source, tally, room
-        self._chunk, self._stopping = 1, False
+        self._chunk, self._stopping, self._running = 1, False, False
 
     def chunks(
         self,
@@ -119,6 +119,9 @@ class Runner:
                 raise KeyboardInterrupt
             self._stopping, self._tally.until[STEPS] = True, 0
 
+        if self._running:
+            raise SterlingError("This learner is training. A callback cannot train it too.")
+        self._running = True
         ours = threading.current_thread() is threading.main_thread()
         ours = ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler
         if ours:
@@ -128,6 +131,6 @@ class Runner:
             if self._stopping:
                 raise KeyboardInterrupt
         finally:
-            self._stopping = False
+            self._stopping = self._running = False
             if ours:
                 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -286,7 +286,7 @@ class MDP(Tabular):
         limit = None if self.time_limit == horizon else self.time_limit
         return {
             "start": describe_start(self.start, self.states),
-            "time limit": limit and f"ignored (the env stops after {plural(limit, 'step')})",
+            "time limit": limit and f"ignored; give horizon={limit} to stop as the env does",
         }
 
     def size(self) -> str:

@@ -21,12 +21,16 @@ def copy_of_behavior(model: Counted, allowed: Flags, known: bool) -> Floats:
     logged = _logged(model)
     if logged is None:
         usual = n * allowed + _prior_weight(n * allowed, overall) * overall
-        exact = np.zeros_like(unseen)
+        left = np.ones(unseen.shape)
     else:
         left = np.where(unseen, 1, 1 - logged.sum(axis=1, keepdims=True))
-        exact = left <= 1e-6
-        usual = logged * allowed + ~exact * left * rescaled(overall * (n == 0))
-    return rescaled(usual * np.where(exact, 1, np.exp(_leaning(model))))
+        left = left * (left > 1e-6)
+        usual = logged * allowed + left * rescaled(overall * (n == 0))
+    usual = rescaled(usual)
+    move = rescaled(usual * np.exp(_leaning(model))) - usual
+    error = np.sqrt(usual * (1 - usual) / np.maximum(n.sum(axis=1, keepdims=True), 1))
+    room = np.minimum(_MOST_ERRORS * error, left) / np.maximum(np.abs(move), 1e-300)
+    return usual + move * np.where(np.abs(move) > 1e-12, room, 1).min(axis=1, initial=1)[:, None]
 
 
 def _logged(model: Counted) -> Floats | None:

@@ -167,10 +167,11 @@ class _Question:
         e = self.estimator.evidence
         if isinstance(self.estimator.model, Smoothed):
             return self._robust(_ROBUST)
-        if e.rows.probability is None:
-            return self.direct
+        logged = e.rows.probability is not None
+        if e.log.is_bandit:
+            return self._robust(_ROBUST) if logged else self.direct
         size = self.weights.effective_size
-        if e.log.is_bandit or (size >= max(100, 0.1 * e.count) and self.weights.tail() <= 0.05):
+        if logged and size >= max(100, 0.1 * e.count) and self.weights.tail() <= 0.05:
             return self._robust(_ROBUST)
         if size >= 30:  # A model that the weights contradict lacks part of the state.
             robust = self._robust(_ROBUST)

@@ -37,13 +37,15 @@ def new_figure(
 
 
 def check_picture(path: PathLike) -> None:
-    if Path(path).suffix.lower() not in (".png", ".pdf", ".svg", ".jpg"):
+    if Path(str(path)).suffix.lower() not in (".png", ".pdf", ".svg", ".jpg"):
         raise SterlingError(f"{path}: a picture's name must end in .png, .pdf, .svg or .jpg.")
 
 
 def saved(figure: Figure, path: PathLike | None) -> Figure:
     if path is not None:
         check_picture(path)
+        # Pillow does not notice a short write to a file, so the picture is made in memory.
+        figure.savefig(picture := io.BytesIO(), format=suffix(path)[1:])
         with atomic(path) as file:
-            figure.savefig(file, format=suffix(path)[1:])
+            file.write(picture.getvalue())
     return figure

@@ -80,7 +80,7 @@ def mountain_car(show: Show, runs: int = 100) -> None:
 def baird(show: Show, runs: int = 200) -> None:
     """Every reward is 0, and the features can represent that exactly. Yet TD's weights grow without
     limit, at any step size. It takes three things together: bootstrapping, features, and learning
-    off-policy. Gradient TD follows a true gradient, and stays put.
+    off-policy. Gradient TD follows a true gradient, and stays bounded, though its error lingers.
     """
     shared: dict = {
         "function": sl.Linear(sl.problems.baird_features()),
@@ -101,7 +101,7 @@ def baird(show: Show, runs: int = 200) -> None:
     )
     td, tdc = table.to_frame()["final"]
     show.near("TD's error after 1,000 steps, as by expected updates", td, 581.3551, 600 / runs**0.5)
-    show.between("TDC's, which began at 5.318432", tdc, 0, 5.318432)
+    show.near("TDC's, which began at 5.318432", tdc, 1.935, 0.4)
     values = sl.train(agents["TDC"], "baird", steps=20_000, seed=0).values
     residual = np.sqrt(np.mean((0.99 * values[6] - values) ** 2))
     show.near("TDC's projected Bellman error, down from 8.2214", residual, 0, 0.02)
@@ -125,6 +125,8 @@ def boyan(show: Show, runs: int = 100) -> None:
     weights = sl.train(agents["LSTD"], "boyan", episodes=100_000, seed=0).weights
 
     show.near("LSTD's weights after 100,000 episodes", weights, [-24, -16, -8, 0], 0.1)
+    lead = table.difference("TD, α = 0.03", "LSTD", final=True)
+    show.between("Its lead over the better TD at episode 300, at least", lead.low, 0, np.inf)
     names = "Solving beats stepping", "Episodes", "RMS error"
     show.figure(draw.curves(names, table.curves, "episodes", yscale="log"))
 

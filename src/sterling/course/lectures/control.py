@@ -94,7 +94,6 @@ def cliff(show: Show, runs: int = 500) -> None:
     r"V_{\mathrm{ordinary}} = \frac{\sum \rho\, G}{N}, \qquad "
     r"V_{\mathrm{weighted}} = \frac{\sum \rho\, G}{\sum \rho}",
     source="Sutton and Barto, example 5.4",
-    runs=30,
 )
 def importance_sampling(show: Show, runs: int = 100) -> None:
     """We want the value of one blackjack hand, a soft 13 against a 2, for a player who sticks on
@@ -122,6 +121,8 @@ def importance_sampling(show: Show, runs: int = 100) -> None:
         )
     show.correction("The book's −0.27726 is itself a simulation. The exact value is −0.277204.")
     errors = {name: ((found - exact) ** 2).mean(axis=0) for name, found in estimates.items()}
+    early = errors["weighted"][:3].sum() / errors["ordinary"][:3].sum()
+    show.between("Weighted over ordinary error, in the first three episodes", early, 0, 1)
     names = "Importance sampling", "Episodes", "Mean squared error"
     show.figure(draw.lines(names, counts, errors, xscale="log", yscale="log"))
 

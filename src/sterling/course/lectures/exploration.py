@@ -12,7 +12,7 @@ from sterling.course.show import Show
     "The ten-armed testbed",
     r"A_t = \mathrm{arg\,max}_a \left[Q_t(a) + c\, \sqrt{\ln t \,/\, N_t(a)}\,\right]",
     source="Sutton and Barto, sections 2.3 to 2.8",
-    runs=200,
+    runs=500,
 )
 def testbed(show: Show, runs: int = 2_000) -> None:  # noqa: PT028
     """Each run has ten arms with unknown means. A greedy learner locks on to the first that looks
@@ -39,6 +39,8 @@ def testbed(show: Show, runs: int = 2_000) -> None:  # noqa: PT028
         show.figure(draw.curves((f"Mean of {runs:,} bandits", "Pulls", name), curves, "steps"))
         late = curves[curves["steps"] > 900].groupby("agent", sort=False)["mean"].mean()
         show.near(f"{name}, pulls 901 to 1,000", late, known, margin * (2_000 / runs) ** 0.5)
+        ranked = late[["greedy", "ε = 0.01", "ε = 0.1", "UCB, c = 2"]].sort_values().index
+        show.same("From worst to best", ranked, ["greedy", "ε = 0.01", "ε = 0.1", "UCB, c = 2"])
 
 
 @example(
@@ -98,7 +100,7 @@ def gittins(show: Show) -> None:
     runs=10,
 )
 def river_swim(show: Show, runs: int = 50) -> None:
-    """A crumb lies at the bank, and a feast six states upstream, against the current. Random moves
+    """A crumb lies at the bank, and a feast five steps upstream, against the current. Random moves
     almost never get there. R-max takes whatever it has not tried to be the best possible, and
     posterior sampling acts on one plausible river at a time. Both make long, purposeful trips.
     """

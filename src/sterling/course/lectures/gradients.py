@@ -90,7 +90,7 @@ def short_corridor(show: Show, runs: int = 100) -> None:
 
     show.near("The best chance, 2 − √2", chances[values.argmax()], 0.585786, 0.005)
     show.near("Values at 5% and 95%", values[[0, -1]], [-82.1053, -44.2105], 1e-4)
-    show.near("What the three learn", table.to_frame()["final"], [-11.656854] * 3, 0.5)
+    show.near("What the three learn", table.to_frame()["final"], [-11.656854] * 3, 0.3)
     show.correction("The book cuts the best value, −11.657, short to −11.6.")
     best = {"best": values.max()}
     names = "Every policy of the corridor", "Chance of going right", "Value"

@@ -92,6 +92,8 @@ def random_walk(show: Show, runs: int = 100) -> None:
     final, margin = table.to_frame()["final"].to_numpy(), 0.003 + 0.18 / runs**0.5
     show.near("TD's errors after 100 episodes", final[:3], [0.036, 0.055, 0.071], margin)
     show.near("Monte Carlo's", final[3:], [0.097, 0.082, 0.106], margin)
+    lead = table.difference("MC, α = 0.02", "TD, α = 0.05", final=True)
+    show.between("The best TD's lead over the best Monte Carlo, at least", lead.low, 0, np.inf)
 
 
 @example(
@@ -117,8 +119,10 @@ def batch_learning(show: Show) -> None:
 def _show_study(show: Show, title: str, frame: Any, by: str, known: list[float]) -> None:
     """The margin is the known figures' own, and four standard errors."""
     best = frame.loc[frame.groupby(by, sort=False)["mean"].idxmin()]
-    margin = 0.01 + (best["high"] - best["low"]).max()
+    margin = 0.01 + (best["high"] - best["low"]).to_numpy()
     show.near(f"{title}: each curve's lowest error", best["mean"], known, margin)
+    first, *middle, last = best["mean"]
+    show.between("The middle's lead over both ends", min(first, last) - min(middle), 0.04, np.inf)
     names = title, "Step size α", "RMS error over 10 episodes"
     show.figure(draw.curves(names, frame, "step_size", by, ylim=(0.23, 0.56)))
 
@@ -127,7 +131,7 @@ def _show_study(show: Show, title: str, frame: Any, by: str, known: list[float])
     "Looking n steps ahead",
     r"G_t^{(n)} = R_{t+1} + \ldots + \gamma^{n-1} R_{t+n} + \gamma^n V(S_{t+n})",
     source="Sutton and Barto, example 7.1",
-    runs=10,
+    runs=30,
 )
 def n_steps(show: Show, runs: int = 100) -> None:
     """The n-step return lies between TD(0), at n = 1, and Monte Carlo. On a walk of 19 states, the
@@ -155,7 +159,7 @@ def traces(show: Show, runs: int = 100) -> None:
     """The λ-return averages all the n-step returns, but must wait for the episode's end. An
     eligibility trace gets nearly the same effect at once, by passing each TD error back to the
     states just visited. Accumulating traces blow up when α and λ are both large. True online TD(λ)
-    does not, since it matches the forward view exactly.
+    does not: it equals redoing the forward view at every step, on the episode so far.
     """
     agents = {
         "Offline λ-return": sl.TD(trace_decay=0.5, view="forward", online=False, summed=False),

@@ -7,13 +7,13 @@ import dataclasses
 import dis
 import functools
 import hashlib
-import numbers
+import inspect
 import sys
 import sysconfig
 import types
 from collections.abc import Iterator, Mapping
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,27 +26,38 @@ from sterling.models import MDP, storage
 from sterling.spaces import Labels
 
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
-_CHANGING = {"append", "extend", "add", "put", "STORE_SUBSCR", "COPY"}
+_CHANGING = ("append", "extend", "add", "put")
 _INCIDENTAL = {"__module__", "__doc__", "__firstlineno__", "__slotnames__", "_np_random"}
 
 
-def fingerprint(value: Any) -> str:
-    return _digest(value, ())[:32]
+class _Read(NamedTuple):
+    """An outside value that a function uses."""
+
+    name: str
+    value: Any
 
 
-def _digest(value: Any, within: tuple[int, ...]) -> str:
-    if isinstance(value, np.ndarray) and value.dtype != object:
-        kind = f"{value.dtype.str}{value.shape}".encode()
-        return hashlib.sha256(kind + hashlib.sha256(value.tobytes()).digest()).hexdigest()
-    if isinstance(value, numbers.Real):
-        return repr(int(value) if float(value).is_integer() else float(value))  # type: ignore[call-overload]
-    if value is None or isinstance(value, str | bytes | range | PurePath | np.generic):
-        return hashlib.sha256(repr(value).encode()).hexdigest()
-    if id(value) in within:
-        return "itself"
-    parts = [_digest(item, (*within, id(value))) for item in _contents(value)]
-    unordered = isinstance(value, set | frozenset)
-    return hashlib.sha256(" ".join(sorted(parts) if unordered else parts).encode()).hexdigest()
+def fingerprint(value: Any, reads: dict[str, str] | None = None) -> str:
+    """`reads` gets the digest of each outside value that the user's functions use, by its name."""
+
+    def digest(value: Any, within: tuple[int, ...]) -> str:
+        if isinstance(value, np.ndarray) and value.dtype != object:
+            kind = f"{value.dtype.str}{value.shape}".encode()
+            return hashlib.sha256(kind + hashlib.sha256(value.tobytes()).digest()).hexdigest()
+        if isinstance(value, int | float | np.integer | np.floating):
+            return repr(int(value) if value % 1 == 0 else float(value))
+        if value is None or isinstance(value, str | bytes | range | PurePath | np.generic):
+            return hashlib.sha256(repr(value).encode()).hexdigest()
+        if id(value) in within:
+            return "itself"
+        parts = [digest(item, (*within, id(value))) for item in _contents(value)]
+        if isinstance(value, _Read) and reads is not None:
+            reads[value.name] = parts[-1][:32]
+        unordered = isinstance(value, set | frozenset)
+        return hashlib.sha256(" ".join(sorted(parts) if unordered else parts).encode()).hexdigest()
+
+    with np.errstate(invalid="ignore"):
+        return digest(value, ())[:32]
 
 
 def _contents(value: Any) -> Any:
@@ -61,6 +72,8 @@ def _contents(value: Any) -> Any:
             return [value.weights, value.distribution]
         case Tabular():
             return [value._columns(), getattr(value, "states", None)]
+        case _Read():
+            return value
         case Mapping():
             return value.items()
         case _ if hasattr(type(value), "_fields"):
@@ -82,6 +95,8 @@ def _contents(value: Any) -> Any:
             return [value.__func__]
         case property():
             return [value.fget]
+        case _ if "__wrapped__" in getattr(value, "__dict__", ()) and not inspect.isfunction(value):
+            return [value.__wrapped__]
         case types.ModuleType():
             return [value.__name__]
         case types.CodeType():
@@ -89,37 +104,53 @@ def _contents(value: Any) -> Any:
         case type() | types.FunctionType() if not _is_users(value):
             return [value.__qualname__, *([] if is_ours(value) else _closure(value).items())]
         case types.FunctionType():
-            return [value.__code__, value.__defaults__, value.__kwdefaults__, dict(_read(value))]
+            return [value.__code__, value.__defaults__, value.__kwdefaults__, *_read(value)]
         case type():
-            own = {n: v for n, v in vars(value).items() if not n.startswith("_") or callable(v)}
+            own = {
+                n: v
+                for n, v in vars(value).items()
+                if not n.startswith(("__", "_abc")) or callable(v)
+            }
             return [value.__qualname__, value.__bases__, own]
     return [type(value), getattr(value, "__name__", None), _state(value)]
 
 
 def _state(value: Any) -> Any:
     """Of our own settings, those that were changed, so that a new setting changes no digest."""
-    if dataclasses.is_dataclass(value) and is_ours(type(value)):
+    if dataclasses.is_dataclass(value):
         given = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
-        return {f.name: v for f, v in given if _digest(v, ()) != _digest(f.default, ())}
-    if hasattr(value, "to_numpy") or hasattr(value, "numpy"):  # a frame or a tensor
-        array = value.detach().cpu() if hasattr(value, "detach") else value
-        return [np.asarray(array), list(getattr(value, "columns", ()))]
+        ours = is_ours(type(value))
+        return {f.name: v for f, v in given if not (ours and _is_default(v, f.default))}
+    if hasattr(value, "to_numpy"):  # a frame or a series
+        return [np.asarray(x) for x in (value, *getattr(value, "axes", ()))]
+    if hasattr(value, "requires_grad"):  # a tensor
+        return [np.asarray(value.detach().cpu()), value.requires_grad]
+    if not hasattr(value, "__dict__") or getattr(value, "__slots__", False):
+        try:
+            pieces = value.__reduce_ex__(4)[1:]
+        except TypeError:  # A lock or an open file is no setting.
+            return None
+        return [list(piece) if isinstance(piece, Iterator) else piece for piece in pieces]
     return {
         name: item
-        for name, item in getattr(value, "__dict__", {}).items()
+        for name, item in vars(value).items()
         if name not in _INCIDENTAL
         and not isinstance(getattr(type(value), name, None), functools.cached_property)
     }
 
 
+def _is_default(value: Any, default: Any) -> bool:
+    return default is not dataclasses.MISSING and fingerprint(value) == fingerprint(default)
+
+
 def _is_users(definition: Any) -> bool:
     """Code that is installed is known by its name, and the user's own by what it does."""
-    home = sys.modules.get(definition.__module__ or "")
-    built_in = definition.__module__ in sys.builtin_module_names
+    module = definition.__name__ if inspect.ismodule(definition) else definition.__module__ or ""
+    home, built_in = sys.modules.get(module), module in sys.builtin_module_names
     installed = (getattr(home, "__file__", None) or "").startswith(_LIBRARIES)
     generated = isinstance(definition, types.FunctionType) and definition.__name__[:2] == "__"
     generated = generated and definition.__code__.co_filename == "<string>"
-    return not (built_in or installed or generated or is_ours(definition))
+    return not (built_in or installed or generated or module.partition(".")[0] == "sterling")
 
 
 def _closure(function: Any) -> dict[str, Any]:
@@ -128,18 +159,33 @@ def _closure(function: Any) -> dict[str, Any]:
     return {n: c.cell_contents for n, c in zip(names, cells, strict=True) if c != types.CellType()}
 
 
-def _read(function: Any) -> Iterator[tuple[str, Any]]:
-    """The outside values that a function uses. One that it changes, as a counter, is no setting."""
+def _read(function: Any) -> Iterator[_Read]:
+    """The outside values that a function uses. What it changes, as a counter, is no setting."""
     steps = list(_instructions(function.__code__))
     outside, used, changed = function.__globals__ | _closure(function), set(), set()
     for at, step in enumerate(steps):
-        if step.opname.endswith(("_GLOBAL", "_DEREF")):
-            used.add(step.argval)
-            after = {later.opname for later in steps[at + 2 : at + 3]}
-            after |= {later.argrepr.split(" +")[0] for later in steps[at + 1 : at + 2]}
-            if step.opname.startswith("STORE") or after & _CHANGING:
-                changed.add(step.argval)
-    return ((name, outside[name]) for name in sorted(used - changed) if name in outside)
+        if step.opname.endswith(("_GLOBAL", "_DEREF")) and (name := step.argval) in outside:
+            used.add(name)
+            first, *after = [*steps[at + 1 : at + 4], step]
+            stores = [later.opname for later in after[:2]]
+            stored = stores[:1] == ["STORE_SUBSCR"] or stores == ["COPY", "COPY"]
+            if stored and isinstance(outside[name], dict) and "CONST" in first.opname:
+                outside[name] = {k: v for k, v in outside[name].items() if k != first.argval}
+            elif stored or step.opname.startswith("STORE") or first.argval in _CHANGING:
+                changed.add(name)
+    attributes = sorted({step.argval for step in steps if step.opcode in dis.hasname})
+    for name in sorted(used - changed):
+        yield from _named(name, outside[name], attributes)
+
+
+def _named(name: str, value: Any, attributes: list[str]) -> Iterator[_Read]:
+    """Of the user's own module, those of its values that the code mentions."""
+    if isinstance(value, types.ModuleType) and _is_users(value):
+        for own in attributes:
+            if own in vars(value) and own not in name.split("."):
+                yield from _named(f"{name}.{own}", vars(value)[own], attributes)
+    else:
+        yield _Read(name, value)
 
 
 def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:

@@ -76,6 +76,10 @@ def carry_out(sent_by: str, key: str, content: bytes | str, job: Job) -> list[Ou
             _unpacked[key] = unpacker.load()
             for definition in unpacker.load():
                 part(definition)
+            if spec := _unpacked[key].registration:
+                import gymnasium
+
+                gymnasium.registry[spec.id] = spec
             for old in list(_unpacked)[:-_MOST_KEPT]:
                 del _unpacked[old]
         plan = _unpacked[key]

@@ -31,6 +31,8 @@ class Plan:
     unit: str
     marks: Integers
     metrics: list[Metric] = field(default_factory=list)
+    registration: Any = None
+    """The spec of an env that is given by its id, which a worker may not have registered."""
 
     def run(self, job: Job) -> Run:
         agent = self.variants[job.variant].agent

@@ -21,17 +21,21 @@ _MANIFEST, _KIND = "experiment.json", "run"
 def description(plan: Plan, problem: Any, metric: Any) -> dict[str, Any]:
     """All that a run's outcome depends on, but for its seed."""
     source = plan.make_source()
-    model = getattr(source, "model", None)
+    if (model := getattr(source, "model", None)) is not None:
+        problem = [model, source.time_limit]
+    elif plan.registration is not None:
+        problem = [problem, plan.registration, type(vars(source)["env"].unwrapped)]
     agents = [[variant.label(), variant.agent] for variant in plan.variants]
+    reads: dict[str, str] = {}
     return {
-        "agents": fingerprint(agents),
-        "problem": fingerprint(problem if model is None else [model, source.time_limit]),
-        "metric": fingerprint(metric),
+        "agents": fingerprint(agents, reads),
+        "problem": fingerprint(problem, reads),
+        "metric": fingerprint(metric, reads),
         "length": f"{plan.marks[-1]} {plan.unit}",
         "points": len(plan.marks),
         "discount": fingerprint(plan.discount),
         "max_episode_steps": fingerprint(plan.max_episode_steps),
-    }
+    } | {f"the value of {name}": digest for name, digest in reads.items()}
 
 
 class Store:
@@ -75,7 +79,7 @@ def _differences(manifest: Path, experiment: dict[str, Any]) -> list[str]:
     try:
         held = json.loads(manifest.read_bytes())
         archive.check_version(manifest, held["version"])
-        return [name for name, value in experiment.items() if held[name] != value]
+        return [name for name, value in experiment.items() if held.get(name) != value]
     except SterlingError:
         raise
     except (OSError, ValueError, LookupError, TypeError) as error:

@@ -142,7 +142,7 @@ def solve_hidden(
         seconds = checks.number("time_limit", time_limit, 0, above=True)
     wanted = TOLERANCE * min(largest, 10.0) if tolerance is None else tolerance
     q = informed(model, rewards, discount, q, time.perf_counter() + min(seconds / 5, 10))
-    solver = PointBased(model, rewards, discount, q, _blind(model, discount))
+    solver = PointBased(model, rewards, discount, q, blind_values(model, discount))
     rows: list[list[float]] = []
 
     def left() -> float:
@@ -164,7 +164,7 @@ def solve_hidden(
     return result(solver.policy(), rows, "point_based", cause if gap > wanted else None)
 
 
-def _blind(model: POMDP, discount: float) -> Floats:
+def blind_values(model: POMDP, discount: float) -> Floats:
     """A column for each action: no more than the value of taking it for ever."""
     draft, width = model.mdp.draft(), len(model.actions)
     columns = []

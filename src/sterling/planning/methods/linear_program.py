@@ -1,12 +1,14 @@
 """The linear program (Puterman 1994, section 6.9), solved by HiGHS."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from sterling.planning.linear import system_matrix
 from sterling.planning.problem import NO_PAIR
 from sterling.planning.work import Work
+from sterling.waiting import interruptibly
 
 
 def linear_program(work: Work) -> Iterator[None]:
@@ -21,7 +23,8 @@ def linear_program(work: Work) -> Iterator[None]:
     for _ in range(8):
         unit = work.residual
         advantages = np.maximum(work.problem.shifted(work.values).reward / unit, -1e12)
-        result = linprog(np.ones(work.problem.size), -matrix, -advantages, bounds=limits)
+        call = partial(linprog, np.ones(len(limits)), -matrix, -advantages, bounds=limits)
+        result = interruptibly(call, len(limits))
         if not result.success:
             return
         work.values = work.values + unit * np.append(result.x, 0.0)
