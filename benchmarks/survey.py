@@ -42,6 +42,11 @@ def ring(states, ending=0.02, actions=5):
     return sl.MDP.from_pairs(state[kept], action[kept], P[kept], rewards, 0.97)
 
 
+def noted(*row):
+    print(*row, sep="\t", file=sys.stderr, flush=True)
+    return row
+
+
 def ranked(title, rows):
     """Rows are a group, a name and seconds."""
     groups = defaultdict(list)
@@ -81,7 +86,7 @@ def agents():
             if kind.fits_at_once or (settings and "function" not in kind.__dataclass_fields__):
                 continue
             try:
-                rows.append((group, name, per_step(kind(**settings), problem)))
+                rows.append(noted(group, name, per_step(kind(**settings), problem)))
             except sl.SterlingError as error:
                 print(f"{name} on {group}: {error!s:.90}", file=sys.stderr)
     ranked("agent, a step", rows)
@@ -102,7 +107,7 @@ def solvers():
                 if states < 100 or (method, criterion) != ("linear_program", "horizon"):
                     least = 2 if states < 100 else 1
                     seconds, _ = best_of(lambda: sl.solve(model, method, **options), least, 0.2)  # noqa: B023
-                    rows.append((f"{criterion}, {states:,} states", method, seconds))
+                    rows.append(noted(f"{criterion}, {states:,} states", method, seconds))
     ranked("method", rows)
 
 
@@ -110,7 +115,7 @@ def files():
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         for states in (60, 5_000):
-            model = ring(states)
+            model = ring(states, 0)
             log = sl.collect("random", model, steps=30 * states, seed=0)
             for kind, thing, read in [("model", model, sl.read_model), ("log", log, sl.read_log)]:
                 endings = [".csv", ".csv.gz", ".parquet", ".xlsx"] + [".npz", ".mdp"] * (
@@ -119,7 +124,7 @@ def files():
                 for path in (Path(folder, kind + ending) for ending in endings):
                     for verb, call in [("write", thing.save), ("read", read)]:
                         seconds, _ = best_of(lambda: call(path), 2, 0.2)  # noqa: B023
-                        rows.append((f"{verb} {30 * states:,} rows", path.name, seconds))
+                        rows.append(noted(f"{verb} {30 * states:,} rows", path.name, seconds))
     ranked("file", rows)
 
 
@@ -145,7 +150,7 @@ def commands():
                 command = [sys.executable, "-m", "sterling", *line.split()]
                 options = {"cwd": folder, "check": True, "capture_output": True}
                 seconds, _ = best_of(lambda: subprocess.run(command, **options), 2, 0)  # noqa: B023
-                rows.append((f"{30 * states:,} rows", f"`{line}`", seconds))
+                rows.append(noted(f"{30 * states:,} rows", f"`{line}`", seconds))
     ranked("command", rows)
 
 

@@ -77,7 +77,7 @@ def test_a_diverging_run_does_not_lose_the_others(tmp_path):
     assert len(table.plot(tmp_path / "curves.png").axes[0].lines) == 2
 
 
-@pytest.mark.parametrize("seeds", [5, 40])
+@pytest.mark.parametrize("seeds", [5, 40, 1_200])
 def test_intervals_cover_the_truth(seeds):
     samples = np.random.default_rng(0).normal(size=(seeds, 400))
     spread = statistics.mean(samples)

@@ -24,6 +24,15 @@ from sterling.simulators.several import VectorSource
 from sterling.simulators.source import Source
 from sterling.simulators.twins import TWINS
 
+_models: dict[str, tuple[Any, MDP]] = {}
+"""The model of each id, which takes longer to build than a million steps, with its registration."""
+
+
+def _registration(env_id: str) -> Any:
+    import gymnasium
+
+    return gymnasium.registry.get(env_id)
+
 
 def is_env(problem: Any) -> bool:
     """An env object. An env's class is a function that makes one."""
@@ -60,10 +69,17 @@ def source_of(problem: Any, max_episode_steps: int | None = None) -> Source:
             return DynamicsSource(TWINS[problem.id](), problem)
         options = {"max_episode_steps": max_episode_steps, **problem.options}
         make = functools.partial(make_env, problem.id, **options)
+        usual = not problem.options and max_episode_steps is None
+        known = usual and _models.get(problem.id)
+        if known and known[0] is _registration(problem.id):
+            return ModelSource(known[1], twin=True)
         env = make()
         # Only Gymnasium's own envs are known to do just what their P says.
         if type(env.unwrapped).__module__.startswith("gymnasium.envs.") and not obstacle(env):
-            return ModelSource(MDP.from_gymnasium(env), twin=True)
+            model = MDP.from_gymnasium(env)
+            if usual:
+                _models[problem.id] = _registration(problem.id), model
+            return ModelSource(model, twin=True)
         return EnvSource(env, problem, make)
     import gymnasium
 

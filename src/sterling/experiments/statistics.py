@@ -1,5 +1,6 @@
 """Means over seeds, with bootstrap intervals."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from sterling.arrays import Floats
 
 _RESAMPLES = 2_000
+_MOST_RESAMPLED = 1_000
+"""With more samples, the normal interval is as good, and needs no matrix of draws."""
 
 
 class Spread(NamedTuple):
@@ -17,6 +20,7 @@ class Spread(NamedTuple):
     high: Floats
 
 
+@functools.lru_cache(2)
 def _draws(count: int) -> Floats:
     """How often each of `count` samples is drawn in each resample. The first is the samples."""
     draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES + 1)
@@ -38,6 +42,11 @@ def _spread(estimates: Floats, count: int) -> Spread:
     return Spread(value, low, high)
 
 
+def _normal(value: Floats, influences: Floats) -> Spread:
+    margin = 1.96 * influences.std(axis=0, ddof=1) / np.sqrt(len(influences))
+    return Spread(value, value - margin, value + margin)
+
+
 def _weighted(weights: Floats, samples: Floats) -> Floats:
     """weights @ samples, in which an infinite or missing sample with no weight does not count."""
     usable = np.isfinite(samples)
@@ -56,6 +65,8 @@ def mean(samples: Floats) -> Spread:
     """Over the first axis."""
     if not len(samples):
         return Spread(*np.full((3, *samples.shape[1:]), np.nan))
+    if len(samples) > _MOST_RESAMPLED and np.abs(samples).max() < 1e150:
+        return _normal(samples.mean(axis=0), samples)
     return _spread(_weighted(_draws(len(samples)) / len(samples), samples), len(samples))
 
 
@@ -64,6 +75,10 @@ def interquartile_mean(samples: Floats) -> Spread:
     count = len(samples)
     if not count:
         return mean(samples)
+    if count > _MOST_RESAMPLED and np.abs(samples).max() < 1e150:
+        weights = np.diff(np.clip(np.arange(count + 1), count / 4, 3 * count / 4)) / (count / 2)
+        winsorized = np.clip(samples, *np.quantile(samples, [0.25, 0.75]))
+        return _normal(weights @ np.sort(samples), 2 * winsorized)
     ranks = np.cumsum(np.pad(_draws(count), [(0, 0), (1, 0)]), axis=1)
     weights = np.diff(np.clip(ranks, count / 4, 3 * count / 4)) / (count / 2)
     return _spread(_weighted(weights, np.sort(samples)), count)

@@ -1,5 +1,6 @@
 """Adapters that keep rows and held steps out of the agents' files."""
 
+import functools
 import inspect
 from typing import Any, NamedTuple
 
@@ -95,6 +96,11 @@ class WithNextAction(NamedTuple):
         self.rule.learn(step, self.rule.act(step.next_state, step.next_actions, rng), rng)
 
 
+@functools.lru_cache(256)
+def _takes_next_action(learn: Any) -> bool:
+    return len(inspect.signature(learn).parameters) == 4
+
+
 def actor_for(rule: Any, steps: Steps) -> Actor:
     if hasattr(rule, "rollout"):
         return InRollouts(rule)
@@ -102,7 +108,7 @@ def actor_for(rule: Any, steps: Steps) -> Actor:
         raise SterlingError(
             f"An agent's build must return a rule with act and learn, not {rule!r}."
         )
-    if len(inspect.signature(rule.learn).parameters) != 3:
+    if not _takes_next_action(rule.learn.__func__):
         return EachStep(rule)
     like = steps.state, steps.action, steps.reward, steps.discount, steps.first
     return WithNextAction(rule, Held(*map(np.zeros_like, like)))

@@ -11,6 +11,7 @@ from sterling.compiled import arrays_of, is_ours, strays_of
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.archive import write_archive
+from sterling.loop.history import History
 from sterling.loop.learned import Learned
 from sterling.loop.run import Run
 
@@ -31,11 +32,8 @@ def _state(run: Run) -> dict[str, Array]:
     }
 
 
-def _histories(run: Run) -> dict[str, Any]:
-    named = {"returns": run.returns, "lengths": run.lengths, "gaps": run.gaps}
-    return {
-        f"{n}.{part}": getattr(h, part) for n, h in named.items() for part in ("means", "latest")
-    }
+def _histories(run: Run) -> dict[str, History]:
+    return {"returns": run.returns, "lengths": run.lengths, "gaps": run.gaps}
 
 
 def check_savable(run: Run) -> None:
@@ -68,7 +66,11 @@ def save(run: Run, path: PathLike) -> None:
             "best.values": np.array(best.values),
         }
         arrays |= {"best.weights": best.kept.deciding.weights} if best.kept else {}
-    histories = {name: np.array(values) for name, values in _histories(run).items()}
+    histories = {
+        f"{name}.{part}": getattr(history, part)
+        for name, history in _histories(run).items()
+        for part in ("means", "latest")
+    }
     write_archive(path, KIND, header, arrays | _state(run) | histories)
 
 
@@ -88,8 +90,9 @@ def restore(run: Run, path: PathLike, header: dict[str, Any], arrays: dict[str, 
                 "the agent, with the same settings, and the problem that it was trained with."
             )
         state[name][...] = arrays[name]
-    for name, values in _histories(run).items():
-        values.frombytes(arrays.get(name, np.zeros(0)).tobytes())
+    for name, history in _histories(run).items():
+        history.means = arrays.get(f"{name}.means", history.means)
+        history.extend(arrays.get(f"{name}.latest", history.latest))
     for rng, saved in zip((run.rng, run.source.rng), header["generators"], strict=True):
         rng.bit_generator.state = saved
     if run.source.resume(header["source"], arrays) and alike:

@@ -53,5 +53,5 @@ def record(run: Run, source: LiveSource, context: Any, action: Any, reward: Any,
         source.record(reward, True, False)
         run.compiled("record")()
         run.acted = False
-        run.returns.append(run.tally.running_return[0])
-        run.lengths.append(1)
+        run.returns.extend(run.tally.running_return)
+        run.lengths.extend(run.tally.running_length)

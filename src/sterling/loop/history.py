@@ -1,7 +1,5 @@
 """One number per episode, in memory that hardly grows."""
 
-from array import array
-
 import numpy as np
 
 from sterling.arrays import Floats, Integers
@@ -13,27 +11,26 @@ class History:
     """Past `MOST_ENTRIES`, the older half gives way to the means of its blocks."""
 
     def __init__(self) -> None:
-        self.means, self.latest = array("d"), array("d")
+        self.means: Floats = np.zeros(0)
+        self._room: Floats = np.zeros(0)
+        self.latest: Floats = self._room
 
     def extend(self, values: Floats | Integers) -> None:
-        self.latest.frombytes(
-            np.ascontiguousarray(values, np.float64).data.cast("B") if len(values) else b""
-        )
-        self._fold()
-
-    def append(self, value: float) -> None:
-        self.latest.append(value)
-        self._fold()
-
-    def _fold(self) -> None:
-        while len(self.latest) > MOST_ENTRIES:
-            older = np.frombuffer(self.latest, count=MOST_ENTRIES // 2)
-            self.means.frombytes(older.reshape(-1, BLOCK).mean(axis=1).tobytes())
-            del older, self.latest[: MOST_ENTRIES // 2]
+        used, count = len(self.latest), len(self.latest) + len(values)
+        if count > len(self._room):
+            self._room = np.empty(2 * count)
+            self._room[:used] = self.latest
+        self._room[used:count] = values
+        while count > MOST_ENTRIES:
+            half = MOST_ENTRIES // 2
+            means = self._room[:half].reshape(-1, BLOCK).mean(axis=1)
+            self._room[: count - half] = self._room[half:count]
+            self.latest = self._room[: (count := count - half)]
+            self.means = np.append(self.means, means)
+        self.latest = self._room[:count]
 
     def values(self) -> Floats:
-        # Copies, since an array that another thread is reading could not grow.
-        return np.concatenate([self.means[:], self.latest[:]])
+        return np.concatenate([self.means, self.latest])
 
     def sizes(self) -> Integers:
         """How many episodes each of `values()` stands for."""

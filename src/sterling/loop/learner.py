@@ -104,7 +104,7 @@ class Learner(Tabular):
     @property
     def lengths(self) -> Array:
         lengths = self._run.lengths
-        return lengths.values() if lengths.means else lengths.values().astype(np.int64)
+        return lengths.values() if len(lengths.means) else lengths.values().astype(np.int64)
 
     @property
     def regret(self) -> Floats | None:
@@ -327,7 +327,7 @@ class Learner(Tabular):
                 if (regret := self.regret) is None or len(regret) != len(sizes)
                 else {"regret": regret}
             ),
-            **({"episodes_averaged": sizes} if self._run.returns.means else {}),
+            **({"episodes_averaged": sizes} if len(self._run.returns.means) else {}),
         }
 
     def plot(self, path: PathLike | None = None) -> "Figure":
@@ -354,7 +354,7 @@ class Learner(Tabular):
         return f"from step {steps:,}, the best of {among}, with {figure(self.evaluations[steps])}"
 
     def __repr__(self) -> str:
-        source, recent = self._run.source, self._run.returns.latest[-100:]
+        source, recent = self._run.source, self._run.returns.latest[-100:].tolist()
         limit = min(self._run.tally.time_limit, source.time_limit or NEVER)
         manner = "as logged" if hasattr(source, "log") else "while exploring"
         mean = source.sign * sum(recent) / max(len(recent), 1)

@@ -15,7 +15,7 @@ from sterling.loop.growing import NEVER
 from sterling.loop.interaction import EPISODES, STEPS, Tally
 from sterling.simulators.source import Source
 
-_CHUNK_SECONDS = 0.1
+_FIRST_CHUNK, _CHUNK_SECONDS = 2**10, 0.1
 _CHUNK_EPISODES = 2**16
 
 
@@ -60,7 +60,7 @@ class Runner:
         room: Callable[[], int] = lambda: NEVER,
     ) -> None:
         self._loop, self._source, self._tally, self._room = loop, source, tally, room
-        self._chunk, self._stopping, self._running = 1, False, False
+        self._chunk, self._stopping, self._running = _FIRST_CHUNK, False, False
 
     def chunks(
         self,

@@ -1,5 +1,6 @@
 """The catalog. Each problem is a function, and most return a model, which is also a simulator."""
 
+import functools
 import os
 from collections.abc import Callable
 from inspect import signature
@@ -89,7 +90,7 @@ def in_catalog(name: str, /, **parameters: Any) -> Any:
         if name.replace("_", "-") in (known, known.replace("-", "")):
             for parameter in set(parameters) - set(accepted := signature(maker).parameters):
                 raise unknown(f"parameter of {known},", parameter, accepted)
-            return maker(**parameters)
+            return maker(**parameters) if parameters or known in SIMULATED else _usual(maker)
     if os.path.isfile(name):
         raise SterlingError(f"{name} is a file. Read it first, with read_model.")
     if name.islower() and not any(mark in name for mark in ("-v", "/", ":")):
@@ -98,6 +99,12 @@ def in_catalog(name: str, /, **parameters: Any) -> Any:
         if name not in gymnasium.registry:
             raise unknown("problem", name, CATALOG | SIMULATED)
     return None
+
+
+@functools.cache
+def _usual(maker: Callable[[], MDP]) -> MDP:
+    """A model never changes, so every use of a name shares one."""
+    return maker()
 
 
 def as_model(model: Any) -> MDP:

@@ -16,6 +16,7 @@ from sterling.loop.task import Task
 from sterling.simulators.steps import Transition
 
 LARGEST_DISCOUNT = 0.999
+_REMEMBERED = 128
 
 
 def gittins_index(a: float, b: float, discount: float) -> float:
@@ -68,7 +69,7 @@ class Gittins(BanditAgent):
     def build(self, task: Task) -> "GittinsRule":
         arms, scratch = Arms.of(task), _scratch(task.discount, 1e-2)
         indices = np.full(arms.q.weights.shape, _index_of(1.0, 1.0, task.discount, scratch))
-        return GittinsRule(arms, task.discount, indices, scratch)
+        return GittinsRule(arms, task.discount, indices, scratch, np.zeros((_REMEMBERED,) * 2))
 
 
 @part
@@ -78,6 +79,8 @@ class GittinsRule(NamedTuple):
     indices: Floats
     """One that is out of date is held as minus the posterior mean, which it is never below."""
     scratch: Floats
+    scratch_known: Floats
+    """By pulls and wins, the indices found so far. Many arms pass through the same few."""
 
     def act(self, state: Any, actions: Integers, rng: Generator) -> int:
         cell = self.arms.q.cell(state)
@@ -98,9 +101,12 @@ class GittinsRule(NamedTuple):
         if self.indices[cell, arm] < 0:
             count = self.arms.pulls[cell, arm]
             wins = np.rint(count * self.arms.q.weights[cell, arm])
-            self.indices[cell, arm] = _index(
-                1 + wins, 1 + count - wins, self.discount, self.scratch
-            )
+            remembered = count < _REMEMBERED
+            index = self.scratch_known[int(count), int(wins)] if remembered else 0.0
+            index = index or _index(1 + wins, 1 + count - wins, self.discount, self.scratch)
+            self.indices[cell, arm] = index
+            if remembered:
+                self.scratch_known[int(count), int(wins)] = index
 
     def chance(self, state: Any, actions: Integers, action: int) -> float:
         return share(self.arms.scratch, actions, action)

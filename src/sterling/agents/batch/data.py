@@ -12,10 +12,13 @@ from sterling.errors import SterlingError
 from sterling.functions.design import design_matrix
 from sterling.loop.agent import Agent, setting
 from sterling.loop.task import Kind, Task
+from sterling.models import MDP
 from sterling.models.from_log import outcomes_of
+from sterling.planning.solving import solve
 from sterling.simulators.replayed import LogSource
 from sterling.simulators.source import Source
 from sterling.spaces import Labels
+from sterling.waiting import interruptibly
 
 
 class Data(NamedTuple):
@@ -81,13 +84,19 @@ class Design:
         return sparse.csr_array((features.data, columns, features.indptr), shape)
 
 
+def table_limit(source: LogSource, discount: float) -> Floats:
+    """On a table, these methods are dynamic programming on the counts, and this is their limit."""
+    exact = solve(MDP.from_log(source.log, discount)).q
+    return np.nan_to_num(source.sign * exact, neginf=-1e100) * source.available()
+
+
 def solver(matrix: Any) -> Any:
     """Solves matrix · x = b, for any b."""
     from scipy import linalg
     from scipy.sparse.linalg import splu
 
     if matrix.nnz < 0.02 * matrix.shape[0] ** 2:
-        return splu(matrix.tocsc()).solve
+        return interruptibly(lambda: splu(matrix.tocsc()), matrix.shape[0]).solve
     factors = linalg.lu_factor(matrix.toarray())
     return lambda b: linalg.lu_solve(factors, b)
 

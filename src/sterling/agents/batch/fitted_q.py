@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from sterling.agents.batch.data import BatchAgent, Data, Design, Fitted, averager, solver
+from sterling.agents.batch.data import (
+    BatchAgent,
+    Data,
+    Design,
+    Fitted,
+    averager,
+    solver,
+    table_limit,
+)
 from sterling.arrays import Array, Floats, Integers
 from sterling.compiled import bind, kernel, part
 from sterling.errors import Diverged, SterlingError
@@ -18,9 +26,7 @@ from sterling.functions.networks.kinds import Neural
 from sterling.functions.networks.values import NetworkValues
 from sterling.loop.agent import setting
 from sterling.loop.task import Kind, Task, check_function
-from sterling.models import MDP
 from sterling.models.sampling import bisect
-from sterling.planning.solving import solve
 from sterling.simulators.replayed import LogSource
 from sterling.spaces import Labels
 
@@ -58,9 +64,7 @@ class FittedQ(BatchAgent):
             return self._by_network(task, function, data)
         q = task.action_values(0.0, 0.0, function)
         if isinstance(source, LogSource) and isinstance(function, Table) and not self.iterations:
-            # On a table it is value iteration on the counts, so it goes straight to the limit.
-            exact = solve(MDP.from_log(source.log, task.discount)).q
-            q.weights[:] = np.nan_to_num(source.sign * exact, neginf=-1e100) * source.available()
+            q.weights[:] = table_limit(source, task.discount)
         elif data is not None:
             q.scratch_flat[:] = self._by_features(task, function, data)
         return Fitted(q)

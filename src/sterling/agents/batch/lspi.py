@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sterling.agents.batch.data import BatchAgent, Data, Design, Fitted, solver
+from sterling.agents.batch.data import BatchAgent, Data, Design, Fitted, solver, table_limit
 from sterling.errors import SterlingError
 from sterling.functions import Linear, Table
 from sterling.loop.agent import setting
@@ -29,12 +29,15 @@ class LSPI(BatchAgent):
         q, seen = task.action_values(0.0, 0.0, function), set()
         if not isinstance(task.source, LogSource):
             return Fitted(q)
+        if isinstance(function, Table) and not self.iterations:
+            q.weights[:] = table_limit(task.source, task.discount)
+            return Fitted(q)
         data = Data.of(task.source, task.discount)
         design = Design(
             task, function, data, 1e-9 if isinstance(function, Table) else self.regularization
         )
         paid, policy = design.weighted @ data.reward, data.greedy(np.zeros(data.offered.shape))
-        for _ in range(int(self.iterations or (1_000 if isinstance(function, Table) else 30))):
+        for _ in range(int(self.iterations or 30)):
             ahead = design.paired(design.ahead, policy).multiply(data.discount[:, None])
             q.scratch_flat[:] = solver(design.squares - design.weighted @ ahead)(paid)
             seen.add(hash(policy.tobytes()))

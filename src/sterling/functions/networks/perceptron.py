@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sterling.arrays import Floats, Integers, frozen
+from sterling.arrays import INDEX, Floats, Integers, frozen
 from sterling.compiled import Callbacks, part
 from sterling.compiled.blas import AS_IS, TRANSPOSED, aligned, multiply, sgemm_address
 from sterling.compiled.linked import Linked, quick, routine
@@ -58,6 +58,8 @@ class Layers(NamedTuple):
     """One layer after another, from the inputs on."""
     scratch_errors: Floats
     """Laid out as the units are."""
+    scratch_turned: Floats
+    """Laid out as the weights are, with each layer transposed."""
     ones: Floats
 
     def rows(self, of: Floats, layer: int, first: int, count: int) -> tuple[Floats, int, int]:
@@ -66,6 +68,14 @@ class Layers(NamedTuple):
 
     def matrix(self, of: Floats, layer: int, reading: int) -> tuple[Floats, int, int]:
         return of[self.weight_starts[layer] :], self.sizes[layer + 1], reading
+
+    def turn(self, layer: int) -> None:
+        fan, size, start = self.sizes[layer], self.sizes[layer + 1], self.weight_starts[layer]
+        weights, turned = self.weights[start:], self.scratch_turned[start:]
+        for unit in range(size):
+            row = turned[unit * fan :][:fan]
+            for i in range(len(row)):
+                row[i] = weights[INDEX(i * size + unit)]
 
     def bias(self, of: Floats, layer: int) -> tuple[Floats, int, int]:
         fan, size = self.sizes[layer], self.sizes[layer + 1]
@@ -96,6 +106,9 @@ def _forward(net: Layers, rows: float) -> None:
 
 @routine
 def _backward(net: Layers, rows: float) -> None:
+    turned = rows > _BLOCK  # BLAS would transpose the weights again for each block.
+    for layer in range(1, (len(net.sizes) - 1) * turned):
+        net.turn(layer)
     for first in range(0, int(rows), _BLOCK):
         count = min(_BLOCK, int(rows) - first)
         for layer in range(len(net.sizes) - 2, -1, -1):
@@ -110,6 +123,8 @@ def _backward(net: Layers, rows: float) -> None:
                 break
             below = net.rows(net.scratch_errors, layer, first, count)
             weights, back = net.matrix(net.weights, layer, TRANSPOSED), below[0]
+            if turned:
+                weights = net.scratch_turned[net.weight_starts[layer] :], fan, AS_IS
             multiply(net.sgemm, (count, size, fan), errors, weights, 0.0, below)
             if net.rectifies:
                 for i in range(len(back)):
@@ -182,6 +197,7 @@ class Perceptron:
             scratch_gradient=optimizer.scratch_gradient,
             scratch_units=units,
             scratch_errors=errors,
+            scratch_turned=aligned(optimizer.weights),
             ones=frozen(np.ones(_BLOCK), _single),
         )
         calls = Linked.to(_forward, layers), Linked.to(_backward, layers)

@@ -1,4 +1,4 @@
-"""The linear program (Puterman 1994, section 6.9), solved by HiGHS."""
+"""The linear program (Puterman 1994, section 6.9), solved by HiGHS's interior-point method."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -23,7 +23,9 @@ def linear_program(work: Work) -> Iterator[None]:
     for _ in range(8):
         unit = work.residual
         advantages = np.maximum(work.problem.shifted(work.values).reward / unit, -1e12)
-        call = partial(linprog, np.ones(len(limits)), -matrix, -advantages, bounds=limits)
+        call = partial(
+            linprog, np.ones(len(limits)), -matrix, -advantages, bounds=limits, method="highs-ipm"
+        )
         result = interruptibly(call, len(limits))
         if not result.success:
             return
