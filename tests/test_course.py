@@ -3,6 +3,7 @@
 import ast
 import builtins
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -100,7 +101,9 @@ def test_the_page_in_a_browser(tmp_path):
     from selenium import webdriver
 
     options = webdriver.ChromeOptions()
-    for argument in ("--headless=new", "--no-sandbox", "--disable-dev-shm-usage"):
+    as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    quiet = ["--disable-background-networking", "--disable-component-update", "--no-first-run"]
+    for argument in ["--headless=new", "--disable-dev-shm-usage", *quiet, *as_root]:
         options.add_argument(argument)
     page = run_course([3, 4, 8], tmp_path, quick=True).page
     with webdriver.Chrome(

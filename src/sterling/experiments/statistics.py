@@ -76,9 +76,9 @@ def interquartile_mean(samples: Floats) -> Spread:
     if not count:
         return mean(samples)
     if count > _MOST_RESAMPLED and np.abs(samples).max() < 1e150:
-        weights = np.diff(np.clip(np.arange(count + 1), count / 4, 3 * count / 4)) / (count / 2)
+        shares = np.diff(np.clip(np.arange(count + 1.0) / count, 0.25, 0.75)) * 2
         winsorized = np.clip(samples, *np.quantile(samples, [0.25, 0.75]))
-        return _normal(weights @ np.sort(samples), 2 * winsorized)
+        return _normal(shares @ np.sort(samples), 2 * winsorized)
     ranks = np.cumsum(np.pad(_draws(count), [(0, 0), (1, 0)]), axis=1)
     weights = np.diff(np.clip(ranks, count / 4, 3 * count / 4)) / (count / 2)
     return _spread(_weighted(weights, np.sort(samples)), count)

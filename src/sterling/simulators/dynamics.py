@@ -3,7 +3,7 @@
 import functools
 import inspect
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -19,27 +19,6 @@ from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
 from sterling.spaces import Labels, Product, Space, Vector, space_of
 from sterling.spaces.storage import describe
-
-
-class Dynamics(Protocol):
-    """A state is a vector of floats that the caller keeps, so a step can start from any."""
-
-    def start(self, out: Floats, rng: Generator) -> None: ...
-
-    def sample(self, state: Floats, action: Any, out: Floats, rng: Generator) -> tuple[float, bool]:
-        """Write the next state, and return the reward and whether the episode terminated."""
-
-    def observe(self, state: Floats, out: Floats) -> None:
-        """Write the observation's numbers. Without this method, they are the state."""
-
-    def locate(self, observation: Floats, out: Floats) -> None:
-        """The inverse of `observe`, where there is one, for approximate dynamic programming."""
-
-    def actions(self, state: Floats, out: Integers) -> int:
-        """Write the available actions, and return how many. Without this method, all are."""
-
-    def player(self, state: Floats) -> int:
-        """In a game, who is to move: 0, who gets the rewards, or 1, who pays them."""
 
 
 @dataclass(frozen=True)

@@ -70,13 +70,13 @@ def _along_the_flow(work: Work) -> Iterator[None]:
         yield
     order, depth = flow_order(work.problem, work.improved)
     work.reorder(order)
-    before, moving, window = np.inf, True, _WINDOW
-    while moving and work.span < before / 2:
+    before, stuck, window = np.inf, 0, _WINDOW
+    while stuck <= _PATIENCE and work.span < before / 2:
         edges, window = np.searchsorted(depth, np.arange(depth[-1] + 1) + window), 2 * window
         before, values, head = work.span, _from_below(work), 0
-        while moving and head < len(depth):
-            head, moving = _ride_the_wave(
-                work.problem.equations, values, depth, edges, head, work.goal / 4
+        while stuck <= _PATIENCE and head < len(depth):
+            head, stuck = _ride_the_wave(
+                work.problem.equations, values, depth, edges, head, stuck, work.goal / 4
             )
         work.values, work.cold = values, False
         yield
@@ -114,22 +114,26 @@ def _safest_reward(e: Equations) -> float:
 
 @kernel
 def _ride_the_wave(
-    e: Equations, values: Floats, depth: Integers, edges: Integers, head: int, tolerance: float
-) -> tuple[int, bool]:
+    e: Equations,
+    values: Floats,
+    depth: Integers,
+    edges: Integers,
+    head: int,
+    stuck: int,
+    tolerance: float,
+) -> tuple[int, int]:
     """Sweep only a window that starts at the first unsettled state, for about 0.1 s.
 
-    Returns where the window then starts, and False if it is stuck there.
+    Returns where the window then starts, and for how many sweeps it has been stuck there.
     """
-    spent = stuck = 0
-    while head < len(depth) and spent < 2e7:
+    spent = 0
+    while head < len(depth) and spent < 2e7 and stuck <= _PATIENCE:
         stop = edges[depth[head]]
         spent += e.outcomes[e.pairs[stop]] - e.outcomes[e.pairs[head]]
         restless = sweep_in_place(e, values, head, stop, 1, tolerance)[1]
         stuck = stuck + 1 if restless < stop and depth[restless] == depth[head] else 0
         head = restless
-        if stuck > _PATIENCE:
-            return head, False
-    return head, True
+    return head, stuck
 
 
 def _inexact_policy_iteration(work: Work, sparse: bool) -> Iterator[None]:
