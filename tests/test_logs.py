@@ -138,3 +138,10 @@ def test_missing_episodes_and_repeated_steps_are_refused():
         sl.Log(columns, ends="terminated")
     with pytest.raises(sl.SterlingError, match="row before"):
         sl.Log(columns | {"terminated": [0, 0, 0, 1]})
+
+
+@pytest.mark.parametrize("slip", ["Wait", "wait.", "ｗａｉｔ"])
+def test_a_slip_of_typing_is_no_new_action(slip, tmp_path):
+    (path := tmp_path / "log.csv").write_text(f"action,reward\nwait,1\ngo,2\n{slip},3\n", "utf-8")
+    with pytest.raises(sl.SterlingError, match=r"line 4: .* is elsewhere written 'wait'"):
+        sl.read_log(path)

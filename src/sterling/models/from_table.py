@@ -1,6 +1,5 @@
 """Drafts from tables with one row per outcome."""
 
-import unicodedata
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,7 @@ from sterling.formats import cells
 from sterling.formats.table import Table, simplified
 from sterling.models.transitions import Draft, sum_slack
 from sterling.spaces import Labels
-from sterling.spaces.columns import read_labels
+from sterling.spaces.columns import essence, read_labels
 
 ROLES = ("state", "action", "next_state", "probability", "reward", "cost", "terminated")
 
@@ -89,15 +88,14 @@ def _check_spelling(table: Table, states: Labels, state: Integers, next_state: I
     if listed.all():
         return
 
-    def essence(position: int) -> str:
-        return unicodedata.normalize("NFKC", str(states[position])).casefold().strip(' .\0"')
-
-    spellings = {essence(position): position for position in np.flatnonzero(listed).tolist()}
+    spellings = {
+        essence(states[position]): position for position in np.flatnonzero(listed).tolist()
+    }
     for position in np.flatnonzero(~listed).tolist():
-        if essence(position) in spellings:
+        if (alike := spellings.get(essence(states[position]))) is not None:
             raise SterlingError(
                 f"{table.place(int(np.argmax(next_state == position)))}: the next state "
-                f"{states[position]!r} has no rows, but {states[spellings[essence(position)]]!r} "
+                f"{states[position]!r} has no rows, but {states[alike]!r} "
                 "has. Spell them alike or, if it is terminal, give it a row that loops with "
                 "reward 0."
             )

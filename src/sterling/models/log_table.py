@@ -12,7 +12,7 @@ from sterling.formats import cells
 from sterling.formats.table import ALIASES, Table, simplified
 from sterling.models.log import Rows
 from sterling.spaces import Labels, Space, Vector
-from sterling.spaces.columns import read_labels
+from sterling.spaces.columns import check_spelled_alike, read_labels
 from sterling.text import listing
 
 _ALIASES = ALIASES | {
@@ -176,6 +176,7 @@ def _values(table: Table, groups: list[list[int]], continuous: bool | None) -> t
         return Vector(Box(low, high, dtype=np.float64)), points
     labels, positions = read_labels(table, *groups, optional=len(groups) > 1)
     positions = [np.asarray(column, np.int64) for column in positions]
+    check_spelled_alike(table, groups[0][0], labels, positions)
     if isinstance(labels.items, range):
         return labels, positions
     blank = np.array([label is None or (len(groups[0]) > 1 and None in label) for label in labels])

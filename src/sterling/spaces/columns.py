@@ -1,5 +1,6 @@
 """The label columns of a table, numbered."""
 
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,26 @@ def _field(table: Table, columns: list[int], optional: bool) -> tuple[Labels, An
     codes, found = cells.labels(table, columns, optional)
     labels, positions = numbered(found)
     return labels, codes if labels.items is found else positions[codes]
+
+
+def essence(label: Any) -> str:
+    """What is left of a label without the slips of typing: case, width and a final period."""
+    return unicodedata.normalize("NFKC", str(label)).casefold().strip(' .\0"')
+
+
+def check_spelled_alike(table: Table, column: int, labels: Labels, positions: Any) -> None:
+    """In a file of text, two words that differ only by a slip are most likely one."""
+    if isinstance(table.columns[column], np.ndarray) or isinstance(labels.items, range):
+        return
+    seen: dict[str, Any] = {}
+    for position, label in enumerate(labels):
+        word = essence(label) if isinstance(label, str) else ""
+        if len(word) > 1 and (other := seen.setdefault(word, label)) != label:
+            raise SterlingError(
+                f"{table.place(int(np.any(np.equal(positions, position), axis=0).argmax()))}: {label!r} is elsewhere "
+                f"written {other!r}. Spell them alike or, if they do differ, use a Parquet file or "
+                "a frame."
+            )
 
 
 def find_states(table: Table, states: Labels) -> tuple[Labels, Integers]:

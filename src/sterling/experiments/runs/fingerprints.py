@@ -75,7 +75,7 @@ def _contents(value: Any) -> Any:
         case _Read():
             return value
         case Mapping():
-            return value.items()
+            return list(value.items())
         case _ if hasattr(type(value), "_fields"):
             kept = [
                 v
@@ -137,6 +137,12 @@ def _state(value: Any) -> Any:
         if name not in _INCIDENTAL
         and not isinstance(getattr(type(value), name, None), functools.cached_property)
     }
+
+
+def _is_behavior(name: str, member: Any) -> bool:
+    """Of a class: its methods and constants, without what Python adds."""
+    special = name.startswith(("__", "_abc"))
+    return not special or (callable(member) and not name.startswith("__annotate"))
 
 
 def _is_default(value: Any, default: Any) -> bool:
