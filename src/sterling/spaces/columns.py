@@ -63,10 +63,10 @@ def check_spelled_alike(table: Table, column: int, labels: Labels, positions: An
     for position, label in enumerate(labels):
         word = essence(label) if isinstance(label, str) else ""
         if len(word) > 1 and (other := seen.setdefault(word, label)) != label:
+            row = int(np.equal(positions, position).any(axis=0).argmax())
             raise SterlingError(
-                f"{table.place(int(np.any(np.equal(positions, position), axis=0).argmax()))}: {label!r} is elsewhere "
-                f"written {other!r}. Spell them alike or, if they do differ, use a Parquet file or "
-                "a frame."
+                f"{table.place(row)}: {label!r} is elsewhere written {other!r}. Spell them alike "
+                "or, if they do differ, use a Parquet file or a frame."
             )
 
 

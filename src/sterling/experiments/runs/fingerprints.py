@@ -106,11 +106,7 @@ def _contents(value: Any) -> Any:
         case types.FunctionType():
             return [value.__code__, value.__defaults__, value.__kwdefaults__, *_read(value)]
         case type():
-            own = {
-                n: v
-                for n, v in vars(value).items()
-                if not n.startswith(("__", "_abc")) or callable(v)
-            }
+            own = {n: v for n, v in vars(value).items() if _is_behavior(n, v)}
             return [value.__qualname__, value.__bases__, own]
     return [type(value), getattr(value, "__name__", None), _state(value)]
 
