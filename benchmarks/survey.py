@@ -100,7 +100,7 @@ def solvers():
         "average": {"criterion": "average"},
     }
     rows = []
-    for states in (60, 3_000):
+    for states in (60, 1_500):
         for criterion, options in criteria.items():
             model = ring(states, 0.02 * (criterion != "average"))
             for method in METHODS:

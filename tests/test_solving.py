@@ -215,7 +215,11 @@ def test_results_do_not_depend_on_the_number_of_threads(monkeypatch):
         ("FrozenLake-v1", {}, {"row", "column", "Value"}),
         ("blackjack", {}, {"total", "dealer", "Value", "Action"}),
         ("racetrack", {}, {"row", "column", "Value", "Action"}),
-        ("access-control", {"criterion": "average"}, {"free", "priority", "Bias", "Action"}),
+        (
+            "access-control",
+            {"criterion": "average"},
+            {"free", "priority", "Value, beyond the average", "Action"},
+        ),
         ("student-mrp", {}, {"State", "Value"}),
     ],
 )

@@ -97,8 +97,9 @@ def blanks_as_nan(table: Table, columns: list[int]) -> Table:
 
 
 def _tidy_numbers(cells: Any) -> Any:
-    text = pa.array(list(map(str, cells))) if isinstance(cells, np.ndarray) else cells
-    text = pc.utf8_trim_whitespace(text)
+    if isinstance(cells, np.ndarray):  # One long note may stand in every row, and is no number.
+        cells = pa.array([text if len(text) < 400 else "?" for text in map(str, cells)])
+    text = pc.utf8_trim_whitespace(cells)
     if not pc.all(pc.string_is_ascii(text)).as_py():
         text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
     return text

@@ -19,7 +19,7 @@ from sterling.formats.table import Columns, Renames, Table, known_headings, simp
 
 MOST_BYTES = 4 * 2**30
 HEADER_WITHIN = 100
-_MOST_BLANKS = 2**20
+_MOST_BLANKS = 100_000
 _USUAL = ["utf-8", "windows-1252"]
 _SEPARATORS = ",;\t|"
 
