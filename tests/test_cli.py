@@ -157,3 +157,9 @@ def test_compare(sterling):
     assert result["step_size"] == [0.1, 0.5] * 2
     assert pd.read_csv("t.csv")["mean"].tolist() == pytest.approx(result["mean"])
     assert "Did you mean 'sarsa'" in sterling("compare sarsaa forest --steps 5", 2)
+
+
+def test_training_a_table_imports_no_sparse_algebra():
+    code = "import sys, sterling as sl; sl.train(sl.QLearning(), 'Taxi-v4', 9); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"scipy.sparse", "pandas", "matplotlib", "sklearn"} & set(modules)

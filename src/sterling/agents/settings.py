@@ -14,7 +14,6 @@ from sterling.functions.networks.kinds import Neural
 from sterling.functions.values import Values
 from sterling.loop.agent import Agent, setting
 from sterling.loop.task import Kind, Task, check_function
-from sterling.offline.estimating import Estimator
 from sterling.policies.exploration import Behavior, EpsilonGreedyChoice, SoftmaxChoice
 from sterling.policies.forms import check_form
 from sterling.policies.given import Logged, OffPolicy, OnPolicy
@@ -214,4 +213,6 @@ class OnPolicyControl(Control):
 
 def _supported_ratios(task: Task, policy: Any) -> Floats:
     source: Any = task.source
+    from sterling.offline.estimating import Estimator  # It is slow to import.
+
     return Estimator(source.log, min(task.discount, 0.999)).ratios(policy)

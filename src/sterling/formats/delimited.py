@@ -38,7 +38,7 @@ def read_delimited(path: PathLike, renames: Renames, encoding: str | None) -> Ta
     quoted = data.find(b'"', start) >= 0
 
     def records() -> Iterator[tuple[int, list[str]]]:
-        return _records(path, data[start:], separator, skipped)
+        return _records(path, _reader(data, start, separator), skipped)
 
     def locate(row: int) -> str:
         return f"line {next(itertools.islice(records(), row, None), ['?'])[0]}"
@@ -55,12 +55,13 @@ def read_delimited(path: PathLike, renames: Renames, encoding: str | None) -> Ta
                 ) from error
         raise SterlingError(f"{path} is not a table of text: {str(error)[:200]!r}") from error
     if quoted and max(data.count(end, start, -1) for end in b"\r\n") > len(columns[0]) - 1:
-        _check_quotes(path, data[start:], separator, skipped)
+        _check_quotes(path, _reader(data, start, separator, strict=True), skipped)
     return Table(str(path), headings, without_empty_rows(columns), locate, renames)
 
 
-def _reader(body: bytes, separator: str, strict: bool = False) -> Any:
-    text = io.TextIOWrapper(io.BytesIO(body), "utf-8", "replace", newline="")
+def _reader(data: bytes, start: int, separator: str, strict: bool = False) -> Any:
+    (body := io.BytesIO(data)).seek(start)
+    text = io.TextIOWrapper(body, "utf-8", "replace", newline="")
     return csv.reader(text, delimiter=separator, strict=strict)
 
 
@@ -71,11 +72,9 @@ def _unclosed(path: PathLike, line: int) -> SterlingError:
     )
 
 
-def _records(
-    path: PathLike, body: bytes, separator: str, skipped: int
-) -> Iterator[tuple[int, list[str]]]:
+def _records(path: PathLike, reader: Any, skipped: int) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not empty, with its line. Only error messages need this slow pass."""
-    reader, line = _reader(body, separator), skipped + 1
+    line = skipped + 1
     try:
         for cells in reader:
             if "".join(cells).strip():
@@ -85,9 +84,8 @@ def _records(
         raise _unclosed(path, line) from error
 
 
-def _check_quotes(path: PathLike, body: bytes, separator: str, skipped: int) -> None:
+def _check_quotes(path: PathLike, reader: Any, skipped: int) -> None:
     """A stray quote would swallow the rows after it, so cells that span lines must be exact."""
-    reader = _reader(body, separator, strict=True)
     while True:
         read = reader.line_num
         try:
