@@ -11,7 +11,7 @@ import sterling as sl
 
 
 def learn(steps, on_env):
-    """The whole call is timed, with making the problem. The first call loads compiled code."""
+    """The whole call is timed. The first loads compiled code, and builds the id's model."""
     agent = sl.QLearning(step_size=0.1, epsilon=0.1)
 
     def run(steps):
