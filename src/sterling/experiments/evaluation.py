@@ -96,7 +96,8 @@ def evaluate(
         if reward is not None:
             for estimate in estimates:
                 estimate.measure = reward if isinstance(reward, str) else "Measure"
-                estimate.facts["measure"] = repr(reward) if isinstance(reward, str) else "reward="
+                named = getattr(reward, "__name__", "the one given")
+                estimate.facts["measure"] = repr(reward) if isinstance(reward, str) else named
     else:
         if method != "auto" or any(x is not None for x in (criterion, terminal_values, reward)):
             raise SterlingError(
