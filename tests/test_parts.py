@@ -211,3 +211,20 @@ def test_nothing_runs_uncompiled_unnoticed():
     assert "compiled" not in repr(sl.train(sl.QLearning(), "forest", 5))
     with pytest.raises(sl.SterlingError, match="its field bias holds a list"):
         sl.train(sl.QLearning(), sl.Simulator(sl.part(Coin)([0.5]), 1, 2), 5)
+
+
+def test_learn_need_not_be_a_bound_method():
+    class Rule(NamedTuple):
+        q: object
+        learn: object
+
+        def act(self, state, actions, rng):
+            return actions[0]
+
+    class Listener(sl.Agent):
+        def build(self, task):
+            return Rule(task.action_values(0.1), lambda step, rng: heard.append(step.reward))
+
+    heard = []
+    sl.train(Listener(), "forest", 5, seed=0)
+    assert len(heard) == 5

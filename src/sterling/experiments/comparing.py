@@ -19,7 +19,9 @@ from sterling.experiments.runs.store import Store, description
 from sterling.experiments.runs.workers import Workers, finished, on_executor, on_this_machine
 from sterling.files import PathLike
 from sterling.loop.run import Run, check_is_agent
+from sterling.models.from_gymnasium import registration
 from sterling.progress import progress
+from sterling.simulators.env import EnvSource
 
 
 def compare(
@@ -71,10 +73,12 @@ def compare(
 
     # Every variant is built first, so that a bad one is refused before anything compiles.
     samples = [plan.run(Job(index, seeds[0])) for index in range(len(variants))]
-    plan.metrics = metrics_for(metric, samples, getattr(make(), "model", None))
-    plan.registration = getattr(make(), "registration", None)
+    given = make()
+    plan.metrics = metrics_for(metric, samples, getattr(given, "model", None))
+    if isinstance(given, EnvSource) and given.origin:
+        plan.registration = registration(given.origin.id)
     jobs = [Job(*pair) for pair in itertools.product(range(len(variants)), seeds)]
-    store = None if out is None else Store(out, description(plan, problem, metric))
+    store = None if out is None else Store(out, description(plan, given, problem, metric))
     done = store.load(jobs) if store else {}
     if left := [job for job in jobs if job not in done]:
         with (

@@ -9,7 +9,7 @@ from sterling.errors import SterlingError
 from sterling.loop.run import check_is_agent
 from sterling.modeling.fitted import FittedModel
 from sterling.models import MDP
-from sterling.models.from_gymnasium import make_env, obstacle
+from sterling.models.from_gymnasium import is_env, make_env, obstacle, registration
 from sterling.models.log import Log
 from sterling.models.pomdp import POMDP, View
 from sterling.problems import in_catalog
@@ -26,17 +26,6 @@ from sterling.simulators.twins import TWINS
 
 _models: dict[str, tuple[Any, MDP]] = {}
 """The model of each id, which takes longer to build than a million steps, with its registration."""
-
-
-def _registration(env_id: str) -> Any:
-    import gymnasium
-
-    return gymnasium.registry.get(env_id)
-
-
-def is_env(problem: Any) -> bool:
-    """An env object. An env's class is a function that makes one."""
-    return hasattr(problem, "unwrapped") and not isinstance(problem, type)
 
 
 def source_of(problem: Any, max_episode_steps: int | None = None) -> Source:
@@ -71,14 +60,14 @@ def source_of(problem: Any, max_episode_steps: int | None = None) -> Source:
         make = functools.partial(make_env, problem.id, **options)
         usual = not problem.options and max_episode_steps is None
         known = usual and _models.get(problem.id)
-        if known and known[0] is _registration(problem.id):
+        if known and known[0] is registration(problem.id):
             return ModelSource(known[1], twin=True)
         env = make()
         # Only Gymnasium's own envs are known to do just what their P says.
         if type(env.unwrapped).__module__.startswith("gymnasium.envs.") and not obstacle(env):
             model = MDP.from_gymnasium(env)
             if usual:
-                _models[problem.id] = _registration(problem.id), model
+                _models[problem.id] = registration(problem.id), model
             return ModelSource(model, twin=True)
         return EnvSource(env, problem, make)
     import gymnasium

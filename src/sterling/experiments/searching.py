@@ -9,7 +9,7 @@ import numpy as np
 from sterling import checks
 from sterling.arrays import Array, Floats, Integers
 from sterling.errors import SterlingError
-from sterling.experiments.problems import is_env, source_of
+from sterling.experiments.problems import source_of
 from sterling.formats.results import Tabular
 from sterling.lookahead.copies import EnvWorld
 from sterling.lookahead.forward import ForwardSearch
@@ -19,6 +19,7 @@ from sterling.lookahead.planner import Planner, check_planner
 from sterling.lookahead.worlds import ROOT, compiled_world
 from sterling.loop.runner import generators
 from sterling.loop.task import Task
+from sterling.models.from_gymnasium import is_env
 from sterling.policies.fixed import allowed_by
 from sterling.simulators.dynamics import DynamicsSource
 from sterling.simulators.env import EnvSource

@@ -16,6 +16,7 @@ from sterling.loop.agent import Agent
 from sterling.loop.learner import Learner
 from sterling.loop.run import Run
 from sterling.models import storage
+from sterling.models.from_gymnasium import registration
 from sterling.policies.schedules import Decay, Visits
 from sterling.problems import SIMULATED, in_catalog
 from sterling.simulators.bandits import BanditSource
@@ -99,7 +100,8 @@ def _source(
         return BanditSource.unpack(saved)
     if problem is None and saved.get("origin") and saved["origin"][0] in SIMULATED:
         problem = in_catalog(saved["origin"][0], **saved["origin"][1])
-    if problem is None and saved.get("origin") and _is_registered(saved["origin"][0]):
+    # An id can name a module to import, so one from a file is used only if it is known.
+    if problem is None and saved.get("origin") and registration(saved["origin"][0]):
         problem = EnvId(*saved["origin"])
     if live or problem is None:
         source: Source = LiveSource(states, actions, spaces["name"])
@@ -113,10 +115,3 @@ def _source(
         if describe(restore_space(describe(given))) != describe(known):
             raise SterlingError(f"{path} has the {kind} {known}, and this problem has {given}.")
     return source
-
-
-def _is_registered(env_id: str) -> bool:
-    """An id can name a module to import, so one from a file is used only if it is known."""
-    import gymnasium
-
-    return env_id in gymnasium.registry

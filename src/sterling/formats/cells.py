@@ -199,7 +199,7 @@ def _typed_label(cell: Any) -> Any:
 
 def _text_label(cell: str) -> Any:
     text = unicodedata.normalize("NFC", cell.strip())
-    if text.startswith("'") and _FORMULA.match(text):
+    if _is_escaped(text):
         return text[1:]
     if whole := _WHOLE.fullmatch(text):
         return int(whole[1])
@@ -212,7 +212,11 @@ def _text_label(cell: str) -> Any:
 
 def as_heading(cell: str) -> str:
     text = cell.strip()
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+    return text[1:] if _is_escaped(text) else text
+
+
+def _is_escaped(text: str) -> bool:
+    return text.startswith("'") and bool(_FORMULA.match(text))
 
 
 def as_text(label: Any) -> str | None:

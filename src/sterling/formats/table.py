@@ -101,6 +101,10 @@ class Table:
             f"Add it, or name it with columns={{{role!r}: HEADING}} (--column {role}=HEADING)."
         )
 
+    def require_rows(self) -> None:
+        if not len(self):
+            raise SterlingError(f"{self.name} has a header but no rows.")
+
     def _matching(self, names: Iterable[Any]) -> list[int]:
         wanted = set(map(simplified, names))
         return [i for i, heading in enumerate(self.headings) if simplified(heading) in wanted]

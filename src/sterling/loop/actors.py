@@ -97,8 +97,14 @@ class WithNextAction(NamedTuple):
 
 
 @functools.lru_cache(256)
+def _parameter_count(function: Any) -> int:
+    return len(inspect.signature(function).parameters)
+
+
 def _takes_next_action(learn: Any) -> bool:
-    return len(inspect.signature(learn).parameters) == 4
+    if inspect.ismethod(learn):
+        return _parameter_count(learn.__func__) == 4
+    return len(inspect.signature(learn).parameters) == 3
 
 
 def actor_for(rule: Any, steps: Steps) -> Actor:
@@ -108,7 +114,7 @@ def actor_for(rule: Any, steps: Steps) -> Actor:
         raise SterlingError(
             f"An agent's build must return a rule with act and learn, not {rule!r}."
         )
-    if not _takes_next_action(rule.learn.__func__):
+    if not _takes_next_action(rule.learn):
         return EachStep(rule)
     like = steps.state, steps.action, steps.reward, steps.discount, steps.first
     return WithNextAction(rule, Held(*map(np.zeros_like, like)))

@@ -14,6 +14,18 @@ _HARMLESS_WRAPPERS = {
 }
 
 
+def is_env(problem: Any) -> bool:
+    """An env object. An env's class is a function that makes one."""
+    return hasattr(problem, "unwrapped") and not isinstance(problem, type)
+
+
+def registration(env_id: str) -> Any:
+    """Gymnasium's entry for an id, or None."""
+    import gymnasium
+
+    return gymnasium.registry.get(env_id)
+
+
 def make_env(env_id: str, **options: Any) -> Any:
     import gymnasium
 

@@ -21,8 +21,7 @@ def draft_of_table(table: Table, minimize: bool | None) -> tuple[Draft, bool]:
     acting, chance = table.require("action"), table.require("probability")[0]
     payoff, minimize = _payoff_column(table, minimize)
     ending = table.find("terminated")
-    if not len(table):
-        raise SterlingError(f"{table.name} has a header but no rows.")
+    table.require_rows()
     states, (state, next_state) = read_labels(table, here, there, named=not table.find("state"))
     actions, [action] = read_labels(table, acting)
     probability, reward = cells.numbers(table, [chance, payoff])

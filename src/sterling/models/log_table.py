@@ -36,8 +36,7 @@ def log_of_table(table: Table, ends: str | None, continuous: bool | None) -> dic
         checks.choice("ends", ends, ("terminated", "truncated"))
     table = replace(table, aliases=_ALIASES)
     found = _roles(table)
-    if not len(table):
-        raise SterlingError(f"{table.name} has a header but no rows.")
+    table.require_rows()
     if ends is not None and not any(found[role] for role in _LINKS):
         raise SterlingError(
             f"{table.name} has no column of episodes for ends= to speak of. Name it with "

@@ -158,7 +158,7 @@ class MDP(Tabular):
         """From an env that has a table `P`, or its id and options for `gymnasium.make`."""
         if isinstance(env, str):
             env = from_gymnasium.make_env(env, **options)
-        elif options or not hasattr(env, "unwrapped") or isinstance(env, type):
+        elif options or not from_gymnasium.is_env(env):
             raise SterlingError("from_gymnasium takes an env, or an id with the env's options.")
         if start is None:
             start = getattr(env.unwrapped, "initial_state_distrib", None)

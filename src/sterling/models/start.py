@@ -59,8 +59,7 @@ def _read(path: Any, states: Labels) -> Floats:
     from sterling.spaces.columns import find_states
 
     table = read_table(path, {})
-    if not len(table):
-        raise SterlingError(f"{table.name} has a header but no rows.")
+    table.require_rows()
     [weights] = cells.numbers(table, table.require("probability"))
     labels, rows = find_states(table, states)
     positions = states.match(labels)[rows]

@@ -105,8 +105,7 @@ def _of_table(table: Table, model_states: Labels) -> Policy | StagedPolicy:
     from sterling.spaces.columns import find_states, read_labels
 
     acting, weighing = table.require("action"), table.find("probability")
-    if not len(table):
-        raise SterlingError(f"{table.name} has a header but no rows.")
+    table.require_rows()
     states, state = find_states(table, model_states)
     actions, [action] = read_labels(table, acting, optional=True)
     chances = cells.numbers(table, weighing)[0] if weighing else np.ones(len(table))

@@ -60,13 +60,6 @@ class EnvSource(LiveSource):
         """The seed, or the state of the env's generator, with which this episode began."""
         self._taken: list[Any] = []
 
-    @property
-    def registration(self) -> Any:
-        """Gymnasium's entry for the id that the env was made from, if any."""
-        import gymnasium
-
-        return self.origin and gymnasium.registry.get(self.origin.id)
-
     def another(self, rows: int = 1) -> Source | None:
         from sterling.simulators.several import SeveralEnvs
 

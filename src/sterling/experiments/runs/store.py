@@ -14,13 +14,13 @@ from sterling.experiments.runs.fingerprints import fingerprint
 from sterling.experiments.runs.plan import Job, Plan
 from sterling.files import PathLike, atomic, is_draft, make_folder
 from sterling.formats import archive
+from sterling.simulators.source import Source
 
 _MANIFEST, _KIND = "experiment.json", "run"
 
 
-def description(plan: Plan, problem: Any, metric: Any) -> dict[str, Any]:
+def description(plan: Plan, source: Source, problem: Any, metric: Any) -> dict[str, Any]:
     """All that a run's outcome depends on, but for its seed."""
-    source = plan.make_source()
     if (model := getattr(source, "model", None)) is not None:
         problem = [model, source.time_limit]
     elif plan.registration is not None:

@@ -102,14 +102,16 @@ def on_this_machine(
     may_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
     may_fork = may_fork and all(run.task.callbacks.survives_fork for run in samples)
     size, block = min(cores(), count), -(-count // _MANY_JOBS)
-    stopped: Any = threading.Event()
-    pool: Executor = ThreadPoolExecutor(1 if in_python else size)
-    workers = Workers(lambda jobs: pool.submit(plan.outcomes, jobs, stopped), block)
+    pool: Executor
+    stopped: Any
     if (in_python or count >= _MANY_JOBS) and may_fork and size > 1:
         context = multiprocessing.get_context("fork")
         stopped = context.Event()
         pool = ProcessPoolExecutor(size, context, _inherit, (plan, stopped))
         workers = Workers(lambda jobs: pool.submit(_inherited_outcomes, jobs), block)
+    else:
+        stopped, pool = threading.Event(), ThreadPoolExecutor(1 if in_python else size)
+        workers = Workers(lambda jobs: pool.submit(plan.outcomes, jobs, stopped), block)
     try:
         yield workers
     finally:
