@@ -3,11 +3,13 @@
 python run.py example                    solve Taxi, learn it, and compare the two
 python run.py test [PYTEST ARGUMENTS]    run the tests
 python run.py check                      run ruff, mypy and the import rules
+python run.py minimums [PYTEST ARGS]     run the tests on the oldest versions that are declared
 python run.py docs                       build the manual as a site, in the folder site
 python run.py benchmark [WORKLOAD...]    time Sterling beside its peers
 """
 
 import os
+import re
 import subprocess
 import sys
 import venv
@@ -50,6 +52,15 @@ def check():
     run(programs / "lint-imports")
 
 
+def minimums(*arguments):
+    import tomllib
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    oldest = [re.sub(r">=([^,]+).*", r"==\1", needed) for needed in project["dependencies"]]
+    programs = environment("minimums", "--editable", ".[dev]", *oldest)
+    run(programs / "pytest", "--numprocesses=auto", *arguments)
+
+
 def docs():
     run(environment("dev", "--editable", ".[dev]") / "mkdocs", "build", "--strict")
 
@@ -62,7 +73,7 @@ def benchmark(*arguments):
 
 
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (example, test, check, docs, benchmark)}
+    tasks = {task.__name__: task for task in (example, test, check, minimums, docs, benchmark)}
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("Sterling needs Python 3.11 or later.")
     if len(sys.argv) < 2 or sys.argv[1] not in tasks:

@@ -163,3 +163,63 @@ def test_training_a_table_imports_no_sparse_algebra():
     code = "import sys, sterling as sl; sl.train(sl.QLearning(), 'Taxi-v4', 9); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"scipy.sparse", "pandas", "matplotlib", "sklearn"} & set(modules)
+
+
+def test_reading_options(sterling):
+    Path("moves.csv").write_text("old;sell;sold;1\nold;keep;old;1\n")
+    Path("pay.csv").write_text("old;sell;2.400\nold;keep;10\n")
+    columns = "--column state=0 --column action=1 --column next_state=2 --column probability=3"
+    options = f"moves.csv {columns} --rewards pay.csv --discount 0.5"
+    assert "--decimal" in sterling(f"solve {options}", 2)
+    assert "--terminal" in sterling(f"solve {options} --decimal ,", 2)
+    options += " --decimal , --terminal sold"
+    assert sterling(f"solve {options} --json")["start_value"] == pytest.approx(2400)
+    assert sterling(f"evaluate random {options} --json")["value"] == pytest.approx(1205 / 0.75)
+    assert sterling(f"search {options} --seed 0 --json")["action"] == "sell"
+    assert "used twice" in sterling(f"solve {options} --out pay.csv", 2)
+
+
+def test_a_matrix_and_a_sheet(sterling):
+    Path("chain.csv").write_text(",a,b\na,0.5,0.5\nb,0,1\n")
+    Path("pay.csv").write_text("state,reward\na,3\n")
+    for command in ("solve", "evaluate random"):
+        assert "Markov chain" in sterling(f"{command} chain.csv --discount 1", 2)
+    result = sterling("solve chain.csv --rewards pay.csv --discount 1 --json")
+    assert result["start_value"] == pytest.approx(6)
+    sterling("solve machine.csv --discount 0.9 --out policy.xlsx")
+    assert "'About'" in sterling("solve policy.xlsx --sheet Abot", 2)
+    assert "--sheet is for a file" in sterling("solve forest --sheet a", 2)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "train td forest --steps 100 --policy rule.csv --save rule.csv",
+        "train q-learning forest --steps 100 --behavior rule.csv --out ./rule.csv",
+        "train q-learning forest --steps 100 --behavior link.csv --out rule.csv",
+        "compare \"TD(policy='rule.csv')\" forest --steps 100 --seeds 2 --out rule.csv",
+        "compare td forest --steps 100 --seeds 2 --vary \"policy='rule.csv'\" --out rule.csv",
+        "compare \"TD(policy='table.csv')\" forest --steps 100 --seeds 2 --out .",
+        "search forest --planner \"MCTS(rollout='rule.csv')\" --out rule.csv",
+        "evaluate random forest --baseline rule.csv --out rule.csv",
+    ],
+)
+def test_no_output_overwrites_an_input(sterling, line):
+    Path("rule.csv").write_text(text := "state,action\n0,wait\n1,wait\n2,cut\n")
+    os.link("rule.csv", "link.csv")
+    os.link("rule.csv", "table.csv")
+    assert "used twice" in sterling(line, 2)
+    assert Path("rule.csv").read_text() == Path("table.csv").read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("solve forest --set ages=4 --set ages=5", "gives ages twice"),
+        ("train sarsa forest --steps 10 --max-episode-steps 0", "at least 1"),
+        ("compare sarsa sarsa forest --steps 10", "listed twice"),
+        ("evaluate random tiger --exact", "--exact needs a model"),
+    ],
+)
+def test_options_that_would_have_no_effect(sterling, line, message):
+    assert message in sterling(line, 2)

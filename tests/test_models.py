@@ -260,3 +260,101 @@ def test_a_frame_is_read_by_its_labels():
 def test_bad_parameters(name, parameters):
     with pytest.raises(sl.SterlingError, match="must be"):
         sl.problems.CATALOG[name](**parameters)
+
+
+@given(st.integers(0, 2**32), st.integers(2, 12), st.sampled_from(["%.3f", "%.4f", "%.5f", "%.4g"]))
+def test_whatever_rounding_explains_is_accepted(seed, size, form):
+    exact = np.random.default_rng(seed).dirichlet(np.ones(size), size)
+    typed = np.char.mod(form, exact).astype(float)
+    # Where all of a row's numbers happen to end in 0, nothing shows that they were rounded.
+    typed = np.where((typed == typed.round(2)).all(axis=1, keepdims=True), exact, typed)
+    assert sl.MarkovChain(typed).P.toarray() == pytest.approx(exact, abs=0.005)
+    assert sl.MarkovChain(typed.astype(np.float32), start=typed[0]).P.sum() == pytest.approx(size)
+
+
+@pytest.mark.parametrize(
+    ("row", "is_explained"),
+    [
+        ([0.3333] * 3, True),
+        ([0.167, 0.3333, 0.5], True),
+        ([0.033] * 30, True),
+        ([0.33] * 3, False),
+        ([0.5, 0.499], False),
+        ([0.5, 0.4996], False),
+        ([0.3333, 0.3333, 0.3324], False),
+        ([0.001] * 900, False),
+    ],
+)
+def test_sums_that_rounding_explains_or_not(row, is_explained):
+    rows = table(*((0, "go", to, chance, 3) for to, chance in enumerate(row)))
+    if is_explained:
+        assert "rescaled" in repr(sl.MDP.from_table(rows))
+    else:
+        with pytest.raises(sl.SterlingError, match="sum to"):
+            sl.MDP.from_table(rows)
+
+
+def test_rounded_policies_and_observations():
+    model, thirds = sl.MDP.from_arrays(P, R, 0.9), np.full((2, 3), 0.333)
+    assert sl.evaluate(thirds, model).value == pytest.approx(sl.evaluate("random", model).value)
+    assert sl.POMDP.from_arrays(P, np.full((3, 2, 3), 0.333), R).O.sum() == pytest.approx(6)
+
+
+@pytest.mark.parametrize(
+    ("P", "R", "message"),
+    [
+        ([[0.5, 0.4], [0, 1]], [1, 2], "state 0 sum to 0.9"),
+        ([[0, 0], [0, 1]], [1, 2], "name it in terminal="),
+        ([[0.9, 0.5], [0.1, 0.5]], [1, 2], "transpose P"),
+        ([[90, 10], [50, 50]], [1, 2], "Divide percentages by 100"),
+        (np.eye(2), [1, np.nan], "reward of state 1 is nan"),
+        (np.eye(2), [1, 2, 3], "for each state"),
+        (np.ones((2, 3)) / 3, [1, 2], "must be square"),
+    ],
+)
+def test_messages_about_a_chain_mention_no_action(P, R, message):
+    with pytest.raises(sl.SterlingError, match=message) as failure:
+        sl.MRP(P, R)
+    assert not re.search("action|pair|'go'", str(failure.value))
+    assert "action" not in repr(sl.solve("student-mrp"))
+
+
+def test_a_fitted_model_proves_nothing_about_the_world(tmp_path):
+    log = sl.collect("random", "forest", episodes=4, seed=0, max_episode_steps=25)
+    model = sl.MDP.from_log(log, 0.9)
+    model.save(tmp_path / "fitted.npz")
+    for fitted in (model, sl.read_model(tmp_path / "fitted.npz"), sl.TableLookup().fit(log)):
+        summary = repr(sl.solve(fitted))
+        assert "proven" not in summary
+        assert "fitted to    100 steps" in summary
+    fewest = log.counts().min()
+    assert "in 4 episodes; 6 pairs of state and action, with a median of" in repr(model)
+    assert f"{fewest} at the least" in repr(model.under("random"))
+    assert "exact for the fitted model" in repr(sl.evaluate("random", model))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: sl.MDP.from_arrays(P, R, minimize="no"), "minimize must be True or False"),
+        (lambda: sl.MDP.from_arrays(P, R, states={"a", "b"}), "no order"),
+        (lambda: sl.MDP.from_arrays(P, R, states="ab"), "must be a list"),
+        (lambda: sl.MDP.from_arrays(P, R).restrict({0: [True, False, True]}), "not flags"),
+        (lambda: sl.solve("forest", horizon=3, initial_values=[1, 2, 3]), "terminal_values="),
+        (lambda: sl.solve("forest", criterion="average", initial_policy="random"), "warm start"),
+        (lambda: sl.solve("forest", "real_time", initial_values=[1, 2, 3]), "warm start"),
+        (lambda: sl.solve("student", criterion="discounted", horizon=3), "discount below 1"),
+        (lambda: sl.solve("tiger", "qmdp", time_limit=1), "time_limit= is for the point-based"),
+        (lambda: sl.sweeps("forest", initial_policy="random"), "is for policy iteration"),
+        (lambda: sl.evaluate("random", "forest", horizon=3, method="direct"), "method="),
+        (lambda: sl.evaluate("random", "forest", 5, criterion="average"), "episodes="),
+    ],
+)
+def test_arguments_that_would_have_no_effect(call, message):
+    with pytest.raises(sl.SterlingError, match=message):
+        call()
+
+
+def test_a_policys_unknown_states_are_named():
+    policy = {0: "wait", 1: "wait", 2: "wait", 22: "cut"}
+    assert "not in the model  the policy's 22" in repr(sl.evaluate(policy, "forest"))

@@ -250,3 +250,13 @@ def test_lakes_where_ties_can_put_off_the_end_almost_for_ever(size, frozen, seed
     assert sl.evaluate(solution, lake).values == pytest.approx(solution.values, abs=1e-6)
     assert (solution.values >= sl.solve(lake, discount=1 - 1e-11).values - 1e-6).all()
     assert sl.solve(lake, initial_values=solution).error_bound <= 1e-6
+
+
+@pytest.mark.parametrize("method", ["modified_policy_iteration", "value_iteration"])
+def test_a_method_that_would_take_too_long_hands_over_early(method):
+    swing = sl.MDP.from_arrays([[[0, 1]], [[1, 0]]], [1, 0], 0.999999, axes="sas")
+    solution = sl.solve(swing, method)
+    assert solution.value(0) == pytest.approx(1 / (1 - 0.999999**2), rel=1e-9)
+    assert solution.method == f"{method}, finished by auto"
+    assert solution.iterations < 5_000
+    assert sl.solve(swing, method, discount=0.999).method == method

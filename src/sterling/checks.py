@@ -1,14 +1,18 @@
 """Checks that public functions make on their arguments, converting each to one type."""
 
 import math
+import sys
 from collections.abc import Collection
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sterling.arrays import Floats
 from sterling.errors import SterlingError, unknown
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 def number(
@@ -39,6 +43,13 @@ def choice(name: str, value: Any, choices: Collection[str]) -> str:
     return value
 
 
+def flag(name: str, value: object) -> bool:
+    """True or False, for which 1 and 0 may stand."""
+    if isinstance(value, int | np.integer | np.bool_) and value in (0, 1):
+        return bool(value)
+    raise SterlingError(f"{name} must be True or False, not {value!r:.80}.")
+
+
 def discount(value: Any) -> float:
     return number("discount", value, 0, 1)
 
@@ -54,12 +65,63 @@ def seed(value: Any) -> int:
 
 def floats(name: str, value: Any) -> Floats:
     """An array of real numbers, which may be the caller's own."""
+    is_subclass = isinstance(value, np.ndarray) and type(value) is not np.ndarray
+    if is_subclass and np.ma.is_masked(value):
+        raise SterlingError(f"{name} has masked entries. Give them values, with its filled().")
     try:
         if not np.iscomplexobj(value):
             return np.asarray(value, dtype=np.float64)
     except (TypeError, ValueError):
         pass
     raise SterlingError(f"{name} must be an array of real numbers, with rows of equal length.")
+
+
+def is_sparse(value: object) -> bool:
+    """Whether a value is one of SciPy's sparse arrays. SciPy is not imported to find out."""
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and sparse.issparse(value)
+
+
+def sparse_rows(name: str, matrix: Any) -> "csr_array":
+    """A sparse matrix of real numbers, by rows. It may share the caller's arrays.
+
+    SciPy trusts the indices that it is given, and crashes the interpreter when it converts bad
+    ones. They are therefore checked in the format in which they come.
+    """
+    from scipy import sparse
+
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise SterlingError(f"{name} must be a matrix of real numbers, not {matrix!r:.80}.")
+    try:
+        if matrix.format == "coo":
+            matrix = sparse.coo_array((matrix.data, matrix.coords), matrix.shape)
+        elif matrix.format in ("csr", "csc", "bsr"):
+            matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
+            _check_indices(matrix)
+        elif matrix.format == "lil" and list(map(len, matrix.rows)) != list(map(len, matrix.data)):
+            raise ValueError("its rows and its data differ in length")
+        rows = sparse.csr_array(matrix, dtype=np.float64)
+        if matrix.format != "csr":
+            _check_indices(rows)
+    except ValueError as error:
+        raise SterlingError(
+            f"{name} is not a valid sparse matrix: {error}. Its indices must count from 0, and "
+            f"lie within its shape, {matrix.shape}."
+        ) from error
+    return rows
+
+
+def _check_indices(matrix: Any) -> None:
+    if (np.diff(matrix.indptr) < 0).any():
+        raise ValueError("its indptr falls")
+    matrix.check_format(full_check=True)
+
+
+def no_effect(reason: str, **arguments: object) -> None:
+    """Refuse the first of these arguments that was given. `reason` follows its name."""
+    for name, value in arguments.items():
+        if value is not None:
+            raise SterlingError(f"{name}= {reason}. Leave it out.")
 
 
 def sequence(name: str, value: Any) -> Any:

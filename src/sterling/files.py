@@ -4,8 +4,9 @@ import os
 import secrets
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -14,6 +15,9 @@ from sterling.errors import SterlingError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _DRAFTS, _ABANDONED_SECONDS = ".sterling-*.tmp", 3_600
+
+_outputs: ContextVar[tuple[Path, ...]] = ContextVar("outputs", default=())
+"""The files that the running command is going to write."""
 
 
 @contextmanager
@@ -80,7 +84,42 @@ def make_folder(path: PathLike) -> Path:
     return folder
 
 
+def check_not_an_input(path: PathLike, inputs: Iterable[PathLike]) -> None:
+    """Refuse to put a result in the place of a file that it was computed from."""
+    if _identity(path) and any(_identity(path) == _identity(one) for one in inputs):
+        raise SterlingError(
+            f"{path} is an input of this result, and saving would overwrite it. Write to another "
+            "file."
+        )
+
+
+def _identity(path: PathLike) -> tuple[int, int] | None:
+    """What tells a file from others under any of its names. None if there is no such file."""
+    try:
+        status = os.stat(os.fspath(path))
+    except (OSError, TypeError, ValueError):
+        return None
+    return status.st_dev, status.st_ino
+
+
+def is_same_file(one: PathLike, other: PathLike) -> bool:
+    """Whether two names are those of one file, which need not exist yet."""
+    identity = _identity(one)
+    return _resolved(one) == _resolved(other) or (bool(identity) and identity == _identity(other))
+
+
+def declare_outputs(*paths: Path) -> None:
+    """From now on, reading one of these files is an error, wherever its name is given."""
+    _outputs.set(paths)
+
+
 def opened(path: PathLike) -> BinaryIO:
+    """A file to read. Every input passes through here."""
+    if any(is_same_file(path, output) for output in _outputs.get()):
+        raise SterlingError(
+            f"{path} is used twice in this command, which would overwrite its own input. Write to "
+            "another file."
+        )
     try:
         return open(os.fspath(path), "rb")
     except OSError as error:

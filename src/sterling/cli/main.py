@@ -3,6 +3,8 @@
 import logging
 import os
 import sys
+from contextvars import copy_context
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +14,15 @@ from typer import Argument, Option
 import sterling as sl
 from sterling.cli import options as o
 from sterling.cli.output import attributes, check_outputs, show
+from sterling.cli.problems import (
+    FILE_OPTIONS,
+    LOG_OPTIONS,
+    MODEL_OPTIONS,
+    ProblemOptions,
+    is_file,
+    state_of,
+    taking,
+)
 from sterling.cli.settings import agent_named, parse, planner_named
 from sterling.cli.train import add_agents, train_app
 from sterling.errors import SterlingError
@@ -34,6 +45,7 @@ def _root(version: Annotated[bool, Option("--version", help="Print the version."
 
 
 @app.command()
+@taking(*MODEL_OPTIONS, *FILE_OPTIONS)
 def solve(
     problem: o.Problem,
     discount: o.Discount = None,
@@ -42,18 +54,15 @@ def solve(
     method: Annotated[str, Option(help="A method from `sterling list`.")] = "auto",
     tolerance: Annotated[float | None, Option(help="The error bound to prove.")] = None,
     time_limit: Annotated[float | None, Option(help="For a POMDP, the most seconds.")] = None,
-    start: o.Start = None,
-    minimize: o.Minimize = False,
-    column: o.Column = None,
-    encoding: o.Encoding = None,
-    settings: o.Settings = None,
+    *,
+    reading: ProblemOptions,
     out: o.Out = None,
     plot: o.Plot = None,
     json: o.Json = False,
 ) -> None:
     """Find the optimal policy of a model, with a proven error bound."""
-    check_outputs([problem, start], out, plot)
-    model = o.problem_of(problem, start, minimize, column, encoding, settings, as_model=True)
+    check_outputs(out, plot)
+    model = reading.problem(problem, as_model=True)
     solution = sl.solve(
         _undiscounted_env(model, problem, horizon),
         *(method, tolerance),
@@ -68,6 +77,7 @@ def solve(
         show(solution, attributes(solution, names) if json else None)
         return
     names = "start_value error_bound criterion discount horizon method iterations values gain"
+    names += " value_within_time_limit"
     if json:
         show(solution, attributes(solution, names) | _choices(solution))
     else:
@@ -79,7 +89,7 @@ def _undiscounted_env(model: Any, name: str, horizon: int | None) -> Any:
     from sterling.problems import CATALOG, SIMULATED
 
     from_env = (
-        not o.is_file(name)
+        not is_file(name)
         and getattr(model, "name", None) not in (*CATALOG, *SIMULATED, None)
         and hasattr(model, "replace")
     )
@@ -102,6 +112,7 @@ app.add_typer(train_app, name="train")
 
 
 @app.command()
+@taking(*MODEL_OPTIONS, *FILE_OPTIONS, *LOG_OPTIONS)
 def evaluate(
     policy: Annotated[str, Argument(help="A policy's table, a saved learner, or 'random'.")],
     problem: o.Problem,
@@ -116,35 +127,21 @@ def evaluate(
         str, Option(help="On a log, the estimator; on a model, how to solve.")
     ] = "auto",
     return_range: o.Range = None,
-    log: o.IsLog = False,
-    ends: o.Ends = None,
     exact: Annotated[bool, Option("--exact", help="Use a Gymnasium env's model.")] = False,
     episodes: o.Episodes = None,
     max_episode_steps: o.Limit = None,
     seed: o.Seed = None,
-    start: o.Start = None,
-    minimize: o.Minimize = False,
-    column: o.Column = None,
-    encoding: o.Encoding = None,
-    settings: o.Settings = None,
+    *,
+    reading: ProblemOptions,
     out: o.Out = None,
     plot: o.Plot = None,
     json: o.Json = False,
 ) -> None:
     """Find a policy's value: exact on a model, and otherwise with a 95% interval."""
-    check_outputs([policy, problem, baseline, start], out, plot)
-    exact = exact or criterion is not None
-    source = o.problem_of(
-        problem,
-        start,
-        minimize,
-        column,
-        encoding,
-        settings,
-        as_model=exact,
-        log=log or None,
-        ends=ends,
-    )
+    check_outputs(out, plot)
+    source = reading.problem(problem, as_model=exact or criterion is not None, may_be_log=True)
+    if exact and not isinstance(source, sl.MDP):
+        raise SterlingError(f"--exact needs a model, and {problem} can only be simulated.")
     counts: Any = {"episodes": episodes, "max_episode_steps": max_episode_steps}
     estimate = sl.evaluate(
         policy,
@@ -175,25 +172,23 @@ def _estimate_facts(estimate: Any) -> dict[str, Any]:
 
 
 @app.command()
+@taking(*FILE_OPTIONS, "ends")
 def improve(
     log: Annotated[str, Argument(help="A table with a row for each decision.")],
     discount: o.Discount = None,
     behavior: Annotated[str | None, Option(help="The logged policy's table, if known.")] = None,
     return_range: o.Range = None,
-    ends: o.Ends = None,
     seed: Annotated[int, Option(help="For splitting the episodes in two.")] = 0,
-    column: o.Column = None,
-    encoding: o.Encoding = None,
+    *,
+    reading: ProblemOptions,
     out: Annotated[Path | None, Option(help="Write the improved policy's table.")] = None,
     changes: Annotated[Path | None, Option(help="Write the table of what changed.")] = None,
     plot: o.Plot = None,
     json: o.Json = False,
 ) -> None:
     """Find a policy that leaves a log's behavior only where the log shows that to be better."""
-    check_outputs([log, behavior], out, plot, changes)
-    source = o.problem_of(
-        log, None, False, column, encoding, None, as_model=False, log=True, ends=ends
-    )
+    check_outputs(out, plot, changes)
+    source = replace(reading, log=True).problem(log)
     within = return_range and parse("--return-range", return_range)
     if out is not None and not hasattr(source.states, "items"):
         raise SterlingError("A policy over features is no table. Give --changes in place of --out.")
@@ -213,6 +208,7 @@ def improve(
 
 
 @app.command()
+@taking(*MODEL_OPTIONS, *FILE_OPTIONS)
 def compare(
     agents: Annotated[
         list[str], Argument(help="Names, or calls such as 'Sarsa(trace_decay=0.9)'.")
@@ -230,11 +226,8 @@ def compare(
     points: Annotated[int | None, Option(help="How many points a curve has.")] = None,
     discount: o.Discount = None,
     max_episode_steps: o.Limit = None,
-    start: o.Start = None,
-    minimize: o.Minimize = False,
-    column: o.Column = None,
-    encoding: o.Encoding = None,
-    settings: o.Settings = None,
+    *,
+    reading: ProblemOptions,
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on the Dask scheduler at this address.")
     ] = None,
@@ -250,13 +243,15 @@ def compare(
     """Train several agents on many seeds, and compare them."""
     folder = out if out and (out.is_dir() or not out.suffix) else None
     out = None if folder else out
-    check_outputs([problem, start], out, plot)
+    check_outputs(out, plot, later=[folder / "table.csv"] if folder else [])
     varied: dict[str, list[Any]] = {}
     for name, values in o.pairs("--vary", vary):
         varied.setdefault(name.replace("-", "_"), []).extend(parse("--vary", f"{values},"))
-    source = o.problem_of(problem, start, minimize, column, encoding, settings, as_model=False)
+    source = reading.problem(problem)
     counts: Any = {"steps": steps, "episodes": episodes}
-    counts["max_episode_steps"] = max_episode_steps or getattr(source, "time_limit", None)
+    counts["max_episode_steps"] = o.time_limit(max_episode_steps, source)
+    if len(set(agents)) < len(agents):
+        raise SterlingError("An agent is listed twice. Keep one, or vary it with --vary.")
     table = sl.compare(
         {text: agent_named(text) for text in agents},
         source,
@@ -278,6 +273,7 @@ def compare(
 
 
 @app.command()
+@taking("minimize", "rewards", "terminal", "settings", *FILE_OPTIONS)
 def search(
     problem: o.Problem,
     planner: Annotated[
@@ -293,17 +289,15 @@ def search(
     actions: Annotated[str | None, Option(help="Continuous actions to try, as in -2,0,2.")] = None,
     discount: o.Discount = None,
     seed: o.Seed = None,
-    minimize: o.Minimize = False,
-    column: o.Column = None,
-    encoding: o.Encoding = None,
-    settings: o.Settings = None,
+    *,
+    reading: ProblemOptions,
     out: o.Out = None,
     json: o.Json = False,
 ) -> None:
     """Find the best action from one state."""
-    check_outputs([problem], out, None)
-    source = o.problem_of(problem, None, minimize, column, encoding, settings, as_model=False)
-    at = None if state is None else o.state_of(source, state)
+    check_outputs(out, None)
+    source = reading.problem(problem)
+    at = None if state is None else state_of(source, state)
     if moves is not None:
         if state is not None or not hasattr(source, "after"):
             raise SterlingError("--moves is for a game, in place of --state.")
@@ -371,7 +365,7 @@ def main() -> None:
         add_agents()
     try:
         try:
-            app(prog_name="sterling")
+            copy_context().run(app, prog_name="sterling")  # A command's outputs are its own.
         finally:
             sys.stdout.flush()
     except (SterlingError, OSError) as error:

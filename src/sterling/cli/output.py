@@ -1,25 +1,32 @@
 """Printing a result, and writing its files."""
 
+import itertools
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from sterling.errors import SterlingError
-from sterling.files import check_writable
+from sterling.files import check_writable, declare_outputs, is_same_file
 
 
 def check_outputs(
-    inputs: list[str | None], out: Path | None, plot: Path | None, *others: Path | None
+    out: Path | None, plot: Path | None, *others: Path | None, later: Sequence[Path] = ()
 ) -> None:
-    """Refuse a path now, rather than after the work whose result it would lose."""
-    taken = {Path(name).resolve() for name in inputs if name}
-    for path in filter(None, (out, plot, *others)):
+    """Refuse a path now, rather than after the work whose result it would lose.
+
+    `out` is a table and `plot` a picture. `later` are outputs in a folder that may not be made
+    yet. For the rest of the command, reading any of these files is an error.
+    """
+    paths = [path for path in (out, plot, *others) if path is not None]
+    for path in paths:
         check_writable(path)
-        if path.resolve() in taken:
-            raise SterlingError(f"{path} is used twice in this command. Write to another file.")
-        taken.add(path.resolve())
+    paths += later
+    for one, other in itertools.combinations(paths, 2):
+        if is_same_file(one, other):
+            raise SterlingError(f"{one} is used twice in this command. Write to another file.")
+    declare_outputs(*paths)
     if out:
         from sterling.formats.tables import WRITERS, format_of
 

@@ -13,7 +13,16 @@ from typer import Argument, Option
 import sterling as sl
 from sterling.cli import options as o
 from sterling.cli.output import attributes, check_outputs, show
+from sterling.cli.problems import (
+    FILE_OPTIONS,
+    LOG_OPTIONS,
+    MODEL_OPTIONS,
+    ProblemOptions,
+    taking,
+    with_parameters,
+)
 from sterling.cli.settings import agent_named, parse
+from sterling.files import is_same_file
 
 train_app = typer.Typer(
     help="Train an agent on a problem.", no_args_is_help=True, rich_markup_mode=None
@@ -61,13 +70,10 @@ def _command_for(agent: Any) -> Callable[..., None]:
         for field in fields
     ]
     shared = list(inspect.signature(_train).parameters.values())[1:]
-    vars(command)["__signature__"] = inspect.Signature([*shared, *own])
-    command.__annotations__ = {
-        parameter.name: parameter.annotation for parameter in [*shared, *own]
-    }
-    return command
+    return with_parameters(command, [*shared, *own])
 
 
+@taking(*MODEL_OPTIONS, *FILE_OPTIONS, *LOG_OPTIONS)
 def _train(
     agent: Any,
     problem: o.Problem,
@@ -76,41 +82,26 @@ def _train(
     discount: o.Discount = None,
     seed: o.Seed = None,
     max_episode_steps: o.Limit = None,
-    start: o.Start = None,
-    minimize: o.Minimize = False,
-    column: o.Column = None,
-    encoding: o.Encoding = None,
-    settings: o.Settings = None,
+    *,
+    reading: ProblemOptions,
     keep_best: Annotated[
         bool, Option("--keep-best", help="Evaluate the policy as it learns, and keep the best.")
     ] = False,
     showing: Annotated[
         str | None, Option(help="Of a POMDP: belief, or how many observations.")
     ] = None,
-    log: o.IsLog = False,
-    ends: o.Ends = None,
     save: Save = None,
     out: Out = None,
     plot: o.Plot = None,
     json: o.Json = False,
 ) -> None:
-    check_outputs([problem, start], None, plot, save, out)
-    source = o.problem_of(
-        problem,
-        start,
-        minimize,
-        column,
-        encoding,
-        settings,
-        as_model=False,
-        log=log or None,
-        ends=ends,
-    )
+    check_outputs(None, plot, save, out)
+    source = reading.problem(problem, may_be_log=True)
     if showing is not None:
         if not hasattr(source, "showing"):
             raise sl.SterlingError("--showing is for a POMDP.")
         source = source.showing(o.literal(showing))
-    limit: Any = max_episode_steps or getattr(source, "time_limit", None)
+    limit: Any = o.time_limit(max_episode_steps, source)
     _go_on(
         sl.train(agent, source, 0, None, discount, seed, limit, keep_best=keep_best),
         steps,
@@ -133,8 +124,14 @@ def resume(
     json: o.Json = False,
 ) -> None:
     """Train a saved learner for more steps or episodes."""
-    check_outputs([], None, plot, save or learner, out)
-    _go_on(sl.load(learner), steps, episodes, save or learner, out, plot, json)
+    for output in filter(None, (out, plot)):
+        if is_same_file(output, learner):
+            raise sl.SterlingError(
+                f"{output} is used twice in this command. Write to another file."
+            )
+    loaded = sl.load(learner)
+    check_outputs(None, plot, save or learner, out)
+    _go_on(loaded, steps, episodes, save or learner, out, plot, json)
 
 
 def _go_on(
@@ -165,8 +162,10 @@ def _go_on(
 
 
 def _check_policy_file(policy: Any, out: Path) -> None:
+    from sterling.formats.tables import WRITERS, format_of
+
     if not hasattr(policy, "weights"):
-        check_outputs([], out, None)
+        format_of(out, WRITERS)
     elif out.suffix.lower() != ".npz":
         raise sl.SterlingError(f"{out}: this policy is no table. Write its weights to a .npz file.")
 

@@ -24,7 +24,7 @@ from sterling.lookahead.worlds import DynamicsWorld, compiled_world
 from sterling.loop.runner import generators
 from sterling.loop.task import Task
 from sterling.models import MDP
-from sterling.models.transitions import Draft
+from sterling.models.draft import Draft
 from sterling.planning.solving import solve
 from sterling.simulators.dynamics import DynamicsSource
 from sterling.simulators.live import LiveSource

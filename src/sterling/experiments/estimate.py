@@ -135,12 +135,21 @@ class Estimate(Tabular):
         measure = self.measure + f" at discount {self.discount:g}" * (self.discount < 1)
         return saved(distribution(samples, title, measure), path)
 
-    def __repr__(self) -> str:
-        facts = {"value": self._describe(self.interval)}
+    def _inputs(self) -> tuple[str, ...]:
+        return (self.problem,)  # The name of a log is its path.
+
+    def _essentials(self) -> dict[str, object]:
+        return {"discount": self.discount}
+
+    def _facts(self) -> dict[str, object]:
+        facts: dict[str, object] = {"value": self._describe(self.interval)}
         if self.baseline is not None and self.difference is not None:
             facts["baseline"] = self._describe(self.baseline.interval)
             facts["difference"] = self._describe(self.difference)
-        return summary(f"Value of the policy on {self.problem}", facts | self.facts)
+        return facts | self.facts
+
+    def __repr__(self) -> str:
+        return summary(f"Value of the policy on {self.problem}", self._facts())
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -151,6 +160,8 @@ class ExactEstimate(Estimate):
     values: Floats
     gain: Floats | None
     count_visits: Callable[[], Floats]
+    criterion: dict[str, object]
+    """The criterion and the discount, as a saved table states them."""
 
     @property
     def error_bound(self) -> float:
@@ -165,7 +176,14 @@ class ExactEstimate(Estimate):
         return self.count_visits()
 
     def _describe(self, interval: Interval) -> str:
-        return f"{figure(interval)} (exact, to within {rounded_up(interval.margin)})"
+        scope = "" if self.model.evidence is None else " for the fitted model"
+        return f"{figure(interval)} (exact{scope}, to within {rounded_up(interval.margin)})"
+
+    def _inputs(self) -> tuple[str, ...]:
+        return self.model.files
+
+    def _essentials(self) -> dict[str, object]:
+        return self.criterion | {"error_bound": self.error_bound}
 
     def _columns(self) -> dict[str, Array]:
         columns = self.model.states.columns(np.arange(len(self.model.states)))

@@ -19,6 +19,7 @@ from sterling.files import suffix
 from sterling.lookahead.planner import Planner
 from sterling.modeling.fitted import FittedModel
 from sterling.models import MDP
+from sterling.models.dead_ends import doomed_states
 from sterling.models.log import Log
 from sterling.models.pomdp import POMDP, View
 from sterling.planning.hidden.policy import BeliefPolicy
@@ -74,14 +75,16 @@ def evaluate(
     policies = list(map(loaded, [policy] + [baseline] * (baseline is not None)))
     if isinstance(problem, POMDP | View | LinearQuadratic) and discount is None:
         discount = (problem.model if isinstance(problem, View) else problem).discount
-    seed = checks.seed(seed)
 
     if isinstance(problem, Log):
-        if any(x is not None for x in (episodes, horizon, criterion, terminal_values, reward)):
+        if any(
+            x is not None for x in (episodes, seed, horizon, criterion, terminal_values, reward)
+        ):
             raise SterlingError(
                 "On a log, evaluate takes only discount, baseline, method and return_range."
             )
         return evaluate_on_log(policies, problem, discount, method, return_range)
+    seed = checks.seed(seed)
     if return_range is not None or any(isinstance(p, str) and p == "logged" for p in policies):
         raise SterlingError("return_range and the policy 'logged' need a log.")
 
@@ -89,6 +92,8 @@ def evaluate(
     if isinstance(problem, MDP):
         model = problem if reward is None else problem.replace(reward=reward)
         objective = Objective.of(model, discount, criterion, horizon, terminal_values)
+        if objective.criterion == "average":
+            checks.no_effect("is for sampling returns, and the average has none", episodes=episodes)
         tables = [_searched(policy, model, objective.discount, seed) for policy in policies]
         given = [as_policy(policy, model.states, model.actions) for policy in tables]
         count = episodes or EPISODES_ON_A_MODEL
@@ -151,7 +156,10 @@ def _searched(policy: Any, model: MDP, discount: float, seed: int) -> Any:
         policy = Searcher(policy, model, seed, discount=discount)
     if not isinstance(policy, Searcher):
         return policy
-    return {model.states[s]: policy(model.states[s]) for s in np.flatnonzero(~model.terminal)}
+    doomed = doomed_states(model.transitions)
+    return {
+        model.states[s]: policy(model.states[s]) for s in np.flatnonzero(~model.terminal & ~doomed)
+    }
 
 
 def _simulated(

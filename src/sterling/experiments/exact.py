@@ -20,9 +20,10 @@ from sterling.planning.objective import Objective
 from sterling.planning.problem import Problem
 from sterling.planning.solution import Solution, at_start
 from sterling.planning.solving import Unbounded, find, scaled
+from sterling.policies.fixed import Policy
 from sterling.policies.forms import Given
 from sterling.simulators.model import ModelSource
-from sterling.text import plural
+from sterling.text import listing, plural
 
 _TOLERANCE = 1e-9
 
@@ -40,19 +41,24 @@ def evaluate_exactly(
 ) -> ExactEstimate:
     checks.choice("method", method, EVALUATION_METHODS)
     if objective.horizon:
+        reason = "chooses how to solve for endless values, and a horizon is followed step by step"
+        checks.no_effect(reason, method=None if method == "auto" else method)
         found = _over_horizon(policy, model, objective)
     else:
         found = _for_ever(policy, model, objective, method)
     starting = np.atleast_2d(found.values if found.gain is None else found.gain)[0]
+    value = at_start(model, starting)
 
     def sample() -> Floats:
+        if np.isinf(value):
+            raise SterlingError(f"The policy risks a dead end, so some of its returns are {value}.")
         if objective.criterion == "average":
             raise SterlingError("The average reward has no returns. Give a horizon or a discount.")
-        return _sample(policy, model, objective, episodes, seed)
+        return _sample(policy, model.ending_at_dead_ends(), objective, episodes, seed)
 
     unavailable = f"dropped in {plural(found.rescaled, 'state')}, in favor of the policy's others"
     return ExactEstimate(
-        interval=Interval.around(at_start(model, starting), found.bound),
+        interval=Interval.around(value, found.bound),
         problem=model.name,
         discount=objective.discount,
         seed=seed,
@@ -61,7 +67,9 @@ def evaluate_exactly(
             **objective.describe(model.minimize),
             **model.assumptions(objective.horizon),
             "unavailable actions": unavailable if found.rescaled else None,
+            "not in the model": _unknown_states(policy, model),
         },
+        criterion=objective.essentials(model.minimize),
         sample=sample,
         measure="Cost" if model.minimize else "Return",
         model=model,
@@ -69,6 +77,14 @@ def evaluate_exactly(
         gain=found.gain,
         count_visits=found.visits,
     )
+
+
+def _unknown_states(policy: Given, model: MDP) -> str | None:
+    """The states for which a policy has entries in vain, as it has where one is misspelled."""
+    if not isinstance(policy, Policy):
+        return None
+    unknown = np.flatnonzero(model.states.match(policy.states) < 0).tolist()
+    return f"the policy's {listing([policy.states[s] for s in unknown])}" if unknown else None
 
 
 def _for_ever(policy: Given, model: MDP, objective: Objective, method: str) -> _Values:
@@ -88,7 +104,9 @@ def _for_ever(policy: Given, model: MDP, objective: Objective, method: str) -> _
     def visits() -> Floats:
         if objective.criterion == "average":
             return process.chain.long_run()
-        return np.where(model.terminal, 0.0, process.chain.visits(objective.discount))
+        return np.where(
+            model.terminal | model.dead_ends, 0.0, process.chain.visits(objective.discount)
+        )
 
     return _Values(
         np.where(unknown, np.nan, solution.values),
@@ -122,7 +140,7 @@ def _over_horizon(policy: Given, model: MDP, objective: Objective) -> _Values:
             present = objective.discount * np.bincount(t.successor, flow, problem.size + 1)[:-1]
 
     assert objective.final is not None
-    values, bound = follow(problem, objective.horizon, objective.final, weights)
+    values, bound = follow(problem, objective.horizon, objective.final, weights, model.dead_ends)
     if np.isnan(at_start(model, values[0])):
         for step, present in enumerate(occupancy()):
             for state in np.flatnonzero((present > 0) & matched(step * staged).undefined).tolist():

@@ -16,6 +16,8 @@ from sterling.models import MDP
 from sterling.policies.distributions import Softmax
 from sterling.policies.fixed import Policy
 from sterling.problems import as_model
+from sterling.spaces import Labels
+from sterling.spaces.alignment import aligned, is_frame, labels_of
 from sterling.text import figure, summary
 
 
@@ -56,15 +58,18 @@ def policy_gradient(
     """
     from scipy import sparse
 
-    model = as_model(model)
+    model = as_model(model).without_dead_ends()
     model = model if discount is None else model.replace(discount=discount)
     given = model.features if features is None else features
-    X = (
-        sparse.eye_array(len(model.states))
-        if given is None
-        else np.atleast_1d(checks.finite("features", given))
-    )
-    theta, shape = checks.finite("weights", weights), (X.shape[-1], len(model.actions))
+    if given is None:
+        X, rows = sparse.eye_array(len(model.states)), model.states
+    else:
+        X = np.atleast_1d(checks.finite("features", aligned("features", given, model.states)))
+        rows = (
+            labels_of("features", given.columns) if is_frame(given) else Labels(range(X.shape[-1]))
+        )
+    theta = checks.finite("weights", aligned("weights", weights, rows, model.actions))
+    shape = X.shape[-1], len(model.actions)
     if X.ndim != 2 or X.shape[0] != len(model.states) or theta.shape not in [(), shape]:
         raise SterlingError(
             f"features must have a row for each of the {len(model.states):,} states, and weights "

@@ -1,51 +1,89 @@
-"""The cells of a column as numbers, flags or labels."""
+"""The cells of a column as flags or labels."""
 
 import re
 import unicodedata
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sterling.arrays import Array, Flags, Floats, Integers
+from sterling.arrays import Array, Flags, Integers
 from sterling.errors import SterlingError
-from sterling.formats.table import Table
+from sterling.formats.table import Table, looks_numeric
 
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})([.,]0+)?")
 _WORD = re.compile(r"(?!True$|False$)[A-Za-z]([ -~]*[!-~])?").fullmatch
-_COMMA = r"^[+-]?\d*,\d+([eE][+-]?\d+)?$"
-_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+_GROUPED = {
+    ",": re.compile(r"-?[1-9]\d{0,2}(\.\d{3})+"),
+    ".": re.compile(r"-?[1-9]\d{0,2}(,\d{3})+"),
+}
+"""Whole numbers with separators between their thousands, by the decimal mark that they imply."""
+
+ERRORS = {"#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!"}
+ERRORS |= {"#GETTING_DATA", "#BLOCKED!", "#UNKNOWN!", "#FIELD!", "#CONNECT!", "#BUSY!", "#ERROR!"}
+"""What a spreadsheet shows where a formula has failed."""
+
 _FLAGS = dict.fromkeys(["true", "yes", "t", "y", "1", "1.0"], True)
 _FLAGS |= dict.fromkeys(["false", "no", "f", "n", "0", "0.0", ""], False)
+
+
+def is_blank(text: Any) -> Any:
+    """Which cells of an Arrow array hold nothing but spaces."""
+    return pc.or_(pc.utf8_is_space(text), pc.equal(pc.binary_length(text), 0))
+
+
+def blanks(table: Table, column: int) -> Flags:
+    """Which cells of a column are empty."""
+    cells = table.columns[column]
+    if table.is_text(column):
+        return np.asarray(is_blank(cells), bool)
+    import pandas as pd
+
+    return pd.isna(cells)
+
+
+def is_empty(table: Table, column: int) -> bool:
+    """Whether a column has neither a heading nor a value, like the margin of a sheet."""
+    return not table.headings[column] and bool(blanks(table, column).all())
 
 
 def without_empty_rows(columns: list[Any]) -> list[Any]:
     empty = True
     for column in columns:
-        blank = pc.or_(pc.utf8_is_space(column), pc.equal(pc.binary_length(column), 0))
-        empty = pc.and_(empty, blank)
+        empty = pc.and_(empty, is_blank(column))
         if not pc.any(empty).as_py():
             return columns
     return [column.filter(pc.invert(empty)) for column in columns]
 
 
 def bad_cell(table: Table, column: int, row: int, fault: str) -> SterlingError:
+    """The error for a cell. `fault` follows its value in the sentence."""
     cell = str(table.columns[column][row])[:80]
+    if cell.strip() in ERRORS:
+        fault = "which is a spreadsheet's error. Correct the formula"
     return SterlingError(f"{table.place(row)}: {table.headings[column]!r} is {cell!r}, {fault}.")
 
 
-def _typed(table: Table, column: int) -> bool:
-    return isinstance(table.columns[column], np.ndarray)
+def check_no_errors_among_numbers(table: Table, column: int) -> None:
+    """Refuse a column that would be one of numbers, if some of its formulas had not failed."""
+    if table.is_text(column):
+        text = table.columns[column]
+        failed = pc.is_in(pc.utf8_trim_whitespace(text), pa.array(sorted(ERRORS)))
+        row = pc.index(failed, True).as_py()
+        rest = text.filter(pc.invert(failed))[:100].to_pylist() if row >= 0 else []
+        if rest and all(map(looks_numeric, rest)):
+            raise bad_cell(table, column, row, "")
 
 
-def _converted(cells: Any, dtype: Any, convert: Callable[[Any], Any]) -> Array:
+def converted(cells: Any, dtype: Any, convert: Callable[[Any], Any]) -> Array:
     """Convert text chunk by chunk, on all cores: Arrow releases the GIL."""
+    if cells.num_chunks == 1:
+        return np.array(convert(cells.chunk(0)), dtype)
     convert(cells.slice(0, 100).combine_chunks())  # Most columns that will fail do so at once.
     out = np.empty(len(cells), dtype)
     places = np.split(out, np.cumsum([len(chunk) for chunk in cells.chunks])[:-1])
@@ -55,74 +93,10 @@ def _converted(cells: Any, dtype: Any, convert: Callable[[Any], Any]) -> Array:
     return out
 
 
-def plain_numbers(table: Table, column: int) -> Floats | None:
-    """The column, if every cell is a number as Python writes it."""
-    cells = table.columns[column]
-    with suppress(TypeError, ValueError):
-        if _typed(table, column):
-            return cells.astype(np.float64) if cells.dtype.kind in "biufO" else None
-        return _converted(cells, np.float64, lambda chunk: chunk.cast(pa.float64()))
-    return None
-
-
-def numbers(table: Table, columns: list[int]) -> list[Floats]:
-    """Columns of numbers. They share one decimal mark, so 1.500 beside 0,5 is refused."""
-    found = {column: plain_numbers(table, column) for column in columns}
-    texts = {
-        column: _tidy_numbers(table.columns[column])
-        for column, values in found.items()
-        if values is None
-    }
-    decimal_comma = any(
-        pc.any(
-            pc.and_not(pc.match_substring_regex(t, _COMMA), pc.match_substring_regex(t, _THOUSANDS))
-        )
-        == pa.scalar(True)
-        for t in texts.values()
-    )
-    for column in columns:
-        if column in texts or (decimal_comma and not _typed(table, column)):
-            cells = texts.get(column, table.columns[column])
-            found[column] = _spelled_numbers(table, column, cells, decimal_comma)
-    return [np.asarray(found[column]) for column in columns]
-
-
-def blanks_as_nan(table: Table, columns: list[int]) -> Table:
-    filled = list(table.columns)
-    for column in columns:
-        if not _typed(table, column):
-            blank = pc.equal(pc.utf8_trim_whitespace(filled[column]), "")
-            filled[column] = pc.if_else(blank, "nan", filled[column])
-    return replace(table, columns=filled)
-
-
-def _tidy_numbers(cells: Any) -> Any:
-    if isinstance(cells, np.ndarray):  # One long note may stand in every row, and is no number.
-        cells = pa.array([text if len(text) < 400 else "?" for text in map(str, cells)])
-    text = pc.utf8_trim_whitespace(cells)
-    if not pc.all(pc.string_is_ascii(text)).as_py():
-        text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
-    return text
-
-
-def _spelled_numbers(table: Table, column: int, cells: Any, decimal_comma: bool) -> Floats:
-    mark = "," if decimal_comma else r"\."
-    form = rf"(?i)^[+-]?((\d+{mark}?\d*|{mark}\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
-    row = pc.index(pc.match_substring_regex(cells, form), False).as_py()
-    if row >= 0:
-        raise bad_cell(
-            table,
-            column,
-            row,
-            "which is not a plain number. Write it like -1234.5, with one decimal mark "
-            "throughout the file, and no units or thousands separators",
-        )
-    return np.asarray(pc.replace_substring(cells, ",", ".").cast(pa.float64()))
-
-
 def flags(table: Table, column: int) -> Flags:
     [codes], distinct = _distinct([table.columns[column]])
-    meanings = [_FLAGS.get(str(cell).strip().lower()) for cell in distinct]
+    texts = ["" if cell is None else str(cell) for cell in distinct]
+    meanings = [_FLAGS.get(text.strip().lower()) for text in texts]
     if None in meanings:
         row = int(np.argmax(codes == meanings.index(None)))
         raise bad_cell(table, column, row, "which is neither true nor false")
@@ -132,10 +106,10 @@ def flags(table: Table, column: int) -> Flags:
 def integers(table: Table, column: int) -> Integers | None:
     """The column, if every cell is an integer in its usual form. 007 is a name."""
     cells = table.columns[column]
-    if _typed(table, column):
+    if not table.is_text(column):
         return cells if cells.dtype.kind in "iu" else None
     with suppress(ValueError):
-        return _converted(cells, np.int64, _usual_integers)
+        return converted(cells, np.int64, _usual_integers)
     return None
 
 
@@ -152,20 +126,28 @@ def _usual_integers(chunk: Any) -> Integers:
 
 def labels(table: Table, columns: list[int], optional: bool = False) -> tuple[Integers, list[Any]]:
     """Each cell's position, (columns, rows), in a list of labels. An empty cell is None."""
-    typed = _typed(table, columns[0])
     codes, distinct = _distinct([table.columns[column] for column in columns])
-    if typed:
-        found = list(map(_typed_label, distinct))
+    if table.is_text(columns[0]):
+        found = [cell if _WORD(cell) else text_label(table, cell) for cell in distinct]
     else:
-        found = [cell if _WORD(cell) else _text_label(cell) for cell in distinct]
-    if not optional and None in found:
-        row, column = np.argwhere(found.index(None) == codes.T)[0]
-        fault = "but needs a value. Fill it in, or remove the row"
+        found = list(map(_typed_label, distinct))
+
+    def refuse(label: object, fault: str) -> NoReturn:
+        position = next(i for i, one in enumerate(found) if one is label)
+        row, column = np.argwhere(position == codes.T)[0]
         raise bad_cell(table, columns[column], row, fault)
-    if len(merged := dict.fromkeys(found)) < len(found):
-        positions = {label: position for position, label in enumerate(merged)}
-        return np.array([positions[label] for label in found])[codes], list(merged)
-    return codes, found
+
+    merged = {label: position for position, label in enumerate(dict.fromkeys(found))}
+    if not optional and None in merged:
+        refuse(None, "but needs a value. Fill it in, or remove the row")
+    for error in sorted(ERRORS.intersection(merged)):
+        refuse(found[found.index(error)], "")
+    if len(merged) == len(found):
+        return codes, found
+    for flag in (False, True):
+        if {type(label) for label in found if label == flag} == {bool, int}:
+            refuse(flag, f"which Python cannot tell from the label {flag:d}. Rename one of them")
+    return np.array([merged[label] for label in found])[codes], list(merged)
 
 
 def _distinct(columns: list[Any]) -> tuple[Integers, list[Any]]:
@@ -180,10 +162,8 @@ def _distinct(columns: list[Any]) -> tuple[Integers, list[Any]]:
 
     alike = len({column.dtype for column in columns}) == 1
     cells = np.concatenate(columns, dtype=None if alike else object)
-    if isinstance(cells[0], list | np.ndarray):
-        cells = np.fromiter(
-            (c if c is None else tuple(np.ravel(c).tolist()) for c in cells), object
-        )
+    if isinstance(cells[0], list | np.ndarray | dict):
+        cells = np.fromiter(map(_as_tuple, cells), object)
     try:
         codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     except TypeError as error:
@@ -192,15 +172,26 @@ def _distinct(columns: list[Any]) -> tuple[Integers, list[Any]]:
     return codes.reshape(len(columns), -1), found
 
 
+def _as_tuple(cell: Any) -> Any:
+    """A list or a struct as a label."""
+    if isinstance(cell, dict):
+        return tuple(map(_as_tuple, cell.values()))
+    return tuple(np.ravel(cell).tolist()) if isinstance(cell, list | np.ndarray) else cell
+
+
 def _typed_label(cell: Any) -> Any:
     cell = cell.item() if isinstance(cell, np.number | np.bool_ | np.str_) else cell
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
-def _text_label(cell: str) -> Any:
+def text_label(table: Table, cell: str) -> Any:
+    """The label that a cell's text stands for: a number, a boolean, None or the text itself."""
     text = unicodedata.normalize("NFC", cell.strip())
     if _is_escaped(text):
         return text[1:]
+    for mark, grouped in _GROUPED.items():
+        if grouped.fullmatch(text) and (number := _grouped_label(table, text, mark)) is not None:
+            return number
     if whole := _WHOLE.fullmatch(text):
         return int(whole[1])
     if "." in text:
@@ -208,6 +199,20 @@ def _text_label(cell: str) -> Any:
             if repr(float(text)) == text:
                 return float(text)
     return {"": None, "True": True, "False": False}.get(text, text)
+
+
+def _grouped_label(table: Table, text: str, mark: str) -> int | str | None:
+    """The label of 1,000 or 1.000, whose separator is no decimal mark if `mark` is the one.
+
+    It stays text where that is in doubt, so that it never becomes the label 1. None means that the
+    separator is the decimal mark after all.
+    """
+    if table.decimal == mark and table.stored_numbers is None:
+        return int(re.sub("[.,]", "", text))
+    if table.decimal not in (None, mark):
+        return None
+    in_doubt = mark == "." or (table.may_group_digits and text.endswith(".000"))
+    return text if in_doubt else None
 
 
 def as_heading(cell: str) -> str:

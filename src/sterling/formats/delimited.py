@@ -1,40 +1,114 @@
 """CSV and TSV files."""
 
 import csv
-import gzip
 import io
 import itertools
-import os
-import zlib
+import re
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from functools import partial
+from typing import Any, BinaryIO, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from sterling.errors import SterlingError
-from sterling.files import PathLike, is_gzipped, opened
+from sterling.files import PathLike
 from sterling.formats.cells import as_heading, as_text, without_empty_rows
-from sterling.formats.table import Columns, Renames, Table, known_headings, simplified
+from sterling.formats.decoding import read_text
+from sterling.formats.header import (
+    HEADER_WITHIN,
+    Header,
+    check_not_empty,
+    find_header,
+    positional_headings,
+)
+from sterling.formats.table import Columns, Described, Renames, Table
 
 MOST_BYTES = 4 * 2**30
-HEADER_WITHIN = 100
 _MOST_BLANKS = 100_000
-_USUAL = ["utf-8", "windows-1252"]
-_SEPARATORS = ",;\t|"
+_SEPARATORS = ";\t,|"
+"""The first wins a tie, since a comma may also be a decimal mark, and a bar part of a label."""
+
+
+class _Layout(NamedTuple):
+    """The first lines of a file, as one separator splits them."""
+
+    separator: str
+    rows: list[list[str]]
+    """The cells of the row that begins on each line."""
+    ends: list[int]
+    """The line after each of those rows."""
+    header: Header
+
+    @classmethod
+    def of(cls, lines: list[str], separator: str, renames: Renames) -> "_Layout":
+        records = [_record(lines, first, separator) for first in range(len(lines))]
+        rows = [cells for cells, _ in records]
+        return cls(separator, rows, [end for _, end in records], find_header(rows, renames))
+
+    def fit(self) -> tuple[int, int]:
+        """The known headings, and then the rows that have the usual number of cells."""
+        widths = [len(row) for row in self.rows[self.header.row :] if any(row)]
+        usual = max(widths, key=widths.count, default=0)
+        is_table = usual > 1 and widths[0] in (usual - 1, usual)
+        return self.header.score, widths[1:].count(usual) + 1 if is_table else 0
 
 
 def read_delimited(path: PathLike, renames: Renames, encoding: str | None) -> Table:
-    data = text_of(path, encoding)
-    lines = data[: 2**20].splitlines(keepends=True)[:HEADER_WITHIN]
-    texts = [line.decode(errors="replace")[:100_000] for line in lines]
-    readings = [
-        (*_record(texts, number, separator), separator)
-        for number in range(len(lines))
-        for separator in _SEPARATORS
-    ]
-    headings, skipped, separator = readings[header_among(path, [r[0] for r in readings], renames)]
-    start = sum(map(len, lines[:skipped]))
+    """A table of text, whose separator and header are found from its first lines."""
+    text = read_text(path, encoding, MOST_BYTES)
+    data = text.utf8
+    lines = _first_lines(data)
+    check_not_empty(path, [lines])
+    layout = max((_Layout.of(lines, mark, renames) for mark in _SEPARATORS), key=_Layout.fit)
+    if not any(layout.fit()) and any(_Layout.of(list(map(str.strip, lines)), " ", renames).fit()):
+        data = _with_single_spaces(data)
+        layout = _Layout.of(_first_lines(data), " ", renames)
+    notes = text.notes() | layout.header.notes(layout.rows)
+    return _table(path, data, layout, renames, notes, layout.header.is_data)
+
+
+def _split_lines(data: bytes) -> list[bytes]:
+    return data[: 2**22].splitlines(keepends=True)[:HEADER_WITHIN]
+
+
+def _first_lines(data: bytes) -> list[str]:
+    return [line.decode(errors="replace")[:100_000] for line in _split_lines(data)]
+
+
+def _with_single_spaces(data: bytes) -> bytes:
+    """Columns that are lined up by spaces, with one space between cells and none around a row."""
+    return re.sub(rb"(?m)^ | (?=\r?$)", b"", re.sub(rb"  +", b" ", data))
+
+
+def _record(lines: list[str], first: int, separator: str) -> tuple[list[str], int]:
+    """The cells of the row that begins on a line, and how many lines lie before the next row."""
+    reader = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True)
+    try:
+        return list(map(as_heading, next(reader, []))), first + reader.line_num
+    except csv.Error:
+        return [], first + 1
+
+
+def _table(
+    path: PathLike,
+    data: bytes,
+    layout: _Layout,
+    renames: Renames,
+    notes: dict[str, str],
+    headerless: bool,
+) -> Table:
+    separator, headings = layout.separator, layout.rows[layout.header.row]
+    if headerless:
+        headings, skipped = positional_headings(len(headings)), layout.header.row
+    else:
+        skipped = layout.ends[layout.header.row]
+        below = [row for row in layout.rows[skipped:] if any(row)]
+        # R writes the names of the rows, and no heading for them.
+        if below and all(len(row) == len(headings) + 1 and row[-1] for row in below):
+            headings = ["", *headings] if not layout.header.score or _are_names(below) else headings
+    start = sum(map(len, _split_lines(data)[:skipped]))
     quoted = data.find(b'"', start) >= 0
 
     def records() -> Iterator[tuple[int, list[str]]]:
@@ -49,14 +123,29 @@ def read_delimited(path: PathLike, renames: Renames, encoding: str | None) -> Ta
         for line, cells in records():
             if len(cells) != len(headings):
                 raise SterlingError(
-                    f"{path}, line {line} has {len(cells)} cells, and the header has "
-                    f"{len(headings)}: {separator.join(cells)[:80]!r}. Complete or remove the "
-                    f"line, and put quotes around any cell that contains {separator!r}."
+                    f"{path}, line {line} has {len(cells)} cells, and line "
+                    f"{layout.header.row + 1} has {len(headings)}: {separator.join(cells)[:80]!r}. "
+                    "Complete or remove the line, and put quotes around any cell that contains "
+                    f"{separator!r}."
                 ) from error
         raise SterlingError(f"{path} is not a table of text: {str(error)[:200]!r}") from error
     if quoted and max(data.count(end, start, -1) for end in b"\r\n") > len(columns[0]) - 1:
         _check_quotes(path, _reader(data, start, separator, strict=True), skipped)
-    return Table(str(path), headings, without_empty_rows(columns), locate, renames)
+    return Table(
+        str(path),
+        headings,
+        without_empty_rows(columns),
+        locate,
+        renames,
+        notes=notes,
+        may_group_digits=separator != ",",
+        reread=partial(_table, path, data, layout, renames, notes, True),
+    )
+
+
+def _are_names(rows: list[list[str]]) -> bool:
+    """Whether the first cells number the rows from 1."""
+    return [row[0] for row in rows] == [str(number + 1) for number in range(len(rows))]
 
 
 def _reader(data: bytes, start: int, separator: str, strict: bool = False) -> Any:
@@ -96,67 +185,6 @@ def _check_quotes(path: PathLike, reader: Any, skipped: int) -> None:
                 raise _unclosed(path, skipped + read + 1) from error
 
 
-def header_score(row: list[str], renames: Renames) -> int:
-    """Counts known headings. Single letters count half, because they are common labels too."""
-    return sum(min(len(name), 2) for name in known_headings(renames) & set(map(simplified, row)))
-
-
-def header_among(path: PathLike, rows: list[list[str]], renames: Renames) -> int:
-    """The header is the first row with the most known headings; a title may stand above it."""
-    if not any("".join(row).strip() for row in rows):
-        raise SterlingError(f"{path} is empty.")
-    scores = [header_score(row, renames) for row in rows]
-    if max(scores) <= 2:
-        scores = [sum(map(bool, row)) for row in rows]
-    return scores.index(max(scores))
-
-
-def _record(lines: list[str], first: int, separator: str) -> tuple[list[str], int]:
-    """The cells of the row that begins on a line, and how many lines lie before the next row."""
-    reader = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True)
-    try:
-        return list(map(as_heading, next(reader, []))), first + reader.line_num
-    except csv.Error:
-        return [], first + 1
-
-
-def text_of(path: PathLike, encoding: str | None) -> bytes:
-    """A file's text, in UTF-8."""
-    return _as_utf8(path, _contents(path), encoding)
-
-
-def _contents(path: PathLike) -> bytes:
-    with opened(path) as file:
-        if not is_gzipped(path):
-            if os.fstat(file.fileno()).st_size <= MOST_BYTES:
-                return file.read()
-        else:
-            try:
-                # Counted before it is kept, so that a file past the limit takes no memory.
-                stream = gzip.GzipFile(fileobj=file)
-                if stream.seek(MOST_BYTES + 1) <= MOST_BYTES:
-                    stream.rewind()
-                    return stream.read()
-            except (EOFError, OSError, zlib.error) as error:
-                raise SterlingError(f"{path} is not a whole gzip file: {error}") from error
-    raise SterlingError(
-        f"{path} holds more than {MOST_BYTES / 2**30:g} GiB of text. Use Parquet, or sparse "
-        "arrays with MDP.from_pairs."
-    )
-
-
-def _as_utf8(path: PathLike, data: bytes, encoding: str | None) -> bytes:
-    if data.isascii() and encoding is None:
-        return data
-    from bs4 import UnicodeDammit
-
-    try:
-        text = data.decode(encoding) if encoding else UnicodeDammit(data, user_encodings=_USUAL)
-    except (LookupError, UnicodeError) as error:
-        raise SterlingError(f"{path} cannot be read with encoding={encoding!r}: {error}") from error
-    return (text if isinstance(text, str) else text.unicode_markup or "").encode()
-
-
 def _parse(
     path: PathLike, data: bytes, start: int, separator: str, width: int, quoted: bool
 ) -> list[Any]:
@@ -184,6 +212,11 @@ def _parse(
 
 
 def write_delimited(separator: str, file: BinaryIO, columns: Columns) -> None:
+    """Text has no room for a result's facts beside the table, so each is a further column."""
+    if isinstance(columns, Described):
+        count = len(next(iter(columns.values())))
+        facts = {name: fact for name, fact in columns.essentials.items() if name not in columns}
+        columns = columns | {name: np.full(count, fact, object) for name, fact in facts.items()}
     text = io.TextIOWrapper(file, "utf-8", newline="")
     writer = csv.writer(text, delimiter=separator)
     writer.writerow(map(as_text, columns))

@@ -9,25 +9,30 @@ from sterling import checks
 from sterling.arrays import Array
 from sterling.errors import SterlingError
 from sterling.files import PathLike, opened
-from sterling.formats.table import Columns, Renames, Table
+from sterling.formats.table import Columns, Described, Renames, Table
 
 
 def read_parquet(path: PathLike, renames: Renames, encoding: str | None) -> Table:
+    """A table of typed columns. A list's cells are arrays, and a struct's are dicts."""
     from pyarrow import parquet
 
+    checks.no_effect("is for a file of text, and Parquet is always in UTF-8", encoding=encoding)
     with opened(path) as file:
         try:
             facts = parquet.read_metadata(file)
             unpacked = sum(facts.row_group(i).total_byte_size for i in range(facts.num_row_groups))
             size = 24 * facts.num_rows * facts.num_columns + 2 * unpacked
             checks.fits_in_memory(str(path), size, "Use a smaller table.")
+            paths = [facts.schema.column(i).path for i in range(facts.num_columns)]
+            flat = [name for name in facts.schema.to_arrow_schema().names if name in paths]
             table = parquet.ParquetFile(
-                file, read_dictionary=facts.schema.names, page_checksum_verification=True
+                file, read_dictionary=flat, page_checksum_verification=True
             ).read()
             columns = list(map(_as_array, table.columns))
         except (OSError, UnicodeError, LookupError, pa.ArrowException) as error:
             raise SterlingError(f"{path} is not a whole Parquet file: {error}") from error
-    return Table(str(path), table.column_names, columns, lambda row: f"row {row + 1}", renames)
+    headings = ["" if name.startswith("__index_level_") else name for name in table.column_names]
+    return Table(str(path), headings, columns, lambda row: f"row {row + 1}", renames)
 
 
 def _as_array(column: Any) -> Array:
@@ -37,6 +42,8 @@ def _as_array(column: Any) -> Array:
         whole.validate(full=True)
         distinct = np.append(np.asarray(whole.dictionary).astype(object), np.array([None]))
         return distinct[np.asarray(whole.indices.cast(pa.int64()).fill_null(-1))]
+    if pa.types.is_struct(column.type):
+        return np.fromiter(column.to_pylist(), object, len(column))
     return (column.cast(pa.string()) if pa.types.is_time(column.type) else column).to_numpy()
 
 
@@ -44,6 +51,9 @@ def write_parquet(file: BinaryIO, columns: Columns) -> None:
     from pyarrow import parquet
 
     table = pa.table({name: _as_arrow(cells) for name, cells in columns.items()})
+    if isinstance(columns, Described):
+        facts = {name: str(fact) for name, fact in columns.facts().items()}
+        table = table.replace_schema_metadata(facts)
     parquet.write_table(table, file, write_page_checksum=True)
 
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from sterling.arrays import Array
-from sterling.files import PathLike
+from sterling.files import PathLike, check_not_an_input
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,13 +15,33 @@ class Tabular:
     def _columns(self) -> dict[str, Array]:
         raise NotImplementedError
 
+    def _inputs(self) -> tuple[str, ...]:
+        """The files that the result was computed from, which `save` never overwrites."""
+        return ()
+
+    def _essentials(self) -> dict[str, object]:
+        """What the numbers in the table rest on, such as the discount, as short values."""
+        return {}
+
+    def _facts(self) -> dict[str, object]:
+        """The lines of the summary."""
+        return {}
+
     def to_frame(self) -> "pd.DataFrame":
+        """The table as a pandas frame."""
         import pandas as pd
 
         return pd.DataFrame(self._columns()).infer_objects()
 
     def save(self, path: PathLike) -> None:
-        """Write the table of `to_frame()`, in the format that the file's ending names."""
+        """Write the table of `to_frame()`, in the format that the file's ending names.
+
+        A solution or an estimate also writes its discount, criterion and error bound: as further
+        columns of a CSV file, on a second sheet of a workbook, or in Parquet's metadata.
+        """
+        from sterling.formats.table import Described
         from sterling.formats.tables import write_table
 
-        write_table(path, self._columns())
+        check_not_an_input(path, self._inputs())
+        columns, essentials = self._columns(), self._essentials()
+        write_table(path, Described(columns, essentials, self._facts()) if essentials else columns)

@@ -3,12 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from sterling.arrays import Array
+from sterling.arrays import Array, Flags
 from sterling.errors import SterlingError, unknown
 from sterling.text import listing
 
@@ -29,8 +29,31 @@ ALIASES = {
 Columns: TypeAlias = Mapping[str, Array]
 """A table that is to be written."""
 
+
+class Described(dict[str, Array]):
+    """The columns of a result, with what a reader of the file must know to make sense of them."""
+
+    def __init__(
+        self, columns: Columns, essentials: Mapping[str, object], details: Mapping[str, object]
+    ) -> None:
+        super().__init__(columns)
+        self.essentials = {name: fact for name, fact in essentials.items() if fact is not None}
+        """Short values, such as the discount, which every format holds."""
+        self.details = {name: fact for name, fact in details.items() if fact is not None}
+        """The rest of the result's summary, for the formats that have room for it."""
+
+    def facts(self) -> dict[str, object]:
+        """All of them, each once."""
+        named = set(map(simplified, self.essentials))
+        others = {name: f for name, f in self.details.items() if simplified(name) not in named}
+        return self.essentials | others
+
+
 Renames: TypeAlias = Mapping[str, Any]
-"""The user's `columns=`: from a role to the heading, or headings, that play it."""
+"""The user's `columns=`: from a role to the headings, or the positions, of its columns."""
+
+_WIDE_ROLES = ("state", "next_state", "action", "episode")
+"""The roles that may span several columns."""
 
 
 def simplified(heading: object) -> str:
@@ -38,11 +61,32 @@ def simplified(heading: object) -> str:
     return re.sub(r"[\s_.\-\"]", "", unicodedata.normalize("NFKC", str(heading)).casefold())
 
 
+_NUMERIC = re.compile(r"\s*[+\-−]?([.,]?\d[\d.,'/ ]*([eE][+-]?\d+)?%?|[Ii]nf)\s*")
+
+
+def looks_numeric(cell: str) -> bool:
+    """Whether a cell is a number in anybody's notation."""
+    return _NUMERIC.fullmatch(cell) is not None
+
+
 _KNOWN = {simplified(name) for role, others in ALIASES.items() for name in (role, *others)}
 
 
 def known_headings(renames: Renames) -> set[str]:
-    return _KNOWN | {simplified(h) for headings in renames.values() for h in _as_list(headings)}
+    return _KNOWN | {simplified(name) for name in _all_named(renames) if not _is_position(name)}
+
+
+def by_position(renames: Renames) -> bool:
+    """Whether `columns=` gives only positions, as it does for a table with no header."""
+    return bool(renames) and all(map(_is_position, _all_named(renames)))
+
+
+def _is_position(name: object) -> bool:
+    return isinstance(name, int | np.integer) and not isinstance(name, bool)
+
+
+def _all_named(renames: Renames) -> list[Any]:
+    return [name for names in renames.values() for name in _as_list(names)]
 
 
 def _as_list(headings: Any) -> list[Any]:
@@ -54,9 +98,12 @@ def check_renames(renames: Any, roles: Iterable[str]) -> Renames:
         return {}
     if not isinstance(renames, Mapping):
         raise SterlingError("columns must map roles to headings, as in {'state': 'stock'}.")
-    for role in renames:
+    for role, headings in renames.items():
         if role not in roles:
             raise unknown("column role", role, roles)
+        count = len(_as_list(headings))
+        if count > 1 and role not in _WIDE_ROLES:
+            raise SterlingError(f"columns must name one heading for the {role}, not {count}.")
     return renames
 
 
@@ -70,6 +117,16 @@ class Table:
     locate: Callable[[int], str]
     renames: Renames
     aliases: Mapping[str, tuple[str, ...]] = field(default_factory=lambda: ALIASES)
+    notes: Mapping[str, str] = field(default_factory=dict)
+    """What was found out in reading the file, such as its sheet, for summaries."""
+    decimal: str | None = None
+    """The decimal mark, if the user named it."""
+    may_group_digits: bool = False
+    """Whether the file's kind leaves it open that 2.400 is two thousand four hundred."""
+    stored_numbers: list[Flags] | None = None
+    """In a workbook, each column's cells that are numbers rather than text."""
+    reread: "Callable[[], Table] | None" = None
+    """Reads the file again, with what was taken for its header as the first row."""
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -81,7 +138,7 @@ class Table:
         """The columns that play a role: none, one, or several that `columns=` names."""
         if role in self.renames:
             return [self._named(heading) for heading in _as_list(self.renames[role])]
-        taken = {self._named(h) for other in self.renames.values() for h in _as_list(other)}
+        taken = set(map(self._named, _all_named(self.renames)))
         for names in ([role], self.aliases[role]):
             found = [i for i in self._matching(names) if i not in taken]
             if len(found) > 1:
@@ -96,10 +153,58 @@ class Table:
     def require(self, role: str) -> list[int]:
         if found := self.find(role):
             return found
-        raise SterlingError(
+        raise self.lacking(role)
+
+    def lacking(self, role: str) -> SterlingError:
+        """The error for a role that no column plays."""
+        advice = f"Add it, or name it with columns={{{role!r}: HEADING}} (--column {role}=HEADING)."
+        if self.starts_with_data():
+            advice = (
+                "If it has no header, give the position of each column, from 0, as in "
+                "columns={'state': 0, 'action': 1, ...} (--column state=0 --column action=1 ...)."
+            )
+        return SterlingError(
             f"{self.name} has no {role!r} column; its columns are {listing(self.headings, 12)}. "
-            f"Add it, or name it with columns={{{role!r}: HEADING}} (--column {role}=HEADING)."
+            f"{advice}"
         )
+
+    def starts_with_data(self) -> bool:
+        """Whether a number stands among the headings, as it does where a table has no header."""
+        return any(map(looks_numeric, self.headings))
+
+    def without_header(self) -> "Table | None":
+        """The same file as a table with no header. None for a format that always has one."""
+        return None if self.reread is None else replace(self.reread(), decimal=self.decimal)
+
+    def head(self, rows: int) -> "Table":
+        """The first rows."""
+        stored = self.stored_numbers and [flags[:rows] for flags in self.stored_numbers]
+        return replace(
+            self, columns=[cells[:rows] for cells in self.columns], stored_numbers=stored
+        )
+
+    def is_text(self, column: int) -> bool:
+        """Whether a column is the text that a file held, rather than typed values."""
+        return not isinstance(self.columns[column], np.ndarray)
+
+    def describe(self, roles: Mapping[str, list[int]], unused: list[int]) -> dict[str, str]:
+        """How the table was read: its notes, the headings taken for roles, and what is left."""
+        notes = dict(self.notes)
+        renamed = []
+        for role, columns in roles.items():
+            headings = [self.headings[column] for column in columns]
+            if headings and list(map(simplified, headings)) != [simplified(role)]:
+                renamed.append(f"{role} = {' and '.join(map(repr, headings))}")
+        if renamed:
+            notes["columns"] = ", ".join(renamed)
+        if unused:
+            names = [self.headings[column] or f"column {column}" for column in unused]
+            notes["unused columns"] = listing(names, 12)
+        return notes
+
+    def has(self, headings: Any) -> bool:
+        """Whether the table has this heading, or each of these."""
+        return all(self._matching([heading]) for heading in _as_list(headings))
 
     def require_rows(self) -> None:
         if not len(self):
@@ -111,6 +216,8 @@ class Table:
 
     def _named(self, heading: Any) -> int:
         exact = [i for i, name in enumerate(self.headings) if name == str(heading)]
+        if _is_position(heading) and not exact and 0 <= heading < len(self.headings):
+            return int(heading)
         found = exact or self._matching([heading])
         if len(found) != 1:
             raise SterlingError(
@@ -132,4 +239,5 @@ def table_of_frame(frame: Any, renames: Renames, name: str = "the table") -> Tab
         frame = frame.reset_index(allow_duplicates=True)
     columns = [np.asarray(column) for _, column in frame.items()]
     headings = list(map(str, frame.columns))
-    return Table(name, headings, columns, lambda row: f"row {frame.index[row]}", renames)
+    index = frame.index
+    return Table(name, headings, columns, lambda row: f"row {index[row]}", renames)

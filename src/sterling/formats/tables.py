@@ -3,22 +3,26 @@
 import gzip
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any, BinaryIO
 
+from sterling import checks
 from sterling.errors import SterlingError
 from sterling.files import PathLike, atomic, is_gzipped, suffix
 from sterling.formats.delimited import read_delimited, write_delimited
+from sterling.formats.numbers import check_decimal
 from sterling.formats.parquet import read_parquet, write_parquet
 from sterling.formats.table import Columns, Renames, Table
 from sterling.formats.workbooks import read_workbook, write_workbook
 
 _TEXT = (".csv", ".tsv", ".txt")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 READERS: dict[str, Callable[[PathLike, Renames, str | None], Table]] = {
     **dict.fromkeys(_TEXT, read_delimited),
     ".parquet": read_parquet,
-    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], read_workbook),
+    **dict.fromkeys(WORKBOOKS, read_workbook),
 }
 WRITERS: dict[str, Callable[[BinaryIO, Columns], None]] = {
     ".csv": partial(write_delimited, ","),
@@ -34,11 +38,26 @@ def format_of(path: PathLike, formats: Mapping[str, Any]) -> Any:
     return formats[suffix(path)]
 
 
-def read_table(path: PathLike, renames: Renames, encoding: str | None = None) -> Table:
+def read_table(
+    path: PathLike,
+    renames: Renames,
+    encoding: str | None = None,
+    *,
+    sheet: str | int | None = None,
+    decimal: str | None = None,
+) -> Table:
+    """Read a file by the reader for its ending. The arguments are those of `read_model`."""
+    read = format_of(path, READERS)
+    check_decimal(decimal)
+    if suffix(path) in WORKBOOKS:
+        read = partial(read, sheet=sheet)
+    else:
+        checks.no_effect(f"is for a workbook, and {path} is none", sheet=sheet)
     try:
-        return format_of(path, READERS)(path, renames, encoding)
+        table = read(path, renames, encoding)
     except MemoryError:
         raise SterlingError(f"{path} does not fit in memory.") from None
+    return replace(table, decimal=decimal)
 
 
 def write_table(path: PathLike, columns: Columns) -> None:

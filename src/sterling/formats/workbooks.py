@@ -5,52 +5,124 @@ import json
 import math
 import subprocess
 import sys
-from typing import Any, BinaryIO
+from functools import partial
+from typing import Any, BinaryIO, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-from sterling.errors import SterlingError
+from sterling import checks
+from sterling.arrays import Array
+from sterling.errors import SterlingError, unknown
 from sterling.files import PathLike, opened
-from sterling.formats import sheets as script
-from sterling.formats.cells import as_heading, as_text, without_empty_rows
-from sterling.formats.delimited import HEADER_WITHIN, header_among, header_score
-from sterling.formats.table import Columns, Renames, Table
+from sterling.formats.cells import as_heading, as_text
+from sterling.formats.header import HEADER_WITHIN, Header, find_header, positional_headings
+from sterling.formats.table import Columns, Described, Renames, Table
 from sterling.text import listing
 
 _MOST_ROWS = 2**20 - 1
+_ABOUT = "About"
+"""The sheet on which a result's facts are written."""
+
+_WIDEST = 60
+"""The most characters that a column is made wide enough for."""
 
 
-def read_workbook(path: PathLike, renames: Renames, encoding: str | None) -> Table:
-    """The sheet whose header has the most known headings. Its cells are read as a CSV's are."""
-    sheets = _sheets(path)
-    scores = {
-        name: max((header_score(row, renames) for row in rows[:HEADER_WITHIN]), default=0)
-        for name, rows in sheets.items()
-    }
-    best = [name for name, score in scores.items() if score == max(scores.values())]
-    if len(best) != 1 and any(scores.values()):
-        raise SterlingError(
-            f"{path}: the sheets {listing(best)} could each be the table. Save the one that you "
-            "mean as a file of its own."
+class _Sheet(NamedTuple):
+    name: str
+    visible: bool
+    rows: list[list[int | float | str]] | None
+    """None if the sheet was not read."""
+
+    def top(self) -> list[list[str]]:
+        """The rows in which the header may stand, as text."""
+        return [
+            [as_heading(str(cell)) for cell in row] for row in (self.rows or [])[:HEADER_WITHIN]
+        ]
+
+    def has_grid(self) -> bool:
+        """Whether it has rows of several cells with numbers, which a sheet of notes has not."""
+        rows = (self.rows or [])[:HEADER_WITHIN]
+        wide = [row for row in rows if sum(cell != "" for cell in row) > 1]
+        return sum(not all(isinstance(cell, str) for cell in row) for row in wide) > 1
+
+
+def read_workbook(
+    path: PathLike, renames: Renames, encoding: str | None, sheet: str | int | None = None
+) -> Table:
+    """The named sheet, or else the visible one whose header has the most known headings."""
+    checks.no_effect("is for a file of text, not a workbook", encoding=encoding)
+    wanted = None if sheet is None else str(sheet)
+    sheets = _sheets(path, wanted)
+    read = [one for one in sheets if one.rows is not None]
+    if wanted is not None and not read:
+        raise unknown(f"sheet of {path},", wanted, [one.name for one in sheets])
+    filled = [one for one in read if any(any(row) for row in one.top())]
+    if not filled:
+        hidden = [one.name for one in sheets if one.rows is None and wanted is None]
+        advice = (
+            f" To read a hidden sheet, name it with sheet=: {listing(hidden)}." if hidden else ""
         )
-    rows = sheets[best[0]] if best else []
-    header = header_among(path, rows[:HEADER_WITHIN], renames)
-    body = rows[header + 1 :]
-    columns = [
-        pa.chunked_array([[row[i] for row in body]], pa.string()) for i in range(len(rows[0]))
+        raise SterlingError(f"{path} is empty.{advice}")
+    chosen, header = _likeliest(path, filled, renames)
+    others = [one.name for one in sheets if one is not chosen]
+    notes = {"sheet": repr(chosen.name) + (f", not {listing(others)}" if others else "")}
+    notes |= header.notes(chosen.top())
+    return _table(path, chosen, header.row, renames, notes, header.is_data)
+
+
+def _likeliest(path: PathLike, sheets: list[_Sheet], renames: Renames) -> tuple[_Sheet, Header]:
+    headers = [find_header(sheet.top(), renames) for sheet in sheets]
+    ranks = [
+        (sheet.name != _ABOUT, header.score, header.score > 0 or sheet.has_grid())
+        for sheet, header in zip(sheets, headers, strict=True)
     ]
+    best = [index for index, rank in enumerate(ranks) if rank == max(ranks)]
+    if len(best) > 1:
+        raise SterlingError(
+            f"{path}: the sheets {listing([sheets[index].name for index in best])} could each be "
+            "the table. Choose with sheet= (--sheet). If each holds the matrix of one action, "
+            "list them all there."
+        )
+    return sheets[best[0]], headers[best[0]]
 
-    def locate(index: int) -> str:
-        filled = [number for number, row in enumerate(body, header + 2) if "".join(row).strip()]
-        return f"sheet {best[0]!r}, row {filled[index]}"
 
-    headings = list(map(as_heading, rows[header]))
-    return Table(str(path), headings, without_empty_rows(columns), locate, renames)
+def _table(
+    path: PathLike,
+    sheet: _Sheet,
+    header: int,
+    renames: Renames,
+    notes: dict[str, str],
+    headerless: bool,
+) -> Table:
+    """Text cells are read as a CSV's are."""
+    assert sheet.rows is not None
+    first = header if headerless else header + 1
+    numbered = [
+        (number, row)
+        for number, row in enumerate(sheet.rows[first:], first + 1)
+        if any(cell.strip() if isinstance(cell, str) else True for cell in row)
+    ]
+    headings = sheet.top()[header]
+    by_column = [[row[column] for _, row in numbered] for column in range(len(headings))]
+    return Table(
+        str(path),
+        positional_headings(len(headings)) if headerless else headings,
+        [pa.chunked_array([list(map(str, cells))], pa.string()) for cells in by_column],
+        lambda row: f"sheet {sheet.name!r}, row {numbered[row][0]}",
+        renames,
+        notes=notes,
+        may_group_digits=True,
+        stored_numbers=[np.array([type(c) is not str for c in cells], bool) for cells in by_column],
+        reread=partial(_table, path, sheet, header, renames, notes, True),
+    )
 
 
-def _sheets(path: PathLike) -> dict[str, list[list[str]]]:
+def _sheets(path: PathLike, wanted: str | None) -> list[_Sheet]:
+    from sterling.formats import sheets as script
+
     with opened(path) as file:
-        command = [sys.executable, "-P", script.__file__]
+        command = [sys.executable, "-P", script.__file__, json.dumps(wanted)]
         reading = subprocess.run(command, stdin=file, capture_output=True)
     if reading.returncode == 1:
         cause = "".join(reading.stderr.decode(errors="replace").splitlines()[-1:])
@@ -59,27 +131,49 @@ def _sheets(path: PathLike) -> dict[str, list[list[str]]]:
         raise SterlingError(
             f"{path} is too large: its sheets may span {script.MOST_CELLS:,} cells, and hold "
             f"{script.MOST_CHARACTERS:,} characters. Remove any stray cell that lies far from the "
-            "table, or save it as CSV."
+            "table, name one sheet with sheet=, or save it as CSV."
         )
-    return json.loads(reading.stdout)
+    return list(map(_Sheet._make, json.loads(reading.stdout)))
 
 
 def write_workbook(file: BinaryIO, columns: Columns) -> None:
+    """The table on the first sheet, and a result's facts on a second."""
     import xlsxwriter
 
     if len(next(iter(columns.values()))) > _MOST_ROWS:
         raise SterlingError(f"A sheet holds at most {_MOST_ROWS:,} rows. Save as .csv or .parquet.")
     options = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
     with xlsxwriter.Workbook(buffer := io.BytesIO(), options) as book:
-        sheet = book.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        for index, (name, cells) in enumerate(columns.items()):
-            for row, cell in enumerate([name, *cells.tolist()]):
-                if isinstance(cell, int | float) and math.isfinite(cell) and _is_exact(cell):
-                    sheet.write(row, index, cell)
-                elif cell is not None and sheet.write_string(row, index, _cell_text(cell)):
-                    raise SterlingError(f"{cell!r:.40}... is too long for a cell. Save as .csv.")
+        _write_sheet(book, None, columns)
+        if isinstance(columns, Described):
+            facts = columns.facts()
+            names, values = np.fromiter(facts, object), np.fromiter(facts.values(), object)
+            _write_sheet(book, _ABOUT, {"fact": names, "value": values})
     file.write(buffer.getvalue())
+
+
+def _write_sheet(book: Any, name: str | None, columns: Columns) -> None:
+    sheet = book.add_worksheet(name)
+    sheet.freeze_panes(1, 0)
+    sheet.set_row(0, None, book.add_format({"bold": True, "bottom": 1}))
+    left = book.add_format({"align": "left"}) if name == _ABOUT else None
+    for index, (heading, cells) in enumerate(columns.items()):
+        sheet.set_column(
+            index, index, _width(heading, cells, 2 * _WIDEST if left else _WIDEST), left
+        )
+        for row, cell in enumerate([heading, *cells.tolist()]):
+            if isinstance(cell, int | float) and math.isfinite(cell) and _is_exact(cell):
+                sheet.write(row, index, cell)
+            elif cell is None or cell != cell:
+                continue
+            elif sheet.write_string(row, index, _cell_text(cell)):
+                raise SterlingError(f"{cell!r:.40}... is too long for a cell. Save as .csv.")
+
+
+def _width(heading: str, cells: Array, most: int) -> int:
+    """Enough for the heading and the cells. A spreadsheet shows a fraction to about ten digits."""
+    texts = (f"{cell:.10g}" if isinstance(cell, float) else str(cell) for cell in cells.tolist())
+    return min(max(len(heading), max(map(len, texts), default=0)), most) + 3
 
 
 def _is_exact(number: float) -> bool:

@@ -14,6 +14,7 @@ from sterling.errors import SterlingError
 from sterling.functions.encoding import Computed, Encoding, Listed, OneHot
 from sterling.functions.features import Coding, Features, Tiles
 from sterling.spaces import Labels, Space, Vector
+from sterling.spaces.alignment import aligned
 
 
 class Basis(NamedTuple):
@@ -80,8 +81,10 @@ class Linear:
             return _coded(features, states)
         if callable(features):
             features = [features(states.decode(state)) for state in range(len(states))]
-        if not sparse.issparse(features):
-            features = checks.floats("features", features)
+        if sparse.issparse(features):
+            features = checks.sparse_rows("features", features)
+        else:
+            features = aligned("features", features, states)
         if features.ndim != 2 or features.shape[0] != len(states) or not features.shape[1]:
             raise SterlingError(
                 f"features must have a row for each of the {len(states):,} states, and a column "

@@ -81,7 +81,9 @@ class Learned:
             chances = np.isfinite(self.q) * self._chances
             values = (chances * self._all).sum(axis=1) / np.maximum(chances.sum(axis=1), 1e-300)
         model = self.task.model
-        return values if model is None else np.where(model.terminal, 0.0, values)
+        if model is None:
+            return values
+        return np.select([model.terminal, model.dead_ends], [0.0, -np.inf], values)
 
     def value(self, observation: Any) -> float:
         states = self.task.states

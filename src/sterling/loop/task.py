@@ -24,14 +24,15 @@ from sterling.functions.values import Offline, Values
 from sterling.loop.acting import LearnedPolicy
 from sterling.loop.episode import Episode
 from sterling.models import MDP
+from sterling.models.draft import Draft
 from sterling.models.following import match, takes
-from sterling.models.transitions import Draft
 from sterling.policies.fixed import Policy
 from sterling.policies.forms import as_policy
 from sterling.policies.given import Called, GivenChoice, Tabulated, even
 from sterling.policies.schedules import Rate, Schedule, check_rate, rate_of
 from sterling.simulators.source import Source
 from sterling.spaces import Labels, Space
+from sterling.spaces.alignment import aligned, is_pandas
 
 Kind: TypeAlias = Table | Linear | Neural
 
@@ -159,7 +160,10 @@ class Task:
     def _start(self, basis: Basis, columns: int, initial: Any, preferences: bool) -> Floats:
         """`initial` is every state's value, or an array of weights. Rules always maximize."""
         name = "initial_preference" if preferences else "initial_value"
-        shape, start = self._checked(basis.size, columns), checks.floats(name, initial)
+        shape, start = (
+            self._checked(basis.size, columns),
+            self._in_order(name, initial, basis, columns),
+        )
         if start.shape not in [(), shape[:1], shape]:
             raise SterlingError(
                 f"{name} has shape {start.shape}. It must be a number, or weights of shape "
@@ -176,6 +180,15 @@ class Task:
         if start.any():
             weights += sign * (start[:, None] if start.ndim == 1 else start)
         return weights
+
+    def _in_order(self, name: str, initial: Any, basis: Basis, columns: int) -> Floats:
+        """Weights as an array. Only those of a table have labels for a pandas object to match."""
+        if not is_pandas(initial):
+            return checks.floats(name, initial)
+        actions = self.actions if columns > 1 and isinstance(self.actions, Labels) else None
+        if isinstance(basis.encoding, OneHot) and isinstance(self.states, Labels):
+            return aligned(name, initial, self.states, actions)
+        return aligned(name, initial, Labels(range(basis.size)), actions)
 
     def batch(
         self,

@@ -109,7 +109,7 @@ class FittedModel:
         """Add one step. The model is fitted again when it is next used."""
         here, there = (self.states.encode_all([one], "state") for one in (state, next_state))
         paid = np.array([self._log.sign * checks.number("reward", reward)])
-        flags = np.array([bool(terminated)]), np.ones(1, bool)
+        flags = np.array([checks.flag("terminated", terminated)]), np.ones(1, bool)
         self._add(
             Rows(here, self.actions.encode_all([action], "action"), paid, there, *flags, None)
         )
@@ -182,9 +182,8 @@ class FittedModel:
                 draft = draft_of_counts(
                     self.states, self.actions, pair, after, ended, count, log.sign * reward
                 )
-                return MDP.from_draft(
-                    draft, self.discount, start_of(log), log.sign < 0, name=self.name
-                )
+                details = {"name": self.name, "evidence": plural(self.steps, "step")}
+                return MDP.from_draft(draft, self.discount, start_of(log), log.sign < 0, **details)
             if isinstance(self.states, Labels):
                 raise SterlingError(
                     "To be a problem, a model with finite states needs finite actions too."

@@ -1,94 +1,87 @@
 """Models to and from Cassandra's files."""
 
-from typing import Any
-
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import members, owners
+from sterling.arrays import Floats, members, owners
 from sterling.errors import SterlingError
 from sterling.files import PathLike, atomic, is_gzipped, suffix
-from sterling.formats import cassandra
+from sterling.formats.cassandra import parser, writer
+from sterling.formats.cassandra.entries import ANY
+from sterling.formats.decoding import read_text
+from sterling.models.draft import Draft
 from sterling.models.mdp import MDP
 from sterling.models.pomdp import POMDP
-from sterling.models.transitions import Draft
 from sterling.spaces import Labels
-
-SUFFIXES = (".pomdp", ".mdp")
 
 
 def read_cassandra(path: PathLike, encoding: str | None) -> MDP | POMDP:
-    """A reward that depends on the observation becomes its mean over them."""
+    """A file with observations is a POMDP, and one without is an MDP."""
     from scipy import sparse
 
-    from sterling.formats.delimited import text_of
-
-    file = cassandra.parse(str(path), text_of(path, encoding).decode().lstrip("\ufeff"))
+    text = read_text(path, encoding, parser.MOST_BYTES)
+    file = parser.parse(str(path), text.utf8)
     states, actions = Labels(file.names["states"]), Labels(file.names["actions"])
-    moves, shows = file.tables["T"], file.tables.get("O")
-    state, action = np.divmod(np.arange(len(moves.offsets) - 1), len(actions))
-    pair = owners(moves.offsets)
-    places = [action[pair], state[pair], moves.columns]
-    if shows is None:
-        reward = cassandra.rewards_at(file.rewards, places)
-    elif not any(r.values.ndim or r.places[3] is not None for r in file.rewards):
-        reward = cassandra.rewards_at(file.rewards, [*places, moves.columns])
-    else:
-        arrivals = moves.columns * len(actions) + places[0]
-        count = np.diff(shows.offsets)[arrivals].sum(dtype=np.int64)
-        checks.fits_in_memory(
-            f"The rewards of {path}", 100 * count, "Leave out their observations."
-        )
-        entries, offsets = members(shows.offsets, arrivals)
-        move = owners(offsets)
-        paid = cassandra.rewards_at(
-            file.rewards, [*(p[move] for p in places), shows.columns[entries]]
-        )
-        reward = 1.0 * np.bincount(move, paid * shows.values[entries])
-    draft = Draft(states, actions, state, action, *moves, reward, True)
-    # In this format no state is left out of a start that is not given.
-    start = np.full(len(states), 1 / len(states)) if file.start is None else file.start
-    mdp = MDP.from_draft(draft, file.discount, start, file.minimize, name=str(path))
-    if shows is None:
+    state, action = np.divmod(np.arange(len(states) * len(actions)), len(actions))
+    rewards = _rewards(path, file)
+    draft = Draft(
+        states, actions, state, action, *file.transitions, rewards, True, notes=text.notes()
+    )
+    mdp = MDP.from_draft(draft, file.discount, file.start, file.minimize, name=str(path))
+    if file.observations is None:
         return mdp
     observations = Labels(file.names["observations"])
-    arrays = shows.values, shows.columns, shows.offsets.astype(np.int64)
-    return POMDP(mdp, observations, sparse.csr_array(arrays, (len(state), len(observations))))
+    offsets, columns, values = file.observations
+    shape = len(state), len(observations)
+    chances = sparse.csr_array((values, columns, offsets.astype(np.int64)), shape)
+    return POMDP(mdp, observations, chances)
+
+
+def _rewards(path: PathLike, file: parser.Contents) -> Floats:
+    """The reward of each transition. One that depends on the observation is its mean over them."""
+    width = len(file.names["actions"])
+    state, action = np.divmod(owners(file.transitions.offsets).astype(np.int64), width)
+    next_state, observations = file.transitions.columns, file.observations
+    if observations is None or (file.rewards.places[3] == ANY).all():
+        return file.rewards.at([state, action, next_state])
+    arrivals = next_state * width + action
+    count = int(np.diff(observations.offsets)[arrivals].sum(dtype=np.int64))
+    checks.fits_in_memory(f"The rewards of {path}", 100 * count, "Leave out their observations.")
+    entries, offsets = members(observations.offsets, arrivals)
+    move = owners(offsets)
+    seen = observations.columns[entries]
+    paid = file.rewards.at([state[move], action[move], next_state[move], seen])
+    return 1.0 * np.bincount(move, paid * observations.values[entries])
 
 
 def write_cassandra(model: MDP | POMDP, path: PathLike) -> None:
-    hidden = isinstance(model, POMDP)
-    mdp = model.mdp if isinstance(model, POMDP) else model
-    if suffix(path) != SUFFIXES[not hidden] or is_gzipped(path):
-        raise SterlingError(
-            f"{path}: the name of this model's file must end in {SUFFIXES[not hidden]}."
-        )
+    """Outcomes that share a next state become one, with their mean reward."""
+    mdp, ending = (model.mdp, ".pomdp") if isinstance(model, POMDP) else (model, ".mdp")
+    if suffix(path) != ending or is_gzipped(path):
+        raise SterlingError(f"{path}: the name of this model's file must end in {ending}.")
     t, size, width = mdp.transitions, len(mdp.states), len(mdp.actions)
-    if not mdp.available.all() or (t.terminated is not None and t.terminated.any()):
+    if not mdp.available.all() or t.terminated is not None:
         raise SterlingError(
             "Cassandra's format has every action in every state, and no end of an episode. Save "
             "this model as a table or as .npz."
         )
-    lines = [] if mdp.discount is None else [f"discount: {mdp.discount!r}"]
-    lines.append(f"values: {'cost' if mdp.minimize else 'reward'}")
-    for kind in ("states", "actions", "observations")[: 2 + hidden]:
-        lines.append(cassandra.names_line(kind, getattr(model, kind)))
-    lines.append(f"start: {' '.join(map(repr, mdp.start.tolist()))}")
-
-    def state_lines(table: str, pairs: Any, columns: Any, values: Any, ending: str = "") -> None:
-        entries = zip(pairs.tolist(), columns.tolist(), values.tolist(), strict=True)
-        lines.extend(
-            f"{table}: {p % width} : {p // width} : {c}{ending} {v!r}" for p, c, v in entries if v
-        )
-
-    moves, move = np.unique(
-        owners(t.outcomes).astype(np.int64) * size + t.next_state, return_inverse=True
-    )
-    chances = np.bincount(move, t.probability)
-    paid = np.bincount(move, t.probability / chances[move] * mdp.sign * t.rewards_of_outcomes())
-    state_lines("T", *np.divmod(moves, size), chances)
+    names = {"states": mdp.states.items, "actions": mdp.actions.items}
     if isinstance(model, POMDP):
-        state_lines("O", owners(model.O.indptr), model.O.indices, model.O.data)
-    state_lines("R", *np.divmod(moves, size), paid, ending=" : *" * hidden)
+        names["observations"] = model.observations.items
+    lines = writer.header_lines(mdp.discount, mdp.minimize, names, mdp.start)
+
+    keys = owners(t.outcomes).astype(np.int64) * size + t.next_state
+    moves, move = np.unique(keys, return_inverse=True)
+    pair, next_state = np.divmod(moves, size)
+    chances = np.minimum(np.bincount(move, t.probability), 1)
+    paid = np.bincount(move, t.probability / chances[move] * mdp.sign * t.rewards_of_outcomes())
+    lines += writer.entry_lines("T", width, pair, next_state, chances)
+    any_observation = ""
+    if isinstance(model, POMDP):
+        lines += writer.entry_lines(
+            "O", width, owners(model.O.indptr), model.O.indices, model.O.data
+        )
+        any_observation = " : *"
+    lines += writer.entry_lines("R", width, pair, next_state, paid, any_observation)
     with atomic(path) as file:
         file.write("\n".join([*lines, ""]).encode())

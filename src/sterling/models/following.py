@@ -8,6 +8,7 @@ import numpy as np
 
 from sterling.arrays import Flags, Floats, Integers, members, owners
 from sterling.errors import SterlingError
+from sterling.models.dead_ends import doomed_states
 from sterling.models.transitions import Transitions, any_in_group, sums
 from sterling.policies.fixed import Policy, StagedPolicy
 from sterling.policies.forms import Given, of_choices
@@ -75,7 +76,7 @@ def match(policy: Given, states: Labels, actions: Labels, t: Transitions) -> Mat
             liking = np.append(policy.preferences(own_state[s]), -np.inf)[options]
             weights[t.pairs[s] + liking.argmax()] = liking.max() > -np.inf
     lacking = np.flatnonzero(choosing & (sums(weights, t.pairs) == 0))
-    choosing[lacking] = _actions_differ(t, lacking)
+    choosing[lacking] = _actions_differ(t, lacking) & ~doomed_states(t)[lacking]
     weights[t.pairs[:-1][(sums(weights, t.pairs) == 0) & ~choosing & (counts > 0)]] = 1
     totals = sums(weights, t.pairs)
     weights /= np.where(totals > 0, totals, 1)[state]

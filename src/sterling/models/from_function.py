@@ -2,7 +2,7 @@
 
 import gc
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from operator import itemgetter
 from typing import Any
@@ -11,7 +11,8 @@ import numpy as np
 
 from sterling.arrays import Array
 from sterling.errors import SterlingError
-from sterling.models.transitions import Draft
+from sterling.models.draft import Draft
+from sterling.models.endings import ends_by
 from sterling.progress import progress
 from sterling.spaces.labels import Labels, numbered, plain
 
@@ -89,14 +90,14 @@ class _Explorer:
             widths = set(map(len, rows))
             if not widths <= {3, 4}:
                 raise ValueError
-            ends = [any(row[3:]) for row in rows] if 4 in widths else np.zeros(count, bool)
+            ends = _flags(rows) if 4 in widths else np.zeros(count, bool)
             numbers = [
                 np.fromiter(map(item, rows), float, count) for item in (_PROBABILITY, _REWARD)
             ]
             action = np.fromiter(map(self.actions.__getitem__, self.action), np.int64)
         lengths = np.diff(np.array([0, *self.stops]))
         state, targets = np.array(self.state, np.int64), np.fromiter(self.targets, np.int64, count)
-        self.batches.append([state, action, lengths, targets, *numbers, np.asarray(ends, bool)])
+        self.batches.append([state, action, lengths, targets, *numbers, ends])
         self._clear()
 
     @contextmanager
@@ -111,15 +112,25 @@ class _Explorer:
             raise SterlingError(
                 f"outcomes({self.states.labels[self.state[pair]]!r}, {self.action[pair]!r}) gave "
                 f"{self.rows[at]!r:.80}. Each outcome must be (probability, next_state, reward) or "
-                "(probability, next_state, reward, terminated), with a hashable state."
+                "(probability, next_state, reward, terminated), with a hashable state, and True "
+                "or False for terminated."
             ) from error
 
 
 _PROBABILITY, _NEXT_STATE, _REWARD = map(itemgetter, range(3))
 
 
+def _flags(rows: list[Any]) -> Array:
+    """Each outcome's `terminated`, which is False where it is left out."""
+    flags = [row[3] if len(row) == 4 else False for row in rows]
+    if not set(flags) <= {False, True}:
+        raise ValueError
+    return np.array(flags, bool)
+
+
 def _is_outcome(row: Any) -> bool:
     try:
+        _flags([row])
         float(row[0]), hash(row[1]), float(row[2])
     except (LookupError, TypeError, ValueError):
         return False
@@ -138,13 +149,18 @@ def _without_collection() -> Iterator[None]:
             gc.enable()
 
 
-def draft_of_function(outcomes: Any, actions: Any, start: Any, limit: int) -> tuple[Draft, Any]:
-    """The draft, and the start as a mapping."""
+def draft_of_function(
+    outcomes: Any, actions: Any, start: Any, terminal: Any, limit: int
+) -> tuple[Draft, Any]:
+    """The draft, and the start as a mapping. The arguments are those of `MDP.from_function`."""
     if not callable(outcomes):
         raise SterlingError("outcomes must be a function of a state and an action.")
     fixed = None if callable(actions) else _Explorer._listed(actions, "any")
-    explorer = _Explorer(outcomes, actions if fixed is None else lambda _: fixed)
-    start = _start_weights(start)
+    options = actions if fixed is None else lambda _: fixed
+    if terminal is not None:
+        options = _except_in(ends_by(terminal), options)
+    explorer = _Explorer(outcomes, options)
+    start = _start_weights(start, limit)
     for state in start:
         explorer.states[state]
     with progress("Exploring") as report, _without_collection():
@@ -180,7 +196,13 @@ def draft_of_function(outcomes: Any, actions: Any, start: Any, limit: int) -> tu
     return draft, start
 
 
-def _start_weights(start: Any) -> dict[Any, float]:
+def _except_in(is_terminal: Callable[[Any], bool], options: Any) -> Callable[[Any], Any]:
+    return lambda state: [] if is_terminal(state) else options(state)
+
+
+def _start_weights(start: Any, limit: int) -> dict[Any, float]:
+    if isinstance(start, range) and len(start) > limit:
+        raise SterlingError(f"start has more than {limit:,} states. Raise max_states=.")
     try:
         if hasattr(start, "items"):
             return dict(start.items())

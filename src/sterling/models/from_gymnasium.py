@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from sterling import checks
 from sterling.errors import SterlingError
-from sterling.models.transitions import Draft
+from sterling.models.draft import Draft
 from sterling.spaces import Labels, space_of
 
 _HARMLESS_WRAPPERS = {
@@ -84,7 +85,7 @@ def draft_of_env(env: Any) -> Draft:
     try:
         rows = [
             (states.encode(s, "state"), actions.encode(a, "action"), states.encode(to, "state"),
-             float(probability), float(reward), bool(terminated))
+             float(probability), float(reward), checks.flag("terminated", terminated))
             for s, options in _items(env.unwrapped.P)
             for a, outcomes in _items(options)
             for probability, to, reward, terminated in outcomes

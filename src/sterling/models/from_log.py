@@ -6,9 +6,10 @@ import numpy as np
 
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
+from sterling.models.draft import Draft
 from sterling.models.log import Log, Rows, check_log, explored
-from sterling.models.transitions import Draft
 from sterling.spaces import Labels
+from sterling.text import plural
 
 
 def draft_of_counts(
@@ -45,8 +46,8 @@ def outcomes_of(rows: Rows, size: int, width: int) -> tuple[Integers, Integers, 
     return outcome, pair, after, keys % 2 == 1
 
 
-def draft_of_log(log: Log) -> tuple[Draft, Any]:
-    """It comes with the share of the episodes that began in each state."""
+def draft_of_log(log: Log) -> tuple[Draft, str]:
+    """The draft, and how much data stands behind it."""
     check_log(log, "from_log")
     states, actions, rows = log.states, log.actions, log.followed().rows
     if not (isinstance(states, Labels) and isinstance(actions, Labels)):
@@ -56,7 +57,17 @@ def draft_of_log(log: Log) -> tuple[Draft, Any]:
     outcome, pair, after, ended = outcomes_of(rows, len(states), len(actions))
     count = np.bincount(outcome)
     reward = log.sign * np.bincount(outcome, rows.reward) / count
-    return draft_of_counts(states, actions, pair, after, ended, count, reward), start_of(log)
+    draft = draft_of_counts(states, actions, pair, after, ended, count, reward)
+    visits = np.bincount(pair, count)[draft.state * len(actions) + draft.action]
+    kept = explored(pair // len(actions), after, ended, len(states))
+    evidence = f"{plural(len(log), 'step')} in {plural(log.episodes, 'episode')}"
+    if unused := len(log) - int(count[kept].sum()):
+        evidence += f", less {unused:,} after which the log shows no more"
+    evidence += (
+        f"; {plural(len(visits), 'pair')} of state and action, with a median of "
+        f"{np.median(visits):,.0f} steps each and {visits.min():,.0f} at the least"
+    )
+    return draft, evidence
 
 
 def start_of(log: Log) -> Floats:

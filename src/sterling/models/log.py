@@ -250,11 +250,23 @@ def read_log(
     ends: str | None = None,
     *,
     continuous: bool | None = None,
+    sheet: str | None = None,
+    decimal: str | None = None,
     encoding: str | None = None,
 ) -> Log:
-    """Read a table with one row per step. The arguments are those of `Log`."""
+    """Read a table with one row per step.
+
+    Parameters
+    ----------
+    path
+        The file, whose ending names its format.
+    columns, ends, continuous
+        As for `Log`. For a table with no header, `columns` gives positions, from 0.
+    sheet, decimal, encoding
+        As for `read_model`.
+    """
     from sterling.formats.tables import read_table
     from sterling.models.log_table import ROLES
 
-    table = read_table(path, check_renames(columns, ROLES), encoding)
+    table = read_table(path, check_renames(columns, ROLES), encoding, sheet=sheet, decimal=decimal)
     return Log(table, ends=ends, continuous=continuous)

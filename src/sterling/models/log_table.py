@@ -9,11 +9,12 @@ from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers, offsets_of
 from sterling.errors import SterlingError
 from sterling.formats import cells
+from sterling.formats.numbers import read_numbers
 from sterling.formats.table import ALIASES, Table, simplified
+from sterling.models.from_matrix import find_matrix
 from sterling.models.log import Rows
 from sterling.spaces import Labels, Space, Vector
 from sterling.spaces.columns import check_spelled_alike, read_labels
-from sterling.text import listing
 
 _ALIASES = ALIASES | {
     "state": (*ALIASES["state"], "observation", "obs", "context"),
@@ -42,6 +43,10 @@ def log_of_table(table: Table, ends: str | None, continuous: bool | None) -> dic
             f"{table.name} has no column of episodes for ends= to speak of. Name it with "
             "columns={'episode': ...} (--column episode=...)."
         )
+    if continuous is not None:
+        continuous = checks.flag("continuous", continuous)
+        if continuous and not found["state"]:
+            raise table.lacking("state")
     reward, probability = _numbers(table, found)
     states, state, after = _states(table, found, continuous)
     actions, [action] = _values(table, [found["action"]], None)
@@ -59,8 +64,12 @@ def log_of_table(table: Table, ends: str | None, continuous: bool | None) -> dic
     terminated = _terminated(table, found, {n: f[order] for n, f in flags.items()}, last, ends)
     rows = _linked(table, np.arange(len(table))[order], rows, last, terminated, after is not None)
 
+    # A frame's columns are views of the caller's memory, and compiled code trusts these indices.
+    rows = Rows._make(None if column is None else np.array(column) for column in rows)
+
     used = {column for columns in found.values() for column in columns}
-    unused = [heading for column, heading in enumerate(table.headings) if column not in used]
+    others = [column for column in range(len(table.headings)) if column not in used]
+    unused = [column for column in others if not cells.is_empty(table, column)]
     return {
         "states": states,
         "actions": actions,
@@ -68,12 +77,14 @@ def log_of_table(table: Table, ends: str | None, continuous: bool | None) -> dic
         "offsets": offsets_of(np.diff(np.flatnonzero(last), prepend=-1)),
         "sign": -1.0 if found["cost"] else 1.0,
         "name": table.name,
-        "notes": {"unused columns": listing(unused, 12) or None},
+        "notes": table.describe({}, unused),
     }
 
 
 def looks_like_log(table: Table) -> bool:
-    """A model's table has next states and their probabilities, and no episodes."""
+    """A model's table is a matrix, or has next states and their probabilities and no episodes."""
+    if find_matrix(table) is not None:
+        return False
     own = replace(table, aliases=_ALIASES)
     onward = table.find("next_state") or any(
         simplified(h).startswith("next") for h in table.headings
@@ -106,9 +117,6 @@ def _roles(table: Table) -> dict[str, list[int]]:
         found["cost" if "reward" in table.renames else "reward"] = []
     if not found["cost"]:
         table.require("reward")
-    for role in set(ROLES) - {"state", "next_state", "action", "episode"}:
-        if len(found[role]) > 1:
-            raise SterlingError(f"columns must name one heading for the {role}.")
     if not any(found[role] for role in _LINKS):
         found["step"] = []  # Each row is an episode, so their order does not matter.
     return found
@@ -121,7 +129,7 @@ def _refuse(table: Table, wrong: Flags, column: int, fault: str) -> None:
 
 def _numbers(table: Table, found: dict[str, list[int]]) -> tuple[Floats, Floats | None]:
     paid = (found["reward"] or found["cost"])[0]
-    reward, *chances = cells.numbers(table, [paid, *found["probability"]])
+    reward, *chances = read_numbers(table, [paid], found["probability"])
     _refuse(table, ~(np.abs(reward) <= 1e100), paid, "but must be a finite number")
     for chance in chances:
         fault = "but the probability of an action that was taken is above 0 and at most 1"
@@ -151,15 +159,13 @@ def _values(table: Table, groups: list[list[int]], continuous: bool | None) -> t
         from gymnasium.spaces import Box
 
         try:
-            points = [np.column_stack(cells.numbers(table, groups[0]))]
+            points = [np.column_stack(read_numbers(table, groups[0]))]
         except SterlingError as error:
             raise SterlingError(
                 f"{error} These columns are features, so give each category a column of 0 and 1, "
                 "or round the numbers and read with continuous=False."
             ) from None
-        points += [
-            np.column_stack(cells.numbers(cells.blanks_as_nan(table, g), g)) for g in groups[1:]
-        ]
+        points += [np.column_stack(read_numbers(table, g, blank=np.nan)) for g in groups[1:]]
         for column, values in zip(groups[0], points[0].T, strict=True):
             _refuse(table, ~(np.abs(values) < 1e30), column, "but must be a finite number")
         low, high = (
@@ -191,9 +197,9 @@ def _values(table: Table, groups: list[list[int]], continuous: bool | None) -> t
 
 def _is_continuous(table: Table, column: int) -> bool:
     """Numbers with fractions are features, unless they take a few values again and again."""
-    sample = replace(table, columns=[cells[:10_000] for cells in table.columns])
+    sample = table.head(10_000)
     try:
-        values = cells.numbers(sample, [column])[0]
+        values = read_numbers(sample, [column])[0]
     except SterlingError:
         return False
     many = len(np.unique(values)) > min(_MOST_LABELED_FRACTIONS, len(values) / 2)
@@ -211,7 +217,7 @@ def _times(table: Table, column: int) -> Array:
         return whole
     else:
         try:
-            times = pd.Series(cells.numbers(table, [column])[0])
+            times = pd.Series(read_numbers(table, [column])[0])
         except SterlingError:
             times = pd.to_datetime(pd.Series(given), format="ISO8601", errors="coerce", utc=True)
     fault = "which is neither a number nor a time written like 2024-03-31 14:05"

@@ -16,21 +16,39 @@ from sterling.formats.results import Tabular
 from sterling.models.balance import balance
 from sterling.models.from_arrays import draft_of_chain
 from sterling.models.mdp import MDP
+from sterling.models.reachability import spread
 from sterling.models.sampling import Sampler
 from sterling.text import listing, plural, summary
 
 
 class MarkovChain(Tabular):
-    """From a square matrix, dense or sparse, with P[s, s′] the chance of moving from s to s′."""
+    """A Markov chain, from its matrix of transition probabilities.
 
-    def __init__(self, P: Any, *, states: Any = None, start: Any = None) -> None:
-        self._model = MDP.from_draft(draft_of_chain(P, None, states), None, start, False)
+    Parameters
+    ----------
+    P
+        A square matrix, dense or sparse, with P[s, s′] the chance of moving from s to s′. A frame
+        is read by its labels, and a state that has a column but no row absorbs.
+    states
+        A label for each row of `P`. By default, those of the frame, or 0, 1, 2...
+    start
+        A state, a mapping from states to probabilities, or an array. By default it is uniform over
+        the states that do not absorb.
+    terminal
+        The states that absorb, whatever their rows hold.
+    """
+
+    def __init__(
+        self, P: Any, *, states: Any = None, start: Any = None, terminal: Any = None
+    ) -> None:
+        draft = draft_of_chain(P, None, states)
+        self._model = MDP.from_input(draft, None, start, False, terminal)
 
     @classmethod
     def of(cls, model: MDP) -> "MarkovChain":
         """The chain of a model in which no state has more than one action."""
         chain = cls.__new__(cls)
-        chain._model = model
+        chain._model = model.ending_at_dead_ends()
         return chain
 
     @property
@@ -148,10 +166,11 @@ class MarkovChain(Tabular):
 
     def __repr__(self) -> str:
         labels, recurrent = self._classes
-        facts = {
+        facts: dict[str, object] = {
             "states": listing(self.states),
             "classes": f"{labels.max() + 1:,}, {len(np.unique(labels[recurrent])):,} recurrent",
         }
+        facts |= self._model.assumptions()
         return summary(f"MarkovChain: {plural(len(self.states), 'state')}", facts)
 
 
@@ -163,11 +182,3 @@ def _walk(model: Sampler, path: Integers, rng: Generator) -> int:
         if model.ends(outcome):
             return step + 1
     return len(path)
-
-
-def spread(graph: Any, sources: Flags) -> Flags:
-    """The states that the edges of a sparse matrix can lead to from the sources."""
-    if not sources.any():
-        return sources
-    indices = np.flatnonzero(sources)
-    return np.isfinite(csgraph.dijkstra(graph, indices=indices, unweighted=True, min_only=True))

@@ -2,7 +2,8 @@
 
 import copy
 import dataclasses
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,14 +14,19 @@ from sterling.arrays import Array, Flags, Floats, owners
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
-from sterling.formats.table import Table, check_renames, table_of_frame
+from sterling.formats.table import check_renames, table_of_frame
 from sterling.models import from_arrays, from_gymnasium
+from sterling.models.dead_ends import Lifetimes, doomed_states
+from sterling.models.draft import NO_CHOICE, Draft
+from sterling.models.endings import check_spelling, with_endings
 from sterling.models.from_function import MOST_STATES, draft_of_function
-from sterling.models.measures import with_rewards
+from sterling.models.from_pairs import draft_of_pairs
+from sterling.models.measures import replacing_rewards
 from sterling.models.sampling import Sampler
 from sterling.models.start import describe_start, start_distribution
-from sterling.models.transitions import Draft, Transitions, assemble
+from sterling.models.transitions import Transitions, assemble
 from sterling.spaces import Labels
+from sterling.spaces.alignment import is_series
 from sterling.text import listing, plural, summary
 
 if TYPE_CHECKING:
@@ -34,13 +40,17 @@ SIMULATOR_DISCOUNT = 0.99
 
 _KEEP: Any = object()
 
+_VISIBLE_RESCALING = 1e-5
+"""Probabilities whose sum missed 1 by more than this are mentioned in summaries."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MDP(Tabular):
     """A finite model, stored sparse. Make one with a `from_` method or `read_model`.
 
     Every constructor takes `discount` (γ), `start` (a label, a mapping, an array or a file;
-    uniform over the non-terminal states when absent) and `minimize=True` for costs.
+    uniform over the non-terminal states when absent) and `minimize=True` for costs. Most take
+    `terminal`: the states in which episodes end, as a list or as a function of the state.
     """
 
     states: Labels
@@ -56,17 +66,43 @@ class MDP(Tabular):
     """Where the states number the cells of a grid: its width, and each action's direction."""
     features: Floats | None = None
     """Where some states look alike: what a learner sees of each, unless it is given a function."""
+    evidence: str | None = None
+    """Where the model was fitted to a log: how much data stands behind it."""
+    notes: Mapping[str, str] = field(default_factory=dict)
+    """How the input was read."""
+    files: tuple[str, ...] = ()
+    """The paths of the files that it was read from."""
 
     @classmethod
     def from_draft(
         cls, draft: Draft, discount: float | None, start: Any, minimize: bool, **details: Any
     ) -> "MDP":
+        """Check a draft. `details` are further fields, such as `name`."""
         discount = None if discount is None else checks.discount(discount)
-        transitions = assemble(draft, -1.0 if minimize else 1.0)
-        start = start_distribution(start, draft.states, transitions.terminal)
-        return cls(
-            draft.states, draft.actions, transitions, discount, start, bool(minimize), **details
-        )
+        transitions = assemble(draft, _sign(minimize))
+        start = _start_of(start, draft.states, transitions)
+        notes = dict(draft.notes)
+        if transitions.rescaled > _VISIBLE_RESCALING:
+            notes["rescaled"] = (
+                f"probabilities whose sums missed 1 by up to {transitions.rescaled:.2g}"
+            )
+        fields = draft.states, draft.actions, transitions, discount, start, bool(minimize)
+        return cls(*fields, notes=notes, **details)
+
+    @classmethod
+    def from_input(
+        cls,
+        draft: Draft,
+        discount: float | None,
+        start: Any,
+        minimize: bool,
+        terminal: Any,
+        **details: Any,
+    ) -> "MDP":
+        """As `from_draft`, for a user's draft, whose terminal states are yet to be settled."""
+        check_spelling(draft, terminal, start)
+        draft = with_endings(draft, terminal, _sign(minimize))
+        return cls.from_draft(draft, discount, start, minimize, **details)
 
     @classmethod
     def from_arrays(
@@ -81,14 +117,31 @@ class MDP(Tabular):
         minimize: bool = False,
         states: Any = None,
         actions: Any = None,
+        terminal: Any = None,
     ) -> "MDP":
-        """From a dense P with `axes` "sas", "ass" or "ssa", or one sparse (S, S) P per action.
+        """A model from arrays of probabilities and rewards. pandas objects are read by label.
 
-        R is (S, A), (S,) or shaped like P. `available` is (S, A) and boolean. `states` and
-        `actions` give labels in place of 0, 1, 2...
+        Parameters
+        ----------
+        P
+            A dense array with three axes; or one (S, S) matrix per action, dense, sparse or a
+            frame, in a list or in a mapping from the actions.
+        R
+            The rewards, of shape (S,), (S, A) or that of `P`; or a mapping from states or from
+            actions. A reward of -inf makes an action unavailable.
+        axes
+            The order of a dense `P`: "sas", "ass" or "ssa". It is inferred if only one fits.
+        available
+            An (S, A) array or frame of flags. The rows of `P` that it rules out may hold anything.
+        states, actions
+            Labels, in the order of the arrays. By default, those of the pandas objects, or else
+            0, 1, 2...
+        discount, start, minimize, terminal
+            As for every `MDP`.
         """
-        draft = from_arrays.draft_of_arrays(P, R, axes, available, states, actions)
-        return cls.from_draft(draft, discount, start, minimize)
+        sign = _sign(minimize)
+        draft = from_arrays.draft_of_arrays(P, R, axes, available, states, actions, sign)
+        return cls.from_input(draft, discount, start, minimize, terminal)
 
     @classmethod
     def from_pairs(
@@ -101,10 +154,24 @@ class MDP(Tabular):
         *,
         start: Any = None,
         minimize: bool = False,
+        terminal: Any = None,
     ) -> "MDP":
-        """From one row of P, (pairs, S), for each available pair (states[i], actions[i])."""
-        draft = from_arrays.draft_of_pairs(states, actions, P, R)
-        return cls.from_draft(draft, discount, start, minimize)
+        """A model from one row of probabilities for each available pair of state and action.
+
+        Parameters
+        ----------
+        states, actions
+            The state and the action of each row. A state is a column of `P`: its position, or its
+            label if `P` is a frame.
+        P
+            A (pairs, S) matrix, dense, sparse or a frame.
+        R
+            The reward of each row, or a matrix like `P`.
+        discount, start, minimize, terminal
+            As for every `MDP`.
+        """
+        draft = draft_of_pairs(states, actions, P, R)
+        return cls.from_input(draft, discount, start, minimize, terminal)
 
     @classmethod
     def from_table(
@@ -115,14 +182,31 @@ class MDP(Tabular):
         columns: Any = None,
         start: Any = None,
         minimize: bool | None = None,
+        terminal: Any = None,
     ) -> "MDP":
-        """From rows of state, action, next_state, probability, reward or cost [, terminated]."""
-        from sterling.models.from_table import ROLES, draft_of_table
+        """A model from a table with one row for each outcome.
 
-        if not isinstance(frame, Table):
-            frame = table_of_frame(frame, check_renames(columns, ROLES))
-        draft, minimize = draft_of_table(frame, minimize)
-        return cls.from_draft(draft, discount, start, minimize, name=frame.name)
+        Parameters
+        ----------
+        frame
+            A frame, or a dict of columns: state, action, next_state, probability, reward or cost,
+            and optionally terminated. Further columns of numbers are kept as measures.
+        columns
+            The heading or the position of each role that the table calls by another name.
+        minimize
+            Whether the rewards are costs. By default they are if their column is headed "cost".
+        discount, start, terminal
+            As for every `MDP`.
+        """
+        from sterling.models.from_table import ROLES, draft_of_table, minimizes
+
+        table = table_of_frame(frame, check_renames(columns, ROLES))
+        draft, payoff = draft_of_table(table)
+        table.require("action")
+        if payoff is None:
+            raise table.lacking("reward")
+        costs = minimizes(table.name, payoff, minimize)
+        return cls.from_input(draft, discount, start, costs, terminal, name=table.name)
 
     @classmethod
     def from_function(
@@ -133,17 +217,28 @@ class MDP(Tabular):
         discount: float | None = None,
         *,
         minimize: bool = False,
+        terminal: Any = None,
         max_states: int = MOST_STATES,
     ) -> "MDP":
-        """From `outcomes(state, action)`, which yields (probability, next_state, reward[, ends]).
+        """A model of all the states that a function can reach from the start.
 
-        `actions` is a list, or a function of the state. The states are all that can be reached
-        from `start`: a state, a list of equally likely states, or a mapping to probabilities.
+        Parameters
+        ----------
+        outcomes
+            `outcomes(state, action)` yields (probability, next_state, reward), with an optional
+            fourth item, True or False, for whether that outcome ends the episode.
+        actions
+            A list, or a function that gives the list of a state.
+        start
+            A state, a list of equally likely states, or a mapping from states to probabilities.
+        max_states
+            It is an error if more states than this can be reached.
+        discount, minimize, terminal
+            As for every `MDP`.
         """
-        draft, start = draft_of_function(
-            outcomes, actions, start, checks.count("max_states", max_states)
-        )
-        return cls.from_draft(draft, discount, start, minimize)
+        limit = checks.count("max_states", max_states)
+        draft, start = draft_of_function(outcomes, actions, start, terminal, limit)
+        return cls.from_input(draft, discount, start, minimize, terminal)
 
     @classmethod
     def from_gymnasium(
@@ -171,11 +266,12 @@ class MDP(Tabular):
 
         An action that the log never shows in a state is unavailable there.
         """
-        from sterling.models.from_log import draft_of_log
+        from sterling.models.from_log import draft_of_log, start_of
 
-        draft, began = draft_of_log(log)
-        start = began if start is None else start
-        return cls.from_draft(draft, discount, start, log.sign < 0, name=log.name)
+        draft, evidence = draft_of_log(log)
+        start = start_of(log) if start is None else start
+        details = {"name": log.name, "evidence": evidence, "files": (log.name,)}
+        return cls.from_draft(draft, discount, start, log.sign < 0, **details)
 
     @property
     def sign(self) -> float:
@@ -186,6 +282,11 @@ class MDP(Tabular):
     def terminal(self) -> Flags:
         """Whether each state is terminal."""
         return self.transitions.terminal
+
+    @property
+    def dead_ends(self) -> Flags:
+        """Whether each state is a dead end: one in which every action has the reward -inf."""
+        return self.transitions.dead_end
 
     @property
     def available(self) -> Flags:
@@ -214,25 +315,19 @@ class MDP(Tabular):
     def replace(self, *, discount: Any = _KEEP, start: Any = _KEEP, reward: Any = _KEEP) -> Self:
         """The same model with another discount, start or reward (a cost, if it minimizes).
 
-        `reward` takes the forms that it does in `evaluate`. Terminal states still pay nothing.
+        `reward` takes the forms that it does in `evaluate`. Episodes still end in the terminal
+        states, and a reward that is given to one of those is paid once.
         """
         changes: dict[str, Any] = {}
         if discount is not _KEEP:
             changes["discount"] = None if discount is None else checks.discount(discount)
         if start is not _KEEP:
-            changes["start"] = start_distribution(start, self.states, self.terminal)
+            changes["start"] = _start_of(start, self.states, self.transitions)
         if reward is not _KEEP:
-            draft = with_rewards(self.draft(), reward)
-            payer = draft.state[owners(draft.outcomes)] if draft.reward_per_outcome else draft.state
-            paid = draft.reward * ~self.terminal[payer]
-            lost = np.flatnonzero(paid != draft.reward)
-            if len(lost) and (isinstance(reward, str) or not paid.any()):
-                raise SterlingError(
-                    f"reward= pays in state {self.states[payer[lost[0]]]!r}, but episodes end "
-                    "there, because it only loops with reward 0. Build a model that has this "
-                    "measure as its own reward."
-                )
-            draft = dataclasses.replace(draft, reward=paid)
+            ending = self.terminal | self.transitions.paid_once
+            draft = replacing_rewards(
+                self.draft(), reward, ending, changes.get("start", self.start)
+            )
             changes["transitions"] = assemble(draft, self.sign)
         return self._with(**changes)
 
@@ -245,31 +340,61 @@ class MDP(Tabular):
     def restrict(self, available: Any) -> Self:
         """The model with fewer actions.
 
-        `available` is an (S, A) boolean array, a mapping from states to their actions (other
-        states keep theirs), or a function from a state to its actions.
+        `available` is an (S, A) array or frame of flags, a mapping from states to their actions
+        (other states keep theirs), or a function from a state to its actions.
         """
         draft = self.draft()
         if callable(available):
             available = {self.states[s]: available(self.states[s]) for s in np.unique(draft.state)}
-        if hasattr(available, "items"):
-            choices, available = available, self.available
-            for state, actions in choices.items():
-                row = available[self.states.encode(state, "state")]
-                row[:], actions = False, [actions] if actions in self.actions else actions
-                row[[self.actions.encode(action, "action") for action in actions]] = True
-        allowed = from_arrays.availability(available, (len(self.states), len(self.actions)))
+        if isinstance(available, Mapping) or is_series(available):
+            available = self._allowing(available)
+        allowed = from_arrays.availability(available, self.states, self.actions)
         kept = draft.with_pairs(np.flatnonzero(allowed[draft.state, draft.action]))
-        transitions = assemble(kept, self.sign)
-        stranded = np.flatnonzero((np.diff(transitions.pairs) == 0) & ~self.terminal)
+        stranded = np.flatnonzero(draft.has_pairs() & ~kept.has_pairs() & ~self.terminal)
         if len(stranded):
             raise SterlingError(
                 f"restrict leaves state {self.states[stranded[0]]!r} with no action. Allow one."
             )
-        return self._with(transitions=transitions)
+        return self._with(transitions=assemble(kept, self.sign))
+
+    def _allowing(self, choices: Any) -> Flags:
+        """`available`, in which the states of a mapping have only the actions that it gives."""
+        allowed = self.available
+        for state, given in choices.items():
+            actions = [given] if given in self.actions or np.isscalar(given) else list(given)
+            if not isinstance(self.actions[0], bool) and any(
+                isinstance(a, bool | np.bool_) for a in actions
+            ):
+                raise SterlingError(f"restrict needs the actions of state {state!r}, not flags.")
+            row = allowed[self.states.encode(state, "state")]
+            row[:] = False
+            row[[self.actions.encode(action, "action") for action in actions]] = True
+        return allowed
+
+    def without_dead_ends(self) -> Self:
+        """The model without the actions that risk a dead end. This is what is simulated.
+
+        Its optimal values and actions are the same, unless a horizon comes before the dead end.
+        """
+        if not self.dead_ends.any():
+            return self
+        lifetimes = Lifetimes.of(self.transitions)
+        if lifetimes.safe.all():
+            return self
+        safe = self.draft().with_pairs(np.flatnonzero(lifetimes.safe))
+        safe = dataclasses.replace(safe, dead_end=lifetimes.doomed)
+        return self._with(transitions=assemble(safe, self.sign))
+
+    def ending_at_dead_ends(self) -> Self:
+        """The model in which dead ends are terminal, for following a policy step by step."""
+        if not self.dead_ends.any():
+            return self
+        draft = dataclasses.replace(self.draft(), dead_end=None)
+        return self._with(transitions=assemble(draft, self.sign))
 
     @cached_property
     def sampler(self) -> Sampler:
-        return Sampler.of(self.transitions, self.start, len(self.actions))
+        return Sampler.of(self.without_dead_ends().transitions, self.start, len(self.actions))
 
     def to_gymnasium(self, max_episode_steps: int | None = None) -> "gymnasium.Env[int, int]":
         """An env with Discrete spaces. Labels that are not consecutive integers become positions.
@@ -284,28 +409,46 @@ class MDP(Tabular):
     def assumptions(self, horizon: int = 0) -> dict[str, object]:
         """What a result on this model rests on, for its summary."""
         limit = None if self.time_limit == horizon else self.time_limit
+        worst = "inf" if self.minimize else "-inf"
+        dead_ends, paid_once = self._named(self.dead_ends), self._named(self.transitions.paid_once)
         return {
             "start": describe_start(self.start, self.states),
+            "terminal": self._named(self.terminal),
+            "terminal, paid once": paid_once,
+            "dead ends": dead_ends and f"{dead_ends}, worth {worst} like all that risks them",
             "time limit": limit and f"ignored; give horizon={limit} to stop as the env does",
+            "fitted to": self.evidence,
+            **self.notes,
         }
 
+    def _named(self, flags: Flags) -> str | None:
+        return listing([self.states[s] for s in np.flatnonzero(flags).tolist()]) or None
+
     def size(self) -> str:
-        terminal = int(self.terminal.sum())
+        terminal = int((self.terminal | self.transitions.paid_once).sum())
         states = plural(len(self.states), "state") + f" ({terminal:,} terminal)" * (terminal > 0)
+        if self.actions is NO_CHOICE:
+            return states
         return f"{states}, {plural(len(self.actions), 'action')}"
 
     def _columns(self) -> dict[str, Array]:
-        t = self.transitions
-        pair = owners(t.outcomes)
-        return {
-            **self.states.columns(owners(t.pairs)[pair]),
-            "action": self.actions.take(t.action[pair]),
-            **self.states.columns(t.next_state, "next_"),
-            "probability": t.probability,
-            "cost" if self.minimize else "reward": self.sign * t.rewards_of_outcomes(),
-            **({} if t.terminated is None else {"terminated": t.terminated}),
-            **t.measures,
+        draft = self.draft()
+        if self.dead_ends.any():
+            state = np.flatnonzero(self.dead_ends)
+            barred = np.full(len(state), -self.sign * np.inf)
+            draft = draft.with_loops(state, np.zeros_like(state), barred, terminated=False)
+        pair = owners(draft.outcomes)
+        rewards = draft.reward if draft.reward_per_outcome else draft.reward[pair]
+        columns = {
+            **self.states.columns(draft.state[pair]),
+            "action": self.actions.take(draft.action[pair]),
+            **self.states.columns(draft.next_state, "next_"),
+            "probability": draft.probability,
+            "cost" if self.minimize else "reward": rewards,
         }
+        if draft.terminated is not None and draft.terminated.any():
+            columns["terminated"] = draft.terminated
+        return columns | dict(draft.measures)
 
     def save(self, path: PathLike) -> None:
         """Write a file for `read_model`. A table holds no discount or start; .npz holds all."""
@@ -316,9 +459,21 @@ class MDP(Tabular):
     def __repr__(self) -> str:
         facts = {
             "states": listing(self.states),
-            "actions": listing(self.actions),
+            "actions": None if self.actions is NO_CHOICE else listing(self.actions),
             "transitions": f"{len(self.transitions.probability):,}",
             "goal": "minimize cost" if self.minimize else "maximize reward",
             "discount": "not set" if self.discount is None else self.discount,
         }
         return summary(f"{type(self).__name__}: {self.size()}", facts | self.assumptions())
+
+
+def _sign(minimize: bool) -> float:
+    return -1.0 if checks.flag("minimize", minimize) else 1.0
+
+
+def _start_of(start: Any, states: Labels, t: Transitions) -> Floats:
+    """By default an episode starts wherever it can go on, and can keep clear of dead ends."""
+    live = ~(t.terminal | t.paid_once | t.dead_end)
+    hopeful = live & ~doomed_states(t) if start is None else live
+    candidates = hopeful, live, np.ones(len(states), bool)
+    return start_distribution(start, states, next(flags for flags in candidates if flags.any()))

@@ -1,22 +1,31 @@
 """Numbers that users attach to a model's states, pairs or outcomes."""
 
 import inspect
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Floats, owners
+from sterling.arrays import Flags, Floats, owners
 from sterling.errors import SterlingError, unknown
-from sterling.models.transitions import Draft
+from sterling.models.draft import Draft
+from sterling.models.endings import check_no_action_rewards, paying_once
+from sterling.models.reachability import spread
 from sterling.spaces import Labels
+from sterling.spaces.alignment import aligned, is_frame, is_pandas
 
 
 def per_state(name: str, given: Any, states: Labels) -> Floats:
-    """From a number, an array, a function of the state, or a mapping in which others are 0."""
-    if hasattr(given, "items"):
-        values: Floats = np.zeros(len(states))
+    """From a number, an array, a function, or a mapping or a Series in which others are 0."""
+    values: Floats
+    if is_frame(given) and given.shape[1] == 1:
+        given = given.iloc[:, 0]
+    if is_pandas(given):
+        values = aligned(name, given, states, fill=0)
+    elif isinstance(given, Mapping):
+        values = np.zeros(len(states))
         for state, value in given.items():
             values[states.encode(state, f"state in {name},")] = checks.number(name, value)
     else:
@@ -29,45 +38,139 @@ def per_state(name: str, given: Any, states: Labels) -> Floats:
     return np.broadcast_to(values, len(states))
 
 
-def with_rewards(draft: Draft, given: Any) -> Draft:
-    """The draft with other rewards.
+def replacing_rewards(draft: Draft, given: Any, terminal: Flags, start: Floats) -> Draft:
+    """A model's draft with other rewards, in which episodes still end in the `terminal` states."""
+    if isinstance(given, Mapping):
+        _check_acted_in(draft, given, terminal, start)
+    draft = with_rewards(draft, given, terminal)
+    payer = draft.payers()
+    paid = np.where(terminal[payer], 0.0, draft.reward)
+    lost = np.flatnonzero(paid != draft.reward)
+    if draft.state_reward is not None:
+        once = paying_once(replace(draft, reward=paid), terminal)
+        if once.paid_once is not None:
+            _check_not_absorbing(draft, once.paid_once)
+        return once
+    if len(lost) and (isinstance(given, str) or not paid.any()):
+        raise SterlingError(
+            f"reward= pays for an action in the terminal state {draft.states[payer[lost[0]]]!r}, "
+            "where none is taken. Give a reward for each state, to have it paid once, or build a "
+            "model that has this measure as its own reward."
+        )
+    return replace(draft, reward=paid)
+
+
+def _check_not_absorbing(draft: Draft, paying: Flags) -> None:
+    """The reward of a state that only loops may be meant once, or for every step spent there."""
+    state = draft.state[owners(draft.outcomes)]
+    loops = paying[state] if draft.terminated is None else paying[state] & ~draft.terminated
+    if loops.any():
+        raise SterlingError(
+            f"reward= pays in state {draft.states[state[loops.argmax()]]!r}, but episodes end "
+            "there, because it only loops with reward 0. To have it paid once, name it in the "
+            "model's terminal=. To have it paid at every step, build a model with this reward."
+        )
+
+
+def _check_acted_in(draft: Draft, given: Mapping[Any, Any], terminal: Flags, start: Floats) -> None:
+    """Refuse a reward for a state that has actions, but that episodes only ever end in."""
+    if draft.terminated is None:
+        return
+    from scipy import sparse
+
+    size, source, ends = len(start), draft.state[owners(draft.outcomes)], draft.terminated
+    edges = source[~ends], draft.next_state[~ends]
+    reached = spread(sparse.csr_array((np.ones(len(edges[0])), edges), (size, size)), start > 0)
+    final = np.bincount(draft.next_state[ends & reached[source]], minlength=size) > 0
+    for state, reward in given.items():
+        position = draft.states.encode(state, "state in reward,")
+        if reward and final[position] and not (reached[position] or terminal[position]):
+            raise SterlingError(
+                f"reward= pays for leaving the state {state!r}, but every move into it is "
+                "terminal. To pay for arriving, give a function of (state, action, next_state)."
+            )
+
+
+def with_rewards(draft: Draft, given: Any, terminal: Flags) -> Draft:
+    """The draft with other rewards. Those by state are also kept as its `state_reward`.
 
     They are the name of a further column of the model's table; an array per state, per (state,
-    action) or per (state, action, next state); or a function of one, two or three of those.
+    action) or per (state, action, next state); a function of one, two or three of those; or a
+    mapping, a Series or a frame, by label.
     """
-    sizes, pair = (len(draft.states), len(draft.actions), len(draft.states)), owners(draft.outcomes)
+    draft = replace(draft, state_reward=None, paid_once=None)
+    if isinstance(given, str):
+        return replace(draft, reward=_measure(draft, given), reward_per_outcome=True)
+    pair = owners(draft.outcomes)
     keys = {
-        1: [draft.state],
         2: [draft.state, draft.action],
         3: [draft.state[pair], draft.action[pair], draft.next_state],
     }
-    if isinstance(given, str):
-        if not draft.measures:
-            raise SterlingError(f"reward={given!r}, but the model's table had no further numbers.")
-        if given not in draft.measures:
-            raise unknown("column", given, draft.measures)
-        arity, values = 3, draft.measures[given]
-    elif callable(given):
-        arity = _arity(given)
+    array = None if callable(given) else _as_array(draft, given)
+    arity = _arity(given) if array is None else array.ndim
+    if arity == 1:
+        by_state = _called_in_each(draft, given, terminal) if array is None else array
+        values = by_state[draft.state]
+        draft = replace(draft, state_reward=by_state)
+    elif array is None:
         kinds = (draft.states, draft.actions, draft.states)
         labels = [kind.take(key).tolist() for kind, key in zip(kinds, keys[arity], strict=False)]
         values = checks.floats("What reward= returns", list(map(given, *labels)))
-    elif (hasattr(given, "items") and not hasattr(given, "columns")) or np.isscalar(given):
-        arity, values = 1, per_state("reward", given, draft.states)[draft.state]
     else:
-        array = checks.floats("reward", given)
-        if not array.ndim or array.shape != sizes[: array.ndim]:
-            raise SterlingError(
-                f"reward has shape {array.shape}, not {sizes[:1]}, {sizes[:2]} or {sizes}."
-            )
-        arity, values = array.ndim, array[tuple(keys[array.ndim])]
-    if values.shape != keys[arity][0].shape or not np.isfinite(values).all():
+        if arity == 2:
+            check_no_action_rewards("reward=", array, terminal, draft.states)
+        values = array[tuple(keys[arity])]
+    shape = (pair if arity == 3 else draft.state).shape
+    counted = ~terminal[draft.state[pair] if arity == 3 else draft.state]
+    if values.shape != shape or not np.isfinite(values[counted]).all():
         raise SterlingError("reward= must give one finite number for everything that can happen.")
-    return replace(draft, reward=values, reward_per_outcome=arity == 3)
+    return replace(draft, reward=np.nan_to_num(values), reward_per_outcome=arity == 3)
+
+
+def _measure(draft: Draft, name: str) -> Floats:
+    if not draft.measures:
+        raise SterlingError(f"reward={name!r}, but the model's table had no further numbers.")
+    if name not in draft.measures:
+        raise unknown("column", name, draft.measures)
+    return draft.measures[name]
+
+
+def _as_array(draft: Draft, given: Any) -> Floats:
+    """Of shape (S,), (S, A) or (S, A, S)."""
+    states, actions = draft.states, draft.actions
+    if isinstance(given, Mapping) or np.isscalar(given):
+        return per_state("reward", given, states)
+    if is_frame(given) and given.shape[1] == 1 and given.columns[0] not in actions:
+        given = given.iloc[:, 0]
+    array = aligned("reward", given, states, actions, fill=0)
+    sizes = len(states), len(actions), len(states)
+    if not array.ndim or array.shape != sizes[: array.ndim]:
+        raise SterlingError(
+            f"reward has shape {array.shape}, not {sizes[:1]}, {sizes[:2]} or {sizes}."
+        )
+    return array
+
+
+def _called_in_each(draft: Draft, function: Any, terminal: Flags) -> Floats:
+    """A function's reward for each state. It need not be defined in a state that has no action."""
+
+    def reward(state: Any, acts: bool) -> Any:
+        if acts:
+            return function(state)
+        try:
+            return float(function(state))
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+            return np.nan
+
+    rewards = list(map(reward, draft.states, draft.has_pairs() & ~terminal))
+    return checks.floats("What reward= returns", rewards)
 
 
 def _arity(function: Any) -> int:
-    parameters = inspect.signature(function).parameters.values()
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # Some built-in functions have no signature.
+        return 1
     count = sum(3 if p.kind is p.VAR_POSITIONAL else p.default is p.empty for p in parameters)
     if count == 0:
         raise SterlingError("reward= must take (state), (state, action) or (state, action, next).")

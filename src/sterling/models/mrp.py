@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sterling.arrays import Flags, Floats, owners
+from sterling.errors import SterlingError
+from sterling.models.draft import NO_CHOICE
 from sterling.models.following import match, undefined_error
-from sterling.models.from_arrays import NO_CHOICE, draft_of_chain
+from sterling.models.from_arrays import draft_of_chain
 from sterling.models.mdp import MDP
+from sterling.models.reachability import spread
 from sterling.policies.forms import as_policy
 
 if TYPE_CHECKING:
@@ -17,9 +20,17 @@ if TYPE_CHECKING:
 
 
 class MRP(MDP):
-    """A model with no choices. `solve` gives its values.
+    """A Markov reward process: a model with no choices. `solve` gives its values.
 
-    P is (S, S), dense or sparse. R is the reward for leaving each state, or is shaped like P.
+    Parameters
+    ----------
+    P, states
+        As for `MarkovChain`.
+    R
+        The reward for leaving each state, or for each move, shaped like `P`. A Series, a frame or a
+        mapping is read by its labels.
+    discount, start, minimize, terminal
+        As for every `MDP`.
     """
 
     unknown: Flags
@@ -36,9 +47,19 @@ class MRP(MDP):
         states: Any = None,
         start: Any = None,
         minimize: bool = False,
+        terminal: Any = None,
     ) -> None:
-        model = MDP.from_draft(draft_of_chain(P, R, states), discount, start, minimize)
-        vars(self).update(vars(model), unknown=np.zeros(len(model.states), bool))
+        if R is None:
+            raise SterlingError("An MRP needs rewards, R. Without any, it is a MarkovChain.")
+        model = MDP.from_input(draft_of_chain(P, R, states), discount, start, minimize, terminal)
+        vars(self).update(vars(MRP.of(model)))
+
+    @classmethod
+    def of(cls, model: MDP) -> "MRP":
+        """The process of a model that has no choices."""
+        process = cls.__new__(cls)
+        vars(process).update(vars(model), unknown=np.zeros(len(model.states), bool))
+        return process
 
     @classmethod
     def following(cls, model: MDP, policy: Any) -> "MRP":
@@ -58,15 +79,11 @@ class MRP(MDP):
             reward=draft.reward if draft.reward_per_outcome else draft.reward[pair],
             reward_per_outcome=True,
         )
-        process = cls.__new__(cls)
-        details = {"name": model.name, "time_limit": model.time_limit}
+        details = {"name": model.name, "time_limit": model.time_limit, "evidence": model.evidence}
         chain = MDP.from_draft(mixed, model.discount, model.start, model.minimize, **details)
-        vars(process).update(
-            vars(chain), unknown=matched.undefined, rescaled=matched.rescaled.sum()
-        )
+        process = cls.of(chain._with(files=model.files))
+        vars(process).update(unknown=matched.undefined, rescaled=matched.rescaled.sum())
         if matched.undefined.any():
-            from sterling.models.markov import spread
-
             moves = _moves(process)
             stuck = np.flatnonzero(spread(moves, model.start > 0) & matched.undefined)
             if len(stuck):
@@ -93,7 +110,8 @@ class MRP(MDP):
     @property
     def R(self) -> Floats:
         """The expected reward for leaving each state."""
-        return self.sign * self.by_state_and_action(self.transitions.reward, 0.0)[:, 0]
+        rewards = self.by_state_and_action(self.transitions.reward, 0.0)[:, 0]
+        return self.sign * np.where(self.transitions.dead_end, -np.inf, rewards)
 
     def stationary(self) -> Floats:
         return self.chain.stationary()

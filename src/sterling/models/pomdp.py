@@ -1,5 +1,6 @@
 """The partially observable Markov decision process."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -10,9 +11,12 @@ from sterling import checks
 from sterling.arrays import Floats
 from sterling.errors import SterlingError
 from sterling.files import PathLike
+from sterling.models.from_arrays import by_action
 from sterling.models.mdp import MDP
-from sterling.models.start import describe_start, start_distribution
+from sterling.models.start import start_distribution
+from sterling.probabilities import sums_to_one
 from sterling.spaces import Labels
+from sterling.spaces.alignment import aligned, has_labels, is_frame
 from sterling.text import listing, plural, summary
 
 if TYPE_CHECKING:
@@ -32,8 +36,11 @@ class POMDP:
     O: "csr_array"  # noqa: E741
 
     def __post_init__(self) -> None:
-        if not self.mdp.available.all() or self.mdp.transitions.terminated is not None:
-            raise SterlingError("In a POMDP, every action must be available in every state.")
+        if self.mdp.transitions.terminated is not None or not self.mdp.available.all():
+            raise SterlingError(
+                "In a POMDP, every action must be available in every state, and a terminal state "
+                "must loop with reward 0."
+            )
 
     @classmethod
     def from_arrays(
@@ -46,28 +53,37 @@ class POMDP:
         observations: Any = None,
         **options: Any,
     ) -> "POMDP":
-        """O is (actions, next states, observations). The rest is as for `MDP.from_arrays`."""
+        """A POMDP from arrays. pandas objects are read by label.
+
+        Parameters
+        ----------
+        O
+            The chance of each observation on arriving in each state by each action: an array of
+            (actions, next states, observations); or a matrix or a frame for each action, in a list
+            or in a mapping from the actions.
+        observations
+            Their labels. By default, those of the frames' columns, or 0, 1, 2...
+        P, R, discount, **options
+            As for `MDP.from_arrays`.
+        """
         from scipy import sparse
 
-        mdp, chances = MDP.from_arrays(P, R, discount, **options), checks.finite("O", O)
-        if chances.ndim != 3 or chances.shape[:2] != (len(mdp.actions), len(mdp.states)):
-            shape = len(mdp.actions), len(mdp.states), "observations"
-            raise SterlingError(f"O must have the shape {shape}, not {chances.shape}.")
-        totals = chances.sum(axis=2)
-        for action, state in np.argwhere((np.abs(totals - 1) > 1e-4) | (chances < 0).any(axis=2))[
-            :1
-        ]:
+        mdp = MDP.from_arrays(P, R, discount, **options)
+        chances, labels = _observation_chances(O, mdp, observations)
+        rows = sparse.csr_array(chances.swapaxes(0, 1).reshape(-1, len(labels)))
+        totals, counts = rows.sum(axis=1), np.diff(rows.indptr)
+        valid = sums_to_one(
+            rows.data, rows.indptr, totals, zeros=len(labels) - counts, tolerance=1e-4
+        )
+        valid &= (chances >= 0).all(axis=2).T.ravel()
+        if not valid.all():
+            state, action = divmod(int(valid.argmin()), len(mdp.actions))
             raise SterlingError(
                 f"The chances of the observations on arriving in state {mdp.states[state]!r} by "
                 f"action {mdp.actions[action]!r} must be at least 0 and sum to 1."
             )
-        labels = Labels.of(
-            range(chances.shape[2]) if observations is None else observations, "observations"
-        )
-        if len(labels) != chances.shape[2]:
-            raise SterlingError(f"observations must have {chances.shape[2]} labels, as O does.")
-        rows = (chances / totals[..., None]).swapaxes(0, 1).reshape(-1, len(labels))
-        return cls(mdp, labels, sparse.csr_array(rows))
+        rows.data /= np.repeat(totals, counts)
+        return cls(mdp, labels, rows)
 
     @property
     def states(self) -> Labels:
@@ -126,7 +142,7 @@ class POMDP:
         if given is None:
             return self.start
         try:
-            return start_distribution(given, self.states, self.mdp.terminal)
+            return start_distribution(given, self.states, self.start > 0)
         except SterlingError as error:
             raise SterlingError(f"A belief is given as a start is. {error}") from None
 
@@ -161,11 +177,31 @@ class POMDP:
             },
             "goal": "minimize cost" if self.mdp.minimize else "maximize reward",
             "discount": "not set" if self.discount is None else self.discount,
-            "start": describe_start(self.start, self.states),
+            **self.mdp.assumptions(),
         }
         return summary(
             f"POMDP: {self.mdp.size()}, {plural(len(self.observations), 'observation')}", facts
         )
+
+
+def _observation_chances(given: Any, mdp: MDP, observations: Any) -> tuple[Floats, Labels]:
+    """O as an array of (actions, next states, observations), and the observations' labels."""
+    labels = None if observations is None else Labels.of(observations, "observations")
+    if isinstance(given, Mapping):
+        given = by_action("O", given, mdp.actions)
+    if isinstance(given, list | tuple) and any(map(is_frame, given)):
+        named = [frame.columns for frame in given if is_frame(frame) and has_labels(frame.columns)]
+        if labels is None and named:
+            labels = Labels(list(dict.fromkeys(label for axis in named for label in axis.tolist())))
+        given = [aligned("O", matrix, mdp.states, labels, fill=0) for matrix in given]
+    chances = checks.finite("O", given)
+    if chances.ndim != 3 or chances.shape[:2] != (len(mdp.actions), len(mdp.states)):
+        shape = len(mdp.actions), len(mdp.states), "observations"
+        raise SterlingError(f"O must have the shape {shape}, not {chances.shape}.")
+    labels = Labels(range(chances.shape[2])) if labels is None else labels
+    if len(labels) != chances.shape[2] or not labels:
+        raise SterlingError(f"observations must have {chances.shape[2]} labels, as O does.")
+    return chances, labels
 
 
 @dataclass(frozen=True)

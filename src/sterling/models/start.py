@@ -1,6 +1,7 @@
 """The distribution of the first state."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,22 @@ from sterling import checks
 from sterling.arrays import Flags, Floats, frozen
 from sterling.compiled.arithmetic import EPSILON
 from sterling.errors import SterlingError
-from sterling.models.transitions import sum_slack
+from sterling.formats.table import Table, table_of_frame
+from sterling.probabilities import is_distribution
 from sterling.spaces import Labels
+from sterling.spaces.alignment import aligned, is_frame, is_series
 from sterling.text import listing, plural
 
 
-def start_distribution(start: Any, states: Labels, terminal: Flags) -> Floats:
-    """From a label, a mapping, an array or a file. None is uniform over non-terminal states."""
+def start_distribution(start: Any, states: Labels, live: Flags) -> Floats:
+    """From a label, a mapping, an array or a table. None is uniform over the `live` states."""
     if start is None:
-        weights = _uniform(terminal)
-    elif hasattr(start, "items"):
+        weights = live / live.sum()
+    elif is_series(start):
+        weights = aligned("start", start, states, fill=0)
+    elif is_frame(start):
+        weights = _of_table(table_of_frame(start, {}, "start"), states)
+    elif isinstance(start, Mapping):
         weights = np.zeros(len(states))
         for state, weight in start.items():
             weight = checks.number(f"The start probability of {state!r}", weight, 0)
@@ -36,7 +43,7 @@ def start_distribution(start: Any, states: Labels, terminal: Flags) -> Floats:
             f"probabilities, an array of {len(states):,} probabilities, or a file."
         )
     total, terms = weights.sum(), int(np.count_nonzero(weights))
-    if not ((weights >= 0).all() and abs(total - 1) <= sum_slack(terms)):
+    if not is_distribution(weights):
         raise SterlingError(
             f"The start probabilities must be at least 0 and sum to 1; they sum to {total:.7g}, "
             f"and the least is {weights.min():g}."
@@ -48,19 +55,20 @@ def _shape(start: Any) -> tuple[int, ...]:
     return checks.floats("start, as probabilities,", start).shape
 
 
-def _uniform(terminal: Flags) -> Floats:
-    live = ~terminal | terminal.all()
-    return live / live.sum()
-
-
 def _read(path: Any, states: Labels) -> Floats:
-    from sterling.formats import cells
     from sterling.formats.tables import read_table
+
+    return _of_table(read_table(path, {}), states)
+
+
+def _of_table(table: Table, states: Labels) -> Floats:
+    from sterling.formats.numbers import read_numbers
     from sterling.spaces.columns import find_states
 
-    table = read_table(path, {})
     table.require_rows()
-    [weights] = cells.numbers(table, table.require("probability"))
+    [weights] = read_numbers(table, probabilities=table.require("probability"))
+    if (weights < 0).any():
+        raise SterlingError(f"{table.place(int(weights.argmin()))}: a probability is below 0.")
     labels, rows = find_states(table, states)
     positions = states.match(labels)[rows]
     if (positions < 0).any():

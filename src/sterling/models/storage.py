@@ -1,4 +1,4 @@
-"""Models to and from files."""
+"""Saving models, and reading those that Sterling saved as .npz."""
 
 from typing import Any
 
@@ -8,42 +8,18 @@ from sterling.arrays import Array, owners
 from sterling.errors import SterlingError
 from sterling.files import PathLike, suffix
 from sterling.formats import archive
-from sterling.formats.results import Tabular
-from sterling.formats.table import check_renames
-from sterling.models import cassandra
+from sterling.models.draft import Draft
+from sterling.models.endings import misspelled_ends
 from sterling.models.mdp import MDP
-from sterling.models.transitions import Draft
 from sterling.spaces import Labels
 from sterling.spaces.storage import describe, restore
 from sterling.text import listing
 
-
-def read_model(
-    path: PathLike,
-    discount: float | None = None,
-    *,
-    columns: Any = None,
-    start: Any = None,
-    minimize: bool | None = None,
-    encoding: str | None = None,
-) -> Any:
-    """Read a table with one row per outcome, an .npz file that `MDP.save` wrote, or a .pomdp or
-    .mdp file in Cassandra's format.
-
-    `columns` maps roles, such as "state", to the headings that a table uses for them.
-    """
-    if suffix(path) == ".npz":
-        return _as_asked(path, _read_archive(path), discount, start, minimize)
-    if suffix(path) in cassandra.SUFFIXES:
-        return _as_asked(path, cassandra.read_cassandra(path, encoding), discount, start, minimize)
-    from sterling.formats.tables import read_table
-    from sterling.models.from_table import ROLES
-
-    table = read_table(path, check_renames(columns, ROLES), encoding)
-    return MDP.from_table(table, discount, start=start, minimize=minimize)
+CASSANDRA = (".pomdp", ".mdp")
 
 
-def _read_archive(path: PathLike) -> MDP:
+def read_archive(path: PathLike) -> MDP:
+    """A model that `MDP.save` wrote as .npz."""
     arrays = archive.read_arrays(path)
     if "header" not in arrays:
         raise SterlingError(
@@ -53,23 +29,32 @@ def _read_archive(path: PathLike) -> MDP:
     return unpack(archive.unpack(path, "model", arrays), arrays)
 
 
-def _as_asked(path: PathLike, model: Any, discount: Any, start: Any, minimize: bool | None) -> Any:
-    if minimize not in (None, own := getattr(model, "mdp", model).minimize):
-        raise SterlingError(f"{path} was saved with minimize={own}.")
-    changes = {"discount": discount, "start": start}
-    return model.replace(**{name: value for name, value in changes.items() if value is not None})
-
-
 def write_model(model: MDP, path: PathLike) -> None:
+    """Write a model in the format that the file's ending names."""
     if suffix(path) == ".npz":
         archive.write_archive(path, "model", *pack(model))
-        return
-    if suffix(path) in cassandra.SUFFIXES:
-        cassandra.write_cassandra(model, path)
-        return
-    for labels in (model.states, model.actions):
-        _check_spelled_apart(labels, path)
-    Tabular.save(model, path)
+    elif suffix(path) in CASSANDRA:
+        from sterling.models.cassandra import write_cassandra
+
+        write_cassandra(model, path)
+    else:
+        from sterling.formats.tables import write_table
+
+        for labels in (model.states, model.actions):
+            _check_spelled_apart(labels, path)
+        write_table(path, _with_explicit_ends(model)._columns())
+
+
+def _with_explicit_ends(model: MDP) -> MDP:
+    """A terminal state that a reader would take for a misspelling gets a row, which loops."""
+    draft = model.draft()
+    doubtful = np.array([state for state, _ in misspelled_ends(draft)], int)
+    doubtful = doubtful[model.terminal[doubtful]]
+    if not len(doubtful):
+        return model
+    zeros = np.zeros(len(doubtful), int)
+    explicit = draft.with_loops(doubtful, zeros, 1.0 * zeros, terminated=False)
+    return MDP.from_draft(explicit, None, None, model.minimize)
 
 
 def _check_spelled_apart(labels: Labels, path: PathLike) -> None:
@@ -86,7 +71,7 @@ def _check_spelled_apart(labels: Labels, path: PathLike) -> None:
 
 def pack(model: MDP) -> tuple[dict[str, Any], dict[str, Array]]:
     """A model as a header and arrays for an archive."""
-    draft = model.draft()
+    draft, paid_once = model.draft(), model.transitions.paid_once
     header = {
         "states": describe(model.states),
         "actions": describe(model.actions),
@@ -97,8 +82,12 @@ def pack(model: MDP) -> tuple[dict[str, Any], dict[str, Array]]:
         "grid": model.grid,
         "reward_per_outcome": draft.reward_per_outcome,
         "measures": list(draft.measures),
+        "evidence": model.evidence,
     }
-    arrays = {"pairs": model.transitions.pairs, "start": model.start}
+    arrays: dict[str, Array] = {"pairs": model.transitions.pairs, "start": model.start}
+    for name, flags in [("dead_end", model.transitions.dead_end), ("paid_once", paid_once)]:
+        if flags.any():
+            arrays[name] = flags
     names = ("action", "outcomes", "next_state", "probability", "reward", "terminated")
     arrays |= {name: getattr(draft, name) for name in names if getattr(draft, name) is not None}
     arrays |= {} if model.features is None else {"features": model.features}
@@ -117,7 +106,10 @@ def unpack(header: dict[str, Any], arrays: dict[str, Array]) -> MDP:
         *(own["next_state"], own["probability"], own["reward"], header["reward_per_outcome"]),
         terminated=own.get("terminated"),
         measures={name: own[f"measure.{i}"] for i, name in enumerate(header["measures"])},
+        dead_end=own.get("dead_end"),
+        paid_once=own.get("paid_once"),
     )
     details = {name: header[name] for name in ("name", "time_limit", "grid")}
     details["features"] = own.get("features")
+    details["evidence"] = header.get("evidence")
     return MDP.from_draft(draft, header["discount"], own["start"], header["minimize"], **details)

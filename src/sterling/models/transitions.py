@@ -1,7 +1,7 @@
 """The sparse arrays of a finite model, and the checks that every model passes."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,98 +21,12 @@ from sterling.compiled import kernel
 from sterling.compiled.arithmetic import EPSILON, exact_sum
 from sterling.compiled.threads import in_slices
 from sterling.errors import SterlingError
+from sterling.models.draft import Draft
+from sterling.probabilities import sums_to_one
 from sterling.spaces import Labels
+from sterling.spaces.spelling import look_alikes
 
 MOST_OUTCOMES = 2**31 - 1
-
-
-@dataclass(frozen=True)
-class Draft:
-    """A model as given, one entry per (state, action) pair, in any order and not yet checked.
-
-    Pair p has the outcomes `outcomes[p]:outcomes[p + 1]`. A reward of -inf, or a cost of +inf,
-    makes its pair unavailable.
-    """
-
-    states: Labels
-    actions: Labels
-    state: Integers
-    action: Integers
-    outcomes: Integers
-    next_state: Integers
-    probability: Floats
-    reward: Floats
-    reward_per_outcome: bool
-    terminated: Flags | None = None
-    measures: Mapping[str, Floats] = field(default_factory=dict)
-    origin: Integers | None = None
-    place: Callable[[int], str] | None = None
-    """Names the place of an outcome's `origin`, for error messages."""
-
-    @classmethod
-    def of_rows(
-        cls, states: Labels, actions: Labels, state: Integers, action: Integers, **rows: Array
-    ) -> "Draft":
-        """From one row per outcome, in any order."""
-        key, origin = np.multiply(state, len(actions), dtype=np.int64), None
-        key += action
-        if (key[1:] < key[:-1]).any():
-            origin = np.argsort(key, kind="stable")
-            key, rows = key[origin], {name: column[origin] for name, column in rows.items()}
-        first = np.flatnonzero(np.concatenate([[len(key) > 0], key[1:] != key[:-1]]))
-        return cls(
-            states,
-            actions,
-            *np.divmod(key[first], max(len(actions), 1)),
-            np.append(first, len(key)),
-            rows.pop("next_state"),
-            rows.pop("probability"),
-            rows.pop("reward"),
-            reward_per_outcome=True,
-            terminated=rows.pop("terminated", None),
-            measures={name.removeprefix("measure "): column for name, column in rows.items()},
-            origin=origin,
-        )
-
-    def fault(self, pair: int, text: str, outcome: int | None = None) -> SterlingError:
-        """The error for a pair, which `text` mentions as {pair}."""
-        state, action = self.states[self.state[pair]], self.actions[self.action[pair]]
-        text = text.replace("{pair}", f"state {state!r}, action {action!r}")
-        if self.place is None:
-            return SterlingError(text[0].upper() + text[1:])
-        outcome = int(self.outcomes[pair]) if outcome is None else outcome
-        row = outcome if self.origin is None else int(self.origin[outcome])
-        return SterlingError(f"{self.place(row)}: {text}")
-
-    def outcome_fault(self, outcome: int, text: str) -> SterlingError:
-        return self.fault(int(np.searchsorted(self.outcomes, outcome, "right")) - 1, text, outcome)
-
-    def with_pairs(self, pairs: Integers) -> "Draft":
-        kept, outcomes = members(self.outcomes, pairs)
-        return replace(
-            self._with_outcomes(kept, outcomes),
-            state=self.state[pairs],
-            action=self.action[pairs],
-            reward=self.reward[kept if self.reward_per_outcome else pairs],
-        )
-
-    def without_impossible_outcomes(self) -> "Draft":
-        if self.probability.all():
-            return self
-        kept = np.flatnonzero(self.probability)
-        return self._with_outcomes(kept, np.searchsorted(kept, self.outcomes))
-
-    def _with_outcomes(self, kept: Integers, outcomes: Integers) -> "Draft":
-        return replace(
-            self,
-            outcomes=outcomes,
-            next_state=self.next_state[kept],
-            probability=self.probability[kept],
-            reward=self.reward[kept] if self.reward_per_outcome else self.reward,
-            terminated=None if self.terminated is None else self.terminated[kept],
-            measures={name: column[kept] for name, column in self.measures.items()},
-            origin=kept if self.origin is None else self.origin[kept],
-        )
 
 
 class Traits(NamedTuple):
@@ -164,6 +78,12 @@ class Transitions:
     """None where the rewards were given per pair."""
     terminated: Flags | None
     terminal: Flags
+    dead_end: Flags
+    """The states in which every action had the reward -inf. They have no pairs."""
+    paid_once: Flags
+    """The terminal states that have a reward. They are not `terminal`: they pay it, and end."""
+    rescaled: float
+    """The most by which the probabilities of a pair missed 1, as they were given."""
     measures: Mapping[str, Floats]
     """Other numbers per outcome, such as the further columns of a table."""
     traits: Traits
@@ -177,6 +97,8 @@ class Transitions:
             reward_per_outcome=per_outcome,
             terminated=self.terminated,
             measures=self.measures,
+            dead_end=self.dead_end,
+            paid_once=self.paid_once,
         )
 
     def rewards_of_outcomes(self) -> Floats:
@@ -214,16 +136,20 @@ def assemble(draft: Draft, sign: float) -> Transitions:
         raise SterlingError(f"A model holds at most {MOST_OUTCOMES:,} states and transitions.")
     if not size or not len(draft.actions):
         raise SterlingError("A model needs at least one state and one action.")
+    given = draft
     draft = _sorted(_available(draft.without_impossible_outcomes(), sign))
     _check_numbers(draft, sign)
-    probability, reward = _normalized(draft), sign * draft.reward
+    probability, rescaled = _normalized(draft, given)
+    reward = sign * draft.reward
     outcomes = draft.outcomes.astype(INDEX)
     expected, cancelled = (
         expectation(probability, reward, outcomes) if draft.reward_per_outcome else (reward, 0.0)
     )
     pairs = offsets_of(np.bincount(draft.state, minlength=size))
     next_state = successor = draft.next_state.astype(INDEX)
-    terminal = _terminal(draft, pairs, expected)
+    nowhere = np.zeros(size, bool)
+    dead_end = nowhere if draft.dead_end is None else draft.dead_end
+    terminal = _terminal(draft, pairs, expected) & ~dead_end
     terminated = draft.terminated if np.any(draft.terminated) else None
     if terminal.any() or terminated is not None:
         ends = terminal[next_state] if terminated is None else terminal[next_state] | terminated
@@ -239,6 +165,9 @@ def assemble(draft: Draft, sign: float) -> Transitions:
         outcome_reward=frozen(reward) if draft.reward_per_outcome else None,
         terminated=None if terminated is None else frozen(terminated.copy()),
         terminal=frozen(terminal),
+        dead_end=frozen(dead_end),
+        paid_once=frozen(nowhere if draft.paid_once is None else draft.paid_once & ~terminal),
+        rescaled=rescaled,
         measures={name: frozen(column.copy()) for name, column in draft.measures.items()},
         traits=Traits.of(size, outcomes, successor, expected, cancelled),
     )
@@ -271,17 +200,24 @@ def _available(draft: Draft, sign: float) -> Draft:
         return draft
     if draft.reward_per_outcome:
         barred = any_in_group(barred, draft.outcomes)
-    return draft.with_pairs(np.flatnonzero(~barred))
+    kept = draft.with_pairs(np.flatnonzero(~barred))
+    stranded = draft.has_pairs() & ~kept.has_pairs()
+    return replace(kept, dead_end=stranded if draft.dead_end is None else stranded | draft.dead_end)
+
+
+def _keys(draft: Draft) -> Integers:
+    """A number for each pair, which rises with its state and then its action."""
+    return draft.state.astype(np.int64) * len(draft.actions) + draft.action
 
 
 def _sorted(draft: Draft) -> Draft:
-    key = draft.state.astype(np.int64) * len(draft.actions) + draft.action
+    key = _keys(draft)
     if (key[1:] > key[:-1]).all():
         return draft
     order = np.argsort(key, kind="stable")
     repeats = np.flatnonzero(np.diff(key[order]) == 0)
     if len(repeats):
-        raise draft.fault(order[repeats[0]], "the pair of {pair} is given twice. Keep one row.")
+        raise draft.fault(order[repeats[0]], "the row of {pair} is given twice. Keep one.")
     return draft.with_pairs(order)
 
 
@@ -289,40 +225,79 @@ def _check_numbers(draft: Draft, sign: float) -> None:
     probability = draft.probability
     if len(probability) and not 0 <= probability.min() <= probability.max() <= 1 + 1e-5:
         at = int(np.argmin((probability >= 0) & (probability <= 1 + 1e-5)))
+        is_large = 2 <= probability[at] < np.inf
+        advice = " Divide percentages by 100, and counts by their sum." if is_large else ""
         raise draft.outcome_fault(
-            at, f"a probability of {{pair}} is {probability[at]:g}. It must be from 0 to 1."
+            at, f"a probability of {{pair}} is {probability[at]:g}. It must be from 0 to 1.{advice}"
         )
     if not -1e100 <= draft.reward.min(initial=0) <= draft.reward.max(initial=0) <= 1e100:
         at = int(np.argmin(np.abs(draft.reward) <= 1e100))
+        barred = f", or {-sign * np.inf} for an unavailable action" if draft.has_choices else ""
         text = (
             f"the {'reward' if sign > 0 else 'cost'} of {{pair}} is {draft.reward[at]:g}. It must "
-            f"be a number of size at most 1e100, or {-sign * np.inf} for an unavailable action."
+            f"be a number of size at most 1e100{barred}."
         )
         raise draft.outcome_fault(at, text) if draft.reward_per_outcome else draft.fault(at, text)
 
 
-def sum_slack(terms: Integers | int) -> Floats:
-    """How far from 1 probabilities may sum: what typing each to six decimals can explain."""
-    return np.minimum(1e-5 + 5e-7 * terms, 1e-3)
-
-
-def _normalized(draft: Draft) -> Floats:
-    lengths = np.diff(draft.outcomes)
+def _normalized(draft: Draft, given: Draft) -> tuple[Floats, float]:
+    """Probabilities that sum to 1, and the most by which a sum missed it."""
     totals = sums(draft.probability, draft.outcomes)
     gaps = np.abs(totals - 1)
     # Rows that are right to rounding stay as they are, so that saving and reading changes no bit.
     inexact = gaps > 2 * EPSILON
     if not inexact.any():
-        return draft.probability.copy()
-    wrong = np.flatnonzero(gaps > sum_slack(lengths))
-    if len(wrong):
-        total = totals[wrong[0]]
-        advice = " To leave the action out, mark it unavailable." if total == 0 else ""
-        raise draft.fault(
-            wrong[0], f"the probabilities of {{pair}} sum to {total:.7g}, not 1.{advice}"
-        )
-    divisors = np.repeat(np.where(inexact, totals, 1), lengths)
-    return np.divide(draft.probability, divisors, out=divisors)
+        return draft.probability.copy(), 0.0
+    zeros = _zeros_given(draft, given)
+    whole = sums_to_one(draft.probability, draft.outcomes, totals, zeros=zeros)
+    if not whole.all():
+        raise _wrong_sum(draft, int(whole.argmin()), totals)
+    divisors = np.repeat(np.where(inexact, totals, 1), np.diff(draft.outcomes))
+    return np.divide(draft.probability, divisors, out=divisors), float(gaps.max())
+
+
+def _zeros_given(draft: Draft, given: Draft) -> Integers | int:
+    """How many probabilities of 0 each pair had, before they were dropped."""
+    if draft.from_matrix:
+        return len(draft.states) - np.diff(draft.outcomes).astype(np.int64)
+    if draft is given:
+        return 0
+    keys = _keys(given)
+    order = np.argsort(keys, kind="stable")
+    same = order[np.searchsorted(keys[order], _keys(draft))]
+    return sums(given.probability == 0, given.outcomes)[same].astype(np.int64)
+
+
+def _wrong_sum(draft: Draft, pair: int, totals: Floats) -> SterlingError:
+    keys = draft.action.astype(np.int64) * len(draft.states)
+    arriving = np.unique(keys[owners(draft.outcomes)] + draft.next_state, return_inverse=True)[1]
+    if totals[pair] == 0:
+        advice = " If episodes end in that state, name it in terminal=."
+        advice += " To leave the action out, mark it unavailable." * draft.has_choices
+    elif np.allclose(np.bincount(arriving, draft.probability), 1, atol=1e-3):
+        advice = " Those into each state do, so swap the states with the next states: transpose P."
+    elif twin := _misspelled_twin(draft, pair):
+        advice = f" There is also {twin}: spell them alike."
+    elif abs(totals[pair] - 1) < 0.02:
+        advice = " If they were rounded, give more digits."
+    else:
+        advice = ""
+    return draft.fault(
+        pair, f"the probabilities of {{pair}} sum to {totals[pair]:.7g}, not 1.{advice}"
+    )
+
+
+def _misspelled_twin(draft: Draft, pair: int) -> str | None:
+    """Another spelling of a pair's state or action, which may have taken some of its outcomes."""
+    for kind, labels, own in [
+        ("action", draft.actions, draft.action),
+        ("state", draft.states, draft.state),
+    ]:
+        label = labels[own[pair]]
+        if isinstance(label, str):
+            for _, other in look_alikes([label], (one for one in labels if one != label)):
+                return f"the {kind} {other!r}"
+    return None
 
 
 def _terminal(draft: Draft, pairs: Integers, expected: Floats) -> Flags:

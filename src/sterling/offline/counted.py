@@ -11,7 +11,7 @@ import numpy as np
 from sterling.arrays import Flags, Floats
 from sterling.errors import SterlingError
 from sterling.models.from_log import outcomes_of
-from sterling.models.markov import spread
+from sterling.models.reachability import spread
 from sterling.offline.evidence import End, Evidence, Reading
 
 _MOST_DENSE = 1_500

@@ -12,9 +12,11 @@ import numpy as np
 
 from sterling.arrays import Flags, Floats
 from sterling.errors import SterlingError
+from sterling.models import MDP
 from sterling.offline.counted import Counted
 from sterling.offline.smoothed import RARE, Bumps, Smoothed
 from sterling.spaces import Labels, Vector
+from sterling.spaces.alignment import is_series
 
 FALSE_SHARE = 0.1
 _ROUNDS, _FEWEST_ROWS = 12, 5
@@ -82,14 +84,16 @@ def availability(available: Any, states: Labels, actions: Labels) -> Flags:
     from sterling.models.from_arrays import availability
 
     allowed = np.ones((len(states), len(actions)), bool)
-    if hasattr(available, "available"):
+    if is_series(available):
+        available = available.to_dict()
+    if isinstance(available, MDP):
         rows, columns = available.states.match(states), available.actions.match(actions)
         return (
             np.pad(available.available, [(0, 1), (0, 1)])[np.ix_(rows, columns)]
             | (rows < 0)[:, None]
         )
     if available is not None and not (callable(available) or isinstance(available, Mapping)):
-        return availability(available, allowed.shape)
+        return availability(available, states, actions)
     for row, state in enumerate(states if available is not None else ()):
         own = available(state) if callable(available) else available.get(state, actions)
         own = [own] if isinstance(own, str) or not hasattr(own, "__iter__") else list(own)

@@ -1,6 +1,7 @@
 """Running a method until its values are good enough."""
 
 import itertools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,7 +14,10 @@ from sterling.planning.methods.adaptive import auto
 from sterling.planning.work import Work
 
 MOST_ITERATIONS = 500_000
-"""After this many, a method hands over to `auto`, and the solution says so."""
+"""A method hands over to `auto` after so many, or once its pace shows that it would need more."""
+
+_FIRST_PACE = 1_024
+"""The pace is measured over so many iterations at first, and then over twice as many each time."""
 
 
 class Guess(NamedTuple):
@@ -75,6 +79,8 @@ class Effort:
 
     def _run(self, method: Method, work: Work, unit: float, most: int = MOST_ITERATIONS) -> bool:
         least, improved_at = np.inf, 0
+        # Values can seem to stand still until news of each reward has crossed the whole model.
+        lap, span_before = max(_FIRST_PACE, work.problem.size), np.inf
         for count, _ in enumerate(itertools.islice(method(work), most)):
             work.backup()
             self.record(unit * work.residual)
@@ -84,7 +90,17 @@ class Effort:
             cycling = count - improved_at > 20 + count // 8 and work.span < 1e7 * work.noise
             if work.span <= work.goal or cycling or work.scale > work.limit:
                 return True
+            if count == lap:
+                needed = lap / 2 * _laps_needed(span_before, least, work.goal)
+                if method is not auto and work.problem.discount < 1 and count + needed > most:
+                    return False
+                lap, span_before = 2 * lap, least
         return False
+
+
+def _laps_needed(before: float, now: float, goal: float) -> float:
+    """How often the span must shrink as it did from `before` to `now`, to reach the goal."""
+    return math.log(now / goal) / math.log(before / now) if now < before else math.inf
 
 
 def is_enough(bound: float, tolerance: float, floor: float) -> bool:

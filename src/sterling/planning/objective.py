@@ -36,6 +36,8 @@ class Objective:
         if horizon is not None:
             if criterion == "average":
                 raise SterlingError("Give either a horizon or criterion='average', not both.")
+            if criterion == "discounted" and discount in (None, 1):
+                raise SterlingError("criterion='discounted' needs a discount below 1.")
             final = np.append(model.sign * _terminal_values(model, terminal_values), 0.0)
             discount = 1.0 if discount is None else discount
             return cls("horizon", discount, checks.count("horizon", horizon), final)
@@ -53,6 +55,11 @@ class Objective:
         if 1 - 1e-13 < discount < 1:
             raise SterlingError(f"The discount {discount!r} is too near 1 for float64. Use 1.")
         return cls(criterion or ("total" if discount == 1 else "discounted"), discount)
+
+    def essentials(self, minimize: bool) -> dict[str, object]:
+        """What a saved table says of itself."""
+        criterion, discount = self.describe(minimize).values()
+        return {"criterion": criterion, "discount": discount and self.discount}
 
     def describe(self, minimize: bool) -> dict[str, object]:
         noun = "cost" if minimize else "reward"

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,12 +14,13 @@ from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
 from sterling.models import MDP
+from sterling.models.dead_ends import doomed_states
 from sterling.planning.criteria.average import keeps_gain
 from sterling.planning.effort import Answer
 from sterling.planning.objective import Objective
 from sterling.planning.problem import NO_PAIR, Problem, magnitude
 from sterling.policies.fixed import Policy, StagedPolicy, by_step
-from sterling.text import figure, plural, rounded_up, summary, tabulated
+from sterling.text import figure, listing, plural, rounded_up, summary, tabulated
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -164,30 +166,62 @@ class Solution(Tabular):
 
         return saved(contraction(self.residuals, f"{self.method} on {self.model.name}"), path)
 
-    def __repr__(self) -> str:
-        covered = ~np.isnan(self.values[0] if self.horizon else self.values)
-        scope = (
-            "every state"
-            if not np.isnan(self.values).any()
-            else (
-                f"the {plural(int(covered.sum()), 'state')} that the policy reaches"
-                if not self.horizon
-                else "the states that the policy reaches"
+    @cached_property
+    def value_within_time_limit(self) -> float | None:
+        """What the policy earns before the env of a Gymnasium id cuts the episode off.
+
+        It is None unless the model has a time limit and was solved for its total reward. An
+        undiscounted policy has no reason to hurry, so this can be far from `start_value`.
+        """
+        model, limit = self.model, self.model.time_limit
+        if self.criterion != "total" or limit is None:
+            return None
+        pairs = self._answer.policy
+        chain = self._problem.under(pairs)
+        values: Floats = np.zeros(len(pairs) + 1)
+        for _ in range(limit):
+            values = chain.best_of(chain.action_values(values))
+            values[:-1][model.dead_ends] = -np.inf
+        return at_start(model, self._in_users_terms(values[:-1]))
+
+    def _bound(self) -> str:
+        bound = rounded_up(self.error_bound)
+        if self.model.evidence is not None:
+            return f"{bound} within the fitted model; its error from limited data is not included"
+        covered = ~np.isnan(self.values)
+        if covered.all():
+            return f"{bound}, proven for every state"
+        states = "states" if self.horizon else plural(int(covered.sum()), "state")
+        return f"{bound}, proven for the {states} that the policy reaches"
+
+    def _inputs(self) -> tuple[str, ...]:
+        return self.model.files
+
+    def _essentials(self) -> dict[str, object]:
+        return self._objective.essentials(self.model.minimize) | {"error_bound": self.error_bound}
+
+    def _facts(self) -> dict[str, object]:
+        model, earned = self.model, self.value_within_time_limit
+        values = self.values[0] if self.horizon else self.values
+        endless = int((np.isinf(values) & ~doomed_states(model.transitions)).sum())
+        facts: dict[str, object] = {}
+        facts["start value" if self.gain is None else "gain"] = figure(self.start_value)
+        if earned is not None:
+            facts["in the env"] = (
+                f"{figure(earned)}, which this policy earns within the time limit of "
+                f"{plural(model.time_limit or 0, 'step')}"
             )
-        )
-        endless = int(np.isinf(self.values).sum())
-        name = "start value" if self.gain is None else "gain"
-        facts = {
-            name: figure(self.start_value),
-            "error bound": f"{rounded_up(self.error_bound)}, proven for {scope}",
-            "unbounded": f"{plural(endless, 'state')}, where no policy surely ends"
-            if endless
-            else None,
-            **self._objective.describe(self.model.minimize),
-            **self.model.assumptions(self._objective.horizon),
-            "method": f"{self.method}, {plural(self.iterations, 'iteration')}",
-        }
-        return summary(f"Solution of {self.model.name}: {self.model.size()}", facts)
+        facts["error bound"] = self._bound()
+        if endless:
+            facts["unbounded"] = f"{plural(endless, 'state')}, where no policy surely ends"
+        facts |= self._objective.describe(model.minimize)
+        facts |= model.assumptions(self._objective.horizon)
+        facts["other measures"] = listing(list(model.transitions.measures)) or None
+        facts["method"] = f"{self.method}, {plural(self.iterations, 'iteration')}"
+        return facts
+
+    def __repr__(self) -> str:
+        return summary(f"Solution of {self.model.name}: {self.model.size()}", self._facts())
 
 
 class _Stage:
@@ -209,8 +243,9 @@ class _Stage:
         problem, q = self._problem, self._problem.action_values(self._ahead)
         if self._gain is None:
             return q
-        kept = keeps_gain(problem, self._gain, self._bound) | problem.flags_of(self.pairs)
-        return np.where(kept, q - self._gain[problem.state], -np.inf)
+        gain = np.nan_to_num(self._gain, neginf=0)  # Where that is -inf, so is q.
+        kept = keeps_gain(problem, gain, self._bound) | problem.flags_of(self.pairs)
+        return np.where(kept, q - gain[problem.state], -np.inf)
 
     @cached_property
     def _chosen_q(self) -> Floats:
@@ -225,9 +260,9 @@ class _Stage:
     @cached_property
     def policy(self) -> Policy:
         model = self._model
-        return Policy.deterministic(
-            model.states, model.actions, actions_of(model, self.pairs), self._row
-        )
+        choices = actions_of(model, self.pairs)
+        policy = Policy.deterministic(model.states, model.actions, choices, self._row)
+        return replace(policy, files=model.files)
 
     def _row(self, state: int) -> Floats:
         t, row = self._model.transitions, np.full(len(self._model.actions), -np.inf)

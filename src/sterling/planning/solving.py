@@ -8,10 +8,12 @@ from sterling import checks
 from sterling.arrays import INDEX, Floats
 from sterling.errors import SterlingError
 from sterling.models import MDP
+from sterling.models.dead_ends import Lifetimes
 from sterling.models.following import match
 from sterling.models.measures import per_state
 from sterling.models.pomdp import POMDP
 from sterling.planning.criteria.average import average
+from sterling.planning.criteria.dead_ends import SafePart
 from sterling.planning.criteria.discounted import discounted
 from sterling.planning.criteria.horizon import backward_induction, unrolled
 from sterling.planning.criteria.total import CycleError, total
@@ -63,14 +65,12 @@ def solve(
     if tolerance is not None:
         tolerance = checks.number("tolerance", tolerance, 0, above=True)
     if isinstance(model, POMDP | LinearQuadratic):
-        unused = {"initial_values": initial_values, "initial_policy": initial_policy}
-        unused |= {"criterion": criterion, "terminal_values": terminal_values}
+        reason = f"is not for a {type(model).__name__}"
+        checks.no_effect(reason, initial_values=initial_values, initial_policy=initial_policy)
+        checks.no_effect(reason, criterion=criterion, terminal_values=terminal_values)
         if isinstance(model, LinearQuadratic):
-            unused |= {"horizon": horizon, "time_limit": time_limit, "tolerance": tolerance}
-            unused["method"] = None if method == "auto" else method
-        for name in [name for name, given in unused.items() if given is not None]:
-            raise SterlingError(f"{name} is not for a {type(model).__name__}.")
-        if isinstance(model, LinearQuadratic):
+            checks.no_effect(reason, horizon=horizon, time_limit=time_limit, tolerance=tolerance)
+            checks.no_effect(reason, method=None if method == "auto" else method)
             return solve_riccati(
                 model, model.discount if discount is None else checks.discount(discount)
             )
@@ -81,7 +81,19 @@ def solve(
         raise SterlingError("time_limit is for a POMDP. An MDP is solved to its tolerance.")
     model = as_model(model)
     objective = Objective.of(model, discount, criterion, horizon, terminal_values)
-    guess = guess_of(model, initial_values, initial_policy) if horizon is None else Guess()
+    if objective.criterion in ("horizon", "average") or method == "real_time":
+        solver = (
+            "method='real_time'"
+            if method == "real_time"
+            else f"the {objective.criterion} criterion"
+        )
+        advice = ". What is paid at the horizon is terminal_values=" if horizon else ""
+        checks.no_effect(
+            f"is a warm start, which {solver} cannot use{advice}",
+            initial_values=initial_values,
+            initial_policy=initial_policy,
+        )
+    guess = guess_of(model, initial_values, initial_policy)
     solution = find(model, objective, method, tolerance or scaled(TOLERANCE, model), guess)
     if tolerance is not None and solution.error_bound > tolerance:
         raise SterlingError(
@@ -103,12 +115,14 @@ def method_of(model: MDP, name: str) -> Method:
 def guess_of(model: MDP, values: Any, policy: Any) -> Guess:
     t = model.transitions
     if values is not None:
-        values = values.values if isinstance(values, Solution) else values
+        if isinstance(values, Solution):
+            by_step = np.atleast_2d(values.values)
+            values = np.append(by_step[0], 0.0)[values.model.states.match(model.states)]
         if isinstance(values, np.ndarray) and values.dtype.kind == "f":
             # An earlier solution may hold -inf or NaN, which say nothing about where to start.
             values = np.nan_to_num(values, posinf=0, neginf=0)
         values = per_state("initial_values", values, model.states)
-        values = np.append(model.sign * values * ~model.terminal, 0.0)
+        values = np.append(model.sign * values * ~(model.terminal | model.dead_ends), 0.0)
     if policy is not None:
         given = as_policy(policy, model.states, model.actions)
         weights = match(given, model.states, model.actions, t).weights
@@ -121,27 +135,48 @@ def guess_of(model: MDP, values: Any, policy: Any) -> Guess:
 def find(model: MDP, objective: Objective, method: str, tolerance: float, guess: Guess) -> Solution:
     """Solve as nearly to `tolerance` as can be proved."""
     problem, bias = Problem.of(model.transitions, objective.discount), None
+    lifetimes = (
+        Lifetimes.of(model.transitions, objective.discount) if model.dead_ends.any() else None
+    )
     with progress("Solving") as report:
         effort = Effort(method_of(model, method), report)
         if method == "real_time" and objective.criterion != "average":
             effort.starts = model.start
         if objective.final is not None:
-            answer = (
-                backward_induction(problem, effort, objective.horizon, objective.final)
-                if method in _BACKWARD_INDUCTION
-                else unrolled(problem, effort, tolerance, objective.horizon, objective.final)
-            )
-        elif objective.criterion == "average":
-            answer, bias = average(problem, effort, tolerance)
-        elif objective.criterion == "total":
-            answer = _total(model, problem, effort, tolerance, guess)
+            ahead = objective.horizon, objective.final, lifetimes
+            if method in _BACKWARD_INDUCTION:
+                answer = backward_induction(problem, effort, *ahead)
+            else:
+                answer = unrolled(problem, effort, tolerance, *ahead)
+        elif lifetimes is None:
+            answer, bias = _for_ever(model, objective, problem, effort, tolerance, guess)
         else:
-            answer = discounted(problem, effort, tolerance, guess)
+            safe = SafePart(problem, lifetimes)
+            answer, bias = _for_ever(
+                model, objective, safe.problem, effort, tolerance, safe.guess(guess)
+            )
+            answer, bias = safe.answer(answer), None if bias is None else safe.values(bias)
         if method == "real_time" and bias is None:
             answer.values[..., :-1][..., model.terminal] = 0
     _check_meaningful(answer, tolerance, model)
     method += ", finished by auto" * (effort.handed_over and method != "auto")
     return Solution(model, objective, method, effort.residuals, answer, bias)
+
+
+def _for_ever(
+    model: MDP,
+    objective: Objective,
+    problem: Problem,
+    effort: Effort,
+    tolerance: float,
+    guess: Guess,
+) -> tuple[Answer, Floats | None]:
+    """The answer by a criterion that has no horizon, and the bias if that is the average."""
+    if objective.criterion == "average":
+        return average(problem, effort, tolerance)
+    if objective.criterion == "total":
+        return _total(model, problem, effort, tolerance, guess), None
+    return discounted(problem, effort, tolerance, guess), None
 
 
 def _check_meaningful(answer: Answer, tolerance: float, model: MDP) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sterling import checks
 from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
@@ -60,7 +61,14 @@ def sweeps(
     """
     model = as_model(model)
     discount = Objective.of(model, discount, None, None, None).discount
-    swept = model if policy is None else model.under(policy)
+    if "policy_iteration" not in str(method):
+        reason = "is for policy iteration, plain or modified"
+        checks.no_effect(reason, initial_policy=initial_policy)
+    if policy is not None:
+        checks.no_effect(
+            "cannot change the policy= that is evaluated", initial_policy=initial_policy
+        )
+    model, swept = _without_dead_ends(model, model if policy is None else model.under(policy))
     problem, whole = (Problem.of(m.transitions, discount) for m in (swept, model))
     values, held = guess_of(swept, initial_values, initial_policy)
     work = Work(
@@ -81,8 +89,21 @@ def sweeps(
             before, greedy = greedy, Work(whole, now, greedy).policy
             chosen = Policy.deterministic(model.states, model.actions, actions_of(model, greedy))
             changes = int((greedy != before).sum())
-            yield Sweep(iteration, model.sign * now[:-1] + 0.0, chosen, work.residual, changes)
+            values = model.sign * np.where(model.dead_ends, -np.inf, now[:-1]) + 0.0
+            yield Sweep(iteration, values, chosen, work.residual, changes)
             if work.residual <= work.goal:
                 return
 
     return stepped()
+
+
+def _without_dead_ends(model: MDP, swept: MDP) -> tuple[MDP, MDP]:
+    """Sweeps need finite values, so they leave out all that is worth -inf under every policy."""
+    safe_model, safe_swept = model.without_dead_ends(), swept.without_dead_ends()
+    lost = np.flatnonzero(safe_swept.dead_ends & ~safe_model.dead_ends)
+    if len(lost):
+        raise SterlingError(
+            f"From state {model.states[lost[0]]!r} this policy risks a dead end, so its value is "
+            "infinite and no sweeps approach it. evaluate gives the values of the other states."
+        )
+    return safe_model, safe_swept

@@ -11,11 +11,16 @@ from sterling.arrays import Array, Flags, Floats, Integers, offsets_of, owners
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
 from sterling.spaces import Labels
+from sterling.spaces.alignment import aligned, is_frame, is_series
 from sterling.text import listing, plural, summary
 
 
 def allowed_by(mask: Any, actions: Labels, *count: int) -> Flags:
     """A mask as booleans, checked; or `count` masks."""
+    if is_series(mask):
+        mask = aligned("The mask", mask, actions)
+    elif is_frame(mask):
+        mask = aligned("The masks", mask.T, actions).T
     try:
         allowed = np.asarray(mask)
     except ValueError:  # The rows differ in length.
@@ -40,6 +45,8 @@ class Policy(Tabular):
     preferences: Callable[[int], Floats] | None = None
     """A state's action values, by which a greedy policy chooses when its action is barred."""
     rng: np.random.Generator = field(default_factory=np.random.default_rng)
+    files: tuple[str, ...] = ()
+    """The files of the model that it was found for."""
 
     @classmethod
     def deterministic(
@@ -121,6 +128,9 @@ class Policy(Tabular):
                 chances[candidates[self.preferences(state)[candidates].argmax()]] = 1
         return chances / (chances.sum() or 1.0)
 
+    def _inputs(self) -> tuple[str, ...]:
+        return self.files
+
     def _columns(self) -> dict[str, Array]:
         columns = self.states.columns(owners(self.offsets))
         columns["action"] = self.actions.take(self.action)
@@ -156,6 +166,9 @@ class StagedPolicy(Tabular):
 
     def probabilities(self, observation: Any, mask: Any = None, step: int | None = None) -> Floats:
         return self.at(step).probabilities(observation, mask)
+
+    def _inputs(self) -> tuple[str, ...]:
+        return self.at(0).files
 
     def _columns(self) -> dict[str, Array]:
         return by_step([self.at(step)._columns() for step in range(self.horizon)])

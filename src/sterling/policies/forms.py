@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -11,8 +11,20 @@ from sterling.arrays import Floats, Integers, offsets_of
 from sterling.errors import SterlingError
 from sterling.formats.table import Table, table_of_frame
 from sterling.policies.fixed import Policy, StagedPolicy
+from sterling.probabilities import sums_to_one
 from sterling.spaces import Labels, Product, Space
+from sterling.spaces.alignment import (
+    aligned,
+    has_labels,
+    is_frame,
+    is_series,
+    labels_of,
+    positions_of,
+)
 from sterling.spaces.labels import plain
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Given: TypeAlias = Policy | Callable[[Any], Any] | Literal["random"]
 
@@ -37,14 +49,38 @@ def as_policy(policy: Any, states: Space, actions: Space) -> Given:
         if not os.path.exists(policy):
             raise SterlingError(f"The policy '{policy}' is neither a file nor 'random'.")
         return _of_table(read_table(policy, {}), states)
+    if is_frame(policy) and _has_a_column_per_action(policy, actions):
+        chances = aligned("The policy", policy.fillna(0), states, actions, fill=0)
+        return _of_chances(chances, states, actions)
     if hasattr(policy, "columns"):
         return _of_table(table_of_frame(policy, {}, "the policy"), states)
+    if is_series(policy):
+        policy = _as_mapping(policy, states)
     if hasattr(policy, "items"):
         choices = dict(policy.items())
         if choices and (states.match(Labels.of(choices, "The policy's states")) < 0).all():
             raise SterlingError(f"None of the policy's states is one of the problem's: {states}.")
         return of_choices(Labels.of(choices, "The policy's states"), actions, choices.values())
     return _of_sequence(policy, states, actions)
+
+
+def _has_a_column_per_action(frame: "pd.DataFrame", actions: Labels) -> bool:
+    """Whether a frame holds probabilities by state and action, rather than a column of actions."""
+    sides = [Labels(axis.tolist()) for axis in frame.axes]
+    has_actions = any((actions.match(side) >= 0).all() for side in sides)
+    return (
+        has_actions
+        and all(dtype.kind in "biuf" for dtype in frame.dtypes)
+        and "action" not in frame
+    )
+
+
+def _as_mapping(series: "pd.Series", states: Labels) -> dict[Any, Any]:
+    """A Series of actions, by its labels; or in the order of the states, if it has none."""
+    labels = labels_of("the policy", series.index)
+    if not has_labels(series.index) and len(series) == len(states):
+        labels = Labels(states.take(positions_of("The policy", series.index, states)).tolist())
+    return dict(zip(labels, series.astype(object).where(series.notna(), None), strict=True))
 
 
 def check_form(name: str, policy: Any) -> None:
@@ -65,7 +101,9 @@ def of_choices(states: Labels, actions: Labels, choices: Any) -> Policy:
     seen: dict[Any, int] = {}
     rows = []
     for state, choice in enumerate(choices):
-        mixed = isinstance(choice, Mapping) and not isinstance(actions, Product)
+        mixed = is_series(choice) or (
+            isinstance(choice, Mapping) and not isinstance(actions, Product)
+        )
         for action, chance in choice.items() if mixed else [(choice, 1)] * (choice is not None):
             position = actions.encode(action, "action") if mixed else actions.find(action)
             # An action that the problem lacks is an error only if its state is reached.
@@ -90,7 +128,10 @@ def _of_sequence(policy: Any, states: Labels, actions: Labels) -> Policy:
         )
     if not isinstance(policy[0], list | tuple | np.ndarray) or policy[0] in actions:
         return of_choices(states, actions, policy)
-    table = checks.floats("The policy", policy)
+    return _of_chances(checks.floats("The policy", policy), states, actions)
+
+
+def _of_chances(table: Floats, states: Labels, actions: Labels) -> Policy:
     if table.shape != (len(states), len(actions)):
         raise SterlingError(
             f"The policy has shape {table.shape}, not {(len(states), len(actions))}: a "
@@ -101,14 +142,14 @@ def _of_sequence(policy: Any, states: Labels, actions: Labels) -> Policy:
 
 
 def _of_table(table: Table, model_states: Labels) -> Policy | StagedPolicy:
-    from sterling.formats import cells
+    from sterling.formats.numbers import read_numbers
     from sterling.spaces.columns import find_states, read_labels
 
     acting, weighing = table.require("action"), table.find("probability")
     table.require_rows()
     states, state = find_states(table, model_states)
     actions, [action] = read_labels(table, acting, optional=True)
-    chances = cells.numbers(table, weighing)[0] if weighing else np.ones(len(table))
+    chances = read_numbers(table, probabilities=weighing)[0] if weighing else np.ones(len(table))
     filled = np.flatnonzero(action != actions.find(None))
 
     def of_rows(rows: Integers) -> Policy:
@@ -133,8 +174,14 @@ def _of_entries(
     chances: Floats,
     place: Callable[[int], str] = lambda _: "The policy",
 ) -> Policy:
-    totals = np.bincount(state, chances, len(states))[state]
-    wrong = np.flatnonzero(~(np.abs(totals - 1) <= 1e-4) | (chances < 0))
+    kept = np.flatnonzero(chances)
+    kept = kept[np.argsort(state[kept], kind="stable")]
+    counts = np.bincount(state[kept], minlength=len(states))
+    offsets, zeros = offsets_of(counts), np.bincount(state, minlength=len(states)) - counts
+    sums = np.bincount(state, chances, len(states))
+    whole = sums_to_one(chances[kept], offsets, sums, zeros=zeros, tolerance=1e-4)
+    totals = sums[state]
+    wrong = np.flatnonzero(~whole[state] | (chances < 0))
     if len(wrong):
         at = wrong[0]
         raise SterlingError(
@@ -142,7 +189,4 @@ def _of_entries(
             f"sum to 1; they sum to {totals[at]:.7g}. Give it one action, or one for each "
             "probability."
         )
-    kept = np.flatnonzero(chances)
-    kept = kept[np.argsort(state[kept], kind="stable")]
-    offsets = offsets_of(np.bincount(state[kept], minlength=len(states)))
     return Policy(states, actions, offsets, action[kept], chances[kept] / totals[kept])

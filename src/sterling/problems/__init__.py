@@ -114,7 +114,7 @@ def as_model(model: Any) -> MDP:
     model = model.problem() if hasattr(model, "predict") else model
     if not isinstance(model, MDP):
         raise SterlingError(
-            f"This needs a model, not a {type(model).__name__}. Make one with "
-            "read_model or MDP.from_*."
+            f"This needs a model with rewards, not a {type(model).__name__}. Make one with "
+            "read_model, MDP.from_* or MRP."
         )
     return model

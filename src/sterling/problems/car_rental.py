@@ -9,7 +9,7 @@ from sterling import checks
 from sterling.arrays import Floats
 from sterling.errors import SterlingError
 from sterling.models import MDP
-from sterling.models.from_arrays import draft_of_pairs
+from sterling.models.from_pairs import draft_of_pairs
 from sterling.problems.naming import named
 from sterling.problems.operations import capped_poisson
 from sterling.spaces import Labels

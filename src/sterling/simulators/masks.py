@@ -23,7 +23,8 @@ class Masks:
         self.listed = functools.lru_cache(_MASKS_KEPT)(self._listed)
 
     def bits(self, mask: Any) -> int:
-        mask = np.asarray(mask)
+        if type(mask) is not np.ndarray:
+            mask = allowed_by(mask, self._actions)
         key = mask.tobytes() if mask.itemsize == 1 and mask.ndim == 1 else b""
         if key in self._known:
             return self._known[key]

@@ -38,12 +38,16 @@ class ModelSimulator(NamedTuple):
 
 
 class ModelSource(Source):
-    """With `twin`, the model stands for the env that it came from, time limit included."""
+    """With `twin`, the model stands for the env that it came from, time limit included.
+
+    A simulator cannot pay -inf, so the actions that risk a dead end are not available here.
+    """
 
     simulator: ModelSimulator
 
     def __init__(self, model: MDP, twin: bool = False, rows: int = 1) -> None:
         super().__init__()
+        model = model.without_dead_ends()
         self.model, self.twin = model, twin
         self.name, self.states, self.actions = model.name, model.states, model.actions
         self.discount, self.sign = model.discount, model.sign

@@ -1,6 +1,5 @@
 """The label columns of a table, numbered."""
 
-import unicodedata
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from sterling.errors import SterlingError
 from sterling.formats import cells
 from sterling.formats.table import Table, simplified
 from sterling.spaces.labels import Labels, numbered, numbered_integers
+from sterling.spaces.spelling import essence
 from sterling.spaces.storage import with_fields
 
 
@@ -50,14 +50,20 @@ def _field(table: Table, columns: list[int], optional: bool) -> tuple[Labels, An
     return labels, codes if labels.items is found else positions[codes]
 
 
-def essence(label: Any) -> str:
-    """What is left of a label without the slips of typing: case, width and a final period."""
-    return unicodedata.normalize("NFKC", str(label)).casefold().strip(' .\0"')
+def heading_labels(table: Table, columns: list[int]) -> list[Any]:
+    """The labels that some headings stand for, as those of a matrix do. An empty one is None."""
+    for column in columns:
+        if table.headings[column] in cells.ERRORS:
+            raise SterlingError(
+                f"{table.name} has the heading {table.headings[column]!r}, which is a "
+                "spreadsheet's error. Correct the formula."
+            )
+    return [cells.text_label(table, table.headings[column]) for column in columns]
 
 
 def check_spelled_alike(table: Table, column: int, labels: Labels, positions: Any) -> None:
     """In a file of text, two words that differ only by a slip are most likely one."""
-    if isinstance(table.columns[column], np.ndarray) or isinstance(labels.items, range):
+    if not table.is_text(column) or isinstance(labels.items, range):
         return
     seen: dict[str, Any] = {}
     for position, label in enumerate(labels):

@@ -5,10 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import INDEX, Floats, Integers, offsets_of
+from sterling.arrays import INDEX, Flags, Floats, Integers, offsets_of
+from sterling.models.dead_ends import Lifetimes
 from sterling.planning.criteria.total import ending
 from sterling.planning.effort import Answer, Effort, Guess
-from sterling.planning.problem import NO_PAIR, Problem, magnitude
+from sterling.planning.problem import NO_PAIR, Problem, magnitude, renumbered
 from sterling.planning.work import Work
 
 
@@ -24,26 +25,47 @@ def _table(problem: Problem, horizon: int, final: Floats) -> Floats:
 
 
 def _step_error(problem: Problem, values: Floats) -> float:
-    scale = magnitude(np.nan_to_num(values))
+    scale = magnitude(np.nan_to_num(values, neginf=0))
     return 2 * (problem.rounding(scale) + problem.input_rounding(scale))
 
 
-def backward_induction(problem: Problem, effort: Effort, horizon: int, final: Floats) -> Answer:
-    """v_t = T v_{t+1}, which is exact but for rounding."""
+def _with_dead_ends(problem: Problem, answer: Answer, lifetimes: Lifetimes | None) -> Answer:
+    """Give -inf, and the first action, to each state that cannot last the steps that are left."""
+    if lifetimes is not None:
+        values, policy, _ = answer
+        pairs = problem.equations.pairs
+        lost = lifetimes.of_states < np.arange(len(policy), 0, -1)[:, None]
+        values[:-1, :-1][lost] = -np.inf
+        np.copyto(policy, pairs[:-1], where=lost & (np.diff(pairs) > 0))
+    return answer
+
+
+def backward_induction(
+    problem: Problem, effort: Effort, horizon: int, final: Floats, lifetimes: Lifetimes | None
+) -> Answer:
+    """v_t = T v_{t+1}, which is exact but for rounding.
+
+    With dead ends, each step uses only the pairs that last for the steps that are left.
+    """
     values, policy = _table(problem, horizon, final), np.empty((horizon, problem.size), INDEX)
     work, error, bound = Work(problem), 0.0, 0.0
+    kept = None
     for step in reversed(range(horizon)):
+        if lifetimes is not None and (lifetimes.of_pairs == horizon - step - 1).any():
+            lasting = lifetimes.of_pairs >= horizon - step
+            work, kept = Work(problem.only(lasting)), np.flatnonzero(lasting)
         work.values = values[step + 1]
         work.backup()
-        values[step], policy[step] = work.improved, work.policy
+        values[step] = work.improved
+        policy[step] = work.policy if kept is None else renumbered(work.policy, kept)
         error = problem.discount * error + 2 * (work.noise + problem.input_rounding(work.scale))
         bound = max(bound, error)
         effort.record(work.residual)
-    return Answer(values, policy, bound)
+    return _with_dead_ends(problem, Answer(values, policy, bound), lifetimes)
 
 
 def follow(
-    problem: Problem, horizon: int, final: Floats, weights: Callable[[int], Floats]
+    problem: Problem, horizon: int, final: Floats, weights: Callable[[int], Floats], dead_end: Flags
 ) -> tuple[Floats, float]:
     """The values of a policy, given its weight on each pair at each step, and their bound.
 
@@ -56,6 +78,7 @@ def follow(
         taken = np.flatnonzero(weight)
         q = problem.action_values(values[step + 1])[taken]
         values[step] = np.bincount(problem.state[taken], weight[taken] * q, problem.size + 1)
+        values[step, :-1][dead_end] = -np.inf
         terms = np.append(q, values[step + 1])
         error = problem.discount * error + (1 + most_pairs / 8) * _step_error(problem, terms)
         bound = max(bound, error)
@@ -63,7 +86,12 @@ def follow(
 
 
 def unrolled(
-    problem: Problem, effort: Effort, tolerance: float, horizon: int, final: Floats
+    problem: Problem,
+    effort: Effort,
+    tolerance: float,
+    horizon: int,
+    final: Floats,
+    lifetimes: Lifetimes | None,
 ) -> Answer:
     """Solve by any method, with the step as part of the state. Discounting becomes ending."""
     e, size, values = problem.equations, problem.size, _table(problem, horizon, final)
@@ -75,7 +103,7 @@ def unrolled(
     successor, probability = np.insert(e.rows.successor, at, size), discount * e.rows.probability
     lengths: Integers = np.diff(e.outcomes) + (discount < 1)
     later = size * np.arange(1, horizon + 1)[:, None] + successor
-    rewards = np.tile(e.reward, (horizon, 1))
+    rewards = np.repeat(e.reward[None], horizon, axis=0)
     rewards[-1] = problem.action_values(final)
     long = Problem.of_arrays(
         offsets_of(np.tile(np.diff(e.pairs), horizon)),
@@ -87,8 +115,13 @@ def unrolled(
     )
     if effort.starts is not None:
         effort.starts = np.append(effort.starts, np.zeros(size * (horizon - 1)))
-    found = ending(long, effort, tolerance / 2, Guess())
+    if lifetimes is None:
+        found = ending(long, effort, tolerance / 2, Guess())
+    else:
+        lasting = (lifetimes.of_pairs >= np.arange(horizon, 0, -1)[:, None]).ravel()
+        found = ending(long.only(lasting), effort, tolerance / 2, Guess())
+        found = found._replace(policy=renumbered(found.policy, np.flatnonzero(lasting)))
     values[:-1, :-1] = found.values[:-1].reshape(horizon, size)
     policy = np.where(found.policy == NO_PAIR, NO_PAIR, found.policy % max(pairs, 1))
     bound = found.bound + _step_error(problem, values)
-    return Answer(values, policy.reshape(horizon, size), bound)
+    return _with_dead_ends(problem, Answer(values, policy.reshape(horizon, size), bound), lifetimes)

@@ -10,8 +10,8 @@ import numpy as np
 from sterling import checks
 from sterling.arrays import Flags, Floats, members, owners
 from sterling.compiled import bind
-from sterling.models.markov import spread
 from sterling.models.pomdp import POMDP
+from sterling.models.reachability import spread
 from sterling.planning.hidden.bounds import NONE, Lower, Upper
 from sterling.planning.hidden.policy import BeliefPolicy
 from sterling.planning.hidden.trials import Belief, Branches, Solver, rehash, run_trials

@@ -108,7 +108,7 @@ class BeliefPolicy(Tabular):
     @classmethod
     def read(cls, path: PathLike, model: POMDP) -> "BeliefPolicy | None":
         """What `save` wrote. None if the table has no vectors."""
-        from sterling.formats import cells
+        from sterling.formats.numbers import read_numbers
         from sterling.formats.tables import read_table
         from sterling.spaces.columns import read_labels
 
@@ -122,9 +122,9 @@ class BeliefPolicy(Tabular):
         labels, [taken] = read_labels(table, table.require("action"))
         action, vectors = (
             model.actions.match(labels)[taken],
-            np.array(cells.numbers(table, columns)),
+            np.array(read_numbers(table, columns)),
         )
-        steps = cells.numbers(table, table.find("step"))[0] if table.find("step") else None
+        steps = read_numbers(table, table.find("step"))[0] if table.find("step") else None
         orderly = steps is None or (steps[0] == 0 and np.isin(np.diff(steps), (0, 1)).all())
         if (action < 0).any() or not np.isfinite(vectors).all() or not orderly:
             raise SterlingError(

@@ -14,7 +14,6 @@ from sterling.files import PathLike
 from sterling.formats.results import Tabular
 from sterling.models import MDP
 from sterling.models.pomdp import POMDP
-from sterling.models.start import describe_start
 from sterling.planning.hidden.bounds import GRAIN
 from sterling.planning.hidden.horizon import DIGITS, exactly
 from sterling.planning.hidden.point_based import PointBased, informed
@@ -80,9 +79,19 @@ class BeliefSolution(Tabular):
             closing(self.history, f"Solving {self.model.name}", f"{measure} of the start"), path
         )
 
-    def __repr__(self) -> str:
+    def _inputs(self) -> tuple[str, ...]:
+        return self.model.mdp.files
+
+    def _essentials(self) -> dict[str, object]:
+        noun = "cost" if self.model.mdp.minimize else "reward"
+        criterion = (
+            f"{noun} over {plural(self.horizon, 'step')}" if self.horizon else f"discounted {noun}"
+        )
+        return {"criterion": criterion, "discount": self.discount, "error_bound": self.error_bound}
+
+    def _facts(self) -> dict[str, object]:
         worse = "most" if self.model.mdp.minimize else "least"
-        facts = {
+        return {
             "start value": f"{figure(self.start_value)}, which the policy achieves at {worse}",
             "optimum": f"from {figure(self.low)} to {figure(self.high)}",
             "error bound": rounded_up(self.error_bound),
@@ -91,9 +100,11 @@ class BeliefSolution(Tabular):
             "stopped": self.stopped,
             "discount": self.discount,
             "horizon": self.horizon,
-            "start": describe_start(self.model.start, self.model.states),
+            **self.model.mdp.assumptions(),
         }
-        return summary(f"Solution of {self.model.name}", facts)
+
+    def __repr__(self) -> str:
+        return summary(f"Solution of {self.model.name}", self._facts())
 
 
 def solve_hidden(
@@ -129,6 +140,8 @@ def solve_hidden(
     seen = solve(mdp, discount=discount)
     q = mdp.sign * seen.q + seen.error_bound
     if method == "qmdp":
+        reason = "is for the point-based search, and QMDP searches nothing"
+        checks.no_effect(reason, tolerance=tolerance, time_limit=time_limit)
         # QMDP's own value is unknown, so all that is proved is the value of the worst policy.
         opposite = MDP.from_draft(mdp.draft(), discount, mdp.start, not mdp.minimize)
         worst, policy = solve(opposite), BeliefPolicy(model, q, np.arange(q.shape[1]))

@@ -1,0 +1,215 @@
+"""The options that say how to read a command's problem, and the problem that they describe."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from sterling.cli.options import literal, pairs
+from sterling.errors import SterlingError
+
+Command = Callable[..., None]
+
+MODEL_OPTIONS = ("start", "minimize", "rewards", "terminal", "settings")
+LOG_OPTIONS = ("log", "ends")
+FILE_OPTIONS = ("column", "sheet", "decimal", "encoding")
+
+
+@dataclass(frozen=True)
+class ProblemOptions:
+    """Each field is an option, which a command has if it names it in `taking`."""
+
+    start: Annotated[
+        str | None, Option(help="The start: a state, or a file of state, probability.")
+    ] = None
+    minimize: Annotated[bool, Option("--minimize", help="The file's rewards are costs.")] = False
+    rewards: Annotated[
+        str | None,
+        Option(metavar="FILE", help="The rewards, if they are in another file or sheet."),
+    ] = None
+    terminal: Annotated[
+        list[str] | None, Option(metavar="STATE", help="A state in which episodes end. Repeatable.")
+    ] = None
+    column: Annotated[
+        list[str] | None,
+        Option(
+            metavar="ROLE=HEADING",
+            help="A column's heading, as in state=stock, or its position from 0. Repeatable.",
+        ),
+    ] = None
+    sheet: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A workbook's sheet. Repeat it for each action's matrix."),
+    ] = None
+    decimal: Annotated[
+        str | None, Option(metavar="MARK", help="The file's decimal mark: a period or a comma.")
+    ] = None
+    encoding: Annotated[
+        str | None, Option(help="The file's encoding. By default it is detected.")
+    ] = None
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="A parameter of a catalog problem. Repeatable."),
+    ] = None
+    log: Annotated[
+        bool, Option("--log", help="The file is a log, though it looks like a model.")
+    ] = False
+    ends: Annotated[
+        str | None, Option(help="terminated or truncated, for a log with no such flags.")
+    ] = None
+
+    def problem(self, name: str, *, as_model: bool = False, may_be_log: bool = False) -> Any:
+        """The problem that a command line names.
+
+        A Gymnasium id stays an env, unless `as_model` or `--start` needs its model. With
+        `may_be_log`, a table is a log unless it has the columns of a model.
+        """
+        from sterling import problems
+        from sterling.models import MDP
+        from sterling.models.pomdp import POMDP
+        from sterling.simulators.env import EnvId
+
+        parameters = self._parameters()
+        if is_file(name):
+            if parameters:
+                raise SterlingError("--set is for a problem of the catalog or a Gymnasium id.")
+            problem = self._read(name, as_model, may_be_log)
+        else:
+            self._refuse(
+                "is for a file", "minimize", "rewards", "terminal", *FILE_OPTIONS, *LOG_OPTIONS
+            )
+            problem = problems.in_catalog(name, **parameters)
+            if problem is None and not as_model and self.start is None:
+                return EnvId(name, parameters)
+            if problem is None:
+                problem = MDP.from_gymnasium(name, **parameters)
+        if self.start is None:
+            return problem
+        model = problem if isinstance(problem, POMDP) else problems.as_model(problem)
+        return model.replace(start=state_of(model, self.start))
+
+    def _parameters(self) -> dict[str, Any]:
+        parameters = {}
+        for name, value in pairs("--set", self.settings):
+            if (key := name.replace("-", "_")) in parameters:
+                raise SterlingError(f"--set gives {name} twice. Keep one.")
+            parameters[key] = literal(value)
+        return parameters
+
+    def _refuse(self, reason: str, *names: str) -> None:
+        for name in names:
+            if getattr(self, name) not in (None, False, []):
+                raise SterlingError(f"--{name} {reason}.")
+
+    def _read(self, path: str, as_model: bool, may_be_log: bool) -> Any:
+        from sterling.models.markov import MarkovChain
+        from sterling.models.reading import Model, TableReader, is_table, read_model
+
+        columns: dict[str, list[str | int]] = {}
+        for role, heading in pairs("--column", self.column):
+            is_position = heading.isascii() and heading.isdigit()
+            columns.setdefault(role, []).append(int(heading) if is_position else heading)
+        sheet = self.sheet[0] if self.sheet and len(self.sheet) == 1 else self.sheet or None
+        terminal = [_label(text) for text in self.terminal] if self.terminal else None
+        # A start that is a word is known before the states are, and may be one that nothing enters.
+        start = self.start if self.start is not None and literal(self.start) == self.start else None
+        minimize = self.minimize or None
+
+        model: Model
+        is_log = self.log or self.ends is not None
+        if is_log or (may_be_log and is_table(path) and not (self.rewards or terminal)):
+            from sterling.formats.table import check_renames
+            from sterling.models import from_table, log_table
+            from sterling.models.log import Log
+
+            reader = TableReader(
+                check_renames(columns, log_table.ROLES), None, self.decimal, self.encoding
+            )
+            tables = reader.tables(path, sheet)
+            if is_log or (None in tables and log_table.looks_like_log(tables[None])):
+                self._refuse(f"needs a model, and {path} is a log", *MODEL_OPTIONS)
+                if as_model or None not in tables:
+                    raise SterlingError(
+                        f"{path} is a log. --exact, --criterion and several sheets need a model."
+                    )
+                return Log(tables[None], ends=self.ends)
+            check_renames(columns, from_table.ROLES)
+            model = reader.model(tables, None, start, minimize, None)
+        else:
+            model = read_model(
+                path,
+                columns=columns,
+                rewards=self.rewards,
+                terminal=terminal,
+                start=start,
+                minimize=minimize,
+                sheet=sheet,
+                decimal=self.decimal,
+                encoding=self.encoding,
+            )
+        if isinstance(model, MarkovChain):
+            raise SterlingError(
+                f"{path} is a Markov chain: it has no rewards. Give them with --rewards, or name "
+                "their column with --column reward=HEADING."
+            )
+        return model
+
+
+def taking(*names: str) -> Callable[[Command], Command]:
+    """Give a command these options, which it receives together as its parameter `reading`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(*arguments: Any, **options: Any) -> None:
+            reading = ProblemOptions(**{name: options.pop(name) for name in names})
+            command(*arguments, reading=reading, **options)
+
+        added = [
+            inspect.Parameter(
+                field.name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=field.default,
+                annotation=field.type,
+            )
+            for field in fields(ProblemOptions)
+            if field.name in names
+        ]
+        parameters = []
+        for parameter in inspect.signature(command).parameters.values():
+            parameters += added if parameter.name == "reading" else [parameter]
+        return with_parameters(run, parameters)
+
+    return decorate
+
+
+def with_parameters(command: Command, parameters: list[inspect.Parameter]) -> Command:
+    """The command, as one in which Typer finds these parameters."""
+    vars(command)["__signature__"] = inspect.Signature(parameters)
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
+
+
+def is_file(name: str) -> bool:
+    """Whether a name is meant as a file. Ids and catalog names have no such ending."""
+    return os.path.isfile(name) or Path(name).suffix[1:].isalpha()
+
+
+def state_of(problem: Any, text: str) -> Any:
+    """A model's label that is written so, and otherwise the value."""
+    from sterling.spaces import Labels
+
+    if not isinstance(states := getattr(problem, "states", None), Labels):
+        return literal(text)
+    position = states.match(Labels([literal(text), text])).max()
+    return states[position] if position >= 0 else literal(text)
+
+
+def _label(text: str) -> Any:
+    """A state of several fields is a tuple. Any other matches by its text."""
+    value = literal(text)
+    return tuple(value) if isinstance(value, list | tuple) else text

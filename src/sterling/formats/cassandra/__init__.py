@@ -1,0 +1,1 @@
+"""Cassandra's text format for POMDPs and MDPs."""

@@ -1,0 +1,228 @@
+"""Rewards from a table of their own: by state, by state and action, or by transition."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sterling.arrays import Floats, Integers, owners
+from sterling.errors import SterlingError
+from sterling.formats import cells
+from sterling.formats.numbers import read_numbers
+from sterling.formats.table import Renames, Table, by_position, looks_numeric, simplified
+from sterling.models.draft import Draft
+from sterling.models.from_table import TableDraft, payoff_column, read_measures
+from sterling.spaces import Labels
+from sterling.spaces.columns import heading_labels, read_labels
+from sterling.text import plural
+
+_KEYS = ("state", "action", "next_state")
+
+
+class _Listed(NamedTuple):
+    """The table as a list of rewards, each with its row and with the positions of its keys."""
+
+    row: Integers
+    keys: dict[str, Integers]
+    reward: Floats
+    measures: dict[str, Floats]
+    payoff: str | None
+    unused: list[int]
+
+
+def with_reward_table(draft: Draft, table: Table, order: Renames) -> TableDraft:
+    """The draft with the table's rewards, and 0 for whatever the table does not list.
+
+    `order` is the `columns=` of the model's own table. A table with no header has its keys in that
+    order if it gives positions, and otherwise as state, action and next state.
+    """
+    table = replace(table, renames={r: h for r, h in table.renames.items() if table.has(h)})
+    listed = _as_list(draft, table, order)
+    by_outcome = "next_state" in listed.keys
+    own = {"state": draft.state, "action": draft.action}
+    if by_outcome:
+        own = {name: key[owners(draft.outcomes)] for name, key in own.items()}
+        own["next_state"] = draft.next_state
+    entry = _entries(draft, table, listed, own)
+    reward = np.append(listed.reward, 0.0)[entry]
+    outcome_entry = entry if by_outcome else entry[owners(draft.outcomes)]
+    measures = {name: np.append(m, 0.0)[outcome_entry] for name, m in listed.measures.items()}
+    state_reward = None
+    if list(listed.keys) == ["state"]:
+        state_reward = np.zeros(len(draft.states))
+        state_reward[listed.keys["state"]] = listed.reward
+    else:
+        _check_all_paid(draft, table, listed)
+
+    note = f"from {table.name}, by {' and '.join(listed.keys).replace('_', ' ')}"
+    if lacking := int((entry < 0).sum()):
+        noun = "transition" if by_outcome else "row" if not draft.has_choices else "action"
+        note += f"; 0 for {plural(lacking, noun)} that it does not list"
+    notes = {f"rewards' {name}": fact for name, fact in table.describe({}, listed.unused).items()}
+    paid = replace(
+        draft,
+        reward=reward,
+        reward_per_outcome=by_outcome,
+        state_reward=state_reward,
+        measures={**draft.measures, **measures},
+    )
+    return TableDraft(paid.with_notes({"rewards": note} | notes), listed.payoff or "reward")
+
+
+def has_payoffs(table: Table) -> bool:
+    """Whether a table surely has one column of rewards. The headings r and c may be labels."""
+    named = [table.renames[role] for role in ("reward", "cost") if role in table.renames]
+    return any(map(table.has, [*named, "reward", "rewards", "cost", "costs"]))
+
+
+def _as_list(draft: Draft, table: Table, order: Renames) -> _Listed:
+    filled = [column for column in range(len(table.headings)) if not cells.is_empty(table, column)]
+    if len(table) and (wide := _of_matrix(draft, table, filled)) is not None:
+        return wide
+    payoff, paying = None, filled[-1:]
+    if looks_numeric(table.headings[filled[-1]]) and not has_payoffs(table):
+        bare = table.without_header() or table
+        table = replace(bare, renames=_roles_by_width(draft, bare, filled, order))
+    else:
+        payoff, paying = payoff_column(table)
+    if not paying:
+        raise table.lacking("reward")
+    table.require_rows()
+
+    columns = _key_columns(draft, table, paying)
+    labels = {"state": draft.states, "action": draft.actions, "next_state": draft.states}
+    keys = {name: _positions(table, own, labels[name], name) for name, own in columns.items()}
+    if not keys:
+        keys["state"] = _in_order(draft, table)
+    used = {*paying, *(column for own in columns.values() for column in own)}
+    measures, unused = read_measures(table, sorted({*filled} - used), paying, [])
+    [reward] = read_numbers(table, paying)
+    return _Listed(np.arange(len(table)), keys, reward, measures, payoff, unused)
+
+
+def _key_columns(draft: Draft, table: Table, paying: list[int]) -> dict[str, list[int]]:
+    """A state of several fields has a column for each, and so has the next state."""
+    names = list(map(simplified, table.headings))
+    columns = {role: table.find(role) for role in _KEYS}
+    for role, prefix in [("state", ""), ("next_state", "next_")]:
+        fields = list(map(simplified, draft.states.columns(np.arange(0), prefix)))
+        if draft.states.fields and set(fields) <= set(names):
+            columns[role] = list(map(names.index, fields))
+    if columns["action"] and not draft.has_choices:
+        raise SterlingError(
+            f"{table.name} has a column of actions, and the model's table has none."
+        )
+    rest = [c for c in range(len(names)) if c not in paying and not cells.is_empty(table, c)]
+    if rest and not any(columns.values()):
+        if len(rest) > 1 or table.headings[rest[0]]:
+            raise table.lacking("state")
+        columns["state"] = rest  # The index of a pandas Series has no heading.
+    return {role: own for role, own in columns.items() if own}
+
+
+def _roles_by_width(draft: Draft, table: Table, filled: list[int], order: Renames) -> Renames:
+    """In a table with no header, the reward comes last, and the keys before it."""
+    fields = max(len(draft.states.fields), 1)
+    roles = [role for role in _KEYS if role != "action" or draft.has_choices]
+    for count in range(len(roles) + 1):
+        widths = {role: 1 if role == "action" else fields for role in roles[:count]}
+        if sum(widths.values()) + 1 == len(filled):
+            if by_position(order) and set(widths) <= set(order):
+                widths = dict(sorted(widths.items(), key=lambda item: np.min(order[item[0]])))
+            columns = iter(filled)
+            return {role: [next(columns) for _ in range(width)] for role, width in widths.items()}
+    raise SterlingError(
+        f"{table.name} has no header, and its {len(filled)} columns are not a state, then perhaps "
+        "an action and a next state, and then a reward. Give it a header."
+    )
+
+
+def _in_order(draft: Draft, table: Table) -> Integers:
+    """A lone column has a reward for each state. Only numbered states have an order to go by."""
+    if not isinstance(draft.states.items, range) and "layout" not in draft.notes:
+        raise table.lacking("state")
+    if len(table) != len(draft.states):
+        raise SterlingError(
+            f"{table.name} has {plural(len(table), 'reward')} and no column of states, and the "
+            f"model has {plural(len(draft.states), 'state')}. Add a column 'state'."
+        )
+    return np.arange(len(table))
+
+
+def _of_matrix(draft: Draft, table: Table, filled: list[int]) -> _Listed | None:
+    """From a row for each state, and a column for each action or for each next state."""
+    key, *columns = filled
+    [corner, *headings] = heading_labels(table, filled)
+    if not columns or corner in draft.states:
+        return None
+    axes = {"action": draft.actions, "next_state": draft.states}
+    found = {role: labels.match(Labels(headings)) for role, labels in axes.items()}
+    fitting = [role for role, positions in found.items() if (positions >= 0).all()]
+    if len(fitting) == 2:
+        fitting = [role for role in fitting if len(headings) == len(axes[role])]
+        if len(fitting) != 1:
+            raise SterlingError(
+                f"The columns of {table.name} could be actions or next states. Give it a row for "
+                "each reward, under the headings state, action or next_state, and reward."
+            )
+    if not fitting:
+        return None
+    [role] = fitting
+    values = np.column_stack(read_numbers(table, columns, blank=np.nan))
+    row, column = np.nonzero(~np.isnan(values))
+    keys = {
+        "state": _positions(table, [key], draft.states, "state")[row],
+        role: found[role][column],
+    }
+    payoff = "cost" if simplified(table.headings[key]) in ("cost", "costs") else None
+    return _Listed(row, keys, values[row, column], {}, payoff, [])
+
+
+def _positions(table: Table, columns: list[int], known: Labels, role: str) -> Integers:
+    is_named = known.fields and role != "action"
+    labels, [rows] = read_labels(table, columns, named=bool(is_named))
+    positions = known.match(labels)[rows]
+    if (positions < 0).any():
+        row = int(positions.argmin())
+        kind = "action" if role == "action" else "state"
+        raise SterlingError(f"{table.place(row)}: the model has no {kind} {labels[rows[row]]!r}.")
+    return positions
+
+
+def _entries(draft: Draft, table: Table, listed: _Listed, own: dict[str, Integers]) -> Integers:
+    """The entry of the list that each of the draft's pairs or outcomes has, or -1."""
+    sizes = [len(draft.actions if name == "action" else draft.states) for name in listed.keys]
+    keys = np.ravel_multi_index(list(listed.keys.values()), sizes)
+    order = np.argsort(keys, kind="stable")
+    repeats = np.flatnonzero((np.diff(keys[order]) == 0) & (np.diff(listed.reward[order]) != 0))
+    if len(repeats):
+        first, second = listed.row[order[repeats[0] : repeats[0] + 2]].tolist()
+        raise SterlingError(
+            f"{table.place(second)} gives another reward to the same {' and '.join(listed.keys)} "
+            f"as {table.locate(first)}. Keep one of them."
+        )
+    wanted = np.ravel_multi_index([own[name] for name in listed.keys], sizes)
+    found = np.searchsorted(keys[order], wanted)
+    is_listed = np.append(keys[order], -1)[found] == wanted
+    return np.where(is_listed, np.append(order, -1)[found], -1)
+
+
+def _check_all_paid(draft: Draft, table: Table, listed: _Listed) -> None:
+    """Refuse a reward for an action that a state lacks. One for a move of probability 0 is idle."""
+    if "state" not in listed.keys:
+        return
+    state = listed.keys["state"]
+    if "action" in listed.keys:
+        width = len(draft.actions)
+        pairs = draft.state.astype(np.int64) * width + draft.action
+        possible = np.isin(state * width + listed.keys["action"], pairs)
+    else:
+        possible = draft.has_pairs()[state]
+    lost = np.flatnonzero(~possible & (listed.reward != 0) & np.isfinite(listed.reward))
+    if len(lost):
+        label = draft.states[state[lost[0]]]
+        cause = "lacks that action" if draft.has_pairs()[state[lost[0]]] else "is terminal"
+        raise SterlingError(
+            f"{table.place(listed.row[lost[0]])}: this reward can never be paid, because in the "
+            f"model the state {label!r} {cause}. Remove it, or set it to 0."
+        )

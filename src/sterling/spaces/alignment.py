@@ -1,0 +1,100 @@
+"""pandas objects, put in the order of a model's labels."""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sterling import checks
+from sterling.arrays import Floats, Integers
+from sterling.errors import SterlingError
+from sterling.spaces.labels import Labels
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def is_series(value: object) -> bool:
+    """Whether a value is a pandas Series. pandas is not imported to find out."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, pandas.Series)
+
+
+def is_frame(value: object) -> bool:
+    """Whether a value is a pandas DataFrame."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, pandas.DataFrame)
+
+
+def is_pandas(value: object) -> bool:
+    return is_series(value) or is_frame(value)
+
+
+def has_labels(axis: "pd.Index") -> bool:
+    """False for 0, 1, 2..., which pandas gives to an axis that has no labels."""
+    return not (axis.dtype.kind in "iu" and np.array_equal(axis, np.arange(len(axis))))
+
+
+def labels_of(name: str, axis: "pd.Index") -> Labels:
+    return Labels.of(axis.tolist(), f"The labels of {name}")
+
+
+def positions_of(name: str, axis: "pd.Index", labels: Labels) -> Integers:
+    """Where each entry of an axis stands among `labels`. An axis with no labels is in order."""
+    own = labels_of(name, axis)
+    positions = labels.match(own)
+    if (positions >= 0).all():
+        if len(np.unique(positions)) < len(positions):
+            raise SterlingError(f"The labels of {name} must all be different, not {own}.")
+        return positions
+    if not has_labels(axis) and len(axis) == len(labels):
+        return np.arange(len(labels))
+    raise SterlingError(
+        f"{name} has the label {own[int(positions.argmin())]!r}, which is not one of {labels}. "
+        "pandas objects are matched by label. Correct it, or give .to_numpy() to go by position."
+    )
+
+
+def aligned(
+    name: str, value: Any, rows: Labels, columns: Labels | None = None, *, fill: float | None = None
+) -> Floats:
+    """An array of numbers. A Series or a frame is put in the order of `rows` and `columns`.
+
+    Without `columns`, those of a frame keep their order. A label that the object lacks gets
+    `fill`, and is an error if that is None.
+    """
+    if not is_pandas(value):
+        return checks.floats(name, value)
+    if columns is not None:
+        value = _by_rows_and_columns(value, rows, columns)
+    array = checks.floats(
+        name, value.to_numpy(na_value=np.nan) if value.isna().any(axis=None) else value
+    )
+    for axis, (own, labels) in enumerate(zip(value.axes, (rows, columns), strict=False)):
+        if labels is None:
+            continue
+        source = np.full(len(labels), -1)
+        source[positions_of(name, own, labels)] = np.arange(len(own))
+        lacking = np.flatnonzero(source < 0)
+        if len(lacking) and (fill is None or not len(own)):
+            raise SterlingError(f"{name} lacks the label {labels[lacking[0]]!r}. Add it.")
+        array = np.take(array, source, axis)
+        if len(lacking):
+            np.moveaxis(array, axis, 0)[lacking] = fill
+    return array
+
+
+def _by_rows_and_columns(value: Any, rows: Labels, columns: Labels) -> Any:
+    """Unstack a Series that is indexed by both, and transpose a frame that has them swapped."""
+
+    def fits(axis: "pd.Index", labels: Labels) -> bool:
+        return bool((labels.match(Labels(axis.tolist())) >= 0).all())
+
+    if value.ndim == 1:
+        if value.index.nlevels != 2 or not value.index.is_unique or fits(value.index, rows):
+            return value
+        value = value.unstack()
+    if fits(value.index, rows) and fits(value.columns, columns):
+        return value
+    is_swapped = fits(value.index, columns) and fits(value.columns, rows)
+    return value.T if is_swapped and any(map(has_labels, value.axes)) else value
