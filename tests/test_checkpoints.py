@@ -1,9 +1,11 @@
 import enum
+import errno
 import os
 import signal
 import subprocess
 import sys
 import time
+import zipfile
 from pathlib import Path
 
 import gymnasium
@@ -151,3 +153,105 @@ def test_labels_that_json_cannot_hold_still_match(tmp_path):
     for space, observation in [(list(side), side.RIGHT), (numbered, {0: 1})]:
         sl.Learner(sl.QLearning(initial_value=np.eye(2)), space, 2).save(tmp_path / "learner")
         assert sl.load(tmp_path / "learner").policy(observation) == 1
+
+
+def forest_run(steps, **options):
+    return sl.train(sl.QLearning(), "forest", steps, seed=0, **options)
+
+
+def steps_by_name(folder):
+    return {path.name: sl.load(path).steps for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize(
+    "replace",
+    [
+        lambda path: forest_run(10, checkpoint=path),
+        lambda path: forest_run(4).train(6, checkpoint=str(path)),
+        lambda path: forest_run(10).save(path),
+    ],
+    ids=["train", "Learner.train", "Learner.save"],
+)
+def test_a_longer_run_is_kept_beside_its_replacement(replace, tmp_path, caplog):
+    forest_run(100_000, checkpoint=(path := tmp_path / "run.sterling"))
+    before = path.read_bytes()
+    replace(path)
+    kept = tmp_path / "run.100000-steps.sterling"
+    assert steps_by_name(tmp_path) == {path.name: 10, kept.name: 100_000}
+    assert kept.read_bytes() == before
+    [record] = caplog.records
+    assert record.levelname == "WARNING"
+    assert f"kept as {kept}" in record.getMessage()
+
+
+def test_the_command_says_where_the_longer_run_went(tmp_path):
+    forest_run(100_000, checkpoint=tmp_path / "run.sterling")
+    command = "sterling train q-learning forest --steps 10 --save run.sterling"
+    done = subprocess.run(
+        [sys.executable, "-m", *command.split()], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0
+    assert "run.100000-steps.sterling" in done.stderr
+    assert steps_by_name(tmp_path) == {"run.sterling": 10, "run.100000-steps.sterling": 100_000}
+
+
+def no_hard_links(*_):
+    raise OSError(errno.EPERM, "Operation not permitted")
+
+
+@pytest.mark.parametrize("link", [os.link, no_hard_links], ids=["linked", "copied"])
+def test_no_kept_file_is_overwritten(link, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "link", link)
+    for seed in range(3):
+        sl.train(sl.QLearning(), "forest", 500, seed=seed, checkpoint=tmp_path / "run")
+        forest_run(10, checkpoint=tmp_path / "run")
+    seeds = {path.name: sl.load(path).seed for path in tmp_path.glob("run.*")}
+    assert seeds == {"run.500-steps": 0, "run.500-steps.2": 1, "run.500-steps.3": 2}
+
+
+def test_a_run_makes_no_copies_of_its_own_checkpoints(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr("sterling.loop.practice.CHECKPOINT_SECONDS", 0)
+    path = tmp_path / "run.sterling"
+    forest_run(5_000, checkpoint=path).train(0, checkpoint=path).save(path)
+    sl.load(path).train(5_000, checkpoint=path)
+    assert steps_by_name(tmp_path) == {"run.sterling": 10_000}
+    assert not caplog.records
+
+
+def test_only_the_small_members_of_the_old_file_are_read(tmp_path, monkeypatch):
+    learner = forest_run(10, checkpoint=(path := tmp_path / "run.sterling"))
+    read, open_member = [], zipfile.ZipFile.open
+
+    def spy(self, member, mode="r", **options):
+        if mode == "r":
+            read.append(member.filename)
+        return open_member(self, member, mode, **options)
+
+    monkeypatch.setattr(zipfile.ZipFile, "open", spy)
+    learner.save(path)
+    assert read == ["header.npy", "clock.npy"]
+
+
+@pytest.mark.parametrize(("version", "remark"), [(2, "format-2"), (1, "unknown-steps")])
+def test_a_learner_whose_length_cannot_be_read_is_kept(version, remark, tmp_path):
+    archive.write_archive(path := tmp_path / "run.sterling", "learner", {"version": version}, {})
+    before = path.read_bytes()
+    forest_run(10, checkpoint=path)
+    assert (tmp_path / f"run.{remark}.sterling").read_bytes() == before
+    assert sl.load(path).steps == 10
+
+
+def test_a_failed_save_leaves_the_longer_run_where_it_was(tmp_path, monkeypatch):
+    forest_run(500, checkpoint=(path := tmp_path / "run.sterling"))
+    monkeypatch.setattr(os, "replace", no_hard_links)
+    for _ in range(2):
+        with pytest.raises(sl.SterlingError, match="cannot write"):
+            forest_run(10).save(path)
+    assert steps_by_name(tmp_path) == {"run.sterling": 500, "run.500-steps.sterling": 500}
+
+
+def test_a_longer_run_that_cannot_be_kept_is_not_replaced(tmp_path):
+    forest_run(500, checkpoint=(path := tmp_path / ("x" * 250)))
+    with pytest.raises(sl.SterlingError, match="no copy of it can be kept"):
+        forest_run(10).save(path)
+    assert steps_by_name(tmp_path) == {path.name: 500}

@@ -48,10 +48,10 @@ def train(
 
     `problem` is a model, a Gymnasium id, an env or a function that makes one. `discount` is the
     model's by default, and 0.99 on other problems. With `checkpoint`, the learner is saved there
-    every few seconds and when training stops for any reason. With `keep_best`, the policy is
-    evaluated every 5,000 steps, or every so many, and `learner.policy` is the best one so far.
-    `callback(learner)` is called about ten times a second and at the end. True from it stops
-    training.
+    every few seconds and when training stops for any reason; a longer run that was saved there is
+    kept beside it. With `keep_best`, the policy is evaluated every 5,000 steps, or every so many,
+    and `learner.policy` is the best one so far. `callback(learner)` is called about ten times a
+    second and at the end. True from it stops training.
     """
     source = for_agent(agent, source_of(problem, max_episode_steps))
     run = Run(agent, source, discount, seed, max_episode_steps)

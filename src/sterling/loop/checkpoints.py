@@ -11,7 +11,9 @@ from sterling.compiled import arrays_of, is_ours, strays_of
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.archive import write_archive
+from sterling.loop.backups import keep_if_longer
 from sterling.loop.history import History
+from sterling.loop.interaction import STEPS
 from sterling.loop.learned import Learned
 from sterling.loop.run import Run
 
@@ -71,6 +73,7 @@ def save(run: Run, path: PathLike) -> None:
         for name, history in _histories(run).items()
         for part in ("means", "latest")
     }
+    keep_if_longer(path, KIND, int(run.tally.clock[STEPS]))
     write_archive(path, KIND, header, arrays | _state(run) | histories)
 
 

@@ -312,7 +312,10 @@ class Learner(Tabular):
         return self
 
     def save(self, path: PathLike) -> None:
-        """Write everything that `load` needs to go on, replacing the file whole or not at all."""
+        """Write everything that `load` needs to go on, replacing the file whole or not at all.
+
+        If the file holds a learner with more steps, that one is first kept beside it.
+        """
         with self._run.lock:
             checkpoints.save(self._run, path)
 
