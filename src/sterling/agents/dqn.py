@@ -1,5 +1,6 @@
 """Deep Q-networks (Mnih et al. 2015; Silver, lecture 6)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -16,6 +17,7 @@ from sterling.functions.networks.batch import Batch
 from sterling.functions.networks.values import NetworkValues
 from sterling.loop.agent import setting
 from sterling.loop.task import Task
+from sterling.loop.unused import Unused, if_changed
 from sterling.policies.exploration import Behavior, Options
 from sterling.policies.schedules import Decay, Rate, Schedule, Visits, check_rate
 from sterling.simulators.steps import Transition
@@ -54,6 +56,31 @@ class DQN(Control):
         check_rate("correction", self.correction, 1, timed=True)
         if not self.replay and (self.n > 1 or self.prioritized):
             raise SterlingError("n and prioritized draw on the buffer, so they need replay=True.")
+
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if not self.replay:
+            names = "buffer_size", "batch_size", "learning_starts"
+            because = "replay=False learns from each step as it comes"
+            yield from if_changed(self, *names, because=because, fix="Leave out one of the two.")
+        if not self.fixed_targets:
+            because = "fixed_targets=False has no target network"
+            fix = "Leave out one of the two."
+            yield from if_changed(self, "target_every", "double", because=because, fix=fix)
+        elif self.target_every == 1:
+            because = "at target_every=1 the two networks are the same"
+            fix = "Raise target_every, or leave it out."
+            yield from if_changed(self, "double", because=because, fix=fix, refused=False)
+        because = "steps are drawn evenly"
+        if not self.prioritized:
+            fix = "Give prioritized=True, or leave it out."
+            yield from if_changed(self, "priority_exponent", "correction", because=because, fix=fix)
+        elif self.priority_exponent == 0:
+            fix = "Raise priority_exponent, or leave it out."
+            yield from if_changed(self, "correction", because=because, fix=fix, refused=False)
+        if self.n > self.buffer_size:
+            because = f"the buffer holds only {int(self.buffer_size):,} steps"
+            yield from if_changed(self, "n", because=because, fix="Lower it, or raise buffer_size.")
 
     def alpha(self, task: Task) -> Schedule:
         if self.step_size is None and self.is_tabular(task):

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -22,6 +23,7 @@ from sterling.loop.agent import Agent, setting
 from sterling.loop.episode import Episode
 from sterling.loop.rollout import Rollout
 from sterling.loop.task import Task
+from sterling.loop.unused import Unused, if_changed
 from sterling.modeling import NeuralModel, TableLookup
 from sterling.modeling.kind import ModelKind, check_kind
 from sterling.policies.distributions import Offered
@@ -48,6 +50,12 @@ class Dyna(Agent):
         checks.number("bonus", self.bonus, 0)
         if not isinstance(self.agent, Agent | None) or isinstance(self.agent, Dyna):
             raise SterlingError(f"agent must be such as QLearning(), not {self.agent!r:.80}.")
+
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if self.planning_steps == 0:
+            because, fix = "planning_steps is 0", "Raise that, or leave it out."
+            yield from if_changed(self, "model", "bonus", because=because, fix=fix, refused=False)
 
     def build(self, task: Task) -> "DynaRule":
         default = QLearning(step_size=0.1, epsilon=0.1) if task.is_finite else QLearning()

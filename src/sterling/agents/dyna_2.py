@@ -1,5 +1,6 @@
 """Dyna-2 (Silver, Sutton and Müller 2008; Silver, lecture 8)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from sterling.lookahead.td_search import Imagination, TDSearch
 from sterling.lookahead.worlds import Imagined, compiled_world
 from sterling.loop.agent import setting
 from sterling.loop.task import Task
+from sterling.loop.unused import Unused, if_changed
 from sterling.modeling import NeuralModel, TableLookup
 from sterling.modeling.kind import ModelKind, check_kind
 from sterling.policies.exploration import Behavior
@@ -44,6 +46,17 @@ class Dyna2(Traced, OnPolicyControl):
             checks.number("transient_step_size", self.transient_step_size, 0, above=True)
         if not isinstance(self.transient_function, Table | Linear | None):
             raise SterlingError("transient_function must be Table() or Linear(...).")
+
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if self.simulations == 0:
+            names = "depth", "transient_function", "transient_step_size", "model"
+            because, fix = "simulations is 0", "Raise that, or leave it out."
+            yield from if_changed(self, *names, because=because, fix=fix, refused=False)
+        if not self.permanent:
+            because = "permanent=False learns nothing from real steps"
+            fix = "The search takes transient_step_size."
+            yield from if_changed(self, "step_size", because=because, fix=fix)
 
     def build(self, task: Task) -> "Dyna2Rule":
         q, world = self.new_q(task), None if self.model else compiled_world(task.source, 2)

@@ -1,6 +1,7 @@
 """Gradient TD and gradient Q-learning (Sutton et al. 2009; Maei et al. 2010)."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -15,6 +16,7 @@ from sterling.errors import SterlingError
 from sterling.functions.values import Trace, Values, trace_for
 from sterling.loop.agent import setting
 from sterling.loop.task import Task
+from sterling.loop.unused import Unused, if_changed
 from sterling.policies.exploration import Behavior
 from sterling.policies.given import OffPolicy, OnPolicy
 from sterling.policies.schedules import Schedule, Visits, check_rate
@@ -58,6 +60,13 @@ class GradientTD(Corrected, Traced, SteppingPrediction):
         super().__post_init__()
         if checks.choice("variant", self.variant, ("tdc", "gtd2")) == "gtd2" and self.trace_decay:
             raise SterlingError("variant='gtd2' has no traces. Use variant='tdc' with trace_decay.")
+
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if self.trace_decay == 1:
+            because = "the correction vanishes at trace_decay=1"
+            fix = "Lower trace_decay, or leave it out."
+            yield from if_changed(self, "second_step_size", because=because, fix=fix, refused=False)
 
     def leans_on_h(self, task: Task) -> bool:
         return self.variant == "gtd2" or not self.is_tabular(task)

@@ -1,6 +1,7 @@
 """Monte Carlo prediction, on- and off-policy (Silver, lectures 4 and 5)."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -15,6 +16,7 @@ from sterling.errors import SterlingError
 from sterling.functions.values import Function, offline
 from sterling.loop.agent import setting
 from sterling.loop.task import Task
+from sterling.loop.unused import Unused, if_changed
 from sterling.policies.given import OffPolicy, OnPolicy
 from sterling.simulators.model import ModelSource
 from sterling.simulators.source import Source
@@ -43,6 +45,13 @@ class MonteCarlo(SteppingPrediction):
             raise SterlingError(
                 "online=False needs a step_size: a sample mean is the same either way."
             )
+
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if self.behavior is None and not task.is_logged:
+            because = "it follows the policy that it evaluates, so every weight is 1"
+            fix = "Give behavior=, or leave it out."
+            yield from if_changed(self, "weighting", because=because, fix=fix)
 
     def time_limit(self, source: Source, discount: float) -> None:
         if isinstance(source, ModelSource) and not source.model.transitions.traits.ends:

@@ -1,5 +1,6 @@
 """Prioritized sweeping (Moore and Atkeson 1993; Sutton and Barto 2018, section 8.4)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -14,9 +15,10 @@ from sterling.functions import Table
 from sterling.functions.values import Values, finite
 from sterling.loop.agent import Agent, setting
 from sterling.loop.task import Task
+from sterling.loop.unused import Unused, if_changed, unused_exploration
 from sterling.modeling.counts import COUSIN, NONE, PAIR, Counts
 from sterling.policies.exploration import EpsilonGreedyChoice
-from sterling.policies.schedules import Schedule, check_rate
+from sterling.policies.schedules import Schedule, Visits, check_rate
 from sterling.simulators.steps import Transition
 
 
@@ -39,6 +41,14 @@ class PrioritizedSweeping(Agent):
         check_rate("epsilon", self.epsilon, 1)
         checks.number("initial_value", self.initial_value, -1e100, 1e100)
         checks.number("forgetting", self.forgetting, 0, 1)
+
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if task.is_logged:
+            yield from unused_exploration(self, "epsilon")
+        if isinstance(self.epsilon, Visits) and self.epsilon.per == "pair":
+            because = "it is needed before the action is known"
+            yield from if_changed(self, "epsilon", because=because, fix="Count per='state'.")
 
     def build(self, task: Task) -> "SweepingRule":
         sweeper = Sweeper.of(task, self.initial_value, self.forgetting, 0, self.threshold)

@@ -1,6 +1,7 @@
 """The settings that agents which learn values have in common, and their defaults."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -14,6 +15,7 @@ from sterling.functions.networks.kinds import Neural
 from sterling.functions.values import Values
 from sterling.loop.agent import Agent, setting
 from sterling.loop.task import Kind, Task, check_function
+from sterling.loop.unused import Unused, if_changed, unused_exploration
 from sterling.policies.exploration import Behavior, EpsilonGreedyChoice, SoftmaxChoice
 from sterling.policies.forms import check_form
 from sterling.policies.given import Logged, OffPolicy, OnPolicy
@@ -163,6 +165,8 @@ class Control(Stepping):
     linear_pace: ClassVar[tuple[float, float]] = (0.5, 50_000)
     tabular_epsilon: ClassVar[Schedule] = Visits(scale=1_000, per="state")
     fitted_epsilon: ClassVar[Schedule] = Decay(0.1, 0.001, 100_000, shape="exponential")
+    on_policy: ClassVar[bool] = False
+    """Whether its targets depend on how it explores."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -177,6 +181,13 @@ class Control(Stepping):
                 )
         if len(given) > 1:
             raise SterlingError(f"Give one way to explore, not both {given[0]} and {given[1]}.")
+
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if task.is_logged and not self.on_policy:
+            because = "a log has its own behavior"
+            yield from if_changed(self, "behavior", because=because, fix="Leave it out.")
+            yield from unused_exploration(self, "epsilon", "temperature")
 
     def new_q(self, task: Task) -> Values:
         return task.action_values(self.alpha(task), self.initial_value, self.function)
@@ -206,6 +217,7 @@ class OnPolicyControl(Control):
 
     # It fades everywhere at once, or a state that is seldom visited would look bad for ever.
     tabular_epsilon: ClassVar[Schedule] = Visits(scale=200_000, per="step", start=0.2)
+    on_policy: ClassVar[bool] = True
 
     def target(self) -> Any:
         return self.behavior

@@ -21,7 +21,6 @@ from sterling.simulators.steps import Transition
 class TD(MultiStep, SteppingPrediction):
     """Learns a policy's values from its own next guesses: TD(0), n-step TD or TD(λ)."""
 
-    online: bool = setting(True, "False makes an episode's updates when it ends.")
     summed: bool = setting(True, "False makes offline λ-return updates in turn, not as one sum.")
 
     def __post_init__(self) -> None:

@@ -18,6 +18,7 @@ from sterling.experiments.runs.plan import Job, Plan
 from sterling.experiments.runs.store import Store, description
 from sterling.experiments.runs.workers import Workers, finished, on_executor, on_this_machine
 from sterling.files import PathLike
+from sterling.loop import unused
 from sterling.loop.run import Run, check_is_agent
 from sterling.models.from_gymnasium import registration
 from sterling.progress import progress
@@ -62,7 +63,8 @@ def compare(
     )
     if not seeds or len(set(seeds)) < len(seeds):
         raise SterlingError("seeds must be a count, or a list of different seeds.")
-    variants, make = _variants(agents, settings or {}), source_maker(problem, max_episode_steps)
+    variants = _variants(agents, {} if settings is None else settings)
+    make = source_maker(problem, max_episode_steps)
     online = isinstance(metric, str) and metric in ("return", "length", "regret", "best_arm")
     count = min(
         length, (100 if online else 20) if points is None else checks.count("points", points)
@@ -72,7 +74,9 @@ def compare(
     plan = Plan(variants, make, discount, max_episode_steps, unit, marks)
 
     # Every variant is built first, so that a bad one is refused before anything compiles.
-    samples = [plan.run(Job(index, seeds[0])) for index in range(len(variants))]
+    found: list[list[unused.Unused]] = []
+    samples = [plan.run(Job(index, seeds[0]), found.append) for index in range(len(variants))]
+    unused.report(unused.unused_by_all([variant.agent for variant in variants], found))
     given = make()
     plan.metrics = metrics_for(metric, samples, getattr(given, "model", None))
     if isinstance(given, EnvSource) and given.origin:
@@ -94,9 +98,7 @@ def compare(
     first = samples[0]
     facts: dict[str, Any] = {
         "problem": first.source.name,
-        "discount": None
-        if first.agent.averages or hasattr(first.source, "bandit")
-        else first.tally.discount,
+        "discount": next((run.tally.discount for run in samples if run.is_discounted()), None),
         "bound": vars(first.source)["bandit"].lower_bound if metric == "regret" else None,
     }
     return Comparison(variants, list(seeds), unit, marks, plan.metrics[0].name, outcomes, **facts)

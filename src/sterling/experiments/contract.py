@@ -11,9 +11,11 @@ import numpy as np
 from sterling.arrays import Floats
 from sterling.compiled import arrays_of
 from sterling.errors import SterlingError
-from sterling.experiments.training import load, train
+from sterling.experiments.problems import for_agent, source_of
+from sterling.experiments.training import load
 from sterling.loop.agent import Agent
 from sterling.loop.learner import Learner
+from sterling.loop.run import Run
 from sterling.models import MDP
 from sterling.simulators.bandits import Bandit
 
@@ -51,9 +53,17 @@ def _maze(ending: bool) -> MDP:
     return MDP.from_arrays(P, R, 0.9, axes="sas")
 
 
+def _train(
+    agent: Agent, problem: MDP | Bandit, steps: int, seed: int = 0, limit: int | None = None
+) -> Learner:
+    """The problems here are not the user's, so a setting that they do not use is no fault."""
+    source = for_agent(agent, source_of(problem))
+    return Learner.of(Run(agent, source, None, seed, limit, review=None)).train(steps)
+
+
 def _trained(agent: Agent, steps: int = _STEPS, seed: int = 0) -> Learner:
     problem = Bandit.bernoulli([0.4, 0.6, 0.5]) if agent.for_bandits else _maze(not agent.averages)
-    return train(agent, problem, steps, seed=seed, max_episode_steps=7)
+    return _train(agent, problem, steps, seed, limit=7)
 
 
 def _difference(one: Learner, other: Learner) -> str | None:
@@ -94,7 +104,7 @@ def _worth(learner: Learner) -> Floats:
 def _time_limits(agent: Agent) -> str | None:
     """With a limit of one step, an agent that takes it for the end learns 1 instead of 2."""
     endless = MDP.from_arrays(np.ones((1, 1, 1)), [1.0], 0.5, axes="sas")
-    value = _worth(train(agent, endless, _PATIENCE, seed=0, max_episode_steps=1))[0]
+    value = _worth(_train(agent, endless, _PATIENCE, limit=1))[0]
     if abs(value - 2) < 0.25:
         return None
     return (
@@ -105,7 +115,7 @@ def _time_limits(agent: Agent) -> str | None:
 
 def _termination(agent: Agent) -> str | None:
     once = MDP.from_function(lambda state, action: [(1.0, state, 1.0, True)], [0], 0, 0.5)
-    value = 1 if agent.averages else train(agent, once, _PATIENCE, seed=0).value(0)
+    value = 1 if agent.averages else _train(agent, once, _PATIENCE).value(0)
     if abs(value - 1) < 0.25:
         return None
     return f"One reward of 1 is worth 1, and it learned {value:.3g}. Use step.discount in targets."
@@ -115,7 +125,7 @@ def _masks(agent: Agent) -> str | None:
     """Every reward is negative, so an unavailable action, which stays at 0, looks best."""
     rewards = [[-np.inf, -1.0, -np.inf], [-1.0, -np.inf, -1.0]]
     model = MDP.from_arrays(np.full((2, 3, 2), 0.5), rewards, 0.5)
-    values = _worth(train(agent, model, _PATIENCE, seed=0, max_episode_steps=50))
+    values = _worth(_train(agent, model, _PATIENCE, limit=50))
     if np.abs(values + 2).max() < 0.25:
         return None
     return f"It learned the values {values}, not -2. Use step.next_actions in targets."

@@ -72,14 +72,16 @@ def load(path: PathLike, *, agent: Agent | None = None, problem: Any = None) -> 
             f"{path} was trained by an agent with code of yours, which no file holds. Give it with "
             f"load(path, agent={header['agent']}(...))."
         )
-    agent = agent or checkpoints.rebuild(header["settings"], arrays, CLASSES)
+    if agent is None:
+        agent = checkpoints.rebuild(header["settings"], arrays, CLASSES)
     if type(agent).__name__ != header["agent"]:
         raise SterlingError(f"{path} was trained by {header['agent']}, not {agent!r:.80}.")
     source = _source(path, header, arrays, problem)
     source = source if problem is None else for_agent(agent, source)
     if source.sign != header["sign"]:
         raise SterlingError(f"{path} and this problem differ on whether rewards are costs.")
-    run = Run(agent, source, header["discount"], header["seed"], header["max_episode_steps"])
+    arguments = header["discount"], header["seed"], header["max_episode_steps"]
+    run = Run(agent, source, *arguments, review=None)
     live = isinstance(problem, str) and problem == "live"
     run.best = best_for(run, not live and header.get("keep_best", False))
     checkpoints.restore(run, path, header, arrays)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Floats, Integers, frozen
+from sterling.arrays import Flags, Floats, Integers, frozen
 from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.functions.encoding import Coder
@@ -52,8 +52,7 @@ class Features:
 
     def scaling(self, low: Floats, high: Floats) -> Scaling:
         low, high = bounds_from(self.low, self.high, low, high)
-        # Gymnasium writes "no bound" as the largest float32.
-        unbounded = np.flatnonzero(~(np.maximum(np.abs(low), np.abs(high)) < 1e30))
+        unbounded = np.flatnonzero(~is_bounded(low, high))
         if len(unbounded):
             name = type(self).__name__
             raise SterlingError(
@@ -61,6 +60,11 @@ class Features:
                 f"have none. Give them, as in function=Linear({name}(low=[...], high=[...]))."
             )
         return Scaling(np.array(low, float), 1 / np.where(high > low, high - low, 1.0))
+
+
+def is_bounded(low: Floats, high: Floats) -> Flags:
+    """Whether each dimension has both bounds. Gymnasium writes "none" as the largest float32."""
+    return np.maximum(np.abs(low), np.abs(high)) < 1e30
 
 
 def bounds_from(low: Any, high: Any, own_low: Floats, own_high: Floats) -> tuple[Floats, Floats]:
@@ -76,6 +80,8 @@ def bounds_from(low: Any, high: Any, own_low: Floats, own_high: Floats) -> tuple
 
 def _per_dimension(name: str, given: Any, dimensions: int) -> Floats:
     values = checks.floats(name, given).ravel()
+    if np.isnan(values).any():
+        raise SterlingError(f"{name} must hold numbers, not {given!r:.80}.")
     if len(values) not in (1, dimensions):
         raise SterlingError(f"{name} needs one number, or {dimensions}, not {len(values)}.")
     return np.broadcast_to(values, dimensions)

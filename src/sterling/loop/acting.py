@@ -55,6 +55,11 @@ def chances_of(distribution: Any, outputs: Floats, masks: Flags) -> Floats:
     return out
 
 
+def check_maskable(name: str, mask: object, actions: Space) -> None:
+    if mask is not None and not isinstance(actions, Labels):
+        raise SterlingError(f"{name} is for finite actions, not for {actions}. Leave it out.")
+
+
 class LearnedPolicy:
     """Greedy in a function's values, or a distribution whose parameters the function gives."""
 
@@ -104,6 +109,7 @@ class LearnedPolicy:
         return state, masks, *self._bound(state, masks), self.rng
 
     def _allowed(self, mask: Any) -> Any:
+        check_maskable("mask", mask, self.actions)
         if mask is None or not isinstance(self.actions, Labels):
             return True
         if not (allowed := allowed_by(mask, self.actions)).any():
@@ -121,6 +127,7 @@ class LearnedPolicy:
 
     def batch(self, observations: Any, masks: Any = None) -> Any:
         """An array with an action for each of the observations."""
+        check_maskable("masks", masks, self.actions)
         states = self.states.encode_all(observations, "observation")
         allowed = np.ones((len(states), self._width), bool)
         if masks is not None and isinstance(self.actions, Labels):

@@ -1,12 +1,15 @@
 """What an agent is: settings that build a rule for a task."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar
 
 from sterling import checks
 from sterling.errors import SterlingError
+from sterling.functions import Network
 from sterling.loop.growing import NEVER
 from sterling.loop.task import Task
+from sterling.loop.unused import Unused, changed_settings, unused_by_network
 from sterling.models import MDP
 from sterling.policies.schedules import Decay, Schedule, Visits
 from sterling.simulators.several import VectorSource
@@ -29,6 +32,7 @@ class Agent:
     """Whether `build` fits a whole log, so that there are no steps to take."""
     for_bandits: ClassVar[bool] = False
     """Whether it maximizes each reward alone. Its rule has `chance(state, actions, action)`."""
+    uses_discount: ClassVar[bool] = True
 
     @property
     def averages(self) -> bool:
@@ -48,6 +52,12 @@ class Agent:
                 raise SterlingError(f"{entry.name} must be like {default!r}, not {value!r}.")
             elif isinstance(default, int | Schedule) and not isinstance(value, Decay | Visits):
                 checks.number(entry.name, value)
+
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        """The settings that were given, and would have no effect on this task."""
+        for value in changed_settings(self).values():
+            if isinstance(value, Network):
+                yield from unused_by_network(value, task.states)
 
     def build(self, task: Task) -> Any:
         """A new rule: a NamedTuple with `act` and `learn`, whose whole state is in arrays."""

@@ -9,7 +9,7 @@ import numpy as np
 from sterling.arrays import Array
 from sterling.compiled import arrays_of, is_ours, strays_of
 from sterling.errors import SterlingError
-from sterling.files import PathLike
+from sterling.files import PathLike, suffix
 from sterling.formats.archive import write_archive
 from sterling.loop.backups import keep_if_longer
 from sterling.loop.history import History
@@ -18,6 +18,9 @@ from sterling.loop.learned import Learned
 from sterling.loop.run import Run
 
 KIND = "learner"
+
+_TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
+"""Endings under which a saved learner would be mistaken for a table."""
 
 _PER_ENV = ("steps.", "running_", "agent.rule.rollout.")
 """What is dropped when a learner goes on with another number of envs."""
@@ -38,7 +41,12 @@ def _histories(run: Run) -> dict[str, History]:
     return {"returns": run.returns, "lengths": run.lengths, "gaps": run.gaps}
 
 
-def check_savable(run: Run) -> None:
+def check_savable(run: Run, path: PathLike) -> None:
+    if suffix(path) in _TABLES:
+        raise SterlingError(
+            f"{path}: a saved learner is no table. Give another ending, such as .sterling. For a "
+            "table, save its policy (--out), or use to_frame()."
+        )
     if strays := strays_of(run.actor, "agent"):
         raise SterlingError(
             f"{type(run.agent).__name__} cannot be saved, because {strays[0]} is not a number, an "
@@ -47,7 +55,7 @@ def check_savable(run: Run) -> None:
 
 
 def save(run: Run, path: PathLike) -> None:
-    check_savable(run)
+    check_savable(run, path)
     source, arrays = run.source.pack()
     header = {
         "agent": type(run.agent).__name__,

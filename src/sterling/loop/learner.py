@@ -12,6 +12,7 @@ from sterling.errors import SterlingError
 from sterling.files import PathLike, check_writable
 from sterling.formats.results import Tabular
 from sterling.loop import checkpoints, deciding
+from sterling.loop.acting import check_maskable
 from sterling.loop.agent import Agent
 from sterling.loop.crew import Crew
 from sterling.loop.deciding import Decision
@@ -214,7 +215,7 @@ class Learner(Tabular):
         ]
         if checkpoint is not None:
             check_writable(checkpoint)
-            checkpoints.check_savable(self._run)
+            checkpoints.check_savable(self._run, checkpoint)
         runner = self._runner
         try:
             with self._run.lock, runner.stopping_on_ctrl_c():
@@ -258,6 +259,7 @@ class Learner(Tabular):
         An observation that does not follow on from the last step starts a new episode.
         """
         source, run, steps = self._live, self._run, self._live.steps
+        check_maskable("mask", mask, self.actions)
         with run:
             source.arrive(observation, mask, acting=True)
             if not steps.last[0] and steps.next_state.tobytes() != steps.state.tobytes():
@@ -278,6 +280,7 @@ class Learner(Tabular):
     ) -> None:
         """Learn from what the last action led to."""
         source, run = self._live, self._run
+        check_maskable("next_mask", next_mask, self.actions)
         with run:
             if not run.acted:
                 raise SterlingError("observe reports the outcome of an action. Call act first.")
@@ -350,15 +353,17 @@ class Learner(Tabular):
         return saved(learning_curve(self._run.returns.sizes(), self.returns, title, measure), path)
 
     def _kept(self) -> str | None:
-        if not (best := self._run.best) or not best.values:
+        if not (best := self._run.best):
             return None
+        if not best.values:
+            return f"the latest, since keep_best first evaluates at step {best.due():,}"
         steps = best.steps[best.index()]
         among = plural(len(best.values), "evaluation")
         return f"from step {steps:,}, the best of {among}, with {figure(self.evaluations[steps])}"
 
     def __repr__(self) -> str:
         source, recent = self._run.source, self._run.returns.latest[-100:].tolist()
-        limit = min(self._run.tally.time_limit, source.time_limit or NEVER)
+        limit = self._run.time_limit
         manner = "as logged" if hasattr(source, "log") else "while exploring"
         mean = source.sign * sum(recent) / max(len(recent), 1)
         facts = {
@@ -373,8 +378,8 @@ class Learner(Tabular):
             else None,
             "policy": self._kept(),
             "gain": None if self.gain is None else f"{figure(self.gain)}, as estimated",
-            "discount": None if self.agent.averages or self._bandit else self.discount,
-            "time limit": plural(limit, "step") if limit < NEVER else None,
+            "discount": self.discount if self._run.is_discounted() else None,
+            "time limit": plural(limit, "step") if limit else None,
             "seed": self.seed,
             "compiled": (plain := self._run.uncompiled()) and f"no, because {plain} has no @part",
         }

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from sterling import checks
@@ -12,7 +12,7 @@ from sterling.errors import Diverged, SterlingError
 from sterling.loop.actors import actor_for
 from sterling.loop.agent import Agent
 from sterling.loop.best import Best
-from sterling.loop.growing import capacity, grows, is_cramped
+from sterling.loop.growing import NEVER, capacity, grows, is_cramped
 from sterling.loop.history import History
 from sterling.loop.interaction import (
     STEPS,
@@ -26,7 +26,10 @@ from sterling.loop.interaction import (
 from sterling.loop.learned import Learned
 from sterling.loop.runner import generators, new_tally
 from sterling.loop.task import Task
+from sterling.loop.unused import Unused, changed_settings, report, unused_discount
+from sterling.models.mdp import SIMULATOR_DISCOUNT
 from sterling.policies.given import Stranded
+from sterling.policies.schedules import counts_episodes
 from sterling.simulators.bandits import BanditSource
 from sterling.simulators.replayed import LogSource
 from sterling.simulators.several import VectorSource
@@ -34,7 +37,11 @@ from sterling.simulators.source import Source
 
 
 class Run:
-    """Everything that changes as an agent learns, and so everything that a checkpoint holds."""
+    """Everything that changes as an agent learns, and so everything that a checkpoint holds.
+
+    Before the agent is built, `review` is handed the arguments that would have no effect. None
+    skips that, for a run that goes on from an earlier one.
+    """
 
     def __init__(
         self,
@@ -44,8 +51,11 @@ class Run:
         seed: Any,
         max_episode_steps: Any,
         leader: "Run | None" = None,
+        *,
+        review: Callable[[list[Unused]], None] | None = report,
     ) -> None:
         check_is_agent(agent)
+        given_discount = discount
         source = agent.to_run_on(source)
         if isinstance(source, LogSource):
             if not (agent.takes_logs or agent.for_bandits):
@@ -77,6 +87,8 @@ class Run:
         led = leader.task if leader else None
         self.task: Task = Task(source, self.tally.discount, self.tally.clock, first, led)
         self.actions = source.actions if agent.takes_continuous_actions else self.task.actions
+        if review is not None:
+            review([*self._unused_settings(agent), *self._unused_arguments(given_discount)])
         self._adopt(actor_for(agent.build(self.task), source.steps))
         source.seed(chance)
         self.returns, self.lengths = History(), History()
@@ -91,6 +103,48 @@ class Run:
         self.watch: Callable[[], None] = lambda: None
         """Called between chunks of training. Whatever it raises stops the training."""
         self._learned: tuple[int, Learned] | None = None
+
+    def _unused_settings(self, agent: Agent) -> Iterator[Unused]:
+        """Of an agent, and of any agent among its settings."""
+        yield from agent.unused_settings(self.task)
+        for name, value in changed_settings(agent).items():
+            if isinstance(value, Agent):
+                yield from self._unused_settings(value)
+            elif counts_episodes(value) and self._never_ends():
+                because = f"no episode of {self.source.name} ends"
+                fix = "Count steps instead, or give max_episode_steps=."
+                yield Unused(type(agent).__name__, name, value, because, fix)
+
+    def _never_ends(self) -> bool:
+        model = self.task.model
+        return self.time_limit is None and model is not None and not model.transitions.traits.ends
+
+    def _unused_arguments(self, discount: float | None) -> Iterator[Unused]:
+        agent, source, limit = self.agent, self.source, self.max_episode_steps
+        owner = type(agent).__name__
+        # The Gittins index weighs later pulls by the discount, though each pull is an episode.
+        discounts_pulls = agent.for_bandits and agent.uses_discount
+        if isinstance(source, LogSource) and not discounts_pulls:
+            yield from unused_discount(owner, source.log, discount)
+        if not agent.uses_discount and discount not in (None, 0, 1, SIMULATOR_DISCOUNT):
+            because = "it maximizes each reward alone"
+            fix = "To forget old rewards, use EpsilonGreedy with a step_size."
+            yield Unused(owner, "discount", discount, because, fix, refused=False)
+        if limit is not None and agent.fits_at_once:
+            because = "it fits every step of the log"
+            yield Unused(owner, "max_episode_steps", limit, because, "Leave it out.")
+        elif limit is not None and limit != self.time_limit:
+            because = f"the env cuts episodes off by itself after {self.time_limit:,} steps"
+            fix = "Give it to gymnasium.make, or give the env's id."
+            yield Unused(source.name, "max_episode_steps", limit, because, fix, refused=False)
+
+    @property
+    def time_limit(self) -> int | None:
+        """The step at which an episode is cut off, by the loop or by an env itself."""
+        limit, source = self.tally.time_limit, self.source
+        if source.keeps_time_limit and source.time_limit:
+            limit = min(limit, source.time_limit)
+        return limit if limit < NEVER else None
 
     @property
     def lock(self) -> Any:
@@ -123,6 +177,12 @@ class Run:
         piece = uncompilable((self.actor, self.source.simulator or ()))
         return piece and type(piece[1]).__qualname__
 
+    def is_discounted(self) -> bool:
+        """Whether the discount matters to what is learned."""
+        if self.agent.for_bandits:
+            return self.agent.uses_discount
+        return not (self.agent.averages or isinstance(self.source, BanditSource))
+
     def is_parallel(self) -> bool:
         return self.source.rows > 1 or type(self.agent).helpers_for is not Agent.helpers_for
 
@@ -132,8 +192,9 @@ class Run:
         if not sources:
             return []
         seeds = generators([self.seed, now])[0].integers(2**62, size=len(sources))
+        discount = self.tally.discount
         return [
-            Run(self.agent, source, self.tally.discount, seed, self.max_episode_steps, self)
+            Run(self.agent, source, discount, seed, self.max_episode_steps, self, review=None)
             for source, seed in zip(sources, seeds, strict=True)
         ]
 

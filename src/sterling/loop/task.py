@@ -29,7 +29,8 @@ from sterling.models.following import match, takes
 from sterling.policies.fixed import Policy
 from sterling.policies.forms import as_policy
 from sterling.policies.given import Called, GivenChoice, Tabulated, even
-from sterling.policies.schedules import Rate, Schedule, check_rate, rate_of
+from sterling.policies.schedules import Rate, Schedule, check_rate, counts_visits, rate_of
+from sterling.simulators.replayed import LogSource
 from sterling.simulators.source import Source
 from sterling.spaces import Labels, Space
 from sterling.spaces.alignment import aligned, is_pandas
@@ -80,6 +81,11 @@ class Task:
         return getattr(self.source, "model", None)
 
     @property
+    def is_logged(self) -> bool:
+        """Whether the steps come from a log, whatever the agent chooses."""
+        return isinstance(self.source, LogSource)
+
+    @property
     def is_finite(self) -> bool:
         return isinstance(self.states, Labels)
 
@@ -122,7 +128,7 @@ class Task:
 
     def rate(self, schedule: Schedule, columns: int | None = None) -> Rate:
         check_rate("A rate", schedule, math.inf)
-        if getattr(schedule, "per", None) not in ("pair", "state"):
+        if not counts_visits(schedule):
             return rate_of(schedule, 0, 0, self.clock)
         if not isinstance(self.states, Labels):
             raise SterlingError(

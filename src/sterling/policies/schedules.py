@@ -60,6 +60,17 @@ class Visits:
 Schedule: TypeAlias = float | Decay | Visits
 
 
+def counts_episodes(rate: object) -> bool:
+    if isinstance(rate, Decay):
+        return rate.episodes is not None
+    return isinstance(rate, Visits) and rate.per == "episode"
+
+
+def counts_visits(rate: object) -> bool:
+    """Whether it counts the visits to each state or pair, rather than steps or episodes."""
+    return isinstance(rate, Visits) and rate.per in ("pair", "state")
+
+
 def check_rate(
     name: str, rate: Any, high: float, *, above: bool = False, timed: bool = False
 ) -> None:
@@ -67,7 +78,7 @@ def check_rate(
 
     A `timed` one serves many states at once, so it cannot count the visits to one.
     """
-    if timed and getattr(rate, "per", None) in ("pair", "state"):
+    if timed and counts_visits(rate):
         raise SterlingError(f"{name} is the same for all states here. Count per='step' instead.")
     if isinstance(rate, Decay | Visits):
         checks.number(f"The start of {name}", rate.start, 0, high, above=above)

@@ -41,6 +41,8 @@ class EnvId(NamedTuple):
 class EnvSource(LiveSource):
     """An env that was made here from its `origin` can be made again, and its episode replayed."""
 
+    keeps_time_limit = True
+
     def __init__(
         self, env: Any, origin: EnvId | None = None, make: Callable[[], Any] | None = None
     ) -> None:

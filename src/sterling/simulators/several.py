@@ -20,6 +20,8 @@ from sterling.spaces import space_of
 class _Lanes(Source):
     """Each lane feeds one row."""
 
+    keeps_time_limit = True
+
     def __init__(self, lanes: Sequence[LiveSource]) -> None:
         super().__init__()
         first, self._lanes = lanes[0], lanes

@@ -20,6 +20,8 @@ class Source:
     simulator: Stepper | None = None
     discount: float | None = None
     time_limit: int | None = None
+    keeps_time_limit = False
+    """Whether it cuts episodes off by itself, so that no longer limit can replace `time_limit`."""
     sign: float = 1.0
     """-1 where the user's numbers are costs."""
     is_game = False

@@ -1,6 +1,7 @@
 """What bandit agents have in common: each arm's count and mean, and choosing by a score."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -14,15 +15,27 @@ from sterling.functions.encoding import OneHot, Single
 from sterling.functions.values import Values
 from sterling.loop.agent import Agent
 from sterling.loop.task import Task
+from sterling.loop.unused import Unused
 from sterling.policies.exploration import Options
 from sterling.simulators.bandits import BanditSource
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
 
+SAMPLE_MEAN = -1.0
+"""In place of a step size. It cannot be 0, at which a schedule may end."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class BanditAgent(Agent):
     for_bandits: ClassVar[bool] = True
+    uses_discount: ClassVar[bool] = False
+    uses_continuous_contexts: ClassVar[bool] = False
+
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if not (task.is_finite or self.uses_continuous_contexts):
+            because, fix = "it tells only finite contexts apart", "LinUCB uses continuous ones."
+            yield Unused(type(self).__name__, "context", task.states, because, fix, refused=False)
 
     def to_run_on(self, source: Source) -> Source:
         if not (
@@ -78,16 +91,17 @@ class Arms(NamedTuple):
         )
 
     def add(self, step: Transition, step_size: float) -> None:
-        """Q(A) ← Q(A) + α [R − Q(A)], where α is 1 / N(A) if `step_size` is 0."""
+        """Q(A) ← Q(A) + α [R − Q(A)], where α is 1 / N(A) for `SAMPLE_MEAN`."""
         cell, arm = self.q.cell(step.state), step.action
         self.pulls[cell, arm] += 1
         self.pulls[cell, len(self.scratch)] += 1
         count, error = self.pulls[cell, arm], step.reward - self.q.weights[cell, arm]
-        self.q.weights[cell, arm] += step_size * error if step_size else error / count
+        change = error / count if step_size == SAMPLE_MEAN else step_size * error
+        self.q.weights[cell, arm] += change
 
     def add_with_spread(self, step: Transition) -> None:
         before = self.q.value(step.state, step.action)
-        self.add(step, 0.0)
+        self.add(step, SAMPLE_MEAN)
         cell, reward, seen = self.q.cell(step.state), step.reward, self.seen
         self.squares[cell, step.action] += (reward - before) * (
             reward - self.q.weights[cell, step.action]

@@ -1,16 +1,18 @@
 """Greedy, optimistic and ε-greedy bandits (Sutton and Barto 2018, chapter 2)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.agents.bandits.arms import Arms, BanditAgent, share
+from sterling.agents.bandits.arms import SAMPLE_MEAN, Arms, BanditAgent, share
 from sterling.arrays import Integers
 from sterling.compiled import part
 from sterling.loop.agent import setting
 from sterling.loop.task import Task
+from sterling.loop.unused import Unused, unused_exploration
 from sterling.policies.schedules import Rate, Schedule, check_rate
 from sterling.simulators.steps import Transition
 
@@ -30,9 +32,14 @@ class EpsilonGreedy(BanditAgent):
         if self.step_size is not None:
             check_rate("step_size", self.step_size, 1, above=True, timed=True)
 
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if task.is_logged:
+            yield from unused_exploration(self, "epsilon")
+
     def build(self, task: Task) -> "EpsilonGreedyRule":
         rates = task.rate(self.epsilon), task.rate(self.step_size or 0)
-        return EpsilonGreedyRule(Arms.of(task, self.initial_value), *rates)
+        return EpsilonGreedyRule(Arms.of(task, self.initial_value), *rates, self.step_size is None)
 
 
 @part
@@ -40,6 +47,7 @@ class EpsilonGreedyRule(NamedTuple):
     arms: Arms
     epsilon: Rate
     step_size: Rate
+    averages: bool
 
     def act(self, state: Any, actions: Integers, rng: Generator) -> int:
         if rng.random() < self.epsilon.at(0, 0):
@@ -51,4 +59,4 @@ class EpsilonGreedyRule(NamedTuple):
         return epsilon / len(actions) + (1 - epsilon) * share(values, actions, action)
 
     def learn(self, step: Transition, rng: Generator) -> None:
-        self.arms.add(step, self.step_size.at(0, 0))
+        self.arms.add(step, SAMPLE_MEAN if self.averages else self.step_size.at(0, 0))

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.agents.bandits.arms import Arms, BanditAgent, share
+from sterling.agents.bandits.arms import SAMPLE_MEAN, Arms, BanditAgent, share
 from sterling.arrays import Floats, Integers
 from sterling.compiled import kernel, part
 from sterling.errors import SterlingError
@@ -66,6 +66,8 @@ def _index_of(a: float, b: float, discount: float, scratch: Floats) -> float:
 class Gittins(BanditAgent):
     """Pulls the arm with the highest Gittins index, which is optimal for the learner's discount."""
 
+    uses_discount: ClassVar[bool] = True
+
     def build(self, task: Task) -> "GittinsRule":
         arms, scratch = Arms.of(task), _scratch(task.discount, 1e-2)
         indices = np.full(arms.q.weights.shape, _index_of(1.0, 1.0, task.discount, scratch))
@@ -114,7 +116,7 @@ class GittinsRule(NamedTuple):
     def learn(self, step: Transition, rng: Generator) -> None:
         if step.reward != 0 and step.reward != 1:
             raise SterlingError("Gittins needs rewards of 0 or 1. Use ThompsonSampling.")
-        self.arms.add(step, 0.0)
+        self.arms.add(step, SAMPLE_MEAN)
         cell, arm = self.arms.q.cell(step.state), step.action
         count = self.arms.pulls[cell, arm]
         self.indices[cell, arm] = -(1 + count * self.arms.q.weights[cell, arm]) / (2 + count)

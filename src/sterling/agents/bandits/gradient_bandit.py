@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sterling.agents.bandits.arms import Arms, BanditAgent
+from sterling.agents.bandits.arms import SAMPLE_MEAN, Arms, BanditAgent
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
@@ -72,7 +72,7 @@ class GradientBanditRule(NamedTuple):
     def learn(self, step: Transition, rng: Generator) -> None:
         """H(a) ← H(a) + α (R − R̄) ([a = A] − π(a)), over the arms that were on offer."""
         arms, h, state, cell = self.arms, self.h, step.state, self.h.cell(step.state)
-        arms.add(step, 0.0)
+        arms.add(step, SAMPLE_MEAN)
         self.means[cell] += (step.reward - self.means[cell]) / arms.pulls[cell, len(arms.scratch)]
         if len(self.offered.at(0).actions) == 0:
             self.offered.keep(0, step.next_actions)

@@ -1,8 +1,9 @@
 """LinUCB with a model for each arm (Li et al. 2010; Silver, lecture 9)."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -16,6 +17,7 @@ from sterling.functions.kinds import plain_basis
 from sterling.functions.values import Values
 from sterling.loop.agent import setting
 from sterling.loop.task import Task
+from sterling.loop.unused import Unused, unused_exploration
 from sterling.policies.exploration import Options
 from sterling.simulators.steps import Transition
 
@@ -28,10 +30,17 @@ class LinUCB(BanditAgent):
     regularization: float = setting(1.0, "The ridge.")
     features: Any = setting(None, "As for Linear. By default, the context's numbers and a 1.")
 
+    uses_continuous_contexts: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.number("exploration", self.exploration, 0)
         checks.number("regularization", self.regularization, 0, above=True)
+
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if task.is_logged:
+            yield from unused_exploration(self, "exploration")
 
     def build(self, task: Task) -> "LinUCBRule":
         basis = (

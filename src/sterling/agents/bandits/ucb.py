@@ -1,6 +1,7 @@
 """Upper confidence bounds (Auer et al. 2002; Garivier and Cappé 2011; Silver, lecture 9)."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,12 +9,13 @@ import numpy as np
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.agents.bandits.arms import Arms, BanditAgent, share
+from sterling.agents.bandits.arms import SAMPLE_MEAN, Arms, BanditAgent, share
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.loop.agent import setting
 from sterling.loop.task import Task
+from sterling.loop.unused import Unused, unused_exploration
 from sterling.simulators.steps import Transition
 
 _VARIANTS = ("ucb1", "kl", "bayes")
@@ -32,6 +34,11 @@ class UCB(BanditAgent):
         checks.choice("variant", self.variant, _VARIANTS)
         if self.exploration is not None:
             checks.number("exploration", self.exploration, 0)
+
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if task.is_logged:
+            yield from unused_exploration(self, "variant", "exploration")
 
     def build(self, task: Task) -> "UCBRule":
         variant, arms = _VARIANTS.index(self.variant), Arms.of(task)
@@ -75,7 +82,7 @@ class UCBRule(NamedTuple):
         if self.variant == _BAYES:
             self.arms.add_with_spread(step)
         else:
-            self.arms.add(step, 0.0)
+            self.arms.add(step, SAMPLE_MEAN)
         cell = self.arms.q.cell(step.state)
         self.widths[cell, step.action] = 1 / math.sqrt(self.arms.pulls[cell, step.action])
 

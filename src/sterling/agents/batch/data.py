@@ -1,5 +1,6 @@
 """What the agents that fit a whole log have in common."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -12,6 +13,7 @@ from sterling.errors import SterlingError
 from sterling.functions.design import design_matrix
 from sterling.loop.agent import Agent, setting
 from sterling.loop.task import Kind, Task
+from sterling.loop.unused import Unused, if_changed
 from sterling.models import MDP
 from sterling.models.from_log import outcomes_of
 from sterling.planning.solving import solve
@@ -135,6 +137,17 @@ class BatchAgent(Agent):
         checks.number("regularization", self.regularization, 0, above=True)
         if self.iterations is not None:
             checks.count("iterations", self.iterations)
+
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if not self.is_linear(task):
+            because = "it is the ridge on linear features"
+            fix = "Give function=Linear(...), or leave it out."
+            yield from if_changed(self, "regularization", because=because, fix=fix)
+
+    def is_linear(self, task: Task) -> bool:
+        """Whether its function on this task is `Linear`."""
+        raise NotImplementedError
 
     def to_run_on(self, source: Source) -> Source:
         if source.simulator is not None and not isinstance(source, LogSource):

@@ -48,6 +48,9 @@ class FittedQ(BatchAgent):
     def _is_regressor(self) -> bool:
         return hasattr(self.function, "fit") and hasattr(self.function, "predict")
 
+    def is_linear(self, task: Task) -> bool:
+        return isinstance(self.function, Linear)
+
     def build(self, task: Task) -> Fitted:
         source = task.source
         return self.fitted(

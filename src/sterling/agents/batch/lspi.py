@@ -23,6 +23,9 @@ class LSPI(BatchAgent):
         if not isinstance(self.function, Table | Linear | None):
             raise SterlingError("LSPI's function must be Table() or Linear(...).")
 
+    def is_linear(self, task: Task) -> bool:
+        return isinstance(task.function(self.function), Linear)
+
     def build(self, task: Task) -> Fitted:
         """Σ x (x − γ x′)ᵀ w = Σ R x, with x′ for the greedy action, until a policy comes again."""
         function = task.function(self.function)

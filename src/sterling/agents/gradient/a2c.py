@@ -1,5 +1,6 @@
 """Advantage actor-critic, in step or in threads (Mnih et al. 2016)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -14,6 +15,7 @@ from sterling.functions.networks.batch import Batch
 from sterling.loop.agent import setting
 from sterling.loop.rollout import BatchPolicy, Rollout
 from sterling.loop.task import Task
+from sterling.loop.unused import Unused, if_changed
 from sterling.policies.schedules import Rate
 from sterling.simulators.source import Source
 
@@ -44,6 +46,12 @@ class A3C(A2C):
         super().__post_init__()
         if self.threads is not None:
             checks.number("threads", checks.count("threads", self.threads), 1, 256)
+
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if task.source.simulator is None and self.threads != 1:
+            because = "a live learner is one env"
+            yield from if_changed(self, "threads", because=because, fix="Leave it out.")
 
     def helpers_for(self, source: Source) -> list[Any]:
         count = int(self.threads or min(max(cores(), 2), 4))

@@ -1,5 +1,6 @@
 """Actor-critic, with each critic and objective of Silver's lecture 7."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -15,6 +16,7 @@ from sterling.errors import SterlingError
 from sterling.functions.values import Nothing, trace_for
 from sterling.loop.agent import setting
 from sterling.loop.task import Task
+from sterling.loop.unused import Unused, if_changed
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
 
@@ -30,6 +32,13 @@ class Bootstrapped(Criticized):
         super().__post_init__()
         checks.choice("objective", self.objective, OBJECTIVES)
         checks.number("gain_step_size", self.gain_step_size, 0, 1, above=True)
+
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if not self.averages:
+            because = f"objective={self.objective!r} estimates no average reward"
+            fix = "Give objective='average_reward', or leave it out."
+            yield from if_changed(self, "gain_step_size", because=because, fix=fix)
 
     @property
     def averages(self) -> bool:

@@ -29,6 +29,7 @@ class FiniteDifference(PolicyGradient):
     perturbation: float = setting(0.3, "ε: how far each weight is moved either way.")
 
     linear_pace: ClassVar[tuple[float, float]] = (0.05, 100_000)
+    moves_all_weights: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

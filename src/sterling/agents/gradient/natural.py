@@ -1,6 +1,7 @@
 """Natural actor-critic (Kakade 2002; Bhatnagar et al. 2009; Silver, lecture 7)."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
@@ -17,6 +18,7 @@ from sterling.functions.networks.kinds import Neural
 from sterling.functions.values import trace_for
 from sterling.loop.agent import setting
 from sterling.loop.task import Kind, Task
+from sterling.loop.unused import Unused
 from sterling.simulators.steps import Transition
 
 
@@ -31,11 +33,20 @@ class NaturalActorCritic(Bootstrapped):
 
     linear_pace: ClassVar[tuple[float, float]] = (0.03, 20_000)
     network_step: ClassVar[float] = 0.01
+    moves_all_weights: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.number("advantage_step_size", self.advantage_step_size, 0, 1, above=True)
         checks.count("update_every", self.update_every)
+
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        optimizer = self.function.optimizer if isinstance(self.function, Neural) else "sgd"
+        if optimizer not in ("sgd", Neural.optimizer) and self.critic_function is not None:
+            because = "its policy moves by plain SGD, and its critic has a function of its own"
+            fix = "Leave it out of function."
+            yield Unused(type(self).__name__, "optimizer", optimizer, because, fix)
 
     def chosen(self, task: Task) -> Kind:
         """Adam would turn the step away from u, so a policy's network moves by plain SGD."""

@@ -1,6 +1,7 @@
 """The settings of agents that learn from rollouts in several envs."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -12,6 +13,7 @@ from sterling.functions.networks.kinds import Neural
 from sterling.loop.agent import setting
 from sterling.loop.rollout import BatchPolicy, Rollout
 from sterling.loop.task import Kind, Task
+from sterling.loop.unused import Unused, if_changed
 from sterling.policies.schedules import Rate, Schedule, Visits, check_rate
 from sterling.simulators.several import VectorSource
 from sterling.simulators.source import Source
@@ -41,6 +43,19 @@ class OnRollouts(Criticized):
         if self.entropy is not None:
             check_rate("entropy", self.entropy, math.inf, timed=True)
 
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if task.source.simulator is None and self.envs not in (1, self.default_envs):
+            because = "a live learner is one env"
+            yield from if_changed(self, "envs", because=because, fix="Leave it out.")
+        if self.entropy and not (self.learn_std or isinstance(task.source.actions, Labels)):
+            because = "with learn_std=False the policy's entropy cannot change"
+            yield from if_changed(self, "entropy", because=because, fix="Leave out one of the two.")
+
+    def rollout_length(self, task: Task) -> int:
+        """The steps in each env."""
+        return int(self.rollout or max(self.default_steps // task.source.rows, 5))
+
     def to_run_on(self, source: Source) -> Source:
         wanted, own = int(self.envs or self.default_envs), isinstance(source, VectorSource)
         if source.simulator is None or source.rows == wanted or (own and not self.envs):
@@ -62,7 +77,7 @@ class OnRollouts(Criticized):
     def new_parts(self, task: Task, pieces: int) -> tuple[BatchPolicy, Batch, Rollout, float, Rate]:
         """The policy and the critic have room for one of so many `pieces` of a rollout."""
         envs = task.source.rows
-        rollout = Rollout.of(task.source, int(self.rollout or max(self.default_steps // envs, 5)))
+        rollout = Rollout.of(task.source, self.rollout_length(task))
         rows = max(-(-len(rollout.last) // pieces), envs)
         (distribution, width), own = self.new_distribution(task), self.chosen(task)
         alpha = self._pace(task, self.step_size, own, self.network_step)

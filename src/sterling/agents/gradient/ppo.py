@@ -1,6 +1,7 @@
 """Proximal policy optimization (Schulman et al. 2017)."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -14,6 +15,7 @@ from sterling.functions.networks.batch import Batch
 from sterling.loop.agent import setting
 from sterling.loop.rollout import BatchPolicy, Rollout
 from sterling.loop.task import Task
+from sterling.loop.unused import Unused, if_changed
 from sterling.policies.schedules import Rate, Schedule, check_rate
 
 
@@ -33,6 +35,17 @@ class PPO(OnRollouts):
         checks.count("epochs", self.epochs)
         checks.count("minibatches", self.minibatches)
         check_rate("clip", self.clip, math.inf, above=True, timed=True)
+
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if self.minibatches > (steps := self.rollout_length(task) * task.source.rows):
+            because = f"a rollout has only {steps:,} steps"
+            fix = "Lower it, or raise rollout."
+            yield from if_changed(self, "minibatches", because=because, fix=fix)
+        if self.epochs == self.minibatches == 1:
+            because = "in the one update from each rollout, every ratio is 1"
+            fix = "Raise epochs or minibatches, or leave it out."
+            yield from if_changed(self, "clip", because=because, fix=fix, refused=False)
 
     def build(self, task: Task) -> "PPORule":
         counts = int(self.epochs), int(self.minibatches)

@@ -1,5 +1,6 @@
 """Monte Carlo policy gradient (Williams 1992; Silver, lecture 7)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -15,6 +16,7 @@ from sterling.functions.values import Nothing
 from sterling.loop.agent import setting
 from sterling.loop.episode import Episode
 from sterling.loop.task import Task
+from sterling.loop.unused import Unused, if_changed
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
 
@@ -32,6 +34,13 @@ class Reinforce(Criticized):
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.choice("objective", self.objective, OBJECTIVES[:2])
+
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if not self.baseline:
+            names = "critic_function", "critic_step_size"
+            because = "baseline=False learns no values"
+            yield from if_changed(self, *names, because=because, fix="Leave out one of the two.")
 
     def time_limit(self, source: Source, discount: float) -> int | None:
         return (self.objective == "start_value" and faded(discount)) or patience(source)

@@ -1,6 +1,7 @@
 """The settings that policy-gradient agents have in common, and their defaults."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -15,8 +16,9 @@ from sterling.functions.networks.kinds import Neural
 from sterling.functions.values import offline
 from sterling.loop.agent import Agent, setting
 from sterling.loop.task import Kind, Task, check_function
+from sterling.loop.unused import Unused, if_changed
 from sterling.policies.distributions import Distribution, Gaussian, Softmax
-from sterling.policies.schedules import Schedule, Visits, check_rate
+from sterling.policies.schedules import Schedule, Visits, check_rate, counts_visits
 from sterling.spaces import Labels
 
 OBJECTIVES = ("start_value", "average_value", "average_reward")
@@ -39,6 +41,8 @@ class PolicyGradient(Agent):
     linear_pace: ClassVar[tuple[float, float]] = (0.05, 20_000)
     """Without a network, the default step for an advantage of typical size, and when it halves."""
     network_step: ClassVar[float] = 1e-3
+    moves_all_weights: ClassVar[bool] = False
+    """Whether an update of the policy belongs to no one state, whose visits could set its size."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -47,6 +51,16 @@ class PolicyGradient(Agent):
         checks.finite("initial_preference", self.initial_preference)
         if self.step_size is not None:
             check_rate("step_size", self.step_size, math.inf, above=True)
+
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if isinstance(task.source.actions, Labels):
+            because = "finite actions are drawn from a softmax, not from a Gaussian"
+            yield from if_changed(self, "std", "learn_std", because=because, fix="Leave it out.")
+        if self.moves_all_weights and counts_visits(self.step_size):
+            because = "each of its updates moves the weights of all states"
+            fix = "Count per='step' or per='episode'."
+            yield from if_changed(self, "step_size", because=because, fix=fix)
 
     def chosen(self, task: Task) -> Kind:
         return task.function(self.function, "tanh")

@@ -3,6 +3,7 @@
 Each has `update(values, step, next_action, ratio)`. In the equations, v(S) stands for q(S, A) too.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,8 +18,12 @@ from sterling.errors import SterlingError
 from sterling.functions.values import Function, Offline, trace_for
 from sterling.loop.agent import setting
 from sterling.loop.task import Task
+from sterling.loop.unused import Unused, if_changed
 
 LONGEST_N = 100_000
+
+_ONE_STEP = "trace_decay is 0, which makes it the one-step method"
+_RAISE_IT = "Give a trace_decay above 0, or leave it out."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +48,11 @@ class TraceKinds(Traced):
         if self.trace != "accumulating":
             self.require_linear(f"trace={self.trace!r}")
 
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if self.trace_decay == 0:
+            yield from if_changed(self, "trace", because=_ONE_STEP, fix=_RAISE_IT, refused=False)
+
     def replaces(self, task: Task) -> bool:
         if self.trace == "replacing" and not task.basis(self.function).binary:
             raise SterlingError("trace='replacing' needs features that are 0 or 1, such as tiles.")
@@ -53,6 +63,7 @@ class TraceKinds(Traced):
 class MultiStep(TraceKinds):
     n: int | tuple[int, ...] = setting(1, "The steps to look ahead, or several to average.")
     view: str = setting("backward", "backward for traces, or forward for λ-returns.")
+    online: bool = setting(True, "False makes an episode's updates when it ends.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -67,10 +78,16 @@ class MultiStep(TraceKinds):
                 f"view='forward' has no traces, so it cannot take trace={self.trace!r}."
             )
 
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if self.trace_decay == 0 and self.online:
+            yield from if_changed(self, "view", because=_ONE_STEP, fix=_RAISE_IT, refused=False)
+
     @property
     def lengths(self) -> list[int]:
-        listed = self.n if isinstance(self.n, tuple | list) else [self.n]
-        return sorted(checks.count("n", n) for n in listed)
+        n = self.n.tolist() if isinstance(self.n, np.ndarray) else self.n  # As a file holds a list.
+        listed = n if isinstance(n, tuple | list) else [n]
+        return sorted(checks.count("n", length) for length in listed)
 
     def new_method(self, task: Task, values: Function, summed: bool = True) -> Any:
         """None stands for the one-step method, which each agent writes out itself."""

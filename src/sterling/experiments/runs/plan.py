@@ -14,6 +14,7 @@ from sterling.experiments.metrics import Metric
 from sterling.experiments.problems import for_agent
 from sterling.loop.learner import Learner
 from sterling.loop.run import Run
+from sterling.loop.unused import Unused
 from sterling.simulators.source import Source
 
 
@@ -34,10 +35,10 @@ class Plan:
     registration: Any = None
     """The spec of an env that is given by its id, which a worker may not have registered."""
 
-    def run(self, job: Job) -> Run:
+    def run(self, job: Job, review: Callable[[list[Unused]], None] | None = None) -> Run:
         agent = self.variants[job.variant].agent
         source = for_agent(agent, self.make_source())
-        return Run(agent, source, self.discount, job.seed, self.max_episode_steps)
+        return Run(agent, source, self.discount, job.seed, self.max_episode_steps, review=review)
 
     def outcomes(self, jobs: list[Job], stopped: Any = None) -> list[Outcome]:
         """`stopped` is an event, which ends the work within a chunk once it is set."""

@@ -7,6 +7,7 @@ import numpy as np
 from sterling.arrays import Floats, Integers, frozen
 from sterling.compiled import part
 from sterling.errors import SterlingError
+from sterling.functions.features import is_bounded
 from sterling.spaces import Labels, Product
 
 MOST_ONE_HOT = 100_000
@@ -20,7 +21,7 @@ class Scaled(NamedTuple):
     @classmethod
     def between(cls, low: Floats, high: Floats) -> "Scaled":
         """From the bounds to -1..1. A number that lacks a bound stays as it is."""
-        bounded = (np.maximum(np.abs(low), np.abs(high)) < 1e30) & (high > low)
+        bounded = is_bounded(low, high) & (high > low)
         low, high = np.where(bounded, low, -1.0), np.where(bounded, high, 1.0)
         return cls(frozen((low + high) / 2), frozen(2 / (high - low)))
 

@@ -17,6 +17,8 @@ from sterling.functions.networks.optimizers import OPTIMIZERS, Optimizer
 from sterling.functions.networks.perceptron import ACTIVATIONS, Perceptron
 from sterling.spaces import Labels, Space
 
+_HIDDEN = (64, 64)
+
 
 class Architecture(Protocol):
     """A function of the states, but for its number of outputs, `width`."""
@@ -77,17 +79,25 @@ class Network(Neural):
         device: str | None = None,
         low: Any = None,
         high: Any = None,
-        hidden: tuple[int, ...] = (64, 64),
+        hidden: tuple[int, ...] = _HIDDEN,
         module: Any = None,
     ) -> None:
         torch = sys.modules.get("torch")
+        hidden = tuple(checks.sequence("hidden", hidden))
+        # A network with a module has hidden=(), which dataclasses.replace hands back.
+        unchanged = hidden == _HIDDEN or (module is not None and not hidden)
+        if sum([bool(layers), not unchanged, module is not None]) > 1:
+            raise SterlingError(
+                "Network takes only one of the layers' sizes, hidden= and a module. Leave out the "
+                "others."
+            )
         if len(layers) == 1 and torch and isinstance(layers[0], torch.nn.Module):
             module, layers = layers[0], ()
         if module is None and device is not None:
             raise SterlingError("device is for a torch.nn.Module. The perceptron runs on the CPU.")
         if not (module is None or (torch and isinstance(module, torch.nn.Module))):
             raise SterlingError(f"module must be a torch.nn.Module, not {module!r:.80}.")
-        sizes = layers or checks.sequence("hidden", hidden) if module is None else ()
+        sizes = (layers or hidden) if module is None else ()
         vars(self).update(
             hidden=tuple(checks.count("The size of a Network's layer", size) for size in sizes),
             module=module,
