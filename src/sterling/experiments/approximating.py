@@ -18,18 +18,19 @@ from sterling.experiments.searching import menu_of
 from sterling.formats.results import Tabular
 from sterling.functions import Grid, Linear
 from sterling.functions.design import design_matrix
-from sterling.functions.features import bounds_from
+from sterling.functions.features import bounds_from, is_bounded
 from sterling.functions.snapshots import Snapshot
 from sterling.lookahead.worlds import DynamicsWorld, compiled_world
 from sterling.loop.runner import generators
 from sterling.loop.task import Task
+from sterling.loop.unused import report
 from sterling.models import MDP
 from sterling.models.draft import Draft
 from sterling.planning.solving import solve
 from sterling.simulators.dynamics import DynamicsSource
 from sterling.simulators.live import LiveSource
 from sterling.spaces import Labels, Product, Vector
-from sterling.text import figure, plural, summary
+from sterling.text import figure, listing, plural, summary
 
 FRESH_STATES, GRID_SIZE = 2_000, 40_000
 OUTCOMES, FEWEST_SAMPLES, MOST_SAMPLES = 2_000_000, 8, 128
@@ -92,7 +93,9 @@ class _Stepper:
                 "This needs every action in every state, and an observation that is the state. "
                 "Otherwise give the dynamics locate(observation, out), which writes the state."
             )
-        self.discount = source.discount or 0.0 if discount is None else checks.discount(discount)
+        if discount is None and source.discount is None:
+            raise SterlingError(f"{source.name} has no discount. Give one with discount=.")
+        self.discount = checks.discount(source.discount if discount is None else discount)
         self.seed, self.lock = checks.seed(seed), threading.Lock()
         self.rng, self._chance, first = generators(self.seed)
         self.menu, self.actions = menu_of(source, actions)
@@ -106,7 +109,7 @@ class _Stepper:
             located = np.array([self.locate(seen) for seen in source.states.samples(FRESH_STATES)])
             own = located.min(axis=0), located.max(axis=0)
         self.low, self.high = bounds_from(low, high, *own)
-        if not (np.abs([self.low, self.high]) < 1e30).all():
+        if not is_bounded(self.low, self.high).all():
             raise SterlingError(f"The states of {source.name} have no bounds. Give low= and high=.")
         states = Vector(Box(np.array(self.low), np.array(self.high), dtype=np.float64))
         self.task = Task(
@@ -165,6 +168,10 @@ class _Backups(NamedTuple):
     offered: Array
     times: Floats
 
+    @property
+    def samples(self) -> int:
+        return self.reward.shape[2]
+
     def q(self, ahead: Floats) -> Floats:
         return (self.reward + self.discount * ahead.reshape(self.reward.shape)).mean(axis=2)
 
@@ -183,6 +190,7 @@ class Approximation(Tabular):
     _states: Floats
     _stepper: _Stepper
     _values: Snapshot
+    _samples: int
 
     @property
     def residual(self) -> float:
@@ -211,26 +219,36 @@ class Approximation(Tabular):
         return states | {"value": values, "residual": self.residuals}
 
     def __repr__(self) -> str:
+        stepper = self._stepper
+        low, high = (listing(list(map(_rounded, end)), 12) for end in (stepper.low, stepper.high))
         facts = {
             "method": self.method,
+            "states": f"from [{low}] to [{high}]",
+            "samples": f"{self._samples:,} of each step"
+            if stepper.is_random
+            else "one of each step, since the simulator is deterministic",
             "error bound": "none is proved; evaluate the policy",
             "Bellman residual": f"{figure(self.residual)} typical, "
             f"{figure(self.residuals.max())} at most",
             "measured on": plural(len(self.residuals), "fresh state"),
             "discount": self.discount,
-            "seed": self._stepper.seed,
+            "seed": stepper.seed,
         }
-        return summary(f"Approximate solution of {self._stepper.source.name}", facts)
+        return summary(f"Approximate solution of {stepper.source.name}", facts)
+
+
+def _rounded(bound: float) -> float:
+    return float(f"{bound:.5g}")
 
 
 def _result(
-    stepper: _Stepper, function: Any, method: str, model: MDP | None = None
+    stepper: _Stepper, backups: _Backups, function: Any, method: str, model: MDP | None = None
 ) -> Approximation:
     values, fresh = stepper.task.snapshot(function), stepper.outcomes(stepper.draw(FRESH_STATES))
     residuals = np.abs(
         fresh.targets(values.table(fresh.next_state)) - values.table(fresh.state)[:, 0]
     )
-    return Approximation(method, residuals, model, fresh.state, stepper, values)
+    return Approximation(method, residuals, model, fresh.state, stepper, values, backups.samples)
 
 
 def _grid(stepper: _Stepper, points: Any, size: int) -> Grid:
@@ -254,12 +272,15 @@ def fitted_value_iteration(
 ) -> Approximation:
     """Fit `function` to the backups of so many `states`, drawn evenly, again and again."""
     stepper = _Stepper(problem, discount, actions, low, high, samples, seed)
-    backups: Any = stepper.outcomes(stepper.draw(checks.count("states", states)))
-    function = Linear(_grid(stepper, None, int(states) // 4)) if function is None else function
+    states = checks.count("states", states)
+    function = Linear(_grid(stepper, None, states // 4)) if function is None else function
     if iterations is None and stepper.discount == 1:
         iterations = stepper.source.time_limit or 1_000
-    rule = FittedQ(function=function, iterations=iterations).fitted(stepper.task, backups)
-    return _result(stepper, rule.q, f"fitted value iteration on {plural(int(states), 'state')}")
+    agent = FittedQ(function=function, iterations=iterations)
+    report(agent.unused_settings(stepper.task))
+    backups: Any = stepper.outcomes(stepper.draw(states))
+    rule = agent.fitted(stepper.task, backups)
+    return _result(stepper, backups, rule.q, f"fitted value iteration on {plural(states, 'state')}")
 
 
 def discretize(
@@ -286,7 +307,7 @@ def discretize(
         np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(basis.size, -1)
     )
     shares, corners = design_matrix(basis, backups.next_state), 2 ** len(counts)
-    draws = backups.reward.shape[2]
+    draws = backups.samples
     paid, ended = (np.repeat(x.ravel(), corners) for x in (backups.reward, backups.discount == 0))
     draft = Draft(
         Product([range(count) for count in counts], {"tuple": [{}] * len(counts)}),
@@ -302,4 +323,6 @@ def discretize(
     name = f"{stepper.source.name} on a grid"
     model = MDP.from_draft(draft, stepper.discount, None, stepper.source.sign < 0, name=name)
     values = stepper.task.state_values(0.0, model.sign * solve(model).values, function)
-    return _result(stepper, values, f"a grid of {' by '.join(map(str, counts))} points", model)
+    return _result(
+        stepper, backups, values, f"a grid of {' by '.join(map(str, counts))} points", model
+    )

@@ -1,6 +1,7 @@
 """Batch updating: the same episodes, again and again (Silver, lecture 4)."""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,10 @@ from sterling.agents.td import TD
 from sterling.arrays import Floats
 from sterling.errors import SterlingError
 from sterling.loop.learner import Learner
+from sterling.loop.run import Run
+from sterling.loop.unused import Unused, if_changed, report
+from sterling.simulators.live import LiveSource
+from sterling.spaces import Labels, space_of
 from sterling.spaces.labels import numbered, plain
 
 Episode = tuple[list[Any], list[float]]
@@ -28,13 +33,17 @@ def train_batch(
         raise SterlingError("train_batch takes TD or MonteCarlo, without a behavior.")
     if getattr(agent, "trace", None) == "true_online":
         raise SterlingError("Batch updating is offline, so it cannot take trace='true_online'.")
+    agent.require_linear("Batch updating")
+    report(_unused_settings(agent))
+    discount = checks.discount(discount)
     if not (isinstance(episodes, list | tuple) and episodes):
         raise SterlingError("train_batch needs a list of at least one episode.")
     parsed = [_parse(number, episode) for number, episode in enumerate(episodes, 1)]
     if states is None:
         states = numbered(list(dict.fromkeys(state for seen, _ in parsed for state in seen)))[0]
-    offline = dataclasses.replace(agent, step_size=1.0, online=False, policy="random")
-    learner = Learner(offline, states, 1, discount=discount, seed=0)
+    offline = dataclasses.replace(agent, step_size=1.0, online=False)
+    source = LiveSource(space_of(states, "states"), Labels(range(1)))
+    learner = Learner.of(Run(offline, source, discount, 0, None, review=None))
     v = learner._run.rule.v
     v.waiting[0], weights = True, v.values.weights[:, 0]
     start = weights.copy()
@@ -50,6 +59,13 @@ def train_batch(
 
     rested = start + _rest(update, start)
     return Learner(dataclasses.replace(agent, initial_value=rested), states, 1, discount=discount)
+
+
+def _unused_settings(agent: TD | MonteCarlo) -> Iterator[Unused]:
+    because = "the episodes are given, and have no actions"
+    yield from if_changed(agent, "policy", because=because, fix="Leave it out.")
+    because = "batch updating always adds the updates up"
+    yield from if_changed(agent, "summed", because=because, fix="Leave it out.")
 
 
 def _rest(update: Any, start: Floats) -> Floats:

@@ -1,10 +1,12 @@
 """What `compare` returns."""
 
+from collections import Counter
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from sterling import checks
 from sterling.arrays import Array, Floats, Integers
 from sterling.errors import SterlingError, unknown
 from sterling.experiments import statistics
@@ -57,7 +59,7 @@ class Comparison(Tabular):
         self._bound = bound
         self._variants, self._outcomes, self._unit, self._marks = variants, outcomes, unit, marks
         self.seeds, self.metric, self.problem, self.discount = seeds, metric, problem, discount
-        self.labels = [variant.label() for variant in variants]
+        self.labels = _distinct([variant.label() for variant in variants])
         shape = len(variants), len(seeds)
         self._curves = np.array([outcome.curve for outcome in outcomes]).reshape(*shape, -1)
         self._means = np.array([outcome.mean for outcome in outcomes]).reshape(shape)
@@ -119,14 +121,17 @@ class Comparison(Tabular):
             raise unknown("agent", label, self.labels)
         one, other = self.labels.index(first), self.labels.index(second)
         scores, both = (
-            self._curves[..., -1] if final else self._means,
+            self._curves[..., -1] if checks.flag("final", final) else self._means,
             self._whole[[one, other]].all(axis=0),
         )
         with np.errstate(invalid="ignore"):
             return Interval(*map(float, statistics.mean((scores[one] - scores[other])[both])))
 
     def plot(self, path: PathLike | None = None, *, against: str | None = None) -> "Figure":
-        """The learning curves or, `against` one of the settings, each variant's mean."""
+        """The learning curves or, `against` one of the settings, each variant's mean.
+
+        A variant that lacks that setting is a level line.
+        """
         from sterling.plots import bands, saved
 
         title = f"{self.problem}: mean of {plural(len(self.seeds), 'seed')}, with 95% intervals"
@@ -138,15 +143,19 @@ class Comparison(Tabular):
             return saved(bands(lines, title, self._unit.title(), measure, self._bound), path)
         groups: dict[str, list[int]] = {}
         for index, variant in enumerate(self._variants):
-            if against in variant.settings:
-                groups.setdefault(variant.label(against), []).append(index)
-        if not groups:
+            groups.setdefault(variant.label(against), []).append(index)
+        varied = [one.settings[against] for one in self._variants if against in one.settings]
+        if not varied:
             raise SterlingError(f"against={against!r} is not one of the settings that were varied.")
         spreads = self._over_seeds(statistics.mean, self._means)
-        studies = {
-            label: ([self._variants[i].settings[against] for i in rows], *spreads[:, rows])
-            for label, rows in groups.items()
-        }
+        studies = {}
+        for label, rows in groups.items():
+            if against in self._variants[rows[0]].settings:
+                places = [self._variants[row].settings[against] for row in rows]
+            else:
+                places = list({str(value): value for value in varied}.values())
+                rows = rows[:1] * len(places)
+            studies[label] = (places, *spreads[:, rows])
         measure += f", mean over {self._length()}"
         return saved(bands(studies, title, against, measure), path)
 
@@ -171,6 +180,16 @@ class Comparison(Tabular):
         ]
         table = tabulated({name: columns[name] for name in shown})
         return f"{summary(f'Comparison on {self.problem}', facts)}\n\n{table}"
+
+
+def _distinct(labels: list[str]) -> list[str]:
+    """Different settings can print alike, as large arrays do. The later ones get numbers."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for label in labels:
+        seen[label] += 1
+        distinct.append(label if seen[label] == 1 else f"{label} ({seen[label]})")
+    return distinct
 
 
 def _frame(columns: dict[str, Any]) -> "pd.DataFrame":

@@ -11,10 +11,11 @@ from sterling.errors import SterlingError
 from sterling.experiments.estimate import Estimate, Interval
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
+from sterling.loop.unused import report, unused_discount
 from sterling.models.log import Log, check_log
 from sterling.offline.copying import copy_of_behavior
 from sterling.offline.counted import Counted
-from sterling.offline.estimating import Estimator, following
+from sterling.offline.estimating import METHODS, Estimator, following
 from sterling.offline.evidence import Evidence, Reading
 from sterling.offline.improving import Advised, AdvisedPolicy, advice_for, availability, rescaled
 from sterling.offline.smoothed import Smoothed
@@ -119,7 +120,14 @@ def _paired(readings: list[Reading], e: Evidence) -> LogEstimate:
 def evaluate_on_log(
     policies: list[Any], log: Log, discount: Any, method: str, return_range: Any
 ) -> LogEstimate:
-    estimator = Estimator(log, log.discount(discount), return_range)
+    discount, method = log.discount(discount), checks.choice("method", method, METHODS)
+    report(unused_discount("evaluate", log, discount))
+    if method != "auto" and all(isinstance(one, str) and one == "logged" for one in policies):
+        raise SterlingError(
+            f"evaluate cannot use method={method!r}, because the value of 'logged' is read from "
+            "the log's own returns. Leave it out."
+        )
+    estimator = Estimator(log, discount, return_range)
     readings = [estimator.of_policy(policy, method) for policy in policies]
     return _paired(readings, estimator.evidence)
 
@@ -136,6 +144,8 @@ class Improvement(Tabular):
     changed: float
     """The share of the log's decisions that would have been another."""
     _changes: dict[str, Array]
+    seed: int
+    """Of the split into the episodes that chose the policy and those that judged it."""
 
     @property
     def baseline(self) -> LogEstimate:
@@ -181,7 +191,8 @@ class Improvement(Tabular):
             else None,
         }
         held_out = {
-            "from": f"{plural(self.estimate.episodes, 'episode')} that had no part in the choice"
+            "from": f"{plural(self.estimate.episodes, 'episode')} that had no part in the choice",
+            "seed": self.seed,
         }
         return summary(
             f"Improvement on {self.estimate.problem}", facts | self.estimate.facts | held_out
@@ -204,11 +215,13 @@ def improve(
     """
     check_log(log, "improve")
     discount, log, actions = log.discount(discount), log.followed(), finite_actions(log)
+    report(unused_discount("improve", log, discount))
     if log.episodes < 2:
         log = log.in_pieces(100)
     if log.episodes < 2:
         raise SterlingError("improve needs at least two episodes, or one of several steps.")
-    order = np.random.default_rng(checks.seed(seed)).permutation(log.episodes)
+    seed = checks.seed(seed)
+    order = np.random.default_rng(seed).permutation(log.episodes)
     choosing, judging = (
         Estimator(log.select(np.sort(half)), discount, return_range)
         for half in np.array_split(order, 2)
@@ -217,7 +230,7 @@ def improve(
     if isinstance(choosing.model, Smoothed):
         if available is not None or behavior is not None:
             raise SterlingError("available and behavior need states that are labels, not features.")
-        return _on_features(choosing.model, judging, actions)
+        return _on_features(choosing.model, judging, actions, seed)
 
     states: Any = log.states
     allowed = availability(available, states, actions)
@@ -255,12 +268,7 @@ def improve(
     }
     changes = named | {"action": actions.take(action)} | numbers
     changed = float((~kept[rows.state, rows.action]).mean())
-    return Improvement(
-        policy,
-        _paired(readings, e),
-        changed,
-        changes,
-    )
+    return Improvement(policy, _paired(readings, e), changed, changes, seed)
 
 
 def _counted(estimator: Estimator) -> Counted:
@@ -268,7 +276,7 @@ def _counted(estimator: Estimator) -> Counted:
     return estimator.model
 
 
-def _on_features(model: Smoothed, judging: Estimator, actions: Labels) -> Improvement:
+def _on_features(model: Smoothed, judging: Estimator, actions: Labels, seed: int) -> Improvement:
     e = judging.evidence
     policy = AdvisedPolicy(Advised.of(model, e.log.states, actions))  # type: ignore[arg-type]
     readings = [judging.of_policy(one, "auto") for one in (policy, "logged")]
@@ -278,4 +286,4 @@ def _on_features(model: Smoothed, judging: Estimator, actions: Labels) -> Improv
     shown = np.arange(len(actions) * (changed > 0))
     changes = {"action": actions.take(shown), "visits": np.full(len(shown), len(after))}
     changes |= {"logged": before.mean(axis=0)[shown], "improved": after.mean(axis=0)[shown]}
-    return Improvement(policy, _paired(readings, e), changed, changes)
+    return Improvement(policy, _paired(readings, e), changed, changes, seed)

@@ -46,6 +46,8 @@ def _metric(metric: Any, run: Run, model: MDP | None, solved: Callable[..., Any]
         return Metric(name, functools.partial(_of_pulls, metric))
     if metric in ("return", "length"):
         name = "cost" if metric == "return" and run.source.sign < 0 else metric
+        if run.task.is_logged:  # The agents have no part in these.
+            name += " as logged"
         return Metric(f"episode {name}", functools.partial(_online, metric))
     if model is None:
         raise SterlingError(

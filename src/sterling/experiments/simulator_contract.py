@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sterling.arrays import Floats
+from sterling.arrays import INDEX, Floats
 from sterling.errors import SterlingError
 from sterling.experiments.contract import enforce
 from sterling.experiments.evaluation import evaluate
@@ -28,17 +28,29 @@ def _start(simulator: Simulator, seed: int, filling: float) -> Floats:
     return state
 
 
+def _random_policy(source: DynamicsSource) -> Callable[[Floats], int | Floats]:
+    """From a state to one of its available actions, in the form that `sample` takes."""
+    actions, stepper, rng = source.actions, source.simulator, np.random.default_rng(0)
+    if isinstance(actions, Vector):
+        space = actions.seeded(0)
+        return lambda _: actions.encode(space.sample(), "action")
+    available = np.zeros(len(actions), INDEX)
+
+    def choose(state: Floats) -> int:
+        count = stepper.rules.listed(state, available)
+        return int(available[rng.integers(count)]) + stepper.first_action
+
+    return choose
+
+
 def _walk(simulator: Simulator) -> Iterator[tuple[Floats, Any]]:
     """States and actions of random episodes, stepped as plain Python."""
-    actions, rng = DynamicsSource(simulator).actions, np.random.default_rng(0)
-    if isinstance(actions, Vector):
-        choices = [actions.encode(action, "action") for action in actions.samples(_STEPS)]
-    else:
-        choices = [actions[i] for i in rng.integers(len(actions), size=_STEPS)]
+    choose = _random_policy(DynamicsSource(simulator))
     ended, limit = True, min(simulator.max_episode_steps or _LONGEST, _LONGEST)
-    for step, action in enumerate(choices):
+    for step in range(_STEPS):
         if ended or step % limit == 0:
             state = _start(simulator, step, 0.0)
+        action = choose(state)
         yield state.copy(), action
         after = state.copy()
         _, ended = _sampled(simulator, state, action, after, step)

@@ -43,9 +43,7 @@ class Simulator:
     """For a POMDP, what of it is shown."""
 
     def __post_init__(self) -> None:
-        if not all(
-            inspect.ismethod(getattr(self.dynamics, name, None)) for name in ("start", "sample")
-        ):
+        if not (_has_method(self.dynamics, "start") and _has_method(self.dynamics, "sample")):
             raise SterlingError(
                 "dynamics must be an object with "
                 "start(out, rng) and sample(state, action, out, rng)."
@@ -55,10 +53,17 @@ class Simulator:
         for name in ("state_size", "max_episode_steps"):
             if getattr(self, name) is not None:
                 checks.count(name, getattr(self, name))
+        checks.flag("minimize", self.minimize)
+        if self.discount is not None:
+            checks.discount(self.discount)
 
     def fresh(self) -> "Simulator":
         """For a source of its own. Dynamics that have scratch space must be made again."""
         return self
+
+
+def _has_method(dynamics: object, name: str) -> bool:
+    return inspect.ismethod(getattr(dynamics, name, None))
 
 
 @functools.cache
@@ -255,6 +260,11 @@ class DynamicsSource(Source):
         self.actions = actions = space_of(problem.action_space, "action_space")
         if isinstance(actions, Product):
             raise SterlingError("A simulator's action_space must be Discrete, or a Box of floats.")
+        if isinstance(actions, Vector) and _has_method(problem.dynamics, "actions"):
+            raise SterlingError(
+                f"The dynamics' actions() lists finite actions, and action_space is {actions}. "
+                "Remove the method, or make the actions Discrete."
+            )
         self.sign = -1.0 if problem.minimize else 1.0
         self.discount, self.time_limit = problem.discount, problem.max_episode_steps
         digits, dynamics = ranges_of(states), problem.fresh().dynamics
