@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,10 +16,11 @@ from sterling.lookahead.copies import EnvWorld
 from sterling.lookahead.forward import ForwardSearch
 from sterling.lookahead.mcts import MonteCarloSearch
 from sterling.lookahead.particles import BeliefWorld, open_loop_values
-from sterling.lookahead.planner import Planner, check_planner
-from sterling.lookahead.worlds import ROOT, compiled_world
+from sterling.lookahead.planner import Planner, Thinker, check_planner
+from sterling.lookahead.worlds import ROOT, Masked, compiled_world
 from sterling.loop.runner import generators
 from sterling.loop.task import Task
+from sterling.loop.unused import report
 from sterling.models.from_gymnasium import is_env
 from sterling.policies.fixed import allowed_by
 from sterling.simulators.dynamics import DynamicsSource
@@ -82,7 +84,8 @@ def search(
     """The best action from one state, which is by default a start.
 
     `state` is a model's label, a simulator's state, a game's position, a POMDP's belief, or the
-    latest observation of an env object. `actions` lists the continuous actions to try.
+    latest observation of an env object. `actions` lists the continuous actions to try. `mask`
+    holds 1 for each action that may be taken from `state`.
     """
     return Searcher(planner, problem, seed, discount=discount, actions=actions).search(state, mask)
 
@@ -137,7 +140,17 @@ class Searcher:
             raise SterlingError(
                 f"Search needs a model, a simulator, a game or one env, not {source.name}."
             )
-        self._thinker = planner.start(self._task, self._world, rng)
+        report(planner.unused_settings(self._task, self._world))
+        self._advised, self._rng = planner, rng
+        self._unmasked = planner.start(self._task, self._world, rng)
+        self._thinker = self._unmasked
+        """The one that made the latest search."""
+
+    @cached_property
+    def _masked(self) -> tuple[Masked, Thinker]:
+        """It is made, and compiled, only once a mask bars an action that the problem offers."""
+        world = Masked.of(self._world, len(self.actions))
+        return world, self._advised.start(self._task, world, self._rng)
 
     def on(self, source: Source, seed: int) -> "Searcher":
         """The same search, in another source of its problem."""
@@ -150,6 +163,7 @@ class Searcher:
     def search(self, state: Any = None, mask: Any = None) -> Choice:
         with self._lock, self._task.callbacks:
             self._place(state, mask)
+            self._thinker = self._thinker_for(mask)
             return self._choice(len(state.moves) if isinstance(state, Position) else 0)
 
     def tree(self, depth: int = 3) -> "pd.DataFrame":
@@ -175,7 +189,22 @@ class Searcher:
             return self(observation, mask)
         with self._task.callbacks:
             self._world.place(None, None)
+            self._thinker = self._unmasked
             return self._choice(0).action
+
+    def _thinker_for(self, mask: Any) -> Thinker:
+        """An env's world is given its mask when it is placed. Other worlds are wrapped."""
+        if mask is None or isinstance(self._world, EnvWorld):
+            return self._unmasked
+        self._world.back(ROOT, np.random.default_rng(0))
+        allowed, offered = allowed_by(mask, self.actions), self._world.choices().actions
+        if allowed[offered].all():
+            return self._unmasked
+        if not allowed[offered].any():
+            raise SterlingError("The mask allows no action that is available in this state.")
+        world, thinker = self._masked
+        world.allowed[:] = allowed
+        return thinker
 
     def _choice(self, moves: int) -> Choice:
         source, depth = self.source, self.planner.reach(self._task)
@@ -199,8 +228,6 @@ class Searcher:
 
     def _place(self, state: Any, mask: Any) -> None:
         source, world = self.source, self._world
-        if mask is not None and isinstance(source.actions, Labels):
-            allowed_by(mask, self.actions)  # Only an env needs it. The others know their actions.
         if self._hidden is not None:
             world.believe(self._hidden.belief(state))
         elif isinstance(source, ModelSource):
@@ -268,7 +295,7 @@ class Searcher:
         )
         if source.time_limit and (elapsed or 0) >= source.time_limit:
             raise SterlingError(f"The episode of {source.name} is over, so there is no move.")
-        if mask is not None and self._menu is None:
+        if mask is not None:
             actions = np.flatnonzero(allowed_by(mask, self.actions))
         if not len(actions):
             raise SterlingError("The mask allows no action.")

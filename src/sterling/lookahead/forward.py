@@ -1,6 +1,7 @@
 """Full-width forward search, and alpha-beta (Knuth and Moore 1975)."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -13,8 +14,9 @@ from sterling.compiled import bind, is_compiled, kernel, part
 from sterling.errors import SterlingError
 from sterling.lookahead.advice import Advice, value_advice
 from sterling.lookahead.planner import Budget, Found, Planner
-from sterling.lookahead.worlds import ROOT
+from sterling.lookahead.worlds import ROOT, ModelWorld
 from sterling.loop.task import Task
+from sterling.loop.unused import Unused, if_changed
 
 MOST_STEPS = 200_000_000
 """A search with no budget of its own that needs more is an error."""
@@ -40,6 +42,11 @@ class ForwardSearch(Planner):
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.count("samples", self.samples)
+
+    def unused_settings(self, task: Task, world: object) -> Iterator[Unused]:
+        if isinstance(world, ModelWorld):
+            because = "it follows every outcome of a model"
+            yield from if_changed(self, "samples", because=because, fix="Leave it out.")
 
     def start(self, task: Task, world: Any, rng: Generator) -> "_Deepener":
         return _Deepener(self, task, world, rng)

@@ -1,6 +1,7 @@
 """Monte Carlo tree search (Kocsis and Szepesvári 2006), and simple Monte Carlo search."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ from sterling.lookahead.tree import (
 )
 from sterling.lookahead.worlds import ROOT
 from sterling.loop.task import Task
+from sterling.loop.unused import Unused, if_changed
 
 SIMULATIONS = 1_000
 _DOUBT = 3
@@ -52,6 +54,12 @@ class MonteCarloSearch(Planner):
         super().__post_init__()
         if self.rollout_steps is not None:
             checks.count("rollout_steps", self.rollout_steps, 0)
+
+    def unused_settings(self, task: Task, world: object) -> Iterator[Unused]:
+        if self.rollout_steps == 0 or self.reach(task) == 1:
+            because = "no step is left for a rollout"
+            fix = "Raise rollout_steps or depth, or leave it out."
+            yield from if_changed(self, "rollout", because=because, fix=fix, refused=False)
 
     def start(self, task: Task, world: Any, rng: Generator) -> "_Grower":
         return _Grower(self, task, world, rng, self._search(task, -1.0, None), 1)
@@ -90,6 +98,12 @@ class MCTS(MonteCarloSearch):
         super().__post_init__()
         checks.number("exploration", self.exploration, 0)
         checks.number("max_nodes", checks.count("max_nodes", self.max_nodes), 1, 2**31)
+
+    def unused_settings(self, task: Task, world: object) -> Iterator[Unused]:
+        yield from super().unused_settings(task, world)
+        if self.exploration == 0:
+            because, fix = "exploration is 0", "Raise that, or leave it out."
+            yield from if_changed(self, "priors", because=because, fix=fix, refused=False)
 
     def start(self, task: Task, world: Any, rng: Generator) -> "_Grower":
         search = self._search(task, self.exploration, self.priors)

@@ -12,6 +12,7 @@ from sterling import checks
 from sterling.arrays import Floats, Integers
 from sterling.errors import SterlingError
 from sterling.loop.task import Task
+from sterling.loop.unused import Unused
 
 DEEPEST = 100_000
 _CHUNK_SECONDS = 0.05
@@ -48,6 +49,10 @@ class Planner:
             checks.number("seconds", self.seconds, 0, above=True)
         if self.depth is not None:
             checks.number("depth", checks.count("depth", self.depth), 1, DEEPEST)
+
+    def unused_settings(self, task: Task, world: object) -> Iterator[Unused]:
+        """The settings that were given, and would have no effect on a search in this world."""
+        yield from ()
 
     def start(self, task: Task, world: Any, rng: Generator) -> Thinker:
         raise NotImplementedError

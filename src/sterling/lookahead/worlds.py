@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sterling.arrays import INDEX, Array, Floats, Integers, frozen, signed
+from sterling.arrays import INDEX, Array, Flags, Floats, Integers, frozen, signed
 from sterling.compiled import part
 from sterling.compiled.arithmetic import mixed
 from sterling.compiled.rows import put
@@ -165,6 +165,63 @@ class Imagined(NamedTuple):
         outcome = self.model.sample(self.scratch_slots[0], action, rng)
         put(self.scratch_slots, 0, outcome.next_state)
         return outcome.reward, outcome.terminated
+
+
+@part
+class Masked(NamedTuple):
+    """A world whose root offers only those of its actions that are `allowed`."""
+
+    world: Any
+    allowed: Flags
+    at_root: Flags
+    """One item: whether the cursor is at the root."""
+    scratch_actions: Integers
+
+    @classmethod
+    def of(cls, world: object, width: int) -> "Masked":
+        return cls(world, np.ones(width, bool), np.zeros(1, bool), np.zeros(width, INDEX))
+
+    def keep(self, slot: int) -> None:
+        self.world.keep(slot)
+
+    def back(self, slot: int, rng: Generator) -> None:
+        self.world.back(slot, rng)
+        self.at_root[0] = slot == ROOT
+
+    def choices(self) -> Listed:
+        count = 0
+        for action in self.world.choices().actions:
+            if self.allowed[action] or not self.at_root[0]:
+                self.scratch_actions[count] = action
+                count += 1
+        return Listed(self.scratch_actions[:count])
+
+    def seen(self) -> tuple[Any]:
+        return self.world.seen()
+
+    def key(self) -> int:
+        """The root's depends on the mask, so that no node with other actions stands for it."""
+        key = self.world.key()
+        if self.at_root[0]:
+            for allowed in self.allowed:
+                key = mixed(mixed(1, key), 1 if allowed else 2)
+        return key
+
+    def side(self) -> float:
+        return self.world.side()
+
+    def knows(self, action: int) -> bool:
+        return self.world.knows(action)
+
+    def step(self, action: int, rng: Generator) -> tuple[float, bool]:
+        self.at_root[0] = False
+        return self.world.step(action, rng)
+
+    def branch(
+        self, action: int, i: int, samples: int, rng: Generator
+    ) -> tuple[int, float, float, bool]:
+        self.at_root[0] = False
+        return self.world.branch(action, i, samples, rng)
 
 
 def compiled_world(source: Source, slots: int, menu: Array | None = None) -> Any:
