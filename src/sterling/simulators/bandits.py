@@ -1,5 +1,6 @@
 """Bandits: each pull is an episode of one step, and its regret is known."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,10 +12,11 @@ from sterling.arrays import INDEX, Array, Flags, Floats, Integers, latest
 from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.models.mdp import SIMULATOR_DISCOUNT
+from sterling.simulators.labelled import axes_of
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
 from sterling.spaces import Labels, Space, space_of
-from sterling.spaces.storage import describe
+from sterling.spaces.storage import describe, restore
 from sterling.text import listing, plural, summary
 
 _GAPS_KEPT = 2**16
@@ -23,7 +25,10 @@ MOST_ARMS = 10_000_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bandit:
-    """Make one with `gaussian`, `bernoulli`, `drifting` or `contextual`."""
+    """Make one with `gaussian`, `bernoulli`, `drifting` or `contextual`.
+
+    The index of a Series or a frame, or the keys of a dict, name the arms.
+    """
 
     means: Floats
     std: float | None
@@ -33,33 +38,41 @@ class Bandit:
     """Each run adds a normal draw of this size to each mean."""
     drift: float = 0.0
     weights: Floats | None = None
+    arms: Labels | None = None
+    """Their labels, unless they count from 0."""
+    features: Labels | None = None
+    """The names of a context's numbers in their order, if `weights` had any."""
+
+    def __post_init__(self) -> None:
+        """It keeps arrays of its own, and takes the labels of any that have them."""
+        means, arms, features = _means("means", self.means), self.arms, self.features
+        [arms] = axes_of("means", self.means) or [arms]
+        if self.weights is not None:
+            arms, features = axes_of("weights", self.weights) or (arms, features)
+            vars(self).update(weights=_weights(self.weights))
+        vars(self).update(means=means, arms=arms, features=features)
 
     @classmethod
     def gaussian(cls, means: Any, std: float = 1.0) -> "Bandit":
-        return cls(_means("means", means), checks.number("std", std, 0), "a Gaussian bandit")
+        return cls(means, checks.number("std", std, 0), "a Gaussian bandit")
 
     @classmethod
     def bernoulli(cls, probabilities: Any) -> "Bandit":
-        for chance in (means := _means("probabilities", probabilities)).tolist():
+        for chance in _means("probabilities", probabilities).tolist():
             checks.number("Each of probabilities", chance, 0, 1)
-        return cls(means, None, "a Bernoulli bandit")
+        return cls(probabilities, None, "a Bernoulli bandit")
 
     @classmethod
     def drifting(cls, means: Any, drift: float = 0.01, std: float = 1.0) -> "Bandit":
         """After each pull, every mean takes a normal step of size `drift`."""
         numbers = checks.number("std", std, 0), "a drifting bandit", 0.0
-        return cls(_means("means", means), *numbers, checks.number("drift", drift, 0))
+        return cls(means, *numbers, checks.number("drift", drift, 0))
 
     @classmethod
     def contextual(cls, weights: Any, std: float = 1.0) -> "Bandit":
         """Each context x is standard normal, and arm a pays weights[a] · x on average."""
-        weights = np.array(checks.finite("weights", weights))
-        if weights.ndim != 2 or not weights.size:
-            raise SterlingError(
-                "weights must have a row for each arm, and a column for each feature."
-            )
-        std = checks.number("std", std, 0)
-        return cls(np.zeros(len(weights)), std, "a contextual bandit", weights=weights)
+        means, std = np.zeros(len(_weights(weights))), checks.number("std", std, 0)
+        return cls(means, std, "a contextual bandit", weights=weights)
 
     @property
     def lower_bound(self) -> float | None:
@@ -81,15 +94,29 @@ class Bandit:
 
     def __repr__(self) -> str:
         fixed = not self.spread and self.weights is None
-        facts = {"means": listing(self.means.tolist(), 10) if fixed else "drawn", "std": self.std}
+        facts = {
+            "arms": self.arms and listing(self.arms, 10),
+            "context": self.features and listing(self.features, 10),
+            "means": listing(self.means.tolist(), 10) if fixed else "drawn",
+            "std": self.std,
+            "drift": self.drift or None,
+        }
         return summary(f"Bandit: {self.name} with {plural(len(self.means), 'arm')}", facts)
 
 
 def _means(name: str, given: Any) -> Floats:
-    means = np.array(checks.finite(name, given))
+    numbers = list(given.values()) if isinstance(given, Mapping) else given
+    means = np.array(checks.finite(name, numbers))
     if means.ndim != 1 or not 0 < len(means) <= MOST_ARMS:
         raise SterlingError(f"{name} must be a list with a number for each arm.")
     return means
+
+
+def _weights(given: object) -> Floats:
+    weights = np.array(checks.finite("weights", given), order="C")
+    if weights.ndim != 2 or not weights.size:
+        raise SterlingError("weights must have a row for each arm, and a column for each feature.")
+    return weights
 
 
 @part
@@ -144,7 +171,8 @@ class BanditSource(Source):
     def __init__(self, bandit: Bandit) -> None:
         super().__init__()
         self.bandit, self.name, self.discount = bandit, bandit.name, SIMULATOR_DISCOUNT
-        self.states, self.actions = _contexts(bandit), Labels(range(len(bandit.means)))
+        self.states = _contexts(bandit)
+        self.actions = bandit.arms or Labels(range(len(bandit.means)))
         self.steps = Steps.of(self.states, self.actions, np.arange(len(bandit.means), dtype=INDEX))
         self.steps.next_span[:, 1] = len(bandit.means)
         self.simulator = BanditSimulator(
@@ -177,7 +205,9 @@ class BanditSource(Source):
 
     def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
         spaces = {"states": describe(self.states), "actions": describe(self.actions)}
-        header = {"kind": "bandit", "name": self.name, "bandit": vars(self.bandit), **spaces}
+        # The arms are saved as the actions.
+        fields = {n: v for n, v in vars(self.bandit).items() if n not in ("arms", "features")}
+        header = {"kind": "bandit", "name": self.name, "bandit": fields, **spaces}
         return header, {"means": self.simulator.means}
 
     def resume(self, header: dict[str, Any], arrays: dict[str, Array]) -> bool:
@@ -187,9 +217,7 @@ class BanditSource(Source):
 
     @classmethod
     def unpack(cls, header: dict[str, Any]) -> "BanditSource":
-        fields = header["bandit"].items()
-        own = {name: np.array(v, float) if isinstance(v, list) else v for name, v in fields}
-        return cls(Bandit(**own))  # type: ignore[arg-type]
+        return cls(Bandit(**header["bandit"], arms=restore(header["actions"])))
 
 
 def _contexts(bandit: Bandit) -> Space:

@@ -12,6 +12,18 @@ from sterling.arrays import Floats, frozen
 from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.simulators.dynamics import Simulator
+from sterling.simulators.labelled import axes_of
+from sterling.spaces import Labels
+
+_AXES = {
+    "A": ("states", "states"),
+    "B": ("states", "actions"),
+    "Q": ("states", "states"),
+    "R": ("actions", "actions"),
+    "noise": ("states", "states"),
+    "start": ("states", "states"),
+}
+"""What the rows and the columns of each matrix stand for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +32,9 @@ class LinearQuadratic:
 
     `noise` and `start` are the covariances of w and of the first x, which are normal about 0. A
     number stands for that multiple of the identity.
+
+    Frames are matched by their labels. The states are in the order of A's rows, and the actions in
+    that of B's columns; where those have no labels, the next frame that has any gives the order.
     """
 
     A: Any
@@ -32,14 +47,15 @@ class LinearQuadratic:
     name: str = "a linear-quadratic problem"
 
     def __post_init__(self) -> None:
-        A, B = np.atleast_2d(checks.finite("A", self.A)), np.atleast_1d(checks.finite("B", self.B))
+        given = _aligned({name: vars(self)[name] for name in _AXES})
+        A, B = np.atleast_2d(given["A"]), np.atleast_1d(given["B"])
         B = B[:, None] if B.ndim == 1 else B
         if A.shape != (len(A), len(A)) or B.ndim != 2 or len(B) != len(A) or not B.size:
             raise SterlingError(
                 f"A must be square, and B have as many rows, not {A.shape} and {B.shape}."
             )
         sizes = {"Q": len(A), "R": B.shape[1], "noise": len(A), "start": len(A)}
-        squares = {name: _square(name, getattr(self, name), size) for name, size in sizes.items()}
+        squares = {name: _square(name, given[name], size) for name, size in sizes.items()}
         vars(self).update(
             squares, A=frozen(A.copy()), B=frozen(B.copy()), discount=checks.discount(self.discount)
         )
@@ -56,9 +72,38 @@ class LinearQuadratic:
         )
 
 
-def _square(name: str, given: Any, size: int) -> Floats:
-    matrix = checks.finite(name, given)
-    matrix = matrix * np.eye(size) if matrix.ndim == 0 else matrix.copy()
+def _aligned(given: dict[str, object]) -> dict[str, Floats]:
+    """Each matrix as an array, with its labelled axes in one order of states and one of actions."""
+    orders: dict[str, tuple[str, Labels]] = {}
+    matrices = {}
+    for name, kinds in _AXES.items():
+        matrix, axes = checks.finite(name, given[name]), axes_of(name, given[name])
+        if kinds[0] == kinds[1] and matrix.ndim == len(axes) == 2 and len(set(matrix.shape)) == 1:
+            axes = [axes[0] or axes[1], axes[1] or axes[0]]  # One side's labels serve for both.
+        for axis, (kind, labels) in enumerate(zip(kinds, axes, strict=False)):
+            if labels is not None:
+                matrix = matrix.take(_positions(name, kind, labels, orders), axis)
+        matrices[name] = matrix
+    return matrices
+
+
+def _positions(
+    name: str, kind: str, labels: Labels, orders: dict[str, tuple[str, Labels]]
+) -> list[int]:
+    """Where each state or action is among the labels. `orders` has each kind's first labels."""
+    if set(labels) == set(range(len(labels))):  # They are positions, in another order.
+        return [labels.find(position) for position in range(len(labels))]
+    first, order = orders.setdefault(kind, (name, labels))
+    if set(labels) != set(order):
+        raise SterlingError(
+            f"{name} labels the {kind} {labels}, and {first} labels them {order}. Use the same "
+            "labels, or give arrays, which go by position."
+        )
+    return [labels.find(label) for label in order]
+
+
+def _square(name: str, matrix: Floats, size: int) -> Floats:
+    matrix = matrix * np.eye(size) if matrix.ndim == 0 else matrix
     if matrix.shape != (size, size) or not np.allclose(matrix, matrix.T):
         raise SterlingError(f"{name} must be a number, or a symmetric matrix of {size} by {size}.")
     if np.linalg.eigvalsh(matrix).min() < -1e-12 * np.abs(matrix).max():
