@@ -45,8 +45,9 @@ def jacks_car_rental(
     Requests and returns are Poisson, tails included. A step pays its expected reward.
     """
     capacity, most = checks.count("capacity", capacity), checks.count("most_moved", most_moved, 0)
-    if len(requests) != 2 or len(returns) != 2:
-        raise SterlingError("requests and returns must each hold a mean for each of the two sites.")
+    for name, means in [("requests", requests), ("returns", returns)]:
+        if np.shape(means) != (2,):
+            raise SterlingError(f"{name} must list a mean for each of the two sites, in order.")
     size = (capacity + 1) ** 2
     checks.fits_in_memory("This model", 50 * (2 * most + 1) * size**2, "Lower the capacity.")
     (evening1, rented1), (evening2, rented2) = map(_day, [capacity] * 2, requests, returns)

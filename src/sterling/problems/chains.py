@@ -52,9 +52,8 @@ def chain_walk(
 ) -> MDP:
     """Walk a slippery chain toward the states that pay (Lagoudakis and Parr 2003)."""
     length, success = checks.count("length", length), checks.number("success", success, 0, 1)
-
-    for state in paying:
-        checks.number("Each state of paying", state, 1, length)
+    paying = tuple(checks.count("Each state of paying", state) for state in paying)
+    checks.number("Each state of paying", max(paying), 1, length)
 
     def outcomes(state: int, action: str) -> Outcomes:
         step = 1 if action == "right" else -1

@@ -55,6 +55,11 @@ def gridworld(
     `step_reward`; by default G pays 0 and X pays -100. With probability `slip` a move goes to one
     side or the other. Without an S, any free cell is a start.
     """
+    for mark in endings:
+        if not (isinstance(mark, str) and len(mark) == 1) or mark == "#":
+            raise SterlingError(
+                f"Each key of endings must be one character other than '#', not {mark!r}."
+            )
     cells, slip = read_map(text, ".S" + "".join(endings)), checks.number("slip", slip, 0, 1)
 
     def outcomes(cell: Cell, action: str) -> list[tuple[float, Cell, float]]:

@@ -28,7 +28,9 @@ def named(maker: Callable[P, M]) -> Callable[P, M]:
 
 
 def _check_like(name: str, value: Any, default: Any) -> None:
-    if type(default) in (int, float) and not (name == "discount" and value is None):
+    if isinstance(default, bool):
+        checks.flag(name, value)
+    elif type(default) in (int, float) and not (name == "discount" and value is None):
         checks.number(name, value)
     elif isinstance(default, tuple | Mapping):
         items = value.values() if isinstance(value, Mapping) else value

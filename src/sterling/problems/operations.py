@@ -1,6 +1,7 @@
 """Problems from operations research."""
 
 import math
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -103,5 +104,6 @@ def access_control(
         ]
 
     queues = [Queue(free, priority) for free in range(servers + 1) for priority in priorities]
-    start = {queue: (queue.free == servers) / len(priorities) for queue in queues}
+    shares = {priority: count / len(priorities) for priority, count in Counter(priorities).items()}
+    start = {queue: (queue.free == servers) * shares[queue.priority] for queue in queues}
     return MDP.from_function(outcomes, lambda q: ["reject", "accept"][: 1 + (q.free > 0)], start)
