@@ -89,6 +89,8 @@ class DQN(Control):
 
     def build(self, task: Task) -> "DQNRule":
         size, batch = (int(self.buffer_size), int(self.batch_size)) if self.replay else (1, 1)
+        exponent = self.prioritized * self.priority_exponent
+        replay = Replay.of(task, size, batch, int(self.n), exponent)
         q, target = (
             task.batch(
                 self.chosen(task),
@@ -105,9 +107,7 @@ class DQN(Control):
             q=NetworkValues(q, np.zeros(len(task.actions))),
             target=target,
             behavior=self.new_behavior(task),
-            replay=Replay.of(
-                task, size, batch, int(self.n), self.prioritized * self.priority_exponent
-            ),
+            replay=replay,
             correction=task.rate(self.correction),
             double=self.double,
             learning_starts=int(self.learning_starts) * self.replay,

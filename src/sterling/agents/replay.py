@@ -77,6 +77,7 @@ class Replay(NamedTuple):
         size, width = capacity + 1, len(task.actions)
         each = task.states.storage(1).nbytes + width + 25 + 32 * (exponent > 0)
         checks.fits_in_memory(f"A buffer of {capacity:,} steps", size * each, "Lower buffer_size.")
+        checks.fits_in_memory(f"A batch of {batch:,} steps", 40 * batch, "Lower batch_size.")
         tree = np.zeros((2 << size.bit_length()) * (exponent > 0))
         return cls(
             n=n,

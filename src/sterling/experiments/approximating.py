@@ -1,5 +1,6 @@
 """Approximate dynamic programming on a continuous simulator (Silver, lecture 3)."""
 
+import math
 import threading
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -35,6 +36,8 @@ from sterling.text import figure, listing, plural, summary
 FRESH_STATES, GRID_SIZE = 2_000, 40_000
 OUTCOMES, FEWEST_SAMPLES, MOST_SAMPLES = 2_000_000, 8, 128
 """A plan profits from the luck of its samples, so there are as many as are cheap."""
+_NUMBER_BYTES, _TRANSITION_BYTES = 100, 60
+"""For each number of an outcome while it is fitted, and for each transition of a grid's model."""
 
 
 @part
@@ -124,7 +127,15 @@ class _Stepper:
         self._locator.locate(self.source.states.encode(observation, "observation"), state)
         return state
 
+    def check_fits(self, states: int, samples: int = 1, corners: int = 1) -> None:
+        """Whether each action's outcomes fit, where each is shared among `corners` points."""
+        outcomes = states * len(self.actions) * samples
+        size = outcomes * max(_NUMBER_BYTES * (self._size + 2), _TRANSITION_BYTES * corners)
+        advice = "Ask for fewer states, points, samples or actions."
+        checks.fits_in_memory(f"A plan with {outcomes:,} outcomes", size, advice)
+
     def draw(self, count: int) -> Floats:
+        self.check_fits(count)
         return self.rng.uniform(self.low, self.high, (count, self._size))
 
     def outcomes(self, states: Floats, least: int = 1) -> "_Backups":
@@ -132,7 +143,7 @@ class _Stepper:
         cheap = np.clip(OUTCOMES // len(states) // len(self.actions), FEWEST_SAMPLES, MOST_SAMPLES)
         count = max(self.samples or int(cheap), least) if self.is_random else 1
         shape = len(self.actions), len(states), count, self._size + 2
-        checks.fits_in_memory("These outcomes", 100 * np.prod(shape, dtype=float), "Ask for fewer.")
+        self.check_fits(len(states), count)
         out, generator, drew = np.empty(shape), self._chance.bit_generator, False
         with self.lock:
             for action, own in enumerate(out):
@@ -300,14 +311,17 @@ def discretize(
     """
     stepper = _Stepper(problem, discount, actions, low, high, samples, seed)
     function = Linear(grid := _grid(stepper, points, GRID_SIZE))
-    basis, width = stepper.task.basis(function), len(stepper.actions)
     counts = grid.counts(len(stepper.low))
+    corners = 2 ** len(counts)
+    stepper.check_fits(math.prod(counts), 1, corners)
+    basis, width = stepper.task.basis(function), len(stepper.actions)
     axes = map(np.linspace, stepper.low, stepper.high, counts)
     backups = stepper.outcomes(
         np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(basis.size, -1)
     )
-    shares, corners = design_matrix(basis, backups.next_state), 2 ** len(counts)
     draws = backups.samples
+    stepper.check_fits(basis.size, draws, corners)
+    shares = design_matrix(basis, backups.next_state)
     paid, ended = (np.repeat(x.ravel(), corners) for x in (backups.reward, backups.discount == 0))
     draft = Draft(
         Product([range(count) for count in counts], {"tuple": [{}] * len(counts)}),

@@ -20,6 +20,9 @@ from sterling.spaces.labels import numbered, plain
 
 Episode = tuple[list[Any], list[float]]
 
+_BASIS = 500
+"""The most vectors that GMRES keeps."""
+
 
 def train_batch(
     agent: TD | MonteCarlo, episodes: Any, discount: float, states: Any = None
@@ -46,6 +49,8 @@ def train_batch(
     learner = Learner.of(Run(offline, source, discount, 0, None, review=None))
     v = learner._run.rule.v
     v.waiting[0], weights = True, v.values.weights[:, 0]
+    what, size = f"Batch updating of {len(weights):,} weights", 8 * _BASIS * len(weights)
+    checks.fits_in_memory(what, size, "List fewer states, or use fewer features.")
     start = weights.copy()
 
     def update(at: Floats) -> Floats:
@@ -78,7 +83,7 @@ def _rest(update: Any, start: Floats) -> Floats:
         (size, size), lambda x: (first - update(start + unit * x)) / unit, dtype=float
     )
     change, failed = gmres(
-        slope, first, rtol=1e-12, atol=1e-14 * unit, restart=min(size, 500), maxiter=4
+        slope, first, rtol=1e-12, atol=1e-14 * unit, restart=min(size, _BASIS), maxiter=4
     )
     if failed and np.abs(update(start + change)).max() > 1e-8 * unit:
         raise SterlingError(

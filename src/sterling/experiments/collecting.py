@@ -14,7 +14,7 @@ from sterling.errors import SterlingError
 from sterling.experiments.evaluation import loaded
 from sterling.experiments.problems import source_of
 from sterling.loop.agent import Agent
-from sterling.loop.growing import padded
+from sterling.loop.growing import check_room, padded
 from sterling.loop.learner import Learner
 from sterling.loop.run import Run
 from sterling.loop.task import Task
@@ -37,11 +37,14 @@ def collect(
     """Follow a policy until `episodes` or `steps` is reached, and log each step."""
     if isinstance(problem, Log):
         raise SterlingError("collect needs a model or a simulator, and this is a log already.")
+    limits = {"steps": steps, "episodes": episodes}
+    fewest = min((checks.count(n, v) for n, v in limits.items() if v is not None), default=0)
     source = source_of(problem, max_episode_steps)
     run = Run(_Collector(loaded(policy)), source, 1.0, seed, max_episode_steps)
     run.task.refuse_games("collect")
-    Learner.of(run).train(steps and checks.count("steps", steps), episodes)
-    tape, count = run.rule.tape, checks.count("The number of steps", run.rule.tape.used[0])
+    run.rule.tape.check_fits(fewest)
+    Learner.of(run).train(steps, episodes)
+    tape, count = run.rule.tape, int(run.rule.tape.used[0])
     last = np.append(tape.last[: count - 1], True)
     chances = tape.probability if isinstance(source.actions, Labels) else None
     columns = tape.state, tape.action, tape.reward, tape.next_state, tape.terminated
@@ -69,6 +72,11 @@ class _Tape(NamedTuple):
 
     def room(self) -> int:
         return len(self.last) - self.used[0]
+
+    def check_fits(self, steps: int) -> None:
+        """It doubles as it fills, so it needs room for the next power of two."""
+        size = 1 << max(steps - 1, 0).bit_length()
+        check_room(self, 1, size, f"A log of {steps:,} steps or more", "Collect fewer.")
 
     def enlarged(self, size: int) -> "_Tape":
         return padded(self, 1, size, f"A log of {size:,} steps", "Collect fewer.")

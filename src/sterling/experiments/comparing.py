@@ -2,13 +2,15 @@
 
 import dataclasses
 import itertools
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from typing import Any
 
 import numpy as np
 
 from sterling import checks
+from sterling.arrays import Integers
 from sterling.errors import SterlingError, unknown
 from sterling.experiments.comparison import Comparison, Variant
 from sterling.experiments.metrics import metrics_for
@@ -23,6 +25,10 @@ from sterling.loop.run import Run, check_is_agent
 from sterling.models.from_gymnasium import registration
 from sterling.progress import progress
 from sterling.simulators.env import EnvSource
+from sterling.text import plural
+
+_VARIANT_BYTES, _RUN_BYTES, _POINT_BYTES = 20_000, 500, 50
+"""What is kept, at the least, of each variant's first learner, of each run and of each point."""
 
 
 def compare(
@@ -56,21 +62,18 @@ def compare(
         raise SterlingError("Say how long to train, with either steps= or episodes=.")
     unit, length = ("steps", steps) if episodes is None else ("episodes", episodes)
     length = checks.count(unit, length)
-    seeds = (
-        list(map(checks.seed, seeds))
-        if np.ndim(seeds) == 1
-        else range(checks.count("seeds", seeds))
-    )
-    if not seeds or len(set(seeds)) < len(seeds):
-        raise SterlingError("seeds must be a count, or a list of different seeds.")
+    seeds = _seeds(seeds)
     variants = _variants(agents, {} if settings is None else settings)
     make = source_maker(problem, max_episode_steps)
     online = isinstance(metric, str) and metric in ("return", "length", "regret", "best_arm")
     count = min(
         length, (100 if online else 20) if points is None else checks.count("points", points)
     )
-    marks = -(-np.arange(1, count + 1) * length // count)
-    checks.fits_in_memory("These curves", 50 * len(variants) * len(seeds) * count, "Ask for fewer.")
+    runs = len(variants) * len(seeds)
+    what = f"A comparison of {plural(runs, 'run')} with {plural(count, 'point')} each"
+    advice = "Ask for fewer seeds, settings or points."
+    checks.fits_in_memory(what, runs * (_RUN_BYTES + _POINT_BYTES * count), advice)
+    marks = _marks(length, count)
     plan = Plan(variants, make, discount, max_episode_steps, unit, marks)
 
     # Every variant is built first, so that a bad one is refused before anything compiles.
@@ -104,6 +107,29 @@ def compare(
     return Comparison(variants, list(seeds), unit, marks, plan.metrics[0].name, outcomes, **facts)
 
 
+def _seeds(given: Any) -> Sequence[int]:
+    """A range stays one, so that its length can be refused before it takes any memory."""
+    seeds: Sequence[int]
+    if isinstance(given, range):
+        seeds, is_valid = given, bool(given) and min(given[0], given[-1]) >= 0
+        checks.number("The number of seeds", (given.stop - given.start) // given.step, high=2**62)
+    elif np.ndim(given) == 1:
+        seeds = list(map(checks.seed, given))
+        is_valid = 0 < len(set(seeds)) == len(seeds)
+    else:
+        seeds, is_valid = range(checks.count("seeds", given)), True
+    if not is_valid:
+        raise SterlingError("seeds must be a count, or a list of different seeds.")
+    return seeds
+
+
+def _marks(length: int, count: int) -> Integers:
+    """⌈i · length / count⌉ for i from 1 to `count`, in a form that cannot overflow."""
+    whole, rest = divmod(length, count)
+    points = np.arange(1, count + 1)
+    return points * whole - (-points * rest // count)
+
+
 def _variants(agents: Any, settings: Any) -> list[Variant]:
     if not isinstance(agents, Mapping):
         listed = list(agents) if isinstance(agents, list | tuple) else [agents]
@@ -118,11 +144,15 @@ def _variants(agents: Any, settings: Any) -> list[Variant]:
     )
     if not lists:
         raise SterlingError("settings must map names to lists, as in {'step_size': [0.1, 0.5]}.")
-    variants, known = [], set()
+    variants: list[Variant] = []
+    known: set[str] = set()
     for name, agent in agents.items():
         check_is_agent(agent)
         known |= (own := {field.name for field in dataclasses.fields(agent)})
         varied = {key: values for key, values in settings.items() if key in own}
+        count = len(variants) + math.prod(map(len, varied.values()))
+        what = f"A comparison of {count:,} combinations of settings"
+        checks.fits_in_memory(what, _VARIANT_BYTES * count, "Vary fewer settings.")
         for values in itertools.product(*varied.values()):
             chosen = dict(
                 zip(

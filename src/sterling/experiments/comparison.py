@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+_POINTS_AT_ONCE = 2_048
+
 
 class Variant(NamedTuple):
     """An agent with one combination of the settings that vary."""
@@ -80,7 +82,10 @@ class Comparison(Tabular):
 
     @cached_property
     def _bands(self) -> Floats:
-        return self._over_seeds(statistics.mean, self._curves)
+        """Each point is resampled thousands of times, so long curves are taken in pieces."""
+        cuts = range(_POINTS_AT_ONCE, len(self._marks), _POINTS_AT_ONCE)
+        pieces = np.split(self._curves, cuts, axis=-1)
+        return np.concatenate([self._over_seeds(statistics.mean, one) for one in pieces], axis=-1)
 
     def _columns(self) -> dict[str, Array]:
         groups = {

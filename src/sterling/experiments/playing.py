@@ -67,7 +67,9 @@ def play(game: Any, first: Any, second: Any, games: int = 100, seed: int | None 
     game = in_catalog(game) if isinstance(game, str) else game
     if not isinstance(game, Game):
         raise SterlingError(f"play needs a Game, such as 'tic-tac-toe', not {game!r:.80}.")
-    scores, seed = np.zeros(checks.count("games", games)), checks.seed(seed)
+    games = checks.count("games", games)
+    checks.fits_in_memory(f"A match of {games:,} games", 24 * games, "Lower games.")
+    scores, seed = np.zeros(games), checks.seed(seed)
     rng, position = np.random.default_rng(seed), game.after()
     players = [_player(given, position, rng) for given in (first, second)]
     with progress("Playing") as report:

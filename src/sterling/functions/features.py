@@ -16,6 +16,7 @@ from sterling.functions.encoding import Coder
 MOST_DENSE, MOST_POINTS = 100_000, 20_000_000
 MOST_TILES = 2**20
 """Past this many, tiles share weights by hashing."""
+_COUNTLESS = 10**18
 
 
 @part
@@ -91,12 +92,27 @@ def _counts(name: str, given: Any, dimensions: int) -> list[int]:
     return [checks.count(name, count) for count in _per_dimension(name, given, dimensions).tolist()]
 
 
-def _check_size(features: Features, size: int) -> None:
+def _check_size(features: Features, size: int, dimensions: int) -> None:
+    name, advice = type(features).__name__, "Ask for fewer, or use Tiles."
     if size > MOST_DENSE:
         raise SterlingError(
-            f"{type(features).__name__} would have {size:,} features that are all active, and the "
-            f"limit is {MOST_DENSE:,}. Ask for fewer, or use Tiles."
+            f"{name} would have {_written(size)} features that are all active, and the limit is "
+            f"{MOST_DENSE:,}. {advice}"
         )
+    what = f"{name} with {size:,} features in {dimensions:,} dimensions"
+    checks.fits_in_memory(what, 16 * size * dimensions, advice)
+
+
+def _product(counts: list[int]) -> int:
+    """It stops at `_COUNTLESS`, because over many dimensions the exact one would take minutes."""
+    product = 1
+    for count in counts:
+        product = min(product * count, _COUNTLESS)
+    return product
+
+
+def _written(count: int) -> str:
+    return f"{count:,}" if count < _COUNTLESS else f"{_COUNTLESS:.0e} or more"
 
 
 @part
@@ -125,7 +141,7 @@ class TileCoder(NamedTuple):
 
 def _tiling(scaling: Scaling, tilings: int, tiles: list[int]) -> Coding:
     sides = [count + (tilings > 1) for count in tiles]
-    hashed = tilings * math.prod(sides) > MOST_TILES
+    hashed = tilings * _product(sides) > MOST_TILES
     per_tiling = MOST_TILES // tilings if hashed else math.prod(sides)
     strides = (
         np.random.default_rng(0).integers(per_tiling, size=len(sides)) | 1
@@ -191,10 +207,10 @@ class Grid(Features):
 
     def counts(self, dimensions: int) -> list[int]:
         counts = [checks.count("points", n, 2) for n in _counts("points", self.points, dimensions)]
-        if math.prod(counts) > MOST_POINTS or dimensions > 12:
+        if _product(counts) > MOST_POINTS or dimensions > 12:
             raise SterlingError(
                 f"A grid has at most {MOST_POINTS:,} points and 12 dimensions, and this would have "
-                f"{math.prod(counts):,} in {dimensions}. Ask for fewer, or use a network."
+                f"{_written(_product(counts))} in {dimensions}. Ask for fewer, or use a network."
             )
         return counts
 
@@ -254,7 +270,7 @@ class Fourier(Features):
 
     def coding(self, scaling: Scaling) -> Coding:
         terms, dimensions = range(checks.count("order", self.order, 0) + 1), len(scaling.low)
-        _check_size(self, size := len(terms) ** dimensions)
+        _check_size(self, size := _product([len(terms)] * dimensions), dimensions)
         return _dense(scaling, _COSINE, itertools.product(terms, repeat=dimensions), size)
 
 
@@ -266,12 +282,12 @@ class Polynomial(Features):
 
     def coding(self, scaling: Scaling) -> Coding:
         degree, dimensions = checks.count("degree", self.degree, 0), len(scaling.low)
-        _check_size(self, size := math.comb(dimensions + degree, degree))
-        factors = itertools.combinations_with_replacement(range(dimensions + 1), degree)
-        powers = (
-            np.bincount(np.array(chosen, int), minlength=dimensions + 1)[1:] for chosen in factors
-        )
-        return _dense(scaling, _POWER, powers, size)
+        _check_size(self, size := math.comb(dimensions + degree, degree), dimensions)
+        # Stars and bars: the bars cut `degree` stars into a power for 1 and one for each number.
+        places = degree + dimensions
+        bars = itertools.combinations(range(places), dimensions)
+        powers = [np.diff([*chosen, places]) - 1 for chosen in bars]
+        return _dense(scaling, _POWER, reversed(powers), size)
 
 
 @dataclass(frozen=True)
@@ -284,7 +300,7 @@ class RadialBasis(Features):
     def coding(self, scaling: Scaling) -> Coding:
         counts = _counts("centers", self.centers, len(scaling.low))
         width = checks.number("width", self.width, 0, above=True)
-        _check_size(self, math.prod(counts))
+        _check_size(self, _product(counts), len(counts))
         axes = [np.linspace(0, 1, count) if count > 1 else [0.5] for count in counts]
         sharpness = (np.maximum(np.subtract(counts, 1), 1) / width) ** 2 / 2
         norm = math.prod(min(count, 1 + math.sqrt(math.pi) * width) for count in counts)

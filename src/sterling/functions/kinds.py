@@ -16,6 +16,9 @@ from sterling.functions.features import Coding, Features, Tiles
 from sterling.spaces import Labels, Space, Vector
 from sterling.spaces.alignment import aligned
 
+_LISTING_BYTES = 100
+"""At least, for each state: its label or its features as Python objects, and a row of an array."""
+
 
 class Basis(NamedTuple):
     """An encoding, and what is known about its features; see `Coding`."""
@@ -60,6 +63,9 @@ class Linear:
 
     def basis(self, states: Space, callbacks: Callbacks) -> Basis:
         if isinstance(states, Labels):
+            if isinstance(self.features, Features) or callable(self.features):
+                what = f"Listing the features of {len(states):,} states"
+                checks.fits_in_memory(what, _LISTING_BYTES * len(states), "Use a Box of floats.")
             return _listed(self._matrix(states))
         if isinstance(self.features, Features):
             coding = self.features.coding(self.features.scaling(*states.bounds()))
@@ -107,7 +113,7 @@ def _coded(features: Features, states: Labels) -> Any:
     pad = 0.5 * (points == points.round()).all(axis=0)
     coding = features.coding(features.scaling(points.min(axis=0) - pad, points.max(axis=0) + pad))
     shape = len(states), coding.most_active
-    checks.fits_in_memory("These features", 30 * shape[0] * shape[1], "Ask for fewer.")
+    checks.fits_in_memory("A table of these features", 30 * shape[0] * shape[1], "Ask for fewer.")
     indices, values = np.zeros(shape, INDEX), np.zeros(shape)
     bind(_encode_all, coding.coder, points, indices, values)()
     offsets = np.arange(len(states) + 1) * coding.most_active

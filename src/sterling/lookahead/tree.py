@@ -4,6 +4,7 @@ A node is a state at a depth, and is found by a hash of the two. Lines that meet
 and the nodes under a move that was made serve the next search as they are.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ _NODE, _TIMES, _SIBLING = range(3)
 
 _MOST_OUTCOMES = 64
 """Of one edge. Further ones count as their returns, as in plain UCT."""
+_LINE_BYTES = 300
+"""Of a line's row as Python objects, without its actions."""
 
 
 @part
@@ -98,13 +101,36 @@ class Tree(NamedTuple):
 
     def lines(self, node: int, depth: int) -> Iterator[tuple[tuple[int, ...], int, float]]:
         """Each tried line of at most `depth` actions from a node, with its last one's N and Q."""
-        first, count = self.nodes[node, FIRST : COUNT + 1]
-        for edge in first + np.argsort(self.links[first : first + count, ACTION]):
+        self.check_lines_fit(node, depth)
+        waiting: list[tuple[tuple[int, ...], int]] = [
+            ((), edge) for edge in reversed(self.tried_edges(node))
+        ]
+        while waiting:
+            before, edge = waiting.pop()
             action, child = self.links[edge, [ACTION, CHILD]].tolist()
-            if self.edges[edge, TRIES]:
-                yield (action,), int(self.edges[edge, TRIES]), float(self.edges[edge, MEAN])
-            if child != NONE and depth > 1:
-                yield from (((action, *line), n, q) for line, n, q in self.lines(child, depth - 1))
+            line = (*before, action)
+            yield line, int(self.edges[edge, TRIES]), float(self.edges[edge, MEAN])
+            if child != NONE and len(line) < depth:
+                waiting += [(line, later) for later in reversed(self.tried_edges(child))]
+
+    def tried_edges(self, node: int) -> list[int]:
+        """In the order of their actions."""
+        first, count = self.nodes[node, FIRST : COUNT + 1]
+        edges = first + np.argsort(self.links[first : first + count, ACTION])
+        return edges[self.edges[edges, TRIES] > 0].tolist()
+
+    def check_lines_fit(self, node: int, depth: int) -> None:
+        """Lines that meet share their nodes, so a small tree can have countless lines."""
+        lines_to, size, length = Counter({node: 1}), 0, 0
+        while lines_to and length < depth:
+            length += 1
+            arrived, lines_to = lines_to, Counter()
+            for at, count in arrived.items():
+                for edge in self.tried_edges(at):
+                    size += count * (_LINE_BYTES + 16 * length)
+                    if (child := int(self.links[edge, CHILD])) != NONE:
+                        lines_to[child] += count
+            checks.fits_in_memory(f"A list of the lines to depth {length:,}", size, "Lower depth.")
 
     def room(self, width: int, steps: int) -> int:
         """The simulations that surely still fit. Each adds a node, and up to `steps` outcomes."""

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sterling import checks
 from sterling.arrays import Array, Floats, Integers
 from sterling.compiled import part
 from sterling.compiled.rows import put
@@ -42,6 +43,9 @@ class Episode(NamedTuple):
     @classmethod
     def of(cls, states: Space, latest: int | None = None, attached: int = 0) -> "Episode":
         size = _FIRST_CAPACITY if latest is None else 2 << latest.bit_length()
+        each = states.buffer(1).nbytes + 8 * (6 + attached)
+        advice = "Use smaller spaces." if latest is None else "Lower n."
+        checks.fits_in_memory(f"A memory of {size:,} steps", size * each, advice)
         empty = states.buffer(size), np.zeros(size, np.int64), np.zeros((size, 5 + attached))
         return cls(latest is None, np.zeros(1, np.int64), *empty)
 

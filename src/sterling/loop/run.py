@@ -89,7 +89,14 @@ class Run:
         self.actions = source.actions if agent.takes_continuous_actions else self.task.actions
         if review is not None:
             review([*self._unused_settings(agent), *self._unused_arguments(given_discount)])
-        self._adopt(actor_for(agent.build(self.task), source.steps))
+        try:
+            rule = agent.build(self.task)
+        except MemoryError as error:  # Each part checks its own size, but not the sum of them all.
+            raise SterlingError(
+                f"{type(agent).__name__} on {source.name} does not fit in the memory that is left. "
+                "Make its function, its buffers or the spaces smaller."
+            ) from error
+        self._adopt(actor_for(rule, source.steps))
         source.seed(chance)
         self.returns, self.lengths = History(), History()
         self.gaps = History()

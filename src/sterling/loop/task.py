@@ -220,9 +220,8 @@ class Task:
                 function.architecture(self.states),
                 (function.optimizer, function.clip),
             )
-            checks.fits_in_memory(
-                "This network", 8 * architecture.size(rows), "Make it or its batches smaller."
-            )
+            size = 8 * architecture.size(rows, columns + dueling)
+            checks.fits_in_memory("This network", size, "Make it or its batches smaller.")
             body, head = architecture.initial(
                 columns + dueling, 0.01 if preferences else 0.1, self.rng
             )
@@ -327,6 +326,8 @@ class Task:
 
 def _free_choice(states: Any, actions: Labels) -> MDP:
     """A stand-in for matching policies by label, in which every action is there and matters."""
+    what = f"A policy over {len(states):,} states and {len(actions):,} actions"
+    checks.fits_in_memory(what, 100 * len(states) * len(actions), "Use coarser spaces.")
     state, action = np.divmod(np.arange(len(states) * len(actions)), len(actions))
     outcomes, sure = np.arange(len(state) + 1), np.ones(len(state))
     draft = Draft(states, actions, state, action, outcomes, state, sure, 1.0 + action, False)

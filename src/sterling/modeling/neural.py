@@ -37,14 +37,16 @@ class NeuralModel(ModelKind):
         layout = Layout.of(task, plain_basis(task.states))
         as_is = Scaled(frozen(np.zeros(layout.inputs)), frozen(np.ones(layout.inputs)))
         plan, members = Perceptron(as_is, Network(hidden=self.hidden).hidden, "tanh"), []
-        checks.fits_in_memory("These networks", 24 * plan.size(_BATCH), "Make them smaller.")
+        size = 8 * _MEMBERS * plan.size(_BATCH, layout.outputs)
+        checks.fits_in_memory("This ensemble of networks", size, "Lower hidden.")
+        samples = Samples.of(layout, int(self.max_steps))
         for _ in range(_MEMBERS):
             body, head = plan.initial(layout.outputs, 1.0, task.rng)
             optimizer = Optimizer.of("adam", 10.0, np.concatenate([body, head.ravel()]))
             members.append(
                 Batch.of(plan, optimizer, head.shape, _BATCH, task.rate(0), task.callbacks)
             )
-        samples, seed = Samples.of(layout, int(self.max_steps)), int(task.rng.integers(2**62))
+        seed = int(task.rng.integers(2**62))
         scratch = np.zeros(layout.inputs), np.zeros((_MEMBERS, layout.outputs))
         ensemble = _Ensemble(samples, tuple(members), np.zeros(layout.outputs), *scratch)
 

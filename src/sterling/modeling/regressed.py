@@ -221,7 +221,9 @@ class Samples(NamedTuple):
     @classmethod
     def of(cls, layout: Layout, size: int) -> "Samples":
         sides = layout.inputs, layout.outputs
-        checks.fits_in_memory("This model's steps", 24 * size * sum(sides), "Keep fewer.")
+        checks.fits_in_memory(
+            f"A model of {size:,} steps", 24 * size * sum(sides), "Lower max_steps."
+        )
         x, y = (np.zeros((size, width)) for width in sides)
         return cls(x, y, np.zeros((2, sides[0])), np.zeros((2, sides[1])), np.zeros(1, np.int64))
 

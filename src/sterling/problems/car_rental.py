@@ -49,7 +49,8 @@ def jacks_car_rental(
         if np.shape(means) != (2,):
             raise SterlingError(f"{name} must list a mean for each of the two sites, in order.")
     size = (capacity + 1) ** 2
-    checks.fits_in_memory("This model", 50 * (2 * most + 1) * size**2, "Lower the capacity.")
+    advice = "Lower the capacity, or most_moved."
+    checks.fits_in_memory("This model", 50 * (2 * most + 1) * size**2, advice)
     (evening1, rented1), (evening2, rented2) = map(_day, [capacity] * 2, requests, returns)
     first, second = np.divmod(np.arange(size), capacity + 1)
     moves = np.arange(-most, most + 1)

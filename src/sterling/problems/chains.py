@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 from sterling import checks
 from sterling.models import MDP
-from sterling.problems.naming import named
+from sterling.problems.naming import check_size, named
 
 Outcomes: TypeAlias = list[tuple[float, int, float]]
 
@@ -13,6 +13,7 @@ Outcomes: TypeAlias = list[tuple[float, int, float]]
 def gambler(win: float = 0.4, goal: int = 100, discount: float = 1.0) -> MDP:
     """Stake on coin flips to reach the goal, which pays 1 (Sutton and Barto, example 4.3)."""
     win, goal = checks.number("win", win, 0, 1), checks.count("goal", goal, 2)
+    check_size(goal + 1, goal**2 / 2, "Lower goal.")
 
     def outcomes(capital: int, stake: int) -> Outcomes:
         return [(win, capital + stake, capital + stake == goal), (1 - win, capital - stake, 0)]
@@ -33,6 +34,7 @@ def forest(
     pays 1.
     """
     oldest, fire = checks.count("ages", ages, 2) - 1, checks.number("fire", fire, 0, 1)
+    check_size(oldest + 1, 3 * ages, "Lower ages.")
 
     def outcomes(age: int, action: str) -> Outcomes:
         if action == "cut":
@@ -54,6 +56,7 @@ def chain_walk(
     length, success = checks.count("length", length), checks.number("success", success, 0, 1)
     paying = tuple(checks.count("Each state of paying", state) for state in paying)
     checks.number("Each state of paying", max(paying), 1, length)
+    check_size(length, 4 * length, "Lower length.")
 
     def outcomes(state: int, action: str) -> Outcomes:
         step = 1 if action == "right" else -1
@@ -70,6 +73,7 @@ def river_swim(length: int = 6, version: str = "strehl", discount: float = 0.95)
     `version` is "strehl" (Strehl and Littman 2008) or "osband" (Osband, Russo and Van Roy 2013).
     """
     last = checks.count("length", length, 3) - 1
+    check_size(last + 1, 4 * length, "Lower length.")
     strehl = checks.choice("version", version, ("strehl", "osband")) == "strehl"
     back, on, off_bank, holding = (0.1, 0.3, 0.3, 0.3) if strehl else (0.05, 0.35, 0.6, 0.6)
 

@@ -8,7 +8,7 @@ import numpy as np
 from sterling import checks
 from sterling.models import MDP
 from sterling.problems.gridworlds import MOVES, Cell
-from sterling.problems.naming import named
+from sterling.problems.naming import check_size, named
 
 _DIAGONALS = {"up-left": (-1, -1), "up-right": (-1, 1), "down-left": (1, -1), "down-right": (1, 1)}
 
@@ -60,7 +60,10 @@ def maximization_bias(gambles: int = 10, mean: float = -0.1, discount: float = 1
     """
     noise = np.array([NormalDist().inv_cdf((i + 0.5) / 200) for i in range(200)])
     prizes = (mean + noise / noise.std()).tolist()
-    actions = {"A": ["left", "right"], "B": range(checks.count("gambles", gambles)), "end": ()}
+    gambles = checks.count("gambles", gambles)
+    # A state's outcomes are all held as tuples at once, which takes half as much again.
+    check_size(3, 1.5 * gambles * len(prizes), "Lower gambles.")
+    actions = {"A": ["left", "right"], "B": range(gambles), "end": ()}
 
     def outcomes(state: str, action: str) -> list[tuple[float, str, float]]:
         if state == "A":

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sterling import checks
 from sterling.errors import SterlingError
 from sterling.models import MDP
-from sterling.problems.naming import named
+from sterling.problems.naming import check_size, named
 
 MOVES = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 
@@ -60,6 +60,9 @@ def gridworld(
             raise SterlingError(
                 f"Each key of endings must be one character other than '#', not {mark!r}."
             )
+    if isinstance(text, str):
+        free = len(text) - sum(map(text.count, "# \n"))
+        check_size(free, 3 * len(MOVES) * free, "Use a smaller map.")
     cells, slip = read_map(text, ".S" + "".join(endings)), checks.number("slip", slip, 0, 1)
 
     def outcomes(cell: Cell, action: str) -> list[tuple[float, Cell, float]]:

@@ -10,9 +10,13 @@ import numpy as np
 from sterling import checks
 from sterling.errors import SterlingError
 from sterling.models import MDP
+from sterling.models.from_function import MOST_STATES
 
 P = ParamSpec("P")
 M = TypeVar("M", bound=MDP)
+
+_STATE_BYTES, _OUTCOME_BYTES = 200, 85
+"""The peak while a model is built, as measured on the catalog's with about 2,000,000 outcomes."""
 
 
 def named(maker: Callable[P, M]) -> Callable[P, M]:
@@ -25,6 +29,17 @@ def named(maker: Callable[P, M]) -> Callable[P, M]:
         return maker(*args, **kwargs)._with(name=maker.__name__.replace("_", "-"))
 
     return make
+
+
+def check_size(states: int, outcomes: float, advice: str) -> None:
+    """Refuse a model that `MDP.from_function` could not finish building, before it starts."""
+    size = _STATE_BYTES * states + _OUTCOME_BYTES * outcomes
+    checks.fits_in_memory("This model", size, advice)
+    if states > MOST_STATES:
+        raise SterlingError(
+            f"This model would have {states:,} states, and a problem of the catalog has at most "
+            f"{MOST_STATES:,}. {advice}"
+        )
 
 
 def _check_like(name: str, value: Any, default: Any) -> None:

@@ -9,7 +9,10 @@ import numpy as np
 from sterling import checks
 from sterling.arrays import Floats
 from sterling.models import MDP
-from sterling.problems.naming import named
+from sterling.problems.naming import check_size, named
+
+_MOST_EXACT_TRIALS = 1_029
+"""With more, a binomial coefficient is too large for a float."""
 
 
 def capped_poisson(mean: float, cap: int) -> Floats:
@@ -68,6 +71,7 @@ def machine_replacement(
     A replacement is at level 0 for the period in which it is bought.
     """
     worst, wear = checks.count("levels", levels, 2) - 1, checks.number("wear", wear, 0, 1)
+    check_size(worst + 1, 4 * levels, "Lower levels.")
 
     def outcomes(level: int, action: str) -> list[tuple[float, int, float]]:
         level, cost = (
@@ -77,6 +81,16 @@ def machine_replacement(
 
     start = {level: float(level == 0) for level in range(worst + 1)}
     return MDP.from_function(outcomes, ["keep", "replace"], start, discount, minimize=True)
+
+
+def _binomial(trials: int, chance: float) -> list[float]:
+    """The probability of each number of successes."""
+    successes = range(trials + 1)
+    if trials <= _MOST_EXACT_TRIALS:
+        return [math.comb(trials, n) * chance**n * (1 - chance) ** (trials - n) for n in successes]
+    from scipy.stats import binom  # It is slow to import.
+
+    return binom.pmf(successes, trials, chance).tolist()
 
 
 class Queue(NamedTuple):
@@ -90,16 +104,18 @@ def access_control(
 ) -> MDP:
     """Admit customers to scarce servers, for the average reward (Sutton and Barto, 10.2)."""
     servers, freeing = checks.count("servers", servers), checks.number("freeing", freeing, 0, 1)
+    size = (servers + 1) * len(priorities)
+    check_size(size, size**2, "Lower servers, or give fewer priorities.")
 
     def outcomes(queue: Queue, action: str) -> list[tuple[float, Queue, float]]:
         busy = servers - queue.free + (action == "accept")
         return [
             (
-                math.comb(busy, n) * freeing**n * (1 - freeing) ** (busy - n) / len(priorities),
+                chance / len(priorities),
                 Queue(servers - busy + n, priority),
                 queue.priority * (action == "accept"),
             )
-            for n in range(busy + 1)
+            for n, chance in enumerate(_binomial(busy, freeing))
             for priority in priorities
         ]
 

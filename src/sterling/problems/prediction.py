@@ -5,7 +5,7 @@ import numpy as np
 from sterling import checks
 from sterling.arrays import Floats
 from sterling.models import MDP
-from sterling.problems.naming import named
+from sterling.problems.naming import check_size, named
 
 
 @named
@@ -15,6 +15,7 @@ def random_walk(length: int = 5, left: float = 0.0, jump: int = 1, discount: flo
     A step goes 1 to `jump` states either way. Leaving pays 1 on the right, and `left` on the left.
     """
     length, jump = checks.count("length", length), checks.count("jump", jump)
+    check_size(length, 2 * jump * length, "Lower length or jump.")
     moves = [move for move in range(-jump, jump + 1) if move]
 
     def outcomes(state: int, _: str) -> list[tuple[float, int, float, bool]]:

@@ -7,7 +7,7 @@ from sterling import checks
 from sterling.errors import SterlingError
 from sterling.models import MDP
 from sterling.problems.gridworlds import Cell, read_map
-from sterling.problems.naming import named
+from sterling.problems.naming import check_size, named
 
 _TRACK = """
 ###......F
@@ -59,6 +59,10 @@ def racetrack(
         return [(chance, Car(*cell, up, right), -1, False)]
 
     road = [cell for cell, mark in cells.items() if mark != "F"]
+    # A car that is too fast for the map leaves it, and then has an outcome for each start.
+    too_fast = max(0.0, 1 - len(cells) / len(speeds) ** 2)
+    size = len(road) * len(speeds) ** 2
+    check_size(size, 18 * size * (1 + too_fast * (len(starts) - 1)), "Lower top_speed.")
     cars = [Car(*cell, up, right) for cell, up, right in itertools.product(road, speeds, speeds)]
     return MDP.from_function(
         lambda car, push: drive(1 - slip, car, push) + drive(slip, car, (0, 0)),

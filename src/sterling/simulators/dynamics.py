@@ -15,7 +15,7 @@ from sterling.errors import SterlingError
 from sterling.models.from_gymnasium import make_env, time_limit
 from sterling.models.mdp import SIMULATOR_DISCOUNT
 from sterling.simulators.env import EnvId
-from sterling.simulators.source import Source
+from sterling.simulators.source import Source, check_spaces_fit
 from sterling.simulators.steps import Steps
 from sterling.spaces import Labels, Product, Space, Vector, space_of
 from sterling.spaces.storage import describe
@@ -265,6 +265,9 @@ class DynamicsSource(Source):
                 f"The dynamics' actions() lists finite actions, and action_space is {actions}. "
                 "Remove the method, or make the actions Discrete."
             )
+        check_spaces_fit(states, actions, rows)
+        state_bytes = 8 * (rows + 1) * (problem.state_size or 0)
+        checks.fits_in_memory("This simulator's state", state_bytes, "Lower state_size.")
         self.sign = -1.0 if problem.minimize else 1.0
         self.discount, self.time_limit = problem.discount, problem.max_episode_steps
         digits, dynamics = ranges_of(states), problem.fresh().dynamics

@@ -54,6 +54,8 @@ class LinearQuadratic:
             raise SterlingError(
                 f"A must be square, and B have as many rows, not {A.shape} and {B.shape}."
             )
+        square_bytes = 40 * max(B.shape) ** 2  # A matrix, its copies and its eigenvalues' work.
+        checks.fits_in_memory("This problem", square_bytes, "Give B fewer rows or columns.")
         sizes = {"Q": len(A), "R": B.shape[1], "noise": len(A), "start": len(A)}
         squares = {name: _square(name, given[name], size) for name, size in sizes.items()}
         vars(self).update(
@@ -78,8 +80,10 @@ def _aligned(given: dict[str, object]) -> dict[str, Floats]:
     matrices = {}
     for name, kinds in _AXES.items():
         matrix, axes = checks.finite(name, given[name]), axes_of(name, given[name])
-        if kinds[0] == kinds[1] and matrix.ndim == len(axes) == 2 and len(set(matrix.shape)) == 1:
-            axes = [axes[0] or axes[1], axes[1] or axes[0]]  # One side's labels serve for both.
+        if kinds[0] == kinds[1] and len(axes) == 2 and len(matrix) == len(matrix.T):
+            # A file with only a header names the rows of a square matrix too.
+            named = [labels for labels in axes if labels and not _are_positions(labels)]
+            axes = [labels or next(iter(named), None) for labels in axes]
         for axis, (kind, labels) in enumerate(zip(kinds, axes, strict=False)):
             if labels is not None:
                 matrix = matrix.take(_positions(name, kind, labels, orders), axis)
@@ -87,11 +91,16 @@ def _aligned(given: dict[str, object]) -> dict[str, Floats]:
     return matrices
 
 
+def _are_positions(labels: Labels) -> bool:
+    """Whether they are the numbers from 0, in any order."""
+    return set(labels) == set(range(len(labels)))
+
+
 def _positions(
     name: str, kind: str, labels: Labels, orders: dict[str, tuple[str, Labels]]
 ) -> list[int]:
     """Where each state or action is among the labels. `orders` has each kind's first labels."""
-    if set(labels) == set(range(len(labels))):  # They are positions, in another order.
+    if _are_positions(labels):
         return [labels.find(position) for position in range(len(labels))]
     first, order = orders.setdefault(kind, (name, labels))
     if set(labels) != set(order):

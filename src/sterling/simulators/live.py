@@ -8,7 +8,7 @@ from sterling.arrays import INDEX, Array, Flags
 from sterling.errors import SterlingError
 from sterling.models import MDP
 from sterling.simulators.masks import Masks
-from sterling.simulators.source import Source
+from sterling.simulators.source import Source, check_spaces_fit
 from sterling.simulators.steps import Steps
 from sterling.spaces import Labels, Space
 from sterling.spaces.storage import describe
@@ -19,6 +19,7 @@ class LiveSource(Source):
 
     def __init__(self, states: Space, actions: Space, name: str = "a live system") -> None:
         super().__init__()
+        check_spaces_fit(states, actions)
         self.name, self.states, self.actions = name, states, actions
         self._masks = Masks(actions if isinstance(actions, Labels) else Labels([None]))
         self._width = len(actions) if isinstance(actions, Labels) else 0

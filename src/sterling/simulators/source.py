@@ -4,10 +4,19 @@ from typing import Any
 
 import numpy as np
 
+from sterling import checks
 from sterling.arrays import Array, Flags
 from sterling.errors import SterlingError
 from sterling.simulators.steps import Stepper, Steps
 from sterling.spaces import Labels, Space
+
+
+def check_spaces_fit(states: Space, actions: Space, rows: int = 1) -> None:
+    """Each env keeps two observations and its actions, and an agent has a few more of each."""
+    size = 0 if isinstance(states, Labels) else 16 * (rows + 1) * states.size
+    size += 8 * (rows + 4) * (len(actions) if isinstance(actions, Labels) else actions.size)
+    what = f"One step with the observations {states!r:.60} and the actions {actions!r:.60}"
+    checks.fits_in_memory(what, size, "Use smaller spaces.")
 
 
 class Source:

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
-from sterling.functions.design import design_matrix
+from sterling.functions.design import design_matrix, typically_active
 from sterling.loop.agent import Agent, setting
 from sterling.loop.task import Kind, Task
 from sterling.loop.unused import Unused, if_changed
@@ -72,6 +72,11 @@ class Design:
 
         basis, self.width = task.basis(function), len(task.actions)
         with task.callbacks:
+            # Features that are active together have an entry in the matrix of squares.
+            active = typically_active(basis, data.state)
+            entries = self.width * active**2 + (len(data.state) + len(data.next_state)) * active
+            advice = "Use fewer features, or fewer steps or states."
+            checks.fits_in_memory("A least-squares fit of these features", 16 * entries, advice)
             here, self.ahead = (design_matrix(basis, s) for s in (data.state, data.next_state))
         self.X = self.paired(here, data.action)
         self.weighted = self.X.T.multiply(data.times).tocsr()

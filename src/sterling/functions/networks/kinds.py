@@ -23,7 +23,7 @@ _HIDDEN = (64, 64)
 class Architecture(Protocol):
     """A function of the states, but for its number of outputs, `width`."""
 
-    def size(self, rows: int) -> int:
+    def size(self, rows: int, width: int) -> int:
         """About how many numbers it needs, with a batch of so many rows."""
 
     def initial(self, width: int, gain: float, rng: Generator) -> tuple[Floats, Floats]:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from sterling import checks
 from sterling.arrays import Floats, Integers
 from sterling.compiled import Callback, Callbacks, part
 from sterling.errors import SterlingError, missing_extra
@@ -118,9 +119,9 @@ class Module:
             ) from error
         return cls(inputs, shape, module, fan, device, redrawn)
 
-    def size(self, rows: int) -> int:
+    def size(self, rows: int, width: int) -> int:
         weights = sum(tensor.numel() for tensor in self.module.parameters())
-        return 6 * weights + rows * self.inputs.size()
+        return 6 * (weights + self.fan * width) + rows * self.inputs.size()
 
     def initial(self, width: int, gain: float, rng: Generator) -> tuple[Floats, Floats]:
         body = [tensor.numpy(force=True) for tensor in _trainable(self.module).values()]
@@ -169,5 +170,8 @@ def convolutional(shape: tuple[int, ...], channels_last: bool) -> Any:
         for count, size, stride in filters:
             layers += [nn.Conv2d(channels, count, size, stride), nn.ReLU()]
             channels, sides = count, [(side - size) // stride + 1 for side in sides]
-        dense = nn.Linear(channels * math.prod(sides), 512 if large else 128)
+        fan, width = channels * math.prod(sides), 512 if large else 128
+        what = f"A convolutional network for images of shape {shape}"
+        checks.fits_in_memory(what, 48 * fan * width, "Shrink the images.")
+        dense = nn.Linear(fan, width)
     return nn.Sequential(*layers, nn.Flatten(), dense, nn.ReLU())

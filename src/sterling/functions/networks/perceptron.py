@@ -170,9 +170,9 @@ class Perceptron:
     def _sizes(self) -> list[int]:
         return [self.inputs.size(), *self.hidden]
 
-    def size(self, rows: int) -> int:
+    def size(self, rows: int, width: int) -> int:
         """About how many numbers it needs, with a batch of so many rows."""
-        sizes = self._sizes
+        sizes = [*self._sizes, width]
         return 6 * sum(a * b for a, b in itertools.pairwise(sizes)) + 2 * rows * sum(sizes)
 
     def initial(self, width: int, gain: float, rng: Generator) -> tuple[Floats, Floats]:
