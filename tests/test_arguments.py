@@ -1,5 +1,6 @@
 """Nothing that the user gave is ignored: it is used as it was meant, or the call says why not."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from gymnasium import spaces
 
 import sterling as sl
 from sterling import problems
+from sterling.experiments.problems import source_of
+from sterling.loop.run import Run
 
 FIXTURES = Path(__file__).parent / "fixtures"
 BOX, HALF_OPEN = spaces.Box(0.0, 1.0, (2,)), spaces.Box(0.0, np.inf, (2,))
@@ -47,6 +50,11 @@ class Pile(NamedTuple):
         assert taken <= state[0]
         out[0] = state[0] - taken
         return float(taken), out[0] == 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Patient(sl.Sarsa):
+    epsilon: sl.Decay = BY_EPISODE
 
 
 class Drift(NamedTuple):
@@ -108,7 +116,6 @@ REFUSED = [
     (lambda: sl.evaluate("logged", PULLS, method="direct"), "method='direct'.*'logged'"),
     (lambda: start(sl.Sarsa(function=sl.Network(low=0))), "low=0, because a finite state"),
     (lambda: live(sl.Sarsa(function=sl.Network(low=-1)), HALF_OPEN), r"low=-1.*\[0, 1\]"),
-    (lambda: live(sl.Sarsa(function=sl.Network(low=np.nan, high=1)), BOX), "low must hold"),
     (lambda: sl.Network(32, hidden=(16,)), "only one of the layers' sizes, hidden="),
     (lambda: sl.search(sl.ForwardSearch(depth=2, samples=3), "forest"), "samples=3.*every outcome"),
     (lambda: sl.search(sl.MCTS(), "forest", mask=[0, 0]), "mask allows no action"),
@@ -174,8 +181,6 @@ def test_a_module_takes_no_settings_of_the_perceptron():
 
 def unused_by(agent, problem="forest", discount=0.9, limit=None):
     """What a run would say of its arguments. It stops before the agent is built."""
-    from sterling.experiments.problems import source_of
-    from sterling.loop.run import Run
 
     def stop(found):
         raise StopIteration(found)
@@ -258,6 +263,8 @@ def test_it_gets_one_warning(make, message, caplog):
         (sl.PPO(rollout=2, envs=1), "forest", None),
         (sl.PPO(learn_std=False, std=0.1, entropy=0), "Pendulum-v1", None),
         (sl.DQN(function=sl.Network(low=[-1, -np.inf, -1, -np.inf])), "CartPole-v1", None),
+        (sl.DQN(function=sl.Network(low=[-1, None, -1, None])), "CartPole-v1", None),
+        (Patient(epsilon=sl.Decay(1, 0.1, episodes=10)), "forest", None),
         (sl.MonteCarlo(weighting="ordinary"), LOG, None),
         (sl.ExpectedSarsa(epsilon=0.3), LOG, None),
         (sl.FittedQ(function=sl.Linear(np.eye(2)), regularization=1), LOG, None),
@@ -277,11 +284,13 @@ def test_a_comparison_needs_only_one_agent_that_uses_a_setting(caplog):
     assert not caplog.records
 
 
-def test_a_saved_learner_with_a_setting_that_is_refused_loads_and_goes_on(tmp_path, monkeypatch):
+def test_what_was_saved_with_a_setting_that_is_refused_goes_on(tmp_path, monkeypatch):
     agent = sl.MonteCarlo(weighting="ordinary")
     with monkeypatch.context() as unchecked:
         unchecked.setattr(sl.MonteCarlo, "unused_settings", lambda *_: [])
         sl.train(agent, "student", 100, seed=0, checkpoint=tmp_path / "run")
+        sl.compare(agent, "student", 100, seeds=1, out=tmp_path / "runs")
+    assert len(sl.compare(agent, "student", 100, seeds=2, out=tmp_path / "runs").runs) == 2
     resumed = sl.load(tmp_path / "run").train(100)
     assert resumed.agent == agent
     assert resumed.values == pytest.approx(sl.train(sl.MonteCarlo(), "student", 200, seed=0).values)

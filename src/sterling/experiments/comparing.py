@@ -17,7 +17,7 @@ from sterling.experiments.metrics import metrics_for
 from sterling.experiments.problems import source_maker
 from sterling.experiments.runs.cluster import is_cluster, on_cluster
 from sterling.experiments.runs.plan import Job, Plan
-from sterling.experiments.runs.store import Store, description
+from sterling.experiments.runs.store import Store, description, has_begun
 from sterling.experiments.runs.workers import Workers, finished, on_executor, on_this_machine
 from sterling.files import PathLike
 from sterling.loop import unused
@@ -79,7 +79,8 @@ def compare(
     # Every variant is built first, so that a bad one is refused before anything compiles.
     found: list[list[unused.Unused]] = []
     samples = [plan.run(Job(index, seeds[0]), found.append) for index in range(len(variants))]
-    unused.report(unused.unused_by_all([variant.agent for variant in variants], found))
+    if not has_begun(out):  # One that has can go on only with the very same settings.
+        unused.report(unused.unused_by_all([variant.agent for variant in variants], found))
     given = make()
     plan.metrics = metrics_for(metric, samples, getattr(given, "model", None))
     if isinstance(given, EnvSource) and given.origin:

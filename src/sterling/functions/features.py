@@ -81,8 +81,6 @@ def bounds_from(low: Any, high: Any, own_low: Floats, own_high: Floats) -> tuple
 
 def _per_dimension(name: str, given: Any, dimensions: int) -> Floats:
     values = checks.floats(name, given).ravel()
-    if np.isnan(values).any():
-        raise SterlingError(f"{name} must hold numbers, not {given!r:.80}.")
     if len(values) not in (1, dimensions):
         raise SterlingError(f"{name} needs one number, or {dimensions}, not {len(values)}.")
     return np.broadcast_to(values, dimensions)

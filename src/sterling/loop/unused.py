@@ -17,6 +17,7 @@ from sterling.errors import SterlingError
 from sterling.functions import Network
 from sterling.functions.features import bounds_from, is_bounded
 from sterling.models.log import Log
+from sterling.policies.schedules import Decay, Visits
 from sterling.spaces import Labels, Space
 
 if TYPE_CHECKING:
@@ -61,8 +62,8 @@ def changed_settings(settings: "DataclassInstance") -> dict[str, object]:
     changed = {}
     for field in dataclasses.fields(settings):
         value = getattr(settings, field.name)
-        is_plain = isinstance(value, Real | str | None)
-        if not (is_plain and value == field.default):
+        is_comparable = isinstance(value, Real | str | Decay | Visits)
+        if not (value is field.default or (is_comparable and value == field.default)):
             changed[field.name] = value
     return changed
 
@@ -117,7 +118,8 @@ def unused_by_network(network: Network, states: Space) -> Iterator[Unused]:
         [(name, bound)] = given.items()
         own_low, own_high = states.bounds()
         low, high = bounds_from(network.low, network.high, own_low, own_high)
-        unscaled = np.flatnonzero(((low != own_low) | (high != own_high)) & ~is_bounded(low, high))
+        new, own = (low, own_low) if name == "low" else (high, own_high)
+        unscaled = np.flatnonzero((new != own) & is_bounded(new, new) & ~is_bounded(low, high))
         if len(unscaled):
             because = f"dimensions {unscaled.tolist()} are scaled only if they have both bounds"
             yield Unused("Network", name, bound, because, "Give both low= and high=.")

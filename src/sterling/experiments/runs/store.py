@@ -38,6 +38,11 @@ def description(plan: Plan, source: Source, problem: Any, metric: Any) -> dict[s
     } | {f"the value of {name}": digest for name, digest in reads.items()}
 
 
+def has_begun(folder: PathLike | None) -> bool:
+    """Whether the folder holds an experiment already."""
+    return isinstance(folder, str | os.PathLike) and os.path.isfile(Path(folder, _MANIFEST))
+
+
 class Store:
     def __init__(self, folder: PathLike, experiment: dict[str, Any]) -> None:
         self._folder, self._key = make_folder(folder), fingerprint(experiment)
