@@ -86,8 +86,6 @@ REFUSED = [
     (lambda: start(sl.PrioritizedSweeping(epsilon=sl.Visits())), "epsilon=.*per='state'"),
     (lambda: start(sl.Reinforce(std=0.1)), "std=0.1, because finite actions"),
     (lambda: start(sl.PPO(learn_std=False)), "learn_std=False, because finite actions"),
-    (lambda: start(sl.Reinforce(baseline=False, critic_step_size=0.1)), "critic_step_size=0.1"),
-    (lambda: start(sl.Reinforce(baseline=False, critic_function=sl.Table())), "critic_function="),
     (lambda: start(sl.ActorCritic(gain_step_size=0.1)), "gain_step_size.*'average_reward'"),
     (lambda: start(sl.NaturalActorCritic(step_size=sl.Visits())), "step_size=.*per='step'"),
     (lambda: start(sl.FiniteDifference(step_size=sl.Visits())), "step_size=.*per='step'"),
@@ -220,6 +218,11 @@ def test_what_a_sound_program_may_give_is_not_refused(agent, problem, names):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
+        (lambda: start(sl.Reinforce(baseline=False, critic_step_size=0.1)), "critic_step_size=0.1"),
+        (
+            lambda: start(sl.Reinforce(baseline=False, critic_function=sl.Table())),
+            "critic_function=",
+        ),
         (
             lambda: live(sl.Sarsa(trace="replacing")),
             "Sarsa does not use trace='replacing', because trace_decay is 0",
@@ -442,3 +445,11 @@ def test_the_catalog_reads_collections_by_their_values():
     assert set(paying.state[paying.reward == 1]) == {4}
     queue = problems.access_control(servers=1, priorities=(1, 1, 2))
     assert queue.start[queue.states.index((1, 1))] == pytest.approx(2 / 3)
+
+
+def test_the_seed_of_an_estimate_from_a_log_is_the_bootstraps():
+    rewards = np.random.default_rng(0).lognormal(size=60)
+    log = sl.Log({"action": [0, 1] * 30, "reward": rewards})
+    default, same, other = (sl.evaluate("logged", log, seed=seed) for seed in (None, 0, 1))
+    assert default.value == other.value
+    assert default.high == same.high != other.high

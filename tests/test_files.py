@@ -252,3 +252,10 @@ def test_labels_that_a_table_would_lose(states, tmp_path):
         ring(states).save(tmp_path / "model.csv")
     ring(states).save(tmp_path / "model.npz")
     assert sl.read_model(tmp_path / "model.npz").states == states
+
+
+def test_a_saved_model_with_a_dead_end_a_prize_and_evidence_loads():
+    model = sl.read_model(Path(__file__).parent / "fixtures" / "model-1-endings.npz")
+    assert sl.solve(model).values.tolist() == [4, -np.inf, 10]
+    assert (model.evidence, model.start.tolist()) == ("12 steps", [1, 0, 0])
+    assert sl.evaluate(["right", None, None], model, reward=1).value == 1

@@ -207,3 +207,9 @@ def broken(form):
 def test_sparse_indices_are_checked(use, form):
     with pytest.raises(sl.SterlingError, match="not a valid sparse matrix"):
         use(broken(form))
+
+
+def test_a_state_of_a_linear_quadratic_problem():
+    A = pd.DataFrame([[1, 0.1], [0, 1]], ["x", "v"], ["x", "v"])
+    solution = sl.solve(sl.LinearQuadratic(A, [0, 1], 1, 1))
+    assert solution.value(pd.Series({"v": 2, "x": 1})) == solution.value([1, 2])

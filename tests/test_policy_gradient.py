@@ -66,8 +66,7 @@ def test_the_exact_gradient_is_the_slope_of_the_objective(seed, objective, minim
 def test_sampled_updates_average_to_the_exact_one(agent, given):
     objective = given.get("objective", "start_value")
     model, episodic = random_model(ending=objective == "start_value"), objective == "start_value"
-    critic = {"critic_step_size": 1e-3} if given.get("baseline", True) else {}
-    agent = agent(step_size=1e-9, initial_preference=WEIGHTS, **critic, **given)
+    agent = agent(step_size=1e-9, critic_step_size=1e-3, initial_preference=WEIGHTS, **given)
     learner = sl.train(agent, model, 3e6, seed=0)
     mean = (learner.weights - WEIGHTS) / 1e-9 / (learner.episodes if episodic else learner.steps)
     exact = sl.policy_gradient(model, WEIGHTS, objective=objective).update

@@ -335,7 +335,8 @@ def discretize(
         ended,
     )
     name = f"{stepper.source.name} on a grid"
-    model = MDP.from_draft(draft, stepper.discount, None, stepper.source.sign < 0, name=name)
+    details = {"name": name, "evidence": f"{plural(draws, 'step')} of each action from each point"}
+    model = MDP.from_draft(draft, stepper.discount, None, stepper.source.sign < 0, **details)
     values = stepper.task.state_values(0.0, model.sign * solve(model).values, function)
     return _result(
         stepper, backups, values, f"a grid of {' by '.join(map(str, counts))} points", model

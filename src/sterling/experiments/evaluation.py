@@ -77,13 +77,12 @@ def evaluate(
         discount = (problem.model if isinstance(problem, View) else problem).discount
 
     if isinstance(problem, Log):
-        if any(
-            x is not None for x in (episodes, seed, horizon, criterion, terminal_values, reward)
-        ):
+        if any(x is not None for x in (episodes, horizon, criterion, terminal_values, reward)):
             raise SterlingError(
-                "On a log, evaluate takes only discount, baseline, method and return_range."
+                "On a log, evaluate takes only discount, baseline, method, return_range and seed."
             )
-        return evaluate_on_log(policies, problem, discount, method, return_range)
+        seed = 0 if seed is None else checks.seed(seed)
+        return evaluate_on_log(policies, problem, discount, method, return_range, seed)
     seed = checks.seed(seed)
     if return_range is not None or any(isinstance(p, str) and p == "logged" for p in policies):
         raise SterlingError("return_range and the policy 'logged' need a log.")
@@ -109,7 +108,7 @@ def evaluate(
                 "criterion, terminal_values, reward and method need a model, and this problem is "
                 "a simulator. MDP.from_gymnasium makes a model of an env that has one."
             )
-        discount = 1.0 if discount is None else checks.discount(discount)
+        discount = None if discount is None else checks.discount(discount)
         count, paired, estimates = episodes or EPISODES, baseline is not None, []
         seen = [_as_seen(one, problem) for one in policies]
         own = [one.horizon for one, _ in seen if isinstance(one, BeliefPolicy) and one.horizon]
@@ -166,11 +165,13 @@ def _simulated(
     policy: Any,
     source: Source,
     episodes: int,
-    discount: float,
+    given_discount: float | None,
     limit: int | None,
     seed: int,
     paired: bool,
 ) -> Estimate:
+    """Without a discount, returns are plain sums, and a planner searches at the problem's own."""
+    discount = 1.0 if given_discount is None else given_discount
     limit = min(filter(None, [limit, source.time_limit]), default=None)
     if isinstance(policy, BeliefPolicy) and (limit or 0) > (policy.horizon or np.inf):
         raise SterlingError(
@@ -180,7 +181,7 @@ def _simulated(
         if isinstance(source, EnvSource):
             source.env.reset(seed=seed)
         own = (
-            Searcher(policy, source, seed)
+            Searcher(policy, source, seed, discount=given_discount)
             if isinstance(policy, Planner)
             else policy.on(source, seed)
         )

@@ -1,6 +1,6 @@
 """`evaluate` on a log, and the verb `improve`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -64,8 +64,8 @@ class LogEstimate(Estimate):
         return saved(estimates(self._intervals(), title, self.measure), path)
 
 
-def _interval(reading: Reading, sign: float, within: Any = None) -> Interval:
-    ends: Any = sorted(sign * end for end in reading.limits())
+def _interval(reading: Reading, sign: float, seed: int, within: Any = None) -> Interval:
+    ends: Any = sorted(sign * end for end in reading.limits(seed))
     if within is not None:
         ends = np.clip(
             ends, min(within[0], sign * reading.value), max(within[1], sign * reading.value)
@@ -73,7 +73,7 @@ def _interval(reading: Reading, sign: float, within: Any = None) -> Interval:
     return Interval(sign * reading.value + 0.0, *ends)
 
 
-def _estimate(reading: Reading, e: Evidence) -> LogEstimate:
+def _estimate(reading: Reading, e: Evidence, seed: int) -> LogEstimate:
     log, estimated = e.log, e.rows.probability is None
     low, high = sorted([log.sign * e.low + 0.0, log.sign * e.high + 0.0])
 
@@ -85,10 +85,10 @@ def _estimate(reading: Reading, e: Evidence) -> LogEstimate:
     fitted = "" if isinstance(log.states, Labels) else ", by a fit that the interval takes as right"
     assumed = ", which takes the logged state to be all that matters" * (reading.method == "direct")
     return LogEstimate(
-        interval=_interval(reading, log.sign, (low, high) if e.is_bounded else None),
+        interval=_interval(reading, log.sign, seed, (low, high) if e.is_bounded else None),
         problem=log.name,
         discount=e.discount,
-        seed=0,
+        seed=seed,
         episodes=e.count,
         facts={
             "method": reading.method.replace("_", " ") + assumed,
@@ -109,16 +109,16 @@ def _estimate(reading: Reading, e: Evidence) -> LogEstimate:
     )
 
 
-def _paired(readings: list[Reading], e: Evidence) -> LogEstimate:
-    estimate = _estimate(readings[0], e)
+def _paired(readings: list[Reading], e: Evidence, seed: int = 0) -> LogEstimate:
+    estimate = _estimate(readings[0], e, seed)
     if len(readings) > 1:
-        estimate.baseline = _estimate(readings[1], e)
-        estimate.difference = _interval(readings[0].less(readings[1]), e.log.sign)
+        estimate.baseline = _estimate(readings[1], e, seed)
+        estimate.difference = _interval(readings[0].less(readings[1]), e.log.sign, seed)
     return estimate
 
 
 def evaluate_on_log(
-    policies: list[Any], log: Log, discount: Any, method: str, return_range: Any
+    policies: list[Any], log: Log, discount: Any, method: str, return_range: Any, seed: int
 ) -> LogEstimate:
     discount, method = log.discount(discount), checks.choice("method", method, METHODS)
     report(unused_discount("evaluate", log, discount))
@@ -129,7 +129,7 @@ def evaluate_on_log(
         )
     estimator = Estimator(log, discount, return_range)
     readings = [estimator.of_policy(policy, method) for policy in policies]
-    return _paired(readings, estimator.evidence)
+    return _paired(readings, estimator.evidence, seed)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -161,6 +161,9 @@ class Improvement(Tabular):
         """Whether the held-out episodes show `policy` to be surely worse than the behavior."""
         is_cost = self.estimate.measure.startswith("Cost")
         return self.difference.low > 0 if is_cost else self.difference.high < 0
+
+    def _inputs(self) -> tuple[str, ...]:
+        return self.estimate._inputs()
 
     def _columns(self) -> dict[str, Array]:
         return self._changes
@@ -268,6 +271,7 @@ def improve(
     }
     changes = named | {"action": actions.take(action)} | numbers
     changed = float((~kept[rows.state, rows.action]).mean())
+    policy = replace(policy, files=(log.name,))
     return Improvement(policy, _paired(readings, e), changed, changes, seed)
 
 

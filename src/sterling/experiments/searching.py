@@ -241,6 +241,11 @@ class Searcher:
                 raise SterlingError(
                     f"The episode is over in state {model.states[at]!r}, so there is no move."
                 )
+            if model.dead_ends[at]:
+                raise SterlingError(
+                    f"State {model.states[at]!r} cannot avoid a dead end, so no move is better "
+                    "than another."
+                )
             world.place(at, None)
         elif isinstance(source, DynamicsSource):
             world.scratch_stepper.state[ROOT] = self._vector(source, state)

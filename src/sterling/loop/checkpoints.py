@@ -9,13 +9,15 @@ import numpy as np
 from sterling.arrays import Array
 from sterling.compiled import arrays_of, is_ours, strays_of
 from sterling.errors import SterlingError
-from sterling.files import PathLike, suffix
+from sterling.files import PathLike, check_not_an_input, suffix
 from sterling.formats.archive import write_archive
 from sterling.loop.backups import keep_if_longer
 from sterling.loop.history import History
 from sterling.loop.interaction import STEPS
 from sterling.loop.learned import Learned
 from sterling.loop.run import Run
+from sterling.spaces.alignment import is_pandas, labels_of
+from sterling.spaces.storage import describe as describe_labels, restore as restore_labels
 
 KIND = "learner"
 
@@ -42,6 +44,7 @@ def _histories(run: Run) -> dict[str, History]:
 
 
 def check_savable(run: Run, path: PathLike) -> None:
+    check_not_an_input(path, run.inputs())
     if suffix(path) in _TABLES:
         raise SterlingError(
             f"{path}: a saved learner is no table. Give another ending, such as .sterling. For a "
@@ -137,6 +140,9 @@ def _settings(run: Run, arrays: dict[str, Array]) -> Any:
             return setting
         if isinstance(setting, tuple) and all(type(item) in (int, float) for item in setting):
             return {"tuple": setting}
+        if is_pandas(setting):
+            axes = [describe_labels(labels_of("a setting", axis)) for axis in setting.axes]
+            return {"labelled": describe(setting.to_numpy()), "axes": axes}
         if hasattr(setting, "tocoo"):
             entries = setting.tocoo()
             return {
@@ -164,6 +170,14 @@ def rebuild(setting: Any, arrays: dict[str, Array], classes: Mapping[str, type])
 
         values, *places = (arrays[piece["array"]] for piece in setting["sparse"])
         return sparse.csr_array((values, places), setting["shape"])
+    if "labelled" in setting:
+        import pandas as pd
+
+        axes = [
+            pd.Index(list(restore_labels(axis)), tupleize_cols=False) for axis in setting["axes"]
+        ]
+        kind = pd.Series if len(axes) == 1 else pd.DataFrame
+        return kind(arrays[setting["labelled"]["array"]], *axes)
     if "tuple" in setting:
         return tuple(setting["tuple"])
     if "array" in setting:

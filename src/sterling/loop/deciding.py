@@ -8,6 +8,7 @@ from typing import Any
 
 from sterling.errors import SterlingError
 from sterling.loop.run import Run
+from sterling.policies.fixed import allowed_by
 from sterling.simulators.live import LiveSource
 
 
@@ -48,7 +49,7 @@ def record(run: Run, source: LiveSource, context: Any, action: Any, reward: Any,
     with run:
         _arrive(run, source, context, mask)
         source.steps.action[0] = source.actions.encode(action, "action")
-        if mask is not None and not mask[source.steps.action[0]]:
+        if mask is not None and not allowed_by(mask, run.task.actions)[source.steps.action[0]]:
             raise SterlingError(f"The mask does not allow the action {action!r}.")
         source.record(reward, True, False)
         run.compiled("record")()

@@ -1,5 +1,6 @@
 """What a learner knows at one moment, in a form that further learning does not change."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -104,6 +105,8 @@ class Learned:
         if not (self._few and isinstance(states, Labels) and isinstance(actions, Labels)):
             return LearnedPolicy(self.deciding, self.distribution or Argmax(0), states, actions)
         if self.distribution is not None:
-            return Policy.stochastic(states, actions, self._chances)
-        choices = np.where(self.q.max(axis=1) > -np.inf, self.q.argmax(axis=1), -1)
-        return Policy.deterministic(states, actions, choices, self.q.__getitem__)
+            policy = Policy.stochastic(states, actions, self._chances)
+        else:
+            choices = np.where(self.q.max(axis=1) > -np.inf, self.q.argmax(axis=1), -1)
+            policy = Policy.deterministic(states, actions, choices, self.q.__getitem__)
+        return replace(policy, files=self.task.source.files)

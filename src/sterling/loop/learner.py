@@ -322,6 +322,9 @@ class Learner(Tabular):
         with self._run.lock:
             checkpoints.save(self._run, path)
 
+    def _inputs(self) -> tuple[str, ...]:
+        return self._run.inputs()
+
     def _columns(self) -> dict[str, Array]:
         sizes = self._run.returns.sizes()
         return {

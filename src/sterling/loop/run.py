@@ -184,6 +184,12 @@ class Run:
         piece = uncompilable((self.actor, self.source.simulator or ()))
         return piece and type(piece[1]).__qualname__
 
+    def inputs(self) -> tuple[str, ...]:
+        """The files of the problem, and those that the agent's settings name."""
+        settings = changed_settings(self.agent).values()
+        named = [os.fspath(one) for one in settings if isinstance(one, str | os.PathLike)]
+        return (*self.source.files, *named)
+
     def is_discounted(self) -> bool:
         """Whether the discount matters to what is learned."""
         if self.agent.for_bandits:

@@ -137,7 +137,7 @@ class End(NamedTuple):
     def standard_error(self) -> float:
         return float(np.sqrt(self.terms @ self.terms * self.units / max(self.units - 1, 1)))
 
-    def reach(self, side: int) -> float:
+    def reach(self, side: int, seed: int) -> float:
         """The 95% limit on one side, by the studentized bootstrap, but no nearer than Student's."""
         from scipy.special import stdtrit
 
@@ -145,8 +145,8 @@ class End(NamedTuple):
             return side * np.inf
         student, blocks = stdtrit(self.units - 1, 0.975), self.terms
         if len(blocks) > _BLOCKS:
-            blocks = 1.0 * np.bincount(_scattered(len(blocks)), blocks, _BLOCKS)
-        draws = _draws(len(blocks))
+            blocks = 1.0 * np.bincount(_scattered(len(blocks), seed), blocks, _BLOCKS)
+        draws = _draws(len(blocks), seed)
         sums = draws @ (blocks := blocks - blocks.mean())
         spreads = np.sqrt(np.maximum(draws @ blocks**2 - sums**2 / len(blocks), 1e-300))
         factor = np.clip(np.quantile(-side * sums / spreads, 0.975), student, 2 * student)
@@ -156,13 +156,14 @@ class End(NamedTuple):
 
 
 @functools.lru_cache(2)
-def _scattered(count: int) -> Integers:
-    return np.random.default_rng(0).integers(_BLOCKS, size=count, dtype=np.int16)
+def _scattered(count: int, seed: int) -> Integers:
+    return np.random.default_rng(seed).integers(_BLOCKS, size=count, dtype=np.int16)
 
 
 @functools.lru_cache(4)
-def _draws(count: int) -> Floats:
-    return 1.0 * np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
+def _draws(count: int, seed: int) -> Floats:
+    even = np.full(count, 1 / count)
+    return 1.0 * np.random.default_rng(seed).multinomial(count, even, _RESAMPLES)
 
 
 class Reading(NamedTuple):
@@ -175,8 +176,9 @@ class Reading(NamedTuple):
     effective_size: float
     unsupported: float
 
-    def limits(self) -> tuple[float, float]:
-        return min(self.low.reach(-1), self.value), max(self.high.reach(1), self.value)
+    def limits(self, seed: int = 0) -> tuple[float, float]:
+        """The 95% interval. `seed` is that of the bootstrap."""
+        return min(self.low.reach(-1, seed), self.value), max(self.high.reach(1, seed), self.value)
 
     def less(self, other: "Reading") -> "Reading":
         ends = self.low.less(other.high), self.high.less(other.low)

@@ -10,6 +10,7 @@ from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
 from sterling.simulators.linear_quadratic import LinearQuadratic
+from sterling.spaces.alignment import aligned
 from sterling.text import figure, rounded_up, summary
 
 
@@ -29,6 +30,8 @@ class RiccatiSolution(Tabular):
         return self.constant - float(np.trace(self.P @ self.problem.start))
 
     def _state(self, state: Any) -> Floats:
+        if self.problem.state_names is not None:
+            state = aligned("state", state, self.problem.state_names)
         x = checks.finite("state", state).ravel()
         if len(x) != len(self.P):
             raise SterlingError(f"A state has {len(self.P)} numbers, not {len(x)}.")

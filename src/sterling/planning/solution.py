@@ -187,7 +187,7 @@ class Solution(Tabular):
     def _bound(self) -> str:
         bound = rounded_up(self.error_bound)
         if self.model.evidence is not None:
-            return f"{bound} within the fitted model; its error from limited data is not included"
+            return f"{bound} within the fitted model; that model's own error is not included"
         covered = ~np.isnan(self.values)
         if covered.all():
             return f"{bound}, proven for every state"

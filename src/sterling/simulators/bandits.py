@@ -12,10 +12,10 @@ from sterling.arrays import INDEX, Array, Flags, Floats, Integers, latest
 from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.models.mdp import SIMULATOR_DISCOUNT
-from sterling.simulators.labelled import axes_of
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
 from sterling.spaces import Labels, Space, space_of
+from sterling.spaces.alignment import axes_of
 from sterling.spaces.storage import describe, restore
 from sterling.text import listing, plural, summary
 

@@ -1,7 +1,7 @@
 """Linear dynamics with quadratic costs."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +12,8 @@ from sterling.arrays import Floats, frozen
 from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.simulators.dynamics import Simulator
-from sterling.simulators.labelled import axes_of
 from sterling.spaces import Labels
+from sterling.spaces.alignment import axes_of
 
 _AXES = {
     "A": ("states", "states"),
@@ -45,9 +45,11 @@ class LinearQuadratic:
     noise: Any = 0.0
     start: Any = 1.0
     name: str = "a linear-quadratic problem"
+    state_names: Labels | None = field(default=None, init=False)
+    """The labels that frames gave to the numbers of a state."""
 
     def __post_init__(self) -> None:
-        given = _aligned({name: vars(self)[name] for name in _AXES})
+        given, names = _aligned({name: vars(self)[name] for name in _AXES})
         A, B = np.atleast_2d(given["A"]), np.atleast_1d(given["B"])
         B = B[:, None] if B.ndim == 1 else B
         if A.shape != (len(A), len(A)) or B.ndim != 2 or len(B) != len(A) or not B.size:
@@ -56,6 +58,7 @@ class LinearQuadratic:
             )
         square_bytes = 40 * max(B.shape) ** 2  # A matrix, its copies and its eigenvalues' work.
         checks.fits_in_memory("This problem", square_bytes, "Give B fewer rows or columns.")
+        vars(self).update(state_names=names)
         sizes = {"Q": len(A), "R": B.shape[1], "noise": len(A), "start": len(A)}
         squares = {name: _square(name, given[name], size) for name, size in sizes.items()}
         vars(self).update(
@@ -74,8 +77,11 @@ class LinearQuadratic:
         )
 
 
-def _aligned(given: dict[str, object]) -> dict[str, Floats]:
-    """Each matrix as an array, with its labelled axes in one order of states and one of actions."""
+def _aligned(given: dict[str, object]) -> tuple[dict[str, Floats], Labels | None]:
+    """Each matrix as an array, with its labelled axes in one order of states and one of actions.
+
+    The states' labels come with them, if there are any.
+    """
     orders: dict[str, tuple[str, Labels]] = {}
     matrices = {}
     for name, kinds in _AXES.items():
@@ -88,7 +94,7 @@ def _aligned(given: dict[str, object]) -> dict[str, Floats]:
             if labels is not None:
                 matrix = matrix.take(_positions(name, kind, labels, orders), axis)
         matrices[name] = matrix
-    return matrices
+    return matrices, orders["states"][1] if "states" in orders else None
 
 
 def _are_positions(labels: Labels) -> bool:

@@ -50,7 +50,7 @@ class ModelSource(Source):
         model = model.without_dead_ends()
         self.model, self.twin = model, twin
         self.name, self.states, self.actions = model.name, model.states, model.actions
-        self.discount, self.sign = model.discount, model.sign
+        self.discount, self.sign, self.files = model.discount, model.sign, model.files
         self.time_limit = model.time_limit if twin else None
         self.simulator = ModelSimulator(model.sampler)
         self.steps = Steps.of(model.states, model.actions, model.transitions.action, rows)

@@ -69,6 +69,7 @@ class LogSource(Source):
             raise SterlingError(
                 f"The actions of {log.name} are continuous. Round them to a few levels first."
             )
+        self.files = (log.name,)  # The name of a log is its path.
         self.name, self.states, self.actions, self.sign = (
             log.name,
             log.states,

@@ -34,6 +34,8 @@ class Source:
     sign: float = 1.0
     """-1 where the user's numbers are costs."""
     is_game = False
+    files: tuple[str, ...] = ()
+    """Those that the problem was read from."""
 
     def __init__(self) -> None:
         self.rng = np.random.Generator(np.random.SFC64(0))

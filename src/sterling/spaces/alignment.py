@@ -1,6 +1,7 @@
 """pandas objects, put in the order of a model's labels."""
 
 import sys
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,6 +38,15 @@ def has_labels(axis: "pd.Index") -> bool:
 
 def labels_of(name: str, axis: "pd.Index") -> Labels:
     return Labels.of(axis.tolist(), f"The labels of {name}")
+
+
+def axes_of(name: str, given: Any) -> list[Labels | None]:
+    """The labels along each axis of a Series, a frame or a dict, or None for one that has none."""
+    if isinstance(given, Mapping):
+        keys = Labels.of(given, f"The keys of {name}")
+        return [None if keys == range(len(keys)) else keys]
+    axes = given.axes if is_pandas(given) else []
+    return [labels_of(name, axis) if has_labels(axis) else None for axis in axes]
 
 
 def positions_of(name: str, axis: "pd.Index", labels: Labels) -> Integers:

@@ -1,7 +1,9 @@
 """Gymnasium's spaces as labels, or as vectors where they are not finite."""
 
 import copy
+import itertools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -173,7 +175,8 @@ def space_of(space: Any, name: str) -> Space:
         )
     ranges: list[range] = []
     layout = _layout(space, ranges)
-    if layout is None or math.prod(r.stop - r.start for r in ranges) > MOST_LABELS:
+    counts = itertools.accumulate((r.stop - r.start for r in ranges), operator.mul)
+    if layout is None or any(count > MOST_LABELS for count in counts):
         return Vector(space)
     return Product(ranges, layout) if layout else Labels(ranges[0])
 

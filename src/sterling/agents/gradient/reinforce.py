@@ -40,7 +40,8 @@ class Reinforce(Criticized):
         if not self.baseline:
             names = "critic_function", "critic_step_size"
             because = "baseline=False learns no values"
-            yield from if_changed(self, *names, because=because, fix="Leave out one of the two.")
+            fix = "Leave out one of the two."
+            yield from if_changed(self, *names, because=because, fix=fix, refused=False)
 
     def time_limit(self, source: Source, discount: float) -> int | None:
         return (self.objective == "start_value" and faded(discount)) or patience(source)
