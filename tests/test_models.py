@@ -346,13 +346,16 @@ def test_a_fitted_model_proves_nothing_about_the_world(tmp_path):
         (lambda: sl.solve("student", criterion="discounted", horizon=3), "discount below 1"),
         (lambda: sl.solve("tiger", "qmdp", time_limit=1), "time_limit= is for the point-based"),
         (lambda: sl.sweeps("forest", initial_policy="random"), "is for policy iteration"),
-        (lambda: sl.evaluate("random", "forest", horizon=3, method="direct"), "method="),
         (lambda: sl.evaluate("random", "forest", 5, criterion="average"), "episodes="),
     ],
 )
 def test_arguments_that_would_have_no_effect(call, message):
     with pytest.raises(sl.SterlingError, match=message):
         call()
+
+
+def test_a_horizon_says_that_it_needs_no_method():
+    assert "backward induction" in repr(sl.evaluate("random", "forest", horizon=3, method="direct"))
 
 
 def test_a_policys_unknown_states_are_named():

@@ -26,6 +26,7 @@ from sterling.simulators.model import ModelSource
 from sterling.text import listing, plural
 
 _TOLERANCE = 1e-9
+_BY_STEPS = "backward induction, which every method comes to over a horizon"
 
 
 class _Values(NamedTuple):
@@ -41,8 +42,6 @@ def evaluate_exactly(
 ) -> ExactEstimate:
     checks.choice("method", method, EVALUATION_METHODS)
     if objective.horizon:
-        reason = "chooses how to solve for endless values, and a horizon is followed step by step"
-        checks.no_effect(reason, method=None if method == "auto" else method)
         found = _over_horizon(policy, model, objective)
     else:
         found = _for_ever(policy, model, objective, method)
@@ -67,6 +66,7 @@ def evaluate_exactly(
             **objective.describe(model.minimize),
             **model.assumptions(objective.horizon),
             "unavailable actions": unavailable if found.rescaled else None,
+            "method": None if method == "auto" or not objective.horizon else _BY_STEPS,
             "not in the model": _unknown_states(policy, model),
         },
         criterion=objective.essentials(model.minimize),

@@ -63,7 +63,9 @@ def fingerprint(value: Any, reads: dict[str, str] | None = None) -> str:
 def _contents(value: Any) -> Any:
     match value:
         case MDP():
-            return storage.pack(value)
+            header, arrays = storage.pack(value)
+            del header["evidence"]  # It only describes the model, and changes no run.
+            return header, arrays
         case FittedModel():
             return [value.problem()]
         case Learner():
