@@ -343,9 +343,14 @@ def test_decoding_sees_the_whole_file_and_loses_nothing():
     rows = "".join(f"s{s},go,s{s + 1},1,0\n" for s in range(20_000))
     path = file(f"{','.join(HEADER)}\n{rows}s20000,go,低,1,0")
     assert sl.read_model(path).states[-1] == "低"
+    for encoding, label in [("cp1252", "usé et cassé"), ("cp1251", "изношен"), ("cp932", "故障中")]:
+        Path("late.csv").write_bytes(
+            Path(path).read_text("utf-8").replace("低", label).encode(encoding)
+        )
+        assert sl.read_model("late.csv").states[-1] == label
     with pytest.raises(sl.SterlingError, match="encoding=ascii"):
         sl.read_model(path, encoding="ascii")
-    Path(path).write_bytes(bytes(range(256)))
+    Path(path).write_bytes(Path(workbook(a=[HEADER])).read_bytes())
     with pytest.raises(sl.SterlingError, match="encoding"):
         sl.read_model(path)
 

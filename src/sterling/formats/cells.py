@@ -137,17 +137,18 @@ def labels(table: Table, columns: list[int], optional: bool = False) -> tuple[In
         row, column = np.argwhere(position == codes.T)[0]
         raise bad_cell(table, columns[column], row, fault)
 
-    merged = {label: position for position, label in enumerate(dict.fromkeys(found))}
+    merged = dict.fromkeys(found)
     if not optional and None in merged:
         refuse(None, "but needs a value. Fill it in, or remove the row")
-    for error in sorted(ERRORS.intersection(merged)):
+    for error in sorted(ERRORS & merged.keys()):
         refuse(found[found.index(error)], "")
     if len(merged) == len(found):
         return codes, found
     for flag in (False, True):
         if {type(label) for label in found if label == flag} == {bool, int}:
             refuse(flag, f"which Python cannot tell from the label {flag:d}. Rename one of them")
-    return np.array([merged[label] for label in found])[codes], list(merged)
+    positions = {label: position for position, label in enumerate(merged)}
+    return np.array([positions[label] for label in found])[codes], list(merged)
 
 
 def _distinct(columns: list[Any]) -> tuple[Integers, list[Any]]:

@@ -5,6 +5,8 @@ import os
 import zlib
 from typing import NamedTuple
 
+import numpy as np
+
 from sterling.errors import SterlingError
 from sterling.files import PathLike, is_gzipped, opened
 
@@ -14,6 +16,9 @@ _COMMON_ENCODINGS = (
     *("cp932", "cp949", "gb18030", "big5hkscs", "euc_jis_2004", "koi8-r", "mac-roman"),
 )
 """What spreadsheets and editors save. A table has few words, so rarer candidates win by chance."""
+
+_CONTEXT = 64
+"""Bytes before the first that is not ASCII, enough for the rest of its word."""
 
 
 class Text(NamedTuple):
@@ -29,15 +34,10 @@ class Text(NamedTuple):
 
 def read_text(path: PathLike, encoding: str | None, most_bytes: int) -> Text:
     """Decode a file without loss, by `encoding` or else by the one that it is found to have."""
-    import chardet
-
     data = _contents(path, most_bytes)
-    if encoding is None:
-        found = chardet.detect(
-            data, max_bytes=len(data) + 1, include_encodings=_COMMON_ENCODINGS, compat_names=False
-        )
-        if (encoding := found["encoding"]) is None:
-            raise SterlingError(f"{path} is not text in any common encoding. Name its encoding=.")
+    if encoding is None and data.isascii() and b"\0" not in data[:2]:  # UTF-16 has zeros.
+        return Text(data, "ascii")
+    encoding = encoding or _encoding_of(data)
     try:
         return Text(data.decode(encoding).removeprefix("\ufeff").encode(), encoding)
     except (LookupError, TypeError, UnicodeError) as error:
@@ -45,6 +45,16 @@ def read_text(path: PathLike, encoding: str | None, most_bytes: int) -> Text:
             f"{path} cannot be read as text with encoding={encoding}: {error}. Name the file's "
             "own encoding (--encoding), or save it as UTF-8."
         ) from error
+
+
+def _encoding_of(data: bytes) -> str:
+    """chardet judges by the start of what it is shown, so it is shown where plain ASCII ends."""
+    import chardet
+
+    first = int(np.argmax(np.frombuffer(data, np.int8) < 0))
+    shown = data[max(first - _CONTEXT, 0) // 4 * 4 :]
+    found = chardet.detect(shown, include_encodings=_COMMON_ENCODINGS, compat_names=False)
+    return found["encoding"] or "utf-8"
 
 
 def _contents(path: PathLike, most_bytes: int) -> bytes:

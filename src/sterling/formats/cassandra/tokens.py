@@ -22,7 +22,8 @@ class Tokens:
 
     def __init__(self, name: str, text: bytes) -> None:
         self.name = name
-        characters = np.frombuffer(text.replace("\u00a0".encode(), b" "), np.uint8)
+        text = text if text.isascii() else text.replace("\u00a0".encode(), b" ")
+        characters = np.frombuffer(text, np.uint8)
         packed = np.empty(len(characters), np.uint8)
         offsets = np.empty(len(characters) + 2, np.int32)
         line_ends = np.empty(len(characters), np.int32)
