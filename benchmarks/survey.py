@@ -154,6 +154,18 @@ def commands():
     ranked("command", rows)
 
 
+def cassandra():
+    """Reading files of three sizes, with a statement for each probability."""
+    print("\n| file | time | for each MB |\n|---|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder:
+        for states in (3_000, 30_000, 300_000):
+            ring(states, 0).save(path := Path(folder, "model.mdp"))
+            seconds, size = best_of(lambda: sl.read_model(path), 2, 0)[0], path.stat().st_size / 1e6
+            print(
+                f"| {size:.0f} MB | {duration(seconds)} | {duration(seconds / size)} |", flush=True
+            )
+
+
 def growth():
     """Time and memory at ten times the size, and the memory of a billion steps."""
     calls = {
@@ -194,6 +206,6 @@ def growth():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (agents, solvers, files, commands, growth)}
+    parts = {part.__name__: part for part in (agents, solvers, files, cassandra, commands, growth)}
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -216,7 +216,9 @@ def write_delimited(separator: str, file: BinaryIO, columns: Columns) -> None:
     if isinstance(columns, Described):
         count = len(next(iter(columns.values())))
         facts = {name: fact for name, fact in columns.essentials.items() if name not in columns}
-        columns = columns | {name: np.full(count, fact, object) for name, fact in facts.items()}
+        columns = columns | {
+            name: np.broadcast_to(np.array(fact), count) for name, fact in facts.items()
+        }
     text = io.TextIOWrapper(file, "utf-8", newline="")
     writer = csv.writer(text, delimiter=separator)
     writer.writerow(map(as_text, columns))

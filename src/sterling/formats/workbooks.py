@@ -24,7 +24,7 @@ _MOST_ROWS = 2**20 - 1
 _ABOUT = "About"
 """The sheet on which a result's facts are written."""
 
-_WIDEST = 60
+_WIDEST = 100
 """The most characters that a column is made wide enough for."""
 
 
@@ -155,13 +155,12 @@ def write_workbook(file: BinaryIO, columns: Columns) -> None:
 def _write_sheet(book: Any, name: str | None, columns: Columns) -> None:
     sheet = book.add_worksheet(name)
     sheet.freeze_panes(1, 0)
-    sheet.set_row(0, None, book.add_format({"bold": True, "bottom": 1}))
-    left = book.add_format({"align": "left"}) if name == _ABOUT else None
     for index, (heading, cells) in enumerate(columns.items()):
-        sheet.set_column(
-            index, index, _width(heading, cells, 2 * _WIDEST if left else _WIDEST), left
-        )
-        for row, cell in enumerate([heading, *cells.tolist()]):
+        style = _style(cells)
+        sheet.set_column(index, index, _width(heading, cells), book.add_format(style))
+        bold = book.add_format({"align": style["align"], "indent": 1, "bold": True, "bottom": 1})
+        sheet.write_string(0, index, _cell_text(heading), bold)
+        for row, cell in enumerate(cells.tolist(), 1):
             if isinstance(cell, int | float) and math.isfinite(cell) and _is_exact(cell):
                 sheet.write(row, index, cell)
             elif cell is None or cell != cell:
@@ -170,10 +169,19 @@ def _write_sheet(book: Any, name: str | None, columns: Columns) -> None:
                 raise SterlingError(f"{cell!r:.40}... is too long for a cell. Save as .csv.")
 
 
-def _width(heading: str, cells: Array, most: int) -> int:
+def _style(cells: Array) -> dict[str, object]:
+    """Numbers line up on the right, with four decimals where that shows them all well."""
+    if cells.dtype.kind not in "iuf":
+        return {"align": "left", "indent": 1}
+    sizes = np.abs(cells[np.isfinite(cells) & (cells != 0)])
+    is_plain = bool((sizes % 1).any() and sizes.min() >= 0.01 and sizes.max() < 1e7)
+    return {"align": "right", "indent": 1, "num_format": "0.0000" if is_plain else "General"}
+
+
+def _width(heading: str, cells: Array) -> int:
     """Enough for the heading and the cells. A spreadsheet shows a fraction to about ten digits."""
     texts = (f"{cell:.10g}" if isinstance(cell, float) else str(cell) for cell in cells.tolist())
-    return min(max(len(heading), max(map(len, texts), default=0)), most) + 3
+    return min(max(len(heading), max(map(len, texts), default=0)), _WIDEST) + 5
 
 
 def _is_exact(number: float) -> bool:
