@@ -69,7 +69,7 @@ def test_dead_ends_agree_with_brute_force(seed, method, discount):
     P = np.zeros((size, width, size))
     for state, action in np.ndindex(size, width):
         np.add.at(P[state, action], rng.integers(size, size=2), [0.25, 0.75])
-    R = np.where(rng.random((size, width)) < 0.2, -np.inf, rng.normal(size=(size, width)))
+    R = np.where(rng.random((size, width)) < 0.2, -np.inf, rng.normal(size=(size, width)) ** 5)
     R[0] = -np.inf
     start = np.full(size, 1 / size)
     model = sl.MDP.from_arrays(P, R, discount, axes="sas", start=start)
@@ -267,3 +267,87 @@ def test_a_total_reward_is_also_given_within_the_envs_time_limit():
     assert solution.value_within_time_limit == pytest.approx(earned)
     assert f"{earned:.5g}, which this policy earns within the time limit of 200" in repr(solution)
     assert sl.solve("FrozenLake8x8-v1").value_within_time_limit is None
+
+
+def test_a_prize_on_the_way_to_a_dead_end_counts_within_the_horizon():
+    rows = [("s", "stay", "s", 1, 1), ("s", "go", "last", 1, 0), ("last", "go", "dead", 1, 100)]
+    model = sl.MDP.from_table(table(*rows, ("dead", "go", "dead", 1, -np.inf)), start="s")
+    assert [sl.solve(model, horizon=steps).start_value for steps in (1, 2, 3)] == [1, 100, 101]
+
+
+def test_a_dead_end_needs_no_moves(tmp_path):
+    moves = table(("s", "go", "pit", 1, 0), ("s", "safe", "s", 1, 0)).drop(columns="reward")
+    moves.to_csv(path := tmp_path / "moves.csv", index=False)
+    R = pd.DataFrame([[0, -1], [-np.inf, -np.inf]], ["s", "pit"], ["go", "safe"])
+    R.to_csv(tmp_path / "grid.csv")
+    P = np.array([[[0, 1], [1, 0]], [[0, 0], [0, 0]]])
+    frames = {
+        "go": pd.DataFrame({"pit": [1], "s": [0]}, ["s"]),
+        "safe": pd.DataFrame({"s": [1]}, ["s"]),
+    }
+    per_move = np.repeat(R.to_numpy()[:, :, None], 2, axis=2)
+    for model in [
+        sl.read_model(path, rewards=tmp_path / "grid.csv"),
+        sl.read_model(path, rewards=R),
+        sl.read_model(path, rewards={"s": -1, "pit": -np.inf}),
+        sl.MDP.from_arrays(frames, R),
+        sl.MDP.from_arrays(P, per_move, axes="sas", available=P.any(axis=2)),
+    ]:
+        assert sl.solve(model, discount=0.9).values == pytest.approx([-10, -np.inf])
+
+
+def test_a_risky_policy_is_measured_but_never_swapped_for_a_safe_one():
+    model = sl.MDP.from_table(MUD, 1, start="yard")
+    risky = {"yard": "cheap", "ditch": "dear"}
+    assert sl.evaluate(risky, model, reward={"mud": 1}).value == pytest.approx(0.01)
+    for follow in (
+        lambda: sl.collect(risky, model, 5),
+        lambda: sl.train(sl.TD(policy=risky), model, 5),
+    ):
+        with pytest.raises(sl.SterlingError, match="'cheap', which risks a dead end"):
+            follow()
+
+
+@pytest.mark.parametrize("dtype", [bool, "boolean", object, "category"])
+def test_flags_of_terminal_states_go_by_label(dtype):
+    flags = pd.Series({"c": True, "b": False, "a": False}).astype(dtype)
+    chain = sl.MarkovChain(np.full((3, 3), 1 / 3), states=["a", "b", "c"], terminal=flags)
+    assert chain.recurrent_classes() == [["c"]]
+
+
+@pytest.mark.parametrize("terminal", [np.array([0, 0, 1]), [False, True]])
+def test_flags_are_not_taken_for_states(terminal):
+    with pytest.raises(sl.SterlingError, match="flags"):
+        sl.MarkovChain(np.full((3, 3), 1 / 3), terminal=terminal)
+
+
+def test_other_rewards_of_terminal_states():
+    P, R = np.zeros((2, 1, 2)), np.zeros((2, 1, 2))
+    P[0, 0, 1], R[1] = 1, 10
+    for build in [
+        lambda: sl.MDP.from_arrays(P, R, axes="sas", terminal=np.array(1)),
+        lambda: sl.MRP(P[:, 0], R[:, 0], terminal=[1]),
+        lambda: sl.MDP.from_table(FORK).replace(reward=lambda s, a: 9 if s == "pit" else -1),
+    ]:
+        with pytest.raises(sl.SterlingError, match="terminal state"):
+            build()
+    chain = sl.MRP([[0, 1], [0, 1]], [-1, 10], 1, terminal=[1]).chain
+    assert (chain.long_run().tolist(), chain.sample(5)) == ([0, 1], [0, 1])
+    by_action = sl.MDP.from_arrays(
+        np.full((2, 2, 2), 0.5), [[3, 1]] * 2, 1, axes="sas", terminal=[1]
+    )
+    assert sl.solve(by_action).start_value == pytest.approx(6)
+
+
+@pytest.mark.parametrize("blank", [".", " ", "-", "_"])
+def test_generated_labels_are_no_slips(blank):
+    def moves(board):
+        is_won = "XXX" in (board[:3], board[3:]) or "OOO" in (board[:3], board[3:])
+        return [] if is_won else [at for at, mark in enumerate(board) if mark == blank]
+
+    def outcomes(board, at):
+        return [(1, board[:at] + "XO"[board.count(blank) % 2] + board[at + 1 :], 1)]
+
+    assert sl.solve(sl.MDP.from_function(outcomes, moves, blank * 6, 1)).start_value == 6
+    listed = {"states": ["hold", "sold"], "available": [[1], [0]]}
+    assert sl.MDP.from_arrays([[[0, 1]], [[0, 0]]], [1, 0], **listed).terminal[1]

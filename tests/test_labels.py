@@ -213,3 +213,27 @@ def test_a_state_of_a_linear_quadratic_problem():
     A = pd.DataFrame([[1, 0.1], [0, 1]], ["x", "v"], ["x", "v"])
     solution = sl.solve(sl.LinearQuadratic(A, [0, 1], 1, 1))
     assert solution.value(pd.Series({"v": 2, "x": 1})) == solution.value([1, 2])
+
+
+def test_axes_that_count_from_zero_may_be_labels():
+    moves = pd.crosstab(pd.Series([0, 0, 1, 1]), pd.Series([1, 2, 1, 2]), normalize="index")
+    process = sl.MRP(moves, pd.Series({0: 1, 1: 1, 2: 0}), 0.9, terminal=[2])
+    assert sl.solve(process).value(0) == pytest.approx(1 / 0.55)
+    frames = {"wait": pd.DataFrame(np.eye(3)), "reset": pd.DataFrame([[1.0]], [2], [0])}
+    assert sl.MDP.from_arrays(frames, [1, 2, 3]).available[:, 1].tolist() == [False, False, True]
+
+
+def test_pairs_by_label():
+    R = pd.Series({(1, "wait"): -1, (0, "sell"): 10, (0, "wait"): 5})
+    pairs = [0, 0, 1], ["wait", "sell", "wait"], [[0.5, 0.5], [0, 1], [0, 1]]
+    assert sl.solve(sl.MDP.from_pairs(*pairs, R, 0.95)).values == pytest.approx([-60 / 7, -20])
+    P = pd.DataFrame(np.eye(2), columns=[20, 10])
+    model = sl.MDP.from_pairs([20, 10], ["x", "x"], P, np.diag([1, 5]), 0.5)
+    assert sl.solve(model).value(10) == pytest.approx(10)
+
+
+def test_mappings_of_arrays():
+    P = {"stay": np.eye(2), "swap": np.eye(2)[::-1]}
+    assert sl.solve(sl.MDP.from_arrays(P, [0, 1], 0.5)).choices.tolist() == ["swap", "stay"]
+    with pytest.raises(sl.SterlingError, match="could be states or actions"):
+        sl.MDP.from_arrays(list(P.values()), {0: [5, 4], 1: [1, -3]}, axes="ass")

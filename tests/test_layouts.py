@@ -62,6 +62,7 @@ def values(model):
         "Rewards by hand/ / " + BY_PAIR.replace(",", ";"),
         BY_PAIR + "/ new,repair,0",
         ",repair,run/ worn,-4,2/ new,,10",
+        "state,Repair,Run,Comment/ worn,-4,2,dear/ new,,10,",
         "to,from,a,reward/ new,new,run,10/ worn,new,run,10/ worn,worn,run,2/ new,worn,repair,-4",
         "new,run,new,10/ new,run,worn,10/ worn,run,worn,2/ worn,run,new,9/ worn,repair,new,-4",
     ],
@@ -101,6 +102,10 @@ def test_rewards_by_state_and_in_other_forms():
         (BY_PAIR + "/ new,repair,5", "line 5: this reward can never be paid"),
         (BY_PAIR + "/ wron,run,5", "line 5: the model has no state 'wron'"),
         (BY_PAIR + "/ new,run,5", "line 5 gives another reward .* as line 4"),
+        ("state,run,repiar/ new,1,0/ worn,1,2", "'repiar' has numbers, but is not one of"),
+        (",run,repair/ new,1,/ worn,1,", "line 3: 'repair' is '', but that action is available"),
+        ("state,choice,reward/ worn,repair,1", "'choice' looks like the action"),
+        ("worn,,1/ worn,run,2/ new,run,3", "line 1"),
         ("state,utility/ new,1", "no 'reward' column"),
         ("a,b,c,d,e,5/ a,b,c,d,e,6", "has no header"),
     ],
@@ -139,6 +144,10 @@ def test_a_table_with_no_header_is_named_as_such():
         ('"sun" "rain"/ "sun" 0.9 0.1/ "rain" 0.5 0.5', ["sun", "rain"]),
         ("sun,rain/ 0.9,0.1/ 0.5,0.5", ["sun", "rain"]),
         ("sun,0.9,0.1/ rain,0.5,0.5", ["sun", "rain"]),
+        (",sun,rain,/ sun,0.9,0.1,checked/ rain,0.5,0.5,", ["sun", "rain"]),
+        (",sun,rain/ sun,0.9,0.1/ rain,0.5,0.5/ ,,/ Source: Met Office,,", ["sun", "rain"]),
+        (",To_S,To_R/ From_S,0.9,0.1/ From_R,0.5,0.5", ["From_S", "From_R"]),
+        (",X2,X1/ 1,0.1,0.9/ 2,0.5,0.5", [1, 2]),
         (",SUN,Rain/ sun,0.9,0.1/ rain,0.5,0.5", ["sun", "rain"]),
         ("sun,rain,/ 0.9,0.1,sun/ 0.5,0.5,rain", ["sun", "rain"]),
         ("state,S,R/ S,0.9,0.1/ R,0.5,0.5", ["S", "R"]),
@@ -195,6 +204,9 @@ def test_a_matrix_with_rewards_and_a_state_that_has_no_row():
         (",a,b,D/ a,0,1,0/ b,0,0,1/ Default,1,0,0", "no column for 'Default'.*no row for 'D'"),
         (",x,y/ a,0,1/ b,1,0", "not a matrix with the same states"),
         ("s,a,sp,p,r/ a,run,a,0.5,1/ a,Run,b,0.5,1", "also the action 'Run': spell them alike"),
+        (",a,b,reward,utility/ a,0.5,0.4,1,0.1/ b,0.1,0.9,2,0", "sum to 0.9"),
+        ("From,To,Prob,Zone/ a,a,1,x/ a,a,1,y", "stacks several chains"),
+        ("0,0,1,0,0.5/ 0,0,0,0,0.5/ 1,0,0,0,1", "no header, give the position"),
         ("state,move,next_state,p/ a,x,a,1/ a,y,a,1", "no 'action' column"),
     ],
 )
@@ -425,7 +437,13 @@ def test_no_result_overwrites_its_input():
     model = sl.read_model(file(WITH_HEADER), 0.9, rewards=rewards).replace(start="new")
     os.link("model.csv", "link.csv")
     best, learner = sl.solve(model), sl.train(sl.QLearning(), model, 10)
-    for result in (best, best.policy, sl.evaluate(best, model), learner, learner.policy):
+    results = [best, best.policy, sl.evaluate(best, model), learner, learner.policy]
+    results += [
+        sl.search(sl.MCTS(), model),
+        sl.collect(best, model, steps=5),
+        next(sl.sweeps(model)),
+    ]
+    for result in results:
         for path in ("model.csv", "./link.csv", rewards):
             with pytest.raises(sl.SterlingError, match="is an input"):
                 result.save(path)
@@ -433,5 +451,50 @@ def test_no_result_overwrites_its_input():
         sl.train(sl.QLearning(), model, 10, checkpoint="model.csv")
     best.policy.save("policy.csv")
     with pytest.raises(sl.SterlingError, match="is an input"):
+        sl.evaluate("policy.csv", model).save("policy.csv")
+    with pytest.raises(sl.SterlingError, match="is an input"):
         sl.train(sl.TD(policy="policy.csv"), model, 10, checkpoint="policy.csv")
     assert values(sl.read_model("model.csv", rewards=rewards)) == VALUES
+
+
+@pytest.mark.parametrize(
+    "first", ["a,x,z,#N/A,1", "a,x,z,O.5,O.5", "q,y,z,,1", "q,y,,1,1", "q,y,z,1,"]
+)
+def test_a_faulty_first_row_is_no_header(first):
+    with pytest.raises(sl.SterlingError, match="line 1"):
+        sl.read_model(file(f"{first}/ a,w,a,1,2"), columns=POSITIONS | {"reward": 4})
+
+
+def test_one_column_of_rewards():
+    matrix = file(",30,20,10/ 30,1,0,0/ 20,0,1,0/ 10,0,0,1")
+    for text, decimal in [("reward/ 1,5/ 2,5/ 0,25", None), ("1,5/ 2,5/ 0,25", ",")]:
+        process = sl.read_model(matrix, rewards=file(text, "r.csv"), decimal=decimal)
+        assert dict(zip(process.states, process.R, strict=True)) == {30: 1.5, 20: 2.5, 10: 0.25}
+
+
+def test_a_deterministic_matrix_with_no_labels_for_its_rows():
+    pd.DataFrame(np.eye(3, dtype=int)[[1, 2, 0]]).to_csv("cycle.csv", index=False)
+    assert sl.read_model("cycle.csv").sample(3, start=0) == [0, 1, 2, 0]
+
+
+def test_a_grid_that_is_named_for_costs():
+    grid = file(",run,repair/ new,1,/ worn,5,2", "Costs.csv")
+    with pytest.raises(sl.SterlingError, match="minimize=True"):
+        sl.read_model(file(WITH_HEADER), rewards=grid)
+    assert sl.read_model("model.csv", rewards=grid, minimize=True).minimize
+    by_action = sl.read_model("model.csv", 0, rewards={"run": 1, "repair": 3})
+    assert sl.solve(by_action).values.tolist() == [1, 3]
+
+
+@pytest.mark.parametrize("value", [0, "", 7])
+def test_a_formula_must_have_been_calculated(value):
+    with xlsxwriter.Workbook("book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, HEADER)
+        sheet.write_row(1, 0, ["on", "run", "on", 1])
+        sheet.write_formula(1, 4, "=3+4", None, value)
+    if value:
+        assert sl.solve(sl.read_model("book.xlsx", 0)).start_value == 7
+    else:
+        with pytest.raises(sl.SterlingError, match=r"row 2: 'cost' .*never been calculated"):
+            sl.read_model("book.xlsx")

@@ -98,8 +98,8 @@ def sparse_rows(name: str, matrix: Any) -> "csr_array":
         elif matrix.format in ("csr", "csc", "bsr"):
             matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
             _check_indices(matrix)
-        elif matrix.format == "lil" and list(map(len, matrix.rows)) != list(map(len, matrix.data)):
-            raise ValueError("its rows and its data differ in length")
+        elif matrix.format == "lil" and not _has_whole_rows(matrix):
+            raise ValueError("its rows do not fit its data")
         rows = sparse.csr_array(matrix, dtype=np.float64)
         if matrix.format != "csr":
             _check_indices(rows)
@@ -109,6 +109,11 @@ def sparse_rows(name: str, matrix: Any) -> "csr_array":
             f"lie within its shape, {matrix.shape}."
         ) from error
     return rows
+
+
+def _has_whole_rows(matrix: Any) -> bool:
+    lengths = list(map(len, matrix.rows))
+    return len(lengths) == matrix.shape[0] and lengths == list(map(len, matrix.data))
 
 
 def _check_indices(matrix: Any) -> None:

@@ -84,6 +84,12 @@ def make_folder(path: PathLike) -> Path:
     return folder
 
 
+def files_among(*arguments: object) -> tuple[str, ...]:
+    """The full paths of those arguments that name files."""
+    named = [one for one in arguments if isinstance(one, str | os.PathLike)]
+    return tuple(os.path.abspath(one) for one in named if os.path.isfile(one))
+
+
 def check_not_an_input(path: PathLike, inputs: Iterable[PathLike]) -> None:
     """Refuse to put a result in the place of a file that it was computed from."""
     if _identity(path) and any(_identity(path) == _identity(one) for one in inputs):

@@ -273,7 +273,7 @@ def compare(
 
 
 @app.command()
-@taking("minimize", "rewards", "terminal", "settings", *FILE_OPTIONS)
+@taking(*MODEL_OPTIONS, *FILE_OPTIONS)
 def search(
     problem: o.Problem,
     planner: Annotated[

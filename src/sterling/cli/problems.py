@@ -30,7 +30,7 @@ class ProblemOptions:
     minimize: Annotated[bool, Option("--minimize", help="The file's rewards are costs.")] = False
     rewards: Annotated[
         str | None,
-        Option(metavar="FILE", help="The rewards, if they are in another file or sheet."),
+        Option(metavar="FILE", help="Another file or sheet of rewards, or one number."),
     ] = None
     terminal: Annotated[
         list[str] | None, Option(metavar="STATE", help="A state in which episodes end. Repeatable.")
@@ -144,7 +144,7 @@ class ProblemOptions:
             model = read_model(
                 path,
                 columns=columns,
-                rewards=self.rewards,
+                rewards=_number_or_name(self.rewards),
                 terminal=terminal,
                 start=start,
                 minimize=minimize,
@@ -207,6 +207,11 @@ def state_of(problem: Any, text: str) -> Any:
         return literal(text)
     position = states.match(Labels([literal(text), text])).max()
     return states[position] if position >= 0 else literal(text)
+
+
+def _number_or_name(text: str | None) -> float | str | None:
+    value = None if text is None else literal(text)
+    return value if isinstance(value, int | float) and not os.path.exists(str(text)) else text
 
 
 def _label(text: str) -> Any:

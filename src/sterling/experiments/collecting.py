@@ -13,6 +13,7 @@ from sterling.compiled.rows import put
 from sterling.errors import SterlingError
 from sterling.experiments.evaluation import loaded
 from sterling.experiments.problems import source_of
+from sterling.files import files_among
 from sterling.loop.agent import Agent
 from sterling.loop.growing import check_room, padded
 from sterling.loop.learner import Learner
@@ -56,7 +57,7 @@ def collect(
         sign=source.sign,
         name=source.name,
         notes={"seed": run.seed},
-    )
+    ).computed_from(*source.files, *files_among(policy))
 
 
 @part

@@ -105,7 +105,8 @@ def compare(
         "discount": next((run.tally.discount for run in samples if run.is_discounted()), None),
         "bound": vars(first.source)["bandit"].lower_bound if metric == "regret" else None,
     }
-    return Comparison(variants, list(seeds), unit, marks, plan.metrics[0].name, outcomes, **facts)
+    table = Comparison(variants, list(seeds), unit, marks, plan.metrics[0].name, outcomes, **facts)
+    return table.computed_from(*(file for run in samples for file in run.inputs()))
 
 
 def _seeds(given: Any) -> Sequence[int]:

@@ -135,9 +135,6 @@ class Estimate(Tabular):
         measure = self.measure + f" at discount {self.discount:g}" * (self.discount < 1)
         return saved(distribution(samples, title, measure), path)
 
-    def _inputs(self) -> tuple[str, ...]:
-        return (self.problem,)  # The name of a log is its path.
-
     def _essentials(self) -> dict[str, object]:
         return {"discount": self.discount}
 
@@ -178,9 +175,6 @@ class ExactEstimate(Estimate):
     def _describe(self, interval: Interval) -> str:
         scope = "" if self.model.evidence is None else " for the fitted model"
         return f"{figure(interval)} (exact{scope}, to within {rounded_up(interval.margin)})"
-
-    def _inputs(self) -> tuple[str, ...]:
-        return self.model.files
 
     def _essentials(self) -> dict[str, object]:
         return self.criterion | {"error_bound": self.error_bound}

@@ -15,12 +15,13 @@ from sterling.experiments.problems import source_of
 from sterling.experiments.rollouts import cutoff, returns_of
 from sterling.experiments.searching import Searcher
 from sterling.experiments.training import load
-from sterling.files import suffix
+from sterling.files import files_among, suffix
 from sterling.lookahead.planner import Planner
 from sterling.modeling.fitted import FittedModel
 from sterling.models import MDP
 from sterling.models.dead_ends import doomed_states
 from sterling.models.log import Log
+from sterling.models.markov import MarkovChain
 from sterling.models.pomdp import POMDP, View
 from sterling.planning.hidden.policy import BeliefPolicy
 from sterling.planning.objective import Objective
@@ -64,6 +65,10 @@ def evaluate(
     """
     if isinstance(problem, str):
         problem = in_catalog(problem) or problem
+    if isinstance(problem, MarkovChain):
+        raise SterlingError(
+            "A MarkovChain has no rewards. Make an MRP, or give read_model rewards=."
+        )
     if isinstance(problem, FittedModel):
         problem = problem.problem()
     if episodes is not None:
@@ -82,14 +87,15 @@ def evaluate(
                 "On a log, evaluate takes only discount, baseline, method, return_range and seed."
             )
         seed = 0 if seed is None else checks.seed(seed)
-        return evaluate_on_log(policies, problem, discount, method, return_range, seed)
+        found = evaluate_on_log(policies, problem, discount, method, return_range, seed)
+        return found.computed_from(*files_among(policy, baseline, problem.name))
     seed = checks.seed(seed)
     if return_range is not None or any(isinstance(p, str) and p == "logged" for p in policies):
         raise SterlingError("return_range and the policy 'logged' need a log.")
 
     estimates: list[Estimate]
     if isinstance(problem, MDP):
-        model = problem if reward is None else problem.replace(reward=reward)
+        model = problem if reward is None else problem.ending_at_dead_ends().replace(reward=reward)
         objective = Objective.of(model, discount, criterion, horizon, terminal_values)
         if objective.criterion == "average":
             checks.no_effect("is for sampling returns, and the average has none", episodes=episodes)
@@ -119,7 +125,8 @@ def evaluate(
             estimates.append(_simulated(one, source, count, discount, horizon, seed, paired))
     if baseline is not None:
         _compare(*estimates, exact=isinstance(problem, MDP))
-    return estimates[0]
+    files = problem.files if isinstance(problem, MDP) else ()
+    return estimates[0].computed_from(*files, *files_among(policy, baseline))
 
 
 def loaded(policy: Any) -> Any:

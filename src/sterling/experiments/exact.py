@@ -105,7 +105,9 @@ def _for_ever(policy: Given, model: MDP, objective: Objective, method: str) -> _
         if objective.criterion == "average":
             return process.chain.long_run()
         return np.where(
-            model.terminal | model.dead_ends, 0.0, process.chain.visits(objective.discount)
+            model.terminal | model.dead_ends | model.transitions.paid_once,
+            0.0,
+            process.chain.visits(objective.discount),
         )
 
     return _Values(

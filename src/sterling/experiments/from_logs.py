@@ -163,7 +163,7 @@ class Improvement(Tabular):
         return self.difference.low > 0 if is_cost else self.difference.high < 0
 
     def _inputs(self) -> tuple[str, ...]:
-        return self.estimate._inputs()
+        return (self.estimate.problem,)  # The name of a log is its path.
 
     def _columns(self) -> dict[str, Array]:
         return self._changes

@@ -68,7 +68,7 @@ def _metric(metric: Any, run: Run, model: MDP | None, solved: Callable[..., Any]
 
     def error(learner: Learner) -> float:
         with np.errstate(over="ignore"):
-            return float(np.sqrt(np.mean((learner.values - truth)[counted] ** 2)))
+            return float(np.sqrt(np.mean((learner.values[counted] - truth[counted]) ** 2)))
 
     return Metric("RMS value error", _at_marks(error))
 

@@ -164,7 +164,8 @@ class Searcher:
         with self._lock, self._task.callbacks:
             self._place(state, mask)
             self._thinker = self._thinker_for(mask)
-            return self._choice(len(state.moves) if isinstance(state, Position) else 0)
+            choice = self._choice(len(state.moves) if isinstance(state, Position) else 0)
+            return choice.computed_from(*self.source.files)
 
     def tree(self, depth: int = 3) -> "pd.DataFrame":
         """The latest search's tree: a row for each `line` of actions, with `visits` and `q`.

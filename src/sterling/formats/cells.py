@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -14,6 +15,7 @@ import pyarrow.compute as pc
 from sterling.arrays import Array, Flags, Integers
 from sterling.errors import SterlingError
 from sterling.formats.table import Table, looks_numeric
+from sterling.text import plural
 
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})([.,]0+)?")
@@ -27,6 +29,13 @@ _GROUPED = {
 ERRORS = {"#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!"}
 ERRORS |= {"#GETTING_DATA", "#BLOCKED!", "#UNKNOWN!", "#FIELD!", "#CONNECT!", "#BUSY!", "#ERROR!"}
 """What a spreadsheet shows where a formula has failed."""
+
+UNCALCULATED = "#UNCALCULATED"
+"""What stands for a formula whose value the workbook does not hold."""
+ERRORS.add(UNCALCULATED)
+
+_PHRASE = re.compile(r"\w: |\S \S+ \S")
+_MOST_FOOTNOTES = 20
 
 _FLAGS = dict.fromkeys(["true", "yes", "t", "y", "1", "1.0"], True)
 _FLAGS |= dict.fromkeys(["false", "no", "f", "n", "0", "0.0", ""], False)
@@ -61,10 +70,31 @@ def without_empty_rows(columns: list[Any]) -> list[Any]:
     return [column.filter(pc.invert(empty)) for column in columns]
 
 
+def without_footnotes(table: Table) -> Table:
+    """The table less its last rows, if each has only one cell, and that holds a phrase."""
+    rows = len(table)
+    if len(table.columns) < 2 or not table.is_text(0):
+        return table
+    while rows > max(len(table) - _MOST_FOOTNOTES, 1):
+        filled = [text for cells in table.columns if (text := str(cells[rows - 1]).strip())]
+        if len(filled) != 1 or not _PHRASE.search(filled[0]):
+            break
+        rows -= 1
+    if rows == len(table):
+        return table
+    note = f"{plural(len(table) - rows, 'row')} of text, from {table.locate(rows)}"
+    return replace(table.head(rows), notes={**table.notes, "below the table": note})
+
+
 def bad_cell(table: Table, column: int, row: int, fault: str) -> SterlingError:
     """The error for a cell. `fault` follows its value in the sentence."""
     cell = str(table.columns[column][row])[:80]
-    if cell.strip() in ERRORS:
+    if cell == UNCALCULATED:
+        fault = (
+            "a formula that has never been calculated. Open the workbook in a spreadsheet program, "
+            "recalculate it and save it"
+        )
+    elif cell.strip() in ERRORS:
         fault = "which is a spreadsheet's error. Correct the formula"
     return SterlingError(f"{table.place(row)}: {table.headings[column]!r} is {cell!r}, {fault}.")
 

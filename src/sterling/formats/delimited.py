@@ -23,12 +23,15 @@ from sterling.formats.header import (
     find_header,
     positional_headings,
 )
-from sterling.formats.table import Columns, Described, Renames, Table
+from sterling.formats.table import Columns, Described, Renames, Table, known_headings, simplified
 
 MOST_BYTES = 4 * 2**30
 _MOST_BLANKS = 100_000
 _SEPARATORS = ";\t,|"
 """The first wins a tie, since a comma may also be a decimal mark, and a bar part of a label."""
+
+_DECIMAL_COMMA = re.compile(r"-?[\d.]+(,\d+)?")
+_BLOCK = 2**21
 
 
 class _Layout(NamedTuple):
@@ -55,18 +58,29 @@ class _Layout(NamedTuple):
         return self.header.score, widths[1:].count(usual) + 1 if is_table else 0
 
 
-def read_delimited(path: PathLike, renames: Renames, encoding: str | None) -> Table:
+def read_delimited(
+    path: PathLike, renames: Renames, encoding: str | None, decimal: str | None = None
+) -> Table:
     """A table of text, whose separator and header are found from its first lines."""
     text = read_text(path, encoding, MOST_BYTES)
     data = text.utf8
     lines = _first_lines(data)
     check_not_empty(path, [lines])
-    layout = max((_Layout.of(lines, mark, renames) for mark in _SEPARATORS), key=_Layout.fit)
+    separators = ";" if _is_one_column(lines, renames, decimal) else _SEPARATORS
+    layout = max((_Layout.of(lines, mark, renames) for mark in separators), key=_Layout.fit)
     if not any(layout.fit()) and any(_Layout.of(list(map(str.strip, lines)), " ", renames).fit()):
         data = _with_single_spaces(data)
         layout = _Layout.of(_first_lines(data), " ", renames)
     notes = text.notes() | layout.header.notes(layout.rows)
     return _table(path, data, layout, renames, notes, layout.header.is_data)
+
+
+def _is_one_column(lines: list[str], renames: Renames, decimal: str | None) -> bool:
+    """Whether the only commas are the decimal marks of one column of numbers."""
+    first, *rest = [line.strip() for line in lines if line.strip()]
+    is_headed = simplified(first) in known_headings(renames)
+    numbers = rest if is_headed else [first, *rest]
+    return (is_headed or decimal == ",") and all(map(_DECIMAL_COMMA.fullmatch, numbers))
 
 
 def _split_lines(data: bytes) -> list[bytes]:
@@ -199,7 +213,9 @@ def _parse(
     try:
         return pyarrow.csv.read_csv(
             pa.py_buffer(data).slice(start),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=2**21),
+            pyarrow.csv.ReadOptions(
+                column_names=names, block_size=_BLOCK, use_threads=len(data) > _BLOCK
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=separator, newlines_in_values=quoted, invalid_row_handler=on_odd_row
             ),

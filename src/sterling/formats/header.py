@@ -1,5 +1,7 @@
 """Finding the header among the first rows of a file, under any title."""
 
+import re
+from collections import Counter
 from typing import NamedTuple
 
 from sterling.errors import SterlingError
@@ -15,6 +17,9 @@ _CHANCE_SCORE = 2
 
 _SURE_SCORE = 5
 """Over this, a row is the header even if some of its cells are numbers."""
+
+_VALUE = re.compile(r"(?i)[.,]\d|^#|^(n/?a|nan|null|none|-)$")
+"""What a faulty number has, and a heading has not."""
 
 
 class Header(NamedTuple):
@@ -64,28 +69,54 @@ def _filled(row: list[str]) -> list[int]:
 
 def _first_full_row(rows: list[list[str]]) -> int:
     """The header of a matrix counts as full, although the cell in its corner is empty."""
+    for number, row in enumerate(rows):
+        if _heads_a_matrix(row, rows[number + 1 :]):
+            return number
+    # A note beside the table fills a column in which few other rows have anything.
     filled = list(map(_filled, rows))
+    uses = Counter(position for positions in filled for position in positions)
+    usual = {position for position, count in uses.items() if 2 * count >= max(uses.values())}
+    filled = [[position for position in positions if position in usual] for positions in filled]
     counts = list(map(len, filled))
     fullest = counts.index(max(counts))
     # The labels of the rows stand first or last, and R leaves their heading out altogether.
     for without_corner in (filled[fullest][1:], filled[fullest][:-1]):
-        if len(without_corner) > 1 and without_corner in filled[:fullest]:
-            return filled.index(without_corner)
-    return fullest
+        for number in range(fullest):
+            if filled[number] == without_corner and len(_filled(rows[number])) > 1:
+                return number
+    # A first row of data that lacks a cell is no title.
+    return next((n for n in range(fullest) if _is_like_data(rows[n], rows[n + 1 :])), fullest)
+
+
+def _heads_a_matrix(row: list[str], below: list[list[str]]) -> bool:
+    """Whether most of a row's cells are words that also begin the rows below it."""
+    words = [cell for cell in row if cell]
+    if len(words) < 2 or len(set(words)) < len(words) or any(map(looks_numeric, words)):
+        return False
+    side = {other[filled[0]] for other in below if (filled := _filled(other))}
+    return 2 * len(side.intersection(words)) > min(len(words), len(side)) > 1
+
+
+def _is_like_data(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row has several cells, of which one comes again further down its column."""
+    filled = _filled(row)
+    return len(filled) > 1 and any(
+        other[at : at + 1] == [row[at]] for other in below for at in filled
+    )
 
 
 def _first_by_position(rows: list[list[str]], renames: Renames) -> Header:
-    """The first row with a number where `columns=` expects one, or the header just above it."""
-    numeric = [renames[role] for role in ("probability", "reward", "cost") if role in renames]
-    positions = [one[0] if isinstance(one, list | tuple) else one for one in numeric]
-    widest = max(len(_filled(row)) for row in rows)
-    above = None
+    """The first row that is not a title, which is the header unless it looks like data."""
+    width = max(len(_filled(row)) for row in rows)
     for number, row in enumerate(rows):
-        if len(_filled(row)) < min(len(renames), widest):
-            continue
-        is_counting = len(row) > 3 and row == list(map(str, range(len(row))))  # pandas writes it.
-        cells = [row[at] for at in positions if 0 <= at < len(row)] if positions else row
-        if any(map(looks_numeric, cells)) and not is_counting:
-            return Header(number, True, 0) if above is None else Header(above, False, 0)
-        above = number
+        cells = [row[at] for at in _filled(row)]
+        if len(row) > 3 and row == list(map(str, range(len(row)))):  # pandas writes this header.
+            return Header(number, False, 0)
+        is_full = len(cells) >= min(len(renames), width)
+        is_nearly_full = len(cells) >= max(min(len(renames), width) - 1, 3)
+        has_values = any(looks_numeric(cell) or _VALUE.search(cell) for cell in cells)
+        if _is_like_data(row, rows[number + 1 :]) or ((is_full or is_nearly_full) and has_values):
+            return Header(number, True, 0)
+        if is_full or is_nearly_full:
+            return Header(number, not is_full, 0)
     return Header(_first_full_row(rows), False, 0)

@@ -1,6 +1,6 @@
 """What every result can do with its table."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from sterling.arrays import Array
 from sterling.files import PathLike, check_not_an_input
@@ -17,7 +17,12 @@ class Tabular:
 
     def _inputs(self) -> tuple[str, ...]:
         """The files that the result was computed from, which `save` never overwrites."""
-        return ()
+        return vars(self).get("_files", ())
+
+    def computed_from(self, *files: str) -> Self:
+        """The same result, which now knows these files to be its inputs."""
+        vars(self)["_files"] = files
+        return self
 
     def _essentials(self) -> dict[str, object]:
         """What the numbers in the table rest on, such as the discount, as short values."""

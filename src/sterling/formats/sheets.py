@@ -8,9 +8,16 @@ has each sheet's name, whether it is visible, and its rows if it was asked for. 
 or text.
 """
 
+import io
 import json
+import posixpath
+import re
 import sys
+import zipfile
+from collections.abc import Iterator
 from contextlib import suppress
+from typing import BinaryIO
+from xml.etree import ElementTree
 
 import python_calamine as calamine
 
@@ -27,8 +34,7 @@ def main() -> None:
 
         resource.setrlimit(resource.RLIMIT_AS, (_MOST_MEMORY, _MOST_MEMORY))
     try:
-        book = calamine.CalamineWorkbook.from_filelike(sys.stdin.buffer)
-        sheets = _read(book, wanted=json.loads(sys.argv[1]))
+        sheets = _read(sys.stdin.buffer, wanted=json.loads(sys.argv[1]))
     except calamine.CalamineError as error:
         sys.exit(str(error))
     except MemoryError:
@@ -36,9 +42,8 @@ def main() -> None:
     sys.stdout.write(json.dumps(sheets))
 
 
-def _read(
-    book: calamine.CalamineWorkbook, wanted: str | None
-) -> list[tuple[str, bool, list[list[Cell]] | None]]:
+def _read(file: BinaryIO, wanted: str | None) -> list[tuple[str, bool, list[list[Cell]] | None]]:
+    book = calamine.CalamineWorkbook.from_filelike(file)
     sheets, cells, characters = [], 0, 0
     for facts in book.sheets_metadata:
         if facts.typ != calamine.SheetTypeEnum.WorkSheet:
@@ -52,6 +57,7 @@ def _read(
             if cells > MOST_CELLS:
                 sys.exit(TOO_LARGE)
             rows = _rows(sheet, merged)
+            _mark(rows, _uncalculated(file, facts.name))
             characters += sum(len(cell) for row in rows for cell in row if isinstance(cell, str))
             if characters > MOST_CHARACTERS:
                 sys.exit(TOO_LARGE)
@@ -69,14 +75,62 @@ def _sheet(book: calamine.CalamineWorkbook, name: str) -> tuple[calamine.Calamin
 
 
 def _rows(sheet: calamine.CalamineSheet, merged: Ranges) -> list[list[Cell]]:
-    """A cell that is merged down several rows stands in each of them."""
+    """A merged cell stands in each of its rows and, if it is a number, in each of its columns."""
     found = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     rows = [list(map(_cell, row)) for row in found]
-    for (top, left), (bottom, _) in merged:
-        for row in rows[top + 1 : bottom + 1]:
-            if left < len(row):
-                row[left] = rows[top][left]
+    for (top, left), (bottom, right) in merged:
+        if top < len(rows) and left < len(rows[top]):
+            value = rows[top][left]
+            stop = left + 1 if isinstance(value, str) else min(right + 1, len(rows[top]))
+            for row in rows[top : bottom + 1]:
+                row[left:stop] = [value] * (stop - left)
     return rows
+
+
+def _uncalculated(file: BinaryIO, name: str) -> Iterator[tuple[int, int]]:
+    """The row and column of each formula that a program wrote, and no spreadsheet has calculated.
+
+    Such an .xlsx file has no value for it, or has 0 and asks to be calculated when it is opened.
+    """
+    if not zipfile.is_zipfile(file) or "xl/workbook.xml" not in zipfile.ZipFile(file).namelist():
+        return
+    archive = zipfile.ZipFile(file)
+    book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+    is_pending = any(
+        one.get("fullCalcOnLoad") in ("1", "true") for one in book.iterfind("{*}calcPr")
+    )
+    entry = next(one for one in book.iterfind(".//{*}sheet") if one.get("name") == name)
+    link = next(value for key, value in entry.items() if key.endswith("}id"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    target = next(one.attrib["Target"] for one in links if one.get("Id") == link)
+    content = archive.read(posixpath.join("/xl", target).lstrip("/"))
+    if not re.search(rb"<(\w+:)?f[ >]", content):
+        return
+    for _, cell in ElementTree.iterparse(io.BytesIO(content)):
+        if cell.tag.endswith("}row"):
+            cell.clear()
+        elif cell.find("{*}f") is not None and cell.get("t") not in ("str", "b"):
+            value = cell.findtext("{*}v")
+            place = re.fullmatch(r"([A-Z]+)(\d+)", cell.get("r", ""))
+            if place and (not value or (is_pending and value == "0")):
+                column = sum(26**i * (ord(c) - 64) for i, c in enumerate(reversed(place[1])))
+                yield int(place[2]) - 1, column - 1
+
+
+def _mark(rows: list[list[Cell]], places: Iterator[tuple[int, int]]) -> None:
+    """A formula with no value may lie outside the cells that the reader found."""
+    uncalculated = list(places)
+    if not uncalculated:
+        return
+    height = max(len(rows), *(row + 1 for row, _ in uncalculated))
+    width = max(*map(len, rows), *(column + 1 for _, column in uncalculated), 0)
+    if height * width > MOST_CELLS:
+        sys.exit(TOO_LARGE)
+    rows += [[] for _ in range(height - len(rows))]
+    for cells in rows:
+        cells += [""] * (width - len(cells))
+    for row, column in uncalculated:
+        rows[row][column] = "#UNCALCULATED"
 
 
 def _cell(value: object) -> Cell:

@@ -158,7 +158,7 @@ class Table:
     def lacking(self, role: str) -> SterlingError:
         """The error for a role that no column plays."""
         advice = f"Add it, or name it with columns={{{role!r}: HEADING}} (--column {role}=HEADING)."
-        if self.starts_with_data():
+        if self.starts_with_data() and role not in ("reward", "action"):
             advice = (
                 "If it has no header, give the position of each column, from 0, as in "
                 "columns={'state': 0, 'action': 1, ...} (--column state=0 --column action=1 ...)."
@@ -174,7 +174,9 @@ class Table:
 
     def without_header(self) -> "Table | None":
         """The same file as a table with no header. None for a format that always has one."""
-        return None if self.reread is None else replace(self.reread(), decimal=self.decimal)
+        if self.reread is None:
+            return None
+        return replace(self.reread().head(len(self) + 1), decimal=self.decimal, notes=self.notes)
 
     def head(self, rows: int) -> "Table":
         """The first rows."""

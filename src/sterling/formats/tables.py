@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 from sterling import checks
 from sterling.errors import SterlingError
 from sterling.files import PathLike, atomic, is_gzipped, suffix
+from sterling.formats.cells import without_footnotes
 from sterling.formats.delimited import read_delimited, write_delimited
 from sterling.formats.numbers import check_decimal
 from sterling.formats.parquet import read_parquet, write_parquet
@@ -53,11 +54,13 @@ def read_table(
         read = partial(read, sheet=sheet)
     else:
         checks.no_effect(f"is for a workbook, and {path} is none", sheet=sheet)
+    if suffix(path) in _TEXT:
+        read = partial(read, decimal=decimal)
     try:
         table = read(path, renames, encoding)
     except MemoryError:
         raise SterlingError(f"{path} does not fit in memory.") from None
-    return replace(table, decimal=decimal)
+    return without_footnotes(replace(table, decimal=decimal))
 
 
 def write_table(path: PathLike, columns: Columns) -> None:

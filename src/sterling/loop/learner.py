@@ -366,7 +366,8 @@ class Learner(Tabular):
 
     def __repr__(self) -> str:
         source, recent = self._run.source, self._run.returns.latest[-100:].tolist()
-        limit = self._run.time_limit
+        limit, model = self._run.time_limit, self._run.task.model
+        has_dead_ends = model is not None and model.dead_ends.any()
         manner = "as logged" if hasattr(source, "log") else "while exploring"
         mean = source.sign * sum(recent) / max(len(recent), 1)
         facts = {
@@ -383,6 +384,7 @@ class Learner(Tabular):
             "gain": None if self.gain is None else f"{figure(self.gain)}, as estimated",
             "discount": self.discount if self._run.is_discounted() else None,
             "time limit": plural(limit, "step") if limit else None,
+            "dead ends": "no action that risks one is taken" if has_dead_ends else None,
             "seed": self.seed,
             "compiled": (plain := self._run.uncompiled()) and f"no, because {plain} has no @part",
         }

@@ -273,6 +273,7 @@ class Task:
         if id(policy) not in self.tables:
             model = self.model or _free_choice(self.states, self.actions)
             given = as_policy(policy, model.states, model.actions)
+            self.source.check_policy(given)
             matched = match(given, model.states, model.actions, model.transitions)
             # Without a model, it is known only that a policy must be defined somewhere.
             if matched.undefined.any() if self.model else matched.undefined.all():

@@ -43,6 +43,8 @@ class Draft:
     """Where rewards were given by state: each one's, whether or not it has any pairs."""
     from_matrix: bool = False
     """Whether probabilities of 0 were given too, and have been left out."""
+    may_have_slips: bool = True
+    """False where the states come from one list, so that none can be a misspelling of another."""
     stray_rows: Sequence[object] = ()
     """In a matrix that has a column with no row: the states that have a row but no column."""
     notes: Mapping[str, str] = field(default_factory=dict)
@@ -81,6 +83,10 @@ class Draft:
     def has_pairs(self) -> Flags:
         """Whether each state has any."""
         return np.bincount(self.state, minlength=len(self.states)) > 0
+
+    def pair_keys(self) -> Integers:
+        """A number for each pair: state · actions + action."""
+        return self.state.astype(np.int64) * len(self.actions) + self.action
 
     def payers(self) -> Integers:
         """The state in which each entry of `reward` is paid."""

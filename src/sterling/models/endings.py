@@ -1,5 +1,6 @@
 """Where episodes end: which states are terminal, and what those pay."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
@@ -7,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Flags, Floats, owners
+from sterling.arrays import Flags, Floats, Integers, owners
 from sterling.errors import SterlingError
 from sterling.models.draft import Draft
 from sterling.spaces import Labels
-from sterling.spaces.alignment import aligned, is_series
-from sterling.spaces.spelling import look_alikes
+from sterling.spaces.alignment import aligned, is_pandas
+from sterling.spaces.labels import plain
 
 
 def with_endings(draft: Draft, terminal: Any, sign: float) -> Draft:
@@ -34,23 +35,33 @@ def state_flags(name: str, given: Any, states: Labels) -> Flags:
     """From a state, a list of states, a flag for each state, or a function of the state."""
     if callable(given):
         return np.array([checks.flag(f"What {name}= returns", given(state)) for state in states])
-    if is_series(given) and given.dtype == bool:
-        return aligned(name, given, states, fill=0) == 1
-    is_one = isinstance(given, str) or not isinstance(given, Collection)
-    is_one = is_one or (isinstance(given, tuple) and given in states)
-    listed = [given] if is_one else list(given)
-    if isinstance(given, Mapping):
-        raise SterlingError(f"{name} must list states. Give their rewards with the other rewards.")
-    are_flags = all(isinstance(one, bool | np.bool_) for one in listed)
-    if are_flags and len(listed) == len(states) and not isinstance(states[0], bool):
-        return np.array(listed, bool)
-    flags = np.zeros(len(states), bool)
+    listed = _listed(name, given, is_state=given in states)
+    if listed and all(isinstance(one, bool) for one in listed) and not isinstance(states[0], bool):
+        flags = aligned(name, given, states, fill=0).ravel() == 1
+        if len(flags) != len(states):
+            raise SterlingError(f"{name}= has {len(flags):,} flags for {len(states):,} states.")
+        return flags
     positions = states.match(Labels(listed))
     if (positions < 0).any():
         unknown = listed[int(positions.argmin())]
         raise SterlingError(f"{name}= names {unknown!r}, which is not one of the states, {states}.")
-    flags[positions] = True
-    return flags
+    if len(listed) == len(states) > len(set(listed)) and set(listed) <= {0, 1}:
+        raise SterlingError(f"{name}= could list states or flags. Give flags as True and False.")
+    return np.isin(np.arange(len(states)), positions)
+
+
+def _listed(name: str, given: Any, *, is_state: bool) -> list[Any]:
+    """One state or several as a list. `is_state` says that a tuple is one state."""
+    if isinstance(given, Mapping):
+        raise SterlingError(f"{name} must list states. Give their rewards with the other rewards.")
+    if is_pandas(given):
+        given = given.to_numpy(object).ravel()
+    if isinstance(given, np.ndarray):
+        given = given.tolist()
+    is_one = isinstance(given, str) or not isinstance(given, Collection)
+    if is_one or (is_state and isinstance(given, tuple)):
+        return [plain(given)]
+    return [plain(one) for one in given]
 
 
 def is_same_everywhere(rewards: Floats) -> bool:
@@ -81,89 +92,65 @@ def paying_once(draft: Draft, terminal: Flags) -> Draft:
     )
 
 
+def with_idle_rewards(name: str, draft: Draft, rewards: Floats) -> Draft:
+    """Account for what an array, whose first axis is the state, gives to states that have no moves.
+
+    Such a state is a dead end if all that it is given is -inf. Any reward of its own is refused.
+    """
+    idle = np.bincount(draft.state, np.diff(draft.outcomes), len(draft.states)) == 0
+    if not idle.any():
+        return draft
+    rewards = rewards.reshape(len(idle), -1)
+    check_no_action_rewards(name, rewards, idle, draft.states)
+    row, column = np.nonzero(~np.isnan(rewards[idle]))
+    state = np.flatnonzero(idle)[row]
+    return with_dead_ends(draft, state, rewards[state, column])
+
+
+def with_dead_ends(draft: Draft, state: Integers, reward: Floats) -> Draft:
+    """Given rewards for states with no moves, those that have only infinite ones are dead ends."""
+    hopeless = ~np.isin(state, state[np.isfinite(reward)])
+    state, first = np.unique(state[hopeless], return_index=True)
+    if not len(state):
+        return draft
+    rest = draft.with_pairs(np.flatnonzero(~np.isin(draft.state, state)))
+    return rest.with_loops(state, np.zeros_like(state), reward[hopeless][first], terminated=False)
+
+
 def check_no_action_rewards(name: str, rewards: Floats, terminal: Flags, states: Labels) -> None:
-    """Refuse an (S, A) array whose row for a terminal state is a reward of that state's own.
+    """Refuse an array whose row for a terminal state is a reward of that state's own.
 
-    A row that another state has too, such as a cost of one action everywhere, is no such reward.
+    The row that most states have, such as a cost of one action everywhere, is no such reward.
     """
-    rewards = np.nan_to_num(rewards, nan=0, posinf=0, neginf=0) + 0.0
-    paying = np.flatnonzero(terminal & rewards.any(axis=1))
-    if not len(paying):
+    paying = [s for s in np.flatnonzero(terminal).tolist() if _finite(rewards[s]).any()]
+    if not paying:
         return
-    ordinary = {row.tobytes() for row in rewards[~terminal]}
-    for state in paying.tolist():
-        if rewards[state].tobytes() not in ordinary:
-            raise SterlingError(
-                f"{name} gives rewards to actions in the terminal state {states[state]!r}, where "
-                "none is taken. Set them to 0. To have that state pay once, give one reward for "
-                "each state."
-            )
+    ordinary = Counter((row + 0.0).tobytes() for row in _finite(rewards[~terminal]))
+    for state in paying:
+        if 2 * ordinary[(_finite(rewards[state]) + 0.0).tobytes()] <= ordinary.total():
+            raise unpaid_action_error(name, states[state])
 
 
-def check_spelling(draft: Draft, terminal: Any, start: Any) -> None:
-    """Refuse what a slip in typing a state leaves: one with no rows, or one that is never entered.
-
-    The first would pass for terminal, and the second would take actions from the state it means.
-    """
-    if isinstance(draft.states.items, range):
-        return
-    listed = draft.has_pairs()
-    if terminal is None:
-        for state, other in misspelled_ends(draft):
-            raise draft.outcome_fault(
-                int(np.argmax(draft.next_state == state)),
-                f"the next state {draft.states[state]!r} has no rows, but {other!r} has. Spell "
-                "them alike or, if episodes do end there, name the terminal states with terminal= "
-                "(--terminal).",
-            )
-        if draft.stray_rows and (ends := _silent_ends(draft)).any():
-            raise SterlingError(
-                f"The matrix has a row but no column for {draft.stray_rows[0]!r}, and a column but "
-                f"no row for {draft.states[int(ends.argmax())]!r}. Label them alike or, if "
-                "episodes do end in the second, name it in terminal= (--terminal)."
-            )
-    entered = np.zeros(len(listed), bool)
-    entered[draft.next_state] = True
-    starts = start if isinstance(start, Mapping) else [start]
-    for state, other in _alike(draft.states, listed & ~entered, entered):
-        own = draft.state == state
-        shared = np.isin(draft.action[own], draft.action[draft.state == draft.states.find(other)])
-        if not shared.any() and state not in map(draft.states.find, starts):
-            raise draft.fault(
-                int(own.argmax()),
-                f"nothing leads to the state {draft.states[state]!r}, and {other!r} lacks its "
-                "rows. Spell them alike or, if episodes do begin there, name it in start= "
-                "(--start).",
-            )
+def unpaid_action_error(name: str, state: object) -> SterlingError:
+    return SterlingError(
+        f"{name} gives a reward for leaving the terminal state {state!r}, which is never left. "
+        "Set it to 0. To have that state pay once, give one reward for each state."
+    )
 
 
-def misspelled_ends(draft: Draft) -> list[tuple[int, object]]:
-    """Each state with no pairs that looks like a slip for one that has some, with that one."""
-    return _alike(draft.states, _silent_ends(draft), draft.has_pairs())
+def _finite(rewards: Floats) -> Floats:
+    return np.nan_to_num(rewards, nan=0, posinf=0, neginf=0)
 
 
 def ends_by(terminal: Any) -> Callable[[Any], bool]:
     """`terminal=` as a test of one state, for when the states are not all known yet."""
     if callable(terminal):
         return lambda state: checks.flag("What terminal= returns", terminal(state))
-    is_several = isinstance(terminal, Collection) and not isinstance(terminal, str)
-    named = Labels.of(terminal if is_several else [terminal], "terminal")
+    named = Labels(_listed("terminal", terminal, is_state=False))
     return lambda state: state in named or (isinstance(terminal, tuple) and state == terminal)
 
 
-def _alike(states: Labels, suspects: Flags, others: Flags) -> list[tuple[int, object]]:
-    worded = [states[s] for s in np.flatnonzero(suspects).tolist()]
-    if not worded or not any(map(_has_text, states)):
-        return []
-    found = look_alikes(worded, (states[s] for s in np.flatnonzero(others).tolist()))
-    return [(states.find(label), other) for label, other in found]
-
-
-def _has_text(label: object) -> bool:
-    return any(map(_has_text, label)) if isinstance(label, tuple) else isinstance(label, str)
-
-
-def _silent_ends(draft: Draft) -> Flags:
+def silent_ends(draft: Draft) -> Flags:
     """The states with no pairs that an outcome leads to, without saying that it terminates."""
     bare = ~draft.has_pairs()
     if not bare.any():
@@ -177,7 +164,7 @@ def _silent_ends(draft: Draft) -> Flags:
 
 
 def _check_all_named(draft: Draft, declared: Flags) -> None:
-    unnamed = _silent_ends(draft) & ~declared
+    unnamed = silent_ends(draft) & ~declared
     if unnamed.any():
         state = int(unnamed.argmax())
         raise draft.outcome_fault(
@@ -187,9 +174,20 @@ def _check_all_named(draft: Draft, declared: Flags) -> None:
         )
 
 
+def _is_by_action_alone(draft: Draft) -> bool:
+    """Whether each action has one reward everywhere, which so says nothing of terminal states."""
+    action = draft.action[owners(draft.outcomes)] if draft.reward_per_outcome else draft.action
+    rewards = np.zeros(len(draft.actions))
+    rewards[action] = draft.reward
+    is_shared = np.bincount(draft.action, minlength=len(rewards)) > 1
+    return is_same_everywhere(draft.reward) or bool(
+        ((rewards[action] == draft.reward) & is_shared[action]).all()
+    )
+
+
 def _check_unpaid(draft: Draft, declared: Flags, sign: float) -> None:
     """The rows of a terminal state are never followed, so they may not hold a reward."""
-    if draft.state_reward is not None or is_same_everywhere(draft.reward):
+    if draft.state_reward is not None or _is_by_action_alone(draft):
         return
     paid = declared[draft.payers()] & (draft.reward != 0) & (draft.reward != -sign * np.inf)
     paid &= ~np.isnan(draft.reward)

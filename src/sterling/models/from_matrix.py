@@ -13,10 +13,10 @@ from sterling.formats import cells
 from sterling.formats.numbers import read_numbers
 from sterling.formats.table import Table, simplified
 from sterling.models.draft import NO_CHOICE, Draft
+from sterling.models.endings import with_dead_ends
 from sterling.models.from_table import TableDraft, payoff_column, read_measures
-from sterling.spaces.columns import heading_labels, read_labels
+from sterling.spaces.columns import heading_labels, match_headings, read_labels
 from sterling.spaces.labels import Labels, numbered
-from sterling.spaces.spelling import essence
 from sterling.text import plural
 
 _TOTALS = ("total", "sum", "rowsum", "rowtotal", "check")
@@ -52,11 +52,11 @@ def find_matrix(table: Table) -> Matrix | None:
     if not len(table):
         return None
     headings = dict(zip(filled, heading_labels(table, filled), strict=True))
+    if len(table) == len(filled) and None not in headings.values() and _are_rows(table, filled):
+        return Matrix(table, list(headings.values()), headings, [])
     for key in dict.fromkeys([*filled[:_KEY_COLUMNS], *filled[-1:]]):
         if (found := _labelled_by(table, key, headings)) is not None:
             return found
-    if len(table) == len(filled) and None not in headings.values() and _are_rows(table, filled):
-        return Matrix(table, list(headings.values()), headings, [])
     return None
 
 
@@ -66,18 +66,14 @@ def _labelled_by(table: Table, key: int, headings: dict[int, object]) -> Matrix 
         labels, [positions] = read_labels(table, [key])
     except SterlingError:
         return None
-    others = {column: label for column, label in headings.items() if column != key}
+    others = {c: label for c, label in headings.items() if c != key}
     if len(labels) >= 2 * len(others):
         return None
-    found = labels.match(Labels(list(others.values()))).tolist()
-    # A heading is often its row's label in another letter case.
-    unmatched = {essence(labels[at]): at for at in set(range(len(labels))) - set(found)}
-    found = [
-        unmatched.get(essence(h), -1) if at < 0 else at
-        for h, at in zip(others.values(), found, strict=True)
-    ]
+    found = match_headings(labels, list(others.values()))
     columns = {column: labels[at] for column, at in zip(others, found, strict=True) if at >= 0}
-    if 2 * len(columns) <= len(labels):
+    named = [label for label in others.values() if label is not None]
+    is_first_row = table.starts_with_data() and len(set(named)) < len(named)
+    if 2 * len(columns) <= len(labels) or is_first_row:
         return None
     rest = [column for column in others if column not in columns]
     return Matrix(table, labels.take(positions).tolist(), columns, rest)
@@ -132,7 +128,7 @@ def _part(matrix: Matrix) -> _Part:
     acting = rest.find("action")
     payoff, paying = payoff_column(rest)
     others = [column for column in matrix.others if column not in acting + paying]
-    columns, probability = _probabilities(matrix, others)
+    columns, probability = _probabilities(matrix, _beside_states(matrix, others, paying))
     others = [column for column in others if column not in columns]
     totals = [column for column in others if simplified(table.headings[column]) in _TOTALS]
     measures, unused = read_measures(table, sorted({*others} - {*totals}), paying, list(columns))
@@ -141,7 +137,7 @@ def _part(matrix: Matrix) -> _Part:
     if paying:
         is_blank = ~probability.any(axis=1)
         [rewards] = read_numbers(table, paying, beside=([], list(columns)), blank=np.nan)
-        numbers["reward"] = np.where(is_blank, np.nan_to_num(rewards), rewards)
+        numbers["reward"] = np.where(is_blank & np.isnan(rewards), 0.0, rewards)
     actions = None
     if acting:
         labels, [positions] = read_labels(table, acting)
@@ -150,6 +146,14 @@ def _part(matrix: Matrix) -> _Part:
     return _Part(
         table, matrix.rows, list(columns.values()), probability, actions, payoff, numbers, notes
     )
+
+
+def _beside_states(matrix: Matrix, others: list[int], paying: list[int]) -> list[int]:
+    """The columns that the rewards' column does not part from those of the states."""
+    if not paying:
+        return others
+    is_left = min(matrix.columns) < paying[0]
+    return [column for column in others if (column < paying[0]) == is_left]
 
 
 def _as_role(table: Table, column: int, others: list[int]) -> str:
@@ -197,7 +201,8 @@ def draft_of_matrices(matrices: Mapping[object, Matrix]) -> TableDraft:
         _check_alike(part, first, action)
     names = [label for part in parts.values() for label in part.rows]
     names += [label for part in parts.values() for label in part.columns]
-    states = numbered(list(dict.fromkeys(names)))[0]
+    in_order = list(dict.fromkeys(names))
+    states = Labels(range(len(in_order)) if in_order == list(range(len(in_order))) else in_order)
     listed = [part.actions or [action] * len(part.rows) for action, part in parts.items()]
     taken = [action for own in listed for action in own]
     actions = NO_CHOICE if taken[0] is None else numbered(list(dict.fromkeys(taken)))[0]
@@ -260,14 +265,16 @@ def _with_blank_rows_paid(
         by_state = np.full(len(draft.states), np.nan)
         by_state[state] = reward
         return replace(draft, state_reward=by_state)
-    unpaid = np.flatnonzero(~probability.any(axis=1) & (reward != 0) & np.isfinite(reward))
+    is_blank = ~probability.any(axis=1)
+    unpaid = np.flatnonzero(is_blank & (reward != 0) & np.isfinite(reward))
     if len(unpaid):
         table, row = sources[unpaid[0]]
         raise SterlingError(
             f"{table.place(row)} has a reward but no probabilities, so its action is unavailable "
             "or its state terminal. Fill them in, or remove the reward."
         )
-    return draft
+    idle = is_blank & ~draft.has_pairs()[state]
+    return with_dead_ends(draft, state[idle], reward[idle])
 
 
 def _check_alike(part: _Part, first: _Part, action: object) -> None:

@@ -1,7 +1,7 @@
 """Drafts from a matrix with a row for each available pair of state and action."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from sterling import checks
 from sterling.arrays import Integers, owners
 from sterling.errors import SterlingError
 from sterling.models.draft import Draft
-from sterling.models.from_arrays import draft_of_matrix, entries_of
+from sterling.models.from_arrays import draft_of_matrix
+from sterling.models.matrices import entries_of
 from sterling.spaces.alignment import (
     aligned,
     has_labels,
@@ -21,16 +22,18 @@ from sterling.spaces.alignment import (
 )
 from sterling.spaces.labels import Labels, numbered, numbered_integers, plain
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 def draft_of_pairs(states: Any, actions: Any, P: Any, R: Any) -> Draft:
     """The arguments are those of `MDP.from_pairs`."""
-    states, actions, P, R = _in_one_order(states=states, actions=actions, P=P, R=R)
     checks.sequence("states", states)
     checks.sequence("actions", actions)
+    states, actions, P, R = _in_one_order(states, actions, P, R)
     labels = None
     if is_frame(P) and has_labels(P.columns):
-        labels = numbered(list(labels_of("P", P.columns)))[0]
-        P = np.nan_to_num(aligned("P", P.T, labels).T, posinf=np.inf, neginf=-np.inf)
+        labels, P = labels_of("P", P.columns), P.fillna(0)
     P = checks.sparse_rows("P", P) if checks.is_sparse(P) else checks.floats("P", P)
     if P.ndim != 2 or not len(states) or not P.shape[0] == len(states) == len(actions):
         raise SterlingError(
@@ -56,18 +59,42 @@ def draft_of_pairs(states: Any, actions: Any, P: Any, R: Any) -> Draft:
     return replace(draft, reward=checks.floats("R", R.toarray() if checks.is_sparse(R) else R))
 
 
-def _in_one_order(**arguments: Any) -> list[Any]:
-    """The arguments, with the rows of each pandas object in the order of the first one's."""
-    labelled = [one.index for one in arguments.values() if is_pandas(one) and has_labels(one.index)]
-    ordered = []
-    for name, value in arguments.items():
-        if labelled and is_pandas(value) and not value.index.equals(labelled[0]):
-            if len(value) != len(labelled[0]):
-                raise SterlingError(f"{name} has {len(value):,} rows, not {len(labelled[0]):,}.")
-            positions = positions_of(name, value.index, labels_of("the pairs", labelled[0]))
+def _in_one_order(states: Any, actions: Any, P: Any, R: Any) -> list[Any]:
+    """The arguments, with the rows of every pandas object in one order.
+
+    An index that holds the pairs is matched to them, and any other to the first that has labels.
+    """
+    first: pd.Index | None = None
+    ordered: list[Any] = []
+    for name, value in {"states": states, "actions": actions, "P": P, "R": R}.items():
+        if is_pandas(value) and has_labels(value.index):
+            positions = _among_pairs(value.index, *ordered[:2]) if len(ordered) >= 2 else None
+            if positions is None:
+                first = value.index if first is None else first
+                positions = _among_labels(name, value.index, first)
             value = value.iloc[np.argsort(positions)]
         ordered.append(value.to_numpy() if is_series(value) else value)
     return ordered
+
+
+def _among_pairs(index: "pd.Index", states: Any, actions: Any) -> Integers | None:
+    """Each row's pair, if the index holds the pairs, as (state, action) or as (action, state)."""
+    if index.nlevels == 2 and len(index) == len(states) == len(actions):
+        readings = [(states, actions), (actions, states)]
+        for columns in readings[::-1] if index.names[0] == "action" else readings:
+            pairs = Labels([plain(pair) for pair in zip(*columns, strict=True)])
+            positions = pairs.match(Labels(index.tolist()))
+            if np.array_equal(np.sort(positions), np.arange(len(pairs))):
+                return positions
+    return None
+
+
+def _among_labels(name: str, index: "pd.Index", first: "pd.Index") -> Integers:
+    if index.equals(first):
+        return np.arange(len(index))
+    if len(index) != len(first):
+        raise SterlingError(f"{name} has {len(index):,} rows, not {len(first):,}.")
+    return positions_of(name, index, labels_of("the pairs", first))
 
 
 def _positions(states: Any, labels: Labels | None, size: int) -> Integers:
@@ -76,7 +103,10 @@ def _positions(states: Any, labels: Labels | None, size: int) -> Integers:
         state = labels.match(Labels([plain(one) for one in states]))
         if (state < 0).any():
             unknown = list(states)[int(state.argmin())]
-            raise SterlingError(f"The state {unknown!r} is not among the labels of P's columns.")
+            raise SterlingError(
+                f"The state {unknown!r} is not among the labels of P's columns. To go by "
+                "position, give P.to_numpy()."
+            )
         return state
     state = np.asarray(states)
     if (

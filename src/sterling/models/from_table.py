@@ -19,7 +19,7 @@ ROLES = ("state", "action", "next_state", "probability", "reward", "cost", "term
 class TableDraft(NamedTuple):
     draft: Draft
     payoff: str | None
-    """"reward" or "cost", by the column that the table has. None if it has neither."""
+    """The heading of the table's numbers: "reward", "cost" or "unnamed". None if it has none."""
 
 
 def draft_of_table(table: Table) -> TableDraft:
@@ -43,7 +43,9 @@ def draft_of_table(table: Table) -> TableDraft:
     used = {*here, *there, *acting, chance, *paying, *ending}
     others = [column for column in range(len(table.headings)) if column not in used]
     if not acting and np.bincount(state, probability).max() > 1.5:
-        raise table.lacking("action")
+        raise SterlingError(
+            f"{table.lacking('action')} If instead it stacks several chains, keep the rows of one."
+        )
     if others:
         _check_one_model(table, others, (state == state[0]) & (action == action[0]), probability)
     measures, unused = read_measures(table, others, paying, [chance])

@@ -49,6 +49,8 @@ class MarkovChain(Tabular):
         """The chain of a model in which no state has more than one action."""
         chain = cls.__new__(cls)
         chain._model = model.ending_at_dead_ends()
+        if model.transitions.paid_once.any():  # Without their rewards, those states absorb.
+            chain._model = chain._model.replace(reward=0)
         return chain
 
     @property

@@ -12,17 +12,18 @@ import numpy as np
 from sterling import checks
 from sterling.arrays import Array, Flags, Floats, owners
 from sterling.errors import SterlingError
-from sterling.files import PathLike
+from sterling.files import PathLike, files_among
 from sterling.formats.results import Tabular
 from sterling.formats.table import check_renames, table_of_frame
 from sterling.models import from_arrays, from_gymnasium
 from sterling.models.dead_ends import Lifetimes, doomed_states
 from sterling.models.draft import NO_CHOICE, Draft
-from sterling.models.endings import check_spelling, with_endings
+from sterling.models.endings import with_endings
 from sterling.models.from_function import MOST_STATES, draft_of_function
 from sterling.models.from_pairs import draft_of_pairs
 from sterling.models.measures import replacing_rewards
 from sterling.models.sampling import Sampler
+from sterling.models.slips import check_spelling
 from sterling.models.start import describe_start, start_distribution
 from sterling.models.transitions import Transitions, assemble
 from sterling.spaces import Labels
@@ -139,8 +140,7 @@ class MDP(Tabular):
         discount, start, minimize, terminal
             As for every `MDP`.
         """
-        sign = _sign(minimize)
-        draft = from_arrays.draft_of_arrays(P, R, axes, available, states, actions, sign)
+        draft = from_arrays.draft_of_arrays(P, R, axes, available, states, actions)
         return cls.from_input(draft, discount, start, minimize, terminal)
 
     @classmethod
@@ -323,6 +323,7 @@ class MDP(Tabular):
             changes["discount"] = None if discount is None else checks.discount(discount)
         if start is not _KEEP:
             changes["start"] = _start_of(start, self.states, self.transitions)
+            changes["files"] = (*self.files, *files_among(start))
         if reward is not _KEEP:
             ending = self.terminal | self.transitions.paid_once
             draft = replacing_rewards(
@@ -394,6 +395,11 @@ class MDP(Tabular):
 
     @cached_property
     def sampler(self) -> Sampler:
+        if doomed_states(self.transitions)[self.start > 0].all():
+            raise SterlingError(
+                "No start state can avoid a dead end for ever, so the model cannot be simulated. "
+                "Give another start=, or solve it over a horizon."
+            )
         return Sampler.of(self.without_dead_ends().transitions, self.start, len(self.actions))
 
     def to_gymnasium(self, max_episode_steps: int | None = None) -> "gymnasium.Env[int, int]":

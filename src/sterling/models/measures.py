@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,12 @@ from sterling import checks
 from sterling.arrays import Flags, Floats, owners
 from sterling.errors import SterlingError, unknown
 from sterling.models.draft import Draft
-from sterling.models.endings import check_no_action_rewards, paying_once
+from sterling.models.endings import (
+    check_no_action_rewards,
+    paying_once,
+    unpaid_action_error,
+    with_idle_rewards,
+)
 from sterling.models.reachability import spread
 from sterling.spaces import Labels
 from sterling.spaces.alignment import aligned, is_frame, is_pandas
@@ -19,17 +25,7 @@ from sterling.spaces.alignment import aligned, is_frame, is_pandas
 
 def per_state(name: str, given: Any, states: Labels) -> Floats:
     """From a number, an array, a function, or a mapping or a Series in which others are 0."""
-    values: Floats
-    if is_frame(given) and given.shape[1] == 1:
-        given = given.iloc[:, 0]
-    if is_pandas(given):
-        values = aligned(name, given, states, fill=0)
-    elif isinstance(given, Mapping):
-        values = np.zeros(len(states))
-        for state, value in given.items():
-            values[states.encode(state, f"state in {name},")] = checks.number(name, value)
-    else:
-        values = checks.floats(name, list(map(given, states)) if callable(given) else given)
+    values = _per_state(name, given, states)
     if values.shape not in [(), (len(states),)] or not (np.abs(values) <= 1e100).all():
         raise SterlingError(
             f"{name} must hold a finite number for each of the {len(states):,} states, in their "
@@ -38,13 +34,32 @@ def per_state(name: str, given: Any, states: Labels) -> Floats:
     return np.broadcast_to(values, len(states))
 
 
+def _per_state(name: str, given: Any, states: Labels) -> Floats:
+    values: Floats
+    if is_frame(given) and given.shape[1] == 1:
+        given = given.iloc[:, 0]
+    if is_pandas(given):
+        values = aligned(name, given, states, fill=0)
+    elif isinstance(given, Mapping):
+        values = np.zeros(len(states))
+        positions = [states.encode(state, f"state in {name},") for state in given]
+        if not all(isinstance(value, Real) for value in given.values()):
+            raise SterlingError(f"{name} must give a number to each state, not {given!r:.80}.")
+        values[positions] = list(given.values())
+    else:
+        values = checks.floats(name, list(map(given, states)) if callable(given) else given)
+    return values
+
+
 def replacing_rewards(draft: Draft, given: Any, terminal: Flags, start: Floats) -> Draft:
     """A model's draft with other rewards, in which episodes still end in the `terminal` states."""
-    if isinstance(given, Mapping):
+    if isinstance(given, Mapping) and not _names_actions(draft, given):
         _check_acted_in(draft, given, terminal, start)
     draft = with_rewards(draft, given, terminal)
     payer = draft.payers()
     paid = np.where(terminal[payer], 0.0, draft.reward)
+    if np.isinf(paid).any():
+        raise SterlingError("reward= must be finite. To rule out an action, use restrict.")
     lost = np.flatnonzero(paid != draft.reward)
     if draft.state_reward is not None:
         once = paying_once(replace(draft, reward=paid), terminal)
@@ -91,6 +106,14 @@ def _check_acted_in(draft: Draft, given: Mapping[Any, Any], terminal: Flags, sta
             )
 
 
+def with_first_rewards(draft: Draft, given: Any) -> Draft:
+    """As `with_rewards`, for a draft that has had none, in which -inf may make dead ends."""
+    paid = with_rewards(draft, given, ~draft.has_pairs())
+    if callable(given) or paid.state_reward is not None:
+        return paid
+    return with_idle_rewards("rewards", paid, _as_array(draft, given))
+
+
 def with_rewards(draft: Draft, given: Any, terminal: Flags) -> Draft:
     """The draft with other rewards. Those by state are also kept as its `state_reward`.
 
@@ -116,15 +139,38 @@ def with_rewards(draft: Draft, given: Any, terminal: Flags) -> Draft:
         kinds = (draft.states, draft.actions, draft.states)
         labels = [kind.take(key).tolist() for kind, key in zip(kinds, keys[arity], strict=False)]
         values = checks.floats("What reward= returns", list(map(given, *labels)))
+        if arity == 2 and values.shape == draft.state.shape:
+            _check_nothing_of_their_own(draft, given, values, terminal)
     else:
         if arity == 2:
             check_no_action_rewards("reward=", array, terminal, draft.states)
         values = array[tuple(keys[arity])]
     shape = (pair if arity == 3 else draft.state).shape
     counted = ~terminal[draft.state[pair] if arity == 3 else draft.state]
-    if values.shape != shape or not np.isfinite(values[counted]).all():
+    if values.shape != shape or np.isnan(values[counted]).any():
         raise SterlingError("reward= must give one finite number for everything that can happen.")
-    return replace(draft, reward=np.nan_to_num(values), reward_per_outcome=arity == 3)
+    return replace(
+        draft, reward=np.where(np.isnan(values), 0.0, values), reward_per_outcome=arity == 3
+    )
+
+
+def _check_nothing_of_their_own(
+    draft: Draft, function: Any, values: Floats, terminal: Flags
+) -> None:
+    """Refuse a function of (state, action) that gives a terminal state what it gives no other."""
+    ordinary = {0.0, *values[~terminal[draft.state]].tolist()}
+    for state in np.flatnonzero(terminal).tolist():
+        reward = _where_defined(function, draft.states[state], draft.actions[0])
+        if np.isfinite(reward) and reward not in ordinary:
+            raise unpaid_action_error("reward=", draft.states[state])
+
+
+def _where_defined(function: Any, *arguments: Any) -> float:
+    """A function's number for a terminal state, in which it need not be defined. Otherwise NaN."""
+    try:
+        return float(function(*arguments))
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+        return np.nan
 
 
 def _measure(draft: Draft, name: str) -> Floats:
@@ -135,11 +181,18 @@ def _measure(draft: Draft, name: str) -> Floats:
     return draft.measures[name]
 
 
+def _names_actions(draft: Draft, given: Mapping[Any, Any]) -> bool:
+    """Whether a mapping's keys are actions. Those that could be either are states."""
+    return all(key in draft.actions for key in given) and any(k not in draft.states for k in given)
+
+
 def _as_array(draft: Draft, given: Any) -> Floats:
     """Of shape (S,), (S, A) or (S, A, S)."""
     states, actions = draft.states, draft.actions
+    if isinstance(given, Mapping) and _names_actions(draft, given):
+        return np.broadcast_to(_per_state("reward", given, actions), (len(states), len(actions)))
     if isinstance(given, Mapping) or np.isscalar(given):
-        return per_state("reward", given, states)
+        return np.broadcast_to(_per_state("reward", given, states), len(states))
     if is_frame(given) and given.shape[1] == 1 and given.columns[0] not in actions:
         given = given.iloc[:, 0]
     array = aligned("reward", given, states, actions, fill=0)
@@ -153,16 +206,11 @@ def _as_array(draft: Draft, given: Any) -> Floats:
 
 def _called_in_each(draft: Draft, function: Any, terminal: Flags) -> Floats:
     """A function's reward for each state. It need not be defined in a state that has no action."""
-
-    def reward(state: Any, acts: bool) -> Any:
-        if acts:
-            return function(state)
-        try:
-            return float(function(state))
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
-            return np.nan
-
-    rewards = list(map(reward, draft.states, draft.has_pairs() & ~terminal))
+    acting = draft.has_pairs() & ~terminal
+    rewards = [
+        function(state) if acts else _where_defined(function, state)
+        for state, acts in zip(draft.states, acting, strict=True)
+    ]
     return checks.floats("What reward= returns", rewards)
 
 

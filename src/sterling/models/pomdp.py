@@ -11,7 +11,7 @@ from sterling import checks
 from sterling.arrays import Floats
 from sterling.errors import SterlingError
 from sterling.files import PathLike
-from sterling.models.from_arrays import by_action
+from sterling.models.matrices import by_action
 from sterling.models.mdp import MDP
 from sterling.models.start import start_distribution
 from sterling.probabilities import sums_to_one

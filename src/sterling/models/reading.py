@@ -3,14 +3,15 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from sterling import checks
 from sterling.errors import SterlingError
-from sterling.files import PathLike, suffix
+from sterling.files import PathLike, files_among, suffix
 from sterling.formats.table import Renames, Table, by_position, check_renames, table_of_frame
 from sterling.models.mdp import MDP
-from sterling.models.measures import with_rewards
+from sterling.models.measures import with_first_rewards
 from sterling.models.storage import CASSANDRA, read_archive
 from sterling.spaces.alignment import is_frame
 from sterling.text import listing
@@ -76,6 +77,11 @@ def read_model(
     >>> sl.read_model("examples/machine.csv", discount=0.95).actions
     ['run', 'repair', 'replace']
     """
+    if not isinstance(path, str | os.PathLike | Mapping):
+        raise SterlingError(
+            f"read_model takes the path of a file, not a {type(path).__name__}. For a frame, use "
+            "MDP.from_table or MarkovChain."
+        )
     if minimize is not None:
         minimize = checks.flag("minimize", minimize)
     if isinstance(path, Mapping) or is_table(path):
@@ -91,7 +97,7 @@ def read_model(
         sheet=sheet,
         decimal=decimal,
     )
-    model = _read_whole_model(path, encoding)._with(files=_paths([path, start]))
+    model = _read_whole_model(path, encoding)._with(files=files_among(path, start))
     own = model.minimize if isinstance(model, MDP) else model.mdp.minimize
     if minimize not in (None, own):
         raise SterlingError(f"{path} was saved with minimize={own}.")
@@ -170,12 +176,21 @@ class TableReader:
                     f"{'minimize' if discount is None else 'discount'}= {reason}. Give rewards= "
                     "(--rewards), or name their column with columns={'reward': HEADING}."
                 )
+        if payoff == "unnamed" and minimize is None and self._is_named_for_costs():
+            raise SterlingError(
+                f"{self.rewards} is named for costs, but no heading says that it holds them. Give "
+                "minimize=True (--minimize) or, to maximize them, minimize=False."
+            )
         costs = minimizes(name, payoff, minimize)
-        files = _paths([*(one.name for one in tables.values()), self.rewards, start])
+        files = files_among(*(one.name for one in tables.values()), self.rewards, start)
         model = MDP.from_input(draft, discount, start, costs, terminal, name=name, files=files)
         if draft.has_choices:
             return model
         return MRP.of(model).chain if payoff is None else MRP.of(model)
+
+    def _is_named_for_costs(self) -> bool:
+        is_name = isinstance(self.rewards, str | os.PathLike)
+        return is_name and "cost" in Path(self.rewards).stem.lower()
 
     def _with_rewards(self, given: "TableDraft", table: Table) -> "TableDraft":
         from sterling.models.reward_tables import has_payoffs, with_reward_table
@@ -193,8 +208,7 @@ class TableReader:
         elif is_frame(rewards) and has_payoffs(table_of_frame(rewards, named)):
             second = table_of_frame(rewards, named, "rewards")
         else:
-            paid = with_rewards(draft, rewards, ~draft.has_pairs())
-            return given._replace(draft=paid, payoff="reward")
+            return given._replace(draft=with_first_rewards(draft, rewards), payoff="reward")
         for role in {"reward", "cost"}.intersection(named):
             second.require(role)
         return with_reward_table(draft, second, self.columns)
@@ -209,12 +223,6 @@ class TableReader:
         return read_table(rewards, columns, encoding, decimal=self.decimal)
 
 
-def _paths(arguments: list[Any]) -> tuple[str, ...]:
-    """Those of some arguments that name files."""
-    named = [one for one in arguments if isinstance(one, str | os.PathLike)]
-    return tuple(os.path.abspath(one) for one in named if os.path.isfile(one))
-
-
 def _draft_of_tables(tables: dict[Any, Table]) -> "TableDraft":
     from sterling.models.from_matrix import draft_of_matrices, find_matrix
     from sterling.models.from_table import draft_of_table
@@ -222,7 +230,9 @@ def _draft_of_tables(tables: dict[Any, Table]) -> "TableDraft":
     matrices = {}
     for action, table in tables.items():
         matrix = None if by_position(table.renames) else find_matrix(table)
-        is_cornered = not table.headings[0] and not table.find("probability")
+        is_cornered = not (
+            table.headings[0] or table.find("probability") or table.starts_with_data()
+        )
         if matrix is None and action is None and not is_cornered:
             return draft_of_table(table)
         if matrix is None:

@@ -1,19 +1,21 @@
 """Rewards from a table of their own: by state, by state and action, or by transition."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import Floats, Integers, owners
+from sterling.arrays import Flags, Floats, Integers, owners
 from sterling.errors import SterlingError
 from sterling.formats import cells
 from sterling.formats.numbers import read_numbers
 from sterling.formats.table import Renames, Table, by_position, looks_numeric, simplified
 from sterling.models.draft import Draft
+from sterling.models.endings import with_dead_ends
 from sterling.models.from_table import TableDraft, payoff_column, read_measures
 from sterling.spaces import Labels
-from sterling.spaces.columns import heading_labels, read_labels
+from sterling.spaces.columns import heading_labels, match_headings, read_labels
 from sterling.text import plural
 
 _KEYS = ("state", "action", "next_state")
@@ -66,7 +68,10 @@ def with_reward_table(draft: Draft, table: Table, order: Renames) -> TableDraft:
         state_reward=state_reward,
         measures={**draft.measures, **measures},
     )
-    return TableDraft(paid.with_notes({"rewards": note} | notes), listed.payoff or "reward")
+    if state_reward is None and "state" in listed.keys:
+        idle = ~draft.has_pairs()[listed.keys["state"]]
+        paid = with_dead_ends(paid, listed.keys["state"][idle], listed.reward[idle])
+    return TableDraft(paid.with_notes({"rewards": note} | notes), listed.payoff or "unnamed")
 
 
 def has_payoffs(table: Table) -> bool:
@@ -95,9 +100,25 @@ def _as_list(draft: Draft, table: Table, order: Renames) -> _Listed:
     if not keys:
         keys["state"] = _in_order(draft, table)
     used = {*paying, *(column for own in columns.values() for column in own)}
-    measures, unused = read_measures(table, sorted({*filled} - used), paying, [])
+    others = sorted({*filled} - used)
+    measures, unused = read_measures(table, others, paying, [])
+    _check_no_further_keys(table, [c for c in others if c in unused or c < paying[0]], labels, keys)
     [reward] = read_numbers(table, paying)
     return _Listed(np.arange(len(table)), keys, reward, measures, payoff, unused)
+
+
+def _check_no_further_keys(
+    table: Table, others: list[int], labels: dict[str, Labels], keys: dict[str, Integers]
+) -> None:
+    """A column of actions or of states that went unrecognized would widen every reward."""
+    for column in others:
+        own, _ = read_labels(table, [column], optional=True)
+        for role in [role for role in labels if role not in keys]:
+            if (labels[role].match(own) >= 0).all():
+                raise SterlingError(
+                    f"{table.name}: the column {table.headings[column]!r} looks like the {role}. "
+                    f"Give it the heading {role!r} or, if it is something else, remove it."
+                )
 
 
 def _key_columns(draft: Draft, table: Table, paying: list[int]) -> dict[str, list[int]]:
@@ -153,29 +174,68 @@ def _of_matrix(draft: Draft, table: Table, filled: list[int]) -> _Listed | None:
     """From a row for each state, and a column for each action or for each next state."""
     key, *columns = filled
     [corner, *headings] = heading_labels(table, filled)
-    if not columns or corner in draft.states:
+    if (
+        not columns
+        or corner in draft.states
+        or has_payoffs(replace(table, headings=table.headings[key + 1 :]))
+    ):
         return None
     axes = {"action": draft.actions, "next_state": draft.states}
-    found = {role: labels.match(Labels(headings)) for role, labels in axes.items()}
-    fitting = [role for role, positions in found.items() if (positions >= 0).all()]
+    found = {role: np.array(match_headings(labels, headings)) for role, labels in axes.items()}
+    is_named = np.array([heading is not None for heading in headings])
+    counts = {role: int((positions >= 0).sum()) for role, positions in found.items()}
+    fitting = [role for role in axes if 2 * counts[role] >= max(is_named.sum(), 1)]
     if len(fitting) == 2:
-        fitting = [role for role in fitting if len(headings) == len(axes[role])]
+        fitting = [role for role in fitting if counts[role] == max(counts.values())]
+    if len(fitting) == 2:
+        fitting = [role for role in fitting if counts[role] == len(axes[role])]
         if len(fitting) != 1:
             raise SterlingError(
                 f"The columns of {table.name} could be actions or next states. Give it a row for "
                 "each reward, under the headings state, action or next_state, and reward."
             )
-    if not fitting:
+    if not fitting or (table.starts_with_data() and counts[fitting[0]] < is_named.sum()):
         return None
     [role] = fitting
+    unused = [column for column, at in zip(columns, found[role], strict=True) if at < 0]
+    _check_only_notes(table, unused, axes[role])
+    columns = [column for column in columns if column not in unused]
     values = np.column_stack(read_numbers(table, columns, blank=np.nan))
+    state, other = _positions(table, [key], draft.states, "state"), found[role][found[role] >= 0]
+    if role == "action":
+        _check_no_gaps(
+            draft, table, columns, np.isnan(values), state[:, None] * len(draft.actions) + other
+        )
     row, column = np.nonzero(~np.isnan(values))
-    keys = {
-        "state": _positions(table, [key], draft.states, "state")[row],
-        role: found[role][column],
-    }
-    payoff = "cost" if simplified(table.headings[key]) in ("cost", "costs") else None
-    return _Listed(row, keys, values[row, column], {}, payoff, [])
+    payoff = simplified(table.headings[key]).removesuffix("s")
+    keys = {"state": state[row], role: other[column]}
+    return _Listed(
+        row, keys, values[row, column], {}, payoff if payoff in ("reward", "cost") else None, unused
+    )
+
+
+def _check_only_notes(table: Table, columns: list[int], labels: Labels) -> None:
+    """A column of numbers that is none of the model's is likely one of them, misspelled."""
+    for column in columns:
+        with suppress(SterlingError):
+            read_numbers(table, [column], blank=0)
+            break
+    else:
+        return
+    raise SterlingError(
+        f"{table.place(0)}: the column {table.headings[column]!r} has numbers, but is not one of "
+        f"the model's {labels}. Correct its heading, or remove it."
+    )
+
+
+def _check_no_gaps(
+    draft: Draft, table: Table, columns: list[int], blank: Flags, pair: Integers
+) -> None:
+    """In a grid, only an action that is not available may have no reward."""
+    gaps = np.argwhere(blank & np.isin(pair, draft.pair_keys()))
+    if len(gaps):
+        fault = "but that action is available there. Fill it in, with 0 if it pays nothing"
+        raise cells.bad_cell(table, columns[gaps[0, 1]], gaps[0, 0], fault)
 
 
 def _positions(table: Table, columns: list[int], known: Labels, role: str) -> Integers:
@@ -194,7 +254,8 @@ def _entries(draft: Draft, table: Table, listed: _Listed, own: dict[str, Integer
     sizes = [len(draft.actions if name == "action" else draft.states) for name in listed.keys]
     keys = np.ravel_multi_index(list(listed.keys.values()), sizes)
     order = np.argsort(keys, kind="stable")
-    repeats = np.flatnonzero((np.diff(keys[order]) == 0) & (np.diff(listed.reward[order]) != 0))
+    rewards = listed.reward[order]
+    repeats = np.flatnonzero((np.diff(keys[order]) == 0) & (rewards[1:] != rewards[:-1]))
     if len(repeats):
         first, second = listed.row[order[repeats[0] : repeats[0] + 2]].tolist()
         raise SterlingError(
@@ -214,8 +275,7 @@ def _check_all_paid(draft: Draft, table: Table, listed: _Listed) -> None:
     state = listed.keys["state"]
     if "action" in listed.keys:
         width = len(draft.actions)
-        pairs = draft.state.astype(np.int64) * width + draft.action
-        possible = np.isin(state * width + listed.keys["action"], pairs)
+        possible = np.isin(state * width + listed.keys["action"], draft.pair_keys())
     else:
         possible = draft.has_pairs()[state]
     lost = np.flatnonzero(~possible & (listed.reward != 0) & np.isfinite(listed.reward))

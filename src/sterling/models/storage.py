@@ -9,8 +9,8 @@ from sterling.errors import SterlingError
 from sterling.files import PathLike, suffix
 from sterling.formats import archive
 from sterling.models.draft import Draft
-from sterling.models.endings import misspelled_ends
 from sterling.models.mdp import MDP
+from sterling.models.slips import misspelled_ends
 from sterling.spaces import Labels
 from sterling.spaces.storage import describe, restore
 from sterling.text import listing

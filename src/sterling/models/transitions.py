@@ -205,13 +205,8 @@ def _available(draft: Draft, sign: float) -> Draft:
     return replace(kept, dead_end=stranded if draft.dead_end is None else stranded | draft.dead_end)
 
 
-def _keys(draft: Draft) -> Integers:
-    """A number for each pair, which rises with its state and then its action."""
-    return draft.state.astype(np.int64) * len(draft.actions) + draft.action
-
-
 def _sorted(draft: Draft) -> Draft:
-    key = _keys(draft)
+    key = draft.pair_keys()
     if (key[1:] > key[:-1]).all():
         return draft
     order = np.argsort(key, kind="stable")
@@ -262,9 +257,9 @@ def _zeros_given(draft: Draft, given: Draft) -> Integers | int:
         return len(draft.states) - np.diff(draft.outcomes).astype(np.int64)
     if draft is given:
         return 0
-    keys = _keys(given)
+    keys = given.pair_keys()
     order = np.argsort(keys, kind="stable")
-    same = order[np.searchsorted(keys[order], _keys(draft))]
+    same = order[np.searchsorted(keys[order], draft.pair_keys())]
     return sums(given.probability == 0, given.outcomes)[same].astype(np.int64)
 
 
@@ -295,7 +290,7 @@ def _misspelled_twin(draft: Draft, pair: int) -> str | None:
     ]:
         label = labels[own[pair]]
         if isinstance(label, str):
-            for _, other in look_alikes([label], (one for one in labels if one != label)):
+            for _, other in look_alikes([label], [one for one in labels if one != label]):
                 return f"the {kind} {other!r}"
     return None
 

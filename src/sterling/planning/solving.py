@@ -118,9 +118,9 @@ def guess_of(model: MDP, values: Any, policy: Any) -> Guess:
         if isinstance(values, Solution):
             by_step = np.atleast_2d(values.values)
             values = np.append(by_step[0], 0.0)[values.model.states.match(model.states)]
-        if isinstance(values, np.ndarray) and values.dtype.kind == "f":
+        if isinstance(values, np.ndarray | list):
             # An earlier solution may hold -inf or NaN, which say nothing about where to start.
-            values = np.nan_to_num(values, posinf=0, neginf=0)
+            values = np.nan_to_num(checks.floats("initial_values", values), posinf=0, neginf=0)
         values = per_state("initial_values", values, model.states)
         values = np.append(model.sign * values * ~(model.terminal | model.dead_ends), 0.0)
     if policy is not None:
@@ -210,6 +210,7 @@ def _total(model: MDP, problem: Problem, effort: Effort, tolerance: float, guess
     if len(lost):
         raise Unbounded(
             f"From the start state {model.states[lost[0]]!r} the episode may never end, so the "
-            f"total {loss} is unbounded. {_WAYS_OUT} Or give a start= from which it can end."
+            f"total {loss} is unbounded. {_WAYS_OUT} Or give a start= from which it "
+            "can end, or name the states where it does in terminal=."
         )
     return answer

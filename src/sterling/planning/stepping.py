@@ -90,7 +90,8 @@ def sweeps(
             chosen = Policy.deterministic(model.states, model.actions, actions_of(model, greedy))
             changes = int((greedy != before).sum())
             values = model.sign * np.where(model.dead_ends, -np.inf, now[:-1]) + 0.0
-            yield Sweep(iteration, values, chosen, work.residual, changes)
+            sweep = Sweep(iteration, values, chosen, work.residual, changes)
+            yield sweep.computed_from(*model.files)
             if work.residual <= work.goal:
                 return
 

@@ -2,12 +2,17 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
-from sterling.arrays import Array, Flags
+from sterling.arrays import Array, Flags, owners
 from sterling.compiled import part
+from sterling.errors import SterlingError
 from sterling.models import MDP, storage
+from sterling.models.dead_ends import Lifetimes
+from sterling.models.following import match
 from sterling.models.sampling import Sampler
+from sterling.policies.forms import Given
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
 
@@ -47,7 +52,7 @@ class ModelSource(Source):
 
     def __init__(self, model: MDP, twin: bool = False, rows: int = 1) -> None:
         super().__init__()
-        model = model.without_dead_ends()
+        self._given, model = model, model.without_dead_ends()
         self.model, self.twin = model, twin
         self.name, self.states, self.actions = model.name, model.states, model.actions
         self.discount, self.sign, self.files = model.discount, model.sign, model.files
@@ -56,7 +61,22 @@ class ModelSource(Source):
         self.steps = Steps.of(model.states, model.actions, model.transitions.action, rows)
 
     def another(self, rows: int = 1) -> "ModelSource":
-        return ModelSource(self.model, self.twin, rows)
+        return ModelSource(self._given, self.twin, rows)
+
+    def check_policy(self, policy: Given) -> None:
+        """One that takes an action which risks a dead end would be swapped for a safer one."""
+        given, t = self._given, self._given.transitions
+        if given is self.model or isinstance(policy, str):
+            return
+        lifetimes, state = Lifetimes.of(t), owners(t.pairs)
+        taken = match(policy, given.states, given.actions, t).weights > 0
+        risky = np.flatnonzero(taken & ~lifetimes.safe & ~lifetimes.doomed[state])
+        if len(risky):
+            raise SterlingError(
+                f"In state {given.states[state[risky[0]]]!r} the policy takes the action "
+                f"{given.actions[t.action[risky[0]]]!r}, which risks a dead end. No simulator can "
+                "pay for that. Use evaluate, or give a policy for model.without_dead_ends()."
+            )
 
     def is_one_step(self) -> bool:
         t = self.model.transitions

@@ -32,8 +32,9 @@ def is_pandas(value: object) -> bool:
 
 
 def has_labels(axis: "pd.Index") -> bool:
-    """False for 0, 1, 2..., which pandas gives to an axis that has no labels."""
-    return not (axis.dtype.kind in "iu" and np.array_equal(axis, np.arange(len(axis))))
+    """False for the unnamed 0, 1, 2... that pandas gives to an axis that has no labels."""
+    only_counts = axis.dtype.kind in "iu" and np.array_equal(axis, np.arange(len(axis)))
+    return not only_counts or axis.name is not None
 
 
 def labels_of(name: str, axis: "pd.Index") -> Labels:
@@ -46,7 +47,8 @@ def axes_of(name: str, given: Any) -> list[Labels | None]:
         keys = Labels.of(given, f"The keys of {name}")
         return [None if keys == range(len(keys)) else keys]
     axes = given.axes if is_pandas(given) else []
-    return [labels_of(name, axis) if has_labels(axis) else None for axis in axes]
+    listed = [labels_of(name, axis) for axis in axes]
+    return [None if labels == range(len(labels)) else labels for labels in listed]
 
 
 def positions_of(name: str, axis: "pd.Index", labels: Labels) -> Integers:
@@ -76,7 +78,7 @@ def aligned(
     if not is_pandas(value):
         return checks.floats(name, value)
     if columns is not None:
-        value = _by_rows_and_columns(value, rows, columns)
+        value = _by_rows_and_columns(value, rows, columns, fill)
     array = checks.floats(
         name, value.to_numpy(na_value=np.nan) if value.isna().any(axis=None) else value
     )
@@ -94,7 +96,7 @@ def aligned(
     return array
 
 
-def _by_rows_and_columns(value: Any, rows: Labels, columns: Labels) -> Any:
+def _by_rows_and_columns(value: Any, rows: Labels, columns: Labels, fill: float | None) -> Any:
     """Unstack a Series that is indexed by both, and transpose a frame that has them swapped."""
 
     def fits(axis: "pd.Index", labels: Labels) -> bool:
@@ -103,7 +105,7 @@ def _by_rows_and_columns(value: Any, rows: Labels, columns: Labels) -> Any:
     if value.ndim == 1:
         if value.index.nlevels != 2 or not value.index.is_unique or fits(value.index, rows):
             return value
-        value = value.unstack()
+        value = value.unstack(fill_value=fill)
     if fits(value.index, rows) and fits(value.columns, columns):
         return value
     is_swapped = fits(value.index, columns) and fits(value.columns, rows)

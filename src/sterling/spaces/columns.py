@@ -1,5 +1,6 @@
 """The label columns of a table, numbered."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from sterling.formats.table import Table, simplified
 from sterling.spaces.labels import Labels, numbered, numbered_integers
 from sterling.spaces.spelling import essence
 from sterling.spaces.storage import with_fields
+
+_PREFIX = re.compile(r"^((from|to)[ _.:]+|x(?=\d+$))")
 
 
 def read_labels(
@@ -59,6 +62,23 @@ def heading_labels(table: Table, columns: list[int]) -> list[Any]:
                 "spreadsheet's error. Correct the formula."
             )
     return [cells.text_label(table, table.headings[column]) for column in columns]
+
+
+def match_headings(labels: Labels, headings: list[Any]) -> list[int]:
+    """The position of each heading among the labels, or -1.
+
+    A heading may have another letter case, "to" where its label has "from", or the X that R puts
+    before a number.
+    """
+
+    def bare(label: object) -> str:
+        return _PREFIX.sub("", essence(label))
+
+    found = labels.match(Labels(headings)).tolist()
+    unmatched = {bare(labels[at]): at for at in set(range(len(labels))) - set(found)}
+    return [
+        unmatched.pop(bare(h), -1) if at < 0 else at for h, at in zip(headings, found, strict=True)
+    ]
 
 
 def check_spelled_alike(table: Table, column: int, labels: Labels, positions: Any) -> None:

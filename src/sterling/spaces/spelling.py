@@ -3,13 +3,15 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 _SHORTEST_WORD = 3
 """In a shorter word, as in room_a and room_b, one letter is what tells labels apart."""
 
-_LONGEST_WORDING = 64
+_MOST_WORDINGS = 20
+"""Ours. A model that was typed has only a few kinds of ending, and of slip."""
+
 _PIECES = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+|[^\w\s.,'\"()\0]")
 _NUMBERS = re.compile(r"(?:(?<!\w)-)?\d+(?:\.\d+)?")
 _HYPHEN = re.compile(r"(?<=\w)-(?=[^\W\d])")
@@ -41,51 +43,69 @@ class _Spelling(NamedTuple):
     def letters(self) -> str:
         return "".join(self.words)
 
-    def variants(self) -> Iterator[tuple[tuple[float, ...], str]]:
-        """Itself, and itself less each letter. Spellings that are one slip apart share one."""
-        letters = self.letters
-        yield self.numbers, letters
-        if len(letters) <= _LONGEST_WORDING:
-            for at in range(len(letters)):
-                yield self.numbers, letters[:at] + letters[at + 1 :]
+    def halves(self, length: int) -> list[object]:
+        """Its two ends. An edit that leaves `length` letters leaves one of them as it was."""
+        letters, count = self.letters, max(length - 2, 0) // 2
+        head, tail = letters[:count], letters[len(letters) - count :]
+        return [(self.numbers, length, head, ""), (self.numbers, length, "", tail)]
 
 
 def look_alikes(
-    suspects: Iterable[object], others: Iterable[object]
+    suspects: Sequence[object], others: Sequence[object]
 ) -> Iterator[tuple[object, object]]:
     """Each suspect that looks like a slip for one of the others, with that other.
 
     A slip is another letter case, accent or separator; or one letter that is added, dropped,
-    changed, or swapped with the next. Different numbers are never a slip. Nor is a letter where
-    the others differ among themselves in that way, as HHT and HTT do.
+    changed, or swapped with the next. Different numbers are never a slip. Nor is it one where the
+    labels are generated: where the others differ among themselves in that way, as HHT and HTT do,
+    or where the suspects have very many wordings.
     """
-    spellings = [(label, _Spelling.of(label)) for label in suspects]
-    numbers = {spelling.numbers for _, spelling in spellings}
-    by_variant: dict[object, list[tuple[object, _Spelling]]] = defaultdict(list)
-    for label in others:
-        if _numbers(_text(label)) in numbers:
-            spelling = _Spelling.of(label)
-            for variant in set(spelling.variants()):
-                by_variant[variant].append((label, spelling))
+    spellings = {label: _Spelling.of(label) for label in suspects}
+    if len({spelling.letters for spelling in spellings.values()}) > _MOST_WORDINGS:
+        spellings = {}
+    by_case = {_without_case(label): label for label in suspects}
+    alike = {by_case[key]: one for one in others if (key := _without_case(one)) in by_case}
+    yield from alike.items()
+    spellings = {label: spelling for label, spelling in spellings.items() if label not in alike}
+    found = [
+        (label, other)
+        for label, other in _near(spellings, others)
+        if _is_slip(label, other, spellings[label], _Spelling.of(other))
+    ]
+    originals = {other: _Spelling.of(other) for _, other in found}
+    generated = {label for label, other in _near(originals, others) if label != other}
+    yield from ((label, other) for label, other in found if other not in generated)
 
-    def near(spelling: _Spelling) -> Iterator[tuple[object, _Spelling]]:
-        for variant in spelling.variants():
-            yield from by_variant.get(variant, ())
 
-    def has_siblings(spelling: _Spelling) -> bool:
-        return any(_one_edit_apart(spelling.letters, one.letters) for _, one in near(spelling))
+def _without_case(label: object) -> str:
+    return str(label).casefold().removesuffix(".")
 
-    for label, spelling in spellings:
-        for other, known in near(spelling):
-            if spelling.letters == known.letters:
-                is_slip = bool(spelling.letters) or essence(label).lstrip("0") == essence(
-                    other
-                ).lstrip("0")
-            else:
-                is_slip = _is_mistyped(spelling, known) and not has_siblings(known)
-            if is_slip:
-                yield label, other
-                break
+
+def _near(
+    spellings: Mapping[object, _Spelling], others: Sequence[object]
+) -> Iterator[tuple[object, object]]:
+    """The pairs of labels with the same numbers, and letters that are at most an edit apart."""
+    by_half = defaultdict(list)
+    for label, spelling in spellings.items():
+        for length in range(len(spelling.letters) - 1, len(spelling.letters) + 2):
+            for half in spelling.halves(length):
+                by_half[half].append(label)
+    numbers = {spelling.numbers for spelling in spellings.values()}
+    for other in others if spellings else ():
+        if _numbers(_text(other)) in numbers:
+            own = _Spelling.of(other)
+            halves = own.halves(len(own.letters))
+            for label in dict.fromkeys(one for half in halves for one in by_half.get(half, ())):
+                letters = spellings[label].letters
+                if letters == own.letters or _one_edit_apart(letters, own.letters):
+                    yield label, other
+
+
+def _is_slip(label: object, other: object, spelling: _Spelling, known: _Spelling) -> bool:
+    if not (spelling.letters or known.letters):
+        return essence(label).lstrip("0") == essence(other).lstrip("0")
+    changed = set(spelling.words) ^ set(known.words)
+    return spelling.letters == known.letters or any(len(word) >= _SHORTEST_WORD for word in changed)
 
 
 def _text(label: object) -> str:
@@ -94,13 +114,6 @@ def _text(label: object) -> str:
 
 def _numbers(text: str) -> tuple[float, ...]:
     return tuple(map(float, _NUMBERS.findall(text)))
-
-
-def _is_mistyped(one: _Spelling, other: _Spelling) -> bool:
-    if not _one_edit_apart(one.letters, other.letters):
-        return False
-    changed = set(one.words) ^ set(other.words)
-    return any(len(word) >= _SHORTEST_WORD for word in changed)
 
 
 def _one_edit_apart(one: str, other: str) -> bool:

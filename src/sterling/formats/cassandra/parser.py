@@ -144,6 +144,10 @@ class _Parser:
             return range(int(self._lone(statement)))
         seen = set()
         for position, word in enumerate(words, statement.first):
+            if word == ":":
+                raise self.tokens.fault(
+                    position, f"the format has no statement {self.tokens.text(position - 1)!r:.60}"
+                )
             if not _NAME.fullmatch(word) or word in seen:
                 raise self.tokens.expected(position, "a new name, which begins with a letter")
             seen.add(word)

@@ -24,8 +24,11 @@ def _table(problem: Problem, horizon: int, final: Floats) -> Floats:
     return values
 
 
-def _step_error(problem: Problem, values: Floats) -> float:
-    scale = magnitude(np.nan_to_num(values, neginf=0))
+def _finite_size(values: Floats) -> float:
+    return magnitude(np.nan_to_num(values, neginf=0))
+
+
+def _step_error(problem: Problem, scale: float) -> float:
     return 2 * (problem.rounding(scale) + problem.input_rounding(scale))
 
 
@@ -51,14 +54,18 @@ def backward_induction(
     work, error, bound = Work(problem), 0.0, 0.0
     kept = None
     for step in reversed(range(horizon)):
+        scale = 0.0
         if lifetimes is not None and (lifetimes.of_pairs == horizon - step - 1).any():
             lasting = lifetimes.of_pairs >= horizon - step
             work, kept = Work(problem.only(lasting)), np.flatnonzero(lasting)
+            # States that have just lost their last pair still had a value one step later.
+            work.forget_ceilings()
+            scale = magnitude(values[step + 1])
         work.values = values[step + 1]
         work.backup()
         values[step] = work.improved
         policy[step] = work.policy if kept is None else renumbered(work.policy, kept)
-        error = problem.discount * error + 2 * (work.noise + problem.input_rounding(work.scale))
+        error = problem.discount * error + _step_error(problem, max(scale, work.scale))
         bound = max(bound, error)
         effort.record(work.residual)
     return _with_dead_ends(problem, Answer(values, policy, bound), lifetimes)
@@ -80,7 +87,9 @@ def follow(
         values[step] = np.bincount(problem.state[taken], weight[taken] * q, problem.size + 1)
         values[step, :-1][dead_end] = -np.inf
         terms = np.append(q, values[step + 1])
-        error = problem.discount * error + (1 + most_pairs / 8) * _step_error(problem, terms)
+        error = problem.discount * error + (1 + most_pairs / 8) * _step_error(
+            problem, _finite_size(terms)
+        )
         bound = max(bound, error)
     return values, bound
 
@@ -123,5 +132,5 @@ def unrolled(
         found = found._replace(policy=renumbered(found.policy, np.flatnonzero(lasting)))
     values[:-1, :-1] = found.values[:-1].reshape(horizon, size)
     policy = np.where(found.policy == NO_PAIR, NO_PAIR, found.policy % max(pairs, 1))
-    bound = found.bound + _step_error(problem, values)
+    bound = found.bound + _step_error(problem, _finite_size(values))
     return _with_dead_ends(problem, Answer(values, policy.reshape(horizon, size), bound), lifetimes)
