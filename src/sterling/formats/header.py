@@ -98,11 +98,11 @@ def _heads_a_matrix(row: list[str], below: list[list[str]]) -> bool:
 
 
 def _is_like_data(row: list[str], below: list[list[str]]) -> bool:
-    """Whether a row has several cells, of which one comes again further down its column."""
-    filled = _filled(row)
-    return len(filled) > 1 and any(
-        other[at : at + 1] == [row[at]] for other in below for at in filled
-    )
+    """Whether a row has about as many cells as those below, and one comes again in its column."""
+    filled, widths = _filled(row), [len(_filled(other)) for other in below]
+    if len(filled) < 2 or 2 * len(filled) <= max(widths, default=0):
+        return False
+    return any(other[at : at + 1] == [row[at]] for other in below for at in filled)
 
 
 def _first_by_position(rows: list[list[str]], renames: Renames) -> Header:

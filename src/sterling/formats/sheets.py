@@ -90,7 +90,8 @@ def _rows(sheet: calamine.CalamineSheet, merged: Ranges) -> list[list[Cell]]:
 def _uncalculated(file: BinaryIO, name: str) -> Iterator[tuple[int, int]]:
     """The row and column of each formula that a program wrote, and no spreadsheet has calculated.
 
-    Such an .xlsx file has no value for it, or has 0 and asks to be calculated when it is opened.
+    Such an .xlsx file has no value for it; or it has 0 for every formula, and asks to be
+    calculated when it is opened.
     """
     if not zipfile.is_zipfile(file) or "xl/workbook.xml" not in zipfile.ZipFile(file).namelist():
         return
@@ -106,15 +107,20 @@ def _uncalculated(file: BinaryIO, name: str) -> Iterator[tuple[int, int]]:
     content = archive.read(posixpath.join("/xl", target).lstrip("/"))
     if not re.search(rb"<(\w+:)?f[ >]", content):
         return
-    for _, cell in ElementTree.iterparse(io.BytesIO(content)):
+    values = dict(_formulas(content))
+    is_pending = is_pending and set(values.values()) <= {"", "0"}
+    yield from (place for place, value in values.items() if not value or is_pending)
+
+
+def _formulas(sheet: bytes) -> Iterator[tuple[tuple[int, int], str]]:
+    """The row and column of each formula that should give a number, and the value that it has."""
+    for _, cell in ElementTree.iterparse(io.BytesIO(sheet)):
         if cell.tag.endswith("}row"):
             cell.clear()
-        elif cell.find("{*}f") is not None and cell.get("t") not in ("str", "b"):
-            value = cell.findtext("{*}v")
-            place = re.fullmatch(r"([A-Z]+)(\d+)", cell.get("r", ""))
-            if place and (not value or (is_pending and value == "0")):
-                column = sum(26**i * (ord(c) - 64) for i, c in enumerate(reversed(place[1])))
-                yield int(place[2]) - 1, column - 1
+        elif cell.find("{*}f") is not None and cell.get("t") not in ("str", "b", "e"):
+            for letters, row in re.findall(r"([A-Z]+)(\d+)", cell.get("r", "")):
+                column = sum(26**i * (ord(c) - 64) for i, c in enumerate(reversed(letters)))
+                yield (int(row) - 1, column - 1), cell.findtext("{*}v") or ""
 
 
 def _mark(rows: list[list[Cell]], places: Iterator[tuple[int, int]]) -> None:
