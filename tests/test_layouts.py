@@ -498,3 +498,9 @@ def test_a_formula_must_have_been_calculated(value):
     else:
         with pytest.raises(sl.SterlingError, match=r"row 2: 'cost' .*never been calculated"):
             sl.read_model("book.xlsx")
+
+
+def test_columns_may_name_those_of_a_matrix():
+    path = file("grade,a,b,loss/ a,0.5,0.5,3/ b,0,1,0")
+    process = sl.read_model(path, 1, columns={"state": "grade", "cost": "loss"})
+    assert sl.solve(process).start_value == pytest.approx(6)

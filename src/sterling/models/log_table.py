@@ -11,8 +11,8 @@ from sterling.errors import SterlingError
 from sterling.formats import cells
 from sterling.formats.numbers import read_numbers
 from sterling.formats.table import ALIASES, Table, simplified
-from sterling.models.from_matrix import find_matrix
 from sterling.models.log import Rows
+from sterling.models.matrix_layout import find_matrix
 from sterling.spaces import Labels, Space, Vector
 from sterling.spaces.columns import check_spelled_alike, read_labels
 

@@ -224,8 +224,9 @@ class TableReader:
 
 
 def _draft_of_tables(tables: dict[Any, Table]) -> "TableDraft":
-    from sterling.models.from_matrix import draft_of_matrices, find_matrix
+    from sterling.models.from_matrix import draft_of_matrices
     from sterling.models.from_table import draft_of_table
+    from sterling.models.matrix_layout import find_matrix
 
     matrices = {}
     for action, table in tables.items():

@@ -1,6 +1,5 @@
 """Rewards from a table of their own: by state, by state and action, or by transition."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -172,21 +171,43 @@ def _in_order(draft: Draft, table: Table) -> Integers:
 
 def _of_matrix(draft: Draft, table: Table, filled: list[int]) -> _Listed | None:
     """From a row for each state, and a column for each action or for each next state."""
-    key, *columns = filled
+    key, *others = filled
     [corner, *headings] = heading_labels(table, filled)
-    if (
-        not columns
-        or corner in draft.states
-        or has_payoffs(replace(table, headings=table.headings[key + 1 :]))
-    ):
+    is_list = has_payoffs(replace(table, headings=table.headings[key + 1 :]))
+    if not others or corner in draft.states or is_list:
         return None
     axes = {"action": draft.actions, "next_state": draft.states}
-    found = {role: np.array(match_headings(labels, headings)) for role, labels in axes.items()}
-    is_named = np.array([heading is not None for heading in headings])
-    counts = {role: int((positions >= 0).sum()) for role, positions in found.items()}
-    fitting = [role for role in axes if 2 * counts[role] >= max(is_named.sum(), 1)]
-    if len(fitting) == 2:
-        fitting = [role for role in fitting if counts[role] == max(counts.values())]
+    role = _role_of_headings(table, headings, axes)
+    if role is None:
+        return None
+    found = dict(zip(others, match_headings(axes[role], headings), strict=True))
+    columns = [column for column in others if found[column] >= 0]
+    unused = [column for column in others if found[column] < 0]
+    for column in unused:
+        _check_is_note(table, column, axes[role])
+
+    values = np.column_stack(read_numbers(table, columns, blank=np.nan))
+    state = _positions(table, [key], draft.states, "state")
+    across = np.array([found[column] for column in columns])
+    if role == "action":
+        pairs = state[:, None] * len(draft.actions) + across
+        _check_no_gaps(draft, table, columns, np.isnan(values), pairs)
+    row, column_of = np.nonzero(~np.isnan(values))
+    word = simplified(table.headings[key]).removesuffix("s")
+    payoff = word if word in ("reward", "cost") else None
+    keys = {"state": state[row], role: across[column_of]}
+    return _Listed(row, keys, values[row, column_of], {}, payoff, unused)
+
+
+def _role_of_headings(table: Table, headings: list[object], axes: dict[str, Labels]) -> str | None:
+    """Whether most headings are actions, or next states. Among numbers, all must be."""
+    named = sum(heading is not None for heading in headings)
+    least = max(named if table.starts_with_data() else named / 2, 1)
+    counts = {
+        role: sum(position >= 0 for position in match_headings(labels, headings))
+        for role, labels in axes.items()
+    }
+    fitting = [role for role in axes if counts[role] >= max(least, *counts.values())]
     if len(fitting) == 2:
         fitting = [role for role in fitting if counts[role] == len(axes[role])]
         if len(fitting) != 1:
@@ -194,33 +215,14 @@ def _of_matrix(draft: Draft, table: Table, filled: list[int]) -> _Listed | None:
                 f"The columns of {table.name} could be actions or next states. Give it a row for "
                 "each reward, under the headings state, action or next_state, and reward."
             )
-    if not fitting or (table.starts_with_data() and counts[fitting[0]] < is_named.sum()):
-        return None
-    [role] = fitting
-    unused = [column for column, at in zip(columns, found[role], strict=True) if at < 0]
-    _check_only_notes(table, unused, axes[role])
-    columns = [column for column in columns if column not in unused]
-    values = np.column_stack(read_numbers(table, columns, blank=np.nan))
-    state, other = _positions(table, [key], draft.states, "state"), found[role][found[role] >= 0]
-    if role == "action":
-        _check_no_gaps(
-            draft, table, columns, np.isnan(values), state[:, None] * len(draft.actions) + other
-        )
-    row, column = np.nonzero(~np.isnan(values))
-    payoff = simplified(table.headings[key]).removesuffix("s")
-    keys = {"state": state[row], role: other[column]}
-    return _Listed(
-        row, keys, values[row, column], {}, payoff if payoff in ("reward", "cost") else None, unused
-    )
+    return fitting[0] if fitting else None
 
 
-def _check_only_notes(table: Table, columns: list[int], labels: Labels) -> None:
+def _check_is_note(table: Table, column: int, labels: Labels) -> None:
     """A column of numbers that is none of the model's is likely one of them, misspelled."""
-    for column in columns:
-        with suppress(SterlingError):
-            read_numbers(table, [column], blank=0)
-            break
-    else:
+    try:
+        read_numbers(table, [column], blank=0)
+    except SterlingError:
         return
     raise SterlingError(
         f"{table.place(0)}: the column {table.headings[column]!r} has numbers, but is not one of "

@@ -204,9 +204,8 @@ def _total(model: MDP, problem: Problem, effort: Effort, tolerance: float, guess
             "not defined"
         )
         state = model.states[cycle.state]
-        raise Unbounded(
-            f"State {state!r} is on {fault}. {_WAYS_OUT} If episodes end there, name it in terminal=."
-        ) from None
+        advice = f"{_WAYS_OUT} If episodes end there, name it in terminal=."
+        raise Unbounded(f"State {state!r} is on {fault}. {advice}") from None
     values: Floats = answer.values[:-1]
     lost = np.flatnonzero((values == -np.inf) & (model.start > 0))
     if len(lost):

@@ -24,24 +24,17 @@ def essence(label: object) -> str:
 
 
 class _Spelling(NamedTuple):
-    """A label as its numbers, and its words without case, accents or what separates them."""
+    """A label as its numbers, and its letters without case, accents or what separates words."""
 
     numbers: tuple[float, ...]
-    words: tuple[str, ...]
+    letters: str
 
     @classmethod
     def of(cls, label: object) -> "_Spelling":
-        text = _text(label)
-        if not text.isascii():
-            text = unicodedata.normalize(
-                "NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
-            )
-        words = _PIECES.findall(_HYPHEN.sub(" ", text))
-        return cls(_numbers(text), tuple(word.casefold() for word in words))
-
-    @property
-    def letters(self) -> str:
-        return "".join(self.words)
+        text = _plain_text(label)
+        if text.isalpha():
+            return cls((), text.casefold())
+        return cls(tuple(map(float, _NUMBERS.findall(text))), "".join(_words(text)))
 
     def halves(self, length: int) -> list[object]:
         """Its two ends. An edit that leaves `length` letters leaves one of them as it was."""
@@ -92,10 +85,14 @@ def _near(
                 by_half[half].append(label)
     numbers = {spelling.numbers for spelling in spellings.values()}
     for other in others if spellings else ():
-        if _numbers(_text(other)) in numbers:
-            own = _Spelling.of(other)
-            halves = own.halves(len(own.letters))
-            for label in dict.fromkeys(one for half in halves for one in by_half.get(half, ())):
+        # Most labels are told apart by their numbers, which are the quicker to find.
+        text = _plain_text(other)
+        if not text.isalpha() and tuple(map(float, _NUMBERS.findall(text))) not in numbers:
+            continue
+        own = _Spelling.of(text)
+        head, tail = own.halves(len(own.letters))
+        if head in by_half or tail in by_half:
+            for label in dict.fromkeys([*by_half.get(head, ()), *by_half.get(tail, ())]):
                 letters = spellings[label].letters
                 if letters == own.letters or _one_edit_apart(letters, own.letters):
                     yield label, other
@@ -104,16 +101,19 @@ def _near(
 def _is_slip(label: object, other: object, spelling: _Spelling, known: _Spelling) -> bool:
     if not (spelling.letters or known.letters):
         return essence(label).lstrip("0") == essence(other).lstrip("0")
-    changed = set(spelling.words) ^ set(known.words)
+    changed = set(_words(_plain_text(label))) ^ set(_words(_plain_text(other)))
     return spelling.letters == known.letters or any(len(word) >= _SHORTEST_WORD for word in changed)
 
 
-def _text(label: object) -> str:
-    return " ".join(map(_text, label)) if isinstance(label, tuple) else str(label)
+def _plain_text(label: object) -> str:
+    text = " ".join(map(_plain_text, label)) if isinstance(label, tuple) else str(label)
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
 
 
-def _numbers(text: str) -> tuple[float, ...]:
-    return tuple(map(float, _NUMBERS.findall(text)))
+def _words(text: str) -> list[str]:
+    return [word.casefold() for word in _PIECES.findall(_HYPHEN.sub(" ", text))]
 
 
 def _one_edit_apart(one: str, other: str) -> bool:
