@@ -107,7 +107,8 @@ class ProblemOptions:
                 raise SterlingError(f"--{name} {reason}.")
 
     def _read(self, path: str, as_model: bool, may_be_log: bool) -> Any:
-        from sterling.models.markov import MarkovChain
+        from sterling.models import MDP
+        from sterling.models.pomdp import POMDP
         from sterling.models.reading import Model, TableReader, is_table, read_model
 
         columns: dict[str, list[str | int]] = {}
@@ -152,7 +153,7 @@ class ProblemOptions:
                 decimal=self.decimal,
                 encoding=self.encoding,
             )
-        if isinstance(model, MarkovChain):
+        if not isinstance(model, MDP | POMDP):
             raise SterlingError(
                 f"{path} is a Markov chain: it has no rewards. Give them with --rewards, or name "
                 "their column with --column reward=HEADING."

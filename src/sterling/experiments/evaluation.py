@@ -21,7 +21,6 @@ from sterling.modeling.fitted import FittedModel
 from sterling.models import MDP
 from sterling.models.dead_ends import doomed_states
 from sterling.models.log import Log
-from sterling.models.markov import MarkovChain
 from sterling.models.pomdp import POMDP, View
 from sterling.planning.hidden.policy import BeliefPolicy
 from sterling.planning.objective import Objective
@@ -65,10 +64,6 @@ def evaluate(
     """
     if isinstance(problem, str):
         problem = in_catalog(problem) or problem
-    if isinstance(problem, MarkovChain):
-        raise SterlingError(
-            "A MarkovChain has no rewards. Make an MRP, or give read_model rewards=."
-        )
     if isinstance(problem, FittedModel):
         problem = problem.problem()
     if episodes is not None:
@@ -111,8 +106,8 @@ def evaluate(
     else:
         if method != "auto" or any(x is not None for x in (criterion, terminal_values, reward)):
             raise SterlingError(
-                "criterion, terminal_values, reward and method need a model, and this problem is "
-                "a simulator. MDP.from_gymnasium makes a model of an env that has one."
+                "criterion, terminal_values, reward and method need a model: an MDP or an MRP. "
+                "MDP.from_gymnasium makes one of an env that has a table, and MRP one of a chain."
             )
         discount = None if discount is None else checks.discount(discount)
         count, paired, estimates = episodes or EPISODES, baseline is not None, []
