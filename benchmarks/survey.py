@@ -22,7 +22,7 @@ from timing import best_of, stopwatch
 
 import sterling as sl
 from sterling.agents import AGENTS
-from sterling.planning.methods import METHODS
+from sterling.solvers.methods import METHODS
 
 
 def ring(states, ending=0.02, actions=5):

@@ -8,48 +8,50 @@ from .agents.bandits.thompson import ThompsonSampling as ThompsonSampling
 from .agents.bandits.ucb import UCB as UCB
 from .agents.batch.fitted_q import FittedQ as FittedQ
 from .agents.batch.lspi import LSPI as LSPI
-from .agents.differential_sarsa import DifferentialSarsa as DifferentialSarsa
-from .agents.double_q_learning import DoubleQLearning as DoubleQLearning
-from .agents.dqn import DQN as DQN
-from .agents.dyna import Dyna as Dyna
-from .agents.dyna_2 import Dyna2 as Dyna2
-from .agents.emphatic_td import EmphaticTD as EmphaticTD
-from .agents.expected_sarsa import ExpectedSarsa as ExpectedSarsa
-from .agents.gradient.a2c import A2C as A2C, A3C as A3C
-from .agents.gradient.actor_critic import ActorCritic as ActorCritic
-from .agents.gradient.finite_difference import FiniteDifference as FiniteDifference
-from .agents.gradient.natural import NaturalActorCritic as NaturalActorCritic
-from .agents.gradient.ppo import PPO as PPO
-from .agents.gradient.reinforce import Reinforce as Reinforce
-from .agents.gradient_td import GradientQ as GradientQ, GradientTD as GradientTD
-from .agents.lstd import LSTD as LSTD
-from .agents.monte_carlo import MonteCarlo as MonteCarlo
-from .agents.monte_carlo_control import MonteCarloControl as MonteCarloControl
-from .agents.posterior_sampling import PosteriorSampling as PosteriorSampling
-from .agents.prioritized_sweeping import PrioritizedSweeping as PrioritizedSweeping
-from .agents.q_learning import QLearning as QLearning
-from .agents.r_max import RMax as RMax
-from .agents.sarsa import Sarsa as Sarsa
-from .agents.td import TD as TD
-from .compiled import part as part
-from .errors import Diverged as Diverged, SterlingError as SterlingError
-from .experiments.approximating import (
+from .agents.control.differential_sarsa import DifferentialSarsa as DifferentialSarsa
+from .agents.control.double_q_learning import DoubleQLearning as DoubleQLearning
+from .agents.control.dqn import DQN as DQN
+from .agents.control.expected_sarsa import ExpectedSarsa as ExpectedSarsa
+from .agents.control.monte_carlo_control import MonteCarloControl as MonteCarloControl
+from .agents.control.q_learning import QLearning as QLearning
+from .agents.control.sarsa import Sarsa as Sarsa
+from .agents.model_based.dyna import Dyna as Dyna
+from .agents.model_based.dyna_2 import Dyna2 as Dyna2
+from .agents.model_based.posterior_sampling import PosteriorSampling as PosteriorSampling
+from .agents.model_based.prioritized_sweeping import PrioritizedSweeping as PrioritizedSweeping
+from .agents.model_based.r_max import RMax as RMax
+from .agents.policy_gradient.a2c import A2C as A2C, A3C as A3C
+from .agents.policy_gradient.actor_critic import ActorCritic as ActorCritic
+from .agents.policy_gradient.finite_difference import FiniteDifference as FiniteDifference
+from .agents.policy_gradient.natural import NaturalActorCritic as NaturalActorCritic
+from .agents.policy_gradient.ppo import PPO as PPO
+from .agents.policy_gradient.reinforce import Reinforce as Reinforce
+from .agents.prediction.emphatic_td import EmphaticTD as EmphaticTD
+from .agents.prediction.gradient_td import GradientQ as GradientQ, GradientTD as GradientTD
+from .agents.prediction.lstd import LSTD as LSTD
+from .agents.prediction.monte_carlo import MonteCarlo as MonteCarlo
+from .agents.prediction.td import TD as TD
+from .api.approximate_dp import (
     discretize as discretize,
     fitted_value_iteration as fitted_value_iteration,
 )
-from .experiments.batch import train_batch as train_batch
-from .experiments.collecting import collect as collect
-from .experiments.comparing import compare as compare
-from .experiments.comparison import Comparison as Comparison
-from .experiments.contract import check_agent as check_agent
-from .experiments.estimate import Estimate as Estimate
-from .experiments.evaluation import evaluate as evaluate
-from .experiments.from_logs import improve as improve
-from .experiments.gradient import policy_gradient as policy_gradient
-from .experiments.playing import play as play
-from .experiments.searching import Searcher as Searcher, search as search
-from .experiments.simulator_contract import check_simulator as check_simulator
-from .experiments.training import load as load, train as train
+from .api.check_agent import check_agent as check_agent
+from .api.check_simulator import check_simulator as check_simulator
+from .api.collect import collect as collect
+from .api.compare import compare as compare
+from .api.evaluate import evaluate as evaluate
+from .api.improve import improve as improve
+from .api.load import load as load
+from .api.play import play as play
+from .api.policy_gradient import policy_gradient as policy_gradient
+from .api.search import search as search
+from .api.solve import solve as solve
+from .api.train import train as train
+from .api.train_batch import train_batch as train_batch
+from .comparison.result import Comparison as Comparison
+from .compiled import part as part
+from .errors import Diverged as Diverged, SterlingError as SterlingError
+from .evaluation.estimate import Estimate as Estimate
 from .functions import (
     Aggregate as Aggregate,
     Convolutional as Convolutional,
@@ -62,12 +64,7 @@ from .functions import (
     Table as Table,
     Tiles as Tiles,
 )
-from .lookahead.forward import AlphaBeta as AlphaBeta, ForwardSearch as ForwardSearch
-from .lookahead.mcts import MCTS as MCTS, MonteCarloSearch as MonteCarloSearch
-from .lookahead.td_search import TDSearch as TDSearch
-from .loop.agent import Agent as Agent
-from .loop.learner import Interrupted as Interrupted, Learner as Learner
-from .modeling import (
+from .learned_models import (
     GaussianProcess as GaussianProcess,
     LinearExpectation as LinearExpectation,
     LinearGaussian as LinearGaussian,
@@ -79,14 +76,19 @@ from .models.log import Log as Log, read_log as read_log
 from .models.markov import MarkovChain as MarkovChain
 from .models.mrp import MRP as MRP
 from .models.pomdp import POMDP as POMDP
-from .planning.solution import Solution as Solution
-from .planning.solving import solve as solve
-from .planning.stepping import sweeps as sweeps
 from .policies.fixed import Policy as Policy
 from .policies.schedules import Decay as Decay, Visits as Visits
 from .simulators.bandits import Bandit as Bandit
 from .simulators.dynamics import Simulator as Simulator
 from .simulators.games import Game as Game
 from .simulators.linear_quadratic import LinearQuadratic as LinearQuadratic
+from .solvers.solution import Solution as Solution
+from .solvers.stepping import sweeps as sweeps
+from .training.agent import Agent as Agent
+from .training.learner import Interrupted as Interrupted, Learner as Learner
+from .tree_search.forward import AlphaBeta as AlphaBeta, ForwardSearch as ForwardSearch
+from .tree_search.mcts import MCTS as MCTS, MonteCarloSearch as MonteCarloSearch
+from .tree_search.searcher import Searcher as Searcher
+from .tree_search.td_search import TDSearch as TDSearch
 
 __version__: str

@@ -8,30 +8,30 @@ from sterling.agents.bandits.thompson import ThompsonSampling
 from sterling.agents.bandits.ucb import UCB
 from sterling.agents.batch.fitted_q import FittedQ
 from sterling.agents.batch.lspi import LSPI
-from sterling.agents.differential_sarsa import DifferentialSarsa
-from sterling.agents.double_q_learning import DoubleQLearning
-from sterling.agents.dqn import DQN
-from sterling.agents.dyna import Dyna
-from sterling.agents.dyna_2 import Dyna2
-from sterling.agents.emphatic_td import EmphaticTD
-from sterling.agents.expected_sarsa import ExpectedSarsa
-from sterling.agents.gradient.a2c import A2C, A3C
-from sterling.agents.gradient.actor_critic import ActorCritic
-from sterling.agents.gradient.finite_difference import FiniteDifference
-from sterling.agents.gradient.natural import NaturalActorCritic
-from sterling.agents.gradient.ppo import PPO
-from sterling.agents.gradient.reinforce import Reinforce
-from sterling.agents.gradient_td import GradientQ, GradientTD
-from sterling.agents.lstd import LSTD
-from sterling.agents.monte_carlo import MonteCarlo
-from sterling.agents.monte_carlo_control import MonteCarloControl
-from sterling.agents.posterior_sampling import PosteriorSampling
-from sterling.agents.prioritized_sweeping import PrioritizedSweeping
-from sterling.agents.q_learning import QLearning
-from sterling.agents.r_max import RMax
-from sterling.agents.sarsa import Sarsa
-from sterling.agents.td import TD
-from sterling.loop.agent import Agent
+from sterling.agents.control.differential_sarsa import DifferentialSarsa
+from sterling.agents.control.double_q_learning import DoubleQLearning
+from sterling.agents.control.dqn import DQN
+from sterling.agents.control.expected_sarsa import ExpectedSarsa
+from sterling.agents.control.monte_carlo_control import MonteCarloControl
+from sterling.agents.control.q_learning import QLearning
+from sterling.agents.control.sarsa import Sarsa
+from sterling.agents.model_based.dyna import Dyna
+from sterling.agents.model_based.dyna_2 import Dyna2
+from sterling.agents.model_based.posterior_sampling import PosteriorSampling
+from sterling.agents.model_based.prioritized_sweeping import PrioritizedSweeping
+from sterling.agents.model_based.r_max import RMax
+from sterling.agents.policy_gradient.a2c import A2C, A3C
+from sterling.agents.policy_gradient.actor_critic import ActorCritic
+from sterling.agents.policy_gradient.finite_difference import FiniteDifference
+from sterling.agents.policy_gradient.natural import NaturalActorCritic
+from sterling.agents.policy_gradient.ppo import PPO
+from sterling.agents.policy_gradient.reinforce import Reinforce
+from sterling.agents.prediction.emphatic_td import EmphaticTD
+from sterling.agents.prediction.gradient_td import GradientQ, GradientTD
+from sterling.agents.prediction.lstd import LSTD
+from sterling.agents.prediction.monte_carlo import MonteCarlo
+from sterling.agents.prediction.td import TD
+from sterling.training.agent import Agent
 
 AGENTS: dict[str, type[Agent]] = {
     "monte-carlo": MonteCarlo,

@@ -9,9 +9,9 @@ from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.compiled import part
 from sterling.compiled.rows import put
-from sterling.loop.task import Task
 from sterling.policies.distributions import Offered
 from sterling.simulators.steps import Transition
+from sterling.training.task import Task
 
 _UNSEEN = 1e6
 """The priority of the steps before the first update, so high that each is replayed once."""

@@ -9,10 +9,10 @@ from sterling.arrays import Flags, Floats
 from sterling.compiled import part
 from sterling.functions.values import Function
 from sterling.loop.episode import Episode
-from sterling.loop.task import Task
 from sterling.simulators.live import LiveSource
 from sterling.simulators.source import Source
 from sterling.spaces import Labels
+from sterling.training.task import Task
 
 
 def patience(source: Source) -> int | None:

@@ -13,14 +13,14 @@ from sterling.errors import SterlingError
 from sterling.functions import Linear, Table
 from sterling.functions.networks.kinds import Neural
 from sterling.functions.values import Values
-from sterling.loop.agent import Agent, setting
-from sterling.loop.task import Kind, Task, check_function
-from sterling.loop.unused import Unused, if_changed, unused_exploration
 from sterling.policies.exploration import Behavior, EpsilonGreedyChoice, SoftmaxChoice
 from sterling.policies.forms import check_form
 from sterling.policies.given import Logged, OffPolicy, OnPolicy
 from sterling.policies.schedules import Decay, Schedule, Visits, check_rate
 from sterling.simulators.replayed import LogSource
+from sterling.training.agent import Agent, setting
+from sterling.training.task import Kind, Task, check_function
+from sterling.training.unused import Unused, if_changed, unused_exploration
 
 BEHAVIOR = "A policy to act by: a table's file, or 'random'."
 

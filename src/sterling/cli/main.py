@@ -334,9 +334,9 @@ def course(
 def list_(json: o.Json = False) -> None:
     """List the agents, the catalog's problems, the methods of solve and the planners."""
     from sterling.agents import AGENTS
-    from sterling.lookahead import PLANNERS
-    from sterling.planning.methods import METHODS
     from sterling.problems import CATALOG, SIMULATED
+    from sterling.solvers.methods import METHODS
+    from sterling.tree_search import PLANNERS
 
     problems = dict(sorted((CATALOG | SIMULATED).items()))
     groups: dict[str, Any] = {"agents": AGENTS, "problems": problems, "methods": METHODS}

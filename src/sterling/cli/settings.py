@@ -24,8 +24,8 @@ def parse(what: str, text: str) -> Any:
 
 
 def _value(node: ast.expr) -> Any:
-    from sterling.experiments.training import CLASSES
-    from sterling.lookahead import PLANNERS
+    from sterling.api.load import CLASSES
+    from sterling.tree_search import PLANNERS
 
     if isinstance(node, ast.Name):
         return {"true": True, "false": False}.get(node.id, node.id)
@@ -53,8 +53,8 @@ def agent_named(text: str) -> Any:
 
 
 def planner_named(text: str, budget: dict[str, Any]) -> Any:
-    from sterling.lookahead import PLANNERS
-    from sterling.lookahead.planner import check_planner
+    from sterling.tree_search import PLANNERS
+    from sterling.tree_search.planner import check_planner
 
     if "(" not in text and text not in PLANNERS:
         raise unknown("planner", text, PLANNERS)

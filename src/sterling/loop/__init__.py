@@ -1,1 +1,1 @@
-"""The one interaction loop, and the learner that runs on it."""
+"""The one interaction loop, and its adapters."""

@@ -10,10 +10,10 @@ from sterling import checks
 from sterling.arrays import Floats
 from sterling.errors import SterlingError
 from sterling.models.log import Log
-from sterling.offline.counted import Counted, Fit
+from sterling.offline.empirical_mdp import Counted, Fit
 from sterling.offline.evidence import End, Evidence, Reading
 from sterling.offline.importance import Weights
-from sterling.offline.smoothed import Smoothed
+from sterling.offline.linear_fqe import Smoothed
 from sterling.offline.targets import Points, chances_at, finite_actions
 from sterling.spaces import Labels
 

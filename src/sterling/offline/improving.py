@@ -13,8 +13,8 @@ import numpy as np
 from sterling.arrays import Flags, Floats
 from sterling.errors import SterlingError
 from sterling.models import MDP
-from sterling.offline.counted import Counted
-from sterling.offline.smoothed import RARE, Bumps, Smoothed
+from sterling.offline.empirical_mdp import Counted
+from sterling.offline.linear_fqe import RARE, Bumps, Smoothed
 from sterling.spaces import Labels, Vector
 from sterling.spaces.alignment import is_series
 

@@ -8,7 +8,7 @@ import numpy as np
 from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers, members, owners
 from sterling.errors import SterlingError
-from sterling.loop.acting import LearnedPolicy, chances_of
+from sterling.functions.learned_policy import LearnedPolicy, chances_of
 from sterling.models.following import depends_on_step, takes
 from sterling.models.log import Log, renumbered
 from sterling.policies.fixed import Policy

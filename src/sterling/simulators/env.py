@@ -63,7 +63,7 @@ class EnvSource(LiveSource):
         self._taken: list[Any] = []
 
     def another(self, rows: int = 1) -> Source | None:
-        from sterling.simulators.several import SeveralEnvs
+        from sterling.simulators.vector_env import SeveralEnvs
 
         if self._make is None:
             return None

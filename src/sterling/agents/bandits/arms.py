@@ -13,13 +13,13 @@ from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.functions.encoding import OneHot, Single
 from sterling.functions.values import Values
-from sterling.loop.agent import Agent
-from sterling.loop.task import Task
-from sterling.loop.unused import Unused
 from sterling.policies.exploration import Options
 from sterling.simulators.bandits import BanditSource
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
+from sterling.training.agent import Agent
+from sterling.training.task import Task
+from sterling.training.unused import Unused
 
 SAMPLE_MEAN = -1.0
 """In place of a step size. It cannot be 0, at which a schedule may end."""

@@ -10,11 +10,11 @@ from sterling import checks
 from sterling.agents.bandits.arms import SAMPLE_MEAN, Arms, BanditAgent, share
 from sterling.arrays import Integers
 from sterling.compiled import part
-from sterling.loop.agent import setting
-from sterling.loop.task import Task
-from sterling.loop.unused import Unused, unused_exploration
 from sterling.policies.schedules import Rate, Schedule, check_rate
 from sterling.simulators.steps import Transition
+from sterling.training.agent import setting
+from sterling.training.task import Task
+from sterling.training.unused import Unused, unused_exploration
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,8 +12,8 @@ from sterling.agents.bandits.arms import SAMPLE_MEAN, Arms, BanditAgent, share
 from sterling.arrays import Floats, Integers
 from sterling.compiled import kernel, part
 from sterling.errors import SterlingError
-from sterling.loop.task import Task
 from sterling.simulators.steps import Transition
+from sterling.training.task import Task
 
 LARGEST_DISCOUNT = 0.999
 _REMEMBERED = 128

@@ -12,11 +12,11 @@ from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.functions.values import Values
-from sterling.loop.agent import setting
-from sterling.loop.task import Task
 from sterling.policies.distributions import Offered, Softmax
 from sterling.policies.schedules import Schedule, check_rate
 from sterling.simulators.steps import Transition
+from sterling.training.agent import setting
+from sterling.training.task import Task
 
 
 @dataclass(frozen=True, kw_only=True)

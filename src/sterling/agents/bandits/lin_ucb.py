@@ -15,11 +15,11 @@ from sterling.compiled import part
 from sterling.functions import Linear
 from sterling.functions.kinds import plain_basis
 from sterling.functions.values import Values
-from sterling.loop.agent import setting
-from sterling.loop.task import Task
-from sterling.loop.unused import Unused, unused_exploration
 from sterling.policies.exploration import Options
 from sterling.simulators.steps import Transition
+from sterling.training.agent import setting
+from sterling.training.task import Task
+from sterling.training.unused import Unused, unused_exploration
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,8 +12,8 @@ from numpy.random import Generator
 from sterling.agents.bandits.arms import Arms, BanditAgent, share
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
-from sterling.loop.task import Task
 from sterling.simulators.steps import Transition
+from sterling.training.task import Task
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,10 +13,10 @@ from sterling.agents.bandits.arms import SAMPLE_MEAN, Arms, BanditAgent, share
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
-from sterling.loop.agent import setting
-from sterling.loop.task import Task
-from sterling.loop.unused import Unused, unused_exploration
 from sterling.simulators.steps import Transition
+from sterling.training.agent import setting
+from sterling.training.task import Task
+from sterling.training.unused import Unused, unused_exploration
 
 _VARIANTS = ("ucb1", "kl", "bayes")
 _UCB1, _KL, _BAYES = range(3)

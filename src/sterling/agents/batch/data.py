@@ -11,15 +11,15 @@ from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.functions.design import design_matrix, typically_active
-from sterling.loop.agent import Agent, setting
-from sterling.loop.task import Kind, Task
-from sterling.loop.unused import Unused, if_changed
 from sterling.models import MDP
 from sterling.models.from_log import outcomes_of
-from sterling.planning.solving import solve
 from sterling.simulators.replayed import LogSource
 from sterling.simulators.source import Source
+from sterling.solvers.solving import solve_mdp
 from sterling.spaces import Labels
+from sterling.training.agent import Agent, setting
+from sterling.training.task import Kind, Task
+from sterling.training.unused import Unused, if_changed
 from sterling.waiting import interruptibly
 
 
@@ -93,7 +93,7 @@ class Design:
 
 def table_limit(source: LogSource, discount: float) -> Floats:
     """On a table, these methods are dynamic programming on the counts, and this is their limit."""
-    exact = solve(MDP.from_log(source.log, discount)).q
+    exact = solve_mdp(MDP.from_log(source.log, discount)).q
     return np.nan_to_num(source.sign * exact, neginf=-1e100) * source.available()
 
 

@@ -24,11 +24,11 @@ from sterling.functions import Grid, Linear, Table
 from sterling.functions.networks.batch import Batch
 from sterling.functions.networks.kinds import Neural
 from sterling.functions.networks.values import NetworkValues
-from sterling.loop.agent import setting
-from sterling.loop.task import Kind, Task, check_function
 from sterling.models.sampling import bisect
 from sterling.simulators.replayed import LogSource
 from sterling.spaces import Labels
+from sterling.training.agent import setting
+from sterling.training.task import Kind, Task, check_function
 
 _BATCH, _UPDATES, _STEP_SIZE = 128, 400, 3e-3
 

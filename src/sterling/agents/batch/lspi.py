@@ -7,9 +7,9 @@ import numpy as np
 from sterling.agents.batch.data import BatchAgent, Data, Design, Fitted, solver, table_limit
 from sterling.errors import SterlingError
 from sterling.functions import Linear, Table
-from sterling.loop.agent import setting
-from sterling.loop.task import Task
 from sterling.simulators.replayed import LogSource
+from sterling.training.agent import setting
+from sterling.training.task import Task
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,9 +16,9 @@ from sterling.agents.multistep.n_step import NStep
 from sterling.agents.settings import Stepping
 from sterling.errors import SterlingError
 from sterling.functions.values import Function, Offline, trace_for
-from sterling.loop.agent import setting
-from sterling.loop.task import Task
-from sterling.loop.unused import Unused, if_changed
+from sterling.training.agent import setting
+from sterling.training.task import Task
+from sterling.training.unused import Unused, if_changed
 
 LONGEST_N = 100_000
 

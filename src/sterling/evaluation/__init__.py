@@ -1,0 +1,1 @@
+"""The value of a given policy: exactly, by simulation, from a log, or in a match."""

@@ -1,0 +1,169 @@
+"""The exact value of a policy on a model."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from sterling import checks
+from sterling.arrays import Floats, owners
+from sterling.errors import SterlingError
+from sterling.evaluation.estimate import ExactEstimate, Interval
+from sterling.evaluation.simulation import returns_of
+from sterling.models import MDP
+from sterling.models.following import Matched, at_step, depends_on_step, match, undefined_error
+from sterling.policies.fixed import Policy
+from sterling.policies.forms import Given
+from sterling.simulators.model import ModelSource
+from sterling.solvers.criteria.horizon import follow
+from sterling.solvers.effort import Guess
+from sterling.solvers.methods import EVALUATION_METHODS
+from sterling.solvers.objective import Objective
+from sterling.solvers.problem import Problem
+from sterling.solvers.solution import Solution, at_start
+from sterling.solvers.solving import Unbounded, find, scaled
+from sterling.text import listing, plural
+
+_TOLERANCE = 1e-9
+_BY_STEPS = "backward induction, which every method comes to over a horizon"
+
+
+class _Values(NamedTuple):
+    values: Floats
+    gain: Floats | None
+    bound: float
+    rescaled: int
+    visits: Callable[[], Floats]
+
+
+def evaluate_exactly(
+    policy: Given, model: MDP, objective: Objective, method: str, episodes: int, seed: int
+) -> ExactEstimate:
+    checks.choice("method", method, EVALUATION_METHODS)
+    if objective.horizon:
+        found = _over_horizon(policy, model, objective)
+    else:
+        found = _for_ever(policy, model, objective, method)
+    starting = np.atleast_2d(found.values if found.gain is None else found.gain)[0]
+    value = at_start(model, starting)
+
+    def sample() -> Floats:
+        if np.isinf(value):
+            raise SterlingError(f"The policy risks a dead end, so some of its returns are {value}.")
+        if objective.criterion == "average":
+            raise SterlingError("The average reward has no returns. Give a horizon or a discount.")
+        return _sample(policy, model.ending_at_dead_ends(), objective, episodes, seed)
+
+    unavailable = f"dropped in {plural(found.rescaled, 'state')}, in favor of the policy's others"
+    return ExactEstimate(
+        interval=Interval.around(value, found.bound),
+        problem=model.name,
+        discount=objective.discount,
+        seed=seed,
+        episodes=episodes,
+        facts={
+            **objective.describe(model.minimize),
+            **model.assumptions(objective.horizon),
+            "unavailable actions": unavailable if found.rescaled else None,
+            "method": None if method == "auto" or not objective.horizon else _BY_STEPS,
+            "not in the model": _unknown_states(policy, model),
+        },
+        criterion=objective.essentials(model.minimize),
+        sample=sample,
+        measure="Cost" if model.minimize else "Return",
+        model=model,
+        values=found.values,
+        gain=found.gain,
+        count_visits=found.visits,
+    )
+
+
+def _unknown_states(policy: Given, model: MDP) -> str | None:
+    """The states for which a policy has entries in vain, as it has where one is misspelled."""
+    if not isinstance(policy, Policy):
+        return None
+    unknown = np.flatnonzero(model.states.match(policy.states) < 0).tolist()
+    return f"the policy's {listing([policy.states[s] for s in unknown])}" if unknown else None
+
+
+def _for_ever(policy: Given, model: MDP, objective: Objective, method: str) -> _Values:
+    def solved(model: MDP) -> Solution:
+        return find(model, objective, method, scaled(_TOLERANCE, model), Guess())
+
+    process = model.under(policy)
+    unknown = process.unknown
+    try:
+        solution = solved(process)
+    except Unbounded:
+        # Only what the start can lead to has to be bounded.
+        unknown, draft = ~process.chain.reached(), process.draft()
+        kept = draft.with_pairs(np.flatnonzero(~unknown[draft.state]))
+        solution = solved(MDP.from_draft(kept, None, process.start, process.minimize))
+
+    def visits() -> Floats:
+        if objective.criterion == "average":
+            return process.chain.long_run()
+        return np.where(
+            model.terminal | model.dead_ends | model.transitions.paid_once,
+            0.0,
+            process.chain.visits(objective.discount),
+        )
+
+    return _Values(
+        np.where(unknown, np.nan, solution.values),
+        None if solution.gain is None else np.where(unknown, np.nan, solution.gain),
+        solution.error_bound,
+        int(process.rescaled),
+        visits,
+    )
+
+
+def _over_horizon(policy: Given, model: MDP, objective: Objective) -> _Values:
+    t, staged, rescaled = model.transitions, depends_on_step(policy), set()
+    problem = Problem.of(t, objective.discount)
+
+    @functools.lru_cache(1)
+    def matched(stage: int) -> Matched:
+        found = match(at_step(policy, stage), model.states, model.actions, t)
+        rescaled.update(np.flatnonzero(found.rescaled).tolist())
+        return found
+
+    def weights(step: int) -> Floats:
+        found = matched(step * staged)
+        return np.where(found.undefined[problem.state], np.nan, found.weights)
+
+    def occupancy() -> Iterator[Floats]:
+        """The discounted chance of being in each state, step by step."""
+        present, pair = model.start * ~t.terminal, owners(t.outcomes)
+        for step in range(objective.horizon):
+            yield present
+            flow = (present[problem.state] * matched(step * staged).weights)[pair] * t.probability
+            present = objective.discount * np.bincount(t.successor, flow, problem.size + 1)[:-1]
+
+    assert objective.final is not None
+    values, bound = follow(problem, objective.horizon, objective.final, weights, model.dead_ends)
+    if np.isnan(at_start(model, values[0])):
+        for step, present in enumerate(occupancy()):
+            for state in np.flatnonzero((present > 0) & matched(step * staged).undefined).tolist():
+                raise undefined_error(model.states, model.actions, t, state)
+    values = model.sign * values[:, :-1] + 0.0
+    return _Values(
+        values, None, bound, len(rescaled), lambda: sum(occupancy(), np.zeros(problem.size))
+    )
+
+
+def _sample(policy: Given, model: MDP, objective: Objective, episodes: int, seed: int) -> Floats:
+    """An episode that starts in a state with no action returns 0, and is not simulated."""
+    if objective.criterion == "total":
+        model, policy = model.under(policy), "random"
+    acting = min(1.0, model.start[np.diff(model.transitions.pairs) > 0].sum())
+    count = np.random.default_rng(seed).binomial(episodes, acting)
+    final = np.zeros(len(model.states)) if objective.final is None else objective.final
+    limit, returns = objective.horizon or None, np.zeros(episodes)
+    if count:
+        source = ModelSource(model)
+        returns[:count] = returns_of(
+            policy, source, count, objective.discount, limit, seed, final=final
+        )
+    return returns

@@ -1,1 +1,0 @@
-"""The verbs that put agents, policies and problems together."""

@@ -1,0 +1,1 @@
+"""The forms in which users give a problem, turned into one type."""

@@ -1,0 +1,113 @@
+"""Running a method until its values are good enough."""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from sterling.arrays import Floats, Integers
+from sterling.solvers.methods import Method
+from sterling.solvers.methods.adaptive import auto
+from sterling.solvers.work import Work
+
+MOST_ITERATIONS = 500_000
+"""A method hands over to `auto` after so many, or once its pace shows that it would need more."""
+
+_FIRST_PACE = 1_024
+"""The pace is measured over so many iterations at first, and then over twice as many each time."""
+
+
+class Guess(NamedTuple):
+    """Where to start from."""
+
+    values: Floats | None = None
+    policy: Integers | None = None
+
+
+class Answer(NamedTuple):
+    """The values, with 0 for the end; each state's pair; and how far both can be from optimal."""
+
+    values: Floats
+    policy: Integers
+    bound: float
+
+
+@dataclass
+class Effort:
+    """A method, and the record of what it has done."""
+
+    method: Method = auto
+    report: Callable[[float | None, str], None] = lambda share, remark: None
+    starts: Floats | None = None
+    """The start probabilities, if the answer need only cover the states that they lead to."""
+    residuals: list[float] = field(default_factory=list)
+    handed_over: bool = False
+
+    def aside(self) -> "Effort":
+        """For a step that prepares or proves the answer, and is no part of the method."""
+        return Effort(report=self.report)
+
+    def record(self, residual: float) -> None:
+        self.residuals.append(residual)
+        self.report(None, f"iteration {len(self.residuals):,}, residual {residual:.1e}")
+
+    def settle(self, work: Work, span: float, unit: float = 1.0) -> None:
+        """Iterate until the Bellman errors are within `span` of each other, or rounding stops them.
+
+        `unit` is what a reward of 1 in this work is in the user's terms.
+        """
+        work.wanted = span
+        if not self.residuals:
+            self.record(unit * work.residual)
+        if work.span <= work.goal:
+            return
+        if not self.handed_over and (self._run(self.method, work, unit) or self.method is auto):
+            return
+        self.handed_over = True
+        self._run(auto, work, unit)
+
+    def attempt(self, work: Work, span: float) -> bool:
+        """Give a method other than `auto` a limited run, and say whether that was enough."""
+        if self.method is auto:
+            return False
+        work.wanted = span
+        self.record(work.residual)
+        return work.span <= work.goal or self._run(self.method, work, 1.0, 1_000)
+
+    def _run(self, method: Method, work: Work, unit: float, most: int = MOST_ITERATIONS) -> bool:
+        least, improved_at = np.inf, 0
+        # Values can seem to stand still until news of each reward has crossed the whole model.
+        lap, span_before = max(_FIRST_PACE, work.problem.size), np.inf
+        for count, _ in enumerate(itertools.islice(method(work), most)):
+            work.backup()
+            self.record(unit * work.residual)
+            if work.span < least:
+                least, improved_at = work.span, count
+            # Rounding errors can pile up into a cycle, from which only a fresh start escapes.
+            cycling = count - improved_at > 20 + count // 8 and work.span < 1e7 * work.noise
+            if work.span <= work.goal or cycling or work.scale > work.limit:
+                return True
+            if count == lap:
+                needed = lap / 2 * _laps_needed(span_before, least, work.goal)
+                if method is not auto and work.problem.discount < 1 and count + needed > most:
+                    return False
+                lap, span_before = 2 * lap, least
+        return False
+
+
+def _laps_needed(before: float, now: float, goal: float) -> float:
+    """How often the span must shrink as it did from `before` to `now`, to reach the goal."""
+    return math.log(now / goal) / math.log(before / now) if now < before else math.inf
+
+
+def is_enough(bound: float, tolerance: float, floor: float) -> bool:
+    """Whether a bound meets the tolerance or, if rounding forbids that, is near its `floor`."""
+    return bound <= (tolerance if tolerance >= 1.25 * floor else 1.25 * floor)
+
+
+def room(tolerance: float, floor: float) -> float:
+    """What is left of the tolerance for the method's own error."""
+    return 0.8 * max(tolerance - floor, floor / 4)

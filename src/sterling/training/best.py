@@ -1,0 +1,32 @@
+"""Evaluating the policy as it learns, and keeping the best."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from sterling.training.learned import Learned
+
+
+@dataclass(eq=False)
+class Best:
+    every: int
+    judge: Callable[[Any], float]
+    """A policy's value, as a reward."""
+    steps: list[int] = field(default_factory=list)
+    values: list[float] = field(default_factory=list)
+    kept: Learned | None = None
+
+    def due(self) -> int:
+        """The step of the next evaluation."""
+        return (self.steps[-1] // self.every + 1) * self.every if self.steps else self.every
+
+    def consider(self, steps: int, learned: Learned) -> None:
+        """The later of equals wins, because it has learned more."""
+        value = self.judge(learned.policy)
+        if value >= max(self.values, default=value):
+            self.kept = learned
+        self.steps.append(steps)
+        self.values.append(value)
+
+    def index(self) -> int:
+        return max(range(len(self.values)), key=lambda i: (self.values[i], i))

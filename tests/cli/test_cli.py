@@ -1,0 +1,225 @@
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from sterling.cli.main import main
+
+MACHINE = Path(__file__).parents[2] / "examples" / "machine.csv"
+
+
+@pytest.fixture
+def sterling(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("machine.csv").write_bytes(MACHINE.read_bytes())
+
+    def run(line, status=0):
+        monkeypatch.setattr(sys, "argv", ["sterling", *shlex.split(line)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        output, errors = capsys.readouterr()
+        assert stop.value.code == status, errors
+        return errors if status else json.loads(output) if "--json" in line else output
+
+    return run
+
+
+def test_solve(sterling):
+    assert "start value  6.3275" in sterling("solve Taxi-v4")
+    result = sterling(
+        "solve machine.csv --discount .95 --start worn --json --out p.csv --plot p.png"
+    )
+    assert result["policy"] == pd.read_csv("p.csv").action.tolist() == ["run", "repair", "replace"]
+    assert result["start_value"] == result["values"][1]
+    assert Path("p.png").read_bytes().startswith(b"\x89PNG")
+    estimate = sterling(
+        "evaluate p.csv machine.csv --discount .95 --start worn --baseline random --json"
+    )
+    assert estimate["value"] == pytest.approx(result["start_value"])
+    assert estimate["difference"]["high"] < 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "value"),
+    [
+        ("FrozenLake-v1 --horizon 100", 0.7442),
+        ("FrozenLake-v1 --set is_slippery=false --discount 1", 1),
+        ("FrozenLake-v1 --set is_slippery=False --discount 1", 1),
+        ("gambler --set win=0.25 --start 50", 0.25),
+        ("gridworld-4x4 --start [1,2]", -3),
+        ("access-control --criterion average", 2.7476),
+        ("machine.csv --column cost=downtime --criterion average", 0.2308),
+    ],
+)
+def test_solve_options(sterling, arguments, value):
+    assert sterling(f"solve {arguments} --json")["start_value"] == pytest.approx(value, abs=1e-4)
+
+
+def test_train_and_resume(sterling):
+    options = "sarsa Taxi-v4 --seed 1 --step-size 0.5 --epsilon 'Visits(10, per=state)' --json"
+    whole = sterling(f"train {options} --steps 2e5")
+    sterling(f"train {options} --steps 1e5 --save taxi.sterling")
+    assert (
+        sterling("train resume taxi.sterling --steps 1e5 --json --out p.csv --plot c.svg") == whole
+    )
+    values = [
+        sterling(f"evaluate {p} Taxi-v4 --exact --json")["value"]
+        for p in ("p.csv", "taxi.sterling")
+    ]
+    assert values[0] == values[1]
+
+
+@pytest.mark.parametrize(
+    "env", ["FrozenLake-v1 --set is_slippery=False", "Blackjack-v1 --set natural=true"]
+)
+def test_an_env_with_options_resumes(sterling, env):
+    sterling(f"train q-learning {env} --steps 500 --seed 0 --save learner")
+    whole = sterling(f"train q-learning {env} --steps 900 --seed 0 --json")
+    assert sterling("train resume learner --steps 400 --json") == whole
+
+
+def test_list(sterling):
+    listed = sterling("list --json")
+    assert "double-q-learning" in listed["agents"]
+    assert all(name in sterling("list") for group in listed.values() for name in group)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("solve machine.csv", "--discount"),
+        ("solve missing.csv --discount 0.9", "No such file"),
+        ("solve CartPole-v1", "not a model"),
+        ("solve forest --set age=4", "Did you mean 'ages'"),
+        ("solve machine.csv --discount 0.9 --out machine.csv", "used twice"),
+        ("solve forest --out no/p.csv", "does not exist"),
+        ("train q-learning Taxi-v4 --steps 1e15 --plot curve.txt", ".png"),
+        ("train q-learning Taxi-v4 --steps 10 --epsilon 2", "epsilon"),
+        ("train q-learning Taxi-v4 --steps 10 --epsilon 'print(1)'", "Unknown name 'print'"),
+        ("train q-learning Taxi-v4 --steps 10 --epsilon 1/10", "--epsilon takes"),
+        ("train q-learnin Taxi-v4 --steps 10", "q-learning"),
+        ("evaluate machine.csv Taxi-v4", "sum to"),
+    ],
+)
+def test_bad_input(sterling, line, message):
+    assert message in sterling(line, 2)
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "sterling", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "solve" in result.stdout
+    assert "numpy" not in result.stderr
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a POSIX terminal")
+def test_progress_shows_on_a_terminal_only(monkeypatch, capsys):
+    from sterling import progress
+
+    monkeypatch.setattr(progress, "_DELAY", 0)
+    monkeypatch.setenv("TERM", "xterm")
+    with progress.progress("Training") as report:
+        report(0.5, "[b]7 steps")
+    assert capsys.readouterr().err == ""
+    reader, writer = os.openpty()
+    with open(writer, "w") as terminal, monkeypatch.context() as patch:
+        patch.setattr(sys, "stderr", terminal)
+        with progress.progress("Training") as report:
+            report(0.5, "[b]7 steps")
+            shown = b""
+            while b"steps" not in shown:
+                shown += os.read(reader, 1_000)
+    os.close(reader)
+    assert b"50%" in shown
+    assert b"[b]7 steps" in shown
+
+
+def test_prediction_and_features(sterling):
+    sterling("solve machine.csv --discount 0.9 --out policy.csv")
+    options = "--discount 0.9 --policy policy.csv --behavior random --steps 1e6 --seed 0 --json"
+    exact = sterling("evaluate policy.csv machine.csv --discount 0.9 --json")["values"]
+    assert sterling(f"train td machine.csv {options} --n 2,3")["values"] == pytest.approx(
+        exact, rel=0.05
+    )
+    car = sterling("train sarsa MountainCar-v0 --steps 1e3 --function 'Linear(Fourier(2))' --json")
+    assert len(car["weights"]) == 9
+
+
+def test_compare(sterling):
+    agents = "q-learning 'Sarsa(epsilon=0.1)'"
+    options = "--episodes 50 --seeds 4 --vary step-size=0.1,0.5 --out t.csv --plot t.png --json"
+    result = sterling(f"compare {agents} cliff-walking {options}")
+    assert result["step_size"] == [0.1, 0.5] * 2
+    assert pd.read_csv("t.csv")["mean"].tolist() == pytest.approx(result["mean"])
+    assert "Did you mean 'sarsa'" in sterling("compare sarsaa forest --steps 5", 2)
+
+
+def test_training_a_table_imports_no_sparse_algebra():
+    code = "import sys, sterling as sl; sl.train(sl.QLearning(), 'Taxi-v4', 9); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"scipy.sparse", "pandas", "matplotlib", "sklearn"} & set(modules)
+
+
+def test_reading_options(sterling):
+    Path("moves.csv").write_text("old;sell;sold;1\nold;keep;old;1\n")
+    Path("pay.csv").write_text("old;sell;2.400\nold;keep;10\n")
+    columns = "--column state=0 --column action=1 --column next_state=2 --column probability=3"
+    options = f"moves.csv {columns} --rewards pay.csv --discount 0.5"
+    assert "--decimal" in sterling(f"solve {options}", 2)
+    assert "--terminal" in sterling(f"solve {options} --decimal ,", 2)
+    options += " --decimal , --terminal sold"
+    assert sterling(f"solve {options} --json")["start_value"] == pytest.approx(2400)
+    assert sterling(f"evaluate random {options} --json")["value"] == pytest.approx(1205 / 0.75)
+    assert sterling(f"search {options} --seed 0 --json")["action"] == "sell"
+    assert "used twice" in sterling(f"solve {options} --out pay.csv", 2)
+
+
+def test_a_matrix_and_a_sheet(sterling):
+    Path("chain.csv").write_text(",a,b\na,0.5,0.5\nb,0,1\n")
+    Path("pay.csv").write_text("state,reward\na,3\n")
+    for command in ("solve", "evaluate random"):
+        assert "Markov chain" in sterling(f"{command} chain.csv --discount 1", 2)
+    result = sterling("solve chain.csv --rewards pay.csv --discount 1 --json")
+    assert result["start_value"] == pytest.approx(6)
+    sterling("solve machine.csv --discount 0.9 --out policy.xlsx")
+    assert "'About'" in sterling("solve policy.xlsx --sheet Abot", 2)
+    assert "--sheet is for a file" in sterling("solve forest --sheet a", 2)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "train td forest --steps 100 --policy rule.csv --save rule.csv",
+        "train q-learning forest --steps 100 --behavior rule.csv --out ./rule.csv",
+        "train q-learning forest --steps 100 --behavior link.csv --out rule.csv",
+        "compare \"TD(policy='rule.csv')\" forest --steps 100 --seeds 2 --out rule.csv",
+        "compare td forest --steps 100 --seeds 2 --vary \"policy='rule.csv'\" --out rule.csv",
+        "compare \"TD(policy='table.csv')\" forest --steps 100 --seeds 2 --out .",
+        "search forest --planner \"MCTS(rollout='rule.csv')\" --out rule.csv",
+        "evaluate random forest --baseline rule.csv --out rule.csv",
+    ],
+)
+def test_no_output_overwrites_an_input(sterling, line):
+    Path("rule.csv").write_text(text := "state,action\n0,wait\n1,wait\n2,cut\n")
+    os.link("rule.csv", "link.csv")
+    os.link("rule.csv", "table.csv")
+    assert "used twice" in sterling(line, 2)
+    assert Path("rule.csv").read_text() == Path("table.csv").read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("solve forest --set ages=4 --set ages=5", "gives ages twice"),
+        ("train sarsa forest --steps 10 --max-episode-steps 0", "at least 1"),
+        ("compare sarsa sarsa forest --steps 10", "listed twice"),
+        ("evaluate random tiger --exact", "--exact needs a model"),
+    ],
+)
+def test_options_that_would_have_no_effect(sterling, line, message):
+    assert message in sterling(line, 2)
