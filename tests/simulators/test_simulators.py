@@ -9,7 +9,7 @@ from gymnasium import spaces
 from gymnasium.envs.toy_text import blackjack
 
 import sterling as sl
-from sterling.simulators.classic_control import TWINS
+from sterling.simulators.classic_control import CLASSIC_CONTROL
 
 
 def seen(twin, state):
@@ -20,14 +20,18 @@ def seen(twin, state):
     return out
 
 
-@pytest.mark.parametrize("name", TWINS)
+@pytest.mark.parametrize("name", CLASSIC_CONTROL)
 def test_twins_keep_the_contract(name):
-    sl.check_simulator(TWINS[name]())
+    sl.check_simulator(CLASSIC_CONTROL[name]())
 
 
-@pytest.mark.parametrize("name", sorted(set(TWINS) - {"Blackjack-v1"}))
+@pytest.mark.parametrize("name", sorted(set(CLASSIC_CONTROL) - {"Blackjack-v1"}))
 def test_twins_step_as_gymnasium_does(name):
-    twin, env, rng = TWINS[name](), gymnasium.make(name).unwrapped, np.random.default_rng(0)
+    twin, env, rng = (
+        CLASSIC_CONTROL[name](),
+        gymnasium.make(name).unwrapped,
+        np.random.default_rng(0),
+    )
     env.action_space.seed(0)
     ends = 0
     for episode in range(30):
@@ -52,7 +56,7 @@ def test_twins_step_as_gymnasium_does(name):
 
 def test_blackjack_plays_the_same_cards_alike(monkeypatch):
     twin, env, rng = (
-        TWINS["Blackjack-v1"](),
+        CLASSIC_CONTROL["Blackjack-v1"](),
         gymnasium.make("Blackjack-v1"),
         np.random.default_rng(0),
     )
@@ -76,7 +80,7 @@ def test_blackjack_plays_the_same_cards_alike(monkeypatch):
             assert (tuple(seen(twin, state)), reward, terminated) == env.step(action)[:3]
 
 
-@pytest.mark.parametrize("name", TWINS)
+@pytest.mark.parametrize("name", CLASSIC_CONTROL)
 def test_compiled_twins_give_the_envs_returns(name):
     twin, env = (
         sl.evaluate("random", name, 2_000, seed=0),

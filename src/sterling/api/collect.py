@@ -15,7 +15,7 @@ from sterling.errors import SterlingError
 from sterling.files import files_among
 from sterling.inputs.problems import source_of
 from sterling.loop.growing import check_room, padded
-from sterling.models.log import Log, Rows
+from sterling.models.log import Log, LogRows
 from sterling.policies.forms import as_policy
 from sterling.policies.given import GivenChoice
 from sterling.simulators.steps import Transition
@@ -52,7 +52,7 @@ def collect(
     return Log.of(
         states=source.states,
         actions=source.actions,
-        rows=Rows(*columns, np.ones(count, bool), chances).at(slice(count)),
+        rows=LogRows(*columns, np.ones(count, bool), chances).at(slice(count)),
         offsets=offsets_of(np.diff(np.flatnonzero(last), prepend=-1)),
         sign=source.sign,
         name=source.name,

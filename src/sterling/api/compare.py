@@ -102,7 +102,9 @@ def compare(
     first = samples[0]
     facts: dict[str, Any] = {
         "problem": first.source.name,
-        "discount": next((run.tally.discount for run in samples if run.is_discounted()), None),
+        "discount": next(
+            (run.episode_stats.discount for run in samples if run.is_discounted()), None
+        ),
         "bound": vars(first.source)["bandit"].lower_bound if metric == "regret" else None,
     }
     table = Comparison(variants, list(seeds), unit, marks, plan.metrics[0].name, outcomes, **facts)

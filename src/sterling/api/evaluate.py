@@ -21,7 +21,7 @@ from sterling.models.dead_ends import doomed_states
 from sterling.models.log import Log
 from sterling.models.pomdp import POMDP, View
 from sterling.policies.fixed import Policy
-from sterling.policies.forms import Given, as_policy
+from sterling.policies.forms import BasePolicy, as_policy
 from sterling.problems import in_catalog
 from sterling.simulators.env import EnvSource
 from sterling.simulators.linear_quadratic import LinearQuadratic
@@ -223,7 +223,7 @@ def _simulated(
     )
 
 
-def _numbered(policy: Given, source: Source) -> Given:
+def _numbered(policy: BasePolicy, source: Source) -> BasePolicy:
     """A model's own policy, in the numbers that its `to_gymnasium()` has for its labels."""
     env = getattr(getattr(source, "env", None), "unwrapped", None)
     if isinstance(policy, Policy) and type(env).__name__ == "ModelEnv":

@@ -13,11 +13,11 @@ from sterling.files import PathLike
 from sterling.formats.results import Tabular
 from sterling.models.log import Log, check_log
 from sterling.offline.behavior_cloning import copy_of_behavior
-from sterling.offline.empirical_mdp import Counted
+from sterling.offline.empirical_mdp import EmpiricalMDP
 from sterling.offline.estimating import METHODS, Estimator, following
-from sterling.offline.evidence import Evidence, Reading
+from sterling.offline.evidence import Evidence, OffPolicyEstimate
 from sterling.offline.improving import Advised, AdvisedPolicy, advice_for, availability, rescaled
-from sterling.offline.linear_fqe import Smoothed
+from sterling.offline.linear_fqe import LinearFQE
 from sterling.offline.targets import Points, chances_at, finite_actions
 from sterling.policies.fixed import Policy
 from sterling.spaces import Labels
@@ -64,7 +64,7 @@ class LogEstimate(Estimate):
         return saved(estimates(self._intervals(), title, self.measure), path)
 
 
-def _interval(reading: Reading, sign: float, seed: int, within: Any = None) -> Interval:
+def _interval(reading: OffPolicyEstimate, sign: float, seed: int, within: Any = None) -> Interval:
     ends: Any = sorted(sign * end for end in reading.limits(seed))
     if within is not None:
         ends = np.clip(
@@ -73,7 +73,7 @@ def _interval(reading: Reading, sign: float, seed: int, within: Any = None) -> I
     return Interval(sign * reading.value + 0.0, *ends)
 
 
-def _estimate(reading: Reading, e: Evidence, seed: int) -> LogEstimate:
+def _estimate(reading: OffPolicyEstimate, e: Evidence, seed: int) -> LogEstimate:
     log, estimated = e.log, e.rows.probability is None
     low, high = sorted([log.sign * e.low + 0.0, log.sign * e.high + 0.0])
 
@@ -109,7 +109,7 @@ def _estimate(reading: Reading, e: Evidence, seed: int) -> LogEstimate:
     )
 
 
-def _paired(readings: list[Reading], e: Evidence, seed: int = 0) -> LogEstimate:
+def _paired(readings: list[OffPolicyEstimate], e: Evidence, seed: int = 0) -> LogEstimate:
     estimate = _estimate(readings[0], e, seed)
     if len(readings) > 1:
         estimate.baseline = _estimate(readings[1], e, seed)
@@ -230,14 +230,14 @@ def improve(
         for half in np.array_split(order, 2)
     )
     e = judging.evidence
-    if isinstance(choosing.model, Smoothed):
+    if isinstance(choosing.model, LinearFQE):
         if available is not None or behavior is not None:
             raise SterlingError("available and behavior need states that are labels, not features.")
         return _on_features(choosing.model, judging, actions, seed)
 
     states: Any = log.states
     allowed = availability(available, states, actions)
-    whole = Counted(Evidence(log, discount), choosing.model.shape)
+    whole = EmpiricalMDP(Evidence(log, discount), choosing.model.shape)
     rows, counts = log.rows, whole.counts
     if not (counts * allowed).any():
         raise SterlingError(
@@ -275,12 +275,12 @@ def improve(
     return Improvement(policy, _paired(readings, e), changed, changes, seed)
 
 
-def _counted(estimator: Estimator) -> Counted:
-    assert isinstance(estimator.model, Counted)
+def _counted(estimator: Estimator) -> EmpiricalMDP:
+    assert isinstance(estimator.model, EmpiricalMDP)
     return estimator.model
 
 
-def _on_features(model: Smoothed, judging: Estimator, actions: Labels, seed: int) -> Improvement:
+def _on_features(model: LinearFQE, judging: Estimator, actions: Labels, seed: int) -> Improvement:
     e = judging.evidence
     policy = AdvisedPolicy(Advised.of(model, e.log.states, actions))  # type: ignore[arg-type]
     readings = [judging.of_policy(one, "auto") for one in (policy, "logged")]

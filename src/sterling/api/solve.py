@@ -9,7 +9,7 @@ from sterling.problems import as_model, in_catalog
 from sterling.simulators.linear_quadratic import LinearQuadratic
 from sterling.solvers.objective import Objective
 from sterling.solvers.riccati import solve_riccati
-from sterling.solvers.solving import TOLERANCE, find, guess_of, scaled
+from sterling.solvers.solving import TOLERANCE, scaled, solve_to_tolerance, warm_start_of
 from sterling.text import rounded_up
 
 
@@ -47,9 +47,9 @@ def solve(
             return solve_riccati(
                 model, model.discount if discount is None else checks.discount(discount)
             )
-        from sterling.solvers.pomdp.solving import solve_hidden
+        from sterling.solvers.pomdp.solving import solve_pomdp
 
-        return solve_hidden(model, method, tolerance, time_limit, discount, horizon)
+        return solve_pomdp(model, method, tolerance, time_limit, discount, horizon)
     if time_limit is not None:
         raise SterlingError("time_limit is for a POMDP. An MDP is solved to its tolerance.")
     model = as_model(model)
@@ -66,8 +66,10 @@ def solve(
             initial_values=initial_values,
             initial_policy=initial_policy,
         )
-    guess = guess_of(model, initial_values, initial_policy)
-    solution = find(model, objective, method, tolerance or scaled(TOLERANCE, model), guess)
+    guess = warm_start_of(model, initial_values, initial_policy)
+    solution = solve_to_tolerance(
+        model, objective, method, tolerance or scaled(TOLERANCE, model), guess
+    )
     if tolerance is not None and solution.error_bound > tolerance:
         raise SterlingError(
             f"tolerance={tolerance:g} is below what float64 can prove for this model, which is "

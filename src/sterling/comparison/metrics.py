@@ -54,7 +54,7 @@ def _metric(metric: Any, run: Run, model: MDP | None, solved: Callable[..., Any]
             f"metric={metric!r} needs a model, and {run.source.name} is a simulator."
         )
     objective: Any = (
-        {"criterion": "average"} if run.agent.averages else {"discount": run.tally.discount}
+        {"criterion": "average"} if run.agent.averages else {"discount": run.episode_stats.discount}
     )
     if metric == "gap":
         best = solved(model, **objective).start_value

@@ -14,15 +14,15 @@ from sterling.evaluation.simulation import returns_of
 from sterling.models import MDP
 from sterling.models.following import Matched, at_step, depends_on_step, match, undefined_error
 from sterling.policies.fixed import Policy
-from sterling.policies.forms import Given
+from sterling.policies.forms import BasePolicy
 from sterling.simulators.model import ModelSource
 from sterling.solvers.criteria.horizon import follow
-from sterling.solvers.effort import Guess
+from sterling.solvers.method_runner import WarmStart
 from sterling.solvers.methods import EVALUATION_METHODS
 from sterling.solvers.objective import Objective
 from sterling.solvers.problem import Problem
 from sterling.solvers.solution import Solution, at_start
-from sterling.solvers.solving import Unbounded, find, scaled
+from sterling.solvers.solving import Unbounded, scaled, solve_to_tolerance
 from sterling.text import listing, plural
 
 _TOLERANCE = 1e-9
@@ -38,7 +38,7 @@ class _Values(NamedTuple):
 
 
 def evaluate_exactly(
-    policy: Given, model: MDP, objective: Objective, method: str, episodes: int, seed: int
+    policy: BasePolicy, model: MDP, objective: Objective, method: str, episodes: int, seed: int
 ) -> ExactEstimate:
     checks.choice("method", method, EVALUATION_METHODS)
     if objective.horizon:
@@ -79,7 +79,7 @@ def evaluate_exactly(
     )
 
 
-def _unknown_states(policy: Given, model: MDP) -> str | None:
+def _unknown_states(policy: BasePolicy, model: MDP) -> str | None:
     """The states for which a policy has entries in vain, as it has where one is misspelled."""
     if not isinstance(policy, Policy):
         return None
@@ -87,9 +87,9 @@ def _unknown_states(policy: Given, model: MDP) -> str | None:
     return f"the policy's {listing([policy.states[s] for s in unknown])}" if unknown else None
 
 
-def _for_ever(policy: Given, model: MDP, objective: Objective, method: str) -> _Values:
+def _for_ever(policy: BasePolicy, model: MDP, objective: Objective, method: str) -> _Values:
     def solved(model: MDP) -> Solution:
-        return find(model, objective, method, scaled(_TOLERANCE, model), Guess())
+        return solve_to_tolerance(model, objective, method, scaled(_TOLERANCE, model), WarmStart())
 
     process = model.under(policy)
     unknown = process.unknown
@@ -119,7 +119,7 @@ def _for_ever(policy: Given, model: MDP, objective: Objective, method: str) -> _
     )
 
 
-def _over_horizon(policy: Given, model: MDP, objective: Objective) -> _Values:
+def _over_horizon(policy: BasePolicy, model: MDP, objective: Objective) -> _Values:
     t, staged, rescaled = model.transitions, depends_on_step(policy), set()
     problem = Problem.of(t, objective.discount)
 
@@ -153,7 +153,9 @@ def _over_horizon(policy: Given, model: MDP, objective: Objective) -> _Values:
     )
 
 
-def _sample(policy: Given, model: MDP, objective: Objective, episodes: int, seed: int) -> Floats:
+def _sample(
+    policy: BasePolicy, model: MDP, objective: Objective, episodes: int, seed: int
+) -> Floats:
     """An episode that starts in a state with no action returns 0, and is not simulated."""
     if objective.criterion == "total":
         model, policy = model.under(policy), "random"

@@ -27,7 +27,7 @@ def best_for(run: Run, keep_best: Any) -> Best | None:
     def exactly(policy: Any) -> float:
         assert model is not None
         discount, criterion = (
-            (None, "average") if run.agent.averages else (run.tally.discount, None)
+            (None, "average") if run.agent.averages else (run.episode_stats.discount, None)
         )
         objective = Objective.of(model, discount, criterion, None, None)
         try:

@@ -14,13 +14,13 @@ from sterling.errors import SterlingError
 from sterling.functions.learned_policy import LearnedPolicy
 from sterling.loop.adapters import EachStep
 from sterling.loop.growing import NEVER
-from sterling.loop.interaction import EPISODES, Actor, Tally, interact
-from sterling.loop.runner import EndlessEpisode, Runner, generators, new_tally
+from sterling.loop.interaction import EPISODES, Actor, EpisodeStats, interact
+from sterling.loop.runner import EndlessEpisode, Runner, generators, new_episode_stats
 from sterling.models import MDP
 from sterling.models.following import at_step, depends_on_step, match, takes, undefined_error
 from sterling.models.sampling import cumulative, draw
 from sterling.policies.fixed import Policy, StagedPolicy
-from sterling.policies.forms import Given, of_choices
+from sterling.policies.forms import BasePolicy, of_choices
 from sterling.progress import progress
 from sterling.simulators.env import EnvSource
 from sterling.simulators.model import ModelSource
@@ -95,7 +95,7 @@ def cutoff(discount: float) -> int | None:
 
 
 def returns_of(
-    policy: Given,
+    policy: BasePolicy,
     source: Source,
     episodes: int,
     discount: float,
@@ -111,7 +111,7 @@ def returns_of(
     `final` gives a model's terminal values, and says that its policy can be tabulated.
     """
     limit = min(time_limit or NEVER, cutoff(discount) or NEVER)
-    tally, (rng, chance, _) = new_tally(discount, limit, discount), generators(seed)
+    episode_stats, (rng, chance, _) = new_episode_stats(discount, limit, discount), generators(seed)
     listed = isinstance(policy, Policy | StagedPolicy | str)
     actor: Actor
     held: Any = nullcontext()
@@ -122,16 +122,16 @@ def returns_of(
     ):
         actor, explain = EachStep(policy.new_rule()), lambda: None
     elif isinstance(source, ModelSource) and (final is not None or listed):
-        actor, explain = _lookup(policy, source, tally, final)
+        actor, explain = _lookup(policy, source, episode_stats, final)
     else:
-        call = PythonCall(_Chooser(policy, source, tally, rng).choose)
+        call = PythonCall(_Chooser(policy, source, episode_stats, rng).choose)
         actor, explain = _Ask(call.callback), call.reraise
     if isinstance(source, EnvSource):
         source.strict = False
     source.steps.last[:] = True
     source.seed(chance)
-    loop = bind(interact, actor, source.simulator, source.steps, tally, rng, source.rng)
-    runner, returns = Runner(loop, source, tally), []
+    loop = bind(interact, actor, source.simulator, source.steps, episode_stats, rng, source.rng)
+    runner, returns = Runner(loop, source, episode_stats), []
     longest = LONGEST_EPISODE if limit == NEVER else NEVER
 
     def keep(ended: Floats, steps: Integers) -> None:
@@ -145,7 +145,7 @@ def returns_of(
                 if paired:
                     source.seed(Generator(np.random.SFC64([seed, until])))
                 for _ in runner.chunks(NEVER, until, longest, keep, explain):
-                    done = tally.clock[EPISODES]
+                    done = episode_stats.clock[EPISODES]
                     report(done / episodes, f"{done:,} episodes")
     except EndlessEpisode as error:
         raise SterlingError(
@@ -156,11 +156,11 @@ def returns_of(
 
 
 def _lookup(
-    policy: Given, source: ModelSource, tally: Tally, final: Floats | None
+    policy: BasePolicy, source: ModelSource, episode_stats: EpisodeStats, final: Floats | None
 ) -> tuple[Actor, Callable[[], None]]:
     model: MDP = source.model
     t, size, staged = model.transitions, len(model.states), depends_on_step(policy)
-    stages = min(tally.time_limit, getattr(policy, "horizon", NEVER)) if staged else 1
+    stages = min(episode_stats.time_limit, getattr(policy, "horizon", NEVER)) if staged else 1
     counts, actions, chances = [], [], []
     for step in range(stages):
         weights = match(at_step(policy, step), model.states, model.actions, t).weights
@@ -176,11 +176,15 @@ def _lookup(
             np.concatenate(actions).astype(INDEX),
             cumulative(offsets, np.concatenate(chances)),
         ),
-        *(size * staged, tally.running_length, frozen(np.zeros(size) if final is None else final)),
+        *(
+            size * staged,
+            episode_stats.running_length,
+            frozen(np.zeros(size) if final is None else final),
+        ),
     )
 
     def explain() -> None:
-        at_step(policy, int(tally.running_length[0]))
+        at_step(policy, int(episode_stats.running_length[0]))
         raise undefined_error(model.states, model.actions, t, int(source.steps.state[0]))
 
     return actor, explain
@@ -189,8 +193,15 @@ def _lookup(
 class _Chooser:
     """Asks a policy for each action. An env's mask guides it, but the env has the last word."""
 
-    def __init__(self, policy: Given, source: Source, tally: Tally, rng: Generator) -> None:
-        self._policy, self._source, self._tally, self._rng = policy, source, tally, rng
+    def __init__(
+        self, policy: BasePolicy, source: Source, episode_stats: EpisodeStats, rng: Generator
+    ) -> None:
+        self._policy, self._source, self._episode_stats, self._rng = (
+            policy,
+            source,
+            episode_stats,
+            rng,
+        )
         self._staged, self._takes_mask = depends_on_step(policy), takes(policy, "mask")
         self._matched: tuple[Any, ...] = (None, None)
         if isinstance(policy, str) and not isinstance(source.actions, Labels):
@@ -198,7 +209,7 @@ class _Chooser:
 
     def choose(self, _: int) -> None:
         source, steps, policy = self._source, self._source.steps, self._policy
-        step = int(self._tally.running_length[0])
+        step = int(self._episode_stats.running_length[0])
         available = steps.choices[steps.span[0, 0] : steps.span[0, 1]]
         if isinstance(policy, Policy | StagedPolicy):
             steps.action[0] = self._listed(at_step(policy, step), int(steps.state[0]), available)

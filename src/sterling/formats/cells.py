@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from sterling.arrays import Array, Flags, Integers
 from sterling.errors import SterlingError
-from sterling.formats.table import Table, looks_numeric
+from sterling.formats.table import DataTable, looks_numeric
 from sterling.text import plural
 
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
@@ -46,7 +46,7 @@ def is_blank(text: Any) -> Any:
     return pc.or_(pc.utf8_is_space(text), pc.equal(pc.binary_length(text), 0))
 
 
-def blanks(table: Table, column: int) -> Flags:
+def blanks(table: DataTable, column: int) -> Flags:
     """Which cells of a column are empty."""
     cells = table.columns[column]
     if table.is_text(column):
@@ -56,7 +56,7 @@ def blanks(table: Table, column: int) -> Flags:
     return pd.isna(cells)
 
 
-def is_empty(table: Table, column: int) -> bool:
+def is_empty(table: DataTable, column: int) -> bool:
     """Whether a column has neither a heading nor a value, like the margin of a sheet."""
     return not table.headings[column] and bool(blanks(table, column).all())
 
@@ -70,7 +70,7 @@ def without_empty_rows(columns: list[Any]) -> list[Any]:
     return [column.filter(pc.invert(empty)) for column in columns]
 
 
-def without_footnotes(table: Table) -> Table:
+def without_footnotes(table: DataTable) -> DataTable:
     """The table less its last rows, if each has only one cell, and that holds a phrase."""
     rows = len(table)
     if len(table.columns) < 2 or not table.is_text(0):
@@ -86,7 +86,7 @@ def without_footnotes(table: Table) -> Table:
     return replace(table.head(rows), notes={**table.notes, "below the table": note})
 
 
-def bad_cell(table: Table, column: int, row: int, fault: str) -> SterlingError:
+def bad_cell(table: DataTable, column: int, row: int, fault: str) -> SterlingError:
     """The error for a cell. `fault` follows its value in the sentence."""
     cell = str(table.columns[column][row])[:80]
     if cell == UNCALCULATED:
@@ -99,7 +99,7 @@ def bad_cell(table: Table, column: int, row: int, fault: str) -> SterlingError:
     return SterlingError(f"{table.place(row)}: {table.headings[column]!r} is {cell!r}, {fault}.")
 
 
-def check_no_errors_among_numbers(table: Table, column: int) -> None:
+def check_no_errors_among_numbers(table: DataTable, column: int) -> None:
     """Refuse a column that would be one of numbers, if some of its formulas had not failed."""
     if table.is_text(column):
         text = table.columns[column]
@@ -123,7 +123,7 @@ def converted(cells: Any, dtype: Any, convert: Callable[[Any], Any]) -> Array:
     return out
 
 
-def flags(table: Table, column: int) -> Flags:
+def flags(table: DataTable, column: int) -> Flags:
     [codes], distinct = _distinct([table.columns[column]])
     texts = ["" if cell is None else str(cell) for cell in distinct]
     meanings = [_FLAGS.get(text.strip().lower()) for text in texts]
@@ -133,7 +133,7 @@ def flags(table: Table, column: int) -> Flags:
     return np.array(meanings, bool)[codes]
 
 
-def integers(table: Table, column: int) -> Integers | None:
+def integers(table: DataTable, column: int) -> Integers | None:
     """The column, if every cell is an integer in its usual form. 007 is a name."""
     cells = table.columns[column]
     if not table.is_text(column):
@@ -154,7 +154,9 @@ def _usual_integers(chunk: Any) -> Integers:
     return values
 
 
-def labels(table: Table, columns: list[int], optional: bool = False) -> tuple[Integers, list[Any]]:
+def labels(
+    table: DataTable, columns: list[int], optional: bool = False
+) -> tuple[Integers, list[Any]]:
     """Each cell's position, (columns, rows), in a list of labels. An empty cell is None."""
     codes, distinct = _distinct([table.columns[column] for column in columns])
     if table.is_text(columns[0]):
@@ -215,7 +217,7 @@ def _typed_label(cell: Any) -> Any:
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
-def text_label(table: Table, cell: str) -> Any:
+def text_label(table: DataTable, cell: str) -> Any:
     """The label that a cell's text stands for: a number, a boolean, None or the text itself."""
     text = unicodedata.normalize("NFC", cell.strip())
     if _is_escaped(text):
@@ -232,7 +234,7 @@ def text_label(table: Table, cell: str) -> Any:
     return {"": None, "True": True, "False": False}.get(text, text)
 
 
-def _grouped_label(table: Table, text: str, mark: str) -> int | str | None:
+def _grouped_label(table: DataTable, text: str, mark: str) -> int | str | None:
     """The label of 1,000 or 1.000, whose separator is no decimal mark if `mark` is the one.
 
     It stays text where that is in doubt, so that it never becomes the label 1. None means that the

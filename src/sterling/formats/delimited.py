@@ -23,7 +23,14 @@ from sterling.formats.header import (
     find_header,
     positional_headings,
 )
-from sterling.formats.table import Columns, Described, Renames, Table, known_headings, simplified
+from sterling.formats.table import (
+    Columns,
+    DataTable,
+    Described,
+    Renames,
+    known_headings,
+    simplified,
+)
 
 MOST_BYTES = 4 * 2**30
 _MOST_BLANKS = 100_000
@@ -60,7 +67,7 @@ class _Layout(NamedTuple):
 
 def read_delimited(
     path: PathLike, renames: Renames, encoding: str | None, decimal: str | None = None
-) -> Table:
+) -> DataTable:
     """A table of text, whose separator and header are found from its first lines."""
     text = read_text(path, encoding, MOST_BYTES)
     data = text.utf8
@@ -112,7 +119,7 @@ def _table(
     renames: Renames,
     notes: dict[str, str],
     headerless: bool,
-) -> Table:
+) -> DataTable:
     separator, headings = layout.separator, layout.rows[layout.header.row]
     if headerless:
         headings, skipped = positional_headings(len(headings)), layout.header.row
@@ -145,7 +152,7 @@ def _table(
         raise SterlingError(f"{path} is not a table of text: {str(error)[:200]!r}") from error
     if quoted and max(data.count(end, start, -1) for end in b"\r\n") > len(columns[0]) - 1:
         _check_quotes(path, _reader(data, start, separator, strict=True), skipped)
-    return Table(
+    return DataTable(
         str(path),
         headings,
         without_empty_rows(columns),

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from sterling.arrays import Flags, Floats
 from sterling.errors import SterlingError
 from sterling.formats.cells import bad_cell, converted, is_blank
-from sterling.formats.table import Table
+from sterling.formats.table import DataTable
 
 _LONGEST_NUMBER = 400
 _SAMPLE = 1_000
@@ -42,7 +42,7 @@ def check_decimal(decimal: object) -> None:
 
 
 def read_numbers(
-    table: Table,
+    table: DataTable,
     amounts: Sequence[int] = (),
     probabilities: Sequence[int] = (),
     *,
@@ -63,7 +63,7 @@ def read_numbers(
     return [_values(table, column, mark) for column in columns]
 
 
-def _column(table: Table, index: int, is_probability: bool, blank: float | None) -> _Column:
+def _column(table: DataTable, index: int, is_probability: bool, blank: float | None) -> _Column:
     cells = table.columns[index]
     stored = None if table.stored_numbers is None else table.stored_numbers[index]
     if not table.is_text(index):
@@ -119,7 +119,7 @@ def _shows(column: _Column, mark: str, rows: int | None) -> bool:
     return bool(fractional.any())
 
 
-def _decimal_mark(table: Table, columns: list[_Column], witnesses: list[_Column]) -> str:
+def _decimal_mark(table: DataTable, columns: list[_Column], witnesses: list[_Column]) -> str:
     """The mark that the cells show. A cell such as 2.400 is refused if they show none."""
     texts = [column for column in columns + witnesses if column.text is not None]
     if any(_shows(column, ",", None) for column in texts if column.plain is None):
@@ -137,7 +137,7 @@ def _decimal_mark(table: Table, columns: list[_Column], witnesses: list[_Column]
     return "."
 
 
-def _in_doubt(table: Table, column: _Column) -> Flags:
+def _in_doubt(table: DataTable, column: _Column) -> Flags:
     """The cells whose period may stand between thousands."""
     if column.is_probability or column.text is None:
         return np.zeros(0, bool)
@@ -151,7 +151,7 @@ def _in_doubt(table: Table, column: _Column) -> Flags:
     return padded & _matches(column, r"^[+-]?[1-9]\d*$", ".").any()
 
 
-def _values(table: Table, column: _Column, mark: str) -> Floats:
+def _values(table: DataTable, column: _Column, mark: str) -> Floats:
     if column.plain is not None and (mark == "." or column.text is None):
         return column.plain
     text = column.text
@@ -179,7 +179,7 @@ def _as_ratios(text: Any) -> tuple[Any, Floats]:
     return pc.replace_substring_regex(above, r"\s*%$", ""), np.asarray(below.cast(pa.float64()))
 
 
-def _not_a_number(table: Table, column: int, row: int) -> SterlingError:
+def _not_a_number(table: DataTable, column: int, row: int) -> SterlingError:
     if table.decimal is not None:
         fault = f"which is not a plain number with decimal={table.decimal!r}"
     elif any(mark in str(table.columns[column][row]) for mark in ".,' \u00a0\u202f’"):

@@ -9,10 +9,10 @@ from sterling import checks
 from sterling.arrays import Array
 from sterling.errors import SterlingError
 from sterling.files import PathLike, opened
-from sterling.formats.table import Columns, Described, Renames, Table
+from sterling.formats.table import Columns, DataTable, Described, Renames
 
 
-def read_parquet(path: PathLike, renames: Renames, encoding: str | None) -> Table:
+def read_parquet(path: PathLike, renames: Renames, encoding: str | None) -> DataTable:
     """A table of typed columns. A list's cells are arrays, and a struct's are dicts."""
     from pyarrow import parquet
 
@@ -32,7 +32,7 @@ def read_parquet(path: PathLike, renames: Renames, encoding: str | None) -> Tabl
         except (OSError, UnicodeError, LookupError, pa.ArrowException) as error:
             raise SterlingError(f"{path} is not a whole Parquet file: {error}") from error
     headings = ["" if name.startswith("__index_level_") else name for name in table.column_names]
-    return Table(str(path), headings, columns, lambda row: f"row {row + 1}", renames)
+    return DataTable(str(path), headings, columns, lambda row: f"row {row + 1}", renames)
 
 
 def _as_array(column: Any) -> Array:

@@ -108,7 +108,7 @@ def check_renames(renames: Any, roles: Iterable[str]) -> Renames:
 
 
 @dataclass(frozen=True)
-class Table:
+class DataTable:
     """Each column is a NumPy array, or an Arrow array of the text that a file held."""
 
     name: str
@@ -125,7 +125,7 @@ class Table:
     """Whether the file's kind leaves it open that 2.400 is two thousand four hundred."""
     stored_numbers: list[Flags] | None = None
     """In a workbook, each column's cells that are numbers rather than text."""
-    reread: "Callable[[], Table] | None" = None
+    reread: "Callable[[], DataTable] | None" = None
     """Reads the file again, with what was taken for its header as the first row."""
 
     def __len__(self) -> int:
@@ -172,13 +172,13 @@ class Table:
         """Whether a number stands among the headings, as it does where a table has no header."""
         return any(map(looks_numeric, self.headings))
 
-    def without_header(self) -> "Table | None":
+    def without_header(self) -> "DataTable | None":
         """The same file as a table with no header. None for a format that always has one."""
         if self.reread is None:
             return None
         return replace(self.reread().head(len(self) + 1), decimal=self.decimal, notes=self.notes)
 
-    def head(self, rows: int) -> "Table":
+    def head(self, rows: int) -> "DataTable":
         """The first rows."""
         stored = self.stored_numbers and [flags[:rows] for flags in self.stored_numbers]
         return replace(
@@ -229,7 +229,7 @@ class Table:
         return found[0]
 
 
-def table_of_frame(frame: Any, renames: Renames, name: str = "the table") -> Table:
+def table_of_frame(frame: Any, renames: Renames, name: str = "the table") -> DataTable:
     """A pandas frame, or anything that makes one, such as a list of dicts."""
     import pandas as pd
 
@@ -242,4 +242,4 @@ def table_of_frame(frame: Any, renames: Renames, name: str = "the table") -> Tab
     columns = [np.asarray(column) for _, column in frame.items()]
     headings = list(map(str, frame.columns))
     index = frame.index
-    return Table(name, headings, columns, lambda row: f"row {index[row]}", renames)
+    return DataTable(name, headings, columns, lambda row: f"row {index[row]}", renames)

@@ -14,13 +14,13 @@ from sterling.formats.cells import without_footnotes
 from sterling.formats.delimited import read_delimited, write_delimited
 from sterling.formats.numbers import check_decimal
 from sterling.formats.parquet import read_parquet, write_parquet
-from sterling.formats.table import Columns, Renames, Table
+from sterling.formats.table import Columns, DataTable, Renames
 from sterling.formats.workbooks import read_workbook, write_workbook
 
 _TEXT = (".csv", ".tsv", ".txt")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
-READERS: dict[str, Callable[[PathLike, Renames, str | None], Table]] = {
+READERS: dict[str, Callable[[PathLike, Renames, str | None], DataTable]] = {
     **dict.fromkeys(_TEXT, read_delimited),
     ".parquet": read_parquet,
     **dict.fromkeys(WORKBOOKS, read_workbook),
@@ -46,7 +46,7 @@ def read_table(
     *,
     sheet: str | int | None = None,
     decimal: str | None = None,
-) -> Table:
+) -> DataTable:
     """Read a file by the reader for its ending. The arguments are those of `read_model`."""
     read = format_of(path, READERS)
     check_decimal(decimal)

@@ -17,7 +17,7 @@ from sterling.errors import SterlingError, unknown
 from sterling.files import PathLike, opened
 from sterling.formats.cells import as_heading, as_text
 from sterling.formats.header import HEADER_WITHIN, Header, find_header, positional_headings
-from sterling.formats.table import Columns, Described, Renames, Table
+from sterling.formats.table import Columns, DataTable, Described, Renames
 from sterling.text import listing
 
 _MOST_ROWS = 2**20 - 1
@@ -49,7 +49,7 @@ class _Sheet(NamedTuple):
 
 def read_workbook(
     path: PathLike, renames: Renames, encoding: str | None, sheet: str | int | None = None
-) -> Table:
+) -> DataTable:
     """The named sheet, or else the visible one whose header has the most known headings."""
     checks.no_effect("is for a file of text, not a workbook", encoding=encoding)
     wanted = None if sheet is None else str(sheet)
@@ -94,7 +94,7 @@ def _table(
     renames: Renames,
     notes: dict[str, str],
     headerless: bool,
-) -> Table:
+) -> DataTable:
     """Text cells are read as a CSV's are."""
     assert sheet.rows is not None
     first = header if headerless else header + 1
@@ -105,7 +105,7 @@ def _table(
     ]
     headings = sheet.top()[header]
     by_column = [[row[column] for _, row in numbered] for column in range(len(headings))]
-    return Table(
+    return DataTable(
         str(path),
         positional_headings(len(headings)) if headerless else headings,
         [pa.chunked_array([list(map(str, cells))], pa.string()) for cells in by_column],

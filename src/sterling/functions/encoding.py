@@ -6,7 +6,7 @@ import numpy as np
 
 from sterling.arrays import INDEX, Floats, Integers
 from sterling.compiled import part
-from sterling.policies.exploration import Options
+from sterling.policies.exploration import ActionValues
 
 
 class Coder(Protocol):
@@ -27,13 +27,13 @@ class Active(NamedTuple):
 
     def options(
         self, weights: Floats, scratch: Floats, state: Any, cell: int, actions: Integers
-    ) -> Options:
+    ) -> ActionValues:
         for action in actions:
             total = 0.0
             for i in range(len(self.indices)):
                 total += weights[self.indices[i], action] * self.values[i]
             scratch[action] = total
-        return Options(state, cell, actions, scratch)
+        return ActionValues(state, cell, actions, scratch)
 
 
 @part
@@ -50,8 +50,8 @@ class Single(NamedTuple):
 
     def options(
         self, weights: Floats, scratch: Floats, state: Any, cell: int, actions: Integers
-    ) -> Options:
-        return Options(state, cell, actions, weights[self.feature])
+    ) -> ActionValues:
+        return ActionValues(state, cell, actions, weights[self.feature])
 
 
 @part

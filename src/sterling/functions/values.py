@@ -7,7 +7,7 @@ import numpy as np
 from sterling.arrays import INDEX, Array, Flags, Floats, Integers, signed
 from sterling.compiled import part
 from sterling.functions.networks.values import NetworkTrace, NetworkValues
-from sterling.policies.exploration import Options
+from sterling.policies.exploration import ActionValues
 from sterling.policies.schedules import Rate
 
 
@@ -152,7 +152,7 @@ class Values(NamedTuple):
     def cell(self, state: Any) -> int:
         return self.features.cell(state)
 
-    def at(self, state: Any, actions: Integers) -> Options:
+    def at(self, state: Any, actions: Integers) -> ActionValues:
         """Q(S, ·) over the available actions. It holds until the next call."""
         cell = self.features.cell(state)
         return self.features.of(state).options(self.weights, self.scratch, state, cell, actions)
@@ -228,7 +228,7 @@ class Offline(NamedTuple):
     def cell(self, state: Any) -> int:
         return self.values.cell(state)
 
-    def at(self, state: Any, actions: Integers) -> Options:
+    def at(self, state: Any, actions: Integers) -> ActionValues:
         return self.values.at(state, actions)
 
     def value(self, state: Any, action: int) -> float:

@@ -13,7 +13,7 @@ from sterling.models.log import Log
 from sterling.models.pomdp import POMDP, View
 from sterling.problems import in_catalog
 from sterling.simulators.bandits import Bandit, BanditSource
-from sterling.simulators.classic_control import TWINS
+from sterling.simulators.classic_control import CLASSIC_CONTROL
 from sterling.simulators.dynamics import DynamicsSource, Simulator
 from sterling.simulators.env import EnvId, EnvSource
 from sterling.simulators.linear_quadratic import LinearQuadratic
@@ -54,8 +54,8 @@ def source_of(problem: Any, max_episode_steps: int | None = None) -> Source:
     if isinstance(problem, str):
         problem = EnvId(problem, {})
     if isinstance(problem, EnvId):
-        if problem.id in TWINS and not problem.options:
-            return DynamicsSource(TWINS[problem.id](), problem)
+        if problem.id in CLASSIC_CONTROL and not problem.options:
+            return DynamicsSource(CLASSIC_CONTROL[problem.id](), problem)
         options = {"max_episode_steps": max_episode_steps, **problem.options}
         make = functools.partial(make_env, problem.id, **options)
         usual = not problem.options and max_episode_steps is None

@@ -19,7 +19,7 @@ from sterling.learned_models.regressed import Regressed, weigh
 from sterling.loop.growing import capacity, is_cramped
 from sterling.models import MDP
 from sterling.models.from_log import draft_of_counts, start_of
-from sterling.models.log import Log, Rows, check_log
+from sterling.models.log import Log, LogRows, check_log
 from sterling.models.mdp import SIMULATOR_DISCOUNT
 from sterling.simulators.dynamics import Simulator
 from sterling.simulators.live import LiveSource
@@ -72,7 +72,7 @@ class FittedModel:
         self._pairs: set[int] = set()
         self._add(self._completed(log.followed().rows))
 
-    def _completed(self, rows: Rows) -> Rows:
+    def _completed(self, rows: LogRows) -> LogRows:
         """A last row with no next state would teach that nothing changes, so it gets a guess."""
         blind = rows.terminated & (rows.state == rows.next_state).reshape(len(rows.state), -1).all(
             axis=1
@@ -89,7 +89,7 @@ class FittedModel:
         task = Task(source, self.discount, np.zeros(2, np.int64), rng)
         return task, self.kind.build(task)
 
-    def _add(self, rows: Rows) -> None:
+    def _add(self, rows: LogRows) -> None:
         if isinstance(self.states, Labels) and isinstance(self.actions, Labels):
             self._pairs.update(np.unique(rows.state * len(self.actions) + rows.action).tolist())
         everything = np.arange(len(getattr(self.actions, "items", ())), dtype=INDEX)
@@ -111,7 +111,7 @@ class FittedModel:
         paid = np.array([self._log.sign * checks.number("reward", reward)])
         flags = np.array([checks.flag("terminated", terminated)]), np.ones(1, bool)
         self._add(
-            Rows(here, self.actions.encode_all([action], "action"), paid, there, *flags, None)
+            LogRows(here, self.actions.encode_all([action], "action"), paid, there, *flags, None)
         )
 
     def _outputs(self, states: Array, actions: Array) -> Floats:

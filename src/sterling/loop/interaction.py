@@ -24,7 +24,7 @@ class Actor(Protocol):
 
 
 @part
-class Tally(NamedTuple):
+class EpisodeStats(NamedTuple):
     """The rules of an episode, and the counts of steps and returns."""
 
     discount: float
@@ -70,13 +70,13 @@ class Tally(NamedTuple):
 
 
 @part
-def conclude(agent: Actor, steps: Steps, tally: Tally, rng: Generator) -> None:
+def conclude(agent: Actor, steps: Steps, episode_stats: EpisodeStats, rng: Generator) -> None:
     """What follows the simulator's answer."""
     for row in range(len(steps.rows)):
-        tally.judge(steps, row)
+        episode_stats.judge(steps, row)
     agent.learn(steps, rng)
     for row in range(len(steps.rows)):
-        tally.add(steps, row)
+        episode_stats.add(steps, row)
 
 
 @kernel
@@ -84,35 +84,35 @@ def interact(
     agent: Actor,
     simulator: Stepper,
     steps: Steps,
-    tally: Tally,
+    episode_stats: EpisodeStats,
     rng: Generator,
     chance: Generator,
 ) -> bool:
     """Run until the tally says to stop. False means that the agent or the simulator failed."""
-    while tally.is_running():
+    while episode_stats.is_running():
         for row in range(len(steps.rows)):
             if steps.last[row]:
                 if not simulator.reset(steps, row, chance):
                     return False
-                tally.begin(steps, row)
+                episode_stats.begin(steps, row)
         if not (agent.act(steps, rng) and simulator.step(steps, chance)):
             return False
-        conclude(agent, steps, tally, rng)
+        conclude(agent, steps, episode_stats, rng)
     return True
 
 
 @kernel
-def act_live(agent: Actor, steps: Steps, tally: Tally, rng: Generator) -> None:
+def act_live(agent: Actor, steps: Steps, episode_stats: EpisodeStats, rng: Generator) -> None:
     """The loop's first half, for a user who is the simulator."""
     if steps.last[0]:
-        tally.begin(steps, 0)
+        episode_stats.begin(steps, 0)
     steps.advance(0)
     agent.act(steps, rng)
 
 
 @kernel
-def observe_live(agent: Actor, steps: Steps, tally: Tally, rng: Generator) -> None:
-    conclude(agent, steps, tally, rng)
+def observe_live(agent: Actor, steps: Steps, episode_stats: EpisodeStats, rng: Generator) -> None:
+    conclude(agent, steps, episode_stats, rng)
 
 
 @kernel
@@ -127,11 +127,11 @@ def decide_live(rule: Any, steps: Steps, rng: Generator) -> float:
 
 
 @kernel
-def record_live(agent: Actor, steps: Steps, tally: Tally, rng: Generator) -> None:
+def record_live(agent: Actor, steps: Steps, episode_stats: EpisodeStats, rng: Generator) -> None:
     """A whole episode of one step, from the next state."""
-    tally.begin(steps, 0)
+    episode_stats.begin(steps, 0)
     steps.last[0] = True
-    conclude(agent, steps, tally, rng)
+    conclude(agent, steps, episode_stats, rng)
 
 
 @kernel

@@ -17,7 +17,7 @@ from sterling.simulators.steps import Steps
 from sterling.spaces import Labels
 
 
-class Choice(NamedTuple):
+class ActionChoice(NamedTuple):
     """An action, what it was chosen from, and how it turned out."""
 
     actions: Integers
@@ -128,9 +128,9 @@ class Rollout(NamedTuple):
             squares += (self.scratch_advantage[i] - mean) ** 2 / len(entries)
         return mean, squares**0.5 + 1e-6 * self.largest[0] + 1e-300
 
-    def choice(self, i: int) -> Choice:
+    def choice(self, i: int) -> ActionChoice:
         actions, action = self.offered.at(i).actions, action_at(self.actions, i)
-        return Choice(actions, action, self.log_chance[i], self.scratch_advantage[i])
+        return ActionChoice(actions, action, self.log_chance[i], self.scratch_advantage[i])
 
     def fit(self, v: Batch, entries: Integers) -> None:
         """One step of the critic toward the λ-returns."""
@@ -141,7 +141,7 @@ class Rollout(NamedTuple):
 
 
 @part
-class BatchPolicy(NamedTuple):
+class BatchedPolicy(NamedTuple):
     function: Batch
     distribution: Distribution
 

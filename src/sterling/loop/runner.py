@@ -12,7 +12,7 @@ import numpy as np
 from sterling.arrays import Floats, Integers, latest
 from sterling.errors import SterlingError
 from sterling.loop.growing import NEVER
-from sterling.loop.interaction import EPISODES, STEPS, Tally
+from sterling.loop.interaction import EPISODES, STEPS, EpisodeStats
 from sterling.simulators.source import Source
 
 _FIRST_CHUNK, _CHUNK_SECONDS = 2**10, 0.1
@@ -25,10 +25,10 @@ def generators(seed: int | list[int]) -> list[np.random.Generator]:
     return [np.random.Generator(np.random.SFC64(child)) for child in children]
 
 
-def new_tally(
+def new_episode_stats(
     discount: float, time_limit: int | None, return_discount: float = 1.0, rows: int = 1
-) -> Tally:
-    return Tally(
+) -> EpisodeStats:
+    return EpisodeStats(
         discount=discount,
         time_limit=time_limit or NEVER,
         return_discount=return_discount,
@@ -56,10 +56,10 @@ class Runner:
         self,
         loop: Callable[[], bool],
         source: Source,
-        tally: Tally,
+        episode_stats: EpisodeStats,
         room: Callable[[], int] = lambda: NEVER,
     ) -> None:
-        self._loop, self._source, self._tally, self._room = loop, source, tally, room
+        self._loop, self._source, self._tally, self._room = loop, source, episode_stats, room
         self._chunk, self._stopping, self._running = _FIRST_CHUNK, False, False
 
     def chunks(
@@ -77,14 +77,14 @@ class Runner:
         `after_chunk` gets the returns and lengths of the episodes that ended, whatever happens.
         `explain` raises the actor's own failure, if it had one.
         """
-        tally, clock, last = self._tally, self._tally.clock, self._source.steps.last
+        episode_stats, clock, last = self._tally, self._tally.clock, self._source.steps.last
         while clock[STEPS] < steps and clock[EPISODES] < episodes and not self._stopping:
-            room = longest - int((tally.running_length * ~last).max())
+            room = longest - int((episode_stats.running_length * ~last).max())
             if room <= 0:
                 raise EndlessEpisode(f"An episode has not ended after {longest:,} steps.")
             done, counted = clock.tolist()
-            tally.until[STEPS] = min(steps, done + min(self._chunk, room, self._room()))
-            tally.until[EPISODES] = min(episodes, counted + _CHUNK_EPISODES // 2)
+            episode_stats.until[STEPS] = min(steps, done + min(self._chunk, room, self._room()))
+            episode_stats.until[EPISODES] = min(episodes, counted + _CHUNK_EPISODES // 2)
             began = time.perf_counter()
             try:
                 if not self._loop():
@@ -97,7 +97,9 @@ class Runner:
                 raise
             finally:
                 ended = int(clock[EPISODES]), int(clock[EPISODES]) - counted
-                after_chunk(latest(tally.returns, *ended), latest(tally.lengths, *ended))
+                after_chunk(
+                    latest(episode_stats.returns, *ended), latest(episode_stats.lengths, *ended)
+                )
             yield
 
     def _raise_failure(self) -> None:

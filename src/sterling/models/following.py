@@ -11,7 +11,7 @@ from sterling.errors import SterlingError
 from sterling.models.dead_ends import doomed_states
 from sterling.models.transitions import Transitions, any_in_group, sums
 from sterling.policies.fixed import Policy, StagedPolicy
-from sterling.policies.forms import Given, of_choices
+from sterling.policies.forms import BasePolicy, of_choices
 from sterling.spaces import Labels
 from sterling.text import listing
 
@@ -25,7 +25,7 @@ class Matched(NamedTuple):
     """The states in which some of its probability was on actions that are not available."""
 
 
-def takes(policy: Given, name: str) -> bool:
+def takes(policy: BasePolicy, name: str) -> bool:
     """Whether a policy is called with an argument of this name."""
     try:
         return callable(policy) and name in inspect.signature(policy).parameters
@@ -33,11 +33,11 @@ def takes(policy: Given, name: str) -> bool:
         return False
 
 
-def depends_on_step(policy: Given) -> bool:
+def depends_on_step(policy: BasePolicy) -> bool:
     return not isinstance(policy, Policy) and takes(policy, "step")
 
 
-def at_step(policy: Given, step: int) -> Given:
+def at_step(policy: BasePolicy, step: int) -> BasePolicy:
     if isinstance(policy, StagedPolicy):
         return policy.at(step)
     function: Any = policy
@@ -48,7 +48,7 @@ def _at(function: Any, now: int, state: Any, mask: Any = None) -> Any:
     return function(state, step=now, **({"mask": mask} if takes(function, "mask") else {}))
 
 
-def match(policy: Given, states: Labels, actions: Labels, t: Transitions) -> Matched:
+def match(policy: BasePolicy, states: Labels, actions: Labels, t: Transitions) -> Matched:
     counts, state = np.diff(t.pairs), owners(t.pairs)
     choosing = (counts > 1) & ~t.terminal
     if depends_on_step(policy):

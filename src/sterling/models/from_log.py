@@ -7,7 +7,7 @@ import numpy as np
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.models.draft import Draft
-from sterling.models.log import Log, Rows, check_log, explored
+from sterling.models.log import Log, LogRows, check_log, explored
 from sterling.spaces import Labels
 from sterling.text import plural
 
@@ -35,7 +35,7 @@ def draft_of_counts(
     )
 
 
-def outcomes_of(rows: Rows, size: int, width: int) -> tuple[Integers, Integers, Integers, Flags]:
+def outcomes_of(rows: LogRows, size: int, width: int) -> tuple[Integers, Integers, Integers, Flags]:
     """Each row's outcome, and each outcome's pair, next state, and whether it terminated."""
     from pandas import factorize
 

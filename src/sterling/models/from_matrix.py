@@ -10,7 +10,7 @@ import numpy as np
 from sterling.arrays import Array, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.formats.numbers import read_numbers
-from sterling.formats.table import Table, simplified
+from sterling.formats.table import DataTable, simplified
 from sterling.models.draft import NO_CHOICE, Draft
 from sterling.models.endings import with_dead_ends
 from sterling.models.from_table import TableDraft, payoff_column, read_measures
@@ -25,7 +25,7 @@ _TOTALS = ("total", "sum", "rowsum", "rowtotal", "check")
 class _Part(NamedTuple):
     """One table's matrix as numbers, with what its other columns say about each row."""
 
-    table: Table
+    table: DataTable
     rows: list[object]
     columns: list[object]
     probability: Floats
@@ -73,7 +73,7 @@ def _beside_states(matrix: Matrix, others: list[int], paying: list[int]) -> list
     return [column for column in others if (column < paying[0]) == is_left]
 
 
-def _as_role(table: Table, column: int, others: list[int]) -> str:
+def _as_role(table: DataTable, column: int, others: list[int]) -> str:
     """A column's heading, if that may name a role. A single letter more likely names a state."""
     heading = table.headings[column]
     is_named = any(heading in np.ravel(names) for names in table.renames.values())
@@ -115,7 +115,7 @@ class _Stack(NamedTuple):
     action: Integers
     probability: Floats
     numbers: dict[str, Floats]
-    sources: list[tuple[Table, int]]
+    sources: list[tuple[DataTable, int]]
     """The table that each row came from, and its position there."""
 
     @classmethod

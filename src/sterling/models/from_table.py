@@ -9,7 +9,7 @@ from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.formats import cells
 from sterling.formats.numbers import read_numbers
-from sterling.formats.table import Table, simplified
+from sterling.formats.table import DataTable, simplified
 from sterling.models.draft import NO_CHOICE, Draft
 from sterling.spaces.columns import read_labels
 
@@ -22,7 +22,7 @@ class TableDraft(NamedTuple):
     """The heading of the table's numbers: "reward", "cost" or "unnamed". None if it has none."""
 
 
-def draft_of_table(table: Table) -> TableDraft:
+def draft_of_table(table: DataTable) -> TableDraft:
     """A table with no column of actions gives a draft with no choices."""
     here, there = state_columns(table)
     acting, ending = table.find("action"), table.find("terminated")
@@ -59,7 +59,7 @@ def draft_of_table(table: Table) -> TableDraft:
 
 
 def read_measures(
-    table: Table, columns: list[int], amounts: list[int], probabilities: list[int]
+    table: DataTable, columns: list[int], amounts: list[int], probabilities: list[int]
 ) -> tuple[dict[str, Floats], list[int]]:
     """The further columns that hold finite numbers, by heading, and the others that hold anything.
 
@@ -78,7 +78,7 @@ def read_measures(
 
 
 def _measure(
-    table: Table, column: int, amounts: list[int], probabilities: list[int]
+    table: DataTable, column: int, amounts: list[int], probabilities: list[int]
 ) -> Floats | None:
     try:
         values = read_numbers(table, [column], beside=(amounts, probabilities))[0]
@@ -88,7 +88,7 @@ def _measure(
     return values if np.isfinite(values).all() else None
 
 
-def state_columns(table: Table) -> tuple[list[int], list[int]]:
+def state_columns(table: DataTable) -> tuple[list[int], list[int]]:
     """`state` and `next_state`, or every X that has a column next_X."""
     names = list(map(simplified, table.headings))
     fields = [i for i, name in enumerate(names) if name and f"next{name}" in names]
@@ -97,7 +97,7 @@ def state_columns(table: Table) -> tuple[list[int], list[int]]:
     return table.require("state"), table.require("next_state")
 
 
-def payoff_column(table: Table) -> tuple[str | None, list[int]]:
+def payoff_column(table: DataTable) -> tuple[str | None, list[int]]:
     """Whether the table has a "reward" or a "cost", and its column."""
     found = {role: columns for role in ("reward", "cost") if (columns := table.find(role))}
     if len(found) == 2:
@@ -122,7 +122,9 @@ def minimizes(name: str, payoff: str | None, minimize: bool | None) -> bool:
     return payoff == "cost" if minimize is None else minimize
 
 
-def _check_one_model(table: Table, others: list[int], first: Flags, probability: Floats) -> None:
+def _check_one_model(
+    table: DataTable, others: list[int], first: Flags, probability: Floats
+) -> None:
     """Name the column that tells several stacked models apart, given the first pair's rows."""
     rows: Integers = np.flatnonzero(first)
     total = probability[rows].sum()

@@ -11,12 +11,12 @@ from sterling.arrays import INDEX, Array, Flags, Floats, Integers, members, offs
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
-from sterling.formats.table import Table, check_renames, table_of_frame
+from sterling.formats.table import DataTable, check_renames, table_of_frame
 from sterling.spaces import Labels, Space
 from sterling.text import listing, plural, summary
 
 
-class Rows(NamedTuple):
+class LogRows(NamedTuple):
     """A row for each step, in order within each episode. Costs are negative rewards."""
 
     state: Array
@@ -28,8 +28,8 @@ class Rows(NamedTuple):
     """Whether what came next is known: a next state, or termination."""
     probability: Floats | None
 
-    def at(self, rows: Any) -> "Rows":
-        return Rows._make(None if column is None else column[rows] for column in self)
+    def at(self, rows: Any) -> "LogRows":
+        return LogRows._make(None if column is None else column[rows] for column in self)
 
 
 class Log(Tabular):
@@ -41,7 +41,7 @@ class Log(Tabular):
 
     states: Space
     actions: Space
-    rows: Rows
+    rows: LogRows
     offsets: Integers
     """Episode i has the rows offsets[i]:offsets[i + 1]."""
     sign: float
@@ -58,7 +58,7 @@ class Log(Tabular):
     ) -> None:
         from sterling.models.log_table import ROLES, log_of_table
 
-        if not isinstance(frame, Table):
+        if not isinstance(frame, DataTable):
             frame = table_of_frame(frame, check_renames(columns, ROLES), "the log")
         vars(self).update(log_of_table(frame, ends, continuous))
 

@@ -10,8 +10,8 @@ from sterling.arrays import Array, Flags, Floats, Integers, offsets_of
 from sterling.errors import SterlingError
 from sterling.formats import cells
 from sterling.formats.numbers import read_numbers
-from sterling.formats.table import ALIASES, Table, simplified
-from sterling.models.log import Rows
+from sterling.formats.table import ALIASES, DataTable, simplified
+from sterling.models.log import LogRows
 from sterling.models.matrix_layout import find_matrix
 from sterling.spaces import Labels, Space, Vector
 from sterling.spaces.columns import check_spelled_alike, read_labels
@@ -32,7 +32,7 @@ _LINKS = ("episode", "next_state", "terminated", "truncated", "done")
 _MOST_LABELED_FRACTIONS = 100
 
 
-def log_of_table(table: Table, ends: str | None, continuous: bool | None) -> dict[str, Any]:
+def log_of_table(table: DataTable, ends: str | None, continuous: bool | None) -> dict[str, Any]:
     if ends is not None:
         checks.choice("ends", ends, ("terminated", "truncated"))
     table = replace(table, aliases=_ALIASES)
@@ -57,7 +57,7 @@ def log_of_table(table: Table, ends: str | None, continuous: bool | None) -> dic
     }
     marked = np.any([np.zeros(len(table), bool), *flags.values()], axis=0)
     order, last = _episodes(table, found, marked, state, after)
-    rows = Rows(
+    rows = LogRows(
         state, action, reward, state if after is None else after, marked, marked, probability
     )
     rows = rows.at(order)
@@ -65,7 +65,7 @@ def log_of_table(table: Table, ends: str | None, continuous: bool | None) -> dic
     rows = _linked(table, np.arange(len(table))[order], rows, last, terminated, after is not None)
 
     # A frame's columns are views of the caller's memory, and compiled code trusts these indices.
-    rows = Rows._make(None if column is None else np.array(column) for column in rows)
+    rows = LogRows._make(None if column is None else np.array(column) for column in rows)
 
     used = {column for columns in found.values() for column in columns}
     others = [column for column in range(len(table.headings)) if column not in used]
@@ -81,7 +81,7 @@ def log_of_table(table: Table, ends: str | None, continuous: bool | None) -> dic
     }
 
 
-def looks_like_log(table: Table) -> bool:
+def looks_like_log(table: DataTable) -> bool:
     """A model's table is a matrix, or has next states and their probabilities and no episodes."""
     if find_matrix(table) is not None:
         return False
@@ -94,7 +94,7 @@ def looks_like_log(table: Table) -> bool:
     )
 
 
-def _roles(table: Table) -> dict[str, list[int]]:
+def _roles(table: DataTable) -> dict[str, list[int]]:
     """A state of several columns is found by `state_` before each, or by its `next_` columns."""
     found = {role: table.find(role) for role in ROLES}
     names = list(map(simplified, table.headings))
@@ -122,12 +122,12 @@ def _roles(table: Table) -> dict[str, list[int]]:
     return found
 
 
-def _refuse(table: Table, wrong: Flags, column: int, fault: str) -> None:
+def _refuse(table: DataTable, wrong: Flags, column: int, fault: str) -> None:
     if wrong.any():
         raise cells.bad_cell(table, column, int(wrong.argmax()), fault)
 
 
-def _numbers(table: Table, found: dict[str, list[int]]) -> tuple[Floats, Floats | None]:
+def _numbers(table: DataTable, found: dict[str, list[int]]) -> tuple[Floats, Floats | None]:
     paid = (found["reward"] or found["cost"])[0]
     reward, *chances = read_numbers(table, [paid], found["probability"])
     _refuse(table, ~(np.abs(reward) <= 1e100), paid, "but must be a finite number")
@@ -138,7 +138,7 @@ def _numbers(table: Table, found: dict[str, list[int]]) -> tuple[Floats, Floats 
 
 
 def _states(
-    table: Table, found: dict[str, list[int]], continuous: bool | None
+    table: DataTable, found: dict[str, list[int]], continuous: bool | None
 ) -> tuple[Space, Array, Array | None]:
     if not found["state"]:
         return Labels(range(1)), np.zeros(len(table), np.int64), None
@@ -147,7 +147,9 @@ def _states(
     return states, columns[0], columns[1] if len(columns) > 1 else None
 
 
-def _values(table: Table, groups: list[list[int]], continuous: bool | None) -> tuple[Space, Any]:
+def _values(
+    table: DataTable, groups: list[list[int]], continuous: bool | None
+) -> tuple[Space, Any]:
     """Labels, or vectors. A blank in any group but the first is -1, or NaN."""
     if len({len(group) for group in groups}) > 1:
         raise SterlingError(f"{table.name}: state and next_state must have as many columns.")
@@ -195,7 +197,7 @@ def _values(table: Table, groups: list[list[int]], continuous: bool | None) -> t
     return kept, [np.where(blank[column], -1, ranks[column]) for column in positions]
 
 
-def _is_continuous(table: Table, column: int) -> bool:
+def _is_continuous(table: DataTable, column: int) -> bool:
     """Numbers with fractions are features, unless they take a few values again and again."""
     sample = table.head(10_000)
     try:
@@ -206,7 +208,7 @@ def _is_continuous(table: Table, column: int) -> bool:
     return bool(many and (values[np.isfinite(values)] % 1).any())
 
 
-def _times(table: Table, column: int) -> Array:
+def _times(table: DataTable, column: int) -> Array:
     """Numbers, or dates and times in ISO's order."""
     import pandas as pd
 
@@ -232,7 +234,7 @@ def _differ(one: Array, other: Array) -> Flags:
 
 
 def _episodes(
-    table: Table, found: dict[str, list[int]], marked: Flags, state: Array, after: Array | None
+    table: DataTable, found: dict[str, list[int]], marked: Flags, state: Array, after: Array | None
 ) -> tuple[Any, Flags]:
     """The order of the rows, and whether each in that order is its episode's last."""
     order: Any = slice(None)
@@ -269,7 +271,7 @@ def _episodes(
 
 
 def _terminated(
-    table: Table, found: dict[str, list[int]], flags: dict[str, Flags], last: Flags, ends: Any
+    table: DataTable, found: dict[str, list[int]], flags: dict[str, Flags], last: Flags, ends: Any
 ) -> Flags:
     if "terminated" in flags:
         unmarked = last & ~flags.get("truncated", last & False)
@@ -287,8 +289,8 @@ def _terminated(
 
 
 def _linked(
-    table: Table, places: Integers, rows: Rows, last: Flags, terminated: Flags, given: bool
-) -> Rows:
+    table: DataTable, places: Integers, rows: LogRows, last: Flags, terminated: Flags, given: bool
+) -> LogRows:
     """Fill in and check what followed each row. `rows.terminated` holds any flag of an end."""
     for row in places[rows.terminated & ~last][:1]:
         raise SterlingError(

@@ -8,7 +8,7 @@ import numpy as np
 from sterling.errors import SterlingError
 from sterling.formats import cells
 from sterling.formats.numbers import read_numbers
-from sterling.formats.table import Table, simplified
+from sterling.formats.table import DataTable, simplified
 from sterling.spaces.columns import heading_labels, match_headings, read_labels
 
 _KEY_COLUMNS = 3
@@ -18,7 +18,7 @@ _KEY_COLUMNS = 3
 class Matrix(NamedTuple):
     """Where a table has its matrix."""
 
-    table: Table
+    table: DataTable
     rows: list[object]
     """The state of each row."""
     columns: dict[int, object]
@@ -27,7 +27,7 @@ class Matrix(NamedTuple):
     """The columns that are left: actions, rewards, and states that have no rows."""
 
 
-def find_matrix(table: Table) -> Matrix | None:
+def find_matrix(table: DataTable) -> Matrix | None:
     """The table as a matrix, with labels on both sides, one side or none. None if it is not one."""
     if not len(table) and not table.starts_with_data():
         return None
@@ -51,7 +51,7 @@ def find_matrix(table: Table) -> Matrix | None:
     return None
 
 
-def _labelled_by(table: Table, key: int, headings: dict[int, object]) -> Matrix | None:
+def _labelled_by(table: DataTable, key: int, headings: dict[int, object]) -> Matrix | None:
     """The matrix whose rows have their states in one column, if most of those head a column."""
     if simplified(table.headings[key]) in ("action", "arm"):  # A log may have a column for each.
         return None
@@ -72,7 +72,7 @@ def _labelled_by(table: Table, key: int, headings: dict[int, object]) -> Matrix 
     return Matrix(table, labels.take(positions).tolist(), columns, rest)
 
 
-def _without_headings(table: Table, filled: list[int]) -> Matrix | None:
+def _without_headings(table: DataTable, filled: list[int]) -> Matrix | None:
     """The states are those of a first column, or else 0, 1, 2..."""
     numeric = filled[-len(table) :]
     if not _are_rows(table, numeric):
@@ -88,7 +88,7 @@ def _without_headings(table: Table, filled: list[int]) -> Matrix | None:
     return Matrix(table, rows, dict(zip(numeric, rows, strict=True)), [])
 
 
-def _are_rows(table: Table, columns: list[int]) -> bool:
+def _are_rows(table: DataTable, columns: list[int]) -> bool:
     """Whether the columns hold only probabilities, and about sum to 1 across or down."""
     try:
         values = np.column_stack(read_numbers(table, probabilities=columns, blank=0))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from sterling import checks
 from sterling.errors import SterlingError
 from sterling.files import PathLike, files_among, suffix
-from sterling.formats.table import Renames, Table, by_position, check_renames, table_of_frame
+from sterling.formats.table import DataTable, Renames, by_position, check_renames, table_of_frame
 from sterling.models.mdp import MDP
 from sterling.models.measures import with_first_rewards
 from sterling.models.storage import CASSANDRA, read_archive
@@ -130,7 +130,7 @@ class TableReader:
 
     def tables(
         self, path: PathLike | Mapping[Any, PathLike], sheet: str | Sequence[str] | None
-    ) -> dict[Any, Table]:
+    ) -> dict[Any, DataTable]:
         """The table of each action, or one table under the key None."""
         own = self.columns
         if self.rewards is not None and not by_position(own):
@@ -144,14 +144,14 @@ class TableReader:
             return {name: self._table(path, own, name) for name in sheet}
         return {None: self._table(path, own, sheet)}
 
-    def _table(self, path: PathLike, columns: Renames, sheet: Any) -> Table:
+    def _table(self, path: PathLike, columns: Renames, sheet: Any) -> DataTable:
         from sterling.formats.tables import read_table
 
         return read_table(path, columns, self.encoding, sheet=sheet, decimal=self.decimal)
 
     def model(
         self,
-        tables: dict[Any, Table],
+        tables: dict[Any, DataTable],
         discount: float | None,
         start: Any,
         minimize: bool | None,
@@ -192,7 +192,7 @@ class TableReader:
         is_name = isinstance(self.rewards, str | os.PathLike)
         return is_name and "cost" in Path(self.rewards).stem.lower()
 
-    def _with_rewards(self, given: "TableDraft", table: Table) -> "TableDraft":
+    def _with_rewards(self, given: "TableDraft", table: DataTable) -> "TableDraft":
         from sterling.models.reward_tables import has_payoffs, with_reward_table
 
         rewards, draft = self.rewards, given.draft
@@ -213,7 +213,7 @@ class TableReader:
             second.require(role)
         return with_reward_table(draft, second, self.columns)
 
-    def _rewards_table(self, rewards: PathLike, table: Table, columns: Renames) -> Table:
+    def _rewards_table(self, rewards: PathLike, table: DataTable, columns: Renames) -> DataTable:
         from sterling.formats.tables import READERS, WORKBOOKS, read_table
 
         if suffix(rewards) not in READERS and suffix(table.name) in WORKBOOKS:
@@ -223,7 +223,7 @@ class TableReader:
         return read_table(rewards, columns, encoding, decimal=self.decimal)
 
 
-def _draft_of_tables(tables: dict[Any, Table]) -> "TableDraft":
+def _draft_of_tables(tables: dict[Any, DataTable]) -> "TableDraft":
     from sterling.models.from_matrix import draft_of_matrices
     from sterling.models.from_table import draft_of_table
     from sterling.models.matrix_layout import find_matrix

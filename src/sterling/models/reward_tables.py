@@ -9,7 +9,7 @@ from sterling.arrays import Flags, Floats, Integers, owners
 from sterling.errors import SterlingError
 from sterling.formats import cells
 from sterling.formats.numbers import read_numbers
-from sterling.formats.table import Renames, Table, by_position, looks_numeric, simplified
+from sterling.formats.table import DataTable, Renames, by_position, looks_numeric, simplified
 from sterling.models.draft import Draft
 from sterling.models.endings import with_dead_ends
 from sterling.models.from_table import TableDraft, payoff_column, read_measures
@@ -31,7 +31,7 @@ class _Listed(NamedTuple):
     unused: list[int]
 
 
-def with_reward_table(draft: Draft, table: Table, order: Renames) -> TableDraft:
+def with_reward_table(draft: Draft, table: DataTable, order: Renames) -> TableDraft:
     """The draft with the table's rewards, and 0 for whatever the table does not list.
 
     `order` is the `columns=` of the model's own table. A table with no header has its keys in that
@@ -73,13 +73,13 @@ def with_reward_table(draft: Draft, table: Table, order: Renames) -> TableDraft:
     return TableDraft(paid.with_notes({"rewards": note} | notes), listed.payoff or "unnamed")
 
 
-def has_payoffs(table: Table) -> bool:
+def has_payoffs(table: DataTable) -> bool:
     """Whether a table surely has one column of rewards. The headings r and c may be labels."""
     named = [table.renames[role] for role in ("reward", "cost") if role in table.renames]
     return any(map(table.has, [*named, "reward", "rewards", "cost", "costs"]))
 
 
-def _as_list(draft: Draft, table: Table, order: Renames) -> _Listed:
+def _as_list(draft: Draft, table: DataTable, order: Renames) -> _Listed:
     filled = [column for column in range(len(table.headings)) if not cells.is_empty(table, column)]
     if len(table) and (wide := _of_matrix(draft, table, filled)) is not None:
         return wide
@@ -107,7 +107,7 @@ def _as_list(draft: Draft, table: Table, order: Renames) -> _Listed:
 
 
 def _check_no_further_keys(
-    table: Table, others: list[int], labels: dict[str, Labels], keys: dict[str, Integers]
+    table: DataTable, others: list[int], labels: dict[str, Labels], keys: dict[str, Integers]
 ) -> None:
     """A column of actions or of states that went unrecognized would widen every reward."""
     for column in others:
@@ -120,7 +120,7 @@ def _check_no_further_keys(
                 )
 
 
-def _key_columns(draft: Draft, table: Table, paying: list[int]) -> dict[str, list[int]]:
+def _key_columns(draft: Draft, table: DataTable, paying: list[int]) -> dict[str, list[int]]:
     """A state of several fields has a column for each, and so has the next state."""
     names = list(map(simplified, table.headings))
     columns = {role: table.find(role) for role in _KEYS}
@@ -140,7 +140,7 @@ def _key_columns(draft: Draft, table: Table, paying: list[int]) -> dict[str, lis
     return {role: own for role, own in columns.items() if own}
 
 
-def _roles_by_width(draft: Draft, table: Table, filled: list[int], order: Renames) -> Renames:
+def _roles_by_width(draft: Draft, table: DataTable, filled: list[int], order: Renames) -> Renames:
     """In a table with no header, the reward comes last, and the keys before it."""
     fields = max(len(draft.states.fields), 1)
     roles = [role for role in _KEYS if role != "action" or draft.has_choices]
@@ -157,7 +157,7 @@ def _roles_by_width(draft: Draft, table: Table, filled: list[int], order: Rename
     )
 
 
-def _in_order(draft: Draft, table: Table) -> Integers:
+def _in_order(draft: Draft, table: DataTable) -> Integers:
     """A lone column has a reward for each state. Only numbered states have an order to go by."""
     if not isinstance(draft.states.items, range) and "layout" not in draft.notes:
         raise table.lacking("state")
@@ -169,7 +169,7 @@ def _in_order(draft: Draft, table: Table) -> Integers:
     return np.arange(len(table))
 
 
-def _of_matrix(draft: Draft, table: Table, filled: list[int]) -> _Listed | None:
+def _of_matrix(draft: Draft, table: DataTable, filled: list[int]) -> _Listed | None:
     """From a row for each state, and a column for each action or for each next state."""
     key, *others = filled
     [corner, *headings] = heading_labels(table, filled)
@@ -199,7 +199,9 @@ def _of_matrix(draft: Draft, table: Table, filled: list[int]) -> _Listed | None:
     return _Listed(row, keys, values[row, column_of], {}, payoff, unused)
 
 
-def _role_of_headings(table: Table, headings: list[object], axes: dict[str, Labels]) -> str | None:
+def _role_of_headings(
+    table: DataTable, headings: list[object], axes: dict[str, Labels]
+) -> str | None:
     """Whether most headings are actions, or next states. Among numbers, all must be."""
     named = sum(heading is not None for heading in headings)
     least = max(named if table.starts_with_data() else named / 2, 1)
@@ -218,7 +220,7 @@ def _role_of_headings(table: Table, headings: list[object], axes: dict[str, Labe
     return fitting[0] if fitting else None
 
 
-def _check_is_note(table: Table, column: int, labels: Labels) -> None:
+def _check_is_note(table: DataTable, column: int, labels: Labels) -> None:
     """A column of numbers that is none of the model's is likely one of them, misspelled."""
     try:
         read_numbers(table, [column], blank=0)
@@ -231,7 +233,7 @@ def _check_is_note(table: Table, column: int, labels: Labels) -> None:
 
 
 def _check_no_gaps(
-    draft: Draft, table: Table, columns: list[int], blank: Flags, pair: Integers
+    draft: Draft, table: DataTable, columns: list[int], blank: Flags, pair: Integers
 ) -> None:
     """In a grid, only an action that is not available may have no reward."""
     gaps = np.argwhere(blank & np.isin(pair, draft.pair_keys()))
@@ -240,7 +242,7 @@ def _check_no_gaps(
         raise cells.bad_cell(table, columns[gaps[0, 1]], gaps[0, 0], fault)
 
 
-def _positions(table: Table, columns: list[int], known: Labels, role: str) -> Integers:
+def _positions(table: DataTable, columns: list[int], known: Labels, role: str) -> Integers:
     is_named = known.fields and role != "action"
     labels, [rows] = read_labels(table, columns, named=bool(is_named))
     positions = known.match(labels)[rows]
@@ -251,7 +253,7 @@ def _positions(table: Table, columns: list[int], known: Labels, role: str) -> In
     return positions
 
 
-def _entries(draft: Draft, table: Table, listed: _Listed, own: dict[str, Integers]) -> Integers:
+def _entries(draft: Draft, table: DataTable, listed: _Listed, own: dict[str, Integers]) -> Integers:
     """The entry of the list that each of the draft's pairs or outcomes has, or -1."""
     sizes = [len(draft.actions if name == "action" else draft.states) for name in listed.keys]
     keys = np.ravel_multi_index(list(listed.keys.values()), sizes)
@@ -270,7 +272,7 @@ def _entries(draft: Draft, table: Table, listed: _Listed, own: dict[str, Integer
     return np.where(is_listed, np.append(order, -1)[found], -1)
 
 
-def _check_all_paid(draft: Draft, table: Table, listed: _Listed) -> None:
+def _check_all_paid(draft: Draft, table: DataTable, listed: _Listed) -> None:
     """Refuse a reward for an action that a state lacks. One for a move of probability 0 is idle."""
     if "state" not in listed.keys:
         return

@@ -10,7 +10,7 @@ from sterling import checks
 from sterling.arrays import Flags, Floats, frozen
 from sterling.compiled.arithmetic import EPSILON
 from sterling.errors import SterlingError
-from sterling.formats.table import Table, table_of_frame
+from sterling.formats.table import DataTable, table_of_frame
 from sterling.probabilities import is_distribution
 from sterling.spaces import Labels
 from sterling.spaces.alignment import aligned, is_frame, is_series
@@ -61,7 +61,7 @@ def _read(path: Any, states: Labels) -> Floats:
     return _of_table(read_table(path, {}), states)
 
 
-def _of_table(table: Table, states: Labels) -> Floats:
+def _of_table(table: DataTable, states: Labels) -> Floats:
     from sterling.formats.numbers import read_numbers
     from sterling.spaces.columns import find_states
 

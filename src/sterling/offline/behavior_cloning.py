@@ -7,13 +7,13 @@ more than its own sampling error, toward the actions that did better.
 import numpy as np
 
 from sterling.arrays import Flags, Floats
-from sterling.offline.empirical_mdp import Counted
+from sterling.offline.empirical_mdp import EmpiricalMDP
 from sterling.offline.improving import rescaled
 
 _MOST_ERRORS = 2.0
 
 
-def copy_of_behavior(model: Counted, allowed: Flags, known: bool) -> Floats:
+def copy_of_behavior(model: EmpiricalMDP, allowed: Flags, known: bool) -> Floats:
     """What the log leaves open goes to `known` available actions, as the log overall chooses."""
     n = model.counts
     unseen = ~(n * allowed).any(axis=1, keepdims=True)
@@ -33,7 +33,7 @@ def copy_of_behavior(model: Counted, allowed: Flags, known: bool) -> Floats:
     return usual + move * np.where(np.abs(move) > 1e-12, room, 1).min(axis=1, initial=1)[:, None]
 
 
-def _logged(model: Counted) -> Floats | None:
+def _logged(model: EmpiricalMDP) -> Floats | None:
     """The logged probabilities, where they depend on the state alone."""
     rows = model.evidence.rows
     if rows.probability is None or model.is_confounded:
@@ -57,7 +57,7 @@ def _prior_weight(n: Floats, overall: Floats) -> float:
     return max(np.geomspace(0.01, 100, 13), key=likelihood)
 
 
-def _leaning(model: Counted) -> Floats:
+def _leaning(model: EmpiricalMDP) -> Floats:
     """Each advantage in its standard errors, times the relative error of the action's frequency."""
     n, fit = model.counts, model.fit(model.behavior)
     v = fit.known + fit.lacking * model.evidence.typical

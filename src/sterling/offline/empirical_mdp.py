@@ -12,7 +12,7 @@ from sterling.arrays import Flags, Floats
 from sterling.errors import SterlingError
 from sterling.models.from_log import outcomes_of
 from sterling.models.reachability import spread
-from sterling.offline.evidence import End, Evidence, Reading
+from sterling.offline.evidence import End, Evidence, OffPolicyEstimate
 
 _MOST_DENSE = 1_500
 
@@ -28,12 +28,12 @@ class Fit(NamedTuple):
     """The states that the policy was never seen to leave, at a discount of 1."""
 
 
-class Counted:
+class EmpiricalMDP:
     def __init__(self, evidence: Evidence, shape: tuple[int, int]) -> None:
         self.evidence, self.shape = evidence, shape
         self.outcome, self.pair, after, ended = outcomes_of(evidence.rows, *shape)
         self.after, self.state = np.where(ended, shape[0], after), self.pair // shape[1]
-        self.whole = self.tally(None)
+        self.whole = self.episode_stats(None)
 
     @cached_property
     def is_confounded(self) -> bool:
@@ -54,7 +54,7 @@ class Counted:
         scale = np.bincount(pair, chosen) / np.maximum(np.bincount(pair, inverse), 1)
         return inverse * scale[pair]
 
-    def tally(self, rows: Flags | None) -> tuple[Floats, Floats]:
+    def episode_stats(self, rows: Flags | None) -> tuple[Floats, Floats]:
         """Each outcome's count and total reward, over some rows or all."""
         reward, size, weights = self.evidence.rows.reward, len(self.pair), self.weights(rows)
         paid = np.bincount(self.outcome, reward if weights is None else reward * weights, size)
@@ -80,11 +80,15 @@ class Counted:
         firsts = self.evidence.rows.state[self.evidence.firsts]
         return np.bincount(firsts, minlength=self.shape[0]) / len(firsts)
 
-    def fit(self, chances: Floats, tally: tuple[Floats, Floats] | None = None) -> Fit:
+    def fit(self, chances: Floats, episode_stats: tuple[Floats, Floats] | None = None) -> Fit:
         from scipy import sparse
 
-        (count, paid), size, discount = tally or self.whole, self.shape[0], self.evidence.discount
-        counts = self.counts if tally is None else self.by_pair(count).round()
+        (count, paid), size, discount = (
+            episode_stats or self.whole,
+            self.shape[0],
+            self.evidence.discount,
+        )
+        counts = self.counts if episode_stats is None else self.by_pair(count).round()
         share = (chances / np.maximum(counts, 1)).ravel()[self.pair]
         lack = 1 - (chances * (counts > 0)).sum(axis=1)
         lack[lack < 1e-9] = 0
@@ -110,9 +114,11 @@ class Counted:
             endless & (reward != 0),
         )
 
-    def q(self, v: Floats, counts: Floats, tally: tuple[Floats, Floats] | None = None) -> Floats:
+    def q(
+        self, v: Floats, counts: Floats, episode_stats: tuple[Floats, Floats] | None = None
+    ) -> Floats:
         """It is 0 for a pair that was never seen."""
-        count, paid = tally or self.whole
+        count, paid = episode_stats or self.whole
         ahead = self.evidence.discount * np.append(v, 0)[self.after]
         return self.by_pair(paid + count * ahead) / np.maximum(counts, 1)
 
@@ -126,17 +132,17 @@ class Counted:
         e = self.evidence
         odd = (e.episode & 1).astype(bool)
         found = []
-        for tally in (self.tally(odd), self.tally(~odd)):
-            fit = self.fit(chances, tally)
+        for episode_stats in (self.episode_stats(odd), self.episode_stats(~odd)):
+            fit = self.fit(chances, episode_stats)
             v = fit.known + fit.lacking * e.typical
-            q = np.where(fit.counts > 0, self.q(v, fit.counts, tally), e.typical)
+            q = np.where(fit.counts > 0, self.q(v, fit.counts, episode_stats), e.typical)
             v = (chances * q).sum(axis=1) + (1 - chances.sum(axis=1)) * e.typical
             found.append((v[e.rows.state[e.firsts]], self.errors(v, q)))
         return np.where(odd[e.firsts], found[1][0], found[0][0]), np.where(
             odd, found[1][1], found[0][1]
         )
 
-    def direct(self, chances: Floats, fit: Fit) -> Reading:
+    def direct(self, chances: Floats, fit: Fit) -> OffPolicyEstimate:
         e, n = self.evidence, fit.counts
         use, share = fit.visits[:, None] * chances * (n > 0), float(self.start @ fit.lacking)
         # A mean fits its own n rows, so their errors are too small by √((n − 1) / n).
@@ -160,7 +166,7 @@ class Counted:
         squares = (use**2 / np.maximum(n, 1)).sum()
         effective = use.sum() ** 2 / squares * e.count / len(e.log) if squares else 0.0
         value = float(self.start @ fit.known) + share * e.typical
-        return Reading("direct", value, ends[0], ends[1], effective, share)
+        return OffPolicyEstimate("direct", value, ends[0], ends[1], effective, share)
 
 
 def _solved(P: Any, reward: Floats, lack: Floats, start: Floats) -> tuple[Floats, Floats, Floats]:

@@ -10,10 +10,10 @@ from sterling import checks
 from sterling.arrays import Floats
 from sterling.errors import SterlingError
 from sterling.models.log import Log
-from sterling.offline.empirical_mdp import Counted, Fit
-from sterling.offline.evidence import End, Evidence, Reading
+from sterling.offline.empirical_mdp import EmpiricalMDP, Fit
+from sterling.offline.evidence import End, Evidence, OffPolicyEstimate
 from sterling.offline.importance import Weights
-from sterling.offline.linear_fqe import Smoothed
+from sterling.offline.linear_fqe import LinearFQE
 from sterling.offline.targets import Points, chances_at, finite_actions
 from sterling.spaces import Labels
 
@@ -37,20 +37,24 @@ class Estimator:
     ) -> None:
         self.evidence = e = Evidence(log, discount, return_range)
         self.points, width = Points.of(e.log), len(finite_actions(log))
-        self.model: Counted | Smoothed
+        self.model: EmpiricalMDP | LinearFQE
         if isinstance(log.states, Labels):
             checks.fits_in_memory(
                 "This log's pairs of state and action", 80 * len(log.states) * width, "Merge some."
             )
-            self.model = Counted(e, (len(log.states), width))
+            self.model = EmpiricalMDP(e, (len(log.states), width))
         else:
-            self.model = Smoothed(e, self.points, width, trees)
+            self.model = LinearFQE(e, self.points, width, trees)
 
     @cached_property
     def coarser(self) -> "Estimator | None":
         """A second fit, where nothing else can show how wrong the first may be."""
         e, model = self.evidence, self.model
-        if isinstance(model, Counted) or e.rows.probability is not None or not model.bumps.trees:
+        if (
+            isinstance(model, EmpiricalMDP)
+            or e.rows.probability is not None
+            or not model.bumps.trees
+        ):
             return None
         return Estimator(e.log, e.discount, trees=False)
 
@@ -72,13 +76,13 @@ class Estimator:
             )
         return chances[self.points.here, log.rows.action] / self.logged
 
-    def of_policy(self, policy: Any, method: str) -> Reading:
+    def of_policy(self, policy: Any, method: str) -> OffPolicyEstimate:
         checks.choice("method", method, METHODS)
         if isinstance(policy, str) and policy == "logged":
             return self.of_behavior()
         chances, lacking = chances_at(policy, self.evidence.log, self.points)
         question = _Question(self, chances)
-        if isinstance(self.model, Counted) and lacking.any():
+        if isinstance(self.model, EmpiricalMDP) and lacking.any():
             shown = (self.model.counts > 0).sum(axis=1)
             chances[lacking] = self.model.behavior[lacking] * (shown[lacking, None] == 1)
             for state in np.flatnonzero(lacking & (shown > 1) & (question.fit.visits > 1e-12))[:1]:
@@ -88,28 +92,28 @@ class Estimator:
                 )
         return question.answer(method)
 
-    def of_behavior(self) -> Reading:
+    def of_behavior(self) -> OffPolicyEstimate:
         """The mean return or, where episodes were cut off, that of the model of all the steps."""
         e = self.evidence
         if e.cut.any() and isinstance(e.log.states, Labels):
             return following(e, np.ones(len(e.log), bool))
         weights = Weights(e, np.zeros(len(e.log)), e.step, e.log.offsets)
         reading = weights.reading("mean return", np.zeros(e.count), e.rows.reward, True, 0.0)
-        if isinstance(self.model, Smoothed) and e.cut.any():
+        if isinstance(self.model, LinearFQE) and e.cut.any():
             reading = reading._replace(value=reading.value + self.model.beyond_cuts())
         return _with_tail(reading, weights.tail(), e)
 
 
-def following(evidence: Evidence, agrees: Any) -> Reading:
+def following(evidence: Evidence, agrees: Any) -> OffPolicyEstimate:
     """The direct estimate for the behavior, kept to the rows that agree with some advice."""
     log = evidence.log
     merged = log.with_actions(Labels(range(2)), 1 - agrees.astype(np.int64))
-    model = Counted(evidence.of(merged), (len(log.states), 2))  # type: ignore[arg-type]
+    model = EmpiricalMDP(evidence.of(merged), (len(log.states), 2))  # type: ignore[arg-type]
     chances = np.tile([1.0, 0.0], (model.shape[0], 1))
     return model.direct(chances, model.fit(chances))
 
 
-def _with_tail(reading: Reading, tail: float, e: Evidence) -> Reading:
+def _with_tail(reading: OffPolicyEstimate, tail: float, e: Evidence) -> OffPolicyEstimate:
     """What follows a cut can be any return."""
     if not tail:
         return reading
@@ -133,7 +137,7 @@ class _Question:
 
     @cached_property
     def fit(self) -> Fit:
-        assert isinstance(self.estimator.model, Counted)
+        assert isinstance(self.estimator.model, EmpiricalMDP)
         return self.estimator.model.fit(self.chances)
 
     @cached_property
@@ -144,11 +148,11 @@ class _Question:
     @cached_property
     def unsupported(self) -> float:
         model = self.estimator.model
-        if isinstance(model, Counted):
+        if isinstance(model, EmpiricalMDP):
             return float(model.start @ self.fit.lacking)
         return model.unsupported(self.chances)
 
-    def answer(self, method: str) -> Reading:
+    def answer(self, method: str) -> OffPolicyEstimate:
         if method == "auto":
             return self._soundest()
         if method == "direct":
@@ -162,10 +166,10 @@ class _Question:
         reading = weights.reading(method, nothing, rewards, method == "weighted", self.unsupported)
         return _with_tail(reading, self.weights.tail(), e)
 
-    def _soundest(self) -> Reading:
+    def _soundest(self) -> OffPolicyEstimate:
         """Weights assume least, so they are used wherever enough of them are alike."""
         e = self.estimator.evidence
-        if isinstance(self.estimator.model, Smoothed):
+        if isinstance(self.estimator.model, LinearFQE):
             return self._robust(_ROBUST)
         logged = e.rows.probability is not None
         if e.log.is_bandit:
@@ -180,7 +184,7 @@ class _Question:
                 return robust
         return self.direct
 
-    def _robust(self, method: str) -> Reading:
+    def _robust(self, method: str) -> OffPolicyEstimate:
         model, e, tail = self.estimator.model, self.estimator.evidence, self.weights.tail()
         reading = self.weights.reading(
             method, *model.crossed(self.chances), method == _ROBUST, self.unsupported
@@ -193,7 +197,7 @@ class _Question:
         if not tail:
             return reading
         # Beyond a cut there is only the model, whose error is as it was at the start.
-        low, high = self.direct.limits() if isinstance(model, Counted) else e.unknown(tail)
+        low, high = self.direct.limits() if isinstance(model, EmpiricalMDP) else e.unknown(tail)
         ends = (
             _moved(reading.low, tail * min(low - reading.value, 0)),
             _moved(reading.high, tail * max(high - reading.value, 0)),
@@ -201,9 +205,9 @@ class _Question:
         return reading._replace(low=ends[0], high=ends[1])
 
     @cached_property
-    def direct(self) -> Reading:
+    def direct(self) -> OffPolicyEstimate:
         model = self.estimator.model
-        if isinstance(model, Counted):
+        if isinstance(model, EmpiricalMDP):
             return model.direct(self.chances, self.fit)
         # A fit has a bias of unknown size, so it is known only as well as the weights can check it.
         robust, value = (

@@ -166,7 +166,7 @@ def _draws(count: int, seed: int) -> Floats:
     return 1.0 * np.random.default_rng(seed).multinomial(count, even, _RESAMPLES)
 
 
-class Reading(NamedTuple):
+class OffPolicyEstimate(NamedTuple):
     """What one estimator makes of one policy."""
 
     method: str
@@ -180,6 +180,6 @@ class Reading(NamedTuple):
         """The 95% interval. `seed` is that of the bootstrap."""
         return min(self.low.reach(-1, seed), self.value), max(self.high.reach(1, seed), self.value)
 
-    def less(self, other: "Reading") -> "Reading":
+    def less(self, other: "OffPolicyEstimate") -> "OffPolicyEstimate":
         ends = self.low.less(other.high), self.high.less(other.low)
         return self._replace(value=self.value - other.value, low=ends[0], high=ends[1])

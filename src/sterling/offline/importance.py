@@ -11,7 +11,7 @@ import numpy as np
 
 from sterling.arrays import Floats, Integers
 from sterling.compiled import kernel
-from sterling.offline.evidence import End, Evidence, Reading
+from sterling.offline.evidence import End, Evidence, OffPolicyEstimate
 
 _LARGEST_LOG = 300.0
 
@@ -82,7 +82,7 @@ class Weights:
 
     def reading(
         self, method: str, starts: Floats, errors: Floats, normalized: bool, unsupported: float
-    ) -> Reading:
+    ) -> OffPolicyEstimate:
         """`unsupported` is what the counts suggest. The weights may show it to be more, or less."""
         e, (ended, total, squares), count = self.evidence, self._sums, len(self.final)
         fading, firsts = e.discount ** np.arange(len(total)), self.offsets[:-1]
@@ -122,7 +122,7 @@ class Weights:
                 side * center, max(side * (low if side < 0 else high), side * value)
             )
             ends.append(End(center, e.terms(terms - terms.mean()), (rarity * surprise) ** 2, count))
-        return Reading(method, value, ends[0], ends[1], self.effective_size, share)
+        return OffPolicyEstimate(method, value, ends[0], ends[1], self.effective_size, share)
 
     def tail(self) -> float:
         """The discounted share of the policy's future that lies beyond the episodes' cuts."""

@@ -13,8 +13,8 @@ import numpy as np
 from sterling.arrays import Flags, Floats
 from sterling.errors import SterlingError
 from sterling.models import MDP
-from sterling.offline.empirical_mdp import Counted
-from sterling.offline.linear_fqe import RARE, Bumps, Smoothed
+from sterling.offline.empirical_mdp import EmpiricalMDP
+from sterling.offline.linear_fqe import RARE, LinearFQE, RBFFeatures
 from sterling.spaces import Labels, Vector
 from sterling.spaces.alignment import is_series
 
@@ -35,7 +35,7 @@ def rescaled(weights: Floats) -> Floats:
     return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
 
 
-def advice_for(model: Counted, available: Flags) -> Flags:
+def advice_for(model: EmpiricalMDP, available: Flags) -> Flags:
     """The actions to keep in each state: all that are available, where nothing is known."""
     e, n, kept = model.evidence, model.counts, available.copy()
     tried = (n > 0) & available
@@ -112,14 +112,14 @@ class Advised(NamedTuple):
 
     states: Vector
     actions: Labels
-    bumps: Bumps
+    bumps: RBFFeatures
     preferences: Floats
     weights: Floats
     covariances: Floats
     threshold: float
 
     @classmethod
-    def of(cls, model: Smoothed, states: Vector, actions: Labels) -> "Advised":
+    def of(cls, model: LinearFQE, states: Vector, actions: Labels) -> "Advised":
         weights, inverses = model.fit(model.behavior, model.sample)
         errors = model.values(model.behavior, model.sample)[1]
         rule = cls(

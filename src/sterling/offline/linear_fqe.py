@@ -16,7 +16,7 @@ RARE = 0.1
 """An action is unsupported where the behavior gives it less than this share of an even chance."""
 
 
-class Bumps(NamedTuple):
+class RBFFeatures(NamedTuple):
     """A 1, each standardized number, Gaussian bumps around some of the states, and the leaves of
     trees, which find the thresholds that decisions and outcomes often have.
     """
@@ -28,7 +28,7 @@ class Bumps(NamedTuple):
     trees: tuple[Any, ...] = ()
 
     @classmethod
-    def around(cls, states: Floats, width: int) -> "Bumps":
+    def around(cls, states: Floats, width: int) -> "RBFFeatures":
         from scipy.spatial.distance import pdist
 
         mean, scale = states.mean(axis=0), states.std(axis=0) + (np.ptp(states, axis=0) == 0)
@@ -51,7 +51,7 @@ class Bumps(NamedTuple):
         ]
         return np.column_stack([np.ones(len(z)), z, bumps, *leaves])
 
-    def with_trees(self, states: Floats, *targets: Floats) -> "Bumps":
+    def with_trees(self, states: Floats, *targets: Floats) -> "RBFFeatures":
         """A split must explain far more of a target than the best of many would by chance."""
         from sklearn.tree import DecisionTreeRegressor
 
@@ -77,13 +77,13 @@ def _with_products(z: Floats) -> Any:
     return np.column_stack([z, z[:, one] * z[:, other]]).astype(np.float32, order="C")
 
 
-class Smoothed:
+class LinearFQE:
     def __init__(self, evidence: Evidence, points: Points, width: int, trees: bool) -> None:
         self.evidence, self.points, self.width = evidence, points, width
         self.sample = np.sort(
             np.random.default_rng(0).permutation(len(evidence.log))[:_MOST_FITTED]
         )
-        self.bumps = Bumps.around(evidence.rows.state[self.sample], width)
+        self.bumps = RBFFeatures.around(evidence.rows.state[self.sample], width)
         if trees:
             some = self.sample[:: 1 + len(self.sample) // _MOST_SPLIT_ROWS]
             targets = np.eye(width)[evidence.rows.action[some]], evidence.to_go[some]

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from sterling.arrays import INDEX, Flags, Floats, Integers, frozen
 from sterling.compiled import part
 from sterling.errors import SterlingError
-from sterling.policies.exploration import Options
+from sterling.policies.exploration import ActionValues
 from sterling.spaces import Vector
 
 _ROOT_TAU = math.sqrt(math.tau)
@@ -55,10 +55,10 @@ class Argmax(NamedTuple):
     unused: int
 
     def draw(self, outputs: Floats, actions: Integers, rng: Generator) -> int:
-        return Options(0, 0, actions, outputs).first_best()
+        return ActionValues(0, 0, actions, outputs).first_best()
 
     def chances(self, outputs: Floats, actions: Integers, out: Floats) -> None:
-        out[Options(0, 0, actions, outputs).first_best()] = 1
+        out[ActionValues(0, 0, actions, outputs).first_best()] = 1
 
 
 @part
@@ -69,7 +69,7 @@ class Softmax(NamedTuple):
 
     def chances(self, outputs: Floats, actions: Integers, out: Floats) -> float:
         """Write π(· | S), and return log Σ exp h."""
-        best, total = Options(0, 0, actions, outputs).best_value(), 0.0
+        best, total = ActionValues(0, 0, actions, outputs).best_value(), 0.0
         for action in actions:
             out[action] = weight = math.exp(outputs[action] - best)
             total += weight

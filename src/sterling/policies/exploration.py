@@ -11,7 +11,7 @@ from sterling.policies.schedules import Rate
 
 
 @part
-class Options(NamedTuple):
+class ActionValues(NamedTuple):
     """The actions available in a state, and `values[action]` for each."""
 
     state: Any
@@ -61,17 +61,17 @@ class Options(NamedTuple):
                 best, choice = self.values[action], action
         return choice
 
-    def averaged_with(self, other: "Options", scratch: Floats) -> "Options":
+    def averaged_with(self, other: "ActionValues", scratch: Floats) -> "ActionValues":
         for action in self.actions:
             scratch[action] = (self.values[action] + other.values[action]) / 2
-        return Options(self.state, self.cell, self.actions, scratch)
+        return ActionValues(self.state, self.cell, self.actions, scratch)
 
 
 @part
 class Greedy(NamedTuple):
     unused: int
 
-    def discounted(self, options: Options, discount: float) -> float:
+    def discounted(self, options: ActionValues, discount: float) -> float:
         return discount * options.best_value()
 
 
@@ -81,12 +81,12 @@ class EpsilonGreedyChoice(NamedTuple):
 
     epsilon: Rate
 
-    def choose(self, options: Options, rng: Generator) -> int:
+    def choose(self, options: ActionValues, rng: Generator) -> int:
         if rng.random() < self.epsilon.visit(options.cell, 0):
             return options.actions[int(rng.random() * len(options.actions))]
         return options.best_action(rng)
 
-    def expectation(self, options: Options) -> float:
+    def expectation(self, options: ActionValues) -> float:
         """Σ_a π(a | S) Q(S, a)"""
         epsilon = self.epsilon.at(options.cell, 0)
         return (1 - epsilon) * options.best_value() + epsilon * options.mean_value()
@@ -99,7 +99,7 @@ class SoftmaxChoice(NamedTuple):
     temperature: Rate
     scratch: Floats
 
-    def weigh(self, options: Options, temperature: float) -> float:
+    def weigh(self, options: ActionValues, temperature: float) -> float:
         """Put each action's weight in the scratch space, and return their sum."""
         best, total = options.best_value(), 0.0
         for action in options.actions:
@@ -109,7 +109,7 @@ class SoftmaxChoice(NamedTuple):
             total += weight
         return total
 
-    def choose(self, options: Options, rng: Generator) -> int:
+    def choose(self, options: ActionValues, rng: Generator) -> int:
         left = rng.random() * self.weigh(options, self.temperature.visit(options.cell, 0))
         for action in options.actions:
             left -= self.scratch[action]
@@ -117,7 +117,7 @@ class SoftmaxChoice(NamedTuple):
                 return action
         return options.best_action(rng)
 
-    def expectation(self, options: Options) -> float:
+    def expectation(self, options: ActionValues) -> float:
         """Σ_a π(a | S) Q(S, a)"""
         total, mean = self.weigh(options, self.temperature.at(options.cell, 0)), 0.0
         for action in options.actions:
@@ -126,6 +126,6 @@ class SoftmaxChoice(NamedTuple):
 
 
 class Behavior(Protocol):
-    def choose(self, options: Options, rng: Generator) -> int: ...
+    def choose(self, options: ActionValues, rng: Generator) -> int: ...
 
-    def expectation(self, options: Options) -> float: ...
+    def expectation(self, options: ActionValues) -> float: ...

@@ -9,7 +9,7 @@ import numpy as np
 from sterling import checks
 from sterling.arrays import Floats, Integers, offsets_of
 from sterling.errors import SterlingError
-from sterling.formats.table import Table, table_of_frame
+from sterling.formats.table import DataTable, table_of_frame
 from sterling.policies.fixed import Policy, StagedPolicy
 from sterling.probabilities import sums_to_one
 from sterling.spaces import Labels, Product, Space
@@ -26,10 +26,10 @@ from sterling.spaces.labels import plain
 if TYPE_CHECKING:
     import pandas as pd
 
-Given: TypeAlias = Policy | Callable[[Any], Any] | Literal["random"]
+BasePolicy: TypeAlias = Policy | Callable[[Any], Any] | Literal["random"]
 
 
-def as_policy(policy: Any, states: Space, actions: Space) -> Given:
+def as_policy(policy: Any, states: Space, actions: Space) -> BasePolicy:
     """Turn every form that lists actions into a `Policy`. Functions and "random" stay."""
     if not hasattr(policy, "keys"):
         policy = getattr(policy, "policy", policy)
@@ -141,7 +141,7 @@ def _of_chances(table: Floats, states: Labels, actions: Labels) -> Policy:
     return _of_entries(states, actions, state, action, table[state, action])
 
 
-def _of_table(table: Table, model_states: Labels) -> Policy | StagedPolicy:
+def _of_table(table: DataTable, model_states: Labels) -> Policy | StagedPolicy:
     from sterling.formats.numbers import read_numbers
     from sterling.spaces.columns import find_states, read_labels
 

@@ -9,7 +9,7 @@ from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.compiled import Callback, part
 from sterling.compiled.rows import put
 from sterling.errors import SterlingError
-from sterling.policies.exploration import Options
+from sterling.policies.exploration import ActionValues
 
 
 class Stranded(Exception):
@@ -87,17 +87,17 @@ class GivenChoice(NamedTuple):
         chances = self.rows.row(state, actions).chances
         return chances[action] / self.total(chances, actions)
 
-    def choose(self, options: Options, rng: Generator) -> int:
+    def choose(self, options: ActionValues, rng: Generator) -> int:
         return self.draw(options.state, options.actions, rng)
 
-    def expectation(self, options: Options) -> float:
+    def expectation(self, options: ActionValues) -> float:
         """Σ_a π(a | S) Q(S, a)"""
         chances, mean, total = self.rows.row(options.state, options.actions).chances, 0.0, 0.0
         for action in options.actions:
             mean, total = mean + chances[action] * options.values[action], total + chances[action]
         return mean / total if total > 0 else options.mean_value()
 
-    def discounted(self, options: Options, discount: float) -> float:
+    def discounted(self, options: ActionValues, discount: float) -> float:
         """γ Σ_a π(a | S) Q(S, a). The policy need not be defined where γ is 0."""
         if discount == 0:
             return 0.0

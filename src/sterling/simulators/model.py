@@ -12,7 +12,7 @@ from sterling.models import MDP, storage
 from sterling.models.dead_ends import Lifetimes
 from sterling.models.following import match
 from sterling.models.sampling import Sampler
-from sterling.policies.forms import Given
+from sterling.policies.forms import BasePolicy
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
 
@@ -63,7 +63,7 @@ class ModelSource(Source):
     def another(self, rows: int = 1) -> "ModelSource":
         return ModelSource(self._given, self.twin, rows)
 
-    def check_policy(self, policy: Given) -> None:
+    def check_policy(self, policy: BasePolicy) -> None:
         """One that takes an action which risks a dead end would be swapped for a safer one."""
         given, t = self._given, self._given.transitions
         if given is self.model or isinstance(policy, str):

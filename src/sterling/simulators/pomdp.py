@@ -15,7 +15,7 @@ from sterling.spaces import Labels
 
 
 @part
-class Rows(NamedTuple):
+class SparseRows(NamedTuple):
     """A sparse matrix with a row for each state and action."""
 
     offsets: Integers
@@ -23,7 +23,7 @@ class Rows(NamedTuple):
     values: Floats
 
     @classmethod
-    def of(cls, matrix: Any) -> "Rows":
+    def of(cls, matrix: Any) -> "SparseRows":
         return cls(
             frozen(matrix.indptr, np.uint32), frozen(matrix.indices, np.uint32), frozen(matrix.data)
         )
@@ -33,12 +33,12 @@ class Rows(NamedTuple):
 class Hidden(NamedTuple):
     model: Sampler
     sign: float
-    shows: Rows
+    shows: SparseRows
     cumulative: Floats
 
     @classmethod
     def of(cls, model: POMDP) -> "Hidden":
-        shows = Rows.of(model.O)
+        shows = SparseRows.of(model.O)
         return cls(
             model.mdp.sampler, model.mdp.sign, shows, cumulative(shows.offsets, shows.values)
         )
@@ -83,7 +83,7 @@ class Recent(NamedTuple):
 class Believing(NamedTuple):
     hidden: Hidden
     first_action: int
-    moves: Rows
+    moves: SparseRows
     first: Floats
 
     def start(self, out: Floats, rng: Generator) -> None:
@@ -135,7 +135,7 @@ def simulator_of(view: View) -> Simulator:
         else spaces.MultiDiscrete([count + 1] * last)
     )
     if last == 0:
-        dynamics = Believing(hidden, first, Rows.of(model.P), model.start)
+        dynamics = Believing(hidden, first, SparseRows.of(model.P), model.start)
         shown = spaces.Box(0, 1, model.start.shape, np.float64)
     elif (count + 1) ** last >= 2**31:
         shown = spaces.Box(0, count, (last,), np.float64)

@@ -7,7 +7,7 @@ import numpy as np
 from sterling import checks
 from sterling.arrays import Array, Flags
 from sterling.errors import SterlingError
-from sterling.policies.forms import Given
+from sterling.policies.forms import BasePolicy
 from sterling.simulators.steps import Stepper, Steps
 from sterling.spaces import Labels, Space
 
@@ -49,7 +49,7 @@ class Source:
         """A new source of the same problem, with so many envs. None if there can be no other."""
         return None
 
-    def check_policy(self, policy: Given) -> None:
+    def check_policy(self, policy: BasePolicy) -> None:
         """Refuse a policy that this source could not follow as it is meant."""
 
     def is_one_step(self) -> bool:

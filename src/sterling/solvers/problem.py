@@ -19,7 +19,7 @@ LONG_ROW = 24
 
 
 @part
-class Rows(NamedTuple):
+class PairRows(NamedTuple):
     """Sparse rows of probabilities. Vectors of values have one more entry, 0, for the end."""
 
     successor: Integers
@@ -45,7 +45,7 @@ class Equations(NamedTuple):
 
     pairs: Integers
     outcomes: Integers
-    rows: Rows
+    rows: PairRows
     reward: Floats
     discount: float
 
@@ -124,7 +124,7 @@ class Problem:
 
     @classmethod
     def of(cls, t: Transitions, discount: float) -> "Problem":
-        rows = Rows(t.successor, t.probability, t.traits.ascending)
+        rows = PairRows(t.successor, t.probability, t.traits.ascending)
         return cls(Equations(t.pairs, t.outcomes, rows, t.reward, discount), t.traits)
 
     @classmethod
@@ -139,7 +139,7 @@ class Problem:
     ) -> "Problem":
         pairs, outcomes, successor = (frozen(a, INDEX) for a in (pairs, outcomes, successor))
         traits = Traits.of(len(pairs) - 1, outcomes, successor, reward, like.traits.cancelled)
-        rows = Rows(successor, frozen(probability), traits.ascending)
+        rows = PairRows(successor, frozen(probability), traits.ascending)
         return cls(Equations(pairs, outcomes, rows, frozen(reward), like.discount), traits)
 
     @property

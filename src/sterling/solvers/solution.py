@@ -17,7 +17,7 @@ from sterling.models import MDP
 from sterling.models.dead_ends import doomed_states
 from sterling.policies.fixed import Policy, StagedPolicy, by_step
 from sterling.solvers.criteria.average import keeps_gain
-from sterling.solvers.effort import Answer
+from sterling.solvers.method_runner import BoundedValues
 from sterling.solvers.objective import Objective
 from sterling.solvers.problem import NO_PAIR, Problem, magnitude
 from sterling.text import figure, listing, plural, rounded_up, summary, tabulated
@@ -59,7 +59,7 @@ class Solution(Tabular):
         objective: Objective,
         method: str,
         residuals: list[float],
-        answer: Answer,
+        answer: BoundedValues,
         bias: Floats | None,
     ) -> None:
         self.model, self.method, self._objective, self._answer = model, method, objective, answer

@@ -18,7 +18,7 @@ from sterling.solvers.criteria.dead_ends import SafePart
 from sterling.solvers.criteria.discounted import discounted
 from sterling.solvers.criteria.horizon import backward_induction, unrolled
 from sterling.solvers.criteria.total import CycleError, total
-from sterling.solvers.effort import Answer, Effort, Guess
+from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
 from sterling.solvers.methods import EVALUATION_METHODS, METHODS, Method
 from sterling.solvers.objective import Objective
 from sterling.solvers.problem import NO_PAIR, Problem, magnitude
@@ -43,7 +43,7 @@ def solve_mdp(
 ) -> Solution:
     """Solve by the automatic method, to the default tolerance."""
     objective = Objective.of(model, discount, criterion, horizon, None)
-    return find(model, objective, "auto", scaled(TOLERANCE, model), Guess())
+    return solve_to_tolerance(model, objective, "auto", scaled(TOLERANCE, model), WarmStart())
 
 
 def scaled(tolerance: float, model: MDP) -> float:
@@ -55,7 +55,7 @@ def method_of(model: MDP, name: str) -> Method:
     return methods[checks.choice("method", name, methods)]
 
 
-def guess_of(model: MDP, values: Any, policy: Any) -> Guess:
+def warm_start_of(model: MDP, values: Any, policy: Any) -> WarmStart:
     t = model.transitions
     if values is not None:
         if isinstance(values, Solution):
@@ -72,17 +72,19 @@ def guess_of(model: MDP, values: Any, policy: Any) -> Guess:
         likeliest = np.lexsort((-weights, Problem.of(t, 1.0).state))
         first = np.append(likeliest, 0)[t.pairs[:-1]]
         policy = np.where(np.diff(t.pairs) > 0, first, NO_PAIR).astype(INDEX)
-    return Guess(values, policy)
+    return WarmStart(values, policy)
 
 
-def find(model: MDP, objective: Objective, method: str, tolerance: float, guess: Guess) -> Solution:
+def solve_to_tolerance(
+    model: MDP, objective: Objective, method: str, tolerance: float, guess: WarmStart
+) -> Solution:
     """Solve as nearly to `tolerance` as can be proved."""
     problem, bias = Problem.of(model.transitions, objective.discount), None
     lifetimes = (
         Lifetimes.of(model.transitions, objective.discount) if model.dead_ends.any() else None
     )
     with progress("Solving") as report:
-        effort = Effort(method_of(model, method), report)
+        effort = MethodRunner(method_of(model, method), report)
         if method == "real_time" and objective.criterion != "average":
             effort.starts = model.start
         if objective.final is not None:
@@ -110,10 +112,10 @@ def _for_ever(
     model: MDP,
     objective: Objective,
     problem: Problem,
-    effort: Effort,
+    effort: MethodRunner,
     tolerance: float,
-    guess: Guess,
-) -> tuple[Answer, Floats | None]:
+    guess: WarmStart,
+) -> tuple[BoundedValues, Floats | None]:
     """The answer by a criterion that has no horizon, and the bias if that is the average."""
     if objective.criterion == "average":
         return average(problem, effort, tolerance)
@@ -122,7 +124,7 @@ def _for_ever(
     return discounted(problem, effort, tolerance, guess), None
 
 
-def _check_meaningful(answer: Answer, tolerance: float, model: MDP) -> None:
+def _check_meaningful(answer: BoundedValues, tolerance: float, model: MDP) -> None:
     """A bound near the size of the values themselves says nothing about them."""
     if answer.bound <= tolerance:
         return
@@ -135,7 +137,9 @@ def _check_meaningful(answer: Answer, tolerance: float, model: MDP) -> None:
         )
 
 
-def _total(model: MDP, problem: Problem, effort: Effort, tolerance: float, guess: Guess) -> Answer:
+def _total(
+    model: MDP, problem: Problem, effort: MethodRunner, tolerance: float, guess: WarmStart
+) -> BoundedValues:
     gain, loss = ("negative cost", "cost") if model.minimize else ("positive reward", "loss")
     try:
         answer = total(problem, effort, tolerance, guess)

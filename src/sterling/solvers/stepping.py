@@ -15,12 +15,12 @@ from sterling.models import MDP
 from sterling.policies.fixed import Policy
 from sterling.problems import as_model
 from sterling.solvers.criteria.reached import optimistic
-from sterling.solvers.effort import MOST_ITERATIONS
+from sterling.solvers.method_runner import MOST_ITERATIONS
 from sterling.solvers.objective import Objective
 from sterling.solvers.problem import Problem
 from sterling.solvers.solution import actions_of
-from sterling.solvers.solving import guess_of, method_of, scaled
-from sterling.solvers.work import Work
+from sterling.solvers.solver_state import SolverState
+from sterling.solvers.solving import method_of, scaled, warm_start_of
 from sterling.text import plural, summary
 
 _CONVERGED = 1e-10
@@ -70,8 +70,8 @@ def sweeps(
         )
     model, swept = _without_dead_ends(model, model if policy is None else model.under(policy))
     problem, whole = (Problem.of(m.transitions, discount) for m in (swept, model))
-    values, held = guess_of(swept, initial_values, initial_policy)
-    work = Work(
+    values, held = warm_start_of(swept, initial_values, initial_policy)
+    work = SolverState(
         problem, optimistic(problem) if values is None and method == "real_time" else values
     )
     work.wanted, work.starts = scaled(_CONVERGED, model), model.start
@@ -82,11 +82,11 @@ def sweeps(
         work.hold(held)
 
     def stepped() -> Iterator[Sweep]:
-        greedy = work.policy.copy() if policy is None else Work(whole).policy
+        greedy = work.policy.copy() if policy is None else SolverState(whole).policy
         for iteration, _ in enumerate(steps, 1):
             work.backup()
             now = work.in_first_order(work.values)
-            before, greedy = greedy, Work(whole, now, greedy).policy
+            before, greedy = greedy, SolverState(whole, now, greedy).policy
             chosen = Policy.deterministic(model.states, model.actions, actions_of(model, greedy))
             changes = int((greedy != before).sum())
             values = model.sign * np.where(model.dead_ends, -np.inf, now[:-1]) + 0.0

@@ -7,7 +7,7 @@ import numpy as np
 from sterling.arrays import INDEX, Floats, Integers, frozen, signed
 from sterling.compiled import kernel, part
 from sterling.compiled.threads import in_slices
-from sterling.solvers.problem import LONG_ROW, NO_PAIR, Equations, Problem, Rows
+from sterling.solvers.problem import LONG_ROW, NO_PAIR, Equations, PairRows, Problem
 
 
 @kernel
@@ -30,7 +30,7 @@ def sweep_in_place(
 
 @part
 class _Compact(NamedTuple):
-    """Each state's row under the policy is first:stop of some `Rows`."""
+    """Each state's row under the policy is first:stop of some `PairRows`."""
 
     pair: Integers
     first: Integers
@@ -75,7 +75,7 @@ def _adopt(
 
 @kernel
 def _sweep(
-    low: int, high: int, c: _Compact, rows: Rows, discount: float, values: Floats, out: Floats
+    low: int, high: int, c: _Compact, rows: PairRows, discount: float, values: Floats, out: Floats
 ) -> tuple[float, float]:
     least, most = np.inf, -np.inf
     for i in range(low, high):
@@ -106,7 +106,9 @@ class PolicySweeps:
         room = self._work if self._work < LONG_ROW * size else 0
         self._copies = np.empty(room, INDEX), np.empty(room)
         self._rows = (
-            Rows(frozen(self._copies[0]), frozen(self._copies[1]), rows.ascending) if room else rows
+            PairRows(frozen(self._copies[0]), frozen(self._copies[1]), rows.ascending)
+            if room
+            else rows
         )
 
     def follow(self, policy: Integers) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from sterling.arrays import Integers
 from sterling.errors import SterlingError
 from sterling.formats import cells
-from sterling.formats.table import Table, simplified
+from sterling.formats.table import DataTable, simplified
 from sterling.spaces.labels import Labels, numbered, numbered_integers
 from sterling.spaces.spelling import essence
 from sterling.spaces.storage import with_fields
@@ -17,7 +17,7 @@ _PREFIX = re.compile(r"^((from|to)[ _.:]+|x(?=\d+$))")
 
 
 def read_labels(
-    table: Table, *groups: list[int], optional: bool = False, named: bool = False
+    table: DataTable, *groups: list[int], optional: bool = False, named: bool = False
 ) -> tuple[Labels, Any]:
     """One set of labels for all the groups, and their positions in it, shaped (groups, rows).
 
@@ -44,7 +44,7 @@ def read_labels(
     return with_fields(rows, names), positions
 
 
-def _field(table: Table, columns: list[int], optional: bool) -> tuple[Labels, Any]:
+def _field(table: DataTable, columns: list[int], optional: bool) -> tuple[Labels, Any]:
     integers: list[Any] = [cells.integers(table, column) for column in columns]
     if all(values is not None for values in integers):
         return numbered_integers(*integers)
@@ -53,7 +53,7 @@ def _field(table: Table, columns: list[int], optional: bool) -> tuple[Labels, An
     return labels, codes if labels.items is found else positions[codes]
 
 
-def heading_labels(table: Table, columns: list[int]) -> list[Any]:
+def heading_labels(table: DataTable, columns: list[int]) -> list[Any]:
     """The labels that some headings stand for, as those of a matrix do. An empty one is None."""
     for column in columns:
         if table.headings[column] in cells.ERRORS:
@@ -81,7 +81,7 @@ def match_headings(labels: Labels, headings: list[Any]) -> list[int]:
     ]
 
 
-def check_spelled_alike(table: Table, column: int, labels: Labels, positions: Any) -> None:
+def check_spelled_alike(table: DataTable, column: int, labels: Labels, positions: Any) -> None:
     """In a file of text, two words that differ only by a slip are most likely one."""
     if not table.is_text(column) or isinstance(labels.items, range):
         return
@@ -96,7 +96,7 @@ def check_spelled_alike(table: Table, column: int, labels: Labels, positions: An
             )
 
 
-def find_states(table: Table, states: Labels) -> tuple[Labels, Integers]:
+def find_states(table: DataTable, states: Labels) -> tuple[Labels, Integers]:
     """The states that a table names, in the form of `states`, and each row's position."""
     names = list(map(simplified, states.columns(np.arange(0)))) if states.fields else []
     headings = list(map(simplified, table.headings))

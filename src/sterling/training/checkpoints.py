@@ -30,12 +30,12 @@ _PER_ENV = ("steps.", "running_", "agent.rule.rollout.")
 
 def _state(run: Run) -> dict[str, Array]:
     """The arrays that are saved as they are, and restored in place."""
-    steps, tally = run.source.steps, run.tally
+    steps, episode_stats = run.source.steps, run.episode_stats
     return {
         **arrays_of(run.actor, "agent"),
         **{f"steps.{name}": getattr(steps, name) for name in ("state", "action", "first", "last")},
-        **{f"running_{n}": getattr(tally, f"running_{n}") for n in ("return", "length")},
-        "clock": tally.clock,
+        **{f"running_{n}": getattr(episode_stats, f"running_{n}") for n in ("return", "length")},
+        "clock": episode_stats.clock,
     }
 
 
@@ -64,7 +64,7 @@ def save(run: Run, path: PathLike) -> None:
         "agent": type(run.agent).__name__,
         "settings": _settings(run, arrays),
         "source": source,
-        "discount": run.tally.discount,
+        "discount": run.episode_stats.discount,
         "sign": run.source.sign,
         "seed": run.seed,
         "max_episode_steps": run.max_episode_steps,
@@ -84,7 +84,7 @@ def save(run: Run, path: PathLike) -> None:
         for name, history in _histories(run).items()
         for part in ("means", "latest")
     }
-    keep_if_longer(path, KIND, int(run.tally.clock[STEPS]))
+    keep_if_longer(path, KIND, int(run.episode_stats.clock[STEPS]))
     write_archive(path, KIND, header, arrays | _state(run) | histories)
 
 

@@ -11,7 +11,7 @@ _LONGEST_SHIFT = 2**14
 """The steps after which the threads' clocks, which schedules read, are set right."""
 
 
-class Crew:
+class HogwildWorkers:
     """A helper's steps and episodes are counted as the leader's. Only the leader is saved."""
 
     def __init__(self, leader: Run) -> None:
@@ -25,27 +25,32 @@ class Crew:
         """Run one chunk."""
         if not self._helpers:
             return self._leader.compiled("interact")()
-        tally, began = self._leader.tally, self._leader.tally.clock.copy()
-        share = np.minimum((tally.until - began) // (len(self._helpers) + 1), _LONGEST_SHIFT)
-        tally.until[:] = np.minimum(
-            tally.until - len(self._helpers) * share, began + _LONGEST_SHIFT
+        episode_stats, began = self._leader.episode_stats, self._leader.episode_stats.clock.copy()
+        share = np.minimum(
+            (episode_stats.until - began) // (len(self._helpers) + 1), _LONGEST_SHIFT
+        )
+        episode_stats.until[:] = np.minimum(
+            episode_stats.until - len(self._helpers) * share, began + _LONGEST_SHIFT
         )
         for helper in self._helpers:
-            helper.tally.clock[:], helper.tally.until[:] = began, began + share
+            helper.episode_stats.clock[:], helper.episode_stats.until[:] = began, began + share
         futures = [self._pool.submit(_work, helper) for helper in self._helpers]
         try:
             succeeded = self._leader.compiled("interact")()
         finally:
             for helper in self._helpers:
-                helper.tally.until[STEPS] = 0
+                helper.episode_stats.until[STEPS] = 0
             wait(futures)
-            for own in (helper.tally for helper in self._helpers):
+            for own in (helper.episode_stats for helper in self._helpers):
                 ended = np.arange(own.clock[EPISODES] - began[EPISODES])
                 here, there = (
-                    (ended + c[EPISODES]) % len(own.returns) for c in (tally.clock, began)
+                    (ended + c[EPISODES]) % len(own.returns) for c in (episode_stats.clock, began)
                 )
-                tally.returns[here], tally.lengths[here] = own.returns[there], own.lengths[there]
-                tally.clock[:] += own.clock - began
+                episode_stats.returns[here], episode_stats.lengths[here] = (
+                    own.returns[there],
+                    own.lengths[there],
+                )
+                episode_stats.clock[:] += own.clock - began
         for future in futures:
             future.result()
         return succeeded

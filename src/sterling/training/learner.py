@@ -22,10 +22,10 @@ from sterling.spaces import Space, space_of
 from sterling.text import figure, plural, summary
 from sterling.training import checkpoints, live_bandits
 from sterling.training.agent import Agent
-from sterling.training.hogwild import Crew
+from sterling.training.hogwild import HogwildWorkers
 from sterling.training.live_bandits import Decision
 from sterling.training.run import Run
-from sterling.training.run_training import practice
+from sterling.training.run_training import run_training
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -74,7 +74,7 @@ class Learner(Tabular):
 
     @property
     def discount(self) -> float:
-        return self._run.tally.discount
+        return self._run.episode_stats.discount
 
     @property
     def seed(self) -> int:
@@ -91,11 +91,11 @@ class Learner(Tabular):
 
     @property
     def steps(self) -> int:
-        return int(self._run.tally.clock[STEPS])
+        return int(self._run.episode_stats.clock[STEPS])
 
     @property
     def episodes(self) -> int:
-        return int(self._run.tally.clock[EPISODES])
+        return int(self._run.episode_stats.clock[EPISODES])
 
     @property
     def returns(self) -> Floats:
@@ -199,7 +199,7 @@ class Learner(Tabular):
                     f"{name} fits a whole log at once. Leave out steps= and episodes=."
                 )
             if log is not None:
-                self._run.tally.clock[:] = len(log), log.episodes
+                self._run.episode_stats.clock[:] = len(log), log.episodes
             if checkpoint is not None:
                 self.save(checkpoint)
             if callback is not None:
@@ -219,7 +219,7 @@ class Learner(Tabular):
         runner = self._runner
         try:
             with self._run.lock, runner.stopping_on_ctrl_c():
-                practice(self._run, runner, more, checkpoint, stop)
+                run_training(self._run, runner, more, checkpoint, stop)
         except KeyboardInterrupt:
             raise Interrupted(self) from None
         except EndlessEpisode as error:
@@ -241,7 +241,7 @@ class Learner(Tabular):
                 "save it and give it one with load(path, problem=env)."
             )
         # The crew compiles now, while Ctrl-C still stops the compiler at once.
-        return Runner(Crew(run).interact, run.source, run.tally, run.make_room)
+        return Runner(HogwildWorkers(run).interact, run.source, run.episode_stats, run.make_room)
 
     @cached_property
     def _live(self) -> LiveSource:
@@ -291,7 +291,7 @@ class Learner(Tabular):
             run.compiled("observe")()
             run.acted = False
             if source.steps.last[0]:
-                run.record(run.tally.running_return, run.tally.running_length)
+                run.record(run.episode_stats.running_return, run.episode_stats.running_length)
 
     def decide(self, context: Any = None, mask: Any = None) -> Decision:
         """Choose an arm of a bandit. `mask` holds 1 for each arm that is on offer."""

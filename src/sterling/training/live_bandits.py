@@ -54,5 +54,5 @@ def record(run: Run, source: LiveSource, context: Any, action: Any, reward: Any,
         source.record(reward, True, False)
         run.compiled("record")()
         run.acted = False
-        run.returns.extend(run.tally.running_return)
-        run.lengths.extend(run.tally.running_length)
+        run.returns.extend(run.episode_stats.running_return)
+        run.lengths.extend(run.episode_stats.running_length)

@@ -20,7 +20,7 @@ from sterling.loop.interaction import (
     observe_live,
     record_live,
 )
-from sterling.loop.runner import generators, new_tally
+from sterling.loop.runner import generators, new_episode_stats
 from sterling.models.mdp import SIMULATOR_DISCOUNT
 from sterling.policies.given import Stranded
 from sterling.policies.schedules import counts_episodes
@@ -82,10 +82,12 @@ class Run:
                     "Give max_episode_steps to make_vec: only it can reset one env."
                 )
             limit = None
-        self.tally = new_tally(discount, limit, rows=source.rows)
+        self.episode_stats = new_episode_stats(discount, limit, rows=source.rows)
         self.rng, chance, first = generators(self.seed)
         led = leader.task if leader else None
-        self.task: Task = Task(source, self.tally.discount, self.tally.clock, first, led)
+        self.task: Task = Task(
+            source, self.episode_stats.discount, self.episode_stats.clock, first, led
+        )
         self.actions = source.actions if agent.takes_continuous_actions else self.task.actions
         if review is not None:
             review([*self._unused_settings(agent), *self._unused_arguments(given_discount)])
@@ -148,7 +150,7 @@ class Run:
     @property
     def time_limit(self) -> int | None:
         """The step at which an episode is cut off, by the loop or by an env itself."""
-        limit, source = self.tally.time_limit, self.source
+        limit, source = self.episode_stats.time_limit, self.source
         if source.keeps_time_limit and source.time_limit:
             limit = min(limit, source.time_limit)
         return limit if limit < NEVER else None
@@ -167,7 +169,7 @@ class Run:
         self.lock.release()
         if kind is FloatingPointError:
             raise Diverged(
-                f"The values were no longer finite after {self.tally.clock[STEPS]:,} steps. The "
+                f"The values were no longer finite after {self.episode_stats.clock[STEPS]:,} steps. The "
                 "likely cause is a step size that is too large, off-policy bootstrapping with "
                 "features or a network, or rewards or observations too large for a network."
             ) from None
@@ -201,11 +203,11 @@ class Run:
 
     def helpers(self) -> list["Run"]:
         """A run for each further thread."""
-        sources, now = self.agent.helpers_for(self.source), int(self.tally.clock[STEPS])
+        sources, now = self.agent.helpers_for(self.source), int(self.episode_stats.clock[STEPS])
         if not sources:
             return []
         seeds = generators([self.seed, now])[0].integers(2**62, size=len(sources))
-        discount = self.tally.discount
+        discount = self.episode_stats.discount
         return [
             Run(self.agent, source, discount, seed, self.max_episode_steps, self, review=None)
             for source, seed in zip(sources, seeds, strict=True)
@@ -226,15 +228,15 @@ class Run:
                     actor,
                     source.simulator,
                     source.steps,
-                    self.tally,
+                    self.episode_stats,
                     rng,
                     source.rng,
                 ),
-                "act": (act_live, actor, source.steps, self.tally, rng),
-                "observe": (observe_live, actor, source.steps, self.tally, rng),
+                "act": (act_live, actor, source.steps, self.episode_stats, rng),
+                "observe": (observe_live, actor, source.steps, self.episode_stats, rng),
                 "abandon": (abandon, actor, source.steps, rng),
                 "decide": (decide_live, self.rule, source.steps, rng),
-                "record": (record_live, actor, source.steps, self.tally, rng),
+                "record": (record_live, actor, source.steps, self.episode_stats, rng),
             }[name]
             self._calls[name] = bind(function, *arguments)  # type: ignore[arg-type]
         return self._calls[name]
@@ -261,7 +263,7 @@ class Run:
             self.gaps.extend(self.source.latest_gaps(len(returns)))
 
     def learned(self) -> Learned:
-        now = 2 * int(self.tally.clock[STEPS]) + self.acted
+        now = 2 * int(self.episode_stats.clock[STEPS]) + self.acted
         with self.lock:
             if self._learned is None or self._learned[0] != now:
                 self._learned = now, Learned(self.agent, self.rule, self.task)

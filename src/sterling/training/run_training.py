@@ -21,13 +21,13 @@ LONGEST_EPISODE = 10_000_000
 CHECKPOINT_SECONDS = 2.0
 
 
-def practice(
+def run_training(
     run: Run, runner: Runner, more: list[int], path: PathLike | None, stop: Callable[[], bool]
 ) -> None:
     """Train for `more` steps or episodes. `stop` is asked after each chunk."""
-    clock, before = run.tally.clock, run.tally.clock.tolist()
+    clock, before = run.episode_stats.clock, run.episode_stats.clock.tolist()
     goal = [done + n - extra for done, n, extra in zip(before, more, run.surplus, strict=True)]
-    longest = LONGEST_EPISODE if more[STEPS] == run.tally.time_limit == NEVER else NEVER
+    longest = LONGEST_EPISODE if more[STEPS] == run.episode_stats.time_limit == NEVER else NEVER
     due = time.monotonic() + CHECKPOINT_SECONDS
 
     def judge() -> None:

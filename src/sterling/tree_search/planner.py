@@ -29,7 +29,7 @@ class Found(NamedTuple):
     exact: bool = False
 
 
-class Thinker(Protocol):
+class SearchState(Protocol):
     def think(self, depth: int) -> Found:
         """Search from the world's root, no deeper than the planner's `reach`."""
 
@@ -54,7 +54,7 @@ class Planner:
         """The settings that were given, and would have no effect on a search in this world."""
         yield from ()
 
-    def start(self, task: Task, world: Any, rng: Generator) -> Thinker:
+    def start(self, task: Task, world: Any, rng: Generator) -> SearchState:
         raise NotImplementedError
 
     def reach(self, task: Task) -> int:

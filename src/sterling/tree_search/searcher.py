@@ -29,7 +29,7 @@ from sterling.tree_search.copies import EnvWorld
 from sterling.tree_search.forward import ForwardSearch
 from sterling.tree_search.mcts import MonteCarloSearch
 from sterling.tree_search.particles import BeliefWorld, open_loop_values
-from sterling.tree_search.planner import Planner, Thinker, check_planner
+from sterling.tree_search.planner import Planner, SearchState, check_planner
 from sterling.tree_search.worlds import ROOT, Masked, compiled_world
 
 if TYPE_CHECKING:
@@ -128,7 +128,7 @@ class Searcher:
         """The one that made the latest search."""
 
     @cached_property
-    def _masked(self) -> tuple[Masked, Thinker]:
+    def _masked(self) -> tuple[Masked, SearchState]:
         """It is made, and compiled, only once a mask bars an action that the problem offers."""
         world = Masked.of(self._world, len(self.actions))
         return world, self._advised.start(self._task, world, self._rng)
@@ -174,7 +174,7 @@ class Searcher:
             self._thinker = self._unmasked
             return self._choice(0).action
 
-    def _thinker_for(self, mask: Any) -> Thinker:
+    def _thinker_for(self, mask: Any) -> SearchState:
         """An env's world is given its mask when it is placed. Other worlds are wrapped."""
         if mask is None or isinstance(self._world, EnvWorld):
             return self._unmasked

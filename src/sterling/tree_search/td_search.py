@@ -13,7 +13,7 @@ from sterling.compiled.rows import put
 from sterling.errors import SterlingError
 from sterling.functions import Linear, Table
 from sterling.functions.values import Nothing, Trace, Values, trace_for
-from sterling.policies.exploration import EpsilonGreedyChoice, Options
+from sterling.policies.exploration import ActionValues, EpsilonGreedyChoice
 from sterling.training.task import Task
 from sterling.tree_search.mcts import SIMULATIONS
 from sterling.tree_search.planner import Budget, Found, Planner
@@ -79,10 +79,10 @@ class Imagination(NamedTuple):
     def value(self, state: Any, action: int) -> float:
         return self.permanent.value(state, action) + self.transient.value(state, action)
 
-    def at(self, state: Any, actions: Integers) -> Options:
+    def at(self, state: Any, actions: Integers) -> ActionValues:
         for action in actions:
             self.scratch_values[action] = self.value(state, action)
-        return Options(state, self.permanent.cell(state), actions, self.scratch_values)
+        return ActionValues(state, self.permanent.cell(state), actions, self.scratch_values)
 
     def simulate(self, world: Any, rng: Generator) -> int:
         """One episode of SARSA(λ) from the root. Returns its first action."""

@@ -13,7 +13,7 @@ from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.functions.encoding import OneHot, Single
 from sterling.functions.values import Values
-from sterling.policies.exploration import Options
+from sterling.policies.exploration import ActionValues
 from sterling.simulators.bandits import BanditSource
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
@@ -116,13 +116,13 @@ class Arms(NamedTuple):
 
     def best(self, actions: Integers, rng: Generator) -> int:
         """By the scores in `scratch`."""
-        return Options(0, 0, actions, self.scratch).best_action(rng)
+        return ActionValues(0, 0, actions, self.scratch).best_action(rng)
 
 
 @part
 def share(scores: Floats, actions: Integers, action: int) -> float:
     """The chance that an action is chosen as the best, with ties broken at random."""
-    best, ties = Options(0, 0, actions, scores).best_value(), 0
+    best, ties = ActionValues(0, 0, actions, scores).best_value(), 0
     for other in actions:
         ties += scores[other] == best
     return (scores[action] == best) / ties

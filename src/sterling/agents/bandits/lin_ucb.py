@@ -15,7 +15,7 @@ from sterling.compiled import part
 from sterling.functions import Linear
 from sterling.functions.kinds import plain_basis
 from sterling.functions.values import Values
-from sterling.policies.exploration import Options
+from sterling.policies.exploration import ActionValues
 from sterling.simulators.steps import Transition
 from sterling.training.agent import setting
 from sterling.training.task import Task
@@ -79,7 +79,7 @@ class LinUCBRule(NamedTuple):
         for arm in actions:
             bonus = self.c * math.sqrt(self.variance(state, arm))
             self.scratch_scores[arm] = self.q.value(state, arm) + bonus
-        return Options(0, 0, actions, self.scratch_scores).best_action(rng)
+        return ActionValues(0, 0, actions, self.scratch_scores).best_action(rng)
 
     def chance(self, state: Any, actions: Integers, action: int) -> float:
         return share(self.scratch_scores, actions, action)

@@ -15,7 +15,7 @@ from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.functions.networks.batch import Batch
 from sterling.functions.networks.values import NetworkValues
-from sterling.policies.exploration import Behavior, Options
+from sterling.policies.exploration import ActionValues, Behavior
 from sterling.policies.schedules import Decay, Rate, Schedule, Visits, check_rate
 from sterling.simulators.steps import Transition
 from sterling.training.agent import setting
@@ -153,7 +153,7 @@ class DQNRule(NamedTuple):
             q.evaluate(replay.states, sample.ends)
         picks = q.scratch_outputs if self.double else target.scratch_outputs
         for row, end in enumerate(sample.ends):
-            best = Options(0, 0, replay.offered.at(end).actions, picks[row]).first_best()
+            best = ActionValues(0, 0, replay.offered.at(end).actions, picks[row]).first_best()
             sample.rewards[row] += sample.discounts[row] * target.output(row, best)
 
         q.evaluate(replay.states, sample.starts)

@@ -14,7 +14,7 @@ from sterling.compiled import kernel, part
 from sterling.compiled.arithmetic import dot
 from sterling.errors import SterlingError
 from sterling.policies.distributions import Offered
-from sterling.policies.exploration import Options
+from sterling.policies.exploration import ActionValues
 from sterling.simulators.steps import Transition
 from sterling.training.agent import setting
 from sterling.training.task import Task
@@ -96,7 +96,7 @@ class PosteriorRule(NamedTuple):
             self.draw(rng)
             self.solve(1e-2)
             self.steps[1] = self.steps[0] + max(self.period, self.steps[0] // 50)
-        return Options(0, 0, actions, self.q[state]).best_action(rng)
+        return ActionValues(0, 0, actions, self.q[state]).best_action(rng)
 
     def learn(self, step: Transition, rng: Generator) -> None:
         self.counts[step.state, step.action, step.next_state if step.discount else -1] += 1
@@ -132,7 +132,7 @@ class PosteriorRule(NamedTuple):
                     self.q[state, action] = (
                         self.scratch_rewards[state, action] + self.discount * ahead
                     )
-                best = Options(0, 0, actions, self.q[state]).best_value()
+                best = ActionValues(0, 0, actions, self.q[state]).best_value()
                 best = best if best > -math.inf else 0.0
                 change, self.v[state] = max(change, abs(best - self.v[state])), best
 

@@ -12,7 +12,7 @@ from sterling.compiled import part
 from sterling.compiled.threads import cores
 from sterling.errors import SterlingError
 from sterling.functions.networks.batch import Batch
-from sterling.loop.rollout import BatchPolicy, Rollout
+from sterling.loop.rollout import BatchedPolicy, Rollout
 from sterling.policies.schedules import Rate
 from sterling.simulators.source import Source
 from sterling.training.agent import setting
@@ -66,7 +66,7 @@ class A3C(A2C):
 
 @part
 class A2CRule(NamedTuple):
-    policy: BatchPolicy
+    policy: BatchedPolicy
     v: Batch
     rollout: Rollout
     trace_decay: float

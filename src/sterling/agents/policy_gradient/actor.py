@@ -15,7 +15,7 @@ NEVER_ENDS = "The average reward is for problems that never end, and this one te
 
 
 @part
-class Actor(NamedTuple):
+class PolicyParameters(NamedTuple):
     theta: Any
     distribution: Any
     columns: Integers
@@ -39,7 +39,7 @@ class Actor(NamedTuple):
 
 
 @part
-class Objective(NamedTuple):
+class GradientObjective(NamedTuple):
     """What the three objectives change: the weight I of a step, and the gain r̄ in its error."""
 
     from_start: bool
@@ -47,7 +47,7 @@ class Objective(NamedTuple):
     weights: Floats
 
     @classmethod
-    def named(cls, name: str, gain_step_size: float = 0.0) -> "Objective":
+    def named(cls, name: str, gain_step_size: float = 0.0) -> "GradientObjective":
         return cls(name == "start_value", gain_step_size * (name == "average_reward"), np.ones(1))
 
     def weight(self, step: Transition) -> float:

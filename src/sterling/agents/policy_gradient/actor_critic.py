@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.agents.policy_gradient.actor import NEVER_ENDS, Actor, Objective
+from sterling.agents.policy_gradient.actor import NEVER_ENDS, GradientObjective, PolicyParameters
 from sterling.agents.policy_gradient.settings import OBJECTIVES, Criticized, faded
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
@@ -47,10 +47,10 @@ class Bootstrapped(Criticized):
     def time_limit(self, source: Source, discount: float) -> int | None:
         return faded(discount) if self.objective == "start_value" else None
 
-    def new_objective(self, task: Task) -> tuple[Objective, Floats]:
+    def new_objective(self, task: Task) -> tuple[GradientObjective, Floats]:
         if self.averages and task.model is not None and task.model.transitions.traits.ends:
             raise SterlingError(NEVER_ENDS)
-        return Objective.named(self.objective, float(self.gain_step_size)), np.zeros(1)
+        return GradientObjective.named(self.objective, float(self.gain_step_size)), np.zeros(1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,12 +85,12 @@ class ActorCritic(Bootstrapped):
 
 @part
 class TDActorCriticRule(NamedTuple):
-    policy: Actor
+    policy: PolicyParameters
     v: Any
     z_w: Any
     z_theta: Any
     trace_decay: float
-    objective: Objective
+    objective: GradientObjective
     gain: Floats
 
     def act(self, state: Any, actions: Integers, rng: Generator) -> Any:
@@ -115,10 +115,10 @@ class TDActorCriticRule(NamedTuple):
 
 @part
 class QActorCriticRule(NamedTuple):
-    policy: Actor
+    policy: PolicyParameters
     q: Any
     baseline: Any
-    objective: Objective
+    objective: GradientObjective
     gain: Floats
     scratch: Floats
 

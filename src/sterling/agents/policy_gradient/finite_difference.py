@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.agents.policy_gradient.actor import Actor
-from sterling.agents.policy_gradient.settings import PolicyGradient, faded
+from sterling.agents.policy_gradient.actor import PolicyParameters
+from sterling.agents.policy_gradient.settings import PolicyGradientAgent, faded
 from sterling.agents.returns import patience
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
@@ -23,7 +23,7 @@ MOST_WEIGHTS = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class FiniteDifference(PolicyGradient):
+class FiniteDifference(PolicyGradientAgent):
     """Tries each weight a little higher and lower for an episode. It is the slow baseline."""
 
     perturbation: float = setting(0.3, "ε: how far each weight is moved either way.")
@@ -65,7 +65,7 @@ class FiniteDifference(PolicyGradient):
 @part
 class FiniteDifferenceRule(NamedTuple):
     theta: Values
-    tried: Actor
+    tried: PolicyParameters
     epsilon: float
     gradient: Floats
     trial: Integers

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.agents.policy_gradient.actor import Actor, Objective
+from sterling.agents.policy_gradient.actor import GradientObjective, PolicyParameters
 from sterling.agents.policy_gradient.actor_critic import Bootstrapped
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
@@ -67,7 +67,7 @@ class NaturalActorCritic(Bootstrapped):
 
 @part
 class NaturalRule(NamedTuple):
-    policy: Actor
+    policy: PolicyParameters
     v: Any
     psi: Any
     u: Floats
@@ -75,7 +75,7 @@ class NaturalRule(NamedTuple):
     lengths: Magnitude
     update_every: int
     steps: Integers
-    objective: Objective
+    objective: GradientObjective
     gain: Floats
 
     def act(self, state: Any, actions: Integers, rng: Generator) -> Any:

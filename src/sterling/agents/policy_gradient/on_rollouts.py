@@ -10,7 +10,7 @@ from sterling.agents.policy_gradient.settings import Criticized
 from sterling.errors import SterlingError
 from sterling.functions.networks.batch import Batch
 from sterling.functions.networks.kinds import Neural
-from sterling.loop.rollout import BatchPolicy, Rollout
+from sterling.loop.rollout import BatchedPolicy, Rollout
 from sterling.policies.schedules import Rate, Schedule, Visits, check_rate
 from sterling.simulators.source import Source
 from sterling.simulators.vector_env import VectorSource
@@ -74,7 +74,9 @@ class OnRollouts(Criticized):
             return default if given is None else given
         return Visits(100_000, "step", start=0.05 / task.basis(function).norm)
 
-    def new_parts(self, task: Task, pieces: int) -> tuple[BatchPolicy, Batch, Rollout, float, Rate]:
+    def new_parts(
+        self, task: Task, pieces: int
+    ) -> tuple[BatchedPolicy, Batch, Rollout, float, Rate]:
         """The policy and the critic have room for one of so many `pieces` of a rollout."""
         envs = task.source.rows
         rollout = Rollout.of(task.source, self.rollout_length(task))
@@ -97,7 +99,7 @@ class OnRollouts(Criticized):
             0.01 * isinstance(task.source.actions, Labels) if self.entropy is None else self.entropy
         )
         return (
-            BatchPolicy(theta, distribution),
+            BatchedPolicy(theta, distribution),
             v,
             rollout,
             float(self.trace_decay),

@@ -12,7 +12,7 @@ from sterling.agents.policy_gradient.on_rollouts import OnRollouts
 from sterling.arrays import Integers
 from sterling.compiled import part
 from sterling.functions.networks.batch import Batch
-from sterling.loop.rollout import BatchPolicy, Rollout
+from sterling.loop.rollout import BatchedPolicy, Rollout
 from sterling.policies.schedules import Rate, Schedule, check_rate
 from sterling.training.agent import setting
 from sterling.training.task import Task
@@ -54,7 +54,7 @@ class PPO(OnRollouts):
 
 @part
 class PPORule(NamedTuple):
-    policy: BatchPolicy
+    policy: BatchedPolicy
     v: Batch
     rollout: Rollout
     trace_decay: float

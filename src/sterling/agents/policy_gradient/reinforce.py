@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.agents.policy_gradient.actor import Actor
+from sterling.agents.policy_gradient.actor import PolicyParameters
 from sterling.agents.policy_gradient.settings import OBJECTIVES, Criticized, faded
 from sterling.agents.returns import patience
 from sterling.arrays import Integers
@@ -58,7 +58,7 @@ class Reinforce(Criticized):
 
 @part
 class ReinforceRule(NamedTuple):
-    policy: Actor
+    policy: PolicyParameters
     v: Any
     episode: Episode
     from_start: bool

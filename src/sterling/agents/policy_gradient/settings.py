@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from sterling import checks
-from sterling.agents.policy_gradient.actor import Actor
+from sterling.agents.policy_gradient.actor import PolicyParameters
 from sterling.arrays import INDEX
 from sterling.functions import Table
 from sterling.functions.magnitude import Magnitude
@@ -30,7 +30,7 @@ def faded(discount: float) -> int | None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PolicyGradient(Agent):
+class PolicyGradientAgent(Agent):
     function: Kind | None = setting(None, "Table(), Linear(...) or such as Network(64, 64).")
     step_size: Schedule | None = setting(None, "α, for the policy.")
     initial_preference: Any = setting(0.0, "The policy's first weights, on a table or features.")
@@ -80,7 +80,7 @@ class PolicyGradient(Agent):
             return Softmax(np.zeros(len(actions))), len(actions)
         return Gaussian.over(actions, self.std), actions.size * (1 + self.learn_std)
 
-    def new_actor(self, task: Task, *, summed: bool = False) -> Actor:
+    def new_actor(self, task: Task, *, summed: bool = False) -> PolicyParameters:
         """With `summed`, the weights change only when an episode ends."""
         distribution, width = self.new_distribution(task)
         function = self.chosen(task)
@@ -88,14 +88,14 @@ class PolicyGradient(Agent):
         scaled = self.step_size is None and not isinstance(function, Neural)
         columns, sizes = np.arange(width, dtype=INDEX), Magnitude.over(10_000 * scaled)
         own = offline(theta) if summed else theta
-        return Actor(own, distribution, columns, np.zeros(width), sizes, scaled)
+        return PolicyParameters(own, distribution, columns, np.zeros(width), sizes, scaled)
 
     def actor(self, rule: Any) -> tuple[Any, Any]:
         return rule.policy.theta, rule.policy.distribution
 
 
 @dataclass(frozen=True, kw_only=True)
-class Criticized(PolicyGradient):
+class Criticized(PolicyGradientAgent):
     critic_function: Kind | None = setting(None, "For the values. By default it is like function.")
     critic_step_size: Schedule | None = setting(None, "β, for the values.")
 

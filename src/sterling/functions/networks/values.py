@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sterling.arrays import Array, Floats, Integers
 from sterling.compiled import part
 from sterling.functions.networks.batch import Batch
-from sterling.policies.exploration import Options
+from sterling.policies.exploration import ActionValues
 
 
 @part
@@ -87,11 +87,11 @@ class NetworkValues(NamedTuple):
     def cell(self, state: Any) -> int:
         return self.network.engine.cell(state)
 
-    def at(self, state: Any, actions: Integers) -> Options:
+    def at(self, state: Any, actions: Integers) -> ActionValues:
         _look(self.network, state)
         for action in actions:
             self.scratch[action] = self.network.output(0, action)
-        return Options(state, self.cell(state), actions, self.scratch)
+        return ActionValues(state, self.cell(state), actions, self.scratch)
 
     def value(self, state: Any, action: int) -> float:
         _look(self.network, state)

@@ -9,7 +9,7 @@ from sterling.simulators.classic_control.mountain_car import mountain_car
 from sterling.simulators.classic_control.pendulum import pendulum
 from sterling.simulators.dynamics import Simulator
 
-TWINS: dict[str, Callable[[], Simulator]] = {
+CLASSIC_CONTROL: dict[str, Callable[[], Simulator]] = {
     "Acrobot-v1": acrobot,
     "Blackjack-v1": blackjack,
     "CartPole-v1": cart_pole,

@@ -8,18 +8,20 @@ from sterling.arrays import Flags, Floats, Integers
 from sterling.solvers.criteria.gains import Gains, component_gains
 from sterling.solvers.criteria.quotient import Quotient
 from sterling.solvers.criteria.total import ending
-from sterling.solvers.effort import Answer, Effort, Guess
 from sterling.solvers.graphs import end_components
+from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
 from sterling.solvers.problem import NO_PAIR, Problem, renumbered
 
 
 class _Plan(NamedTuple):
-    gain: Answer
+    gain: BoundedValues
     component: Integers
     inner: Gains
 
 
-def average(problem: Problem, effort: Effort, tolerance: float) -> tuple[Answer, Floats]:
+def average(
+    problem: Problem, effort: MethodRunner, tolerance: float
+) -> tuple[BoundedValues, Floats]:
     """The optimal gains with a policy that attains them, and that policy's bias.
 
     An episode that ends gains 0 from then on.
@@ -32,7 +34,7 @@ def average(problem: Problem, effort: Effort, tolerance: float) -> tuple[Answer,
     return gain, relative - levels.gain.values
 
 
-def _best_gains(problem: Problem, effort: Effort, tolerance: float) -> _Plan:
+def _best_gains(problem: Problem, effort: MethodRunner, tolerance: float) -> _Plan:
     """Every policy ends up staying in an end component, so what matters is in which."""
     inside, component = end_components(problem, np.ones(len(problem.reward), bool))
     # Far more exact than asked, because errors in the gain add up in the bias.
@@ -41,9 +43,11 @@ def _best_gains(problem: Problem, effort: Effort, tolerance: float) -> _Plan:
     )
     unpaid = problem.with_reward(np.zeros(len(problem.reward)))
     quotient = Quotient(unpaid, inside, component, (inner.low + inner.high) / 2)
-    found = ending(quotient.problem, effort.aside(), tolerance / 4, Guess())
+    found = ending(quotient.problem, effort.aside(), tolerance / 4, WarmStart())
     bound = found.bound + float((inner.high - inner.low).max(initial=0))
-    gain = Answer(found.values[quotient.names], quotient.expand(found.policy, inner.policy), bound)
+    gain = BoundedValues(
+        found.values[quotient.names], quotient.expand(found.policy, inner.policy), bound
+    )
     return _Plan(gain, component, inner)
 
 
@@ -55,8 +59,8 @@ def keeps_gain(problem: Problem, gain: Floats, bound: float) -> Flags:
 
 
 def _with_cheap_transients(
-    problem: Problem, plan: _Plan, effort: Effort, tolerance: float
-) -> tuple[Answer, Floats]:
+    problem: Problem, plan: _Plan, effort: MethodRunner, tolerance: float
+) -> tuple[BoundedValues, Floats]:
     """The gain ignores what is earned on the way to a component. Make the most of that too.
 
     Returns the improved plan, and values that solve h + g = r + P h under its policy.
@@ -81,7 +85,10 @@ def _with_cheap_transients(
         pairs = np.flatnonzero(allowed & passing[problem.state])
         counts = np.bincount(problem.state[pairs], minlength=problem.size)
         way = ending(
-            problem.with_reward(rewards).rebuilt(pairs, counts, names), effort, tolerance, Guess()
+            problem.with_reward(rewards).rebuilt(pairs, counts, names),
+            effort,
+            tolerance,
+            WarmStart(),
         )
         return np.where(passing, renumbered(way.policy, pairs), policy), settled + way.values
 
@@ -92,5 +99,5 @@ def _with_cheap_transients(
     attained = _best_gains(problem.under(improved), effort, tolerance).gain
     total_bound = bound + attained.bound + float(np.abs(gain - attained.values).max())
     if total_bound <= max(tolerance, 4 * bound):
-        return Answer(gain, improved, total_bound), relative
+        return BoundedValues(gain, improved, total_bound), relative
     return plan.gain, best_among(taken)[1]

@@ -4,12 +4,14 @@ import numpy as np
 
 from sterling.arrays import Floats
 from sterling.solvers.criteria.reached import from_starts
-from sterling.solvers.effort import Answer, Effort, Guess, is_enough, room
+from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart, is_enough, room
 from sterling.solvers.problem import NO_PAIR, Problem, magnitude
-from sterling.solvers.work import Work
+from sterling.solvers.solver_state import SolverState
 
 
-def discounted(problem: Problem, effort: Effort, tolerance: float, guess: Guess) -> Answer:
+def discounted(
+    problem: Problem, effort: MethodRunner, tolerance: float, guess: WarmStart
+) -> BoundedValues:
     """With d = T v − v, v* and the greedy policy's value lie in T v + γ/(1 − γ) [min d, max d].
 
     That is MacQueen's bound. Where rounding hides d, the values found so far are taken out of the
@@ -20,7 +22,7 @@ def discounted(problem: Problem, effort: Effort, tolerance: float, guess: Guess)
     horizon = 1 / (1 - problem.discount)
     ahead = problem.discount * horizon
     work, base, floor = (
-        Work(problem, _warm_values(problem, effort, tolerance, guess), guess.policy),
+        SolverState(problem, _warm_values(problem, effort, tolerance, guess), guess.policy),
         None,
         0.0,
     )
@@ -34,12 +36,16 @@ def discounted(problem: Problem, effort: Effort, tolerance: float, guess: Guess)
         bound = ahead * work.span + 2 * horizon * work.noise + floor
         if is_enough(bound, tolerance, floor):
             break
-        base, work = values, Work(problem.shifted(values), None, policy)
-    return Answer(values, policy, bound)
+        base, work = values, SolverState(problem.shifted(values), None, policy)
+    return BoundedValues(values, policy, bound)
 
 
-def _warm_values(problem: Problem, effort: Effort, tolerance: float, guess: Guess) -> Floats | None:
+def _warm_values(
+    problem: Problem, effort: MethodRunner, tolerance: float, guess: WarmStart
+) -> Floats | None:
     """A policy is a good start only together with its values."""
     if guess.values is None and guess.policy is not None:
-        return discounted(problem.under(guess.policy), effort.aside(), tolerance, Guess()).values
+        return discounted(
+            problem.under(guess.policy), effort.aside(), tolerance, WarmStart()
+        ).values
     return guess.values

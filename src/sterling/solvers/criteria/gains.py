@@ -7,9 +7,9 @@ import numpy as np
 
 from sterling.arrays import Flags, Floats, Integers
 from sterling.compiled.arithmetic import EPSILON
-from sterling.solvers.effort import Effort
+from sterling.solvers.method_runner import MethodRunner
 from sterling.solvers.problem import NO_PAIR, Problem, renumbered
-from sterling.solvers.work import Work
+from sterling.solvers.solver_state import SolverState
 
 
 class Gains(NamedTuple):
@@ -26,7 +26,7 @@ def component_gains(
     problem: Problem,
     inside: Flags,
     component: Integers,
-    effort: Effort,
+    effort: MethodRunner,
     enough: Callable[[Floats, Floats], Flags],
 ) -> Gains:
     """For any h, a component's gain lies between the least and the most of T h − h (Odoni 1969).
@@ -43,7 +43,7 @@ def component_gains(
     of_pair, horizon, before = component[inner.state], 100.0, np.full(len(firsts), np.inf)
     for round_ in range(60):
         advantages = inner.shifted(h)
-        greedy = Work(advantages)
+        greedy = SolverState(advantages)
         low, high = (f.reduceat(greedy.improved[members], firsts) for f in (np.minimum, np.maximum))
         size = np.maximum.reduceat(np.abs(h[members]), firsts) + np.maximum(high, -low)
         noise = EPSILON * (8 * size + problem.traits.cancelled)
@@ -56,7 +56,7 @@ def component_gains(
         effort.handed_over |= horizon > 1e4
         unit, before = np.where(busy, span, np.inf), span
         rewards = (advantages.reward - ((low + high) / 2)[of_pair]) / unit[of_pair]
-        work = Work(inner.with_reward(rewards, 1 - 1 / horizon))
+        work = SolverState(inner.with_reward(rewards, 1 - 1 / horizon))
         effort.settle(work, 0.01, np.max(span * busy))
         h[members] += work.in_first_order(work.improved)[members] * (span * busy)[group]
         h[members] -= np.maximum.reduceat(h[members], firsts)[group]

@@ -8,9 +8,9 @@ from sterling import checks
 from sterling.arrays import INDEX, Flags, Floats, Integers, offsets_of
 from sterling.models.dead_ends import Lifetimes
 from sterling.solvers.criteria.total import ending
-from sterling.solvers.effort import Answer, Effort, Guess
+from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
 from sterling.solvers.problem import NO_PAIR, Problem, magnitude, renumbered
-from sterling.solvers.work import Work
+from sterling.solvers.solver_state import SolverState
 
 
 def _table(problem: Problem, horizon: int, final: Floats) -> Floats:
@@ -32,7 +32,9 @@ def _step_error(problem: Problem, scale: float) -> float:
     return 2 * (problem.rounding(scale) + problem.input_rounding(scale))
 
 
-def _with_dead_ends(problem: Problem, answer: Answer, lifetimes: Lifetimes | None) -> Answer:
+def _with_dead_ends(
+    problem: Problem, answer: BoundedValues, lifetimes: Lifetimes | None
+) -> BoundedValues:
     """Give -inf, and the first action, to each state that cannot last the steps that are left."""
     if lifetimes is not None:
         values, policy, _ = answer
@@ -44,20 +46,20 @@ def _with_dead_ends(problem: Problem, answer: Answer, lifetimes: Lifetimes | Non
 
 
 def backward_induction(
-    problem: Problem, effort: Effort, horizon: int, final: Floats, lifetimes: Lifetimes | None
-) -> Answer:
+    problem: Problem, effort: MethodRunner, horizon: int, final: Floats, lifetimes: Lifetimes | None
+) -> BoundedValues:
     """v_t = T v_{t+1}, which is exact but for rounding.
 
     With dead ends, each step uses only the pairs that last for the steps that are left.
     """
     values, policy = _table(problem, horizon, final), np.empty((horizon, problem.size), INDEX)
-    work, error, bound = Work(problem), 0.0, 0.0
+    work, error, bound = SolverState(problem), 0.0, 0.0
     kept = None
     for step in reversed(range(horizon)):
         scale = 0.0
         if lifetimes is not None and (lifetimes.of_pairs == horizon - step - 1).any():
             lasting = lifetimes.of_pairs >= horizon - step
-            work, kept = Work(problem.only(lasting)), np.flatnonzero(lasting)
+            work, kept = SolverState(problem.only(lasting)), np.flatnonzero(lasting)
             # States that have just lost their last pair still had a value one step later.
             work.forget_ceilings()
             scale = magnitude(values[step + 1])
@@ -68,7 +70,7 @@ def backward_induction(
         error = problem.discount * error + _step_error(problem, max(scale, work.scale))
         bound = max(bound, error)
         effort.record(work.residual)
-    return _with_dead_ends(problem, Answer(values, policy, bound), lifetimes)
+    return _with_dead_ends(problem, BoundedValues(values, policy, bound), lifetimes)
 
 
 def follow(
@@ -96,12 +98,12 @@ def follow(
 
 def unrolled(
     problem: Problem,
-    effort: Effort,
+    effort: MethodRunner,
     tolerance: float,
     horizon: int,
     final: Floats,
     lifetimes: Lifetimes | None,
-) -> Answer:
+) -> BoundedValues:
     """Solve by any method, with the step as part of the state. Discounting becomes ending."""
     e, size, values = problem.equations, problem.size, _table(problem, horizon, final)
     pairs, discount = len(e.reward), problem.discount
@@ -125,12 +127,14 @@ def unrolled(
     if effort.starts is not None:
         effort.starts = np.append(effort.starts, np.zeros(size * (horizon - 1)))
     if lifetimes is None:
-        found = ending(long, effort, tolerance / 2, Guess())
+        found = ending(long, effort, tolerance / 2, WarmStart())
     else:
         lasting = (lifetimes.of_pairs >= np.arange(horizon, 0, -1)[:, None]).ravel()
-        found = ending(long.only(lasting), effort, tolerance / 2, Guess())
+        found = ending(long.only(lasting), effort, tolerance / 2, WarmStart())
         found = found._replace(policy=renumbered(found.policy, np.flatnonzero(lasting)))
     values[:-1, :-1] = found.values[:-1].reshape(horizon, size)
     policy = np.where(found.policy == NO_PAIR, NO_PAIR, found.policy % max(pairs, 1))
     bound = found.bound + _step_error(problem, _finite_size(values))
-    return _with_dead_ends(problem, Answer(values, policy.reshape(horizon, size), bound), lifetimes)
+    return _with_dead_ends(
+        problem, BoundedValues(values, policy.reshape(horizon, size), bound), lifetimes
+    )

@@ -11,14 +11,14 @@ import numpy as np
 from sterling.arrays import Flags, Floats, Integers, owners
 from sterling.models.transitions import any_in_group
 from sterling.solvers.criteria.quotient import Quotient
-from sterling.solvers.effort import Answer
+from sterling.solvers.method_runner import BoundedValues
 from sterling.solvers.problem import Problem, magnitude
 
-Solver = Callable[[Problem, float], Answer]
+Solver = Callable[[Problem, float], BoundedValues]
 """Given a tolerance. It gives an infinite bound where it cannot prove one."""
 
 
-def squeezed(problem: Problem, solve: Solver, tolerance: float, scale: float) -> Answer:
+def squeezed(problem: Problem, solve: Solver, tolerance: float, scale: float) -> BoundedValues:
     """Charging a little for each step can only lower the values, and ends the dawdling. Letting
     the agent move freely within a plateau can only raise them.
     """

@@ -6,14 +6,14 @@ from collections.abc import Callable
 import numpy as np
 
 from sterling.arrays import Floats
-from sterling.solvers.effort import Answer, Effort, Guess
 from sterling.solvers.graphs import made_proper
+from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
 from sterling.solvers.methods.real_time import rounds
 from sterling.solvers.problem import NO_PAIR, Problem
 
 _MOST_ROUNDS = 20_000
 
-Criterion = Callable[[Problem, Effort, float, Guess], Answer]
+Criterion = Callable[[Problem, MethodRunner, float, WarmStart], BoundedValues]
 
 
 def optimistic(problem: Problem) -> Floats | None:
@@ -25,8 +25,8 @@ def optimistic(problem: Problem) -> Floats | None:
 
 
 def from_starts(
-    solve: Criterion, problem: Problem, effort: Effort, tolerance: float
-) -> Answer | None:
+    solve: Criterion, problem: Problem, effort: MethodRunner, tolerance: float
+) -> BoundedValues | None:
     """Values that began above the optimum stay above it, and a policy's own value is below it.
 
     None means that the whole problem must be solved. States that are not reached get NaN.
@@ -36,7 +36,7 @@ def from_starts(
         return None
     upper = optimistic(problem)
     if upper is None:
-        rough = solve(problem, effort.aside(), 1e-2 * problem.traits.largest_reward, Guess())
+        rough = solve(problem, effort.aside(), 1e-2 * problem.traits.largest_reward, WarmStart())
         upper = rough.values + np.append(rough.policy != NO_PAIR, False) * rough.bound
     goal, has_action = tolerance / 10, np.diff(problem.equations.pairs) > 0
     for residual, policy in itertools.islice(rounds(problem, upper, start, True), _MOST_ROUNDS):
@@ -47,12 +47,15 @@ def from_starts(
         own = np.where(policy == NO_PAIR, NO_PAIR, chain.equations.pairs[:-1])
         if problem.discount < 1 or made_proper(chain, own) is own:
             lower = solve(
-                chain, effort.aside(), tolerance / 10, Guess(upper * np.append(own != NO_PAIR, 0))
+                chain,
+                effort.aside(),
+                tolerance / 10,
+                WarmStart(upper * np.append(own != NO_PAIR, 0)),
             )
             skipped = np.append(has_action & (policy == NO_PAIR), False)
             bound = float(np.abs(upper - lower.values)[~skipped].max()) + 2 * lower.bound
             if bound <= tolerance:
-                return Answer(np.where(skipped, np.nan, lower.values), policy, bound)
+                return BoundedValues(np.where(skipped, np.nan, lower.values), policy, bound)
         if residual == 0:
             break
         goal = residual / 10

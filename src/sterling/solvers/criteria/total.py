@@ -9,11 +9,11 @@ from sterling.solvers.criteria.gains import component_gains
 from sterling.solvers.criteria.plateaus import squeezed
 from sterling.solvers.criteria.quotient import Quotient
 from sterling.solvers.criteria.reached import Criterion, from_starts
-from sterling.solvers.effort import Answer, Effort, Guess, is_enough, room
 from sterling.solvers.graphs import approach, end_components, finished, made_proper, surely_ending
+from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart, is_enough, room
 from sterling.solvers.methods.classic import direct
 from sterling.solvers.problem import NO_PAIR, Problem, magnitude, renumbered
-from sterling.solvers.work import Work
+from sterling.solvers.solver_state import SolverState
 
 _MOST_STEPS = 1e12
 
@@ -25,13 +25,15 @@ class CycleError(Exception):
         self.state, self.surely = state, surely
 
 
-def total(problem: Problem, effort: Effort, tolerance: float, guess: Guess) -> Answer:
+def total(
+    problem: Problem, effort: MethodRunner, tolerance: float, guess: WarmStart
+) -> BoundedValues:
     return _reduced(ending, problem, effort, tolerance, guess)
 
 
 def _reduced(
-    solve: Criterion, problem: Problem, effort: Effort, tolerance: float, guess: Guess
-) -> Answer:
+    solve: Criterion, problem: Problem, effort: MethodRunner, tolerance: float, guess: WarmStart
+) -> BoundedValues:
     """Reduce any problem to one in which a policy that may never end is worth -inf.
 
     Staying for ever where every reward is 0 counts as ending. A state from which no policy surely
@@ -49,17 +51,19 @@ def _reduced(
     if effort.starts is not None:
         effort.starts = 1.0 * np.bincount(quotient.names[:-1], effort.starts, problem.size)
     values = None if guess.values is None else guess.values * live
-    found = solve(safe, effort, tolerance, Guess(values, guess.policy if safe is problem else None))
+    found = solve(
+        safe, effort, tolerance, WarmStart(values, guess.policy if safe is problem else None)
+    )
 
     policy = renumbered(found.policy, np.flatnonzero(kept))
     policy[doomed[:-1]] = collapsed.equations.pairs[doomed]
     stay = np.full(problem.size, NO_PAIR)
     stay[problem.state[idle]] = np.flatnonzero(idle)
     values = np.where(doomed, -np.inf, found.values)[quotient.names]
-    return Answer(values, quotient.expand(policy, stay), found.bound)
+    return BoundedValues(values, quotient.expand(policy, stay), found.bound)
 
 
-def _refuse_gainful_cycles(problem: Problem, effort: Effort) -> None:
+def _refuse_gainful_cycles(problem: Problem, effort: MethodRunner) -> None:
     if problem.reward.max(initial=0) <= 0:
         return
     inside, component = end_components(problem, np.ones(len(problem.reward), bool))
@@ -78,17 +82,21 @@ def _refuse_gainful_cycles(problem: Problem, effort: Effort) -> None:
         raise CycleError(int(np.argmax(on_cycle & (component == worst))), gains.low[worst] > 0)
 
 
-def ending(problem: Problem, effort: Effort, tolerance: float, guess: Guess) -> Answer:
+def ending(
+    problem: Problem, effort: MethodRunner, tolerance: float, guess: WarmStart
+) -> BoundedValues:
     """Solve a problem in which every state can surely end, and every cycle loses."""
     if reached := from_starts(ending, problem, effort, tolerance):
         return reached
     answer = _by_steps(problem, effort, tolerance, guess)
     if answer.bound == np.inf:
 
-        def solve(other: Problem, within: float) -> Answer:
+        def solve(other: Problem, within: float) -> BoundedValues:
             # Only exact evaluations can tell actions apart that differ by so little.
             try:
-                return _reduced(_by_steps, other, Effort(direct, effort.report), within, Guess())
+                return _reduced(
+                    _by_steps, other, MethodRunner(direct, effort.report), within, WarmStart()
+                )
             except CycleError:
                 return answer
 
@@ -102,16 +110,18 @@ def ending(problem: Problem, effort: Effort, tolerance: float, guess: Guess) -> 
     return answer
 
 
-def _by_steps(problem: Problem, effort: Effort, tolerance: float, guess: Guess) -> Answer:
+def _by_steps(
+    problem: Problem, effort: MethodRunner, tolerance: float, guess: WarmStart
+) -> BoundedValues:
     """If no advantage exceeds `up`, and none of the policy's is below −`down`, then v* and the
     policy's value lie in v + [−down, up] · w, where w bounds the steps that remain.
 
     The bound is infinite if there is no such w that float64 can find.
     """
     span, values, lacking = 1e-3 * tolerance, np.zeros(problem.size + 1), problem
-    work = Work(problem)
+    work = SolverState(problem)
     if any(given is not None for given in guess) or not effort.attempt(work, span):
-        work = Work(problem, _from_below(problem, effort.aside(), span, guess), guess.policy)
+        work = SolverState(problem, _from_below(problem, effort.aside(), span, guess), guess.policy)
     answers, failures = [], 0
     for _ in range(6):
         effort.settle(work, span)
@@ -121,7 +131,7 @@ def _by_steps(problem: Problem, effort: Effort, tolerance: float, guess: Guess) 
         taken = problem.flags_of(policy)
         up, down = lacking.reward.max(initial=0), -lacking.reward[taken].min(initial=0)
         steps, span = _most_steps(lacking, taken, up, effort.aside()), 1e-6 * (up + down)
-        answer = Answer(values, policy, np.inf)
+        answer = BoundedValues(values, policy, np.inf)
         if steps < np.inf:
             floor = _input_rounding(problem, magnitude(values), steps)
             answer = answer._replace(bound=float((up + down) * steps + floor))
@@ -131,7 +141,7 @@ def _by_steps(problem: Problem, effort: Effort, tolerance: float, guess: Guess) 
         answers.append(answer)
         if (failures := failures + (steps == np.inf)) == 3:
             break
-        work = Work(lacking, None, policy)
+        work = SolverState(lacking, None, policy)
     return answer._replace(bound=np.inf) if failures else min(answers, key=lambda one: one.bound)
 
 
@@ -147,7 +157,9 @@ def _input_rounding(problem: Problem, scale: float, steps: float) -> float:
     return 2 * (problem.input_rounding(scale) * min(steps, 1e4) + float(rewards))
 
 
-def _from_below(problem: Problem, effort: Effort, span: float, guess: Guess) -> Floats | None:
+def _from_below(
+    problem: Problem, effort: MethodRunner, span: float, guess: WarmStart
+) -> Floats | None:
     """The value of a policy that ends. From above, a cycle that loses little is left slowly."""
     if np.diff(problem.equations.pairs).max() <= 1:
         return guess.values
@@ -155,14 +167,14 @@ def _from_below(problem: Problem, effort: Effort, span: float, guess: Guess) -> 
         everything, nothing = np.ones(len(problem.reward), bool), np.full(problem.size, NO_PAIR)
         policy = approach(problem, everything, finished(problem), nothing)
     else:
-        greedy = Work(problem, *guess).policy if guess.policy is None else guess.policy
+        greedy = SolverState(problem, *guess).policy if guess.policy is None else guess.policy
         policy = made_proper(problem, greedy)
-    work = Work(problem.under(policy), guess.values)
+    work = SolverState(problem.under(policy), guess.values)
     effort.settle(work, span)
     return work.in_first_order(work.improved)
 
 
-def _most_steps(advantages: Problem, taken: Flags, up: float, effort: Effort) -> float:
+def _most_steps(advantages: Problem, taken: Flags, up: float, effort: MethodRunner) -> float:
     """The largest entry of a w ≥ 0 for which v + up · w is an upper bound, or inf.
 
     w ≥ 1 + P w is needed only for the pairs that are nearly as good as the best. The others have
@@ -172,7 +184,7 @@ def _most_steps(advantages: Problem, taken: Flags, up: float, effort: Effort) ->
     for _ in range(30):
         if (near & ~taken).any() and end_components(advantages, near)[0].any():
             break
-        work = Work(advantages.only(near).with_reward(np.ones(np.count_nonzero(near))))
+        work = SolverState(advantages.only(near).with_reward(np.ones(np.count_nonzero(near))))
         work.limit = _MOST_STEPS
         effort.settle(work, 0.1)
         if not work.high + work.noise < 0.9:

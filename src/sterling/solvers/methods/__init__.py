@@ -1,6 +1,6 @@
 """The methods of dynamic programming.
 
-A method is a generator over a `Work`. Each time it yields, it has put a new array in
+A method is a generator over a `SolverState`. Each time it yields, it has put a new array in
 `work.values`, which is then backed up. It knows nothing of stopping or of proofs, and it returns
 only when it can get no further.
 """
@@ -13,9 +13,9 @@ from sterling.solvers.methods.adaptive import auto
 from sterling.solvers.methods.linear_program import linear_program
 from sterling.solvers.methods.prioritized import prioritized_sweeping
 from sterling.solvers.methods.real_time import real_time
-from sterling.solvers.work import Work
+from sterling.solvers.solver_state import SolverState
 
-Method: TypeAlias = Callable[[Work], Iterator[None]]
+Method: TypeAlias = Callable[[SolverState], Iterator[None]]
 
 METHODS: dict[str, Method] = {
     "auto": auto,

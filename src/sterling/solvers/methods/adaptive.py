@@ -10,8 +10,8 @@ from sterling.solvers.graphs import flow_order
 from sterling.solvers.linear import Krylov
 from sterling.solvers.methods.classic import policy_iteration
 from sterling.solvers.problem import NO_PAIR, Equations
+from sterling.solvers.solver_state import SolverState
 from sterling.solvers.sweeping import PolicySweeps, sweep_in_place
-from sterling.solvers.work import Work
 
 _SLOW = 0.9
 """Synchronous sweeps are slow when each leaves more than this share of the span."""
@@ -29,7 +29,7 @@ _PATIENCE = 30
 """How many sweeps a wave may take to settle one depth."""
 
 
-def auto(work: Work) -> Iterator[None]:
+def auto(work: SolverState) -> Iterator[None]:
     """Start with cheap sweeps, and move on to stronger tools while progress is slow."""
     yield from _while_mixing_quickly(work)
     sparse = work.problem.work <= _SPARSE * work.problem.size
@@ -39,7 +39,7 @@ def auto(work: Work) -> Iterator[None]:
     yield from policy_iteration(work)
 
 
-def _while_mixing_quickly(work: Work) -> Iterator[None]:
+def _while_mixing_quickly(work: SolverState) -> Iterator[None]:
     """Modified policy iteration, which evaluates more exactly as the policy settles."""
     sweeps, first_span = PolicySweeps(work.problem), work.span
     for round_ in range(1, 100):
@@ -59,7 +59,7 @@ def _while_mixing_quickly(work: Work) -> Iterator[None]:
             return
 
 
-def _along_the_flow(work: Work) -> Iterator[None]:
+def _along_the_flow(work: SolverState) -> Iterator[None]:
     """Put the states in the order in which value reaches them, and settle them in that order."""
     if work.problem.work < _TINY:
         work.values = _from_below(work)
@@ -82,7 +82,7 @@ def _along_the_flow(work: Work) -> Iterator[None]:
         yield
 
 
-def _from_below(work: Work) -> Floats:
+def _from_below(work: SolverState) -> Floats:
     """New values to sweep. From below, a state's best action leads to states that are settled."""
     problem = work.problem
     if not work.cold or problem.discount == 1:
@@ -93,7 +93,7 @@ def _from_below(work: Work) -> Floats:
     return values
 
 
-def _there_and_back(work: Work) -> float:
+def _there_and_back(work: SolverState) -> float:
     """Sweep the values in place, forward and then backward. Returns the last largest move."""
     equations, size = work.problem.equations, work.problem.size
     sweep_in_place(equations, work.values, 0, size, 1, 0.0)
@@ -136,7 +136,7 @@ def _ride_the_wave(
     return head, stuck
 
 
-def _inexact_policy_iteration(work: Work, sparse: bool) -> Iterator[None]:
+def _inexact_policy_iteration(work: SolverState, sparse: bool) -> Iterator[None]:
     """Evaluate by BiCGSTAB, only as exactly as the policy is stable, and improve in place."""
     problem, krylov = work.problem, Krylov(work.problem)
     evaluated, least, idle, failures = np.full(problem.size, NO_PAIR), np.inf, 0, 0

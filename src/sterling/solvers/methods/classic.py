@@ -5,21 +5,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from sterling.solvers.linear import Krylov, solve_directly
+from sterling.solvers.solver_state import SolverState
 from sterling.solvers.sweeping import PolicySweeps, sweep_in_place
-from sterling.solvers.work import Work
 
 _EVALUATION_SWEEPS = 20
 _SMALL_FOR_LU = 2_000
 
 
-def value_iteration(work: Work) -> Iterator[None]:
+def value_iteration(work: SolverState) -> Iterator[None]:
     """v(s) ← max_a [r(s, a) + γ Σ p(s′ | s, a) v(s′)]"""
     while True:
         work.values = work.improved
         yield
 
 
-def q_iteration(work: Work) -> Iterator[None]:
+def q_iteration(work: SolverState) -> Iterator[None]:
     """q(s, a) ← r(s, a) + γ Σ p(s′ | s, a) max_a′ q(s′, a′)"""
     while True:
         q = work.problem.action_values(work.values)
@@ -27,7 +27,7 @@ def q_iteration(work: Work) -> Iterator[None]:
         yield
 
 
-def in_place(work: Work) -> Iterator[None]:
+def in_place(work: SolverState) -> Iterator[None]:
     """Value iteration in which each state sees the newest values of those before it."""
     while True:
         work.values = work.values.copy()
@@ -35,7 +35,7 @@ def in_place(work: Work) -> Iterator[None]:
         yield
 
 
-def modified_policy_iteration(work: Work) -> Iterator[None]:
+def modified_policy_iteration(work: SolverState) -> Iterator[None]:
     """Evaluate the greedy policy by a few sweeps, v ← r_π + γ P_π v, and improve it."""
     sweeps = PolicySweeps(work.problem)
     while True:
@@ -48,7 +48,7 @@ def modified_policy_iteration(work: Work) -> Iterator[None]:
         yield
 
 
-def policy_iteration(work: Work, factorize: bool = False) -> Iterator[None]:
+def policy_iteration(work: SolverState, factorize: bool = False) -> Iterator[None]:
     """Evaluate the greedy policy exactly, v = r_π + γ P_π v, and improve it."""
     problem, unchanged = work.problem, 0
     # LU fills in on large models that mix quickly, and those are the ones that suit BiCGSTAB.
@@ -68,6 +68,6 @@ def policy_iteration(work: Work, factorize: bool = False) -> Iterator[None]:
         unchanged = 0 if work.changes else unchanged + 1
 
 
-def direct(work: Work) -> Iterator[None]:
+def direct(work: SolverState) -> Iterator[None]:
     """v = (I − γ P)⁻¹ r, by sparse LU."""
     return policy_iteration(work, factorize=True)

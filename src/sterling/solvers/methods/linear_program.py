@@ -7,11 +7,11 @@ import numpy as np
 
 from sterling.solvers.linear import system_matrix
 from sterling.solvers.problem import NO_PAIR
-from sterling.solvers.work import Work
+from sterling.solvers.solver_state import SolverState
 from sterling.waiting import interruptibly
 
 
-def linear_program(work: Work) -> Iterator[None]:
+def linear_program(work: SolverState) -> Iterator[None]:
     """Minimize Σ v(s), subject to v(s) ≥ r(s, a) + γ Σ p(s′ | s, a) v(s′) for every pair.
 
     HiGHS is accurate to about seven digits, so it is asked again for what the values still lack.

@@ -9,7 +9,7 @@ from sterling.compiled import kernel, part
 from sterling.compiled.queue import Queue
 from sterling.solvers.graphs import Incoming
 from sterling.solvers.problem import Equations
-from sterling.solvers.work import Work
+from sterling.solvers.solver_state import SolverState
 
 
 @part
@@ -42,7 +42,7 @@ def _sweep_by_priority(
                 queue.put(source, abs(_error(e, q, values, source)))
 
 
-def prioritized_sweeping(work: Work) -> Iterator[None]:
+def prioritized_sweeping(work: SolverState) -> Iterator[None]:
     """Always back up the state with the largest Bellman error."""
     problem, rows = work.problem, work.problem.equations.rows
     incoming = Incoming.of(problem)

@@ -9,7 +9,7 @@ from sterling.arrays import INDEX, Flags, Floats, Integers
 from sterling.compiled import kernel, part
 from sterling.models.sampling import draw
 from sterling.solvers.problem import NO_PAIR, Equations, Problem, magnitude
-from sterling.solvers.work import Work
+from sterling.solvers.solver_state import SolverState
 
 _TRIAL_STEPS = 200
 
@@ -99,7 +99,7 @@ def rounds(
         yield max(0.0, residual - 2 * pad), policy
 
 
-def real_time(work: Work) -> Iterator[None]:
+def real_time(work: SolverState) -> Iterator[None]:
     """Back up only the states that the greedy policy visits from the start."""
     values = work.values.copy()
     start = np.ones(work.problem.size) if work.starts is None else work.starts

@@ -12,7 +12,7 @@ from sterling.arrays import Flags, Floats, members, owners
 from sterling.compiled import bind
 from sterling.models.pomdp import POMDP
 from sterling.models.reachability import spread
-from sterling.simulators.pomdp import Rows
+from sterling.simulators.pomdp import SparseRows
 from sterling.solvers.pomdp.bounds import NONE, Lower, Upper
 from sterling.solvers.pomdp.policy import BeliefPolicy
 from sterling.solvers.pomdp.trials import Belief, Branches, Solver, rehash, run_trials
@@ -71,8 +71,8 @@ class PointBased:
             np.zeros((count, size), np.uint32),
         )
         branches = Branches(
-            Rows.of(model.P),
-            Rows.of(model.O),
+            SparseRows.of(model.P),
+            SparseRows.of(model.O),
             rewards,
             np.zeros(size),
             *lists,

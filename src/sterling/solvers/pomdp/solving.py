@@ -107,7 +107,7 @@ class BeliefSolution(Tabular):
         return summary(f"Solution of {self.model.name}", self._facts())
 
 
-def solve_hidden(
+def solve_pomdp(
     model: POMDP, method: str, tolerance: Any, time_limit: Any, discount: Any, horizon: Any
 ) -> BeliefSolution:
     began, mdp = time.perf_counter(), model.mdp

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sterling.arrays import Floats, Integers
 from sterling.compiled import kernel, part
-from sterling.simulators.pomdp import Rows
+from sterling.simulators.pomdp import SparseRows
 from sterling.solvers.pomdp.bounds import FIRST, KEY, NONE, STOP, Lower, Upper
 
 
@@ -22,8 +22,8 @@ class Belief(NamedTuple):
 class Branches(NamedTuple):
     """What one action makes of a belief: for each observation, a belief that sums to its chance."""
 
-    moves: Rows
-    shows: Rows
+    moves: SparseRows
+    shows: SparseRows
     rewards: Floats
     predicted: Floats
     reached: Integers

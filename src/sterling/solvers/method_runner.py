@@ -11,7 +11,7 @@ import numpy as np
 from sterling.arrays import Floats, Integers
 from sterling.solvers.methods import Method
 from sterling.solvers.methods.adaptive import auto
-from sterling.solvers.work import Work
+from sterling.solvers.solver_state import SolverState
 
 MOST_ITERATIONS = 500_000
 """A method hands over to `auto` after so many, or once its pace shows that it would need more."""
@@ -20,14 +20,14 @@ _FIRST_PACE = 1_024
 """The pace is measured over so many iterations at first, and then over twice as many each time."""
 
 
-class Guess(NamedTuple):
+class WarmStart(NamedTuple):
     """Where to start from."""
 
     values: Floats | None = None
     policy: Integers | None = None
 
 
-class Answer(NamedTuple):
+class BoundedValues(NamedTuple):
     """The values, with 0 for the end; each state's pair; and how far both can be from optimal."""
 
     values: Floats
@@ -36,7 +36,7 @@ class Answer(NamedTuple):
 
 
 @dataclass
-class Effort:
+class MethodRunner:
     """A method, and the record of what it has done."""
 
     method: Method = auto
@@ -46,15 +46,15 @@ class Effort:
     residuals: list[float] = field(default_factory=list)
     handed_over: bool = False
 
-    def aside(self) -> "Effort":
+    def aside(self) -> "MethodRunner":
         """For a step that prepares or proves the answer, and is no part of the method."""
-        return Effort(report=self.report)
+        return MethodRunner(report=self.report)
 
     def record(self, residual: float) -> None:
         self.residuals.append(residual)
         self.report(None, f"iteration {len(self.residuals):,}, residual {residual:.1e}")
 
-    def settle(self, work: Work, span: float, unit: float = 1.0) -> None:
+    def settle(self, work: SolverState, span: float, unit: float = 1.0) -> None:
         """Iterate until the Bellman errors are within `span` of each other, or rounding stops them.
 
         `unit` is what a reward of 1 in this work is in the user's terms.
@@ -69,7 +69,7 @@ class Effort:
         self.handed_over = True
         self._run(auto, work, unit)
 
-    def attempt(self, work: Work, span: float) -> bool:
+    def attempt(self, work: SolverState, span: float) -> bool:
         """Give a method other than `auto` a limited run, and say whether that was enough."""
         if self.method is auto:
             return False
@@ -77,7 +77,9 @@ class Effort:
         self.record(work.residual)
         return work.span <= work.goal or self._run(self.method, work, 1.0, 1_000)
 
-    def _run(self, method: Method, work: Work, unit: float, most: int = MOST_ITERATIONS) -> bool:
+    def _run(
+        self, method: Method, work: SolverState, unit: float, most: int = MOST_ITERATIONS
+    ) -> bool:
         least, improved_at = np.inf, 0
         # Values can seem to stand still until news of each reward has crossed the whole model.
         lap, span_before = max(_FIRST_PACE, work.problem.size), np.inf

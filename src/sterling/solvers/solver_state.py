@@ -70,7 +70,7 @@ def _compare(pairs: Integers, old: Floats, new: Floats) -> tuple[float, float, f
     return (low, high, scale) if low <= high else (0.0, 0.0, 0.0)
 
 
-class Work:
+class SolverState:
     """After `backup`, `improved` is T `values`, and `policy` holds the pair that attains it.
 
     `low` and `high` bound `improved − values`. A method sets `values`, and leaves the rest alone.
