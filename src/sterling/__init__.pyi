@@ -32,6 +32,7 @@ from .agents.prediction.lstd import LSTD as LSTD
 from .agents.prediction.monte_carlo import MonteCarlo as MonteCarlo
 from .agents.prediction.td import TD as TD
 from .api.approximate_dp import (
+    Approximation as Approximation,
     discretize as discretize,
     fitted_value_iteration as fitted_value_iteration,
 )
@@ -40,10 +41,13 @@ from .api.check_simulator import check_simulator as check_simulator
 from .api.collect import collect as collect
 from .api.compare import compare as compare
 from .api.evaluate import evaluate as evaluate
-from .api.improve import improve as improve
+from .api.improve import Improvement as Improvement, improve as improve
 from .api.load import load as load
 from .api.play import play as play
-from .api.policy_gradient import policy_gradient as policy_gradient
+from .api.policy_gradient import (
+    PolicyGradient as PolicyGradient,
+    policy_gradient as policy_gradient,
+)
 from .api.search import search as search
 from .api.solve import solve as solve
 from .api.train import train as train
@@ -51,7 +55,13 @@ from .api.train_batch import train_batch as train_batch
 from .comparison.result import Comparison as Comparison
 from .compiled import part as part
 from .errors import Diverged as Diverged, SterlingError as SterlingError
-from .evaluation.estimate import Estimate as Estimate
+from .evaluation.estimate import (
+    Estimate as Estimate,
+    ExactEstimate as ExactEstimate,
+    Interval as Interval,
+)
+from .evaluation.matches import Match as Match
+from .evaluation.off_policy import LogEstimate as LogEstimate
 from .functions import (
     Aggregate as Aggregate,
     Convolutional as Convolutional,
@@ -64,6 +74,7 @@ from .functions import (
     Table as Table,
     Tiles as Tiles,
 )
+from .functions.learned_policy import LearnedPolicy as LearnedPolicy
 from .learned_models import (
     GaussianProcess as GaussianProcess,
     LinearExpectation as LinearExpectation,
@@ -71,24 +82,31 @@ from .learned_models import (
     NeuralModel as NeuralModel,
     TableLookup as TableLookup,
 )
+from .learned_models.fitted import FittedModel as FittedModel
 from .models import MDP as MDP, read_model as read_model
 from .models.log import Log as Log, read_log as read_log
 from .models.markov import MarkovChain as MarkovChain
 from .models.mrp import MRP as MRP
 from .models.pomdp import POMDP as POMDP
-from .policies.fixed import Policy as Policy
+from .policies.base import BasePolicy as BasePolicy
+from .policies.fixed import Policy as Policy, StagedPolicy as StagedPolicy
 from .policies.schedules import Decay as Decay, Visits as Visits
 from .simulators.bandits import Bandit as Bandit
 from .simulators.dynamics import Simulator as Simulator
-from .simulators.games import Game as Game
+from .simulators.games import Game as Game, Position as Position
 from .simulators.linear_quadratic import LinearQuadratic as LinearQuadratic
+from .simulators.steps import Transition as Transition
+from .solvers.pomdp.policy import BeliefPolicy as BeliefPolicy
+from .solvers.pomdp.solving import BeliefSolution as BeliefSolution
+from .solvers.riccati import RiccatiSolution as RiccatiSolution
 from .solvers.solution import Solution as Solution
-from .solvers.stepping import sweeps as sweeps
-from .training.agent import Agent as Agent
+from .solvers.stepping import Sweep as Sweep, sweeps as sweeps
+from .training.agent import Agent as Agent, setting as setting
 from .training.learner import Interrupted as Interrupted, Learner as Learner
+from .training.task import Task as Task
 from .tree_search.forward import AlphaBeta as AlphaBeta, ForwardSearch as ForwardSearch
 from .tree_search.mcts import MCTS as MCTS, MonteCarloSearch as MonteCarloSearch
-from .tree_search.searcher import Searcher as Searcher
+from .tree_search.searcher import Choice as Choice, Searcher as Searcher
 from .tree_search.td_search import TDSearch as TDSearch
 
 __version__: str

@@ -1,5 +1,7 @@
 """Whether probabilities that were typed or printed sum to 1."""
 
+import math
+
 import numpy as np
 
 from sterling.arrays import Array, Flags, Floats, Integers, members, owners
@@ -69,3 +71,10 @@ def _decimals(probability: Floats) -> Integers:
     for count in reversed(range(_MOST_DECIMALS)):
         decimals[np.abs(probability.round(count) - probability) <= 1e-7 * probability] = count
     return decimals
+
+
+def effective_horizon(discount: float, share: float) -> int:
+    """The first number of steps t, at least 1, at which γ^t is at most `share`. It needs γ < 1."""
+    if discount == 0:
+        return 1
+    return max(1, math.ceil(math.log(share) / math.log(discount)))

@@ -109,6 +109,9 @@ class Prediction(ValueAgent):
     def target(self) -> Any:
         return self.policy
 
+    def learns_q(self, rule: Any) -> bool:
+        return False
+
     def learned(self, rule: Any) -> Any:
         return rule.v
 

@@ -1,242 +1,265 @@
 """The verb `evaluate`."""
 
-import os
-from dataclasses import replace
-from typing import Any
-
-import numpy as np
+from collections.abc import Sequence
+from typing import overload
 
 from sterling import checks
-from sterling.api.improve import evaluate_on_log
-from sterling.api.load import load
+from sterling.api.policy_files import loaded
 from sterling.errors import SterlingError
-from sterling.evaluation.estimate import Estimate, Interval
+from sterling.evaluation.binding import as_seen_by, policy_on_model, policy_on_source
+from sterling.evaluation.estimate import Estimate, ExactEstimate, Interval
 from sterling.evaluation.exact import evaluate_exactly
-from sterling.evaluation.simulation import cutoff, returns_of
-from sterling.files import files_among, suffix
-from sterling.inputs.problems import source_of
-from sterling.learned_models.fitted import FittedModel
+from sterling.evaluation.off_policy import LogEstimate, evaluate_on_log
+from sterling.evaluation.simulation import evaluate_by_simulation
+from sterling.files import files_among
+from sterling.inputs.problems import Problem, ProblemLike, as_problem, source_of
 from sterling.models import MDP
-from sterling.models.dead_ends import doomed_states
 from sterling.models.log import Log
 from sterling.models.pomdp import POMDP, View
-from sterling.policies.fixed import Policy
-from sterling.policies.forms import BasePolicy, as_policy
-from sterling.problems import in_catalog
-from sterling.simulators.env import EnvSource
+from sterling.policies.forms import PolicyLike, is_named
 from sterling.simulators.linear_quadratic import LinearQuadratic
-from sterling.simulators.source import Source
 from sterling.simulators.vector_env import VectorSource
 from sterling.solvers.objective import Objective
 from sterling.solvers.pomdp.policy import BeliefPolicy
-from sterling.text import plural
 from sterling.tree_search.planner import Planner
-from sterling.tree_search.searcher import Searcher
 
 EPISODES = 1_000
 EPISODES_ON_A_MODEL = 10_000
 
 
+@overload
 def evaluate(
-    policy: Any,
-    problem: Any,
+    policy: "PolicyLike | Planner",
+    problem: MDP,
     episodes: int | None = None,
     discount: float | None = None,
     seed: int | None = None,
-    baseline: Any = None,
+    baseline: "PolicyLike | Planner | None" = None,
     *,
     horizon: int | None = None,
     criterion: str | None = None,
-    terminal_values: Any = None,
-    reward: Any = None,
+    terminal_values: object = None,
+    reward: object = None,
     method: str = "auto",
     max_episode_steps: int | None = None,
-    return_range: Any = None,
-) -> Any:
-    """The value of a policy from the start: exact on a model, and otherwise with a 95% interval.
+) -> ExactEstimate: ...
 
-    A model is judged by its own discount, or by `criterion` or `horizon` as in `solve`, and
-    `reward` swaps in another measure. A simulator is undiscounted unless `discount` is given.
-    `baseline` is a second policy, and the result then has their paired `difference`.
 
-    On a log, `method` names the estimator, `baseline` may be "logged", and `return_range` is the
-    least and the most that an episode can return.
+@overload
+def evaluate(
+    policy: PolicyLike,
+    problem: Log,
+    *,
+    discount: float | None = None,
+    seed: int | None = None,
+    baseline: "PolicyLike | None" = None,
+    method: str = "auto",
+    return_range: Sequence[float] | None = None,
+) -> LogEstimate: ...
+
+
+@overload
+def evaluate(
+    policy: "PolicyLike | Planner",
+    problem: ProblemLike,
+    episodes: int | None = None,
+    discount: float | None = None,
+    seed: int | None = None,
+    baseline: "PolicyLike | Planner | None" = None,
+    *,
+    horizon: int | None = None,
+    criterion: str | None = None,
+    terminal_values: object = None,
+    reward: object = None,
+    method: str = "auto",
+    max_episode_steps: int | None = None,
+    return_range: Sequence[float] | None = None,
+) -> Estimate: ...
+
+
+def evaluate(
+    policy: "PolicyLike | Planner",
+    problem: ProblemLike,
+    episodes: int | None = None,
+    discount: float | None = None,
+    seed: int | None = None,
+    baseline: "PolicyLike | Planner | None" = None,
+    *,
+    horizon: int | None = None,
+    criterion: str | None = None,
+    terminal_values: object = None,
+    reward: object = None,
+    method: str = "auto",
+    max_episode_steps: int | None = None,
+    return_range: Sequence[float] | None = None,
+) -> Estimate:
+    """The value of a policy from the start.
+
+    It is exact on a model. On a simulator it is a Monte Carlo mean, and on a log an off-policy
+    estimate, each with a 95% interval.
+
+    Parameters
+    ----------
+    policy : policy or planner
+        A `Policy`, a solution or a learner; a sequence, a dict or a Series of actions; an array or
+        a frame of probabilities; a function of the state, which may also take `mask` and `step`;
+        the path of a table or of a saved learner; a planner such as `MCTS()`; or "random".
+    problem : model, simulator, env, log or str
+        A string is a name from the catalog or a Gymnasium id.
+    episodes : int, optional
+        How many episodes to simulate: 1,000 by default. On a model they serve only the
+        distribution of returns, and there are 10,000.
+    discount : float, optional
+        By default it is a model's own, and 1 on a simulator. A log with episodes needs one.
+    seed : int, optional
+        Repeats the simulation, or the bootstrap on a log.
+    baseline : policy or planner, optional
+        A second policy. The result then has their paired `difference`. On a log it may be "logged".
+    horizon : int, optional
+        Count only this many steps.
+    criterion : str, optional
+        On a model, "discounted", "total" or "average", as in `solve`.
+    terminal_values : array, dict or Series, optional
+        On a model, what each state pays at the horizon.
+    reward : str, array, dict or function, optional
+        On a model, another measure to add up in place of the reward.
+    method : str
+        On a model: "auto", "direct", "iterative" or "in_place". On a log it names the estimator.
+    max_episode_steps : int, optional
+        The same as `horizon`, under Gymnasium's name.
+    return_range : pair of float, optional
+        On a log, the least and the most that an episode can return.
+
+    Returns
+    -------
+    Estimate
+        With `value`, `low` and `high`. It is an `ExactEstimate` on a model, and a `LogEstimate` on
+        a log.
+
+    Examples
+    --------
+    >>> solution = sl.solve("cliff-walking")
+    >>> round(sl.evaluate(solution.policy, "cliff-walking").value, 6)
+    -13.0
     """
-    if isinstance(problem, str):
-        problem = in_catalog(problem) or problem
-    if isinstance(problem, FittedModel):
-        problem = problem.problem()
+    known = as_problem(problem)
     if episodes is not None:
         episodes = checks.count("episodes", episodes)
         checks.fits_in_memory(f"{episodes:,} episodes", 32 * episodes, "Ask for fewer.")
-    if horizon is not None and max_episode_steps is not None:
-        raise SterlingError("Give either horizon or max_episode_steps: they mean the same here.")
-    horizon = max_episode_steps if horizon is None else horizon
-    policies = list(map(loaded, [policy] + [baseline] * (baseline is not None)))
-    if isinstance(problem, POMDP | View | LinearQuadratic) and discount is None:
-        discount = (problem.model if isinstance(problem, View) else problem).discount
-
-    if isinstance(problem, Log):
-        if any(x is not None for x in (episodes, horizon, criterion, terminal_values, reward)):
+    if max_episode_steps is not None:
+        if horizon is not None:
             raise SterlingError(
-                "On a log, evaluate takes only discount, baseline, method, return_range and seed."
+                "Give either horizon or max_episode_steps: they mean the same here."
             )
-        seed = 0 if seed is None else checks.seed(seed)
-        found = evaluate_on_log(policies, problem, discount, method, return_range, seed)
-        return found.computed_from(*files_among(policy, baseline, problem.name))
-    seed = checks.seed(seed)
-    if return_range is not None or any(isinstance(p, str) and p == "logged" for p in policies):
-        raise SterlingError("return_range and the policy 'logged' need a log.")
-
-    estimates: list[Estimate]
-    if isinstance(problem, MDP):
-        model = problem if reward is None else problem.ending_at_dead_ends().replace(reward=reward)
-        objective = Objective.of(model, discount, criterion, horizon, terminal_values)
-        if objective.criterion == "average":
-            checks.no_effect("is for sampling returns, and the average has none", episodes=episodes)
-        tables = [_searched(policy, model, objective.discount, seed) for policy in policies]
-        given = [as_policy(policy, model.states, model.actions) for policy in tables]
-        count = episodes or EPISODES_ON_A_MODEL
-        estimates = [evaluate_exactly(one, model, objective, method, count, seed) for one in given]
-        if reward is not None:
-            for estimate in estimates:
-                estimate.measure = reward if isinstance(reward, str) else "Measure"
-                named = getattr(reward, "__name__", "the one given")
-                estimate.facts["measure"] = repr(reward) if isinstance(reward, str) else named
-    else:
-        if method != "auto" or any(x is not None for x in (criterion, terminal_values, reward)):
-            raise SterlingError(
-                "criterion, terminal_values, reward and method need a model: an MDP or an MRP. "
-                "MDP.from_gymnasium makes one of an env that has a table, and MRP one of a chain."
-            )
-        discount = None if discount is None else checks.discount(discount)
-        count, paired, estimates = episodes or EPISODES, baseline is not None, []
-        seen = [_as_seen(one, problem) for one in policies]
-        own = [one.horizon for one, _ in seen if isinstance(one, BeliefPolicy) and one.horizon]
-        horizon = horizon or min(own, default=None)
-        for one, shown in seen:
-            if isinstance(source := source_of(shown, horizon), VectorSource):
-                raise SterlingError("evaluate takes a single env, not a vector env.")
-            estimates.append(_simulated(one, source, count, discount, horizon, seed, paired))
+        horizon = max_episode_steps
+    policies = [loaded(policy)]
     if baseline is not None:
-        _compare(*estimates, exact=isinstance(problem, MDP))
-    files = problem.files if isinstance(problem, MDP) else ()
-    return estimates[0].computed_from(*files, *files_among(policy, baseline))
+        policies.append(loaded(baseline))
+    files = files_among(policy, baseline)
+
+    match known:
+        case Log():
+            if any(x is not None for x in (episodes, horizon, criterion, terminal_values, reward)):
+                raise SterlingError(
+                    "On a log, evaluate takes only discount, baseline, method, return_range and "
+                    "seed."
+                )
+            seed = 0 if seed is None else checks.seed(seed)
+            found = evaluate_on_log(policies, known, discount, method, return_range, seed)
+            return found.computed_from(*files, *files_among(known.name))
+        case _ if return_range is not None or any(is_named(one, "logged") for one in policies):
+            raise SterlingError("return_range and the policy 'logged' need a log.")
+        case MDP():
+            model = known if reward is None else known.ending_at_dead_ends().replace(reward=reward)
+            objective = Objective.of(model, discount, criterion, horizon, terminal_values)
+            exact = _on_model(policies, model, objective, method, episodes, checks.seed(seed))
+            if reward is not None:
+                _name_measure(exact, reward)
+            return exact.computed_from(*known.files, *files)
+        case _:
+            if method != "auto" or any(x is not None for x in (criterion, terminal_values, reward)):
+                raise SterlingError(
+                    "criterion, terminal_values, reward and method need a model: an MDP or an MRP. "
+                    "MDP.from_gymnasium makes one of an env that has a table, and MRP one of a "
+                    "chain."
+                )
+            episodes = episodes or EPISODES
+            estimate = _on_simulator(
+                policies, known, episodes, discount, horizon, checks.seed(seed)
+            )
+            return estimate.computed_from(*files)
 
 
-def loaded(policy: Any) -> Any:
-    """A file that is not a table is a saved learner."""
-    if isinstance(policy, str | os.PathLike) and os.path.isfile(policy):
-        from sterling.formats.tables import READERS
-
-        if suffix(policy) not in READERS:
-            return load(policy).policy
-    return policy
-
-
-def _as_seen(policy: Any, problem: Any) -> tuple[Any, Any]:
-    """In a POMDP, its own policies and planners are shown the belief."""
-    if not isinstance(model := getattr(problem, "model", problem), POMDP):
-        return policy, problem
-    if isinstance(policy, str | os.PathLike) and os.path.isfile(policy):
-        policy = BeliefPolicy.read(policy, model) or policy
-    own = getattr(policy, "policy", policy)
-    if not isinstance(own, BeliefPolicy | Planner | Searcher):
-        return policy, problem
-    if isinstance(own, BeliefPolicy) and not own.model.has_beliefs_of(model):
-        raise SterlingError(
-            f"The policy is for {own.model.name}, whose labels, chances or start differ. To try it "
-            "in another world, act there by its tracker()."
-        )
-    return own, model.showing("belief")
-
-
-def _searched(policy: Any, model: MDP, discount: float, seed: int) -> Any:
-    """For a planner, the policy of one search from each state."""
-    if isinstance(policy, Planner):
-        policy = Searcher(policy, model, seed, discount=discount)
-    if not isinstance(policy, Searcher):
-        return policy
-    doomed = doomed_states(model.transitions)
-    return {
-        model.states[s]: policy(model.states[s]) for s in np.flatnonzero(~model.terminal & ~doomed)
-    }
-
-
-def _simulated(
-    policy: Any,
-    source: Source,
-    episodes: int,
-    given_discount: float | None,
-    limit: int | None,
+def _on_model(
+    policies: Sequence[object],
+    model: MDP,
+    objective: Objective,
+    method: str,
+    episodes: int | None,
     seed: int,
-    paired: bool,
-) -> Estimate:
-    """Without a discount, returns are plain sums, and a planner searches at the problem's own."""
-    discount = 1.0 if given_discount is None else given_discount
-    limit = min(filter(None, [limit, source.time_limit]), default=None)
-    if isinstance(policy, BeliefPolicy) and (limit or 0) > (policy.horizon or np.inf):
-        raise SterlingError(
-            f"The policy is for {plural(policy.horizon or 0, 'step')}, not {limit}."
-        )
-    if isinstance(policy, Planner | Searcher):
-        if isinstance(source, EnvSource):
-            source.env.reset(seed=seed)
-        own = (
-            Searcher(policy, source, seed, discount=given_discount)
-            if isinstance(policy, Planner)
-            else policy.on(source, seed)
-        )
-        policy = own.follow
-    given = as_policy(policy, source.states, source.actions)
-    lengths: set[int] = set()
-    returns = returns_of(
-        _numbered(given, source),
-        source,
-        episodes,
-        discount,
-        limit and int(limit),
-        seed,
-        paired=paired,
-        lengths=lengths,
-    )
-    cut = cutoff(discount)
-    constant = (
-        "" if np.ptp(returns) else ", all with the same return; a rare one may have been missed"
-    )
-    return Estimate(
-        interval=Interval.of_mean(returns, max(abs(returns[0]), 1.0) * (len(lengths) > 1)),
-        problem=source.name,
-        discount=discount,
-        seed=seed,
-        episodes=episodes,
-        facts={
-            "from": plural(episodes, "episode") + constant,
-            "discount": f"{discount:.15g}",
-            "time limit": limit and plural(int(limit), "step"),
-            "cut off": f"after {cut:,} steps, where the tail is negligible"
-            if cut and cut < (limit or np.inf)
-            else None,
-            "seed": seed,
-        },
-        sample=lambda: returns,
-    )
-
-
-def _numbered(policy: BasePolicy, source: Source) -> BasePolicy:
-    """A model's own policy, in the numbers that its `to_gymnasium()` has for its labels."""
-    env = getattr(getattr(source, "env", None), "unwrapped", None)
-    if isinstance(policy, Policy) and type(env).__name__ == "ModelEnv":
-        labels: Any = env
-        if policy.states == labels.states and policy.actions == labels.actions:
-            return replace(policy, states=source.states, actions=source.actions)  # type: ignore[arg-type]
-    return policy
-
-
-def _compare(estimate: Estimate, baseline: Estimate, *, exact: bool) -> None:
-    estimate.baseline = baseline
-    if exact:
-        margin = estimate.interval.margin + baseline.interval.margin
+) -> ExactEstimate:
+    """The first policy's exact value, with the second as its baseline if there is one."""
+    if objective.criterion == "average":
+        checks.no_effect("is for sampling returns, and the average has none", episodes=episodes)
+    episodes = episodes or EPISODES_ON_A_MODEL
+    estimates = []
+    for given in policies:
+        policy = policy_on_model(given, model, objective.discount, seed)
+        estimates.append(evaluate_exactly(policy, model, objective, method, episodes, seed))
+    estimate = estimates[0]
+    if len(estimates) > 1:
+        estimate.baseline = baseline = estimates[1]
+        margin = estimate.error_bound + baseline.error_bound
         estimate.difference = Interval.around(estimate.value - baseline.value, margin)
+    return estimate
+
+
+def _name_measure(estimate: Estimate, reward: object) -> None:
+    """Say in the summary and the plot that another measure took the reward's place."""
+    if isinstance(reward, str):
+        estimate.measure = reward
+        estimate.facts["measure"] = repr(reward)
     else:
+        estimate.measure = "Measure"
+        estimate.facts["measure"] = getattr(reward, "__name__", "the one given")
+    if estimate.baseline is not None:
+        _name_measure(estimate.baseline, reward)
+
+
+def _on_simulator(
+    policies: Sequence[object],
+    problem: Problem,
+    episodes: int,
+    discount: float | None,
+    horizon: int | None,
+    seed: int,
+) -> Estimate:
+    """The first policy's mean return, with the second as its baseline if there is one."""
+    model = problem.model if isinstance(problem, View) else problem
+    if discount is None and isinstance(model, POMDP | LinearQuadratic):
+        discount = model.discount
+    if discount is not None:
+        discount = checks.discount(discount)
+    views = [as_seen_by(given, problem) for given in policies]
+    if horizon is None:
+        own = [given.horizon for given, _ in views if isinstance(given, BeliefPolicy)]
+        horizon = min(filter(None, own), default=None)
+    else:
+        horizon = checks.count("max_episode_steps", horizon)
+
+    paired = len(policies) > 1
+    estimates = []
+    for given, seen in views:
+        source = source_of(seen, horizon)
+        if isinstance(source, VectorSource):
+            raise SterlingError("evaluate takes a single env, not a vector env.")
+        policy = policy_on_source(given, source, discount, seed)
+        rate = 1.0 if discount is None else discount
+        estimates.append(
+            evaluate_by_simulation(policy, source, episodes, rate, horizon, seed, paired=paired)
+        )
+    estimate = estimates[0]
+    if paired:
+        estimate.baseline = baseline = estimates[1]
         estimate.difference = Interval.of_mean(estimate.returns - baseline.returns)
+    return estimate

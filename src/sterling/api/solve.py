@@ -1,75 +1,160 @@
 """The verb `solve`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, overload
 
 from sterling import checks
 from sterling.errors import SterlingError
+from sterling.models import MDP
 from sterling.models.pomdp import POMDP
+from sterling.policies.forms import PolicyLike
 from sterling.problems import as_model, in_catalog
 from sterling.simulators.linear_quadratic import LinearQuadratic
 from sterling.solvers.objective import Objective
-from sterling.solvers.riccati import solve_riccati
+from sterling.solvers.riccati import RiccatiSolution, solve_riccati
+from sterling.solvers.solution import Solution
 from sterling.solvers.solving import TOLERANCE, scaled, solve_to_tolerance, warm_start_of
 from sterling.text import rounded_up
 
+if TYPE_CHECKING:
+    from sterling.learned_models.fitted import FittedModel
+    from sterling.solvers.pomdp.solving import BeliefSolution
 
+
+@overload
 def solve(
-    model: Any,
+    model: POMDP,
     method: str = "auto",
     tolerance: float | None = None,
-    initial_values: Any = None,
-    initial_policy: Any = None,
+    *,
+    discount: float | None = None,
+    horizon: int | None = None,
+    time_limit: float | None = None,
+) -> "BeliefSolution": ...
+
+
+@overload
+def solve(model: LinearQuadratic, *, discount: float | None = None) -> RiccatiSolution: ...
+
+
+@overload
+def solve(
+    model: "MDP | FittedModel | str",
+    method: str = "auto",
+    tolerance: float | None = None,
+    initial_values: object = None,
+    initial_policy: "PolicyLike | None" = None,
     *,
     discount: float | None = None,
     criterion: str | None = None,
     horizon: int | None = None,
-    terminal_values: Any = None,
+    terminal_values: object = None,
     time_limit: float | None = None,
-) -> Any:
+) -> Solution: ...
+
+
+def solve(
+    model: "MDP | POMDP | LinearQuadratic | FittedModel | str",
+    method: str = "auto",
+    tolerance: float | None = None,
+    initial_values: object = None,
+    initial_policy: "PolicyLike | None" = None,
+    *,
+    discount: float | None = None,
+    criterion: str | None = None,
+    horizon: int | None = None,
+    terminal_values: object = None,
+    time_limit: float | None = None,
+) -> "Solution | BeliefSolution | RiccatiSolution":
     """The optimal values and a policy that attains them, both within a proven `error_bound`.
 
-    The bound is at most 1e-6 by default, or the least that float64 can prove where that is larger.
-    A `tolerance` that cannot be proved raises. A discount of 1 means the total reward.
+    Parameters
+    ----------
+    model : MDP, POMDP, LinearQuadratic or str
+        A string is a name from the catalog, or the id of a Gymnasium env that has a table.
+    method : str
+        "auto" chooses among the others as it goes. "value_iteration", "policy_iteration" and the
+        rest are listed in the manual, under Solving.
+    tolerance : float, optional
+        The largest error bound to accept. One that cannot be proved raises an error. By default
+        the bound is at most 1e-6, or the least that float64 can prove where that is larger.
+    initial_values : array, dict, Series or Solution, optional
+        A warm start, such as the solution of a similar model.
+    initial_policy : policy, optional
+        A warm start, in any form that `evaluate` takes.
+    discount : float, optional
+        It replaces the model's own. A discount of 1 means the total reward.
+    criterion : str, optional
+        "discounted", "total" or "average". By default the discount decides.
+    horizon : int, optional
+        Solve for this many steps. The policy then depends on the step.
+    terminal_values : array, dict or Series, optional
+        What each state pays at the horizon.
+    time_limit : float, optional
+        For a POMDP, the seconds after which the best policy so far is returned, with its bounds.
 
-    A POMDP is solved until `tolerance` or `time_limit`, in seconds, and a linear-quadratic problem
-    exactly. Each has a solution of its own kind.
+    Returns
+    -------
+    Solution
+        With `values`, `q`, `policy` and `error_bound`. A POMDP has a `BeliefSolution`, and a
+        linear-quadratic problem a `RiccatiSolution`.
+
+    Examples
+    --------
+    >>> round(sl.solve("cliff-walking").start_value, 6)
+    -13.0
     """
-    model = (in_catalog(model) or model) if isinstance(model, str) else model
+    if isinstance(model, str):
+        model = in_catalog(model) or model
     if tolerance is not None:
         tolerance = checks.number("tolerance", tolerance, 0, above=True)
-    if isinstance(model, POMDP | LinearQuadratic):
-        reason = f"is not for a {type(model).__name__}"
-        checks.no_effect(reason, initial_values=initial_values, initial_policy=initial_policy)
-        checks.no_effect(reason, criterion=criterion, terminal_values=terminal_values)
-        if isinstance(model, LinearQuadratic):
+    reason = f"is not for a {type(model).__name__}"
+    for_an_mdp = {
+        "initial_values": initial_values,
+        "initial_policy": initial_policy,
+        "criterion": criterion,
+        "terminal_values": terminal_values,
+    }
+    match model:
+        case POMDP():
+            from sterling.solvers.pomdp.solving import solve_pomdp
+
+            checks.no_effect(reason, **for_an_mdp)
+            return solve_pomdp(model, method, tolerance, time_limit, discount, horizon)
+        case LinearQuadratic():
+            checks.no_effect(reason, **for_an_mdp)
             checks.no_effect(reason, horizon=horizon, time_limit=time_limit, tolerance=tolerance)
             checks.no_effect(reason, method=None if method == "auto" else method)
-            return solve_riccati(
-                model, model.discount if discount is None else checks.discount(discount)
-            )
-        from sterling.solvers.pomdp.solving import solve_pomdp
+            discount = model.discount if discount is None else checks.discount(discount)
+            return solve_riccati(model, discount)
+        case _:
+            if time_limit is not None:
+                raise SterlingError("time_limit is for a POMDP. An MDP is solved to its tolerance.")
+            mdp = as_model(model)
+            objective = Objective.of(mdp, discount, criterion, horizon, terminal_values)
+            return _solve_mdp(mdp, objective, method, tolerance, initial_values, initial_policy)
 
-        return solve_pomdp(model, method, tolerance, time_limit, discount, horizon)
-    if time_limit is not None:
-        raise SterlingError("time_limit is for a POMDP. An MDP is solved to its tolerance.")
-    model = as_model(model)
-    objective = Objective.of(model, discount, criterion, horizon, terminal_values)
-    if objective.criterion in ("horizon", "average") or method == "real_time":
-        solver = (
-            "method='real_time'"
-            if method == "real_time"
-            else f"the {objective.criterion} criterion"
-        )
-        advice = ". What is paid at the horizon is terminal_values=" if horizon else ""
+
+def _solve_mdp(
+    model: MDP,
+    objective: Objective,
+    method: str,
+    tolerance: float | None,
+    initial_values: object,
+    initial_policy: object,
+) -> Solution:
+    if method == "real_time" or objective.criterion in ("horizon", "average"):
+        solver = f"the {objective.criterion} criterion"
+        if method == "real_time":
+            solver = "method='real_time'"
+        advice = ". What is paid at the horizon is terminal_values=" if objective.horizon else ""
         checks.no_effect(
             f"is a warm start, which {solver} cannot use{advice}",
             initial_values=initial_values,
             initial_policy=initial_policy,
         )
-    guess = warm_start_of(model, initial_values, initial_policy)
-    solution = solve_to_tolerance(
-        model, objective, method, tolerance or scaled(TOLERANCE, model), guess
-    )
+    warm_start = warm_start_of(model, initial_values, initial_policy)
+    aim = tolerance or scaled(TOLERANCE, model)
+    solution = solve_to_tolerance(model, objective, method, aim, warm_start)
     if tolerance is not None and solution.error_bound > tolerance:
         raise SterlingError(
             f"tolerance={tolerance:g} is below what float64 can prove for this model, which is "

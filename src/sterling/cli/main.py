@@ -143,6 +143,7 @@ def evaluate(
     if exact and not isinstance(source, sl.MDP):
         raise SterlingError(f"--exact needs a model, and {problem} can only be simulated.")
     counts: Any = {"episodes": episodes, "max_episode_steps": max_episode_steps}
+    bounds: Any = return_range and parse("--return-range", return_range)
     estimate = sl.evaluate(
         policy,
         _undiscounted_env(source, problem, horizon),
@@ -153,7 +154,7 @@ def evaluate(
         criterion=criterion,
         reward=reward,
         method=method,
-        return_range=return_range and parse("--return-range", return_range),
+        return_range=bounds,
         **counts,
     )
     _write(estimate, out, plot)

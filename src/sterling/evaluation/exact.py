@@ -10,11 +10,12 @@ from sterling import checks
 from sterling.arrays import Floats, owners
 from sterling.errors import SterlingError
 from sterling.evaluation.estimate import ExactEstimate, Interval
-from sterling.evaluation.simulation import returns_of
+from sterling.evaluation.simulation import simulate
 from sterling.models import MDP
-from sterling.models.following import Matched, at_step, depends_on_step, match, undefined_error
+from sterling.models.following import Matched, match, undefined_error
+from sterling.policies.base import BasePolicy
 from sterling.policies.fixed import Policy
-from sterling.policies.forms import BasePolicy
+from sterling.policies.uniform import UniformPolicy
 from sterling.simulators.model import ModelSource
 from sterling.solvers.criteria.horizon import follow
 from sterling.solvers.method_runner import WarmStart
@@ -120,12 +121,12 @@ def _for_ever(policy: BasePolicy, model: MDP, objective: Objective, method: str)
 
 
 def _over_horizon(policy: BasePolicy, model: MDP, objective: Objective) -> _Values:
-    t, staged, rescaled = model.transitions, depends_on_step(policy), set()
+    t, staged, rescaled = model.transitions, policy.depends_on_step, set()
     problem = Problem.of(t, objective.discount)
 
     @functools.lru_cache(1)
     def matched(stage: int) -> Matched:
-        found = match(at_step(policy, stage), model.states, model.actions, t)
+        found = match(policy, model.states, model.actions, t, stage)
         rescaled.update(np.flatnonzero(found.rescaled).tolist())
         return found
 
@@ -158,14 +159,15 @@ def _sample(
 ) -> Floats:
     """An episode that starts in a state with no action returns 0, and is not simulated."""
     if objective.criterion == "total":
-        model, policy = model.under(policy), "random"
+        model = model.under(policy)
+        policy = UniformPolicy(model.actions)
     acting = min(1.0, model.start[np.diff(model.transitions.pairs) > 0].sum())
     count = np.random.default_rng(seed).binomial(episodes, acting)
     final = np.zeros(len(model.states)) if objective.final is None else objective.final
     limit, returns = objective.horizon or None, np.zeros(episodes)
     if count:
         source = ModelSource(model)
-        returns[:count] = returns_of(
-            policy, source, count, objective.discount, limit, seed, final=final
+        returns[:count], _ = simulate(
+            policy, source, count, objective.discount, limit, seed, terminal_values=final
         )
     return returns

@@ -1,7 +1,7 @@
 """A learned policy whose actions are worked out for each observation."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -12,6 +12,7 @@ from sterling.compiled.rows import put_action
 from sterling.errors import SterlingError
 from sterling.files import PathLike, atomic, suffix
 from sterling.functions.snapshots import Snapshot
+from sterling.policies.base import BasePolicy, Mixture
 from sterling.policies.distributions import Argmax, Distribution, Gaussian, Offered
 from sterling.policies.fixed import allowed_by
 from sterling.spaces import Labels, Space
@@ -60,7 +61,7 @@ def check_maskable(name: str, mask: object, actions: Space) -> None:
         raise SterlingError(f"{name} is for finite actions, not for {actions}. Leave it out.")
 
 
-class LearnedPolicy:
+class LearnedPolicy(BasePolicy):
     """Greedy in a function's values, or a distribution whose parameters the function gives."""
 
     def __init__(
@@ -85,8 +86,15 @@ class LearnedPolicy:
         """A copy, as an array or, for a network, as a dict of arrays."""
         return self.snapshot.arrays()
 
-    def drawing_from(self, rng: Generator) -> "LearnedPolicy":
-        policy = LearnedPolicy(self.snapshot, self.distribution, self.states, self.actions)
+    def decide(self, observation: Any, mask: Flags | None, step: int | None = None) -> Any:
+        if mask is not None and not mask.any():
+            mask = None
+        if isinstance(self.actions, Labels) and not isinstance(self.distribution, Argmax):
+            return Mixture.of(self.actions, self.probabilities(observation, mask))
+        return self(observation, mask)
+
+    def drawing_from(self, rng: Generator) -> Self:
+        policy = type(self)(self.snapshot, self.distribution, self.states, self.actions)
         policy.rng = rng
         return policy
 

@@ -1,8 +1,9 @@
-"""The forms in which users give a problem."""
+"""The forms in which users give a problem, and the source of experience that each one is."""
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from sterling import checks
 from sterling.errors import SterlingError
@@ -22,84 +23,142 @@ from sterling.simulators.pomdp import simulator_of
 from sterling.simulators.replayed import LogSource
 from sterling.simulators.source import Source
 from sterling.simulators.vector_env import VectorSource
+from sterling.training.agent import Agent
 from sterling.training.run import check_is_agent
 
-_models: dict[str, tuple[Any, MDP]] = {}
-"""The model of each id, which takes longer to build than a million steps, with its registration."""
-
-
-def source_of(problem: Any, max_episode_steps: int | None = None) -> Source:
-    """A model, a name from the catalog, a Gymnasium id, an env, or a function that makes one.
-
-    `max_episode_steps` replaces the time limit of an id.
-    """
-    if max_episode_steps is not None:
-        max_episode_steps = checks.count("max_episode_steps", max_episode_steps)
-    if isinstance(problem, str):
-        problem = in_catalog(problem) or problem
-    if isinstance(problem, FittedModel):
-        problem = problem.problem()
-    if isinstance(problem, POMDP | View):
-        problem = simulator_of(problem.showing(1) if isinstance(problem, POMDP) else problem)
-    if isinstance(problem, LinearQuadratic):
-        problem = problem.simulator()
-    if isinstance(problem, Log):
-        return LogSource(problem)
-    if isinstance(problem, Bandit):
-        return BanditSource(problem)
-    if isinstance(problem, MDP):
-        return ModelSource(problem)
-    if isinstance(problem, Simulator):
-        return DynamicsSource(problem)
-    if isinstance(problem, str):
-        problem = EnvId(problem, {})
-    if isinstance(problem, EnvId):
-        if problem.id in CLASSIC_CONTROL and not problem.options:
-            return DynamicsSource(CLASSIC_CONTROL[problem.id](), problem)
-        options = {"max_episode_steps": max_episode_steps, **problem.options}
-        make = functools.partial(make_env, problem.id, **options)
-        usual = not problem.options and max_episode_steps is None
-        known = usual and _models.get(problem.id)
-        if known and known[0] is registration(problem.id):
-            return ModelSource(known[1], twin=True)
-        env = make()
-        # Only Gymnasium's own envs are known to do just what their P says.
-        if type(env.unwrapped).__module__.startswith("gymnasium.envs.") and not obstacle(env):
-            model = MDP.from_gymnasium(env)
-            if usual:
-                _models[problem.id] = registration(problem.id), model
-            return ModelSource(model, twin=True)
-        return EnvSource(env, problem, make)
+if TYPE_CHECKING:
     import gymnasium
 
-    env = problem() if callable(problem) else problem
-    if isinstance(env, MDP | Simulator | Bandit):
-        return source_of(env)
-    maker = problem if callable(problem) else None
+
+@dataclass(frozen=True)
+class EnvObject:
+    """An env or a vector env that the user made."""
+
+    env: object
+
+
+@dataclass(frozen=True)
+class EnvMaker:
+    """A function or a class that makes a new env at each call."""
+
+    make: Callable[[], object]
+
+
+Problem: TypeAlias = (
+    MDP | POMDP | View | LinearQuadratic | Log | Bandit | Simulator | EnvId | EnvObject | EnvMaker
+)
+"""A problem whose kind is known."""
+
+ProblemLike: TypeAlias = (
+    "Problem | FittedModel | str | gymnasium.Env[Any, Any] | "
+    "gymnasium.vector.VectorEnv[Any, Any, Any] | Callable[[], object]"
+)
+"""Every form in which users may give a problem."""
+
+_models: dict[str, tuple[object, MDP]] = {}
+"""The registration and the model of each id. A model takes longer to build than a million steps."""
+
+
+def as_problem(given: object) -> Problem:
+    """Decide what kind of problem was given. No env is made yet."""
+    if isinstance(given, str):
+        return in_catalog(given) or EnvId(given, {})
+    if isinstance(given, FittedModel):
+        return given.problem()
+    if isinstance(given, Problem):
+        return given
+    if callable(given):
+        return EnvMaker(given)
+    if is_env(given):
+        return EnvObject(given)
+    raise _not_a_problem(given)
+
+
+def source_of(given: object, max_episode_steps: int | None = None) -> Source:
+    """A new source of experience. `max_episode_steps` replaces the time limit of an id."""
+    if max_episode_steps is not None:
+        max_episode_steps = checks.count("max_episode_steps", max_episode_steps)
+    match problem := as_problem(given):
+        case MDP():
+            return ModelSource(problem)
+        case POMDP():
+            return DynamicsSource(simulator_of(problem.showing(1)))
+        case View():
+            return DynamicsSource(simulator_of(problem))
+        case LinearQuadratic():
+            return DynamicsSource(problem.simulator())
+        case Simulator():
+            return DynamicsSource(problem)
+        case Log():
+            return LogSource(problem)
+        case Bandit():
+            return BanditSource(problem)
+        case EnvId():
+            return _source_of_id(problem, max_episode_steps)
+        case EnvObject():
+            return _source_of_env(problem.env, None)
+        case EnvMaker():
+            made = problem.make()
+            if isinstance(made, MDP | Simulator | Bandit):
+                return source_of(made)
+            return _source_of_env(made, problem.make)
+
+
+def _source_of_id(env_id: EnvId, max_episode_steps: int | None) -> Source:
+    """The fastest faithful form of an id: compiled dynamics, its table, or the env itself."""
+    if env_id.id in CLASSIC_CONTROL and not env_id.options:
+        return DynamicsSource(CLASSIC_CONTROL[env_id.id](), env_id)
+    as_registered = not env_id.options and max_episode_steps is None
+    if as_registered and env_id.id in _models:
+        entry, model = _models[env_id.id]
+        if entry is registration(env_id.id):
+            return ModelSource(model, twin=True)
+
+    options = {"max_episode_steps": max_episode_steps, **env_id.options}
+    make = functools.partial(make_env, env_id.id, **options)
+    env = make()
+    # Only Gymnasium's own envs are known to do just what their P says.
+    if not type(env.unwrapped).__module__.startswith("gymnasium.envs.") or obstacle(env):
+        return EnvSource(env, env_id, make)
+    model = MDP.from_gymnasium(env)
+    if as_registered:
+        _models[env_id.id] = registration(env_id.id), model
+    return ModelSource(model, twin=True)
+
+
+def _source_of_env(env: object, make: Callable[[], object] | None) -> Source:
+    import gymnasium
+
     if isinstance(env, gymnasium.vector.VectorEnv):
-        return VectorSource(env, maker)
-    if not isinstance(env, gymnasium.Env):
-        raise SterlingError(
-            "A problem is a model, a log, a catalog name, a Simulator, a Gymnasium id, a "
-            f"gymnasium.Env or a function that makes one, not {env!r:.80}."
-        )
-    return EnvSource(env, None, maker)
+        return VectorSource(env, make)
+    if isinstance(env, gymnasium.Env):
+        return EnvSource(env, None, make)
+    raise _not_a_problem(env)
 
 
-def for_agent(agent: Any, source: Source) -> Source:
+def _not_a_problem(given: object) -> SterlingError:
+    return SterlingError(
+        "A problem is a model, a log, a catalog name, a Simulator, a Gymnasium id, a "
+        f"gymnasium.Env or a function that makes one, not {given!r:.80}."
+    )
+
+
+def for_agent(agent: Agent, source: Source) -> Source:
     """The source, with its model changed as the agent needs."""
     check_is_agent(agent)
-    model = source.model if isinstance(source, ModelSource) else None
-    changed = agent.to_train_on(model)
-    return source if changed is model else ModelSource(changed, getattr(source, "twin", False))
+    changed = agent.to_train_on(source.model)
+    if changed is None or changed is source.model:
+        return source
+    return ModelSource(changed, source.twin)
 
 
-def source_maker(problem: Any, max_episode_steps: int | None) -> Callable[[], Source]:
-    """Makes a source of its own for each run. A model is built once, and shared."""
-    if is_env(problem):
+def source_maker(given: object, max_episode_steps: int | None) -> Callable[[], Source]:
+    """A function that makes a source of its own for each run. A model is built once, and shared."""
+    problem = as_problem(given)
+    if isinstance(problem, EnvObject):
         raise SterlingError("Runs cannot share one env object. Give a function that makes the env.")
     first = source_of(problem, max_episode_steps)
-    if isinstance(first, ModelSource):
+    if first.model is not None:
         return functools.partial(ModelSource, first.model, first.twin)
-    problem = getattr(first, "bandit", problem)
-    return functools.partial(source_of, problem, max_episode_steps)
+    shared = first.bandit if isinstance(first, BanditSource) else given
+    return functools.partial(source_of, shared, max_episode_steps)

@@ -107,8 +107,8 @@ def _takes_next_action(learn: Any) -> bool:
     return len(inspect.signature(learn).parameters) == 3
 
 
-def actor_for(rule: Any, steps: Steps) -> Actor:
-    if hasattr(rule, "rollout"):
+def actor_for(rule: Any, steps: Steps, in_rollouts: bool) -> Actor:
+    if in_rollouts:
         return InRollouts(rule)
     if not (hasattr(rule, "act") and hasattr(rule, "learn")):
         raise SterlingError(

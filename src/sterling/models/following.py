@@ -1,7 +1,5 @@
 """A policy matched to a model by label."""
 
-import inspect
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +8,10 @@ from sterling.arrays import Flags, Floats, Integers, members, owners
 from sterling.errors import SterlingError
 from sterling.models.dead_ends import doomed_states
 from sterling.models.transitions import Transitions, any_in_group, sums
+from sterling.policies.base import BasePolicy
 from sterling.policies.fixed import Policy, StagedPolicy
-from sterling.policies.forms import BasePolicy, of_choices
+from sterling.policies.forms import of_choices
+from sterling.policies.uniform import UniformPolicy
 from sterling.spaces import Labels
 from sterling.text import listing
 
@@ -25,38 +25,20 @@ class Matched(NamedTuple):
     """The states in which some of its probability was on actions that are not available."""
 
 
-def takes(policy: BasePolicy, name: str) -> bool:
-    """Whether a policy is called with an argument of this name."""
-    try:
-        return callable(policy) and name in inspect.signature(policy).parameters
-    except ValueError:  # built-in functions have no signature
-        return False
-
-
-def depends_on_step(policy: BasePolicy) -> bool:
-    return not isinstance(policy, Policy) and takes(policy, "step")
-
-
-def at_step(policy: BasePolicy, step: int) -> BasePolicy:
-    if isinstance(policy, StagedPolicy):
-        return policy.at(step)
-    function: Any = policy
-    return partial(_at, function, step) if depends_on_step(policy) else policy
-
-
-def _at(function: Any, now: int, state: Any, mask: Any = None) -> Any:
-    return function(state, step=now, **({"mask": mask} if takes(function, "mask") else {}))
-
-
-def match(policy: BasePolicy, states: Labels, actions: Labels, t: Transitions) -> Matched:
+def match(
+    policy: BasePolicy, states: Labels, actions: Labels, t: Transitions, step: int | None = None
+) -> Matched:
+    """The policy's probability for each pair of a model, at one `step` if it depends on that."""
     counts, state = np.diff(t.pairs), owners(t.pairs)
     choosing = (counts > 1) & ~t.terminal
-    if depends_on_step(policy):
+    if policy.depends_on_step and step is None:
         raise SterlingError("This policy depends on the step, so it needs horizon=.")
-    if isinstance(policy, str):
+    if isinstance(policy, UniformPolicy):
         return Matched(1 / counts[state], *np.zeros((2, len(states)), bool))
+    if isinstance(policy, StagedPolicy):
+        policy = policy.at(step)
     if not isinstance(policy, Policy):
-        policy = _tabulated(policy, states, actions, t, np.flatnonzero(choosing))
+        policy = _tabulated(policy, states, actions, t, np.flatnonzero(choosing), step)
 
     own_state, own_action = policy.states.match(states), actions.match(policy.actions)
     known = np.flatnonzero(own_state >= 0)
@@ -98,18 +80,23 @@ def _actions_differ(t: Transitions, states: Integers) -> Flags:
 
 
 def _tabulated(
-    function: Any, states: Labels, actions: Labels, t: Transitions, at: Integers
+    policy: BasePolicy,
+    states: Labels,
+    actions: Labels,
+    t: Transitions,
+    at: Integers,
+    step: int | None,
 ) -> Policy:
+    """Ask the policy twice in each of the states `at`, to catch one that draws at random."""
     asked = Labels([states[s] for s in at])
-    masked = takes(function, "mask")
+    masked = policy.depends_on_mask
 
     def ask(state: int) -> Any:
-        if not masked:
-            return function(states.decode(state))
-        available = t.action[t.pairs[state] : t.pairs[state + 1]]
-        return function(
-            states.decode(state), mask=np.bincount(available, minlength=len(actions)) > 0
-        )
+        mask = None
+        if masked:
+            available = t.action[t.pairs[state] : t.pairs[state + 1]]
+            mask = np.bincount(available, minlength=len(actions)) > 0
+        return policy.decide(states.decode(state), mask, step)
 
     first, second = list(map(ask, at)), list(map(ask, at))
     for state, one, other in zip(asked, first, second, strict=True):

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sterling.arrays import Flags, Floats
+from sterling.arrays import Array, Flags, Floats
 from sterling.errors import SterlingError
 from sterling.models import MDP
 from sterling.offline.empirical_mdp import EmpiricalMDP
 from sterling.offline.linear_fqe import RARE, LinearFQE, RBFFeatures
+from sterling.policies.base import BatchablePolicy, Mixture
 from sterling.spaces import Labels, Vector
 from sterling.spaces.alignment import is_series
 
@@ -155,9 +156,15 @@ class Advised(NamedTuple):
         return self.bumps.apply(states, of)
 
 
-class AdvisedPolicy:
+class AdvisedPolicy(BatchablePolicy):
     def __init__(self, rule: Advised) -> None:
         self.rule, self.actions, self.rng = rule, rule.actions, np.random.default_rng()
+
+    def decide(self, observation: Any, mask: Flags | None, step: int | None = None) -> Mixture:
+        return Mixture.of(self.actions, self.probabilities(observation))
+
+    def probability_table(self, states: Array) -> Floats:
+        return self.rule.chances(states)
 
     def probabilities(self, observation: Any) -> Floats:
         return self.rule.chances(self.rule.states.encode_all([observation], "observation"))[0]

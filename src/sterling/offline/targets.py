@@ -1,6 +1,5 @@
 """A policy as its probabilities at a log's states, over the log's actions."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +8,12 @@ from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers, members, owners
 from sterling.errors import SterlingError
 from sterling.functions.learned_policy import LearnedPolicy, chances_of
-from sterling.models.following import depends_on_step, takes
 from sterling.models.log import Log, renumbered
+from sterling.policies.base import BasePolicy, BatchablePolicy, Mixture
 from sterling.policies.fixed import Policy
 from sterling.policies.forms import as_policy
+from sterling.policies.function import FunctionPolicy
+from sterling.policies.uniform import UniformPolicy
 from sterling.spaces import Labels
 
 
@@ -59,12 +60,12 @@ def chances_at(policy: Any, log: Log, points: Points) -> tuple[Floats, Flags]:
     checks.fits_in_memory(
         f"A policy over {shape} states and actions", 60 * shape[0] * shape[1], "Merge some."
     )
-    given: Any = as_policy(policy, log.states, _Open(actions.items))
-    if depends_on_step(given):
+    given = as_policy(policy, log.states, _Open(actions.items))
+    if given.depends_on_step:
         raise SterlingError(
             "On a log, a policy cannot take step=. Make the step part of the state."
         )
-    if isinstance(given, str):
+    if isinstance(given, UniformPolicy):
         return np.full(shape, 1 / shape[1]), np.zeros(shape[0], bool)
     if isinstance(given, Policy):
         return _listed(given, log, shape)
@@ -75,8 +76,8 @@ def chances_at(policy: Any, log: Log, points: Points) -> tuple[Floats, Flags]:
         outputs = given.snapshot.table(np.ascontiguousarray(states, float))
         table = chances_of(given.distribution, outputs, np.ones((shape[0], len(own)), bool))
         return np.pad(table, [(0, 0), (0, 1)])[:, own.match(actions)], np.zeros(shape[0], bool)
-    if getattr(given, "actions", None) is actions and hasattr(given, "rule"):
-        return given.rule.chances(points.states), np.zeros(shape[0], bool)
+    if isinstance(given, BatchablePolicy) and given.actions is actions:
+        return given.probability_table(points.states), np.zeros(shape[0], bool)
     return _asked(given, log, points, shape)
 
 
@@ -96,7 +97,9 @@ def _listed(policy: Policy, log: Log, shape: tuple[int, int]) -> tuple[Floats, F
     return np.ascontiguousarray(table[:, :-1]), table.sum(axis=1) == 0
 
 
-def _asked(function: Any, log: Log, points: Points, shape: tuple[int, int]) -> tuple[Floats, Flags]:
+def _asked(
+    policy: BasePolicy, log: Log, points: Points, shape: tuple[int, int]
+) -> tuple[Floats, Flags]:
     """A function is asked only where the log may need it, since it may fail in a terminal state."""
     actions, table, lacking = (
         finite_actions(log),
@@ -106,18 +109,17 @@ def _asked(function: Any, log: Log, points: Points, shape: tuple[int, int]) -> t
     needed = np.bincount(points.here, minlength=shape[0]) + np.bincount(
         points.there, ~log.rows.terminated, shape[0]
     )
-    extras = {"mask": None} if takes(function, "mask") else {}
+    # A log does not say which actions were barred, so a function is offered all that it has.
+    # Other policies have actions of their own, which the log's need not match.
+    is_function = isinstance(policy, FunctionPolicy)
     for point in np.flatnonzero(needed):
         observation = log.states.decode(points.states[point])
-        if hasattr(function, "probabilities") and hasattr(function, "actions"):
-            choice = dict(zip(function.actions, function.probabilities(observation), strict=True))
-        else:
-            choice = function(observation, **extras)
-        for action, chance in choice.items() if isinstance(choice, Mapping) else [(choice, 1)]:
-            table[point, actions.find(action)] += checks.number(
-                "A policy's probability", chance, 0, 1
-            )
-        lacking[point] = choice is None
-        if abs(table[point].sum() - 1) > 1e-4:
-            raise SterlingError(f"The policy's probabilities in {observation!r} do not sum to 1.")
+        mask = np.ones(len(actions), bool) if is_function else None
+        decision = policy.decide(observation, mask)
+        if decision is None:
+            continue
+        lacking[point] = False
+        weighted = decision.items() if isinstance(decision, Mixture) else [(decision, 1.0)]
+        for action, probability in weighted:
+            table[point, actions.find(action)] += probability
     return np.ascontiguousarray(table[:, :-1]), lacking

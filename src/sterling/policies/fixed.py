@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers, offsets_of, owners
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
-from sterling.spaces import Labels
+from sterling.policies.base import BasePolicy, Mixture, require_step
+from sterling.spaces import Labels, Space
 from sterling.spaces.alignment import aligned, is_frame, is_series
 from sterling.text import listing, plural, summary
 
@@ -34,7 +35,7 @@ def allowed_by(mask: Any, actions: Labels, *count: int) -> Flags:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Policy(Tabular):
+class Policy(Tabular, BasePolicy):
     """State s takes the actions `action[offsets[s]:offsets[s + 1]]`, each with its probability."""
 
     states: Labels
@@ -68,8 +69,22 @@ class Policy(Tabular):
         offsets = offsets_of(np.bincount(state, minlength=len(states)))
         return cls(states, actions, offsets, action, chances[state, action], chances.__getitem__)
 
-    def drawing_from(self, rng: np.random.Generator) -> "Policy":
+    @property
+    def depends_on_mask(self) -> bool:
+        return False
+
+    def decide(self, observation: Any, mask: Flags | None, step: int | None = None) -> Any:
+        """`mask` is in the order of the policy's own actions."""
+        return Mixture.of(self.actions, self.probabilities(observation, mask)) or None
+
+    def drawing_from(self, rng: np.random.Generator) -> Self:
         return replace(self, rng=rng)
+
+    def relabeled(self, states: Space, actions: Space) -> Self:
+        """The same table under other labels, which stand for its own in their order."""
+        assert isinstance(states, Labels)
+        assert isinstance(actions, Labels)
+        return replace(self, states=states, actions=actions)
 
     def greedy(self) -> "Policy":
         """The policy that always takes the likeliest action, or the first of those."""
@@ -147,13 +162,29 @@ class Policy(Tabular):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StagedPolicy(Tabular):
+class StagedPolicy(Tabular, BasePolicy):
     """A policy for each step of a finite horizon. `step` counts the steps gone by, from 0."""
 
     horizon: int
     stage: Callable[[int], Policy]
 
+    @property
+    def depends_on_step(self) -> bool:
+        return True
+
+    @property
+    def depends_on_mask(self) -> bool:
+        return False
+
+    @property
+    def steps_covered(self) -> int:
+        return self.horizon
+
+    def decide(self, observation: Any, mask: Flags | None, step: int | None = None) -> Any:
+        return self.at(require_step(step)).decide(observation, mask)
+
     def at(self, step: int | None) -> Policy:
+        """The policy for one step."""
         if not isinstance(step, int | np.integer) or not 0 <= step < self.horizon:
             raise SterlingError(
                 f"This policy depends on time. It needs step= from 0 to {self.horizon - 1}, not "

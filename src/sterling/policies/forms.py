@@ -1,16 +1,20 @@
 """The forms in which users give a policy."""
 
 import os
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Floats, Integers, offsets_of
+from sterling.arrays import Array, Floats, Integers, offsets_of
 from sterling.errors import SterlingError
+from sterling.files import PathLike
 from sterling.formats.table import DataTable, table_of_frame
+from sterling.policies.base import BasePolicy, Mixture
 from sterling.policies.fixed import Policy, StagedPolicy
+from sterling.policies.function import FunctionPolicy
+from sterling.policies.uniform import UniformPolicy
 from sterling.probabilities import sums_to_one
 from sterling.spaces import Labels, Product, Space
 from sterling.spaces.alignment import (
@@ -26,23 +30,53 @@ from sterling.spaces.labels import plain
 if TYPE_CHECKING:
     import pandas as pd
 
-BasePolicy: TypeAlias = Policy | Callable[[Any], Any] | Literal["random"]
+
+class HasPolicy(Protocol):
+    """A result that holds a policy, such as a solution or a learner."""
+
+    @property
+    def policy(self) -> object: ...
 
 
-def as_policy(policy: Any, states: Space, actions: Space) -> BasePolicy:
-    """Turn every form that lists actions into a `Policy`. Functions and "random" stay."""
-    if not hasattr(policy, "keys"):
-        policy = getattr(policy, "policy", policy)
-    if isinstance(policy, str) and policy == "random":
-        return "random"
-    if callable(policy) and not isinstance(policy, Policy):
+PolicyLike: TypeAlias = (
+    "BasePolicy | HasPolicy | Callable[..., Any] | Mapping[Any, Any] | Sequence[Any] | Array | "
+    "pd.Series | pd.DataFrame | PathLike"
+)
+"""Every form in which users may give a policy. A string is a file's path, or "random"."""
+
+
+def unwrapped(given: object) -> object:
+    """The policy of a result that holds one. Anything else stays as it is."""
+    if callable(given) or isinstance(given, Sized):
+        return given
+    return getattr(given, "policy", given)
+
+
+def is_named(policy: object, name: str) -> bool:
+    """Whether a policy was given as this word, such as "random"."""
+    return isinstance(policy, str) and policy == name
+
+
+def as_policy(given: object, states: Space, actions: Space) -> BasePolicy:
+    """Turn any form of policy into a `BasePolicy` for a problem with these spaces."""
+    policy = unwrapped(given)
+    if is_named(policy, "random"):
+        return UniformPolicy(actions)
+    if isinstance(policy, BasePolicy) and not isinstance(policy, Policy):
         return policy
+    if callable(policy) and not isinstance(policy, Policy):
+        return FunctionPolicy(policy, actions)
     if not (isinstance(states, Labels) and isinstance(actions, Labels)):
         raise SterlingError(
             "On a space that is not finite, a policy is a function of the observation or 'random'."
         )
     if isinstance(policy, Policy):
         return policy
+    return _tabular(policy, states, actions)
+
+
+def _tabular(policy: Any, states: Labels, actions: Labels) -> Policy | StagedPolicy:
+    """From a form that lists actions: a file, a frame, a Series, a mapping or a sequence."""
     if isinstance(policy, str | os.PathLike):
         from sterling.formats.tables import read_table
 
@@ -56,7 +90,7 @@ def as_policy(policy: Any, states: Space, actions: Space) -> BasePolicy:
         return _of_table(table_of_frame(policy, {}, "the policy"), states)
     if is_series(policy):
         policy = _as_mapping(policy, states)
-    if hasattr(policy, "items"):
+    if isinstance(policy, Mapping):
         choices = dict(policy.items())
         if choices and (states.match(Labels.of(choices, "The policy's states")) < 0).all():
             raise SterlingError(f"None of the policy's states is one of the problem's: {states}.")
@@ -83,28 +117,27 @@ def _as_mapping(series: "pd.Series", states: Labels) -> dict[Any, Any]:
     return dict(zip(labels, series.astype(object).where(series.notna(), None), strict=True))
 
 
-def check_form(name: str, policy: Any) -> None:
-    """Refuse what cannot be a policy on any problem."""
-    listed = hasattr(policy, "__len__") and (not isinstance(policy, str) or policy)
-    if not (
-        policy is None
-        or listed
-        or callable(policy)
-        or getattr(policy, "policy", None) not in (None, "random")
-        or isinstance(policy, os.PathLike)
-    ):
-        raise SterlingError(f"{name} must be a policy, such as 'random', not {policy!r:.80}.")
+def check_form(name: str, given: object) -> None:
+    """Refuse what cannot be a policy on any problem. None stands for no policy."""
+    policy = unwrapped(given)
+    # An agent has a setting called policy, but it is not a result that holds one.
+    is_agent = policy is not given and (policy is None or is_named(policy, "random"))
+    has_a_form = callable(policy) or isinstance(policy, Sized | os.PathLike | None)
+    if is_agent or not has_a_form or is_named(policy, ""):
+        raise SterlingError(f"{name} must be a policy, such as 'random', not {given!r:.80}.")
 
 
-def of_choices(states: Labels, actions: Labels, choices: Any) -> Policy:
+def of_choices(states: Labels, actions: Labels, choices: Iterable[Any]) -> Policy:
     """From each state's action, its mapping from actions to probabilities, or None."""
     seen: dict[Any, int] = {}
     rows = []
     for state, choice in enumerate(choices):
-        mixed = is_series(choice) or (
-            isinstance(choice, Mapping) and not isinstance(actions, Product)
-        )
-        for action, chance in choice.items() if mixed else [(choice, 1)] * (choice is not None):
+        if choice is None:
+            continue
+        # Where an action has several parts, a plain dict is one action.
+        is_dict = isinstance(choice, Mapping) and not isinstance(actions, Product)
+        mixed = is_dict or isinstance(choice, Mixture) or is_series(choice)
+        for action, chance in choice.items() if mixed else [(choice, 1)]:
             position = actions.encode(action, "action") if mixed else actions.find(action)
             # An action that the problem lacks is an error only if its state is reached.
             label = actions[position] if position >= 0 else str(plain(action))

@@ -168,6 +168,8 @@ class BanditSimulator(NamedTuple):
 class BanditSource(Source):
     simulator: BanditSimulator
 
+    bandit: Bandit
+
     def __init__(self, bandit: Bandit) -> None:
         super().__init__()
         self.bandit, self.name, self.discount = bandit, bandit.name, SIMULATOR_DISCOUNT

@@ -269,6 +269,7 @@ class DynamicsSource(Source):
         state_bytes = 8 * (rows + 1) * (problem.state_size or 0)
         checks.fits_in_memory("This simulator's state", state_bytes, "Lower state_size.")
         self.sign = -1.0 if problem.minimize else 1.0
+        self.pomdp = problem.view.model if problem.view else None
         self.discount, self.time_limit = problem.discount, problem.max_episode_steps
         digits, dynamics = ranges_of(states), problem.fresh().dynamics
         seen = states.size if isinstance(states, Vector) else len(digits)

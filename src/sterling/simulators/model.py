@@ -12,7 +12,8 @@ from sterling.models import MDP, storage
 from sterling.models.dead_ends import Lifetimes
 from sterling.models.following import match
 from sterling.models.sampling import Sampler
-from sterling.policies.forms import BasePolicy
+from sterling.policies.base import BasePolicy
+from sterling.policies.uniform import UniformPolicy
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
 
@@ -50,6 +51,8 @@ class ModelSource(Source):
 
     simulator: ModelSimulator
 
+    model: MDP
+
     def __init__(self, model: MDP, twin: bool = False, rows: int = 1) -> None:
         super().__init__()
         self._given, model = model, model.without_dead_ends()
@@ -66,7 +69,7 @@ class ModelSource(Source):
     def check_policy(self, policy: BasePolicy) -> None:
         """One that takes an action which risks a dead end would be swapped for a safer one."""
         given, t = self._given, self._given.transitions
-        if given is self.model or isinstance(policy, str):
+        if given is self.model or isinstance(policy, UniformPolicy):
             return
         lifetimes, state = Lifetimes.of(t), owners(t.pairs)
         taken = match(policy, given.states, given.actions, t).weights > 0

@@ -62,6 +62,8 @@ class LogSource(Source):
 
     simulator: Replayer
 
+    log: Log
+
     def __init__(self, log: Log) -> None:
         super().__init__()
         self.log = log = log.explored()

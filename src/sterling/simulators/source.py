@@ -1,15 +1,20 @@
 """Where experience comes from, as Python sees it."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sterling import checks
 from sterling.arrays import Array, Flags
 from sterling.errors import SterlingError
-from sterling.policies.forms import BasePolicy
+from sterling.models import MDP
+from sterling.policies.base import BasePolicy
 from sterling.simulators.steps import Stepper, Steps
 from sterling.spaces import Labels, Space
+
+if TYPE_CHECKING:
+    from sterling.models.log import Log
+    from sterling.models.pomdp import POMDP
 
 
 def check_spaces_fit(states: Space, actions: Space, rows: int = 1) -> None:
@@ -37,6 +42,13 @@ class Source:
     is_game = False
     files: tuple[str, ...] = ()
     """Those that the problem was read from."""
+
+    # What the source is made from, where it is one of these.
+    model: MDP | None = None
+    log: "Log | None" = None
+    pomdp: "POMDP | None" = None
+    twin = False
+    """Whether `model` stands in for a Gymnasium env, whose time limit it then keeps."""
 
     def __init__(self) -> None:
         self.rng = np.random.Generator(np.random.SFC64(0))

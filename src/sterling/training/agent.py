@@ -32,6 +32,8 @@ class Agent:
     """Whether `build` fits a whole log, so that there are no steps to take."""
     for_bandits: ClassVar[bool] = False
     """Whether it maximizes each reward alone. Its rule has `chance(state, actions, action)`."""
+    learns_in_rollouts: ClassVar[bool] = False
+    """Whether its rule acts for several envs at once, and learns from whole rollouts."""
     uses_discount: ClassVar[bool] = True
 
     @property
@@ -74,7 +76,7 @@ class Agent:
 
     def learns_q(self, rule: Any) -> bool:
         """Whether what it has learned is the values of actions, rather than of states."""
-        return not hasattr(rule, "v")
+        return True
 
     def actor(self, rule: Any) -> tuple[Any, Any] | None:
         """The function and the distribution of a policy that is learned directly."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 from sterling.training.learned import Learned
 
@@ -10,8 +9,8 @@ from sterling.training.learned import Learned
 @dataclass(eq=False)
 class Best:
     every: int
-    judge: Callable[[Any], float]
-    """A policy's value, as a reward."""
+    judge: Callable[[Learned], float]
+    """The value of the learned policy, as a reward."""
     steps: list[int] = field(default_factory=list)
     values: list[float] = field(default_factory=list)
     kept: Learned | None = None
@@ -22,7 +21,7 @@ class Best:
 
     def consider(self, steps: int, learned: Learned) -> None:
         """The later of equals wins, because it has learned more."""
-        value = self.judge(learned.policy)
+        value = self.judge(learned)
         if value >= max(self.values, default=value):
             self.kept = learned
         self.steps.append(steps)

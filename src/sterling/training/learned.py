@@ -28,12 +28,14 @@ class Learned:
     def __init__(self, agent: Agent, rule: Any, task: Task) -> None:
         self.task, self._target, self._name = task, agent.target(), type(agent).__name__
         learned, actor = agent.learned(rule), agent.actor(rule)
-        self.by_action = agent.learns_q(rule)
         self._estimates = None if learned is None else task.snapshot(learned)
         self.deciding = task.snapshot(actor[0]) if actor else self.estimates
         self.distribution = actor[1] if actor else None
         states, actions = task.states, task.source.actions
         width = len(actions) if isinstance(actions, Labels) else 1
+        self.by_action = agent.learns_q(rule)
+        if self._estimates is not None and self._estimates.columns != width:
+            self.by_action = False
         tabular = isinstance(getattr(self.deciding, "features", None), OneHot)
         self._few = isinstance(states, Labels) and (tabular or len(states) * width <= MOST_LISTED)
         listed = self._few and isinstance(actions, Labels) and (self.by_action or actor)
@@ -93,7 +95,8 @@ class Learned:
         row = self.estimates.table(states.encode_all([observation], "observation"))[0]
         if not self.by_action or (self._target is None and self.distribution is None):
             return float(row.max())
-        return float(row @ self.task.asker(self.policy)(observation, np.ones(len(row), bool)))
+        mask = np.ones(len(row), bool)
+        return float(row @ self.policy.probabilities_over(self.task.actions, observation, mask))
 
     @cached_property
     def policy(self) -> Any:

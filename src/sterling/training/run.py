@@ -98,7 +98,7 @@ class Run:
                 f"{type(agent).__name__} on {source.name} does not fit in the memory that is left. "
                 "Make its function, its buffers or the spaces smaller."
             ) from error
-        self._adopt(actor_for(rule, source.steps))
+        self._adopt(actor_for(rule, source.steps, agent.learns_in_rollouts))
         source.seed(chance)
         self.returns, self.lengths = History(), History()
         self.gaps = History()
@@ -169,9 +169,10 @@ class Run:
         self.lock.release()
         if kind is FloatingPointError:
             raise Diverged(
-                f"The values were no longer finite after {self.episode_stats.clock[STEPS]:,} steps. The "
-                "likely cause is a step size that is too large, off-policy bootstrapping with "
-                "features or a network, or rewards or observations too large for a network."
+                f"The values were no longer finite after {self.episode_stats.clock[STEPS]:,} "
+                "steps. The likely cause is a step size that is too large, off-policy "
+                "bootstrapping with features or a network, or rewards or observations too large "
+                "for a network."
             ) from None
         if kind is Stranded:
             state = self.source.states.decode(self.source.steps.next_state[0])

@@ -1,7 +1,6 @@
 """What an agent is told about the problem, and the makers of its parts."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -15,7 +14,6 @@ from sterling.errors import SterlingError
 from sterling.functions import Convolutional, Linear, Network, Table, Tiles
 from sterling.functions.encoding import OneHot
 from sterling.functions.kinds import Basis
-from sterling.functions.learned_policy import LearnedPolicy
 from sterling.functions.networks.batch import Batch, Shallow, plain_weights
 from sterling.functions.networks.kinds import Architecture, Neural, is_image
 from sterling.functions.networks.optimizers import Optimizer
@@ -25,11 +23,11 @@ from sterling.functions.values import Offline, Values
 from sterling.loop.episode import Episode
 from sterling.models import MDP
 from sterling.models.draft import Draft
-from sterling.models.following import match, takes
-from sterling.policies.fixed import Policy
-from sterling.policies.forms import as_policy
+from sterling.models.following import match
+from sterling.policies.forms import as_policy, is_named
 from sterling.policies.given import Called, GivenChoice, Tabulated, even
 from sterling.policies.schedules import Rate, Schedule, check_rate, counts_visits, rate_of
+from sterling.policies.uniform import UniformPolicy
 from sterling.simulators.replayed import LogSource
 from sterling.simulators.source import Source
 from sterling.spaces import Labels, Space
@@ -78,7 +76,7 @@ class Task:
 
     @property
     def model(self) -> MDP | None:
-        return getattr(self.source, "model", None)
+        return self.source.model
 
     @property
     def is_logged(self) -> bool:
@@ -281,48 +279,33 @@ class Task:
             self.tables[id(policy)] = model.by_state_and_action(matched.weights, 0.0)
         return self.tables[id(policy)]
 
-    def choice(self, policy: Any) -> GivenChoice:
-        """Any form of policy, as a part."""
-        if isinstance(policy, str) and policy == "random":
+    def choice(self, given: object, step: Integers | None = None) -> GivenChoice:
+        """Any form of policy, as a part. `step` is a one-item array of the episode's steps."""
+        if is_named(given, "random") or isinstance(given, UniformPolicy):
             return even(len(self.actions))
-        if self.is_finite and not self.is_asked(policy):
-            return GivenChoice(Tabulated(frozen(self.chances(policy))))
-        states, ask, state = self.states, self.asker(policy), self.states.buffer(1)
-        mask, chances = np.zeros(len(self.actions), bool), np.zeros(len(self.actions))
-        call = self.callbacks.add(
-            lambda _: np.copyto(chances, ask(states.decode(state[0]), mask.copy()))
-        )
-        return GivenChoice(Called(call, state, mask, chances))
+        policy = as_policy(given, self.states, self.actions)
+        timed = step is not None and policy.depends_on_step
+        if self.is_finite and not self.is_asked(given) and not timed:
+            return GivenChoice(Tabulated(frozen(self.chances(given))))
+        state = self.states.buffer(1)
+        mask = np.zeros(len(self.actions), bool)
+        chances = np.zeros(len(self.actions))
 
-    def is_asked(self, policy: Any) -> bool:
+        def ask(_: int) -> None:
+            observation = self.states.decode(state[0])
+            shown = mask.copy() if policy.depends_on_mask else None
+            now = None if step is None else int(step[0])
+            chances[:] = policy.probabilities_over(self.actions, observation, shown, now)
+
+        return GivenChoice(Called(self.callbacks.add(ask), state, mask, chances))
+
+    def is_asked(self, given: object) -> bool:
         """Whether a function must be called at each step, because its answers cannot be listed."""
-        unknown_masks = (
-            self.model is None and not isinstance(policy, Policy) and takes(policy, "mask")
-        )
-        return callable(policy) and (unknown_masks or not self.is_finite)
-
-    def asker(self, policy: Any) -> Any:
-        """A function from an observation and a mask to a policy's probabilities."""
-        function: Any = as_policy(policy, self.states, self.actions)
-        masked = takes(function, "mask")
-
-        def ask(observation: Any, mask: Flags) -> Floats:
-            if isinstance(function, LearnedPolicy) and function.actions == self.actions:
-                return function.probabilities(observation, mask if mask.any() else None)
-            chances, extras = np.zeros(len(self.actions)), {"mask": mask} if masked else {}
-            choice = (
-                dict.fromkeys(self.actions, 1 / len(chances))
-                if function == "random"
-                else function(observation, **extras)
-            )
-            for action, chance in choice.items() if isinstance(choice, Mapping) else [(choice, 1)]:
-                chance = checks.number("A policy's probability", chance, 0, 1)
-                chances[self.actions.encode(action, "action from the policy,")] += chance
-            if abs(chances.sum() - 1) > 1e-4:
-                raise SterlingError(f"The policy's probabilities sum to {chances.sum():g}, not 1.")
-            return chances
-
-        return ask
+        if not callable(given):
+            return False
+        if not self.is_finite:
+            return True
+        return self.model is None and as_policy(given, self.states, self.actions).depends_on_mask
 
 
 def _free_choice(states: Any, actions: Labels) -> MDP:

@@ -10,10 +10,11 @@ from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.compiled import Callback, part
 from sterling.compiled.rows import put
 from sterling.errors import SterlingError
-from sterling.models.following import takes
 from sterling.models.measures import per_state
+from sterling.policies.base import Mixture
 from sterling.policies.fixed import Policy
-from sterling.policies.forms import as_policy
+from sterling.policies.forms import as_policy, is_named
+from sterling.policies.function import FunctionPolicy
 from sterling.spaces import Labels
 from sterling.training.task import Task
 
@@ -96,25 +97,29 @@ def value_advice(task: Task, value: Any) -> Advice:
     return Advice.of(task, None if value is None else ask, 1, True)
 
 
-def policy_advice(task: Task, policy: Any, sure: bool) -> Advice:
+class _PriorFunction(FunctionPolicy):
+    """A function that may also return a list or an array with each action's probability."""
+
+    actions: Labels
+
+    def interpret(self, answer: Any, observation: Any) -> Any:
+        listed = isinstance(answer, np.ndarray | list) and np.shape(answer) == (len(self.actions),)
+        if listed and answer not in self.actions:
+            answer = Mixture(zip(self.actions, np.asarray(answer).tolist(), strict=True))
+        return super().interpret(answer, observation)
+
+
+def policy_advice(task: Task, given: object, sure: bool) -> Advice:
     """From any form of policy, or a function that returns each action's probability."""
     actions = task.actions
-    if policy is None or (isinstance(policy, str) and policy == "random"):
+    if given is None or is_named(given, "random"):
         return Advice.of(task, None, len(actions), True)
-    given: Any = as_policy(policy, task.states, actions)
-    listed = isinstance(given, Policy)
+    policy = as_policy(given, task.states, actions)
+    if isinstance(policy, FunctionPolicy):
+        policy = _PriorFunction(policy.function, actions)
 
-    def function(observation: Any, mask: Flags) -> Any:
-        if listed:
-            return dict(zip(given.actions, given.probabilities(observation).tolist(), strict=True))
-        answer = given(observation, **({"mask": mask} if masked else {}))
-        chances = isinstance(answer, np.ndarray | list) and np.shape(answer) == (len(actions),)
-        return (
-            dict(zip(actions, np.asarray(answer).tolist(), strict=True))
-            if chances and answer not in actions
-            else answer
-        )
+    def ask(observation: Any, mask: Flags) -> Floats:
+        shown = mask if policy.depends_on_mask else None
+        return policy.probabilities_over(actions, observation, shown)
 
-    masked = takes(given, "mask")
-    asker = task.asker(given if hasattr(given, "snapshot") else function)
-    return Advice.of(task, asker, len(actions), sure or listed)
+    return Advice.of(task, ask, len(actions), sure or isinstance(policy, Policy))

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Array, Floats, Integers
+from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
 from sterling.inputs.problems import source_of
 from sterling.loop.runner import generators
 from sterling.models.from_gymnasium import is_env
+from sterling.policies.base import BasePolicy
 from sterling.policies.fixed import allowed_by
 from sterling.simulators.dynamics import DynamicsSource
 from sterling.simulators.env import EnvSource
@@ -71,7 +72,7 @@ class Choice(Tabular):
         return f"{summary(self.title, facts)}\n\n{tabulated(shown)}"
 
 
-class Searcher:
+class Searcher(BasePolicy):
     """A planner at work on one problem. It is a policy, and keeps what it learns between moves."""
 
     def __init__(
@@ -86,9 +87,7 @@ class Searcher:
         check_planner(planner)
         self._own = not (isinstance(problem, Source) or is_env(problem))
         self.source = source = problem if isinstance(problem, Source) else source_of(problem)
-        self._hidden = getattr(
-            getattr(getattr(source, "problem", None), "view", None), "model", None
-        )
+        self._hidden = source.pomdp
         if self._hidden is not None:
             if not isinstance(planner, MonteCarloSearch):
                 raise SterlingError("Only MCTS and MonteCarloSearch can search from a belief.")
@@ -137,6 +136,9 @@ class Searcher:
         """The same search, in another source of its problem."""
         menu = None if self._menu is None else list(self.actions)
         return Searcher(self.planner, source, seed, discount=self._task.discount, actions=menu)
+
+    def decide(self, observation: Any, mask: Flags | None, step: int | None = None) -> Any:
+        return self(observation, mask)
 
     def __call__(self, observation: Any, mask: Any = None) -> Any:
         return self.search(observation, mask).action

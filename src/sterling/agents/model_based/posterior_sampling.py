@@ -59,9 +59,6 @@ class PosteriorSampling(Optimistic):
     def steps_to_pause(self, rule: Any) -> int:
         return max(int(rule.steps[1] - rule.steps[0]), 0) + 1
 
-    def learns_q(self, rule: Any) -> bool:
-        return True
-
     def learned(self, rule: Any) -> Any:
         """The values of the model of what was seen, not of the one that was drawn."""
         visits, own = rule.counts.sum(axis=2), rule._replace(q=rule.q.copy(), v=0 * rule.v)

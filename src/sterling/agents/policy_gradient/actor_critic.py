@@ -79,6 +79,9 @@ class ActorCritic(Bootstrapped):
         baseline = self.new_v(task) if self.critic == "advantage" else Nothing(0)
         return QActorCriticRule(policy, q, baseline, *objective, np.zeros(len(task.actions)))
 
+    def learns_q(self, rule: Any) -> bool:
+        return self.critic != "td"
+
     def learned(self, rule: Any) -> Any:
         return rule.v if self.critic == "td" else rule.q
 

@@ -33,6 +33,8 @@ class OnRollouts(Criticized):
     default_steps: ClassVar[int]
     """Of a rollout, over all the envs."""
 
+    learns_in_rollouts: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.number("trace_decay", self.trace_decay, 0, 1)

@@ -123,5 +123,8 @@ class Criticized(PolicyGradientAgent):
     def new_v(self, task: Task) -> Any:
         return task.state_values(self.beta(task), 0.0, self.critic_kind(task))
 
+    def learns_q(self, rule: Any) -> bool:
+        return False
+
     def learned(self, rule: Any) -> Any:
         return rule.v

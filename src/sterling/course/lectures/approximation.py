@@ -27,7 +27,7 @@ def aggregation(show: Show, episodes: int = 100_000) -> None:
         name: sl.train(agent, "random-walk-1000", episodes=episodes, seed=0)
         for name, agent in agents.items()
     }
-    truth = sl.evaluate("random", "random-walk-1000").values
+    truth = sl.evaluate("random", sl.problems.random_walk_1000()).values
 
     show.near(
         "True values at 1, 100 and 250", truth[[0, 99, 249]], [-0.92196, -0.754177, -0.472702]

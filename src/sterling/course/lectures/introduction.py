@@ -23,9 +23,13 @@ def prediction_and_control(show: Show) -> None:
     wandering = sl.evaluate("random", world)
     best = sl.solve(world)
 
-    for title, result in [("The random policy", wandering), ("The optimal policy", best)]:
-        moves = {cell: best.best_actions(cell) for cell in world.states} if result is best else {}
-        values = dict(zip(world.states, result.values, strict=True))
+    best_moves = {cell: best.best_actions(cell) for cell in world.states}
+    shown = [
+        ("The random policy", wandering.values, {}),
+        ("The optimal policy", best.values, best_moves),
+    ]
+    for title, by_state, moves in shown:
+        values = dict(zip(world.states, by_state, strict=True))
         show.figure(draw.grid(title, "Value", values, moves))
     top = [3.3090, 8.7893, 4.4276, 5.3224, 1.4922]
     show.near("Random policy, top row", wandering.values[:5], top, 1e-4)

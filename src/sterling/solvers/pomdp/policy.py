@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sterling.arrays import Array, Floats, Integers, frozen
+from sterling.arrays import Array, Flags, Floats, Integers, frozen
 from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
 from sterling.models.pomdp import POMDP
+from sterling.policies.base import BasePolicy
 from sterling.simulators.steps import Transition
 from sterling.text import plural
 
@@ -56,7 +57,7 @@ class Choosing(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BeliefPolicy(Tabular):
+class BeliefPolicy(Tabular, BasePolicy):
     """`vectors` has a row for each state, and holds rewards. With a horizon, step t has the vectors
     stages[t]:stages[t + 1].
     """
@@ -69,6 +70,17 @@ class BeliefPolicy(Tabular):
     @property
     def horizon(self) -> int | None:
         return None if self.stages is None else len(self.stages) - 1
+
+    @property
+    def depends_on_step(self) -> bool:
+        return self.stages is not None
+
+    @property
+    def steps_covered(self) -> int | None:
+        return self.horizon
+
+    def decide(self, observation: Any, mask: Flags | None, step: int | None = None) -> Any:
+        return self(observation, step)
 
     def best(self, belief: Any, step: int | None) -> tuple[int, float]:
         """The action's position, and the value as a reward."""

@@ -1,0 +1,78 @@
+"""Policies that need their problem before they can act: planners, and policies over beliefs."""
+
+import os
+
+import numpy as np
+
+from sterling.errors import SterlingError
+from sterling.inputs.problems import Problem
+from sterling.models import MDP
+from sterling.models.dead_ends import doomed_states
+from sterling.models.pomdp import POMDP, View
+from sterling.policies.base import BasePolicy
+from sterling.policies.fixed import Policy
+from sterling.policies.forms import as_policy, unwrapped
+from sterling.policies.function import FunctionPolicy
+from sterling.simulators.env import EnvSource
+from sterling.simulators.source import Source
+from sterling.solvers.pomdp.policy import BeliefPolicy
+from sterling.tree_search.planner import Planner
+from sterling.tree_search.searcher import Searcher
+
+
+def as_seen_by(given: object, problem: Problem) -> tuple[object, Problem]:
+    """The policy, and the problem as it sees it. A POMDP shows its own policies the belief."""
+    policy = unwrapped(given)
+    model = problem.model if isinstance(problem, View) else problem
+    if not isinstance(model, POMDP):
+        return policy, problem
+    if isinstance(policy, str | os.PathLike) and os.path.isfile(policy):
+        policy = BeliefPolicy.read(policy, model) or policy
+    if not isinstance(policy, BeliefPolicy | Planner | Searcher):
+        return policy, problem
+    if isinstance(policy, BeliefPolicy) and not policy.model.has_beliefs_of(model):
+        raise SterlingError(
+            f"The policy is for {policy.model.name}, whose labels, chances or start differ. To try "
+            "it in another world, act there by its tracker()."
+        )
+    return policy, model.showing("belief")
+
+
+def policy_on_model(given: object, model: MDP, discount: float | None, seed: int) -> BasePolicy:
+    """Any form of policy. That of a planner comes from one search in each state."""
+    if isinstance(given, Planner):
+        given = Searcher(given, model, seed, discount=discount)
+    if isinstance(given, Searcher):
+        acting = ~model.terminal & ~doomed_states(model.transitions)
+        given = {model.states[s]: given(model.states[s]) for s in np.flatnonzero(acting)}
+    return as_policy(given, model.states, model.actions)
+
+
+def policy_on_source(
+    given: object, source: Source, discount: float | None, seed: int
+) -> BasePolicy:
+    """Any form of policy. A planner searches from the state that the source is in.
+
+    Without a `discount`, a planner searches at the problem's own.
+    """
+    if not isinstance(given, Planner | Searcher):
+        return _numbered_as_in(as_policy(given, source.states, source.actions), source)
+    if isinstance(source, EnvSource):
+        source.env.reset(seed=seed)
+    if isinstance(given, Planner):
+        searcher = Searcher(given, source, seed, discount=discount)
+    else:
+        searcher = given.on(source, seed)
+    return FunctionPolicy(searcher.follow, source.actions)
+
+
+def _numbered_as_in(policy: BasePolicy, source: Source) -> BasePolicy:
+    """A model's own policy, in the numbers that its `to_gymnasium()` has for its labels."""
+    if not (isinstance(policy, Policy) and isinstance(source, EnvSource)):
+        return policy
+    from sterling.models.to_gymnasium import ModelEnv
+
+    env = source.env.unwrapped
+    if isinstance(env, ModelEnv) and (policy.states, policy.actions) == (env.states, env.actions):
+        return policy.relabeled(source.states, source.actions)
+    return policy

@@ -1,0 +1,174 @@
+"""Following a policy, and recording each step in a log."""
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from sterling.arrays import Array, Flags, Floats, Integers, offsets_of
+from sterling.compiled import Callback, part
+from sterling.compiled.rows import put
+from sterling.loop.growing import check_room, padded
+from sterling.models.log import Log, LogRows
+from sterling.policies.base import BasePolicy
+from sterling.policies.given import GivenChoice
+from sterling.simulators.source import Source
+from sterling.simulators.steps import Transition
+from sterling.spaces import Labels
+from sterling.training.agent import Agent
+from sterling.training.learner import Learner
+from sterling.training.run import Run
+from sterling.training.task import Task
+
+_FIRST_CAPACITY = 2**13
+
+
+def record(
+    policy: BasePolicy,
+    source: Source,
+    steps: int | None,
+    episodes: int | None,
+    max_episode_steps: int | None,
+    seed: int,
+) -> Log:
+    """The log of following a policy until `steps` or `episodes` is reached."""
+    run = Run(_Recorder(policy), source, 1.0, seed, max_episode_steps)
+    run.task.refuse_games("collect")
+    run.rule.tape.check_fits(min(filter(None, [steps, episodes]), default=0))
+    Learner.of(run).train(steps, episodes)
+
+    tape: _Tape = run.rule.tape
+    count = int(tape.used[0])
+    rows = LogRows(
+        tape.state,
+        tape.action,
+        tape.reward,
+        tape.next_state,
+        tape.terminated,
+        np.ones(count, bool),
+        tape.probability if isinstance(source.actions, Labels) else None,
+    )
+    ends_episode = np.append(tape.last[: count - 1], True)
+    lengths = np.diff(np.flatnonzero(ends_episode), prepend=-1)
+    return Log.of(
+        states=source.states,
+        actions=source.actions,
+        rows=rows.at(slice(count)),
+        offsets=offsets_of(lengths),
+        sign=source.sign,
+        name=source.name,
+        notes={"seed": seed},
+    )
+
+
+@part
+class _Tape(NamedTuple):
+    """The steps so far, a row for each. Only the first `used[0]` rows are filled."""
+
+    used: Integers
+    state: Array
+    action: Array
+    next_state: Array
+    reward: Floats
+    probability: Floats
+    terminated: Flags
+    last: Flags
+
+    def room(self) -> int:
+        return len(self.last) - self.used[0]
+
+    def check_fits(self, steps: int) -> None:
+        """It doubles as it fills, so it needs room for the next power of two."""
+        size = 1 << max(steps - 1, 0).bit_length()
+        check_room(self, 1, size, f"A log of {steps:,} steps or more", "Collect fewer.")
+
+    def enlarged(self, size: int) -> "_Tape":
+        return padded(self, 1, size, f"A log of {size:,} steps", "Collect fewer.")
+
+
+@part
+class _FiniteChooser(NamedTuple):
+    """Draws an action, and keeps the probability with which it was drawn."""
+
+    policy: GivenChoice
+    probability: Floats
+
+    def act(self, state: object, actions: Integers, rng: Generator) -> int:
+        action, self.probability[0] = self.policy.draw_with_chance(state, actions, rng)
+        return action
+
+
+@part
+class _ContinuousChooser(NamedTuple):
+    """Asks Python for an action, which has no probability."""
+
+    ask: Callback
+    state: Array
+    action: Floats
+    probability: Floats
+
+    def act(self, state: object, actions: Integers, rng: Generator) -> tuple[Floats]:
+        put(self.state, 0, state)
+        self.ask.run()
+        return (self.action,)
+
+
+@part
+class _RecordingRule(NamedTuple):
+    chooser: _FiniteChooser | _ContinuousChooser
+    elapsed: Integers
+    """One item: the steps of the episode so far."""
+    tape: _Tape
+
+    def act(self, state: object, actions: Integers, rng: Generator) -> int | tuple[Floats]:
+        return self.chooser.act(state, actions, rng)
+
+    def learn(self, step: Transition, rng: Generator) -> None:
+        tape = self.tape
+        row = tape.used[0]
+        put(tape.state, row, step.state)
+        put(tape.action, row, step.action)
+        put(tape.next_state, row, step.next_state)
+        tape.reward[row] = step.reward
+        tape.probability[row] = self.chooser.probability[0]
+        tape.terminated[row] = step.discount == 0
+        tape.last[row] = step.last
+        tape.used[0] += 1
+        self.elapsed[0] = 0 if step.last else self.elapsed[0] + 1
+
+
+@dataclass(frozen=True)
+class _Recorder(Agent):
+    """An agent whose only learning is to write each step down."""
+
+    policy: BasePolicy
+
+    takes_continuous_actions: ClassVar[bool] = True
+
+    def build(self, task: Task) -> _RecordingRule:
+        states, actions = task.states, task.source.actions
+        tape = _Tape(
+            used=np.zeros(1, np.int64),
+            state=states.buffer(_FIRST_CAPACITY),
+            action=actions.buffer(_FIRST_CAPACITY),
+            next_state=states.buffer(_FIRST_CAPACITY),
+            reward=np.zeros(_FIRST_CAPACITY),
+            probability=np.zeros(_FIRST_CAPACITY),
+            terminated=np.zeros(_FIRST_CAPACITY, bool),
+            last=np.zeros(_FIRST_CAPACITY, bool),
+        )
+        elapsed = np.zeros(1, np.int64)
+        if isinstance(actions, Labels):
+            chooser = _FiniteChooser(task.choice(self.policy, elapsed), np.ones(1))
+            return _RecordingRule(chooser, elapsed, tape)
+
+        policy = self.policy.drawing_from(task.rng)
+        state, action = states.buffer(1), np.zeros(actions.size)
+
+        def ask(_: int) -> None:
+            chosen = policy.decide(states.decode(state[0]), None, int(elapsed[0]))
+            action[:] = actions.encode(chosen, "action from the policy,")
+
+        asker = _ContinuousChooser(task.callbacks.add(ask), state, action, np.ones(1))
+        return _RecordingRule(asker, elapsed, tape)

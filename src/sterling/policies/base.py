@@ -1,0 +1,87 @@
+"""The interface that every policy has, whatever form it was given in."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.random import Generator
+
+from sterling.arrays import Array, Flags, Floats
+from sterling.errors import SterlingError
+from sterling.spaces import Labels
+
+
+class Mixture(dict[Any, float]):
+    """A random choice: the probability of each action that may be taken."""
+
+    @classmethod
+    def of(cls, actions: Labels, probabilities: Floats) -> "Mixture":
+        """From a probability for each of the actions, in their order."""
+        return cls((actions[i], float(probabilities[i])) for i in np.flatnonzero(probabilities))
+
+    def draw(self, rng: Generator) -> Any:
+        """One of the actions, at random."""
+        weights = np.array(list(self.values()))
+        return list(self)[rng.choice(len(weights), p=weights / weights.sum())]
+
+
+class BasePolicy(ABC):
+    """A way of choosing actions. `as_policy` makes one of every form that users may give."""
+
+    @abstractmethod
+    def decide(self, observation: Any, mask: Flags | None, step: int | None = None) -> Any:
+        """An action, a `Mixture` of actions, or None where the policy has nothing to say.
+
+        `mask` marks the available actions, and is None where actions are continuous. `step` counts
+        the steps of the episode so far, and is None where that is not known.
+        """
+
+    @property
+    def depends_on_step(self) -> bool:
+        """Whether `decide` needs the step."""
+        return False
+
+    @property
+    def depends_on_mask(self) -> bool:
+        """Whether the policy must be shown the mask, rather than be rescaled over it afterward."""
+        return True
+
+    @property
+    def steps_covered(self) -> int | None:
+        """The number of steps for which the policy is defined, if that is limited."""
+        return None
+
+    def drawing_from(self, rng: Generator) -> Self:
+        """The same policy, with any draws of its own taken from `rng`."""
+        return self
+
+    def probabilities_over(
+        self, actions: Labels, observation: Any, mask: Flags | None, step: int | None = None
+    ) -> Floats:
+        """The probability of each of a problem's actions, in the problem's order."""
+        decision = self.decide(observation, mask, step)
+        weighted = decision.items() if isinstance(decision, Mixture) else [(decision, 1.0)]
+        probabilities = np.zeros(len(actions))
+        for action, probability in weighted:
+            probabilities[actions.encode(action, "action from the policy,")] += probability
+        return probabilities
+
+
+class BatchablePolicy(BasePolicy):
+    """A policy over vectors that works out its probabilities for many states at once."""
+
+    actions: Labels
+
+    @abstractmethod
+    def probability_table(self, states: Array) -> Floats:
+        """A row of probabilities for each of the encoded states."""
+
+
+def require_step(step: int | None) -> int:
+    """The step for a policy that depends on it."""
+    if step is None:
+        raise SterlingError(
+            "This policy depends on the step, which is not known here. Use evaluate with horizon=, "
+            "or make the step part of the state."
+        )
+    return step

@@ -1,0 +1,77 @@
+"""A user's function as a policy. This is the only place that calls one."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from sterling import checks
+from sterling.arrays import Flags
+from sterling.errors import SterlingError
+from sterling.policies.base import BasePolicy, Mixture, require_step
+from sterling.spaces import Labels, Product, Space
+from sterling.spaces.alignment import is_series
+
+_TOLERANCE = 1e-4
+"""How far from 1 the probabilities that a function returns may sum."""
+
+
+class FunctionPolicy(BasePolicy):
+    """A function of the observation, which may also take `mask` and `step` by name.
+
+    It returns an action, or a dict or a Series from actions to their probabilities.
+    """
+
+    def __init__(self, function: Callable[..., Any], actions: Space) -> None:
+        self.function = function
+        self.actions = actions
+        try:
+            self._parameters = set(inspect.signature(function).parameters)
+        except ValueError:  # Built-in functions have no signature.
+            self._parameters = set()
+
+    @property
+    def depends_on_step(self) -> bool:
+        return "step" in self._parameters
+
+    @property
+    def depends_on_mask(self) -> bool:
+        return "mask" in self._parameters
+
+    def decide(self, observation: Any, mask: Flags | None, step: int | None = None) -> Any:
+        extras: dict[str, object] = {}
+        if self.depends_on_mask:
+            extras["mask"] = mask
+        if self.depends_on_step:
+            extras["step"] = require_step(step)
+        return self.interpret(self.function(observation, **extras), observation)
+
+    def interpret(self, answer: Any, observation: Any) -> Any:
+        """What the function returned, as an action or a checked `Mixture`."""
+        if not self._is_mixture(answer):
+            return answer
+        mixture = Mixture(
+            (action, checks.number("A policy's probability", probability, 0))
+            for action, probability in answer.items()
+        )
+        total = sum(mixture.values())
+        if abs(total - 1) > _TOLERANCE:
+            raise SterlingError(
+                f"The policy's probabilities in {observation!r} must sum to 1; they sum to "
+                f"{total:g}."
+            )
+        return mixture
+
+    def _is_mixture(self, answer: object) -> bool:
+        """Where an action has several parts, a dict is one action."""
+        if not isinstance(self.actions, Labels):
+            return False
+        if isinstance(answer, Mapping):
+            return isinstance(answer, Mixture) or not isinstance(self.actions, Product)
+        return is_series(answer)
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        """What the function itself returns."""
+        return self.function(*arguments, **named)
+
+    def __repr__(self) -> str:
+        return f"Policy: {self.function!r}"
