@@ -1,9 +1,9 @@
 """Fills the site's reference from the package's public names."""
 
-import dataclasses
 import inspect
 
 import sterling as sl
+from sterling.training.docstrings import describe_settings
 
 
 def group_of(item):
@@ -20,12 +20,12 @@ def entry(item):
     text = f"::: {item.__module__}.{item.__name__}"
     if group_of(item) != "Agents" or item is sl.Agent:
         return text
+    # mkdocstrings reads the source, where an agent's docstring has no Parameters section yet.
     rows = [
-        f"| `{field.name}` | `{field.default!r}` | {field.metadata['help']} |"
-        for field in dataclasses.fields(item)
-        if "help" in field.metadata
+        f"| `{setting.name}` | `{setting.type}` | `{setting.default}` | {setting.description} |"
+        for setting in describe_settings(item)
     ]
-    header = "| setting | default | meaning |\n|---|---|---|"
+    header = "| setting | type | default | meaning |\n|---|---|---|---|"
     return "\n".join([text, "    options: {members: false}", "", header, *rows])
 
 

@@ -12,6 +12,7 @@ from sterling.models import MDP
 from sterling.policies.schedules import Decay, Schedule, Visits
 from sterling.simulators.source import Source
 from sterling.simulators.vector_env import VectorSource
+from sterling.training.docstrings import DocstringWithSettings
 from sterling.training.task import Task
 from sterling.training.unused import Unused, changed_settings, unused_by_network
 
@@ -35,6 +36,12 @@ class Agent:
     learns_in_rollouts: ClassVar[bool] = False
     """Whether its rule acts for several envs at once, and learns from whole rollouts."""
     uses_discount: ClassVar[bool] = True
+
+    def __init_subclass__(cls, **options: object) -> None:
+        super().__init_subclass__(**options)
+        written = cls.__dict__.get("__doc__")
+        if not isinstance(written, DocstringWithSettings):
+            setattr(cls, "__doc__", DocstringWithSettings(written))  # noqa: B010
 
     @property
     def averages(self) -> bool:
