@@ -11,7 +11,7 @@ from sterling.compiled import part
 from sterling.models import MDP
 from sterling.problems.gridworlds import MOVES, gridworld
 from sterling.problems.naming import named
-from sterling.simulators.bandits import MOST_ARMS, Bandit
+from sterling.simulators.bandit_problem import MOST_ARMS, Bandit
 from sterling.simulators.dynamics import Simulator
 from sterling.simulators.env import EnvId
 

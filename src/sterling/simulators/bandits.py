@@ -1,126 +1,31 @@
-"""Bandits: each pull is an episode of one step, and its regret is known."""
+"""A bandit as a simulator: each pull is an episode of one step, and its regret is known."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from sterling import checks
 from sterling.arrays import INDEX, Array, Flags, Floats, Integers, latest
 from sterling.compiled import part
-from sterling.errors import SterlingError
 from sterling.models.mdp import SIMULATOR_DISCOUNT
+from sterling.simulators.bandit_problem import Bandit
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
 from sterling.spaces import Labels, Space, space_of
-from sterling.spaces.alignment import axes_of
-from sterling.spaces.storage import describe, restore
-from sterling.text import listing, plural, summary
+from sterling.spaces.storage import restore
+
+__all__ = ["Bandit", "BanditSource"]
 
 _GAPS_KEPT = 2**16
-MOST_ARMS = 10_000_000
+"""The size of the ring of gaps. It is a power of two, and holds more than one chunk's episodes."""
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Bandit:
-    """Make one with `gaussian`, `bernoulli`, `drifting` or `contextual`.
-
-    The index of a Series or a frame, or the keys of a dict, name the arms.
-    """
-
-    means: Floats
-    std: float | None
-    """Of a reward about its mean. None stands for rewards of 0 or 1."""
-    name: str
-    spread: float = 0.0
-    """Each run adds a normal draw of this size to each mean."""
-    drift: float = 0.0
-    weights: Floats | None = None
-    arms: Labels | None = None
-    """Their labels, unless they count from 0."""
-    features: Labels | None = None
-    """The names of a context's numbers in their order, if `weights` had any."""
-
-    def __post_init__(self) -> None:
-        """It keeps arrays of its own, and takes the labels of any that have them."""
-        means, arms, features = _means("means", self.means), self.arms, self.features
-        [arms] = axes_of("means", self.means) or [arms]
-        if self.weights is not None:
-            arms, features = axes_of("weights", self.weights) or (arms, features)
-            vars(self).update(weights=_weights(self.weights))
-        vars(self).update(means=means, arms=arms, features=features)
-
-    @classmethod
-    def gaussian(cls, means: Any, std: float = 1.0) -> "Bandit":
-        return cls(means, checks.number("std", std, 0), "a Gaussian bandit")
-
-    @classmethod
-    def bernoulli(cls, probabilities: Any) -> "Bandit":
-        for chance in _means("probabilities", probabilities).tolist():
-            checks.number("Each of probabilities", chance, 0, 1)
-        return cls(probabilities, None, "a Bernoulli bandit")
-
-    @classmethod
-    def drifting(cls, means: Any, drift: float = 0.01, std: float = 1.0) -> "Bandit":
-        """After each pull, every mean takes a normal step of size `drift`."""
-        numbers = checks.number("std", std, 0), "a drifting bandit", 0.0
-        return cls(means, *numbers, checks.number("drift", drift, 0))
-
-    @classmethod
-    def contextual(cls, weights: Any, std: float = 1.0) -> "Bandit":
-        """Each context x is standard normal, and arm a pays weights[a] · x on average."""
-        means, std = np.zeros(len(_weights(weights))), checks.number("std", std, 0)
-        return cls(means, std, "a contextual bandit", weights=weights)
-
-    @property
-    def lower_bound(self) -> float | None:
-        """Lai and Robbins's C = Σ gap / KL: in the long run, regret grows at least as C ln t.
-
-        None where the means are not fixed.
-        """
-        from scipy.special import rel_entr
-
-        if self.spread or self.drift or self.weights is not None:
-            return None
-        best = self.means.max()
-        worse = self.means[self.means < best]
-        if self.std is not None:
-            return float((2 * self.std**2 / (best - worse)).sum())
-        return float(
-            ((best - worse) / (rel_entr(worse, best) + rel_entr(1 - worse, 1 - best))).sum()
-        )
-
-    def __repr__(self) -> str:
-        fixed = not self.spread and self.weights is None
-        facts = {
-            "arms": self.arms and listing(self.arms, 10),
-            "context": self.features and listing(self.features, 10),
-            "means": listing(self.means.tolist(), 10) if fixed else "drawn",
-            "std": self.std,
-            "drift": self.drift or None,
-        }
-        return summary(f"Bandit: {self.name} with {plural(len(self.means), 'arm')}", facts)
-
-
-def _means(name: str, given: Any) -> Floats:
-    numbers = list(given.values()) if isinstance(given, Mapping) else given
-    means = np.array(checks.finite(name, numbers))
-    if means.ndim != 1 or not 0 < len(means) <= MOST_ARMS:
-        raise SterlingError(f"{name} must be a list with a number for each arm.")
-    return means
-
-
-def _weights(given: object) -> Floats:
-    weights = np.array(checks.finite("weights", given), order="C")
-    if weights.ndim != 2 or not weights.size:
-        raise SterlingError("weights must have a row for each arm, and a column for each feature.")
-    return weights
+_BERNOULLI = -1.0
+"""In place of a standard deviation, it stands for rewards of 0 or 1."""
 
 
 @part
-def _set_context(weights: Floats, means: Floats, states: Array, row: int, rng: Generator) -> None:
+def _draw_context(weights: Floats, means: Floats, states: Array, row: int, rng: Generator) -> None:
+    """Draw a context, and set each arm's mean for it. A bandit with one state has none."""
     if states.ndim == 2:
         for i in range(states.shape[1]):
             states[row, i] = rng.standard_normal()
@@ -131,18 +36,20 @@ def _set_context(weights: Floats, means: Floats, states: Array, row: int, rng: G
 
 
 @part
-class BanditSimulator(NamedTuple):
+class BanditStepper(NamedTuple):
     std: float
     """Negative for rewards of 0 or 1."""
     drift: float
     weights: Floats
     means: Floats
     best: Floats
+    """The largest of the means, as its only item."""
     pulls: Integers
     gaps: Floats
+    """For each of the latest pulls, how far its mean was below the best."""
 
     def reset(self, steps: Steps, row: int, rng: Generator) -> bool:
-        _set_context(self.weights, self.means, steps.next_state, row, rng)
+        _draw_context(self.weights, self.means, steps.next_state, row, rng)
         if self.drift or len(self.weights):
             self.best[0] = -np.inf
             for mean in self.means:
@@ -160,25 +67,27 @@ class BanditSimulator(NamedTuple):
         steps.terminated[0] = steps.last[0] = True
         self.gaps[self.pulls[0] & (_GAPS_KEPT - 1)] = self.best[0] - mean
         self.pulls[0] += 1
-        for arm in range(len(self.means) if self.drift else 0):
-            self.means[arm] += self.drift * rng.standard_normal()
+        if self.drift:
+            for arm in range(len(self.means)):
+                self.means[arm] += self.drift * rng.standard_normal()
         return True
 
 
 class BanditSource(Source):
-    simulator: BanditSimulator
-
+    simulator: BanditStepper
     bandit: Bandit
 
     def __init__(self, bandit: Bandit) -> None:
         super().__init__()
-        self.bandit, self.name, self.discount = bandit, bandit.name, SIMULATOR_DISCOUNT
+        self.bandit = bandit
+        self.name = bandit.name
+        self.discount = SIMULATOR_DISCOUNT
         self.states = _contexts(bandit)
         self.actions = bandit.arms or Labels(range(len(bandit.means)))
         self.steps = Steps.of(self.states, self.actions, np.arange(len(bandit.means), dtype=INDEX))
         self.steps.next_span[:, 1] = len(bandit.means)
-        self.simulator = BanditSimulator(
-            std=-1.0 if bandit.std is None else bandit.std,
+        self.simulator = BanditStepper(
+            std=_BERNOULLI if bandit.std is None else bandit.std,
             drift=bandit.drift,
             weights=np.zeros((0, 0)) if bandit.weights is None else bandit.weights,
             means=bandit.means.copy(),
@@ -206,15 +115,22 @@ class BanditSource(Source):
         return np.ones((1, len(self.bandit.means)), bool)
 
     def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        spaces = {"states": describe(self.states), "actions": describe(self.actions)}
+        bandit = self.bandit
         # The arms are saved as the actions.
-        fields = {n: v for n, v in vars(self.bandit).items() if n not in ("arms", "features")}
-        header = {"kind": "bandit", "name": self.name, "bandit": fields, **spaces}
-        return header, {"means": self.simulator.means}
+        fields = {
+            "means": bandit.means,
+            "std": bandit.std,
+            "name": bandit.name,
+            "spread": bandit.spread,
+            "drift": bandit.drift,
+            "weights": bandit.weights,
+        }
+        return self.header("bandit", bandit=fields), {"means": self.simulator.means}
 
     def resume(self, header: dict[str, Any], arrays: dict[str, Array]) -> bool:
         if header["kind"] == "bandit" and (self.bandit.spread or self.bandit.drift):
-            self.simulator.means[:], self.simulator.best[0] = arrays["means"], arrays["means"].max()
+            self.simulator.means[:] = arrays["means"]
+            self.simulator.best[0] = arrays["means"].max()
         return False
 
     @classmethod

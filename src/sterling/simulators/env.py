@@ -1,12 +1,12 @@
-"""A Gymnasium env as a simulator, stepped through callbacks."""
+"""Gymnasium envs as a simulator, alone or side by side. They are stepped through callbacks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from sterling.arrays import Array
+from sterling.arrays import Array, Flags
 from sterling.compiled import Callback, PythonCall, part
 from sterling.errors import SterlingError
 from sterling.models.from_gymnasium import env_name, time_limit
@@ -14,9 +14,12 @@ from sterling.models.mdp import SIMULATOR_DISCOUNT
 from sterling.simulators.live import LiveSource
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
-from sterling.spaces import space_of
+from sterling.spaces import Space, space_of
 
 _LONGEST_REPLAY = 100_000
+"""Ours. A checkpoint keeps the actions of the episode under way, unless it is longer than this."""
+
+_ARRAYS_OF_EACH_ENV = ("taken", "allowed")
 
 
 @part
@@ -38,45 +41,54 @@ class EnvId(NamedTuple):
     options: dict[str, Any]
 
 
+def declared_space(env: object, name: str) -> Space:
+    """One of an env's spaces, which its author may have forgotten to set."""
+    return space_of(getattr(env, name, None), f"The env's {name}")
+
+
 class EnvSource(LiveSource):
     """An env that was made here from its `origin` can be made again, and its episode replayed."""
 
     keeps_time_limit = True
 
     def __init__(
-        self, env: Any, origin: EnvId | None = None, make: Callable[[], Any] | None = None
+        self, env: Any, origin: EnvId | None = None, make: Callable[[], object] | None = None
     ) -> None:
-        states, actions = (
-            space_of(getattr(env, name, None), f"The env's {name}")
-            for name in ("observation_space", "action_space")
-        )
+        states = declared_space(env, "observation_space")
+        actions = declared_space(env, "action_space")
         super().__init__(states, actions, env_name(env))
-        self.env, self.origin, self._make = env, origin, make
+        self.env = env
+        self.origin = origin
+        self._make = make
         self.strict = True
         """Whether an action that the mask bars is an error."""
-        self.discount, self.time_limit = SIMULATOR_DISCOUNT, time_limit(env)
+        self.discount = SIMULATOR_DISCOUNT
+        self.time_limit = time_limit(env)
         self._calls = PythonCall(self.reset), PythonCall(self.step)
         self.simulator = EnvSimulator(*(call.callback for call in self._calls))
-        self._seeded, self._left_as = False, None
+        self._seeded = False
+        self._left_as: tuple[object, ...] | None = None
+        """The env's fingerprint when the last run stopped."""
         self._began: dict[str, Any] = {}
         """The seed, or the state of the env's generator, with which this episode began."""
-        self._taken: list[Any] = []
+        self._taken: list[Array] = []
+        """The actions of this episode."""
 
     def another(self, rows: int = 1) -> Source | None:
-        from sterling.simulators.vector_env import SeveralEnvs
-
         if self._make is None:
             return None
-        lanes = [EnvSource(self._make(), self.origin, self._make) for _ in range(rows)]
-        if len({id(lane.env.unwrapped) for lane in [self, *lanes]}) <= rows:
+        sources = [EnvSource(self._make(), self.origin, self._make) for _ in range(rows)]
+        distinct_envs = {id(source.env.unwrapped) for source in [self, *sources]}
+        if len(distinct_envs) <= rows:
             return None
-        return lanes[0] if rows == 1 else SeveralEnvs(lanes)
+        return sources[0] if rows == 1 else EnvList(sources)
 
-    def _fingerprint(self) -> Any:
+    def _fingerprint(self) -> tuple[object, ...]:
+        """What changes when anyone steps or seeds the env."""
         generator = self.env.np_random
-        steps = self.env.has_wrapper_attr("_elapsed_steps") and self.env.get_wrapper_attr(
-            "_elapsed_steps"
-        )
+        steps = None
+        if self.env.has_wrapper_attr("_elapsed_steps"):
+            steps = self.env.get_wrapper_attr("_elapsed_steps")
         return generator, repr(generator.bit_generator.state), steps
 
     def leave(self) -> None:
@@ -85,7 +97,8 @@ class EnvSource(LiveSource):
     def was_disturbed(self) -> bool:
         """An env object may be stepped or seeded by others between two runs. It is seeded anew."""
         disturbed = self._left_as is not None and self._left_as != self._fingerprint()
-        self._seeded &= not disturbed
+        if disturbed:
+            self._seeded = False
         return disturbed
 
     def seed(self, rng: Generator) -> None:
@@ -96,10 +109,8 @@ class EnvSource(LiveSource):
         seed = None if self._seeded else int(self.rng.integers(2**31))
         if self.origin is not None:
             generator = self.env.np_random.bit_generator.state if self._seeded else None
-            self._began, self._taken = {"seed": seed, "generator": generator}, []
-        self._begin(seed)
-
-    def _begin(self, seed: int | None) -> None:
+            self._began = {"seed": seed, "generator": generator}
+            self._taken = []
         result = self.env.reset(seed=seed)
         if not (isinstance(result, tuple) and len(result) == 2 and hasattr(result[1], "get")):
             raise SterlingError(f"{self.name}: reset must return (observation, info).")
@@ -143,7 +154,9 @@ class EnvSource(LiveSource):
 
     def resume(self, header: dict[str, Any], arrays: dict[str, Array]) -> bool:
         same = self.origin is not None and header.get("origin") == list(self.origin)
-        replayed = bool(same and header["began"]) and self._replay(header["began"], arrays["taken"])
+        replayed = False
+        if same and header["began"]:
+            replayed = self._replay(header["began"], arrays["taken"])
         super().resume(header, arrays)
         return replayed
 
@@ -152,11 +165,95 @@ class EnvSource(LiveSource):
         self.env.reset(seed=0)
         if began["generator"] is not None:
             self.env.np_random.bit_generator.state = began["generator"]
-        observation, ended = self.env.reset(seed=began["seed"])[0], False
+        observation, _ = self.env.reset(seed=began["seed"])
+        ended = False
         for action in actions:
             if ended:
                 return False
-            observation, _, *flags, _ = self.env.step(self.actions.decode(action))
-            ended = any(flags)
-        self._seeded, self._began, self._taken = True, began, list(actions)
+            observation, _, terminated, truncated, _ = self.env.step(self.actions.decode(action))
+            ended = terminated or truncated
+        self._seeded = True
+        self._began = began
+        self._taken = list(actions)
         return np.array_equal(self.states.encode(observation, "observation"), self.steps.state[0])
+
+
+class EnvBatch(Source):
+    """Several envs that step side by side. Each member feeds one row of `steps`."""
+
+    keeps_time_limit = True
+
+    def __init__(self, members: Sequence[LiveSource]) -> None:
+        super().__init__()
+        self._members = members
+        first = members[0]
+        self.name = first.name
+        self.states = first.states
+        self.actions = first.actions
+        self.discount = SIMULATOR_DISCOUNT
+        self.time_limit = first.time_limit
+        self.steps = first.new_steps(len(members))
+        for row, member in enumerate(members):
+            member.join(self.steps, row, first)
+        self._calls = PythonCall(self._reset), PythonCall(self._step)
+        self.simulator = EnvSimulator(*(call.callback for call in self._calls))
+
+    def _reset(self, row: int) -> None:
+        raise NotImplementedError
+
+    def _step(self, _: int) -> None:
+        raise NotImplementedError
+
+    def available(self) -> Flags:
+        return self._members[0].available()
+
+    def raise_failure(self) -> None:
+        for call in self._calls:
+            call.reraise()
+
+    def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        return self._members[0].pack()
+
+    def resume(self, header: dict[str, Any], arrays: dict[str, Array]) -> bool:
+        self._members[0].resume(header, arrays)
+        return False
+
+
+class EnvList(EnvBatch):
+    """Separate envs, which are stepped one after another."""
+
+    _members: Sequence[EnvSource]
+
+    def another(self, rows: int = 1) -> Source | None:
+        return self._members[0].another(rows)
+
+    def seed(self, rng: Generator) -> None:
+        super().seed(rng)
+        for member in self._members:
+            member.seed(rng)
+            member.rng = self.rng
+
+    def _reset(self, row: int) -> None:
+        self._members[row].reset(0)
+
+    def _step(self, _: int) -> None:
+        for member in self._members:
+            member.step(0)
+
+    def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        header, arrays = super().pack()
+        header["lanes"] = []
+        for row, member in enumerate(self._members):
+            own_header, own_arrays = member.pack()
+            header["lanes"].append({"began": own_header["began"]})
+            arrays |= {f"{name}.{row}": own_arrays[name] for name in _ARRAYS_OF_EACH_ENV}
+        return header, arrays
+
+    def resume(self, header: dict[str, Any], arrays: dict[str, Array]) -> bool:
+        if len(header.get("lanes", ())) != self.rows:
+            return super().resume(header, arrays)
+        resumed = []
+        for row, member in enumerate(self._members):
+            own_arrays = {name: arrays[f"{name}.{row}"] for name in _ARRAYS_OF_EACH_ENV}
+            resumed.append(member.resume(header | header["lanes"][row], arrays | own_arrays))
+        return all(resumed)

@@ -9,9 +9,11 @@ from sterling.errors import SterlingError
 from sterling.models import MDP
 from sterling.simulators.masks import Masks
 from sterling.simulators.source import Source, check_spaces_fit
-from sterling.simulators.steps import Steps
+from sterling.simulators.steps import LARGEST_REWARD, Steps
 from sterling.spaces import Labels, Space
-from sterling.spaces.storage import describe
+
+_FLAGS: dict[object, bool] = {False: False, True: True}
+"""Looking a value up here accepts 0, 1 and NumPy's booleans, and refuses all else."""
 
 
 class LiveSource(Source):
@@ -20,7 +22,9 @@ class LiveSource(Source):
     def __init__(self, states: Space, actions: Space, name: str = "a live system") -> None:
         super().__init__()
         check_spaces_fit(states, actions)
-        self.name, self.states, self.actions = name, states, actions
+        self.name = name
+        self.states = states
+        self.actions = actions
         self._masks = Masks(actions if isinstance(actions, Labels) else Labels([None]))
         self._width = len(actions) if isinstance(actions, Labels) else 0
         self._restricted = False
@@ -38,53 +42,61 @@ class LiveSource(Source):
         self._use(steps, row)
 
     def _use(self, steps: Steps, row: int) -> None:
-        self.steps, self._room = steps.only(row), (1 + 2 * row) * self._width
+        self.steps = steps.only(row)
+        self._room = (1 + 2 * row) * self._width
+        """Where this row's two places in `choices` begin."""
         # Single items go through memoryviews several times faster than through arrays.
-        own: Any = self.steps
-        self._choices, self._span, self._next_span = (
-            array.ravel().data for array in (own.choices, own.span, own.next_span)
-        )
+        self._choices = self.steps.choices.ravel().data
+        self._span = self.steps.span.ravel().data
+        self._next_span = self.steps.next_span.ravel().data
 
     @classmethod
     def like(cls, model: MDP) -> "LiveSource":
         """A live system with a model's labels, costs and available actions."""
         source = cls(model.states, model.actions, model.name)
-        source.sign, source._restricted = model.sign, True
+        source.sign = model.sign
+        source._restricted = True
         source._masks.remember(np.arange(len(model.states)), model.available)
         return source
 
-    def arrive(self, observation: Any, mask: Any, acting: bool) -> None:
+    def arrive(self, observation: object, mask: object, acting: bool) -> None:
         """Write the next state and its available actions.
 
         A state that the agent is not known to be `acting` in may come without its mask, or with an
         empty one. It then has the actions that it has offered before.
         """
         self.steps.next_state[0] = state = self.states.encode(observation, "observation")
-        masks, finite = self._masks, type(state) is int
-        known = masks.offered.get(state, 0) if finite else 0  # type: ignore[arg-type]
+        masks = self._masks
+        known = masks.offered.get(state, 0) if type(state) is int else 0
         if mask is not None and self._width:
             bits = masks.bits(mask)
+        elif acting and not self._restricted:
+            bits = masks.everything
         else:
-            bits = masks.everything if acting and not self._restricted else known
+            bits = known
         if acting and not bits:
             raise SterlingError(f"The mask of observation {observation!r} allows no action.")
-        if finite and bits & ~known:
-            masks.offered[state] = known | bits  # type: ignore[index]
+        if bits & ~known and type(state) is int:
+            masks.offered[state] = known | bits
         self._offer(bits or known or masks.everything)
 
     def _offer(self, bits: int) -> None:
+        """Make these the next state's available actions."""
         first, stop = 0, self._width
         if bits != self._masks.everything:
             actions = self._masks.listed(bits)
-            first = self._room + self._width * (self._span[0] == self._room)
+            first = self._room
+            if self._span[0] == first:  # The current state's actions are in that place.
+                first += self._width
             stop = first + len(actions)
             self._choices[first:stop] = actions
         self._next_span[0], self._next_span[1] = first, stop
 
-    def record(self, reward: Any, terminated: Any, truncated: Any) -> bool:
+    def record(self, reward: Any, terminated: object, truncated: object) -> bool:
         """Write the reward of the current action, and return whether it ended the episode."""
         try:
-            usable = -1e100 <= (value := float(reward)) <= 1e100 and not isinstance(reward, str)
+            value = float(reward)
+            usable = abs(value) <= LARGEST_REWARD and not isinstance(reward, str)
         except (TypeError, ValueError):
             usable = False
         if not usable:
@@ -96,14 +108,19 @@ class LiveSource(Source):
                 f"terminated and truncated must be true or false, not {terminated!r} and "
                 f"{truncated!r}."
             ) from None
-        self.steps.reward[0], self.steps.terminated[0] = self.sign * value, terminated
+        self.steps.reward[0] = self.sign * value
+        self.steps.terminated[0] = terminated
         return ended
 
     def check_action(self) -> None:
-        action, (first, stop) = self.steps.action[0], self._span
-        if self._width and not (
-            action in self._choices[first:stop] if first else 0 <= action < stop
-        ):
+        """Refuse the current action if it is not available."""
+        if not self._width:
+            return
+        action = self.steps.action[0]
+        first, stop = self._span
+        # A span that begins at 0 is the list of all the actions.
+        available = action in self._choices[first:stop] if first else 0 <= action < stop
+        if not available:
             Source.raise_failure(self)
 
     def available(self) -> Flags:
@@ -113,8 +130,7 @@ class LiveSource(Source):
         return table
 
     def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        spaces = {"states": describe(self.states), "actions": describe(self.actions)}
-        return {"kind": "live", "name": self.name, "restricted": self._restricted, **spaces}, {
+        return self.header("live", restricted=self._restricted), {
             "met": np.array(list(self._masks.offered), np.int64),
             "offered": self._masks.table(self._masks.offered.values()),
             "allowed": self.steps.choices[self._span[0] : self._span[1]],
@@ -129,6 +145,3 @@ class LiveSource(Source):
         self._offer(sum(1 << action for action in arrays["allowed"].tolist()))
         self.steps.advance(0)
         return header["kind"] == "live"
-
-
-_FLAGS = {False: False, True: True}

@@ -1,7 +1,7 @@
 """Masks as sets of bits, and the memory of which actions each state has offered."""
 
 import functools
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -13,30 +13,36 @@ _MASKS_KEPT = 1024
 
 
 class Masks:
-    """Envs repeat few masks, so the recent ones are kept in both forms."""
+    """Bit a of a mask is set if action a is available.
+
+    Envs repeat few masks, so the recent ones are cached, as bits and as lists of actions.
+    """
 
     def __init__(self, actions: Labels) -> None:
-        self.width, self.everything = len(actions), (1 << len(actions)) - 1
+        self.width = len(actions)
+        self.everything = (1 << len(actions)) - 1
         self.offered: dict[int, int] = {}
         """For each state that was met, every action that it has offered."""
-        self._actions, self._known = actions, dict[bytes, int]()
+        self._actions = actions
+        self._bits_by_bytes: dict[bytes, int] = {}
         self.listed = functools.lru_cache(_MASKS_KEPT)(self._listed)
 
-    def bits(self, mask: Any) -> int:
-        if type(mask) is not np.ndarray:
-            mask = allowed_by(mask, self._actions)
-        key = mask.tobytes() if mask.itemsize == 1 and mask.ndim == 1 else b""
-        if key in self._known:
-            return self._known[key]
-        bits = _packed(allowed_by(mask, self._actions))
-        if key and len(self._known) < _MASKS_KEPT:
-            self._known[key] = bits
+    def bits(self, mask: object) -> int:
+        """The bits of a mask, in any form that a user may give."""
+        flags = mask if type(mask) is np.ndarray else allowed_by(mask, self._actions)
+        key = flags.tobytes() if flags.itemsize == 1 and flags.ndim == 1 else b""
+        if key in self._bits_by_bytes:
+            return self._bits_by_bytes[key]
+        bits = _packed(allowed_by(flags, self._actions))
+        if key and len(self._bits_by_bytes) < _MASKS_KEPT:
+            self._bits_by_bytes[key] = bits
         return bits
 
     def _listed(self, bits: int) -> memoryview:
         return np.flatnonzero(self.table([bits])).astype(INDEX).data
 
-    def table(self, masks: Any) -> Flags:
+    def table(self, masks: Iterable[int]) -> Flags:
+        """A row of flags for each mask."""
         size = (self.width + 7) // 8
         packed = np.frombuffer(b"".join(bits.to_bytes(size, "little") for bits in masks), np.uint8)
         return np.unpackbits(packed.reshape(-1, size), 1, self.width, "little").astype(bool)

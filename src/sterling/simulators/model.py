@@ -19,7 +19,7 @@ from sterling.simulators.steps import Steps
 
 
 @part
-class ModelSimulator(NamedTuple):
+class ModelStepper(NamedTuple):
     model: Sampler
 
     def arrive(self, steps: Steps, row: int, state: int) -> None:
@@ -49,41 +49,47 @@ class ModelSource(Source):
     A simulator cannot pay -inf, so the actions that risk a dead end are not available here.
     """
 
-    simulator: ModelSimulator
-
+    simulator: ModelStepper
     model: MDP
 
     def __init__(self, model: MDP, twin: bool = False, rows: int = 1) -> None:
         super().__init__()
-        self._given, model = model, model.without_dead_ends()
-        self.model, self.twin = model, twin
-        self.name, self.states, self.actions = model.name, model.states, model.actions
-        self.discount, self.sign, self.files = model.discount, model.sign, model.files
+        self._given = model
+        self.model = model = model.without_dead_ends()
+        self.twin = twin
+        self.name = model.name
+        self.states = model.states
+        self.actions = model.actions
+        self.discount = model.discount
+        self.sign = model.sign
+        self.files = model.files
         self.time_limit = model.time_limit if twin else None
-        self.simulator = ModelSimulator(model.sampler)
+        self.simulator = ModelStepper(model.sampler)
         self.steps = Steps.of(model.states, model.actions, model.transitions.action, rows)
 
     def another(self, rows: int = 1) -> "ModelSource":
         return ModelSource(self._given, self.twin, rows)
 
     def check_policy(self, policy: BasePolicy) -> None:
-        """One that takes an action which risks a dead end would be swapped for a safer one."""
-        given, t = self._given, self._given.transitions
+        """Refuse a policy that risks a dead end, as its action would be swapped for a safer one."""
+        given = self._given
         if given is self.model or isinstance(policy, UniformPolicy):
             return
-        lifetimes, state = Lifetimes.of(t), owners(t.pairs)
-        taken = match(policy, given.states, given.actions, t).weights > 0
+        transitions = given.transitions
+        lifetimes = Lifetimes.of(transitions)
+        state = owners(transitions.pairs)
+        taken = match(policy, given.states, given.actions, transitions).weights > 0
         risky = np.flatnonzero(taken & ~lifetimes.safe & ~lifetimes.doomed[state])
         if len(risky):
+            action = given.actions[transitions.action[risky[0]]]
             raise SterlingError(
                 f"In state {given.states[state[risky[0]]]!r} the policy takes the action "
-                f"{given.actions[t.action[risky[0]]]!r}, which risks a dead end. No simulator can "
+                f"{action!r}, which risks a dead end. No simulator can "
                 "pay for that. Use evaluate, or give a policy for model.without_dead_ends()."
             )
 
     def is_one_step(self) -> bool:
-        t = self.model.transitions
-        return bool((t.successor == len(self.model.states)).all())
+        return bool((self.model.transitions.successor == len(self.model.states)).all())
 
     def available(self) -> Flags:
         return self.model.available

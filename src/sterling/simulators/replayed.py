@@ -13,11 +13,11 @@ from sterling.models.log import Log
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
 from sterling.spaces import Labels
-from sterling.spaces.storage import describe
 
 
 @part
 def _offer(spans: Integers, states: Array, steps: Steps) -> None:
+    """Make the next state's logged actions available. Continuous states share one list."""
     cell = 0
     if states.ndim == 1:
         cell = states[0]
@@ -27,8 +27,9 @@ def _offer(spans: Integers, states: Array, steps: Steps) -> None:
 @part
 class Replayer(NamedTuple):
     offsets: Integers
+    """Where each episode begins."""
     spans: Integers
-    """Of each finite state's actions in `choices`, or of all the actions."""
+    """Where each finite state's actions begin in `choices`."""
     state: Array
     action: Integers
     reward: Floats
@@ -46,10 +47,12 @@ class Replayer(NamedTuple):
 
     def step(self, steps: Steps, rng: Generator) -> bool:
         """Whatever the agent chose gives way to the logged action."""
-        at = self.cursor[0]
-        steps.action[0], steps.reward[0] = self.action[at], self.reward[at]
-        steps.terminated[0], steps.last[0] = self.terminated[at], at + 1 == self.cursor[1]
-        put(steps.next_state, 0, self.next_state[at])
+        logged = self.cursor[0]
+        steps.action[0] = self.action[logged]
+        steps.reward[0] = self.reward[logged]
+        steps.terminated[0] = self.terminated[logged]
+        steps.last[0] = logged + 1 == self.cursor[1]
+        put(steps.next_state, 0, self.next_state[logged])
         _offer(self.spans, steps.next_state, steps)
         self.cursor[0] += 1
         return True
@@ -61,7 +64,6 @@ class LogSource(Source):
     """
 
     simulator: Replayer
-
     log: Log
 
     def __init__(self, log: Log) -> None:
@@ -72,24 +74,32 @@ class LogSource(Source):
                 f"The actions of {log.name} are continuous. Round them to a few levels first."
             )
         self.files = (log.name,)  # The name of a log is its path.
-        self.name, self.states, self.actions, self.sign = (
-            log.name,
-            log.states,
-            log.actions,
-            log.sign,
-        )
-        self.discount, rows = 1.0 if log.is_bandit else None, log.rows
-        finite = isinstance(log.states, Labels)
-        self.counts = (
-            log.counts() if finite else np.bincount(rows.action, minlength=len(log.actions))[None]
-        )
-        for action in np.flatnonzero(self.counts[0] == 0)[: not finite]:
-            raise SterlingError(
-                f"{log.name} never shows the action {log.actions[action]!r} to learn from."
-            )
+        self.name = log.name
+        self.states = log.states
+        self.actions = log.actions
+        self.sign = log.sign
+        self.discount = 1.0 if log.is_bandit else None
+        rows = log.rows
+        if isinstance(log.states, Labels):
+            self.counts = log.counts()
+        else:
+            self.counts = np.bincount(rows.action, minlength=len(log.actions))[None]
+            unseen = np.flatnonzero(self.counts[0] == 0)
+            if len(unseen):
+                raise SterlingError(
+                    f"{log.name} never shows the action {log.actions[unseen[0]]!r} to learn from."
+                )
         self.steps = Steps.of(log.states, log.actions, np.nonzero(self.counts)[1].astype(INDEX))
-        columns = log.offsets, offsets_of((self.counts > 0).sum(axis=1)), *rows[:5]
-        self.simulator = Replayer._make([*map(frozen, columns), np.zeros(2, np.int64)])
+        self.simulator = Replayer(
+            offsets=frozen(log.offsets),
+            spans=frozen(offsets_of((self.counts > 0).sum(axis=1))),
+            state=frozen(rows.state),
+            action=frozen(rows.action),
+            reward=frozen(rows.reward),
+            next_state=frozen(rows.next_state),
+            terminated=frozen(rows.terminated),
+            cursor=np.zeros(2, np.int64),
+        )
 
     def is_one_step(self) -> bool:
         return self.log.is_bandit
@@ -99,15 +109,8 @@ class LogSource(Source):
 
     def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """A file holds no log. It loads as a live system does, with the same actions on offer."""
-        spaces = {"states": describe(self.states), "actions": describe(self.actions)}
-        met = np.arange(len(self.counts) * isinstance(self.states, Labels))
-        return {
-            "kind": "log",
-            "name": self.name,
-            "restricted": False,
-            "rows": len(self.log),
-            **spaces,
-        }, {
+        met = np.arange(len(self.counts) if isinstance(self.states, Labels) else 0)
+        return self.header("log", restricted=False, rows=len(self.log)), {
             "met": met,
             "offered": self.available()[met],
             "allowed": np.arange(self.counts.shape[1]),
@@ -117,7 +120,8 @@ class LogSource(Source):
     def resume(self, header: dict[str, Any], arrays: dict[str, Array]) -> bool:
         if header.get("rows") != len(self.log):
             return False
-        self.simulator.cursor[:], self.steps.next_state[:] = arrays["cursor"], self.steps.state
+        self.simulator.cursor[:] = arrays["cursor"]
+        self.steps.next_state[:] = self.steps.state
         _offer(self.simulator.spans, self.steps.next_state, self.steps)
         self.steps.advance(0)
         return True

@@ -9,8 +9,10 @@ from sterling.arrays import Array, Flags
 from sterling.errors import SterlingError
 from sterling.models import MDP
 from sterling.policies.base import BasePolicy
+from sterling.simulators.bandit_problem import Bandit
 from sterling.simulators.steps import Stepper, Steps
 from sterling.spaces import Labels, Space
+from sterling.spaces.storage import describe
 
 if TYPE_CHECKING:
     from sterling.models.log import Log
@@ -19,8 +21,10 @@ if TYPE_CHECKING:
 
 def check_spaces_fit(states: Space, actions: Space, rows: int = 1) -> None:
     """Each env keeps two observations and its actions, and an agent has a few more of each."""
-    size = 0 if isinstance(states, Labels) else 16 * (rows + 1) * states.size
-    size += 8 * (rows + 4) * (len(actions) if isinstance(actions, Labels) else actions.size)
+    action_size = len(actions) if isinstance(actions, Labels) else actions.size
+    size = 8 * (rows + 4) * action_size
+    if not isinstance(states, Labels):
+        size += 16 * (rows + 1) * states.size
     what = f"One step with the observations {states!r:.60} and the actions {actions!r:.60}"
     checks.fits_in_memory(what, size, "Use smaller spaces.")
 
@@ -41,12 +45,13 @@ class Source:
     """-1 where the user's numbers are costs."""
     is_game = False
     files: tuple[str, ...] = ()
-    """Those that the problem was read from."""
+    """The files that the problem was read from."""
 
     # What the source is made from, where it is one of these.
     model: MDP | None = None
     log: "Log | None" = None
     pomdp: "POMDP | None" = None
+    bandit: Bandit | None = None
     twin = False
     """Whether `model` stands in for a Gymnasium env, whose time limit it then keeps."""
 
@@ -55,6 +60,7 @@ class Source:
 
     @property
     def rows(self) -> int:
+        """How many envs step side by side."""
         return len(self.steps.rows)
 
     def another(self, rows: int = 1) -> "Source | None":
@@ -85,15 +91,20 @@ class Source:
 
     def raise_failure(self) -> None:
         """Raise whatever made the simulator return False."""
-        state, action = self.states.decode(self.steps.state[0]), int(self.steps.action[0])
+        state = self.states.decode(self.steps.state[0])
+        action = int(self.steps.action[0])
         assert isinstance(self.actions, Labels)
-        label = (
-            repr(self.actions[action]) if 0 <= action < len(self.actions) else f"number {action}"
-        )
+        known = 0 <= action < len(self.actions)
+        label = repr(self.actions[action]) if known else f"number {action}"
         raise SterlingError(
             f"The agent chose action {label}, which is not available in state {state!r}. It must "
             "choose one of the `actions` that `act` is given."
         )
+
+    def header(self, kind: str, **details: object) -> dict[str, object]:
+        """What most sources save of themselves: their kind, their name and their spaces."""
+        spaces = {"states": describe(self.states), "actions": describe(self.actions)}
+        return {"kind": kind, "name": self.name, **details, **spaces}
 
     def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """A header and arrays, from which a checkpoint makes this source again."""

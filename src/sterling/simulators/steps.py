@@ -10,14 +10,29 @@ from sterling.compiled import part
 from sterling.compiled.rows import put
 from sterling.spaces import Space
 
+LARGEST_REWARD = 1e100
+"""Ours. A larger reward is refused, so that the squares of returns stay finite."""
+
 
 @part
 class Transition(NamedTuple):
-    """One step: S, A, R, S′, and the actions available in S′.
+    """One step, as a rule's `learn` is given it: S, A, R, S′, and the actions available in S′.
 
-    `discount` is 0 if the episode terminated, and γ otherwise, at a time limit too. `first` and
-    `last` mark the ends of an episode, however it ended. In a game, rewards and values are the
-    mover's, so `discount` is −γ where the turn passes to the other player.
+    Attributes
+    ----------
+    state, next_state : int or array
+        The position of a finite state, and otherwise a vector.
+    action : int or array
+        The position of a finite action, and otherwise a vector.
+    reward : float
+        A cost arrives as a negative reward. In a game it is the mover's reward.
+    discount : float
+        It is 0 if the episode terminated, and γ otherwise, at a time limit too. In a game, values
+        are the mover's, so it is −γ where the turn passes to the other player.
+    next_actions : array of int
+        The actions that are available in `next_state`.
+    first, last : bool
+        Whether the step begins its episode, and whether it ends it, in whatever way.
     """
 
     state: Any
@@ -38,10 +53,11 @@ class Steps(NamedTuple):
     a state are a slice of `choices`, so that a model lends its own array and nothing is copied.
     """
 
-    rows: Any
+    rows: tuple[int] | Integers
     """Only its length matters. For one row it is a tuple, and the compiler drops the loops."""
     state: Array
     span: Integers
+    """Where the state's available actions begin and end in `choices`."""
     action: Array
     reward: Floats
     next_state: Array
@@ -77,8 +93,8 @@ class Steps(NamedTuple):
 
     def only(self, row: int) -> "Steps":
         """A view of one row."""
-        views = {name: getattr(self, name)[row : row + 1] for name in self._fields[1:-1]}
-        return self._replace(rows=(0,), **views)
+        views = [column[row : row + 1] for column in self[1:-1]]
+        return Steps._make([(0,), *views, self.choices])
 
     def transition(self, row: int) -> Transition:
         return Transition(
@@ -99,7 +115,10 @@ class Steps(NamedTuple):
 
 
 class Stepper(Protocol):
-    """Both methods return False if they failed, and the `Source` then raises the cause."""
+    """A simulator as the loop sees it.
+
+    Both methods return False if they failed, and the `Source` then raises the cause.
+    """
 
     def reset(self, steps: Steps, row: int, rng: Generator) -> bool:
         """Write the first state of an episode to `next_state` and `next_span`."""
