@@ -1,3 +1,4 @@
+import gc
 import signal
 from pathlib import Path
 
@@ -6,6 +7,10 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+# Most of the time goes to compiling, which makes so many objects that collecting them as often as
+# Python does by default costs a tenth of it.
+gc.set_threshold(100_000, 20, 20)
 
 # A shell starts background jobs with Ctrl-C ignored, and the tests that send it would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
