@@ -4,7 +4,7 @@ import ast
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -31,13 +31,14 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object instead of t
 
 
 def pairs(option: str, items: list[str] | None) -> list[tuple[str, str]]:
+    """The name and the value of each NAME=VALUE that an option was given."""
     for item in items or []:
         if "=" not in item:
             raise SterlingError(f"{option} takes NAME=VALUE, not {item!r}.")
     return [(item.partition("=")[0], item.partition("=")[2]) for item in items or []]
 
 
-def literal(text: str) -> Any:
+def literal(text: str) -> object:
     """A value as Python or JSON writes it, and otherwise the text itself."""
     for parse in (json.loads, ast.literal_eval):
         with suppress(SyntaxError, ValueError):
@@ -45,6 +46,8 @@ def literal(text: str) -> Any:
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
-def time_limit(given: float | None, problem: Any) -> float | None:
-    """--max-episode-steps, or else the limit of the env that a model came from."""
-    return getattr(problem, "time_limit", None) if given is None else given
+def whole(name: str, count: float | None) -> int | None:
+    """A count that was read as a float, so that it may be written as 1e6."""
+    from sterling import checks
+
+    return None if count is None else checks.count(name, count, 0)

@@ -3,12 +3,27 @@
 import itertools
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
+import sterling as sl
 from sterling.errors import SterlingError
 from sterling.files import check_writable, declare_outputs, is_same_file
+
+INTERVAL_FIELDS = "value low high"
+_LOG_ESTIMATE_FIELDS = (
+    "episodes method standard_error effective_sample_size unsupported behavior_estimated "
+    "return_range"
+)
+
+
+class Result(Protocol):
+    """A result that has a table and a picture."""
+
+    def save(self, path: Path) -> None: ...
+
+    def plot(self, path: Path) -> object: ...
 
 
 def check_outputs(
@@ -37,22 +52,51 @@ def check_outputs(
         check_picture(plot)
 
 
-def attributes(result: Any, names: str) -> dict[str, Any]:
-    return {name: getattr(result, name) for name in names.split() if hasattr(result, name)}
+def write(result: Result, out: Path | None, plot: Path | None) -> None:
+    """Write a result's table and its picture, where each was asked for."""
+    if out:
+        result.save(out)
+    if plot:
+        result.plot(plot)
 
 
-def show(result: Any, facts: Mapping[str, Any] | None) -> None:
-    """Print the facts as JSON or, without any, the result's summary."""
-    print(result if facts is None else json.dumps(_plain(facts), allow_nan=False))
+def attributes(result: object, names: str) -> dict[str, object]:
+    """The attributes of a result whose names are listed, with spaces between them."""
+    return {name: getattr(result, name) for name in names.split()}
 
 
-def _plain(value: Any) -> Any:
-    """JSON has no infinity or NaN, so those are null."""
-    value = value.tolist() if hasattr(value, "tolist") else value
+def estimate_fields(estimate: "sl.Estimate") -> dict[str, object]:
+    """What --json prints of an estimate."""
+    if isinstance(estimate, sl.ExactEstimate):
+        particular = "error_bound values gain"
+    elif isinstance(estimate, sl.LogEstimate):
+        particular = _LOG_ESTIMATE_FIELDS
+    else:
+        particular = "episodes seed"
+    fields = attributes(estimate, f"{INTERVAL_FIELDS} discount {particular}")
+    if estimate.baseline is not None:
+        fields["baseline"] = attributes(estimate.baseline, INTERVAL_FIELDS)
+        fields["difference"] = attributes(estimate.difference, INTERVAL_FIELDS)
+    return fields
+
+
+def show(result: object, fields: Mapping[str, object] | None) -> None:
+    """Print the fields as JSON or, without any, the result's summary."""
+    print(result if fields is None else json.dumps(_plain(fields), allow_nan=False))
+
+
+def _plain(value: object) -> object:
+    """The value in JSON's own types. JSON has no infinity or NaN, so those are null."""
+    import numpy as np
+
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, Mapping):
         return {name: _plain(item) for name, item in value.items()}
-    return list(map(_plain, value)) if hasattr(value, "__iter__") else str(value)
+    if isinstance(value, Iterable):
+        return [_plain(item) for item in value]
+    return str(value)

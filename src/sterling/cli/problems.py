@@ -6,12 +6,16 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from sterling.cli.options import literal, pairs
+import sterling as sl
+from sterling.cli.options import literal, pairs, whole
 from sterling.errors import SterlingError
+
+if TYPE_CHECKING:
+    from sterling.inputs.problems import Problem
 
 Command = Callable[..., None]
 
@@ -63,7 +67,7 @@ class ProblemOptions:
         str | None, Option(help="terminated or truncated, for a log with no such flags.")
     ] = None
 
-    def problem(self, name: str, *, as_model: bool = False, may_be_log: bool = False) -> Any:
+    def problem(self, name: str, *, as_model: bool = False, may_be_log: bool = False) -> "Problem":
         """The problem that a command line names.
 
         A Gymnasium id stays an env, unless `as_model` or `--start` needs its model. With
@@ -75,6 +79,7 @@ class ProblemOptions:
         from sterling.simulators.env import EnvId
 
         parameters = self._parameters()
+        problem: Problem | None
         if is_file(name):
             if parameters:
                 raise SterlingError("--set is for a problem of the catalog or a Gymnasium id.")
@@ -96,7 +101,8 @@ class ProblemOptions:
     def _parameters(self) -> dict[str, Any]:
         parameters = {}
         for name, value in pairs("--set", self.settings):
-            if (key := name.replace("-", "_")) in parameters:
+            key = name.replace("-", "_")
+            if key in parameters:
                 raise SterlingError(f"--set gives {name} twice. Keep one.")
             parameters[key] = literal(value)
         return parameters
@@ -106,59 +112,41 @@ class ProblemOptions:
             if getattr(self, name) not in (None, False, []):
                 raise SterlingError(f"--{name} {reason}.")
 
-    def _read(self, path: str, as_model: bool, may_be_log: bool) -> Any:
-        from sterling.models import MDP
-        from sterling.models.pomdp import POMDP
-        from sterling.models.reading import Model, TableReader, is_table, read_model
+    def _read(self, path: str, as_model: bool, may_be_log: bool) -> "sl.MDP | sl.POMDP | sl.Log":
+        from sterling.inputs.files import read_problem
 
         columns: dict[str, list[str | int]] = {}
         for role, heading in pairs("--column", self.column):
             is_position = heading.isascii() and heading.isdigit()
             columns.setdefault(role, []).append(int(heading) if is_position else heading)
-        sheet = self.sheet[0] if self.sheet and len(self.sheet) == 1 else self.sheet or None
-        terminal = [_label(text) for text in self.terminal] if self.terminal else None
+        sheets = self.sheet or []
         # A start that is a word is known before the states are, and may be one that nothing enters.
-        start = self.start if self.start is not None and literal(self.start) == self.start else None
-        minimize = self.minimize or None
-
-        model: Model
-        is_log = self.log or self.ends is not None
-        if is_log or (may_be_log and is_table(path) and not (self.rewards or terminal)):
-            from sterling.formats.table import check_renames
-            from sterling.models import from_table, log_table
-            from sterling.models.log import Log
-
-            reader = TableReader(
-                check_renames(columns, log_table.ROLES), None, self.decimal, self.encoding
-            )
-            tables = reader.tables(path, sheet)
-            if is_log or (None in tables and log_table.looks_like_log(tables[None])):
-                self._refuse(f"needs a model, and {path} is a log", *MODEL_OPTIONS)
-                if as_model or None not in tables:
-                    raise SterlingError(
-                        f"{path} is a log. --exact, --criterion and several sheets need a model."
-                    )
-                return Log(tables[None], ends=self.ends)
-            check_renames(columns, from_table.ROLES)
-            model = reader.model(tables, None, start, minimize, None)
-        else:
-            model = read_model(
-                path,
-                columns=columns,
-                rewards=_number_or_name(self.rewards),
-                terminal=terminal,
-                start=start,
-                minimize=minimize,
-                sheet=sheet,
-                decimal=self.decimal,
-                encoding=self.encoding,
-            )
-        if not isinstance(model, MDP | POMDP):
+        is_word = self.start is not None and literal(self.start) == self.start
+        problem = read_problem(
+            path,
+            is_log=self.log or self.ends is not None,
+            may_be_log=may_be_log,
+            columns=columns,
+            rewards=_number_or_name(self.rewards),
+            terminal=[_label(text) for text in self.terminal] if self.terminal else None,
+            start=self.start if is_word else None,
+            minimize=self.minimize or None,
+            ends=self.ends,
+            sheet=sheets[0] if len(sheets) == 1 else sheets or None,
+            decimal=self.decimal,
+            encoding=self.encoding,
+        )
+        if isinstance(problem, sl.MDP | sl.POMDP):
+            return problem
+        if not isinstance(problem, sl.Log):
             raise SterlingError(
                 f"{path} is a Markov chain: it has no rewards. Give them with --rewards, or name "
                 "their column with --column reward=HEADING."
             )
-        return model
+        self._refuse(f"needs a model, and {path} is a log", *MODEL_OPTIONS)
+        if as_model:
+            raise SterlingError(f"{path} is a log. --exact and --criterion need a model.")
+        return problem
 
 
 def taking(*names: str) -> Callable[[Command], Command]:
@@ -166,7 +154,7 @@ def taking(*names: str) -> Callable[[Command], Command]:
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def run(*arguments: Any, **options: Any) -> None:
+        def run(*arguments: object, **options: Any) -> None:
             reading = ProblemOptions(**{name: options.pop(name) for name in names})
             command(*arguments, reading=reading, **options)
 
@@ -182,7 +170,10 @@ def taking(*names: str) -> Callable[[Command], Command]:
         ]
         parameters = []
         for parameter in inspect.signature(command).parameters.values():
-            parameters += added if parameter.name == "reading" else [parameter]
+            if parameter.name == "reading":
+                parameters.extend(added)
+            else:
+                parameters.append(parameter)
         return with_parameters(run, parameters)
 
     return decorate
@@ -200,14 +191,30 @@ def is_file(name: str) -> bool:
     return os.path.isfile(name) or Path(name).suffix[1:].isalpha()
 
 
-def state_of(problem: Any, text: str) -> Any:
+def undiscounted_if_env(problem: "Problem", name: str, horizon: int | None) -> "Problem":
+    """An env has no discount of its own, so over a horizon its model gets none."""
+    from sterling.problems import CATALOG
+
+    if horizon and isinstance(problem, sl.MDP) and not (is_file(name) or problem.name in CATALOG):
+        return problem.replace(discount=None)
+    return problem
+
+
+def time_limit(given: float | None, problem: "Problem") -> int | None:
+    """--max-episode-steps, or else the limit of the env that a model came from."""
+    if given is None and isinstance(problem, sl.MDP):
+        return problem.time_limit
+    return whole("max_episode_steps", given)
+
+
+def state_of(problem: "Problem", text: str) -> object:
     """A model's label that is written so, and otherwise the value."""
     from sterling.spaces import Labels
 
-    if not isinstance(states := getattr(problem, "states", None), Labels):
+    if not isinstance(problem, sl.MDP | sl.POMDP):
         return literal(text)
-    position = states.match(Labels([literal(text), text])).max()
-    return states[position] if position >= 0 else literal(text)
+    position = problem.states.match(Labels([literal(text), text])).max()
+    return problem.states[position] if position >= 0 else literal(text)
 
 
 def _number_or_name(text: str | None) -> float | str | None:
@@ -215,7 +222,7 @@ def _number_or_name(text: str | None) -> float | str | None:
     return value if isinstance(value, int | float) and not os.path.exists(str(text)) else text
 
 
-def _label(text: str) -> Any:
+def _label(text: str) -> object:
     """A state of several fields is a tuple. Any other matches by its text."""
     value = literal(text)
     return tuple(value) if isinstance(value, list | tuple) else text

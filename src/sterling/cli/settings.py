@@ -3,9 +3,14 @@
 import ast
 import dataclasses
 import os
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from sterling.errors import SterlingError, unknown
+
+if TYPE_CHECKING:
+    from sterling.training.agent import Agent
+    from sterling.tree_search.planner import Planner
 
 
 def parse(what: str, text: str) -> Any:
@@ -23,7 +28,17 @@ def parse(what: str, text: str) -> Any:
         ) from error
 
 
-def _value(node: ast.expr) -> Any:
+def parse_list(what: str, text: str) -> tuple[object, ...]:
+    """Values with commas between them, or one value."""
+    return parse(what, f"{text},")
+
+
+def parse_range(text: str | None) -> tuple[float, float] | None:
+    """The value of --return-range."""
+    return parse("--return-range", text) if text else None
+
+
+def _value(node: ast.expr) -> object:
     from sterling.api.load import CLASSES
     from sterling.tree_search import PLANNERS
 
@@ -41,7 +56,7 @@ def _value(node: ast.expr) -> Any:
     return classes[name.lower()](*map(_value, node.args), **keywords)
 
 
-def agent_named(text: str) -> Any:
+def agent_named(text: str) -> "Agent":
     """A name from `sterling list`, or a call such as Sarsa(trace_decay=0.9)."""
     from sterling.agents import AGENTS
 
@@ -52,7 +67,8 @@ def agent_named(text: str) -> Any:
     return AGENTS[text]()
 
 
-def planner_named(text: str, budget: dict[str, Any]) -> Any:
+def planner_named(text: str, budget: Mapping[str, float | None]) -> "Planner":
+    """A name from `sterling list`, or a call. What `budget` gives replaces its own settings."""
     from sterling.tree_search import PLANNERS
     from sterling.tree_search.planner import check_planner
 
@@ -60,4 +76,5 @@ def planner_named(text: str, budget: dict[str, Any]) -> Any:
         raise unknown("planner", text, PLANNERS)
     planner = parse("--planner", text) if "(" in text else PLANNERS[text]()
     check_planner(planner)
-    return dataclasses.replace(planner, **{k: v for k, v in budget.items() if v is not None})
+    given: dict[str, Any] = {name: value for name, value in budget.items() if value is not None}
+    return dataclasses.replace(planner, **given)

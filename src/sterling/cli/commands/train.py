@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +20,7 @@ from sterling.cli.problems import (
     MODEL_OPTIONS,
     ProblemOptions,
     taking,
+    time_limit,
     with_parameters,
 )
 from sterling.cli.settings import agent_named, parse
@@ -36,10 +38,16 @@ def add_agents() -> None:
     from sterling.agents import AGENTS
 
     for name, agent in AGENTS.items():
-        train_app.command(name, help=agent.__doc__)(_command_for(agent))
+        train_app.command(name, help=_introduction(agent))(_command_for(agent))
 
 
-def _command_for(agent: Any) -> Callable[..., None]:
+def _introduction(agent: "type[sl.Agent]") -> str:
+    """The docstring without its sections, since the options describe the settings."""
+    return re.split(r"\n\w[\w ]*\n---+\n", inspect.getdoc(agent) or "")[0]
+
+
+def _command_for(agent: "type[sl.Agent]") -> Callable[..., None]:
+    """The command that trains this agent, with an option for each of its settings."""
     fields = [field for field in dataclasses.fields(agent) if "help" in field.metadata]
 
     def command(**arguments: Any) -> None:
@@ -53,29 +61,23 @@ def _command_for(agent: Any) -> Callable[..., None]:
             settings["agent"] = agent_named(settings["agent"])
         _train(agent(**settings), **arguments)
 
-    own = [
-        inspect.Parameter(
-            field.name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None,
-            annotation=Annotated[
-                str | None,
-                Option(
-                    metavar="VALUE",
-                    help=f"{field.metadata['help']}"
-                    + f" Default: {field.default}." * (field.default is not None),
-                ),
-            ],
-        )
-        for field in fields
-    ]
+    own = [_option_for(field) for field in fields]
     shared = list(inspect.signature(_train).parameters.values())[1:]
     return with_parameters(command, [*shared, *own])
 
 
+def _option_for(setting: "dataclasses.Field[object]") -> inspect.Parameter:
+    description = setting.metadata["help"]
+    if setting.default is not None:
+        description += f" Default: {setting.default}."
+    annotation = Annotated[str | None, Option(metavar="VALUE", help=description)]
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(setting.name, kind, default=None, annotation=annotation)
+
+
 @taking(*MODEL_OPTIONS, *FILE_OPTIONS, *LOG_OPTIONS)
 def _train(
-    agent: Any,
+    agent: "sl.Agent",
     problem: o.Problem,
     steps: o.Steps = None,
     episodes: o.Episodes = None,
@@ -98,19 +100,12 @@ def _train(
     check_outputs(None, plot, save, out)
     source = reading.problem(problem, may_be_log=True)
     if showing is not None:
-        if not hasattr(source, "showing"):
+        if not isinstance(source, sl.POMDP):
             raise sl.SterlingError("--showing is for a POMDP.")
         source = source.showing(o.literal(showing))
-    limit: Any = o.time_limit(max_episode_steps, source)
-    _go_on(
-        sl.train(agent, source, 0, None, discount, seed, limit, keep_best=keep_best),
-        steps,
-        episodes,
-        save,
-        out,
-        plot,
-        json,
-    )
+    limit = time_limit(max_episode_steps, source)
+    learner = sl.train(agent, source, 0, None, discount, seed, limit, keep_best=keep_best)
+    _go_on(learner, steps, episodes, save, out, plot, json)
 
 
 @train_app.command()
@@ -135,9 +130,9 @@ def resume(
 
 
 def _go_on(
-    learner: Any,
-    steps: Any,
-    episodes: Any,
+    learner: "sl.Learner",
+    steps: float | None,
+    episodes: float | None,
     save: Path | None,
     out: Path | None,
     plot: Path | None,
@@ -147,7 +142,7 @@ def _go_on(
         _check_policy_file(learner.latest_policy, out)
     stopped = False
     try:
-        learner.train(steps, episodes, checkpoint=save)
+        learner.train(o.whole("steps", steps), o.whole("episodes", episodes), checkpoint=save)
     except sl.Interrupted:
         stopped = True
         advice = f" Go on with: sterling train resume {save}" if save else ""
@@ -161,16 +156,16 @@ def _go_on(
         raise typer.Exit(130)
 
 
-def _check_policy_file(policy: Any, out: Path) -> None:
+def _check_policy_file(policy: object, out: Path) -> None:
     from sterling.formats.tables import WRITERS, format_of
 
-    if not hasattr(policy, "weights"):
+    if not isinstance(policy, sl.LearnedPolicy):
         format_of(out, WRITERS)
     elif out.suffix.lower() != ".npz":
         raise sl.SterlingError(f"{out}: this policy is no table. Write its weights to a .npz file.")
 
 
-def _facts(learner: Any) -> dict[str, Any]:
+def _facts(learner: "sl.Learner") -> dict[str, object]:
     facts = attributes(
         learner, "steps episodes discount seed gain regret returns lengths evaluations"
     )

@@ -1,0 +1,87 @@
+"""`sterling compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import sterling as sl
+from sterling.cli import options as o
+from sterling.cli.output import attributes, check_outputs, show
+from sterling.cli.problems import (
+    FILE_OPTIONS,
+    MODEL_OPTIONS,
+    ProblemOptions,
+    taking,
+    time_limit,
+)
+from sterling.cli.settings import agent_named, parse_list
+from sterling.errors import SterlingError
+
+
+@taking(*MODEL_OPTIONS, *FILE_OPTIONS)
+def compare(
+    agents: Annotated[
+        list[str], Argument(help="Names, or calls such as 'Sarsa(trace_decay=0.9)'.")
+    ],
+    problem: o.Problem,
+    steps: o.Steps = None,
+    episodes: o.Episodes = None,
+    seeds: Annotated[int, Option(help="How many seeds, from 0.")] = 30,
+    vary: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUES", help="As in step_size=0.1,0.5. Repeatable.")
+    ] = None,
+    metric: Annotated[
+        str, Option(help="return, length, gap, value_error, regret or best_arm.")
+    ] = "return",
+    points: Annotated[int | None, Option(help="How many points a curve has.")] = None,
+    discount: o.Discount = None,
+    max_episode_steps: o.Limit = None,
+    *,
+    reading: ProblemOptions,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on the Dask scheduler at this address.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(help="Write the table; or, to a folder, keep each run and go on from those."),
+    ] = None,
+    plot: Annotated[
+        Path | None, Option(help="Draw the curves, or the first --vary's study.")
+    ] = None,
+    json: o.Json = False,
+) -> None:
+    """Train several agents on many seeds, and compare them."""
+    folder, table_file = None, out
+    if out and (out.is_dir() or not out.suffix):
+        folder, table_file = out, out / "table.csv"
+        check_outputs(None, plot, later=[table_file])
+    else:
+        check_outputs(out, plot)
+    varied: dict[str, list[object]] = {}
+    for name, values in o.pairs("--vary", vary):
+        varied.setdefault(name.replace("-", "_"), []).extend(parse_list("--vary", values))
+    source = reading.problem(problem)
+    if len(set(agents)) < len(agents):
+        raise SterlingError("An agent is listed twice. Keep one, or vary it with --vary.")
+
+    comparison = sl.compare(
+        {text: agent_named(text) for text in agents},
+        source,
+        steps=o.whole("steps", steps),
+        episodes=o.whole("episodes", episodes),
+        seeds=seeds,
+        settings=varied,
+        metric=metric,
+        points=points,
+        executor=cluster,
+        out=folder,
+        discount=discount,
+        max_episode_steps=time_limit(max_episode_steps, source),
+    )
+    if table_file:
+        comparison.save(table_file)
+    if plot:
+        comparison.plot(plot, against=next(iter(varied), None))
+    fields = attributes(comparison, "problem metric discount seeds labels")
+    show(comparison, fields | comparison._columns() if json else None)

@@ -1,0 +1,27 @@
+"""`sterling course`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from sterling.cli import options as o
+from sterling.cli.output import show
+
+
+def course(
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the page, index.html.")],
+    lectures: Annotated[
+        list[str] | None, Argument(metavar="[LECTURE]...", help="From 1 to 9. By default, all.")
+    ] = None,
+    quick: Annotated[bool, Option("--quick", help="Average over fewer runs.")] = False,
+    json: o.Json = False,
+) -> None:
+    """Run the worked examples of Silver's course, and write them as a web page."""
+    from sterling.course import run_course
+
+    report = run_course(lectures or [], out, quick)
+    show(report, report.facts() if json else None)
+    if not report.passed:
+        raise typer.Exit(1)

@@ -1,0 +1,67 @@
+"""`sterling evaluate`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+import sterling as sl
+from sterling.cli import options as o
+from sterling.cli.output import check_outputs, estimate_fields, show, write
+from sterling.cli.problems import (
+    FILE_OPTIONS,
+    LOG_OPTIONS,
+    MODEL_OPTIONS,
+    ProblemOptions,
+    taking,
+    undiscounted_if_env,
+)
+from sterling.cli.settings import parse_range
+from sterling.errors import SterlingError
+
+
+@taking(*MODEL_OPTIONS, *FILE_OPTIONS, *LOG_OPTIONS)
+def evaluate(
+    policy: Annotated[str, Argument(help="A policy's table, a saved learner, or 'random'.")],
+    problem: o.Problem,
+    baseline: Annotated[
+        str | None, Option(help="A second policy to compare with, or 'logged'.")
+    ] = None,
+    discount: o.Discount = None,
+    criterion: o.Criterion = None,
+    horizon: o.Horizon = None,
+    reward: Annotated[str | None, Option(help="Another column of the model to add up.")] = None,
+    method: Annotated[
+        str, Option(help="On a log, the estimator; on a model, how to solve.")
+    ] = "auto",
+    return_range: o.Range = None,
+    exact: Annotated[bool, Option("--exact", help="Use a Gymnasium env's model.")] = False,
+    episodes: o.Episodes = None,
+    max_episode_steps: o.Limit = None,
+    seed: o.Seed = None,
+    *,
+    reading: ProblemOptions,
+    out: o.Out = None,
+    plot: o.Plot = None,
+    json: o.Json = False,
+) -> None:
+    """Find a policy's value: exact on a model, and otherwise with a 95% interval."""
+    check_outputs(out, plot)
+    source = reading.problem(problem, as_model=exact or criterion is not None, may_be_log=True)
+    if exact and not isinstance(source, sl.MDP):
+        raise SterlingError(f"--exact needs a model, and {problem} can only be simulated.")
+    estimate = sl.evaluate(
+        policy,
+        undiscounted_if_env(source, problem, horizon),
+        discount=discount,
+        seed=seed,
+        baseline=baseline,
+        horizon=horizon,
+        criterion=criterion,
+        reward=reward,
+        method=method,
+        return_range=parse_range(return_range),
+        episodes=o.whole("episodes", episodes),
+        max_episode_steps=o.whole("max_episode_steps", max_episode_steps),
+    )
+    write(estimate, out, plot)
+    show(estimate, estimate_fields(estimate) if json else None)

@@ -1,0 +1,69 @@
+"""`sterling solve`."""
+
+from typing import Annotated
+
+from typer import Option
+
+import sterling as sl
+from sterling.cli import options as o
+from sterling.cli.output import attributes, check_outputs, show, write
+from sterling.cli.problems import (
+    FILE_OPTIONS,
+    MODEL_OPTIONS,
+    ProblemOptions,
+    taking,
+    undiscounted_if_env,
+)
+
+_FIELDS = (
+    "start_value error_bound criterion discount horizon method iterations values gain "
+    "value_within_time_limit"
+)
+_POMDP_FIELDS = "start_value error_bound low high discount horizon method stopped history"
+
+
+@taking(*MODEL_OPTIONS, *FILE_OPTIONS)
+def solve(
+    problem: o.Problem,
+    discount: o.Discount = None,
+    criterion: o.Criterion = None,
+    horizon: o.Horizon = None,
+    method: Annotated[str, Option(help="A method from `sterling list`.")] = "auto",
+    tolerance: Annotated[float | None, Option(help="The error bound to prove.")] = None,
+    time_limit: Annotated[float | None, Option(help="For a POMDP, the most seconds.")] = None,
+    *,
+    reading: ProblemOptions,
+    out: o.Out = None,
+    plot: o.Plot = None,
+    json: o.Json = False,
+) -> None:
+    """Find the optimal policy of a model, with a proven error bound."""
+    from sterling import checks
+    from sterling.problems import as_model
+
+    check_outputs(out, plot)
+    model = undiscounted_if_env(reading.problem(problem, as_model=True), problem, horizon)
+    if isinstance(model, sl.POMDP):
+        checks.no_effect("is not for a POMDP", criterion=criterion)
+        bounded = sl.solve(
+            model, method, tolerance, discount=discount, horizon=horizon, time_limit=time_limit
+        )
+        write(bounded, out, plot)
+        show(bounded, attributes(bounded, _POMDP_FIELDS) if json else None)
+        return
+
+    solution = sl.solve(
+        as_model(model),
+        method,
+        tolerance,
+        discount=discount,
+        criterion=criterion,
+        horizon=horizon,
+        time_limit=time_limit,
+    )
+    write(solution, out, plot)
+    if json:
+        fields = attributes(solution, _FIELDS) | attributes(solution.model, "states actions")
+        show(solution, fields | {"policy": solution.choices})
+    else:
+        print(solution, solution.preview(), sep="\n\n")
