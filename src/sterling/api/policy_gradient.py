@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sterling import checks
 from sterling.agents.policy_gradient.settings import OBJECTIVES
@@ -23,14 +24,27 @@ from sterling.text import figure, summary
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PolicyGradient(Tabular):
-    """`gradient` and `update` are shaped like the weights. Among costs, `update` points down."""
+    """The exact value of a softmax policy, and its gradient, as `policy_gradient` returns them.
+
+    Attributes
+    ----------
+    objective : str
+        What `value` is.
+    value : float
+        J, the policy's value by that objective.
+    gradient : ndarray
+        ∇J, shaped like the weights.
+    update : ndarray
+        The mean update of a policy-gradient agent with an exact critic and α = 1: for an episode
+        with the value of the start, and for a step with an average. Among costs it points down.
+    policy : Policy
+        The softmax policy itself.
+    """
 
     objective: str
     value: float
     gradient: Floats
     update: Floats
-    """The mean update of a policy-gradient agent with an exact critic and α = 1: for an episode
-    with the value of the start, and for a step with an average."""
     policy: Policy
 
     def _columns(self) -> dict[str, Array]:
@@ -45,61 +59,97 @@ class PolicyGradient(Tabular):
 
 
 def policy_gradient(
-    model: Any,
-    weights: Any = 0.0,
+    model: MDP | str,
+    weights: ArrayLike = 0.0,
     *,
-    features: Any = None,
+    features: ArrayLike | None = None,
     objective: str = "start_value",
     discount: float | None = None,
 ) -> PolicyGradient:
-    """For π(a | s) ∝ exp(x(s) · weights[:, a]). `features` is (S, features), or else a table's.
+    """The exact gradient of the softmax policy π(a | s) ∝ exp(x(s) · weights[:, a]).
 
-    ∇J = Σ_s d(s) Σ_a π(a | s) ψ(s, a) Q(s, a), where the objective says what d and Q are.
+    By the policy gradient theorem, ∇J = Σ_s d(s) Σ_a π(a | s) ψ(s, a) Q(s, a), where ψ is the score
+    function, and the objective says what d and Q are.
+
+    Parameters
+    ----------
+    model : MDP or str
+        A model, a name from the catalog, or the id of a Gymnasium env that has a table.
+    weights : float, array or frame
+        A row for each feature and a column for each action. One number stands for all.
+    features : array or frame, optional
+        x(s), with a row for each state. By default they are the model's own, or else one-hot.
+    objective : str
+        "start_value", "average_value" or "average_reward".
+    discount : float, optional
+        It replaces the model's own.
+
+    Returns
+    -------
+    PolicyGradient
+        With the `value`, its `gradient` and the `policy`.
+
+    Examples
+    --------
+    >>> sl.policy_gradient("forest").gradient.shape
+    (3, 2)
     """
+    mdp = as_model(model).without_dead_ends()
+    if discount is not None:
+        mdp = mdp.replace(discount=discount)
+    X, theta = _features_and_weights(mdp, mdp.features if features is None else features, weights)
+    averaged = checks.choice("objective", objective, OBJECTIVES) != "start_value"
+    if averaged and (mdp.transitions.traits.ends or mdp.terminal.any()):
+        raise SterlingError(f"The {objective} is for models that never end. Use start_value.")
+
+    preferences = np.ascontiguousarray(X @ theta)
+    pi = chances_of(Softmax(np.zeros(len(mdp.actions))), preferences, mdp.available)
+    policy = Policy.stochastic(mdp.states, mdp.actions, pi)
+
+    def gradient_from(visits: Floats, values: Floats, discount: float) -> Floats:
+        q = _one_step(mdp, np.nan_to_num(values), discount)
+        advantage = q - (pi * q).sum(axis=1, keepdims=True)
+        return X.T @ (visits[:, None] * pi * advantage)
+
+    exact = evaluate(policy, mdp, criterion="average" if averaged else None)
+    value = exact.value
+    update = gradient = gradient_from(exact.visits, exact.values, exact.discount)
+    if exact.gain is not None:
+        spread = np.nanmax(exact.gain) - np.nanmin(exact.gain)
+        if spread > 1e-6 * (1 + abs(value)):
+            raise SterlingError(
+                f"The {objective} differs between this model's states. Use start_value."
+            )
+    if objective == "average_value":
+        if mdp.discount in (None, 1):
+            raise SterlingError("The average_value needs a discount below 1.")
+        discounted = evaluate(policy, mdp)
+        update = gradient_from(exact.visits, discounted.values, discounted.discount)
+        value = value / (1 - discounted.discount)
+        gradient = gradient / (1 - discounted.discount)
+    return PolicyGradient(objective, value, gradient, mdp.sign * update, policy)
+
+
+def _features_and_weights(model: MDP, features: Any, weights: ArrayLike) -> tuple[Floats, Floats]:
+    """Both as checked arrays, in the model's order. One-hot features are a sparse matrix."""
     from scipy import sparse
 
-    model = as_model(model).without_dead_ends()
-    model = model if discount is None else model.replace(discount=discount)
-    given = model.features if features is None else features
-    if given is None:
-        X, rows = sparse.eye_array(len(model.states)), model.states
+    if features is None:
+        X = sparse.eye_array(len(model.states))
+        names = model.states
     else:
-        X = np.atleast_1d(checks.finite("features", aligned("features", given, model.states)))
-        rows = (
-            labels_of("features", given.columns) if is_frame(given) else Labels(range(X.shape[-1]))
-        )
-    theta = checks.finite("weights", aligned("weights", weights, rows, model.actions))
+        X = np.atleast_1d(checks.finite("features", aligned("features", features, model.states)))
+        names = Labels(range(X.shape[-1]))
+        if is_frame(features):
+            names = labels_of("features", features.columns)
+    theta = checks.finite("weights", aligned("weights", weights, names, model.actions))
     shape = X.shape[-1], len(model.actions)
     if X.ndim != 2 or X.shape[0] != len(model.states) or theta.shape not in [(), shape]:
         raise SterlingError(
             f"features must have a row for each of the {len(model.states):,} states, and weights "
             f"the shape {shape}: a row for each feature, and a column for each action."
         )
-    averaged = checks.choice("objective", objective, OBJECTIVES) != "start_value"
-    if averaged and (model.transitions.traits.ends or model.terminal.any()):
-        raise SterlingError(f"The {objective} is for models that never end. Use start_value.")
-    preferences = np.ascontiguousarray(X @ np.broadcast_to(theta, shape))
-    chances = chances_of(Softmax(np.zeros(shape[1])), preferences, model.available)
-    policy = Policy.stochastic(model.states, model.actions, chances)
-
-    def climb(visits: Floats, values: Floats, discount: float) -> Floats:
-        q = _one_step(model, np.nan_to_num(values), discount)
-        return X.T @ (visits[:, None] * chances * (q - (chances * q).sum(axis=1, keepdims=True)))
-
-    exact: Any = evaluate(policy, model, criterion="average" if averaged else None)
-    value, gradient = exact.value, climb(exact.visits, exact.values, exact.discount)
-    update = gradient
-    if averaged and np.nanmax(exact.gain) - np.nanmin(exact.gain) > 1e-6 * (1 + abs(value)):
-        raise SterlingError(
-            f"The {objective} differs between this model's states. Use start_value."
-        )
-    if objective == "average_value":
-        if model.discount in (None, 1):
-            raise SterlingError("The average_value needs a discount below 1.")
-        discounted: Any = evaluate(policy, model)
-        update = climb(exact.visits, discounted.values, discounted.discount)
-        value, gradient = value / (1 - discounted.discount), gradient / (1 - discounted.discount)
-    return PolicyGradient(objective, value, gradient, model.sign * update, policy)
+    return X, np.broadcast_to(theta, shape)
 
 
 def _one_step(model: MDP, values: Floats, discount: float) -> Floats:

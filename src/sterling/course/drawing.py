@@ -9,11 +9,15 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+from numpy.typing import ArrayLike
 
+from sterling.arrays import Floats
 from sterling.plots.policies import DIRECTIONS
 
 _INK = "#010203"
@@ -60,43 +64,48 @@ def equation(tex: str) -> str:
         return as_svg(figure, bbox_inches="tight", pad_inches=0.03)
 
 
-def axes_of(title: str, across: str, up: str, height: float = 4.4) -> Any:
+def axes_of(title: str, across: str, up: str, height: float = 4.4) -> Axes:
     figure = Figure(figsize=(6.4, height), layout="constrained")
     figure.set_label(f"{title}: {up} against {across}")
     figure.suptitle(title, size=14)
     return figure.add_subplot(xlabel=across, ylabel=up)
 
 
-def finished(axes: Any, columns: int = 2) -> Figure:
+def figure_of(axes: Axes) -> Figure:
+    assert isinstance(axes.figure, Figure)
+    return axes.figure
+
+
+def finished(axes: Axes, columns: int = 2) -> Figure:
     axes.grid()
     if axes.get_xscale() == "linear" and axes.get_xlim()[1] > 2_000:
         axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     if count := len(axes.get_legend_handles_labels()[0]):
-        axes.figure.legend(loc="outside lower center", ncols=min(count, columns))
-        axes.figure.set_figheight(axes.figure.get_figheight() + 0.27 * -(-count // columns))
-    return axes.figure
+        figure_of(axes).legend(loc="outside lower center", ncols=min(count, columns))
+        figure_of(axes).set_figheight(figure_of(axes).get_figheight() + 0.27 * -(-count // columns))
+    return figure_of(axes)
 
 
 def lines(
     names: tuple[str, str, str],
-    x: Any,
-    curves: Mapping[str, Any],
-    known: Mapping[str, Any] | None = None,
-    **options: Any,
+    x: ArrayLike,
+    curves: Mapping[str, ArrayLike],
+    known: Mapping[str, ArrayLike] | None = None,
+    **options: object,
 ) -> Figure:
     """`names` are the title and the axes'. What is `known` is dashed, and may be one number."""
     axes = axes_of(*names)
     for label, y in curves.items():
-        axes.plot(x, y, label=label, marker="o" * (len(x) <= 20), markersize=5)
+        axes.plot(x, y, label=label, marker="o" if np.size(x) <= 20 else "", markersize=5)
     return _with_known(axes, x, known, options)
 
 
 def _with_known(
-    axes: Any, x: Any, known: Mapping[str, Any] | None, options: dict[str, Any]
+    axes: Axes, x: ArrayLike, known: Mapping[str, ArrayLike] | None, options: Mapping[str, object]
 ) -> Figure:
     for (label, y), dashes in zip((known or {}).items(), ["--", ":"], strict=False):
-        axes.plot(x, np.broadcast_to(y, len(x)), dashes, color=_INK, linewidth=1.3, label=label)
+        axes.plot(x, np.broadcast_to(y, np.size(x)), dashes, color=_INK, linewidth=1.3, label=label)
     axes.set(**options)
     labels = axes.get_legend_handles_labels()[1]
     return finished(axes, max(1, 52 // (max(map(len, labels), default=0) + 6)))
@@ -104,11 +113,12 @@ def _with_known(
 
 def curves(
     names: tuple[str, str, str],
-    frame: Any,
+    frame: pd.DataFrame,
     x: str,
     by: str = "agent",
-    known: Mapping[str, Any] | None = None,
-    **options: Any,
+    known: Mapping[str, ArrayLike] | None = None,
+    ylim: tuple[float, float] | None = None,
+    **options: object,
 ) -> Figure:
     """From a comparison's frame: a line `by` one column, with its 95% band."""
     axes, symbol = axes_of(*names), {"n": "n = ", "trace_decay": "λ = "}.get(by, "")
@@ -116,12 +126,18 @@ def curves(
         bands = rows[["mean", "low", "high"]].to_numpy(float).T
         mean, low, high = np.clip(bands, -1e6, 1e6)
         axes.plot(rows[x], mean, label=f"{symbol}{label}")
-        shown = mean <= options.get("ylim", (0, np.inf))[1]
+        shown = mean <= (ylim[1] if ylim else np.inf)
         axes.fill_between(rows[x], low, high, shown, alpha=0.2, linewidth=0)
+    if ylim:
+        options["ylim"] = ylim
     return _with_known(axes, frame[x].unique(), known, options)
 
 
-def bars(names: tuple[str, str, str], places: Sequence[str], groups: Mapping[str, Any]) -> Figure:
+def bars(
+    names: tuple[str, str, str],
+    places: Sequence[str],
+    groups: Mapping[str, Sequence[float] | Floats],
+) -> Figure:
     axes, width = axes_of(*names), 0.8 / len(groups)
     for i, (label, heights) in enumerate(groups.items()):
         x = np.arange(len(places)) + (i - (len(groups) - 1) / 2) * width
@@ -166,9 +182,9 @@ def grid(
             axes.annotate("", head, tail, arrowprops=style)
     colors = _PALE.with_extremes(bad="0.4")
     image = axes.imshow(table, colors, vmin=limits[0], vmax=limits[1], interpolation="none")
-    axes.figure.colorbar(image, label=measure, shrink=0.85)
+    figure_of(axes).colorbar(image, label=measure, shrink=0.85)
     axes.set(xticks=range(columns), yticks=range(rows))
-    return axes.figure
+    return figure_of(axes)
 
 
 def heat(
@@ -176,7 +192,7 @@ def heat(
     measure: str,
     values: Mapping[Any, Any],
     limits: tuple[float | None, float | None] = (None, None),
-    choices: Sequence[Any] = (),
+    choices: Sequence[object] = (),
 ) -> Figure:
     """Values by (across, up) on an even grid. With `choices`, each value is one of those."""
     axes = axes_of(*names, 4.8)
@@ -187,22 +203,30 @@ def heat(
         many = matplotlib.colormaps["RdYlBu_r"].resampled(len(choices))
         colors = many if len(choices) > 2 else ListedColormap(COLORS[:2])
         limits = -0.5, len(choices) - 0.5
-    extent = [end for z in (x, y) for end in z[[0, -1]] + np.array([-0.5, 0.5]) * (z[1] - z[0])]
-    placing = {"origin": "lower", "extent": extent, "aspect": "auto", "interpolation": "none"}
-    image = axes.imshow(table, colors, vmin=limits[0], vmax=limits[1], **placing)
-    bar = axes.figure.colorbar(image, label=measure)
+    half_x, half_y = (x[1] - x[0]) / 2, (y[1] - y[0]) / 2
+    image = axes.imshow(
+        table,
+        colors,
+        vmin=limits[0],
+        vmax=limits[1],
+        origin="lower",
+        extent=(x[0] - half_x, x[-1] + half_x, y[0] - half_y, y[-1] + half_y),
+        aspect="auto",
+        interpolation="none",
+    )
+    bar = figure_of(axes).colorbar(image, label=measure)
     if choices:
         bar.set_ticks(range(len(choices)), labels=[str(c).replace("-", "−") for c in choices])
     for axis, z in ((axes.xaxis, x), (axes.yaxis, y)):
         if z.dtype.kind == "i":
             axis.set_major_locator(MaxNLocator(11, integer=True))
-    return axes.figure
+    return figure_of(axes)
 
 
-def tree(title: str, rows: Any, depth: int) -> Figure:
+def tree(title: str, rows: pd.DataFrame, depth: int) -> Figure:
     """From `Searcher.tree`. Each move gets a share of its parent's width, by its visits."""
     axes = axes_of(title, "Share of the simulations", "Moves ahead")
-    spans: dict[tuple[Any, ...], tuple[float, float]] = {(): (0.0, 1.0)}
+    spans: dict[tuple[object, ...], tuple[float, float]] = {(): (0.0, 1.0)}
     parents = rows["line"].map(lambda line: line[:-1])
     totals = dict(rows.groupby(parents, sort=False)["visits"].sum().items())
     taken, segments, widths = dict.fromkeys(totals, 0.0), [], []
@@ -219,4 +243,4 @@ def tree(title: str, rows: Any, depth: int) -> Figure:
             axes.text(x, len(line), line[-1], ha="center", va="center", size=11, c="w", bbox=disc)
     axes.add_collection(LineCollection(segments, linewidths=widths, colors=COLORS[-1]))
     axes.set(xlim=(-0.02, 1.02), ylim=(depth + 0.3, -0.2), yticks=range(depth + 1))
-    return axes.figure
+    return figure_of(axes)

@@ -4,7 +4,7 @@ import ast
 import inspect
 import textwrap
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 
 class Example(NamedTuple):
@@ -22,11 +22,11 @@ class Example(NamedTuple):
 
     @property
     def paragraphs(self) -> list[str]:
-        return [" ".join(text.split()) for text in inspect.cleandoc(self.text).split("\n\n")]
+        return [" ".join(text.split()) for text in self.text.split("\n\n")]
 
     @property
     def text(self) -> str:
-        return ast.get_docstring(self._parsed()[1]) or ""
+        return inspect.getdoc(self.function) or ""
 
     def sizes(self, quick: bool) -> dict[str, int]:
         _, *sizes = inspect.signature(self.function).parameters.values()
@@ -35,7 +35,7 @@ class Example(NamedTuple):
     def code(self, quick: bool) -> tuple[str, str]:
         """The work, which ends at the first empty line, and how it is shown."""
         lines, definition = self._parsed()
-        first = definition.body[0].end_lineno
+        first = definition.body[0].end_lineno or 0
         last = lines.index("\n", first)
         sizes = "".join(f"{name} = {size:_}\n" for name, size in self.sizes(quick).items())
         work, showing = (
@@ -43,9 +43,11 @@ class Example(NamedTuple):
         )
         return sizes + work, showing
 
-    def _parsed(self) -> tuple[list[str], Any]:
+    def _parsed(self) -> tuple[list[str], ast.FunctionDef]:
         lines = inspect.getsourcelines(self.function)[0]
-        return lines, ast.parse("".join(lines)).body[0]
+        definition = ast.parse("".join(lines)).body[0]
+        assert isinstance(definition, ast.FunctionDef)
+        return lines, definition
 
 
 def example(

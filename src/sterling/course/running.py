@@ -4,13 +4,17 @@ import time
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sterling import __version__
+from sterling.course.example import Example
 from sterling.errors import SterlingError
 from sterling.files import PathLike, atomic, check_writable, make_folder
 from sterling.progress import progress
 from sterling.text import plural, summary
+
+if TYPE_CHECKING:
+    from sterling.course.show import Show
 
 LECTURES = {
     1: ("introduction", "Introduction"),
@@ -28,8 +32,8 @@ LECTURES = {
 
 class Result(NamedTuple):
     lecture: int
-    example: Any
-    shown: Any
+    example: Example
+    shown: "Show"
     seconds: float
 
     @property
@@ -45,16 +49,20 @@ class Report(NamedTuple):
     def passed(self) -> bool:
         return all(result.passed for result in self.results)
 
-    def facts(self) -> dict[str, Any]:
-        marks = [
+    def marks(self) -> list[dict[str, object]]:
+        """Every check of a computed result against a known one."""
+        return [
             {"lecture": result.lecture, "example": result.example.title, **mark._asdict()}
             for result in self.results
             for mark in result.shown.marks
         ]
-        return {"page": self.page, "passed": self.passed, "marks": marks}
+
+    def facts(self) -> dict[str, object]:
+        """What --json prints."""
+        return {"page": self.page, "passed": self.passed, "marks": self.marks()}
 
     def __repr__(self) -> str:
-        marks = self.facts()["marks"]
+        marks = self.marks()
         failures = [
             "FAILED {example}, {what}\n  known     {known}\n  computed  {computed}".format(**mark)
             for mark in marks
@@ -69,24 +77,24 @@ class Report(NamedTuple):
         return "\n".join([summary(title, facts), *failures])
 
 
-def examples_of(lecture: int) -> list[Any]:
+def examples_of(lecture: int) -> list[Example]:
     from importlib import import_module
-
-    from sterling.course.example import Example
 
     module = import_module(f"sterling.course.lectures.{LECTURES[lecture][0]}")
     return [item for item in vars(module).values() if isinstance(item, Example)]
 
 
-def run_course(lectures: Sequence[Any], out: PathLike, quick: bool = False) -> Report:
+def run_course(lectures: Sequence[int | str], out: PathLike, quick: bool = False) -> Report:
     """With no `lectures`, all are run."""
     names = {str(number): number for number in LECTURES}
     for lecture in lectures:
         if str(lecture) not in names:
             raise SterlingError(f"Unknown lecture {lecture!r}. There are examples for 1 to 9.")
     chosen = sorted({names[str(lecture)] for lecture in lectures} or LECTURES)
-    check_writable(page := make_folder(out) / "index.html")
-    work, results = [(n, example) for n in chosen for example in examples_of(n)], []
+    page = make_folder(out) / "index.html"
+    check_writable(page)
+    work = [(lecture, example) for lecture in chosen for example in examples_of(lecture)]
+    results = []
     with progress("The course") as report:
         for done, (lecture, example) in enumerate(work):
             report(done / len(work), example.title)
@@ -97,7 +105,7 @@ def run_course(lectures: Sequence[Any], out: PathLike, quick: bool = False) -> R
     return Report(page, results)
 
 
-def _run(lecture: int, example: Any, quick: bool) -> Result:
+def _run(lecture: int, example: Example, quick: bool) -> Result:
     """An example that raises is a failed mark, so that the others are still shown."""
     import matplotlib.style
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from sterling.course.drawing import as_svg
 
@@ -37,26 +38,35 @@ class Show:
         labels, pictures = zip(*((f"{n:,}", as_svg(figure)) for n, figure in frames), strict=True)
         self.sliders.append(Slider(name, list(labels), list(pictures)))
 
-    def near(self, what: str, computed: Any, known: Any, within: Any = 1.1e-6) -> None:
+    def near(
+        self, what: str, computed: ArrayLike, known: ArrayLike, within: ArrayLike = 1.1e-6
+    ) -> None:
         """Numbers are written to the digits that `within` leaves some meaning."""
-        computed, known, within = (np.asarray(x, float) for x in (computed, known, within))
-        passed = computed.size == known.size and (np.abs(computed - known) <= within).all()
-        digits = int(np.clip(np.ceil(-np.log10(within.min())) + 1, 0, 6))
-        margin = f" (± {_written(within, digits)})" if within.max() > 2e-4 else ""
-        texts = _written(known, 6) + margin, _written(computed, digits)
-        self.marks.append(Mark(what, *texts, bool(passed)))
+        found, wanted, margin = (np.asarray(x, float) for x in (computed, known, within))
+        passed = found.size == wanted.size and (np.abs(found - wanted) <= margin).all()
+        digits = int(np.clip(np.ceil(-np.log10(margin.min())) + 1, 0, 6))
+        known_text = _written(wanted, 6)
+        if margin.max() > 2e-4:
+            known_text += f" (± {_written(margin, digits)})"
+        self.marks.append(Mark(what, known_text, _written(found, digits), bool(passed)))
 
-    def simulated(self, what: str, computed: Any, known: Any, deviation: Any, runs: int) -> None:
+    def simulated(
+        self, what: str, computed: ArrayLike, known: ArrayLike, deviation: ArrayLike, runs: int
+    ) -> None:
         """Four standard errors, and 0.3 of one run's `deviation` for the known mean's own error."""
         self.near(what, computed, known, np.multiply(deviation, 4 / runs**0.5 + 0.3))
 
     def between(self, what: str, computed: float, low: float, high: float) -> None:
         least, most = _written(low, 6), _written(high, 6)
-        known = f"at least {least}" if high == np.inf else f"{least} to {most}"
-        known = f"at most {most}" if low == -np.inf else known
+        if low == -np.inf:
+            known = f"at most {most}"
+        elif high == np.inf:
+            known = f"at least {least}"
+        else:
+            known = f"{least} to {most}"
         self.marks.append(Mark(what, known, _written(computed, 4), bool(low <= computed <= high)))
 
-    def same(self, what: str, computed: Any, known: Any) -> None:
+    def same(self, what: str, computed: object, known: object) -> None:
         found, wanted = (np.ravel(np.array(x, object)).tolist() for x in (computed, known))
         texts = (", ".join(map(str, items)).replace("-", "−") for items in (wanted, found))
         self.marks.append(Mark(what, next(texts), next(texts), found == wanted))
@@ -66,7 +76,7 @@ class Show:
         self.corrections.append(text)
 
 
-def _written(numbers: Any, digits: int) -> str:
+def _written(numbers: ArrayLike, digits: int) -> str:
     rounded = np.ravel(numbers).round(digits) + 0.0
     texts = (np.format_float_positional(x, digits, trim="-") for x in rounded)
     return ", ".join(texts).replace("-", "−")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -169,7 +169,7 @@ class _PythonChooser:
             action = self._policy.decide(self._observation(), None, step)
             steps.action[0] = actions.encode(action, "action from the policy,")
 
-    def _observation(self) -> Any:
+    def _observation(self) -> object:
         return self._source.states.decode(self._source.steps.state[0])
 
     def _finite_action(self, actions: Labels, available: Integers, step: int) -> int:

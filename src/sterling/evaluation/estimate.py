@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sterling import checks
 from sterling.arrays import Array, Floats
@@ -18,10 +19,19 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FEW = 30
+"""With fewer samples than this that differ from the rest, Student's interval is not trusted."""
 
 
 class Interval(float):
-    """A number, `value`, with the `low` and `high` between which the truth lies."""
+    """A number, `value`, with the `low` and `high` between which the truth lies.
+
+    Attributes
+    ----------
+    value, low, high : float
+        The number and its ends. The interval can itself be used as a float.
+    margin : float
+        How far from `value` the truth can be.
+    """
 
     low: float
     high: float
@@ -33,6 +43,7 @@ class Interval(float):
 
     @classmethod
     def around(cls, value: float, margin: float) -> "Interval":
+        """The interval that reaches `margin` to each side of `value`."""
         interval = cls(value, value - margin, value + margin)
         interval.margin = float(margin)
         return interval
@@ -44,15 +55,14 @@ class Interval(float):
         """
         if len(samples) < 2:
             return cls.around(samples[0], np.inf)
-        plain, usual = cls._students(samples), np.median(samples)
-        if (samples != usual).sum() >= min(_FEW, len(samples) / 2):
+        plain = cls._students(samples)
+        unusual = (samples != np.median(samples)).sum()
+        if unusual >= min(_FEW, len(samples) / 2):
             return plain
         spare = 0.0 if np.ptp(samples) else unseen
-        low, high = (
-            cls._students(np.append(samples, [end, end]))
-            for end in (samples.min() - spare, samples.max() + spare)
-        )
-        return cls(plain, min(plain.low, low.low), max(plain.high, high.high))
+        lowered = cls._students(np.append(samples, [samples.min() - spare] * 2))
+        raised = cls._students(np.append(samples, [samples.max() + spare] * 2))
+        return cls(plain, min(plain.low, lowered.low), max(plain.high, raised.high))
 
     @classmethod
     def _students(cls, samples: Floats) -> "Interval":
@@ -66,6 +76,7 @@ class Interval(float):
         return float(self)
 
     def described(self) -> str:
+        """The value and its ends, as a summary shows them."""
         return f"{figure(self)} (95% interval {figure(self.low)} to {figure(self.high)})"
 
     @cached_property
@@ -76,7 +87,25 @@ class Interval(float):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Estimate(Tabular):
-    """A policy's value from the start, which lies between `low` and `high`."""
+    """A policy's value from the start, as `evaluate` returns it.
+
+    Attributes
+    ----------
+    value : float
+        The expected return, or the expected cost if the problem minimizes.
+    low, high : float
+        The ends of its 95% interval.
+    returns : ndarray
+        The return of each simulated episode.
+    baseline : Estimate or None
+        The baseline's own estimate, if one was given.
+    difference : Interval or None
+        The value less the baseline's, with its own `low` and `high`.
+    discount : float
+        The discount of the returns.
+    episodes, seed : int
+        How many episodes stand behind the estimate, and the seed that repeats them.
+    """
 
     interval: Interval
     problem: str
@@ -108,31 +137,34 @@ class Estimate(Tabular):
         """The return of each of `episodes` simulated episodes, discounted as `value` is."""
         return self.sample()
 
-    def quantile(self, share: Any) -> Any:
-        """The return that this share of the episodes does not exceed."""
-        for one in checks.floats("share", share).flat:
+    def quantile(self, share: ArrayLike) -> float | Floats:
+        """The return that this `share` of the episodes does not exceed, for one share or many."""
+        shares = checks.floats("share", share)
+        for one in shares.flat:
             checks.number("A quantile's share", one, 0, 1)
-        return np.quantile(self.returns, share, method="inverted_cdf")
+        return np.quantile(self.returns, shares, method="inverted_cdf")
 
     def _describe(self, interval: Interval) -> str:
         return interval.described()
 
-    def _beside_baseline(self, name: str, column: Callable[[Any], Array]) -> dict[str, Array]:
-        others = {} if self.baseline is None else {f"baseline_{name}": column(self.baseline)}
-        return {name: column(self), **others}
-
     def _columns(self) -> dict[str, Array]:
-        episodes = {"episode": np.arange(1, self.episodes + 1)}
-        return episodes | self._beside_baseline("return", lambda estimate: estimate.returns)
+        columns: dict[str, Array] = {"episode": np.arange(1, self.episodes + 1)}
+        columns["return"] = self.returns
+        if self.baseline is not None:
+            columns["baseline_return"] = self.baseline.returns
+        return columns
 
     def plot(self, path: PathLike | None = None) -> "Figure":
-        """The distribution of returns, beside the baseline's."""
+        """The distribution of returns, beside the baseline's. It is saved at `path`, if given."""
         from sterling.plots import distribution, saved
 
-        shown = {"policy": self} | ({"baseline": self.baseline} if self.baseline else {})
-        samples = {name: (estimate.returns, estimate.value) for name, estimate in shown.items()}
+        samples = {"policy": (self.returns, self.value)}
+        if self.baseline is not None:
+            samples["baseline"] = self.baseline.returns, self.baseline.value
         title = f"{plural(self.episodes, 'episode')} of {self.problem}"
-        measure = self.measure + f" at discount {self.discount:g}" * (self.discount < 1)
+        measure = self.measure
+        if self.discount < 1:
+            measure += f" at discount {self.discount:g}"
         return saved(distribution(samples, title, measure), path)
 
     def _essentials(self) -> dict[str, object]:
@@ -151,7 +183,19 @@ class Estimate(Tabular):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class ExactEstimate(Estimate):
-    """On a model, `low` and `high` are proven, and `values` holds the value of every state."""
+    """The `Estimate` of a policy on a model, where `low` and `high` are proven.
+
+    Attributes
+    ----------
+    values : ndarray
+        The value of every state. Over a horizon, it has a row for each step.
+    gain : ndarray or None
+        For the average reward, that of every state. `values` are then relative values.
+    error_bound : float
+        How far from the truth any value can be.
+    visits : ndarray
+        The expected visits to each state.
+    """
 
     model: MDP
     values: Floats
@@ -181,9 +225,12 @@ class ExactEstimate(Estimate):
 
     def _columns(self) -> dict[str, Array]:
         columns = self.model.states.columns(np.arange(len(self.model.states)))
-        columns |= self._beside_baseline(
-            "value", lambda estimate: np.atleast_2d(estimate.values)[0]
-        )
+        baseline = self.baseline if isinstance(self.baseline, ExactEstimate) else None
+        columns["value"] = np.atleast_2d(self.values)[0]
+        if baseline is not None:
+            columns["baseline_value"] = np.atleast_2d(baseline.values)[0]
         if self.gain is not None:
-            columns |= self._beside_baseline("gain", lambda estimate: estimate.gain)
+            columns["gain"] = self.gain
+        if baseline is not None and baseline.gain is not None:
+            columns["baseline_gain"] = baseline.gain
         return columns | {"visits": self.visits}

@@ -31,16 +31,20 @@ _BY_STEPS = "backward induction, which every method comes to over a horizon"
 
 
 class _Values(NamedTuple):
+    """A policy's values in every state."""
+
     values: Floats
     gain: Floats | None
     bound: float
     rescaled: int
+    """The states in which the policy had probability on actions that are not available."""
     visits: Callable[[], Floats]
 
 
 def evaluate_exactly(
     policy: BasePolicy, model: MDP, objective: Objective, method: str, episodes: int, seed: int
 ) -> ExactEstimate:
+    """Solve the policy's Bellman equation. `episodes` and `seed` serve only to sample returns."""
     checks.choice("method", method, EVALUATION_METHODS)
     if objective.horizon:
         found = _over_horizon(policy, model, objective)
@@ -98,18 +102,16 @@ def _for_ever(policy: BasePolicy, model: MDP, objective: Objective, method: str)
         solution = solved(process)
     except Unbounded:
         # Only what the start can lead to has to be bounded.
-        unknown, draft = ~process.chain.reached(), process.draft()
+        unknown = ~process.chain.reached()
+        draft = process.draft()
         kept = draft.with_pairs(np.flatnonzero(~unknown[draft.state]))
         solution = solved(MDP.from_draft(kept, None, process.start, process.minimize))
 
     def visits() -> Floats:
         if objective.criterion == "average":
             return process.chain.long_run()
-        return np.where(
-            model.terminal | model.dead_ends | model.transitions.paid_once,
-            0.0,
-            process.chain.visits(objective.discount),
-        )
+        ended = model.terminal | model.dead_ends | model.transitions.paid_once
+        return np.where(ended, 0.0, process.chain.visits(objective.discount))
 
     return _Values(
         np.where(unknown, np.nan, solution.values),
@@ -121,33 +123,39 @@ def _for_ever(policy: BasePolicy, model: MDP, objective: Objective, method: str)
 
 
 def _over_horizon(policy: BasePolicy, model: MDP, objective: Objective) -> _Values:
-    t, staged, rescaled = model.transitions, policy.depends_on_step, set()
+    t = model.transitions
+    rescaled: set[int] = set()
     problem = Problem.of(t, objective.discount)
 
     @functools.lru_cache(1)
-    def matched(stage: int) -> Matched:
+    def matched_for(stage: int) -> Matched:
         found = match(policy, model.states, model.actions, t, stage)
         rescaled.update(np.flatnonzero(found.rescaled).tolist())
         return found
 
+    def matched(step: int) -> Matched:
+        return matched_for(step if policy.depends_on_step else 0)
+
     def weights(step: int) -> Floats:
-        found = matched(step * staged)
+        found = matched(step)
         return np.where(found.undefined[problem.state], np.nan, found.weights)
 
     def occupancy() -> Iterator[Floats]:
         """The discounted chance of being in each state, step by step."""
-        present, pair = model.start * ~t.terminal, owners(t.outcomes)
+        present = np.where(t.terminal, 0.0, model.start)
+        pair = owners(t.outcomes)
         for step in range(objective.horizon):
             yield present
-            flow = (present[problem.state] * matched(step * staged).weights)[pair] * t.probability
+            flow = (present[problem.state] * matched(step).weights)[pair] * t.probability
             present = objective.discount * np.bincount(t.successor, flow, problem.size + 1)[:-1]
 
     assert objective.final is not None
     values, bound = follow(problem, objective.horizon, objective.final, weights, model.dead_ends)
     if np.isnan(at_start(model, values[0])):
         for step, present in enumerate(occupancy()):
-            for state in np.flatnonzero((present > 0) & matched(step * staged).undefined).tolist():
-                raise undefined_error(model.states, model.actions, t, state)
+            stuck = np.flatnonzero((present > 0) & matched(step).undefined)
+            if len(stuck):
+                raise undefined_error(model.states, model.actions, t, int(stuck[0]))
     values = model.sign * values[:, :-1] + 0.0
     return _Values(
         values, None, bound, len(rescaled), lambda: sum(occupancy(), np.zeros(problem.size))
@@ -164,7 +172,8 @@ def _sample(
     acting = min(1.0, model.start[np.diff(model.transitions.pairs) > 0].sum())
     count = np.random.default_rng(seed).binomial(episodes, acting)
     final = np.zeros(len(model.states)) if objective.final is None else objective.final
-    limit, returns = objective.horizon or None, np.zeros(episodes)
+    limit = objective.horizon or None
+    returns = np.zeros(episodes)
     if count:
         source = ModelSource(model)
         returns[:count], _ = simulate(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -25,7 +25,7 @@ LONGEST_GAME = 100_000
 REPEATS = 10
 """Players who make the same moves in this many games in a row are taken to be deterministic."""
 
-Player: TypeAlias = Callable[[Position], Any]
+Player: TypeAlias = Callable[[Position], object]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,7 +92,7 @@ def play_match(
     players = [_player(entrant, position, rng) for entrant in entrants]
     random_moves = opening or 0
     scores: list[float] = []
-    first_games: list[list[Any]] = []
+    first_games: list[list[object]] = []
     with progress("Playing") as report:
         while len(scores) < games:
             _play_one(position, players, random_moves, rng)
@@ -117,7 +117,7 @@ def _play_one(position: Position, players: list[Player], random_moves: int, rng:
             position.play(players[position.player](position))
 
 
-def _random_move(position: Position, rng: Generator) -> Any:
+def _random_move(position: Position, rng: Generator) -> object:
     legal = position.legal
     return legal[rng.integers(len(legal))]
 
@@ -134,7 +134,7 @@ def _player(given: object, position: Position, rng: Generator) -> Player:
     if isinstance(policy, UniformPolicy):
         return lambda now: _random_move(now, rng)
 
-    def move(now: Position) -> Any:
+    def move(now: Position) -> object:
         mask, legal = now.mask, now.legal
         if isinstance(policy, Policy):  # A table may list only some moves, in an order of its own.
             mask = np.array([action in legal for action in policy.actions])

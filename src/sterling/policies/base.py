@@ -1,7 +1,7 @@
 """The interface that every policy has, whatever form it was given in."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.random import Generator
@@ -11,7 +11,7 @@ from sterling.errors import SterlingError
 from sterling.spaces import Labels
 
 
-class Mixture(dict[Any, float]):
+class Mixture(dict[object, float]):
     """A random choice: the probability of each action that may be taken."""
 
     @classmethod
@@ -19,17 +19,20 @@ class Mixture(dict[Any, float]):
         """From a probability for each of the actions, in their order."""
         return cls((actions[i], float(probabilities[i])) for i in np.flatnonzero(probabilities))
 
-    def draw(self, rng: Generator) -> Any:
+    def draw(self, rng: Generator) -> object:
         """One of the actions, at random."""
         weights = np.array(list(self.values()))
         return list(self)[rng.choice(len(weights), p=weights / weights.sum())]
 
 
 class BasePolicy(ABC):
-    """A way of choosing actions. `as_policy` makes one of every form that users may give."""
+    """A way of choosing actions. `as_policy` makes one of every form that users may give.
+
+    `Policy`, `StagedPolicy`, `LearnedPolicy`, `BeliefPolicy` and `Searcher` are all of this type.
+    """
 
     @abstractmethod
-    def decide(self, observation: Any, mask: Flags | None, step: int | None = None) -> Any:
+    def decide(self, observation: object, mask: Flags | None, step: int | None = None) -> object:
         """An action, a `Mixture` of actions, or None where the policy has nothing to say.
 
         `mask` marks the available actions, and is None where actions are continuous. `step` counts
@@ -56,7 +59,7 @@ class BasePolicy(ABC):
         return self
 
     def probabilities_over(
-        self, actions: Labels, observation: Any, mask: Flags | None, step: int | None = None
+        self, actions: Labels, observation: object, mask: Flags | None, step: int | None = None
     ) -> Floats:
         """The probability of each of a problem's actions, in the problem's order."""
         decision = self.decide(observation, mask, step)

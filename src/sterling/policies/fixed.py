@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers, offsets_of, owners
@@ -27,16 +28,27 @@ def allowed_by(mask: Any, actions: Labels, *count: int) -> Flags:
     except ValueError:  # The rows differ in length.
         allowed = np.zeros(0)
     if allowed.shape != (*count, len(actions)) or not ((allowed == 0) | (allowed == 1)).all():
+        advice = f" Give one for each of the {count[0]:,} observations." if count else ""
         raise SterlingError(
             f"A mask holds 1 (allowed) or 0 for each of the {len(actions)} actions, not {mask!r}."
-            + "".join(f" Give one for each of the {rows:,} observations." for rows in count)
+            f"{advice}"
         )
     return allowed != 0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Policy(Tabular, BasePolicy):
-    """State s takes the actions `action[offsets[s]:offsets[s + 1]]`, each with its probability."""
+    """A policy as a table, which solutions and tabular learners have as their `policy`.
+
+    Call it with an observation for an action, or ask for `probabilities(observation)`.
+
+    Attributes
+    ----------
+    states, actions : sequence
+        The labels, by which the policy is matched to a problem.
+    offsets, action, probability : ndarray
+        State s takes the actions `action[offsets[s]:offsets[s + 1]]`, each with its probability.
+    """
 
     states: Labels
     actions: Labels
@@ -73,7 +85,7 @@ class Policy(Tabular, BasePolicy):
     def depends_on_mask(self) -> bool:
         return False
 
-    def decide(self, observation: Any, mask: Flags | None, step: int | None = None) -> Any:
+    def decide(self, observation: object, mask: Flags | None, step: int | None = None) -> object:
         """`mask` is in the order of the policy's own actions."""
         return Mixture.of(self.actions, self.probabilities(observation, mask)) or None
 
@@ -88,18 +100,16 @@ class Policy(Tabular, BasePolicy):
 
     def greedy(self) -> "Policy":
         """The policy that always takes the likeliest action, or the first of those."""
-        ranked, acting = (
-            np.lexsort((-self.probability, owners(self.offsets))),
-            np.diff(self.offsets),
-        )
+        likeliest_first = np.lexsort((-self.probability, owners(self.offsets)))
+        acting = np.diff(self.offsets) > 0
         choices = np.full(len(self.states), -1)
-        choices[acting > 0] = self.action[ranked[self.offsets[:-1][acting > 0]]]
+        choices[acting] = self.action[likeliest_first[self.offsets[:-1][acting]]]
         return Policy.deterministic(
             self.states, self.actions, choices, self.preferences or self.row
         )
 
-    def batch(self, observations: Any, masks: Any = None) -> Array:
-        """An array with an action for each of the observations."""
+    def batch(self, observations: Any, masks: ArrayLike | None = None) -> Array:
+        """An array with an action for each of the `observations`, within its row of `masks`."""
         if masks is not None:
             allowed = allowed_by(
                 masks, self.actions, len(checks.sequence("The states", observations))
@@ -113,8 +123,11 @@ class Policy(Tabular, BasePolicy):
         actions = np.append(self.action, 0)[np.clip(drawn, first, stop - 1)].astype(np.int64)
         return self.actions.decode_all(np.where(first < stop, actions, -1))
 
-    def __call__(self, observation: Any, mask: Any = None) -> Any:
-        """The action for an observation, drawn if there are several. None if it has no action."""
+    def __call__(self, observation: object, mask: ArrayLike | None = None) -> Any:
+        """The action for an `observation`, drawn if there are several, or None if it has none.
+
+        `mask` holds 1 for each action that may be taken.
+        """
         state = self.states.encode(observation, "state")
         first = self.offsets[state]
         if mask is None and self.offsets[state + 1] - first == 1:
@@ -124,8 +137,8 @@ class Policy(Tabular, BasePolicy):
             return None
         return self.actions.decode(self.rng.choice(len(chances), p=chances))
 
-    def probabilities(self, observation: Any, mask: Any = None) -> Floats:
-        """The probability of each action, in the order of `actions`."""
+    def probabilities(self, observation: object, mask: ArrayLike | None = None) -> Floats:
+        """The probability of each of `actions` at an `observation`, among those `mask` allows."""
         allowed = None if mask is None else allowed_by(mask, self.actions)
         chances = self.row(self.states.encode(observation, "state"), allowed)
         if allowed is not None and allowed.any() and not chances.any():
@@ -149,11 +162,9 @@ class Policy(Tabular, BasePolicy):
     def _columns(self) -> dict[str, Array]:
         columns = self.states.columns(owners(self.offsets))
         columns["action"] = self.actions.take(self.action)
-        return (
-            columns
-            if (self.probability == 1).all()
-            else columns | {"probability": self.probability}
-        )
+        if (self.probability != 1).any():
+            columns["probability"] = self.probability
+        return columns
 
     def __repr__(self) -> str:
         kind = "deterministic" if (self.probability == 1).all() else "stochastic"
@@ -163,7 +174,15 @@ class Policy(Tabular, BasePolicy):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StagedPolicy(Tabular, BasePolicy):
-    """A policy for each step of a finite horizon. `step` counts the steps gone by, from 0."""
+    """A policy for each step of a finite horizon.
+
+    Call it with an observation and `step=`, which counts the steps gone by, from 0.
+
+    Attributes
+    ----------
+    horizon : int
+        The number of steps that it covers.
+    """
 
     horizon: int
     stage: Callable[[int], Policy]
@@ -180,11 +199,11 @@ class StagedPolicy(Tabular, BasePolicy):
     def steps_covered(self) -> int:
         return self.horizon
 
-    def decide(self, observation: Any, mask: Flags | None, step: int | None = None) -> Any:
+    def decide(self, observation: object, mask: Flags | None, step: int | None = None) -> object:
         return self.at(require_step(step)).decide(observation, mask)
 
     def at(self, step: int | None) -> Policy:
-        """The policy for one step."""
+        """The policy for one `step`."""
         if not isinstance(step, int | np.integer) or not 0 <= step < self.horizon:
             raise SterlingError(
                 f"This policy depends on time. It needs step= from 0 to {self.horizon - 1}, not "
@@ -192,10 +211,14 @@ class StagedPolicy(Tabular, BasePolicy):
             )
         return self.stage(int(step))
 
-    def __call__(self, observation: Any, mask: Any = None, step: int | None = None) -> Any:
+    def __call__(
+        self, observation: object, mask: ArrayLike | None = None, step: int | None = None
+    ) -> Any:
         return self.at(step)(observation, mask)
 
-    def probabilities(self, observation: Any, mask: Any = None, step: int | None = None) -> Floats:
+    def probabilities(
+        self, observation: object, mask: ArrayLike | None = None, step: int | None = None
+    ) -> Floats:
         return self.at(step).probabilities(observation, mask)
 
     def _inputs(self) -> tuple[str, ...]:

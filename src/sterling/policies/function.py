@@ -37,7 +37,7 @@ class FunctionPolicy(BasePolicy):
     def depends_on_mask(self) -> bool:
         return "mask" in self._parameters
 
-    def decide(self, observation: Any, mask: Flags | None, step: int | None = None) -> Any:
+    def decide(self, observation: object, mask: Flags | None, step: int | None = None) -> object:
         extras: dict[str, object] = {}
         if self.depends_on_mask:
             extras["mask"] = mask
@@ -45,7 +45,7 @@ class FunctionPolicy(BasePolicy):
             extras["step"] = require_step(step)
         return self.interpret(self.function(observation, **extras), observation)
 
-    def interpret(self, answer: Any, observation: Any) -> Any:
+    def interpret(self, answer: Any, observation: object) -> object:
         """What the function returned, as an action or a checked `Mixture`."""
         if not self._is_mixture(answer):
             return answer

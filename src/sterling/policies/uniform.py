@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 
 from sterling.arrays import Flags
 from sterling.policies.base import BasePolicy, Mixture
@@ -27,19 +28,23 @@ class UniformPolicy(BasePolicy):
     def drawing_from(self, rng: Generator) -> Self:
         return type(self)(self.actions, rng)
 
-    def decide(self, observation: Any, mask: Flags | None, step: int | None = None) -> Any:
+    def decide(self, observation: object, mask: Flags | None, step: int | None = None) -> object:
         if not isinstance(self.actions, Labels):
             return self._sampler.sample()
-        allowed = mask if mask is not None and mask.any() else np.ones(len(self.actions), bool)
-        return Mixture.of(self.actions, allowed / allowed.sum())
+        return _even(self.actions, mask)
 
-    def __call__(self, observation: Any, mask: Any = None) -> Any:
+    def __call__(self, observation: object, mask: ArrayLike | None = None) -> Any:
         """An action at random, among those that `mask` allows."""
         if not isinstance(self.actions, Labels):
             return self._sampler.sample()
         allowed = None if mask is None else allowed_by(mask, self.actions)
-        label = self.decide(observation, allowed).draw(self._rng)
+        label = _even(self.actions, allowed).draw(self._rng)
         return self.actions.decode(self.actions.find(label))
 
     def __repr__(self) -> str:
         return f"Policy: uniform, over {self.actions}"
+
+
+def _even(actions: Labels, mask: Flags | None) -> Mixture:
+    allowed = mask if mask is not None and mask.any() else np.ones(len(actions), bool)
+    return Mixture.of(actions, allowed / allowed.sum())

@@ -60,7 +60,7 @@ def regret(show: Show, runs: int = 300) -> None:
     agents = {"ε = 0.1": sl.EpsilonGreedy(), "UCB1": sl.UCB(), "Thompson": sl.ThompsonSampling()}
     table = sl.compare(agents, coins, steps=10_000, seeds=runs, metric="regret")
 
-    show.near("The bound's constant", coins.lower_bound, 3.474414)
+    show.near("The bound's constant", coins.lower_bound or np.nan, 3.474414)
     fixed, ucb, thompson = table.to_frame()["final"]
     show.between("ε-greedy's regret, 0.2 ε a pull or more", fixed, 200 - 60 / runs**0.5, np.inf)
     show.simulated("UCB1's and Thompson's", [ucb, thompson], [97.5, 19.3], [16, 8], runs)

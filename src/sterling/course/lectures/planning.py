@@ -97,7 +97,8 @@ def value_iteration(show: Show) -> None:
         frames.append((sweep.iteration, figure))
     show.slider("Sweep", frames)
     axes = draw.axes_of("Every optimal stake", "Capital", "Stake")
-    axes.scatter(*np.transpose([(s, a) for s in capital for a in best.best_actions(s)]), s=14)
+    held, staked = np.transpose([(s, a) for s in capital for a in best.best_actions(s)])
+    axes.scatter(held, staked, s=14)
     show.figure(draw.finished(axes))
 
 

@@ -1,8 +1,7 @@
 """Lecture 4: Monte Carlo and temporal-difference prediction."""
 
-from typing import Any
-
 import numpy as np
+import pandas as pd
 
 import sterling as sl
 from sterling.course import drawing as draw
@@ -116,7 +115,7 @@ def batch_learning(show: Show) -> None:
     show.figure(draw.bars(("The same data, two answers", "State", "Value"), ["A", "B"], groups))
 
 
-def _show_study(show: Show, title: str, frame: Any, by: str, known: list[float]) -> None:
+def _show_study(show: Show, title: str, frame: pd.DataFrame, by: str, known: list[float]) -> None:
     """The margin is the known figures' own, and four standard errors."""
     best = frame.loc[frame.groupby(by, sort=False)["mean"].idxmin()]
     margin = 0.01 + (best["high"] - best["low"]).to_numpy()
