@@ -99,7 +99,7 @@ def test_rules_that_cannot_be_compiled_or_saved(tmp_path):
         state: object
 
         def act(self, state, actions, rng):
-            return np.array([1, 2])[0]
+            return np.array([1, 2]).tolist()[0]
 
         def learn(self, step, rng):
             pass
@@ -114,7 +114,7 @@ def test_rules_that_cannot_be_compiled_or_saved(tmp_path):
     with pytest.raises(sl.SterlingError, match=r"cannot be saved, because agent\.rule\.state"):
         sl.train(Custom({}), "forest", 1, checkpoint=tmp_path / "learner")
     sl.part(Rule)
-    with pytest.raises(sl.SterlingError, match="does not compile"):
+    with pytest.raises(sl.SterlingError, match=r"in act:\n.*\n.*array has no tolist"):
         sl.train(Custom(1), "forest", 1)
 
 

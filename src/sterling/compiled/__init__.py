@@ -1,18 +1,16 @@
 """The only package that imports Numba. Everything it compiles also runs as plain Python."""
 
 from sterling.compiled.callbacks import Callback, Callbacks, PythonCall
-from sterling.compiled.kernels import bind, kernel
-from sterling.compiled.parts import (
+from sterling.compiled.fields import (
     arrays_of,
     is_compiled,
-    is_ours,
-    is_part,
-    part,
     parts_of,
     rebuilt,
     strays_of,
     uncompilable,
 )
+from sterling.compiled.kernels import bind, kernel
+from sterling.compiled.parts import is_ours, is_part, part
 
 __all__ = [
     "Callback",

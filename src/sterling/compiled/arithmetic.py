@@ -8,8 +8,14 @@ from sterling.compiled.parts import HOT, part
 
 EPSILON = float(np.finfo(np.float64).eps)
 
+_SPLITTER = 2.0**27 + 1
+"""Veltkamp's factor, which splits a double into two halves of 26 bits."""
 
-@register_jitable(fastmath={"reassoc", "contract", "nsz"}, **HOT)  # type: ignore[untyped-decorator]
+_LOW_63_BITS = 2**63 - 1
+_XORSHIFT_MULTIPLIER = 0x2545F4914F6CDD1D
+"""That of Vigna's xorshift64*."""
+
+
 def dot(left: Floats, right: Floats) -> float:
     """Summed in whatever order suits the processor's vector instructions."""
     total = 0.0
@@ -18,9 +24,12 @@ def dot(left: Floats, right: Floats) -> float:
     return total
 
 
+register_jitable(fastmath={"reassoc", "contract", "nsz"}, **HOT)(dot)
+
+
 @part
 def exact_sum(a: float, b: float) -> tuple[float, float]:
-    """a + b as its rounded value and what rounding lost (Knuth)."""
+    """a + b as its rounded value and what rounding lost (Knuth's TwoSum)."""
     total = a + b
     share = total - a
     return total, (a - (total - share)) + (b - share)
@@ -28,30 +37,35 @@ def exact_sum(a: float, b: float) -> tuple[float, float]:
 
 @part
 def _halves(a: float) -> tuple[float, float]:
-    scaled = a * (2.0**27 + 1)
+    scaled = a * _SPLITTER
     high = scaled - (scaled - a)
     return high, a - high
 
 
 @part
 def exact_product(a: float, b: float) -> tuple[float, float]:
-    """a · b as its rounded value and what rounding lost (Dekker)."""
-    (a1, a2), (b1, b2), product = _halves(a), _halves(b), a * b
-    return product, ((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2
+    """a · b as its rounded value and what rounding lost (Dekker's TwoProduct)."""
+    a_high, a_low = _halves(a)
+    b_high, b_low = _halves(b)
+    product = a * b
+    lost = ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
+    return product, lost
 
 
 def _low_bits_of_product(a: int, b: int) -> int:
-    return a * b & 2**63 - 1
+    return (a * b) & _LOW_63_BITS
 
 
-@overload(_low_bits_of_product)
-def _compiled_product(a, b):  # type: ignore[no-untyped-def]
+def _compiled_product(a: object, b: object) -> object:
     """The compiler takes it that signed integers never overflow, so these must be unsigned."""
-    return lambda a, b: np.int64(np.uint64(a) * np.uint64(b)) & 2**63 - 1
+    return lambda a, b: np.int64(np.uint64(a) * np.uint64(b)) & _LOW_63_BITS
+
+
+overload(_low_bits_of_product, strict=False)(_compiled_product)
 
 
 @part
 def mixed(key: int, bits: int) -> int:
     """A hash of 63 bits, which is the same compiled or not."""
-    key = _low_bits_of_product(key ^ bits ^ bits >> 32, 0x2545F4914F6CDD1D)
-    return key ^ key >> 31
+    key = _low_bits_of_product(key ^ bits ^ (bits >> 32), _XORSHIFT_MULTIPLIER)
+    return key ^ (key >> 31)

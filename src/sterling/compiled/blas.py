@@ -2,16 +2,16 @@
 
 import ctypes
 import functools
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import get_cython_function_address, intrinsic, overload
+from numba.extending import get_cython_function_address, overload
 
 from sterling.arrays import Floats
+from sterling.compiled.internals import call_fortran
 from sterling.compiled.parts import HOT, part
+
+_CACHE_LINE_BYTES = 64
+_FLOAT_BYTES = 4
 
 
 @functools.cache
@@ -21,40 +21,35 @@ def sgemm_address() -> int:
 
 def aligned(vector: Floats) -> Floats:
     """A float32 copy that starts on a cache line, which vector instructions read faster."""
-    room = np.empty(len(vector) + 16, np.float32)
-    copy = room[-room.ctypes.data % 64 // 4 :][: len(vector)]
+    room = np.empty(len(vector) + _CACHE_LINE_BYTES // _FLOAT_BYTES, np.float32)
+    first = (-room.ctypes.data % _CACHE_LINE_BYTES) // _FLOAT_BYTES
+    copy = room[first : first + len(vector)]
     copy[:] = vector
     return copy
 
 
-def _fortran(address: int, arguments: tuple[Any, ...]) -> None:
+def _fortran(address: int, arguments: tuple[float | Floats, ...]) -> None:
     """Call a function that takes a pointer to each argument. Numbers have 32 bits."""
-    narrow = [np.float32 if isinstance(a, float) else np.int32 for a in arguments]
-    held = [a if np.ndim(a) else np.array([a], t) for a, t in zip(arguments, narrow, strict=True)]
-    ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(held))(address)(*(a.ctypes.data for a in held))
-
-
-def _emit_call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    pointers = []
-    for kind, value in zip(signature.args[1], cgutils.unpack_tuple(builder, args[1]), strict=True):
-        if isinstance(kind, types.Array):
-            pointers.append(context.make_array(kind)(context, builder, value).data)
+    arrays = []
+    for argument in arguments:
+        if isinstance(argument, np.ndarray):
+            arrays.append(argument)
         else:
-            narrow = types.float32 if isinstance(kind, types.Float) else types.int32
-            value = context.cast(builder, value, kind, narrow)
-            pointers.append(cgutils.alloca_once_value(builder, value))
-    function = ir.FunctionType(ir.VoidType(), [pointer.type for pointer in pointers])
-    builder.call(builder.inttoptr(args[0], function.as_pointer()), pointers)
-    return context.get_dummy_value()
+            kind = np.float32 if isinstance(argument, float) else np.int32
+            arrays.append(np.array([argument], kind))
+    prototype = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(arrays))
+    prototype(address)(*(array.ctypes.data for array in arrays))
 
 
-_call = intrinsic(lambda _, address, arguments: (types.none(address, arguments), _emit_call))
-overload(_fortran, jit_options=HOT)(
-    lambda address, arguments: lambda address, arguments: _call(address, arguments)
-)
+def _compiled_fortran(address: object, arguments: object) -> object:
+    return lambda address, arguments: call_fortran(address, arguments)
+
+
+overload(_fortran, jit_options=HOT, strict=False)(_compiled_fortran)
 
 # A letter four times over, so that its first byte is the letter on any machine.
-AS_IS, TRANSPOSED = (int.from_bytes(4 * letter) for letter in (b"N", b"T"))
+AS_IS = int.from_bytes(b"NNNN")
+TRANSPOSED = int.from_bytes(b"TTTT")
 
 Matrix = tuple[Floats, int, int]
 """The array from the matrix's first entry on, the distance between its rows, and how to read it."""

@@ -2,12 +2,11 @@
 
 import ctypes
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, overload
+from numba.extending import overload
 
+from sterling.compiled.internals import call_c
 from sterling.compiled.parts import HOT, part
 
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
@@ -17,23 +16,15 @@ def _invoke(address: int, argument: int) -> int:
     return _PROTOTYPE(address)(argument)
 
 
-def _emit_call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    word = ir.IntType(64)
-    return builder.call(
-        builder.inttoptr(args[0], ir.FunctionType(word, [word]).as_pointer()), [args[1]]
-    )
+def _compiled_invoke(address: object, argument: object) -> object:
+    return lambda address, argument: call_c(address, argument)
 
 
-_call_address = intrinsic(
-    lambda _, address, argument: (types.int64(types.int64, types.int64), _emit_call)
-)
-overload(_invoke, jit_options=HOT)(
-    lambda address, argument: lambda address, argument: _call_address(address, argument)
-)
+overload(_invoke, jit_options=HOT, strict=False)(_compiled_invoke)
 
 
 class _CallFailed(Exception):
-    pass
+    """Unwinds compiled code after a callback has raised."""
 
 
 @part
@@ -72,7 +63,8 @@ class PythonCall:
                 return 0
             return 1
 
-        self._errors, self._pointer = errors, _PROTOTYPE(guarded)
+        self._errors = errors
+        self._pointer = _PROTOTYPE(guarded)
         self.callback = Callback(ctypes.cast(self._pointer, ctypes.c_void_p).value or 0)
 
     def reraise(self) -> None:
@@ -96,5 +88,6 @@ class Callbacks:
         pass
 
     def __exit__(self, kind: object, *_: object) -> None:
-        for call in self.calls if kind is _CallFailed else []:
-            call.reraise()
+        if kind is _CallFailed:
+            for call in self.calls:
+                call.reraise()

@@ -1,45 +1,66 @@
 """Kernels: the functions through which Python enters compiled code."""
 
-import os
-import textwrap
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numba
 import numpy as np
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.errors import NumbaError
 
+from sterling.compiled import internals
 from sterling.compiled.cache import DiskCache
-from sterling.compiled.parts import HOT, is_ours, uncompilable
+from sterling.compiled.captured import CapturedValues
+from sterling.compiled.diagnosis import compile_error, field_error
+from sterling.compiled.fields import uncompilable
+from sterling.compiled.parts import HOT, involves_users_code, is_ours
 from sterling.errors import SterlingError
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., object])
 T = TypeVar("T")
-
-if hasattr(os, "register_at_fork"):  # A child would wait for ever for a thread that was compiling.
-    os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=global_compiler_lock.release,
-    )
 
 _TYPED_FLAGS = 0x1 | 0x2 | 0x100 | 0x400
 """NumPy's bits for C order, Fortran order, aligned and writeable."""
 
+_entries: dict[object, Callable[..., Any]] = {}
+"""What to call for each kernel and each outline of its arguments."""
+
+_captures: list[CapturedValues] = []
+"""The values that are fixed in the users' parts which Numba still holds compiled."""
+
 
 def kernel(function: F) -> F:
-    """Compile a function for each set of argument types, without the GIL, cached on disk."""
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **HOT)(function)
-    dispatcher._cache = DiskCache(function)
-    return dispatcher
+    """Compile a function for each set of argument types, without the GIL, cached on disk.
+
+    Where an argument may hold a user's part, only Python may call the kernel, and through `bind`.
+    """
+    return internals.cached(function, DiskCache(function), **HOT)
 
 
-_entries: dict[Any, Callable[..., Any]] = {}
+def bind(function: Callable[..., T], *args: object) -> Callable[[], T]:
+    """Compile a kernel for these arguments now, and return a call that skips the dispatch.
+
+    If any argument is plain Python, the call runs the kernel's source uncompiled.
+    """
+    key = function, _outline(args)
+    if entry := _entries.get(key):
+        return partial(entry, *args)
+    dispatcher: Any = function
+    source = getattr(dispatcher, "py_func", function)
+    obstacle = uncompilable(args)
+    if obstacle and obstacle.owner is not None and not is_ours(type(obstacle.owner)):
+        raise field_error(obstacle)
+    if obstacle or numba.config.DISABLE_JIT:
+        return partial(source, *args)
+    signature = tuple(map(numba.typeof, args))
+    if any(map(involves_users_code, signature)):
+        _entries[key] = _KernelWithUsersCode(source, args).call
+    else:
+        _entries[key] = dispatcher.compile(signature)
+    return partial(_entries[key], *args)
 
 
-def _outline(value: Any) -> Any:
+def _outline(value: object) -> object:
     """All that a value's compiled type depends on. Numba takes ten times as long to find that."""
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim, value.flags.num & _TYPED_FLAGS
@@ -48,30 +69,67 @@ def _outline(value: Any) -> Any:
     return type(value)
 
 
-def bind(function: Callable[..., T], *args: Any) -> Callable[[], T]:
-    """Compile a kernel for these arguments now, and return a call that skips the dispatch.
+class _Compiled(NamedTuple):
+    entry: Callable[..., object]
+    captured: CapturedValues
+    dispatcher: object
+    """It owns the entry."""
 
-    If any argument is plain Python, the call runs the kernel's source uncompiled.
-    """
-    dispatcher: Any = function
-    if entry := _entries.get(key := (function, _outline(args))):
-        return partial(entry, *args)
-    if (piece := uncompilable(args)) or numba.config.DISABLE_JIT:
-        if piece and piece[2] is not None and not is_ours(type(piece[2])):
-            field, value, owner = piece
+
+class _KernelWithUsersCode:
+    """A kernel that is compiled again whenever a value that a user's part reads has changed."""
+
+    def __init__(self, source: Callable[..., object], args: tuple[object, ...]) -> None:
+        self._source = source
+        self._compiled = _compile(source, args)
+
+    def call(self, *args: object) -> object:
+        compiled = self._compiled
+        if compiled.captured.changed():
+            with internals.compiler_lock:
+                if self._compiled.captured.changed():  # Another thread may have been first.
+                    self._compiled = _compile(self._source, args)
+                compiled = self._compiled
+        result = compiled.entry(*args)
+        if name := compiled.captured.changed():
             raise SterlingError(
-                f"{type(owner).__qualname__} is a @part, but its field {field} holds a "
-                f"{type(value).__qualname__}, which cannot be compiled. Use a number, an array or "
-                "a @part there, or remove @part to run it as plain Python."
+                f"{name} changed while a @part that reads it was running, so the part went on with "
+                "the old value. Keep it in an array, and change the array's items."
             )
-        return partial(getattr(dispatcher, "py_func", function), *args)
-    try:
-        _entries[key] = dispatcher.compile(tuple(map(numba.typeof, args)))
-        return partial(_entries[key], *args)
-    except NumbaError as error:
-        # The cause is the innermost of several nested failures.
-        cause = textwrap.dedent(str(error).split("Failed in nopython mode")[-1].partition("\n")[2])
-        raise SterlingError(
-            "A @part does not compile; docs/extending.md lists what compiled code may use. "
-            f"Remove @part to run it as plain Python. The compiler says:\n{cause[:2000]}"
-        ) from None
+        return result
+
+
+def _compile(source: Callable[..., object], args: tuple[object, ...]) -> _Compiled:
+    """Compile without Numba's runtime, which is fastest, unless the user's code needs it."""
+    with internals.compiler_lock:
+        if any(captured.changed() for captured in _captures):
+            _forget_users_code()
+        try:
+            with suppress(Exception):
+                compiled = _compile_with(source, args, runtime=False)
+                if not internals.allocates(compiled.dispatcher):
+                    return compiled
+            return _compile_with(source, args, runtime=True)
+        except BaseException as error:
+            # Some parts did compile, and no record says with which values.
+            _forget_users_code()
+            if isinstance(error, Exception):
+                raise compile_error(error, args) from None
+            raise
+
+
+def _compile_with(
+    source: Callable[..., object], args: tuple[object, ...], runtime: bool
+) -> _Compiled:
+    options = HOT | internals.runtime_option(runtime)
+    dispatcher = internals.cached(source, DiskCache(source), **options)
+    with internals.compiling_users_code(runtime):
+        entry = dispatcher.compile(tuple(map(numba.typeof, args)))
+    captured = CapturedValues(args)
+    _captures.append(captured)
+    return _Compiled(entry, captured, dispatcher)
+
+
+def _forget_users_code() -> None:
+    internals.forget_users_code(involves_users_code)
+    _captures.clear()

@@ -3,143 +3,129 @@
 import functools
 import inspect
 import itertools
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from types import FunctionType
+from typing import TypeVar
 
-import numpy as np
 from numba import types
-from numba.core.targetconfig import ConfigStack
-from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import overload_method, register_jitable
 
-from sterling.arrays import Array
-from sterling.compiled.inlining import Inlined
+from sterling.compiled import internals
 from sterling.errors import SterlingError
 
 T = TypeVar("T")
 
-# Counting references to every array of every part costs about 7x, so hot code runs without
-# Numba's runtime. It therefore cannot allocate, and parts own their scratch space.
-HOT = {"_nrt": False, "error_model": "numpy"}
+HOT = {"error_model": "numpy", **internals.runtime_option(False)}
+"""The options of the package's kernels. Division by zero gives infinity, as it does in NumPy."""
 
-_classes: set[type] = set()
-_functions: set[Any] = set()
+_classes: dict[type, set[str]] = {}
+"""Each class that is a part, with the names of the methods that the compiler has asked for."""
+_functions: set[FunctionType] = set()
 _serial = itertools.count(1)
 
 
 def part(definition: T) -> T:
     """Let compiled code call a function, or the methods of a NamedTuple class.
 
-    The definition still runs as plain Python. Code from outside the package, and the methods that
-    it calls, are compiled with bounds checks, so that a wrong index raises IndexError.
+    Use it as a decorator on a rule, on dynamics, and on the functions that they call. The code is
+    Numba's subset of Python, and is compiled when it is first used. A wrong index raises
+    IndexError. If a global, a closure's variable or a helper that it reads changes, it is compiled
+    again.
+
+    Parameters
+    ----------
+    definition : function or NamedTuple class
+        A class needs at least one field, and its fields hold numbers, arrays and other parts.
+
+    Returns
+    -------
+    function or class
+        The same definition, which still runs as plain Python when Python calls it.
+
+    Examples
+    --------
+    >>> @sl.part
+    ... def clipped(x):
+    ...     return min(max(x, 0.0), 1.0)
+    >>> clipped(1.5)
+    1.0
     """
     if is_part(definition):
         return definition
-    if inspect.isfunction(definition):
+    if isinstance(definition, FunctionType):
         _functions.add(definition)
-        return register_jitable(**_options(definition, not is_ours(definition)))(definition)
-    cls: Any = definition
-    if not (isinstance(cls, type) and issubclass(cls, tuple) and getattr(cls, "_fields", False)):
+        register_jitable(**_options(definition, checked=not is_ours(definition)))(definition)
+    elif isinstance(definition, type) and field_names(definition):
+        _classes[definition] = set()
+    else:
         raise SterlingError(
-            f"@part takes a function or a NamedTuple class with at least one field, not {cls!r}."
+            "@part takes a function or a NamedTuple class with at least one field, not "
+            f"{definition!r}."
         )
-    if not is_ours(cls):
-        # Numba tells NamedTuples apart by name, so a class defined again would run the old code.
-        cls.__name__ += f"_{next(_serial)}"
-    _classes.add(cls)
     return definition
 
 
-def is_part(definition: Any) -> bool:
-    if inspect.isfunction(definition):
+def field_names(cls: type) -> tuple[str, ...]:
+    """The fields of a NamedTuple class. Any other class has none."""
+    return getattr(cls, "_fields", ()) if issubclass(cls, tuple) else ()
+
+
+def is_part(definition: object) -> bool:
+    if isinstance(definition, FunctionType):
         return definition in _functions
     return isinstance(definition, type) and definition in _classes
 
 
-def is_ours(definition: Any) -> bool:
+def is_ours(definition: object) -> bool:
+    """Whether a class or a function belongs to the package, and not to a user."""
     return (definition.__module__ or "").partition(".")[0] == "sterling"
 
 
-def _options(function: Any, checked: bool) -> dict[str, Any]:
-    options = {**HOT, "forceinline": True} | ({"boundscheck": True} if checked else {})
-    return options | ({"pipeline_class": Inlined} if is_ours(function) else {})
+def involves_users_code(kind: types.Type) -> bool:
+    """Whether code that takes an argument of this Numba type may call a user's part."""
+    if isinstance(kind, types.BaseNamedTuple) and not is_ours(kind.instance_class):
+        return True
+    if isinstance(kind, types.BaseTuple):
+        return any(map(involves_users_code, kind))
+    return isinstance(kind, types.Function)
+
+
+def classes_named(name: str) -> list[type]:
+    """The parts of that name, oldest first."""
+    return [cls for cls in _classes if cls.__name__ == name]
+
+
+def compiled_methods(cls: type) -> list[str]:
+    """The names of the methods of a class that compiled code has called."""
+    return sorted(_classes.get(cls, ()))
+
+
+def _options(function: FunctionType, checked: bool) -> dict[str, object]:
+    """A part has Numba's runtime just where its kernel has, as reference counts must add up."""
+    pipeline = internals.InliningCompiler if is_ours(function) else internals.UsersCompiler
+    options = {"error_model": "numpy", "forceinline": True, "pipeline_class": pipeline}
+    if checked:
+        options["boundscheck"] = True
+    return options
 
 
 @functools.cache
-def _alias(method: Callable[..., Any], checked: bool) -> str:
-    """Numba has one method per name for all NamedTuples, so each of ours gets a name of its own."""
+def _register(method: FunctionType, checked: bool) -> str:
+    """Give a method to Numba, under a name that no other method has."""
     alias = f"{method.__name__}_{next(_serial)}"
     register = overload_method(types.BaseNamedTuple, alias, jit_options=_options(method, checked))
     register(functools.wraps(method)(lambda *args, **kwargs: method))
     return alias
 
 
-@infer_getattr
-class _Methods(AttributeTemplate):
-    key = types.BaseNamedTuple
-
-    def generic_resolve(self, owner: Any, name: str) -> Any:
-        cls, caller = owner.instance_class, ConfigStack.top_or_none()
-        method = vars(cls).get(name)
-        if cls not in _classes or not inspect.isfunction(method):
-            return None
-        # What checked code calls is checked too, since it may be handed any index.
-        alias = _alias(method, not is_ours(cls) or bool(caller and caller.boundscheck))
-        self.context.refresh()
-        return self.context.resolve_getattr(owner, alias)
+def _alias_of(cls: type, name: str, caller_is_checked: bool) -> str | None:
+    if cls not in _classes:
+        return None
+    method = inspect.getattr_static(cls, name, None)
+    if not isinstance(method, FunctionType):
+        return None
+    _classes[cls].add(name)
+    # What checked code calls is checked too, since it may be handed any index.
+    return _register(method, caller_is_checked or not is_ours(cls))
 
 
-def _walk(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    yield path, value
-    if isinstance(value, tuple):
-        for name, item in zip(getattr(value, "_fields", itertools.count()), value, strict=False):
-            yield from _walk(item, f"{path}.{name}")
-
-
-def uncompilable(value: Any, path: str = "", owner: Any = None) -> tuple[str, Any, Any] | None:
-    """The first piece that is no part, array, number or generator: its field, it, and its owner."""
-    if type(value) is not tuple and type(value) not in _classes:
-        plain = (np.ndarray, np.generic, np.random.Generator, int, float)
-        return None if isinstance(value, plain) else (path, value, owner)
-    owner = value if type(value) in _classes else owner
-    names = getattr(value, "_fields", [path] * len(value))
-    return next(filter(None, map(uncompilable, value, names, itertools.repeat(owner))), None)
-
-
-def is_compiled(value: Any) -> bool:
-    return uncompilable(value) is None
-
-
-def arrays_of(value: Any, name: str) -> dict[str, Array]:
-    """The arrays that hold a part's state, by path. Scratch and read-only arrays hold none."""
-    return {
-        path: item
-        for path, item in _walk(value, name)
-        if isinstance(item, np.ndarray) and item.flags.writeable and ".scratch" not in path
-    }
-
-
-def strays_of(value: Any, name: str) -> list[str]:
-    """The paths of fields that may hold state which `arrays_of` misses, such as a dict."""
-    fixed = (np.ndarray, np.generic, int, float, str, tuple, type(None))
-    return [
-        path
-        for path, item in _walk(value, name)
-        if not (isinstance(item, fixed) or inspect.isfunction(item))
-    ]
-
-
-def parts_of(value: Any, kind: type[T]) -> list[T]:
-    """Every part of one class inside `value`."""
-    found = [value] if isinstance(value, kind) else []
-    for item in value if isinstance(value, tuple) else ():
-        found += parts_of(item, kind) if isinstance(item, tuple) else []
-    return found
-
-
-def rebuilt(value: Any, change: Callable[[str, Any], Any], path: str = "") -> Any:
-    """`value` with each piece, innermost first, replaced by `change(its path, itself)`."""
-    if hasattr(value, "_fields"):
-        pieces = zip(value._fields, value, strict=True)
-        value = value._make(rebuilt(item, change, f"{path}.{name}") for name, item in pieces)
-    return change(path, value)
+internals.resolve_methods_with(_alias_of)

@@ -10,7 +10,10 @@ from sterling.compiled.parts import part
 
 @part
 class Queue(NamedTuple):
-    """A tournament: entry i holds the larger of entries 2i and 2i + 1, and the items are leaves."""
+    """A tournament tree: entry i holds the larger of entries 2i and 2i + 1.
+
+    The items are its leaves, and a priority of 0 means that an item is not in the queue.
+    """
 
     priority: Floats
 
@@ -25,13 +28,18 @@ class Queue(NamedTuple):
         node = len(self.priority) // 2 + item
         while node >= 1 and self.priority[node] != priority:
             self.priority[node] = priority
-            priority, node = max(priority, self.priority[node ^ 1]), node >> 1
+            sibling = node ^ 1
+            priority = max(priority, self.priority[sibling])
+            node >>= 1
 
     def highest(self) -> float:
         return self.priority[1]
 
     def top(self) -> int:
-        node, leaves = 1, len(self.priority) // 2
+        """The item that has the highest priority."""
+        leaves = len(self.priority) // 2
+        node = 1
         while node < leaves:
+            # Adding the comparison picks the larger child without a branch to mispredict.
             node = 2 * node + (self.priority[2 * node + 1] > self.priority[2 * node])
         return node - leaves

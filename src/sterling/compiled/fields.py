@@ -1,0 +1,90 @@
+"""Walking through the fields of a part, and of the parts inside it."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from sterling.arrays import Array
+from sterling.compiled.parts import field_names, is_part
+
+T = TypeVar("T")
+
+_COMPILABLE = (np.ndarray, np.generic, np.random.Generator, int, float)
+_SAVED_OR_IMMUTABLE = (np.ndarray, np.generic, int, float, str, tuple, type(None))
+
+
+class Uncompilable(NamedTuple):
+    """A value that compiled code cannot take."""
+
+    field: str
+    value: object
+    owner: object
+    """The part whose field holds it, or None."""
+
+
+def _walk(value: object, path: str = "") -> Iterator[tuple[str, object]]:
+    """A value and all that is inside it, each with its path. A plain tuple's items are numbered."""
+    yield path, value
+    if isinstance(value, tuple):
+        names = field_names(type(value)) or range(len(value))
+        for name, item in zip(names, value, strict=True):
+            yield from _walk(item, f"{path}.{name}")
+
+
+def uncompilable(value: object, field: str = "", owner: object = None) -> Uncompilable | None:
+    """The first piece of a value that is no part, tuple, array, number or generator."""
+    if isinstance(value, _COMPILABLE):
+        return None
+    if type(value) is tuple:
+        names = (field,) * len(value)
+    elif isinstance(value, tuple) and is_part(type(value)):
+        names = field_names(type(value))
+        owner = value
+    else:
+        return Uncompilable(field, value, owner)
+    for name, item in zip(names, value, strict=True):
+        if found := uncompilable(item, name, owner):
+            return found
+    return None
+
+
+def is_compiled(value: object) -> bool:
+    return uncompilable(value) is None
+
+
+def arrays_of(value: object, name: str) -> dict[str, Array]:
+    """The arrays that hold a part's state, by path. Scratch and read-only arrays hold none."""
+    return {
+        path: item
+        for path, item in _walk(value, name)
+        if isinstance(item, np.ndarray) and item.flags.writeable and ".scratch" not in path
+    }
+
+
+def strays_of(value: object, name: str) -> list[str]:
+    """The paths of fields that may hold state which `arrays_of` misses, such as a dict."""
+    return [
+        path
+        for path, item in _walk(value, name)
+        if not (isinstance(item, _SAVED_OR_IMMUTABLE) or inspect.isfunction(item))
+    ]
+
+
+def parts_of(value: object, kind: type[T]) -> list[T]:
+    """Every part of one class inside `value`."""
+    found = [value] if isinstance(value, kind) else []
+    if isinstance(value, tuple):
+        for item in value:
+            if isinstance(item, tuple):
+                found += parts_of(item, kind)
+    return found
+
+
+def rebuilt(value: Any, change: Callable[[str, Any], object], path: str = "") -> Any:
+    """`value` with each piece, innermost first, replaced by `change(its path, itself)`."""
+    if names := field_names(type(value)):
+        pieces = zip(names, value, strict=True)
+        value = value._make(rebuilt(item, change, f"{path}.{name}") for name, item in pieces)
+    return change(path, value)

@@ -1,0 +1,358 @@
+"""Every use of Numba's private interface, with what it buys.
+
+No other file imports from `numba.core`. tests/compiled/test_internals.py has a test for each
+section, which fails when Numba changes what that section relies on.
+"""
+
+import functools
+import os
+import pickle
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from types import FunctionType
+from typing import NamedTuple, Protocol
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, codegen, compiler, event, serialize
+from numba.core.base import BaseContext
+from numba.core.caching import NullCache
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.dispatcher import Dispatcher
+from numba.core.errors import NumbaError
+from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
+from numba.core.targetconfig import ConfigStack
+from numba.core.typing import templates
+from numba.extending import intrinsic
+
+from sterling.arrays import Array
+
+# --- Compiling without reference counts.
+# Counting the references to every array of every part makes the loop about 7 times slower. Without
+# Numba's runtime nothing can allocate, so the package's parts own their scratch space.
+
+
+def runtime_option(enabled: bool) -> dict[str, object]:
+    """The option that turns the runtime on or off. A function without it follows its caller."""
+    return {"_nrt": enabled}
+
+
+# --- Keeping code with and without reference counts apart.
+# A function that counts references, and is handed an array by one that does not, frees it twice.
+# The other way round it is never freed. Numba reuses two kinds of function whatever their caller
+# does: its own subroutines, and those that a user made with `numba.njit`.
+
+_subroutines_with_runtime: dict[object, object] = {}
+
+
+class _RuntimeForOthers(event.Listener):
+    """Gives a user's `njit` function the runtime, as it would have if Python had called it."""
+
+    def on_start(self, started: event.Event) -> None:
+        options = started.data["dispatcher"].targetoptions
+        if not options.get("no_cpython_wrapper"):
+            options.setdefault("_nrt", True)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+@contextmanager
+def compiling_users_code(runtime: bool) -> Iterator[None]:
+    """The caller must hold `compiler_lock`."""
+    context = cpu_target.target_context
+    usual = context.cached_internal_func
+    if runtime:
+        context.cached_internal_func = _subroutines_with_runtime
+    try:
+        with event.install_listener("numba:compile", _RuntimeForOthers()):
+            yield
+    finally:
+        context.cached_internal_func = usual
+
+
+def allocates(dispatcher: Dispatcher) -> bool:
+    """Whether any code that a kernel calls makes an array, a list or a string."""
+    [code] = dispatcher.inspect_llvm().values()
+    return re.search(r"call .*@NRT_MemInfo_(alloc|new_varsize)", code) is not None
+
+
+# --- The compiler's lock.
+# Holding it makes several steps of compiling one step for other threads. A forked child would wait
+# for ever for a thread that was compiling, so a fork takes it too.
+
+compiler_lock = global_compiler_lock
+
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=compiler_lock.acquire,
+        after_in_parent=compiler_lock.release,
+        after_in_child=compiler_lock.release,
+    )
+
+
+# --- Compiling a part only as far as its callers need.
+# Numba optimizes each function and makes machine code of it, and does both again for every caller
+# that inlines it. A part is only ever inlined, so leaving all that to the kernel halves the time.
+
+
+class _LibraryForInlining(codegen.JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+    @property
+    def codegen(self) -> "_LibraryForInlining":
+        return self
+
+    def set_env(self, name: str, env: object) -> None:
+        """With no machine code, there is nowhere to put the Python objects that `print` needs."""
+
+
+class InliningCompiler(compiler.Compiler):
+    """The pipeline of the package's own parts."""
+
+    def __init__(self, typing: object, target: BaseContext, _: object, *others: object) -> None:
+        super().__init__(typing, target, _LibraryForInlining(target.codegen(), "part"), *others)
+
+
+# --- Methods of NamedTuples.
+# Numba's public `overload_method` has one method of each name for all NamedTuples. This gives each
+# class its own.
+
+
+def resolve_methods_with(alias_of: Callable[[type, str, bool], str | None]) -> None:
+    """Have the compiler ask `alias_of(cls, name, whether the caller checks bounds)` for methods.
+
+    The answer is the name under which that method was given to `overload_method`, or None.
+    """
+
+    class Methods(templates.AttributeTemplate):
+        key = types.BaseNamedTuple
+
+        def generic_resolve(self, owner: types.BaseNamedTuple, name: str) -> types.Type | None:
+            caller = ConfigStack.top_or_none()
+            alias = alias_of(owner.instance_class, name, bool(caller and caller.boundscheck))
+            if alias is None:
+                return None
+            self.context.refresh()
+            return self.context.resolve_getattr(owner, alias)
+
+    templates.infer_getattr(Methods)
+
+
+# --- The pipeline of users' parts.
+# It finds the line on which compiling failed, which Numba buries in nested messages. And it reads
+# a global array in place, where Numba would make a copy that goes stale.
+
+
+class Failure(NamedTuple):
+    """Where and why a user's function did not compile."""
+
+    function: FunctionType
+    line: int | None
+    message: str
+
+
+_failures: list[Failure] = []
+_FAILURE_MARK = re.compile(r"\[failure (\d+) of a part\]")
+
+_LARGEST_COPIED_BYTES = 10**6
+"""Numba itself reads a larger array in place."""
+
+_kept_alive: list[object] = []
+"""What machine code points to. That code is never freed, so neither are these."""
+
+
+class UsersCompiler(compiler.Compiler):
+    def compile_extra(self, function: FunctionType) -> compiler.CompileResult:
+        context = self.state.targetctx  # Each compilation has a copy of its own.
+        context.make_constant_array = functools.partial(_array_in_place, context)
+        try:
+            return super().compile_extra(function)
+        except Exception as error:
+            if failure_behind(error) is None:
+                _mark(error, function)
+            raise
+
+
+def _mark(error: Exception, function: FunctionType) -> None:
+    """Number the failure in its message, which is all that its callers' errors keep of it."""
+    place = error.loc if isinstance(error, NumbaError) else None
+    is_own_line = place is not None and place.filename == function.__code__.co_filename
+    _failures.append(Failure(function, place.line if place and is_own_line else None, str(error)))
+    error.args = (f"{error}\n[failure {len(_failures) - 1} of a part]",)
+
+
+def failure_behind(error: Exception) -> Failure | None:
+    """The innermost function of a user that caused an error of the compiler, if one did."""
+    mark = _FAILURE_MARK.search(str(error))
+    return _failures[int(mark[1])] if mark else None
+
+
+def _array_in_place(
+    context: BaseContext, builder: ir.IRBuilder, kind: types.Array, array: Array
+) -> ir.Value:
+    if array.nbytes > _LARGEST_COPIED_BYTES:
+        return BaseContext.make_constant_array(context, builder, kind, array)
+    _kept_alive.append(array)
+    made = context.make_array(kind)(context, builder)
+    address = context.add_dynamic_addr(builder, array.ctypes.data, info="a global array")
+    context.populate_array(
+        made,
+        data=builder.bitcast(address, made.data.type),
+        shape=[context.get_constant(types.intp, size) for size in array.shape],
+        strides=[context.get_constant(types.intp, stride) for stride in array.strides],
+        itemsize=array.itemsize,
+        meminfo=None,
+    )
+    return made._getvalue()
+
+
+# --- Forgetting compiled parts.
+# Numba keeps each part that it has compiled, with the values that its globals had then. Dropping
+# only those that involve a user's code spares compiling the package's own again.
+
+
+def forget_users_code(is_users: Callable[[types.Type], bool]) -> None:
+    """Drop users' compiled parts, and whatever was compiled for an argument that `is_users`."""
+    for template in templates.builtin_registry.functions:
+        if not issubclass(template, templates._OverloadFunctionTemplate):
+            continue
+        for key, (dispatcher, _) in list(template._impl_cache.items()):
+            if dispatcher is None:
+                continue
+            _, positional, keywords, _ = key
+            arguments = [*positional, *dict(keywords).values()]
+            if dispatcher._compiler.pipeline_class is UsersCompiler or any(
+                map(is_users, arguments)
+            ):
+                _kept_alive.append(dispatcher)
+                del template._impl_cache[key]
+
+
+# --- A cache of our own.
+# Numba's cache goes stale when a callee's file changes, and its index races between processes.
+
+
+class Store(Protocol):
+    """Where one function's machine code is kept. `machine` describes the processor."""
+
+    def load(self, signature: Sequence[types.Type], machine: object) -> bytes | None: ...
+
+    def save(
+        self, signature: Sequence[types.Type], machine: object, dump: Callable[[], bytes]
+    ) -> None: ...
+
+
+class _Cache(NullCache):
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def load_overload(
+        self, signature: Sequence[types.Type], context: BaseContext
+    ) -> compiler.CompileResult | None:
+        payload = self._store.load(signature, context.codegen().magic_tuple())
+        if payload is None:
+            return None
+        # Loading needs only the runtime, not the compiler's tables, which are slow to import.
+        rtsys.initialize(context)
+        return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+
+    def save_overload(
+        self, signature: Sequence[types.Type], result: compiler.CompileResult
+    ) -> None:
+        if not result.library.has_dynamic_globals:
+            machine = result.codegen.magic_tuple()
+            self._store.save(signature, machine, lambda: serialize.dumps(result._reduce()))
+
+
+def cached(function: Callable[..., object], store: Store, **options: object) -> Dispatcher:
+    """Compile a function that Python calls, without the GIL, and keep its code in `store`."""
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+    dispatcher._cache = _Cache(store)
+    return dispatcher
+
+
+# --- Calls by address.
+# An address is a plain number, so code that calls one can be cached on disk. Numba refuses to
+# cache a call through ctypes, and would compile a routine again into each of its callers.
+
+
+def address_of(dispatcher: Dispatcher, signature: tuple[types.Type, ...]) -> int:
+    """Compile a function, and return the address that `call_routine` takes."""
+    dispatcher.compile(signature)
+    result = dispatcher.overloads[signature]
+    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+
+
+def _emit_routine_call(
+    context: BaseContext, builder: ir.IRBuilder, signature: templates.Signature, args: ir.Value
+) -> ir.Value:
+    convention = context.call_conv
+    kinds = signature.args[1:]
+    pointer = convention.get_function_type(types.none, kinds).as_pointer()
+    callee = builder.inttoptr(args[0], pointer)
+    status, _ = convention.call_function(builder, callee, types.none, kinds, args[1:])
+    with cgutils.if_unlikely(builder, status.is_error):
+        convention.return_status_propagate(builder, status)
+    return context.get_dummy_value()
+
+
+def _type_routine_call(
+    _: object, address: types.Type, subject: types.Type, number: types.Type
+) -> object:
+    return types.none(types.int64, subject, types.float64), _emit_routine_call
+
+
+call_routine = intrinsic(_type_routine_call)
+"""Calls a compiled function of one part and one number, and passes on what it raises."""
+
+
+def _emit_c_call(
+    context: BaseContext, builder: ir.IRBuilder, signature: templates.Signature, args: ir.Value
+) -> ir.Value:
+    word = ir.IntType(64)
+    callee = builder.inttoptr(args[0], ir.FunctionType(word, [word]).as_pointer())
+    return builder.call(callee, [args[1]])
+
+
+def _type_c_call(_: object, address: types.Type, argument: types.Type) -> object:
+    return types.int64(types.int64, types.int64), _emit_c_call
+
+
+call_c = intrinsic(_type_c_call)
+"""Calls a C function from one 64-bit integer to another."""
+
+
+def _emit_fortran_call(
+    context: BaseContext, builder: ir.IRBuilder, signature: templates.Signature, args: ir.Value
+) -> ir.Value:
+    pointers = []
+    for kind, value in zip(signature.args[1], cgutils.unpack_tuple(builder, args[1]), strict=True):
+        if isinstance(kind, types.Array):
+            pointers.append(context.make_array(kind)(context, builder, value).data)
+        else:
+            narrow = types.float32 if isinstance(kind, types.Float) else types.int32
+            value = context.cast(builder, value, kind, narrow)
+            pointers.append(cgutils.alloca_once_value(builder, value))
+    function = ir.FunctionType(ir.VoidType(), [pointer.type for pointer in pointers])
+    builder.call(builder.inttoptr(args[0], function.as_pointer()), pointers)
+    return context.get_dummy_value()
+
+
+def _type_fortran_call(_: object, address: types.Type, arguments: types.Type) -> object:
+    return types.none(address, arguments), _emit_fortran_call
+
+
+call_fortran = intrinsic(_type_fortran_call)
+"""Calls a function that takes a pointer to each item of a tuple. Numbers are given 32 bits."""

@@ -1,0 +1,125 @@
+"""What compiled/internals.py relies on in Numba. A failure here says which section to mend.
+
+test_users_code.py covers the rest: users' pipeline, forgetting, and mixing reference counts.
+"""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import pytest
+
+import sterling
+from sterling.compiled import Callbacks, bind, internals, kernel, part
+from sterling.compiled.blas import AS_IS, TRANSPOSED, multiply, sgemm_address
+from sterling.compiled.linked import Linked, routine
+from sterling.compiled.queue import Queue
+
+
+def test_one_file_uses_numbas_private_interface():
+    private = re.compile(r"numba\.core|llvmlite|\b_nrt\b|\._cache\b|\.overloads\b")
+    files = (Path(sterling.__file__).parent / "compiled").glob("*.py")
+    assert [file.name for file in files if private.search(file.read_text("utf-8"))] == [
+        "internals.py"
+    ]
+
+
+class Memory(dict):
+    def load(self, signature, machine):
+        return self.get((signature, machine))
+
+    def save(self, signature, machine, dump):
+        self[signature, machine] = dump()
+
+
+def _highest(queue):
+    return queue.highest()
+
+
+def test_the_packages_parts_follow_their_kernel_and_are_inlined():
+    def code(runtime):
+        dispatcher = internals.cached(_highest, Memory(), **internals.runtime_option(runtime))
+        assert dispatcher(Queue(np.array([0.0, 3.0]))) == 3
+        return next(iter(dispatcher.inspect_llvm().values()))
+
+    assert "NRT_" in code(True)
+    without = code(False)
+    assert "NRT_" not in without
+    assert not re.search(r"call .*Queue7highest", without)
+
+
+def test_inlined_parts_get_no_machine_code():
+    def make(compiler):
+        dispatcher = numba.njit(pipeline_class=compiler, no_cpython_wrapper=True)(lambda: 1)
+        return internals.address_of(dispatcher, ())
+
+    assert make(internals.InliningCompiler) == 0
+    assert make(internals.UsersCompiler) != 0
+    for name in ("_optimize_final_module", "_finalize_final_module"):
+        assert hasattr(numba.core.codegen.JITCodeLibrary, name)
+
+
+def test_code_comes_back_from_a_store():
+    store = Memory()
+    assert internals.cached(lambda x: x + 1, store)(1) == 2
+    assert internals.cached(lambda x: None, store)(1) == 2
+
+
+def test_compiling_holds_the_lock():
+    class Watching(Memory):
+        def load(self, signature, machine):
+            self["locked"] = internals.compiler_lock.is_locked()
+
+    internals.cached(lambda: 1, store := Watching())()
+    assert store["locked"]
+
+
+@part
+class One(NamedTuple):
+    x: float
+
+    def get(self):
+        return self.x
+
+
+@part
+class Two(NamedTuple):
+    x: float
+
+    def get(self):
+        return 2 * self.x
+
+
+@kernel
+def _both(one, two):
+    return one.get(), two.get()
+
+
+def test_each_class_has_its_own_methods():
+    assert bind(_both, One(1.0), Two(1.0))() == (1, 2)
+
+
+@routine
+def _store(queue, number):
+    if number < 0:
+        raise FloatingPointError
+    queue.priority[0] = number
+
+
+def test_calls_by_address():
+    @numba.njit
+    def call(linked, queue, number, callback, address, a, c):
+        linked.call(queue, number)
+        callback.run_with(7)
+        multiply(address, (2, 2, 2), (a, 2, AS_IS), (a, 2, TRANSPOSED), 0.0, (c, 2, AS_IS))
+
+    queue, callbacks, heard = Queue.of(1), Callbacks(), []
+    a, c = np.arange(4, dtype=np.float32), np.zeros(4, np.float32)
+    others = callbacks.add(heard.append), sgemm_address(), a, c
+    linked = Linked.to(_store, queue)
+    call(linked, queue, 5.0, *others)
+    assert (queue.priority[0], heard, c.tolist()) == (5, [7], [1, 3, 3, 13])
+    with pytest.raises(FloatingPointError):
+        call(linked, queue, -1.0, *others)
