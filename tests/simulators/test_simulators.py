@@ -149,3 +149,10 @@ def test_a_users_simulator(tmp_path):
 def test_check_simulator_finds_each_mistake(fault, message):
     with pytest.raises(sl.SterlingError, match=message):
         sl.check_simulator(corridor(fault))
+
+
+def test_a_pomdp_whose_actions_are_a_range_with_gaps():
+    """The actions 1, 3 and 5 go by position, and pay 0, 10 and 20."""
+    P, O = np.ones((3, 1, 1)), np.ones((3, 1, 1))  # noqa: E741
+    model = sl.POMDP.from_arrays(P, O, [[0, 10, 20]], 0.9, axes="ass", actions=range(1, 6, 2))
+    assert sl.evaluate(lambda _: 3, model, episodes=2, horizon=1, seed=0).value == 10

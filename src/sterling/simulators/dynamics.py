@@ -10,37 +10,75 @@ from numpy.random import Generator
 
 from sterling import checks
 from sterling.arrays import INDEX, Array, Flags, Floats, Integers
-from sterling.compiled import arrays_of, part
+from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.models.from_gymnasium import make_env, time_limit
 from sterling.models.mdp import SIMULATOR_DISCOUNT
+from sterling.models.pomdp import View
+from sterling.simulators.available_actions import AllActions, ListedActions
 from sterling.simulators.env import EnvId
+from sterling.simulators.protocols import Dynamics, HasActions, HasObserve, HasPlayer
 from sterling.simulators.source import Source, check_spaces_fit
-from sterling.simulators.steps import Steps
+from sterling.simulators.steps import LARGEST_REWARD, Steps
 from sterling.spaces import Labels, Product, Space, Vector, space_of
-from sterling.spaces.storage import describe
+
+_LARGEST_OBSERVATION = 1e38
+"""Just under the largest float32."""
+
+_BARRED = "barred.0"
+"""The name of `ListedActions.barred` in a saved file."""
 
 
 @dataclass(frozen=True)
 class Simulator:
     """A problem made of dynamics, which run compiled if they are a `@part`.
 
-    `state_size` is the length of a state, where it is not that of an observation.
+    Parameters
+    ----------
+    dynamics : object
+        It has `start(out, rng)` and `sample(state, action, out, rng)`, and may have `actions`,
+        `observe`, `locate` and `player`. docs/extending.md describes each.
+    observation_space : Gymnasium space, int or list
+        Any space of a fixed size, a count, or a list of labels.
+    action_space : Gymnasium space, int or list
+        `Discrete`, a count, a list of labels, or a `Box` of floats.
+    state_size : int, optional
+        The length of a state. Give it if the dynamics have `observe`, and only then.
+    max_episode_steps : int, optional
+        The time limit of an episode.
+    discount : float
+        The discount that learners use unless they are given another.
+    name : str
+        What summaries and errors call it.
+    origin : EnvId, optional
+        For the catalog: the name and the parameters from which a saved learner makes it again.
+    minimize : bool
+        Whether `sample` returns costs.
+    view : View, optional
+        For a POMDP: what of it is shown.
+
+    Examples
+    --------
+    >>> class Coin:
+    ...     def start(self, out, rng):
+    ...         out[0] = 0
+    ...
+    ...     def sample(self, state, action, out, rng):
+    ...         return float(action), True
+    >>> sl.evaluate([1], sl.Simulator(Coin(), 1, 2), episodes=10, seed=0).value
+    1.0
     """
 
-    dynamics: Any
-    observation_space: Any
-    action_space: Any
+    dynamics: Dynamics
+    observation_space: object
+    action_space: object
     state_size: int | None = None
     max_episode_steps: int | None = None
-    discount: float = SIMULATOR_DISCOUNT
+    discount: float | None = SIMULATOR_DISCOUNT
     name: str = "the simulator"
     origin: EnvId | None = None
-    """Its name in the catalog and its parameters, from which a saved learner makes it again."""
     minimize: bool = False
-    """Whether `sample` returns costs."""
-    view: Any = None
-    """For a POMDP, what of it is shown."""
+    view: View | None = None
 
     def __post_init__(self) -> None:
         if not (_has_method(self.dynamics, "start") and _has_method(self.dynamics, "sample")):
@@ -48,17 +86,24 @@ class Simulator:
                 "dynamics must be an object with "
                 "start(out, rng) and sample(state, action, out, rng)."
             )
-        if (self.state_size is None) == hasattr(self.dynamics, "observe"):
+        if (self.state_size is not None) != isinstance(self.dynamics, HasObserve):
             raise SterlingError("Give state_size if the dynamics have observe(), and only then.")
-        for name in ("state_size", "max_episode_steps"):
-            if getattr(self, name) is not None:
-                checks.count(name, getattr(self, name))
+        if self.state_size is not None:
+            checks.count("state_size", self.state_size)
+        if self.max_episode_steps is not None:
+            checks.count("max_episode_steps", self.max_episode_steps)
         checks.flag("minimize", self.minimize)
         if self.discount is not None:
             checks.discount(self.discount)
 
     def fresh(self) -> "Simulator":
-        """For a source of its own. Dynamics that have scratch space must be made again."""
+        """The simulator for one run to use.
+
+        Returns
+        -------
+        Simulator
+            This one. A subclass whose dynamics have scratch space makes them again.
+        """
         return self
 
 
@@ -67,15 +112,18 @@ def _has_method(dynamics: object, name: str) -> bool:
 
 
 @functools.cache
-def like_env(env_id: str, dynamics: Any, state_size: int | None = None) -> Simulator:
+def like_env(env_id: str, dynamics: Dynamics, state_size: int | None = None) -> Simulator:
     """A simulator with the name, the spaces and the time limit of a Gymnasium env."""
     env = make_env(env_id)
-    spaces = env.observation_space, env.action_space
-    return Simulator(dynamics, *spaces, state_size, time_limit(env), name=env_id)
+    return Simulator(
+        dynamics, env.observation_space, env.action_space, state_size, time_limit(env), name=env_id
+    )
 
 
 @part
-class _Transparent(NamedTuple):
+class _FullyObserved(NamedTuple):
+    """The observation is the state."""
+
     unused: int
 
     def observe(self, state: Floats, out: Floats) -> None:
@@ -84,7 +132,7 @@ class _Transparent(NamedTuple):
 
 
 @part
-class _Solo(NamedTuple):
+class _SinglePlayer(NamedTuple):
     unused: int
 
     def player(self, state: Floats) -> int:
@@ -92,68 +140,9 @@ class _Solo(NamedTuple):
 
 
 @part
-class _Open(NamedTuple):
-    """Every action is always available."""
-
-    width: int
-
-    def listed(self, state: Floats, out: Integers) -> int:
-        for action in range(self.width):
-            out[action] = action
-        return self.width
-
-    def offer(self, state: Floats, steps: Steps, row: int) -> None:
-        steps.next_span[row, 0], steps.next_span[row, 1] = 0, self.width
-
-    def allows(self, steps: Steps, row: int) -> bool:
-        return _is_action(steps.action, row, self.width)
-
-
-@part
-class _Ruled(NamedTuple):
-    """The dynamics say which actions are available. Each row has two places in `choices`."""
-
-    dynamics: Any
-    width: int
-    first_action: int
-    barred: Flags
-    """For each finite observation that was met."""
-
-    def listed(self, state: Floats, out: Integers) -> int:
-        count = self.dynamics.actions(state, out)
-        if not 0 < count <= self.width:
-            raise SterlingError("actions() must give at least one action until the episode ends.")
-        for i in range(count):
-            out[i] = np.int64(out[i]) - self.first_action
-            if not 0 <= out[i] < self.width:
-                raise SterlingError("actions() gave an action that is not in the action space.")
-        return count
-
-    def offer(self, state: Floats, steps: Steps, row: int) -> None:
-        first = self.width * (2 * row + (steps.span[row, 0] == 2 * row * self.width))
-        actions = steps.choices[first : first + self.width]
-        count = 0 if steps.terminated[row] else self.listed(state, actions)
-        steps.next_span[row, 0], steps.next_span[row, 1] = first, first + count
-        _note_barred(self.barred, steps.next_state, row, actions[:count])
-
-    def allows(self, steps: Steps, row: int) -> bool:
-        found = False
-        for i in range(steps.span[row, 0], steps.span[row, 1]):
-            found |= steps.choices[i] == steps.action[row]
-        return found
-
-
-@part
-def _note_barred(barred: Flags, states: Array, row: int, actions: Integers) -> None:
-    if states.ndim == 1:
-        for action in range(barred.shape[1]):
-            barred[states[row], action] = True
-        for action in actions:
-            barred[states[row], action] = False
-
-
-@part
-def _show(seen: Floats, low: Integers, sizes: Integers, single: bool, out: Array, row: int) -> bool:
+def _encode(
+    seen: Floats, low: Integers, sizes: Integers, is_float32: bool, out: Array, row: int
+) -> bool:
     """Write an observation as a position or a vector. False means that it is not in its space."""
     position = 0
     for i in range(len(seen)):
@@ -161,56 +150,66 @@ def _show(seen: Floats, low: Integers, sizes: Integers, single: bool, out: Array
             digit = seen[i] - low[i]
             if not (0 <= digit < sizes[i] and digit == int(digit)):
                 return False
-            out[row] = position = position * sizes[i] + int(digit)
+            position = position * sizes[i] + int(digit)
+            out[row] = position
         else:
-            if not abs(seen[i]) < 1e38:
+            if not abs(seen[i]) < _LARGEST_OBSERVATION:
                 return False
-            out[row, i] = np.float32(seen[i]) if single else seen[i]
+            out[row, i] = np.float32(seen[i]) if is_float32 else seen[i]
     return True
 
 
 @part
 def _sample(
-    dynamics: Any, state: Floats, actions: Array, row: int, first: int, out: Floats, rng: Generator
-) -> Any:
+    dynamics: Dynamics,
+    state: Floats,
+    actions: Array,
+    row: int,
+    first: int,
+    out: Floats,
+    rng: Generator,
+) -> tuple[float, bool]:
     if actions.ndim == 1:
         return dynamics.sample(state, actions[row] + first, out, rng)
     return dynamics.sample(state, actions[row], out, rng)
 
 
 @part
-def _is_action(actions: Array, row: int, count: int) -> bool:
-    return 0 <= actions[row] < count if actions.ndim == 1 else True
-
-
-@part
 class DynamicsStepper(NamedTuple):
-    dynamics: Any
-    observer: Any
-    rules: Any
-    mover: Any
+    """Runs dynamics for the loop, with a row of `state` for each env."""
+
+    dynamics: Dynamics
+    observer: HasObserve
+    rules: AllActions | ListedActions
+    mover: HasPlayer
     low: Integers
     sizes: Integers
-    single: bool
+    """With `low`, the range of each integer of a finite observation."""
+    is_float32: bool
+    """Whether observations are rounded to float32, as their space says."""
     first_action: int
+    """What the dynamics call the action at position 0."""
     sign: float
     state: Floats
     scratch_next: Floats
     scratch_seen: Floats
 
     def show(self, row: int, out: Array) -> bool:
+        """Write the row's observation. False means that it is not in its space."""
         self.observer.observe(self.state[row], self.scratch_seen)
-        return _show(self.scratch_seen, self.low, self.sizes, self.single, out, row)
+        return _encode(self.scratch_seen, self.low, self.sizes, self.is_float32, out, row)
 
     def side(self, row: int) -> float:
-        """What turns the first player's rewards into the mover's."""
+        """1 where the first player is to move, and -1 where the second is."""
         player = self.mover.player(self.state[row])
         if player != 0 and player != 1:
             raise SterlingError("player() must return 0 or 1.")
         return 1.0 - 2.0 * player
 
     def advance(self, row: int, actions: Array, which: int, rng: Generator) -> tuple[float, bool]:
-        state, after = self.state[row], self.scratch_next
+        """Take `actions[which]` in the row's state, and return (reward, terminated)."""
+        state = self.state[row]
+        after = self.scratch_next
         for i in range(len(state)):
             after[i] = state[i]
         reward, ended = _sample(self.dynamics, state, actions, which, self.first_action, after, rng)
@@ -235,19 +234,64 @@ class DynamicsStepper(NamedTuple):
                 return False
             side = self.side(row)
             reward, ended = self.advance(row, steps.action, row, rng)
-            steps.reward[row], steps.terminated[row], steps.last[row] = side * reward, ended, ended
+            steps.reward[row] = side * reward
+            steps.terminated[row] = steps.last[row] = ended
             steps.turn[row] = 1.0 if ended else side * self.side(row)
-            if not (abs(reward) <= 1e100 and self.arrive(steps, row)):
+            if not (abs(reward) <= LARGEST_REWARD and self.arrive(steps, row)):
                 return False
         return True
 
 
-def ranges_of(space: Space) -> list[range]:
-    """The integers that make up a value of a finite space. Other labels go by position."""
-    if isinstance(space, Product | Vector):
-        return space.ranges if isinstance(space, Product) else []
-    counted = isinstance(space.items, range) and space.items.step == 1
-    return [space.items if counted else range(len(space))]  # type: ignore[list-item]
+def _integers_of(labels: Labels) -> range:
+    """Labels that count upward stand for themselves, and any others go by position."""
+    if isinstance(labels.items, range) and labels.items.step == 1:
+        return labels.items
+    return range(len(labels))
+
+
+def _ranges_of(space: Space) -> list[range]:
+    """The range of each integer that makes up a value. A space that is not finite has none."""
+    if isinstance(space, Vector):
+        return []
+    return space.ranges if isinstance(space, Product) else [_integers_of(space)]
+
+
+def _check_action_space(actions: Space, dynamics: Dynamics) -> None:
+    if isinstance(actions, Product):
+        raise SterlingError("A simulator's action_space must be Discrete, or a Box of floats.")
+    if isinstance(actions, Vector) and _has_method(dynamics, "actions"):
+        raise SterlingError(
+            f"The dynamics' actions() lists finite actions, and action_space is {actions}. "
+            "Remove the method, or make the actions Discrete."
+        )
+
+
+def _stepper(problem: Simulator, states: Space, actions: Space, rows: int) -> DynamicsStepper:
+    dynamics = problem.fresh().dynamics
+    ranges = _ranges_of(states)
+    observation_size = states.size if isinstance(states, Vector) else len(ranges)
+    state_size = int(problem.state_size or observation_size)
+    numbers = _integers_of(actions) if isinstance(actions, Labels) else range(0)
+    width = len(numbers)
+    rules: AllActions | ListedActions = AllActions(width)
+    if width and isinstance(dynamics, HasActions):
+        count = len(states) if isinstance(states, Labels) else 0
+        checks.fits_in_memory("A table of these observations", count * width, "Use a Box.")
+        rules = ListedActions(dynamics, width, numbers.start, np.zeros((count, width), bool))
+    return DynamicsStepper(
+        dynamics=dynamics,
+        observer=dynamics if isinstance(dynamics, HasObserve) else _FullyObserved(0),
+        rules=rules,
+        mover=dynamics if isinstance(dynamics, HasPlayer) else _SinglePlayer(0),
+        low=np.array([values.start for values in ranges], np.int64),
+        sizes=np.array([len(values) for values in ranges], np.int64),
+        is_float32=isinstance(states, Vector) and states.space.dtype == np.float32,
+        first_action=numbers.start,
+        sign=-1.0 if problem.minimize else 1.0,
+        state=np.zeros((rows, state_size)),
+        scratch_next=np.zeros(state_size),
+        scratch_seen=np.zeros(observation_size),
+    )
 
 
 class DynamicsSource(Source):
@@ -255,51 +299,25 @@ class DynamicsSource(Source):
 
     def __init__(self, problem: Simulator, origin: EnvId | None = None, rows: int = 1) -> None:
         super().__init__()
-        self.problem, self.origin, self.name = problem, origin or problem.origin, problem.name
-        self.states = states = space_of(problem.observation_space, "observation_space")
-        self.actions = actions = space_of(problem.action_space, "action_space")
-        if isinstance(actions, Product):
-            raise SterlingError("A simulator's action_space must be Discrete, or a Box of floats.")
-        if isinstance(actions, Vector) and _has_method(problem.dynamics, "actions"):
-            raise SterlingError(
-                f"The dynamics' actions() lists finite actions, and action_space is {actions}. "
-                "Remove the method, or make the actions Discrete."
-            )
-        check_spaces_fit(states, actions, rows)
+        self.problem = problem
+        self.origin = origin or problem.origin
+        self.name = problem.name
+        self.discount = problem.discount
+        self.time_limit = problem.max_episode_steps
+        self.pomdp = problem.view.model if problem.view else None
+        self.states = space_of(problem.observation_space, "observation_space")
+        self.actions = space_of(problem.action_space, "action_space")
+        _check_action_space(self.actions, problem.dynamics)
+        check_spaces_fit(self.states, self.actions, rows)
         state_bytes = 8 * (rows + 1) * (problem.state_size or 0)
         checks.fits_in_memory("This simulator's state", state_bytes, "Lower state_size.")
-        self.sign = -1.0 if problem.minimize else 1.0
-        self.pomdp = problem.view.model if problem.view else None
-        self.discount, self.time_limit = problem.discount, problem.max_episode_steps
-        digits, dynamics = ranges_of(states), problem.fresh().dynamics
-        seen = states.size if isinstance(states, Vector) else len(digits)
-        size, width = int(problem.state_size or seen), len(getattr(actions, "items", ()))
-        items = getattr(actions, "items", None)
-        first = items.start if isinstance(items, range) and items.step == 1 else 0
-        rules: Any = _Open(width)
-        if ruled := width > 0 and hasattr(dynamics, "actions"):
-            count = len(states) if isinstance(states, Labels) else 0
-            checks.fits_in_memory("A table of these observations", count * width, "Use a Box.")
-            rules = _Ruled(dynamics, width, first, np.zeros((count, width), bool))
-        choices = np.tile(np.arange(width, dtype=INDEX), 2 * rows if ruled else 1)
-        self.steps, self.is_game = (
-            Steps.of(states, actions, choices, rows),
-            hasattr(dynamics, "player"),
-        )
-        self.simulator = DynamicsStepper(
-            dynamics=dynamics,
-            observer=dynamics if problem.state_size else _Transparent(0),
-            rules=rules,
-            mover=dynamics if self.is_game else _Solo(0),
-            low=np.array([values.start for values in digits], np.int64),
-            sizes=np.array(list(map(len, digits)), np.int64),
-            single=getattr(getattr(states, "space", None), "dtype", None) == np.float32,
-            first_action=first,
-            sign=self.sign,
-            state=np.zeros((rows, size)),
-            scratch_next=np.zeros(size),
-            scratch_seen=np.zeros(seen),
-        )
+        self.simulator = _stepper(problem, self.states, self.actions, rows)
+        self.sign = self.simulator.sign
+        self.is_game = not isinstance(self.simulator.mover, _SinglePlayer)
+        rules = self.simulator.rules
+        places = 2 * rows if isinstance(rules, ListedActions) else 1
+        choices = np.tile(np.arange(rules.width, dtype=INDEX), places)
+        self.steps = Steps.of(self.states, self.actions, choices, rows)
 
     def another(self, rows: int = 1) -> "DynamicsSource":
         return DynamicsSource(self.problem, self.origin, rows)
@@ -307,33 +325,35 @@ class DynamicsSource(Source):
     def available(self) -> Flags:
         assert isinstance(self.states, Labels)
         rules = self.simulator.rules
-        return ~getattr(rules, "barred", np.zeros((len(self.states), rules.width), bool))
+        if isinstance(rules, ListedActions):
+            return ~rules.barred
+        return np.ones((len(self.states), rules.width), bool)
 
     def raise_failure(self) -> None:
         if not (self.steps.last[0] or self.simulator.rules.allows(self.steps, 0)):
             super().raise_failure()
-        for reward in self.steps.reward[~(np.abs(self.steps.reward) <= 1e100)]:
+        unusable = self.steps.reward[~(np.abs(self.steps.reward) <= LARGEST_REWARD)]
+        if len(unusable):
             self.steps.reward[:] = 0
-            raise SterlingError(f"{self.name} gave the reward {reward}.")
+            raise SterlingError(f"{self.name} gave the reward {unusable[0]}.")
         raise SterlingError(
             f"{self.name} gave the observation {self.simulator.scratch_seen.tolist()}, which is "
             f"not in {self.problem.observation_space}."
         )
 
     def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        spaces = {"states": describe(self.states), "actions": describe(self.actions)}
-        header = {"kind": "dynamics", "name": self.name, "origin": self.origin, **spaces}
-        return header, {"simulator": self.simulator.state} | arrays_of(
-            self.simulator.rules[3:], "barred"
-        )
+        arrays: dict[str, Array] = {"simulator": self.simulator.state}
+        if isinstance(self.simulator.rules, ListedActions):
+            arrays[_BARRED] = self.simulator.rules.barred
+        return self.header("dynamics", origin=self.origin), arrays
 
     def resume(self, header: dict[str, Any], arrays: dict[str, Array]) -> bool:
         state = self.simulator.state
         if header["kind"] != "dynamics" or arrays["simulator"].shape != state.shape:
             return False
         state[:] = arrays["simulator"]
-        for name, array in arrays_of(self.simulator.rules[3:], "barred").items():
-            array[...] = arrays.get(name, False)
+        if isinstance(self.simulator.rules, ListedActions):
+            self.simulator.rules.barred[...] = arrays.get(_BARRED, False)
         for row in np.flatnonzero(~self.steps.last).tolist():
             self.simulator.arrive(self.steps, row)
             self.steps.advance(row)

@@ -1,6 +1,6 @@
 """A POMDP as a simulator. A state is the hidden one, and then all that is shown."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -11,7 +11,14 @@ from sterling.errors import SterlingError
 from sterling.models.pomdp import POMDP, View
 from sterling.models.sampling import Sampler, cumulative, draw
 from sterling.simulators.dynamics import Simulator
+from sterling.simulators.protocols import Dynamics
 from sterling.spaces import Labels
+from sterling.spaces.structured import MOST_LABELS
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_MOST_OBSERVATIONS_SHOWN = 64
 
 
 @part
@@ -23,7 +30,7 @@ class SparseRows(NamedTuple):
     values: Floats
 
     @classmethod
-    def of(cls, matrix: Any) -> "SparseRows":
+    def of(cls, matrix: "csr_array") -> "SparseRows":
         return cls(
             frozen(matrix.indptr, np.uint32), frozen(matrix.indices, np.uint32), frozen(matrix.data)
         )
@@ -31,9 +38,12 @@ class SparseRows(NamedTuple):
 
 @part
 class Hidden(NamedTuple):
+    """Samples a POMDP's hidden states and their observations."""
+
     model: Sampler
     sign: float
     shows: SparseRows
+    """The observation model, O."""
     cumulative: Floats
 
     @classmethod
@@ -54,7 +64,7 @@ class Hidden(NamedTuple):
 
 
 @part
-class Recent(NamedTuple):
+class RecentObservations(NamedTuple):
     """Shows the last observations, newest first. `nothing` stands for those before the start."""
 
     hidden: Hidden
@@ -67,9 +77,8 @@ class Recent(NamedTuple):
             out[i] = self.nothing
 
     def sample(self, state: Floats, action: int, out: Floats, rng: Generator) -> tuple[float, bool]:
-        out[0], out[1], reward, ended = self.hidden.step(
-            int(state[0]), action - self.first_action, rng
-        )
+        taken = action - self.first_action
+        out[0], out[1], reward, ended = self.hidden.step(int(state[0]), taken, rng)
         for i in range(2, len(out)):
             out[i] = state[i - 1]
         return self.hidden.sign * reward, ended
@@ -80,41 +89,51 @@ class Recent(NamedTuple):
 
 
 @part
-class Believing(NamedTuple):
+class BeliefTracker(NamedTuple):
+    """Shows the belief, which a Bayes filter updates after each step."""
+
     hidden: Hidden
     first_action: int
-    moves: SparseRows
-    first: Floats
+    transitions: SparseRows
+    prior: Floats
 
     def start(self, out: Floats, rng: Generator) -> None:
         out[0] = self.hidden.model.start(rng)
-        for i in range(len(self.first)):
-            out[i + 1] = self.first[i]
+        for i in range(len(self.prior)):
+            out[i + 1] = self.prior[i]
 
     def sample(self, state: Floats, action: int, out: Floats, rng: Generator) -> tuple[float, bool]:
-        taken, moves, shows = action - self.first_action, self.moves, self.hidden.shows
+        taken = action - self.first_action
         out[0], seen, reward, ended = self.hidden.step(int(state[0]), taken, rng)
-        before, belief, width, total = state[1:], out[1:], self.hidden.model.action_count, 0.0
+        self.predict(state[1:], taken, out[1:])
+        self.condition(out[1:], taken, seen)
+        return self.hidden.sign * reward, ended
+
+    def predict(self, before: Floats, action: int, belief: Floats) -> None:
+        """b′(s′) = Σ P(s′ | s, a) b(s)"""
+        P = self.transitions
         for s in range(len(belief)):
             belief[s] = 0
         for s in range(len(belief)):
             if before[s]:
-                for i in range(
-                    moves.offsets[s * width + taken], moves.offsets[s * width + taken + 1]
-                ):
-                    belief[moves.columns[i]] += before[s] * moves.values[i]
+                row = s * self.hidden.model.action_count + action
+                for i in range(P.offsets[row], P.offsets[row + 1]):
+                    belief[P.columns[i]] += before[s] * P.values[i]
+
+    def condition(self, belief: Floats, action: int, seen: int) -> None:
+        """b′(s′) ∝ O(seen | s′, a) b′(s′)"""
+        shows = self.hidden.shows
+        total = 0.0
         for s in range(len(belief)):
             if belief[s]:
-                chance = 0.0
-                for i in range(
-                    shows.offsets[s * width + taken], shows.offsets[s * width + taken + 1]
-                ):
-                    chance += shows.values[i] * (shows.columns[i] == seen)
-                belief[s] *= chance
+                row = s * self.hidden.model.action_count + action
+                likelihood = 0.0
+                for i in range(shows.offsets[row], shows.offsets[row + 1]):
+                    likelihood += shows.values[i] if shows.columns[i] == seen else 0.0
+                belief[s] *= likelihood
                 total += belief[s]
         for s in range(len(belief)):
             belief[s] /= total
-        return self.hidden.sign * reward, ended
 
     def observe(self, state: Floats, out: Floats) -> None:
         for i in range(len(out)):
@@ -122,32 +141,41 @@ class Believing(NamedTuple):
 
 
 def simulator_of(view: View) -> Simulator:
-    from gymnasium import spaces
-
-    model, last, count = view.model, view.last, len(view.model.observations)
-    hidden, first = Hidden.of(model), getattr(model.actions.items, "start", 0)
-    if last > 64:
-        raise SterlingError(f"A POMDP shows at most 64 observations, not {last}. Show the belief.")
-    dynamics: Any = Recent(hidden, first, count)
-    shown: Any = (
-        Labels([*model.observations, None])
-        if last == 1
-        else spaces.MultiDiscrete([count + 1] * last)
-    )
-    if last == 0:
-        dynamics = Believing(hidden, first, SparseRows.of(model.P), model.start)
-        shown = spaces.Box(0, 1, model.start.shape, np.float64)
-    elif (count + 1) ** last >= 2**31:
-        shown = spaces.Box(0, count, (last,), np.float64)
-    size = 1 + (last or len(model.states))
+    model = view.model
+    if view.last > _MOST_OBSERVATIONS_SHOWN:
+        raise SterlingError(
+            f"A POMDP shows at most {_MOST_OBSERVATIONS_SHOWN} observations, not {view.last}. Show "
+            "the belief."
+        )
+    hidden = Hidden.of(model)
+    labels = model.actions.items
+    first_action = labels.start if isinstance(labels, range) and labels.step == 1 else 0
+    dynamics: Dynamics
+    if view.last == 0:
+        dynamics = BeliefTracker(hidden, first_action, SparseRows.of(model.P), model.start)
+    else:
+        dynamics = RecentObservations(hidden, first_action, len(model.observations))
     return Simulator(
         dynamics,
-        shown,
+        _observation_space(view),
         model.actions,
-        size,
-        None,
-        model.discount,  # type: ignore[arg-type]
-        model.name,
+        state_size=1 + (view.last or len(model.states)),
+        discount=model.discount,
+        name=model.name,
         minimize=model.mdp.minimize,
         view=view,
     )
+
+
+def _observation_space(view: View) -> object:
+    """One more value than there are observations stands for none yet."""
+    from gymnasium import spaces
+
+    count = len(view.model.observations)
+    if view.last == 0:
+        return spaces.Box(0, 1, view.model.start.shape, np.float64)
+    if (count + 1) ** view.last > MOST_LABELS:
+        return spaces.Box(0, count, (view.last,), np.float64)
+    if view.last == 1:
+        return Labels([*view.model.observations, None])
+    return spaces.MultiDiscrete([count + 1] * view.last)

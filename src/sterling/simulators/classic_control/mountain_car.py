@@ -9,6 +9,9 @@ from sterling.arrays import Floats
 from sterling.compiled import part
 from sterling.simulators.dynamics import Simulator, like_env
 
+_LEFT_WALL, _GOAL, _RIGHT_WALL = -1.2, 0.5, 0.6
+_TOP_SPEED = 0.07
+
 
 @part
 class MountainCar(NamedTuple):
@@ -16,14 +19,16 @@ class MountainCar(NamedTuple):
     gravity: float = 0.0025
 
     def start(self, out: Floats, rng: Generator) -> None:
-        out[0], out[1] = -0.6 + 0.2 * rng.random(), 0.0
+        out[0] = -0.6 + 0.2 * rng.random()
+        out[1] = 0.0
 
     def sample(self, state: Floats, action: int, out: Floats, rng: Generator) -> tuple[float, bool]:
-        speed = state[1] + ((action - 1) * self.force - self.gravity * math.cos(3 * state[0]))
-        speed = min(max(speed, -0.07), 0.07)
-        position = min(max(state[0] + speed, -1.2), 0.6)
-        out[0], out[1] = position, 0.0 if position == -1.2 and speed < 0 else speed
-        return -1.0, position >= 0.5 and speed >= 0
+        acceleration = (action - 1) * self.force - self.gravity * math.cos(3 * state[0])
+        velocity = min(max(state[1] + acceleration, -_TOP_SPEED), _TOP_SPEED)
+        position = min(max(state[0] + velocity, _LEFT_WALL), _RIGHT_WALL)
+        out[0] = position
+        out[1] = 0.0 if position == _LEFT_WALL and velocity < 0 else velocity
+        return -1.0, position >= _GOAL and velocity >= 0
 
 
 def mountain_car() -> Simulator:
