@@ -4,10 +4,11 @@ import functools
 import os
 from collections.abc import Callable
 from inspect import signature
-from typing import Any
+from typing import Protocol, TypeAlias, runtime_checkable
 
 from sterling.errors import SterlingError, unknown
 from sterling.models import MDP
+from sterling.models.pomdp import POMDP
 from sterling.problems.aliased import aliased_gridworld, short_corridor
 from sterling.problems.blackjack import blackjack
 from sterling.problems.car_rental import jacks_car_rental
@@ -17,6 +18,7 @@ from sterling.problems.easy21 import easy21, easy21_features
 from sterling.problems.exploring import blocking_maze, dyna_maze, shortcut_maze, testbed
 from sterling.problems.games import connect_four, tic_tac_toe
 from sterling.problems.gridworlds import gridworld, gridworld_4x4, gridworld_5x5
+from sterling.problems.naming import catalog_name
 from sterling.problems.operations import access_control, inventory, machine_replacement
 from sterling.problems.prediction import (
     baird,
@@ -30,18 +32,23 @@ from sterling.problems.prediction import (
 from sterling.problems.racetrack import racetrack
 from sterling.problems.student import student, student_mrp
 from sterling.problems.tiger import tiger
+from sterling.simulators.bandit_problem import Bandit
+from sterling.simulators.dynamics import Simulator
 
 __all__ = [
     "CATALOG",
+    "SIMULATED",
     "access_control",
     "aliased_gridworld",
     "baird",
     "baird_features",
     "blackjack",
+    "blocking_maze",
     "boyan",
     "boyan_features",
     "chain_walk",
     "cliff_walking",
+    "connect_four",
     "dyna_maze",
     "easy21",
     "easy21_features",
@@ -60,37 +67,73 @@ __all__ = [
     "random_walk_1000",
     "river_swim",
     "short_corridor",
+    "shortcut_maze",
     "student",
     "student_mrp",
-    "windy_gridworld",
-]
-SIMULATED: dict[str, Callable[..., Any]] = {
-    maker.__name__.replace("_", "-"): maker
-    for maker in (blocking_maze, connect_four, shortcut_maze, testbed, tic_tac_toe, tiger)
-}
-"""The problems that are no MDP: mazes that change, games, a bandit and a POMDP."""
-
-CATALOG: dict[str, Callable[..., MDP]] = {
-    name.replace("_", "-"): globals()[name] for name in __all__[1:] if not name.endswith("features")
-}
-__all__ += [
-    "SIMULATED",
-    "blocking_maze",
-    "connect_four",
-    "shortcut_maze",
     "testbed",
     "tic_tac_toe",
     "tiger",
+    "windy_gridworld",
 ]
 
+CatalogProblem: TypeAlias = MDP | POMDP | Simulator | Bandit
 
-def in_catalog(name: str, /, **parameters: Any) -> Any:
+CATALOG: dict[str, Callable[..., MDP]] = {
+    catalog_name(maker): maker
+    for maker in (
+        access_control,
+        aliased_gridworld,
+        baird,
+        blackjack,
+        boyan,
+        chain_walk,
+        cliff_walking,
+        dyna_maze,
+        easy21,
+        forest,
+        gambler,
+        gridworld,
+        gridworld_4x4,
+        gridworld_5x5,
+        inventory,
+        jacks_car_rental,
+        machine_replacement,
+        maximization_bias,
+        racetrack,
+        random_walk,
+        random_walk_19,
+        random_walk_1000,
+        river_swim,
+        short_corridor,
+        student,
+        student_mrp,
+        windy_gridworld,
+    )
+}
+"""The models, by name."""
+
+SIMULATED: dict[str, Callable[..., CatalogProblem]] = {
+    "blocking-maze": blocking_maze,
+    "connect-four": connect_four,
+    "shortcut-maze": shortcut_maze,
+    "testbed": testbed,
+    "tic-tac-toe": tic_tac_toe,
+    "tiger": tiger,
+}
+"""The problems that are no MDP: mazes that change, games, a bandit and a POMDP."""
+
+
+def in_catalog(name: str, /, **parameters: object) -> CatalogProblem | None:
     """The problem of that name, or None if the name may be a Gymnasium id."""
     for known, maker in (CATALOG | SIMULATED).items():
         if name.replace("_", "-") in (known, known.replace("-", "")):
-            for parameter in set(parameters) - set(accepted := signature(maker).parameters):
-                raise unknown(f"parameter of {known},", parameter, accepted)
-            return maker(**parameters) if parameters or known in SIMULATED else _usual(maker)
+            if not parameters and known in CATALOG:
+                return _shared_model(CATALOG[known])
+            accepted = signature(maker).parameters
+            for parameter in parameters:
+                if parameter not in accepted:
+                    raise unknown(f"parameter of {known},", parameter, accepted)
+            return maker(**parameters)
     if os.path.isfile(name):
         raise SterlingError(f"{name} is a file. Read it first, with read_model.")
     if name.islower() and not any(mark in name for mark in ("-v", "/", ":")):
@@ -102,16 +145,26 @@ def in_catalog(name: str, /, **parameters: Any) -> Any:
 
 
 @functools.cache
-def _usual(maker: Callable[[], MDP]) -> MDP:
+def _shared_model(maker: Callable[[], MDP]) -> MDP:
     """A model never changes, so every use of a name shares one."""
     return maker()
 
 
-def as_model(model: Any) -> MDP:
-    """A model, a name from the catalog or a Gymnasium id."""
+@runtime_checkable
+class _LearnedModel(Protocol):
+    """What `fit_model` returns, whose class is in a higher layer."""
+
+    def predict(self, state: object, action: object) -> object: ...
+
+    def problem(self) -> MDP | Simulator: ...
+
+
+def as_model(model: object) -> MDP:
+    """The MDP for a model, a learned model, a name from the catalog or a Gymnasium id."""
     if isinstance(model, str):
         model = in_catalog(model) or MDP.from_gymnasium(model)
-    model = model.problem() if hasattr(model, "predict") else model
+    if not isinstance(model, MDP) and isinstance(model, _LearnedModel):
+        model = model.problem()
     if not isinstance(model, MDP):
         raise SterlingError(
             f"This needs a model with rewards, not a {type(model).__name__}. Make one with "

@@ -6,15 +6,34 @@
 import numpy as np
 
 from sterling.models import MDP
-from sterling.problems.naming import named
+from sterling.problems.naming import EndingOutcomes, named
 
 
 @named
 def short_corridor(discount: float = 1.0) -> MDP:
-    """Three cells that look alike, with the moves swapped in one (Sutton and Barto, 13.1)."""
+    """Three cells that look alike, with the moves swapped in one (Sutton and Barto, 13.1).
 
-    def outcomes(cell: int, action: str) -> list[tuple[float, int, float, bool]]:
-        to = max(cell + (1 if (action == "right") != (cell == 1) else -1), 0)
+    Parameters
+    ----------
+    discount : float
+        The model's own discount, from 0 to 1.
+
+    Returns
+    -------
+    MDP
+        Its `features` are the same in every state.
+
+    Examples
+    --------
+    >>> sl.problems.short_corridor().features.tolist()
+    [[1.0], [1.0], [1.0]]
+    """
+
+    def outcomes(cell: int, action: str) -> EndingOutcomes[int]:
+        step = 1 if action == "right" else -1
+        if cell == 1:
+            step = -step
+        to = max(cell + step, 0)
         return [(1.0, min(to, 2), -1, to == 3)]
 
     model = MDP.from_function(outcomes, ["left", "right"], 0, discount)
@@ -23,13 +42,30 @@ def short_corridor(discount: float = 1.0) -> MDP:
 
 @named
 def aliased_gridworld(discount: float = 0.9) -> MDP:
-    """Money lies south of the middle of five cells, and cells 1 and 3 look alike (Silver)."""
-    prizes = {0: -1, 2: 1, 4: -1}
+    """Money lies south of the middle of five cells, and cells 1 and 3 look alike (Silver).
 
-    def outcomes(cell: int, action: str) -> list[tuple[float, int, float, bool]]:
+    Parameters
+    ----------
+    discount : float
+        The model's own discount, from 0 to 1.
+
+    Returns
+    -------
+    MDP
+        Its `features` are the same in cells 1 and 3.
+
+    Examples
+    --------
+    >>> list(sl.problems.aliased_gridworld().actions)
+    ['north', 'east', 'south', 'west']
+    """
+    prizes = {0: -1, 2: 1, 4: -1}
+    steps = {"north": 0, "east": 1, "south": 0, "west": -1}
+
+    def outcomes(cell: int, action: str) -> EndingOutcomes[int]:
         if action == "south" and cell in prizes:
             return [(1.0, cell, prizes[cell], True)]
-        return [(1.0, min(max(cell + (action == "east") - (action == "west"), 0), 4), 0, False)]
+        return [(1.0, min(max(cell + steps[action], 0), 4), 0, False)]
 
-    model = MDP.from_function(outcomes, ["north", "east", "south", "west"], range(5), discount)
+    model = MDP.from_function(outcomes, list(steps), range(5), discount)
     return model._with(features=np.eye(4)[[0, 1, 2, 1, 3]])

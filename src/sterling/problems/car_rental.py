@@ -21,7 +21,7 @@ class Cars(NamedTuple):
 
 
 def _day(capacity: int, requests: float, returns: float) -> tuple[Floats, Floats]:
-    """For each morning stock at a site: the chance of each evening stock, and the mean rentals."""
+    """For each morning stock at a site: the distribution of evening stock, and the mean rentals."""
     renting, returning = np.zeros((2, capacity + 1, capacity + 1))
     for stock in range(capacity + 1):
         renting[stock, : stock + 1] = capped_poisson(requests, stock)[::-1]
@@ -43,22 +43,52 @@ def jacks_car_rental(
     """Move cars overnight between two sites. An action is the number sent from first to second.
 
     Requests and returns are Poisson, tails included. A step pays its expected reward.
+
+    Parameters
+    ----------
+    capacity : int
+        The most cars that a site holds.
+    most_moved : int
+        The most cars that can be moved in a night.
+    requests, returns : pair of float
+        The mean number of each in a day, at the first site and at the second.
+    rent : float
+        What each rental earns.
+    moving_cost : float
+        The cost of moving one car.
+    discount : float
+        The model's own discount, from 0 to 1.
+
+    Returns
+    -------
+    MDP
+        Its states are (first, second), the cars at each site.
+
+    Examples
+    --------
+    >>> len(sl.problems.jacks_car_rental(capacity=4, most_moved=2).states)
+    25
     """
-    capacity, most = checks.count("capacity", capacity), checks.count("most_moved", most_moved, 0)
+    capacity = checks.count("capacity", capacity)
+    most = checks.count("most_moved", most_moved, 0)
     for name, means in [("requests", requests), ("returns", returns)]:
         if np.shape(means) != (2,):
             raise SterlingError(f"{name} must list a mean for each of the two sites, in order.")
     size = (capacity + 1) ** 2
     advice = "Lower the capacity, or most_moved."
     checks.fits_in_memory("This model", 50 * (2 * most + 1) * size**2, advice)
-    (evening1, rented1), (evening2, rented2) = map(_day, [capacity] * 2, requests, returns)
+    first_requests, second_requests = requests
+    first_returns, second_returns = returns
+    evening1, rented1 = _day(capacity, first_requests, first_returns)
+    evening2, rented2 = _day(capacity, second_requests, second_returns)
     first, second = np.divmod(np.arange(size), capacity + 1)
     moves = np.arange(-most, most + 1)
     state, action = np.nonzero((moves <= first[:, None]) & (-moves <= second[:, None]))
     moved = moves[action]
-    here, there = (np.minimum(n, capacity) for n in (first[state] - moved, second[state] + moved))
-    P = (evening1[here][:, :, None] * evening2[there][:, None, :]).reshape(len(state), size)
-    R = rent * (rented1[here] + rented2[there]) - moving_cost * np.abs(moved)
+    morning1 = np.minimum(first[state] - moved, capacity)
+    morning2 = np.minimum(second[state] + moved, capacity)
+    P = (evening1[morning1][:, :, None] * evening2[morning2][:, None, :]).reshape(len(state), size)
+    R = rent * (rented1[morning1] + rented2[morning2]) - moving_cost * np.abs(moved)
     labels = Labels(list(map(Cars, first.tolist(), second.tolist())))
     draft = replace(draft_of_pairs(state, moved, P, R), states=labels)
     return MDP.from_draft(draft, discount, None, False)

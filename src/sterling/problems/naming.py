@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Collection, Mapping
 from inspect import signature
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -14,9 +14,20 @@ from sterling.models.from_function import MOST_STATES
 
 P = ParamSpec("P")
 M = TypeVar("M", bound=MDP)
+S = TypeVar("S")
+
+Outcomes: TypeAlias = list[tuple[float, S, float]]
+"""The probability, the next state and the reward of each outcome."""
+
+EndingOutcomes: TypeAlias = list[tuple[float, S, float, bool]]
+"""The same, with whether the outcome ends the episode."""
 
 _STATE_BYTES, _OUTCOME_BYTES = 200, 85
 """The peak while a model is built, as measured on the catalog's with about 2,000,000 outcomes."""
+
+
+def catalog_name(maker: Callable[..., object]) -> str:
+    return maker.__name__.replace("_", "-")
 
 
 def named(maker: Callable[P, M]) -> Callable[P, M]:
@@ -26,7 +37,7 @@ def named(maker: Callable[P, M]) -> Callable[P, M]:
     def make(*args: P.args, **kwargs: P.kwargs) -> M:
         for name, value in signature(maker).bind_partial(*args, **kwargs).arguments.items():
             _check_like(name, value, signature(maker).parameters[name].default)
-        return maker(*args, **kwargs)._with(name=maker.__name__.replace("_", "-"))
+        return maker(*args, **kwargs)._with(name=catalog_name(maker))
 
     return make
 
@@ -42,16 +53,26 @@ def check_size(states: int, outcomes: float, advice: str) -> None:
         )
 
 
-def _check_like(name: str, value: Any, default: Any) -> None:
+def _check_like(name: str, value: object, default: object) -> None:
     if isinstance(default, bool):
         checks.flag(name, value)
     elif type(default) in (int, float) and not (name == "discount" and value is None):
         checks.number(name, value)
     elif isinstance(default, tuple | Mapping):
-        items = value.values() if isinstance(value, Mapping) else value
-        if isinstance(default, Mapping) != isinstance(value, Mapping) or np.ndim(value) > 1:
-            items = None
-        if not isinstance(items, Collection) or isinstance(items, str) or not len(items):
+        items = _items_like(value, default)
+        if not items:
             raise SterlingError(f"{name} must be like {default!r}, not {value!r}.")
         for item in items:
             checks.number(f"Each of {name}", item)
+
+
+def _items_like(value: object, default: object) -> list[object]:
+    """A mapping's values or a flat collection's items, if it is the same kind as the default."""
+    if isinstance(default, Mapping):
+        return list(value.values()) if isinstance(value, Mapping) else []
+    if isinstance(value, Mapping | str) or not isinstance(value, Collection):
+        return []
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        return []
+    items = list(value)
+    return [] if np.asarray(value, object).ndim > 1 else items

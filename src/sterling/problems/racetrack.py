@@ -7,7 +7,7 @@ from sterling import checks
 from sterling.errors import SterlingError
 from sterling.models import MDP
 from sterling.problems.gridworlds import Cell, read_map
-from sterling.problems.naming import check_size, named
+from sterling.problems.naming import EndingOutcomes, check_size, named
 
 _TRACK = """
 ###......F
@@ -36,27 +36,50 @@ def racetrack(
     """Drive from an S to an F in few steps. Leaving the track puts the car back on an S.
 
     An action adds -1, 0 or 1 to the speeds up and to the right, and fails with probability `slip`.
+
+    Parameters
+    ----------
+    text : str
+        The map, in which "." is track, "#" is off it, "S" is a start and "F" is the finish.
+    slip : float
+        The probability that an action leaves the speeds as they are.
+    top_speed : int
+        The greatest speed in each direction.
+    discount : float
+        The model's own discount, from 0 to 1.
+
+    Returns
+    -------
+    MDP
+        Its states are (row, column, up, right), and every step pays -1.
+
+    Examples
+    --------
+    >>> len(sl.problems.racetrack("S..F", top_speed=1).actions)
+    9
     """
-    cells, slip = read_map(text, ".SF"), checks.number("slip", slip, 0, 1)
+    cells = read_map(text, ".SF")
+    slip = checks.number("slip", slip, 0, 1)
     speeds = range(checks.count("top_speed", top_speed) + 1)
     starts = [Car(*cell, 0, 0) for cell, mark in cells.items() if mark == "S"]
     if not starts:
         raise SterlingError("The track has no start, S.")
 
-    def drive(
-        chance: float, car: Car, push: tuple[int, int]
-    ) -> list[tuple[float, Car, float, bool]]:
-        up, right = (min(max(v + dv, 0), speeds[-1]) for v, dv in zip(car[2:], push, strict=True))
-        cell, n = Cell(car.row, car.column), max(up, right)
+    def drive(probability: float, car: Car, push: tuple[int, int]) -> EndingOutcomes[Car]:
+        up = min(max(car.up + push[0], 0), speeds[-1])
+        right = min(max(car.right + push[1], 0), speeds[-1])
+        cell = Cell(car.row, car.column)
+        n = max(up, right)
         for k in range(1, n + 1):
-            cell = Cell(
-                car.row - (2 * k * up + n) // (2 * n), car.column + (2 * k * right + n) // (2 * n)
-            )
+            # The cell that is nearest to k / n of the way, with halves rounded up.
+            row = car.row - (2 * k * up + n) // (2 * n)
+            column = car.column + (2 * k * right + n) // (2 * n)
+            cell = Cell(row, column)
             if cell not in cells:
-                return [(chance / len(starts), start, -1, False) for start in starts]
+                return [(probability / len(starts), start, -1, False) for start in starts]
             if cells[cell] == "F":
-                return [(chance, car, -1, True)]
-        return [(chance, Car(*cell, up, right), -1, False)]
+                return [(probability, car, -1, True)]
+        return [(probability, Car(*cell, up, right), -1, False)]
 
     road = [cell for cell, mark in cells.items() if mark != "F"]
     # A car that is too fast for the map leaves it, and then has an outcome for each start.
@@ -67,6 +90,6 @@ def racetrack(
     return MDP.from_function(
         lambda car, push: drive(1 - slip, car, push) + drive(slip, car, (0, 0)),
         list(itertools.product((-1, 0, 1), repeat=2)),
-        {car: (car in starts) / len(starts) for car in cars},
+        {car: 1 / len(starts) if car in starts else 0.0 for car in cars},
         discount,
     )
