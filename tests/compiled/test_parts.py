@@ -152,7 +152,7 @@ def test_the_cache(tmp_path):
     assert finish(start(cache, **source)) == (output, True)
 
     # A change in a file that the loop only calls.
-    rule = tmp_path / "source" / "sterling" / "agents" / "q_learning.py"
+    rule = tmp_path / "source" / "sterling" / "agents" / "control" / "q_learning.py"
     rule.write_text(rule.read_text("utf-8").replace("step.reward +", "1 + step.reward +"), "utf-8")
     changed, compiled = finish(start(cache, **source))
     assert compiled
