@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Callable
 from inspect import signature
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from sterling.errors import SterlingError, unknown
 from sterling.models import MDP
@@ -123,7 +123,7 @@ SIMULATED: dict[str, Callable[..., CatalogProblem]] = {
 """The problems that are no MDP: mazes that change, games, a bandit and a POMDP."""
 
 
-def in_catalog(name: str, /, **parameters: object) -> CatalogProblem | None:
+def in_catalog(name: str, /, **parameters: object) -> Any:
     """The problem of that name, or None if the name may be a Gymnasium id."""
     for known, maker in (CATALOG | SIMULATED).items():
         if name.replace("_", "-") in (known, known.replace("-", "")):
