@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from sterling.arrays import Floats
+from sterling.arrays import Flags, Floats
 from sterling.errors import SterlingError
 from sterling.functions.encoding import OneHot
 from sterling.functions.learned_policy import LearnedPolicy, chances_of
-from sterling.functions.snapshots import Snapshot
-from sterling.policies.distributions import Argmax
+from sterling.functions.snapshots import LinearSnapshot, Snapshot
+from sterling.policies.base import BasePolicy
+from sterling.policies.distributions import Argmax, Distribution
 from sterling.policies.fixed import Policy
 from sterling.policies.forms import as_policy
 from sterling.spaces import Labels
@@ -19,97 +19,152 @@ from sterling.training.agent import Agent
 from sterling.training.task import Task
 
 MOST_LISTED = 5_000_000
-"""With more pairs of state and action, a function is not turned into a table."""
+"""Ours: with more pairs of state and action, a function is not turned into a table."""
+
+_NO_ACTION = -1
 
 
 class Learned:
-    """Values are rewards here, never costs. `deciding` is the function behind the policy."""
+    """An agent's values and policy. Values are rewards here, never costs.
 
-    def __init__(self, agent: Agent, rule: Any, task: Task) -> None:
-        self.task, self._target, self._name = task, agent.target(), type(agent).__name__
-        learned, actor = agent.learned(rule), agent.actor(rule)
+    The policy is the target policy that the agent was given, if any; or else the distribution of
+    its actor, if it has one; or else the greedy one.
+    """
+
+    def __init__(self, agent: Agent, rule: object, task: Task) -> None:
+        self.task = task
+        self._agent_name = type(agent).__name__
+        self._target = agent.target()
+
+        learned = agent.learned(rule)
         self._estimates = None if learned is None else task.snapshot(learned)
-        self.deciding = task.snapshot(actor[0]) if actor else self.estimates
-        self.distribution = actor[1] if actor else None
-        states, actions = task.states, task.source.actions
+
+        self.deciding: Snapshot
+        """The function behind the policy: the actor's, or else the values."""
+        self.distribution: Distribution | None
+        if actor := agent.actor(rule):
+            function, self.distribution = actor
+            self.deciding = task.snapshot(function)
+        else:
+            self.distribution = None
+            self.deciding = self.estimates
+
+        states = task.states
+        actions = task.source.actions
         width = len(actions) if isinstance(actions, Labels) else 1
-        self.by_action = agent.learns_q(rule)
-        if self._estimates is not None and self._estimates.columns != width:
-            self.by_action = False
-        tabular = isinstance(getattr(self.deciding, "features", None), OneHot)
-        self._few = isinstance(states, Labels) and (tabular or len(states) * width <= MOST_LISTED)
-        listed = self._few and isinstance(actions, Labels) and (self.by_action or actor)
-        self._offered = task.source.available() if listed else None
+        has_a_column_per_action = self._estimates is None or self._estimates.columns == width
+        self.by_action = agent.learns_q(rule) and has_a_column_per_action
+        """Whether the values are those of actions, rather than of states."""
+
+        self._listed_states: Labels | None = None
+        """The states, if they are few enough for a table."""
+        self._offered: Flags | None = None
+        """Which actions each of those states offers, where the policy is a choice among them."""
+        if isinstance(states, Labels) and (
+            _is_table(self.deciding) or len(states) * width <= MOST_LISTED
+        ):
+            self._listed_states = states
+            if isinstance(actions, Labels) and (self.by_action or actor):
+                self._offered = task.source.available()
 
     @property
     def estimates(self) -> Snapshot:
+        """The value function."""
         if self._estimates is None:
-            raise SterlingError(f"This {self._name} learns no values. Use evaluate on its policy.")
+            raise SterlingError(
+                f"This {self._agent_name} learns no values. Use evaluate on its policy."
+            )
         return self._estimates
 
-    def _listed(self, snapshot: Snapshot) -> Floats:
-        states = self.task.states
-        if not (self._few and isinstance(states, Labels)):
+    @property
+    def _is_greedy(self) -> bool:
+        return self._target is None and self.distribution is None
+
+    def _tabulate(self, snapshot: Snapshot) -> Floats:
+        if self._listed_states is None:
             raise SterlingError(
-                f"{states} has too many states to list. Ask for value(observation), or weights."
+                f"{self.task.states} has too many states to list. Ask for value(observation), or "
+                "weights."
             )
-        tabular = isinstance(getattr(snapshot, "features", None), OneHot)
-        return snapshot.weights if tabular else snapshot.table(np.arange(len(states)))
+        if _is_table(snapshot):
+            return snapshot.weights
+        return snapshot.table(np.arange(len(self._listed_states)))
 
     @cached_property
-    def _all(self) -> Floats:
-        return self._listed(self.estimates)
+    def _value_table(self) -> Floats:
+        return self._tabulate(self.estimates)
 
     @cached_property
-    def _chances(self) -> Floats:
-        """Of the policy that the values are of, if that is not the greedy one."""
+    def _policy_table(self) -> Floats:
+        """The probabilities of a policy that is not the greedy one."""
         if self.distribution is None:
             return self.task.chances(self._target)
         assert self._offered is not None
-        return chances_of(self.distribution, self._listed(self.deciding), self._offered)
+        return chances_of(self.distribution, self._tabulate(self.deciding), self._offered)
 
     @cached_property
     def q(self) -> Floats:
+        """The action values, with -inf for an action that its state does not offer."""
         if not self.by_action:
             raise SterlingError("This agent learns the values of states, not q. Use values.")
-        return np.where(self._offered if self._offered is not None else True, self._all, -np.inf)
+        if self._offered is None:
+            return self._value_table.copy()
+        return np.where(self._offered, self._value_table, -np.inf)
 
     @cached_property
     def values(self) -> Floats:
+        """Each state's value under the policy."""
         if not self.by_action:
-            values = self._all[:, 0]
-        elif self._target is None and self.distribution is None:
+            values = self._value_table[:, 0]
+        elif self._is_greedy:
             values = np.nan_to_num(self.q.max(axis=1), nan=np.nan, neginf=0)
         else:
-            chances = np.isfinite(self.q) * self._chances
-            values = (chances * self._all).sum(axis=1) / np.maximum(chances.sum(axis=1), 1e-300)
+            weights = np.isfinite(self.q) * self._policy_table
+            totals = np.maximum(weights.sum(axis=1), 1e-300)  # A state may have no action.
+            values = (weights * self._value_table).sum(axis=1) / totals
         model = self.task.model
         if model is None:
             return values
         return np.select([model.terminal, model.dead_ends], [0.0, -np.inf], values)
 
-    def value(self, observation: Any) -> float:
-        states = self.task.states
-        if self._few and isinstance(states, Labels):
-            return float(self.values[states.encode(observation, "observation")])
-        row = self.estimates.table(states.encode_all([observation], "observation"))[0]
-        if not self.by_action or (self._target is None and self.distribution is None):
+    def value(self, observation: object) -> float:
+        """One state's value under the policy."""
+        if self._listed_states is not None:
+            return float(self.values[self._listed_states.encode(observation, "observation")])
+        [row] = self.estimates.table(self.task.states.encode_all([observation], "observation"))
+        if self._is_greedy or not self.by_action:
             return float(row.max())
         mask = np.ones(len(row), bool)
         return float(row @ self.policy.probabilities_over(self.task.actions, observation, mask))
 
     @cached_property
-    def policy(self) -> Any:
-        states, actions = self.task.states, self.task.source.actions
+    def policy(self) -> BasePolicy:
+        """A table where the states can be listed, and otherwise a function of the observation."""
         if self._target is not None:
-            listed = self.task.is_finite and not self.task.is_asked(self._target)
-            given = self.task.chances(self._target) if listed else self._target
-            return as_policy(given, states, actions)
-        if not (self._few and isinstance(states, Labels) and isinstance(actions, Labels)):
-            return LearnedPolicy(self.deciding, self.distribution or Argmax(0), states, actions)
-        if self.distribution is not None:
-            policy = Policy.stochastic(states, actions, self._chances)
-        else:
-            choices = np.where(self.q.max(axis=1) > -np.inf, self.q.argmax(axis=1), -1)
+            return self._target_policy()
+        if self._is_greedy and not self.by_action:
+            raise SterlingError(
+                f"This {self._agent_name} learns the values of states, not q, so it has no greedy "
+                "policy. Use values."
+            )
+        states = self._listed_states
+        actions = self.task.source.actions
+        if states is None or not isinstance(actions, Labels):
+            distribution = self.distribution or Argmax(0)
+            return LearnedPolicy(self.deciding, distribution, self.task.states, actions)
+        if self._is_greedy:
+            choices = np.where(self.q.max(axis=1) > -np.inf, self.q.argmax(axis=1), _NO_ACTION)
             policy = Policy.deterministic(states, actions, choices, self.q.__getitem__)
+        else:
+            policy = Policy.stochastic(states, actions, self._policy_table)
         return replace(policy, files=self.task.source.files)
+
+    def _target_policy(self) -> BasePolicy:
+        given = self.task.policies
+        if given.can_tabulate(self._target):
+            return as_policy(given.table(self._target), self.task.states, self.task.actions)
+        return given.policy(self._target)
+
+
+def _is_table(snapshot: Snapshot) -> bool:
+    return isinstance(snapshot, LinearSnapshot) and isinstance(snapshot.features, OneHot)

@@ -1,198 +1,165 @@
-"""What an agent is told about the problem, and the makers of its parts."""
+"""What an agent's `build` is given."""
 
-import math
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
-import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
 
-from sterling import checks
-from sterling.arrays import Flags, Floats, Integers, frozen
+from sterling.arrays import Floats, Integers
 from sterling.compiled import Callbacks
-from sterling.errors import SterlingError
-from sterling.functions import Convolutional, Linear, Network, Table, Tiles
-from sterling.functions.encoding import OneHot
 from sterling.functions.kinds import Basis
-from sterling.functions.networks.batch import Batch, Shallow, plain_weights
-from sterling.functions.networks.kinds import Architecture, Neural, is_image
-from sterling.functions.networks.optimizers import Optimizer
-from sterling.functions.networks.values import NetworkValues
-from sterling.functions.snapshots import LinearSnapshot, NetworkSnapshot, Snapshot
-from sterling.functions.values import Offline, Values
+from sterling.functions.networks.batch import Batch
+from sterling.functions.snapshots import Snapshot
 from sterling.loop.episode import Episode
-from sterling.models import MDP
-from sterling.models.draft import Draft
-from sterling.models.following import match
-from sterling.policies.forms import as_policy, is_named
-from sterling.policies.given import Called, GivenChoice, Tabulated, even
-from sterling.policies.schedules import Rate, Schedule, check_rate, counts_visits, rate_of
-from sterling.policies.uniform import UniformPolicy
-from sterling.simulators.replayed import LogSource
+from sterling.policies.given import GivenChoice
+from sterling.policies.schedules import Rate, Schedule
 from sterling.simulators.source import Source
-from sterling.spaces import Labels, Space
-from sterling.spaces.alignment import aligned, is_pandas
+from sterling.training.function_factory import FunctionFactory, Kind, check_function
+from sterling.training.given_policies import GivenPolicies
+from sterling.training.problem_info import ProblemInfo
+from sterling.training.snapshots import LearnedFunction, take_snapshot
 
-Kind: TypeAlias = Table | Linear | Neural
+__all__ = ["Kind", "Task", "check_function"]
 
 
-def check_function(name: str, function: Any) -> None:
-    if not isinstance(function, Kind | None):
-        raise SterlingError(
-            f"{name} must be Table(), Linear(...) or Network(...), not {function!r:.80}."
+class Task(ProblemInfo):
+    """What an agent's `build` is given: facts about the problem, and makers of the rule's parts.
+
+    The parts that a task makes work in compiled code, are saved with the learner, and suit the
+    problem's spaces. They take actions and finite states as positions, from 0, and other states as
+    vectors. Their values are rewards, even where the problem has costs. Sterling makes the task,
+    so you never call this class.
+
+    Attributes
+    ----------
+    discount : float
+        The discount γ of this run.
+    states : Space
+        The observation space. `states.buffer(n)` is an array with room for n states.
+    actions : Labels
+        The labels of the actions, which must be finite. `len(actions)` counts them.
+    shape : tuple of int
+        The numbers of states and of actions, which must both be finite.
+    is_finite : bool
+        Whether the states are finite.
+    is_logged : bool
+        Whether the steps come from a log, whatever the rule chooses.
+    model : MDP or None
+        The problem's model, if it is one.
+    rng : numpy.random.Generator
+        The seeded generator for anything that `build` draws, such as first weights.
+
+    Examples
+    --------
+    >>> from dataclasses import dataclass
+    >>> @dataclass(frozen=True)
+    ... class Curious(sl.QLearning):
+    ...     def build(self, task):
+    ...         print(task.shape, task.discount)
+    ...         return super().build(task)
+    >>> learner = sl.Learner(Curious(), 5, ["stay", "go"], discount=0.9)
+    (5, 2) 0.9
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        discount: float,
+        clock: Integers,
+        rng: Generator,
+        leader: "Task | None" = None,
+    ) -> None:
+        super().__init__(source, discount)
+        self.rng = rng
+        self.callbacks = Callbacks()
+        leading = None if leader is None else leader.functions
+        self.functions: FunctionFactory = FunctionFactory(
+            source, clock, rng, self.callbacks, leading
         )
-
-
-@dataclass
-class Task:
-    source: Source
-    discount: float
-    clock: Integers
-    rng: np.random.Generator
-    """For first weights."""
-    leader: "Task | None" = None
-    """The task whose batches this one's share their weights with, in the order of their making."""
-    shared: list[tuple[Optimizer, Floats, Any]] = field(default_factory=list)
-    """For each batch: its optimizer, its unit and its architecture."""
-    callbacks: Callbacks = field(default_factory=Callbacks)
-    tables: dict[int, Floats] = field(default_factory=dict)
-    """By its id, each policy among the settings as an array, which a file can hold."""
-    ratios: Floats | None = None
-    """On a log, the importance ratio of each row."""
-    _bases: dict[int, tuple[Linear, Basis]] = field(default_factory=dict)
-
-    @property
-    def states(self) -> Space:
-        return self.source.states
-
-    @cached_property
-    def actions(self) -> Labels:
-        if not isinstance(self.source.actions, Labels):
-            raise SterlingError(
-                f"This agent needs a finite action space, and {self.source.actions} is continuous "
-                "or too large. Use PPO, or make it discrete, as Gymnasium's DiscretizeAction does."
-            )
-        return self.source.actions
-
-    @property
-    def model(self) -> MDP | None:
-        return self.source.model
-
-    @property
-    def is_logged(self) -> bool:
-        """Whether the steps come from a log, whatever the agent chooses."""
-        return isinstance(self.source, LogSource)
-
-    @property
-    def is_finite(self) -> bool:
-        return isinstance(self.states, Labels)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        """The numbers of states and of actions, where both are finite."""
-        return self._checked(self.basis(Table()).size, len(self.actions))
-
-    @staticmethod
-    def _checked(rows: int, columns: int) -> tuple[int, int]:
-        what = f"A table of {rows:,} by {columns:,} weights"
-        checks.fits_in_memory(what, 40 * rows * columns, "Use coarser spaces, or features.")
-        return rows, columns
-
-    def function(self, chosen: Kind | None, activation: str | None = None) -> Kind:
-        """Unless the user has chosen: a table on a finite space, and otherwise tiles or, for an
-        agent that names an `activation`, a network.
-        """
-        if chosen is None and activation is not None and not self.is_finite:
-            return Convolutional() if is_image(self.states) else Network(activation=activation)
-        return chosen or self._default_function
-
-    @cached_property
-    def _default_function(self) -> Table | Linear:
-        if isinstance(self.states, Labels):
-            features = getattr(self.model, "features", None)
-            return Table() if features is None else Linear(features)
-        # About as many tiles in all, however many dimensions there are.
-        return Linear(Tiles(16, min(10, max(2, round(200 ** (1 / self.states.size))))))
-
-    def basis(self, function: Kind | None) -> Basis:
-        function = self.function(function)
-        if isinstance(function, Neural):
-            raise SterlingError("This method is for a table or linear features, not a network.")
-        if isinstance(function, Table):
-            return function.basis(self.states, self.callbacks)
-        if id(function) not in self._bases:
-            self._bases[id(function)] = function, function.basis(self.states, self.callbacks)
-        return self._bases[id(function)][1]
+        self.policies = GivenPolicies(source, self.callbacks)
+        self.ratios: Floats | None = None
+        """On a log, the importance ratio of each row, once an agent has worked them out."""
 
     def rate(self, schedule: Schedule, columns: int | None = None) -> Rate:
-        check_rate("A rate", schedule, math.inf)
-        if not counts_visits(schedule):
-            return rate_of(schedule, 0, 0, self.clock)
-        if not isinstance(self.states, Labels):
-            raise SterlingError(
-                f"{schedule} counts visits to states, which needs a finite observation space. "
-                "Count per='step' or per='episode'."
-            )
-        return rate_of(
-            schedule, *self._checked(len(self.states), columns or len(self.actions)), self.clock
-        )
+        """Make a rate, such as a step size or ε, that follows a schedule.
+
+        Parameters
+        ----------
+        schedule : float, Decay or Visits
+            The rate, or how it changes.
+        columns : int, optional
+            How many counts of visits each state has. By default, it has one for each action.
+
+        Returns
+        -------
+        Rate
+            `at(cell, action)` is the rate now, and `visit(cell, action)` also counts the visit.
+            `cell` is what a value function's `cell(state)` returns.
+        """
+        return self.functions.rate(schedule, columns)
 
     def action_values(
-        self, step_size: Schedule, initial_value: Any = 0.0, function: Any = None
+        self, step_size: Schedule, initial_value: ArrayLike = 0.0, function: Kind | None = None
     ) -> Any:
-        return self._values(len(self.actions), step_size, initial_value, function, False)
+        """Make action values Q(s, a), which learn from one step at a time.
+
+        Parameters
+        ----------
+        step_size : float, Decay or Visits
+            The step size α of `move_toward`.
+        initial_value : float or array_like, default 0
+            The first value of every state, or the first weights. On a problem with costs, it is a
+            cost.
+        function : Table, Linear or Network, optional
+            By default, a table on finite states and tile coding on any others.
+
+        Returns
+        -------
+        Values or NetworkValues
+            Both have `value(state, action)`, `move_toward(state, action, target)`,
+            `add(state, action, amount)`, `at(state, actions)` and `cell(state)`.
+        """
+        return self.functions.values(function, len(self.actions), step_size, initial_value)
 
     def state_values(
-        self, step_size: Schedule, initial_value: Any = 0.0, function: Any = None
+        self, step_size: Schedule, initial_value: ArrayLike = 0.0, function: Kind | None = None
     ) -> Any:
-        return self._values(1, step_size, initial_value, function, False)
+        """Make state values V(s), which learn from one step at a time.
 
-    def preferences(self, columns: int, step_size: Schedule, initial: Any, function: Kind) -> Any:
-        """The outputs from which a distribution makes a policy."""
-        return self._values(columns, step_size, initial, function, True)
+        Parameters
+        ----------
+        step_size, initial_value, function
+            As for `action_values`.
 
-    def _values(
-        self, columns: int, step_size: Schedule, initial: Any, function: Any, preferences: bool
-    ) -> Values | NetworkValues:
-        if isinstance(function, Neural):
-            network = self.batch(function, columns, 1, step_size, initial, preferences=preferences)
-            return NetworkValues(network, np.zeros(columns))
-        basis = self.basis(function)
-        weights = self._start(basis, columns, initial, preferences)
-        return Values.of(basis.encoding, weights, self.rate(step_size, columns))
+        Returns
+        -------
+        Values or NetworkValues
+            They have the methods of action values, and ignore the action. Give 0 for it.
+        """
+        return self.functions.values(function, 1, step_size, initial_value)
 
-    def _start(self, basis: Basis, columns: int, initial: Any, preferences: bool) -> Floats:
-        """`initial` is every state's value, or an array of weights. Rules always maximize."""
-        name = "initial_preference" if preferences else "initial_value"
-        shape, start = (
-            self._checked(basis.size, columns),
-            self._in_order(name, initial, basis, columns),
-        )
-        if start.shape not in [(), shape[:1], shape]:
-            raise SterlingError(
-                f"{name} has shape {start.shape}. It must be a number, or weights of shape "
-                f"{shape[:1]} or {shape}."
-            )
-        if start.ndim == 0 and start != 0:
-            if basis.constant is None:
-                raise SterlingError(
-                    f"These features cannot give all states the same value. Give {name} as an "
-                    f"array of {basis.size:,} weights."
-                )
-            start = start * basis.constant
-        weights, sign = np.zeros(shape), 1 if preferences else self.source.sign
-        if start.any():
-            weights += sign * (start[:, None] if start.ndim == 1 else start)
-        return weights
+    def preferences(
+        self, columns: int, step_size: Schedule, initial: ArrayLike, function: Kind
+    ) -> Any:
+        """Make the function from whose outputs a distribution makes a policy.
 
-    def _in_order(self, name: str, initial: Any, basis: Basis, columns: int) -> Floats:
-        """Weights as an array. Only those of a table have labels for a pandas object to match."""
-        if not is_pandas(initial):
-            return checks.floats(name, initial)
-        actions = self.actions if columns > 1 and isinstance(self.actions, Labels) else None
-        if isinstance(basis.encoding, OneHot) and isinstance(self.states, Labels):
-            return aligned(name, initial, self.states, actions)
-        return aligned(name, initial, Labels(range(basis.size)), actions)
+        Parameters
+        ----------
+        columns : int
+            The number of outputs, such as one for each action of a softmax.
+        step_size : float, Decay or Visits
+            The step size α.
+        initial : float or array_like
+            The first output in every state, or the first weights. It is never taken as a cost.
+        function : Table, Linear or Network
+            The kind of function. A network starts with outputs that are nearly equal.
+
+        Returns
+        -------
+        Values or NetworkValues
+            They have the methods of action values, with an output in place of each action.
+        """
+        return self.functions.values(function, columns, step_size, initial, preferences=True)
 
     def batch(
         self,
@@ -200,119 +167,164 @@ class Task:
         columns: int,
         rows: int,
         step_size: Schedule,
-        initial: Any,
+        initial: ArrayLike,
         *,
         preferences: bool = False,
         dueling: bool = False,
         linear_optimizer: str = "sgd",
     ) -> Batch:
-        """A function for up to so many `rows` at once. A policy's network starts nearly even."""
-        check_rate("step_size", step_size, math.inf, timed=True)
-        each = self.states.buffer(1).nbytes + 8 * columns + 50
-        checks.fits_in_memory(f"A batch of {rows:,} states", rows * each, "Make it smaller.")
-        architecture: Architecture | Shallow
-        if isinstance(function, Neural):
-            if np.ndim(initial):
-                raise SterlingError("With a network, the initial value must be one number.")
-            architecture, settings = (
-                function.architecture(self.states),
-                (function.optimizer, function.clip),
-            )
-            size = 8 * architecture.size(rows, columns + dueling)
-            checks.fits_in_memory("This network", size, "Make it or its batches smaller.")
-            body, head = architecture.initial(
-                columns + dueling, 0.01 if preferences else 0.1, self.rng
-            )
-            head[-1] = initial * (1 if preferences else self.source.sign)
-        else:
-            basis, settings = self.basis(function), (linear_optimizer, None)
-            architecture, body = Shallow(self.states, basis.encoding), np.zeros(0)
-            head = self._start(basis, columns, initial, preferences)
-            head = np.column_stack([head, head.mean(axis=1)]) if dueling else head
-        own = Optimizer.of(*settings, np.concatenate([body, head.ravel()]))
-        self.shared.append((own, np.ones(1), architecture))
-        if self.leader is not None:
-            led, _, _ = self.shared[-1] = self.leader.shared[len(self.shared) - 1]
-            own = led._replace(scratch_gradient=own.scratch_gradient)
-        batch = Batch.of(architecture, own, head.shape, rows, self.rate(step_size), self.callbacks)
-        return batch._replace(dueling=dueling, unit=self.shared[-1][1], place=len(self.shared) - 1)
+        """Make a function that learns from a minibatch of states at once, through an optimizer.
 
-    def snapshot(self, function: Any) -> Snapshot:
-        """Of any function that was made here, or of an (S, A) array."""
-        function = function.values if isinstance(function, Offline) else function
-        function = function.network if isinstance(function, NetworkValues) else function
-        if isinstance(function, Values):
-            return LinearSnapshot(function.features, function.weights, self.callbacks)
-        if not isinstance(function, Batch):
-            return LinearSnapshot(OneHot(len(function)), np.array(function), self.callbacks)
-        architecture, weights = self.shared[function.place][2], plain_weights(function)
-        head = len(function.scratch_head), function.columns()
-        if isinstance(architecture, Shallow):
-            return LinearSnapshot(architecture.features, weights.reshape(head), self.callbacks)
-        return NetworkSnapshot(architecture, weights, head)
+        Parameters
+        ----------
+        function : Table, Linear or Network
+            The kind of function. `task.function` gives the default.
+        columns : int
+            The number of outputs for each state.
+        rows : int
+            The most states in a minibatch.
+        step_size : float, Decay or Visits
+            The optimizer's learning rate. A schedule must count steps or episodes.
+        initial : float or array_like
+            The first output in every state, or the first weights of a table or linear function.
+        preferences : bool, default False
+            Whether the outputs are those of a policy, as for `task.preferences`, and not values.
+        dueling : bool, default False
+            Whether the outputs are V + A − mean A, as in a dueling network.
+        linear_optimizer : str, default "sgd"
+            The optimizer of a table or a linear function. A network names its own.
 
-    def refuse_games(self, method: str) -> None:
-        if self.source.is_game:
-            raise SterlingError(f"{method} is for one player, and {self.source.name} has two.")
+        Returns
+        -------
+        Batch
+            The batched function.
+        """
+        return self.functions.batch(
+            function,
+            columns,
+            rows,
+            step_size,
+            initial,
+            preferences=preferences,
+            dueling=dueling,
+            linear_optimizer=linear_optimizer,
+        )
+
+    def function(self, chosen: Kind | None, activation: str | None = None) -> Kind:
+        """Fill in the default of an agent's `function` setting.
+
+        Parameters
+        ----------
+        chosen : Table, Linear, Network or None
+            The user's choice, which is returned unless it is None.
+        activation : str, optional
+            With it, the default on continuous states is a network with this activation, or a
+            convolutional one on images. Without it, that default is tile coding.
+
+        Returns
+        -------
+        Table, Linear, Network or Convolutional
+            On finite states, the default is a table, or the model's own features if it has any.
+        """
+        return self.functions.kind(chosen, activation)
+
+    def basis(self, function: Kind | None) -> Basis:
+        """Find the features of a table or a linear function on this problem.
+
+        Parameters
+        ----------
+        function : Table, Linear or None
+            None stands for the default.
+
+        Returns
+        -------
+        Basis
+            Its `encoding` is the part that computes the features, and `size` is their number.
+        """
+        return self.functions.basis(function)
 
     def episode(self, latest: int | None = None) -> Episode:
-        """A memory of the whole episode under way, or of its `latest` steps."""
+        """Make a memory of the episode under way, for Monte Carlo or n-step returns.
+
+        Parameters
+        ----------
+        latest : int, optional
+            How many of the latest steps must be kept. By default, the whole episode is.
+
+        Returns
+        -------
+        Episode
+            `add(step, next_action, ratio)` keeps a step, `length()` counts them, and `visit(t)`
+            has the `state`, `action`, `reward`, `discount` and `ratio` of step t.
+        """
         return Episode.of(self.states, latest)
 
-    def available(self) -> Flags:
-        """The actions that are a real choice, (S, A), as far as is known before learning."""
-        if self.model is None:
-            return np.ones(self.shape, bool)
-        available = self.model.available
-        return available & ((available.sum(axis=1) > 1) & ~self.model.terminal)[:, None]
-
-    def chances(self, policy: Any) -> Floats:
-        """A policy on a finite space as an (S, A) array."""
-        if id(policy) not in self.tables:
-            model = self.model or _free_choice(self.states, self.actions)
-            given = as_policy(policy, model.states, model.actions)
-            self.source.check_policy(given)
-            matched = match(given, model.states, model.actions, model.transitions)
-            # Without a model, it is known only that a policy must be defined somewhere.
-            if matched.undefined.any() if self.model else matched.undefined.all():
-                model.under(given)
-            self.tables[id(policy)] = model.by_state_and_action(matched.weights, 0.0)
-        return self.tables[id(policy)]
-
     def choice(self, given: object, step: Integers | None = None) -> GivenChoice:
-        """Any form of policy, as a part. `step` is a one-item array of the episode's steps."""
-        if is_named(given, "random") or isinstance(given, UniformPolicy):
-            return even(len(self.actions))
-        policy = as_policy(given, self.states, self.actions)
-        timed = step is not None and policy.depends_on_step
-        if self.is_finite and not self.is_asked(given) and not timed:
-            return GivenChoice(Tabulated(frozen(self.chances(given))))
-        state = self.states.buffer(1)
-        mask = np.zeros(len(self.actions), bool)
-        chances = np.zeros(len(self.actions))
+        """Make a part of a policy that the user gave, so that the rule can follow it.
 
-        def ask(_: int) -> None:
-            observation = self.states.decode(state[0])
-            shown = mask.copy() if policy.depends_on_mask else None
-            now = None if step is None else int(step[0])
-            chances[:] = policy.probabilities_over(self.actions, observation, shown, now)
+        Parameters
+        ----------
+        given : policy
+            A policy in any form that `evaluate` takes, such as "random", a table or a function.
+        step : ndarray, optional
+            For a policy that depends on the step: a one-item array in which the rule counts the
+            steps of the episode.
 
-        return GivenChoice(Called(self.callbacks.add(ask), state, mask, chances))
+        Returns
+        -------
+        GivenChoice
+            `draw(state, actions, rng)` draws an action, and `chance(state, actions, action)` is
+            its probability. The policy is rescaled over the actions that are available.
+        """
+        return self.policies.part(given, step)
+
+    def chances(self, policy: object) -> Floats:
+        """Tabulate a policy that the user gave, on finite states.
+
+        Parameters
+        ----------
+        policy : policy
+            A policy in any form that `evaluate` takes.
+
+        Returns
+        -------
+        ndarray, shape (S, A)
+            The probability of each action in each state.
+        """
+        return self.policies.table(policy)
 
     def is_asked(self, given: object) -> bool:
-        """Whether a function must be called at each step, because its answers cannot be listed."""
-        if not callable(given):
-            return False
-        if not self.is_finite:
-            return True
-        return self.model is None and as_policy(given, self.states, self.actions).depends_on_mask
+        """Tell whether a policy is a function that must be called at each step.
 
+        Parameters
+        ----------
+        given : policy
+            A policy in any form.
 
-def _free_choice(states: Any, actions: Labels) -> MDP:
-    """A stand-in for matching policies by label, in which every action is there and matters."""
-    what = f"A policy over {len(states):,} states and {len(actions):,} actions"
-    checks.fits_in_memory(what, 100 * len(states) * len(actions), "Use coarser spaces.")
-    state, action = np.divmod(np.arange(len(states) * len(actions)), len(actions))
-    outcomes, sure = np.arange(len(state) + 1), np.ones(len(state))
-    draft = Draft(states, actions, state, action, outcomes, state, sure, 1.0 + action, False)
-    return MDP.from_draft(draft, None, None, False)
+        Returns
+        -------
+        bool
+            True for a function of continuous states, and for one that takes masks which no model
+            lists. `chances` cannot tabulate those.
+        """
+        return self.policies.is_called(given)
+
+    @property
+    def tables(self) -> dict[int, Floats]:
+        """What `chances` has returned, by the id of each policy. A checkpoint holds these."""
+        return self.policies.tables
+
+    def snapshot(self, function: LearnedFunction) -> Snapshot:
+        """Copy a function as it is now, for use in Python while learning goes on.
+
+        Parameters
+        ----------
+        function : a function that this task made, or ndarray
+            An array holds action values, shaped (S, A), or state values, shaped (S,).
+
+        Returns
+        -------
+        Snapshot
+            `table(states)` has a row of outputs for each of an array of states.
+        """
+        return take_snapshot(function, self.functions.batches, self.callbacks)

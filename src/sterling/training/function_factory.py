@@ -1,0 +1,253 @@
+"""Making the value functions, batched functions and rates that an agent's rule holds."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from sterling import checks
+from sterling.arrays import Floats, Integers
+from sterling.compiled import Callbacks
+from sterling.errors import SterlingError
+from sterling.functions import Convolutional, Linear, Network, Table, Tiles
+from sterling.functions.encoding import OneHot
+from sterling.functions.kinds import Basis
+from sterling.functions.networks.batch import Batch, Shallow
+from sterling.functions.networks.kinds import Architecture, Neural, is_image
+from sterling.functions.networks.optimizers import Optimizer
+from sterling.functions.networks.values import NetworkValues
+from sterling.functions.values import Values
+from sterling.policies.schedules import Rate, Schedule, check_rate, counts_visits, rate_of
+from sterling.simulators.source import Source
+from sterling.spaces import Labels
+from sterling.spaces.alignment import aligned, is_pandas
+from sterling.training.problem_info import finite_actions, table_shape
+
+Kind: TypeAlias = Table | Linear | Neural
+"""What users give as `function=`."""
+
+# Ours: the default tile coding has about as many tiles, however many dimensions there are.
+_TILINGS = 16
+_TILES_PER_TILING = 200
+_FEWEST_TILES_PER_DIMENSION = 2
+_MOST_TILES_PER_DIMENSION = 10
+
+# Ours: the scale of a network's last layer at first. A policy then starts nearly uniform.
+_POLICY_HEAD_SCALE = 0.01
+_VALUE_HEAD_SCALE = 0.1
+
+_BYTES_PER_ROW = 50
+"""Ours: what a batch needs for each row, beyond its state and its outputs."""
+
+
+def check_function(name: str, function: object) -> None:
+    """Refuse a setting that is neither a kind of function nor None."""
+    if not isinstance(function, Kind | None):
+        raise SterlingError(
+            f"{name} must be Table(), Linear(...) or Network(...), not {function!r:.80}."
+        )
+
+
+class BatchWeights(NamedTuple):
+    """What the workers of Hogwild training share of one batched function."""
+
+    optimizer: Optimizer
+    unit: Floats
+    architecture: Architecture | Shallow
+
+
+class FunctionFactory:
+    """Makes functions over the states of one problem.
+
+    A function of `preferences` gives the outputs from which a distribution makes a policy. Any
+    other gives values, which are rewards even where the user's numbers are costs.
+
+    With a `leader`, each batched function shares the weights of the one that the leader made at
+    the same place in the order of making.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        clock: Integers,
+        rng: Generator,
+        callbacks: Callbacks,
+        leader: "FunctionFactory | None" = None,
+    ) -> None:
+        self._source = source
+        self._states = source.states
+        self._clock = clock
+        self._rng = rng
+        self._callbacks = callbacks
+        self._leader = leader
+        self._bases: dict[int, tuple[Linear, Basis]] = {}
+        """By the id of each `Linear`, which is held so that no other object can take that id."""
+        self.batches: list[BatchWeights] = []
+        """One entry for each batched function, at its `place`."""
+
+    def kind(self, chosen: Kind | None, activation: str | None = None) -> Kind:
+        """The user's choice, or else the default for these states."""
+        if chosen is not None:
+            return chosen
+        if activation is None or isinstance(self._states, Labels):
+            return self._default_linear
+        if is_image(self._states):
+            return Convolutional()
+        return Network(activation=activation)
+
+    @cached_property
+    def _default_linear(self) -> Table | Linear:
+        if not isinstance(self._states, Labels):
+            tiles = round(_TILES_PER_TILING ** (1 / self._states.size))
+            tiles = min(_MOST_TILES_PER_DIMENSION, max(_FEWEST_TILES_PER_DIMENSION, tiles))
+            return Linear(Tiles(_TILINGS, tiles))
+        model = self._source.model
+        if model is not None and model.features is not None:
+            return Linear(model.features)
+        return Table()
+
+    def basis(self, function: Kind | None) -> Basis:
+        """The features of a table or a linear function. Those of a `Linear` are listed once."""
+        function = self.kind(function)
+        if isinstance(function, Neural):
+            raise SterlingError("This method is for a table or linear features, not a network.")
+        if isinstance(function, Table):
+            return function.basis(self._states, self._callbacks)
+        if id(function) not in self._bases:
+            self._bases[id(function)] = function, function.basis(self._states, self._callbacks)
+        _, basis = self._bases[id(function)]
+        return basis
+
+    def rate(self, schedule: Schedule, columns: int | None = None) -> Rate:
+        """A schedule as a part. Visits are counted for each state and each of the `columns`."""
+        check_rate("A rate", schedule, math.inf)
+        if not counts_visits(schedule):
+            return rate_of(schedule, 0, 0, self._clock)
+        if not isinstance(self._states, Labels):
+            raise SterlingError(
+                f"{schedule} counts visits to states, which needs a finite observation space. "
+                "Count per='step' or per='episode'."
+            )
+        rows, columns = table_shape(len(self._states), columns or len(finite_actions(self._source)))
+        return rate_of(schedule, rows, columns, self._clock)
+
+    def values(
+        self,
+        function: Kind | None,
+        columns: int,
+        step_size: Schedule,
+        initial: ArrayLike,
+        *,
+        preferences: bool = False,
+    ) -> Values | NetworkValues:
+        """A function with so many outputs, which learns from one state at a time."""
+        if isinstance(function, Neural):
+            network = self.batch(function, columns, 1, step_size, initial, preferences=preferences)
+            return NetworkValues(network, np.zeros(columns))
+        basis = self.basis(function)
+        weights = self._linear_weights(basis, columns, initial, preferences)
+        return Values.of(basis.encoding, weights, self.rate(step_size, columns))
+
+    def batch(
+        self,
+        function: Kind,
+        columns: int,
+        rows: int,
+        step_size: Schedule,
+        initial: ArrayLike,
+        *,
+        preferences: bool = False,
+        dueling: bool = False,
+        linear_optimizer: str = "sgd",
+    ) -> Batch:
+        """A function with so many outputs, which learns from up to `rows` states at once."""
+        check_rate("step_size", step_size, math.inf, timed=True)
+        row_bytes = self._states.buffer(1).nbytes + 8 * columns + _BYTES_PER_ROW
+        checks.fits_in_memory(f"A batch of {rows:,} states", rows * row_bytes, "Make it smaller.")
+
+        architecture: Architecture | Shallow
+        if isinstance(function, Neural):
+            if np.ndim(initial):
+                raise SterlingError("With a network, the initial value must be one number.")
+            architecture = function.architecture(self._states)
+            outputs = columns + 1 if dueling else columns
+            body, head = self._network_weights(architecture, rows, outputs, initial, preferences)
+            weights = np.concatenate([body, head.ravel()])
+            optimizer = Optimizer.of(function.optimizer, function.clip, weights)
+        else:
+            basis = self.basis(function)
+            architecture = Shallow(self._states, basis.encoding)
+            head = self._linear_weights(basis, columns, initial, preferences)
+            if dueling:
+                head = np.column_stack([head, head.mean(axis=1)])
+            optimizer = Optimizer.of(linear_optimizer, None, head.flatten())
+
+        place = len(self.batches)
+        if self._leader is None:
+            shared = BatchWeights(optimizer, np.ones(1), architecture)
+        else:
+            shared = self._leader.batches[place]
+            optimizer = shared.optimizer._replace(scratch_gradient=optimizer.scratch_gradient)
+        self.batches.append(shared)
+        rate = self.rate(step_size)
+        batch = Batch.of(architecture, optimizer, head.shape, rows, rate, self._callbacks)
+        return batch._replace(dueling=dueling, unit=shared.unit, place=place)
+
+    def _sign(self, preferences: bool) -> float:
+        """Rules always maximize, so an initial value that is a cost changes its sign."""
+        return 1.0 if preferences else self._source.sign
+
+    def _network_weights(
+        self,
+        architecture: Architecture,
+        rows: int,
+        outputs: int,
+        initial: ArrayLike,
+        preferences: bool,
+    ) -> tuple[Floats, Floats]:
+        """The first weights of the hidden layers, and of the last, whose biases are `initial`."""
+        size = 8 * architecture.size(rows, outputs)
+        checks.fits_in_memory("This network", size, "Make it or its batches smaller.")
+        scale = _POLICY_HEAD_SCALE if preferences else _VALUE_HEAD_SCALE
+        body, head = architecture.initial(outputs, scale, self._rng)
+        head[-1] = np.multiply(initial, self._sign(preferences))
+        return body, head
+
+    def _linear_weights(
+        self, basis: Basis, columns: int, initial: ArrayLike, preferences: bool
+    ) -> Floats:
+        """The first weights, from one value for every state or from an array of weights."""
+        name = "initial_preference" if preferences else "initial_value"
+        shape = table_shape(basis.size, columns)
+        start = self._as_array(name, initial, basis, columns)
+        if start.shape not in [(), shape[:1], shape]:
+            raise SterlingError(
+                f"{name} has shape {start.shape}. It must be a number, or weights of shape "
+                f"{shape[:1]} or {shape}."
+            )
+        if start.ndim == 0 and start != 0:
+            if basis.constant is None:
+                raise SterlingError(
+                    f"These features cannot give all states the same value. Give {name} as an "
+                    f"array of {basis.size:,} weights."
+                )
+            start = start * basis.constant
+        if start.ndim == 1:
+            start = start[:, None]
+        weights = np.zeros(shape)
+        if start.any():  # Memory that is never written to costs nothing.
+            weights += self._sign(preferences) * start
+        return weights
+
+    def _as_array(self, name: str, initial: ArrayLike, basis: Basis, columns: int) -> Floats:
+        """Only the weights of a table have the states' labels for a pandas object to match."""
+        if not is_pandas(initial):
+            return checks.floats(name, initial)
+        actions = self._source.actions
+        column_labels = actions if columns > 1 and isinstance(actions, Labels) else None
+        if isinstance(basis.encoding, OneHot) and isinstance(self._states, Labels):
+            return aligned(name, initial, self._states, column_labels)
+        return aligned(name, initial, Labels(range(basis.size)), column_labels)
