@@ -1,10 +1,10 @@
-"""Names for the kinds of array that the package passes around."""
+"""The kinds of array that the package passes around, and helpers for grouped items and rings."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.floating[Any]]
@@ -38,7 +38,7 @@ def members(offsets: Integers, groups: Integers) -> tuple[Integers, Integers]:
     return np.repeat(first - packed[:-1], counts) + np.arange(packed[-1]), packed
 
 
-def frozen(array: Any, dtype: Any = None) -> Array:
+def frozen(array: ArrayLike, dtype: DTypeLike | None = None) -> Array:
     """A contiguous, read-only view. Compiled code is specialized on both properties."""
     view = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
@@ -48,6 +48,7 @@ def frozen(array: Any, dtype: Any = None) -> Array:
 def latest(ring: Array, written: int, count: int) -> Array:
     """A copy of the last `count` of the items that were written round a ring."""
     stop = written % len(ring)
-    return np.concatenate(
-        [ring[len(ring) - max(count - stop, 0) :], ring[max(stop - count, 0) : stop]]
-    )
+    if count <= stop:
+        return ring[stop - count : stop].copy()
+    wrapped = count - stop
+    return np.concatenate([ring[-wrapped:], ring[:stop]])

@@ -1,15 +1,27 @@
-"""The error that bad input raises."""
+"""The errors that Sterling raises."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class SterlingError(ValueError):
-    """Bad input. The message names the place, the cause and the fix."""
+    """Bad input. The message names the place, the cause and the fix.
+
+    Attributes
+    ----------
+    learner : Learner
+        Only on an error that stopped training with `checkpoint=`, such as a full disk: the learner,
+        which can be saved elsewhere.
+    """
+
+    learner: object
 
 
 class Diverged(SterlingError):
-    """The values are no longer finite."""
+    """Training stopped because the values were no longer finite.
+
+    A step size that is too large is the usual cause. The last checkpoint is left as it was.
+    """
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> SterlingError:
@@ -21,6 +33,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> SterlingError:
 
 
 def missing_extra(what: str, package: str, extra: str, requirement: str) -> SterlingError:
+    """The error for an optional package that is not installed."""
     return SterlingError(
         f"{what} needs {package}. Install it with `pip install '.[{extra}]'` in Sterling's clone, "
         f"or with `pip install '{requirement}'`."

@@ -14,7 +14,9 @@ from sterling.errors import SterlingError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-_DRAFTS, _ABANDONED_SECONDS = ".sterling-*.tmp", 3_600
+_DRAFTS = ".sterling-*.tmp"
+_ABANDONED_SECONDS = 3_600
+"""Ours: a draft that is this old was left by a process that was killed."""
 
 _outputs: ContextVar[tuple[Path, ...]] = ContextVar("outputs", default=())
 """The files that the running command is going to write."""
@@ -58,6 +60,7 @@ def check_writable(path: PathLike) -> None:
 
 
 def _resolved(path: PathLike) -> Path:
+    """The full path. `os.stat` finds what is wrong with a name, such as being too long."""
     try:
         with suppress(FileNotFoundError, NotADirectoryError):
             os.stat(os.fspath(path))
@@ -74,7 +77,8 @@ def is_draft(path: Path) -> bool:
 def make_folder(path: PathLike) -> Path:
     """A folder to write in, which is made if need be."""
     try:
-        (folder := Path(path)).mkdir(parents=True, exist_ok=True)
+        folder = Path(path)
+        folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise SterlingError(f"{path}: cannot make the folder: {error.strerror}.") from error
     except (TypeError, ValueError) as error:
@@ -92,7 +96,8 @@ def files_among(*arguments: object) -> tuple[str, ...]:
 
 def check_not_an_input(path: PathLike, inputs: Iterable[PathLike]) -> None:
     """Refuse to put a result in the place of a file that it was computed from."""
-    if _identity(path) and any(_identity(path) == _identity(one) for one in inputs):
+    identity = _identity(path)
+    if identity is not None and identity in map(_identity, inputs):
         raise SterlingError(
             f"{path} is an input of this result, and saving would overwrite it. Write to another "
             "file."
@@ -110,8 +115,10 @@ def _identity(path: PathLike) -> tuple[int, int] | None:
 
 def is_same_file(one: PathLike, other: PathLike) -> bool:
     """Whether two names are those of one file, which need not exist yet."""
+    if _resolved(one) == _resolved(other):
+        return True
     identity = _identity(one)
-    return _resolved(one) == _resolved(other) or (bool(identity) and identity == _identity(other))
+    return identity is not None and identity == _identity(other)
 
 
 def declare_outputs(*paths: Path) -> None:

@@ -1,4 +1,4 @@
-"""Whether probabilities that were typed or printed sum to 1."""
+"""Whether probabilities that were typed or printed sum to 1, and how long a discount lasts."""
 
 import math
 
@@ -37,7 +37,8 @@ def sums_to_one(
     doubtful = np.flatnonzero(~whole & (gaps < _MOST_ROUNDING))
     if len(doubtful):
         entries, own_offsets = members(offsets, doubtful)
-        rounded_away = np.minimum(zeros, lengths)[doubtful] * (totals[doubtful] < 1)
+        # Entries that were rounded down to 0 can only explain a sum that is too small.
+        rounded_away = np.where(totals < 1, np.minimum(zeros, lengths), 0)[doubtful]
         explained = _rounding_errors(probability[entries], own_offsets, rounded_away)
         whole[doubtful] = gaps[doubtful] < explained * (1 - 1e-6)
     return whole

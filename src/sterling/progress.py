@@ -5,9 +5,15 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
-_DELAY, _REFRESH = 0.5, 0.1
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_DELAY = 0.5
+"""The seconds before a bar appears."""
+_REFRESH = 0.1
+"""The seconds between its updates."""
 _showing = threading.Lock()
 """Work inside other work, or beside it, shows no bar of its own."""
 
@@ -16,13 +22,13 @@ _showing = threading.Lock()
 def progress(description: str) -> Iterator[Callable[[float | None, str], None]]:
     """Yield `report(share done or None, remark)`. Work that ends quickly shows no bar."""
     on_terminal = sys.stderr is not None and sys.stderr.isatty()
-    on_terminal = on_terminal and _showing.acquire(blocking=False)
+    shows_bar = on_terminal and _showing.acquire(blocking=False)
     due = time.monotonic() + _DELAY
-    bar: Any = None
+    bar: Progress | None = None
 
     def report(share: float | None, remark: str) -> None:
         nonlocal bar, due
-        if not on_terminal or time.monotonic() < due:
+        if not shows_bar or time.monotonic() < due:
             return
         due = time.monotonic() + _REFRESH
         if bar is None:
@@ -35,11 +41,11 @@ def progress(description: str) -> Iterator[Callable[[float | None, str], None]]:
     finally:
         if bar is not None:
             bar.stop()
-        if on_terminal:
+        if shows_bar:
             _showing.release()
 
 
-def _start(description: str) -> Any:
+def _start(description: str) -> "Progress":
     from rich import progress as rich
     from rich.console import Console
 

@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+
+from sterling.arrays import Array
+
+_LONGEST_CELL = 32
 
 
 def printable(value: object) -> str:
@@ -11,12 +14,16 @@ def printable(value: object) -> str:
 
 
 def plural(count: int, noun: str) -> str:
+    """A count with its noun, such as "1 step" or "1,000 steps"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listing(items: Sequence[Any], most: int = 6) -> str:
+def listing(items: Sequence[object], most: int = 6) -> str:
+    """The first few items, and how many there are if some are left out."""
     shown = [repr(item) for item in items[:most]]
-    return ", ".join(shown + [f"... ({len(items):,} in all)"] * (len(items) > most))
+    if len(items) > most:
+        shown.append(f"... ({len(items):,} in all)")
+    return ", ".join(shown)
 
 
 def figure(value: float) -> str:
@@ -40,17 +47,19 @@ def summary(title: str, facts: Mapping[str, object]) -> str:
     return "\n".join(map(printable, lines))
 
 
-def tabulated(columns: Mapping[str, Any]) -> str:
+def tabulated(columns: Mapping[str, Array]) -> str:
     """Columns side by side under their names, with long cells cut short."""
+    aligned = []
+    for name, column in columns.items():
+        cells = [_cell(value) for value in [name, *column.tolist()]]
+        width = max(map(len, cells))
+        aligned.append([cell.rjust(width) for cell in cells])
+    return "\n".join("  ".join(row) for row in zip(*aligned, strict=True))
 
-    def cell(value: Any) -> str:
-        if value is None or value != value:
-            return ""
-        text = figure(value) if isinstance(value, float) else printable(value)
-        return text if len(text) <= 32 else text[:29] + "..."
 
-    cells = [
-        [cell(value) for value in [name, *column.tolist()]] for name, column in columns.items()
-    ]
-    padded = [[text.rjust(max(map(len, column))) for text in column] for column in cells]
-    return "\n".join("  ".join(row) for row in zip(*padded, strict=True))
+def _cell(value: object) -> str:
+    is_missing = value is None or value != value  # Only NaN differs from itself.
+    if is_missing:
+        return ""
+    text = figure(value) if isinstance(value, float) else printable(value)
+    return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 3] + "..."

@@ -8,10 +8,15 @@ from typing import TypeVar
 T = TypeVar("T")
 
 _SMALL = 300
+"""Ours: with fewer unknowns, a call ends too soon to be worth a thread."""
+_POLL_SECONDS = 0.1
 
 
 def interruptibly(call: Callable[[], T], unknowns: int) -> T:
-    """After Ctrl-C the call is left to end in its own thread, which does not hold up an exit."""
+    """The result of `call`, which solves for so many `unknowns`.
+
+    After Ctrl-C the call is left to end in its own thread, which does not hold up an exit.
+    """
     if unknowns < _SMALL:
         return call()
     future: Future[T] = Future()
@@ -23,6 +28,6 @@ def interruptibly(call: Callable[[], T], unknowns: int) -> T:
             future.set_exception(error)
 
     threading.Thread(target=work, daemon=True).start()
-    while not wait([future], 0.1).done:
+    while not wait([future], _POLL_SECONDS).done:
         pass
     return future.result()
