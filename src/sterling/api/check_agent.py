@@ -4,12 +4,12 @@ import dataclasses
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from sterling.api.load import load
-from sterling.arrays import Floats
+from sterling.arrays import Array, Floats
 from sterling.compiled import arrays_of
 from sterling.errors import SterlingError
 from sterling.inputs.problems import for_agent, source_of
@@ -19,12 +19,44 @@ from sterling.training.agent import Agent
 from sterling.training.learner import Learner
 from sterling.training.run import Run
 
-_STEPS, _PATIENCE = 3_000, 20_000
+SubjectT = TypeVar("SubjectT")
+
+_STEPS = 3_000
+"""The length of the runs that are compared with one another."""
+_STEPS_TO_LEARN = 20_000
+"""How long an agent has to learn a problem of one or two states."""
+_TOLERANCE = 0.25
+"""Ours: how far from the true value it may then be."""
 
 
 def check_agent(agent: Agent) -> None:
-    """Run an agent through every rule of the contract, and raise on the first that it breaks."""
-    if not (isinstance(agent, Agent) and "__dataclass_fields__" in vars(type(agent))):
+    """Test that an agent keeps the contract that every agent must.
+
+    The same seed must give the same result, also when training is done in pieces or is saved and
+    resumed. A bad setting must get an error that names it. An agent that learns values must also
+    tell a time limit from termination, and must respect masks.
+
+    Parameters
+    ----------
+    agent : Agent
+        An instance of a frozen dataclass that extends `Agent`.
+
+    Returns
+    -------
+    None
+        It returns only if the agent keeps the whole contract.
+
+    Raises
+    ------
+    SterlingError
+        At the first rule that the agent breaks. The message says what to change.
+
+    Examples
+    --------
+    >>> sl.check_agent(sl.QLearning())
+    """
+    is_own_dataclass = "__dataclass_fields__" in vars(type(agent))  # Inheriting it is not enough.
+    if not (isinstance(agent, Agent) and is_own_dataclass):
         raise SterlingError(
             f"check_agent takes a frozen dataclass that extends Agent, not {agent!r}."
         )
@@ -33,8 +65,10 @@ def check_agent(agent: Agent) -> None:
         enforce(_RULES_OF_VALUES, agent, type(agent).__name__)
 
 
-def enforce(rules: Mapping[str, Callable[[Any], str | None]], subject: Any, name: str) -> None:
-    """Each rule's check returns what is wrong, or None."""
+def enforce(
+    rules: Mapping[str, Callable[[SubjectT], str | None]], subject: SubjectT, name: str
+) -> None:
+    """Raise at the first rule that is broken. Each rule's check returns what is wrong, or None."""
     for rule, check in rules.items():
         try:
             fault = check(subject)
@@ -44,56 +78,71 @@ def enforce(rules: Mapping[str, Callable[[Any], str | None]], subject: Any, name
             raise SterlingError(f"{name} breaks the rule that {rule}. {fault}")
 
 
-def _maze(ending: bool) -> MDP:
+def _random_model(terminates: bool) -> MDP:
     """Random moves and rewards, with no action missing."""
     rng = np.random.default_rng(0)
-    P, R = rng.dirichlet(np.ones(6), (6, 3)), rng.normal(size=(6, 3, 6))
-    if ending:
-        P[5], R[5] = np.eye(6)[5], 0
+    P = rng.dirichlet(np.ones(6), (6, 3))
+    R = rng.normal(size=(6, 3, 6))
+    if terminates:
+        P[5] = np.eye(6)[5]  # The last state is absorbing, and pays nothing.
+        R[5] = 0
     return MDP.from_arrays(P, R, 0.9, axes="sas")
 
 
-def _train(
-    agent: Agent, problem: MDP | Bandit, steps: int, seed: int = 0, limit: int | None = None
-) -> Learner:
+def _train(agent: Agent, problem: MDP | Bandit, steps: int, limit: int | None = None) -> Learner:
     """The problems here are not the user's, so a setting that they do not use is no fault."""
     source = for_agent(agent, source_of(problem))
-    return Learner.of(Run(agent, source, None, seed, limit, review=None)).train(steps)
+    return Learner.of(Run(agent, source, None, 0, limit, review=None)).train(steps)
 
 
-def _trained(agent: Agent, steps: int = _STEPS, seed: int = 0) -> Learner:
-    problem = Bandit.bernoulli([0.4, 0.6, 0.5]) if agent.for_bandits else _maze(not agent.averages)
-    return _train(agent, problem, steps, seed, limit=7)
+def _trained(agent: Agent, steps: int = _STEPS) -> Learner:
+    """A run on a small problem that suits the agent."""
+    if agent.for_bandits:
+        return _train(agent, Bandit.bernoulli([0.4, 0.6, 0.5]), steps, limit=7)
+    return _train(agent, _random_model(terminates=not agent.averages), steps, limit=7)
+
+
+def _state_of(learner: Learner) -> dict[str, Array]:
+    run = learner._run
+    return {
+        "returns": learner.returns,
+        **arrays_of(run.rule, "rule"),
+        "q": run.learned().deciding.weights,
+    }
 
 
 def _difference(one: Learner, other: Learner) -> str | None:
-    first, second = (
-        {"returns": learner.returns, **arrays_of(learner._run.rule, "rule")}
-        | {"q": learner._run.learned().deciding.weights}
-        for learner in (one, other)
-    )
-    differing = [n for n in first if not np.array_equal(first[n], second[n], equal_nan=True)]
+    first = _state_of(one)
+    second = _state_of(other)
+    differing = [
+        name for name in first if not np.array_equal(first[name], second[name], equal_nan=True)
+    ]
     return f"Two runs differ in {', '.join(differing)}." if differing else None
 
 
 def _seeds(agent: Agent) -> str | None:
-    fault = _difference(_trained(agent), _trained(agent))
-    return fault and f"{fault} Take all randomness from `rng`, and build new arrays each time."
+    if fault := _difference(_trained(agent), _trained(agent)):
+        return f"{fault} Take all randomness from `rng`, and build new arrays each time."
+    return None
 
 
 def _chunks(agent: Agent) -> str | None:
     learner = _trained(agent, 1)
-    for steps in (1, 5, 993, _STEPS - 1_000):
+    pieces = [1, 5, 993]
+    for steps in [*pieces, _STEPS - 1 - sum(pieces)]:
         learner.train(steps)
     return _difference(_trained(agent), learner)
 
 
 def _resuming(agent: Agent) -> str | None:
+    saved_at = 1_001
     with tempfile.TemporaryDirectory() as folder:
-        _trained(agent, 1_001).save(path := Path(folder, "learner"))
-        resumed = load(path, agent=agent).train(_STEPS - 1_001)
-    fault = _difference(_trained(agent), resumed)
-    return fault and f"{fault} Keep all state in the rule's arrays, and none in `scratch`."
+        path = Path(folder, "learner")
+        _trained(agent, saved_at).save(path)
+        resumed = load(path, agent=agent).train(_STEPS - saved_at)
+    if fault := _difference(_trained(agent), resumed):
+        return f"{fault} Keep all state in the rule's arrays, and none in `scratch`."
+    return None
 
 
 def _worth(learner: Learner) -> Floats:
@@ -104,8 +153,8 @@ def _worth(learner: Learner) -> Floats:
 def _time_limits(agent: Agent) -> str | None:
     """With a limit of one step, an agent that takes it for the end learns 1 instead of 2."""
     endless = MDP.from_arrays(np.ones((1, 1, 1)), [1.0], 0.5, axes="sas")
-    value = _worth(_train(agent, endless, _PATIENCE, limit=1))[0]
-    if abs(value - 2) < 0.25:
+    value = _worth(_train(agent, endless, _STEPS_TO_LEARN, limit=1))[0]
+    if abs(value - 2) < _TOLERANCE:
         return None
     return (
         f"A reward of 1 for ever at discount 0.5 is worth 2, and it learned {value:.3g}. Build "
@@ -114,9 +163,10 @@ def _time_limits(agent: Agent) -> str | None:
 
 
 def _termination(agent: Agent) -> str | None:
+    """An agent that looks past the end of this one-step problem learns 2 instead of 1."""
     once = MDP.from_function(lambda state, action: [(1.0, state, 1.0, True)], [0], 0, 0.5)
-    value = 1 if agent.averages else _train(agent, once, _PATIENCE).value(0)
-    if abs(value - 1) < 0.25:
+    value = 1 if agent.averages else _train(agent, once, _STEPS_TO_LEARN).value(0)
+    if abs(value - 1) < _TOLERANCE:
         return None
     return f"One reward of 1 is worth 1, and it learned {value:.3g}. Use step.discount in targets."
 
@@ -125,22 +175,24 @@ def _masks(agent: Agent) -> str | None:
     """Every reward is negative, so an unavailable action, which stays at 0, looks best."""
     rewards = [[-np.inf, -1.0, -np.inf], [-1.0, -np.inf, -1.0]]
     model = MDP.from_arrays(np.full((2, 3, 2), 0.5), rewards, 0.5)
-    values = _worth(_train(agent, model, _PATIENCE, limit=50))
-    if np.abs(values + 2).max() < 0.25:
+    values = _worth(_train(agent, model, _STEPS_TO_LEARN, limit=50))
+    if np.abs(values + 2).max() < _TOLERANCE:
         return None
     return f"It learned the values {values}, not -2. Use step.next_actions in targets."
 
 
 def _settings(agent: Agent) -> str | None:
     for field in dataclasses.fields(agent):
-        numeric = isinstance(getattr(agent, field.name), float)
-        for bad in [object(), *[float("nan")] * numeric]:
+        bad_values = [object()]
+        if isinstance(getattr(agent, field.name), float):
+            bad_values.append(float("nan"))
+        for bad in bad_values:
             if not _is_refused(agent, field.name, bad):
                 return f"{field.name}={bad!r} must raise a SterlingError that names {field.name}."
     return None
 
 
-def _is_refused(agent: Agent, name: str, value: Any) -> bool:
+def _is_refused(agent: Agent, name: str, value: object) -> bool:
     try:
         _trained(dataclasses.replace(agent, **{name: value}), 1)
     except Exception as error:

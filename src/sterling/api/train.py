@@ -1,11 +1,10 @@
 """The verb `train`."""
 
 from collections.abc import Callable
-from typing import Any
 
 from sterling.evaluation.keep_best import best_for
 from sterling.files import PathLike
-from sterling.inputs.problems import for_agent, source_of
+from sterling.inputs.problems import ProblemLike, for_agent, source_of
 from sterling.training.agent import Agent
 from sterling.training.learner import Learner
 from sterling.training.run import Run
@@ -13,7 +12,7 @@ from sterling.training.run import Run
 
 def train(
     agent: Agent,
-    problem: Any,
+    problem: ProblemLike,
     steps: int | None = None,
     episodes: int | None = None,
     discount: float | None = None,
@@ -22,16 +21,56 @@ def train(
     *,
     checkpoint: PathLike | None = None,
     keep_best: bool | int = False,
-    callback: Callable[[Learner], Any] | None = None,
+    callback: Callable[[Learner], object] | None = None,
 ) -> Learner:
-    """Train until `steps` or `episodes` is reached, whichever comes first.
+    """Train an agent on a problem, until `steps` or `episodes` is reached.
 
-    `problem` is a model, a Gymnasium id, an env or a function that makes one. `discount` is the
-    model's by default, and 0.99 on other problems. With `checkpoint`, the learner is saved there
-    every few seconds and when training stops for any reason; a longer run that was saved there is
-    kept beside it. With `keep_best`, the policy is evaluated every 5,000 steps, or every so many,
-    and `learner.policy` is the best one so far. `callback(learner)` is called about ten times a
-    second and at the end. True from it stops training.
+    Parameters
+    ----------
+    agent : Agent
+        The algorithm and its settings, such as `QLearning()` or `PPO()`.
+    problem : problem
+        A model, a log, a bandit, a `Simulator`, a name from the catalog, a Gymnasium id, an env, or
+        a function that makes an env.
+    steps, episodes : int, optional
+        How long to train. With both, training stops at whichever comes first. On a log, neither is
+        needed: it is replayed ten times and for at least 200,000 steps, or once by a bandit agent.
+    discount : float, optional
+        The discount γ. By default it is the model's, and 0.99 on an env.
+    seed : int, optional
+        The same seed gives the same result. By default, a fresh one is drawn.
+    max_episode_steps : int, optional
+        A time limit for each episode. It replaces that of an id, and can only shorten that of an
+        env object.
+    checkpoint : path, optional
+        Where the learner is saved, every few seconds and when training stops for any reason. A
+        longer run that was saved there is kept beside it.
+    keep_best : bool or int, default False
+        Evaluate the policy every 5,000 steps, or every so many. `learner.policy` is then the best
+        one so far.
+    callback : callable, optional
+        It is called with the learner about ten times a second, and after the last step. If it
+        returns True, training stops.
+
+    Returns
+    -------
+    Learner
+        It has the `policy`, the `values` and the `returns`, and can be saved or trained further.
+
+    Raises
+    ------
+    Diverged
+        If the values are no longer finite.
+    Interrupted
+        On Ctrl-C. Its `learner` can go on.
+
+    Examples
+    --------
+    >>> learner = sl.train(sl.QLearning(), "forest", steps=10_000, seed=0)
+    >>> learner.steps
+    10000
+    >>> learner.policy(0)
+    'wait'
     """
     source = for_agent(agent, source_of(problem, max_episode_steps))
     run = Run(agent, source, discount, seed, max_episode_steps)

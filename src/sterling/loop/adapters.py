@@ -1,8 +1,9 @@
-"""Adapters that keep rows and held steps out of the agents' files."""
+"""Adapters between the loop, which has a row for each env, and a rule, which sees one step.
 
-import functools
-import inspect
-from typing import Any, NamedTuple
+Each is an `Actor`. They keep rows and delayed steps out of the agents' files.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -11,13 +12,13 @@ from sterling.arrays import Array, Flags, Floats
 from sterling.compiled import part
 from sterling.compiled.rows import put, put_action
 from sterling.errors import SterlingError
-from sterling.loop.interaction import Actor
 from sterling.loop.rollout import InRollouts
+from sterling.loop.rules import Acting, NextActionRule, Rule, takes_next_action
 from sterling.simulators.steps import Steps, Transition
 
 
 @part
-def _act_each(rule: Any, steps: Steps, rng: Generator) -> bool:
+def _act_each(rule: Acting, steps: Steps, rng: Generator) -> bool:
     for row in range(len(steps.rows)):
         actions = steps.choices[steps.span[row, 0] : steps.span[row, 1]]
         put_action(steps.action, row, rule.act(steps.state[row], actions, rng))
@@ -28,7 +29,7 @@ def _act_each(rule: Any, steps: Steps, rng: Generator) -> bool:
 class EachStep(NamedTuple):
     """For a rule with `learn(step, rng)`."""
 
-    rule: Any
+    rule: Rule
 
     def act(self, steps: Steps, rng: Generator) -> bool:
         return _act_each(self.rule, steps, rng)
@@ -42,20 +43,34 @@ class EachStep(NamedTuple):
 
 
 @part
-class Held(NamedTuple):
+class HeldStep(NamedTuple):
+    """For each row, the step that waits for its next action."""
+
     state: Array
     action: Array
     reward: Floats
     discount: Floats
     first: Flags
 
+    @classmethod
+    def like(cls, steps: Steps) -> "HeldStep":
+        return cls(
+            state=np.zeros_like(steps.state),
+            action=np.zeros_like(steps.action),
+            reward=np.zeros_like(steps.reward),
+            discount=np.zeros_like(steps.discount),
+            first=np.zeros_like(steps.first),
+        )
+
     def keep(self, steps: Steps, row: int) -> None:
         put(self.state, row, steps.state[row])
         put(self.action, row, steps.action[row])
-        self.reward[row], self.discount[row] = steps.reward[row], steps.discount[row]
+        self.reward[row] = steps.reward[row]
+        self.discount[row] = steps.discount[row]
         self.first[row] = steps.first[row]
 
     def transition(self, steps: Steps, row: int) -> Transition:
+        """The held step. Its next state is the one in which the row has just acted."""
         return Transition(
             self.state[row],
             self.action[row],
@@ -72,8 +87,8 @@ class Held(NamedTuple):
 class WithNextAction(NamedTuple):
     """For a rule with `learn(step, next_action, rng)`: holds each step until A′ has been taken."""
 
-    rule: Any
-    held: Held
+    rule: NextActionRule
+    held: HeldStep
 
     def act(self, steps: Steps, rng: Generator) -> bool:
         return _act_each(self.rule, steps, rng)
@@ -86,35 +101,29 @@ class WithNextAction(NamedTuple):
                 self.held.keep(steps, row)
                 continue
             # No A′ will come. After a time limit, the one that would have is drawn instead.
-            step, next_action = steps.transition(row), steps.action[row]
+            step = steps.transition(row)
+            next_action = steps.action[row]
             if step.discount != 0 and len(step.next_actions) > 0:
                 next_action = self.rule.act(step.next_state, step.next_actions, rng)
             self.rule.learn(step, next_action, rng)
 
     def cut_off(self, steps: Steps, row: int, rng: Generator) -> None:
         step = self.held.transition(steps, row)
-        self.rule.learn(step, self.rule.act(step.next_state, step.next_actions, rng), rng)
+        next_action = self.rule.act(step.next_state, step.next_actions, rng)
+        self.rule.learn(step, next_action, rng)
 
 
-@functools.lru_cache(256)
-def _parameter_count(function: Any) -> int:
-    return len(inspect.signature(function).parameters)
+Adapter: TypeAlias = EachStep | WithNextAction | InRollouts
 
 
-def _takes_next_action(learn: Any) -> bool:
-    if inspect.ismethod(learn):
-        return _parameter_count(learn.__func__) == 4
-    return len(inspect.signature(learn).parameters) == 3
-
-
-def actor_for(rule: Any, steps: Steps, in_rollouts: bool) -> Actor:
+def actor_for(rule: Any, steps: Steps, in_rollouts: bool) -> Adapter:
+    """The rule as the loop sees it. `in_rollouts` is what its agent declares."""
     if in_rollouts:
         return InRollouts(rule)
     if not (hasattr(rule, "act") and hasattr(rule, "learn")):
         raise SterlingError(
             f"An agent's build must return a rule with act and learn, not {rule!r}."
         )
-    if not _takes_next_action(rule.learn):
-        return EachStep(rule)
-    like = steps.state, steps.action, steps.reward, steps.discount, steps.first
-    return WithNextAction(rule, Held(*map(np.zeros_like, like)))
+    if takes_next_action(rule):
+        return WithNextAction(rule, HeldStep.like(steps))
+    return EachStep(rule)

@@ -14,6 +14,9 @@ from sterling.spaces import Space
 
 _FIRST_CAPACITY = 2**13
 
+# The columns of `Episode.numbers`. An attached vector takes those from _ATTACHED on.
+_REWARD, _DISCOUNT, _RATIO, _FIRST_NOTE, _SECOND_NOTE, _ATTACHED = range(6)
+
 
 class Visit(NamedTuple):
     """S_t and A_t, what followed them, and the importance ratio of A_t."""
@@ -34,6 +37,7 @@ class Episode(NamedTuple):
 
     whole: bool
     steps: Integers
+    """One item: the steps of the episode so far."""
     states: Array
     actions: Integers
     numbers: Floats
@@ -42,17 +46,29 @@ class Episode(NamedTuple):
 
     @classmethod
     def of(cls, states: Space, latest: int | None = None, attached: int = 0) -> "Episode":
-        size = _FIRST_CAPACITY if latest is None else 2 << latest.bit_length()
-        each = states.buffer(1).nbytes + 8 * (6 + attached)
-        advice = "Use smaller spaces." if latest is None else "Lower n."
-        checks.fits_in_memory(f"A memory of {size:,} steps", size * each, advice)
-        empty = states.buffer(size), np.zeros(size, np.int64), np.zeros((size, 5 + attached))
-        return cls(latest is None, np.zeros(1, np.int64), *empty)
+        """For the `latest` steps, or for all. `attached` is the length of `add_with`'s vectors."""
+        if latest is None:
+            size = _FIRST_CAPACITY
+            advice = "Use smaller spaces."
+        else:
+            size = 2 << latest.bit_length()
+            advice = "Lower n."
+        columns = _ATTACHED + attached
+        row_bytes = states.buffer(1).nbytes + 8 + 8 * columns
+        checks.fits_in_memory(f"A memory of {size:,} steps", size * row_bytes, advice)
+        return cls(
+            whole=latest is None,
+            steps=np.zeros(1, np.int64),
+            states=states.buffer(size),
+            actions=np.zeros(size, np.int64),
+            numbers=np.zeros((size, columns)),
+        )
 
     def length(self) -> int:
         return self.steps[0]
 
     def row(self, t: int) -> int:
+        """Where time t is kept. The arrays are a ring, whose size is a power of two."""
         return t & (len(self.actions) - 1)
 
     def extend(self, step: Transition) -> int:
@@ -60,39 +76,50 @@ class Episode(NamedTuple):
         t = 0 if step.first else self.steps[0]
         put(self.states, self.row(t), step.state)
         put(self.states, self.row(t + 1), step.next_state)
-        self.numbers[self.row(t), 0], self.numbers[self.row(t), 1] = step.reward, step.discount
+        self.numbers[self.row(t), _REWARD] = step.reward
+        self.numbers[self.row(t), _DISCOUNT] = step.discount
         self.steps[0] = t + 1
         return t
 
     def add(self, step: Transition, next_action: int, ratio: float) -> None:
+        """Keep a step, with A_{t+1} and the importance ratio of A_t."""
         t = self.extend(step)
-        self.actions[self.row(t)], self.actions[self.row(t + 1)] = step.action, next_action
-        self.numbers[self.row(t), 2] = ratio
+        self.actions[self.row(t)] = step.action
+        self.actions[self.row(t + 1)] = next_action
+        self.numbers[self.row(t), _RATIO] = ratio
 
     def add_with(self, step: Transition, vector: Floats) -> None:
         """Keep a vector in place of the action."""
         at = self.row(self.extend(step))
         for i in range(len(vector)):
-            self.numbers[at, 5 + i] = vector[i]
+            self.numbers[at, _ATTACHED + i] = vector[i]
 
     def attached(self, t: int) -> tuple[Floats]:
-        return (self.numbers[self.row(t)][5:],)
+        """The vector of time t. Compiled code can return a view only inside a tuple."""
+        return (self.numbers[self.row(t)][_ATTACHED:],)
 
     def visit(self, t: int) -> Visit:
-        at, numbers = self.row(t), self.numbers
+        at = self.row(t)
         return Visit(
-            self.states[at], self.actions[at], numbers[at, 0], numbers[at, 1], numbers[at, 2]
+            self.states[at],
+            self.actions[at],
+            self.numbers[at, _REWARD],
+            self.numbers[at, _DISCOUNT],
+            self.numbers[at, _RATIO],
         )
 
     def note(self, t: int, first: float, second: float) -> None:
-        self.numbers[self.row(t), 3], self.numbers[self.row(t), 4] = first, second
+        """Keep two numbers of the agent's own with time t."""
+        self.numbers[self.row(t), _FIRST_NOTE] = first
+        self.numbers[self.row(t), _SECOND_NOTE] = second
 
     def notes(self, t: int) -> tuple[float, float]:
-        return self.numbers[self.row(t), 3], self.numbers[self.row(t), 4]
+        return self.numbers[self.row(t), _FIRST_NOTE], self.numbers[self.row(t), _SECOND_NOTE]
 
     def room(self) -> int:
         return len(self.actions) - 1 - self.length() if self.whole else NEVER
 
     def enlarged(self, size: int) -> "Episode":
         advice = "This agent keeps whole episodes. Give max_episode_steps=."
-        return padded(self, 2, size, f"An episode of {size:,} steps", advice)
+        first = self._fields.index("states")
+        return padded(self, first, size, f"An episode of {size:,} steps", advice)

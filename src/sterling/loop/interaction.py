@@ -1,14 +1,16 @@
 """The loop in which every agent meets every simulator."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from numpy.random import Generator
 
 from sterling.arrays import Floats, Integers
 from sterling.compiled import kernel, part
+from sterling.loop.rules import BanditRule
 from sterling.simulators.steps import Stepper, Steps
 
 STEPS, EPISODES = 0, 1
+"""The places of the two counts in a clock."""
 
 
 class Actor(Protocol):
@@ -25,17 +27,22 @@ class Actor(Protocol):
 
 @part
 class EpisodeStats(NamedTuple):
-    """The rules of an episode, and the counts of steps and returns."""
+    """How episodes are discounted and cut off, and the counts of steps and returns.
+
+    The fields that begin with `running` have an entry for the episode under way in each row.
+    """
 
     discount: float
     time_limit: int
     return_discount: float
+    """The discount of the returns that are reported, which is 1 in training."""
     clock: Integers
     """The steps and the episodes so far."""
     until: Integers
     """The loop stops when either count of `clock` gets here."""
     running_return: Floats
     running_weight: Floats
+    """The weight of the next reward in the return."""
     running_length: Integers
     returns: Floats
     """Of the latest episodes, at their number modulo the size, which is a power of two."""
@@ -44,18 +51,23 @@ class EpisodeStats(NamedTuple):
     def is_running(self) -> bool:
         return self.clock[STEPS] < self.until[STEPS] and self.clock[EPISODES] < self.until[EPISODES]
 
-    def begin(self, steps: Steps, row: int) -> None:
+    def begin_episode(self, steps: Steps, row: int) -> None:
+        """Start from the row's next state."""
         steps.advance(row)
-        steps.first[row], steps.last[row] = True, False
-        self.running_return[row], self.running_weight[row], self.running_length[row] = 0.0, 1.0, 0
+        steps.first[row] = True
+        steps.last[row] = False
+        self.running_return[row] = 0.0
+        self.running_weight[row] = 1.0
+        self.running_length[row] = 0
 
-    def judge(self, steps: Steps, row: int) -> None:
+    def set_discount_and_last(self, steps: Steps, row: int) -> None:
         """Termination is a discount of zero. A time limit ends the episode and keeps γ."""
         steps.discount[row] = 0.0 if steps.terminated[row] else self.discount * steps.turn[row]
         self.running_length[row] += 1
         steps.last[row] |= self.running_length[row] >= self.time_limit
 
-    def add(self, steps: Steps, row: int) -> None:
+    def count_step(self, steps: Steps, row: int) -> None:
+        """Add the step to the counts and the return, and move on to its next state."""
         if steps.idle[row]:
             return
         self.clock[STEPS] += 1
@@ -63,20 +75,21 @@ class EpisodeStats(NamedTuple):
         self.running_weight[row] *= self.return_discount * steps.turn[row]
         if steps.last[row]:
             at = self.clock[EPISODES] & (len(self.returns) - 1)
-            self.returns[at], self.lengths[at] = self.running_return[row], self.running_length[row]
+            self.returns[at] = self.running_return[row]
+            self.lengths[at] = self.running_length[row]
             self.clock[EPISODES] += 1
         steps.first[row] = False
         steps.advance(row)
 
 
 @part
-def conclude(agent: Actor, steps: Steps, episode_stats: EpisodeStats, rng: Generator) -> None:
-    """What follows the simulator's answer."""
+def finish_step(agent: Actor, steps: Steps, episode_stats: EpisodeStats, rng: Generator) -> None:
+    """Once the simulator has answered: let the agent learn from the step, and count it."""
     for row in range(len(steps.rows)):
-        episode_stats.judge(steps, row)
+        episode_stats.set_discount_and_last(steps, row)
     agent.learn(steps, rng)
     for row in range(len(steps.rows)):
-        episode_stats.add(steps, row)
+        episode_stats.count_step(steps, row)
 
 
 @kernel
@@ -86,18 +99,18 @@ def interact(
     steps: Steps,
     episode_stats: EpisodeStats,
     rng: Generator,
-    chance: Generator,
+    simulator_rng: Generator,
 ) -> bool:
-    """Run until the tally says to stop. False means that the agent or the simulator failed."""
+    """Run until the clock reaches `until`. False means that the agent or the simulator failed."""
     while episode_stats.is_running():
         for row in range(len(steps.rows)):
             if steps.last[row]:
-                if not simulator.reset(steps, row, chance):
+                if not simulator.reset(steps, row, simulator_rng):
                     return False
-                episode_stats.begin(steps, row)
-        if not (agent.act(steps, rng) and simulator.step(steps, chance)):
+                episode_stats.begin_episode(steps, row)
+        if not (agent.act(steps, rng) and simulator.step(steps, simulator_rng)):
             return False
-        conclude(agent, steps, episode_stats, rng)
+        finish_step(agent, steps, episode_stats, rng)
     return True
 
 
@@ -105,33 +118,33 @@ def interact(
 def act_live(agent: Actor, steps: Steps, episode_stats: EpisodeStats, rng: Generator) -> None:
     """The loop's first half, for a user who is the simulator."""
     if steps.last[0]:
-        episode_stats.begin(steps, 0)
+        episode_stats.begin_episode(steps, 0)
     steps.advance(0)
     agent.act(steps, rng)
 
 
 @kernel
 def observe_live(agent: Actor, steps: Steps, episode_stats: EpisodeStats, rng: Generator) -> None:
-    conclude(agent, steps, episode_stats, rng)
+    """The loop's second half."""
+    finish_step(agent, steps, episode_stats, rng)
 
 
 @kernel
-def decide_live(rule: Any, steps: Steps, rng: Generator) -> float:
-    """Choose an arm for the next state, and return the chance that it had."""
-    state, actions = (
-        steps.next_state[0],
-        steps.choices[steps.next_span[0, 0] : steps.next_span[0, 1]],
-    )
-    steps.action[0] = action = rule.act(state, actions, rng)
+def decide_live(rule: BanditRule, steps: Steps, rng: Generator) -> float:
+    """Choose an arm for the next state, and return the probability that it had."""
+    state = steps.next_state[0]
+    actions = steps.choices[steps.next_span[0, 0] : steps.next_span[0, 1]]
+    action = rule.act(state, actions, rng)
+    steps.action[0] = action
     return rule.chance(state, actions, action)
 
 
 @kernel
 def record_live(agent: Actor, steps: Steps, episode_stats: EpisodeStats, rng: Generator) -> None:
     """A whole episode of one step, from the next state."""
-    episode_stats.begin(steps, 0)
+    episode_stats.begin_episode(steps, 0)
     steps.last[0] = True
-    conclude(agent, steps, episode_stats, rng)
+    finish_step(agent, steps, episode_stats, rng)
 
 
 @kernel

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 
@@ -15,8 +14,13 @@ from sterling.loop.growing import NEVER
 from sterling.loop.interaction import EPISODES, STEPS, EpisodeStats
 from sterling.simulators.source import Source
 
-_FIRST_CHUNK, _CHUNK_SECONDS = 2**10, 0.1
-_CHUNK_EPISODES = 2**16
+_CHUNK_SECONDS = 0.1
+"""Ours: short enough for Ctrl-C and progress bars, and long enough to hide Python's overhead."""
+_FIRST_CHUNK_STEPS = 2**10
+_MOST_CHUNK_GROWTH = 256
+"""Ours: a chunk is at most so many times as long as the last, whose timing may have misled."""
+_EPISODES_KEPT = 2**16
+"""The size of the rings of returns and lengths. A chunk stops once it has filled half of them."""
 
 
 def generators(seed: int | list[int]) -> list[np.random.Generator]:
@@ -28,6 +32,7 @@ def generators(seed: int | list[int]) -> list[np.random.Generator]:
 def new_episode_stats(
     discount: float, time_limit: int | None, return_discount: float = 1.0, rows: int = 1
 ) -> EpisodeStats:
+    """The counts of a loop that has not begun, over `rows` envs."""
     return EpisodeStats(
         discount=discount,
         time_limit=time_limit or NEVER,
@@ -37,8 +42,8 @@ def new_episode_stats(
         running_return=np.zeros(rows),
         running_weight=np.ones(rows),
         running_length=np.zeros(rows, np.int64),
-        returns=np.empty(_CHUNK_EPISODES),
-        lengths=np.empty(_CHUNK_EPISODES, np.int64),
+        returns=np.empty(_EPISODES_KEPT),
+        lengths=np.empty(_EPISODES_KEPT, np.int64),
     )
 
 
@@ -59,8 +64,13 @@ class Runner:
         episode_stats: EpisodeStats,
         room: Callable[[], int] = lambda: NEVER,
     ) -> None:
-        self._loop, self._source, self._tally, self._room = loop, source, episode_stats, room
-        self._chunk, self._stopping, self._running = _FIRST_CHUNK, False, False
+        self._loop = loop
+        self._source = source
+        self._stats = episode_stats
+        self._room = room
+        self._chunk_steps = _FIRST_CHUNK_STEPS
+        self._running = False
+        self._stopping = False
 
     def chunks(
         self,
@@ -77,36 +87,48 @@ class Runner:
         `after_chunk` gets the returns and lengths of the episodes that ended, whatever happens.
         `explain` raises the actor's own failure, if it had one.
         """
-        episode_stats, clock, last = self._tally, self._tally.clock, self._source.steps.last
+        stats = self._stats
+        clock = stats.clock
         while clock[STEPS] < steps and clock[EPISODES] < episodes and not self._stopping:
-            room = longest - int((episode_stats.running_length * ~last).max())
-            if room <= 0:
-                raise EndlessEpisode(f"An episode has not ended after {longest:,} steps.")
-            done, counted = clock.tolist()
-            episode_stats.until[STEPS] = min(steps, done + min(self._chunk, room, self._room()))
-            episode_stats.until[EPISODES] = min(episodes, counted + _CHUNK_EPISODES // 2)
+            steps_before, episodes_before = clock.tolist()
+            size = min(self._chunk_steps, self._steps_until_endless(longest), self._room())
+            stats.until[STEPS] = min(steps, steps_before + size)
+            stats.until[EPISODES] = min(episodes, episodes_before + _EPISODES_KEPT // 2)
             began = time.perf_counter()
             try:
                 if not self._loop():
                     explain()
                     self._raise_failure()
-                pace = (int(clock[STEPS]) - done) / max(time.perf_counter() - began, 1e-9)
-                self._chunk = max(1, min(256 * self._chunk, int(pace * _CHUNK_SECONDS)))
+                self._resize_chunk(int(clock[STEPS]) - steps_before, time.perf_counter() - began)
             except BaseException:
-                last[:] = True  # The step was left half done, so its episode cannot go on.
+                # The step was left half done, so its episode cannot go on.
+                self._source.steps.last[:] = True
                 raise
             finally:
-                ended = int(clock[EPISODES]), int(clock[EPISODES]) - counted
-                after_chunk(
-                    latest(episode_stats.returns, *ended), latest(episode_stats.lengths, *ended)
-                )
+                total = int(clock[EPISODES])
+                new = total - episodes_before
+                after_chunk(latest(stats.returns, total, new), latest(stats.lengths, total, new))
             yield
+
+    def _steps_until_endless(self, longest: int) -> int:
+        """How many more steps the oldest episode under way may take."""
+        under_way = ~self._source.steps.last
+        left = longest - int(self._stats.running_length[under_way].max(initial=0))
+        if left <= 0:
+            raise EndlessEpisode(f"An episode has not ended after {longest:,} steps.")
+        return left
+
+    def _resize_chunk(self, steps: int, seconds: float) -> None:
+        """Aim for chunks of `_CHUNK_SECONDS`, at the speed of the last one."""
+        steps_per_second = steps / max(seconds, 1e-9)
+        largest = _MOST_CHUNK_GROWTH * self._chunk_steps
+        self._chunk_steps = max(1, min(largest, int(steps_per_second * _CHUNK_SECONDS)))
 
     def _raise_failure(self) -> None:
         try:
             self._source.raise_failure()
         except SterlingError as error:
-            error.args = (f"{error} It happened at step {self._tally.clock[STEPS] + 1:,}.",)
+            error.args = (f"{error} It happened at step {self._stats.clock[STEPS] + 1:,}.",)
             raise
 
     @contextmanager
@@ -115,24 +137,28 @@ class Runner:
 
         A second Ctrl-C raises at once, in case the step itself hangs.
         """
-
-        def stop(*_: Any) -> None:
-            if self._stopping:
-                raise KeyboardInterrupt
-            self._stopping, self._tally.until[STEPS] = True, 0
-
         if self._running:
             raise SterlingError("This learner is training. A callback cannot train it too.")
         self._running = True
-        ours = threading.current_thread() is threading.main_thread()
-        ours = ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-        if ours:
-            signal.signal(signal.SIGINT, stop)
+        # Only the main thread may set a handler, and one that the user has set is left alone.
+        handles_signal = (
+            threading.current_thread() is threading.main_thread()
+            and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        )
+        if handles_signal:
+            signal.signal(signal.SIGINT, self._on_ctrl_c)
         try:
             yield
             if self._stopping:
                 raise KeyboardInterrupt
         finally:
-            self._stopping = self._running = False
-            if ours:
+            self._stopping = False
+            self._running = False
+            if handles_signal:
                 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    def _on_ctrl_c(self, *_: object) -> None:
+        if self._stopping:
+            raise KeyboardInterrupt
+        self._stopping = True
+        self._stats.until[STEPS] = 0

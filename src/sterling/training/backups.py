@@ -56,7 +56,8 @@ def _reason_to_keep(path: Path, kind: str, steps: int) -> str | None:
         try:
             members = zipfile.ZipFile(file)
             header = json.loads(_read_member(members, "header", largest).tobytes())
-            saved_kind, version = header["sterling"], int(header["version"])
+            saved_kind = header["sterling"]
+            version = int(header["version"])
         except Exception:  # zipfile, zlib, NumPy and json each have errors of their own.
             return None
         if version > archive.VERSION:

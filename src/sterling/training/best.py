@@ -8,7 +8,10 @@ from sterling.training.learned import Learned
 
 @dataclass(eq=False)
 class Best:
+    """The evaluations of `keep_best` so far, and what had been learned at the best of them."""
+
     every: int
+    """The steps between evaluations."""
     judge: Callable[[Learned], float]
     """The value of the learned policy, as a reward."""
     steps: list[int] = field(default_factory=list)
@@ -17,10 +20,11 @@ class Best:
 
     def due(self) -> int:
         """The step of the next evaluation."""
-        return (self.steps[-1] // self.every + 1) * self.every if self.steps else self.every
+        last = self.steps[-1] if self.steps else 0
+        return (last // self.every + 1) * self.every
 
     def consider(self, steps: int, learned: Learned) -> None:
-        """The later of equals wins, because it has learned more."""
+        """Evaluate a policy. The later of equals wins, because it has learned more."""
         value = self.judge(learned)
         if value >= max(self.values, default=value):
             self.kept = learned
@@ -28,4 +32,5 @@ class Best:
         self.values.append(value)
 
     def index(self) -> int:
+        """Which of the evaluations is that of the policy that is kept."""
         return max(range(len(self.values)), key=lambda i: (self.values[i], i))

@@ -1,41 +1,40 @@
-"""An agent at work on one problem."""
+"""An agent at work on one problem. `Learner` is the public face of a `Run`."""
 
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from sterling import checks
 from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.files import PathLike, check_writable
 from sterling.formats.results import Tabular
-from sterling.functions.learned_policy import check_maskable
-from sterling.loop.growing import NEVER
-from sterling.loop.interaction import EPISODES, STEPS
 from sterling.loop.runner import EndlessEpisode, Runner
-from sterling.models.log import Log, check_log
+from sterling.models.log import Log
 from sterling.models.mdp import SIMULATOR_DISCOUNT
+from sterling.policies.base import BasePolicy
 from sterling.simulators.live import LiveSource
 from sterling.spaces import Space, space_of
-from sterling.text import figure, plural, summary
-from sterling.training import checkpoints, live_bandits
+from sterling.training import checkpoints, live, live_bandits, reporting
 from sterling.training.agent import Agent
-from sterling.training.hogwild import HogwildWorkers
 from sterling.training.live_bandits import Decision
 from sterling.training.run import Run
-from sterling.training.run_training import run_training
+from sterling.training.run_training import budget_for, run_training, runner_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-REPLAYS, LEAST_REPLAYED = 10, 200_000
-"""By default, a log is replayed so many times, and for at least so many steps."""
-
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C stopped training. `learner` is whole, and can be saved or trained further."""
+    """Ctrl-C stopped training, at the end of a step.
+
+    Attributes
+    ----------
+    learner : Learner
+        The learner, which is whole. It can be used, saved or trained further.
+    """
 
     def __init__(self, learner: "Learner") -> None:
         super().__init__(f"stopped after {learner.steps:,} steps; see this exception's .learner")
@@ -43,79 +42,160 @@ class Interrupted(KeyboardInterrupt):
 
 
 class Learner(Tabular):
-    """What `train` returns. Made directly, it learns live through `act` and `observe`.
+    """An agent at work on one problem: what it has learned, and all that it needs to go on.
 
-    A space is a Gymnasium space, a number of values, or a list of labels.
+    `train` and `load` return one. Make one yourself to learn live, when your code owns the loop:
+    through `act` and `observe`, or on a bandit through `decide` and `record`.
+
+    Parameters
+    ----------
+    agent : Agent
+        The algorithm and its settings, such as `QLearning()`.
+    observation_space, action_space : gymnasium.Space, int or list
+        A Gymnasium space, a number of values, or a list of labels.
+    discount : float, optional
+        The discount γ, which is 0.99 by default.
+    seed : int, optional
+        The seed of the agent's random choices. By default, a fresh one is drawn.
+
+    Examples
+    --------
+    >>> learner = sl.Learner(sl.QLearning(step_size=0.5), ["home"], ["rest"], seed=0)
+    >>> learner.act("home")
+    'rest'
+    >>> learner.observe(10, "home", terminated=True)
+    >>> learner.value("home")
+    5.0
     """
 
     def __init__(
         self,
         agent: Agent,
-        observation_space: Any,
-        action_space: Any,
+        observation_space: object,
+        action_space: object,
         *,
         discount: float | None = None,
         seed: int | None = None,
     ) -> None:
         states = space_of(observation_space, "observation_space")
-        source = LiveSource(states, space_of(action_space, "action_space"))
+        actions = space_of(action_space, "action_space")
+        source = LiveSource(states, actions)
         source.discount = SIMULATOR_DISCOUNT
         self._run = Run(agent, source, discount, seed, None)
 
     @classmethod
     def of(cls, run: Run) -> "Learner":
+        """Wrap a run. This is for Sterling's own verbs."""
         learner = cls.__new__(cls)
         learner._run = run
         return learner
 
+    # What was assumed.
+
     @property
     def agent(self) -> Agent:
+        """The algorithm and its settings."""
         return self._run.agent
 
     @property
     def discount(self) -> float:
+        """The discount γ."""
         return self._run.episode_stats.discount
 
     @property
     def seed(self) -> int:
+        """The seed that was given or drawn. With it, the run can be repeated."""
         return self._run.seed
 
     @property
     def states(self) -> Space:
-        """The labels of the rows of `q`, where the space is finite."""
+        """The observation space. Where it is finite, these are the labels of the rows of `q`."""
         return self._run.source.states
 
     @property
     def actions(self) -> Space:
+        """The action space. Where it is finite, these are the labels of the columns of `q`."""
         return self._run.actions
+
+    # What has happened.
 
     @property
     def steps(self) -> int:
-        return int(self._run.episode_stats.clock[STEPS])
+        """The number of steps so far."""
+        return self._run.steps
 
     @property
     def episodes(self) -> int:
-        return int(self._run.episode_stats.clock[EPISODES])
+        """The number of episodes that have ended."""
+        return self._run.episodes
 
     @property
     def returns(self) -> Floats:
-        """The undiscounted return of each finished episode; see `to_frame` past a million."""
-        return self._in_users_terms(self._run.returns.values())
+        """The undiscounted return of each episode that has ended.
+
+        Past a million episodes, the older entries are the means of 1,000 episodes each. `to_frame`
+        says which.
+        """
+        return reporting.returns_of(self._run)
 
     @property
     def lengths(self) -> Array:
-        lengths = self._run.lengths
-        return lengths.values() if len(lengths.means) else lengths.values().astype(np.int64)
+        """The number of steps in each of the episodes of `returns`."""
+        return reporting.lengths_of(self._run)
 
     @property
     def regret(self) -> Floats | None:
-        """On a bandit: the mean reward lost so far to the best arm, at each entry of `returns`."""
-        gaps = self._run.gaps
-        return np.cumsum(gaps.values() * gaps.sizes()) if self._bandit else None
+        """On a bandit, the mean reward lost so far to the best arm, at each entry of `returns`."""
+        return reporting.regret_of(self._run)
 
     @property
-    def _bandit(self) -> Any:
-        return getattr(self._run.source, "bandit", None)
+    def evaluations(self) -> dict[int, float]:
+        """With `keep_best`, the policy's value after each number of steps."""
+        return reporting.evaluations_of(self._run)
+
+    # What has been learned.
+
+    @property
+    def policy(self) -> Any:
+        """The best policy that `keep_best` has found, and otherwise `latest_policy`.
+
+        It is a `Policy` on finite spaces, and a `LearnedPolicy` on any others. For an agent that
+        learns about a policy that was given as a function, it may be that function.
+        """
+        best = self._run.best
+        if best is not None and best.kept is not None:
+            return best.kept.policy
+        return self.latest_policy
+
+    @property
+    def latest_policy(self) -> BasePolicy:
+        """The agent's own `policy=`; the distribution that it learned; or else the greedy one."""
+        return self._run.learned().policy
+
+    @property
+    def q(self) -> Floats:
+        """The action values, (S, A). An unavailable action has -inf, or +inf among costs."""
+        return self._run.in_users_terms(self._run.learned().q)
+
+    @property
+    def values(self) -> Floats:
+        """Each state's value under `latest_policy`, where the states are finite."""
+        return self._run.in_users_terms(self._run.learned().values)
+
+    def value(self, observation: object) -> float:
+        """The value of one state under `latest_policy`, on any space.
+
+        Parameters
+        ----------
+        observation : object
+            The state's label, or the env's observation.
+
+        Returns
+        -------
+        float
+            The agent's estimate of the return, or of the cost.
+        """
+        return self._run.source.sign * self._run.learned().value(observation) + 0.0
 
     @property
     def weights(self) -> Any:
@@ -127,47 +207,14 @@ class Learner(Tabular):
         weights = learned.deciding.arrays()
         if learned.distribution is not None or isinstance(weights, dict):
             return weights
-        return self._in_users_terms(weights if learned.by_action else weights[:, 0])
-
-    @property
-    def q(self) -> Floats:
-        """The action values, (S, A). An unavailable action has -inf, or +inf among costs."""
-        return self._in_users_terms(self._run.learned().q)
-
-    @property
-    def values(self) -> Floats:
-        """Each state's value under `latest_policy`."""
-        return self._in_users_terms(self._run.learned().values)
-
-    def value(self, observation: Any) -> float:
-        return self._run.source.sign * self._run.learned().value(observation) + 0.0
-
-    @property
-    def policy(self) -> Any:
-        """The best that `keep_best` has found, and otherwise `latest_policy`."""
-        best = self._run.best
-        return best.kept.policy if best and best.kept else self.latest_policy
-
-    @property
-    def latest_policy(self) -> Any:
-        """The agent's own `policy=`; the distribution that it learned; or else the greedy one."""
-        return self._run.learned().policy
-
-    @property
-    def evaluations(self) -> dict[int, float]:
-        """With `keep_best`, the policy's value after each number of steps."""
-        best, sign = self._run.best, self._run.source.sign
-        return {n: sign * v for n, v in zip(best.steps, best.values, strict=True)} if best else {}
+        return self._run.in_users_terms(weights if learned.by_action else weights[:, 0])
 
     @property
     def gain(self) -> float | None:
         """The estimate of the reward per step, by an agent that maximizes it."""
-        return (
-            self._run.source.sign * float(self._run.rule.gain[0]) if self.agent.averages else None
-        )
+        return reporting.gain_of(self._run)
 
-    def _in_users_terms(self, rewards: Floats) -> Floats:
-        return self._run.source.sign * rewards + 0.0
+    # Training on a problem.
 
     def train(
         self,
@@ -175,217 +222,233 @@ class Learner(Tabular):
         episodes: int | None = None,
         *,
         checkpoint: PathLike | None = None,
-        callback: Callable[["Learner"], Any] | None = None,
+        callback: Callable[["Learner"], object] | None = None,
     ) -> "Learner":
-        """Train for this many more steps or episodes, exactly as one longer run would have."""
-        if not (callback is None or callable(callback)):
+        """Train further, exactly as one longer run would have.
+
+        Parameters
+        ----------
+        steps, episodes : int, optional
+            How many more steps or episodes to train for. Training stops at whichever comes first.
+        checkpoint : path, optional
+            Where the learner is saved, every few seconds and when training stops.
+        callback : callable, optional
+            It is called with the learner about ten times a second, and after the last step. If it
+            returns True, training stops.
+
+        Returns
+        -------
+        Learner
+            This learner.
+        """
+        if callback is not None and not callable(callback):
             raise SterlingError(f"callback must be a function of the learner, not {callback!r}.")
-
-        failures: list[Exception] = []
-
-        def stop() -> bool:
-            try:
-                answer = callback and callback(self)
-            except Exception as error:  # It waits, so as not to be taken for the learner's own.
-                failures.append(error)
-                return True
-            return isinstance(answer, bool | np.bool_) and bool(answer)
-
-        log = getattr(self._run.source, "log", None)
         if self.agent.fits_at_once:
-            if steps or episodes:
-                name = type(self.agent).__name__
-                raise SterlingError(
-                    f"{name} fits a whole log at once. Leave out steps= and episodes=."
-                )
-            if log is not None:
-                self._run.episode_stats.clock[:] = len(log), log.episodes
-            if checkpoint is not None:
-                self.save(checkpoint)
-            if callback is not None:
-                callback(self)
+            self._finish_fit(steps, episodes, checkpoint, callback)
             return self
-        if steps is None and episodes is None and log is not None:
-            steps = len(log) if self.agent.for_bandits else max(REPLAYS * len(log), LEAST_REPLAYED)
-        if steps is None and episodes is None:
-            raise SterlingError("Say how long to train, with steps= or episodes=.")
-        more = [
-            NEVER if n is None else checks.count(name, n, 0)
-            for name, n in [("steps", steps), ("episodes", episodes)]
-        ]
+
+        run = self._run
+        budget = budget_for(run, steps, episodes)
         if checkpoint is not None:
             check_writable(checkpoint)
-            checkpoints.check_savable(self._run, checkpoint)
+            checkpoints.check_savable(run, checkpoint)
         runner = self._runner
+        guarded = _GuardedCallback(callback, self)
         try:
-            with self._run.lock, runner.stopping_on_ctrl_c():
-                run_training(self._run, runner, more, checkpoint, stop)
+            with run.lock, runner.stopping_on_ctrl_c():
+                run_training(run, runner, budget, checkpoint, guarded.should_stop)
         except KeyboardInterrupt:
             raise Interrupted(self) from None
         except EndlessEpisode as error:
             raise SterlingError(f"{error} Give steps= or max_episode_steps=.") from None
         except SterlingError as error:
             if checkpoint is not None:
-                vars(error)["learner"] = self
+                error.learner = self
             raise
-        if failures:
-            raise failures[0]
+        if guarded.error is not None:
+            raise guarded.error
         return self
 
     @cached_property
     def _runner(self) -> Runner:
-        run = self._run
-        if run.source.simulator is None:
-            raise SterlingError(
-                f"This learner has no simulator of {run.source.name}. Use act and observe, or "
-                "save it and give it one with load(path, problem=env)."
-            )
-        # The crew compiles now, while Ctrl-C still stops the compiler at once.
-        return Runner(HogwildWorkers(run).interact, run.source, run.episode_stats, run.make_room)
+        return runner_for(self._run)
+
+    def _finish_fit(
+        self,
+        steps: int | None,
+        episodes: int | None,
+        checkpoint: PathLike | None,
+        callback: Callable[["Learner"], object] | None,
+    ) -> None:
+        """A batch agent fitted the whole log when it was built, so it has no steps to take."""
+        if steps or episodes:
+            name = type(self.agent).__name__
+            raise SterlingError(f"{name} fits a whole log at once. Leave out steps= and episodes=.")
+        log = self._run.source.log
+        if log is not None:
+            self._run.episode_stats.clock[:] = len(log), log.episodes
+        if checkpoint is not None:
+            self.save(checkpoint)
+        if callback is not None:
+            callback(self)
+
+    # Learning live.
 
     @cached_property
     def _live(self) -> LiveSource:
-        source = self._run.source
-        if type(source) is not LiveSource:
-            raise SterlingError(
-                f"This learner trains on {source.name}. Call its policy for an action, or load "
-                "it with problem='live' to go on learning through act and observe."
-            )
-        return source
+        return live.live_source(self._run)
 
-    def act(self, observation: Any, mask: Any = None) -> Any:
-        """Choose an action, exploring. `mask` holds 1 for each action that is allowed.
+    def act(self, observation: object, mask: ArrayLike | None = None) -> Any:
+        """Choose an action, exploring. Report its outcome with `observe`.
 
-        An observation that does not follow on from the last step starts a new episode.
+        Parameters
+        ----------
+        observation : object
+            The current state. One that does not follow on from the last step starts a new episode.
+        mask : array_like, optional
+            It holds 1 for each action that is allowed, and 0 for the others.
+
+        Returns
+        -------
+        object
+            The action. It replaces any earlier one whose outcome was not reported.
         """
-        source, run, steps = self._live, self._run, self._live.steps
-        check_maskable("mask", mask, self.actions)
-        with run:
-            source.arrive(observation, mask, acting=True)
-            if not steps.last[0] and steps.next_state.tobytes() != steps.state.tobytes():
-                run.make_room()
-                run.compiled("abandon")()
-            run.compiled("act")()
-            source.check_action()
-            run.acted = True
-            return self.actions.decode(steps.action[0])
+        return live.act(self._run, self._live, observation, mask)
 
     def observe(
         self,
         reward: float,
-        next_observation: Any,
+        next_observation: object,
         terminated: bool = False,
         truncated: bool = False,
-        next_mask: Any = None,
+        next_mask: ArrayLike | None = None,
     ) -> None:
-        """Learn from what the last action led to."""
-        source, run = self._live, self._run
-        check_maskable("next_mask", next_mask, self.actions)
-        with run:
-            if not run.acted:
-                raise SterlingError("observe reports the outcome of an action. Call act first.")
-            ended = source.record(reward, terminated, truncated)
-            source.arrive(next_observation, next_mask, acting=False)
-            source.steps.last[0] = ended
-            run.make_room()
-            run.compiled("observe")()
-            run.acted = False
-            if source.steps.last[0]:
-                run.record(run.episode_stats.running_return, run.episode_stats.running_length)
+        """Learn from what the last action led to.
 
-    def decide(self, context: Any = None, mask: Any = None) -> Decision:
-        """Choose an arm of a bandit. `mask` holds 1 for each arm that is on offer."""
+        Parameters
+        ----------
+        reward : float
+            The reward, or the cost if the learner was trained on costs.
+        next_observation : object
+            The state that was reached.
+        terminated : bool, default False
+            Whether the episode has ended, so that no further reward follows.
+        truncated : bool, default False
+            Whether the episode was cut off, as by a time limit. The target still looks ahead.
+        next_mask : array_like, optional
+            The actions allowed in the next state. By default, those that it has offered before.
+        """
+        live.observe(
+            self._run, self._live, reward, next_observation, terminated, truncated, next_mask
+        )
+
+    def decide(self, context: object = None, mask: ArrayLike | None = None) -> Decision:
+        """Choose an arm of a bandit. Report its reward with `record`, at any later time.
+
+        Parameters
+        ----------
+        context : object, optional
+            The observation, if the bandit has more than one.
+        mask : array_like, optional
+            It holds 1 for each arm that is on offer, and 0 for the others.
+
+        Returns
+        -------
+        Decision
+            Its `action` is the arm, and its `probability` is what a log needs.
+        """
         return live_bandits.decide(self._run, self._live, context, mask)
 
-    def record(self, context: Any, action: Any, reward: float, mask: Any = None) -> None:
-        """Learn from one reward, whenever it arrives."""
+    def record(
+        self, context: object, action: object, reward: float, mask: ArrayLike | None = None
+    ) -> None:
+        """Learn from one reward of a bandit, whenever it arrives.
+
+        Parameters
+        ----------
+        context : object
+            The observation that the arm was chosen for, or None if the bandit has only one.
+        action : object
+            The arm.
+        reward : float
+            What it paid.
+        mask : array_like, optional
+            The arms that were on offer.
+        """
         live_bandits.record(self._run, self._live, context, action, reward, mask)
 
     def warm_start(self, log: Log) -> "Learner":
-        """Record each row of a log."""
-        check_log(log, "warm_start")
-        if log.sign != self._run.source.sign:
-            raise SterlingError("One of the log and the learner has costs, and the other rewards.")
-        if self.agent.actor(self._run.rule):
-            raise SterlingError(f"{type(self.agent).__name__} learns only from its own decisions.")
-        for state, action, reward in zip(
-            *log.in_terms_of(self.states, self.actions).rows[:3], strict=True
-        ):
-            self.record(self.states.decode(state), self.actions.decode(action), log.sign * reward)
+        """Let a live bandit learn from past pulls, as if each were given to `record`.
+
+        Parameters
+        ----------
+        log : Log
+            The pulls.
+
+        Returns
+        -------
+        Learner
+            This learner.
+        """
+        live_bandits.warm_start(self._run, log)
         return self
 
-    def save(self, path: PathLike) -> None:
-        """Write everything that `load` needs to go on, replacing the file whole or not at all.
+    # Saving and showing.
 
-        If the file holds a learner with more steps, that one is first kept beside it.
+    def save(self, path: PathLike) -> None:
+        """Write everything that `load` needs to go on.
+
+        Parameters
+        ----------
+        path : path
+            The file, which is replaced whole or not at all. If it holds a learner with more steps,
+            that one is first kept beside it.
         """
         with self._run.lock:
             checkpoints.save(self._run, path)
+
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """Draw the learning curve, or a bandit's regret.
+
+        Parameters
+        ----------
+        path : path, optional
+            An image file to write.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+        """
+        return reporting.plot(self._run, path)
 
     def _inputs(self) -> tuple[str, ...]:
         return self._run.inputs()
 
     def _columns(self) -> dict[str, Array]:
-        sizes = self._run.returns.sizes()
-        return {
-            "episode": np.cumsum(sizes),
-            "return": self.returns,
-            "length": self.lengths,
-            **(
-                {}
-                if (regret := self.regret) is None or len(regret) != len(sizes)
-                else {"regret": regret}
-            ),
-            **({"episodes_averaged": sizes} if len(self._run.returns.means) else {}),
-        }
-
-    def plot(self, path: PathLike | None = None) -> "Figure":
-        """The learning curve, or a bandit's regret, also written to `path` if that is given."""
-        from sterling.plots import learning_curve, regret_curve, saved
-
-        if not len(self.returns):
-            raise SterlingError(
-                "No episode has ended, so there is no curve. Train longer, or give "
-                "max_episode_steps= on a problem that never ends."
-            )
-        title = f"{type(self.agent).__name__} on {self._run.source.name}"
-        if (regret := self.regret) is not None and len(regret):
-            pulls = np.cumsum(self._run.gaps.sizes())
-            return saved(regret_curve(pulls, regret, self._bandit.lower_bound, title), path)
-        measure = "Return" if self._run.source.sign > 0 else "Cost"
-        return saved(learning_curve(self._run.returns.sizes(), self.returns, title, measure), path)
-
-    def _kept(self) -> str | None:
-        if not (best := self._run.best):
-            return None
-        if not best.values:
-            return f"the latest, since keep_best first evaluates at step {best.due():,}"
-        steps = best.steps[best.index()]
-        among = plural(len(best.values), "evaluation")
-        return f"from step {steps:,}, the best of {among}, with {figure(self.evaluations[steps])}"
+        return reporting.episode_table(self._run)
 
     def __repr__(self) -> str:
-        source, recent = self._run.source, self._run.returns.latest[-100:].tolist()
-        limit, model = self._run.time_limit, self._run.task.model
-        has_dead_ends = model is not None and model.dead_ends.any()
-        manner = "as logged" if hasattr(source, "log") else "while exploring"
-        mean = source.sign * sum(recent) / max(len(recent), 1)
-        facts = {
-            "trained for": f"{plural(self.steps, 'step')}, {plural(self.episodes, 'episode')}",
-            "mean return" if source.sign > 0 else "mean cost": (
-                f"{figure(mean)} over the last {plural(len(recent), 'episode')}, {manner}"
-                if recent
-                else None
-            ),
-            "regret": figure(regret[-1])
-            if (regret := self.regret) is not None and len(regret)
-            else None,
-            "policy": self._kept(),
-            "gain": None if self.gain is None else f"{figure(self.gain)}, as estimated",
-            "discount": self.discount if self._run.is_discounted() else None,
-            "time limit": plural(limit, "step") if limit else None,
-            "dead ends": "no action that risks one is taken" if has_dead_ends else None,
-            "seed": self.seed,
-            "compiled": (plain := self._run.uncompiled()) and f"no, because {plain} has no @part",
-        }
-        return summary(f"Learner: {type(self.agent).__name__} on {source.name}", facts)
+        return reporting.summary_of(self._run)
+
+
+class _GuardedCallback:
+    """A user's callback. Its error is kept until training has stopped in good order.
+
+    Raised at once, it could be taken for the learner's own, such as divergence.
+    """
+
+    def __init__(self, callback: Callable[[Learner], object] | None, learner: Learner) -> None:
+        self._callback = callback
+        self._learner = learner
+        self.error: Exception | None = None
+
+    def should_stop(self) -> bool:
+        if self._callback is None:
+            return False
+        try:
+            answer = self._callback(self._learner)
+        except Exception as error:
+            self.error = error
+            return True
+        return isinstance(answer, bool | np.bool_) and bool(answer)

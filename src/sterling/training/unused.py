@@ -30,6 +30,8 @@ _GIVEN_TO_ALL = ("discount", "context")
 
 
 class Unused(NamedTuple):
+    """An argument that would have no effect, with the reason and the fix."""
+
     owner: str
     """The class or the verb that was given the argument."""
     name: str
@@ -101,13 +103,22 @@ def unused_by_all(
 
 
 def unused_by_network(network: Network, states: Space) -> Iterator[Unused]:
+    """The settings of a network that have no effect on these states."""
+    yield from _unused_activation(network)
+    yield from _unused_bounds(network, states)
+
+
+def _unused_activation(network: Network) -> Iterator[Unused]:
     if network.activation != "relu" and network.module is not None:
         because = "a module has its own activations"
         yield Unused("Network", "activation", network.activation, because, "Leave it out.")
     elif network.activation != "relu" and not network.hidden:
-        because, fix = "it has no hidden layer", "Give it one, or leave that out."
+        because = "it has no hidden layer"
+        fix = "Give it one, or leave that out."
         yield Unused("Network", "activation", network.activation, because, fix, refused=False)
 
+
+def _unused_bounds(network: Network, states: Space) -> Iterator[Unused]:
     bounds = {"low": network.low, "high": network.high}
     given = {name: bound for name, bound in bounds.items() if bound is not None}
     if isinstance(states, Labels):
@@ -119,7 +130,8 @@ def unused_by_network(network: Network, states: Space) -> Iterator[Unused]:
         own_low, own_high = states.bounds()
         low, high = bounds_from(network.low, network.high, own_low, own_high)
         new, own = (low, own_low) if name == "low" else (high, own_high)
-        unscaled = np.flatnonzero((new != own) & is_bounded(new, new) & ~is_bounded(low, high))
+        is_given = (new != own) & is_bounded(new, new)
+        unscaled = np.flatnonzero(is_given & ~is_bounded(low, high))
         if len(unscaled):
             because = f"dimensions {unscaled.tolist()} are scaled only if they have both bounds"
             yield Unused("Network", name, bound, because, "Give both low= and high=.")
