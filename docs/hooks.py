@@ -18,6 +18,8 @@ def entry(item):
     if inspect.ismodule(item):
         return f"::: {item.__name__}"
     text = f"::: {item.__module__}.{item.__name__}"
+    if item is sl.Task:
+        return f"{text}\n    options: {{inherited_members: true}}"
     if group_of(item) != "Agents" or item is sl.Agent:
         return text
     # mkdocstrings reads the source, where an agent's docstring has no Parameters section yet.
