@@ -21,7 +21,7 @@ class Incoming(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem) -> "Incoming":
-        offsets, pair = np.zeros(problem.size + 3, INDEX), np.empty(problem.work, INDEX)
+        offsets, pair = np.zeros(problem.size + 3, INDEX), np.empty(problem.num_outcomes, INDEX)
         _transpose(problem.equations, offsets, pair)
         return cls(offsets[:-1], pair, problem.state)
 

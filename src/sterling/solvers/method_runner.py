@@ -54,47 +54,47 @@ class MethodRunner:
         self.residuals.append(residual)
         self.report(None, f"iteration {len(self.residuals):,}, residual {residual:.1e}")
 
-    def settle(self, work: SolverState, span: float, unit: float = 1.0) -> None:
+    def settle(self, solver: SolverState, span: float, unit: float = 1.0) -> None:
         """Iterate until the Bellman errors are within `span` of each other, or rounding stops them.
 
-        `unit` is what a reward of 1 in this work is in the user's terms.
+        `unit` is what a reward of 1 in this solver is in the user's terms.
         """
-        work.wanted = span
+        solver.wanted = span
         if not self.residuals:
-            self.record(unit * work.residual)
-        if work.span <= work.goal:
+            self.record(unit * solver.residual)
+        if solver.span <= solver.goal:
             return
-        if not self.handed_over and (self._run(self.method, work, unit) or self.method is auto):
+        if not self.handed_over and (self._run(self.method, solver, unit) or self.method is auto):
             return
         self.handed_over = True
-        self._run(auto, work, unit)
+        self._run(auto, solver, unit)
 
-    def attempt(self, work: SolverState, span: float) -> bool:
+    def attempt(self, solver: SolverState, span: float) -> bool:
         """Give a method other than `auto` a limited run, and say whether that was enough."""
         if self.method is auto:
             return False
-        work.wanted = span
-        self.record(work.residual)
-        return work.span <= work.goal or self._run(self.method, work, 1.0, 1_000)
+        solver.wanted = span
+        self.record(solver.residual)
+        return solver.span <= solver.goal or self._run(self.method, solver, 1.0, 1_000)
 
     def _run(
-        self, method: Method, work: SolverState, unit: float, most: int = MOST_ITERATIONS
+        self, method: Method, solver: SolverState, unit: float, most: int = MOST_ITERATIONS
     ) -> bool:
         least, improved_at = np.inf, 0
         # Values can seem to stand still until news of each reward has crossed the whole model.
-        lap, span_before = max(_FIRST_PACE, work.problem.size), np.inf
-        for count, _ in enumerate(itertools.islice(method(work), most)):
-            work.backup()
-            self.record(unit * work.residual)
-            if work.span < least:
-                least, improved_at = work.span, count
+        lap, span_before = max(_FIRST_PACE, solver.problem.size), np.inf
+        for count, _ in enumerate(itertools.islice(method(solver), most)):
+            solver.backup()
+            self.record(unit * solver.residual)
+            if solver.span < least:
+                least, improved_at = solver.span, count
             # Rounding errors can pile up into a cycle, from which only a fresh start escapes.
-            cycling = count - improved_at > 20 + count // 8 and work.span < 1e7 * work.noise
-            if work.span <= work.goal or cycling or work.scale > work.limit:
+            cycling = count - improved_at > 20 + count // 8 and solver.span < 1e7 * solver.noise
+            if solver.span <= solver.goal or cycling or solver.scale > solver.limit:
                 return True
             if count == lap:
-                needed = lap / 2 * _laps_needed(span_before, least, work.goal)
-                if method is not auto and work.problem.discount < 1 and count + needed > most:
+                needed = lap / 2 * _laps_needed(span_before, least, solver.goal)
+                if method is not auto and solver.problem.discount < 1 and count + needed > most:
                     return False
                 lap, span_before = 2 * lap, least
         return False

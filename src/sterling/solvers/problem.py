@@ -147,7 +147,7 @@ class Problem:
         return len(self.equations.pairs) - 1
 
     @property
-    def work(self) -> int:
+    def num_outcomes(self) -> int:
         """The number of outcomes."""
         return len(self.equations.rows.successor)
 
@@ -174,7 +174,7 @@ class Problem:
         if self.discount == 0:  # What follows does not count, even where it is -inf.
             return self.reward.copy()
         out = np.empty(len(self.reward))
-        in_slices(_action_values, len(out), self.work, self.equations, values, out)
+        in_slices(_action_values, len(out), self.num_outcomes, self.equations, values, out)
         return out
 
     def expected(self, values: Floats) -> Floats:
@@ -191,7 +191,9 @@ class Problem:
     def shifted(self, values: Floats) -> "Problem":
         """The problem whose solution is what `values` still lacks. Its rewards are advantages."""
         out = np.empty(len(self.reward))
-        in_slices(_advantages, self.equations.pairs, 8 * self.work, self.equations, values, out)
+        in_slices(
+            _advantages, self.equations.pairs, 8 * self.num_outcomes, self.equations, values, out
+        )
         return self.with_reward(out)
 
     def rounding(self, scale: float) -> float:

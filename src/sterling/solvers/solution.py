@@ -150,7 +150,7 @@ class Solution(Tabular):
     def plot(self, path: PathLike | None = None, *, step: int = 0) -> "Figure":
         """The values and the policy: a grid, a heat map or a curve, as suits the states."""
         from sterling.plots import saved
-        from sterling.solvers.pictures import picture
+        from sterling.solvers.plotting import picture
 
         stage = self._stage(step)
         values = self.values[step] if self.horizon else self.values

@@ -90,7 +90,7 @@ class SolverState:
         self._origins: tuple[Integers, Integers] | None = None
         self.changes, self.wanted = problem.size, 0.0
         self.limit = np.inf
-        """The size of values at which the work is given up."""
+        """The size of values at which the solver is given up."""
         self.starts: Floats | None = None
         """The start probabilities, for a method that looks only where episodes go."""
         self.followed: Floats | None = None
@@ -122,7 +122,9 @@ class SolverState:
             known is not None,
         )
         self.changes = sum(
-            in_slices(_backup, problem.equations.pairs, problem.work, problem.equations, *arrays)
+            in_slices(
+                _backup, problem.equations.pairs, problem.num_outcomes, problem.equations, *arrays
+            )
         )
         self._measure()
 
@@ -166,7 +168,7 @@ class SolverState:
 
     @property
     def goal(self) -> float:
-        """The span at which the work is done: the one `wanted`, or the least that can be seen."""
+        """The span at which the solver is done: the one `wanted`, or the least that can be seen."""
         return max(self.wanted, self.noise)
 
     def reorder(self, order: Integers) -> None:

@@ -76,7 +76,7 @@ def warm_start_of(model: MDP, values: Any, policy: Any) -> WarmStart:
 
 
 def solve_to_tolerance(
-    model: MDP, objective: Objective, method: str, tolerance: float, guess: WarmStart
+    model: MDP, objective: Objective, method: str, tolerance: float, warm_start: WarmStart
 ) -> Solution:
     """Solve as nearly to `tolerance` as can be proved."""
     problem, bias = Problem.of(model.transitions, objective.discount), None
@@ -84,44 +84,44 @@ def solve_to_tolerance(
         Lifetimes.of(model.transitions, objective.discount) if model.dead_ends.any() else None
     )
     with progress("Solving") as report:
-        effort = MethodRunner(method_of(model, method), report)
+        runner = MethodRunner(method_of(model, method), report)
         if method == "real_time" and objective.criterion != "average":
-            effort.starts = model.start
+            runner.starts = model.start
         if objective.final is not None:
             ahead = objective.horizon, objective.final, lifetimes
             if method in _BACKWARD_INDUCTION:
-                answer = backward_induction(problem, effort, *ahead)
+                answer = backward_induction(problem, runner, *ahead)
             else:
-                answer = unrolled(problem, effort, tolerance, *ahead)
+                answer = unrolled(problem, runner, tolerance, *ahead)
         elif lifetimes is None:
-            answer, bias = _for_ever(model, objective, problem, effort, tolerance, guess)
+            answer, bias = _for_ever(model, objective, problem, runner, tolerance, warm_start)
         else:
             safe = SafePart(problem, lifetimes)
             answer, bias = _for_ever(
-                model, objective, safe.problem, effort, tolerance, safe.guess(guess)
+                model, objective, safe.problem, runner, tolerance, safe.warm_start(warm_start)
             )
             answer, bias = safe.answer(answer), None if bias is None else safe.values(bias)
         if method == "real_time" and bias is None:
             answer.values[..., :-1][..., model.terminal] = 0
     _check_meaningful(answer, tolerance, model)
-    method += ", finished by auto" * (effort.handed_over and method != "auto")
-    return Solution(model, objective, method, effort.residuals, answer, bias)
+    method += ", finished by auto" * (runner.handed_over and method != "auto")
+    return Solution(model, objective, method, runner.residuals, answer, bias)
 
 
 def _for_ever(
     model: MDP,
     objective: Objective,
     problem: Problem,
-    effort: MethodRunner,
+    runner: MethodRunner,
     tolerance: float,
-    guess: WarmStart,
+    warm_start: WarmStart,
 ) -> tuple[BoundedValues, Floats | None]:
     """The answer by a criterion that has no horizon, and the bias if that is the average."""
     if objective.criterion == "average":
-        return average(problem, effort, tolerance)
+        return average(problem, runner, tolerance)
     if objective.criterion == "total":
-        return _total(model, problem, effort, tolerance, guess), None
-    return discounted(problem, effort, tolerance, guess), None
+        return _total(model, problem, runner, tolerance, warm_start), None
+    return discounted(problem, runner, tolerance, warm_start), None
 
 
 def _check_meaningful(answer: BoundedValues, tolerance: float, model: MDP) -> None:
@@ -138,11 +138,11 @@ def _check_meaningful(answer: BoundedValues, tolerance: float, model: MDP) -> No
 
 
 def _total(
-    model: MDP, problem: Problem, effort: MethodRunner, tolerance: float, guess: WarmStart
+    model: MDP, problem: Problem, runner: MethodRunner, tolerance: float, warm_start: WarmStart
 ) -> BoundedValues:
     gain, loss = ("negative cost", "cost") if model.minimize else ("positive reward", "loss")
     try:
-        answer = total(problem, effort, tolerance, guess)
+        answer = total(problem, runner, tolerance, warm_start)
     except CycleError as cycle:
         fault = (
             f"a cycle that yields a {gain} for ever, so the total is unbounded"

@@ -14,7 +14,7 @@ from sterling.formats.results import Tabular
 from sterling.models import MDP
 from sterling.policies.fixed import Policy
 from sterling.problems import as_model
-from sterling.solvers.criteria.reached import optimistic
+from sterling.solvers.criteria.reached_states import optimistic
 from sterling.solvers.method_runner import MOST_ITERATIONS
 from sterling.solvers.objective import Objective
 from sterling.solvers.problem import Problem
@@ -71,28 +71,28 @@ def sweeps(
     model, swept = _without_dead_ends(model, model if policy is None else model.under(policy))
     problem, whole = (Problem.of(m.transitions, discount) for m in (swept, model))
     values, held = warm_start_of(swept, initial_values, initial_policy)
-    work = SolverState(
+    solver = SolverState(
         problem, optimistic(problem) if values is None and method == "real_time" else values
     )
-    work.wanted, work.starts = scaled(_CONVERGED, model), model.start
+    solver.wanted, solver.starts = scaled(_CONVERGED, model), model.start
     if method == "auto":
         raise SterlingError("method='auto' has no sweeps of one kind to show. Name a method.")
-    steps = itertools.islice(method_of(swept, method)(work), MOST_ITERATIONS)
+    steps = itertools.islice(method_of(swept, method)(solver), MOST_ITERATIONS)
     if held is not None and "policy_iteration" in method:
-        work.hold(held)
+        solver.hold(held)
 
     def stepped() -> Iterator[Sweep]:
-        greedy = work.policy.copy() if policy is None else SolverState(whole).policy
+        greedy = solver.policy.copy() if policy is None else SolverState(whole).policy
         for iteration, _ in enumerate(steps, 1):
-            work.backup()
-            now = work.in_first_order(work.values)
+            solver.backup()
+            now = solver.in_first_order(solver.values)
             before, greedy = greedy, SolverState(whole, now, greedy).policy
             chosen = Policy.deterministic(model.states, model.actions, actions_of(model, greedy))
             changes = int((greedy != before).sum())
             values = model.sign * np.where(model.dead_ends, -np.inf, now[:-1]) + 0.0
-            sweep = Sweep(iteration, values, chosen, work.residual, changes)
+            sweep = Sweep(iteration, values, chosen, solver.residual, changes)
             yield sweep.computed_from(*model.files)
-            if work.residual <= work.goal:
+            if solver.residual <= solver.goal:
                 return
 
     return stepped()

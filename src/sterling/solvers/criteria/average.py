@@ -20,30 +20,30 @@ class _Plan(NamedTuple):
 
 
 def average(
-    problem: Problem, effort: MethodRunner, tolerance: float
+    problem: Problem, runner: MethodRunner, tolerance: float
 ) -> tuple[BoundedValues, Floats]:
     """The optimal gains with a policy that attains them, and that policy's bias.
 
     An episode that ends gains 0 from then on.
     """
-    plan = _best_gains(problem, effort, tolerance)
-    gain, relative = _with_cheap_transients(problem, plan, effort.aside(), tolerance)
+    plan = _best_gains(problem, runner, tolerance)
+    gain, relative = _with_cheap_transients(problem, plan, runner.aside(), tolerance)
     chain = problem.under(gain.policy)
     # The bias is the solution of h + g = r + P h whose own long-run average is 0.
-    levels = _best_gains(chain.with_reward(relative[chain.state]), effort.aside(), tolerance)
+    levels = _best_gains(chain.with_reward(relative[chain.state]), runner.aside(), tolerance)
     return gain, relative - levels.gain.values
 
 
-def _best_gains(problem: Problem, effort: MethodRunner, tolerance: float) -> _Plan:
+def _best_gains(problem: Problem, runner: MethodRunner, tolerance: float) -> _Plan:
     """Every policy ends up staying in an end component, so what matters is in which."""
     inside, component = end_components(problem, np.ones(len(problem.reward), bool))
     # Far more exact than asked, because errors in the gain add up in the bias.
     inner = component_gains(
-        problem, inside, component, effort, lambda lo, hi: hi - lo < 1e-3 * tolerance
+        problem, inside, component, runner, lambda lo, hi: hi - lo < 1e-3 * tolerance
     )
     unpaid = problem.with_reward(np.zeros(len(problem.reward)))
     quotient = Quotient(unpaid, inside, component, (inner.low + inner.high) / 2)
-    found = ending(quotient.problem, effort.aside(), tolerance / 4, WarmStart())
+    found = ending(quotient.problem, runner.aside(), tolerance / 4, WarmStart())
     bound = found.bound + float((inner.high - inner.low).max(initial=0))
     gain = BoundedValues(
         found.values[quotient.names], quotient.expand(found.policy, inner.policy), bound
@@ -59,7 +59,7 @@ def keeps_gain(problem: Problem, gain: Floats, bound: float) -> Flags:
 
 
 def _with_cheap_transients(
-    problem: Problem, plan: _Plan, effort: MethodRunner, tolerance: float
+    problem: Problem, plan: _Plan, runner: MethodRunner, tolerance: float
 ) -> tuple[BoundedValues, Floats]:
     """The gain ignores what is earned on the way to a component. Make the most of that too.
 
@@ -86,7 +86,7 @@ def _with_cheap_transients(
         counts = np.bincount(problem.state[pairs], minlength=problem.size)
         way = ending(
             problem.with_reward(rewards).rebuilt(pairs, counts, names),
-            effort,
+            runner,
             tolerance,
             WarmStart(),
         )
@@ -96,7 +96,7 @@ def _with_cheap_transients(
     if (improved == policy).all():
         return plan.gain, relative
     # Many losses that are each too small to see could add up, so the new policy is evaluated.
-    attained = _best_gains(problem.under(improved), effort, tolerance).gain
+    attained = _best_gains(problem.under(improved), runner, tolerance).gain
     total_bound = bound + attained.bound + float(np.abs(gain - attained.values).max())
     if total_bound <= max(tolerance, 4 * bound):
         return BoundedValues(gain, improved, total_bound), relative

@@ -16,7 +16,7 @@ class SafePart:
         self._kept = np.flatnonzero(lifetimes.safe)
         self.problem = whole.only(lifetimes.safe)
 
-    def guess(self, given: WarmStart) -> WarmStart:
+    def warm_start(self, given: WarmStart) -> WarmStart:
         """A warm start for the whole problem, as one for this part."""
         values = None if given.values is None else np.where(self._doomed, 0.0, given.values)
         if given.policy is None:

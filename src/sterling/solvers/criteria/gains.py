@@ -26,7 +26,7 @@ def component_gains(
     problem: Problem,
     inside: Flags,
     component: Integers,
-    effort: MethodRunner,
+    runner: MethodRunner,
     enough: Callable[[Floats, Floats], Flags],
 ) -> Gains:
     """For any h, a component's gain lies between the least and the most of T h − h (Odoni 1969).
@@ -53,11 +53,11 @@ def component_gains(
         if (span > before / 10)[busy].any():
             horizon = min(10 * horizon, 1e13)
         # Sweeps would take too long to cover such a horizon.
-        effort.handed_over |= horizon > 1e4
+        runner.handed_over |= horizon > 1e4
         unit, before = np.where(busy, span, np.inf), span
         rewards = (advantages.reward - ((low + high) / 2)[of_pair]) / unit[of_pair]
-        work = SolverState(inner.with_reward(rewards, 1 - 1 / horizon))
-        effort.settle(work, 0.01, np.max(span * busy))
-        h[members] += work.in_first_order(work.improved)[members] * (span * busy)[group]
+        solver = SolverState(inner.with_reward(rewards, 1 - 1 / horizon))
+        runner.settle(solver, 0.01, np.max(span * busy))
+        h[members] += solver.in_first_order(solver.improved)[members] * (span * busy)[group]
         h[members] -= np.maximum.reduceat(h[members], firsts)[group]
     return Gains(low - noise, high + noise, renumbered(greedy.policy, np.flatnonzero(inside)), h)

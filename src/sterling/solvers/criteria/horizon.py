@@ -46,30 +46,30 @@ def _with_dead_ends(
 
 
 def backward_induction(
-    problem: Problem, effort: MethodRunner, horizon: int, final: Floats, lifetimes: Lifetimes | None
+    problem: Problem, runner: MethodRunner, horizon: int, final: Floats, lifetimes: Lifetimes | None
 ) -> BoundedValues:
     """v_t = T v_{t+1}, which is exact but for rounding.
 
     With dead ends, each step uses only the pairs that last for the steps that are left.
     """
     values, policy = _table(problem, horizon, final), np.empty((horizon, problem.size), INDEX)
-    work, error, bound = SolverState(problem), 0.0, 0.0
+    solver, error, bound = SolverState(problem), 0.0, 0.0
     kept = None
     for step in reversed(range(horizon)):
         scale = 0.0
         if lifetimes is not None and (lifetimes.of_pairs == horizon - step - 1).any():
             lasting = lifetimes.of_pairs >= horizon - step
-            work, kept = SolverState(problem.only(lasting)), np.flatnonzero(lasting)
+            solver, kept = SolverState(problem.only(lasting)), np.flatnonzero(lasting)
             # States that have just lost their last pair still had a value one step later.
-            work.forget_ceilings()
+            solver.forget_ceilings()
             scale = magnitude(values[step + 1])
-        work.values = values[step + 1]
-        work.backup()
-        values[step] = work.improved
-        policy[step] = work.policy if kept is None else renumbered(work.policy, kept)
-        error = problem.discount * error + _step_error(problem, max(scale, work.scale))
+        solver.values = values[step + 1]
+        solver.backup()
+        values[step] = solver.improved
+        policy[step] = solver.policy if kept is None else renumbered(solver.policy, kept)
+        error = problem.discount * error + _step_error(problem, max(scale, solver.scale))
         bound = max(bound, error)
-        effort.record(work.residual)
+        runner.record(solver.residual)
     return _with_dead_ends(problem, BoundedValues(values, policy, bound), lifetimes)
 
 
@@ -98,7 +98,7 @@ def follow(
 
 def unrolled(
     problem: Problem,
-    effort: MethodRunner,
+    runner: MethodRunner,
     tolerance: float,
     horizon: int,
     final: Floats,
@@ -108,7 +108,9 @@ def unrolled(
     e, size, values = problem.equations, problem.size, _table(problem, horizon, final)
     pairs, discount = len(e.reward), problem.discount
     checks.fits_in_memory(
-        f"This method, over {horizon:,} steps,", 100 * horizon * problem.work, "Use method='auto'."
+        f"This method, over {horizon:,} steps,",
+        100 * horizon * problem.num_outcomes,
+        "Use method='auto'.",
     )
     at = e.outcomes[1:].astype(np.int64) if discount < 1 else np.arange(0)
     successor, probability = np.insert(e.rows.successor, at, size), discount * e.rows.probability
@@ -124,13 +126,13 @@ def unrolled(
         rewards.ravel(),
         problem.with_reward(e.reward, 1.0),
     )
-    if effort.starts is not None:
-        effort.starts = np.append(effort.starts, np.zeros(size * (horizon - 1)))
+    if runner.starts is not None:
+        runner.starts = np.append(runner.starts, np.zeros(size * (horizon - 1)))
     if lifetimes is None:
-        found = ending(long, effort, tolerance / 2, WarmStart())
+        found = ending(long, runner, tolerance / 2, WarmStart())
     else:
         lasting = (lifetimes.of_pairs >= np.arange(horizon, 0, -1)[:, None]).ravel()
-        found = ending(long.only(lasting), effort, tolerance / 2, WarmStart())
+        found = ending(long.only(lasting), runner, tolerance / 2, WarmStart())
         found = found._replace(policy=renumbered(found.policy, np.flatnonzero(lasting)))
     values[:-1, :-1] = found.values[:-1].reshape(horizon, size)
     policy = np.where(found.policy == NO_PAIR, NO_PAIR, found.policy % max(pairs, 1))

@@ -26,7 +26,7 @@ class Quotient:
         self.names[members] = heads[component[members]]
         extended = Problem.of_arrays(
             e.pairs,
-            np.append(e.outcomes, whole.work + 1 + np.arange(len(heads))),
+            np.append(e.outcomes, whole.num_outcomes + 1 + np.arange(len(heads))),
             np.append(e.rows.successor, np.full(len(heads), whole.size)),
             np.append(e.rows.probability, np.ones(len(heads))),
             np.append(e.reward, staying),

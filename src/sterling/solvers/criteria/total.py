@@ -8,7 +8,7 @@ from sterling.errors import SterlingError
 from sterling.solvers.criteria.gains import component_gains
 from sterling.solvers.criteria.plateaus import squeezed
 from sterling.solvers.criteria.quotient import Quotient
-from sterling.solvers.criteria.reached import Criterion, from_starts
+from sterling.solvers.criteria.reached_states import Criterion, from_starts
 from sterling.solvers.graphs import approach, end_components, finished, made_proper, surely_ending
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart, is_enough, room
 from sterling.solvers.methods.classic import direct
@@ -26,13 +26,17 @@ class CycleError(Exception):
 
 
 def total(
-    problem: Problem, effort: MethodRunner, tolerance: float, guess: WarmStart
+    problem: Problem, runner: MethodRunner, tolerance: float, warm_start: WarmStart
 ) -> BoundedValues:
-    return _reduced(ending, problem, effort, tolerance, guess)
+    return _reduced(ending, problem, runner, tolerance, warm_start)
 
 
 def _reduced(
-    solve: Criterion, problem: Problem, effort: MethodRunner, tolerance: float, guess: WarmStart
+    solve: Criterion,
+    problem: Problem,
+    runner: MethodRunner,
+    tolerance: float,
+    warm_start: WarmStart,
 ) -> BoundedValues:
     """Reduce any problem to one in which a policy that may never end is worth -inf.
 
@@ -42,17 +46,17 @@ def _reduced(
     idle, component = end_components(problem, problem.reward == 0)
     quotient = Quotient(problem, idle, component, np.zeros(component.max() + 1))
     collapsed = quotient.problem
-    _refuse_gainful_cycles(collapsed, effort.aside())
+    _refuse_gainful_cycles(collapsed, runner.aside())
     kept = surely_ending(collapsed)
     safe = collapsed if kept.all() else collapsed.only(kept)
     live = np.append(np.diff(safe.equations.pairs) > 0, False)
     doomed = np.append(np.diff(collapsed.equations.pairs) > 0, False) & ~live
 
-    if effort.starts is not None:
-        effort.starts = 1.0 * np.bincount(quotient.names[:-1], effort.starts, problem.size)
-    values = None if guess.values is None else guess.values * live
+    if runner.starts is not None:
+        runner.starts = 1.0 * np.bincount(quotient.names[:-1], runner.starts, problem.size)
+    values = None if warm_start.values is None else warm_start.values * live
     found = solve(
-        safe, effort, tolerance, WarmStart(values, guess.policy if safe is problem else None)
+        safe, runner, tolerance, WarmStart(values, warm_start.policy if safe is problem else None)
     )
 
     policy = renumbered(found.policy, np.flatnonzero(kept))
@@ -63,7 +67,7 @@ def _reduced(
     return BoundedValues(values, quotient.expand(policy, stay), found.bound)
 
 
-def _refuse_gainful_cycles(problem: Problem, effort: MethodRunner) -> None:
+def _refuse_gainful_cycles(problem: Problem, runner: MethodRunner) -> None:
     if problem.reward.max(initial=0) <= 0:
         return
     inside, component = end_components(problem, np.ones(len(problem.reward), bool))
@@ -73,7 +77,7 @@ def _refuse_gainful_cycles(problem: Problem, effort: MethodRunner) -> None:
     component = np.where(np.isin(component, paying), np.searchsorted(paying, component), -1)
     inside &= component[problem.state] >= 0
     gains = component_gains(
-        problem, inside, component, effort, lambda lo, hi: (hi < 0) | (lo > 0).any()
+        problem, inside, component, runner, lambda lo, hi: (hi < 0) | (lo > 0).any()
     )
     if gains.high.max() >= 0:
         worst = gains.low.argmax() if gains.low.max() > 0 else gains.high.argmax()
@@ -83,24 +87,24 @@ def _refuse_gainful_cycles(problem: Problem, effort: MethodRunner) -> None:
 
 
 def ending(
-    problem: Problem, effort: MethodRunner, tolerance: float, guess: WarmStart
+    problem: Problem, runner: MethodRunner, tolerance: float, warm_start: WarmStart
 ) -> BoundedValues:
     """Solve a problem in which every state can surely end, and every cycle loses."""
-    if reached := from_starts(ending, problem, effort, tolerance):
+    if reached := from_starts(ending, problem, runner, tolerance):
         return reached
-    answer = _by_steps(problem, effort, tolerance, guess)
+    answer = _by_steps(problem, runner, tolerance, warm_start)
     if answer.bound == np.inf:
 
         def solve(other: Problem, within: float) -> BoundedValues:
             # Only exact evaluations can tell actions apart that differ by so little.
             try:
                 return _reduced(
-                    _by_steps, other, MethodRunner(direct, effort.report), within, WarmStart()
+                    _by_steps, other, MethodRunner(direct, runner.report), within, WarmStart()
                 )
             except CycleError:
                 return answer
 
-        effort.handed_over = True
+        runner.handed_over = True
         answer = squeezed(problem, solve, tolerance, magnitude(answer.values))
     if answer.bound == np.inf:
         raise SterlingError(
@@ -111,7 +115,7 @@ def ending(
 
 
 def _by_steps(
-    problem: Problem, effort: MethodRunner, tolerance: float, guess: WarmStart
+    problem: Problem, runner: MethodRunner, tolerance: float, warm_start: WarmStart
 ) -> BoundedValues:
     """If no advantage exceeds `up`, and none of the policy's is below −`down`, then v* and the
     policy's value lie in v + [−down, up] · w, where w bounds the steps that remain.
@@ -119,18 +123,20 @@ def _by_steps(
     The bound is infinite if there is no such w that float64 can find.
     """
     span, values, lacking = 1e-3 * tolerance, np.zeros(problem.size + 1), problem
-    work = SolverState(problem)
-    if any(given is not None for given in guess) or not effort.attempt(work, span):
-        work = SolverState(problem, _from_below(problem, effort.aside(), span, guess), guess.policy)
+    solver = SolverState(problem)
+    if any(given is not None for given in warm_start) or not runner.attempt(solver, span):
+        solver = SolverState(
+            problem, _from_below(problem, runner.aside(), span, warm_start), warm_start.policy
+        )
     answers, failures = [], 0
     for _ in range(6):
-        effort.settle(work, span)
-        found = work.in_first_order(work.improved)
+        runner.settle(solver, span)
+        found = solver.in_first_order(solver.improved)
         values, lacking = values + found, lacking.shifted(found)
-        policy = made_proper(problem, work.greedy())
+        policy = made_proper(problem, solver.greedy())
         taken = problem.flags_of(policy)
         up, down = lacking.reward.max(initial=0), -lacking.reward[taken].min(initial=0)
-        steps, span = _most_steps(lacking, taken, up, effort.aside()), 1e-6 * (up + down)
+        steps, span = _most_steps(lacking, taken, up, runner.aside()), 1e-6 * (up + down)
         answer = BoundedValues(values, policy, np.inf)
         if steps < np.inf:
             floor = _input_rounding(problem, magnitude(values), steps)
@@ -141,7 +147,7 @@ def _by_steps(
         answers.append(answer)
         if (failures := failures + (steps == np.inf)) == 3:
             break
-        work = SolverState(lacking, None, policy)
+        solver = SolverState(lacking, None, policy)
     return answer._replace(bound=np.inf) if failures else min(answers, key=lambda one: one.bound)
 
 
@@ -158,23 +164,27 @@ def _input_rounding(problem: Problem, scale: float, steps: float) -> float:
 
 
 def _from_below(
-    problem: Problem, effort: MethodRunner, span: float, guess: WarmStart
+    problem: Problem, runner: MethodRunner, span: float, warm_start: WarmStart
 ) -> Floats | None:
     """The value of a policy that ends. From above, a cycle that loses little is left slowly."""
     if np.diff(problem.equations.pairs).max() <= 1:
-        return guess.values
-    if guess.values is None and guess.policy is None:
+        return warm_start.values
+    if warm_start.values is None and warm_start.policy is None:
         everything, nothing = np.ones(len(problem.reward), bool), np.full(problem.size, NO_PAIR)
         policy = approach(problem, everything, finished(problem), nothing)
     else:
-        greedy = SolverState(problem, *guess).policy if guess.policy is None else guess.policy
+        greedy = (
+            SolverState(problem, *warm_start).policy
+            if warm_start.policy is None
+            else warm_start.policy
+        )
         policy = made_proper(problem, greedy)
-    work = SolverState(problem.under(policy), guess.values)
-    effort.settle(work, span)
-    return work.in_first_order(work.improved)
+    solver = SolverState(problem.under(policy), warm_start.values)
+    runner.settle(solver, span)
+    return solver.in_first_order(solver.improved)
 
 
-def _most_steps(advantages: Problem, taken: Flags, up: float, effort: MethodRunner) -> float:
+def _most_steps(advantages: Problem, taken: Flags, up: float, runner: MethodRunner) -> float:
     """The largest entry of a w ≥ 0 for which v + up · w is an upper bound, or inf.
 
     w ≥ 1 + P w is needed only for the pairs that are nearly as good as the best. The others have
@@ -184,12 +194,12 @@ def _most_steps(advantages: Problem, taken: Flags, up: float, effort: MethodRunn
     for _ in range(30):
         if (near & ~taken).any() and end_components(advantages, near)[0].any():
             break
-        work = SolverState(advantages.only(near).with_reward(np.ones(np.count_nonzero(near))))
-        work.limit = _MOST_STEPS
-        effort.settle(work, 0.1)
-        if not work.high + work.noise < 0.9:
+        solver = SolverState(advantages.only(near).with_reward(np.ones(np.count_nonzero(near))))
+        solver.limit = _MOST_STEPS
+        runner.settle(solver, 0.1)
+        if not solver.high + solver.noise < 0.9:
             break
-        w = work.in_first_order(work.values) / (1 - work.high - work.noise)
+        w = solver.in_first_order(solver.values) / (1 - solver.high - solver.noise)
         longer = advantages.expected(w) - w[advantages.state] + advantages.rounding(w.max())
         spoilers = ~near & (advantages.reward + up * longer > 0)
         if not spoilers.any():

@@ -1,7 +1,7 @@
 """The methods of dynamic programming.
 
 A method is a generator over a `SolverState`. Each time it yields, it has put a new array in
-`work.values`, which is then backed up. It knows nothing of stopping or of proofs, and it returns
+`solver.values`, which is then backed up. It knows nothing of stopping or of proofs, and it returns
 only when it can get no further.
 """
 

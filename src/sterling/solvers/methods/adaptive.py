@@ -7,7 +7,7 @@ import numpy as np
 from sterling.arrays import Floats, Integers
 from sterling.compiled import kernel
 from sterling.solvers.graphs import flow_order
-from sterling.solvers.linear import Krylov
+from sterling.solvers.linear_systems import Krylov
 from sterling.solvers.methods.classic import policy_iteration
 from sterling.solvers.problem import NO_PAIR, Equations
 from sterling.solvers.solver_state import SolverState
@@ -29,75 +29,75 @@ _PATIENCE = 30
 """How many sweeps a wave may take to settle one depth."""
 
 
-def auto(work: SolverState) -> Iterator[None]:
+def auto(solver: SolverState) -> Iterator[None]:
     """Start with cheap sweeps, and move on to stronger tools while progress is slow."""
-    yield from _while_mixing_quickly(work)
-    sparse = work.problem.work <= _SPARSE * work.problem.size
+    yield from _while_mixing_quickly(solver)
+    sparse = solver.problem.num_outcomes <= _SPARSE * solver.problem.size
     if sparse:
-        yield from _along_the_flow(work)
-    yield from _inexact_policy_iteration(work, sparse)
-    yield from policy_iteration(work)
+        yield from _along_the_flow(solver)
+    yield from _inexact_policy_iteration(solver, sparse)
+    yield from policy_iteration(solver)
 
 
-def _while_mixing_quickly(work: SolverState) -> Iterator[None]:
+def _while_mixing_quickly(solver: SolverState) -> Iterator[None]:
     """Modified policy iteration, which evaluates more exactly as the policy settles."""
-    sweeps, first_span = PolicySweeps(work.problem), work.span
+    sweeps, first_span = PolicySweeps(solver.problem), solver.span
     for round_ in range(1, 100):
-        sweeps.follow(work.policy)
-        target = max(min(0.1, work.changes / work.problem.size) * work.span, work.goal / 2)
-        values, spare = work.improved.copy(), np.zeros(len(work.values))
+        sweeps.follow(solver.policy)
+        target = max(min(0.1, solver.changes / solver.problem.size) * solver.span, solver.goal / 2)
+        values, spare = solver.improved.copy(), np.zeros(len(solver.values))
         for count in range(1, 200):
             span = sweeps.sweep(values, spare)
             values, spare = spare, values
             if span <= target:
                 break
-            if count >= 4 and span > work.span * _SLOW**count:
+            if count >= 4 and span > solver.span * _SLOW**count:
                 return
-        work.values, work.followed = spare, values
+        solver.values, solver.followed = spare, values
         yield
-        if round_ > 8 and work.span > first_span * _SLOW**round_:
+        if round_ > 8 and solver.span > first_span * _SLOW**round_:
             return
 
 
-def _along_the_flow(work: SolverState) -> Iterator[None]:
+def _along_the_flow(solver: SolverState) -> Iterator[None]:
     """Put the states in the order in which value reaches them, and settle them in that order."""
-    if work.problem.work < _TINY:
-        work.values = _from_below(work)
+    if solver.problem.num_outcomes < _TINY:
+        solver.values = _from_below(solver)
         for _ in range(12):
-            if _there_and_back(work) <= work.goal / 4:
+            if _symmetric_gauss_seidel(solver) <= solver.goal / 4:
                 break
-        work.cold = False
+        solver.cold = False
         yield
-    order, depth = flow_order(work.problem, work.improved)
-    work.reorder(order)
+    order, depth = flow_order(solver.problem, solver.improved)
+    solver.reorder(order)
     before, stuck, window = np.inf, 0, _WINDOW
-    while stuck <= _PATIENCE and work.span < before / 2:
+    while stuck <= _PATIENCE and solver.span < before / 2:
         edges, window = np.searchsorted(depth, np.arange(depth[-1] + 1) + window), 2 * window
-        before, values, head = work.span, _from_below(work), 0
+        before, values, head = solver.span, _from_below(solver), 0
         while stuck <= _PATIENCE and head < len(depth):
-            head, stuck = _ride_the_wave(
-                work.problem.equations, values, depth, edges, head, stuck, work.goal / 4
+            head, stuck = _windowed_gauss_seidel(
+                solver.problem.equations, values, depth, edges, head, stuck, solver.goal / 4
             )
-        work.values, work.cold = values, False
+        solver.values, solver.cold = values, False
         yield
 
 
-def _from_below(work: SolverState) -> Floats:
+def _from_below(solver: SolverState) -> Floats:
     """New values to sweep. From below, a state's best action leads to states that are settled."""
-    problem = work.problem
-    if not work.cold or problem.discount == 1:
-        return work.values.copy()
+    problem = solver.problem
+    if not solver.cold or problem.discount == 1:
+        return solver.values.copy()
     floor = _safest_reward(problem.equations) / (1 - problem.discount)
     values = np.zeros(problem.size + 1)
-    values[:-1][work.policy != NO_PAIR] = min(floor, 0) if problem.traits.ends else floor
+    values[:-1][solver.policy != NO_PAIR] = min(floor, 0) if problem.traits.ends else floor
     return values
 
 
-def _there_and_back(work: SolverState) -> float:
+def _symmetric_gauss_seidel(solver: SolverState) -> float:
     """Sweep the values in place, forward and then backward. Returns the last largest move."""
-    equations, size = work.problem.equations, work.problem.size
-    sweep_in_place(equations, work.values, 0, size, 1, 0.0)
-    return sweep_in_place(equations, work.values, size - 1, -1, -1, 0.0)[0]
+    equations, size = solver.problem.equations, solver.problem.size
+    sweep_in_place(equations, solver.values, 0, size, 1, 0.0)
+    return sweep_in_place(equations, solver.values, size - 1, -1, -1, 0.0)[0]
 
 
 @kernel
@@ -113,7 +113,7 @@ def _safest_reward(e: Equations) -> float:
 
 
 @kernel
-def _ride_the_wave(
+def _windowed_gauss_seidel(
     e: Equations,
     values: Floats,
     depth: Integers,
@@ -136,19 +136,21 @@ def _ride_the_wave(
     return head, stuck
 
 
-def _inexact_policy_iteration(work: SolverState, sparse: bool) -> Iterator[None]:
+def _inexact_policy_iteration(solver: SolverState, sparse: bool) -> Iterator[None]:
     """Evaluate by BiCGSTAB, only as exactly as the policy is stable, and improve in place."""
-    problem, krylov = work.problem, Krylov(work.problem)
+    problem, krylov = solver.problem, Krylov(solver.problem)
     evaluated, least, idle, failures = np.full(problem.size, NO_PAIR), np.inf, 0, 0
     while idle < 30 and failures < 3:
-        work.keep_proper()
-        changed = np.count_nonzero(work.policy != evaluated) / problem.size
-        reduction = max(min(0.1, changed), 0.1 * work.goal / work.span, 1e-10)
-        evaluated = work.policy.copy()
-        change, solved = krylov.solve(work.policy, work.improved - work.values, reduction, 200)
-        work.values = work.values + change
+        solver.keep_proper()
+        changed = np.count_nonzero(solver.policy != evaluated) / problem.size
+        reduction = max(min(0.1, changed), 0.1 * solver.goal / solver.span, 1e-10)
+        evaluated = solver.policy.copy()
+        change, solved = krylov.solve(
+            solver.policy, solver.improved - solver.values, reduction, 200
+        )
+        solver.values = solver.values + change
         if sparse:
-            _there_and_back(work)
+            _symmetric_gauss_seidel(solver)
         yield
         failures += not solved
-        idle, least = (0, work.span) if work.span < least / 2 else (idle + 1, least)
+        idle, least = (0, solver.span) if solver.span < least / 2 else (idle + 1, least)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sterling.solvers.linear import Krylov, solve_directly
+from sterling.solvers.linear_systems import Krylov, solve_directly
 from sterling.solvers.solver_state import SolverState
 from sterling.solvers.sweeping import PolicySweeps, sweep_in_place
 
@@ -12,62 +12,62 @@ _EVALUATION_SWEEPS = 20
 _SMALL_FOR_LU = 2_000
 
 
-def value_iteration(work: SolverState) -> Iterator[None]:
+def value_iteration(solver: SolverState) -> Iterator[None]:
     """v(s) ← max_a [r(s, a) + γ Σ p(s′ | s, a) v(s′)]"""
     while True:
-        work.values = work.improved
+        solver.values = solver.improved
         yield
 
 
-def q_iteration(work: SolverState) -> Iterator[None]:
+def q_iteration(solver: SolverState) -> Iterator[None]:
     """q(s, a) ← r(s, a) + γ Σ p(s′ | s, a) max_a′ q(s′, a′)"""
     while True:
-        q = work.problem.action_values(work.values)
-        work.values = work.problem.best_of(q)
+        q = solver.problem.action_values(solver.values)
+        solver.values = solver.problem.best_of(q)
         yield
 
 
-def in_place(work: SolverState) -> Iterator[None]:
+def in_place(solver: SolverState) -> Iterator[None]:
     """Value iteration in which each state sees the newest values of those before it."""
     while True:
-        work.values = work.values.copy()
-        sweep_in_place(work.problem.equations, work.values, 0, work.problem.size, 1, 0.0)
+        solver.values = solver.values.copy()
+        sweep_in_place(solver.problem.equations, solver.values, 0, solver.problem.size, 1, 0.0)
         yield
 
 
-def modified_policy_iteration(work: SolverState) -> Iterator[None]:
+def modified_policy_iteration(solver: SolverState) -> Iterator[None]:
     """Evaluate the greedy policy by a few sweeps, v ← r_π + γ P_π v, and improve it."""
-    sweeps = PolicySweeps(work.problem)
+    sweeps = PolicySweeps(solver.problem)
     while True:
-        sweeps.follow(work.policy)
-        values, spare = work.improved, np.zeros(len(work.values))
+        sweeps.follow(solver.policy)
+        values, spare = solver.improved, np.zeros(len(solver.values))
         for _ in range(_EVALUATION_SWEEPS):
             sweeps.sweep(values, spare)
             values, spare = spare, values
-        work.values = values
+        solver.values = values
         yield
 
 
-def policy_iteration(work: SolverState, factorize: bool = False) -> Iterator[None]:
+def policy_iteration(solver: SolverState, factorize: bool = False) -> Iterator[None]:
     """Evaluate the greedy policy exactly, v = r_π + γ P_π v, and improve it."""
-    problem, unchanged = work.problem, 0
+    problem, unchanged = solver.problem, 0
     # LU fills in on large models that mix quickly, and those are the ones that suit BiCGSTAB.
     krylov = None if factorize or problem.size <= _SMALL_FOR_LU else Krylov(problem)
     while unchanged < 3:
-        work.keep_proper()
+        solver.keep_proper()
         # Solving for the change in v, rather than for v, also undoes the last solve's rounding.
-        policy, errors = work.policy, work.improved - work.values
+        policy, errors = solver.policy, solver.improved - solver.values
         change, solved = krylov.solve(policy, errors, 1e-10, 300) if krylov else (None, False)
         if not solved:
             krylov, change = None, solve_directly(problem, policy, errors)
         if change is None:
-            work.backup()
+            solver.backup()
             return
-        work.values = work.values + change
+        solver.values = solver.values + change
         yield
-        unchanged = 0 if work.changes else unchanged + 1
+        unchanged = 0 if solver.changes else unchanged + 1
 
 
-def direct(work: SolverState) -> Iterator[None]:
+def direct(solver: SolverState) -> Iterator[None]:
     """v = (I − γ P)⁻¹ r, by sparse LU."""
-    return policy_iteration(work, factorize=True)
+    return policy_iteration(solver, factorize=True)

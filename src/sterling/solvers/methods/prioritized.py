@@ -42,13 +42,13 @@ def _sweep_by_priority(
                 queue.put(source, abs(_error(e, q, values, source)))
 
 
-def prioritized_sweeping(work: SolverState) -> Iterator[None]:
+def prioritized_sweeping(solver: SolverState) -> Iterator[None]:
     """Always back up the state with the largest Bellman error."""
-    problem, rows = work.problem, work.problem.equations.rows
+    problem, rows = solver.problem, solver.problem.equations.rows
     incoming = Incoming.of(problem)
     chance = rows.probability[np.argsort(rows.successor, kind="stable")]
     queue = Queue.of(problem.size)
     while True:
-        q, work.values = problem.action_values(work.values), work.values.copy()
-        _sweep_by_priority(problem.equations, incoming, chance, queue, q, work.values)
+        q, solver.values = problem.action_values(solver.values), solver.values.copy()
+        _sweep_by_priority(problem.equations, incoming, chance, queue, q, solver.values)
         yield

@@ -99,12 +99,12 @@ def rounds(
         yield max(0.0, residual - 2 * pad), policy
 
 
-def real_time(work: SolverState) -> Iterator[None]:
+def real_time(solver: SolverState) -> Iterator[None]:
     """Back up only the states that the greedy policy visits from the start."""
-    values = work.values.copy()
-    start = np.ones(work.problem.size) if work.starts is None else work.starts
-    for residual, _ in rounds(work.problem, values, start, upward=False):
-        work.values = values.copy()
+    values = solver.values.copy()
+    start = np.ones(solver.problem.size) if solver.starts is None else solver.starts
+    for residual, _ in rounds(solver.problem, values, start, upward=False):
+        solver.values = values.copy()
         yield
-        if residual <= work.goal / 4:
+        if residual <= solver.goal / 4:
             return

@@ -14,8 +14,8 @@ from sterling.models.pomdp import POMDP
 from sterling.models.reachability import spread
 from sterling.simulators.pomdp import SparseRows
 from sterling.solvers.pomdp.bounds import NONE, Lower, Upper
+from sterling.solvers.pomdp.hsvi import Belief, Branches, Solver, rehash, run_trials
 from sterling.solvers.pomdp.policy import BeliefPolicy
-from sterling.solvers.pomdp.trials import Belief, Branches, Solver, rehash, run_trials
 
 MOST_BYTES = 2 * 2**30
 """The solver stops, with the bounds that it has, before its arrays take more."""

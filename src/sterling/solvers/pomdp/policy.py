@@ -158,7 +158,7 @@ def _headings(model: POMDP) -> list[str]:
 
 @dataclass
 class Tracker:
-    """A policy at work, which keeps its own belief."""
+    """A policy at solver, which keeps its own belief."""
 
     policy: BeliefPolicy
     belief: Floats

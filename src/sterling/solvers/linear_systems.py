@@ -152,7 +152,10 @@ class Krylov:
         self._equations, self._vectors = problem.equations, np.empty((6, problem.size))
         # Any fixed vector that is not sparse will do. The usual choice, b, breaks down on grids.
         self._vectors[3] = (np.arange(problem.size) * 0.6180339887498949) % 1 - 0.4
-        size, room = problem.size, min(problem.work, problem.size * problem.traits.longest) + 1
+        size, room = (
+            problem.size,
+            min(problem.num_outcomes, problem.size * problem.traits.longest) + 1,
+        )
         lower, upper = (
             _Triangle(
                 side, np.empty(size, INDEX), np.empty(room, INDEX), np.empty(room), np.empty(size)

@@ -25,22 +25,22 @@ def optimistic(problem: Problem) -> Floats | None:
 
 
 def from_starts(
-    solve: Criterion, problem: Problem, effort: MethodRunner, tolerance: float
+    solve: Criterion, problem: Problem, runner: MethodRunner, tolerance: float
 ) -> BoundedValues | None:
     """Values that began above the optimum stay above it, and a policy's own value is below it.
 
     None means that the whole problem must be solved. States that are not reached get NaN.
     """
-    start, effort.starts = effort.starts, None
+    start, runner.starts = runner.starts, None
     if start is None:
         return None
     upper = optimistic(problem)
     if upper is None:
-        rough = solve(problem, effort.aside(), 1e-2 * problem.traits.largest_reward, WarmStart())
+        rough = solve(problem, runner.aside(), 1e-2 * problem.traits.largest_reward, WarmStart())
         upper = rough.values + np.append(rough.policy != NO_PAIR, False) * rough.bound
     goal, has_action = tolerance / 10, np.diff(problem.equations.pairs) > 0
     for residual, policy in itertools.islice(rounds(problem, upper, start, True), _MOST_ROUNDS):
-        effort.record(residual)
+        runner.record(residual)
         if residual > goal:
             continue
         chain = problem.under(policy)
@@ -48,7 +48,7 @@ def from_starts(
         if problem.discount < 1 or made_proper(chain, own) is own:
             lower = solve(
                 chain,
-                effort.aside(),
+                runner.aside(),
                 tolerance / 10,
                 WarmStart(upper * np.append(own != NO_PAIR, 0)),
             )
@@ -59,5 +59,5 @@ def from_starts(
         if residual == 0:
             break
         goal = residual / 10
-    effort.handed_over = True
+    runner.handed_over = True
     return None
