@@ -1,4 +1,4 @@
-"""What can reach what."""
+"""Graph algorithms on a problem: reachability, proper policies, end components and sweep orders."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from sterling.solvers.problem import Equations, Problem
 
 
 @part
-class Incoming(NamedTuple):
+class Predecessors(NamedTuple):
     """The pairs `pair[offsets[s]:offsets[s + 1]]` lead to state s. The end is the last state."""
 
     offsets: Integers
@@ -20,93 +20,113 @@ class Incoming(NamedTuple):
     """The state of each pair."""
 
     @classmethod
-    def of(cls, problem: Problem) -> "Incoming":
-        offsets, pair = np.zeros(problem.size + 3, INDEX), np.empty(problem.num_outcomes, INDEX)
+    def of(cls, problem: Problem) -> "Predecessors":
+        offsets = np.zeros(problem.size + 3, INDEX)
+        pair = np.empty(problem.num_outcomes, INDEX)
         _transpose(problem.equations, offsets, pair)
         return cls(offsets[:-1], pair, problem.state)
 
 
 @kernel
-def _transpose(e: Equations, offsets: Integers, sources: Integers) -> None:
-    for to in e.rows.successor:
-        offsets[to + 2] += 1
+def _transpose(equations: Equations, offsets: Integers, sources: Integers) -> None:
+    """A counting sort by successor. Counts begin two places on, so that they end up as offsets."""
+    for successor in equations.rows.successor:
+        offsets[successor + 2] += 1
     for i in range(2, len(offsets)):
         offsets[i] += offsets[i - 1]
-    for pair in range(len(e.reward)):
-        for k in range(e.outcomes[pair], e.outcomes[pair + 1]):
-            slot = e.rows.successor[k] + 1
+    for pair in range(len(equations.reward)):
+        for k in range(equations.outcomes[pair], equations.outcomes[pair + 1]):
+            slot = equations.rows.successor[k] + 1
             sources[offsets[slot]] = pair
             offsets[slot] += 1
 
 
 @kernel
-def _spread_back(
-    incoming: Incoming, allowed: Flags, depth: Integers, order: Integers, done: int, count: int
+def _search_backward(
+    predecessors: Predecessors,
+    allowed: Flags,
+    depth: Integers,
+    queue: Integers,
+    done: int,
+    count: int,
 ) -> int:
-    """Breadth first, against the arrows, from order[done:count]. Returns the new count."""
+    """Breadth-first search over predecessors, from queue[done:count]. Returns the new count."""
     while done < count:
-        state = order[done]
+        state = queue[done]
         done += 1
-        for k in range(incoming.offsets[state], incoming.offsets[state + 1]):
-            source = incoming.state[incoming.pair[k]]
-            if depth[source] < 0 and allowed[incoming.pair[k]]:
-                depth[source], order[count] = depth[state] + 1, source
+        for k in range(predecessors.offsets[state], predecessors.offsets[state + 1]):
+            pair = predecessors.pair[k]
+            source = predecessors.state[pair]
+            if depth[source] < 0 and allowed[pair]:
+                depth[source] = depth[state] + 1
+                queue[count] = source
                 count += 1
     return count
 
 
-def distances(incoming: Incoming, allowed: Flags, targets: Integers) -> Integers:
+def _distances(predecessors: Predecessors, allowed: Flags, targets: Integers) -> Integers:
     """The fewest allowed steps in which each state may reach a target, or -1."""
-    depth, order = np.full(len(incoming.offsets) - 1, -1), np.empty(len(incoming.offsets), INDEX)
-    depth[targets], order[: len(targets)] = 0, targets
-    _spread_back(incoming, frozen(allowed), depth, order, 0, len(targets))
+    depth = np.full(len(predecessors.offsets) - 1, -1)
+    depth[targets] = 0
+    queue = np.empty(len(predecessors.offsets), INDEX)
+    queue[: len(targets)] = targets
+    _search_backward(predecessors, frozen(allowed), depth, queue, 0, len(targets))
     return depth
 
 
 @kernel
-def _approach(e: Equations, allowed: Flags, depth: Integers, policy: Integers) -> None:
+def _choose_closer(equations: Equations, allowed: Flags, depth: Integers, policy: Integers) -> None:
     for state in range(len(policy)):
         best = 0.0
-        for pair in range(e.pairs[state], e.pairs[state + 1]):
+        for pair in range(equations.pairs[state], equations.pairs[state + 1]):
             closer = 0.0
-            for k in range(e.outcomes[pair], e.outcomes[pair + 1]):
-                if 0 <= depth[e.rows.successor[k]] < depth[state]:
-                    closer += e.rows.probability[k]
+            for k in range(equations.outcomes[pair], equations.outcomes[pair + 1]):
+                if 0 <= depth[equations.rows.successor[k]] < depth[state]:
+                    closer += equations.rows.probability[k]
             if allowed[pair] and closer > best:
-                best, policy[state] = closer, pair
+                best = closer
+                policy[state] = pair
 
 
-def approach(problem: Problem, allowed: Flags, targets: Integers, policy: Integers) -> Integers:
+def steered_toward(
+    problem: Problem, allowed: Flags, targets: Integers, policy: Integers
+) -> Integers:
     """`policy`, with each state that can reach a target given its likeliest step toward one."""
     policy = policy.astype(INDEX)
-    depth = distances(Incoming.of(problem), allowed, targets)
-    _approach(problem.equations, frozen(allowed), depth, policy)
+    depth = _distances(Predecessors.of(problem), allowed, targets)
+    _choose_closer(problem.equations, frozen(allowed), depth, policy)
     return policy
 
 
-def finished(problem: Problem) -> Integers:
-    """The end, and the states with no action."""
-    return np.append(np.flatnonzero(np.diff(problem.equations.pairs) == 0), problem.size)
+def terminal_states(problem: Problem) -> Integers:
+    """The states with no action, and the end."""
+    return np.append(np.flatnonzero(~problem.has_action()), problem.size)
 
 
 def made_proper(problem: Problem, policy: Integers) -> Integers:
-    """The policy, changed only in the states from which it could never end."""
-    depth = distances(Incoming.of(problem), problem.flags_of(policy), finished(problem))
-    if (depth >= 0).all():
+    """The policy, changed only in the states from which it could never end.
+
+    A policy that is proper already is returned as the same object.
+    """
+    taken = problem.pairs_taken(policy)
+    can_end = _distances(Predecessors.of(problem), taken, terminal_states(problem)) >= 0
+    if can_end.all():
         return policy
-    return approach(problem, np.ones(len(problem.reward), bool), np.flatnonzero(depth >= 0), policy)
+    return steered_toward(problem, problem.every_pair(), np.flatnonzero(can_end), policy)
 
 
 @kernel
-def _cascade(incoming: Incoming, kept: Flags, exits: Integers, queue: Integers, count: int) -> None:
+def _drop_pairs_into(
+    predecessors: Predecessors, kept: Flags, exits: Integers, queue: Integers, count: int
+) -> None:
     """Drop each pair that may enter a queued state. A state with no exit left is queued."""
     done = 0
     while done < count:
         state = queue[done]
         done += 1
-        for k in range(incoming.offsets[state], incoming.offsets[state + 1]):
-            pair = incoming.pair[k]
-            source = incoming.state[pair]
+        for k in range(predecessors.offsets[state], predecessors.offsets[state + 1]):
+            pair = predecessors.pair[k]
+            source = predecessors.state[pair]
             if kept[pair] and source != state:
                 kept[pair] = False
                 exits[source] -= 1
@@ -115,89 +135,129 @@ def _cascade(incoming: Incoming, kept: Flags, exits: Integers, queue: Integers, 
                     count += 1
 
 
-def _drop_dead_ends(problem: Problem, incoming: Incoming, kept: Flags, spared: Integers) -> None:
-    """Drop the pairs that may lead to a state which the kept pairs never leave."""
-    e = problem.equations
-    moves = any_in_group(e.rows.successor != problem.state[owners(e.outcomes)], e.outcomes)
+def _drop_pairs_into_traps(
+    problem: Problem, predecessors: Predecessors, kept: Flags, spared: Integers
+) -> None:
+    """Drop the pairs that may lead to a trap: a state, not `spared`, that no kept pair leaves."""
+    equations = problem.equations
+    source = problem.state[owners(equations.outcomes)]
+    moves = any_in_group(equations.rows.successor != source, equations.outcomes)
     exits = np.bincount(problem.state[kept & moves], minlength=problem.size + 1)
     exits[spared] = 1
-    dead, queue = np.flatnonzero(exits == 0), np.empty(problem.size + 1, INDEX)
-    queue[: len(dead)] = dead
-    _cascade(incoming, kept, exits, queue, len(dead))
+    traps = np.flatnonzero(exits == 0)
+    queue = np.empty(problem.size + 1, INDEX)
+    queue[: len(traps)] = traps
+    _drop_pairs_into(predecessors, kept, exits, queue, len(traps))
 
 
 def surely_ending(problem: Problem) -> Flags:
-    """The pairs after which some policy ends the episode with probability 1."""
-    incoming, kept, goals = (
-        Incoming.of(problem),
-        np.ones(len(problem.reward), bool),
-        finished(problem),
-    )
-    while (doomed := kept & (distances(incoming, kept, goals)[problem.state] < 0)).any():
-        kept &= ~doomed
-        _drop_dead_ends(problem, incoming, kept, goals)
-    return kept
+    """The pairs after which some policy ends the episode with probability 1.
 
-
-def end_components(problem: Problem, allowed: Flags) -> tuple[Flags, Integers]:
-    """The largest sets of states in which allowed pairs can move everywhere, for ever.
-
-    Returns the pairs that stay inside, and each state's component, or -1.
+    This is almost-sure reachability (Baier and Katoen 2008, section 10.6.1).
     """
-    e, size, component = problem.equations, problem.size, np.full(problem.size, -1)
-    inside = allowed & ~any_in_group(e.rows.successor == size, e.outcomes)
-    if not inside.any():
-        return inside, component
-    from scipy import sparse
-    from scipy.sparse.csgraph import connected_components
+    predecessors = Predecessors.of(problem)
+    goals = terminal_states(problem)
+    kept = problem.every_pair()
+    while True:
+        cannot_end = _distances(predecessors, kept, goals) < 0
+        doomed = kept & cannot_end[problem.state]
+        if not doomed.any():
+            return kept
+        kept &= ~doomed
+        _drop_pairs_into_traps(problem, predecessors, kept, goals)
 
-    incoming, pair = Incoming.of(problem), owners(e.outcomes)
+
+class EndComponents(NamedTuple):
+    """Sets of states within which a policy can stay for ever, and visit every one."""
+
+    inside: Flags
+    """The pairs that surely stay in their state's component."""
+    component: Integers
+    """The number of each state's component, or -1."""
+
+
+def end_components(problem: Problem, allowed: Flags) -> EndComponents:
+    """The maximal end components of the allowed pairs (de Alfaro 1997).
+
+    Pairs that may leave their strongly connected component are dropped, until there are none.
+    """
+    equations = problem.equations
+    successor = equations.rows.successor
+    size = problem.size
+    component = np.full(size, -1)
+    inside = allowed & ~any_in_group(successor == size, equations.outcomes)
+    if not inside.any():
+        return EndComponents(inside, component)
+
+    predecessors = Predecessors.of(problem)
+    pair = owners(equations.outcomes)
     source = problem.state[pair]
     while True:
-        _drop_dead_ends(problem, incoming, inside, np.arange(0))
+        _drop_pairs_into_traps(problem, predecessors, inside, spared=np.arange(0))
         edges = inside[pair]
-        rows = offsets_of(np.bincount(source[edges], minlength=size + 1)).astype(np.int32)
-        targets = e.rows.successor[edges].astype(np.int32)
-        graph = sparse.csr_array((np.ones(len(targets)), targets, rows), (size + 1, size + 1))
-        graph.sum_duplicates()
-        labels = connected_components(graph, connection="strong")[1]
-        crossing = edges & (labels[source] != labels[e.rows.successor])
+        labels = _strong_components(size + 1, source[edges], successor[edges])
+        crossing = edges & (labels[source] != labels[successor])
         if not crossing.any():
             break
         inside[pair[crossing]] = False
     states = np.flatnonzero(np.bincount(problem.state[inside], minlength=size))
     component[states] = np.unique(labels[states], return_inverse=True)[1]
-    return inside, component
+    return EndComponents(inside, component)
+
+
+def _strong_components(size: int, sources: Integers, targets: Integers) -> Integers:
+    """The strongly connected component of each node. The edges are in order of their sources."""
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+
+    rows = offsets_of(np.bincount(sources, minlength=size)).astype(np.int32)
+    graph = sparse.csr_array((np.ones(len(targets)), targets.astype(np.int32), rows), (size, size))
+    graph.sum_duplicates()
+    return connected_components(graph, connection="strong")[1]
 
 
 @kernel
-def _peel(
-    e: Equations, incoming: Incoming, waiting: Integers, depth: Integers, order: Integers
+def _sort_topologically(
+    equations: Equations,
+    predecessors: Predecessors,
+    waiting: Integers,
+    depth: Integers,
+    order: Integers,
 ) -> int:
-    """List the end, and then each state once all its other successors are listed."""
-    size, done, count = len(e.pairs) - 1, 0, 1
-    order[0], depth[size] = size, 0
+    """List the end, and then each state once all its other successors are listed (Kahn 1962).
+
+    Returns how many were listed.
+    """
+    size = len(equations.pairs) - 1
+    order[0] = size
+    depth[size] = 0
+    count = 1
     for state in range(size):
-        for k in range(e.outcomes[e.pairs[state]], e.outcomes[e.pairs[state + 1]]):
-            waiting[state] += e.rows.successor[k] != state
+        first = equations.outcomes[equations.pairs[state]]
+        stop = equations.outcomes[equations.pairs[state + 1]]
+        for k in range(first, stop):
+            waiting[state] += equations.rows.successor[k] != state
         if waiting[state] == 0:
-            order[count], depth[state] = state, 0
+            order[count] = state
+            depth[state] = 0
             count += 1
+    done = 0
     while done < count:
         state = order[done]
         done += 1
-        for k in range(incoming.offsets[state], incoming.offsets[state + 1]):
-            source = incoming.state[incoming.pair[k]]
+        for k in range(predecessors.offsets[state], predecessors.offsets[state + 1]):
+            source = predecessors.state[predecessors.pair[k]]
             waiting[source] -= source != state
             if waiting[source] == 0 and depth[source] < 0:
-                order[count], depth[source] = source, depth[state] + 1
+                order[count] = source
+                depth[source] = depth[state] + 1
                 count += 1
     return count
 
 
 @kernel
-def _spread_from_each(
-    incoming: Incoming,
+def _search_backward_from_each(
+    predecessors: Predecessors,
     allowed: Flags,
     seeds: Integers,
     depth: Integers,
@@ -206,22 +266,27 @@ def _spread_from_each(
 ) -> None:
     for seed in seeds:
         if depth[seed] < 0:
-            depth[seed], order[count] = depth[order[count - 1]] + 1, seed
-            count = _spread_back(incoming, allowed, depth, order, count, count + 1)
+            depth[seed] = depth[order[count - 1]] + 1
+            order[count] = seed
+            count = _search_backward(predecessors, allowed, depth, order, count, count + 1)
 
 
-def flow_order(problem: Problem, values: Floats) -> tuple[Integers, Integers]:
-    """The states in the order in which value flows to them, and the rising depth of each.
+def sweep_order(problem: Problem, values: Floats) -> tuple[Integers, Integers]:
+    """The states in the order in which value propagates to them, and the rising depth of each.
 
-    States on no cycle come first, each after its successors. The rest follow by their distance
+    States that lead to no cycle come first, in topological order. The rest follow by their distance
     from those or, where nothing ends, from the state that looks best.
     """
-    size, incoming = problem.size, Incoming.of(problem)
-    depth, order = np.full(size + 1, -1), np.empty(size + 1, INDEX)
-    count = _peel(problem.equations, incoming, np.zeros(size, np.int64), depth, order)
-    allowed = frozen(np.ones(len(problem.reward), bool))
-    count = _spread_back(incoming, allowed, depth, order, 0, count)
+    size = problem.size
+    predecessors = Predecessors.of(problem)
+    depth = np.full(size + 1, -1)
+    order = np.empty(size + 1, INDEX)
+    waiting = np.zeros(size, np.int64)
+    count = _sort_topologically(problem.equations, predecessors, waiting, depth, order)
+    allowed = frozen(problem.every_pair())
+    count = _search_backward(predecessors, allowed, depth, order, 0, count)
     if count <= size:
         rest = np.flatnonzero(depth < 0)
-        _spread_from_each(incoming, allowed, rest[np.argsort(-values[rest])], depth, order, count)
+        best_first = rest[np.argsort(-values[rest])]
+        _search_backward_from_each(predecessors, allowed, best_first, depth, order, count)
     return order[1:], np.maximum.accumulate(depth[order[1:]])

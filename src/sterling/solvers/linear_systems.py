@@ -1,6 +1,10 @@
-"""Solving (I − γ P) x = b for the chain of one policy."""
+"""Solving (I − γ P) x = b for the chain of one policy: by sparse LU, or by BiCGSTAB.
 
-from typing import Any, NamedTuple
+The kernels multiply by a condition where an `if` would be plainer. Which entries lie near the
+diagonal is unpredictable, and a branch on it would often be guessed wrong.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -10,28 +14,41 @@ from sterling.compiled.arithmetic import EPSILON, dot
 from sterling.solvers.problem import NO_PAIR, Equations, Problem
 from sterling.waiting import interruptibly
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
-def system_matrix(problem: Problem) -> Any:
+_SINGULAR = 1e200
+"""A solution this large comes from a pivot that only rounding has kept from being 0."""
+
+_GOLDEN_RATIO = 0.6180339887498949
+
+
+def system_matrix(problem: Problem) -> "csr_array":
     """The sparse matrix with a row per pair: its state's indicator, less γ P."""
     from scipy import sparse
 
-    e, shape = problem.equations, (len(problem.reward), problem.size + 1)
-    moves = sparse.csr_array((e.rows.probability, e.rows.successor, e.outcomes), shape, copy=True)
-    own = sparse.csr_array((np.ones(shape[0]), problem.state, np.arange(shape[0] + 1)), shape)
-    return (own - problem.discount * moves)[:, :-1]
+    rows = problem.equations.rows
+    count = problem.num_pairs
+    shape = count, problem.size + 1
+    P = sparse.csr_array(
+        (rows.probability, rows.successor, problem.equations.outcomes), shape, copy=True
+    )
+    indicator = sparse.csr_array((np.ones(count), problem.state, np.arange(count + 1)), shape)
+    return (indicator - problem.discount * P)[:, :-1]
 
 
-def solve_directly(problem: Problem, policy: Integers, b: Floats) -> Floats | None:
-    """By sparse LU. None if the matrix is singular in float64."""
+def solve_by_lu(problem: Problem, policy: Integers, b: Floats) -> Floats | None:
+    """The solution by sparse LU, or None if the matrix is singular in float64."""
     from scipy.sparse.linalg import splu
 
-    live, x = np.flatnonzero(policy != NO_PAIR), np.zeros(len(b))
-    matrix = system_matrix(problem.under(policy))[:, live].T.tocsc()
+    acting = np.flatnonzero(policy != NO_PAIR)
+    transposed = system_matrix(problem.under(policy))[:, acting].T.tocsc()
+    x = np.zeros(len(b))
     try:
-        x[live] = interruptibly(lambda: splu(matrix).solve(b[live], "T"), len(live))
+        x[acting] = interruptibly(lambda: splu(transposed).solve(b[acting], "T"), len(acting))
     except RuntimeError:
         return None
-    return x if np.abs(x).max() < 1e200 else None
+    return x if np.abs(x).max() < _SINGULAR else None
 
 
 @part
@@ -44,40 +61,60 @@ class _Triangle(NamedTuple):
 
     upper: bool
     stop: Integers
+    """Where each row's entries in `column` and `weight` end."""
     column: Integers
     weight: Floats
     beside: Floats
 
-    def fill(self, e: Equations, policy: Integers, scale: Floats) -> None:
-        size, count = len(policy), 0
+    @classmethod
+    def empty(cls, upper: bool, size: int, entries: int) -> "_Triangle":
+        return cls(
+            upper=upper,
+            stop=np.empty(size, INDEX),
+            column=np.empty(entries, INDEX),
+            weight=np.empty(entries),
+            beside=np.empty(size),
+        )
+
+    def fill(self, equations: Equations, policy: Integers, scale: Floats) -> None:
+        size = len(policy)
+        count = 0
         for i in range(size):
-            state, near = size - 1 - i if self.upper else i, 0.0
+            state = size - 1 - i if self.upper else i
             pair = policy[state]
+            beside = 0.0
             if pair != NO_PAIR:
-                for k in range(e.outcomes[pair], e.outcomes[pair + 1]):
-                    to = signed(e.rows.successor[k])
-                    gap = (to - state if self.upper else state - to) * (to < size)
-                    weight = e.discount * scale[state] * e.rows.probability[k]
-                    self.column[count], self.weight[count] = to, weight
-                    count += gap > 1
-                    near += weight * (gap == 1)
-            self.stop[i], self.beside[i] = count, near
+                for k in range(equations.outcomes[pair], equations.outcomes[pair + 1]):
+                    column = signed(equations.rows.successor[k])
+                    distance = column - state if self.upper else state - column
+                    distance *= column < size  # The end is no column of the system.
+                    weight = equations.discount * scale[state] * equations.rows.probability[k]
+                    # Each entry is written, and is overwritten unless it is in the triangle.
+                    self.column[count] = column
+                    self.weight[count] = weight
+                    count += distance > 1
+                    beside += weight * (distance == 1)
+            self.stop[i] = count
+            self.beside[i] = beside
 
     def substitute(self, b: Floats, out: Floats) -> None:
         """out = (I − T)⁻¹ b, where `out` may be `b`."""
-        size, k, last = len(self.stop), INDEX(0), 0.0
+        size = len(self.stop)
+        k = INDEX(0)
+        last = 0.0
         for i in range(size):
             state = INDEX(size - 1 - i if self.upper else i)
             total = b[state]
             while k < self.stop[i]:
                 total += self.weight[k] * out[self.column[k]]
                 k = INDEX(k + 1)
-            out[state] = last = total + self.beside[i] * last
+            last = total + self.beside[i] * last
+            out[state] = last
 
 
 @part
-class _Split(NamedTuple):
-    """The system (I − L) + (I − U) + diag(rest), preconditioned by its first two terms."""
+class _SplitSystem(NamedTuple):
+    """The system A = (I − L) + (I − U) + diag(rest), preconditioned by its first two terms."""
 
     lower: _Triangle
     upper: _Triangle
@@ -85,7 +122,7 @@ class _Split(NamedTuple):
     scratch: Floats
 
     def multiply(self, x: Floats, out: Floats) -> None:
-        """out = (I − L)⁻¹ A (I − U)⁻¹ x, for the price of one product (Eisenstat)."""
+        """out = (I − L)⁻¹ A (I − U)⁻¹ x, for the price of one product (Eisenstat 1981)."""
         self.upper.substitute(x, self.scratch)
         for i in range(len(x)):
             out[i] = x[i] + self.rest[i] * self.scratch[i]
@@ -95,96 +132,111 @@ class _Split(NamedTuple):
 
 
 @kernel
-def _prepare(e: Equations, policy: Integers, split: _Split, b: Floats) -> None:
+def _precondition(equations: Equations, policy: Integers, system: _SplitSystem, b: Floats) -> None:
     """Fill the triangles, and turn b into the right side of the preconditioned system.
 
     The pivots are those of the tridiagonal part's LU, so a line of states is solved in one step.
     """
-    scale, onward = split.scratch, 0.0
+    scale = system.scratch
+    superdiagonal = 0.0  # That of the row before, divided by its pivot.
     for state, pair in enumerate(policy):
-        back = stay = on = 0.0
+        back = stay = forward = 0.0
         if pair != NO_PAIR:
-            for k in range(e.outcomes[pair], e.outcomes[pair + 1]):
-                move, weight = signed(e.rows.successor[k]) - state, e.rows.probability[k]
-                back += weight * (move == -1)
-                stay += weight * (move == 0)
-                on += weight * (move == 1)
-        leaving = 1 - e.discount * stay
-        pivot = leaving - e.discount * back * onward
+            for k in range(equations.outcomes[pair], equations.outcomes[pair + 1]):
+                move = signed(equations.rows.successor[k]) - state
+                probability = equations.rows.probability[k]
+                back += probability * (move == -1)
+                stay += probability * (move == 0)
+                forward += probability * (move == 1)
+        diagonal = 1 - equations.discount * stay
+        pivot = diagonal - equations.discount * back * superdiagonal
         scale[state] = 1 / pivot if pivot > 4 * EPSILON else 1.0
-        onward, split.rest[state] = e.discount * on * scale[state], leaving * scale[state] - 2
+        superdiagonal = equations.discount * forward * scale[state]
+        system.rest[state] = diagonal * scale[state] - 2
         b[state] *= scale[state]
-    for triangle in (split.lower, split.upper):
-        triangle.fill(e, policy, scale)
-    split.lower.substitute(b, b)
+    for triangle in (system.lower, system.upper):
+        triangle.fill(equations, policy, scale)
+    system.lower.substitute(b, b)
 
 
 @kernel
-def _finish(split: _Split, x: Floats) -> None:
-    split.upper.substitute(x, x)
+def _undo_preconditioning(system: _SplitSystem, x: Floats) -> None:
+    system.upper.substitute(x, x)
+
+
+_X, _R, _P, _SHADOW, _V, _T = range(6)
+"""The rows that hold BiCGSTAB's vectors, with van der Vorst's letters."""
 
 
 @kernel
-def _bicgstab_step(split: _Split, vectors: Floats, rho: float) -> tuple[float, float]:
-    """One step of van der Vorst's method. Returns the next ρ, and the residual's squared norm."""
-    x, r, p, shadow = vectors[0], vectors[1], vectors[2], vectors[3]
-    along, across = vectors[4], vectors[5]
-    split.multiply(p, along)
-    alpha = rho / dot(shadow, along)
+def _bicgstab_start(shadow: Floats, r: Floats) -> tuple[float, float]:
+    """The first ρ, and the residual's squared norm."""
+    return dot(shadow, r), dot(r, r)
+
+
+@kernel
+def _bicgstab_step(system: _SplitSystem, vectors: Floats, rho: float) -> tuple[float, float]:
+    """One step. Returns the next ρ, and the residual's squared norm."""
+    x = vectors[_X]
+    r = vectors[_R]
+    p = vectors[_P]
+    shadow = vectors[_SHADOW]
+    v = vectors[_V]
+    t = vectors[_T]
+    system.multiply(p, v)
+    alpha = rho / dot(shadow, v)
     for i in range(len(x)):
-        r[i] -= alpha * along[i]
-    split.multiply(r, across)
-    omega = dot(across, r) / (dot(across, across) + 1e-300)
+        r[i] -= alpha * v[i]
+    system.multiply(r, t)
+    omega = dot(t, r) / (dot(t, t) + 1e-300)  # An exact solution has t = 0.
     for i in range(len(x)):
         x[i] += alpha * p[i] + omega * r[i]
-        r[i] -= omega * across[i]
+        r[i] -= omega * t[i]
     next_rho = dot(shadow, r)
     beta = next_rho / rho * alpha / omega
     for i in range(len(x)):
-        p[i] = r[i] + beta * (p[i] - omega * along[i])
+        p[i] = r[i] + beta * (p[i] - omega * v[i])
     return next_rho, dot(r, r)
 
 
-class Krylov:
-    """BiCGSTAB for the policies of one problem, with its memory kept from one to the next."""
+class BiCGSTAB:
+    """Van der Vorst's (1992) method for the policies of one problem, which share its memory."""
 
     def __init__(self, problem: Problem) -> None:
-        self._equations, self._vectors = problem.equations, np.empty((6, problem.size))
+        size = problem.size
+        self._equations = problem.equations
+        self._vectors = np.empty((6, size))
         # Any fixed vector that is not sparse will do. The usual choice, b, breaks down on grids.
-        self._vectors[3] = (np.arange(problem.size) * 0.6180339887498949) % 1 - 0.4
-        size, room = (
-            problem.size,
-            min(problem.num_outcomes, problem.size * problem.traits.longest) + 1,
+        self._vectors[_SHADOW] = (np.arange(size) * _GOLDEN_RATIO) % 1 - 0.4
+        entries = min(problem.num_outcomes, size * problem.traits.longest) + 1
+        self._system = _SplitSystem(
+            lower=_Triangle.empty(False, size, entries),
+            upper=_Triangle.empty(True, size, entries),
+            rest=np.empty(size),
+            scratch=np.empty(size),
         )
-        lower, upper = (
-            _Triangle(
-                side, np.empty(size, INDEX), np.empty(room, INDEX), np.empty(room), np.empty(size)
-            )
-            for side in (False, True)
-        )
-        self._split = _Split(lower, upper, np.empty(size), np.empty(size))
 
     def solve(
-        self, policy: Integers, b: Floats, reduction: float, limit: int
+        self, policy: Integers, b: Floats, reduction: float, most_steps: int
     ) -> tuple[Floats, bool]:
-        """The best x found in `limit` steps, and whether its residual fell by `reduction`."""
-        x, r, p, shadow, *_ = self._vectors
+        """The best x that was found, and whether its residual fell by the factor `reduction`."""
+        vectors = self._vectors
         unit = float(np.abs(b).max()) or 1.0
+        r = vectors[_R]
         r[:] = b[:-1] / unit
-        _prepare(self._equations, policy, self._split, r)
-        x[:], p[:], best = 0, r, np.append(r, 0.0)
-        rho, least = _products(shadow, r)
-        goal = least * reduction**2
-        for _ in range(limit if least else 0):
-            rho, norm = _bicgstab_step(self._split, self._vectors, rho)
-            if norm < least:
-                least, best[:-1] = norm, x
-            if not norm > goal:
-                break
-        _finish(self._split, best[:-1])
-        return best * unit, least <= goal
-
-
-@kernel
-def _products(shadow: Floats, r: Floats) -> tuple[float, float]:
-    return dot(shadow, r), dot(r, r)
+        _precondition(self._equations, policy, self._system, r)
+        vectors[_X] = 0
+        vectors[_P] = r
+        best = np.append(r, 0.0)
+        rho, least_norm = _bicgstab_start(vectors[_SHADOW], r)
+        goal = least_norm * reduction**2
+        if least_norm != 0:
+            for _ in range(most_steps):
+                rho, norm = _bicgstab_step(self._system, vectors, rho)
+                if norm < least_norm:
+                    least_norm = norm
+                    best[:-1] = vectors[_X]
+                if not norm > goal:  # After a breakdown, the norm is NaN.
+                    break
+        _undo_preconditioning(self._system, best[:-1])
+        return best * unit, least_norm <= goal

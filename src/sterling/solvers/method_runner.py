@@ -1,4 +1,4 @@
-"""Running a method until its values are good enough."""
+"""Running a method until its values are good enough. The constants here are ours."""
 
 import itertools
 import math
@@ -16,19 +16,34 @@ from sterling.solvers.solver_state import SolverState
 MOST_ITERATIONS = 500_000
 """A method hands over to `auto` after so many, or once its pace shows that it would need more."""
 
-_FIRST_PACE = 1_024
-"""The pace is measured over so many iterations at first, and then over twice as many each time."""
+_ATTEMPT_ITERATIONS = 1_000
+
+_FIRST_PACE_CHECK = 1_024
+"""The pace is first measured after so many iterations, and then whenever they have doubled."""
+
+_STALLED_ITERATIONS = 20
+"""A run has stalled when its span has not fallen for so long, plus an eighth of its iterations."""
+
+_NEAR_NOISE = 1e7
+"""A stall is put down to rounding if the span is within this multiple of one backup's rounding."""
+
+_NEAR_FLOOR = 1.25
+"""A bound within this multiple of the floor that rounding sets is not worth improving."""
 
 
 class WarmStart(NamedTuple):
-    """Where to start from."""
+    """The values and the policy to start from, where they are known."""
 
     values: Floats | None = None
     policy: Integers | None = None
 
+    @property
+    def is_empty(self) -> bool:
+        return self.values is None and self.policy is None
+
 
 class BoundedValues(NamedTuple):
-    """The values, with 0 for the end; each state's pair; and how far both can be from optimal."""
+    """Values and a policy, with a proven bound on how far both can be from optimal."""
 
     values: Floats
     policy: Integers
@@ -42,30 +57,33 @@ class MethodRunner:
     method: Method = auto
     report: Callable[[float | None, str], None] = lambda share, remark: None
     starts: Floats | None = None
-    """The start probabilities, if the answer need only cover the states that they lead to."""
+    """The start probabilities, if the result need only cover the states that they lead to."""
     residuals: list[float] = field(default_factory=list)
     handed_over: bool = False
+    """Whether `auto` has taken over from the method."""
 
-    def aside(self) -> "MethodRunner":
-        """For a step that prepares or proves the answer, and is no part of the method."""
+    def auxiliary(self) -> "MethodRunner":
+        """A runner for a step that prepares or proves the result, and is no part of the method."""
         return MethodRunner(report=self.report)
 
     def record(self, residual: float) -> None:
         self.residuals.append(residual)
         self.report(None, f"iteration {len(self.residuals):,}, residual {residual:.1e}")
 
-    def settle(self, solver: SolverState, span: float, unit: float = 1.0) -> None:
+    def converge(self, solver: SolverState, span: float, unit: float = 1.0) -> None:
         """Iterate until the Bellman errors are within `span` of each other, or rounding stops them.
 
-        `unit` is what a reward of 1 in this solver is in the user's terms.
+        `unit` is what a reward of 1 in the solver's problem is in the user's terms.
         """
-        solver.wanted = span
+        solver.wanted_span = span
         if not self.residuals:
             self.record(unit * solver.residual)
         if solver.span <= solver.goal:
             return
-        if not self.handed_over and (self._run(self.method, solver, unit) or self.method is auto):
-            return
+        if not self.handed_over:
+            finished = self._run(self.method, solver, unit)
+            if finished or self.method is auto:
+                return
         self.handed_over = True
         self._run(auto, solver, unit)
 
@@ -73,43 +91,53 @@ class MethodRunner:
         """Give a method other than `auto` a limited run, and say whether that was enough."""
         if self.method is auto:
             return False
-        solver.wanted = span
+        solver.wanted_span = span
         self.record(solver.residual)
-        return solver.span <= solver.goal or self._run(self.method, solver, 1.0, 1_000)
+        if solver.span <= solver.goal:
+            return True
+        return self._run(self.method, solver, 1.0, _ATTEMPT_ITERATIONS)
 
     def _run(
         self, method: Method, solver: SolverState, unit: float, most: int = MOST_ITERATIONS
     ) -> bool:
-        least, improved_at = np.inf, 0
-        # Values can seem to stand still until news of each reward has crossed the whole model.
-        lap, span_before = max(_FIRST_PACE, solver.problem.size), np.inf
+        """Returns False if the method gave up, or is too slow to finish in `most` iterations."""
+        least_span = np.inf
+        improved_at = 0
+        # Values can seem to stand still until each reward has propagated across the whole model.
+        next_check = max(_FIRST_PACE_CHECK, solver.problem.size)
+        span_at_check = np.inf
         for count, _ in enumerate(itertools.islice(method(solver), most)):
             solver.backup()
             self.record(unit * solver.residual)
-            if solver.span < least:
-                least, improved_at = solver.span, count
+            if solver.span < least_span:
+                least_span = solver.span
+                improved_at = count
             # Rounding errors can pile up into a cycle, from which only a fresh start escapes.
-            cycling = count - improved_at > 20 + count // 8 and solver.span < 1e7 * solver.noise
-            if solver.span <= solver.goal or cycling or solver.scale > solver.limit:
+            has_stalled = count - improved_at > _STALLED_ITERATIONS + count // 8
+            is_cycling = has_stalled and solver.span < _NEAR_NOISE * solver.noise
+            if solver.span <= solver.goal or is_cycling or solver.scale > solver.value_limit:
                 return True
-            if count == lap:
-                needed = lap / 2 * _laps_needed(span_before, least, solver.goal)
+            if count == next_check:
+                needed = next_check / 2 * _repeats_needed(span_at_check, least_span, solver.goal)
                 if method is not auto and solver.problem.discount < 1 and count + needed > most:
                     return False
-                lap, span_before = 2 * lap, least
+                next_check *= 2
+                span_at_check = least_span
         return False
 
 
-def _laps_needed(before: float, now: float, goal: float) -> float:
+def _repeats_needed(before: float, now: float, goal: float) -> float:
     """How often the span must shrink as it did from `before` to `now`, to reach the goal."""
-    return math.log(now / goal) / math.log(before / now) if now < before else math.inf
+    if now < before:
+        return math.log(now / goal) / math.log(before / now)
+    return math.inf
 
 
 def is_enough(bound: float, tolerance: float, floor: float) -> bool:
     """Whether a bound meets the tolerance or, if rounding forbids that, is near its `floor`."""
-    return bound <= (tolerance if tolerance >= 1.25 * floor else 1.25 * floor)
+    return bound <= max(tolerance, _NEAR_FLOOR * floor)
 
 
-def room(tolerance: float, floor: float) -> float:
-    """What is left of the tolerance for the method's own error."""
+def error_budget(tolerance: float, floor: float) -> float:
+    """The method's own share of what `is_enough` allows, with a fifth of it kept in reserve."""
     return 0.8 * max(tolerance - floor, floor / 4)

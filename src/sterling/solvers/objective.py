@@ -1,7 +1,6 @@
 """What is being maximized, from the arguments that `solve` and `evaluate` share."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -12,11 +11,14 @@ from sterling.models import MDP
 from sterling.models.measures import per_state
 from sterling.text import plural
 
+_LARGEST_DISCOUNT = 1 - 1e-13
+"""Between this and 1, the rounding of 1 − γ leaves nothing to prove."""
+
 
 @dataclass(frozen=True)
 class Objective:
     criterion: str
-    """"discounted", "total", "horizon" or "average"."""
+    """One of "discounted", "total", "horizon" and "average"."""
     discount: float
     horizon: int = 0
     final: Floats | None = None
@@ -24,23 +26,25 @@ class Objective:
 
     @classmethod
     def of(
-        cls, model: MDP, discount: Any, criterion: Any, horizon: Any, terminal_values: Any
+        cls,
+        model: MDP,
+        discount: float | None,
+        criterion: str | None,
+        horizon: int | None,
+        terminal_values: object,
     ) -> "Objective":
         if criterion is not None:
             checks.choice("criterion", criterion, ("discounted", "total", "average"))
-        given = None if discount is None else checks.discount(discount)
-        if criterion in ("total", "average") and given not in (None, 1):
-            raise SterlingError(f"criterion={criterion!r} is undiscounted. Leave out the discount.")
-        discount = model.discount if given is None else given
-        discount = 1.0 if criterion in ("total", "average") else discount
+        discount = _discount_of(model, discount, criterion)
         if horizon is not None:
             if criterion == "average":
                 raise SterlingError("Give either a horizon or criterion='average', not both.")
-            if criterion == "discounted" and discount in (None, 1):
-                raise SterlingError("criterion='discounted' needs a discount below 1.")
+            _check_discounted(criterion, discount)
             final = np.append(model.sign * _terminal_values(model, terminal_values), 0.0)
-            discount = 1.0 if discount is None else discount
+            if discount is None:
+                discount = 1.0
             return cls("horizon", discount, checks.count("horizon", horizon), final)
+
         if terminal_values is not None:
             raise SterlingError(
                 "terminal_values are paid when a horizon is reached. Give horizon=."
@@ -50,35 +54,53 @@ class Objective:
                 "The model has no discount. Give discount= (--discount), with 1 for the total "
                 "reward; or a horizon; or criterion='average'."
             )
-        if criterion == "discounted" and discount == 1:
-            raise SterlingError("criterion='discounted' needs a discount below 1.")
-        if 1 - 1e-13 < discount < 1:
+        _check_discounted(criterion, discount)
+        if _LARGEST_DISCOUNT < discount < 1:
             raise SterlingError(f"The discount {discount!r} is too near 1 for float64. Use 1.")
-        return cls(criterion or ("total" if discount == 1 else "discounted"), discount)
+        if criterion is None:
+            criterion = "total" if discount == 1 else "discounted"
+        return cls(criterion, discount)
 
     def essentials(self, minimize: bool) -> dict[str, object]:
         """What a saved table says of itself."""
-        criterion, discount = self.describe(minimize).values()
-        return {"criterion": criterion, "discount": discount and self.discount}
+        discount = None if self.criterion == "average" else self.discount
+        return {"criterion": self._in_words(minimize), "discount": discount}
 
     def describe(self, minimize: bool) -> dict[str, object]:
+        """The lines of a summary."""
+        discount = None if self.criterion == "average" else f"{self.discount:.15g}"
+        return {"criterion": self._in_words(minimize), "discount": discount}
+
+    def _in_words(self, minimize: bool) -> str:
         noun = "cost" if minimize else "reward"
-        criterion = {
-            "discounted": f"discounted {noun}",
-            "total": f"total {noun}",
-            "average": f"average {noun} per step",
-            "horizon": f"{noun} over {plural(self.horizon, 'step')}",
-        }[self.criterion]
-        return {
-            "criterion": criterion,
-            "discount": None if self.criterion == "average" else f"{self.discount:.15g}",
-        }
+        match self.criterion:
+            case "average":
+                return f"average {noun} per step"
+            case "horizon":
+                return f"{noun} over {plural(self.horizon, 'step')}"
+            case _:
+                return f"{self.criterion} {noun}"
 
 
-def _terminal_values(model: MDP, values: Any) -> Floats:
-    if values is None:
+def _discount_of(model: MDP, given: float | None, criterion: str | None) -> float | None:
+    if given is not None:
+        given = checks.discount(given)
+    if criterion in ("total", "average"):
+        if given not in (None, 1):
+            raise SterlingError(f"criterion={criterion!r} is undiscounted. Leave out the discount.")
+        return 1.0
+    return model.discount if given is None else given
+
+
+def _check_discounted(criterion: str | None, discount: float | None) -> None:
+    if criterion == "discounted" and discount in (None, 1):
+        raise SterlingError("criterion='discounted' needs a discount below 1.")
+
+
+def _terminal_values(model: MDP, given: object) -> Floats:
+    if given is None:
         return np.zeros(len(model.states))
-    final = per_state("terminal_values", values, model.states)
+    final = per_state("terminal_values", given, model.states)
     unpaid = np.flatnonzero(model.terminal & (final != 0))
     if len(unpaid):
         raise SterlingError(

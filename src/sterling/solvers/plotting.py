@@ -1,6 +1,7 @@
-"""Choosing the picture that suits a model's states."""
+"""Choosing the plot of a solution that suits its model's states. The limits are ours."""
 
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,73 +11,118 @@ from sterling.models import MDP
 from sterling.plots.policies import DIRECTIONS, Axis, curve, grid, heat_maps
 
 _MOST_CELLS = 4_000_000
+_MOST_PANELS = 3
+_LONGEST_SIDE = 2_000
 
 
-def picture(
+class _StateField(NamedTuple):
+    """One position in states that are tuples."""
+
+    axis: Axis
+    place: Integers
+    """Where each state lies on the axis."""
+
+    @property
+    def size(self) -> int:
+        return len(self.axis.labels)
+
+
+def plot_solution(
     model: MDP, values: Floats, title: str, measure: str, taken: Flags, best: Flags
 ) -> Figure:
     """`taken` flags the pairs of the policy, and `best` those that are as good."""
-    state, action = owners(model.transitions.pairs), model.transitions.action
-    taken, best = (flags & ~model.terminal[state] for flags in (taken, best))
+    state = owners(model.transitions.pairs)
+    action = model.transitions.action
+    taken = taken & ~model.terminal[state]
+    best = best & ~model.terminal[state]
     values = np.where(np.isfinite(values), values, np.nan)
-    actions, fields = Axis("Action", model.actions), _fields(model)
+    actions = Axis("Action", model.actions)
+    fields = _fields(model)
+    if len(fields) < 2 or fields[0].size * fields[1].size > _MOST_CELLS:
+        tied = best & ~taken
+        return curve(
+            title,
+            measure,
+            Axis("State", model.states),
+            actions,
+            np.where(model.terminal, np.nan, values),
+            (state[taken], action[taken]),
+            (state[tied], action[tied]),
+        )
+
+    down, across, *others = fields
+
+    def cells(per_state: Floats, shown: Flags | slice = slice(None)) -> Floats:
+        table = np.full((down.size, across.size), np.nan)
+        table[down.place[shown], across.place[shown]] = per_state[shown]
+        return table
+
     directions = model.grid[1] if model.grid else list(model.actions)
-    if len(fields) < 2 or len(fields[0][0].labels) * len(fields[1][0].labels) > _MOST_CELLS:
-        others = best & ~taken
-        chosen, tied = (state[taken], action[taken]), (state[others], action[others])
-        values = np.where(model.terminal, np.nan, values)
-        return curve(title, measure, Axis("State", model.states), actions, values, chosen, tied)
+    if not others and set(directions) <= set(DIRECTIONS):
+        arrows = {}
+        for position, direction in enumerate(directions):
+            moving = state[best & (action == position)]
+            arrows[direction] = down.place[moving], across.place[moving]
+        terminal = cells(model.terminal.astype(float)) == 1
+        return grid(title, measure, cells(values), terminal, arrows)
 
-    (down, row), (across, column), *rest = fields
-
-    def table(per_state: Floats, shown: Any = slice(None)) -> Floats:
-        cells = np.full((len(down.labels), len(across.labels)), np.nan)
-        cells[row[shown], column[shown]] = per_state[shown]
-        return cells
-
-    if not rest and set(directions) <= set(DIRECTIONS):
-        moving = {name: state[best & (action == a)] for a, name in enumerate(directions)}
-        arrows = {name: (row[states], column[states]) for name, states in moving.items()}
-        return grid(title, measure, table(values), table(1.0 * model.terminal) == 1, arrows)
     choices = np.full(len(values), np.nan)
     choices[state[taken]] = action[taken]
-    ties = 1.0 * (np.bincount(state[best], minlength=len(values)) > 1)
+    has_tie = (np.bincount(state[best], minlength=len(values)) > 1).astype(float)
     panels = {
-        name: (table(values, shown), table(choices, shown), table(ties, shown))
-        for name, shown in _slices(rest, int(model.start.argmax()), len(values)).items()
+        name: (cells(values, shown), cells(choices, shown), cells(has_tie, shown))
+        for name, shown in _panels(model, others).items()
     }
-    return heat_maps(title, measure, down, across, actions, panels)
+    return heat_maps(title, measure, down.axis, across.axis, actions, panels)
 
 
-def _fields(model: MDP) -> list[tuple[Axis, Integers]]:
-    """Where states are tuples of numbers: an axis for each field, and each state's place on it."""
+def _fields(model: MDP) -> list[_StateField]:
+    """The fields of states that are tuples of one length, or cells of a grid. Others have none."""
+    states = model.states
+    tuples: Sequence[tuple[Hashable, ...]]
     if model.grid:
-        labels: Any = [divmod(state, model.grid[0]) for state in range(len(model.states))]
-    elif all(
-        isinstance(label, tuple) and len(label) == len(model.states[0]) for label in model.states
-    ):
-        labels = model.states
+        width = model.grid[0]
+        tuples = [divmod(state, width) for state in range(len(states))]
+    elif all(isinstance(label, tuple) and len(label) == len(states[0]) for label in states):
+        tuples = states
     else:
         return []
     fields = []
-    for index, cells in enumerate(zip(*labels, strict=True)):
-        name = model.states.fields[index] if model.states.fields else f"state[{index}]"
-        ticks: Any = list(dict.fromkeys(cells))
-        if all(isinstance(tick, int | float) for tick in ticks):
-            ticks.sort()
-        if name in ("row", "column") and all(
-            type(tick) is int and 0 <= tick < 2_000 for tick in ticks
-        ):
-            ticks = range(ticks[-1] + 1)
-        places = {tick: place for place, tick in enumerate(ticks)}
-        fields.append((Axis(name, ticks), np.array([places[cell] for cell in cells])))
+    for index, entries in enumerate(zip(*tuples, strict=True)):
+        name = states.fields[index] if states.fields else f"state[{index}]"
+        ticks = _ticks(name, entries)
+        place_of = {tick: place for place, tick in enumerate(ticks)}
+        places = np.array([place_of[entry] for entry in entries])
+        fields.append(_StateField(Axis(name, ticks), places))
     return fields
 
 
-def _slices(rest: list[tuple[Axis, Integers]], start: int, size: int) -> dict[str, Flags]:
-    """Fields past the second: each value of a small one, or else those of the likeliest start."""
-    if len(rest) == 1 and len(rest[0][0].labels) <= 3:
-        axis, places = rest[0]
-        return {f"{axis.name} = {label}": places == i for i, label in enumerate(axis.labels)}
-    name = ", ".join(f"{axis.name} = {axis.labels[places[start]]}" for axis, places in rest)
-    return {name: np.all([np.ones(size, bool), *(p == p[start] for _, p in rest)], axis=0)}
+def _ticks(name: str, entries: Sequence[Hashable]) -> Sequence[Hashable]:
+    """Numbers are sorted. Rows and columns leave none out, so that a wall keeps its place."""
+    distinct = list(dict.fromkeys(entries))
+    numbers = [tick for tick in distinct if isinstance(tick, int | float)]
+    if len(numbers) < len(distinct):
+        return distinct
+    numbers.sort()
+    are_positions = all(type(tick) is int and 0 <= tick < _LONGEST_SIDE for tick in numbers)
+    if name in ("row", "column") and are_positions:
+        return range(int(numbers[-1]) + 1)
+    return numbers
+
+
+def _panels(model: MDP, fields: list[_StateField]) -> dict[str, Flags]:
+    """The title and the states of each panel, from the fields past the second.
+
+    One small field gets a panel for each of its values. Otherwise, they are held at the values that
+    they have in the likeliest start.
+    """
+    if len(fields) == 1 and fields[0].size <= _MOST_PANELS:
+        axis, place = fields[0]
+        return {f"{axis.name} = {label}": place == i for i, label in enumerate(axis.labels)}
+    start = int(model.start.argmax())
+    shown = np.ones(len(model.states), bool)
+    titles = []
+    for axis, place in fields:
+        shown &= place == place[start]
+        titles.append(f"{axis.name} = {axis.labels[place[start]]}")
+    return {", ".join(titles): shown}

@@ -1,7 +1,6 @@
-"""The exact solution of a linear-quadratic problem."""
+"""The linear-quadratic regulator, solved exactly by the discrete algebraic Riccati equation."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,10 +12,39 @@ from sterling.simulators.linear_quadratic import LinearQuadratic
 from sterling.spaces.alignment import aligned
 from sterling.text import figure, rounded_up, summary
 
+_NEGLIGIBLE = 1e-12
+"""A smaller relative singular value, or distance from the unit circle, is put down to rounding."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RiccatiSolution(Tabular):
-    """v(x) = constant − xᵀ P x, and u = −K x. `residual` is how far P is from its equation."""
+    """The optimal control of a `LinearQuadratic` problem, as `solve` returns it.
+
+    The best action in the state x is u = −K x, and the value of x is constant − xᵀ P x.
+
+    Attributes
+    ----------
+    K : ndarray
+        The feedback gain, (actions, states).
+    P : ndarray
+        The solution of the Riccati equation, (states, states).
+    constant : float
+        The value of the state 0, which is below 0 if there is noise.
+    start_value : float
+        The mean value of the first state.
+    residual : float
+        The largest amount by which an entry of `P` misses the Riccati equation.
+    discount : float
+        The discount that was used.
+    problem : LinearQuadratic
+        The problem that was solved.
+
+    Examples
+    --------
+    >>> solution = sl.solve(sl.LinearQuadratic(1, 1))
+    >>> solution.policy([1.0]).round(4).tolist(), round(solution.value([1.0]), 4)
+    ([-0.618], -1.618)
+    """
 
     problem: LinearQuadratic
     discount: float
@@ -27,9 +55,10 @@ class RiccatiSolution(Tabular):
 
     @property
     def start_value(self) -> float:
+        """The mean value of the first state."""
         return self.constant - float(np.trace(self.P @ self.problem.start))
 
-    def _state(self, state: Any) -> Floats:
+    def _as_vector(self, state: object) -> Floats:
         if self.problem.state_names is not None:
             state = aligned("state", state, self.problem.state_names)
         x = checks.finite("state", state).ravel()
@@ -37,12 +66,35 @@ class RiccatiSolution(Tabular):
             raise SterlingError(f"A state has {len(self.P)} numbers, not {len(x)}.")
         return x
 
-    def value(self, state: Any) -> float:
-        x = self._state(state)
+    def value(self, state: object) -> float:
+        """The optimal value of a state.
+
+        Parameters
+        ----------
+        state : array or Series
+            The vector x. A Series is matched by its labels, if the problem has any.
+
+        Returns
+        -------
+        float
+        """
+        x = self._as_vector(state)
         return self.constant - float(x @ self.P @ x)
 
-    def policy(self, observation: Any) -> Floats:
-        return -self.K @ self._state(observation)
+    def policy(self, observation: object) -> Floats:
+        """The optimal action in a state.
+
+        Parameters
+        ----------
+        observation : array or Series
+            The vector x. A Series is matched by its labels, if the problem has any.
+
+        Returns
+        -------
+        ndarray
+            The vector −K x.
+        """
+        return -self.K @ self._as_vector(observation)
 
     def _columns(self) -> dict[str, Array]:
         action, state = np.divmod(np.arange(self.K.size), self.K.shape[1])
@@ -62,36 +114,43 @@ def solve_riccati(problem: LinearQuadratic, discount: float) -> RiccatiSolution:
     """P = Q + γ Aᵀ P (A − B K), with K = γ (R + γ Bᵀ P B)⁻¹ Bᵀ P A"""
     from scipy.linalg import solve_discrete_are
 
-    A, B, Q, R = discount**0.5 * problem.A, discount**0.5 * problem.B, problem.Q, problem.R
-    # SciPy steadies every direction, even one that never costs anything, so those are left out.
-    V, P = _costly_directions(A, Q), np.zeros_like(Q)
+    # Scaling the dynamics by √γ leaves an undiscounted equation.
+    A = discount**0.5 * problem.A
+    B = discount**0.5 * problem.B
+    Q, R = problem.Q, problem.R
+    # SciPy stabilizes every direction, even one that never costs anything, so those are left out.
+    V = _observable_subspace(A, Q)
+    P = np.zeros_like(Q)
     try:
         if V.size:
-            seen = V.T @ Q @ V
-            P = V @ solve_discrete_are(V.T @ A @ V, V.T @ B, (seen + seen.T) / 2, R) @ V.T
+            reduced_Q = V.T @ Q @ V
+            symmetric_Q = (reduced_Q + reduced_Q.T) / 2
+            P = V @ solve_discrete_are(V.T @ A @ V, V.T @ B, symmetric_Q, R) @ V.T
         K = np.linalg.solve(R + B.T @ P @ B, B.T @ P @ A)
-        growth = np.abs(np.linalg.eigvals(V.T @ (A - B @ K) @ V)).max(initial=0)
+        spectral_radius = np.abs(np.linalg.eigvals(V.T @ (A - B @ K) @ V)).max(initial=0)
     except (np.linalg.LinAlgError, ValueError):
-        growth = np.inf
-    if growth >= 1 - 1e-12:
+        spectral_radius = np.inf
+    if spectral_radius >= 1 - _NEGLIGIBLE:
         raise SterlingError(
             "No policy keeps this problem's costs finite, or R is singular. Check that B can steer "
             "each unstable direction of A, or lower the discount."
         )
-    each = float(np.trace(P @ problem.noise))
-    if each and discount == 1:
+    noise_cost = float(np.trace(P @ problem.noise))
+    if noise_cost and discount == 1:
         raise SterlingError("With noise, the total cost is infinite. Give a discount below 1.")
-    constant = -discount * each / (1 - discount) if each else 0.0
-    return RiccatiSolution(
-        problem, discount, P, K, constant, np.abs(Q + A.T @ P @ (A - B @ K) - P).max()
-    )
+    constant = -discount * noise_cost / (1 - discount) if noise_cost else 0.0
+    residual = np.abs(Q + A.T @ P @ (A - B @ K) - P).max()
+    return RiccatiSolution(problem, discount, P, K, constant, residual)
 
 
-def _costly_directions(A: Floats, Q: Floats) -> Floats:
-    """An orthonormal basis of the states that Q sees, now or later."""
+def _observable_subspace(A: Floats, Q: Floats) -> Floats:
+    """An orthonormal basis of the states that Q charges for, now or later."""
     from scipy.linalg import orth
 
-    V, size = orth(Q), -1
-    while size < V.shape[1] and V.size:
-        size, V = V.shape[1], orth(np.hstack([V, A.T @ V / (np.abs(A).max() or 1)]), 1e-12)
+    scale = np.abs(A).max() or 1
+    V = orth(Q)
+    rank = 0
+    while rank < V.shape[1]:
+        rank = V.shape[1]
+        V = orth(np.hstack([V, A.T @ V / scale]), _NEGLIGIBLE)
     return V

@@ -1,42 +1,30 @@
-"""What `solve` returns."""
+"""What `solve` returns for a finite model."""
 
 import functools
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Array, Floats, Integers
+from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
 from sterling.models import MDP
 from sterling.models.dead_ends import doomed_states
 from sterling.policies.fixed import Policy, StagedPolicy, by_step
-from sterling.solvers.criteria.average import keeps_gain
 from sterling.solvers.method_runner import BoundedValues
 from sterling.solvers.objective import Objective
-from sterling.solvers.problem import NO_PAIR, Problem, magnitude
+from sterling.solvers.problem import Problem
+from sterling.solvers.stage import Stage, actions_of
 from sterling.text import figure, listing, plural, rounded_up, summary, tabulated
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-
-class Ties(tuple[Any, ...]):
-    """Equally good actions. In a file they are written with " | " between them."""
-
-    def __str__(self) -> str:
-        return " | ".join(map(str, self))
-
-
-def actions_of(model: MDP, pairs: Integers) -> Integers:
-    """The action of each pair, or -1."""
-    action = model.transitions.action
-    return np.append(action.astype(np.int64), -1)[np.minimum(pairs, len(action))]
+_BYTES_PER_Q = 24
 
 
 def at_start(model: MDP, values: Floats) -> float:
@@ -46,11 +34,48 @@ def at_start(model: MDP, values: Floats) -> float:
 
 
 class Solution(Tabular):
-    """Both `values` and the true value of `policy` are within `error_bound` of the optimum.
+    """The optimal values of a model and a policy that attains them, as `solve` returns them.
 
-    Arrays follow the order of `model.states` and `model.actions`. With a horizon, they have a
-    first axis for the steps gone by. For the average reward, the bound covers `gain`, and `values`
-    is the policy's bias.
+    Both `values` and the true value of `policy` are within `error_bound` of the optimum. Arrays
+    follow the order of `model.states` and `model.actions`. With a horizon, they have a first axis
+    for the number of steps gone by.
+
+    Attributes
+    ----------
+    values : ndarray
+        The optimal value of each state. For the average reward, it is the policy's bias.
+    start_value : float
+        The mean of `values` over the start, or of `gain` for the average reward.
+    q : ndarray
+        The value of each action in each state.
+    policy : Policy
+        An optimal policy, which is called with a state. With a horizon it also takes `step`.
+    choices : ndarray
+        The policy's action in each state.
+    error_bound : float
+        The proven bound. For the average reward, it covers `gain`.
+    gain : ndarray or None
+        For the average reward, the optimal reward per step from each state.
+    model : MDP
+        The model that was solved.
+    criterion : str
+        "discounted", "total", "horizon" or "average".
+    discount : float
+        The discount that was used. It is 1 for the total and the average reward.
+    horizon : int or None
+        The number of steps, if it is limited.
+    method : str
+        The method, and whether "auto" had to finish for it.
+    iterations : int
+        How many iterations the method made.
+    residuals : ndarray
+        The largest Bellman error before the first iteration, and after each.
+
+    Examples
+    --------
+    >>> solution = sl.solve("forest")
+    >>> round(solution.value(0), 3), solution.policy(0), solution.best_actions(2)
+    (26.244, 'wait', ['wait'])
     """
 
     def __init__(
@@ -59,58 +84,78 @@ class Solution(Tabular):
         objective: Objective,
         method: str,
         residuals: list[float],
-        answer: BoundedValues,
+        result: BoundedValues,
         bias: Floats | None,
     ) -> None:
-        self.model, self.method, self._objective, self._answer = model, method, objective, answer
-        self.criterion, self.discount = objective.criterion, objective.discount
+        self.model = model
+        self.method = method
+        self.criterion = objective.criterion
+        self.discount = objective.discount
         self.horizon = objective.horizon or None
-        self.error_bound = float(answer.bound)
+        self.error_bound = float(result.bound)
         self.residuals = np.array(residuals)
-        """The largest Bellman error before the first iteration, and after each."""
-        self.iterations = (
-            self.horizon if len(residuals) == self.horizon else max(len(residuals) - 1, 0)
-        )
-        self._values = answer.values if bias is None else bias
+        if len(residuals) == self.horizon:  # Backward induction has no residual before its steps.
+            self.iterations = len(residuals)
+        else:
+            self.iterations = max(len(residuals) - 1, 0)
+        self._objective = objective
+        self._result = result
+        self._values = result.values if bias is None else bias
         self.values = self._in_users_terms(self._values[..., :-1])
-        self.gain = None if bias is None else self._in_users_terms(answer.values[:-1])
+        self.gain = None if bias is None else self._in_users_terms(result.values[:-1])
 
     def _in_users_terms(self, rewards: Floats) -> Floats:
+        """A new array, of costs if the model has costs. Adding to 0.0 leaves no -0.0 in it."""
         return 0.0 - rewards if self.model.minimize else rewards + 0.0
+
+    @property
+    def _first_values(self) -> Floats:
+        return self.values[0] if self.horizon else self.values
 
     @property
     def start_value(self) -> float:
         """The mean of `values` over the start, or of `gain` for the average reward."""
-        values = self.values[0] if self.horizon else self.values
-        return at_start(self.model, values if self.gain is None else self.gain)
+        return at_start(self.model, self._first_values if self.gain is None else self.gain)
 
-    def value(self, state: Any, step: int = 0) -> float:
-        values = self.values[self._step(step, self.horizon)] if self.horizon else self.values
+    def value(self, state: object, step: int = 0) -> float:
+        """The optimal value of one state.
+
+        Parameters
+        ----------
+        state : label
+            One of `model.states`.
+        step : int
+            With a horizon, the number of steps gone by.
+
+        Returns
+        -------
+        float
+        """
+        values = self.values[_checked_step(step, self.horizon)] if self.horizon else self.values
         return float(values[self.model.states.encode(state, "state")])
-
-    def _step(self, step: int, last: int) -> int:
-        if checks.count("step", step, 0) > last:
-            raise SterlingError(f"step must be from 0 to {last}, not {step}.")
-        return int(step)
 
     @cached_property
     def _problem(self) -> Problem:
         return Problem.of(self.model.transitions, self.discount)
 
     @cached_property
-    def _stage(self) -> Callable[[int], "_Stage"]:
-        @functools.lru_cache(2)
-        def stage(step: int) -> _Stage:
-            if not self.horizon:
-                gain = None if self.gain is None else self._answer.values
-                return _Stage(self, self._values, self._answer.policy, gain)
-            step = self._step(step, self.horizon - 1)
-            return _Stage(self, self._values[step + 1], self._answer.policy[step], None)
+    def _stage(self) -> Callable[[int], Stage]:
+        """The stage of a step. Only the latest two are kept, since each holds every pair's q."""
+        return functools.lru_cache(2)(self._new_stage)
 
-        return stage
+    def _new_stage(self, step: int) -> Stage:
+        next_values = self._values
+        pairs = self._result.policy
+        if self.horizon:
+            step = _checked_step(step, self.horizon - 1)
+            next_values = next_values[step + 1]
+            pairs = pairs[step]
+        gain = None if self.gain is None else self._result.values
+        return Stage(self.model, self._problem, self.error_bound, next_values, pairs, gain)
 
     @cached_property
     def policy(self) -> Policy | StagedPolicy:
+        """An optimal policy. With a horizon, it depends on the step."""
         if self.horizon:
             return StagedPolicy(self.horizon, lambda step: self._stage(step).policy)
         return self._stage(0).policy
@@ -118,50 +163,103 @@ class Solution(Tabular):
     @property
     def choices(self) -> Array:
         """The policy as an array of action labels, with None where a state has no action."""
-        return self.model.actions.take(actions_of(self.model, self._answer.policy))
+        return self.model.actions.take(actions_of(self.model, self._result.policy))
 
     @cached_property
     def q(self) -> Floats:
         """The value of each action, (S, A). An unavailable one has -inf, or +inf among costs."""
-        cells = len(self.model.states) * len(self.model.actions) * (self.horizon or 1)
-        checks.fits_in_memory("q", 24 * cells, "Use to_frame() or best_actions().")
-        stages = map(self._stage, range(self.horizon or 1))
-        tables = [self.model.by_state_and_action(stage.q, -np.inf) for stage in stages]
+        model = self.model
+        steps = self.horizon or 1
+        cells = len(model.states) * len(model.actions) * steps
+        checks.fits_in_memory("q", _BYTES_PER_Q * cells, "Use to_frame() or best_actions().")
+        tables = [model.by_state_and_action(self._stage(t).q, -np.inf) for t in range(steps)]
         return self._in_users_terms(np.array(tables) if self.horizon else tables[0])
 
-    def best_actions(self, state: Any, step: int = 0) -> list[Any]:
-        """Every action that the error bound cannot tell from the best."""
+    def best_actions(self, state: object, step: int = 0) -> list[Any]:
+        """Every action that the error bound cannot tell from the best.
+
+        Parameters
+        ----------
+        state : label
+            One of `model.states`.
+        step : int
+            With a horizon, the number of steps gone by.
+
+        Returns
+        -------
+        list
+            The actions, in the order of `model.actions`.
+        """
         return self._stage(step).best_actions(self.model.states.encode(state, "state"))
 
     def _columns(self) -> dict[str, Array]:
         if self.horizon:
             return by_step([self._stage(t).columns(self.values[t]) for t in range(self.horizon)])
-        return self._stage(0).columns(self.values) | (
-            {} if self.gain is None else {"gain": self.gain}
-        )
+        columns = self._stage(0).columns(self.values)
+        if self.gain is not None:
+            columns["gain"] = self.gain
+        return columns
 
     def preview(self, rows: int = 12) -> str:
-        """The first rows of `to_frame()`, as text."""
-        values, size = self.values[0] if self.horizon else self.values, len(self.model.states)
+        """The first rows of `to_frame()`, as text.
+
+        Parameters
+        ----------
+        rows : int
+            How many states to show. A model with at most twice as many is shown whole.
+
+        Returns
+        -------
+        str
+        """
+        size = len(self.model.states)
         shown = rows if size > 2 * rows else size
-        text = tabulated(self._stage(0).columns(values, shown))
-        return text + f"\n... and {size - shown:,} more states" * (shown < size)
+        text = tabulated(self._stage(0).columns(self._first_values, shown))
+        if shown < size:
+            text += f"\n... and {size - shown:,} more states"
+        return text
 
     def plot(self, path: PathLike | None = None, *, step: int = 0) -> "Figure":
-        """The values and the policy: a grid, a heat map or a curve, as suits the states."""
+        """Draw the values and the policy: as a grid, a heat map or a curve, as suits the states.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            A file to save the figure to, in the format that its ending names.
+        step : int
+            With a horizon, the number of steps gone by.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from sterling.plots import saved
-        from sterling.solvers.plotting import picture
+        from sterling.solvers.plotting import plot_solution
 
         stage = self._stage(step)
-        values = self.values[step] if self.horizon else self.values
-        title = f"Optimal policy for {self.model.name}" + f", at step {step}" * bool(self.horizon)
+        values = self.values
+        title = f"Optimal policy for {self.model.name}"
+        if self.horizon:
+            values = values[step]
+            title += f", at step {step}"
         measure = "Cost" if self.model.minimize else "Value"
-        measure += ", beyond the average" * (self.gain is not None)
-        taken = self._problem.flags_of(stage.pairs)
-        return saved(picture(self.model, values, title, measure, taken, stage.is_best), path)
+        if self.gain is not None:
+            measure += ", beyond the average"
+        taken = self._problem.pairs_taken(stage.pairs)
+        return saved(plot_solution(self.model, values, title, measure, taken, stage.is_best), path)
 
     def plot_residuals(self, path: PathLike | None = None) -> "Figure":
-        """The largest Bellman error at each iteration."""
+        """Draw the largest Bellman error at each iteration.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            A file to save the figure to, in the format that its ending names.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from sterling.plots import contraction, saved
 
         return saved(contraction(self.residuals, f"{self.method} on {self.model.name}"), path)
@@ -173,18 +271,17 @@ class Solution(Tabular):
         It is None unless the model has a time limit and was solved for its total reward. An
         undiscounted policy has no reason to hurry, so this can be far from `start_value`.
         """
-        model, limit = self.model, self.model.time_limit
-        if self.criterion != "total" or limit is None:
+        model = self.model
+        if self.criterion != "total" or model.time_limit is None:
             return None
-        pairs = self._answer.policy
-        chain = self._problem.under(pairs)
-        values: Floats = np.zeros(len(pairs) + 1)
-        for _ in range(limit):
+        chain = self._problem.under(self._result.policy)
+        values: Floats = np.zeros(chain.size + 1)
+        for _ in range(model.time_limit):
             values = chain.best_of(chain.action_values(values))
             values[:-1][model.dead_ends] = -np.inf
         return at_start(model, self._in_users_terms(values[:-1]))
 
-    def _bound(self) -> str:
+    def _bound_in_words(self) -> str:
         bound = rounded_up(self.error_bound)
         if self.model.evidence is not None:
             return f"{bound} within the fitted model; that model's own error is not included"
@@ -201,17 +298,16 @@ class Solution(Tabular):
         return self._objective.essentials(self.model.minimize) | {"error_bound": self.error_bound}
 
     def _facts(self) -> dict[str, object]:
-        model, earned = self.model, self.value_within_time_limit
-        values = self.values[0] if self.horizon else self.values
-        endless = int((np.isinf(values) & ~doomed_states(model.transitions)).sum())
+        model = self.model
         facts: dict[str, object] = {}
         facts["start value" if self.gain is None else "gain"] = figure(self.start_value)
-        if earned is not None:
+        if self.value_within_time_limit is not None:
             facts["in the env"] = (
-                f"{figure(earned)}, which this policy earns within the time limit of "
-                f"{plural(model.time_limit or 0, 'step')}"
+                f"{figure(self.value_within_time_limit)}, which this policy earns within the time "
+                f"limit of {plural(model.time_limit or 0, 'step')}"
             )
-        facts["error bound"] = self._bound()
+        facts["error bound"] = self._bound_in_words()
+        endless = int((np.isinf(self._first_values) & ~doomed_states(model.transitions)).sum())
         if endless:
             facts["unbounded"] = f"{plural(endless, 'state')}, where no policy surely ends"
         facts |= self._objective.describe(model.minimize)
@@ -224,71 +320,7 @@ class Solution(Tabular):
         return summary(f"Solution of {self.model.name}: {self.model.size()}", self._facts())
 
 
-class _Stage:
-    """The choices at one step: the chosen pairs, and how the others compare with them."""
-
-    def __init__(
-        self, solution: Solution, ahead: Floats, pairs: Integers, gain: Floats | None
-    ) -> None:
-        self._model, self._problem, self._bound = (
-            solution.model,
-            solution._problem,
-            solution.error_bound,
-        )
-        self._ahead, self.pairs, self._gain = ahead, pairs, gain
-
-    @cached_property
-    def q(self) -> Floats:
-        """For each pair. Under the average reward, losing gain is an endless loss."""
-        problem, q = self._problem, self._problem.action_values(self._ahead)
-        if self._gain is None:
-            return q
-        gain = np.nan_to_num(self._gain, neginf=0)  # Where that is -inf, so is q.
-        kept = keeps_gain(problem, gain, self._bound) | problem.flags_of(self.pairs)
-        return np.where(kept, q - gain[problem.state], -np.inf)
-
-    @cached_property
-    def _chosen_q(self) -> Floats:
-        return np.append(self.q, np.nan)[np.minimum(self.pairs, len(self.q))]
-
-    @cached_property
-    def is_best(self) -> Array:
-        finite = np.nan_to_num(self._ahead, posinf=0, neginf=0)
-        slack = 2 * self._bound + 2 * self._problem.rounding(magnitude(finite))
-        return self.q >= self._chosen_q[self._problem.state] - slack
-
-    @cached_property
-    def policy(self) -> Policy:
-        model = self._model
-        choices = actions_of(model, self.pairs)
-        policy = Policy.deterministic(model.states, model.actions, choices, self._row)
-        return replace(policy, files=model.files)
-
-    def _row(self, state: int) -> Floats:
-        t, row = self._model.transitions, np.full(len(self._model.actions), -np.inf)
-        pairs = slice(t.pairs[state], t.pairs[state + 1])
-        row[t.action[pairs]] = np.nan_to_num(self.q[pairs], nan=-np.inf, neginf=-np.inf)
-        return row
-
-    def best_actions(self, state: int) -> list[Any]:
-        t = self._model.transitions
-        pairs = slice(t.pairs[state], t.pairs[state + 1])
-        return [self._model.actions[action] for action in t.action[pairs][self.is_best[pairs]]]
-
-    def columns(self, values: Floats, rows: int | None = None) -> dict[str, Array]:
-        model, problem = self._model, self._problem
-        tied = np.bincount(problem.state[self.is_best], minlength=problem.size) > 1
-        ties = np.empty(problem.size, object)
-        ties.fill(Ties())
-        for state in np.flatnonzero(tied[:rows]).tolist():
-            ties[state] = Ties(self.best_actions(state))
-        others = np.where(problem.flags_of(self.pairs), -np.inf, self.q)
-        with np.errstate(invalid="ignore"):
-            margin = np.where(tied, 0.0, self._chosen_q - problem.best_of(others)[:-1])
-        columns = model.states.columns(np.arange(problem.size)) | {
-            "value": values,
-            "action": model.actions.take(actions_of(model, self.pairs)),
-            "tied_actions": ties,
-            "margin": np.where(self.pairs == NO_PAIR, np.nan, margin),
-        }
-        return {name: column[:rows] for name, column in columns.items()}
+def _checked_step(step: int, last: int) -> int:
+    if checks.count("step", step, 0) > last:
+        raise SterlingError(f"step must be from 0 to {last}, not {step}.")
+    return int(step)

@@ -1,5 +1,7 @@
 """The values that a method is improving, and the Bellman backup that judges them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sterling.arrays import INDEX, Floats, Integers, members
@@ -11,149 +13,192 @@ from sterling.solvers.problem import NO_PAIR, Equations, Problem, renumbered
 
 
 @kernel
-def _greedy_on_rewards(first: int, stop: int, e: Equations, out: Floats, policy: Integers) -> None:
+def _greedy_on_rewards(
+    first: int, stop: int, equations: Equations, out: Floats, policy: Integers
+) -> None:
+    """The backup of values that are all 0, which needs no transitions."""
     for state in range(first, stop):
-        best, choice = 0.0, INDEX(NO_PAIR)
-        for pair in range(e.pairs[state], e.pairs[state + 1]):
-            better = choice == NO_PAIR or e.reward[pair] > best
-            best, choice = (e.reward[pair], INDEX(pair)) if better else (best, choice)
-        out[state], policy[state] = best, choice
+        best = 0.0
+        choice = INDEX(NO_PAIR)
+        for pair in range(equations.pairs[state], equations.pairs[state + 1]):
+            is_better = choice == NO_PAIR or equations.reward[pair] > best
+            best = equations.reward[pair] if is_better else best
+            choice = INDEX(pair) if is_better else choice
+        out[state] = best
+        policy[state] = choice
 
 
 @kernel
 def _backup(
     first: int,
     stop: int,
-    e: Equations,
+    equations: Equations,
     values: Floats,
     out: Floats,
     policy: Integers,
     ceiling: Floats,
     drift: float,
-    known: bool,
+    has_policy_backup: bool,
 ) -> int:
-    """out = T values. A pair's q is at most its ceiling + drift, so most are never computed.
+    """out = T values, with temporary action elimination (Hastings and van Nunen 1977).
 
-    The action that a state holds wins a tie, and if `known`, `out` already has its q. Returns the
+    A pair's q is at most its ceiling + drift, so most are never computed. A state's current action
+    wins a tie. With `has_policy_backup`, `out` already holds the q of that action. Returns the
     number of states that changed their action.
     """
     changes = 0
     for state in range(first, stop):
-        held = choice = policy[state]
-        if held == NO_PAIR:
+        current = policy[state]
+        if current == NO_PAIR:
             out[state] = 0.0
             continue
-        best = out[state] if known else e.q(held, values)
-        ceiling[held] = best - drift
-        for pair in range(e.pairs[state], e.pairs[state + 1]):
-            if ceiling[pair] + drift > best and pair != held:
-                q = e.q(pair, values)
+        choice = current
+        best = out[state] if has_policy_backup else equations.q(current, values)
+        ceiling[current] = best - drift
+        for pair in range(equations.pairs[state], equations.pairs[state + 1]):
+            if ceiling[pair] + drift > best and pair != current:
+                q = equations.q(pair, values)
                 ceiling[pair] = q - drift
                 if q > best:
-                    best, choice = q, INDEX(pair)
-        out[state], policy[state] = best, choice
-        changes += choice != held
+                    best = q
+                    choice = INDEX(pair)
+        out[state] = best
+        policy[state] = choice
+        changes += choice != current
     return changes
 
 
 @kernel
-def _compare(pairs: Integers, old: Floats, new: Floats) -> tuple[float, float, float]:
+def _range_of_change(pairs: Integers, old: Floats, new: Floats) -> tuple[float, float, float]:
     """The least and the most of new − old, and the size of both, over states with an action."""
-    low, high, scale = np.inf, -np.inf, 0.0
+    low, high = np.inf, -np.inf
+    scale = 0.0
     for state in range(len(pairs) - 1):
         if pairs[state + 1] > pairs[state]:
             change = new[state] - old[state]
-            low, high = min(low, change), max(high, change)
+            low = min(low, change)
+            high = max(high, change)
             scale = max(scale, abs(old[state]), abs(new[state]))
-            if change != change:
+            if change != change:  # It is NaN.
                 return -np.inf, np.inf, np.inf
-    return (low, high, scale) if low <= high else (0.0, 0.0, 0.0)
+    if low <= high:
+        return low, high, scale
+    return 0.0, 0.0, 0.0
+
+
+class _Reordering(NamedTuple):
+    new_number: Integers
+    """Of each original state, and then of the end."""
+    origins: Integers
+    """The original pair of each present one."""
 
 
 class SolverState:
-    """After `backup`, `improved` is T `values`, and `policy` holds the pair that attains it.
+    """After `backup`, `improved` is T `values`, and `policy` holds the pairs that attain it.
 
-    `low` and `high` bound `improved − values`. A method sets `values`, and leaves the rest alone.
+    `low` and `high` bound the Bellman errors, `improved − values`, and `scale` is the size of the
+    values. A method sets `values`, and leaves the rest alone.
     """
 
     def __init__(
         self, problem: Problem, values: Floats | None = None, policy: Integers | None = None
     ) -> None:
-        self.problem, self.cold = problem, values is None
+        self.problem = problem
         self.values: Floats = np.zeros(problem.size + 1)
-        self._backed_up: Floats = self.values
         self.improved: Floats = np.zeros(problem.size + 1)
         self.policy: Integers = np.empty(problem.size, INDEX)
-        arguments = problem.equations, self.improved, self.policy
-        in_slices(_greedy_on_rewards, problem.equations.pairs, len(problem.reward), *arguments)
-        self._ceiling, self._drift = problem.reward.copy(), 0.0
-        self._origins: tuple[Integers, Integers] | None = None
-        self.changes, self.wanted = problem.size, 0.0
-        self.limit = np.inf
-        """The size of values at which the solver is given up."""
+        self.changes = problem.size
+        """The number of states whose action the last backup changed."""
+        self.is_cold = values is None
+        """Whether the values hold nothing that is worth keeping yet."""
+        self.wanted_span = 0.0
+        self.value_limit = np.inf
+        """The size of values at which the solve is given up."""
         self.starts: Floats | None = None
         """The start probabilities, for a method that looks only where episodes go."""
-        self.followed: Floats | None = None
-        """One sweep of `values` under `policy`, which a method that has it can hand in."""
+        self.policy_backup: Floats | None = None
+        """One sweep of `values` under `policy`. A method that has it can save the backup work."""
+        self._backed_up: Floats = self.values
+        self._ceiling = problem.reward.copy()
+        self._drift = 0.0
+        self._reordering: _Reordering | None = None
+
+        in_slices(
+            _greedy_on_rewards,
+            problem.equations.pairs,
+            problem.num_pairs,
+            problem.equations,
+            self.improved,
+            self.policy,
+        )
+        if values is None and policy is None:
+            self._measure_errors()
+            return
         if policy is not None:
             self.policy = np.where(policy == NO_PAIR, self.policy, policy).astype(INDEX)
-        if values is None and policy is None:
-            self._measure()
-        else:
-            self.values = self.values if values is None else values
-            self.backup()
+        if values is not None:
+            self.values = values
+        self.backup()
 
     def backup(self) -> None:
         problem = self.problem
         if self.values is not self._backed_up:
-            _, rise, scale = _compare(problem.equations.pairs, self._backed_up, self.values)
-            rise = max(rise, 0.0) if problem.traits.ends else rise
-            margin = problem.rounding(scale) + 4 * EPSILON * abs(self._drift)
-            self._drift += problem.discount * rise + margin
-        known, self.followed = self.followed, None
+            self._add_drift()
         self._backed_up = self.values
-        self.improved = np.zeros(problem.size + 1) if known is None else known
-        arrays = (
+        policy_backup = self.policy_backup
+        self.policy_backup = None
+        self.improved = np.zeros(problem.size + 1) if policy_backup is None else policy_backup
+        changes = in_slices(
+            _backup,
+            problem.equations.pairs,
+            problem.num_outcomes,
+            problem.equations,
             self.values,
             self.improved,
             self.policy,
             self._ceiling,
             self._drift,
-            known is not None,
+            policy_backup is not None,
         )
-        self.changes = sum(
-            in_slices(
-                _backup, problem.equations.pairs, problem.num_outcomes, problem.equations, *arrays
-            )
-        )
-        self._measure()
+        self.changes = sum(changes)
+        self._measure_errors()
+
+    def _add_drift(self) -> None:
+        """Since the last backup, no q has risen by more than γ times the largest rise of v."""
+        problem = self.problem
+        _, rise, scale = _range_of_change(problem.equations.pairs, self._backed_up, self.values)
+        if problem.traits.ends:
+            rise = max(rise, 0.0)
+        margin = problem.rounding(scale) + 4 * EPSILON * abs(self._drift)
+        self._drift += problem.discount * rise + margin
 
     def forget_ceilings(self) -> None:
         """Have the next backup compute every pair, as it must if a state with none has a value."""
         self._ceiling[:] = np.inf
 
-    def hold(self, policy: Integers) -> None:
+    def set_policy(self, policy: Integers) -> None:
         """Make `policy` the one that is evaluated next. `low` and `high` then prove nothing."""
-        live = np.flatnonzero(policy != NO_PAIR)
+        acting = np.flatnonzero(policy != NO_PAIR)
         self.policy = policy.copy()
-        self.improved[live] = self.problem.action_values(self.values)[policy[live]]
+        self.improved[acting] = self.problem.action_values(self.values)[policy[acting]]
 
     def keep_proper(self) -> None:
-        """At discount 1, only a policy that ends has values to solve for."""
+        """At discount 1, only a proper policy, which surely ends, has values to solve for."""
         if self.problem.discount == 1:
             proper = made_proper(self.problem, self.policy)
             if proper is not self.policy:
-                self.hold(proper)
+                self.set_policy(proper)
 
-    def _measure(self) -> None:
-        self.low, self.high, self.scale = _compare(
-            self.problem.equations.pairs, self.values, self.improved
-        )
-        if self.problem.traits.ends:
-            self.low, self.high = min(self.low, 0.0), max(self.high, 0.0)
+    def _measure_errors(self) -> None:
+        pairs = self.problem.equations.pairs
+        self.low, self.high, self.scale = _range_of_change(pairs, self.values, self.improved)
+        if self.problem.traits.ends:  # The end is a state too, and its error is 0.
+            self.low = min(self.low, 0.0)
+            self.high = max(self.high, 0.0)
 
     @property
     def span(self) -> float:
+        """The span seminorm of the Bellman errors."""
         return self.high - self.low
 
     @property
@@ -168,30 +213,37 @@ class SolverState:
 
     @property
     def goal(self) -> float:
-        """The span at which the solver is done: the one `wanted`, or the least that can be seen."""
-        return max(self.wanted, self.noise)
+        """The span at which to stop: the one that is wanted, or the least that can be seen."""
+        return max(self.wanted_span, self.noise)
 
     def reorder(self, order: Integers) -> None:
         """Renumber the states, so that state i is what `order[i]` was."""
-        problem, names = self.problem, np.empty(len(order) + 1, INDEX)
-        names[order], names[-1] = np.arange(len(order)), len(order)
-        chosen, pairs = members(problem.equations.pairs, order)
-        self.problem = problem.rebuilt(chosen, np.diff(pairs), names)
-        held = self.policy[order]
-        self.policy = np.where(
-            held == NO_PAIR, held, held - problem.equations.pairs[order] + pairs[:-1]
-        )
-        everything = np.append(order, len(order))
-        self.values = self._backed_up = self.values[everything]
-        self.improved, self._ceiling = self.improved[everything], self._ceiling[chosen]
-        self._origins = names, chosen
+        end = len(order)
+        new_number = np.empty(end + 1, INDEX)
+        new_number[order] = np.arange(end)
+        new_number[end] = end
+        old_pairs = self.problem.equations.pairs
+        origins, new_pairs = members(old_pairs, order)
+        self.problem = self.problem.rebuilt(origins, np.diff(new_pairs), new_number)
+        chosen = self.policy[order]
+        moved = chosen - old_pairs[order] + new_pairs[:-1]
+        self.policy = np.where(chosen == NO_PAIR, chosen, moved)
+        with_end = np.append(order, end)
+        self.values = self.values[with_end]
+        self._backed_up = self.values
+        self.improved = self.improved[with_end]
+        self._ceiling = self._ceiling[origins]
+        self._reordering = _Reordering(new_number, origins)
 
-    def in_first_order(self, values: Floats) -> Floats:
-        """Values of the present states, in the order that the work began with."""
-        return values if self._origins is None else values[self._origins[0]]
+    def in_original_order(self, values: Floats) -> Floats:
+        """Values of the present states, in the order that they had before `reorder`."""
+        if self._reordering is None:
+            return values
+        return values[self._reordering.new_number]
 
-    def greedy(self) -> Integers:
-        """The policy, in the states and pairs that the work began with."""
-        if self._origins is None:
+    def original_policy(self) -> Integers:
+        """The policy, in the states and pairs as they were numbered before `reorder`."""
+        if self._reordering is None:
             return self.policy
-        return renumbered(self.policy, self._origins[1])[self._origins[0][:-1]]
+        new_number, origins = self._reordering
+        return renumbered(self.policy, origins)[new_number[:-1]]

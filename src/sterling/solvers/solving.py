@@ -1,11 +1,9 @@
 """Solving a finite model by one criterion and one method."""
 
-from typing import Any
-
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import INDEX, Floats
+from sterling.arrays import INDEX, Floats, Integers, owners
 from sterling.errors import SterlingError
 from sterling.models import MDP
 from sterling.models.dead_ends import Lifetimes
@@ -13,21 +11,24 @@ from sterling.models.following import match
 from sterling.models.measures import per_state
 from sterling.policies.forms import as_policy
 from sterling.progress import progress
-from sterling.solvers.criteria.average import average
-from sterling.solvers.criteria.dead_ends import SafePart
-from sterling.solvers.criteria.discounted import discounted
-from sterling.solvers.criteria.horizon import backward_induction, unrolled
-from sterling.solvers.criteria.total import CycleError, total
+from sterling.solvers.criteria.average import solve_average
+from sterling.solvers.criteria.dead_ends import SafeSubproblem
+from sterling.solvers.criteria.discounted import solve_discounted
+from sterling.solvers.criteria.horizon import backward_induction, solve_unrolled
+from sterling.solvers.criteria.total import CycleError, solve_total
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
 from sterling.solvers.methods import EVALUATION_METHODS, METHODS, Method
 from sterling.solvers.objective import Objective
-from sterling.solvers.problem import NO_PAIR, Problem, magnitude
+from sterling.solvers.problem import NO_PAIR, Problem, finite_magnitude
 from sterling.solvers.solution import Solution
 
 TOLERANCE = 1e-6
 """The default error bound. Where no reward is as large as 1, it shrinks in proportion."""
 
-_BACKWARD_INDUCTION = ("auto", "value_iteration", "iterative")
+_MEANINGFUL = 0.01
+"""A bound above this share of the values' size says too little about them. It is ours."""
+
+_BY_BACKWARD_INDUCTION = ("auto", "value_iteration", "iterative")
 _WAYS_OUT = "Give a discount below 1, a horizon, or criterion='average'."
 
 
@@ -47,6 +48,7 @@ def solve_mdp(
 
 
 def scaled(tolerance: float, model: MDP) -> float:
+    """The tolerance, shrunk in proportion if all the model's rewards are smaller than 1."""
     return tolerance * min(1.0, model.transitions.traits.largest_reward or 1.0)
 
 
@@ -55,60 +57,77 @@ def method_of(model: MDP, name: str) -> Method:
     return methods[checks.choice("method", name, methods)]
 
 
-def warm_start_of(model: MDP, values: Any, policy: Any) -> WarmStart:
-    t = model.transitions
-    if values is not None:
-        if isinstance(values, Solution):
-            by_step = np.atleast_2d(values.values)
-            values = np.append(by_step[0], 0.0)[values.model.states.match(model.states)]
-        if isinstance(values, np.ndarray | list):
-            # An earlier solution may hold -inf or NaN, which say nothing about where to start.
-            values = np.nan_to_num(checks.floats("initial_values", values), posinf=0, neginf=0)
-        values = per_state("initial_values", values, model.states)
-        values = np.append(model.sign * values * ~(model.terminal | model.dead_ends), 0.0)
-    if policy is not None:
-        given = as_policy(policy, model.states, model.actions)
-        weights = match(given, model.states, model.actions, t).weights
-        likeliest = np.lexsort((-weights, Problem.of(t, 1.0).state))
-        first = np.append(likeliest, 0)[t.pairs[:-1]]
-        policy = np.where(np.diff(t.pairs) > 0, first, NO_PAIR).astype(INDEX)
-    return WarmStart(values, policy)
+def warm_start_of(model: MDP, values: object, policy: object) -> WarmStart:
+    """From a user's `initial_values` and `initial_policy`, either of which may be None."""
+    return WarmStart(
+        values=None if values is None else _initial_values(model, values),
+        policy=None if policy is None else _likeliest_pairs(model, policy),
+    )
+
+
+def _initial_values(model: MDP, given: object) -> Floats:
+    if isinstance(given, Solution):
+        at_first_step = np.atleast_2d(given.values)[0]
+        # A state that the earlier model lacked matches -1, and so gets the appended 0.
+        given = np.append(at_first_step, 0.0)[given.model.states.match(model.states)]
+    if isinstance(given, np.ndarray | list):
+        # An earlier solution may hold -inf or NaN, which say nothing about where to start.
+        given = np.nan_to_num(checks.floats("initial_values", given), posinf=0, neginf=0)
+    values = per_state("initial_values", given, model.states)
+    goes_on = ~(model.terminal | model.dead_ends)
+    return np.append(model.sign * values * goes_on, 0.0)
+
+
+def _likeliest_pairs(model: MDP, given: object) -> Integers:
+    """In each state, the pair that a policy is likeliest to take."""
+    pairs = model.transitions.pairs
+    policy = as_policy(given, model.states, model.actions)
+    weights = match(policy, model.states, model.actions, model.transitions).weights
+    by_state_and_weight = np.lexsort((-weights, owners(pairs)))
+    likeliest = np.append(by_state_and_weight, 0)[pairs[:-1]]
+    return np.where(np.diff(pairs) > 0, likeliest, NO_PAIR).astype(INDEX)
 
 
 def solve_to_tolerance(
     model: MDP, objective: Objective, method: str, tolerance: float, warm_start: WarmStart
 ) -> Solution:
     """Solve as nearly to `tolerance` as can be proved."""
-    problem, bias = Problem.of(model.transitions, objective.discount), None
-    lifetimes = (
-        Lifetimes.of(model.transitions, objective.discount) if model.dead_ends.any() else None
-    )
+    problem = Problem.of(model.transitions, objective.discount)
+    lifetimes = None
+    if model.dead_ends.any():
+        lifetimes = Lifetimes.of(model.transitions, objective.discount)
+    only_reached_states = method == "real_time" and objective.criterion != "average"
+    bias = None
     with progress("Solving") as report:
         runner = MethodRunner(method_of(model, method), report)
-        if method == "real_time" and objective.criterion != "average":
+        if only_reached_states:
             runner.starts = model.start
-        if objective.final is not None:
-            ahead = objective.horizon, objective.final, lifetimes
-            if method in _BACKWARD_INDUCTION:
-                answer = backward_induction(problem, runner, *ahead)
-            else:
-                answer = unrolled(problem, runner, tolerance, *ahead)
+        horizon, final = objective.horizon, objective.final
+        if final is not None and method in _BY_BACKWARD_INDUCTION:
+            result = backward_induction(problem, runner, horizon, final, lifetimes)
+        elif final is not None:
+            result = solve_unrolled(problem, runner, tolerance, horizon, final, lifetimes)
         elif lifetimes is None:
-            answer, bias = _for_ever(model, objective, problem, runner, tolerance, warm_start)
-        else:
-            safe = SafePart(problem, lifetimes)
-            answer, bias = _for_ever(
-                model, objective, safe.problem, runner, tolerance, safe.warm_start(warm_start)
+            result, bias = _solve_infinite_horizon(
+                model, objective, problem, runner, tolerance, warm_start
             )
-            answer, bias = safe.answer(answer), None if bias is None else safe.values(bias)
-        if method == "real_time" and bias is None:
-            answer.values[..., :-1][..., model.terminal] = 0
-    _check_meaningful(answer, tolerance, model)
-    method += ", finished by auto" * (runner.handed_over and method != "auto")
-    return Solution(model, objective, method, runner.residuals, answer, bias)
+        else:
+            safe = SafeSubproblem(problem, lifetimes)
+            result, bias = _solve_infinite_horizon(
+                model, objective, safe.problem, runner, tolerance, safe.restrict(warm_start)
+            )
+            result = safe.expand(result)
+            if bias is not None:
+                bias = safe.expand_values(bias)
+    if only_reached_states:  # A terminal state's value is known, even if it is never reached.
+        result.values[..., :-1][..., model.terminal] = 0
+    _check_meaningful(result, tolerance, model)
+    if runner.handed_over and method != "auto":
+        method += ", finished by auto"
+    return Solution(model, objective, method, runner.residuals, result, bias)
 
 
-def _for_ever(
+def _solve_infinite_horizon(
     model: MDP,
     objective: Objective,
     problem: Problem,
@@ -116,49 +135,54 @@ def _for_ever(
     tolerance: float,
     warm_start: WarmStart,
 ) -> tuple[BoundedValues, Floats | None]:
-    """The answer by a criterion that has no horizon, and the bias if that is the average."""
-    if objective.criterion == "average":
-        return average(problem, runner, tolerance)
-    if objective.criterion == "total":
-        return _total(model, problem, runner, tolerance, warm_start), None
-    return discounted(problem, runner, tolerance, warm_start), None
+    """The result, and the bias if the criterion is the average reward."""
+    match objective.criterion:
+        case "average":
+            return solve_average(problem, runner, tolerance)
+        case "total":
+            try:
+                result = solve_total(problem, runner, tolerance, warm_start)
+            except CycleError as cycle:
+                raise _gainful_cycle(model, cycle) from None
+            _check_start_can_end(model, result.values[:-1])
+            return result, None
+        case _:
+            return solve_discounted(problem, runner, tolerance, warm_start), None
 
 
-def _check_meaningful(answer: BoundedValues, tolerance: float, model: MDP) -> None:
-    """A bound near the size of the values themselves says nothing about them."""
-    if answer.bound <= tolerance:
+def _check_meaningful(result: BoundedValues, tolerance: float, model: MDP) -> None:
+    if result.bound <= tolerance:
         return
-    size = magnitude(np.nan_to_num(answer.values, neginf=0))
-    if not answer.bound <= 0.01 * max(size, model.transitions.traits.largest_reward):
+    size = max(finite_magnitude(result.values), model.transitions.traits.largest_reward)
+    if not result.bound <= _MEANINGFUL * size:
         raise SterlingError(
-            f"float64 can prove this model's values only to within {answer.bound:.2g}, because "
+            f"float64 can prove this model's values only to within {result.bound:.2g}, because "
             "its episodes last too long or its moves are too rare. Give a lower discount, or a "
             "horizon."
         )
 
 
-def _total(
-    model: MDP, problem: Problem, runner: MethodRunner, tolerance: float, warm_start: WarmStart
-) -> BoundedValues:
-    gain, loss = ("negative cost", "cost") if model.minimize else ("positive reward", "loss")
-    try:
-        answer = total(problem, runner, tolerance, warm_start)
-    except CycleError as cycle:
+def _gainful_cycle(model: MDP, cycle: CycleError) -> Unbounded:
+    if cycle.surely:
+        gain = "negative cost" if model.minimize else "positive reward"
+        fault = f"a cycle that yields a {gain} for ever, so the total is unbounded"
+    else:
         fault = (
-            f"a cycle that yields a {gain} for ever, so the total is unbounded"
-            if cycle.surely
-            else "a cycle of gains and losses whose mean cannot be told from 0, so the total is "
-            "not defined"
+            "a cycle of gains and losses whose mean cannot be told from 0, so the total is not "
+            "defined"
         )
-        state = model.states[cycle.state]
-        advice = f"{_WAYS_OUT} If episodes end there, name it in terminal=."
-        raise Unbounded(f"State {state!r} is on {fault}. {advice}") from None
-    values: Floats = answer.values[:-1]
+    return Unbounded(
+        f"State {model.states[cycle.state]!r} is on {fault}. {_WAYS_OUT} If episodes end there, "
+        "name it in terminal=."
+    )
+
+
+def _check_start_can_end(model: MDP, values: Floats) -> None:
     lost = np.flatnonzero((values == -np.inf) & (model.start > 0))
     if len(lost):
+        loss = "cost" if model.minimize else "loss"
         raise Unbounded(
             f"From the start state {model.states[lost[0]]!r} the episode may never end, so the "
             f"total {loss} is unbounded. {_WAYS_OUT} Or give a start= from which it "
             "can end, or name the states where it does in terminal=."
         )
-    return answer

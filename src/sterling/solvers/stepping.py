@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,14 +12,15 @@ from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
 from sterling.models import MDP
 from sterling.policies.fixed import Policy
+from sterling.policies.forms import PolicyLike
 from sterling.problems import as_model
-from sterling.solvers.criteria.reached_states import optimistic
+from sterling.solvers.criteria.reached_states import constant_upper_bound
 from sterling.solvers.method_runner import MOST_ITERATIONS
 from sterling.solvers.objective import Objective
 from sterling.solvers.problem import Problem
-from sterling.solvers.solution import actions_of
 from sterling.solvers.solver_state import SolverState
 from sterling.solvers.solving import method_of, scaled, warm_start_of
+from sterling.solvers.stage import actions_of
 from sterling.text import plural, summary
 
 _CONVERGED = 1e-10
@@ -28,15 +28,27 @@ _CONVERGED = 1e-10
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sweep(Tabular):
-    """The values after an iteration, and the policy that is greedy for them."""
+    """One iteration of dynamic programming, as `sweeps` yields it.
+
+    Attributes
+    ----------
+    iteration : int
+        Its number, counted from 1.
+    values : ndarray
+        The value of each state after it, in the order of the model's states.
+    policy : Policy
+        The policy that is greedy for `values`.
+    residual : float
+        The largest Bellman error of `values`.
+    changes : int
+        The number of states whose greedy action this iteration changed.
+    """
 
     iteration: int
     values: Floats
     policy: Policy
     residual: float
-    """The largest Bellman error of `values`."""
     changes: int
-    """The number of states whose greedy action this iteration changed."""
 
     def _columns(self) -> dict[str, Array]:
         return self.policy.states.columns(np.arange(len(self.values))) | {"value": self.values}
@@ -49,58 +61,96 @@ class Sweep(Tabular):
 def sweeps(
     model: MDP | str,
     method: str = "value_iteration",
-    initial_values: Any = None,
-    initial_policy: Any = None,
+    initial_values: object = None,
+    initial_policy: "PolicyLike | None" = None,
     *,
-    policy: Any = None,
+    policy: "PolicyLike | None" = None,
     discount: float | None = None,
 ) -> Iterator[Sweep]:
-    """Yield each iteration of a method, from values of 0, until the residual is below 1e-10.
+    """Watch a method of dynamic programming, one iteration at a time.
 
-    With `policy`, the sweeps evaluate that policy instead of optimizing. They carry no proof.
+    The iterations go on until the residual is below 1e-10. Unlike `solve`, they carry no proof.
+
+    Parameters
+    ----------
+    model : MDP or str
+        A string is a name from the catalog, or the id of a Gymnasium env that has a table.
+    method : str
+        Any method of `solve` but "auto", such as "value_iteration" or "policy_iteration".
+    initial_values : array, dict, Series or Solution, optional
+        The values to start from. By default they are 0, or an upper bound for "real_time".
+    initial_policy : policy, optional
+        For policy iteration, plain or modified, the first policy to evaluate.
+    policy : policy, optional
+        Evaluate this policy instead of optimizing. It may have any form that `evaluate` takes.
+    discount : float, optional
+        It replaces the model's own.
+
+    Yields
+    ------
+    Sweep
+        The values after each iteration, with the policy that is greedy for them.
+
+    Examples
+    --------
+    >>> steps = sl.sweeps("gridworld-4x4", policy="random")
+    >>> [next(steps).values[:4].tolist() for _ in range(2)]
+    [[0.0, -1.0, -1.0, -1.0], [0.0, -1.75, -2.0, -2.0]]
     """
     model = as_model(model)
     discount = Objective.of(model, discount, None, None, None).discount
     if "policy_iteration" not in str(method):
         reason = "is for policy iteration, plain or modified"
         checks.no_effect(reason, initial_policy=initial_policy)
+    swept = model
     if policy is not None:
-        checks.no_effect(
-            "cannot change the policy= that is evaluated", initial_policy=initial_policy
-        )
-    model, swept = _without_dead_ends(model, model if policy is None else model.under(policy))
-    problem, whole = (Problem.of(m.transitions, discount) for m in (swept, model))
-    values, held = warm_start_of(swept, initial_values, initial_policy)
-    solver = SolverState(
-        problem, optimistic(problem) if values is None and method == "real_time" else values
-    )
-    solver.wanted, solver.starts = scaled(_CONVERGED, model), model.start
+        reason = "cannot change the policy= that is evaluated"
+        checks.no_effect(reason, initial_policy=initial_policy)
+        swept = model.under(policy)
+    model, swept = _without_dead_ends(model, swept)
+
+    problem = Problem.of(swept.transitions, discount)
+    values, first_policy = warm_start_of(swept, initial_values, initial_policy)
+    if values is None and method == "real_time":
+        values = constant_upper_bound(problem)
+    solver = SolverState(problem, values)
+    solver.wanted_span = scaled(_CONVERGED, model)
+    solver.starts = model.start
     if method == "auto":
         raise SterlingError("method='auto' has no sweeps of one kind to show. Name a method.")
-    steps = itertools.islice(method_of(swept, method)(solver), MOST_ITERATIONS)
-    if held is not None and "policy_iteration" in method:
-        solver.hold(held)
+    iterations = itertools.islice(method_of(swept, method)(solver), MOST_ITERATIONS)
+    if first_policy is not None:
+        solver.set_policy(first_policy)
+    return _recorded(model, solver, iterations, is_evaluation=policy is not None)
 
-    def stepped() -> Iterator[Sweep]:
-        greedy = solver.policy.copy() if policy is None else SolverState(whole).policy
-        for iteration, _ in enumerate(steps, 1):
-            solver.backup()
-            now = solver.in_first_order(solver.values)
-            before, greedy = greedy, SolverState(whole, now, greedy).policy
-            chosen = Policy.deterministic(model.states, model.actions, actions_of(model, greedy))
-            changes = int((greedy != before).sum())
-            values = model.sign * np.where(model.dead_ends, -np.inf, now[:-1]) + 0.0
-            sweep = Sweep(iteration, values, chosen, solver.residual, changes)
-            yield sweep.computed_from(*model.files)
-            if solver.residual <= solver.goal:
-                return
 
-    return stepped()
+def _recorded(
+    model: MDP, solver: SolverState, iterations: Iterator[None], is_evaluation: bool
+) -> Iterator[Sweep]:
+    """The greedy policy chooses among all the model's actions, even while another is evaluated."""
+    whole = Problem.of(model.transitions, solver.problem.discount)
+    greedy = SolverState(whole).policy if is_evaluation else solver.policy.copy()
+    for iteration, _ in enumerate(iterations, 1):
+        solver.backup()
+        values = solver.in_original_order(solver.values)
+        before = greedy
+        greedy = SolverState(whole, values, before).policy
+        sweep = Sweep(
+            iteration=iteration,
+            values=model.sign * np.where(model.dead_ends, -np.inf, values[:-1]) + 0.0,
+            policy=Policy.deterministic(model.states, model.actions, actions_of(model, greedy)),
+            residual=solver.residual,
+            changes=int((greedy != before).sum()),
+        )
+        yield sweep.computed_from(*model.files)
+        if solver.residual <= solver.goal:
+            return
 
 
 def _without_dead_ends(model: MDP, swept: MDP) -> tuple[MDP, MDP]:
     """Sweeps need finite values, so they leave out all that is worth -inf under every policy."""
-    safe_model, safe_swept = model.without_dead_ends(), swept.without_dead_ends()
+    safe_model = model.without_dead_ends()
+    safe_swept = swept.without_dead_ends()
     lost = np.flatnonzero(safe_swept.dead_ends & ~safe_model.dead_ends)
     if len(lost):
         raise SterlingError(

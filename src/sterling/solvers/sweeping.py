@@ -1,4 +1,4 @@
-"""Sweeps over the states: in place, and under a fixed policy."""
+"""Sweeps over the states: Gauss-Seidel sweeps, and synchronous ones under a fixed policy."""
 
 from typing import NamedTuple
 
@@ -11,26 +11,29 @@ from sterling.solvers.problem import LONG_ROW, NO_PAIR, Equations, PairRows, Pro
 
 
 @kernel
-def sweep_in_place(
-    e: Equations, values: Floats, first: int, stop: int, step: int, tolerance: float
+def gauss_seidel_sweep(
+    equations: Equations, values: Floats, first: int, stop: int, step: int, tolerance: float
 ) -> tuple[float, int]:
-    """Settle range(first, stop, step) in turn, each state seeing the newest values.
+    """Back up range(first, stop, step) in place, so that each state sees the newest values.
 
-    Returns the largest move, and the first state that moved by more than `tolerance`.
+    Returns the largest change, and the first state that changed by more than `tolerance`, or `stop`.
     """
-    largest, restless = 0.0, stop
+    largest = 0.0
+    unconverged = stop
     for i in range(first, stop, step):
         state = INDEX(i)
-        value = e.settle(state, values)
-        move, values[state] = abs(value - values[state]), value
-        largest = max(largest, move)
-        restless = i if move > tolerance and restless == stop else restless
-    return largest, restless
+        value = equations.jacobi_backup(state, values)
+        change = abs(value - values[state])
+        values[state] = value
+        largest = max(largest, change)
+        if change > tolerance and unconverged == stop:
+            unconverged = i
+    return largest, unconverged
 
 
 @part
-class _Compact(NamedTuple):
-    """Each state's row under the policy is first:stop of some `PairRows`."""
+class _PolicyRows(NamedTuple):
+    """For each state: the policy's pair, its row as first:stop of some `PairRows`, its reward."""
 
     pair: Integers
     first: Integers
@@ -39,51 +42,67 @@ class _Compact(NamedTuple):
 
 
 @kernel
-def _reserve(e: Equations, first: Integers) -> int:
-    """Leave room for each state's longest row."""
+def _reserve(equations: Equations, first: Integers) -> int:
+    """Leave room for each state's longest row, and return the room that all of them take."""
     room = 0
     for state in range(len(first)):
-        first[state], longest = room, 0
-        for pair in range(e.pairs[state], e.pairs[state + 1]):
-            longest = max(longest, signed(e.outcomes[pair + 1] - e.outcomes[pair]))
+        first[state] = room
+        longest = 0
+        for pair in range(equations.pairs[state], equations.pairs[state + 1]):
+            longest = max(longest, signed(equations.outcomes[pair + 1] - equations.outcomes[pair]))
         room += longest
     return room
 
 
 @kernel
-def _adopt(
-    low: int,
-    high: int,
-    e: Equations,
+def _update_rows(
+    first_state: int,
+    stop_state: int,
+    equations: Equations,
     policy: Integers,
-    c: _Compact,
+    chosen: _PolicyRows,
     successor: Integers,
     probability: Floats,
 ) -> None:
-    """Follow the states whose pair changed: copy their rows or, given no room, point at them."""
-    for state in range(low, high):
+    """Copy the rows of the states whose pair changed or, given no room for copies, point at them."""
+    copies = len(successor) > 0
+    for state in range(first_state, stop_state):
         pair = policy[state]
-        if pair != c.pair[state]:
-            source, length = e.outcomes[pair], e.outcomes[pair + 1] - e.outcomes[pair]
-            first = c.first[state] if len(successor) else source
-            c.pair[state], c.reward[state] = pair, e.reward[pair]
-            c.first[state], c.stop[state] = first, first + length
-            for k in range(length if len(successor) else INDEX(0)):
-                successor[first + k] = e.rows.successor[source + k]
-                probability[first + k] = e.rows.probability[source + k]
+        if pair != chosen.pair[state]:
+            source = equations.outcomes[pair]
+            length = equations.outcomes[pair + 1] - source
+            first = chosen.first[state] if copies else source
+            chosen.pair[state] = pair
+            chosen.reward[state] = equations.reward[pair]
+            chosen.first[state] = first
+            chosen.stop[state] = first + length
+            if copies:
+                for k in range(length):
+                    successor[first + k] = equations.rows.successor[source + k]
+                    probability[first + k] = equations.rows.probability[source + k]
 
 
 @kernel
-def _sweep(
-    low: int, high: int, c: _Compact, rows: PairRows, discount: float, values: Floats, out: Floats
+def _policy_sweep(
+    first_state: int,
+    stop_state: int,
+    chosen: _PolicyRows,
+    rows: PairRows,
+    discount: float,
+    values: Floats,
+    out: Floats,
 ) -> tuple[float, float]:
+    """Returns the least and the most that a value changed."""
     least, most = np.inf, -np.inf
-    for i in range(low, high):
+    for i in range(first_state, stop_state):
         state = INDEX(i)
-        if c.pair[state] != NO_PAIR:
-            mean = rows.mean(c.first[state], c.stop[state], values)
-            out[state] = value = c.reward[state] + discount * mean
-            least, most = min(least, value - values[state]), max(most, value - values[state])
+        if chosen.pair[state] != NO_PAIR:
+            mean = rows.mean(chosen.first[state], chosen.stop[state], values)
+            value = chosen.reward[state] + discount * mean
+            out[state] = value
+            change = value - values[state]
+            least = min(least, change)
+            most = max(most, change)
     return least, most
 
 
@@ -95,30 +114,49 @@ class PolicySweeps:
     """
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, size, rows = problem, problem.size, problem.equations.rows
-        self._compact = _Compact(
-            np.full(size, NO_PAIR, INDEX),
-            np.empty(size, INDEX),
-            np.empty(size, INDEX),
-            np.empty(size),
+        size = problem.size
+        self._problem = problem
+        self._chosen = _PolicyRows(
+            pair=np.full(size, NO_PAIR, INDEX),
+            first=np.empty(size, INDEX),
+            stop=np.empty(size, INDEX),
+            reward=np.empty(size),
         )
-        self._work = _reserve(problem.equations, self._compact.first)
-        room = self._work if self._work < LONG_ROW * size else 0
-        self._copies = np.empty(room, INDEX), np.empty(room)
-        self._rows = (
-            PairRows(frozen(self._copies[0]), frozen(self._copies[1]), rows.ascending)
-            if room
-            else rows
-        )
+        self._most_outcomes = _reserve(problem.equations, self._chosen.first)
+        room = self._most_outcomes if self._most_outcomes < LONG_ROW * size else 0
+        self._successor = np.empty(room, INDEX)
+        self._probability = np.empty(room)
+        self._rows = problem.equations.rows
+        if room:
+            self._rows = PairRows(
+                frozen(self._successor), frozen(self._probability), self._rows.ascending
+            )
 
-    def follow(self, policy: Integers) -> None:
-        arguments = self.problem.equations, policy, self._compact, *self._copies
-        in_slices(_adopt, len(policy), len(self._copies[0]), *arguments)
+    def set_policy(self, policy: Integers) -> None:
+        in_slices(
+            _update_rows,
+            len(policy),
+            len(self._successor),
+            self._problem.equations,
+            policy,
+            self._chosen,
+            self._successor,
+            self._probability,
+        )
 
     def sweep(self, values: Floats, out: Floats) -> float:
         """Write one sweep of `values` to `out`, and return the span of the change."""
-        arguments = self._compact, self._rows, self.problem.discount, values, out
-        changes = in_slices(_sweep, self.problem.size, self._work, *arguments)
-        if self.problem.traits.ends:
+        problem = self._problem
+        changes = in_slices(
+            _policy_sweep,
+            problem.size,
+            self._most_outcomes,
+            self._chosen,
+            self._rows,
+            problem.discount,
+            values,
+            out,
+        )
+        if problem.traits.ends:
             changes.append((0.0, 0.0))
         return max(most for _, most in changes) - min(least for least, _ in changes)

@@ -1,4 +1,4 @@
-"""The long-run reward per step, in periodic and multichain problems too."""
+"""The long-run reward per step, or gain, in periodic and multichain problems too."""
 
 from typing import NamedTuple
 
@@ -7,97 +7,111 @@ import numpy as np
 from sterling.arrays import Flags, Floats, Integers
 from sterling.solvers.criteria.gains import Gains, component_gains
 from sterling.solvers.criteria.quotient import Quotient
-from sterling.solvers.criteria.total import ending
+from sterling.solvers.criteria.total import solve_shortest_path
 from sterling.solvers.graphs import end_components
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
 from sterling.solvers.problem import NO_PAIR, Problem, renumbered
 
+_COMPONENT_TOLERANCE = 1e-3
+"""As a share of the tolerance. It is so small because errors in the gain add up in the bias."""
 
-class _Plan(NamedTuple):
-    gain: BoundedValues
+
+class _OptimalGains(NamedTuple):
+    result: BoundedValues
+    """Its values are the gain of each state."""
     component: Integers
-    inner: Gains
+    """Each state's end component, or -1."""
+    within: Gains
+    """What each component gains if it is never left."""
 
 
-def average(
+def solve_average(
     problem: Problem, runner: MethodRunner, tolerance: float
 ) -> tuple[BoundedValues, Floats]:
     """The optimal gains with a policy that attains them, and that policy's bias.
 
     An episode that ends gains 0 from then on.
     """
-    plan = _best_gains(problem, runner, tolerance)
-    gain, relative = _with_cheap_transients(problem, plan, runner.aside(), tolerance)
-    chain = problem.under(gain.policy)
+    optimal = _optimal_gains(problem, runner, tolerance)
+    result, relative_values = _improve_transients(problem, optimal, runner.auxiliary(), tolerance)
     # The bias is the solution of h + g = r + P h whose own long-run average is 0.
-    levels = _best_gains(chain.with_reward(relative[chain.state]), runner.aside(), tolerance)
-    return gain, relative - levels.gain.values
+    chain = problem.under(result.policy)
+    paying_h = chain.with_reward(relative_values[chain.state])
+    average_of_h = _optimal_gains(paying_h, runner.auxiliary(), tolerance).result.values
+    return result, relative_values - average_of_h
 
 
-def _best_gains(problem: Problem, runner: MethodRunner, tolerance: float) -> _Plan:
-    """Every policy ends up staying in an end component, so what matters is in which."""
-    inside, component = end_components(problem, np.ones(len(problem.reward), bool))
-    # Far more exact than asked, because errors in the gain add up in the bias.
-    inner = component_gains(
-        problem, inside, component, runner, lambda lo, hi: hi - lo < 1e-3 * tolerance
+def _optimal_gains(problem: Problem, runner: MethodRunner, tolerance: float) -> _OptimalGains:
+    """Every policy ends up staying in an end component, so what matters is in which.
+
+    Choosing one is a shortest path problem whose only rewards are the components' gains (Ashok et
+    al. 2017). Its error and the largest error in those gains add up to the bound.
+    """
+
+    def is_settled(low: Floats, high: Floats) -> Flags:
+        return high - low < _COMPONENT_TOLERANCE * tolerance
+
+    components = end_components(problem, problem.every_pair())
+    within = component_gains(problem, components, runner, is_settled)
+    unpaid = problem.with_reward(np.zeros(problem.num_pairs))
+    quotient = Quotient(unpaid, components, (within.low + within.high) / 2)
+    found = solve_shortest_path(quotient.problem, runner.auxiliary(), tolerance / 4, WarmStart())
+    result = BoundedValues(
+        values=found.values[quotient.representative],
+        policy=quotient.expand(found.policy, within.policy),
+        bound=found.bound + float((within.high - within.low).max(initial=0)),
     )
-    unpaid = problem.with_reward(np.zeros(len(problem.reward)))
-    quotient = Quotient(unpaid, inside, component, (inner.low + inner.high) / 2)
-    found = ending(quotient.problem, runner.aside(), tolerance / 4, WarmStart())
-    bound = found.bound + float((inner.high - inner.low).max(initial=0))
-    gain = BoundedValues(
-        found.values[quotient.names], quotient.expand(found.policy, inner.policy), bound
-    )
-    return _Plan(gain, component, inner)
+    return _OptimalGains(result, components.component, within)
 
 
 def keeps_gain(problem: Problem, gain: Floats, bound: float) -> Flags:
     """Which pairs lose no gain, as far as the bound can tell."""
-    return problem.expected(gain) >= gain[problem.state] - 2 * bound - problem.rounding(
-        np.abs(gain).max()
-    )
+    rounding = problem.rounding(np.abs(gain).max())
+    return problem.expected(gain) >= gain[problem.state] - 2 * bound - rounding
 
 
-def _with_cheap_transients(
-    problem: Problem, plan: _Plan, runner: MethodRunner, tolerance: float
+def _improve_transients(
+    problem: Problem, optimal: _OptimalGains, runner: MethodRunner, tolerance: float
 ) -> tuple[BoundedValues, Floats]:
     """The gain ignores what is earned on the way to a component. Make the most of that too.
 
-    Returns the improved plan, and values that solve h + g = r + P h under its policy.
+    Returns the improved result, and values that solve h + g = r + P h under its policy.
     """
-    (gain, policy, bound), component, inner = plan
-    leaves = np.append(inner.policy != policy, False) & np.append(component >= 0, False)
-    left = np.isin(component, component[leaves[:-1]])
-    passing = ((component < 0) | left) & (policy != NO_PAIR)
-    settled = np.append(~passing, True) * inner.relative
-    if not passing.any():
-        return plan.gain, settled
-    # A component that is left for one with the same gain could be circled at no loss.
-    losing = (component < 0) | (
-        np.append(inner.high, 0)[component] < gain[:-1] - 2 * bound - tolerance
-    )
-    taken = problem.flags_of(policy)
-    free = keeps_gain(problem, gain, bound) & losing[problem.state]
-    rewards = problem.action_values(settled) - gain[problem.state]
-    names = np.where(np.append(passing, False), np.arange(problem.size + 1), problem.size)
+    result, component, within = optimal
+    gain, policy, bound = result
+    leaves = (within.policy != policy) & (component >= 0)
+    in_left_component = np.isin(component, component[leaves])
+    transient = ((component < 0) | in_left_component) & (policy != NO_PAIR)
+    settled_values = np.append(~transient, True) * within.relative_values
+    if not transient.any():
+        return result, settled_values
+
+    # A component that is left for one with the same gain could be circled at no loss, so its states
+    # keep their actions.
+    gain_of_staying = np.append(within.high, 0)[component]
+    must_move_on = (component < 0) | (gain_of_staying < gain[:-1] - 2 * bound - tolerance)
+    taken = problem.pairs_taken(policy)
+    alternatives = keeps_gain(problem, gain, bound) & must_move_on[problem.state]
+    # On the way, each step pays r − g, and reaching any other state ends with that state's value.
+    on_the_way = problem.with_reward(problem.action_values(settled_values) - gain[problem.state])
+    new_number = np.where(np.append(transient, False), np.arange(problem.size + 1), problem.size)
 
     def best_among(allowed: Flags) -> tuple[Integers, Floats]:
-        pairs = np.flatnonzero(allowed & passing[problem.state])
+        pairs = np.flatnonzero(allowed & transient[problem.state])
         counts = np.bincount(problem.state[pairs], minlength=problem.size)
-        way = ending(
-            problem.with_reward(rewards).rebuilt(pairs, counts, names),
-            runner,
-            tolerance,
-            WarmStart(),
-        )
-        return np.where(passing, renumbered(way.policy, pairs), policy), settled + way.values
+        restricted = on_the_way.rebuilt(pairs, counts, new_number)
+        found = solve_shortest_path(restricted, runner, tolerance, WarmStart())
+        best = np.where(transient, renumbered(found.policy, pairs), policy)
+        return best, settled_values + found.values
 
-    improved, relative = best_among(taken | free)
+    improved, relative_values = best_among(taken | alternatives)
     if (improved == policy).all():
-        return plan.gain, relative
-    # Many losses that are each too small to see could add up, so the new policy is evaluated.
-    attained = _best_gains(problem.under(improved), runner, tolerance).gain
-    total_bound = bound + attained.bound + float(np.abs(gain - attained.values).max())
-    if total_bound <= max(tolerance, 4 * bound):
-        return BoundedValues(gain, improved, total_bound), relative
-    return plan.gain, best_among(taken)[1]
+        return result, relative_values
+    # Many losses that are each too small to see could add up, so the new policy is evaluated. The
+    # triangle inequality then bounds its distance from the optimum.
+    attained = _optimal_gains(problem.under(improved), runner, tolerance).result
+    new_bound = bound + attained.bound + float(np.abs(gain - attained.values).max())
+    if new_bound <= max(tolerance, 4 * bound):
+        return BoundedValues(gain, improved, new_bound), relative_values
+    _, relative_values = best_among(taken)
+    return result, relative_values

@@ -1,4 +1,4 @@
-"""Any endless criterion, on a model in which some states are worth -inf."""
+"""Any criterion without a horizon, on a model in which some states are worth -inf."""
 
 import numpy as np
 
@@ -8,32 +8,35 @@ from sterling.solvers.method_runner import BoundedValues, WarmStart
 from sterling.solvers.problem import NO_PAIR, Problem, renumbered
 
 
-class SafePart:
+class SafeSubproblem:
     """The problem less every pair that risks a dead end, so that the solvers see finite values."""
 
     def __init__(self, whole: Problem, lifetimes: Lifetimes) -> None:
-        self._whole, self._doomed = whole, np.append(lifetimes.doomed, False)
-        self._kept = np.flatnonzero(lifetimes.safe)
+        self._whole = whole
+        self._doomed = np.append(lifetimes.doomed, False)
+        self._origins = np.flatnonzero(lifetimes.safe)
         self.problem = whole.only(lifetimes.safe)
 
-    def warm_start(self, given: WarmStart) -> WarmStart:
-        """A warm start for the whole problem, as one for this part."""
-        values = None if given.values is None else np.where(self._doomed, 0.0, given.values)
-        if given.policy is None:
+    def restrict(self, warm_start: WarmStart) -> WarmStart:
+        """A warm start of the whole problem, for the subproblem."""
+        values = warm_start.values
+        if values is not None:
+            values = np.where(self._doomed, 0.0, values)
+        if warm_start.policy is None:
             return WarmStart(values)
-        own = np.full(len(self._whole.reward), NO_PAIR, INDEX)
-        own[self._kept] = np.arange(len(self._kept))
-        policy, pairs = renumbered(given.policy, own), self.problem.equations.pairs
-        lacking = (policy == NO_PAIR) & (np.diff(pairs) > 0)
-        return WarmStart(values, np.where(lacking, pairs[:-1], policy))
+        new_number = np.full(self._whole.num_pairs, NO_PAIR, INDEX)
+        new_number[self._origins] = np.arange(len(self._origins))
+        policy = renumbered(warm_start.policy, new_number)
+        was_unsafe = (policy == NO_PAIR) & self.problem.has_action()
+        first_pairs = self.problem.equations.pairs[:-1]
+        return WarmStart(values, np.where(was_unsafe, first_pairs, policy))
 
-    def values(self, found: Floats) -> Floats:
-        return np.where(self._doomed, -np.inf, found)
+    def expand_values(self, values: Floats) -> Floats:
+        return np.where(self._doomed, -np.inf, values)
 
-    def answer(self, found: BoundedValues) -> BoundedValues:
-        """Where every action is worth -inf, the policy takes the first."""
-        policy, pairs = renumbered(found.policy, self._kept), self._whole.equations.pairs
-        hopeless = self._doomed[:-1] & (np.diff(pairs) > 0)
-        return BoundedValues(
-            self.values(found.values), np.where(hopeless, pairs[:-1], policy), found.bound
-        )
+    def expand(self, result: BoundedValues) -> BoundedValues:
+        """The result for the whole problem. Where every action is worth -inf, the first is taken."""
+        hopeless = self._doomed[:-1] & self._whole.has_action()
+        first_pairs = self._whole.equations.pairs[:-1]
+        policy = np.where(hopeless, first_pairs, renumbered(result.policy, self._origins))
+        return BoundedValues(self.expand_values(result.values), policy, result.bound)

@@ -1,4 +1,4 @@
-"""The best average reward inside each end component."""
+"""The best average reward, or gain, inside each end component."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,9 +7,22 @@ import numpy as np
 
 from sterling.arrays import Flags, Floats, Integers
 from sterling.compiled.arithmetic import EPSILON
+from sterling.solvers.graphs import EndComponents
 from sterling.solvers.method_runner import MethodRunner
 from sterling.solvers.problem import NO_PAIR, Problem, renumbered
 from sterling.solvers.solver_state import SolverState
+
+_MOST_ROUNDS = 60
+
+_FIRST_HORIZON = 100.0
+_LONGEST_HORIZON = 1e13
+"""1 / (1 − γ) grows tenfold after each round that fails to cut a span to a tenth."""
+
+_LONGEST_FOR_SWEEPS = 1e4
+"""Sweeps would take too long to cover a longer horizon, so `auto` takes over."""
+
+_ROUND_SPAN = 0.01
+"""Each round is solved to this share of the span with which it begins."""
 
 
 class Gains(NamedTuple):
@@ -18,46 +31,61 @@ class Gains(NamedTuple):
     low: Floats
     high: Floats
     policy: Integers
-    relative: Floats
+    relative_values: Floats
     """Values h with h + gain ≈ T h."""
 
 
 def component_gains(
     problem: Problem,
-    inside: Flags,
-    component: Integers,
+    components: EndComponents,
     runner: MethodRunner,
-    enough: Callable[[Floats, Floats], Flags],
+    is_settled: Callable[[Floats, Floats], Flags],
 ) -> Gains:
     """For any h, a component's gain lies between the least and the most of T h − h (Odoni 1969).
 
     h is improved by solving discounted problems whose rewards are its own advantages. Each such
     step leaves only (1 − γ) times its change in T h − h, and periodic chains need no special care.
+    `is_settled(low, high)` says which components' bounds are tight enough.
     """
-    inner, h = problem.only(inside), np.zeros(problem.size + 1)
+    inside, component = components
+    inner = problem.only(inside)
+    h = np.zeros(problem.size + 1)
     members = np.flatnonzero(component >= 0)
     if not len(members):
         return Gains(np.zeros(0), np.zeros(0), np.full(problem.size, NO_PAIR), h)
     members = members[np.argsort(component[members], kind="stable")]
-    group, firsts = component[members], np.unique(component[members], return_index=True)[1]
-    of_pair, horizon, before = component[inner.state], 100.0, np.full(len(firsts), np.inf)
-    for round_ in range(60):
+    of_member = component[members]
+    of_pair = component[inner.state]
+    firsts = np.unique(of_member, return_index=True)[1]
+
+    horizon = _FIRST_HORIZON
+    span_before = np.full(len(firsts), np.inf)
+    for rounds in range(1, _MOST_ROUNDS + 1):
         advantages = inner.shifted(h)
         greedy = SolverState(advantages)
-        low, high = (f.reduceat(greedy.improved[members], firsts) for f in (np.minimum, np.maximum))
-        size = np.maximum.reduceat(np.abs(h[members]), firsts) + np.maximum(high, -low)
-        noise = EPSILON * (8 * size + problem.traits.cancelled)
-        span, busy = high - low, ~enough(low - noise, high + noise) & (high - low > noise)
-        if not busy.any() or round_ == 59:
+        errors = greedy.improved[members]  # T h − h
+        low = np.minimum.reduceat(errors, firsts)
+        high = np.maximum.reduceat(errors, firsts)
+        # The advantages are compensated sums, so only the model's own rounding widens the bounds.
+        scale = np.maximum.reduceat(np.abs(h[members]), firsts) + np.maximum(high, -low)
+        noise = EPSILON * (8 * scale + problem.traits.cancelled)
+        span = high - low
+        unsettled = ~is_settled(low - noise, high + noise) & (span > noise)
+        if not unsettled.any() or rounds == _MOST_ROUNDS:
             break
-        if (span > before / 10)[busy].any():
-            horizon = min(10 * horizon, 1e13)
-        # Sweeps would take too long to cover such a horizon.
-        runner.handed_over |= horizon > 1e4
-        unit, before = np.where(busy, span, np.inf), span
-        rewards = (advantages.reward - ((low + high) / 2)[of_pair]) / unit[of_pair]
+
+        if (span > span_before / 10)[unsettled].any():
+            horizon = min(10 * horizon, _LONGEST_HORIZON)
+        if horizon > _LONGEST_FOR_SWEEPS:
+            runner.handed_over = True
+        span_before = span
+        # Each component is centered and scaled to a span of 1. A settled one gets no rewards.
+        divisor = np.where(unsettled, span, np.inf)
+        unit = np.where(unsettled, span, 0.0)
+        rewards = (advantages.reward - ((low + high) / 2)[of_pair]) / divisor[of_pair]
         solver = SolverState(inner.with_reward(rewards, 1 - 1 / horizon))
-        runner.settle(solver, 0.01, np.max(span * busy))
-        h[members] += solver.in_first_order(solver.improved)[members] * (span * busy)[group]
-        h[members] -= np.maximum.reduceat(h[members], firsts)[group]
-    return Gains(low - noise, high + noise, renumbered(greedy.policy, np.flatnonzero(inside)), h)
+        runner.converge(solver, _ROUND_SPAN, unit.max())
+        h[members] += solver.in_original_order(solver.improved)[members] * unit[of_member]
+        h[members] -= np.maximum.reduceat(h[members], firsts)[of_member]
+    policy = renumbered(greedy.policy, np.flatnonzero(inside))
+    return Gains(low - noise, high + noise, policy, h)

@@ -1,4 +1,4 @@
-"""The sum of rewards over a fixed number of steps. Row t is for t steps gone by."""
+"""The sum of rewards over a fixed number of steps. Row t of an array is for t steps gone by."""
 
 from collections.abc import Callable
 
@@ -7,42 +7,13 @@ import numpy as np
 from sterling import checks
 from sterling.arrays import INDEX, Flags, Floats, Integers, offsets_of
 from sterling.models.dead_ends import Lifetimes
-from sterling.solvers.criteria.total import ending
+from sterling.solvers.criteria.total import solve_shortest_path
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
-from sterling.solvers.problem import NO_PAIR, Problem, magnitude, renumbered
+from sterling.solvers.problem import NO_PAIR, Problem, finite_magnitude, magnitude, renumbered
 from sterling.solvers.solver_state import SolverState
 
-
-def _table(problem: Problem, horizon: int, final: Floats) -> Floats:
-    checks.fits_in_memory(
-        f"A horizon of {horizon:,} steps over {problem.size:,} states",
-        28 * horizon * (problem.size + 1),
-        "Use a shorter horizon, a discount, or criterion='average'.",
-    )
-    values = np.zeros((horizon + 1, problem.size + 1))
-    values[horizon] = final
-    return values
-
-
-def _finite_size(values: Floats) -> float:
-    return magnitude(np.nan_to_num(values, neginf=0))
-
-
-def _step_error(problem: Problem, scale: float) -> float:
-    return 2 * (problem.rounding(scale) + problem.input_rounding(scale))
-
-
-def _with_dead_ends(
-    problem: Problem, answer: BoundedValues, lifetimes: Lifetimes | None
-) -> BoundedValues:
-    """Give -inf, and the first action, to each state that cannot last the steps that are left."""
-    if lifetimes is not None:
-        values, policy, _ = answer
-        pairs = problem.equations.pairs
-        lost = lifetimes.of_states < np.arange(len(policy), 0, -1)[:, None]
-        values[:-1, :-1][lost] = -np.inf
-        np.copyto(policy, pairs[:-1], where=lost & (np.diff(pairs) > 0))
-    return answer
+_BYTES_PER_VALUE = 28
+_BYTES_PER_UNROLLED_OUTCOME = 100
 
 
 def backward_induction(
@@ -50,27 +21,36 @@ def backward_induction(
 ) -> BoundedValues:
     """v_t = T v_{t+1}, which is exact but for rounding.
 
-    With dead ends, each step uses only the pairs that last for the steps that are left.
+    Each step adds its own rounding to γ times the error of the step after it. With dead ends, each
+    step uses only the pairs that last for the steps that are left.
     """
-    values, policy = _table(problem, horizon, final), np.empty((horizon, problem.size), INDEX)
-    solver, error, bound = SolverState(problem), 0.0, 0.0
-    kept = None
+    values = _table_of_values(problem, horizon, final)
+    policy = np.empty((horizon, problem.size), INDEX)
+    solver = SolverState(problem)
+    origins = None
+    error = 0.0
+    bound = 0.0
     for step in reversed(range(horizon)):
+        steps_left = horizon - step
         scale = 0.0
-        if lifetimes is not None and (lifetimes.of_pairs == horizon - step - 1).any():
-            lasting = lifetimes.of_pairs >= horizon - step
-            solver, kept = SolverState(problem.only(lasting)), np.flatnonzero(lasting)
+        if lifetimes is not None and (lifetimes.of_pairs == steps_left - 1).any():
+            lasting = lifetimes.of_pairs >= steps_left
+            origins = np.flatnonzero(lasting)
+            solver = SolverState(problem.only(lasting))
             # States that have just lost their last pair still had a value one step later.
             solver.forget_ceilings()
             scale = magnitude(values[step + 1])
         solver.values = values[step + 1]
         solver.backup()
         values[step] = solver.improved
-        policy[step] = solver.policy if kept is None else renumbered(solver.policy, kept)
+        policy[step] = solver.policy if origins is None else renumbered(solver.policy, origins)
         error = problem.discount * error + _step_error(problem, max(scale, solver.scale))
         bound = max(bound, error)
         runner.record(solver.residual)
-    return _with_dead_ends(problem, BoundedValues(values, policy, bound), lifetimes)
+    result = BoundedValues(values, policy, bound)
+    if lifetimes is not None:
+        _mark_dead_ends(problem, result, lifetimes)
+    return result
 
 
 def follow(
@@ -80,23 +60,24 @@ def follow(
 
     A NaN weight marks a state where the policy is not defined, and spreads to the values.
     """
-    values, error, bound = _table(problem, horizon, final), 0.0, 0.0
-    most_pairs = int(np.diff(problem.equations.pairs).max())
+    values = _table_of_values(problem, horizon, final)
+    # Averaging over a state's pairs rounds once more for each of them.
+    averaging = 1 + int(np.diff(problem.equations.pairs).max()) / 8
+    error = 0.0
+    bound = 0.0
     for step in reversed(range(horizon)):
         weight = weights(step)
         taken = np.flatnonzero(weight)
         q = problem.action_values(values[step + 1])[taken]
         values[step] = np.bincount(problem.state[taken], weight[taken] * q, problem.size + 1)
         values[step, :-1][dead_end] = -np.inf
-        terms = np.append(q, values[step + 1])
-        error = problem.discount * error + (1 + most_pairs / 8) * _step_error(
-            problem, _finite_size(terms)
-        )
+        scale = finite_magnitude(np.append(q, values[step + 1]))
+        error = problem.discount * error + averaging * _step_error(problem, scale)
         bound = max(bound, error)
     return values, bound
 
 
-def unrolled(
+def solve_unrolled(
     problem: Problem,
     runner: MethodRunner,
     tolerance: float,
@@ -104,39 +85,83 @@ def unrolled(
     final: Floats,
     lifetimes: Lifetimes | None,
 ) -> BoundedValues:
-    """Solve by any method, with the step as part of the state. Discounting becomes ending."""
-    e, size, values = problem.equations, problem.size, _table(problem, horizon, final)
-    pairs, discount = len(e.reward), problem.discount
-    checks.fits_in_memory(
-        f"This method, over {horizon:,} steps,",
-        100 * horizon * problem.num_outcomes,
-        "Use method='auto'.",
-    )
-    at = e.outcomes[1:].astype(np.int64) if discount < 1 else np.arange(0)
-    successor, probability = np.insert(e.rows.successor, at, size), discount * e.rows.probability
-    lengths: Integers = np.diff(e.outcomes) + (discount < 1)
-    later = size * np.arange(1, horizon + 1)[:, None] + successor
-    rewards = np.repeat(e.reward[None], horizon, axis=0)
-    rewards[-1] = problem.action_values(final)
-    long = Problem.of_arrays(
-        offsets_of(np.tile(np.diff(e.pairs), horizon)),
-        offsets_of(np.tile(lengths, horizon)),
-        np.where(successor == size, size * horizon, np.minimum(later, size * horizon)).ravel(),
-        np.tile(np.insert(probability, at, 1 - discount), horizon),
-        rewards.ravel(),
-        problem.with_reward(e.reward, 1.0),
-    )
+    """Solve by any method, as a shortest path problem in which the step is part of the state."""
+    size = problem.size
+    values = _table_of_values(problem, horizon, final)
+    unrolled = _unroll(problem, horizon, final)
     if runner.starts is not None:
         runner.starts = np.append(runner.starts, np.zeros(size * (horizon - 1)))
     if lifetimes is None:
-        found = ending(long, runner, tolerance / 2, WarmStart())
+        found = solve_shortest_path(unrolled, runner, tolerance / 2, WarmStart())
+        chosen = found.policy
     else:
-        lasting = (lifetimes.of_pairs >= np.arange(horizon, 0, -1)[:, None]).ravel()
-        found = ending(long.only(lasting), runner, tolerance / 2, WarmStart())
-        found = found._replace(policy=renumbered(found.policy, np.flatnonzero(lasting)))
+        lasting = (lifetimes.of_pairs >= _steps_left(horizon)).ravel()
+        found = solve_shortest_path(unrolled.only(lasting), runner, tolerance / 2, WarmStart())
+        chosen = renumbered(found.policy, np.flatnonzero(lasting))
     values[:-1, :-1] = found.values[:-1].reshape(horizon, size)
-    policy = np.where(found.policy == NO_PAIR, NO_PAIR, found.policy % max(pairs, 1))
-    bound = found.bound + _step_error(problem, _finite_size(values))
-    return _with_dead_ends(
-        problem, BoundedValues(values, policy.reshape(horizon, size), bound), lifetimes
+    policy = np.where(chosen == NO_PAIR, NO_PAIR, chosen % max(problem.num_pairs, 1))
+    # The terminal values went into the last step's rewards by one backup, which was rounded.
+    bound = found.bound + _step_error(problem, finite_magnitude(values))
+    result = BoundedValues(values, policy.reshape(horizon, size), bound)
+    if lifetimes is not None:
+        _mark_dead_ends(problem, result, lifetimes)
+    return result
+
+
+def _unroll(problem: Problem, horizon: int, final: Floats) -> Problem:
+    """State s at step t becomes t · size + s. A discount becomes a chance of 1 − γ of ending."""
+    checks.fits_in_memory(
+        f"This method, over {horizon:,} steps,",
+        _BYTES_PER_UNROLLED_OUTCOME * horizon * problem.num_outcomes,
+        "Use method='auto'.",
     )
+    equations = problem.equations
+    size = problem.size
+    successor = equations.rows.successor
+    probability = problem.discount * equations.rows.probability
+    lengths: Integers = np.diff(equations.outcomes)
+    if problem.discount < 1:
+        row_ends = equations.outcomes[1:].astype(np.int64)
+        successor = np.insert(successor, row_ends, size)
+        probability = np.insert(probability, row_ends, 1 - problem.discount)
+        lengths = lengths + 1
+    end = size * horizon
+    at_next_step = size * np.arange(1, horizon + 1)[:, None] + successor
+    rewards = np.repeat(problem.reward[None], horizon, axis=0)
+    rewards[-1] = problem.action_values(final)
+    return Problem.of_arrays(
+        offsets_of(np.tile(np.diff(equations.pairs), horizon)),
+        offsets_of(np.tile(lengths, horizon)),
+        np.where(successor == size, end, np.minimum(at_next_step, end)).ravel(),
+        np.tile(probability, horizon),
+        rewards.ravel(),
+        like=problem.with_reward(problem.reward, 1.0),
+    )
+
+
+def _table_of_values(problem: Problem, horizon: int, final: Floats) -> Floats:
+    checks.fits_in_memory(
+        f"A horizon of {horizon:,} steps over {problem.size:,} states",
+        _BYTES_PER_VALUE * horizon * (problem.size + 1),
+        "Use a shorter horizon, a discount, or criterion='average'.",
+    )
+    values = np.zeros((horizon + 1, problem.size + 1))
+    values[horizon] = final
+    return values
+
+
+def _steps_left(horizon: int) -> Integers:
+    """A column with an entry for each step."""
+    return np.arange(horizon, 0, -1)[:, None]
+
+
+def _step_error(problem: Problem, scale: float) -> float:
+    """One backup's rounding and the model's, doubled because it can also mislead the policy."""
+    return 2 * (problem.rounding(scale) + problem.input_rounding(scale))
+
+
+def _mark_dead_ends(problem: Problem, result: BoundedValues, lifetimes: Lifetimes) -> None:
+    """Give -inf, and the first action, to each state that cannot last the steps that are left."""
+    lost = lifetimes.of_states < _steps_left(len(result.policy))
+    result.values[:-1, :-1][lost] = -np.inf
+    np.copyto(result.policy, problem.equations.pairs[:-1], where=lost & problem.has_action())

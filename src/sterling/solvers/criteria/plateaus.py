@@ -1,55 +1,74 @@
 """Total reward where equally good actions can put off the end almost for ever.
 
 On such a plateau of values, no bound on the steps that remain is of any use. The optimum is then
-squeezed between the answers to two problems that have none.
+squeezed between the solutions of two problems that have no plateaus. The construction is ours.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
-from sterling.arrays import Flags, Floats, Integers, owners
+from sterling.arrays import Floats, owners
 from sterling.models.transitions import any_in_group
 from sterling.solvers.criteria.quotient import Quotient
+from sterling.solvers.graphs import EndComponents
 from sterling.solvers.method_runner import BoundedValues
 from sterling.solvers.problem import Problem, magnitude
 
-Solver = Callable[[Problem, float], BoundedValues]
-"""Given a tolerance. It gives an infinite bound where it cannot prove one."""
+_ATTEMPTS = [(1e-11, 1e-7), (1e-12, 1e-8), (1e-13, 1e-9), (1e-14, 1e-11)]
+"""The charge for a step, and the largest difference within a plateau, as shares of the values."""
 
 
-def squeezed(problem: Problem, solve: Solver, tolerance: float, scale: float) -> BoundedValues:
-    """Charging a little for each step can only lower the values, and ends the dawdling. Letting
-    the agent move freely within a plateau can only raise them.
+def squeeze(
+    problem: Problem,
+    solve: Callable[[Problem, float], BoundedValues],
+    tolerance: float,
+    scale: float,
+) -> BoundedValues:
+    """Bound the optimum from below and from above, for values of the size `scale`.
+
+    Charging a little for each step can only lower the values, and makes delay costly. Letting the
+    agent move freely within a plateau can only raise them. `solve(problem, tolerance)` gives an
+    infinite bound where it cannot prove one.
     """
-    answers = []
-    for charge, flatness in [(1e-11, 1e-7), (1e-12, 1e-8), (1e-13, 1e-9), (1e-14, 1e-11)]:
+    results = []
+    for charge, flatness in _ATTEMPTS:
         lower = solve(problem.with_reward(problem.reward - charge * scale), 10 * charge * scale)
-        inside, component = _plateaus(problem, lower.values, flatness * scale)
-        floors = np.full(component.max() + 1, np.inf)
-        np.minimum.at(floors, component[component >= 0], lower.values[:-1][component >= 0])
-        relaxed = Quotient(problem, inside, component, floors)
+        plateaus = _plateaus(problem, lower.values, flatness * scale)
+        on_plateau = plateaus.component >= 0
+        least_values = np.full(plateaus.component.max() + 1, np.inf)
+        np.minimum.at(least_values, plateaus.component[on_plateau], lower.values[:-1][on_plateau])
+        relaxed = Quotient(problem, plateaus, least_values)
         upper = solve(relaxed.problem, tolerance / 8) if lower.bound < np.inf else lower
-        gap = magnitude(upper.values[relaxed.names] - lower.values)
-        answers.append(lower._replace(bound=gap + upper.bound + 2 * lower.bound))
-        if answers[-1].bound <= tolerance:
+        # The lower bound's error counts once for its values, and once more for its policy.
+        gap = magnitude(upper.values[relaxed.representative] - lower.values)
+        bound = gap + upper.bound + 2 * lower.bound
+        results.append(lower._replace(bound=bound))
+        if bound <= tolerance:
             break
-    return min(answers, key=lambda answer: answer.bound)
+    return min(results, key=lambda result: result.bound)
 
 
-def _plateaus(problem: Problem, values: Floats, flatness: float) -> tuple[Flags, Integers]:
-    """Join the states between which unpaid pairs move with no change in value."""
+def _plateaus(problem: Problem, values: Floats, flatness: float) -> EndComponents:
+    """Join the states between which unpaid pairs move with no change in value.
+
+    In the relaxed problem, where moves within them are free, these are end components.
+    """
     from scipy import sparse
     from scipy.sparse.csgraph import connected_components
 
-    e, size = problem.equations, problem.size
-    pair = owners(e.outcomes)
-    source, target = problem.state[pair], e.rows.successor
+    size = problem.size
+    outcomes = problem.equations.outcomes
+    pair = owners(outcomes)
+    source = problem.state[pair]
+    target = problem.equations.rows.successor
     steep = (np.abs(values[source] - values[target]) > flatness) | (target == size)
-    flat = (problem.reward == 0) & ~any_in_group(steep, e.outcomes)
-    edges = source[flat[pair]], target[flat[pair]]
-    graph = sparse.csr_array((np.ones(len(edges[0])), edges), (size, size))
-    labels, members = connected_components(graph, directed=False)[1], np.union1d(*edges)
+    flat = (problem.reward == 0) & ~any_in_group(steep, outcomes)
+    sources = source[flat[pair]]
+    targets = target[flat[pair]]
+    graph = sparse.csr_array((np.ones(len(sources)), (sources, targets)), (size, size))
+    labels = connected_components(graph, directed=False)[1]
+    members = np.union1d(sources, targets)
     component = np.full(size, -1)
     component[members] = np.unique(labels[members], return_inverse=True)[1]
-    return flat, component
+    return EndComponents(flat, component)

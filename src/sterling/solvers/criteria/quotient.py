@@ -1,50 +1,63 @@
-"""A problem with its end components collapsed."""
+"""A problem with its end components collapsed (de Alfaro 1997)."""
 
 import numpy as np
 
-from sterling.arrays import INDEX, Flags, Floats, Integers
-from sterling.solvers.graphs import approach
+from sterling.arrays import INDEX, Floats, Integers
+from sterling.solvers.graphs import EndComponents, steered_toward
 from sterling.solvers.problem import NO_PAIR, Problem, renumbered
 
 
 class Quotient:
-    """Each component becomes its first state, which gets all the pairs that leave it, and one more
-    that stands for staying in it for ever: it pays `staying[component]` and ends.
+    """Each component is represented by its first state, which gets all the pairs that leave it.
 
-    States keep their numbers. The component's other states have no pairs, and nothing leads there.
+    That state gets one more pair, which stands for staying in the component for ever: it pays
+    `reward_of_staying[component]`, and ends. States keep their numbers. The component's other
+    states have no pairs, and nothing leads to them.
     """
 
-    def __init__(self, whole: Problem, inside: Flags, component: Integers, staying: Floats) -> None:
-        self._whole, self._inside = whole, inside
-        self.names = np.arange(whole.size + 1)
+    def __init__(
+        self, whole: Problem, components: EndComponents, reward_of_staying: Floats
+    ) -> None:
+        inside, component = components
+        self._whole = whole
+        self._inside = inside
+        self.problem = whole
+        self.representative = np.arange(whole.size + 1)
         """The state that stands for each state."""
-        if not len(staying):
-            self.problem, self._pairs = whole, None
+        self._origins: Integers | None = None
+        if not len(reward_of_staying):
             return
-        e, members = whole.equations, np.flatnonzero(component >= 0)
+
+        members = np.flatnonzero(component >= 0)
         heads = members[np.unique(component[members], return_index=True)[1]]
-        self.names[members] = heads[component[members]]
+        self.representative[members] = heads[component[members]]
+        # The pairs for staying are appended with no owner, and then all are sorted by their owners.
+        equations = whole.equations
         extended = Problem.of_arrays(
-            e.pairs,
-            np.append(e.outcomes, whole.num_outcomes + 1 + np.arange(len(heads))),
-            np.append(e.rows.successor, np.full(len(heads), whole.size)),
-            np.append(e.rows.probability, np.ones(len(heads))),
-            np.append(e.reward, staying),
-            whole,
+            equations.pairs,
+            np.append(equations.outcomes, whole.num_outcomes + 1 + np.arange(len(heads))),
+            np.append(equations.rows.successor, np.full(len(heads), whole.size)),
+            np.append(equations.rows.probability, np.ones(len(heads))),
+            np.append(equations.reward, reward_of_staying),
+            like=whole,
         )
         kept = np.flatnonzero(np.append(~inside, np.ones(len(heads), bool)))
-        owner = np.append(self.names[whole.state], heads)[kept]
-        self._pairs = kept[np.argsort(owner, kind="stable")]
-        self.problem = extended.rebuilt(
-            self._pairs, np.bincount(owner, minlength=whole.size), self.names
-        )
+        owner = np.append(self.representative[whole.state], heads)[kept]
+        self._origins = kept[np.argsort(owner, kind="stable")]
+        counts = np.bincount(owner, minlength=whole.size)
+        self.problem = extended.rebuilt(self._origins, counts, self.representative)
 
-    def expand(self, policy: Integers, stay: Integers) -> Integers:
-        """A policy of the whole problem: in a component, `stay` or the way to the exit."""
-        if self._pairs is None:
+    def expand(self, policy: Integers, staying: Integers) -> Integers:
+        """The quotient's policy in the whole problem.
+
+        Within a component, it heads for the chosen exit, or follows `staying` if there is none.
+        """
+        if self._origins is None:
             return policy
-        whole, chosen = self._whole, renumbered(policy, self._pairs)
-        exits = chosen[chosen < len(whole.reward)]
-        expanded = np.where(chosen[self.names[:-1]] == NO_PAIR, NO_PAIR, stay).astype(INDEX)
+        whole = self._whole
+        chosen = renumbered(policy, self._origins)
+        exits = chosen[chosen < whole.num_pairs]
+        has_no_action = chosen[self.representative[:-1]] == NO_PAIR
+        expanded = np.where(has_no_action, NO_PAIR, staying).astype(INDEX)
         expanded[whole.state[exits]] = exits
-        return approach(whole, self._inside, whole.state[exits], expanded)
+        return steered_toward(whole, self._inside, whole.state[exits], expanded)

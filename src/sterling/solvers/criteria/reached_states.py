@@ -5,59 +5,79 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sterling.arrays import Floats
+from sterling.arrays import Floats, Integers
 from sterling.solvers.graphs import made_proper
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
-from sterling.solvers.methods.real_time import rounds
+from sterling.solvers.methods.real_time import rtdp_rounds
 from sterling.solvers.problem import NO_PAIR, Problem
 
 _MOST_ROUNDS = 20_000
 
+_ROUGH_TOLERANCE = 1e-2
+"""For a first upper bound where no constant is one, as a share of the largest reward."""
+
 Criterion = Callable[[Problem, MethodRunner, float, WarmStart], BoundedValues]
 
 
-def optimistic(problem: Problem) -> Floats | None:
-    """The least constant that no value exceeds, if there is one: r + γ P c ≤ c for every pair."""
-    live = np.append(np.diff(problem.equations.pairs) > 0, False)
+def constant_upper_bound(problem: Problem) -> Floats | None:
+    """The least constant c with r + γ P c ≤ c for every pair, if there is one. Then v* ≤ c."""
+    acting = np.append(problem.has_action(), False).astype(float)
     paying = problem.reward > 0
-    leaving = 1 - problem.discount * problem.expected(1.0 * live)[paying] - problem.rounding(1.0)
-    return live * (problem.reward[paying] / leaving).max(initial=0) if (leaving > 0).all() else None
+    leaving = 1 - problem.discount * problem.expected(acting)[paying] - problem.rounding(1.0)
+    if not (leaving > 0).all():
+        return None
+    return acting * (problem.reward[paying] / leaving).max(initial=0)
 
 
-def from_starts(
+def solve_reached_states(
     solve: Criterion, problem: Problem, runner: MethodRunner, tolerance: float
 ) -> BoundedValues | None:
     """Values that began above the optimum stay above it, and a policy's own value is below it.
 
-    None means that the whole problem must be solved. States that are not reached get NaN.
+    States that are not reached get NaN. None means that the whole problem must be solved, because
+    the runner has no start or the two bounds did not meet. The runner's start is used up.
     """
-    start, runner.starts = runner.starts, None
+    start = runner.starts
     if start is None:
         return None
-    upper = optimistic(problem)
+    runner.starts = None
+    upper = constant_upper_bound(problem)
     if upper is None:
-        rough = solve(problem, runner.aside(), 1e-2 * problem.traits.largest_reward, WarmStart())
+        rough_tolerance = _ROUGH_TOLERANCE * problem.traits.largest_reward
+        rough = solve(problem, runner.auxiliary(), rough_tolerance, WarmStart())
         upper = rough.values + np.append(rough.policy != NO_PAIR, False) * rough.bound
-    goal, has_action = tolerance / 10, np.diff(problem.equations.pairs) > 0
-    for residual, policy in itertools.islice(rounds(problem, upper, start, True), _MOST_ROUNDS):
+
+    goal = tolerance / 10
+    rounds = rtdp_rounds(problem, upper, start, round_up=True)
+    for residual, policy in itertools.islice(rounds, _MOST_ROUNDS):
         runner.record(residual)
         if residual > goal:
             continue
-        chain = problem.under(policy)
-        own = np.where(policy == NO_PAIR, NO_PAIR, chain.equations.pairs[:-1])
-        if problem.discount < 1 or made_proper(chain, own) is own:
-            lower = solve(
-                chain,
-                runner.aside(),
-                tolerance / 10,
-                WarmStart(upper * np.append(own != NO_PAIR, 0)),
-            )
-            skipped = np.append(has_action & (policy == NO_PAIR), False)
-            bound = float(np.abs(upper - lower.values)[~skipped].max()) + 2 * lower.bound
-            if bound <= tolerance:
-                return BoundedValues(np.where(skipped, np.nan, lower.values), policy, bound)
+        result = _bound_policy(solve, problem, policy, upper, runner.auxiliary(), tolerance / 10)
+        if result is not None and result.bound <= tolerance:
+            return result
         if residual == 0:
             break
         goal = residual / 10
     runner.handed_over = True
     return None
+
+
+def _bound_policy(
+    solve: Criterion,
+    problem: Problem,
+    policy: Integers,
+    upper: Floats,
+    runner: MethodRunner,
+    tolerance: float,
+) -> BoundedValues | None:
+    """The policy's values, with their gap to `upper` as the bound. None if it may never end."""
+    chain = problem.under(policy)
+    in_chain = np.where(policy == NO_PAIR, NO_PAIR, chain.equations.pairs[:-1])
+    if problem.discount == 1 and made_proper(chain, in_chain) is not in_chain:
+        return None
+    acting = np.append(policy != NO_PAIR, False)
+    lower = solve(chain, runner, tolerance, WarmStart(upper * acting))
+    unreached = np.append(problem.has_action(), False) & ~acting
+    bound = float(np.abs(upper - lower.values)[~unreached].max()) + 2 * lower.bound
+    return BoundedValues(np.where(unreached, np.nan, lower.values), policy, bound)

@@ -1,4 +1,8 @@
-"""The default method, which moves on to a stronger tool whenever its progress is slow."""
+"""The default method, which moves on to a stronger algorithm whenever its progress is slow.
+
+The order of the stages and their constants are ours. They change how fast a model is solved, and
+never what is proved.
+"""
 
 from collections.abc import Iterator
 
@@ -6,151 +10,203 @@ import numpy as np
 
 from sterling.arrays import Floats, Integers
 from sterling.compiled import kernel
-from sterling.solvers.graphs import flow_order
-from sterling.solvers.linear_systems import Krylov
-from sterling.solvers.methods.classic import policy_iteration
+from sterling.solvers.graphs import sweep_order
+from sterling.solvers.linear_systems import BiCGSTAB
+from sterling.solvers.methods.classic import FULL_REDUCTION, policy_iteration
 from sterling.solvers.problem import NO_PAIR, Equations
 from sterling.solvers.solver_state import SolverState
-from sterling.solvers.sweeping import PolicySweeps, sweep_in_place
-
-_SLOW = 0.9
-"""Synchronous sweeps are slow when each leaves more than this share of the span."""
+from sterling.solvers.sweeping import PolicySweeps, gauss_seidel_sweep
 
 _SPARSE = 64
 """Up to this many outcomes per state, a sweep over all actions costs little more than a solve."""
 
-_TINY = 20_000
-"""Below this many outcomes, a dozen sweeps cost less than the calls that reorder the states."""
+_LEAST_REDUCTION = 0.1
+"""However much the policy has changed, its evaluation cuts the error to this share or less."""
 
-_WINDOW = 64
-"""How many depths the first wave covers at once."""
+_SLOW = 0.9
+"""Synchronous sweeps are slow when each leaves more than this share of the span."""
+
+_SWEEPS_ON_TRUST = 4
+_ROUNDS_ON_TRUST = 8
+"""Modified policy iteration is not judged slow before so many sweeps, or so many rounds."""
+
+_MOST_SWEEPS = 199
+_MOST_ROUNDS = 99
+
+_TINY = 20_000
+_TINY_SWEEPS = 12
+"""Below `_TINY` outcomes, so many sweeps cost less than the calls that reorder the states."""
+
+_FIRST_WINDOW = 64
+"""How many depths the window covers in the first pass. It doubles with each pass."""
 
 _PATIENCE = 30
-"""How many sweeps a wave may take to settle one depth."""
+"""How many sweeps the window may spend on one depth."""
+
+_OUTCOMES_PER_CALL = 2e7
+"""A kernel returns after so many, which take about 0.1 s, so that Ctrl-C is answered."""
+
+_KRYLOV_STEPS = 200
+_MOST_FAILED_SOLVES = 3
+_MOST_IDLE_ROUNDS = 30
+"""Inexact policy iteration gives up after so many rounds that do not halve the span."""
 
 
 def auto(solver: SolverState) -> Iterator[None]:
-    """Start with cheap sweeps, and move on to stronger tools while progress is slow."""
-    yield from _while_mixing_quickly(solver)
-    sparse = solver.problem.num_outcomes <= _SPARSE * solver.problem.size
-    if sparse:
-        yield from _along_the_flow(solver)
-    yield from _inexact_policy_iteration(solver, sparse)
+    """Start with cheap sweeps, and move on to stronger algorithms while progress is slow."""
+    yield from _adaptive_modified_policy_iteration(solver)
+    is_sparse = solver.problem.num_outcomes <= _SPARSE * solver.problem.size
+    if is_sparse:
+        yield from _ordered_gauss_seidel(solver)
+    yield from _inexact_policy_iteration(solver, is_sparse)
     yield from policy_iteration(solver)
 
 
-def _while_mixing_quickly(solver: SolverState) -> Iterator[None]:
-    """Modified policy iteration, which evaluates more exactly as the policy settles."""
-    sweeps, first_span = PolicySweeps(solver.problem), solver.span
-    for round_ in range(1, 100):
-        sweeps.follow(solver.policy)
-        target = max(min(0.1, solver.changes / solver.problem.size) * solver.span, solver.goal / 2)
-        values, spare = solver.improved.copy(), np.zeros(len(solver.values))
-        for count in range(1, 200):
-            span = sweeps.sweep(values, spare)
-            values, spare = spare, values
+def _adaptive_modified_policy_iteration(solver: SolverState) -> Iterator[None]:
+    """Evaluate more exactly as the policy settles. It suits chains that mix quickly."""
+    sweeps = PolicySweeps(solver.problem)
+    first_span = solver.span
+    for rounds in range(1, _MOST_ROUNDS + 1):
+        sweeps.set_policy(solver.policy)
+        reduction = min(_LEAST_REDUCTION, solver.changes / solver.problem.size)
+        target = max(reduction * solver.span, solver.goal / 2)
+        latest = solver.improved.copy()
+        previous = np.zeros(len(solver.values))
+        for count in range(1, _MOST_SWEEPS + 1):
+            span = sweeps.sweep(latest, out=previous)
+            latest, previous = previous, latest
             if span <= target:
                 break
-            if count >= 4 and span > solver.span * _SLOW**count:
+            if count >= _SWEEPS_ON_TRUST and span > solver.span * _SLOW**count:
                 return
-        solver.values, solver.followed = spare, values
+        solver.values = previous
+        solver.policy_backup = latest
         yield
-        if round_ > 8 and solver.span > first_span * _SLOW**round_:
+        if rounds > _ROUNDS_ON_TRUST and solver.span > first_span * _SLOW**rounds:
             return
 
 
-def _along_the_flow(solver: SolverState) -> Iterator[None]:
-    """Put the states in the order in which value reaches them, and settle them in that order."""
+def _ordered_gauss_seidel(solver: SolverState) -> Iterator[None]:
+    """Sweep the states in the order in which value propagates, while each pass halves the span."""
     if solver.problem.num_outcomes < _TINY:
-        solver.values = _from_below(solver)
-        for _ in range(12):
+        solver.values = _values_to_sweep(solver)
+        for _ in range(_TINY_SWEEPS):
             if _symmetric_gauss_seidel(solver) <= solver.goal / 4:
                 break
-        solver.cold = False
+        solver.is_cold = False
         yield
-    order, depth = flow_order(solver.problem, solver.improved)
+
+    order, depth = sweep_order(solver.problem, solver.improved)
     solver.reorder(order)
-    before, stuck, window = np.inf, 0, _WINDOW
-    while stuck <= _PATIENCE and solver.span < before / 2:
-        edges, window = np.searchsorted(depth, np.arange(depth[-1] + 1) + window), 2 * window
-        before, values, head = solver.span, _from_below(solver), 0
-        while stuck <= _PATIENCE and head < len(depth):
-            head, stuck = _windowed_gauss_seidel(
-                solver.problem.equations, values, depth, edges, head, stuck, solver.goal / 4
+    window = _FIRST_WINDOW
+    span_before = np.inf
+    stuck = 0
+    while stuck <= _PATIENCE and solver.span < span_before / 2:
+        span_before = solver.span
+        window_stops = np.searchsorted(depth, np.arange(depth[-1] + 1) + window)
+        values = _values_to_sweep(solver)
+        first = 0
+        while stuck <= _PATIENCE and first < len(depth):
+            first, stuck = _windowed_gauss_seidel(
+                solver.problem.equations, values, depth, window_stops, first, stuck, solver.goal / 4
             )
-        solver.values, solver.cold = values, False
+        solver.values = values
+        solver.is_cold = False
+        window *= 2
         yield
 
 
-def _from_below(solver: SolverState) -> Floats:
-    """New values to sweep. From below, a state's best action leads to states that are settled."""
+def _values_to_sweep(solver: SolverState) -> Floats:
+    """A new array of values. A cold start is a lower bound, if there is a discount.
+
+    From below, a state's best action is one that leads to states which have already converged.
+    """
     problem = solver.problem
-    if not solver.cold or problem.discount == 1:
+    if not solver.is_cold or problem.discount == 1:
         return solver.values.copy()
-    floor = _safest_reward(problem.equations) / (1 - problem.discount)
+    floor = _maximin_reward(problem.equations) / (1 - problem.discount)
+    if problem.traits.ends:
+        floor = min(floor, 0)
     values = np.zeros(problem.size + 1)
-    values[:-1][solver.policy != NO_PAIR] = min(floor, 0) if problem.traits.ends else floor
+    values[:-1][solver.policy != NO_PAIR] = floor
     return values
 
 
 def _symmetric_gauss_seidel(solver: SolverState) -> float:
-    """Sweep the values in place, forward and then backward. Returns the last largest move."""
-    equations, size = solver.problem.equations, solver.problem.size
-    sweep_in_place(equations, solver.values, 0, size, 1, 0.0)
-    return sweep_in_place(equations, solver.values, size - 1, -1, -1, 0.0)[0]
+    """Sweep in place, forward and then backward. Returns the second sweep's largest change."""
+    equations = solver.problem.equations
+    size = solver.problem.size
+    gauss_seidel_sweep(equations, solver.values, 0, size, 1, 0.0)
+    largest, _ = gauss_seidel_sweep(equations, solver.values, size - 1, -1, -1, 0.0)
+    return largest
 
 
 @kernel
-def _safest_reward(e: Equations) -> float:
-    """A reward that every state can have at least."""
+def _maximin_reward(equations: Equations) -> float:
+    """The least, over the states that have an action, of their best reward."""
     least = np.inf
-    for state in range(len(e.pairs) - 1):
-        best = -np.inf if e.pairs[state + 1] > e.pairs[state] else np.inf
-        for pair in range(e.pairs[state], e.pairs[state + 1]):
-            best = max(best, e.reward[pair])
+    for state in range(len(equations.pairs) - 1):
+        best = -np.inf if equations.pairs[state + 1] > equations.pairs[state] else np.inf
+        for pair in range(equations.pairs[state], equations.pairs[state + 1]):
+            best = max(best, equations.reward[pair])
         least = min(least, best)
     return least
 
 
 @kernel
 def _windowed_gauss_seidel(
-    e: Equations,
+    equations: Equations,
     values: Floats,
     depth: Integers,
-    edges: Integers,
-    head: int,
+    window_stops: Integers,
+    first: int,
     stuck: int,
     tolerance: float,
 ) -> tuple[int, int]:
-    """Sweep only a window that starts at the first unsettled state, for about 0.1 s.
+    """Sweep only a window of states, which starts at the first one that has not converged.
 
-    Returns where the window then starts, and for how many sweeps it has been stuck there.
+    A window that starts at depth d stops at `window_stops[d]`. Returns where the window starts in
+    the end, and for how many sweeps it has been stuck at that depth.
     """
+    pairs, outcomes = equations.pairs, equations.outcomes
     spent = 0
-    while head < len(depth) and spent < 2e7 and stuck <= _PATIENCE:
-        stop = edges[depth[head]]
-        spent += e.outcomes[e.pairs[stop]] - e.outcomes[e.pairs[head]]
-        restless = sweep_in_place(e, values, head, stop, 1, tolerance)[1]
-        stuck = stuck + 1 if restless < stop and depth[restless] == depth[head] else 0
-        head = restless
-    return head, stuck
+    while first < len(depth) and spent < _OUTCOMES_PER_CALL and stuck <= _PATIENCE:
+        stop = window_stops[depth[first]]
+        spent += outcomes[pairs[stop]] - outcomes[pairs[first]]
+        _, unconverged = gauss_seidel_sweep(equations, values, first, stop, 1, tolerance)
+        if unconverged < stop and depth[unconverged] == depth[first]:
+            stuck += 1
+        else:
+            stuck = 0
+        first = unconverged
+    return first, stuck
 
 
-def _inexact_policy_iteration(solver: SolverState, sparse: bool) -> Iterator[None]:
+def _inexact_policy_iteration(solver: SolverState, is_sparse: bool) -> Iterator[None]:
     """Evaluate by BiCGSTAB, only as exactly as the policy is stable, and improve in place."""
-    problem, krylov = solver.problem, Krylov(solver.problem)
-    evaluated, least, idle, failures = np.full(problem.size, NO_PAIR), np.inf, 0, 0
-    while idle < 30 and failures < 3:
+    problem = solver.problem
+    krylov = BiCGSTAB(problem)
+    evaluated: Integers = np.full(problem.size, NO_PAIR)
+    least_span = np.inf
+    idle_rounds = 0
+    failures = 0
+    while idle_rounds < _MOST_IDLE_ROUNDS and failures < _MOST_FAILED_SOLVES:
         solver.keep_proper()
         changed = np.count_nonzero(solver.policy != evaluated) / problem.size
-        reduction = max(min(0.1, changed), 0.1 * solver.goal / solver.span, 1e-10)
+        enough_to_finish = 0.1 * solver.goal / solver.span
+        reduction = max(min(_LEAST_REDUCTION, changed), enough_to_finish, FULL_REDUCTION)
         evaluated = solver.policy.copy()
         change, solved = krylov.solve(
-            solver.policy, solver.improved - solver.values, reduction, 200
+            solver.policy, solver.improved - solver.values, reduction, _KRYLOV_STEPS
         )
         solver.values = solver.values + change
-        if sparse:
+        if is_sparse:
             _symmetric_gauss_seidel(solver)
         yield
-        failures += not solved
-        idle, least = (0, solver.span) if solver.span < least / 2 else (idle + 1, least)
+        if not solved:
+            failures += 1
+        if solver.span < least_span / 2:
+            least_span = solver.span
+            idle_rounds = 0
+        else:
+            idle_rounds += 1

@@ -1,15 +1,28 @@
-"""Value and policy iteration (Silver, lecture 3; Puterman 1994, chapter 6)."""
+"""Value and policy iteration (Silver, lecture 3; Puterman 1994, chapter 6).
+
+The constants are ours.
+"""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from sterling.solvers.linear_systems import Krylov, solve_directly
+from sterling.arrays import Floats
+from sterling.solvers.linear_systems import BiCGSTAB, solve_by_lu
 from sterling.solvers.solver_state import SolverState
-from sterling.solvers.sweeping import PolicySweeps, sweep_in_place
+from sterling.solvers.sweeping import PolicySweeps, gauss_seidel_sweep
 
+FULL_REDUCTION = 1e-10
+"""An iterative solve that cuts its residual to this share counts as exact."""
+
+_KRYLOV_STEPS = 300
 _EVALUATION_SWEEPS = 20
+
 _SMALL_FOR_LU = 2_000
+"""With more states, LU fills in on chains that mix quickly, which are those that suit BiCGSTAB."""
+
+_REFINEMENTS = 3
+"""Policy iteration gives up after so many evaluations in a row that change no action."""
 
 
 def value_iteration(solver: SolverState) -> Iterator[None]:
@@ -28,10 +41,10 @@ def q_iteration(solver: SolverState) -> Iterator[None]:
 
 
 def in_place(solver: SolverState) -> Iterator[None]:
-    """Value iteration in which each state sees the newest values of those before it."""
+    """Gauss-Seidel value iteration, in which each state sees the newest values of the others."""
     while True:
         solver.values = solver.values.copy()
-        sweep_in_place(solver.problem.equations, solver.values, 0, solver.problem.size, 1, 0.0)
+        gauss_seidel_sweep(solver.problem.equations, solver.values, 0, solver.problem.size, 1, 0.0)
         yield
 
 
@@ -39,27 +52,32 @@ def modified_policy_iteration(solver: SolverState) -> Iterator[None]:
     """Evaluate the greedy policy by a few sweeps, v ← r_π + γ P_π v, and improve it."""
     sweeps = PolicySweeps(solver.problem)
     while True:
-        sweeps.follow(solver.policy)
-        values, spare = solver.improved, np.zeros(len(solver.values))
+        sweeps.set_policy(solver.policy)
+        latest = solver.improved
+        previous: Floats = np.zeros(len(solver.values))
         for _ in range(_EVALUATION_SWEEPS):
-            sweeps.sweep(values, spare)
-            values, spare = spare, values
-        solver.values = values
+            sweeps.sweep(latest, out=previous)
+            latest, previous = previous, latest
+        solver.values = latest
         yield
 
 
-def policy_iteration(solver: SolverState, factorize: bool = False) -> Iterator[None]:
+def policy_iteration(solver: SolverState, always_by_lu: bool = False) -> Iterator[None]:
     """Evaluate the greedy policy exactly, v = r_π + γ P_π v, and improve it."""
-    problem, unchanged = solver.problem, 0
-    # LU fills in on large models that mix quickly, and those are the ones that suit BiCGSTAB.
-    krylov = None if factorize or problem.size <= _SMALL_FOR_LU else Krylov(problem)
-    while unchanged < 3:
+    problem = solver.problem
+    krylov = None if always_by_lu or problem.size <= _SMALL_FOR_LU else BiCGSTAB(problem)
+    unchanged = 0
+    while unchanged < _REFINEMENTS:
         solver.keep_proper()
         # Solving for the change in v, rather than for v, also undoes the last solve's rounding.
-        policy, errors = solver.policy, solver.improved - solver.values
-        change, solved = krylov.solve(policy, errors, 1e-10, 300) if krylov else (None, False)
-        if not solved:
-            krylov, change = None, solve_directly(problem, policy, errors)
+        errors = solver.improved - solver.values
+        change: Floats | None = None
+        if krylov is not None:
+            change, solved = krylov.solve(solver.policy, errors, FULL_REDUCTION, _KRYLOV_STEPS)
+            if not solved:
+                krylov = None
+        if krylov is None:
+            change = solve_by_lu(problem, solver.policy, errors)
         if change is None:
             solver.backup()
             return
@@ -70,4 +88,4 @@ def policy_iteration(solver: SolverState, factorize: bool = False) -> Iterator[N
 
 def direct(solver: SolverState) -> Iterator[None]:
     """v = (I − γ P)⁻¹ r, by sparse LU."""
-    return policy_iteration(solver, factorize=True)
+    return policy_iteration(solver, always_by_lu=True)

@@ -10,23 +10,27 @@ from sterling.solvers.problem import NO_PAIR
 from sterling.solvers.solver_state import SolverState
 from sterling.waiting import interruptibly
 
+_MOST_REFINEMENTS = 8
+"""HiGHS is accurate to about seven digits, so it is asked again for the error that is left."""
+
+_LOWEST_ADVANTAGE = -1e12
+"""In units of the residual. A pair so bad never binds, and a worse one spoils the scaling."""
+
 
 def linear_program(solver: SolverState) -> Iterator[None]:
-    """Minimize Σ v(s), subject to v(s) ≥ r(s, a) + γ Σ p(s′ | s, a) v(s′) for every pair.
-
-    HiGHS is accurate to about seven digits, so it is asked again for what the values still lack.
-    """
+    """Minimize Σ v(s), subject to v(s) ≥ r(s, a) + γ Σ p(s′ | s, a) v(s′) for every pair."""
     from scipy.optimize import linprog
 
-    matrix = system_matrix(solver.problem)
-    limits = np.where((solver.policy == NO_PAIR)[:, None], 0.0, [-np.inf, np.inf])
-    for _ in range(8):
+    problem = solver.problem
+    matrix = system_matrix(problem)
+    has_no_action = solver.policy == NO_PAIR
+    bounds = np.where(has_no_action[:, None], 0.0, [-np.inf, np.inf])
+    weights = np.ones(problem.size)
+    for _ in range(_MOST_REFINEMENTS):
         unit = solver.residual
-        advantages = np.maximum(solver.problem.shifted(solver.values).reward / unit, -1e12)
-        call = partial(
-            linprog, np.ones(len(limits)), -matrix, -advantages, bounds=limits, method="highs-ipm"
-        )
-        result = interruptibly(call, len(limits))
+        advantages = np.maximum(problem.shifted(solver.values).reward / unit, _LOWEST_ADVANTAGE)
+        call = partial(linprog, weights, -matrix, -advantages, bounds=bounds, method="highs-ipm")
+        result = interruptibly(call, problem.size)
         if not result.success:
             return
         solver.values = solver.values + unit * np.append(result.x, 0.0)

@@ -1,1 +1,5 @@
-"""Solving POMDPs. A lower bound is a set of vectors, each the value of a plan in every state."""
+"""Solving POMDPs.
+
+An *alpha vector* holds the value, in every state, of one conditional plan: a first action, and a
+plan to go on with after each observation. A set of them is both a policy and a lower bound.
+"""

@@ -1,4 +1,4 @@
-"""A policy over beliefs: the first action of the plan whose vector is best."""
+"""A policy over beliefs: the first action of the plan whose alpha vector is best."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,43 +14,28 @@ from sterling.formats.results import Tabular
 from sterling.models.pomdp import POMDP
 from sterling.policies.base import BasePolicy
 from sterling.simulators.steps import Transition
+from sterling.solvers.pomdp.lower_bound import best_alpha_vector
 from sterling.text import plural
 
-
-@part
-def best_vector(
-    vectors: Floats, first: int, stop: int, states: Integers, belief: Floats, scores: Floats
-) -> int:
-    """`vectors` has a row for each state. It leaves each one's value in `scores`."""
-    own = scores[first:stop]
-    for i in range(len(own)):
-        own[i] = 0
-    for k in range(len(states)):
-        row, chance = vectors[states[k]][first:stop], belief[k]
-        for i in range(len(own) if chance else 0):
-            own[i] += chance * row[i]
-    best, top = 0, own[0]
-    for i in range(1, len(own)):
-        if own[i] > top:
-            best, top = i, own[i]
-    return first + best
+_VALUE_PREFIX = "value_in_"
 
 
 @part
-class Choosing(NamedTuple):
+class AlphaVectorRule(NamedTuple):
+    """A `BeliefPolicy` for the compiled loop."""
+
     vectors: Floats
     actions: Integers
     stages: Integers
     states: Integers
     step: Integers
-    scratch: Floats
+    scratch_scores: Floats
 
     def act(self, belief: Floats, actions: Integers, rng: Generator) -> int:
         stage = min(self.step[0], len(self.stages) - 2)
         first, stop = self.stages[stage], self.stages[stage + 1]
-        return self.actions[
-            best_vector(self.vectors, first, stop, self.states, belief, self.scratch)
-        ]
+        best = best_alpha_vector(self.vectors, first, stop, self.states, belief, self.scratch_scores)
+        return self.actions[best]
 
     def learn(self, step: Transition, rng: Generator) -> None:
         self.step[0] = 0 if step.last else self.step[0] + 1
@@ -58,8 +43,30 @@ class Choosing(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BeliefPolicy(Tabular, BasePolicy):
-    """`vectors` has a row for each state, and holds rewards. With a horizon, step t has the vectors
-    stages[t]:stages[t + 1].
+    """A policy for a POMDP, as a set of alpha vectors. It is the `policy` of a `BeliefSolution`.
+
+    Call it with a belief to get an action, or let a `tracker()` keep the belief. Each alpha vector
+    holds the value of one plan in every state, and the policy takes the first action of the plan
+    that is best for the belief.
+
+    Attributes
+    ----------
+    model : POMDP
+        The model that it is for.
+    vectors : ndarray
+        The alpha vectors as columns, (states, plans). Costs are negative rewards here.
+    action : ndarray
+        The position in `model.actions` of each plan's first action.
+    stages : ndarray or None
+        With a horizon, step t uses the plans `stages[t]:stages[t + 1]`.
+    horizon : int or None
+        The number of steps that it covers, if that is limited.
+
+    Examples
+    --------
+    >>> policy = sl.solve(sl.problems.tiger(), horizon=3).policy
+    >>> policy([0.5, 0.5], step=0), policy("tiger-left", step=2)
+    ('listen', 'open-right')
     """
 
     model: POMDP
@@ -69,6 +76,7 @@ class BeliefPolicy(Tabular, BasePolicy):
 
     @property
     def horizon(self) -> int | None:
+        """The number of steps that the policy covers, if that is limited."""
         return None if self.stages is None else len(self.stages) - 1
 
     @property
@@ -79,66 +87,110 @@ class BeliefPolicy(Tabular, BasePolicy):
     def steps_covered(self) -> int | None:
         return self.horizon
 
-    def decide(self, observation: Any, mask: Flags | None, step: int | None = None) -> Any:
+    def decide(self, observation: object, mask: Flags | None, step: int | None = None) -> Any:
+        """The action for the belief `observation` at `step`. A POMDP has no use for `mask`."""
         return self(observation, step)
 
-    def best(self, belief: Any, step: int | None) -> tuple[int, float]:
-        """The action's position, and the value as a reward."""
+    def best(self, belief: object, step: int | None) -> tuple[int, float]:
+        """The best plan for a belief.
+
+        Parameters
+        ----------
+        belief : array, dict or label
+            A probability for each state, or one sure state. None is the model's start.
+        step : int or None
+            With a horizon, the number of steps gone by.
+
+        Returns
+        -------
+        tuple
+            The position of the plan's first action, and its value as a reward.
+        """
         first, stop = 0, len(self.action)
         if self.stages is not None:
-            if not isinstance(step, int | np.integer) or not 0 <= step < len(self.stages) - 1:
-                raise SterlingError(
-                    f"This policy depends on time. It needs step= from 0 to {len(self.stages) - 2}."
-                )
+            last = len(self.stages) - 2
+            if not isinstance(step, int | np.integer) or not 0 <= step <= last:
+                raise SterlingError(f"This policy depends on time. It needs step= from 0 to {last}.")
             first, stop = self.stages[step : step + 2]
-        chances = self.model.belief(belief)
-        values = chances[chances > 0] @ self.vectors[chances > 0, first:stop]
+        probabilities = self.model.belief(belief)
+        support = probabilities > 0
+        values = probabilities[support] @ self.vectors[support, first:stop]
         return int(self.action[first + values.argmax()]), float(values.max())
 
-    def __call__(self, belief: Any = None, step: int | None = None) -> Any:
-        return self.model.actions[self.best(belief, step)[0]]
+    def __call__(self, belief: object = None, step: int | None = None) -> Any:
+        """The action for a `belief`, by default the start. With a horizon, it needs the `step`."""
+        action, _ = self.best(belief, step)
+        return self.model.actions[action]
 
-    def tracker(self, belief: Any = None) -> "Tracker":
-        return Tracker(self, self.model.belief(belief))
+    def tracker(self, belief: object = None) -> "BeliefTracker":
+        """Start an episode in which the belief is kept for you.
 
-    def new_rule(self) -> Choosing:
+        Parameters
+        ----------
+        belief : array, dict or label, optional
+            The first belief. By default it is the model's start.
+
+        Returns
+        -------
+        BeliefTracker
+            Call its `act()` for each action, and its `observe(observation)` with what follows.
+        """
+        return BeliefTracker(self, self.model.belief(belief))
+
+    def new_rule(self) -> AlphaVectorRule:
+        """The policy for the compiled loop, with a step counter of its own."""
         stages = [0, len(self.action)] if self.stages is None else self.stages
-        lists = (frozen(x, np.int64) for x in (self.action, stages, range(len(self.vectors))))
-        return Choosing._make(
-            [frozen(self.vectors), *lists, np.zeros(1, np.int64), np.zeros(len(self.action))]
+        return AlphaVectorRule(
+            vectors=frozen(self.vectors),
+            actions=frozen(self.action, np.int64),
+            stages=frozen(stages, np.int64),
+            states=frozen(np.arange(len(self.vectors)), np.int64),
+            step=np.zeros(1, np.int64),
+            scratch_scores=np.zeros(len(self.action)),
         )
 
     def _columns(self) -> dict[str, Array]:
-        steps = (
-            {}
-            if self.stages is None
-            else {"step": np.repeat(np.arange(len(self.stages) - 1), np.diff(self.stages))}
-        )
-        values = zip(_headings(self.model), self.model.mdp.sign * self.vectors + 0.0, strict=True)
-        return steps | {"action": self.model.actions.take(self.action)} | dict(values)
+        columns: dict[str, Array] = {}
+        if self.stages is not None:
+            columns["step"] = np.repeat(np.arange(len(self.stages) - 1), np.diff(self.stages))
+        columns["action"] = self.model.actions.take(self.action)
+        values = self.model.mdp.sign * self.vectors + 0.0
+        columns.update(zip(_value_headings(self.model), values, strict=True))
+        return columns
 
     @classmethod
     def read(cls, path: PathLike, model: POMDP) -> "BeliefPolicy | None":
-        """What `save` wrote. None if the table has no vectors."""
+        """Read a policy that `save` wrote.
+
+        Parameters
+        ----------
+        path : str or Path
+            The table.
+        model : POMDP
+            The model that the policy is for.
+
+        Returns
+        -------
+        BeliefPolicy or None
+            None if the table holds no alpha vectors.
+        """
         from sterling.formats.numbers import read_numbers
         from sterling.formats.tables import read_table
         from sterling.spaces.columns import read_labels
 
         table = read_table(path, {})
-        if not any(heading.startswith("value_in_") for heading in table.headings):
+        if not any(heading.startswith(_VALUE_PREFIX) for heading in table.headings):
             return None
-        places = {heading: column for column, heading in enumerate(table.headings)}
-        columns = [places.get(heading, -1) for heading in _headings(model)]
+        column_of = {heading: column for column, heading in enumerate(table.headings)}
+        columns = [column_of.get(heading, -1) for heading in _value_headings(model)]
         if -1 in columns or not len(table):
             raise SterlingError(f"{path} is not a policy for the states of {model.name}.")
-        labels, [taken] = read_labels(table, table.require("action"))
-        action, vectors = (
-            model.actions.match(labels)[taken],
-            np.array(read_numbers(table, columns)),
-        )
+        labels, [label_of_row] = read_labels(table, table.require("action"))
+        action = model.actions.match(labels)[label_of_row]
+        vectors = np.array(read_numbers(table, columns))
         steps = read_numbers(table, table.find("step"))[0] if table.find("step") else None
-        orderly = steps is None or (steps[0] == 0 and np.isin(np.diff(steps), (0, 1)).all())
-        if (action < 0).any() or not np.isfinite(vectors).all() or not orderly:
+        in_order = steps is None or (steps[0] == 0 and np.isin(np.diff(steps), (0, 1)).all())
+        if (action < 0).any() or not np.isfinite(vectors).all() or not in_order:
             raise SterlingError(
                 f"{path} has an action, a value or a step that {model.name} cannot take."
             )
@@ -149,28 +201,36 @@ class BeliefPolicy(Tabular, BasePolicy):
         return f"Policy: over beliefs, by {plural(len(self.action), 'vector')}"
 
 
-def _headings(model: POMDP) -> list[str]:
-    headings = [f"value_in_{state}".strip() for state in model.states]
+def _value_headings(model: POMDP) -> list[str]:
+    headings = [f"{_VALUE_PREFIX}{state}".strip() for state in model.states]
     if len(set(headings)) < len(headings) or None in model.actions:
         raise SterlingError("A table needs states that are spelled apart, and no action None.")
     return headings
 
 
 @dataclass
-class Tracker:
-    """A policy at solver, which keeps its own belief."""
+class BeliefTracker:
+    """A policy in the middle of an episode, with its current `belief` and `step`."""
 
     policy: BeliefPolicy
     belief: Floats
     step: int = 0
 
     def act(self) -> Any:
+        """The policy's action for the current belief."""
         return self.policy(self.belief, self.step)
 
-    def observe(self, observation: Any, action: Any = None) -> None:
-        """`action` is the one that was taken, if that was not the policy's."""
-        taken = self.act() if action is None else action
-        self.belief, self.step = (
-            self.policy.model.update(self.belief, taken, observation),
-            self.step + 1,
-        )
+    def observe(self, observation: object, action: object = None) -> None:
+        """Update the belief by Bayes' rule.
+
+        Parameters
+        ----------
+        observation : label
+            What was observed after the action.
+        action : label, optional
+            The action that was taken, if it was not the policy's.
+        """
+        if action is None:
+            action = self.act()
+        self.belief = self.policy.model.update(self.belief, action, observation)
+        self.step += 1

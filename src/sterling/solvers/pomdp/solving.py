@@ -1,188 +1,167 @@
-"""`solve` for a POMDP."""
+"""`solve` for a POMDP: exactly over a horizon, by QMDP, or by HSVI."""
 
 import math
 import time
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Array, Floats
+from sterling.arrays import Floats
 from sterling.errors import SterlingError
-from sterling.files import PathLike
-from sterling.formats.results import Tabular
 from sterling.models import MDP
 from sterling.models.pomdp import POMDP
 from sterling.progress import progress
-from sterling.solvers.pomdp.bounds import GRAIN
-from sterling.solvers.pomdp.horizon import DIGITS, exactly
-from sterling.solvers.pomdp.point_based import PointBased, informed
+from sterling.solvers.pomdp.horizon import DIGITS, solve_finite_horizon
+from sterling.solvers.pomdp.point_based import PointBasedSolver
 from sterling.solvers.pomdp.policy import BeliefPolicy
+from sterling.solvers.pomdp.solution import BeliefSolution
+from sterling.solvers.pomdp.upper_bound import GRAIN, fast_informed_bound
 from sterling.solvers.solving import solve_mdp
-from sterling.text import figure, plural, rounded_up, summary
+from sterling.text import rounded_up
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+__all__ = ["BeliefSolution", "blind_values", "solve_pomdp"]
 
-TOLERANCE, TIME_LIMIT = 1e-4, 10.0
-"""By default it stops at this share of the largest reward, or after so many seconds."""
+TOLERANCE = 1e-4
+"""The default gap, as a share of the largest reward or of `_LARGE_REWARD`, whichever is less."""
 
+_LARGE_REWARD = 10.0
 
-@dataclass(frozen=True, eq=False, repr=False)
-class BeliefSolution(Tabular):
-    """The policy achieves at least `start_value`, and none beats that by over `error_bound`.
+TIME_LIMIT = 10.0
+"""The seconds after which the search stops, unless it is given a tolerance or a limit."""
 
-    `history` has the seconds so far, what was achieved and what could not be beaten.
-    """
-
-    model: POMDP
-    policy: BeliefPolicy
-    history: Floats
-    method: str
-    discount: float
-    stopped: str | None = None
-
-    @property
-    def start_value(self) -> float:
-        return float(self.history[-1, 1])
-
-    @property
-    def error_bound(self) -> float:
-        return float(np.ptp(self.history[-1, 1:]))
-
-    @property
-    def low(self) -> float:
-        return float(self.history[-1, 1:].min())
-
-    @property
-    def high(self) -> float:
-        return float(self.history[-1, 1:].max())
-
-    @property
-    def horizon(self) -> int | None:
-        return self.policy.horizon
-
-    def value(self, belief: Any = None, step: int = 0) -> float:
-        """What the policy achieves at least from a belief; for QMDP, what none can beat."""
-        return self.model.mdp.sign * self.policy.best(belief, step)[1]
-
-    def _columns(self) -> dict[str, Array]:
-        return self.policy._columns()
-
-    def plot(self, path: PathLike | None = None) -> "Figure":
-        """The two bounds, as they closed."""
-        from sterling.plots import closing, saved
-
-        measure = "Cost" if self.model.mdp.minimize else "Value"
-        return saved(
-            closing(self.history, f"Solving {self.model.name}", f"{measure} of the start"), path
-        )
-
-    def _inputs(self) -> tuple[str, ...]:
-        return self.model.mdp.files
-
-    def _essentials(self) -> dict[str, object]:
-        noun = "cost" if self.model.mdp.minimize else "reward"
-        criterion = (
-            f"{noun} over {plural(self.horizon, 'step')}" if self.horizon else f"discounted {noun}"
-        )
-        return {"criterion": criterion, "discount": self.discount, "error_bound": self.error_bound}
-
-    def _facts(self) -> dict[str, object]:
-        worse = "most" if self.model.mdp.minimize else "least"
-        return {
-            "start value": f"{figure(self.start_value)}, which the policy achieves at {worse}",
-            "optimum": f"from {figure(self.low)} to {figure(self.high)}",
-            "error bound": rounded_up(self.error_bound),
-            "first action": repr(self.policy(None, 0)),
-            "method": f"{self.method}, with {plural(len(self.policy.action), 'vector')}",
-            "stopped": self.stopped,
-            "discount": self.discount,
-            "horizon": self.horizon,
-            **self.model.mdp.assumptions(),
-        }
-
-    def __repr__(self) -> str:
-        return summary(f"Solution of {self.model.name}", self._facts())
+_INFORMED_SECONDS = 10
+"""The fast informed bound gets a fifth of the time, but no more than this."""
 
 
 def solve_pomdp(
-    model: POMDP, method: str, tolerance: Any, time_limit: Any, discount: Any, horizon: Any
+    model: POMDP,
+    method: str,
+    tolerance: float | None,
+    time_limit: float | None,
+    discount: float | None,
+    horizon: int | None,
 ) -> BeliefSolution:
-    began, mdp = time.perf_counter(), model.mdp
+    began = time.perf_counter()
     method = checks.choice("method", method, ("auto", "point_based", "qmdp"))
-    discount = mdp.discount if discount is None else checks.discount(discount)
-    rewards = np.array(mdp.transitions.reward).reshape(len(model.states), -1)
-    largest = float(np.abs(rewards).max())
-
-    def result(
-        policy: BeliefPolicy, rows: Any, name: str, stopped: str | None = None
-    ) -> BeliefSolution:
-        return BeliefSolution(
-            model, policy, np.array(rows) * [1, mdp.sign, mdp.sign] + 0.0, name, discount, stopped
-        )
-
+    discount = model.discount if discount is None else checks.discount(discount)
     if horizon is not None:
         if method != "auto" or time_limit is not None:
             raise SterlingError("A horizon is solved exactly, with no method or time_limit.")
-        horizon, discount = checks.count("horizon", horizon), 1.0 if discount is None else discount
-        policy = exactly(model, rewards, discount, horizon)
-        value, margin = policy.best(None, 0)[1], 10.0**-DIGITS * len(rewards) * horizon**2 * largest
-        return result(
-            policy, [[time.perf_counter() - began, value - margin, value + margin]], "exact"
-        )
-    if discount in (None, 1):
+        if discount is None:
+            discount = 1.0
+        return _solve_exactly(model, discount, checks.count("horizon", horizon), began)
+    if discount is None or discount == 1:
         raise SterlingError(
             "A POMDP needs a discount below 1, or a horizon (--discount, --horizon)."
         )
-
-    seen = solve_mdp(mdp, discount=discount)
-    q = mdp.sign * seen.q + seen.error_bound
     if method == "qmdp":
         reason = "is for the point-based search, and QMDP searches nothing"
         checks.no_effect(reason, tolerance=tolerance, time_limit=time_limit)
-        # QMDP's own value is unknown, so all that is proved is the value of the worst policy.
-        opposite = MDP.from_draft(mdp.draft(), discount, mdp.start, not mdp.minimize)
-        worst, policy = solve_mdp(opposite), BeliefPolicy(model, q, np.arange(q.shape[1]))
-        bounds = mdp.sign * worst.start_value - worst.error_bound, policy.best(None, 0)[1]
-        return result(policy, [[time.perf_counter() - began, *bounds]], "qmdp")
+        return _solve_by_qmdp(model, discount, began)
+    return _solve_by_hsvi(model, discount, tolerance, time_limit, began)
 
-    margin = 4 * GRAIN * (1 + len(rewards)) * largest / (1 - discount) ** 2
-    if time_limit is None:
-        seconds = TIME_LIMIT if tolerance is None else math.inf
-    else:
+
+def _solve_exactly(model: POMDP, discount: float, horizon: int, began: float) -> BeliefSolution:
+    rewards = _rewards(model)
+    policy = solve_finite_horizon(model, rewards, discount, horizon)
+    _, value = policy.best(None, 0)
+    # At each step, merging beliefs can move each state's probability by 10^-DIGITS, and what that
+    # costs is at most the largest reward for each step that is left.
+    margin = 10.0**-DIGITS * len(rewards) * horizon**2 * float(np.abs(rewards).max())
+    history = [(time.perf_counter() - began, value - margin, value + margin)]
+    return _solution(policy, history, "exact", discount)
+
+
+def _solve_by_qmdp(model: POMDP, discount: float, began: float) -> BeliefSolution:
+    """QMDP's own value is unknown, so the lower bound is the value of the worst policy."""
+    mdp = model.mdp
+    policy = BeliefPolicy(model, _qmdp_bound(model, discount), np.arange(len(model.actions)))
+    worst = solve_mdp(MDP.from_draft(mdp.draft(), discount, mdp.start, not mdp.minimize))
+    low = mdp.sign * worst.start_value - worst.error_bound
+    _, high = policy.best(None, 0)
+    return _solution(policy, [(time.perf_counter() - began, low, high)], "qmdp", discount)
+
+
+def _solve_by_hsvi(
+    model: POMDP, discount: float, tolerance: float | None, time_limit: float | None, began: float
+) -> BeliefSolution:
+    rewards = _rewards(model)
+    largest = float(np.abs(rewards).max())
+    wanted = TOLERANCE * min(largest, _LARGE_REWARD) if tolerance is None else tolerance
+    if time_limit is not None:
         seconds = checks.number("time_limit", time_limit, 0, above=True)
-    wanted = TOLERANCE * min(largest, 10.0) if tolerance is None else tolerance
-    q = informed(model, rewards, discount, q, time.perf_counter() + min(seconds / 5, 10))
-    solver = PointBased(model, rewards, discount, q, blind_values(model, discount))
-    rows: list[list[float]] = []
+    else:
+        seconds = TIME_LIMIT if tolerance is None else math.inf
+    # Merging beliefs can move each state's probability by a grain. That changes a value, which is
+    # at most largest / (1 − γ), at each of the 1 / (1 − γ) steps that count.
+    margin = 4 * GRAIN * (1 + len(rewards)) * largest / (1 - discount) ** 2
 
-    def left() -> float:
+    upper_q = _qmdp_bound(model, discount)
+    deadline = time.perf_counter() + min(seconds / 5, _INFORMED_SECONDS)
+    upper_q = fast_informed_bound(model, rewards, discount, upper_q, deadline)
+    solver = PointBasedSolver(model, rewards, discount, upper_q, blind_values(model, discount))
+
+    def seconds_left() -> float:
         return began + seconds - time.perf_counter()
 
+    history: list[tuple[float, float, float]] = []
     with progress("Solving") as report:
-        for low, high in solver.run(max(wanted - 2 * margin, margin), left):
-            if not rows:  # Compiling does not count against the limit.
+        for low, high in solver.run(max(wanted - 2 * margin, margin), seconds_left):
+            if not history:  # Setting up and compiling count for at most a quarter of the limit.
                 began = max(began, time.perf_counter() - seconds / 4)
-            rows.append([time.perf_counter() - began, low - margin, high + margin])
+            history.append((time.perf_counter() - began, low - margin, high + margin))
             report(None, f"gap {rounded_up(high - low + 2 * margin)}")
-    gap, late = rows[-1][2] - rows[-1][1], time.perf_counter() - began >= seconds
-    if gap > wanted and tolerance is not None and time_limit is None:
-        raise SterlingError(
-            f"tolerance={tolerance:g} is out of reach: memory or float64 ran out at a gap of "
-            f"{rounded_up(gap)}. Raise it, or give time_limit= to get the bounds that are reached."
-        )
-    cause = f"at the time limit of {seconds:g} s" if late else "when memory or float64 ran out"
-    return result(solver.policy(), rows, "point_based", cause if gap > wanted else None)
+
+    _, low, high = history[-1]
+    is_late = time.perf_counter() - began >= seconds
+    stopped = None
+    if high - low > wanted:
+        if tolerance is not None and time_limit is None:
+            raise SterlingError(
+                f"tolerance={tolerance:g} is out of reach: memory or float64 ran out at a gap of "
+                f"{rounded_up(high - low)}. Raise it, or give time_limit= to get the bounds that "
+                "are reached."
+            )
+        if is_late:
+            stopped = f"at the time limit of {seconds:g} s"
+        else:
+            stopped = "when memory or float64 ran out"
+    return _solution(solver.policy(), history, "point_based", discount, stopped)
+
+
+def _solution(
+    policy: BeliefPolicy,
+    history: Sequence[tuple[float, float, float]],
+    method: str,
+    discount: float,
+    stopped: str | None = None,
+) -> BeliefSolution:
+    """Each row of `history` has the seconds, and a lower and an upper bound on the reward."""
+    sign = policy.model.mdp.sign
+    in_users_terms = np.array(history) * [1, sign, sign] + 0.0
+    return BeliefSolution(policy.model, policy, in_users_terms, method, discount, stopped)
+
+
+def _rewards(model: POMDP) -> Floats:
+    """The expected reward of each state and action, (S, A)."""
+    return np.array(model.mdp.transitions.reward).reshape(len(model.states), -1)
+
+
+def _qmdp_bound(model: POMDP, discount: float) -> Floats:
+    """Seeing the state can only help, so the MDP's action values are an upper bound."""
+    solution = solve_mdp(model.mdp, discount=discount)
+    return model.mdp.sign * solution.q + solution.error_bound
 
 
 def blind_values(model: POMDP, discount: float) -> Floats:
-    """A column for each action: no more than the value of taking it for ever."""
-    draft, width = model.mdp.draft(), len(model.actions)
+    """A column for each action: a lower bound on the value of taking it for ever."""
+    mdp = model.mdp
+    draft = mdp.draft()
+    num_actions = len(model.actions)
     columns = []
-    for action in range(width):
-        only = draft.with_pairs(np.arange(action, len(draft.state), width))
-        found = solve_mdp(MDP.from_draft(only, discount, None, model.mdp.minimize))
-        columns.append(model.mdp.sign * found.values - found.error_bound)
+    for action in range(num_actions):
+        chain = draft.with_pairs(np.arange(action, len(draft.state), num_actions))
+        solution = solve_mdp(MDP.from_draft(chain, discount, None, mdp.minimize))
+        columns.append(mdp.sign * solution.values - solution.error_bound)
     return np.column_stack(columns)

@@ -1,0 +1,103 @@
+"""The decisions of a solution at one step, and how the other actions compare with them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sterling.arrays import Array, Flags, Floats, Integers
+from sterling.models import MDP
+from sterling.policies.fixed import Policy
+from sterling.solvers.criteria.average import keeps_gain
+from sterling.solvers.problem import NO_PAIR, Problem, magnitude
+
+
+class Ties(tuple[object, ...]):
+    """Equally good actions. In a file they are written with " | " between them."""
+
+    def __str__(self) -> str:
+        return " | ".join(map(str, self))
+
+
+def actions_of(model: MDP, pairs: Integers) -> Integers:
+    """The action of each pair, or -1."""
+    action = model.transitions.action
+    return np.append(action.astype(np.int64), -1)[np.minimum(pairs, len(action))]
+
+
+@dataclass(eq=False)
+class Stage:
+    """One step of a finite horizon, or every step of an infinite one. It deals in rewards."""
+
+    model: MDP
+    problem: Problem
+    error_bound: float
+    next_values: Floats
+    pairs: Integers
+    """The chosen pair of each state."""
+    gain: Floats | None = None
+
+    @cached_property
+    def q(self) -> Floats:
+        """The value of each pair. Under the average reward, losing gain is an endless loss."""
+        problem = self.problem
+        q = problem.action_values(self.next_values)
+        if self.gain is None:
+            return q
+        gain = np.nan_to_num(self.gain, neginf=0)  # Where that is -inf, so is q.
+        kept = keeps_gain(problem, gain, self.error_bound) | problem.pairs_taken(self.pairs)
+        return np.where(kept, q - gain[problem.state], -np.inf)
+
+    @cached_property
+    def _chosen_q(self) -> Floats:
+        return np.append(self.q, np.nan)[np.minimum(self.pairs, len(self.q))]
+
+    @cached_property
+    def is_best(self) -> Flags:
+        """Which pairs may be optimal, given that two q's can each be off by the error bound."""
+        finite = np.nan_to_num(self.next_values, posinf=0, neginf=0)
+        slack = 2 * self.error_bound + 2 * self.problem.rounding(magnitude(finite))
+        return self.q >= self._chosen_q[self.problem.state] - slack
+
+    @cached_property
+    def policy(self) -> Policy:
+        model = self.model
+        choices = actions_of(model, self.pairs)
+        policy = Policy.deterministic(model.states, model.actions, choices, self._q_of_state)
+        return replace(policy, files=model.files)
+
+    def _pairs_of(self, state: int) -> slice:
+        offsets = self.model.transitions.pairs
+        return slice(offsets[state], offsets[state + 1])
+
+    def _q_of_state(self, state: int) -> Floats:
+        pairs = self._pairs_of(state)
+        actions = self.model.transitions.action[pairs]
+        q = np.full(len(self.model.actions), -np.inf)
+        q[actions] = np.nan_to_num(self.q[pairs], nan=-np.inf, neginf=-np.inf)
+        return q
+
+    def best_actions(self, state: int) -> list[Any]:
+        pairs = self._pairs_of(state)
+        best = self.model.transitions.action[pairs][self.is_best[pairs]]
+        return [self.model.actions[action] for action in best]
+
+    def columns(self, values: Floats, rows: int | None = None) -> dict[str, Array]:
+        """The table of a solution, or its first `rows`."""
+        model, problem = self.model, self.problem
+        is_tied = np.bincount(problem.state[self.is_best], minlength=problem.size) > 1
+        ties = np.empty(problem.size, object)
+        ties.fill(Ties())
+        for state in np.flatnonzero(is_tied[:rows]).tolist():
+            ties[state] = Ties(self.best_actions(state))
+        others = np.where(problem.pairs_taken(self.pairs), -np.inf, self.q)
+        with np.errstate(invalid="ignore"):
+            margin = np.where(is_tied, 0.0, self._chosen_q - problem.best_of(others)[:-1])
+        columns = model.states.columns(np.arange(problem.size)) | {
+            "value": values,
+            "action": model.actions.take(actions_of(model, self.pairs)),
+            "tied_actions": ties,
+            "margin": np.where(self.pairs == NO_PAIR, np.nan, margin),
+        }
+        return {name: column[:rows] for name, column in columns.items()}
