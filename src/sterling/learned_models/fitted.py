@@ -15,7 +15,7 @@ from sterling.compiled import Callbacks, arrays_of, bind, kernel, part
 from sterling.errors import SterlingError
 from sterling.learned_models import counts
 from sterling.learned_models.kind import Built, ModelKind
-from sterling.learned_models.regressed import Regressed, weigh
+from sterling.learned_models.regression import Regressed, weigh
 from sterling.loop.growing import capacity, is_cramped
 from sterling.models import MDP
 from sterling.models.from_log import draft_of_counts, start_of

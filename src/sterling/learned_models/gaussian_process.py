@@ -17,7 +17,7 @@ from sterling.compiled.arithmetic import dot
 from sterling.errors import SterlingError
 from sterling.functions.kinds import plain_basis
 from sterling.learned_models.kind import Built, ModelKind
-from sterling.learned_models.regressed import Layout, Samples, regressed
+from sterling.learned_models.regression import Layout, Samples, regressed
 from sterling.training.task import Task
 
 _TUNING_POINTS = 300

@@ -11,7 +11,7 @@ from sterling.errors import SterlingError
 from sterling.functions import Linear
 from sterling.functions.kinds import plain_basis
 from sterling.learned_models.kind import Built, ModelKind
-from sterling.learned_models.regressed import Layout, regressed
+from sterling.learned_models.regression import Layout, regressed
 from sterling.training.task import Task
 
 MOST_WEIGHTS = 5_000

@@ -16,7 +16,7 @@ from sterling.functions.networks.inputs import Scaled
 from sterling.functions.networks.optimizers import Optimizer
 from sterling.functions.networks.perceptron import Perceptron
 from sterling.learned_models.kind import Built, ModelKind
-from sterling.learned_models.regressed import Layout, Samples, regressed
+from sterling.learned_models.regression import Layout, Samples, regressed
 from sterling.training.task import Task
 
 _MEMBERS, _BATCH, _STEP_SIZE = 3, 64, 3e-3
