@@ -1,53 +1,50 @@
-"""The table-lookup model: how often each outcome followed each state and action."""
+"""How often each outcome has followed each state and action."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from sterling import checks
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
-from sterling.learned_models.kind import Built, ModelKind, Outcome
+from sterling.learned_models.sampled_step import SampledStep
 from sterling.loop.growing import padded
 from sterling.policies.distributions import Listed, Offered
 from sterling.simulators.steps import Transition
 from sterling.training.task import Task
 
 PAIR, NEXT, ENDED, SIBLING, COUSIN = range(5)
+"""The columns of `Counts.links`: an outcome's pair, its next state, whether it ended the episode,
+the outcome before it with the same pair, and the one before it with the same next state."""
+
 NONE = -1
 
-
-@dataclass(frozen=True, kw_only=True)
-class TableLookup(ModelKind):
-    """At each visit, `forgetting` is the share of a pair's past that is dropped. At 1, only the
-    latest outcome is kept, which suits a world that is deterministic and changes.
-    """
-
-    forgetting: float = 0.0
-
-    def __post_init__(self) -> None:
-        checks.number("forgetting", self.forgetting, 0, 1)
-
-    def build(self, task: Task) -> Built:
-        return Built(Counts.of(task, self.forgetting))
+_FIRST_CAPACITY = 2**12
 
 
 @part
 class Counts(NamedTuple):
-    """Outcomes form two lists: siblings share their pair, and cousins their next state."""
+    """Each outcome that was seen is in two linked lists: its pair's, and its next state's.
 
-    keeping: float
+    A pair is numbered state · actions + action.
+    """
+
+    retention: float
+    """The share of a pair's past that each visit keeps."""
     offered: Offered
     totals: Floats
-    """For each pair, which is state · actions + action."""
+    """The visits of each pair."""
     by_pair: Integers
+    """The head of each pair's list."""
     by_next: Integers
+    """The head of each next state's list."""
     used: Integers
+    """The number of outcomes, as an array of one."""
     weights: Floats
+    """The count of each outcome. This field and those after it grow together."""
     rewards: Floats
+    """The mean reward of each outcome."""
     links: Integers
 
     @classmethod
@@ -55,24 +52,26 @@ class Counts(NamedTuple):
         task.refuse_games("A learned model")
         if not task.is_finite:
             raise SterlingError("A table-lookup model needs finite states. Use NeuralModel.")
-        (states, width), size = task.shape, 2**12
+        num_states, num_actions = task.shape
         return cls(
-            keeping=1.0 - forgetting,
-            offered=Offered.of(np.ones((states, width), bool)),
-            totals=np.zeros(states * width),
-            by_pair=np.full(states * width, NONE),
-            by_next=np.full(states, NONE),
+            retention=1.0 - forgetting,
+            offered=Offered.of(np.ones((num_states, num_actions), bool)),
+            totals=np.zeros(num_states * num_actions),
+            by_pair=np.full(num_states * num_actions, NONE),
+            by_next=np.full(num_states, NONE),
             used=np.zeros(1, np.int64),
-            weights=np.zeros(size),
-            rewards=np.zeros(size),
-            links=np.zeros((size, 5), np.int64),
+            weights=np.zeros(_FIRST_CAPACITY),
+            rewards=np.zeros(_FIRST_CAPACITY),
+            links=np.zeros((_FIRST_CAPACITY, 5), np.int64),
         )
 
     def room(self) -> int:
         return len(self.links) - self.used[0] - 1
 
     def enlarged(self, size: int) -> "Counts":
-        return padded(self, 6, size, f"A table of {size:,} outcomes", "Use another kind of model.")
+        first = self._fields.index("weights")
+        what = f"A table of {size:,} outcomes"
+        return padded(self, first, size, what, "Use another kind of model.")
 
     def pair(self, state: int, action: int) -> int:
         return state * self.offered.masks.shape[1] + action
@@ -87,45 +86,59 @@ class Counts(NamedTuple):
         return self.totals[self.pair(state, action)] > 0
 
     def update(self, step: Transition) -> None:
-        pair, after, ended = self.pair(step.state, step.action), step.next_state, step.discount == 0
+        links = self.links
+        pair = self.pair(step.state, step.action)
+        next_state = step.next_state
+        ended = step.discount == 0
         if not ended:
-            self.meet(after, step.next_actions)
-        at, found, links = self.by_pair[pair], NONE, self.links
+            self.meet(next_state, step.next_actions)
+        found = NONE
+        at = self.by_pair[pair]
         while at != NONE:
-            self.weights[at] *= self.keeping
-            found = at if links[at, NEXT] == after and links[at, ENDED] == ended else found
+            self.weights[at] *= self.retention
+            if links[at, NEXT] == next_state and links[at, ENDED] == ended:
+                found = at
             at = links[at, SIBLING]
         if found == NONE:
             found = self.used[0]
-            links[found, PAIR], links[found, NEXT], links[found, ENDED] = pair, after, ended
-            links[found, SIBLING], links[found, COUSIN] = self.by_pair[pair], self.by_next[after]
-            self.by_pair[pair] = self.by_next[after] = found
             self.used[0] += 1
-        self.totals[pair] = self.keeping * self.totals[pair] + 1
+            links[found, PAIR] = pair
+            links[found, NEXT] = next_state
+            links[found, ENDED] = ended
+            links[found, SIBLING] = self.by_pair[pair]
+            links[found, COUSIN] = self.by_next[next_state]
+            self.by_pair[pair] = found
+            self.by_next[next_state] = found
+        self.totals[pair] = self.retention * self.totals[pair] + 1
         self.weights[found] += 1
         self.rewards[found] += (step.reward - self.rewards[found]) / self.weights[found]
 
     def add(self, step: Transition) -> None:
         self.update(step)
 
-    def sample(self, state: int, action: int, rng: Generator) -> Outcome:
+    def sample(self, state: int, action: int, rng: Generator) -> SampledStep:
         """An action that was never tried stays put, and pays nothing."""
-        pair, reward, after, ended = self.pair(state, action), 0.0, state, False
-        at, left = self.by_pair[pair], rng.random() * self.totals[pair]
-        while at != NONE and left >= 0:
+        reward = 0.0
+        next_state = state
+        ended = False
+        pair = self.pair(state, action)
+        remaining = rng.random() * self.totals[pair]
+        at = self.by_pair[pair]
+        while at != NONE and remaining >= 0:
             if self.weights[at] > 0:
-                reward, after = self.rewards[at], self.links[at, NEXT]
+                reward = self.rewards[at]
+                next_state = self.links[at, NEXT]
                 ended = self.links[at, ENDED] == 1
-            at, left = self.links[at, SIBLING], left - self.weights[at]
-        return Outcome(reward, after, ended, self.offered.at(after).actions)
+            remaining -= self.weights[at]
+            at = self.links[at, SIBLING]
+        return SampledStep(reward, next_state, ended, self.offered.at(next_state).actions)
 
     def backup(self, pair: int, values: Floats, discount: float) -> float:
         """Σ p(s′ | s, a) [r + γ v(s′)], for a pair that was tried."""
-        at, total = self.by_pair[pair], 0.0
+        total = 0.0
+        at = self.by_pair[pair]
         while at != NONE:
             ahead = 0.0 if self.links[at, ENDED] else discount * values[self.links[at, NEXT]]
-            at, total = (
-                self.links[at, SIBLING],
-                total + self.weights[at] * (self.rewards[at] + ahead),
-            )
+            total += self.weights[at] * (self.rewards[at] + ahead)
+            at = self.links[at, SIBLING]
         return total / self.totals[pair]

@@ -1,46 +1,43 @@
 """What every kind of learned model has in common."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sterling.arrays import Floats, Integers
 from sterling.errors import SterlingError
+from sterling.learned_models.building import BuiltModel
+from sterling.learned_models.fitted import FittedModel
 from sterling.models.log import Log
 from sterling.training.task import Task
-
-if TYPE_CHECKING:
-    from sterling.learned_models.fitted import FittedModel
-
-
-class Outcome(NamedTuple):
-    reward: float
-    next_state: Any
-    terminated: bool
-    next_actions: Integers
-
-
-class Built(NamedTuple):
-    part: Any
-    refit: Callable[[], None] = lambda: None
-    """Brings the model up to date with all that it was given."""
-    spread: Callable[[Floats], Floats] | None = None
-    """For one row of inputs, the standard deviation of each output."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelKind:
-    def build(self, task: Task) -> Built:
+    """The settings of a learned model."""
+
+    def build(self, task: Task) -> BuiltModel:
+        """An empty model for the states and actions of `task`."""
         raise NotImplementedError
 
-    def fit(self, log: Log, discount: float | None = None, seed: int = 0) -> "FittedModel":
-        """A model of the log's steps, which starts where its episodes did."""
-        from sterling.learned_models.fitted import FittedModel
+    def fit(self, log: Log, discount: float | None = None, seed: int = 0) -> FittedModel:
+        """Fit this kind of model to the steps of a log.
 
+        Parameters
+        ----------
+        log : Log
+            The steps to learn from. The model starts where the log's episodes did.
+        discount : float, optional
+            The discount of the resulting problem, which is 0.99 by default.
+        seed : int
+            Repeats the fit, and the draws of the result's `sample`.
+
+        Returns
+        -------
+        FittedModel
+            It predicts single steps, and every verb takes it as a problem.
+        """
         return FittedModel(self, log, discount, seed)
 
 
-def check_kind(model: Any) -> None:
+def check_kind(model: object) -> None:
     if not isinstance(model, ModelKind | None):
         raise SterlingError(
             f"model must be such as TableLookup() or NeuralModel(), not {model!r:.80}."

@@ -1,4 +1,4 @@
-"""A model that is an ensemble of networks (Chua et al. 2018). Their disagreement is its doubt."""
+"""A model that is an ensemble of networks (Chua et al. 2018). The training constants are ours."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,95 +15,141 @@ from sterling.functions.networks.batch import Batch
 from sterling.functions.networks.inputs import Scaled
 from sterling.functions.networks.optimizers import Optimizer
 from sterling.functions.networks.perceptron import Perceptron
-from sterling.learned_models.kind import Built, ModelKind
-from sterling.learned_models.regression import Layout, Samples, regressed
+from sterling.learned_models.building import BuiltModel, build_regression_model
+from sterling.learned_models.kind import ModelKind
+from sterling.learned_models.regression import SCALE, RegressionShape, TrainingSet
 from sterling.training.task import Task
 
-_MEMBERS, _BATCH, _STEP_SIZE = 3, 64, 3e-3
+_MEMBERS = 3
+_BATCH_SIZE = 64
+_STEP_SIZE = 3e-3
+_GRADIENT_CLIP = 10.0
+
+_FEWEST_UPDATES = 200
+_MOST_FIRST_UPDATES = 10_000
+_MOST_LATER_UPDATES = 2_000
+_FIRST_UPDATES_PER_STEP = 5
+"""Each later fit goes on from the one before, and makes one update for each step that is held."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class NeuralModel(ModelKind):
-    """Three networks with `hidden` layers, which learn from the latest `max_steps`."""
+    """A model that is an ensemble of three networks, whose disagreement is its uncertainty.
+
+    `fit` it to a log, or give it to `Dyna`.
+
+    Parameters
+    ----------
+    hidden : tuple of int
+        The width of each hidden layer.
+    max_steps : int
+        The networks learn from only the latest so many steps.
+    """
 
     hidden: tuple[int, ...] = (64, 64)
     max_steps: int = 100_000
 
     def __post_init__(self) -> None:
-        Network(hidden=self.hidden)
+        Network(hidden=self.hidden)  # It checks the layers.
         checks.count("max_steps", self.max_steps)
 
-    def build(self, task: Task) -> Built:
-        layout = Layout.of(task, plain_basis(task.states))
-        as_is = Scaled(frozen(np.zeros(layout.inputs)), frozen(np.ones(layout.inputs)))
-        plan, members = Perceptron(as_is, Network(hidden=self.hidden).hidden, "tanh"), []
-        size = 8 * _MEMBERS * plan.size(_BATCH, layout.outputs)
+    def build(self, task: Task) -> BuiltModel:
+        """An empty model for the states and actions of `task`."""
+        shape = RegressionShape.of(task, plain_basis(task.states))
+        unscaled = Scaled(frozen(np.zeros(shape.inputs)), frozen(np.ones(shape.inputs)))
+        architecture = Perceptron(unscaled, Network(hidden=self.hidden).hidden, "tanh")
+        size = 8 * _MEMBERS * architecture.size(_BATCH_SIZE, shape.outputs)
         checks.fits_in_memory("This ensemble of networks", size, "Lower hidden.")
-        samples = Samples.of(layout, int(self.max_steps))
-        for _ in range(_MEMBERS):
-            body, head = plan.initial(layout.outputs, 1.0, task.rng)
-            optimizer = Optimizer.of("adam", 10.0, np.concatenate([body, head.ravel()]))
-            members.append(
-                Batch.of(plan, optimizer, head.shape, _BATCH, task.rate(0), task.callbacks)
-            )
+        ensemble = _Ensemble(
+            samples=TrainingSet.of(shape, int(self.max_steps)),
+            members=tuple(_new_member(task, architecture, shape) for _ in range(_MEMBERS)),
+            noise=np.zeros(shape.outputs),
+            scratch_x=np.zeros(shape.inputs),
+            scratch_members_y=np.zeros((_MEMBERS, shape.outputs)),
+        )
         seed = int(task.rng.integers(2**62))
-        scratch = np.zeros(layout.inputs), np.zeros((_MEMBERS, layout.outputs))
-        ensemble = _Ensemble(samples, tuple(members), np.zeros(layout.outputs), *scratch)
+        return build_regression_model(
+            task, shape, ensemble, lambda: ensemble.fit(seed), ensemble.predictive_std
+        )
 
-        def refit() -> None:
-            (x, y), made = samples.standardized(), int(members[0].optimizer.updates[0])
-            updates = np.clip((5 if made == 0 else 1) * len(x), 200, 10_000 if made == 0 else 2_000)
-            errors, rng = np.zeros(layout.outputs), np.random.default_rng([seed, made])
-            for member in members:
-                bind(_train, member, x, y, int(updates), errors, rng)()
-            ensemble.noise[:] = np.sqrt(errors / _MEMBERS) * samples.y_units[1]
 
-        def spread(x: Floats) -> Floats:
-            ensemble.mean(x, np.zeros(layout.outputs))
-            doubt = ensemble.scratch_each.std(axis=0, ddof=1) * samples.y_units[1]
-            return np.hypot(doubt, ensemble.noise)
-
-        return regressed(task, layout, ensemble, refit, spread)
+def _new_member(task: Task, architecture: Perceptron, shape: RegressionShape) -> Batch:
+    body, head = architecture.initial(shape.outputs, 1.0, task.rng)
+    optimizer = Optimizer.of("adam", _GRADIENT_CLIP, np.concatenate([body, head.ravel()]))
+    return Batch.of(architecture, optimizer, head.shape, _BATCH_SIZE, task.rate(0), task.callbacks)
 
 
 @kernel
-def _train(net: Batch, x: Floats, y: Floats, updates: int, squares: Floats, rng: Generator) -> None:
-    """The step size falls to 0. The mean squared errors of the last updates are added up."""
-    rows, measured = net.rows(), updates // 10
+def _train(
+    network: Batch, x: Floats, y: Floats, updates: int, squared_errors: Floats, rng: Generator
+) -> None:
+    """Minimize the squared error, with a step size that falls to 0.
+
+    A batch's rows are evenly spaced from a random one. Each output's mean squared error over the
+    last tenth of the updates is added to `squared_errors`.
+    """
+    rows = network.rows()
+    measured = updates // 10
     for update in range(updates):
-        first, stride = int(rng.random() * len(x)), 1 + int(rng.random() * len(x))
+        first = int(rng.random() * len(x))
+        stride = 1 + int(rng.random() * len(x))
         for row in range(rows):
-            net.load(row, x[(first + row * stride) % len(x)])
-        net.forward(rows)
+            network.load(row, x[(first + row * stride) % len(x)])
+        network.forward(rows)
         for row in range(rows):
             for j in range(y.shape[1]):
-                error = y[(first + row * stride) % len(x), j] - net.output(row, j)
-                net.push(row, j, error)
-                squares[j] += (update >= updates - measured) * error**2 / (measured * rows)
-        net.backward(rows)
-        net.ascent.call(net.optimizer, _STEP_SIZE * (1 - update / updates))
+                error = y[(first + row * stride) % len(x), j] - network.output(row, j)
+                network.push(row, j, error)
+                if update >= updates - measured:
+                    squared_errors[j] += error**2 / (measured * rows)
+        network.backward(rows)
+        network.ascent.call(network.optimizer, _STEP_SIZE * (1 - update / updates))
 
 
 @part
 class _Ensemble(NamedTuple):
-    samples: Samples
+    """Networks that map standardized inputs to standardized outputs."""
+
+    samples: TrainingSet
     members: tuple[Batch, ...]
     noise: Floats
     scratch_x: Floats
-    scratch_each: Floats
+    scratch_members_y: Floats
 
     def add(self, x: Floats, y: Floats, number: int) -> None:
         self.samples.add(x, y, number)
 
     def mean(self, x: Floats, out: Floats) -> None:
         for i in range(len(x)):
-            self.scratch_x[i] = self.samples.scaled(x, i)
+            self.scratch_x[i] = self.samples.standard_input(x, i)
         for j in range(len(out)):
             out[j] = 0
         for k, member in enumerate(self.members):
             member.load(0, self.scratch_x)
             member.forward(1)
             for j in range(len(out)):
-                self.scratch_each[k, j] = member.output(0, j)
+                self.scratch_members_y[k, j] = member.output(0, j)
                 out[j] += member.output(0, j) / _MEMBERS
-        self.samples.unscale(out)
+        self.samples.restore_units(out)
+
+    # The methods from here on run only in Python.
+
+    def fit(self, seed: int) -> None:
+        """The draws depend on the updates so far, so that a loaded learner goes on unchanged."""
+        x, y = self.samples.standardize()
+        updates_so_far = int(self.members[0].optimizer.updates[0])
+        if updates_so_far == 0:
+            updates = min(_FIRST_UPDATES_PER_STEP * len(x), _MOST_FIRST_UPDATES)
+        else:
+            updates = min(len(x), _MOST_LATER_UPDATES)
+        updates = max(updates, _FEWEST_UPDATES)
+        rng = np.random.default_rng([seed, updates_so_far])
+        squared_errors = np.zeros(len(self.noise))
+        for member in self.members:
+            bind(_train, member, x, y, updates, squared_errors, rng)()
+        self.noise[:] = np.sqrt(squared_errors / _MEMBERS) * self.samples.y_units[SCALE]
+
+    def predictive_std(self, x: Floats) -> Floats:
+        self.mean(x, np.zeros(len(self.noise)))
+        disagreement = self.scratch_members_y.std(axis=0, ddof=1) * self.samples.y_units[SCALE]
+        return np.hypot(disagreement, self.noise)
