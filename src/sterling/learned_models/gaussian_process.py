@@ -68,7 +68,7 @@ class GaussianProcess(ModelKind):
 
 @part
 class _Posterior(NamedTuple):
-    """The posterior mean, in standardized units: a weighted sum of kernels at the training inputs."""
+    """The posterior mean: a weighted sum of kernels at the standardized training inputs."""
 
     samples: TrainingSet
     sharpness: Floats

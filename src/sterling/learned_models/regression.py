@@ -19,7 +19,6 @@ from sterling.arrays import Array, Floats, Integers
 from sterling.compiled import Callback, part
 from sterling.compiled.rows import put
 from sterling.errors import SterlingError
-from sterling.functions.encoding import Encoding
 from sterling.functions.kinds import Basis
 from sterling.learned_models.sampled_step import SampledStep
 from sterling.policies.distributions import Listed, Offered
@@ -143,7 +142,8 @@ def _draw_next_state(model: "RegressionModel", buffer: Array, state: Any, rng: G
 
 @part
 class RegressionModel(NamedTuple):
-    features: Encoding
+    features: Any
+    """An `Encoding`. Which one it is decides whether states are positions or vectors."""
     num_features: int
     blocks: bool
     cutoff: float
@@ -245,7 +245,9 @@ class TrainingSet(NamedTuple):
     def standardize(self) -> tuple[Floats, Floats]:
         """Set the units from the rows that are held, and return those rows in the new units."""
         count = self.held[0]
-        return _standardize(self.x[:count], self.x_units), _standardize(self.y[:count], self.y_units)
+        return _standardize(self.x[:count], self.x_units), _standardize(
+            self.y[:count], self.y_units
+        )
 
     def standard_input(self, x: Floats, i: int) -> float:
         scale = self.x_units[SCALE, i]

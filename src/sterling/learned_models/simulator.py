@@ -14,7 +14,7 @@ from sterling.simulators.dynamics import Simulator
 
 @part
 def _encoded(buffer: Array, action: Any, first: int) -> tuple[int | Array]:
-    """A finite action's position, or a vector as it is. A part can return an array only in a tuple."""
+    """A finite action's position, or the vector. A part can return an array only in a tuple."""
     if buffer.ndim == 1:
         return (action - first,)
     return (action,)

@@ -16,7 +16,7 @@ def gauss_seidel_sweep(
 ) -> tuple[float, int]:
     """Back up range(first, stop, step) in place, so that each state sees the newest values.
 
-    Returns the largest change, and the first state that changed by more than `tolerance`, or `stop`.
+    Returns the largest change, and the first state that changed by over `tolerance`, or `stop`.
     """
     largest = 0.0
     unconverged = stop
@@ -64,7 +64,7 @@ def _update_rows(
     successor: Integers,
     probability: Floats,
 ) -> None:
-    """Copy the rows of the states whose pair changed or, given no room for copies, point at them."""
+    """Copy the rows of the states whose pair changed or, given no room, point at them."""
     copies = len(successor) > 0
     for state in range(first_state, stop_state):
         pair = policy[state]

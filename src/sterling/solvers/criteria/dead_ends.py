@@ -35,7 +35,7 @@ class SafeSubproblem:
         return np.where(self._doomed, -np.inf, values)
 
     def expand(self, result: BoundedValues) -> BoundedValues:
-        """The result for the whole problem. Where every action is worth -inf, the first is taken."""
+        """The whole problem's result. Where every action is worth -inf, the first is taken."""
         hopeless = self._doomed[:-1] & self._whole.has_action()
         first_pairs = self._whole.equations.pairs[:-1]
         policy = np.where(hopeless, first_pairs, renumbered(result.policy, self._origins))

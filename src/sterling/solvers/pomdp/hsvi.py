@@ -164,7 +164,7 @@ class HSVI(NamedTuple):
             updated_at[action] = now
 
     def back_up_lower(self, point: int) -> None:
-        """The point-based backup: add the best plan for this belief, if it beats those there are."""
+        """The point-based backup: add the best plan for this belief, if it beats all others."""
         lower = self.lower
         belief = self.belief(point)
         current_plan, best = lower.best(belief.states, belief.weights)
@@ -215,7 +215,7 @@ class HSVI(NamedTuple):
         self.lower.keep_new_plan()
 
     def widest_observation(self, point: int, action: int, allowed: float) -> tuple[int, float]:
-        """The observation with the most weighted excess uncertainty, or NONE, and its probability."""
+        """The observation with the most excess uncertainty, or NONE, and its probability."""
         self.update.expand(self.belief(point), action)
         widest = NONE
         widest_probability = 0.0
@@ -259,7 +259,9 @@ class HSVI(NamedTuple):
         spare_active = len(lower.plan_of) - lower.counters[ACTIVE]
         spare_points = len(upper.dips) - upper.counters[POINTS]
         spare_beliefs = (len(upper.states) - upper.counters[ENTRIES]) // len(upper.corners)
-        return min(spare_stored, spare_active) > plans and min(spare_points, spare_beliefs) >= points
+        return (
+            min(spare_stored, spare_active) > plans and min(spare_points, spare_beliefs) >= points
+        )
 
     def measure_gap(self) -> float:
         """Bring `start_bounds` up to date, and return their distance."""

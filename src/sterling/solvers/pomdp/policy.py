@@ -34,7 +34,9 @@ class AlphaVectorRule(NamedTuple):
     def act(self, belief: Floats, actions: Integers, rng: Generator) -> int:
         stage = min(self.step[0], len(self.stages) - 2)
         first, stop = self.stages[stage], self.stages[stage + 1]
-        best = best_alpha_vector(self.vectors, first, stop, self.states, belief, self.scratch_scores)
+        best = best_alpha_vector(
+            self.vectors, first, stop, self.states, belief, self.scratch_scores
+        )
         return self.actions[best]
 
     def learn(self, step: Transition, rng: Generator) -> None:
@@ -110,7 +112,9 @@ class BeliefPolicy(Tabular, BasePolicy):
         if self.stages is not None:
             last = len(self.stages) - 2
             if not isinstance(step, int | np.integer) or not 0 <= step <= last:
-                raise SterlingError(f"This policy depends on time. It needs step= from 0 to {last}.")
+                raise SterlingError(
+                    f"This policy depends on time. It needs step= from 0 to {last}."
+                )
             first, stop = self.stages[step : step + 2]
         probabilities = self.model.belief(belief)
         support = probabilities > 0
