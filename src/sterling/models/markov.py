@@ -13,11 +13,11 @@ from sterling.arrays import Array, Flags, Floats, Integers, owners
 from sterling.compiled import kernel
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
-from sterling.models.balance import balance
 from sterling.models.from_arrays import draft_of_chain
 from sterling.models.mdp import MDP
 from sterling.models.reachability import spread
 from sterling.models.sampling import Sampler
+from sterling.models.stationary import balance
 from sterling.text import listing, plural, summary
 
 

@@ -23,9 +23,9 @@ from sterling.models.from_function import MOST_STATES, draft_of_function
 from sterling.models.from_pairs import draft_of_pairs
 from sterling.models.measures import replacing_rewards
 from sterling.models.sampling import Sampler
-from sterling.models.slips import check_spelling
 from sterling.models.start import describe_start, start_distribution
 from sterling.models.transitions import Transitions, assemble
+from sterling.models.typos import check_spelling
 from sterling.spaces import Labels
 from sterling.spaces.alignment import is_series
 from sterling.text import listing, plural, summary

@@ -166,7 +166,7 @@ class POMDP:
 
     def save(self, path: PathLike) -> None:
         """Write Cassandra's format."""
-        from sterling.models.cassandra import write_cassandra
+        from sterling.models.from_cassandra import write_cassandra
 
         write_cassandra(self, path)
 

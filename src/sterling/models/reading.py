@@ -112,7 +112,7 @@ def is_table(path: PathLike) -> bool:
 
 def _read_whole_model(path: PathLike, encoding: str | None) -> "MDP | POMDP":
     if suffix(path) in CASSANDRA:
-        from sterling.models.cassandra import read_cassandra
+        from sterling.models.from_cassandra import read_cassandra
 
         return read_cassandra(path, encoding)
     checks.no_effect(f"is for a file of text, and {path} is none", encoding=encoding)

@@ -10,7 +10,7 @@ from sterling.files import PathLike, suffix
 from sterling.formats import archive
 from sterling.models.draft import Draft
 from sterling.models.mdp import MDP
-from sterling.models.slips import misspelled_ends
+from sterling.models.typos import misspelled_ends
 from sterling.spaces import Labels
 from sterling.spaces.storage import describe, restore
 from sterling.text import listing
@@ -34,7 +34,7 @@ def write_model(model: MDP, path: PathLike) -> None:
     if suffix(path) == ".npz":
         archive.write_archive(path, "model", *pack(model))
     elif suffix(path) in CASSANDRA:
-        from sterling.models.cassandra import write_cassandra
+        from sterling.models.from_cassandra import write_cassandra
 
         write_cassandra(model, path)
     else:
