@@ -1,73 +1,90 @@
-"""Figures of learning, of convergence and of returns."""
+"""Figures of learning, of convergence and of returns.
+
+The limits here, such as how many points get markers, are ours, and only affect the look.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+from matplotlib.typing import ColorType
 
 from sterling.arrays import Floats, Integers
-from sterling.plots.canvas import BLUE, GRAY, ORANGE, literal, new_figure
+from sterling.plots.canvas import BLUE, GRAY, ORANGE, literal, new_figure, new_panels
 
-_POINTS = 200
+_LEARNING_CURVE_POINTS = 200
+_REGRET_CURVE_POINTS = 2_000
+
+_CYCLE_COLORS = 10
+"""The number of colors in Matplotlib's default cycle."""
+
+_LARGEST_DRAWN = 1e150
+"""Larger values are left out, because Matplotlib's arithmetic would overflow on them."""
+
+_BOUND_LABEL = "Lai-Robbins bound (asymptotic)"
+_THOUSANDS = "{x:,.0f}"
 
 
 def learning_curve(sizes: Integers, returns: Floats, title: str, measure: str) -> Figure:
-    """Each return is the mean of `sizes` episodes. Long runs are drawn as means of blocks."""
+    """Returns against episodes. Each return is the mean of `sizes` episodes.
+
+    A long run is drawn as the means of blocks of episodes.
+    """
     figure, axes = new_figure(title)
-    ends = np.cumsum(sizes)
-    block = np.unique((ends - 1) * _POINTS // ends[-1], return_inverse=True)[1]
+    episodes = np.cumsum(sizes)
+    total = episodes[-1]
+    _, block = np.unique((episodes - 1) * _LEARNING_CURVE_POINTS // total, return_inverse=True)
     counts = np.bincount(block, sizes)
     means = np.bincount(block, sizes * returns) / counts
-    axes.plot(
-        np.cumsum(counts) - (counts - 1) / 2, means, color=BLUE, marker="." * (len(means) < 20)
-    )
-    averaged = f", mean of {ends[-1] / len(means):,.0f} episodes" if ends[-1] >= 2 * _POINTS else ""
-    axes.set(xlabel="Episode", ylabel=f"{measure} while exploring{averaged}")
-    axes.xaxis.set(
-        major_locator=MaxNLocator(6, integer=True), major_formatter=StrMethodFormatter("{x:,.0f}")
-    )
+    middles = np.cumsum(counts) - (counts - 1) / 2
+    axes.plot(middles, means, color=BLUE, marker="." if len(means) < 20 else "")
+
+    label = f"{measure} while exploring"
+    if total >= 2 * _LEARNING_CURVE_POINTS:
+        label += f", mean of {total / len(means):,.0f} episodes"
+    axes.set(xlabel="Episode", ylabel=label)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.xaxis.set_major_formatter(StrMethodFormatter(_THOUSANDS))
     axes.grid(alpha=0.3)
     return figure
 
 
 def regret_curve(pulls: Integers, regret: Floats, bound: float | None, title: str) -> Figure:
+    """Total regret against pulls. `bound` is the constant of Lai and Robbins, if it is known."""
     figure, axes = new_figure(title)
-    shown = np.unique(np.searchsorted(pulls, np.linspace(1, pulls[-1], 2_000)))
+    shown = np.unique(np.searchsorted(pulls, np.linspace(1, pulls[-1], _REGRET_CURVE_POINTS)))
     axes.plot(pulls[shown], regret[shown], color=BLUE, label="regret")
     if bound is not None:
-        _lai_robbins(axes, pulls[-1], bound)
+        _draw_lai_robbins(axes, pulls[-1], bound)
         axes.legend(frameon=False)
     axes.set(xlabel="Pulls", ylabel="Total regret")
-    axes.xaxis.set(major_locator=MaxNLocator(6), major_formatter=StrMethodFormatter("{x:,.0f}"))
+    _mark_thousands(axes)
     axes.grid(alpha=0.3)
     return figure
 
 
-_BOUND = "Lai-Robbins bound (asymptotic)"
-
-
-def _lai_robbins(axes: Any, last: float, bound: float) -> list[Any]:
-    pulls = np.geomspace(1, last, 300)
-    return axes.plot(pulls, bound * np.log(pulls), "--", color=GRAY, label=_BOUND)
-
-
 def closing(history: Floats, title: str, measure: str) -> Figure:
-    """Each row has a time, what a policy achieves, and what none can beat."""
-    figure, (left, right) = new_figure(title, (10, 4.2), ncols=2)
+    """A solver's two bounds, and their gap, against time.
+
+    Each row of `history` has a time, what a policy achieves, and what none can beat.
+    """
+    figure, [[left, right]] = new_panels(title, (10, 4.2), rows=1, columns=2)
     seconds, achieved, limit = history.T
-    marker = "o" * (len(seconds) < 3)
+    marker = "o" if len(seconds) < 3 else ""
     left.plot(seconds, limit, color=ORANGE, marker=marker, label="no policy beats this")
     left.plot(seconds, achieved, color=BLUE, marker=marker, label="the policy achieves this")
     left.fill_between(seconds, achieved, limit, color=GRAY, alpha=0.15, linewidth=0)
     left.set(xlabel="Seconds", ylabel=measure)
     left.legend(frameon=False)
+
     right.plot(seconds, np.abs(limit - achieved), color=GRAY, marker=marker)
-    right.set(
-        xlabel="Seconds", ylabel="Gap", yscale="log" if (limit != achieved).all() else "linear"
-    )
+    scale = "log" if (limit != achieved).all() else "linear"
+    right.set(xlabel="Seconds", ylabel="Gap", yscale=scale)
     for axes in (left, right):
         axes.grid(alpha=0.3)
         axes.locator_params(axis="x", nbins=5)
@@ -75,14 +92,14 @@ def closing(history: Floats, title: str, measure: str) -> Figure:
 
 
 def contraction(residuals: Floats, title: str) -> Figure:
+    """The Bellman residual of each iteration, on a log scale."""
     figure, axes = new_figure(title)
-    axes.plot(residuals, color=BLUE, marker="o" * (len(residuals) < 60), markersize=4)
+    axes.plot(residuals, color=BLUE, marker="o" if len(residuals) < 60 else "", markersize=4)
     if (residuals > 0).all():
         axes.set_yscale("log")
     elif residuals.any():
-        axes.set_yscale(
-            "symlog", linthresh=10 ** np.floor(np.log10(residuals[residuals > 0].min()))
-        )
+        smallest = residuals[residuals > 0].min()
+        axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(smallest)))
     axes.set(xlabel="Iteration", ylabel="Largest Bellman error")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid(alpha=0.3)
@@ -90,24 +107,27 @@ def contraction(residuals: Floats, title: str) -> Figure:
 
 
 def distribution(samples: Mapping[str, tuple[Floats, float]], title: str, measure: str) -> Figure:
-    """A histogram of each sample, with a line at the value that goes with it."""
+    """A histogram of each of one or two samples, with a line at the mean that goes with it."""
     figure, axes = new_figure(title)
-    pooled = np.concatenate([returns for returns, _ in samples.values()])
-    span = np.ptp(pooled)
-    if (pooled == pooled.round()).all() and span < 1e9:
-        width = max(1.0, np.ceil(span / 60)) if span >= 8 else 0.125
-        edges = np.arange(pooled.min() - min(width, 1) / 2, pooled.max() + width, width)
-    else:
-        pad = max(span, 1e-3 * np.abs(pooled).max()) / 50
-        edges = np.linspace(pooled.min() - pad, pooled.max() + pad, 51)
-    for (name, (returns, value)), color in zip(samples.items(), (BLUE, ORANGE), strict=False):
-        axes.stairs(
-            np.histogram(returns, edges)[0] / len(returns), edges, fill=True, color=color, alpha=0.5
-        )
-        axes.axvline(value, color=color, linestyle="--", label=f"{name}: mean {value:.5g}")
+    edges = _bin_edges(np.concatenate([returns for returns, _ in samples.values()]))
+    for (name, (returns, mean)), color in zip(samples.items(), (BLUE, ORANGE), strict=False):
+        counts, _ = np.histogram(returns, edges)
+        axes.stairs(counts / len(returns), edges, fill=True, color=color, alpha=0.5)
+        axes.axvline(mean, color=color, linestyle="--", label=f"{name}: mean {mean:.5g}")
     axes.set(xlabel=literal(measure, 60), ylabel="Share of episodes")
     axes.legend()
     return figure
+
+
+def _bin_edges(values: Floats) -> Floats:
+    """Fifty bins or, for whole numbers, bins that each hold equally many of them."""
+    span = np.ptp(values)
+    if (values == values.round()).all() and span < 1e9:
+        # A few whole numbers get thin bars, which do not suggest values between them.
+        width = max(1.0, np.ceil(span / 60)) if span >= 8 else 0.125
+        return np.arange(values.min() - min(width, 1) / 2, values.max() + width, width)
+    margin = max(span, 1e-3 * np.abs(values).max()) / 50
+    return np.linspace(values.min() - margin, values.max() + margin, 51)
 
 
 def bands(
@@ -117,37 +137,58 @@ def bands(
     measure: str,
     bound: float | None = None,
 ) -> Figure:
-    """Each line is its positions, its values, and the low and high ends of their intervals."""
+    """Curves with confidence bands. `across` names the horizontal axis.
+
+    Each line is its positions, its values, and the low and the high ends of their intervals.
+    Positions that are not all numbers are categories. `bound` is as in `regret_curve`.
+    """
     figure, axes = new_figure(title, (9, 5))
-    places = [place for line in lines.values() for place in line[0]]
-    numeric = all(isinstance(place, int | float | np.number) for place in places)
-    names = list(dict.fromkeys(map(literal, places)))
-    many = colormaps["viridis"](np.linspace(0, 0.9, len(lines)))
+    all_positions = [position for line in lines.values() for position in line[0]]
+    are_numbers = all(isinstance(position, int | float | np.number) for position in all_positions)
+    categories = list(dict.fromkeys(map(literal, all_positions)))
+
     handles = []
-    for index, (at, *figures) in enumerate(lines.values()):
-        x = np.array(at if numeric else [names.index(literal(place)) for place in at], float)
-        order, color = np.argsort(x), many[index] if len(lines) > 10 else f"C{index}"
-        value, low, high = np.where(np.abs(figures) < 1e150, figures, np.nan)[:, order]
-        handles += axes.plot(
-            x[order], value, color=color, marker="o" * (len(x) <= 25), markersize=4
-        )
+    for (positions, *columns), color in zip(lines.values(), _colors(len(lines)), strict=True):
+        if not are_numbers:
+            positions = [categories.index(literal(position)) for position in positions]
+        x = np.array(positions, float)
+        order = np.argsort(x)
+        value, low, high = np.where(np.abs(columns) < _LARGEST_DRAWN, columns, np.nan)[:, order]
+        marker = "o" if len(x) <= 25 else ""
+        handles += axes.plot(x[order], value, color=color, marker=marker, markersize=4)
         axes.fill_between(x[order], low, high, color=color, alpha=0.2, linewidth=0)
+    labels = [literal(name, 45) for name in lines]
     if bound is not None:
-        handles += _lai_robbins(axes, max(places), bound)
-    if not numeric:
-        axes.set_xticks(range(len(names)), names)
-    elif len(names) <= 25 and max(places) > 50 * min(places) > 0:
+        handles.append(_draw_lai_robbins(axes, max(all_positions), bound))
+        labels.append(_BOUND_LABEL)
+
+    if not are_numbers:
+        axes.set_xticks(range(len(categories)), categories)
+    elif len(categories) <= 25 and max(all_positions) > 50 * min(all_positions) > 0:
         axes.set_xscale("log")
-    elif min(places) >= 1 and max(places) >= 1_000:
-        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-        axes.xaxis.set_major_locator(MaxNLocator(6))
+    elif min(all_positions) >= 1 and max(all_positions) >= 1_000:
+        _mark_thousands(axes)
     axes.set(xlabel=literal(across), ylabel=literal(measure, 70))
     axes.grid(alpha=0.3)
-    axes.legend(
-        handles,
-        [literal(name, 45) for name in lines] + [_BOUND] * (bound is not None),
-        loc="upper left",
-        bbox_to_anchor=(1, 1),
-        frameon=False,
-    )
+    axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return figure
+
+
+def _colors(count: int) -> list[ColorType]:
+    """A different color for each of some lines."""
+    if count <= _CYCLE_COLORS:
+        return [f"C{index}" for index in range(count)]
+    return list(colormaps["viridis"](np.linspace(0, 0.9, count)))
+
+
+def _draw_lai_robbins(axes: Axes, last_pull: float, bound: float) -> Line2D:
+    """Draw the lower bound on regret, which is `bound` · log(pulls)."""
+    pulls = np.geomspace(1, last_pull, 300)
+    [line] = axes.plot(pulls, bound * np.log(pulls), "--", color=GRAY, label=_BOUND_LABEL)
+    return line
+
+
+def _mark_thousands(axes: Axes) -> None:
+    """Give the horizontal axis a few ticks, written like 10,000."""
+    axes.xaxis.set_major_locator(MaxNLocator(6))
+    axes.xaxis.set_major_formatter(StrMethodFormatter(_THOUSANDS))

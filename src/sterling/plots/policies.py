@@ -1,38 +1,59 @@
-"""Figures of values and policies over states."""
+"""Figures of values and policies over states.
+
+The sizes and limits here are ours, and only affect the look.
+"""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.colors import ListedColormap
+from matplotlib.axes import Axes
+from matplotlib.axis import XAxis, YAxis
+from matplotlib.colors import Colormap, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from sterling.arrays import Flags, Floats, Integers
-from sterling.plots.canvas import BLUE, GRAY, literal, new_figure
+from sterling.plots.canvas import BLUE, GRAY, literal, new_figure, new_panels
 
 DIRECTIONS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
+"""The change of row and of column that each move makes."""
+
+_FEW_STATES = 60
+"""Up to this many states get large markers."""
+
+_MANY_STATES = 5_000
+"""The markers of more states than this are rasterized, which keeps PDF and SVG files small."""
+
+_SMALLEST_CELL_WITH_TEXT = 0.55
+_SMALLEST_CELL_WITH_ARROWS = 0.1
+"""Both are in inches."""
 
 
 class Axis(NamedTuple):
-    """Positions 0, 1, 2... along an axis stand for its labels."""
+    """An axis on which the positions 0, 1, 2... stand for labels."""
 
     name: str
-    labels: Sequence[Any]
+    labels: Sequence[object]
 
-    def mark(self, axis: Any) -> None:
-        worded = not isinstance(self.labels[0], int | float)
-        most = 25 if worded or len(self.labels) <= 12 else 11
-        axis.set_major_locator(MaxNLocator(most, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
-        axis.set_major_formatter(FuncFormatter(self._text))
+    @property
+    def is_numeric(self) -> bool:
+        return isinstance(self.labels[0], int | float)
+
+    def mark(self, axis: XAxis | YAxis) -> None:
+        """Write the name and the labels along one of Matplotlib's axes."""
+        max_ticks = 11 if self.is_numeric and len(self.labels) > 12 else 25
+        locator = MaxNLocator(max_ticks, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(FuncFormatter(self._tick_text))
         axis.set_label_text(literal(self.name))
-        if axis.axis_name == "x" and worded and len(self.labels) > 7:
+        if isinstance(axis, XAxis) and not self.is_numeric and len(self.labels) > 7:
             axis.set_tick_params(labelrotation=90)
 
-    def _text(self, position: float, _: Any = None) -> str:
-        known = float(position).is_integer() and 0 <= position < len(self.labels)
-        return literal(self.labels[int(position)]) if known else ""
+    def _tick_text(self, position: float, _tick_number: int | None = None) -> str:
+        has_label = float(position).is_integer() and 0 <= position < len(self.labels)
+        return literal(self.labels[int(position)]) if has_label else ""
 
 
 def curve(
@@ -44,32 +65,48 @@ def curve(
     chosen: tuple[Integers, Integers],
     tied: tuple[Integers, Integers],
 ) -> Figure:
-    """Values above actions. `chosen` and `tied` each hold states and their actions."""
-    rows = 1 + (len(actions.labels) > 1)
-    figure, axes = new_figure(title, (7.5, 2 + 2 * rows), nrows=rows, sharex=True, squeeze=False)
-    few, many = len(values) <= 60, len(values) > 5_000
-    joined = isinstance(states.labels[0], int | float)
-    axes[0, 0].plot(
-        values,
-        color=BLUE,
-        marker="o" if few else "." * (not joined),
-        linestyle="-" * joined,
-        rasterized=many,
-    )
-    axes[0, 0].set_ylabel(measure)
-    if rows > 1:
-        size = 36 if few else 10
-        axes[1, 0].scatter(
-            *tied, size, facecolors="none", edgecolors=GRAY, label="equally good", rasterized=many
+    """The value of each state, above its actions if there is a choice.
+
+    `chosen` and `tied` each hold some states and their actions.
+    """
+    has_choices = len(actions.labels) > 1
+    rows = 2 if has_choices else 1
+    figure, panels = new_panels(title, (7.5, 2 + 2 * rows), rows=rows, columns=1, share_x=True)
+    [top], [bottom] = panels[0], panels[-1]
+    are_few = len(values) <= _FEW_STATES
+    are_many = len(values) > _MANY_STATES
+
+    if are_few:
+        marker = "o"
+    elif states.is_numeric:
+        marker = ""
+    else:
+        marker = "."
+    line = "-" if states.is_numeric else ""
+    top.plot(values, color=BLUE, marker=marker, linestyle=line, rasterized=are_many)
+    top.set_ylabel(measure)
+
+    if has_choices:
+        size = 36 if are_few else 10
+        tied_state, tied_action = tied
+        bottom.scatter(
+            tied_state,
+            tied_action,
+            size,
+            facecolors="none",
+            edgecolors=GRAY,
+            label="equally good",
+            rasterized=are_many,
         )
-        axes[1, 0].scatter(*chosen, size, BLUE, label="chosen", rasterized=many)
-        axes[1, 0].set_ylim(-0.5 - len(actions.labels) / 50, 1.02 * len(actions.labels) - 0.5)
-        actions.mark(axes[1, 0].yaxis)
-        if len(tied[0]):
+        state, action = chosen
+        bottom.scatter(state, action, size, BLUE, label="chosen", rasterized=are_many)
+        bottom.set_ylim(-0.5 - len(actions.labels) / 50, 1.02 * len(actions.labels) - 0.5)
+        actions.mark(bottom.yaxis)
+        if len(tied_state):
             figure.legend(loc="outside lower center", ncols=2, frameon=False)
-    states.mark(axes[-1, 0].xaxis)
-    for one in axes.flat:
-        one.grid(alpha=0.3)
+    states.mark(bottom.xaxis)
+    for axes in figure.axes:
+        axes.grid(alpha=0.3)
     return figure
 
 
@@ -80,37 +117,65 @@ def grid(
     terminal: Flags,
     arrows: Mapping[str, tuple[Integers, Integers]],
 ) -> Figure:
-    """Cells colored by value, with an arrow for each best move. NaN is a wall."""
+    """A gridworld whose cells are colored by value. NaN is a wall.
+
+    `arrows` has the rows and the columns of the cells in which each direction is a best move.
+    """
     rows, columns = values.shape
-    cell = min(0.95, 9 / columns, 7 / rows)
-    figure, axes = new_figure(title, (max(cell * columns + 2.2, 5.5), max(cell * rows + 1.3, 3)))
-    colors = ListedColormap(colormaps["YlGnBu_r"](np.linspace(0.35, 1, 128))).with_extremes(
-        bad="0.25"
-    )
-    figure.colorbar(axes.imshow(values, cmap=colors), label=measure, shrink=0.9)
-    numbered = cell > 0.55
-    for direction, (row, column) in arrows.items() if cell > 0.1 else []:
-        down, right = DIRECTIONS[direction]
-        gap, length = (0.2 + 0.08 * abs(right), 0.26 - 0.08 * abs(right)) if numbered else (0, 0.45)
-        axes.quiver(
-            *(column + gap * right, row + gap * down),
-            *(np.full(len(row), length * right), np.full(len(row), length * down)),
-            angles="xy",
-            scale_units="xy",
-            scale=1,
-            units="xy",
-            width=0.035 if numbered else 0.06,
-            headwidth=4,
-            headlength=3.5,
-            headaxislength=3.2,
-        )
-    for (row_, column_), value in np.ndenumerate(values) if numbered else []:
-        if not np.isnan(value):
-            text = "end" if terminal[row_, column_] else f"{value:.3g}"
-            axes.text(column_, row_, text, ha="center", va="center", size=11 * cell)
+    cell_size = min(0.95, 9 / columns, 7 / rows)
+    width = max(cell_size * columns + 2.2, 5.5)
+    height = max(cell_size * rows + 1.3, 3)
+    figure, axes = new_figure(title, (width, height))
+    light_colors = ListedColormap(colormaps["YlGnBu_r"](np.linspace(0.35, 1, 128)))
+    image = axes.imshow(values, cmap=light_colors.with_extremes(bad="0.25"))
+    figure.colorbar(image, label=measure, shrink=0.9)
+
+    has_text = cell_size > _SMALLEST_CELL_WITH_TEXT
+    if cell_size > _SMALLEST_CELL_WITH_ARROWS:
+        for direction, (row, column) in arrows.items():
+            _draw_arrows(axes, direction, row, column, around_text=has_text)
+    if has_text:
+        _write_values(axes, values, terminal, font_size=11 * cell_size)
     Axis("column", range(columns)).mark(axes.xaxis)
     Axis("row", range(rows)).mark(axes.yaxis)
     return figure
+
+
+def _draw_arrows(
+    axes: Axes, direction: str, row: Integers, column: Integers, *, around_text: bool
+) -> None:
+    """Draw an arrow in one direction in each of some cells. Lengths are in cells."""
+    down, right = DIRECTIONS[direction]
+    if around_text:
+        extra_gap = 0.08 if right else 0.0  # Text is wider than it is tall.
+        gap = 0.2 + extra_gap
+        length = 0.26 - extra_gap
+        width = 0.035
+    else:
+        gap = 0.0
+        length = 0.45
+        width = 0.06
+    axes.quiver(
+        column + gap * right,
+        row + gap * down,
+        np.full(len(row), length * right),
+        np.full(len(row), length * down),
+        angles="xy",
+        scale_units="xy",
+        scale=1,
+        units="xy",
+        width=width,
+        headwidth=4,
+        headlength=3.5,
+        headaxislength=3.2,
+    )
+
+
+def _write_values(axes: Axes, values: Floats, terminal: Flags, font_size: float) -> None:
+    for (row, column), value in np.ndenumerate(values):
+        if not np.isnan(value):
+            text = "end" if terminal[row, column] else f"{value:.3g}"
+            axes.text(column, row, text, ha="center", va="center", size=font_size)
 
 
 def heat_maps(
@@ -121,32 +186,46 @@ def heat_maps(
     actions: Axis,
     panels: Mapping[str, tuple[Floats, Floats, Floats]],
 ) -> Figure:
-    """A row for each panel: its values, and its actions with a dot where another is as good."""
-    figure, axes = new_figure(
-        title, (10.5, 0.6 + 3.9 * len(panels)), nrows=len(panels), ncols=2, squeeze=False
-    )
-    count = len(actions.labels)
-    ordered = count > 10 or isinstance(actions.labels[0], int | float | tuple)
-    palette = (
-        colormaps["RdYlBu_r"].resampled(count)
-        if ordered
-        else ListedColormap(colormaps["tab10"](range(count)))
-    )
-    for (left, right), (name, (values, choices, ties)) in zip(axes, panels.items(), strict=True):
-        options = {
-            "origin": "upper" if down.name == "row" else "lower",
-            "aspect": "auto",
-            "interpolation": "nearest",
-        }
-        figure.colorbar(left.imshow(values, **options), label=measure)
-        bar = figure.colorbar(
-            right.imshow(choices, cmap=palette, vmin=-0.5, vmax=count - 0.5, **options)
+    """A row for each panel: its values, and its actions with a dot where another is as good.
+
+    A panel is three tables over `down` and `across`: the values, the positions of the actions, and
+    1 where there is a tie.
+    """
+    size = (10.5, 0.6 + 3.9 * len(panels))
+    figure, rows = new_panels(title, size, rows=len(panels), columns=2)
+    palette = _action_colors(actions)
+    origin: Literal["upper", "lower"] = "upper" if down.name == "row" else "lower"
+    for (left, right), (name, (values, choices, ties)) in zip(rows, panels.items(), strict=True):
+        value_image = left.imshow(values, origin=origin, aspect="auto", interpolation="nearest")
+        figure.colorbar(value_image, label=measure)
+        left.set_title(literal(name, 60), size=10)
+
+        action_image = right.imshow(
+            choices,
+            cmap=palette,
+            vmin=-0.5,
+            vmax=len(actions.labels) - 0.5,
+            origin=origin,
+            aspect="auto",
+            interpolation="nearest",
         )
-        actions.mark(bar.ax.yaxis)
-        right.scatter(*np.nonzero(ties == 1)[::-1], 4, "black")
-        notes = [name, ", ".join(filter(None, [name, "dots mark ties" * bool((ties == 1).any())]))]
-        for one, note in zip((left, right), notes, strict=True):
-            one.set_title(literal(note, 60), size=10)
-            down.mark(one.yaxis)
-            across.mark(one.xaxis)
+        actions.mark(figure.colorbar(action_image).ax.yaxis)
+        tied_row, tied_column = np.nonzero(ties == 1)
+        right.scatter(tied_column, tied_row, 4, "black")
+        notes = [name] if name else []
+        if len(tied_row):
+            notes.append("dots mark ties")
+        right.set_title(literal(", ".join(notes), 60), size=10)
+
+        for axes in (left, right):
+            down.mark(axes.yaxis)
+            across.mark(axes.xaxis)
     return figure
+
+
+def _action_colors(actions: Axis) -> Colormap:
+    """A gradient for actions that are numbers or are many, and distinct colors for others."""
+    count = len(actions.labels)
+    if count > 10 or isinstance(actions.labels[0], int | float | tuple):
+        return colormaps["RdYlBu_r"].resampled(count)
+    return ListedColormap(colormaps["tab10"](range(count)))
