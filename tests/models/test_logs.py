@@ -145,3 +145,10 @@ def test_a_slip_of_typing_is_no_new_action(slip, tmp_path):
     (path := tmp_path / "log.csv").write_text(f"action,reward\nwait,1\ngo,2\n{slip},3\n", "utf-8")
     with pytest.raises(sl.SterlingError, match=r"line 4: .* is elsewhere written 'wait'"):
         sl.read_log(path)
+
+
+def test_only_labels_are_counted():
+    columns = {"state": [0.5, 1.5, 0.5], "action": list("aba"), "reward": [1, 2, 3]}
+    assert sl.Log(columns, continuous=False).counts().tolist() == [[2, 0], [0, 1]]
+    with pytest.raises(sl.SterlingError, match="labels, not features"):
+        sl.Log(columns, continuous=True).counts()

@@ -361,3 +361,13 @@ def test_a_horizon_says_that_it_needs_no_method():
 def test_a_policys_unknown_states_are_named():
     policy = {0: "wait", 1: "wait", 2: "wait", 22: "cut"}
     assert "not in the model  the policy's 22" in repr(sl.evaluate(policy, "forest"))
+
+
+def test_a_changed_process_has_a_chain_of_its_own():
+    process = sl.MRP(np.eye(2), [1, 2], 0.5, start=0)
+    assert process.chain.long_run().tolist() == [1, 0]
+    changed = process.replace(start=1)
+    assert isinstance(changed, sl.MRP)
+    assert changed.chain.long_run().tolist() == [0, 1]
+    assert (changed.R.tolist(), changed.discount) == ([1, 2], 0.5)
+    assert process.start.tolist() == [1, 0]

@@ -21,22 +21,27 @@ class Lifetimes(NamedTuple):
     of_pairs: Integers
 
     @classmethod
-    def of(cls, t: Transitions, discount: float = 1.0) -> "Lifetimes":
-        """At a discount of 0, nothing counts after the first step."""
-        of_states = np.where(t.dead_end, 0, FOR_EVER)
-        of_pairs = np.full(len(t.action), FOR_EVER)
-        if discount > 0 and t.dead_end.any():
-            size = len(of_states)
-            arrivals = offsets_of(np.bincount(t.successor, minlength=size + 1))
-            sources = owners(t.outcomes)[np.argsort(t.successor, kind="stable")]
-            queue = np.argsort(~t.dead_end, kind="stable")
-            graph = arrivals, sources, owners(t.pairs), np.diff(t.pairs).astype(np.int64)
-            _spread_back(*graph, queue, int(t.dead_end.sum()), of_states, of_pairs)
+    def of(cls, transitions: Transitions, discount: float = 1.0) -> "Lifetimes":
+        """The lifetimes in a model. At a discount of 0, nothing counts after the first step."""
+        dead_end = transitions.dead_end
+        of_states = np.where(dead_end, 0, FOR_EVER)
+        of_pairs = np.full(len(transitions.action), FOR_EVER)
+        if discount > 0 and dead_end.any():
+            successor = transitions.successor
+            offsets = offsets_of(np.bincount(successor, minlength=len(dead_end) + 1))
+            predecessors = owners(transitions.outcomes)[np.argsort(successor, kind="stable")]
+            state_of = owners(transitions.pairs)
+            safe_pairs = np.diff(transitions.pairs).astype(np.int64)
+            queue = np.argsort(~dead_end, kind="stable")
+            queued = int(dead_end.sum())
+            _search_backward(
+                offsets, predecessors, state_of, safe_pairs, queue, queued, of_states, of_pairs
+            )
         return cls(of_states, of_pairs)
 
     @property
     def doomed(self) -> Flags:
-        """The states from which every policy risks a dead end, and which are so worth -inf."""
+        """The states from which every policy risks a dead end. They are worth -inf."""
         return self.of_states < FOR_EVER
 
     @property
@@ -45,38 +50,41 @@ class Lifetimes(NamedTuple):
         return self.of_pairs == FOR_EVER
 
 
-def doomed_states(t: Transitions) -> Flags:
+def doomed_states(transitions: Transitions) -> Flags:
     """The states from which every policy risks a dead end."""
-    return Lifetimes.of(t).doomed if t.dead_end.any() else t.dead_end
+    if not transitions.dead_end.any():
+        return transitions.dead_end
+    return Lifetimes.of(transitions).doomed
 
 
 @kernel
-def _spread_back(
-    arrivals: Integers,
-    sources: Integers,
+def _search_backward(
+    offsets: Integers,
+    predecessors: Integers,
     state_of: Integers,
     safe_pairs: Integers,
     queue: Integers,
-    count: int,
+    queued: int,
     of_states: Integers,
     of_pairs: Integers,
 ) -> None:
-    """Breadth first from the dead ends, which are `queue[:count]`, against the arrows.
+    """Breadth-first search from the dead ends, which are `queue[:queued]`, against the arrows.
 
-    The pairs `sources[arrivals[s]:arrivals[s + 1]]` may lead to state s. A pair lasts one step
-    longer than the first of its successors to fall, and a state as long as the last of its pairs.
+    The pairs `predecessors[offsets[s]:offsets[s + 1]]` may lead to state s, and `safe_pairs`
+    counts each state's pairs that are still safe. A pair lasts one step longer than its
+    shortest-lived successor, and a state lasts as long as its longest-lived pair.
     """
     done = 0
-    while done < count:
-        fallen = queue[done]
+    while done < queued:
+        doomed = queue[done]
         done += 1
-        for k in range(arrivals[fallen], arrivals[fallen + 1]):
-            pair = sources[k]
+        for i in range(offsets[doomed], offsets[doomed + 1]):
+            pair = predecessors[i]
             if of_pairs[pair] == FOR_EVER:
-                of_pairs[pair] = of_states[fallen] + 1
+                of_pairs[pair] = of_states[doomed] + 1
                 state = state_of[pair]
                 safe_pairs[state] -= 1
                 if safe_pairs[state] == 0:
                     of_states[state] = of_pairs[pair]
-                    queue[count] = state
-                    count += 1
+                    queue[queued] = state
+                    queued += 1

@@ -5,20 +5,22 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sterling.arrays import Array, Flags, Floats, Integers, members, owners
+from sterling.arrays import Flags, Floats, Integers, members, owners
 from sterling.errors import SterlingError
 from sterling.spaces import Labels
 
 NO_CHOICE = Labels(["go"])
-"""The one action of a model without choices."""
+"""The one action of a Markov chain or a reward process."""
 
 
 @dataclass(frozen=True)
 class Draft:
-    """A model as given, one entry per (state, action) pair, in any order and not yet checked.
+    """A model as given, with its (state, action) pairs in any order and not yet checked.
 
-    Pair p has the outcomes `outcomes[p]:outcomes[p + 1]`. A reward of -inf, or a cost of +inf,
-    makes its pair unavailable, and a state that has no other pairs is a dead end.
+    `state` and `action` have an entry for each pair. Pair p has the outcomes
+    `outcomes[p]:outcomes[p + 1]`, and `next_state` and `probability` have an entry for each
+    outcome. A reward of -inf, or a cost of +inf, makes its pair unavailable. A state in which that
+    happens to every pair is a dead end.
     """
 
     states: Labels
@@ -29,49 +31,68 @@ class Draft:
     next_state: Integers
     probability: Floats
     reward: Floats
+    """The user's rewards or costs, for each outcome or else for each pair."""
     reward_per_outcome: bool
     terminated: Flags | None = None
+    """Whether each outcome ends the episode."""
     measures: Mapping[str, Floats] = field(default_factory=dict)
+    """Other numbers for each outcome, such as the further columns of a table."""
     origin: Integers | None = None
+    """The row of the input that each outcome came from. None if they are still in its order."""
     place: Callable[[int], str] | None = None
-    """Names the place of an outcome's `origin`, for error messages."""
+    """Names a row of the input, for error messages."""
     dead_end: Flags | None = None
     """The states that are already known to be dead ends. They have no pairs."""
     paid_once: Flags | None = None
     """The terminal states that have a reward. Their pairs pay it, and end the episode."""
     state_reward: Floats | None = None
-    """Where rewards were given by state: each one's, whether or not it has any pairs."""
+    """If rewards were given by state, that of each state, whether or not it has any pairs."""
     from_matrix: bool = False
     """Whether probabilities of 0 were given too, and have been left out."""
-    may_have_slips: bool = True
-    """False where the states come from one list, so that none can be a misspelling of another."""
-    stray_rows: Sequence[object] = ()
-    """In a matrix that has a column with no row: the states that have a row but no column."""
+    may_have_typos: bool = True
+    """False if the states come from one list, so that none can be a misspelling of another."""
+    rows_without_columns: Sequence[object] = ()
+    """In a matrix that has a column with no row, the states that have a row but no column."""
     notes: Mapping[str, str] = field(default_factory=dict)
     """How the input was read, for summaries."""
 
     @classmethod
     def of_rows(
-        cls, states: Labels, actions: Labels, state: Integers, action: Integers, **rows: Array
+        cls,
+        states: Labels,
+        actions: Labels,
+        state: Integers,
+        action: Integers,
+        *,
+        next_state: Integers,
+        probability: Floats,
+        reward: Floats,
+        terminated: Flags | None = None,
+        measures: Mapping[str, Floats] | None = None,
     ) -> "Draft":
-        """From one row per outcome, in any order."""
-        key, origin = np.multiply(state, len(actions), dtype=np.int64), None
+        """A draft from one row for each outcome, in any order."""
+        key = np.multiply(state, len(actions), dtype=np.int64)
         key += action
-        if (key[1:] < key[:-1]).any():
-            origin = np.argsort(key, kind="stable")
-            key, rows = key[origin], {name: column[origin] for name, column in rows.items()}
-        first = np.flatnonzero(np.concatenate([[len(key) > 0], key[1:] != key[:-1]]))
+        is_sorted = not (key[1:] < key[:-1]).any()
+        origin = None if is_sorted else np.argsort(key, kind="stable")
+        order = slice(None) if origin is None else origin
+        key = key[order]
+        starts_pair = np.ones(len(key), bool)
+        starts_pair[1:] = key[1:] != key[:-1]
+        first_rows = np.flatnonzero(starts_pair)
+        pair_state, pair_action = np.divmod(key[first_rows], max(len(actions), 1))
         return cls(
-            states,
-            actions,
-            *np.divmod(key[first], max(len(actions), 1)),
-            np.append(first, len(key)),
-            rows.pop("next_state"),
-            rows.pop("probability"),
-            rows.pop("reward"),
+            states=states,
+            actions=actions,
+            state=pair_state,
+            action=pair_action,
+            outcomes=np.append(first_rows, len(key)),
+            next_state=next_state[order],
+            probability=probability[order],
+            reward=reward[order],
             reward_per_outcome=True,
-            terminated=rows.pop("terminated", None),
-            measures={name.removeprefix("measure "): column for name, column in rows.items()},
+            terminated=None if terminated is None else terminated[order],
+            measures={name: column[order] for name, column in (measures or {}).items()},
             origin=origin,
         )
 
@@ -81,21 +102,37 @@ class Draft:
         return self.actions is not NO_CHOICE
 
     def has_pairs(self) -> Flags:
-        """Whether each state has any."""
+        """Whether each state has any pair."""
         return np.bincount(self.state, minlength=len(self.states)) > 0
 
     def pair_keys(self) -> Integers:
         """A number for each pair: state · actions + action."""
         return self.state.astype(np.int64) * len(self.actions) + self.action
 
-    def payers(self) -> Integers:
-        """The state in which each entry of `reward` is paid."""
-        return self.state[owners(self.outcomes)] if self.reward_per_outcome else self.state
+    def outcome_states(self) -> Integers:
+        """The state that each outcome leaves."""
+        return self.state[owners(self.outcomes)]
 
-    def fault(self, pair: int, text: str, outcome: int | None = None) -> SterlingError:
-        """The error for a pair, which `text` mentions as {pair}."""
-        state, action = self.states[self.state[pair]], self.actions[self.action[pair]]
-        name = f"state {state!r}, action {action!r}" if self.has_choices else f"state {state!r}"
+    def outcome_actions(self) -> Integers:
+        """The action that each outcome follows."""
+        return self.action[owners(self.outcomes)]
+
+    def outcome_rewards(self) -> Floats:
+        """The reward of each outcome."""
+        return self.reward if self.reward_per_outcome else self.reward[owners(self.outcomes)]
+
+    def reward_states(self) -> Integers:
+        """The state in which each entry of `reward` is paid."""
+        return self.outcome_states() if self.reward_per_outcome else self.state
+
+    def pair_error(self, pair: int, text: str, outcome: int | None = None) -> SterlingError:
+        """An error about a pair, which `text` mentions as {pair}.
+
+        It names the input's row for `outcome`, which by default is the pair's first.
+        """
+        name = f"state {self.states[self.state[pair]]!r}"
+        if self.has_choices:
+            name += f", action {self.actions[self.action[pair]]!r}"
         text = text.replace("{pair}", name)
         if self.place is None:
             return SterlingError(text[0].upper() + text[1:])
@@ -104,10 +141,13 @@ class Draft:
         row = outcome if self.origin is None else int(self.origin[outcome])
         return SterlingError(f"{self.place(row)}: {text}")
 
-    def outcome_fault(self, outcome: int, text: str) -> SterlingError:
-        return self.fault(int(np.searchsorted(self.outcomes, outcome, "right")) - 1, text, outcome)
+    def outcome_error(self, outcome: int, text: str) -> SterlingError:
+        """An error about an outcome, whose pair `text` may mention as {pair}."""
+        pair = int(np.searchsorted(self.outcomes, outcome, "right")) - 1
+        return self.pair_error(pair, text, outcome)
 
     def with_pairs(self, pairs: Integers) -> "Draft":
+        """The draft with only these pairs, in this order."""
         kept, outcomes = members(self.outcomes, pairs)
         return replace(
             self._with_outcomes(kept, outcomes),
@@ -116,30 +156,35 @@ class Draft:
             reward=self.reward[kept if self.reward_per_outcome else pairs],
         )
 
-    def with_loops(
+    def with_self_loops(
         self, state: Integers, action: Integers, reward: Floats, *, terminated: bool
     ) -> "Draft":
-        """With further pairs, each of which surely stays in its state."""
-        count, total = len(state), len(self.probability)
-        ends = np.zeros(total, bool) if self.terminated is None else self.terminated
-        origin = np.arange(total) if self.origin is None else self.origin
+        """The draft with further pairs, each of which surely stays in its state."""
+        added = len(state)
+        existing = len(self.probability)
+        ends = np.zeros(existing, bool) if self.terminated is None else self.terminated
+        origin = np.arange(existing) if self.origin is None else self.origin
         return replace(
             self,
             state=np.append(self.state, state),
             action=np.append(self.action, action),
-            outcomes=np.append(self.outcomes, total + np.arange(1, count + 1)),
+            outcomes=np.append(self.outcomes, existing + np.arange(1, added + 1)),
             next_state=np.append(self.next_state, state),
-            probability=np.append(self.probability, np.ones(count)),
+            probability=np.append(self.probability, np.ones(added)),
             reward=np.append(self.reward, reward),
-            terminated=np.append(ends, np.full(count, terminated)),
-            measures={name: np.append(m, np.zeros(count)) for name, m in self.measures.items()},
-            origin=np.append(origin, np.zeros(count, int)),
+            terminated=np.append(ends, np.full(added, terminated)),
+            measures={
+                name: np.append(column, np.zeros(added)) for name, column in self.measures.items()
+            },
+            origin=np.append(origin, np.zeros(added, int)),
         )
 
     def with_notes(self, notes: Mapping[str, str]) -> "Draft":
+        """The draft with further notes."""
         return replace(self, notes={**self.notes, **notes})
 
     def without_impossible_outcomes(self) -> "Draft":
+        """The draft without the outcomes whose probability is 0."""
         if self.probability.all():
             return self
         kept = np.flatnonzero(self.probability)

@@ -1,216 +1,296 @@
 """Drafts from a function that lists the outcomes of an action."""
 
+from __future__ import annotations
+
 import gc
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from sterling.arrays import Array
+from sterling.arrays import Flags, Floats, Integers
 from sterling.errors import SterlingError
+from sterling.models.arguments import (
+    ActionsLike,
+    FirstStatesLike,
+    Outcome,
+    OutcomesFunction,
+    TerminalLike,
+)
 from sterling.models.draft import Draft
-from sterling.models.endings import ends_by
+from sterling.models.endings import terminal_predicate
 from sterling.progress import progress
 from sterling.spaces.labels import Labels, numbered, plain
 
 MOST_STATES = 10_000_000
-_BATCH = 4096
+"""The default of `max_states`. It is ours, and stops a runaway search before memory runs out."""
+
+_BATCH_SIZE = 4096
+"""How many outcomes are kept as Python objects before they become arrays. The number is ours."""
+
+_PROBABILITY = itemgetter(0)
+_NEXT_STATE = itemgetter(1)
+_REWARD = itemgetter(2)
 
 
-class _Numbering(dict[Any, int]):
-    """Gives each new label the next number."""
+def draft_of_function(
+    outcomes: OutcomesFunction,
+    actions: ActionsLike,
+    start: FirstStatesLike,
+    terminal: TerminalLike | None,
+    max_states: int,
+) -> tuple[Draft, dict[Hashable, float]]:
+    """The draft, and the start as a mapping. The arguments are those of `MDP.from_function`."""
+    if not callable(outcomes):
+        raise SterlingError("outcomes must be a function of a state and an action.")
+    actions_of = _actions_function(actions, terminal)
+    weights = _start_weights(start, max_states)
+    search = _Search(outcomes, actions_of, weights)
+    with progress("Exploring") as report, _without_garbage_collection():
+        while search.expanded < (found := len(search.states)):
+            if found > max_states:
+                raise SterlingError(
+                    f"More than {max_states:,} states can be reached, such as "
+                    f"{search.states.labels[-1]!r:.80}. Put a cap on whatever grows without "
+                    "end, or raise max_states=."
+                )
+            search.expand()
+            if len(search.rows) >= _BATCH_SIZE:
+                search.flush()
+                report(None, f"{search.expanded:,} of {found:,} states found so far")
+        search.flush()
+    return search.draft(), weights
+
+
+class _Numbering(dict[Hashable, int]):
+    """Looking a new label up gives it the next number."""
 
     def __init__(self) -> None:
-        self.labels: list[Any] = []
+        self.labels: list[Hashable] = []
 
-    def __missing__(self, label: Any) -> int:
-        self[label] = number = len(self.labels)
+    def __missing__(self, label: Hashable) -> int:
+        number = len(self.labels)
+        self[label] = number
         self.labels.append(label)
         return number
 
-    def in_order(self) -> tuple[Labels, Array]:
-        kinds = set(map(type, self.labels))
-        return numbered(self.labels if kinds <= {int, str} else list(map(plain, self.labels)))
+    def as_labels(self) -> tuple[Labels, Integers]:
+        """The labels in the model's order, and the position there of each number."""
+        are_plain = set(map(type, self.labels)) <= {int, str}
+        return numbered(self.labels if are_plain else list(map(plain, self.labels)))
 
 
-class _Explorer:
-    """Calls the function breadth first. Outcomes become arrays in batches, by C-level loops."""
+class _Batch(NamedTuple):
+    """Some pairs and their outcomes, with states and actions numbered as they were found."""
 
-    def __init__(self, outcomes: Any, actions: Any) -> None:
-        self.outcomes, self.options = outcomes, actions
-        self.states, self.actions, self.explored = _Numbering(), _Numbering(), 0
-        self.batches: list[list[Array]] = []
-        self._clear()
+    state: Integers
+    action: Integers
+    outcome_count: Integers
+    next_state: Integers
+    probability: Floats
+    reward: Floats
+    terminated: Flags
 
-    def _clear(self) -> None:
-        self.rows: list[Any] = []
-        self.targets: list[int] = []
-        self.state: list[int] = []
-        self.action: list[Any] = []
+
+class _Search:
+    """A breadth-first search over the states, which calls the user's functions.
+
+    For speed, no Python statement runs once for each outcome. Outcomes are gathered in a list, and
+    become arrays a batch at a time, through `map` and `np.fromiter`.
+    """
+
+    def __init__(
+        self,
+        outcomes: OutcomesFunction,
+        actions_of: Callable[[Hashable], object],
+        first_states: Iterable[Hashable],
+    ) -> None:
+        self.outcomes = outcomes
+        self.actions_of = actions_of
+        self.states = _Numbering()
+        self.actions = _Numbering()
+        for state in first_states:
+            self.states[state]  # This numbers it.
+        self.expanded = 0
+        self.batches: list[_Batch] = []
+        self._start_batch()
+
+    def _start_batch(self) -> None:
+        # For each outcome: what the function gave, and the number of its next state.
+        self.rows: list[Outcome] = []
+        self.next_states: list[int] = []
+        # For each pair: the number of its state, its action, and where its rows stop.
+        self.pair_states: list[int] = []
+        self.pair_actions: list[Hashable] = []
         self.stops: list[int] = []
 
-    def explore(self) -> None:
-        """Expand known states until a batch is full, and number the states that they lead to."""
-        outcomes, labels, rows, stops = self.outcomes, self.states.labels, self.rows, self.stops
-        first = len(rows)
-        while self.explored < len(labels) and len(rows) < _BATCH:
-            state = labels[self.explored]
-            options = self._listed(self.options(state), state)
-            for action in options:
+    def expand(self) -> None:
+        """Expand known states until the batch is full, and number the states that they lead to."""
+        # Local names are faster than attributes in the loop.
+        outcomes = self.outcomes
+        labels = self.states.labels
+        rows = self.rows
+        stops = self.stops
+        first_new = len(rows)
+        while self.expanded < len(labels) and len(rows) < _BATCH_SIZE:
+            state = labels[self.expanded]
+            actions = _list_of_actions(self.actions_of(state), state)
+            for action in actions:
                 listed = outcomes(state, action)
                 if listed is None:
                     raise SterlingError(f"outcomes({state!r}, {action!r}) gave None, not a list.")
                 rows += listed
                 stops.append(len(rows))
-            self.action += options
-            self.state += [self.explored] * len(options)
-            self.explored += 1
-        with self._blaming_rows():
-            try:
-                possible = all(map(_PROBABILITY, fresh := rows[first:]))
-            except IndexError as error:
-                raise ValueError from error
-            if possible:
-                self.targets += map(self.states.__getitem__, map(_NEXT_STATE, fresh))
-            else:  # What cannot happen must not add a state.
-                self.targets += [self.states[row[1]] if row[0] else 0 for row in fresh]
+            self.pair_actions += actions
+            self.pair_states += [self.expanded] * len(actions)
+            self.expanded += 1
+        self._number_next_states(rows[first_new:])
 
-    @staticmethod
-    def _listed(options: Any, state: Any) -> list[Any]:
-        if not hasattr(options, "__iter__") or isinstance(options, str):
-            raise SterlingError(f"The actions of state {state!r} must be a list, not {options!r}.")
-        return list(options)
+    def _number_next_states(self, rows: list[Outcome]) -> None:
+        with self._explaining_errors():
+            if all(map(_PROBABILITY, rows)):
+                self.next_states += map(self.states.__getitem__, map(_NEXT_STATE, rows))
+            else:  # An outcome of probability 0 must not add a state.
+                self.next_states += [self.states[row[1]] if row[0] else 0 for row in rows]
 
     def flush(self) -> None:
-        rows, count = self.rows, len(self.rows)
-        with self._blaming_rows():
-            widths = set(map(len, rows))
-            if not widths <= {3, 4}:
+        """Turn the current batch into arrays, and start another."""
+        rows = self.rows
+        count = len(rows)
+        with self._explaining_errors():
+            lengths = set(map(len, rows))
+            if not lengths <= {3, 4}:
                 raise ValueError
-            ends = _flags(rows) if 4 in widths else np.zeros(count, bool)
-            numbers = [
-                np.fromiter(map(item, rows), float, count) for item in (_PROBABILITY, _REWARD)
-            ]
-            action = np.fromiter(map(self.actions.__getitem__, self.action), np.int64)
-        lengths = np.diff(np.array([0, *self.stops]))
-        state, targets = np.array(self.state, np.int64), np.fromiter(self.targets, np.int64, count)
-        self.batches.append([state, action, lengths, targets, *numbers, ends])
-        self._clear()
+            terminated = _terminated_flags(rows) if 4 in lengths else np.zeros(count, bool)
+            probability = np.fromiter(map(_PROBABILITY, rows), float, count)
+            reward = np.fromiter(map(_REWARD, rows), float, count)
+            action = np.fromiter(map(self.actions.__getitem__, self.pair_actions), np.int64)
+        batch = _Batch(
+            state=np.array(self.pair_states, np.int64),
+            action=action,
+            outcome_count=np.diff(np.array([0, *self.stops])),
+            next_state=np.fromiter(self.next_states, np.int64, count),
+            probability=probability,
+            reward=reward,
+            terminated=terminated,
+        )
+        self.batches.append(batch)
+        self._start_batch()
+
+    def draft(self) -> Draft:
+        """The draft of all the batches."""
+        whole = _Batch._make(np.concatenate(column) for column in zip(*self.batches, strict=True))
+        states, state_position = self.states.as_labels()
+        actions, action_position = self.actions.as_labels()
+        return Draft(
+            states=states,
+            actions=actions,
+            state=state_position[whole.state],
+            action=action_position[whole.action],
+            outcomes=np.append(0, np.cumsum(whole.outcome_count)),
+            next_state=state_position[whole.next_state],
+            probability=whole.probability,
+            reward=whole.reward,
+            reward_per_outcome=True,
+            terminated=whole.terminated,
+        )
 
     @contextmanager
-    def _blaming_rows(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
+        """If work on the whole batch fails, find the outcome that is at fault, and name it."""
         try:
             yield
         except (LookupError, TypeError, ValueError) as error:
-            at = next((i for i, row in enumerate(self.rows) if not _is_outcome(row)), None)
-            if at is None:
+            bad = next((i for i, row in enumerate(self.rows) if not _is_outcome(row)), None)
+            if bad is None:
                 raise SterlingError(f"Actions must be hashable: {error}.") from error
-            pair = int(np.searchsorted(self.stops, at, "right"))
+            pair = int(np.searchsorted(self.stops, bad, "right"))
+            state = self.states.labels[self.pair_states[pair]]
             raise SterlingError(
-                f"outcomes({self.states.labels[self.state[pair]]!r}, {self.action[pair]!r}) gave "
-                f"{self.rows[at]!r:.80}. Each outcome must be (probability, next_state, reward) or "
-                "(probability, next_state, reward, terminated), with a hashable state, and True "
+                f"outcomes({state!r}, {self.pair_actions[pair]!r}) gave "
+                f"{self.rows[bad]!r:.80}. Each outcome must be (probability, next_state, reward) "
+                "or (probability, next_state, reward, terminated), with a hashable state, and True "
                 "or False for terminated."
             ) from error
 
 
-_PROBABILITY, _NEXT_STATE, _REWARD = map(itemgetter, range(3))
-
-
-def _flags(rows: list[Any]) -> Array:
-    """Each outcome's `terminated`, which is False where it is left out."""
+def _terminated_flags(rows: list[Outcome]) -> Flags:
+    """Each outcome's `terminated`, which is False if it is left out."""
     flags = [row[3] if len(row) == 4 else False for row in rows]
     if not set(flags) <= {False, True}:
         raise ValueError
     return np.array(flags, bool)
 
 
-def _is_outcome(row: Any) -> bool:
+def _is_outcome(row: Outcome) -> bool:
+    """Whether what the function gave really has the form of an outcome."""
     try:
-        _flags([row])
-        float(row[0]), hash(row[1]), float(row[2])
+        _terminated_flags([row])
+        float(_PROBABILITY(row))
+        hash(_NEXT_STATE(row))
+        float(_REWARD(row))
     except (LookupError, TypeError, ValueError):
         return False
     return len(row) in (3, 4)
 
 
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """The garbage collector would scan the growing table of states again and again."""
-    collecting = gc.isenabled()
-    gc.disable()
+def _list_of_actions(actions: object, state: Hashable) -> list[Hashable]:
+    if isinstance(actions, list):  # This is much faster than the test for any iterable.
+        return actions.copy()
+    if isinstance(actions, str) or not isinstance(actions, Iterable):
+        raise SterlingError(f"The actions of state {state!r} must be a list, not {actions!r}.")
+    return list(actions)
+
+
+def _actions_function(
+    actions: ActionsLike, terminal: TerminalLike | None
+) -> Callable[[Hashable], object]:
+    """A function from a state to its actions. A terminal state has none."""
+    actions_of = actions if callable(actions) else _always(_list_of_actions(actions, "any"))
+    if terminal is None:
+        return actions_of
+    is_terminal = terminal_predicate(terminal)
+    return lambda state: [] if is_terminal(state) else actions_of(state)
+
+
+def _always(actions: list[Hashable]) -> Callable[[Hashable], Iterable[Hashable]]:
+    return lambda _: actions
+
+
+@runtime_checkable
+class _HasItems(Protocol):
+    """A mapping or a Series."""
+
+    def items(self) -> Iterable[tuple[Hashable, Any]]: ...
+
+
+def _start_weights(start: FirstStatesLike, max_states: int) -> dict[Hashable, float]:
+    """The probability of each first state."""
+    if isinstance(start, range) and len(start) > max_states:
+        raise SterlingError(f"start has more than {max_states:,} states. Raise max_states=.")
     try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
-
-
-def draft_of_function(
-    outcomes: Any, actions: Any, start: Any, terminal: Any, limit: int
-) -> tuple[Draft, Any]:
-    """The draft, and the start as a mapping. The arguments are those of `MDP.from_function`."""
-    if not callable(outcomes):
-        raise SterlingError("outcomes must be a function of a state and an action.")
-    fixed = None if callable(actions) else _Explorer._listed(actions, "any")
-    options = actions if fixed is None else lambda _: fixed
-    if terminal is not None:
-        options = _except_in(ends_by(terminal), options)
-    explorer = _Explorer(outcomes, options)
-    start = _start_weights(start, limit)
-    for state in start:
-        explorer.states[state]
-    with progress("Exploring") as report, _without_collection():
-        while explorer.explored < (found := len(explorer.states)):
-            if found > limit:
-                raise SterlingError(
-                    f"More than {limit:,} states can be reached, such as "
-                    f"{explorer.states.labels[-1]!r:.80}. Put a cap on whatever grows without "
-                    "end, or raise max_states=."
-                )
-            explorer.explore()
-            if len(explorer.rows) >= _BATCH:
-                explorer.flush()
-                report(None, f"{explorer.explored:,} of {found:,} states found so far")
-        explorer.flush()
-    state, action, lengths, target, probability, reward, ends = (
-        np.concatenate(column) for column in zip(*explorer.batches, strict=True)
-    )
-    (states, state_order), (labels, action_order) = (
-        explorer.states.in_order(),
-        explorer.actions.in_order(),
-    )
-    draft = Draft(
-        *(
-            states,
-            labels,
-            state_order[state],
-            action_order[action],
-            np.append(0, np.cumsum(lengths)),
-        ),
-        *(state_order[target], probability, reward, True, ends),
-    )
-    return draft, start
-
-
-def _except_in(is_terminal: Callable[[Any], bool], options: Any) -> Callable[[Any], Any]:
-    return lambda state: [] if is_terminal(state) else options(state)
-
-
-def _start_weights(start: Any, limit: int) -> dict[Any, float]:
-    if isinstance(start, range) and len(start) > limit:
-        raise SterlingError(f"start has more than {limit:,} states. Raise max_states=.")
-    try:
-        if hasattr(start, "items"):
+        if isinstance(start, _HasItems):
             return dict(start.items())
-        starts = list(start) if isinstance(start, list | range | set) else [start]
-        if start is not None and starts:
-            return {state: count / len(starts) for state, count in Counter(starts).items()}
-    except TypeError:
+        states: list[Any] = list(start) if isinstance(start, list | range | set) else [start]
+        if start is not None and states:
+            return {state: count / len(states) for state, count in Counter(states).items()}
+    except TypeError:  # A state is not hashable.
         pass
     raise SterlingError(
         f"start must be a hashable state, a list of them, or a mapping, not {start!r:.80}."
     )
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """The garbage collector would scan the growing table of states again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

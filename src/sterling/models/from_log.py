@@ -1,15 +1,43 @@
-"""The model of observed frequencies and mean rewards."""
+"""The maximum-likelihood model of a log: observed frequencies and mean rewards."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.models.draft import Draft
-from sterling.models.log import Log, LogRows, check_log, explored
+from sterling.models.log import Log, check_log
+from sterling.models.log_data import LogRows, explored_steps
 from sterling.spaces import Labels
 from sterling.text import plural
+
+_MAX_TRANSITIONS = 2**61
+"""Each possible transition needs two keys in a signed 64-bit integer, with a bit to spare."""
+
+
+class LoggedOutcomes(NamedTuple):
+    """The distinct outcomes among the rows of a log."""
+
+    of_row: Integers
+    """The outcome of each row."""
+    pair: Integers
+    """For each outcome, state · actions + action."""
+    next_state: Integers
+    terminated: Flags
+
+
+def outcomes_of(rows: LogRows, state_count: int, action_count: int) -> LoggedOutcomes:
+    """Group the rows by their state, action, next state and termination."""
+    from pandas import factorize
+
+    # This is one expression so that NumPy can reuse its temporary arrays.
+    of_row, keys = factorize(
+        ((rows.state * action_count + rows.action) * state_count + rows.next_state) * 2
+        + rows.terminated
+    )
+    pair, next_state = np.divmod(keys // 2, state_count)
+    return LoggedOutcomes(of_row, pair, next_state, terminated=keys % 2 == 1)
 
 
 def draft_of_counts(
@@ -22,44 +50,38 @@ def draft_of_counts(
     reward: Floats,
 ) -> Draft:
     """From one row for each outcome that was seen. An action never taken is unavailable."""
-    kept = explored(pair // len(actions), next_state, terminated, len(states))
-    pair, count = pair[kept], count[kept]
-    probability = count / np.bincount(pair, count)[pair]
-    rows: dict[str, Any] = {
-        "next_state": next_state[kept],
-        "probability": probability,
-        "terminated": terminated[kept],
-    }
+    kept = explored_steps(pair // len(actions), next_state, terminated, len(states))
+    pair = pair[kept]
+    count = count[kept]
+    state, action = np.divmod(pair, len(actions))
     return Draft.of_rows(
-        states, actions, *np.divmod(pair, len(actions)), reward=reward[kept], **rows
+        states,
+        actions,
+        state,
+        action,
+        next_state=next_state[kept],
+        probability=count / np.bincount(pair, count)[pair],
+        reward=reward[kept],
+        terminated=terminated[kept],
     )
-
-
-def outcomes_of(rows: LogRows, size: int, width: int) -> tuple[Integers, Integers, Integers, Flags]:
-    """Each row's outcome, and each outcome's pair, next state, and whether it terminated."""
-    from pandas import factorize
-
-    outcome, keys = factorize(
-        ((rows.state * width + rows.action) * size + rows.next_state) * 2 + rows.terminated
-    )
-    pair, after = np.divmod(keys // 2, size)
-    return outcome, pair, after, keys % 2 == 1
 
 
 def draft_of_log(log: Log) -> tuple[Draft, str]:
-    """The draft, and how much data stands behind it."""
+    """The draft, and a sentence on how much data stands behind it."""
     check_log(log, "from_log")
-    states, actions, rows = log.states, log.actions, log.followed().rows
+    states, actions = log.states, log.actions
+    rows = log.followed().rows
     if not (isinstance(states, Labels) and isinstance(actions, Labels)):
         raise SterlingError("from_log needs states and actions that are labels, not features.")
-    if len(states) ** 2 * len(actions) > 2**61:
+    if len(states) ** 2 * len(actions) > _MAX_TRANSITIONS:
         raise SterlingError(f"{log.name} has too many states and actions for a model.")
-    outcome, pair, after, ended = outcomes_of(rows, len(states), len(actions))
+    outcome, pair, next_state, terminated = outcomes_of(rows, len(states), len(actions))
     count = np.bincount(outcome)
     reward = log.sign * np.bincount(outcome, rows.reward) / count
-    draft = draft_of_counts(states, actions, pair, after, ended, count, reward)
-    visits = np.bincount(pair, count)[draft.state * len(actions) + draft.action]
-    kept = explored(pair // len(actions), after, ended, len(states))
+    draft = draft_of_counts(states, actions, pair, next_state, terminated, count, reward)
+
+    visits = np.bincount(pair, count)[draft.pair_keys()]
+    kept = explored_steps(pair // len(actions), next_state, terminated, len(states))
     evidence = f"{plural(len(log), 'step')} in {plural(log.episodes, 'episode')}"
     if unused := len(log) - int(count[kept].sum()):
         evidence += f", less {unused:,} after which the log shows no more"
@@ -71,5 +93,7 @@ def draft_of_log(log: Log) -> tuple[Draft, str]:
 
 
 def start_of(log: Log) -> Floats:
+    """The share of the log's episodes that start in each state."""
     assert isinstance(log.states, Labels)
-    return np.bincount(log.rows.state[log.offsets[:-1]], minlength=len(log.states)) / log.episodes
+    first_states = log.rows.state[log.offsets[:-1]]
+    return np.bincount(first_states, minlength=len(log.states)) / log.episodes

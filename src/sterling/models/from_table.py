@@ -1,11 +1,11 @@
-"""Drafts from tables with one row per outcome."""
+"""Drafts from tables with one row for each outcome."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import Array, Flags, Floats, Integers
+from sterling.arrays import Flags, Floats
 from sterling.errors import SterlingError
 from sterling.formats import cells
 from sterling.formats.numbers import read_numbers
@@ -15,47 +15,103 @@ from sterling.spaces.columns import read_labels
 
 ROLES = ("state", "action", "next_state", "probability", "reward", "cost", "terminated")
 
+_SEVERAL_DISTRIBUTIONS = 1.5
+"""Probabilities that sum to more than this, halfway from 1 to 2, are taken for several rows."""
+
 
 class TableDraft(NamedTuple):
+    """A draft, and what its table called the numbers that it pays."""
+
     draft: Draft
     payoff: str | None
-    """The heading of the table's numbers: "reward", "cost" or "unnamed". None if it has none."""
+    """It is "reward", "cost" or "unnamed", or None if the table has no such numbers."""
 
 
 def draft_of_table(table: DataTable) -> TableDraft:
     """A table with no column of actions gives a draft with no choices."""
-    here, there = state_columns(table)
-    acting, ending = table.find("action"), table.find("terminated")
-    [chance] = table.require("probability")
-    payoff, paying = payoff_column(table)
+    state_columns, next_state_columns = _state_columns(table)
+    action_columns = table.find("action")
+    terminated_columns = table.find("terminated")
+    probability_columns = table.require("probability")
+    payoff, payoff_columns = find_payoff(table)
     table.require_rows()
-    states, (state, next_state) = read_labels(table, here, there, named=not table.find("state"))
-    if acting:
-        actions, [action] = read_labels(table, acting)
-    else:
-        actions, action = NO_CHOICE, np.zeros(len(table), np.int64)
-    *rewards, probability = read_numbers(table, paying, [chance])
-    rows: dict[str, Array] = {"next_state": next_state, "probability": probability}
-    rows["reward"] = rewards[0] if rewards else np.zeros(len(table))
-    if ending:
-        rows["terminated"] = cells.flags(table, ending[0])
 
-    used = {*here, *there, *acting, chance, *paying, *ending}
+    has_fields = not table.find("state")
+    states, (state, next_state) = read_labels(
+        table, state_columns, next_state_columns, named=has_fields
+    )
+    if action_columns:
+        actions, [action] = read_labels(table, action_columns)
+    else:
+        actions = NO_CHOICE
+        action = np.zeros(len(table), np.int64)
+    numbers = read_numbers(table, payoff_columns, probability_columns)
+    reward = numbers[0] if payoff_columns else np.zeros(len(table))
+    probability = numbers[-1]
+    terminated = cells.flags(table, terminated_columns[0]) if terminated_columns else None
+
+    roles = {
+        "state": state_columns,
+        "action": action_columns,
+        "next_state": next_state_columns,
+        "probability": probability_columns,
+        payoff or "reward": payoff_columns,
+        "terminated": terminated_columns,
+    }
+    used = {column for columns in roles.values() for column in columns}
     others = [column for column in range(len(table.headings)) if column not in used]
-    if not acting and np.bincount(state, probability).max() > 1.5:
+    if not action_columns and np.bincount(state, probability).max() > _SEVERAL_DISTRIBUTIONS:
         raise SterlingError(
             f"{table.lacking('action')} If instead it stacks several chains, keep the rows of one."
         )
     if others:
-        _check_one_model(table, others, (state == state[0]) & (action == action[0]), probability)
-    measures, unused = read_measures(table, others, paying, [chance])
-    rows |= {f"measure {name}": values for name, values in measures.items()}
-    roles = {"state": here, "action": acting, "next_state": there, "probability": [chance]}
-    roles |= {payoff or "reward": paying, "terminated": ending}
-    draft = Draft.of_rows(states, actions, state, action, **rows)
-    return TableDraft(
-        replace(draft, place=table.place, notes=table.describe(roles, unused)), payoff
+        first_pair = (state == state[0]) & (action == action[0])
+        _check_one_model(table, others, first_pair, probability)
+    measures, unused = read_measures(table, others, payoff_columns, probability_columns)
+    draft = Draft.of_rows(
+        states,
+        actions,
+        state,
+        action,
+        next_state=next_state,
+        probability=probability,
+        reward=reward,
+        terminated=terminated,
+        measures=measures,
     )
+    draft = replace(draft, place=table.place, notes=table.describe(roles, unused))
+    return TableDraft(draft, payoff)
+
+
+def find_payoff(table: DataTable) -> tuple[str | None, list[int]]:
+    """Whether the table has a "reward" or a "cost", and its column. None if it has neither."""
+    reward = table.find("reward")
+    cost = table.find("cost")
+    if reward and cost:
+        if ("reward" in table.renames) == ("cost" in table.renames):
+            raise SterlingError(
+                f"{table.name} has both {table.headings[reward[0]]!r} and "
+                f"{table.headings[cost[0]]!r}. Combine them, or choose one with "
+                "columns={'reward': HEADING} or {'cost': HEADING} (--column reward=HEADING)."
+            )
+        return ("reward", reward) if "reward" in table.renames else ("cost", cost)
+    if reward:
+        return "reward", reward
+    if cost:
+        return "cost", cost
+    return None, []
+
+
+def minimizes(name: str, payoff: str | None, minimize: bool | None) -> bool:
+    """A cost is minimized, and a reward is if the user says so."""
+    if minimize is None:
+        return payoff == "cost"
+    if payoff == "cost" and not minimize:
+        raise SterlingError(
+            f"{name} has a cost column, but minimize=False. To maximize that column, give "
+            "columns={'reward': HEADING}."
+        )
+    return minimize
 
 
 def read_measures(
@@ -65,11 +121,12 @@ def read_measures(
 
     They must be in the notation of the columns `amounts` and `probabilities`.
     """
-    measures, unused = {}, []
+    measures = {}
+    unused = []
     for column in columns:
         heading = table.headings[column]
-        is_named = bool(heading) and table.headings.count(heading) == 1
-        values = _measure(table, column, amounts, probabilities) if is_named else None
+        has_own_heading = bool(heading) and table.headings.count(heading) == 1
+        values = _finite_numbers(table, column, amounts, probabilities) if has_own_heading else None
         if values is not None:
             measures[heading] = values
         elif not cells.is_empty(table, column):
@@ -77,61 +134,38 @@ def read_measures(
     return measures, unused
 
 
-def _measure(
+def _finite_numbers(
     table: DataTable, column: int, amounts: list[int], probabilities: list[int]
 ) -> Floats | None:
     try:
-        values = read_numbers(table, [column], beside=(amounts, probabilities))[0]
+        [values] = read_numbers(table, [column], beside=(amounts, probabilities))
     except SterlingError:
         cells.check_no_errors_among_numbers(table, column)
         return None
     return values if np.isfinite(values).all() else None
 
 
-def state_columns(table: DataTable) -> tuple[list[int], list[int]]:
-    """`state` and `next_state`, or every X that has a column next_X."""
+def _state_columns(table: DataTable) -> tuple[list[int], list[int]]:
+    """The columns `state` and `next_state`, or else every X that has a twin next_X, and those."""
     names = list(map(simplified, table.headings))
-    fields = [i for i, name in enumerate(names) if name and f"next{name}" in names]
-    if "state" not in (*table.renames, *names) and len(fields) > len(table.find("state")):
-        return fields, [names.index(f"next{names[i]}") for i in fields]
+    fields = [column for column, name in enumerate(names) if name and f"next{name}" in names]
+    names_state = "state" in table.renames or "state" in names
+    if not names_state and len(fields) > len(table.find("state")):
+        return fields, [names.index(f"next{names[column]}") for column in fields]
     return table.require("state"), table.require("next_state")
 
 
-def payoff_column(table: DataTable) -> tuple[str | None, list[int]]:
-    """Whether the table has a "reward" or a "cost", and its column."""
-    found = {role: columns for role in ("reward", "cost") if (columns := table.find(role))}
-    if len(found) == 2:
-        headings = [table.headings[columns[0]] for columns in found.values()]
-        found = {role: columns for role, columns in found.items() if role in table.renames}
-        if len(found) != 1:
-            raise SterlingError(
-                f"{table.name} has both {headings[0]!r} and {headings[1]!r}. Combine them, or "
-                "choose one with columns={'reward': HEADING} or {'cost': HEADING} (--column "
-                "reward=HEADING)."
-            )
-    return next(iter(found.items()), (None, []))
-
-
-def minimizes(name: str, payoff: str | None, minimize: bool | None) -> bool:
-    """A cost is minimized, and a reward is if the user says so."""
-    if payoff == "cost" and minimize is not None and not minimize:
-        raise SterlingError(
-            f"{name} has a cost column, but minimize=False. To maximize that column, give "
-            "columns={'reward': HEADING}."
-        )
-    return payoff == "cost" if minimize is None else minimize
-
-
 def _check_one_model(
-    table: DataTable, others: list[int], first: Flags, probability: Floats
+    table: DataTable, others: list[int], first_pair: Flags, probability: Floats
 ) -> None:
     """Name the column that tells several stacked models apart, given the first pair's rows."""
-    rows: Integers = np.flatnonzero(first)
+    rows = np.flatnonzero(first_pair)
     total = probability[rows].sum()
-    if not total > 1.5:
+    if not total > _SEVERAL_DISTRIBUTIONS:
         return
     for column in others:
-        groups = cells.labels(table, [column], optional=True)[0][0, rows]
+        codes, _ = cells.labels(table, [column], optional=True)
+        groups = codes[0, rows]
         totals = np.bincount(groups, probability[rows])[np.unique(groups)]
         if np.allclose(totals, 1, atol=0.01):
             name = table.headings[column]

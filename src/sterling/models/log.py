@@ -1,8 +1,10 @@
 """A log of past decisions."""
 
-import copy
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,97 +14,189 @@ from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
 from sterling.formats.table import DataTable, check_renames, table_of_frame
+from sterling.models.arguments import ColumnsLike, TableLike
+from sterling.models.log_data import LogData, LogRows as LogRows, explored_steps
 from sterling.spaces import Labels, Space
 from sterling.text import listing, plural, summary
 
-
-class LogRows(NamedTuple):
-    """A row for each step, in order within each episode. Costs are negative rewards."""
-
-    state: Array
-    action: Array
-    reward: Floats
-    next_state: Array
-    terminated: Flags
-    followed: Flags
-    """Whether what came next is known: a next state, or termination."""
-    probability: Floats | None
-
-    def at(self, rows: Any) -> "LogRows":
-        return LogRows._make(None if column is None else column[rows] for column in self)
+_BYTES_PER_PAIR = 40
+"""Our estimate of the memory that a table of counts and the tables made from it need, per cell."""
 
 
 class Log(Tabular):
-    """Make one from a frame, with `read_log` or with `collect`.
+    """A table of past decisions, with one row for each step.
 
-    `columns` maps roles to headings. `ends` is "terminated" or "truncated", for episodes with no
-    flags. `continuous` says whether the state's columns are features rather than labels.
+    `evaluate` estimates from it what another policy would have earned, `improve` finds a better
+    policy, and `train` learns offline. `read_log` makes one from a file, and `collect` from a
+    policy. `len(log)` is its number of steps. Print it to see how its table was read.
+
+    Parameters
+    ----------
+    frame : frame or dict of columns
+        It needs the columns `action`, and `reward` or `cost`. It may have `state`, `next_state`,
+        `episode`, `step`, `terminated`, `truncated`, `done` and `probability`, which is the
+        probability that the logged action had. If it has no episodes, next states or flags, each
+        row is an episode: a bandit's log.
+    columns : dict, optional
+        The heading of each role that the table calls by another name, or a list of headings for a
+        state of several columns, as in {"state": ["age", "dose"], "reward": "click"}.
+    ends : {"terminated", "truncated"}, optional
+        Whether episodes ended for good or were only cut off, if the table does not say.
+    continuous : bool, optional
+        Whether the state's columns are features rather than labels. By default they are if one of
+        them has fractions and many different values.
+
+    Examples
+    --------
+    >>> visits = {
+    ...     "episode": [1, 1, 2],
+    ...     "state": ["new", "worn", "new"],
+    ...     "action": ["run", "repair", "run"],
+    ...     "cost": [0, 5, 0],
+    ... }
+    >>> log = sl.Log(visits, ends="truncated")
+    >>> len(log), log.episodes
+    (3, 2)
     """
 
     states: Space
+    """The labels of the states, or the space of their features."""
     actions: Space
+    """The labels of the actions, or the space of their numbers."""
     rows: LogRows
+    """The steps, as arrays."""
     offsets: Integers
     """Episode i has the rows offsets[i]:offsets[i + 1]."""
     sign: float
+    """-1 if the log has costs, and otherwise 1."""
     name: str
-    notes: dict[str, object]
+    """What summaries call the log."""
+    notes: Mapping[str, object]
+    """How the table was read."""
 
     def __init__(
         self,
-        frame: Any,
-        columns: Any = None,
+        frame: TableLike | DataTable,
+        columns: ColumnsLike | None = None,
         ends: str | None = None,
         *,
         continuous: bool | None = None,
     ) -> None:
-        from sterling.models.log_table import ROLES, log_of_table
+        from sterling.models.log_table import (
+            ROLES,
+            log_of_table,
+        )  # It imports Arrow, which is slow.
 
         if not isinstance(frame, DataTable):
             frame = table_of_frame(frame, check_renames(columns, ROLES), "the log")
-        vars(self).update(log_of_table(frame, ends, continuous))
+        self._initialize(log_of_table(frame, ends, continuous))
+
+    def _initialize(self, data: LogData) -> None:
+        self.states = data.states
+        self.actions = data.actions
+        self.rows = data.rows
+        self.offsets = data.offsets
+        self.sign = data.sign
+        self.name = data.name
+        self.notes = data.notes
 
     @classmethod
-    def of(cls, **fields: Any) -> Self:
+    def of(
+        cls,
+        states: Space,
+        actions: Space,
+        rows: LogRows,
+        offsets: Integers,
+        sign: float,
+        name: str,
+        notes: Mapping[str, object],
+    ) -> Self:
+        """A log of arrays that are known to be right, such as those that `collect` records.
+
+        Parameters
+        ----------
+        states, actions, rows, offsets, sign, name, notes
+            The log's attributes. They are neither checked nor copied.
+
+        Returns
+        -------
+        Log
+        """
         log = cls.__new__(cls)
-        vars(log).update({"notes": {}} | fields)
+        log._initialize(LogData(states, actions, rows, offsets, sign, name, notes))
         return log
 
-    def _with(self, **changes: Any) -> Self:
-        log = copy.copy(self)
-        vars(log).pop("episode", None)
-        vars(log).update(changes)
-        return log
+    def _with_rows(self, rows: LogRows, offsets: Integers) -> Self:
+        return self.of(self.states, self.actions, rows, offsets, self.sign, self.name, self.notes)
+
+    def _with_spaces(self, states: Space, actions: Space, rows: LogRows) -> Self:
+        return self.of(states, actions, rows, self.offsets, self.sign, self.name, self.notes)
 
     def __len__(self) -> int:
         return len(self.rows.reward)
 
     @property
     def episodes(self) -> int:
+        """The number of episodes."""
         return len(self.offsets) - 1
 
     @property
     def lengths(self) -> Integers:
+        """The number of steps in each episode."""
         return np.diff(self.offsets).astype(np.int64)
 
     @cached_property
     def episode(self) -> Integers:
-        """Of each row."""
+        """The position of each row's episode."""
         return owners(self.offsets)
+
+    def _steps(self) -> Integers:
+        """The position of each row within its episode."""
+        return np.arange(len(self)) - self.offsets[self.episode]
 
     @property
     def is_bandit(self) -> bool:
+        """Whether every episode terminates after one step."""
         return bool(self.rows.terminated.all())
 
-    def discount(self, given: Any) -> float:
-        if given is None and not self.is_bandit:
+    def discount(self, given: float | None) -> float:
+        """The discount with which a verb values the log.
+
+        Parameters
+        ----------
+        given : float or None
+            The verb's argument. Only a bandit's log can do without one, and then it is 1.
+
+        Returns
+        -------
+        float
+        """
+        if given is not None:
+            return checks.discount(given)
+        if not self.is_bandit:
             raise SterlingError(
                 f"{self.name} has episodes of several steps. Give discount= (--discount)."
             )
-        return 1.0 if given is None else checks.discount(given)
+        return 1.0
 
-    def select(self, episodes: Any) -> Self:
-        """The log of some episodes, by their positions."""
+    def select(self, episodes: int | slice | Sequence[int] | Integers | Flags) -> Self:
+        """The log of some episodes, for instance to hold some out for testing.
+
+        Parameters
+        ----------
+        episodes : int, slice or array
+            Their positions, from 0, or a flag for each episode.
+
+        Returns
+        -------
+        Log
+
+        Examples
+        --------
+        >>> pulls = sl.Log({"action": ["a", "b", "a"], "reward": [1, 0, 3]})
+        >>> pulls.select([0, 2]).to_frame()["reward"].tolist()
+        [1.0, 3.0]
+        """
         try:
             chosen = np.atleast_1d(np.arange(self.episodes)[episodes])
         except (IndexError, TypeError):
@@ -113,140 +207,161 @@ class Log(Tabular):
                 f"{episodes!r:.80}."
             )
         kept, offsets = members(self.offsets, chosen)
-        return self._with(rows=self.rows.at(kept), offsets=offsets)
+        return self._with_rows(self.rows.at(kept), offsets)
+
+    def followed(self) -> Self:
+        """The log without the rows whose next state is unknown, because a cut came first.
+
+        Those rows all went on, so the rest would end too often. Rows that did terminate are
+        therefore left out at the same rate as the others of their step, state and action.
+        """
+        rows = self.rows
+        if rows.followed.all():
+            return self
+        rate = self._censoring_rates()
+        spared = np.random.default_rng(0).random(len(self)) >= rate
+        return self._only(rows.followed & (~rows.terminated | spared))
+
+    def _censoring_rates(self) -> Floats:
+        """For each row, the share of similar rows that went on but whose next state is unknown."""
+        rows = self.rows
+        step = self._steps()
+        censored = ~rows.followed
+        went_on = ~rows.terminated
+        rate_by_step = np.bincount(step, censored) / np.maximum(np.bincount(step, went_on), 1)
+        rate = rate_by_step[step]
+        if not (isinstance(self.states, Labels) and isinstance(self.actions, Labels)):
+            return rate
+        # The rate of each step, state and action is shrunk toward the step's, by one pseudo-count.
+        pair = rows.state * len(self.actions) + rows.action
+        _, cell = np.unique(pair * len(self) + step, return_inverse=True)
+        return (np.bincount(cell, censored)[cell] + rate) / (np.bincount(cell, went_on)[cell] + 1)
+
+    def explored(self) -> Self:
+        """As `followed`, and without the steps into a labeled state that has no logged action."""
+        log = self.followed()
+        if not isinstance(log.states, Labels):
+            return log
+        rows = log.rows
+        kept = explored_steps(rows.state, rows.next_state, rows.terminated, len(log.states))
+        return log if kept.all() else log._only(kept)
 
     def _only(self, kept: Flags) -> Self:
         if not kept.any():
             raise SterlingError(f"Too few rows of {self.name} say what followed them.")
         lengths = np.bincount(self.episode[kept])
-        return self._with(rows=self.rows.at(kept), offsets=offsets_of(lengths[lengths > 0]))
-
-    def followed(self) -> Self:
-        """Without the last row of each episode that was cut off before what followed was logged.
-
-        Those rows all went on, so the rest would end too often. Rows that did end are therefore
-        left out at the rate of the others of their step, state and action.
-        """
-        rows = self.rows
-        if rows.followed.all():
-            return self
-        step = np.arange(len(self)) - self.offsets[self.episode]
-        lost, going = ~rows.followed, ~rows.terminated
-        rate = (np.bincount(step, lost) / np.maximum(np.bincount(step, going), 1))[step]
-        if isinstance(self.states, Labels) and isinstance(self.actions, Labels):
-            pair = rows.state * len(self.actions) + rows.action
-            cell = np.unique(pair * len(self) + step, return_inverse=True)[1]
-            rate = (np.bincount(cell, lost)[cell] + rate) / (np.bincount(cell, going)[cell] + 1)
-        spared = np.random.default_rng(0).random(len(self)) >= rate
-        return self._only(rows.followed & (going | spared))
-
-    def explored(self) -> Self:
-        """Without the steps that lead to a labeled state in which no action was ever logged."""
-        log = self.followed()
-        if not isinstance(log.states, Labels):
-            return log
-        kept = explored(log.rows.state, log.rows.next_state, log.rows.terminated, len(log.states))
-        return log if kept.all() else log._only(kept)
+        return self._with_rows(self.rows.at(kept), offsets_of(lengths[lengths > 0]))
 
     def with_actions(self, actions: Labels, taken: Integers) -> Self:
-        return self._with(actions=actions, rows=self.rows._replace(action=taken, probability=None))
+        """The log with other actions in the place of its own, and with no probabilities.
+
+        Parameters
+        ----------
+        actions : Labels
+            The new actions.
+        taken : array of int
+            The position of each row's action among them.
+
+        Returns
+        -------
+        Log
+        """
+        rows = self.rows._replace(action=taken, probability=None)
+        return self._with_spaces(self.states, actions, rows)
 
     def in_pieces(self, count: int) -> Self:
-        """With its episodes cut at about so many more places, evenly."""
+        """The log with its episodes cut into more, so that a few long ones can be resampled.
+
+        Parameters
+        ----------
+        count : int
+            The rows are cut into this many equal runs, besides where episodes end.
+
+        Returns
+        -------
+        Log
+        """
         cuts = np.linspace(0, len(self), count + 1).astype(INDEX)
-        return self._with(offsets=np.union1d(self.offsets, cuts))
+        return self._with_rows(self.rows, np.union1d(self.offsets, cuts))
 
     def counts(self) -> Integers:
-        """The rows of each state and action, where both are labels."""
-        shape = len(self.states), len(self.actions)  # type: ignore[arg-type]
-        checks.fits_in_memory(f"A table of shape {shape}", 40 * shape[0] * shape[1], "Merge some.")
-        return np.bincount(
-            self.rows.state * shape[1] + self.rows.action, minlength=shape[0] * shape[1]
-        ).reshape(shape)
+        """The number of rows of each state and action. Both must be labels, not features.
+
+        Returns
+        -------
+        array of shape (S, A)
+
+        Examples
+        --------
+        >>> sl.Log({"action": ["a", "b", "a"], "reward": [1, 0, 3]}).counts()
+        array([[2, 1]])
+        """
+        if not (isinstance(self.states, Labels) and isinstance(self.actions, Labels)):
+            raise SterlingError("counts needs states and actions that are labels, not features.")
+        shape = len(self.states), len(self.actions)
+        size = len(self.states) * len(self.actions)
+        checks.fits_in_memory(f"A table of shape {shape}", _BYTES_PER_PAIR * size, "Merge some.")
+        pair = self.rows.state * len(self.actions) + self.rows.action
+        return np.bincount(pair, minlength=size).reshape(shape)
 
     def in_terms_of(self, states: Space, actions: Space) -> Self:
-        """The same steps, numbered by other spaces that hold all of this log's labels."""
+        """The same steps, numbered as another problem numbers them.
+
+        Parameters
+        ----------
+        states, actions : Space
+            The other problem's. They must hold all of this log's labels.
+
+        Returns
+        -------
+        Log
+        """
         rows = self.rows
-        state, after = (
-            renumbered("state", self.states, states, column, known)
-            for column, known in [(rows.state, True), (rows.next_state, ~rows.terminated)]
+        rows = rows._replace(
+            state=renumbered("state", self.states, states, rows.state, True),
+            next_state=renumbered("state", self.states, states, rows.next_state, ~rows.terminated),
+            action=renumbered("action", self.actions, actions, rows.action, True),
         )
-        action = renumbered("action", self.actions, actions, rows.action, True)
-        rows = rows._replace(state=state, action=action, next_state=after)
-        return self._with(states=states, actions=actions, rows=rows)
+        return self._with_spaces(states, actions, rows)
 
     def _columns(self) -> dict[str, Array]:
-        rows, last = self.rows, np.zeros(len(self), bool)
-        last[self.offsets[1:] - 1] = True
-        after = _spelled(self.states, "state", rows.next_state, "next_")
-        return {
+        rows = self.rows
+        is_last = np.zeros(len(self), bool)
+        is_last[self.offsets[1:] - 1] = True
+        columns: dict[str, Array] = {
             "episode": self.episode.astype(np.int64),
-            "step": np.arange(len(self)) - self.offsets[self.episode],
-            **_spelled(self.states, "state", rows.state),
-            **_spelled(self.actions, "action", rows.action),
-            "reward" if self.sign > 0 else "cost": self.sign * rows.reward + 0.0,
-            **{heading: _blank(column, ~rows.followed) for heading, column in after.items()},
-            "terminated": rows.terminated,
-            "truncated": last & ~rows.terminated,
-            **({} if rows.probability is None else {"probability": rows.probability}),
+            "step": self._steps(),
         }
+        columns |= _columns_of(self.states, "state", rows.state)
+        columns |= _columns_of(self.actions, "action", rows.action)
+        # Adding 0.0 turns -0.0 into 0.0.
+        columns["reward" if self.sign > 0 else "cost"] = self.sign * rows.reward + 0.0
+        for heading, column in _columns_of(self.states, "state", rows.next_state, "next_").items():
+            columns[heading] = _blanked(column, ~rows.followed)
+        columns["terminated"] = rows.terminated
+        columns["truncated"] = is_last & ~rows.terminated
+        if rows.probability is not None:
+            columns["probability"] = rows.probability
+        return columns
 
     def __repr__(self) -> str:
-        cut = self.episodes - int(self.rows.terminated.sum())
+        episodes = f"{self.episodes:,}"
+        truncated = self.episodes - int(self.rows.terminated.sum())
+        if truncated > 0:
+            episodes += f", of which {truncated:,} were cut off"
         facts = {
-            "episodes": f"{self.episodes:,}" + f", of which {cut:,} were cut off" * (cut > 0),
-            **{
-                name: listing(space) if isinstance(space, Labels) else plural(space.size, "number")
-                for name, space in [("states", self.states), ("actions", self.actions)]
-            },
+            "episodes": episodes,
+            "states": _describe(self.states),
+            "actions": _describe(self.actions),
             "probabilities": "not logged" if self.rows.probability is None else "logged",
+            **self.notes,
         }
-        return summary(f"Log: {plural(len(self), 'step')} of {self.name}", facts | self.notes)
-
-
-def explored(state: Integers, after: Integers, terminated: Flags, size: int) -> Flags:
-    """The steps that do not lead to a state with no steps, which would pass for one worth 0."""
-    kept = np.ones(len(state), bool)
-    while (lost := kept & ~terminated & (np.bincount(state, kept, size) == 0)[after]).any():
-        kept &= ~lost
-    if not kept.any():
-        raise SterlingError("No episode of the log ends, or comes back to a state that it shows.")
-    return kept
-
-
-def check_log(log: Any, what: str) -> None:
-    if not isinstance(log, Log):
-        raise SterlingError(f"{what} takes a Log, from read_log, Log or collect, not {log!r:.80}.")
-
-
-def _spelled(space: Space, role: str, column: Array, prefix: str = "") -> dict[str, Array]:
-    if not isinstance(space, Labels):
-        return {f"{prefix}{role}_{i}": column[:, i] for i in range(space.size)}
-    return space.columns(column, prefix) if role == "state" else {role: space.take(column)}
-
-
-def _blank(column: Array, where: Flags) -> Array:
-    return np.where(where, None, column) if where.any() else column  # type: ignore[call-overload]
-
-
-def renumbered(kind: str, own: Space, other: Space, column: Array, needed: Any) -> Array:
-    if isinstance(own, Labels) and isinstance(other, Labels):
-        positions = other.match(own)[column]
-        for lacking in column[(positions < 0) & needed][:1]:
-            raise SterlingError(
-                f"The log has the {kind} {own[lacking]!r}, which is not in {other}."
-            )
-        return np.maximum(positions, 0)
-    if isinstance(own, Labels) and not isinstance(other, Labels):
-        column = checks.floats(f"The log's {kind}s", list(own)).reshape(len(own), -1)[column]
-    if isinstance(other, Labels) or column.shape[1] != other.size:
-        raise SterlingError(f"The log's {kind}s do not fit {other}.")
-    return column
+        return summary(f"Log: {plural(len(self), 'step')} of {self.name}", facts)
 
 
 def read_log(
     path: PathLike,
-    columns: Any = None,
+    columns: ColumnsLike | None = None,
     ends: str | None = None,
     *,
     continuous: bool | None = None,
@@ -254,19 +369,91 @@ def read_log(
     decimal: str | None = None,
     encoding: str | None = None,
 ) -> Log:
-    """Read a table with one row per step.
+    """Read a log of past decisions from a table with one row for each step.
+
+    `Log` lists the columns. Print the result to see how the table was read.
 
     Parameters
     ----------
-    path
-        The file, whose ending names its format.
-    columns, ends, continuous
-        As for `Log`. For a table with no header, `columns` gives positions, from 0.
-    sheet, decimal, encoding
-        As for `read_model`.
+    path : str or path
+        The file, whose ending names its format, such as ".csv", ".xlsx" or ".parquet".
+    columns : dict, optional
+        The heading of each role that the table calls by another name, or a list of headings for a
+        state of several columns. For a table with no header, it gives positions, from 0.
+    ends : {"terminated", "truncated"}, optional
+        Whether episodes ended for good or were only cut off, if the table does not say.
+    continuous : bool, optional
+        Whether the state's columns are features rather than labels. By default they are if one of
+        them has fractions and many different values.
+    sheet : str, optional
+        The sheet of a workbook.
+    decimal : {".", ","}, optional
+        The decimal mark. With it, numbers may have separators of thousands.
+    encoding : str, optional
+        The encoding of a text file. By default it is detected.
+
+    Returns
+    -------
+    Log
+
+    Examples
+    --------
+    >>> columns = {"episode": "pump", "step": "month", "state": "condition", "cost": "spent"}
+    >>> log = sl.read_log("examples/pumps.csv", columns, ends="truncated")
+    >>> log.actions
+    ['wait', 'service']
     """
     from sterling.formats.tables import read_table
     from sterling.models.log_table import ROLES
 
     table = read_table(path, check_renames(columns, ROLES), encoding, sheet=sheet, decimal=decimal)
     return Log(table, ends=ends, continuous=continuous)
+
+
+def check_log(log: object, what: str) -> None:
+    """Refuse anything but a log. `what` names the function that needs one."""
+    if not isinstance(log, Log):
+        raise SterlingError(f"{what} takes a Log, from read_log, Log or collect, not {log!r:.80}.")
+
+
+def renumbered(kind: str, own: Space, other: Space, column: Array, needed: Flags | bool) -> Array:
+    """A column of states or actions, converted from the log's `own` space to another.
+
+    A label that the other space lacks is an error in the rows that are `needed`.
+    """
+    if isinstance(own, Labels):
+        if isinstance(other, Labels):
+            positions = other.match(own)[column]
+            lacking = column[(positions < 0) & needed]
+            if len(lacking):
+                raise SterlingError(
+                    f"The log has the {kind} {own[lacking[0]]!r}, which is not in {other}."
+                )
+            return np.maximum(positions, 0)
+        vectors = checks.floats(f"The log's {kind}s", list(own)).reshape(len(own), -1)
+        column = vectors[column]
+    if isinstance(other, Labels) or column.shape[1] != other.size:
+        raise SterlingError(f"The log's {kind}s do not fit {other}.")
+    return column
+
+
+def _columns_of(space: Space, role: str, values: Array, prefix: str = "") -> dict[str, Array]:
+    """States or actions as the columns of a table."""
+    if not isinstance(space, Labels):
+        return {f"{prefix}{role}_{i}": values[:, i] for i in range(space.size)}
+    if role == "state":
+        return space.columns(values, prefix)
+    return {role: space.take(values)}
+
+
+def _blanked(column: Array, blank: Flags) -> Array:
+    """A column with None in some rows."""
+    if not blank.any():
+        return column
+    column = column.astype(object)
+    column[blank] = None
+    return column
+
+
+def _describe(space: Space) -> str:
+    return listing(space) if isinstance(space, Labels) else plural(space.size, "number")

@@ -1,7 +1,8 @@
 """Markov chains."""
 
+from collections.abc import Hashable
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -9,177 +10,318 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from sterling import checks
-from sterling.arrays import Array, Flags, Floats, Integers, owners
+from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.compiled import kernel
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
+from sterling.models.arguments import LabelsLike, MatrixLike, StartLike, TerminalLike
+from sterling.models.finite_model import FiniteModel
 from sterling.models.from_arrays import draft_of_chain
-from sterling.models.mdp import MDP
 from sterling.models.reachability import spread
 from sterling.models.sampling import Sampler
-from sterling.models.stationary import balance
+from sterling.models.stationary import stationary_distribution
+from sterling.spaces import Labels
 from sterling.text import listing, plural, summary
+
+_BYTES_PER_STEP = 50
+"""Our estimate of the memory that one step of a sampled path needs, with its label."""
+
+
+class _Classes(NamedTuple):
+    """The communicating classes of a chain."""
+
+    of_state: Integers
+    """The number of each state's class."""
+    recurrent: Flags
+    """Whether each state's class is recurrent."""
+
+    @property
+    def recurrent_count(self) -> int:
+        return len(np.unique(self.of_state[self.recurrent]))
 
 
 class MarkovChain(Tabular):
     """A Markov chain, from its matrix of transition probabilities.
 
+    `read_model` makes one from a table with no actions and no rewards, and an `MRP` has one as its
+    `chain`.
+
     Parameters
     ----------
-    P
-        A square matrix, dense or sparse, with P[s, s′] the chance of moving from s to s′. A frame
-        is read by its labels, and a state that has a column but no row absorbs.
-    states
-        A label for each row of `P`. By default, those of the frame, or 0, 1, 2...
-    start
-        A state, a mapping from states to probabilities, or an array. By default it is uniform over
-        the states that do not absorb.
-    terminal
-        The states that absorb, whatever their rows hold.
+    P : array, sparse matrix or frame
+        A square matrix, in which P[s, s′] is the probability of moving from s to s′. A frame is
+        read by its labels, and a state that has a column but no row is absorbing.
+    states : sequence, optional
+        A label for each row of `P`. By default they are those of the frame, or 0, 1, 2...
+    start : state, dict, array, Series or path, optional
+        The first state, or the probability of each. By default it is uniform over the states that
+        are not absorbing.
+    terminal : list or function, optional
+        The states that are absorbing, whatever their rows hold.
+
+    Examples
+    --------
+    >>> weather = sl.MarkovChain([[0.9, 0.1], [0.5, 0.5]], states=["sun", "rain"])
+    >>> weather.stationary().round(4)
+    array([0.8333, 0.1667])
     """
 
     def __init__(
-        self, P: Any, *, states: Any = None, start: Any = None, terminal: Any = None
+        self,
+        P: "MatrixLike",
+        *,
+        states: "LabelsLike | None" = None,
+        start: "StartLike | None" = None,
+        terminal: "TerminalLike | None" = None,
     ) -> None:
         draft = draft_of_chain(P, None, states)
-        self._model = MDP.from_input(draft, None, start, False, terminal)
+        self._model = FiniteModel._from_input(
+            draft, discount=None, start=start, minimize=False, terminal=terminal
+        )
 
     @classmethod
-    def of(cls, model: MDP) -> "MarkovChain":
+    def _of(cls, model: FiniteModel) -> Self:
         """The chain of a model in which no state has more than one action."""
         chain = cls.__new__(cls)
         chain._model = model.ending_at_dead_ends()
-        if model.transitions.paid_once.any():  # Without their rewards, those states absorb.
+        if model.transitions.paid_once.any():  # Without their rewards, those states are absorbing.
             chain._model = chain._model.replace(reward=0)
         return chain
 
     @property
-    def states(self) -> Any:
+    def states(self) -> Labels:
+        """The labels of the states. Every array follows their order."""
         return self._model.states
 
     @cached_property
-    def P(self) -> Any:
-        """The sparse matrix. Terminal states absorb; a row lacks the chance of any other ending."""
-        t, size = self._model.transitions, len(self.states)
-        kept = (t.successor < size) | t.terminal[t.next_state]
-        idle = np.flatnonzero(np.diff(t.pairs) == 0)
-        rows = np.append(owners(t.pairs)[owners(t.outcomes)][kept], idle)
-        chances = np.append(t.probability[kept], np.ones(len(idle)))
-        return sparse.csr_array(
-            (chances, (rows, np.append(t.next_state[kept], idle))), (size, size)
-        )
+    def P(self) -> sparse.csr_array:
+        """The sparse matrix of transition probabilities, in which terminal states are absorbing.
+
+        If an outcome ends the episode in any other way, its probability is missing from its row.
+        """
+        transitions = self._model.transitions
+        kept = ~self._exits()
+        without_action = np.flatnonzero(np.diff(transitions.pairs) == 0)
+        rows = np.append(transitions.outcome_states()[kept], without_action)
+        columns = np.append(transitions.next_state[kept], without_action)
+        values = np.append(transitions.probability[kept], np.ones(len(without_action)))
+        size = len(self.states)
+        return sparse.csr_array((values, (rows, columns)), (size, size))
+
+    def _exits(self) -> Flags:
+        """The outcomes that end the episode without entering a terminal state."""
+        transitions = self._model.transitions
+        ends = transitions.successor == len(self.states)
+        return ends & ~transitions.terminal[transitions.next_state]
 
     @cached_property
-    def _ending(self) -> Array:
-        """The chance that each row of `P` lacks."""
-        t, size = self._model.transitions, len(self.states)
-        ends = (t.successor == size) & ~t.terminal[t.next_state]
-        return np.bincount(owners(t.pairs)[owners(t.outcomes)[ends]], t.probability[ends], size)
+    def _exit_probability(self) -> Array:
+        """The probability that is missing from each row of `P`."""
+        transitions = self._model.transitions
+        exits = self._exits()
+        state = transitions.outcome_states()[exits]
+        return np.bincount(state, transitions.probability[exits], len(self.states))
 
     @cached_property
-    def _classes(self) -> tuple[Integers, Flags]:
-        """Each state's communicating class, and whether that class is recurrent."""
-        count, labels = csgraph.connected_components(self.P, connection="strong")
-        moves, closed = self.P.tocoo(), np.ones(count, bool)
-        closed[labels[moves.row[labels[moves.row] != labels[moves.col]]]] = False
-        closed[labels[self._ending > 0]] = False
-        return labels, closed[labels]
+    def _classes(self) -> _Classes:
+        count, class_of = csgraph.connected_components(self.P, connection="strong")
+        entries = self.P.tocoo()
+        leaves_class = class_of[entries.row] != class_of[entries.col]
+        closed = np.ones(count, bool)
+        closed[class_of[entries.row[leaves_class]]] = False
+        closed[class_of[self._exit_probability > 0]] = False
+        return _Classes(class_of, closed[class_of])
 
-    def _listed(self, chosen: Flags) -> list[list[Any]]:
-        classes: dict[int, list[Any]] = {}
+    def _grouped_by_class(self, chosen: Flags) -> list[list[Hashable]]:
+        groups: dict[int, list[Hashable]] = {}
         for state in np.flatnonzero(chosen).tolist():
-            classes.setdefault(self._classes[0][state], []).append(self.states[state])
-        return list(classes.values())
+            groups.setdefault(self._classes.of_state[state], []).append(self.states[state])
+        return list(groups.values())
 
-    def classes(self) -> list[list[Any]]:
-        """The communicating classes: the largest sets of states that can all reach each other."""
-        return self._listed(np.ones(len(self.states), bool))
+    def classes(self) -> list[list[Hashable]]:
+        """The communicating classes: the largest sets of states that can all reach each other.
 
-    def recurrent_classes(self) -> list[list[Any]]:
-        """The classes that are never left."""
-        return self._listed(self._classes[1])
+        Returns
+        -------
+        list of lists of states
+
+        Examples
+        --------
+        >>> sl.MarkovChain([[0, 1, 0], [0, 0, 1], [0, 1, 0]]).classes()
+        [[0], [1, 2]]
+        """
+        return self._grouped_by_class(np.ones(len(self.states), bool))
+
+    def recurrent_classes(self) -> list[list[Hashable]]:
+        """The communicating classes that are never left.
+
+        Returns
+        -------
+        list of lists of states
+        """
+        return self._grouped_by_class(self._classes.recurrent)
 
     def stationary(self) -> Floats:
-        """The distribution d with d = d P. It must be the only one; see `long_run`."""
-        labels, recurrent = self._classes
-        if (count := len(np.unique(labels[recurrent]))) != 1:
+        """The stationary distribution: the d for which d = d P.
+
+        It is an error if there is more than one. `long_run` has an answer for every chain.
+
+        Returns
+        -------
+        array of shape (S,)
+        """
+        count = self._classes.recurrent_count
+        if count != 1:
             raise SterlingError(
                 f"The chain has {count} recurrent classes, so it has no single stationary "
                 "distribution. long_run() gives the share of time in each state, from the start."
             )
-        return self._within_classes
+        return self._stationary_within_classes
 
     @cached_property
-    def _within_classes(self) -> Floats:
-        """The stationary distribution of each recurrent class, side by side."""
-        labels, recurrent = self._classes
-        shares = 1.0 * recurrent
-        states = np.flatnonzero(recurrent & (np.bincount(labels)[labels] > 1))
-        states = states[np.argsort(labels[states], kind="stable")]
-        for group in np.split(states, np.flatnonzero(np.diff(labels[states])) + 1):
-            shares[group] = balance(self.P[group][:, group]) if len(group) else 0
+    def _stationary_within_classes(self) -> Floats:
+        """Each state's probability in the stationary distribution of its class. 0 if transient."""
+        class_of, recurrent = self._classes
+        shares = recurrent.astype(float)  # This is already right for a class of one state.
+        class_size = np.bincount(class_of)[class_of]
+        states = np.flatnonzero(recurrent & (class_size > 1))
+        if not len(states):
+            return shares
+        states = states[np.argsort(class_of[states], kind="stable")]
+        boundaries = np.flatnonzero(np.diff(class_of[states])) + 1
+        for group in np.split(states, boundaries):
+            shares[group] = stationary_distribution(self.P[group][:, group])
         return shares
 
-    def _visits(self, among: Flags, discount: float) -> Floats:
-        """The visits to some states before the chain leaves them, which it surely does.
+    def _visits_before_leaving(self, among: Flags, discount: float) -> Floats:
+        """The discounted visits to some states before the chain leaves them, which it surely does.
 
-        They are the stationary shares of a chain that then starts again, per share of restarts.
+        Add a restart state, to which the chain goes on leaving or with probability 1 - γ. The
+        visits are the stationary probabilities of that chain, divided by that of the restart.
         """
-        states, visits = np.flatnonzero(among & self.reached()), np.zeros(len(among))
-        if len(states):
-            rows, start = self.P[states], self._model.start[states]
-            out = 1 - discount + discount * (rows @ ~among + self._ending[states])
-            blocks = [[discount * rows[:, states], out[:, None]], [start[None], None]]
-            shares = balance(sparse.block_array(blocks, format="csr"))
-            with np.errstate(divide="ignore", over="ignore"):
-                visits[states] = shares[:-1] / shares[-1]
+        visits = np.zeros(len(among))
+        states = np.flatnonzero(among & self.reached())
+        if not len(states):
+            return visits
+        rows = self.P[states]
+        leaving = rows @ ~among + self._exit_probability[states]
+        to_restart = 1 - discount + discount * leaving
+        from_restart = self._model.start[states]
+        blocks = [
+            [discount * rows[:, states], to_restart[:, None]],
+            [from_restart[None], None],
+        ]
+        shares = stationary_distribution(sparse.block_array(blocks, format="csr"))
+        with np.errstate(divide="ignore", over="ignore"):
+            visits[states] = shares[:-1] / shares[-1]
         return visits
 
     def long_run(self) -> Floats:
-        """The share of time spent in each state in the long run, from the start."""
-        labels, recurrent = self._classes
-        arrivals = self._model.start + self._visits(~recurrent, 1.0) @ self.P
+        """The share of time that is spent in each state in the long run, from the start.
+
+        Returns
+        -------
+        array of shape (S,)
+
+        Examples
+        --------
+        >>> sl.MarkovChain([[0, 0.25, 0.75], [0, 1, 0], [0, 0, 1]]).long_run()
+        array([0.  , 0.25, 0.75])
+        """
+        class_of, recurrent = self._classes
+        arrivals = self._model.start + self._visits_before_leaving(~recurrent, 1.0) @ self.P
         if not np.isfinite(arrivals).all():
             raise SterlingError("Some moves of this chain are too rare for float64.")
-        return self._within_classes * np.bincount(labels, arrivals)[labels]
+        class_probability = np.bincount(class_of, arrivals)
+        return self._stationary_within_classes * class_probability[class_of]
 
     def visits(self, discount: float = 1.0) -> Floats:
-        """Σ_t γ^t Pr(S_t = s) from the start, and inf where that has no end."""
-        endless = self._classes[1] & (checks.discount(discount) == 1)
-        return np.where(endless & self.reached(), np.inf, self._visits(~endless, discount))
+        """The expected, discounted visits to each state from the start: Σ_t γ^t Pr(S_t = s).
+
+        Parameters
+        ----------
+        discount : float
+            From 0 to 1.
+
+        Returns
+        -------
+        array of shape (S,)
+            At a discount of 1, it is inf for the recurrent states that can be reached.
+
+        Examples
+        --------
+        >>> sl.MarkovChain([[0.5, 0.5], [0, 1]]).visits()
+        array([ 2., inf])
+        """
+        is_undiscounted = checks.discount(discount) == 1
+        endless = self._classes.recurrent if is_undiscounted else np.zeros(len(self.states), bool)
+        visits = self._visits_before_leaving(~endless, discount)
+        return np.where(endless & self.reached(), np.inf, visits)
 
     def reached(self) -> Flags:
-        """Whether the start can lead to each state."""
+        """Whether the start can lead to each state.
+
+        Returns
+        -------
+        array of bool, of shape (S,)
+        """
         return spread(self.P, self._model.start > 0)
 
-    def sample(self, steps: int, start: Any = None, seed: int | None = None) -> list[Any]:
-        """A path of labels: the first state and `steps` more, or fewer if it is absorbed."""
+    def sample(
+        self, steps: int, start: "StartLike | None" = None, seed: int | None = None
+    ) -> list[Hashable]:
+        """Simulate a path.
+
+        Parameters
+        ----------
+        steps : int
+            The number of transitions. The path stops early if it is absorbed.
+        start : state, dict, array or Series, optional
+            The first state, or the probability of each. By default it is the chain's own start.
+        seed : int, optional
+            The same seed gives the same path.
+
+        Returns
+        -------
+        list of states
+            The first state, and then one for each step.
+
+        Examples
+        --------
+        >>> sl.MarkovChain([[0, 1], [1, 0]], states=["day", "night"]).sample(3, start="day")
+        ['day', 'night', 'day', 'night']
+        """
         model = self._model if start is None else self._model.replace(start=start)
-        steps, rng = checks.count("steps", steps, 0), np.random.default_rng(checks.seed(seed))
-        checks.fits_in_memory(f"A path of {steps:,} steps", 50 * steps, "Sample fewer.")
-        path = np.full(steps + 1, rng.choice(len(model.start), p=model.start))
-        length = 1 if model.terminal[path[0]] else _walk(model.sampler, path, rng)
+        steps = checks.count("steps", steps, 0)
+        rng = np.random.default_rng(checks.seed(seed))
+        size = _BYTES_PER_STEP * steps
+        checks.fits_in_memory(f"A path of {steps:,} steps", size, "Sample fewer.")
+        first = rng.choice(len(model.start), p=model.start)
+        path = np.full(steps + 1, first)
+        length = 1 if model.terminal[first] else _walk(model.sampler, path, rng)
         return self.states.take(path[:length]).tolist()
 
     def _columns(self) -> dict[str, Array]:
-        moves = self.P.tocoo()
-        columns = self.states.columns(moves.row) | self.states.columns(moves.col, "next_")
-        return columns | {"probability": moves.data}
+        entries = self.P.tocoo()
+        columns = self.states.columns(entries.row) | self.states.columns(entries.col, "next_")
+        return columns | {"probability": entries.data}
 
     def __repr__(self) -> str:
-        labels, recurrent = self._classes
-        facts: dict[str, object] = {
+        class_count = self._classes.of_state.max() + 1
+        facts = {
             "states": listing(self.states),
-            "classes": f"{labels.max() + 1:,}, {len(np.unique(labels[recurrent])):,} recurrent",
+            "classes": f"{class_count:,}, {self._classes.recurrent_count:,} recurrent",
         }
-        facts |= self._model.assumptions()
-        return summary(f"MarkovChain: {plural(len(self.states), 'state')}", facts)
+        title = f"MarkovChain: {plural(len(self.states), 'state')}"
+        return summary(title, facts | self._model.assumptions())
 
 
 @kernel
 def _walk(model: Sampler, path: Integers, rng: Generator) -> int:
+    """Fill in a path after its first state. Returns its length."""
     for step in range(1, len(path)):
-        outcome = model.outcome(model.pairs[path[step - 1]], rng)
+        only_pair = model.pairs[path[step - 1]]
+        outcome = model.outcome(only_pair, rng)
         path[step] = model.next_state[outcome]
         if model.ends(outcome):
             return step + 1

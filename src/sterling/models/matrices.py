@@ -1,21 +1,37 @@
 """One matrix, or one for each action: dense, sparse or frames."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import numpy as np
 
 from sterling import checks
 from sterling.arrays import Flags, Floats, Integers
 from sterling.errors import SterlingError
+from sterling.models.arguments import MatrixLike
 from sterling.spaces.alignment import aligned, has_labels, is_frame
 from sterling.spaces.labels import Labels
 
 if TYPE_CHECKING:
     import pandas as pd
+    from scipy.sparse import csr_array
+
+Matrix: TypeAlias = "Floats | csr_array"
+"""A matrix whose entries are known to be real numbers."""
+
+T = TypeVar("T")
 
 
-def by_action(name: str, given: Mapping[Any, Any], actions: Labels) -> list[Any]:
+def as_matrix(name: str, given: MatrixLike) -> Matrix:
+    """A dense array or a sparse matrix of real numbers. It may share the caller's memory."""
+    if checks.is_sparse(given):
+        return checks.sparse_rows(name, given)
+    return checks.floats(name, given)
+
+
+def by_action(name: str, given: Mapping[Hashable, T], actions: Labels) -> list[T]:
     """The values of a mapping that has each action as a key, in the order of the actions."""
     keys = Labels.of(given, f"The keys of {name}")
     positions = keys.match(actions)
@@ -25,50 +41,51 @@ def by_action(name: str, given: Mapping[Any, Any], actions: Labels) -> list[Any]
     return [values[position] for position in positions]
 
 
-def is_list_of_matrices(value: Any) -> bool:
-    """Whether a value holds sparse matrices or frames, which do not make one dense array."""
-    if isinstance(value, np.ndarray):
-        return value.dtype == object and value.ndim == 1
-    return isinstance(value, list | tuple) and any(
-        checks.is_sparse(m) or is_frame(m) for m in value
-    )
+def list_of_matrices(value: object) -> list[MatrixLike] | None:
+    """The items of a value that holds sparse matrices or frames, and so is not one dense array."""
+    if isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1:
+        return list(value)
+    if isinstance(value, list | tuple) and any(checks.is_sparse(m) or is_frame(m) for m in value):
+        return list(value)
+    return None
 
 
-def entries_of(name: str, matrix: Any, rows: Integers, columns: Integers) -> Floats:
+def entries_of(name: str, matrix: Matrix, rows: Integers, columns: Integers) -> Floats:
     """The entries of a dense or a sparse matrix at these places."""
-    matrix = checks.sparse_rows(name, matrix) if checks.is_sparse(matrix) else matrix
-    return checks.floats(name, matrix[rows, columns]).ravel() if len(rows) else np.zeros(0)
+    matrix = as_matrix(name, matrix)
+    if not len(rows):
+        return np.zeros(0)
+    return checks.floats(name, matrix[rows, columns]).ravel()
 
 
-def square_matrix(name: str, matrix: Any, states: Labels) -> tuple[Any, Flags]:
-    """An (S, S) matrix in the order of the states, and whether it has a row for each."""
-    listed = np.ones(len(states), bool)
-    if is_frame(matrix):
-        matrix = with_both_axes_labelled(matrix, states)
-        matrix = aligned(name, matrix, states, states, fill=np.nan)
-        listed = ~np.isnan(matrix).all(axis=1)
-        matrix = np.where(np.isnan(matrix), 0.0, matrix)
-    elif checks.is_sparse(matrix):
-        matrix = checks.sparse_rows(name, matrix)
+def square_matrix(name: str, given: MatrixLike, states: Labels) -> tuple[Matrix, Flags]:
+    """An (S, S) matrix in the order of the states, and whether it was given a row for each."""
+    matrix: Matrix
+    if is_frame(given):
+        cells = aligned(name, with_both_axes_labeled(given, states), states, states, fill=np.nan)
+        has_row = np.asarray(~np.isnan(cells).all(axis=1))
+        matrix = np.where(np.isnan(cells), 0.0, cells)
     else:
-        matrix = checks.floats(name, matrix)
+        has_row = np.ones(len(states), bool)
+        matrix = as_matrix(name, given)
     if matrix.shape != (len(states), len(states)) or not len(states):
         raise SterlingError(
             f"{name} has a matrix of shape {matrix.shape}. Each must be square, with a row and a "
             f"column for each of the {len(states):,} states."
         )
-    return matrix, listed
+    return matrix, has_row
 
 
-def with_both_axes_labelled(frame: "pd.DataFrame", states: Labels) -> "pd.DataFrame":
+def with_both_axes_labeled(frame: pd.DataFrame, states: Labels) -> pd.DataFrame:
     """In a square frame, an axis with no labels is in the order of the other.
 
-    Where 0 is a state, 0, 1, 2... are labels.
+    If 0 is a state, then 0, 1, 2... are labels.
     """
-    if states.match(Labels([0]))[0] >= 0:
+    zero_is_a_state = states.match(Labels([0]))[0] >= 0
+    if zero_is_a_state or len(frame.index) != len(frame.columns):
         return frame
-    for bare, other in [(0, 1), (1, 0)]:
-        labels = frame.axes[other]
-        if not has_labels(frame.axes[bare]) and len(labels) == len(frame.axes[bare]):
-            return frame.set_axis(labels, axis=bare)
+    if not has_labels(frame.index):
+        return frame.set_axis(frame.columns, axis="index")
+    if not has_labels(frame.columns):
+        return frame.set_axis(frame.index, axis="columns")
     return frame

@@ -1,202 +1,260 @@
-"""The finite Markov decision process."""
+"""The Markov decision process and the Markov reward process, as users build and save them.
 
-import copy
-import dataclasses
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+They share a file because each needs the other: an MRP is an MDP, and an MDP under a policy is an
+MRP. The work is done elsewhere, in a `from_` file for each form of input.
+"""
+
+from __future__ import annotations
+
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Array, Flags, Floats, owners
+from sterling.arrays import Flags, Floats
 from sterling.errors import SterlingError
-from sterling.files import PathLike, files_among
-from sterling.formats.results import Tabular
+from sterling.files import PathLike
 from sterling.formats.table import check_renames, table_of_frame
-from sterling.models import from_arrays, from_gymnasium
-from sterling.models.dead_ends import Lifetimes, doomed_states
-from sterling.models.draft import NO_CHOICE, Draft
-from sterling.models.endings import with_endings
+from sterling.models import from_gymnasium
+from sterling.models.arguments import (
+    ActionsLike,
+    ArrayRewardsLike,
+    ColumnsLike,
+    FirstStatesLike,
+    FlagsLike,
+    LabelsLike,
+    MatricesLike,
+    MatrixLike,
+    OutcomesFunction,
+    StartLike,
+    TableLike,
+    TerminalLike,
+)
+from sterling.models.finite_model import FiniteModel, fields_of
+from sterling.models.from_arrays import draft_of_arrays, draft_of_chain
 from sterling.models.from_function import MOST_STATES, draft_of_function
+from sterling.models.from_log import draft_of_log, start_of
 from sterling.models.from_pairs import draft_of_pairs
-from sterling.models.measures import replacing_rewards
-from sterling.models.sampling import Sampler
-from sterling.models.start import describe_start, start_distribution
-from sterling.models.transitions import Transitions, assemble
-from sterling.models.typos import check_spelling
-from sterling.spaces import Labels
-from sterling.spaces.alignment import is_series
-from sterling.text import listing, plural, summary
+from sterling.models.induced import induced_process
+from sterling.models.log import Log
+from sterling.models.writing import write_model
+from sterling.policies.forms import PolicyLike, as_policy
 
 if TYPE_CHECKING:
     import gymnasium
+    from scipy.sparse import csr_array
 
-    from sterling.models.log import Log
-    from sterling.models.mrp import MRP
+    from sterling.models.markov import MarkovChain
 
 SIMULATOR_DISCOUNT = 0.99
-"""The discount of a problem that comes from a simulator and is given none."""
-
-_KEEP: Any = object()
-
-_VISIBLE_RESCALING = 1e-5
-"""Probabilities whose sum missed 1 by more than this are mentioned in summaries."""
+"""The discount of a problem that comes from a simulator and is given none. It is the usual one."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class MDP(Tabular):
-    """A finite model, stored sparse. Make one with a `from_` method or `read_model`.
+class MDP(FiniteModel):
+    """A finite Markov decision process, stored sparse.
 
-    Every constructor takes `discount` (γ), `start` (a label, a mapping, an array or a file;
-    uniform over the non-terminal states when absent) and `minimize=True` for costs. Most take
-    `terminal`: the states in which episodes end, as a list or as a function of the state.
+    Make one with `read_model`, `from_arrays`, `from_pairs`, `from_table`, `from_function`,
+    `from_gymnasium` or `from_log`. It never changes: `replace` and `restrict` return new models.
+    Print it to see how its input was read.
+
+    Attributes
+    ----------
+    states, actions : sequence
+        Your labels. Every array over states or actions follows their order.
+    discount : float or None
+        The discount γ. Without one, it is given to `solve`, `train` or `evaluate`.
+    start : array of shape (S,)
+        The probability that an episode starts in each state.
+    minimize : bool
+        Whether the rewards are costs.
+    terminal, dead_ends : array of bool, of shape (S,)
+        The states in which episodes end, and those in which every action has the reward -inf.
+    available : array of bool, of shape (S, A)
+        The actions that can be taken in each state.
+    transitions : Transitions
+        The probabilities and rewards, as sparse arrays. `to_frame()` gives them as a table.
+    name : str
+        What summaries and plots call the model.
+    time_limit : int or None
+        The time limit of the env that the model came from. The model itself ignores it.
+    grid : tuple or None
+        If the states number the cells of a grid, its width and the direction of each action.
+    features : array or None
+        If some states look alike, what a learner sees of each, unless it is given a function.
+    evidence : str or None
+        If the model was fitted to a log, how much data stands behind it.
+    notes : dict
+        How the input was read.
+    files : tuple of str
+        The paths of the files that the model was read from.
+
+    Examples
+    --------
+    >>> model = sl.MDP.from_arrays([[[1, 0], [0, 1]]] * 2, [[0, 1], [0, 2]], 0.5, axes="sas")
+    >>> model.size()
+    '2 states, 2 actions'
     """
-
-    states: Labels
-    actions: Labels
-    transitions: Transitions
-    discount: float | None
-    start: Floats
-    minimize: bool = False
-    name: str = "the model"
-    time_limit: int | None = None
-    """The time limit of the env that the model came from. The model itself ignores it."""
-    grid: tuple[int, tuple[str, ...]] | None = None
-    """Where the states number the cells of a grid: its width, and each action's direction."""
-    features: Floats | None = None
-    """Where some states look alike: what a learner sees of each, unless it is given a function."""
-    evidence: str | None = None
-    """Where the model was fitted to a log: how much data stands behind it."""
-    notes: Mapping[str, str] = field(default_factory=dict)
-    """How the input was read."""
-    files: tuple[str, ...] = ()
-    """The paths of the files that it was read from."""
-
-    @classmethod
-    def from_draft(
-        cls, draft: Draft, discount: float | None, start: Any, minimize: bool, **details: Any
-    ) -> "MDP":
-        """Check a draft. `details` are further fields, such as `name`."""
-        discount = None if discount is None else checks.discount(discount)
-        transitions = assemble(draft, _sign(minimize))
-        start = _start_of(start, draft.states, transitions)
-        notes = dict(draft.notes)
-        if transitions.rescaled > _VISIBLE_RESCALING:
-            notes["rescaled"] = (
-                f"probabilities whose sums missed 1 by up to {transitions.rescaled:.2g}"
-            )
-        fields = draft.states, draft.actions, transitions, discount, start, bool(minimize)
-        return cls(*fields, notes=notes, **details)
-
-    @classmethod
-    def from_input(
-        cls,
-        draft: Draft,
-        discount: float | None,
-        start: Any,
-        minimize: bool,
-        terminal: Any,
-        **details: Any,
-    ) -> "MDP":
-        """As `from_draft`, for a user's draft, whose terminal states are yet to be settled."""
-        check_spelling(draft, terminal, start)
-        draft = with_endings(draft, terminal, _sign(minimize))
-        return cls.from_draft(draft, discount, start, minimize, **details)
 
     @classmethod
     def from_arrays(
         cls,
-        P: Any,
-        R: Any,
+        P: MatricesLike,
+        R: ArrayRewardsLike,
         discount: float | None = None,
         *,
         axes: str | None = None,
-        available: Any = None,
-        start: Any = None,
+        available: FlagsLike | None = None,
+        start: StartLike | None = None,
         minimize: bool = False,
-        states: Any = None,
-        actions: Any = None,
-        terminal: Any = None,
-    ) -> "MDP":
+        states: LabelsLike | None = None,
+        actions: LabelsLike | None = None,
+        terminal: TerminalLike | None = None,
+    ) -> MDP:
         """A model from arrays of probabilities and rewards. pandas objects are read by label.
 
         Parameters
         ----------
-        P
-            A dense array with three axes; or one (S, S) matrix per action, dense, sparse or a
-            frame, in a list or in a mapping from the actions.
-        R
-            The rewards, of shape (S,), (S, A) or that of `P`; or a mapping from states or from
+        P : array, list or dict
+            A dense array with three axes. Or it is one (S, S) matrix for each action, in a list or
+            in a dict from the actions; each matrix may be dense, sparse or a frame.
+        R : array, list, dict, Series or frame
+            The rewards, of shape (S,), (S, A) or that of `P`; or a dict from states or from
             actions. A reward of -inf makes an action unavailable.
-        axes
-            The order of a dense `P`: "sas", "ass" or "ssa". It is inferred if only one fits.
-        available
-            An (S, A) array or frame of flags. The rows of `P` that it rules out may hold anything.
-        states, actions
-            Labels, in the order of the arrays. By default, those of the pandas objects, or else
-            0, 1, 2...
-        discount, start, minimize, terminal
-            As for every `MDP`.
+        discount : float, optional
+            From 0 to 1. It may be left out, and given to the verb instead.
+        axes : {"sas", "ass", "ssa"}, optional
+            Whether a dense `P` is P[state, action, next], P[action, state, next] or
+            P[state, next, action]. It is inferred if only one of them fits.
+        available : array or frame of bool, optional
+            The actions of each state, shaped (S, A). The other rows of `P` may hold anything.
+        start : state, dict, array, Series or path, optional
+            The first state, or the probability of each. A file has the columns `state` and
+            `probability`. By default it is uniform over the non-terminal states.
+        minimize : bool
+            Whether the rewards are costs.
+        states, actions : sequence, optional
+            Labels, in the order of the arrays. By default they are those of the pandas objects, or
+            else 0, 1, 2...
+        terminal : list or function, optional
+            The states in which episodes end, or a function that says so of a state. A state whose
+            actions all loop with reward 0 is terminal without this.
+
+        Returns
+        -------
+        MDP
+
+        Examples
+        --------
+        >>> P = [[[0.7, 0.3], [1, 0]], [[0, 1], [1, 0]]]
+        >>> R = [[5, 2], [1, -3]]
+        >>> labels = {"states": ["good", "bad"], "actions": ["run", "repair"]}
+        >>> model = sl.MDP.from_arrays(P, R, 0.9, axes="sas", **labels)
+        >>> sl.solve(model).policy("bad")
+        'repair'
         """
-        draft = from_arrays.draft_of_arrays(P, R, axes, available, states, actions)
-        return cls.from_input(draft, discount, start, minimize, terminal)
+        draft = draft_of_arrays(P, R, axes, available, states, actions)
+        return cls._from_input(draft, discount, start, minimize, terminal)
 
     @classmethod
     def from_pairs(
         cls,
-        states: Any,
-        actions: Any,
-        P: Any,
-        R: Any,
+        states: LabelsLike,
+        actions: LabelsLike,
+        P: MatrixLike,
+        R: MatrixLike,
         discount: float | None = None,
         *,
-        start: Any = None,
+        start: StartLike | None = None,
         minimize: bool = False,
-        terminal: Any = None,
-    ) -> "MDP":
+        terminal: TerminalLike | None = None,
+    ) -> MDP:
         """A model from one row of probabilities for each available pair of state and action.
+
+        This is the leanest way to build a large model.
 
         Parameters
         ----------
-        states, actions
-            The state and the action of each row. A state is a column of `P`: its position, or its
-            label if `P` is a frame.
-        P
-            A (pairs, S) matrix, dense, sparse or a frame.
-        R
-            The reward of each row, or a matrix like `P`.
-        discount, start, minimize, terminal
-            As for every `MDP`.
+        states : sequence
+            The state of each row. A state is a column of `P`: its position, or its label if `P` is
+            a frame.
+        actions : sequence
+            The action of each row.
+        P : array, sparse matrix or frame
+            The probability of each next state, shaped (pairs, S).
+        R : array, sparse matrix, Series or frame
+            The reward of each row, or of each entry of `P`.
+        discount : float, optional
+            From 0 to 1. It may be left out, and given to the verb instead.
+        start : state, dict, array, Series or path, optional
+            The first state, or the probability of each. By default it is uniform over the
+            non-terminal states.
+        minimize : bool
+            Whether the rewards are costs.
+        terminal : list or function, optional
+            The states in which episodes end, or a function that says so of a state.
+
+        Returns
+        -------
+        MDP
+
+        Examples
+        --------
+        >>> P = [[0.5, 0.5], [0, 1], [0, 1]]
+        >>> model = sl.MDP.from_pairs([0, 0, 1], ["wait", "sell", "wait"], P, [5, 10, -1], 0.95)
+        >>> model.available.tolist()
+        [[True, True], [True, False]]
         """
         draft = draft_of_pairs(states, actions, P, R)
-        return cls.from_input(draft, discount, start, minimize, terminal)
+        return cls._from_input(draft, discount, start, minimize, terminal)
 
     @classmethod
     def from_table(
         cls,
-        frame: Any,
+        frame: TableLike,
         discount: float | None = None,
         *,
-        columns: Any = None,
-        start: Any = None,
+        columns: ColumnsLike | None = None,
+        start: StartLike | None = None,
         minimize: bool | None = None,
-        terminal: Any = None,
-    ) -> "MDP":
+        terminal: TerminalLike | None = None,
+    ) -> MDP:
         """A model from a table with one row for each outcome.
 
         Parameters
         ----------
-        frame
-            A frame, or a dict of columns: state, action, next_state, probability, reward or cost,
-            and optionally terminated. Further columns of numbers are kept as measures.
-        columns
-            The heading or the position of each role that the table calls by another name.
-        minimize
+        frame : frame or dict of columns
+            It has the columns `state`, `action`, `next_state`, `probability`, `reward` or `cost`,
+            and optionally `terminated`. Further columns of numbers are kept as measures, which
+            `evaluate` and `replace` take as `reward`.
+        discount : float, optional
+            From 0 to 1. It may be left out, and given to the verb instead.
+        columns : dict, optional
+            The heading or the position of each role that the table calls by another name, as in
+            {"state": "stock"}.
+        start : state, dict, array, Series or path, optional
+            The first state, or the probability of each. By default it is uniform over the
+            non-terminal states.
+        minimize : bool, optional
             Whether the rewards are costs. By default they are if their column is headed "cost".
-        discount, start, terminal
-            As for every `MDP`.
+        terminal : list or function, optional
+            The states in which episodes end. Every other next state must then have rows.
+
+        Returns
+        -------
+        MDP
+
+        Examples
+        --------
+        >>> table = {
+        ...     "state": ["open", "open", "open"],
+        ...     "action": ["wait", "wait", "sell"],
+        ...     "next_state": ["open", "closed", "closed"],
+        ...     "probability": [0.8, 0.2, 1],
+        ...     "reward": [1, 0, 3],
+        ... }
+        >>> sl.MDP.from_table(table, discount=1).size()
+        '2 states (1 terminal), 2 actions'
         """
         from sterling.models.from_table import ROLES, draft_of_table, minimizes
 
@@ -205,281 +263,309 @@ class MDP(Tabular):
         table.require("action")
         if payoff is None:
             raise table.lacking("reward")
-        costs = minimizes(table.name, payoff, minimize)
-        return cls.from_input(draft, discount, start, costs, terminal, name=table.name)
+        minimize = minimizes(table.name, payoff, minimize)
+        return cls._from_input(draft, discount, start, minimize, terminal, name=table.name)
 
     @classmethod
     def from_function(
         cls,
-        outcomes: Any,
-        actions: Any,
-        start: Any,
+        outcomes: OutcomesFunction,
+        actions: ActionsLike,
+        start: FirstStatesLike,
         discount: float | None = None,
         *,
         minimize: bool = False,
-        terminal: Any = None,
+        terminal: TerminalLike | None = None,
         max_states: int = MOST_STATES,
-    ) -> "MDP":
+    ) -> MDP:
         """A model of all the states that a function can reach from the start.
 
         Parameters
         ----------
-        outcomes
+        outcomes : function
             `outcomes(state, action)` yields (probability, next_state, reward), with an optional
-            fourth item, True or False, for whether that outcome ends the episode.
-        actions
-            A list, or a function that gives the list of a state.
-        start
-            A state, a list of equally likely states, or a mapping from states to probabilities.
-        max_states
+            fourth item, True or False, for whether that outcome ends the episode. A state is any
+            hashable value.
+        actions : list or function
+            The actions of every state, or a function that gives those of one state.
+        start : state, list or dict
+            A state, a list of equally likely states, or a dict from states to probabilities.
+        discount : float, optional
+            From 0 to 1. It may be left out, and given to the verb instead.
+        minimize : bool
+            Whether the rewards are costs.
+        terminal : list or function, optional
+            The states in which episodes end. `outcomes` is not called in them.
+        max_states : int
             It is an error if more states than this can be reached.
-        discount, minimize, terminal
-            As for every `MDP`.
+
+        Returns
+        -------
+        MDP
+
+        Examples
+        --------
+        >>> def outcomes(stock, order):
+        ...     stock = min(stock + order, 3)
+        ...     for demand in (0, 1):
+        ...         sold = min(stock, demand)
+        ...         yield 0.5, stock - sold, 3 * sold - order
+        >>> sl.MDP.from_function(outcomes, [0, 1, 2], start=0, discount=0.9).states
+        [0, 1, 2, 3]
         """
-        limit = checks.count("max_states", max_states)
-        draft, start = draft_of_function(outcomes, actions, start, terminal, limit)
-        return cls.from_input(draft, discount, start, minimize, terminal)
+        max_states = checks.count("max_states", max_states)
+        draft, weights = draft_of_function(outcomes, actions, start, terminal, max_states)
+        return cls._from_input(draft, discount, weights, minimize, terminal)
 
     @classmethod
     def from_gymnasium(
         cls,
-        env: Any,
+        env: str | from_gymnasium.Env,
         discount: float | None = SIMULATOR_DISCOUNT,
         *,
-        start: Any = None,
+        start: StartLike | None = None,
         minimize: bool = False,
-        **options: Any,
-    ) -> "MDP":
-        """From an env that has a table `P`, or its id and options for `gymnasium.make`."""
+        **options: object,
+    ) -> MDP:
+        """A model from a Gymnasium env that publishes its transitions as `P`.
+
+        The model has no time limit. `horizon=` in `solve` and `evaluate` puts the env's back.
+
+        Parameters
+        ----------
+        env : env or str
+            The env, or its id. It is refused inside a wrapper that may change its steps.
+        discount : float, optional
+            From 0 to 1.
+        start : state, dict, array, Series or path, optional
+            The first state, or the probability of each. By default it is the env's
+            `initial_state_distrib`, or else uniform over the non-terminal states.
+        minimize : bool
+            Whether the rewards are costs.
+        **options
+            With an id, the options for `gymnasium.make`.
+
+        Returns
+        -------
+        MDP
+
+        Examples
+        --------
+        >>> lake = sl.MDP.from_gymnasium("FrozenLake-v1", discount=1, is_slippery=False)
+        >>> lake.size()
+        '16 states (5 terminal), 4 actions'
+        """
         if isinstance(env, str):
             env = from_gymnasium.make_env(env, **options)
         elif options or not from_gymnasium.is_env(env):
             raise SterlingError("from_gymnasium takes an env, or an id with the env's options.")
         if start is None:
-            start = getattr(env.unwrapped, "initial_state_distrib", None)
-        draft = from_gymnasium.draft_of_env(env)
-        return cls.from_draft(draft, discount, start, minimize, **from_gymnasium.details(env))
+            start = from_gymnasium.initial_distribution(env)
+        return cls.from_draft(
+            from_gymnasium.draft_of_env(env),
+            discount,
+            start,
+            minimize,
+            name=from_gymnasium.env_name(env),
+            time_limit=from_gymnasium.time_limit(env),
+            grid=from_gymnasium.grid_layout(env),
+        )
 
     @classmethod
-    def from_log(cls, log: "Log", discount: float | None = None, *, start: Any = None) -> "MDP":
-        """From a log's frequencies and mean rewards. It starts where the log's episodes did.
+    def from_log(
+        cls, log: Log, discount: float | None = None, *, start: StartLike | None = None
+    ) -> MDP:
+        """The maximum-likelihood model of a log: its frequencies and its mean rewards.
 
         An action that the log never shows in a state is unavailable there.
-        """
-        from sterling.models.from_log import draft_of_log, start_of
 
+        Parameters
+        ----------
+        log : Log
+            Its states and actions must be labels, not features.
+        discount : float, optional
+            From 0 to 1. It may be left out, and given to the verb instead.
+        start : state, dict, array, Series or path, optional
+            The first state, or the probability of each. By default the model starts where the
+            log's episodes did.
+
+        Returns
+        -------
+        MDP
+
+        Examples
+        --------
+        >>> steps = {"state": [0, 0, 1], "next_state": [0, 1, 0], "reward": [1, 0, 2]}
+        >>> log = sl.Log(steps | {"action": ["go", "go", "go"]})
+        >>> sl.MDP.from_log(log, discount=0.9).to_frame()["probability"].tolist()
+        [0.5, 0.5, 1.0]
+        """
         draft, evidence = draft_of_log(log)
-        start = start_of(log) if start is None else start
-        details = {"name": log.name, "evidence": evidence, "files": (log.name,)}
-        return cls.from_draft(draft, discount, start, log.sign < 0, **details)
-
-    @property
-    def sign(self) -> float:
-        """What turns the user's rewards or costs into rewards, and back."""
-        return -1.0 if self.minimize else 1.0
-
-    @property
-    def terminal(self) -> Flags:
-        """Whether each state is terminal."""
-        return self.transitions.terminal
-
-    @property
-    def dead_ends(self) -> Flags:
-        """Whether each state is a dead end: one in which every action has the reward -inf."""
-        return self.transitions.dead_end
-
-    @property
-    def available(self) -> Flags:
-        """Whether each action can be taken in each state, shaped (S, A)."""
-        return self.by_state_and_action(np.ones(len(self.transitions.action), bool), False)
-
-    def by_state_and_action(self, values: Array, fill: Any) -> Array:
-        """One value per pair as an (S, A) array, with `fill` for unavailable actions."""
-        shape = len(self.states), len(self.actions)
-        checks.fits_in_memory(
-            f"An array of shape {shape}", values.itemsize * shape[0] * shape[1], "Use to_frame()."
+        if start is None:
+            start = start_of(log)
+        minimize = log.sign < 0
+        return cls.from_draft(
+            draft, discount, start, minimize, name=log.name, evidence=evidence, files=(log.name,)
         )
-        table = np.full(shape, fill, values.dtype)
-        table[owners(self.transitions.pairs), self.transitions.action] = values
-        return table
 
-    def _with(self, **changes: Any) -> Self:
-        model = copy.copy(self)
-        vars(model).pop("sampler", None)
-        vars(model).update(changes)
-        return model
+    def under(self, policy: PolicyLike) -> MRP:
+        """The Markov reward process that a policy induces on the model.
 
-    def draft(self) -> Draft:
-        return self.transitions.draft(self.states, self.actions, self.sign)
+        Parameters
+        ----------
+        policy : policy
+            Any form that `evaluate` takes, as long as it does not depend on the step. It needs an
+            action only in the states that it can reach and that have a real choice.
 
-    def replace(self, *, discount: Any = _KEEP, start: Any = _KEEP, reward: Any = _KEEP) -> Self:
-        """The same model with another discount, start or reward (a cost, if it minimizes).
+        Returns
+        -------
+        MRP
 
-        `reward` takes the forms that it does in `evaluate`. Episodes still end in the terminal
-        states, and a reward that is given to one of those is paid once.
+        Examples
+        --------
+        >>> machine = sl.read_model("examples/machine.csv", discount=0.95, start="new")
+        >>> machine.under({"worn": "repair"}).stationary().round(4)
+        array([0.7692, 0.2308, 0.    ])
         """
-        changes: dict[str, Any] = {}
-        if discount is not _KEEP:
-            changes["discount"] = None if discount is None else checks.discount(discount)
-        if start is not _KEEP:
-            changes["start"] = _start_of(start, self.states, self.transitions)
-            changes["files"] = (*self.files, *files_among(start))
-        if reward is not _KEEP:
-            ending = self.terminal | self.transitions.paid_once
-            draft = replacing_rewards(
-                self.draft(), reward, ending, changes.get("start", self.start)
-            )
-            changes["transitions"] = assemble(draft, self.sign)
-        return self._with(**changes)
+        induced = induced_process(self, as_policy(policy, self.states, self.actions))
+        return MRP._of(induced.model, induced.unknown, induced.rescaled)
 
-    def under(self, policy: Any) -> "MRP":
-        """The Markov reward process that following a policy makes of the model."""
-        from sterling.models.mrp import MRP
+    def to_gymnasium(self, max_episode_steps: int | None = None) -> gymnasium.Env[int, int]:
+        """The model as a Gymnasium env with Discrete spaces.
 
-        return MRP.following(self, policy)
+        Labels that are consecutive integers are kept, and others become positions. Costs become
+        negative rewards. `info["action_mask"]` marks the available actions, and any other action
+        is replaced by the first of them.
 
-    def restrict(self, available: Any) -> Self:
-        """The model with fewer actions.
+        Parameters
+        ----------
+        max_episode_steps : int, optional
+            The time limit. By default there is none.
 
-        `available` is an (S, A) array or frame of flags, a mapping from states to their actions
-        (other states keep theirs), or a function from a state to its actions.
-        """
-        draft = self.draft()
-        if callable(available):
-            available = {self.states[s]: available(self.states[s]) for s in np.unique(draft.state)}
-        if isinstance(available, Mapping) or is_series(available):
-            available = self._allowing(available)
-        allowed = from_arrays.availability(available, self.states, self.actions)
-        kept = draft.with_pairs(np.flatnonzero(allowed[draft.state, draft.action]))
-        stranded = np.flatnonzero(draft.has_pairs() & ~kept.has_pairs() & ~self.terminal)
-        if len(stranded):
-            raise SterlingError(
-                f"restrict leaves state {self.states[stranded[0]]!r} with no action. Allow one."
-            )
-        return self._with(transitions=assemble(kept, self.sign))
+        Returns
+        -------
+        gymnasium.Env
 
-    def _allowing(self, choices: Any) -> Flags:
-        """`available`, in which the states of a mapping have only the actions that it gives."""
-        allowed = self.available
-        for state, given in choices.items():
-            actions = [given] if given in self.actions or np.isscalar(given) else list(given)
-            if not isinstance(self.actions[0], bool) and any(
-                isinstance(a, bool | np.bool_) for a in actions
-            ):
-                raise SterlingError(f"restrict needs the actions of state {state!r}, not flags.")
-            row = allowed[self.states.encode(state, "state")]
-            row[:] = False
-            row[[self.actions.encode(action, "action") for action in actions]] = True
-        return allowed
-
-    def without_dead_ends(self) -> Self:
-        """The model without the actions that risk a dead end. This is what is simulated.
-
-        Its optimal values and actions are the same, unless a horizon comes before the dead end.
-        """
-        if not self.dead_ends.any():
-            return self
-        lifetimes = Lifetimes.of(self.transitions)
-        if lifetimes.safe.all():
-            return self
-        safe = self.draft().with_pairs(np.flatnonzero(lifetimes.safe))
-        safe = dataclasses.replace(safe, dead_end=lifetimes.doomed)
-        return self._with(transitions=assemble(safe, self.sign))
-
-    def ending_at_dead_ends(self) -> Self:
-        """The model in which dead ends are terminal, for following a policy step by step."""
-        if not self.dead_ends.any():
-            return self
-        draft = dataclasses.replace(self.draft(), dead_end=None)
-        return self._with(transitions=assemble(draft, self.sign))
-
-    @cached_property
-    def sampler(self) -> Sampler:
-        if doomed_states(self.transitions)[self.start > 0].all():
-            raise SterlingError(
-                "No start state can avoid a dead end for ever, so the model cannot be simulated. "
-                "Give another start=, or solve it over a horizon."
-            )
-        return Sampler.of(self.without_dead_ends().transitions, self.start, len(self.actions))
-
-    def to_gymnasium(self, max_episode_steps: int | None = None) -> "gymnasium.Env[int, int]":
-        """An env with Discrete spaces. Labels that are not consecutive integers become positions.
-
-        Costs become negative rewards. `info["action_mask"]` marks the available actions, and
-        any other is replaced by the first of them.
+        Examples
+        --------
+        >>> sl.problems.forest().to_gymnasium(max_episode_steps=100).action_space
+        Discrete(2)
         """
         from sterling.models.to_gymnasium import env_of
 
         return env_of(self.sampler, self.states, self.actions, max_episode_steps)
 
-    def assumptions(self, horizon: int = 0) -> dict[str, object]:
-        """What a result on this model rests on, for its summary."""
-        limit = None if self.time_limit == horizon else self.time_limit
-        worst = "inf" if self.minimize else "-inf"
-        dead_ends, paid_once = self._named(self.dead_ends), self._named(self.transitions.paid_once)
-        return {
-            "start": describe_start(self.start, self.states),
-            "terminal": self._named(self.terminal),
-            "terminal, paid once": paid_once,
-            "dead ends": dead_ends and f"{dead_ends}, worth {worst} like all that risks them",
-            "time limit": limit and f"ignored; give horizon={limit} to stop as the env does",
-            "fitted to": self.evidence,
-            **self.notes,
-        }
-
-    def _named(self, flags: Flags) -> str | None:
-        return listing([self.states[s] for s in np.flatnonzero(flags).tolist()]) or None
-
-    def size(self) -> str:
-        terminal = int((self.terminal | self.transitions.paid_once).sum())
-        states = plural(len(self.states), "state") + f" ({terminal:,} terminal)" * (terminal > 0)
-        if self.actions is NO_CHOICE:
-            return states
-        return f"{states}, {plural(len(self.actions), 'action')}"
-
-    def _columns(self) -> dict[str, Array]:
-        draft = self.draft()
-        if self.dead_ends.any():
-            state = np.flatnonzero(self.dead_ends)
-            barred = np.full(len(state), -self.sign * np.inf)
-            draft = draft.with_loops(state, np.zeros_like(state), barred, terminated=False)
-        pair = owners(draft.outcomes)
-        rewards = draft.reward if draft.reward_per_outcome else draft.reward[pair]
-        columns = {
-            **self.states.columns(draft.state[pair]),
-            "action": self.actions.take(draft.action[pair]),
-            **self.states.columns(draft.next_state, "next_"),
-            "probability": draft.probability,
-            "cost" if self.minimize else "reward": rewards,
-        }
-        if draft.terminated is not None and draft.terminated.any():
-            columns["terminated"] = draft.terminated
-        return columns | dict(draft.measures)
-
     def save(self, path: PathLike) -> None:
-        """Write a file for `read_model`. A table holds no discount or start; .npz holds all."""
-        from sterling.models.storage import write_model
+        """Write a file that `read_model` reads.
 
+        Parameters
+        ----------
+        path : str or path
+            Its ending names the format. ".npz" holds the whole model, and ".mdp" is Cassandra's
+            format. A table, such as ".csv", ".xlsx" or ".parquet", holds no discount or start.
+
+        Examples
+        --------
+        >>> sl.problems.forest(discount=0.8).save("forest.npz")
+        >>> sl.read_model("forest.npz").discount
+        0.8
+        """
         write_model(self, path)
 
-    def __repr__(self) -> str:
-        facts = {
-            "states": listing(self.states),
-            "actions": None if self.actions is NO_CHOICE else listing(self.actions),
-            "transitions": f"{len(self.transitions.probability):,}",
-            "goal": "minimize cost" if self.minimize else "maximize reward",
-            "discount": "not set" if self.discount is None else self.discount,
-        }
-        return summary(f"{type(self).__name__}: {self.size()}", facts | self.assumptions())
 
+class MRP(MDP):
+    """A Markov reward process: a model with no choices. `solve` gives its values.
 
-def _sign(minimize: bool) -> float:
-    return -1.0 if checks.flag("minimize", minimize) else 1.0
+    `MDP.under` makes one from a model and a policy, and `read_model` from a table with no actions.
 
+    Parameters
+    ----------
+    P : array, sparse matrix or frame
+        A square matrix, in which P[s, s′] is the probability of moving from s to s′. A frame is
+        read by its labels.
+    R : array, dict, Series, sparse matrix or frame
+        The reward for leaving each state, or for each transition if it is shaped like `P`.
+    discount : float, optional
+        From 0 to 1. It may be left out, and given to the verb instead.
+    states : sequence, optional
+        A label for each row of `P`. By default they are those of the frame, or 0, 1, 2...
+    start : state, dict, array, Series or path, optional
+        The first state, or the probability of each. By default it is uniform over the
+        non-terminal states.
+    minimize : bool
+        Whether the rewards are costs.
+    terminal : list or function, optional
+        The states in which episodes end, whatever their rows of `P` hold.
 
-def _start_of(start: Any, states: Labels, t: Transitions) -> Floats:
-    """By default an episode starts wherever it can go on, and can keep clear of dead ends."""
-    live = ~(t.terminal | t.paid_once | t.dead_end)
-    hopeful = live & ~doomed_states(t) if start is None else live
-    candidates = hopeful, live, np.ones(len(states), bool)
-    return start_distribution(start, states, next(flags for flags in candidates if flags.any()))
+    Examples
+    --------
+    >>> walk = sl.MRP([[0.5, 0.5], [0, 1]], [-1, 0], discount=1)
+    >>> sl.solve(walk).values.round(3)
+    array([-2.,  0.])
+    """
+
+    unknown: Flags
+    """Under a policy, the states that can lead to one in which the policy has no action."""
+    rescaled: int
+    """Under a policy, the number of states in which it wanted an action that is not available."""
+
+    def __init__(
+        self,
+        P: MatrixLike,
+        R: ArrayRewardsLike,
+        discount: float | None = None,
+        *,
+        states: LabelsLike | None = None,
+        start: StartLike | None = None,
+        minimize: bool = False,
+        terminal: TerminalLike | None = None,
+    ) -> None:
+        if R is None:
+            raise SterlingError("An MRP needs rewards, R. Without any, it is a MarkovChain.")
+        draft = draft_of_chain(P, R, states)
+        self._initialize(FiniteModel._from_input(draft, discount, start, minimize, terminal))
+
+    def _initialize(
+        self, model: FiniteModel, unknown: Flags | None = None, rescaled: int = 0
+    ) -> None:
+        super().__init__(**fields_of(model))
+        self.unknown = np.zeros(len(model.states), bool) if unknown is None else unknown
+        self.rescaled = rescaled
+
+    @classmethod
+    def _of(cls, model: FiniteModel, unknown: Flags | None = None, rescaled: int = 0) -> Self:
+        """A model that has no choices as an MRP. The constructor takes only users' arrays."""
+        process = cls.__new__(cls)
+        process._initialize(model, unknown, rescaled)
+        return process
+
+    def _with(self, **changes: Any) -> Self:
+        model = FiniteModel(**fields_of(self))._with(**changes)
+        return self._of(model, self.unknown, self.rescaled)
+
+    @cached_property
+    def chain(self) -> MarkovChain:
+        """The process without its rewards."""
+        from sterling.models.markov import MarkovChain  # It imports SciPy, which is slow.
+
+        return MarkovChain._of(self)
+
+    @property
+    def P(self) -> csr_array:
+        """The sparse matrix of transition probabilities."""
+        return self.chain.P
+
+    @property
+    def R(self) -> Floats:
+        """The expected reward, or cost, for leaving each state."""
+        rewards = self.by_state_and_action(self.transitions.reward, 0.0)[:, 0]
+        return self.sign * np.where(self.dead_ends, -np.inf, rewards)
+
+    def stationary(self) -> Floats:
+        """The stationary distribution of the chain. It is an error if there is more than one.
+
+        Returns
+        -------
+        array of shape (S,)
+        """
+        return self.chain.stationary()

@@ -1,7 +1,10 @@
 """The partially observable Markov decision process."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,6 +14,14 @@ from sterling import checks
 from sterling.arrays import Floats
 from sterling.errors import SterlingError
 from sterling.files import PathLike
+from sterling.models.arguments import (
+    ArrayRewardsLike,
+    LabelsLike,
+    MatricesLike,
+    RewardsLike,
+    StartLike,
+)
+from sterling.models.finite_model import Unchanged
 from sterling.models.matrices import by_action
 from sterling.models.mdp import MDP
 from sterling.models.start import start_distribution
@@ -20,20 +31,47 @@ from sterling.spaces.alignment import aligned, has_labels, is_frame
 from sterling.text import listing, plural, summary
 
 if TYPE_CHECKING:
+    import pandas as pd
     from scipy.sparse import csr_array
+
+_SUM_TOLERANCE = 1e-4
+"""The probabilities of the observations may always miss 1 by this much. The limit is ours."""
+
+_SAME_PROBABILITY = 1e-9
+"""Probabilities that differ by less than this are taken to be the same. The limit is ours."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class POMDP:
-    """A model whose state is hidden. Make one with `from_arrays` or `read_model`.
+    """A partially observable Markov decision process: a model whose state is hidden.
 
-    `mdp` is the same with its state in view. Row s′ · actions + a of `O` holds the chance of each
-    observation on arriving in s′ by a.
+    Make one with `from_arrays` or `read_model`. Every action is available in every state.
+
+    Attributes
+    ----------
+    mdp : MDP
+        The same problem with its state in view.
+    states, actions, observations : sequence
+        Your labels. Every array follows their order.
+    P : sparse matrix
+        Row s · len(actions) + a holds the probability of each next state.
+    O : sparse matrix
+        Row s′ · len(actions) + a holds the probability of each observation, on arriving in s′ by
+        action a.
+    start : array of shape (S,)
+        The first belief.
+    discount : float or None
+        The discount γ.
+
+    Examples
+    --------
+    >>> sl.problems.tiger().observations
+    ['hear-left', 'hear-right']
     """
 
     mdp: MDP
     observations: Labels
-    O: "csr_array"  # noqa: E741
+    O: csr_array  # noqa: E741
 
     def __post_init__(self) -> None:
         if self.mdp.transitions.terminated is not None or not self.mdp.available.all():
@@ -45,52 +83,58 @@ class POMDP:
     @classmethod
     def from_arrays(
         cls,
-        P: Any,
-        O: Any,  # noqa: E741
-        R: Any,
+        P: MatricesLike,
+        O: MatricesLike,  # noqa: E741
+        R: ArrayRewardsLike,
         discount: float | None = None,
         *,
-        observations: Any = None,
+        observations: LabelsLike | None = None,
         **options: Any,
-    ) -> "POMDP":
+    ) -> POMDP:
         """A POMDP from arrays. pandas objects are read by label.
 
         Parameters
         ----------
-        O
-            The chance of each observation on arriving in each state by each action: an array of
-            (actions, next states, observations); or a matrix or a frame for each action, in a list
-            or in a mapping from the actions.
-        observations
-            Their labels. By default, those of the frames' columns, or 0, 1, 2...
-        P, R, discount, **options
-            As for `MDP.from_arrays`.
-        """
-        from scipy import sparse
+        P : array, list or dict
+            The transition probabilities, as in `MDP.from_arrays`.
+        O : array, list or dict
+            The probability of each observation, on arriving in each state by each action. It is an
+            array of shape (actions, next states, observations), or a matrix or a frame for each
+            action, in a list or in a dict from the actions.
+        R : array, list, dict, Series or frame
+            The rewards, of shape (S,), (S, A) or that of `P`.
+        discount : float, optional
+            From 0 to 1. It may be left out, and given to the verb instead.
+        observations : sequence, optional
+            Their labels. By default they are those of the frames' columns, or 0, 1, 2...
+        **options
+            `axes`, `states`, `actions`, `start` and `minimize`, as in `MDP.from_arrays`.
 
+        Returns
+        -------
+        POMDP
+
+        Examples
+        --------
+        >>> P = {"run": [[0.9, 0.1], [0, 1]], "repair": [[1, 0], [1, 0]]}
+        >>> O = [[[0.8, 0.2], [0.3, 0.7]]] * 2
+        >>> labels = {"states": ["good", "bad"], "observations": ["quiet", "noisy"]}
+        >>> machine = sl.POMDP.from_arrays(P, O, [[1, -2], [-1, -2]], 0.9, **labels)
+        >>> machine.update("good", "run", "noisy").round(2)
+        array([0.72, 0.28])
+        """
         mdp = MDP.from_arrays(P, R, discount, **options)
-        chances, labels = _observation_chances(O, mdp, observations)
-        rows = sparse.csr_array(chances.swapaxes(0, 1).reshape(-1, len(labels)))
-        totals, counts = rows.sum(axis=1), np.diff(rows.indptr)
-        valid = sums_to_one(
-            rows.data, rows.indptr, totals, zeros=len(labels) - counts, tolerance=1e-4
-        )
-        valid &= (chances >= 0).all(axis=2).T.ravel()
-        if not valid.all():
-            state, action = divmod(int(valid.argmin()), len(mdp.actions))
-            raise SterlingError(
-                f"The chances of the observations on arriving in state {mdp.states[state]!r} by "
-                f"action {mdp.actions[action]!r} must be at least 0 and sum to 1."
-            )
-        rows.data /= np.repeat(totals, counts)
-        return cls(mdp, labels, rows)
+        probabilities, labels = _observation_array(O, mdp, observations)
+        return cls(mdp, labels, _observation_matrix(probabilities, mdp))
 
     @property
     def states(self) -> Labels:
+        """The labels of the hidden states."""
         return self.mdp.states
 
     @property
     def actions(self) -> Labels:
+        """The labels of the actions."""
         return self.mdp.actions
 
     @property
@@ -100,113 +144,242 @@ class POMDP:
 
     @property
     def discount(self) -> float | None:
+        """The discount γ, if the model has one."""
         return self.mdp.discount
 
     @property
     def name(self) -> str:
+        """What summaries and plots call the model."""
         return self.mdp.name
 
-    def replace(self, **changes: Any) -> Self:
-        """The same model with another `discount`, `start` or `reward`."""
-        return replace(self, mdp=self.mdp.replace(**changes))
+    def replace(
+        self,
+        *,
+        discount: float | Unchanged | None = Unchanged.UNCHANGED,
+        start: StartLike | Unchanged | None = Unchanged.UNCHANGED,
+        reward: RewardsLike | Unchanged = Unchanged.UNCHANGED,
+    ) -> Self:
+        """The same model with another discount, start or reward.
 
-    def _with(self, **changes: Any) -> Self:
-        return replace(self, mdp=self.mdp._with(**changes))
+        Parameters
+        ----------
+        discount : float or None, optional
+            From 0 to 1. None leaves the model without one.
+        start : state, dict, array, Series, path or None, optional
+            The first belief. None is uniform over the non-terminal states.
+        reward : array, dict, Series, frame or function, optional
+            Any form that `MDP.replace` takes.
+
+        Returns
+        -------
+        POMDP
+            A new model. This one is unchanged.
+        """
+        mdp = self.mdp.replace(discount=discount, start=start, reward=reward)
+        return dataclasses.replace(self, mdp=mdp)
+
+    def _with(self, **changes: object) -> Self:
+        """A copy in which some fields of `mdp` differ."""
+        return dataclasses.replace(self, mdp=self.mdp._with(**changes))
 
     @cached_property
-    def P(self) -> "csr_array":
-        """Row s · actions + a holds the chance of each next state."""
+    def P(self) -> csr_array:
+        """Row s · len(actions) + a holds the probability of each next state."""
         from scipy import sparse
 
-        t = self.mdp.transitions
-        arrays = np.array(t.probability), t.next_state.astype(np.int64), t.outcomes.astype(np.int64)
-        matrix = sparse.csr_array(arrays, (len(t.action), len(self.states)))
+        transitions = self.mdp.transitions
+        values = np.array(transitions.probability)
+        columns = transitions.next_state.astype(np.int64)
+        offsets = transitions.outcomes.astype(np.int64)
+        shape = len(transitions.action), len(self.states)
+        matrix = sparse.csr_array((values, columns, offsets), shape)
         matrix.sum_duplicates()
         return matrix
 
     @cached_property
-    def by_action(self) -> list[tuple["csr_array", "csr_array"]]:
-        """Each action's (S, S) transitions and (S, observations) chances."""
-        width = len(self.actions)
-        return [(self.P[a::width], self.O[a::width]) for a in range(width)]
+    def by_action(self) -> list[tuple[csr_array, csr_array]]:
+        """For each action, its (S, S) rows of `P` and its (S, observations) rows of `O`."""
+        count = len(self.actions)
+        return [(self.P[action::count], self.O[action::count]) for action in range(count)]
 
-    def has_beliefs_of(self, other: "POMDP") -> bool:
-        """Whether the same history gives both the same belief."""
-        kinds = "states", "actions", "observations"
-        return all(getattr(self, kind) == getattr(other, kind) for kind in kinds) and all(
-            abs(getattr(self, x) - getattr(other, x)).max() < 1e-9 for x in ("P", "O", "start")
+    def has_beliefs_of(self, other: POMDP) -> bool:
+        """Whether every history leads to the same belief in this model as in another.
+
+        Parameters
+        ----------
+        other : POMDP
+            Its rewards and its discount may differ.
+
+        Returns
+        -------
+        bool
+        """
+        return bool(
+            self.states == other.states
+            and self.actions == other.actions
+            and self.observations == other.observations
+            and abs(self.P - other.P).max() < _SAME_PROBABILITY
+            and abs(self.O - other.O).max() < _SAME_PROBABILITY
+            and abs(self.start - other.start).max() < _SAME_PROBABILITY
         )
 
-    def belief(self, given: Any = None) -> Floats:
-        """From probabilities, a dict of them, or a sure state. By default, the start."""
+    def belief(self, given: StartLike | None = None) -> Floats:
+        """A belief as an array over the states.
+
+        Parameters
+        ----------
+        given : array, dict, Series or state, optional
+            The probability of each state, or one state that is certain. By default it is `start`.
+
+        Returns
+        -------
+        array of shape (S,)
+
+        Examples
+        --------
+        >>> sl.problems.tiger().belief("tiger-right")
+        array([0., 1.])
+        """
         if given is None:
             return self.start
         try:
-            return start_distribution(given, self.states, self.start > 0)
+            return start_distribution(given, self.states)
         except SterlingError as error:
             raise SterlingError(f"A belief is given as a start is. {error}") from None
 
-    def update(self, belief: Any, action: Any, observation: Any) -> Floats:
-        """b′(s′) ∝ O(o | a, s′) Σ_s P(s′ | s, a) b(s)"""
-        moves, shows = self.by_action[self.actions.encode(action, "action")]
-        seen = np.arange(len(self.observations)) == self.observations.encode(
-            observation, "observation"
-        )
-        weights = (self.belief(belief) @ moves) * (shows @ seen)
+    def update(self, belief: StartLike, action: Hashable, observation: Hashable) -> Floats:
+        """The next belief, by Bayes' rule: b′(s′) ∝ O(o | a, s′) Σ_s P(s′ | s, a) b(s).
+
+        Parameters
+        ----------
+        belief : array, dict, Series or state
+            The belief before the action.
+        action : label
+            The action that was taken.
+        observation : label
+            What was observed after it. It is an error if that was impossible.
+
+        Returns
+        -------
+        array of shape (S,)
+
+        Examples
+        --------
+        >>> tiger = sl.problems.tiger()
+        >>> tiger.update(tiger.start, "listen", "hear-left").round(2)
+        array([0.85, 0.15])
+        """
+        transition_matrix, observation_matrix = self.by_action[
+            self.actions.encode(action, "action")
+        ]
+        observed = np.zeros(len(self.observations))
+        observed[self.observations.encode(observation, "observation")] = 1
+        prior = self.belief(belief) @ transition_matrix
+        likelihood = observation_matrix @ observed
+        weights = prior * likelihood
         if not weights.any():
             raise SterlingError(
                 f"The observation {observation!r} is impossible after {action!r} from this belief."
             )
         return weights / weights.sum()
 
-    def showing(self, what: Any) -> "View":
-        """A problem for any agent. It shows the "belief", or so many of the last observations."""
-        last = 0 if isinstance(what, str) and what == "belief" else checks.count("showing", what)
-        return View(self, last)
+    def showing(self, what: str | int) -> View:
+        """The model as a problem that any agent can be trained on.
+
+        Parameters
+        ----------
+        what : "belief" or int
+            What the agent sees: the belief, or this many of the last observations.
+
+        Returns
+        -------
+        View
+            A problem for `train`, `evaluate` and `compare`.
+        """
+        if isinstance(what, str) and what == "belief":
+            return View(self, last=0)
+        return View(self, last=checks.count("showing", what))
 
     def save(self, path: PathLike) -> None:
-        """Write Cassandra's format."""
-        from sterling.models.from_cassandra import write_cassandra
+        """Write the model in Cassandra's format, which `read_model` reads.
 
-        write_cassandra(self, path)
+        Parameters
+        ----------
+        path : str or path
+            It must end in ".pomdp".
+        """
+        from sterling.models.to_cassandra import write_cassandra
+
+        write_cassandra(self.mdp, path, self.observations, self.O)
 
     def __repr__(self) -> str:
+        title = f"POMDP: {self.mdp.size()}, {plural(len(self.observations), 'observation')}"
         facts = {
-            **{
-                name: listing(getattr(self, name)) for name in ("states", "actions", "observations")
-            },
+            "states": listing(self.states),
+            "actions": listing(self.actions),
+            "observations": listing(self.observations),
             "goal": "minimize cost" if self.mdp.minimize else "maximize reward",
             "discount": "not set" if self.discount is None else self.discount,
-            **self.mdp.assumptions(),
         }
-        return summary(
-            f"POMDP: {self.mdp.size()}, {plural(len(self.observations), 'observation')}", facts
-        )
+        return summary(title, facts | self.mdp.assumptions())
 
 
-def _observation_chances(given: Any, mdp: MDP, observations: Any) -> tuple[Floats, Labels]:
+@dataclass(frozen=True)
+class View:
+    """A POMDP that shows an agent its `last` observations or, if that is 0, the belief."""
+
+    model: POMDP
+    last: int
+
+
+def _observation_array(
+    given: MatricesLike, mdp: MDP, observations: LabelsLike | None
+) -> tuple[Floats, Labels]:
     """O as an array of (actions, next states, observations), and the observations' labels."""
     labels = None if observations is None else Labels.of(observations, "observations")
     if isinstance(given, Mapping):
         given = by_action("O", given, mdp.actions)
     if isinstance(given, list | tuple) and any(map(is_frame, given)):
-        named = [frame.columns for frame in given if is_frame(frame) and has_labels(frame.columns)]
-        if labels is None and named:
-            labels = Labels(list(dict.fromkeys(label for axis in named for label in axis.tolist())))
+        if labels is None:
+            labels = _column_labels([matrix for matrix in given if is_frame(matrix)])
         given = [aligned("O", matrix, mdp.states, labels, fill=0) for matrix in given]
-    chances = checks.finite("O", given)
-    if chances.ndim != 3 or chances.shape[:2] != (len(mdp.actions), len(mdp.states)):
+    array = checks.finite("O", given)
+    if array.ndim != 3 or array.shape[:2] != (len(mdp.actions), len(mdp.states)):
         shape = len(mdp.actions), len(mdp.states), "observations"
-        raise SterlingError(f"O must have the shape {shape}, not {chances.shape}.")
-    labels = Labels(range(chances.shape[2])) if labels is None else labels
-    if len(labels) != chances.shape[2] or not labels:
-        raise SterlingError(f"observations must have {chances.shape[2]} labels, as O does.")
-    return chances, labels
+        raise SterlingError(f"O must have the shape {shape}, not {array.shape}.")
+    count = array.shape[2]
+    if labels is None:
+        labels = Labels(range(count))
+    if len(labels) != count or not labels:
+        raise SterlingError(f"observations must have {count} labels, as O does.")
+    return array, labels
 
 
-@dataclass(frozen=True)
-class View:
-    """A POMDP that shows its `last` observations or, with 0, the belief."""
+def _column_labels(frames: Sequence[pd.DataFrame]) -> Labels | None:
+    """The labels of all the frames' columns, or None if they have none."""
+    axes = [frame.columns for frame in frames if has_labels(frame.columns)]
+    if not axes:
+        return None
+    return Labels(list(dict.fromkeys(label for axis in axes for label in axis.tolist())))
 
-    model: POMDP
-    last: int
+
+def _observation_matrix(array: Floats, mdp: MDP) -> csr_array:
+    """`POMDP.O` from an array of (actions, next states, observations), checked and normalized."""
+    from scipy import sparse
+
+    observation_count = array.shape[2]
+    dense = array.swapaxes(0, 1).reshape(-1, observation_count)
+    matrix = sparse.csr_array(dense)
+    totals = matrix.sum(axis=1)
+    counts = np.diff(matrix.indptr)
+    zeros = observation_count - counts
+    valid = sums_to_one(matrix.data, matrix.indptr, totals, zeros=zeros, tolerance=_SUM_TOLERANCE)
+    valid &= (dense >= 0).all(axis=1)
+    if not valid.all():
+        state, action = divmod(int(valid.argmin()), len(mdp.actions))
+        raise SterlingError(
+            f"The chances of the observations on arriving in state {mdp.states[state]!r} by "
+            f"action {mdp.actions[action]!r} must be at least 0 and sum to 1."
+        )
+    matrix.data /= np.repeat(totals, counts)
+    return matrix

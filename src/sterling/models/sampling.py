@@ -25,17 +25,28 @@ def bisect(ascending: Array, low: int, high: int, value: float) -> int:
 
 @part
 def draw(cumulative: Floats, first: int, stop: int, rng: Generator) -> int:
-    """A position from first:stop by its cumulative probability. A sure one uses no randomness."""
+    """Draw a position from first:stop by inverse transform sampling.
+
+    If there is only one, no random number is used.
+    """
     if stop - first == 1:
         return first
-    chance = rng.random()
-    # Where the probabilities are even this guess is right, which saves a search of hard branches.
-    guess = first + int(chance * (stop - first))
-    if chance >= cumulative[guess]:
-        return bisect(cumulative, min(guess + 1, stop - 1), stop - 1, chance)
-    if guess > first and chance < cumulative[guess - 1]:
-        return bisect(cumulative, first, guess - 1, chance)
+    uniform = rng.random()
+    # This guess is right if the probabilities are equal. It saves a binary search, whose branches
+    # the processor cannot predict.
+    guess = first + int(uniform * (stop - first))
+    if uniform >= cumulative[guess]:
+        return bisect(cumulative, min(guess + 1, stop - 1), stop - 1, uniform)
+    if guess > first and uniform < cumulative[guess - 1]:
+        return bisect(cumulative, first, guess - 1, uniform)
     return guess
+
+
+def cumulative(offsets: Integers, probability: Floats) -> Floats:
+    """Cumulative sums that start again with each group."""
+    out = np.empty(len(probability))
+    _accumulate(frozen(offsets, INDEX), frozen(probability), out)
+    return frozen(out)
 
 
 @kernel
@@ -47,54 +58,63 @@ def _accumulate(offsets: Integers, probability: Floats, out: Floats) -> None:
             out[i] = total
 
 
-def cumulative(offsets: Integers, probability: Floats) -> Floats:
-    """Running sums that start again with each group."""
-    out = np.empty(len(probability))
-    _accumulate(frozen(offsets, INDEX), frozen(probability), out)
-    return frozen(out)
-
-
 @part
 class Sampler(NamedTuple):
-    """The arrays of `Transitions`, arranged for drawing from."""
+    """The arrays of `Transitions`, arranged for compiled code to draw from."""
 
     action_count: int
     pairs: Integers
     action: Integers
     outcomes: Integers
     cumulative: Floats
+    """The cumulative probability of each outcome within its pair."""
     next_state: Integers
     successor: Integers
     reward: Floats
+    """The reward of each outcome."""
     starts: Integers
+    """The states in which an episode can start."""
     start_cumulative: Floats
 
     @classmethod
-    def of(cls, t: Transitions, start: Floats, action_count: int) -> "Sampler":
+    def of(cls, transitions: Transitions, start: Floats, action_count: int) -> "Sampler":
+        """The sampler of a model with this start distribution."""
         # An episode has at least one step, so it cannot start where there is no action.
-        starts = np.flatnonzero((start > 0) & (np.diff(t.pairs) > 0))
+        starts = np.flatnonzero((start > 0) & (np.diff(transitions.pairs) > 0))
         if not len(starts):
             raise SterlingError("No start state of the model has an action. Give another start=.")
         return cls(
-            *(action_count, t.pairs, t.action, t.outcomes, cumulative(t.outcomes, t.probability)),
-            *(t.next_state, t.successor, frozen(t.rewards_of_outcomes()), frozen(starts, INDEX)),
-            frozen(np.cumsum(start[starts]) / start[starts].sum()),
+            action_count=action_count,
+            pairs=transitions.pairs,
+            action=transitions.action,
+            outcomes=transitions.outcomes,
+            cumulative=cumulative(transitions.outcomes, transitions.probability),
+            next_state=transitions.next_state,
+            successor=transitions.successor,
+            reward=frozen(transitions.rewards_of_outcomes()),
+            starts=frozen(starts, INDEX),
+            start_cumulative=frozen(np.cumsum(start[starts]) / start[starts].sum()),
         )
 
     def start(self, rng: Generator) -> int:
+        """Draw the first state."""
         return self.starts[draw(self.start_cumulative, 0, len(self.starts), rng)]
 
     def pair(self, state: int, action: int) -> int:
         """The pair of a state and an action, or -1 if the action is not available there."""
-        first, stop = signed(self.pairs[state]), signed(self.pairs[state + 1])
+        first = signed(self.pairs[state])
+        stop = signed(self.pairs[state + 1])
         if stop - first == self.action_count:
             return first + action if 0 <= action < self.action_count else -1
         found = bisect(self.action, first, stop, signed(action) - 1)
         return found if found < stop and self.action[found] == action else -1
 
     def outcome(self, pair: int, rng: Generator) -> int:
-        first, stop = signed(self.outcomes[pair]), signed(self.outcomes[pair + 1])
+        """Draw one of a pair's outcomes."""
+        first = signed(self.outcomes[pair])
+        stop = signed(self.outcomes[pair + 1])
         return draw(self.cumulative, first, stop, rng)
 
     def ends(self, outcome: int) -> bool:
+        """Whether an outcome ends the episode."""
         return self.successor[outcome] == len(self.pairs) - 1

@@ -1,6 +1,4 @@
-"""The stationary distribution of a chain in which every state can reach every other."""
-
-from typing import Any
+"""The stationary distribution of an irreducible Markov chain."""
 
 import numpy as np
 from scipy import sparse
@@ -10,57 +8,85 @@ from sterling.arrays import Floats
 from sterling.compiled import kernel
 from sterling.errors import SterlingError
 
-_MOST_DENSE = 3_000
+_MAX_DENSE_STATES = 3_000
+"""Larger chains are solved sparse, since dense elimination takes cubic time. The limit is ours."""
+
+_PERTURBATION = 1e-13
+"""A relative change in the probabilities, about a thousand times the size of rounding."""
+
+_MAX_SHIFT = 1e-4
+"""If that change moves the answer this far, rounding may have spoiled it. The limit is ours."""
+
+_TINY = 1e-300
+"""Keeps a pivot above 0 when its terms underflow."""
 
 
-def balance(P: Any) -> Floats:
-    """Only the entries off the diagonal are read."""
-    if P.shape[0] <= _MOST_DENSE:
+def stationary_distribution(P: sparse.sparray) -> Floats:
+    """The d with d = d P, for a chain whose states can all reach each other.
+
+    Only the entries off the diagonal are read.
+    """
+    if P.shape[0] <= _MAX_DENSE_STATES:
         shares = np.zeros(P.shape[0])
-        _eliminate(np.ascontiguousarray(P.toarray()), shares)
+        _gth(np.ascontiguousarray(P.toarray()), shares)
         return shares / shares.sum()
-    moves = sparse.csr_array(P - sparse.diags_array(P.diagonal()))
-    # If jumps a thousand times the size of rounding move the answer, rounding may have too.
-    shares, jolted = _solve(moves, 0.0), _solve(moves, 1e-13 * moves.max())
-    if not np.abs(shares - jolted).sum() < 1e-4:
+    off_diagonal = sparse.csr_array(P - sparse.diags_array(P.diagonal()))
+    shares = _solve_balance_equations(off_diagonal, 0.0)
+    perturbed = _solve_balance_equations(off_diagonal, _PERTURBATION * off_diagonal.max())
+    if not np.abs(shares - perturbed).sum() < _MAX_SHIFT:
         raise SterlingError("Some moves of this chain are too rare for float64.")
     return shares
 
 
 @kernel
-def _eliminate(P: Floats, shares: Floats) -> None:
-    """Grassmann, Taksar and Heyman's elimination, which never subtracts and so loses nothing."""
+def _gth(P: Floats, shares: Floats) -> None:
+    """The GTH algorithm (Grassmann, Taksar and Heyman, 1985), which overwrites `P`.
+
+    It is Gaussian elimination that never subtracts, and so loses no digits to cancellation.
+    `shares` becomes a multiple of the stationary distribution.
+    """
     for last in range(len(P) - 1, 0, -1):
-        row = P[last, :last]
-        P[last, last] = 1e-300
-        for to in range(last):
-            P[last, last] += row[to]
+        last_row = P[last, :last]
+        P[last, last] = _TINY
+        for column in range(last):
+            P[last, last] += last_row[column]
         for state in range(last):
-            share, other = P[state, last] / P[last, last], P[state, :last]
-            if share > 0:
-                for to in range(last):
-                    other[to] += share * row[to]
+            factor = P[state, last] / P[last, last]
+            row = P[state, :last]
+            if factor > 0:
+                for column in range(last):
+                    row[column] += factor * last_row[column]
+
     shares[0] = 1.0
     for state in range(1, len(P)):
         for earlier in range(state):
             shares[state] += shares[earlier] * P[earlier, state] / P[state, state]
-        size = shares[state]
-        if size > 1:
+        scale = shares[state]
+        if scale > 1:  # Keeping the largest share at 1 prevents overflow.
             for earlier in range(state + 1):
-                shares[earlier] /= size
+                shares[earlier] /= scale
 
 
-def _solve(moves: Any, jump: float) -> Floats:
-    """With a chance of `jump` to go anywhere. Chains that fill LU in are those that suit GMRES."""
-    size = moves.shape[0]
-    # The last balance equation follows from the others, so it also takes Σ d = 1.
-    total = sparse.csr_array((np.ones(size), (np.arange(size), np.full(size, size - 1))))
-    matrix = sparse.diags_array(moves.sum(axis=1) + jump) - moves + total
-    b, guess = np.eye(1, size, size - 1)[0] + jump / size, np.full(size, (jump > 0) / size)
-    shares, failed = linalg.lgmres(matrix.T.tocsr(), b, guess, rtol=1e-13, atol=0, maxiter=10)
+def _solve_balance_equations(off_diagonal: sparse.csr_array, teleport: float) -> Floats:
+    """The stationary distribution, if each step also jumps anywhere with probability `teleport`.
+
+    It tries GMRES first, because the chains on which LU fills in are those that suit GMRES. The
+    answer is NaN if the equations are singular.
+    """
+    size = off_diagonal.shape[0]
+    # The last balance equation follows from the others, so Σ d = 1 is added to it.
+    last_column = sparse.csr_array((np.ones(size), (np.arange(size), np.full(size, size - 1))))
+    outflow = sparse.diags_array(off_diagonal.sum(axis=1) + teleport)
+    matrix = outflow - off_diagonal + last_column
+    right_side = np.full(size, teleport / size)
+    right_side[-1] += 1
+    guess = np.full(size, 1 / size) if teleport > 0 else np.zeros(size)
+    shares, failed = linalg.lgmres(
+        matrix.T.tocsr(), right_side, guess, rtol=1e-13, atol=0, maxiter=10
+    )
     if failed:
         try:
-            shares = linalg.splu(matrix.tocsc()).solve(b, "T")
+            shares = linalg.splu(matrix.tocsc()).solve(right_side, "T")
         except RuntimeError:
             return np.full(size, np.nan)
     return np.maximum(shares, 0)

@@ -1,74 +1,94 @@
-"""States that look like slips of typing for other states."""
+"""States that look like typos for other states."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 
 from sterling.arrays import Flags
 from sterling.errors import SterlingError
+from sterling.models.arguments import StartLike, TerminalLike
 from sterling.models.draft import Draft
-from sterling.models.endings import silent_ends
+from sterling.models.endings import implicit_terminal_states
 from sterling.models.start import start_distribution
 from sterling.spaces import Labels
 from sterling.spaces.spelling import look_alikes
 
 
-def check_spelling(draft: Draft, terminal: Any, start: Any) -> None:
-    """Refuse what a slip in typing a state leaves: one with no rows, or one that is never entered.
+class Typo(NamedTuple):
+    """The position of a state that looks misspelled, and the label that was probably meant."""
+
+    state: int
+    meant: object
+
+
+def check_spelling(draft: Draft, terminal: TerminalLike | None, start: StartLike | None) -> None:
+    """Refuse what a typo in a state leaves: a state with no rows, or one that is never entered.
 
     The first would pass for terminal, and the second would take actions from the state it means.
     """
-    if isinstance(draft.states.items, range) or not draft.may_have_slips:
+    if isinstance(draft.states.items, range) or not draft.may_have_typos:
         return
-    listed = draft.has_pairs()
     if terminal is None:
-        for state, other in misspelled_ends(draft):
-            raise draft.outcome_fault(
-                int(np.argmax(draft.next_state == state)),
-                f"the next state {draft.states[state]!r} has no rows, but {other!r} has. Spell "
-                "them alike or, if episodes do end there, name the terminal states with terminal= "
-                "(--terminal).",
-            )
-        if draft.stray_rows and (ends := silent_ends(draft)).any():
-            raise SterlingError(
-                f"The matrix has a row but no column for {draft.stray_rows[0]!r}, and a column but "
-                f"no row for {draft.states[int(ends.argmax())]!r}. Label them alike or, if "
-                "episodes do end in the second, name it in terminal= (--terminal)."
-            )
-    entered = np.zeros(len(listed), bool)
+        _check_states_without_rows(draft)
+    _check_states_never_entered(draft, start)
+
+
+def misspelled_next_states(draft: Draft) -> list[Typo]:
+    """The states with no pairs that look like typos for states that have some."""
+    return _find_typos(draft.states, implicit_terminal_states(draft), draft.has_pairs())
+
+
+def _check_states_without_rows(draft: Draft) -> None:
+    if typos := misspelled_next_states(draft):
+        state, meant = typos[0]
+        raise draft.outcome_error(
+            int(np.argmax(draft.next_state == state)),
+            f"the next state {draft.states[state]!r} has no rows, but {meant!r} has. Spell "
+            "them alike or, if episodes do end there, name the terminal states with terminal= "
+            "(--terminal).",
+        )
+    if not draft.rows_without_columns:
+        return
+    without_rows = np.flatnonzero(implicit_terminal_states(draft))
+    if len(without_rows):
+        raise SterlingError(
+            f"The matrix has a row but no column for {draft.rows_without_columns[0]!r}, and a "
+            f"column but no row for {draft.states[int(without_rows[0])]!r}. Label them alike or, "
+            "if episodes do end in the second, name it in terminal= (--terminal)."
+        )
+
+
+def _check_states_never_entered(draft: Draft, start: StartLike | None) -> None:
+    states = draft.states
+    entered = np.zeros(len(states), bool)
     entered[draft.next_state] = True
-    for state, other in _alike(draft.states, listed & ~entered, entered):
-        own = draft.state == state
-        shared = np.isin(draft.action[own], draft.action[draft.state == draft.states.find(other)])
-        if not shared.any() and not _starts_in(start, draft.states, state):
-            raise draft.fault(
-                int(own.argmax()),
-                f"nothing leads to the state {draft.states[state]!r}, and {other!r} lacks its "
-                "rows. Spell them alike or, if episodes do begin there, name it in start= "
-                "(--start).",
-            )
+    for state, meant in _find_typos(states, draft.has_pairs() & ~entered, entered):
+        pairs = np.flatnonzero(draft.state == state)
+        meant_actions = draft.action[draft.state == states.find(meant)]
+        if np.isin(draft.action[pairs], meant_actions).any():
+            continue  # Both have rows for the same action, so they are different states.
+        if start is not None and start_distribution(start, states)[state] > 0:
+            continue
+        raise draft.pair_error(
+            int(pairs[0]),
+            f"nothing leads to the state {states[state]!r}, and {meant!r} lacks its "
+            "rows. Spell them alike or, if episodes do begin there, name it in start= "
+            "(--start).",
+        )
 
 
-def _starts_in(start: Any, states: Labels, state: int) -> bool:
-    """Whether the user has said that episodes may begin in a state."""
-    return (
-        start is not None
-        and start_distribution(start, states, np.ones(len(states), bool))[state] > 0
-    )
-
-
-def misspelled_ends(draft: Draft) -> list[tuple[int, object]]:
-    """Each state with no pairs that looks like a slip for one that has some, with that one."""
-    return _alike(draft.states, silent_ends(draft), draft.has_pairs())
-
-
-def _alike(states: Labels, suspects: Flags, others: Flags) -> list[tuple[int, object]]:
-    worded = [states[s] for s in np.flatnonzero(suspects).tolist()]
-    if not worded or not any(map(_has_text, states)):
+def _find_typos(states: Labels, suspects: Flags, candidates: Flags) -> list[Typo]:
+    """The suspects whose labels are one slip of typing away from that of a candidate."""
+    labels = [states[state] for state in np.flatnonzero(suspects).tolist()]
+    if not labels or not any(map(_has_text, states)):
         return []
-    found = look_alikes(worded, states.take(np.flatnonzero(others)).tolist())
-    return [(states.find(label), other) for label, other in found]
+    found = look_alikes(labels, states.take(np.flatnonzero(candidates)).tolist())
+    return [Typo(states.find(label), meant) for label, meant in found]
 
 
 def _has_text(label: object) -> bool:
-    return any(map(_has_text, label)) if isinstance(label, tuple) else isinstance(label, str)
+    if isinstance(label, tuple):
+        return any(map(_has_text, label))
+    return isinstance(label, str)

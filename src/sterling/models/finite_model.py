@@ -1,0 +1,359 @@
+"""The data of a finite model, what follows from it, and the changed copies that can be made."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from sterling import checks
+from sterling.arrays import Array, Flags, Floats, owners
+from sterling.errors import SterlingError
+from sterling.files import files_among
+from sterling.formats.results import Tabular
+from sterling.models.arguments import AvailableLike, RewardsLike, StartLike, TerminalLike
+from sterling.models.dead_ends import Lifetimes, doomed_states
+from sterling.models.draft import NO_CHOICE, Draft
+from sterling.models.endings import with_terminal_states
+from sterling.models.measures import with_replaced_rewards
+from sterling.models.restricting import restricted
+from sterling.models.sampling import Sampler
+from sterling.models.start import describe_start, start_or_default
+from sterling.models.transitions import Transitions, assemble
+from sterling.models.typos import check_spelling
+from sterling.spaces import Labels
+from sterling.text import listing, plural, summary
+
+_VISIBLE_RESCALING = 1e-5
+"""Summaries mention probabilities whose sum missed 1 by more than this. The limit is ours."""
+
+
+class Unchanged(enum.Enum):
+    """The default of an argument of `replace`, in which None has a meaning of its own."""
+
+    UNCHANGED = enum.auto()
+
+    def __repr__(self) -> str:
+        return "unchanged"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FiniteModel(Tabular):
+    """A checked finite model. It knows nothing of the forms that users give, or of files.
+
+    `MDP` adds those, and describes the fields. A `MarkovChain` holds one of these.
+    """
+
+    states: Labels
+    actions: Labels
+    transitions: Transitions
+    discount: float | None
+    start: Floats
+    minimize: bool = False
+    name: str = "the model"
+    time_limit: int | None = None
+    grid: tuple[int, tuple[str, ...]] | None = None
+    features: Floats | None = None
+    evidence: str | None = None
+    notes: Mapping[str, str] = field(default_factory=dict)
+    files: tuple[str, ...] = ()
+
+    @classmethod
+    def from_draft(
+        cls,
+        draft: Draft,
+        discount: float | None,
+        start: StartLike | None,
+        minimize: bool,
+        **details: Any,
+    ) -> Self:
+        """Check a draft, and make a model of it. Every other constructor ends here.
+
+        Parameters
+        ----------
+        draft : Draft
+            The states, actions, probabilities and rewards, as flat arrays.
+        discount, start, minimize
+            As in `MDP.from_arrays`.
+        **details
+            Further attributes of the model, such as `name`.
+
+        Returns
+        -------
+        MDP
+
+        Examples
+        --------
+        >>> forest = sl.problems.forest()
+        >>> sl.MDP.from_draft(forest.draft(), 0.5, None, False, name="copy").name
+        'copy'
+        """
+        discount = _checked_discount(discount)
+        transitions = assemble(draft, _sign(minimize))
+        notes = dict(draft.notes)
+        if transitions.rescaled > _VISIBLE_RESCALING:
+            notes["rescaled"] = (
+                f"probabilities whose sums missed 1 by up to {transitions.rescaled:.2g}"
+            )
+        return cls(
+            states=draft.states,
+            actions=draft.actions,
+            transitions=transitions,
+            discount=discount,
+            start=start_or_default(start, draft.states, transitions),
+            minimize=bool(minimize),
+            notes=notes,
+            **details,
+        )
+
+    @classmethod
+    def _from_input(
+        cls,
+        draft: Draft,
+        discount: float | None,
+        start: StartLike | None,
+        minimize: bool,
+        terminal: TerminalLike | None,
+        **details: Any,
+    ) -> Self:
+        """As `from_draft`, for a user's input, which may have typos and name terminal states."""
+        check_spelling(draft, terminal, start)
+        draft = with_terminal_states(draft, terminal, _sign(minimize))
+        return cls.from_draft(draft, discount, start, minimize, **details)
+
+    def _with(self, **changes: Any) -> Self:
+        """A copy in which some fields differ."""
+        return dataclasses.replace(self, **changes)
+
+    def _with_draft(self, draft: Draft) -> Self:
+        return self._with(transitions=assemble(draft, self.sign))
+
+    @property
+    def sign(self) -> float:
+        """-1 if the model has costs, and otherwise 1. It turns costs into rewards, and back."""
+        return -1.0 if self.minimize else 1.0
+
+    @property
+    def terminal(self) -> Flags:
+        """Whether each state is terminal."""
+        return self.transitions.terminal
+
+    @property
+    def dead_ends(self) -> Flags:
+        """Whether each state is a dead end: one in which every action has the reward -inf."""
+        return self.transitions.dead_end
+
+    @property
+    def available(self) -> Flags:
+        """Whether each action can be taken in each state, shaped (S, A)."""
+        return self.by_state_and_action(np.ones(len(self.transitions.action), bool), False)
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        """The arrays from which compiled code simulates `without_dead_ends()`."""
+        if doomed_states(self.transitions)[self.start > 0].all():
+            raise SterlingError(
+                "No start state can avoid a dead end for ever, so the model cannot be simulated. "
+                "Give another start=, or solve it over a horizon."
+            )
+        return Sampler.of(self.without_dead_ends().transitions, self.start, len(self.actions))
+
+    def by_state_and_action(self, values: Array, fill: float) -> Array:
+        """Spread values that follow the model's (state, action) pairs over a dense table.
+
+        Parameters
+        ----------
+        values : array
+            One value for each available pair, in order of state and then of action.
+        fill : float or bool
+            The value of the actions that are not available.
+
+        Returns
+        -------
+        array of shape (S, A)
+        """
+        shape = len(self.states), len(self.actions)
+        size = values.itemsize * len(self.states) * len(self.actions)
+        checks.fits_in_memory(f"An array of shape {shape}", size, "Use to_frame().")
+        table = np.full(shape, fill, values.dtype)
+        table[owners(self.transitions.pairs), self.transitions.action] = values
+        return table
+
+    def draft(self) -> Draft:
+        """The model as flat arrays, which can be changed and given to `from_draft`."""
+        return self.transitions.draft(self.states, self.actions, self.sign)
+
+    def replace(
+        self,
+        *,
+        discount: float | Unchanged | None = Unchanged.UNCHANGED,
+        start: StartLike | Unchanged | None = Unchanged.UNCHANGED,
+        reward: RewardsLike | Unchanged = Unchanged.UNCHANGED,
+    ) -> Self:
+        """The same model with another discount, start or reward.
+
+        Parameters
+        ----------
+        discount : float or None, optional
+            From 0 to 1. None leaves the model without one.
+        start : state, dict, array, Series, path or None, optional
+            A state, or the probability of each. None is uniform over the non-terminal states.
+        reward : str, array, dict, Series, frame or function, optional
+            The name of a further column of the model's table; or numbers by state, by state and
+            action, or by state, action and next state; or a function of one, two or three of those.
+            They are costs if the model minimizes. Episodes still end in the terminal states, and a
+            reward that is given to one of those is paid once.
+
+        Returns
+        -------
+        MDP
+            A new model. This one is unchanged.
+
+        Examples
+        --------
+        >>> machine = sl.read_model("examples/machine.csv", discount=0.95)
+        >>> machine.replace(discount=0.99, start="worn").start
+        array([0., 1., 0.])
+        """
+        model = self
+        if not isinstance(discount, Unchanged):
+            model = model._with(discount=_checked_discount(discount))
+        if not isinstance(start, Unchanged):
+            model = model._with(
+                start=start_or_default(start, self.states, self.transitions),
+                files=self.files + files_among(start),
+            )
+        if not isinstance(reward, Unchanged):
+            terminal = self.terminal | self.transitions.paid_once
+            draft = with_replaced_rewards(self.draft(), reward, terminal, model.start)
+            model = model._with_draft(draft)
+        return model
+
+    def restrict(self, available: AvailableLike) -> Self:
+        """The model with fewer actions.
+
+        Parameters
+        ----------
+        available : array, frame, dict or function
+            A flag for each state and action, shaped (S, A); a mapping from some states to the
+            actions that they keep; or a function from a state to the actions that it keeps. Every
+            state that is not terminal must keep one.
+
+        Returns
+        -------
+        MDP
+            A new model. This one is unchanged.
+
+        Examples
+        --------
+        >>> machine = sl.read_model("examples/machine.csv", discount=0.95)
+        >>> machine.restrict({"worn": ["run"]}).available.sum(axis=1)
+        array([1, 1, 1])
+        """
+        return self._with_draft(restricted(self.draft(), available, self.terminal))
+
+    def without_dead_ends(self) -> Self:
+        """The model without the actions that risk a dead end. This is what is simulated.
+
+        Its optimal values and actions are the same, unless a horizon comes before the dead end.
+        """
+        if not self.dead_ends.any():
+            return self
+        lifetimes = Lifetimes.of(self.transitions)
+        if lifetimes.safe.all():
+            return self
+        safe = self.draft().with_pairs(np.flatnonzero(lifetimes.safe))
+        return self._with_draft(dataclasses.replace(safe, dead_end=lifetimes.doomed))
+
+    def ending_at_dead_ends(self) -> Self:
+        """The model in which dead ends are terminal, for following a policy step by step."""
+        if not self.dead_ends.any():
+            return self
+        return self._with_draft(dataclasses.replace(self.draft(), dead_end=None))
+
+    def assumptions(self, horizon: int = 0) -> dict[str, object]:
+        """What a result on this model rests on, for its summary.
+
+        Parameters
+        ----------
+        horizon : int
+            The result's horizon, or 0. An env's time limit is mentioned unless it is the same.
+
+        Returns
+        -------
+        dict
+            The text of each line of the summary, or None for a line that does not apply.
+        """
+        dead_ends = self._list_states(self.dead_ends)
+        if dead_ends:
+            worst = "inf" if self.minimize else "-inf"
+            dead_ends += f", worth {worst} like all that risks them"
+        time_limit = None
+        if self.time_limit is not None and self.time_limit != horizon:
+            time_limit = f"ignored; give horizon={self.time_limit} to stop as the env does"
+        return {
+            "start": describe_start(self.start, self.states),
+            "terminal": self._list_states(self.terminal),
+            "terminal, paid once": self._list_states(self.transitions.paid_once),
+            "dead ends": dead_ends,
+            "time limit": time_limit,
+            "fitted to": self.evidence,
+            **self.notes,
+        }
+
+    def _list_states(self, flags: Flags) -> str | None:
+        return listing([self.states[state] for state in np.flatnonzero(flags).tolist()]) or None
+
+    def size(self) -> str:
+        """The numbers of states and actions in words, such as "3 states, 2 actions"."""
+        text = plural(len(self.states), "state")
+        if terminal := int((self.terminal | self.transitions.paid_once).sum()):
+            text += f" ({terminal:,} terminal)"
+        if self.actions is not NO_CHOICE:
+            text += f", {plural(len(self.actions), 'action')}"
+        return text
+
+    def _columns(self) -> dict[str, Array]:
+        draft = self.draft()
+        if self.dead_ends.any():
+            # A dead end has no pairs, so it is written as one action with the reward -inf.
+            state = np.flatnonzero(self.dead_ends)
+            worst = np.full(len(state), -self.sign * np.inf)
+            draft = draft.with_self_loops(state, np.zeros_like(state), worst, terminated=False)
+        pair = owners(draft.outcomes)
+        columns = self.states.columns(draft.state[pair])
+        columns["action"] = self.actions.take(draft.action[pair])
+        columns |= self.states.columns(draft.next_state, "next_")
+        columns["probability"] = draft.probability
+        columns["cost" if self.minimize else "reward"] = draft.outcome_rewards()
+        if draft.terminated is not None and draft.terminated.any():
+            columns["terminated"] = draft.terminated
+        return columns | dict(draft.measures)
+
+    def __repr__(self) -> str:
+        facts = {
+            "states": listing(self.states),
+            "actions": None if self.actions is NO_CHOICE else listing(self.actions),
+            "transitions": f"{len(self.transitions.probability):,}",
+            "goal": "minimize cost" if self.minimize else "maximize reward",
+            "discount": "not set" if self.discount is None else self.discount,
+        }
+        return summary(f"{type(self).__name__}: {self.size()}", facts | self.assumptions())
+
+
+def fields_of(model: FiniteModel) -> dict[str, Any]:
+    """The arguments of `FiniteModel` that make a copy of a model."""
+    return {one.name: getattr(model, one.name) for one in dataclasses.fields(model)}
+
+
+def _checked_discount(discount: float | None) -> float | None:
+    return None if discount is None else checks.discount(discount)
+
+
+def _sign(minimize: bool) -> float:
+    return -1.0 if checks.flag("minimize", minimize) else 1.0

@@ -1,0 +1,99 @@
+"""Which columns of a log's table play which role."""
+
+from typing import NamedTuple
+
+from sterling.arrays import Flags
+from sterling.errors import SterlingError
+from sterling.formats import cells
+from sterling.formats.table import ALIASES, DataTable, simplified
+
+LOG_ALIASES = ALIASES | {
+    "state": (*ALIASES["state"], "observation", "obs", "context"),
+    "next_state": (*ALIASES["next_state"], "next_observation", "next_obs"),
+    "action": (*ALIASES["action"], "arm"),
+    "probability": ("p", "prob", "propensity", "propensity_score", "pscore", "action_probability"),
+    "episode": ("episode_id", "trajectory", "trajectory_id"),
+    "step": ("t", "time", "time_step", "timestamp"),
+    "terminated": ("terminal",),
+    "truncated": ("timeout",),
+    "done": (),
+}
+"""The other headings by which each role is known."""
+
+
+class LogColumns(NamedTuple):
+    """The positions of each role's columns. A role that the table lacks has none."""
+
+    state: list[int]
+    action: list[int]
+    next_state: list[int]
+    probability: list[int]
+    reward: list[int]
+    cost: list[int]
+    episode: list[int]
+    step: list[int]
+    terminated: list[int]
+    truncated: list[int]
+    done: list[int]
+
+    @property
+    def flag_ends(self) -> bool:
+        """Whether any column flags the ends of episodes."""
+        return bool(self.terminated or self.truncated or self.done)
+
+    @property
+    def link_rows(self) -> bool:
+        """Whether any column says which rows form an episode. If none does, each row is one."""
+        return bool(self.episode or self.next_state) or self.flag_ends
+
+
+def find_columns(table: DataTable) -> LogColumns:
+    """The columns of a table whose aliases are `LOG_ALIASES`.
+
+    A state of several columns is found by `state_` before each, or by their `next_` twins.
+    """
+    found = LogColumns(**{role: table.find(role) for role in LOG_ALIASES})
+    names = list(map(simplified, table.headings))
+
+    def prefixed(prefix: str) -> list[int]:
+        headings = enumerate(table.headings)
+        matching = [column for column, heading in headings if heading.lower().startswith(prefix)]
+        return [column for column in matching if column not in found.probability]
+
+    with_twins = [column for column, name in enumerate(names) if f"next{name}" in names]
+    state = found.state or prefixed("state_") or with_twins
+    next_state = found.next_state
+    twins = [f"next{names[column]}" for column in state]
+    if not next_state and set(twins) <= set(names):
+        next_state = list(map(names.index, twins))
+    action = found.action or prefixed("action_") or table.require("action")
+    if next_state and not state:
+        raise table.lacking("state")
+
+    columns = found._replace(state=state, action=action, next_state=next_state)
+    columns = _with_one_payoff(table, columns)
+    if not columns.link_rows:
+        columns = columns._replace(step=[])  # Each row is an episode, so their order is irrelevant.
+    return columns
+
+
+def _with_one_payoff(table: DataTable, columns: LogColumns) -> LogColumns:
+    """If the table has both a reward and a cost, keep the one that `columns=` names."""
+    if not (columns.reward or columns.cost):
+        raise table.lacking("reward")
+    if not (columns.reward and columns.cost):
+        return columns
+    if ("reward" in table.renames) == ("cost" in table.renames):
+        raise SterlingError(
+            f"{table.name} has both a reward and a cost. Choose with columns={{'reward': ...}} "
+            "or {'cost': ...}."
+        )
+    if "reward" in table.renames:
+        return columns._replace(cost=[])
+    return columns._replace(reward=[])
+
+
+def refuse_cells(table: DataTable, wrong: Flags, column: int, fault: str) -> None:
+    """Raise an error about the first of a column's cells that is wrong, if any is."""
+    if wrong.any():
+        raise cells.bad_cell(table, column, int(wrong.argmax()), fault)
