@@ -283,7 +283,7 @@ class POMDP:
             )
         return weights / weights.sum()
 
-    def showing(self, what: str | int) -> View:
+    def showing(self, what: object) -> View:
         """The model as a problem that any agent can be trained on.
 
         Parameters
