@@ -9,7 +9,7 @@ from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.compiled import part
 from sterling.compiled.rows import action_at, put, put_action
-from sterling.functions.magnitude import Magnitude
+from sterling.functions.running_rms import Magnitude
 from sterling.functions.networks.batch import Batch
 from sterling.policies.distributions import Distribution, Offered
 from sterling.simulators.source import Source

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
-from sterling.functions.magnitude import Magnitude
+from sterling.functions.running_rms import Magnitude
 from sterling.simulators.steps import Transition
 
 NEVER_ENDS = "The average reward is for problems that never end, and this one terminates."

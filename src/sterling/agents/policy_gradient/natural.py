@@ -13,7 +13,7 @@ from sterling.agents.policy_gradient.actor import GradientObjective, PolicyParam
 from sterling.agents.policy_gradient.actor_critic import Bootstrapped
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
-from sterling.functions.magnitude import Magnitude
+from sterling.functions.running_rms import Magnitude
 from sterling.functions.networks.kinds import Neural
 from sterling.functions.values import trace_for
 from sterling.simulators.steps import Transition

@@ -11,7 +11,7 @@ from sterling import checks
 from sterling.agents.policy_gradient.actor import PolicyParameters
 from sterling.arrays import INDEX
 from sterling.functions import Table
-from sterling.functions.magnitude import Magnitude
+from sterling.functions.running_rms import Magnitude
 from sterling.functions.networks.kinds import Neural
 from sterling.functions.values import offline
 from sterling.policies.distributions import Distribution, Gaussian, Softmax
