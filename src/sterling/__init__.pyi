@@ -31,6 +31,8 @@ from .agents.prediction.gradient_td import GradientQ as GradientQ, GradientTD as
 from .agents.prediction.lstd import LSTD as LSTD
 from .agents.prediction.monte_carlo import MonteCarlo as MonteCarlo
 from .agents.prediction.td import TD as TD
+from .agents.replay import Minibatch as Minibatch, ReplayBuffer as ReplayBuffer
+from .agents.settings import Control as Control
 from .api.approximate_dp import (
     Approximation as Approximation,
     discretize as discretize,
@@ -75,6 +77,7 @@ from .functions import (
     Tiles as Tiles,
 )
 from .functions.learned_policy import LearnedPolicy as LearnedPolicy
+from .functions.networks.batched_network import BatchedNetwork as BatchedNetwork
 from .learned_models import (
     GaussianProcess as GaussianProcess,
     LinearExpectation as LinearExpectation,

@@ -88,8 +88,10 @@ def test_the_natural_gradient_of_a_table_is_the_advantage():
     )
     mean = (sl.train(agent, model, 2e6, seed=0).weights - WEIGHTS) / 1e-9 / 2e6
     exact = sl.policy_gradient(model, WEIGHTS)
-    chances = np.array([exact.policy.probabilities(state) for state in range(3)])
-    advantage = exact.gradient[:3] / chances / sl.evaluate(exact.policy, model).visits[:3, None]
+    probabilities = np.array([exact.policy.probabilities(state) for state in range(3)])
+    advantage = (
+        exact.gradient[:3] / probabilities / sl.evaluate(exact.policy, model).visits[:3, None]
+    )
     assert np.diff(mean[:3]) == pytest.approx(np.diff(advantage), abs=0.03)
 
 
@@ -126,20 +128,20 @@ def test_scores_are_the_slopes_of_the_log_probabilities(seed):
     for policy in (Softmax(np.zeros(4)), gaussian):
         action = policy.draw(outputs, actions, rng)
         found = slopes(lambda at, p=policy, a=action: p.score(at, actions, a, score), outputs)
-        log_chance = policy.score(outputs, actions, action, score)
+        log_probability = policy.score(outputs, actions, action, score)
         assert score == pytest.approx(found, abs=1e-4)
     sigma, half = 0.7 * np.exp(4 * np.tanh(outputs[2:] / 4)), np.array([2, 0.5])
     normal, unit = stats.norm(outputs[:2], sigma), (action[0] - [1, 0.5]) / half
     each = np.select(
         [unit == 1, unit == -1], [normal.logsf(1), normal.logcdf(-1)], normal.logpdf(unit)
     )
-    assert log_chance == pytest.approx(each.sum())
+    assert log_probability == pytest.approx(each.sum())
 
 
 def test_the_slope_of_the_entropy():
     policy, outputs, out = Softmax(np.zeros(3)), np.array([0.3, -1, 2]), np.zeros(3)
     policy.score(outputs, [0, 1, 2], 0, np.zeros(3))
-    policy.add_entropy(outputs, [0, 1, 2], 1.0, out)
+    policy.add_entropy_gradient(outputs, [0, 1, 2], 1.0, out)
     assert out == pytest.approx(slopes(lambda at: stats.entropy(np.exp(at)), outputs), abs=1e-6)
 
 
@@ -219,7 +221,7 @@ def test_no_transition_of_a_vector_env_crosses_a_reset(mode):
     assert set(learner.lengths) == set(learner.returns) == {2, 3, 5}
     rollout = learner._run.rule.rollout
     for row, length in enumerate((2, 3, 5)):
-        kept = np.arange(row, rollout.filled[0], 3)
+        kept = np.arange(row, rollout.size[0], 3)
         kept = kept[~rollout.idle[kept]]
         assert (rollout.states[kept] == np.arange(len(kept)) % length).all()
         assert (rollout.last[kept] == (rollout.states[kept] == length - 1)).all()

@@ -13,7 +13,6 @@ from gymnasium import spaces
 from hypothesis import given, strategies as st
 
 import sterling as sl
-from sterling.agents.replay import Replay
 from sterling.functions.networks.optimizers import ascend
 from sterling.simulators.steps import Transition
 
@@ -28,7 +27,7 @@ def forward(batch, states):
     for row, state in enumerate(states):
         batch.load(row, state)
     batch.forward(len(states))
-    return batch.scratch_outputs[: len(states), : batch.columns()].copy()
+    return batch.scratch_outputs[: len(states), : batch.width()].copy()
 
 
 @given(
@@ -43,7 +42,7 @@ def test_outputs_and_gradients_match_pytorch(hidden, activation, rows, dueling):
     batch.optimizer.weights[:] = rng.normal(0, 0.5, len(batch.optimizer.weights))
     states, errors = rng.normal(size=(rows, 3)), rng.normal(size=(rows, 3))
     outputs = forward(batch, states)
-    batch.scratch_errors[:, :3] = errors
+    batch.scratch_output_gradients[:, :3] = errors
     batch.backward(rows)
 
     weights = torch.tensor(batch.optimizer.weights, dtype=float, requires_grad=True)
@@ -90,9 +89,48 @@ def test_a_module_is_the_same_function_as_the_perceptron():
     for _ in range(20):
         assert forward(theirs, states) == pytest.approx(forward(ours, states), abs=1e-5)
         for batch in (ours, theirs):
-            batch.scratch_errors[:] = states[:, :2]
+            batch.scratch_output_gradients[:] = states[:, :2]
             batch.learn(4)
     assert module[0].weight.equal(before)
+
+
+def module_with_fixed_state(seed):
+    torch.manual_seed(seed)
+    module = torch.nn.Sequential(torch.nn.BatchNorm1d(4), torch.nn.Linear(4, 16), torch.nn.Tanh())
+    module[0].running_mean.normal_()
+    module[0].num_batches_tracked += 2**40 + seed
+    module[1].requires_grad_(False)
+    return module
+
+
+def test_frozen_parameters_and_buffers_are_saved_and_restored(tmp_path):
+    def agent(module):
+        return sl.DQN(function=sl.Network(module), learning_starts=20, batch_size=8)
+
+    saved, other = module_with_fixed_state(0), module_with_fixed_state(1)
+    learner = sl.train(agent(saved), "CartPole-v1", steps=60, seed=0, keep_best=50)
+    learner.save(tmp_path / "file")
+    loaded = sl.load(tmp_path / "file", agent=agent(other))
+    for name in ("0.running_mean", "0.num_batches_tracked", "1.weight"):
+        assert (loaded.policy.weights[f"module.{name}"] == saved.state_dict()[name].numpy()).all()
+    assert other[1].weight.equal(module_with_fixed_state(1)[1].weight)
+
+    observations = np.random.default_rng(0).normal(0, 0.1, (5, 4))
+    for more_steps in (0, 20):
+        expected = list(map(learner.train(more_steps).value, observations))
+        assert list(map(loaded.train(more_steps).value, observations)) == expected
+
+
+def test_an_action_with_several_outputs_is_worth_their_mean():
+    task, state = task_on(), np.array([0.5, 0.2, 1.0])
+    network = task.batch(sl.Network(4), 6, 1, 0.1, 0.0).grouped(3)
+    network.optimizer.weights[:] = np.random.default_rng(0).normal(size=16 + 30)
+    means = forward(network, [state]).reshape(2, 3).mean(axis=1)
+    assert network.best_action(0, np.arange(2)) == means.argmax()
+    assert network.at(state, np.arange(2)).values[:2] == pytest.approx(means, rel=1e-5)
+    assert task.snapshot(network).table(state[None])[0] == pytest.approx(means, rel=1e-5)
+    with pytest.raises(sl.SterlingError, match="6 outputs cannot have 4"):
+        network.grouped(4)
 
 
 @pytest.mark.parametrize("agent", [sl.MonteCarlo, lambda **given: sl.TD(trace_decay=0.8, **given)])
@@ -140,7 +178,10 @@ def test_double_dqn_has_less_maximization_bias():
 
 @given(seed=st.integers(0, 99), size=st.integers(1, 12), n=st.integers(1, 4), ranked=st.booleans())
 def test_replay_never_crosses_an_episode(seed, size, n, ranked):
-    replay, rng = Replay.of(task_on(1_000), size, 8, n, 0.6 * ranked), np.random.default_rng(seed)
+    replay, rng = (
+        sl.ReplayBuffer.of(task_on(1_000), size, 8, n, 0.6 * ranked),
+        np.random.default_rng(seed),
+    )
     state, first, steps = 0, True, {}
     for _ in range(30):
         ends, last = rng.random() < 0.15, rng.random() < 0.15
@@ -148,7 +189,7 @@ def test_replay_never_crosses_an_episode(seed, size, n, ranked):
         replay.add(Transition(state, 0, *steps[state], state + 1, [0], first, ends or last))
         first = ends or last
         state += 1 + first
-        for start, end, reward, discount, _ in zip(*replay.draw(0.5, rng), strict=True):
+        for start, _, reward, discount, end, _ in zip(*replay.sample(0.5, rng), strict=True):
             at, total, weight = replay.states[start], 0, 1
             for _ in range(n):
                 if at in steps:
@@ -157,14 +198,19 @@ def test_replay_never_crosses_an_episode(seed, size, n, ranked):
             assert (replay.states[end], reward, discount) == pytest.approx((at, total, weight))
 
 
-def test_priorities_set_the_chances_and_the_weights():
-    replay, rng = Replay.of(task_on(9), 3, 6_000, 1, 0.5), np.random.default_rng(0)
+def test_an_empty_buffer_cannot_be_sampled():
+    with pytest.raises(ValueError, match="empty"):
+        sl.ReplayBuffer.of(task_on(), 10, 2).sample(0.0, np.random.default_rng(0))
+
+
+def test_priorities_set_the_probabilities_and_the_weights():
+    replay, rng = sl.ReplayBuffer.of(task_on(9), 3, 6_000, 1, 0.5), np.random.default_rng(0)
     for state, error in enumerate([1, -4, 9]):
         replay.add(Transition(state, 0, 0, 1, state + 1, [0], state == 0, False))
-        replay.reprioritize(state, error)
-    sample = replay.draw(1.0, rng)
-    assert np.bincount(sample.starts) == pytest.approx([1_000, 2_000, 3_000], abs=2)
-    assert sample.weights == pytest.approx(1 / (sample.starts + 1), rel=1e-4)
+        replay.update_priority(state, error)
+    sample = replay.sample(1.0, rng)
+    assert np.bincount(sample.slots) == pytest.approx([1_000, 2_000, 3_000], abs=2)
+    assert sample.weights == pytest.approx(1 / (sample.slots + 1), rel=1e-4)
 
 
 @pytest.fixture(scope="module")

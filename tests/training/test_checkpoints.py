@@ -15,7 +15,6 @@ from envs import ONE_STEP_CONTROL, Scripted
 from hypothesis import given, strategies as st
 
 import sterling as sl
-from sterling.agents import AGENTS
 from sterling.formats import archive
 from sterling.simulators.env import EnvId
 
@@ -82,25 +81,15 @@ def test_a_damaged_file_is_refused_or_unharmed(tmp_path_factory, where, cut):
     assert_same(loaded, sl.load(FIXTURES / "sarsa-1.sterling"))
 
 
-def test_other_files_are_refused(tmp_path, monkeypatch):
+def test_other_files_are_refused(tmp_path):
     np.savez(tmp_path / "pickled.npz", header=np.array([print], object))
     with pytest.raises(sl.SterlingError, match="not a file that Sterling saved"):
         sl.load(tmp_path / "pickled.npz")
     with pytest.raises(sl.SterlingError, match="holds a model, not a learner"):
         sl.load(FIXTURES / "model-1.npz")
-    monkeypatch.setattr(archive, "VERSION", 0)
-    with pytest.raises(sl.SterlingError, match="Upgrade"):
-        sl.load(FIXTURES / "sarsa-1.sterling")
-
-
-@pytest.mark.parametrize("name", [name for name in AGENTS if not AGENTS[name].fits_at_once])
-def test_learners_of_format_1_load_and_go_on(name):
-    resumed = sl.load(FIXTURES / f"{name}-1.sterling")
-    assert 500 <= resumed.steps < 508
-    tolerance = 1e-4 if name in ("dqn", "a2c", "a3c", "ppo") else 1e-9  # These learn in float32.
-    problem = sl.Bandit.bernoulli([0.4, 0.6]) if resumed.agent.for_bandits else "forest"
-    fresh = sl.train(resumed.agent, problem, 600, seed=1, max_episode_steps=7)
-    assert resumed.train(100).weights == pytest.approx(fresh.weights, abs=tolerance)
+    archive.write_archive(tmp_path / "later", "learner", {"version": 3}, {})
+    with pytest.raises(sl.SterlingError, match=r"version 3.*up to 2\. Upgrade"):
+        sl.load(tmp_path / "later")
 
 
 def test_a_bad_checkpoint_path_is_refused_before_training(tmp_path):
@@ -232,7 +221,7 @@ def test_only_the_small_members_of_the_old_file_are_read(tmp_path, monkeypatch):
     assert read == ["header.npy", "clock.npy"]
 
 
-@pytest.mark.parametrize(("version", "remark"), [(2, "format-2"), (1, "unknown-steps")])
+@pytest.mark.parametrize(("version", "remark"), [(3, "format-3"), (2, "unknown-steps")])
 def test_a_learner_whose_length_cannot_be_read_is_kept(version, remark, tmp_path):
     archive.write_archive(path := tmp_path / "run.sterling", "learner", {"version": version}, {})
     before = path.read_bytes()

@@ -1,4 +1,4 @@
-"""Experience replay (Lin 1992), with n-step returns and priorities (Schaul et al. 2016)."""
+"""The replay buffer (Lin 1992), with n-step returns and priorities (Schaul et al. 2016)."""
 
 from typing import NamedTuple
 
@@ -9,23 +9,37 @@ from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.compiled import part
 from sterling.compiled.rows import put
-from sterling.policies.distributions import Offered
+from sterling.policies.distributions import Listed, Offered
 from sterling.simulators.steps import Transition
 from sterling.training.task import Task
 
-_UNSEEN = 1e6
-"""The priority of the steps before the first update, so high that each is replayed once."""
+_FIRST_PRIORITY = 1e6
+"""Of the steps before the first update. It is so high that each of them is replayed once."""
+_LEAST_ERROR = 1e-6
+"""Added to each error, so that every step can be drawn again."""
+
+_BYTES_PER_SLOT = 25
+"""Besides its state and its mask."""
+_BYTES_PER_PRIORITY = 32
+_BYTES_PER_SAMPLE = 48
 
 
 @part
-class Priorities(NamedTuple):
-    """A tree whose node i is the sum of nodes 2i and 2i + 1. Its second half are the leaves."""
+class SumTree(NamedTuple):
+    """Priorities, in a tree whose node i is the sum of nodes 2i and 2i + 1.
+
+    Node 1 is the root, and the second half of the nodes are the leaves.
+    """
 
     tree: Floats
     largest: Floats
+    """The largest priority that any error has given."""
 
     def of(self, slot: int) -> float:
         return self.tree[len(self.tree) // 2 + slot]
+
+    def for_new_steps(self) -> float:
+        return self.largest[0] if self.largest[0] > 0 else _FIRST_PRIORITY
 
     def set(self, slot: int, priority: float) -> None:
         node = len(self.tree) // 2 + slot
@@ -35,112 +49,239 @@ class Priorities(NamedTuple):
             self.tree[node] = self.tree[2 * node] + self.tree[2 * node + 1]
 
     def find(self, share: float) -> int:
-        node, left = 1, share * self.tree[1]
+        """The slot at which the running sum of the priorities passes this share of their total."""
+        remaining = share * self.tree[1]
+        node = 1
         while node < len(self.tree) // 2:
             node *= 2
-            if left >= self.tree[node] and self.tree[node + 1] > 0:
-                left, node = left - self.tree[node], node + 1
+            if remaining >= self.tree[node] and self.tree[node + 1] > 0:
+                remaining -= self.tree[node]
+                node += 1
         return node - len(self.tree) // 2
 
 
 @part
-class Sample(NamedTuple):
-    """For each row: the slots of S_t and S_{t+n}, the rewards between, γⁿ and a weight."""
+class Minibatch(NamedTuple):
+    """Steps that a `ReplayBuffer` has drawn. Each array has one entry for each of them.
 
-    starts: Integers
-    ends: Integers
+    Attributes
+    ----------
+    slots : ndarray of int
+        Where S is in the buffer's `states`.
+    actions : ndarray of int
+        A.
+    rewards : ndarray of float
+        R or, in a buffer of n-step returns, the discounted sum of up to n rewards.
+    discounts : ndarray of float
+        What the value of S′ is multiplied by: γ, or γⁿ, or 0 if the episode terminated.
+    next_slots : ndarray of int
+        Where S′, the state after those rewards, is in the buffer's `states`.
+    weights : ndarray of float
+        The importance weights, of at most 1. They are all 1 unless the buffer has priorities.
+    """
+
+    slots: Integers
+    actions: Integers
     rewards: Floats
     discounts: Floats
+    next_slots: Integers
     weights: Floats
 
 
 @part
-class Replay(NamedTuple):
-    """A ring of states, each stored once. A slot that `leads` has a step to the slot after it."""
+class ReplayBuffer(NamedTuple):
+    """The latest steps, from which a compiled rule draws minibatches.
+
+    An agent's `build` makes one with `ReplayBuffer.of(task, capacity, batch_size)`. It stores each
+    state once, in a ring of slots, and is saved with the learner.
+
+    Attributes
+    ----------
+    states : ndarray
+        The state in each slot. A `Minibatch` says which ones a network should evaluate.
+    n : int
+        The most rewards in a return.
+    priority_exponent : float
+        A step is drawn in proportion to its last error to this power. At 0, all are as likely.
+    """
 
     n: int
-    exponent: float
-    """Of the priorities. At 0 the steps are drawn evenly."""
-    newest: Integers
-    """The count of the states so far, less one."""
+    priority_exponent: float
+    cursor: Integers
+    """How many states have been written, less one."""
     states: Array
-    offered: Offered
+    action_masks: Offered
     actions: Integers
     rewards: Floats
     discounts: Floats
-    leads: Flags
-    priorities: Priorities
-    scratch: Sample
+    has_step: Flags
+    """Whether a step leads from the slot's state to that of the next slot."""
+    priorities: SumTree
+    scratch: Minibatch
 
     @classmethod
-    def of(cls, task: Task, capacity: int, batch: int, n: int, exponent: float) -> "Replay":
-        size, width = capacity + 1, len(task.actions)
-        each = task.states.storage(1).nbytes + width + 25 + 32 * (exponent > 0)
-        checks.fits_in_memory(f"A buffer of {capacity:,} steps", size * each, "Lower buffer_size.")
-        checks.fits_in_memory(f"A batch of {batch:,} steps", 40 * batch, "Lower batch_size.")
-        tree = np.zeros((2 << size.bit_length()) * (exponent > 0))
+    def of(
+        cls, task: Task, capacity: int, batch_size: int, n: int = 1, priority_exponent: float = 0.0
+    ) -> "ReplayBuffer":
+        """Make an empty buffer.
+
+        Parameters
+        ----------
+        task : Task
+            What the agent's `build` was given. Its actions must be finite.
+        capacity : int
+            How many steps are kept. The end of an episode takes the place of one more.
+        batch_size : int
+            The steps in each minibatch.
+        n : int, default 1
+            The most rewards in a return.
+        priority_exponent : float, default 0
+            Above 0, steps are drawn in proportion to their last error to this power.
+
+        Returns
+        -------
+        ReplayBuffer
+        """
+        capacity = checks.count("capacity", capacity)
+        batch_size = checks.count("batch_size", batch_size)
+        priority_exponent = checks.number("priority_exponent", priority_exponent, 0, 1)
+        slots = capacity + 1
+        slot_bytes = task.states.storage(1).nbytes + len(task.actions) + _BYTES_PER_SLOT
+        nodes = 0
+        if priority_exponent > 0:
+            slot_bytes += _BYTES_PER_PRIORITY
+            nodes = 2 << slots.bit_length()
+        what = f"A buffer of {capacity:,} steps"
+        checks.fits_in_memory(what, slots * slot_bytes, "Lower buffer_size.")
+        what = f"A batch of {batch_size:,} steps"
+        checks.fits_in_memory(what, batch_size * _BYTES_PER_SAMPLE, "Lower batch_size.")
         return cls(
-            n=n,
-            exponent=float(exponent),
-            newest=np.full(1, -1),
-            states=task.states.storage(size),
-            offered=Offered.of(np.zeros((size, width), bool)),
-            actions=np.zeros(size, np.int64),
-            rewards=np.zeros(size),
-            discounts=np.zeros(size),
-            leads=np.zeros(size, bool),
-            priorities=Priorities(tree, np.zeros(1)),
-            scratch=Sample._make(np.zeros(batch, kind) for kind in (int, int, float, float, float)),
+            n=checks.count("n", n),
+            priority_exponent=priority_exponent,
+            cursor=np.full(1, -1),
+            states=task.states.storage(slots),
+            action_masks=Offered.of(np.zeros((slots, len(task.actions)), bool)),
+            actions=np.zeros(slots, np.int64),
+            rewards=np.zeros(slots),
+            discounts=np.zeros(slots),
+            has_step=np.zeros(slots, bool),
+            priorities=SumTree(np.zeros(nodes), np.zeros(1)),
+            scratch=Minibatch(
+                slots=np.zeros(batch_size, np.int64),
+                actions=np.zeros(batch_size, np.int64),
+                rewards=np.zeros(batch_size),
+                discounts=np.zeros(batch_size),
+                next_slots=np.zeros(batch_size, np.int64),
+                weights=np.ones(batch_size),
+            ),
         )
 
-    def after(self, slot: int) -> int:
-        return slot + 1 if slot + 1 < len(self.leads) else 0
-
-    def mark(self, slot: int, leads: bool) -> None:
-        self.leads[slot] = leads
-        if self.exponent:
-            self.priorities.set(slot, leads * (self.priorities.largest[0] or _UNSEEN))
-
     def add(self, step: Transition) -> None:
-        self.newest[0] += 1 + step.first
-        here, there = (self.newest[0] - 1) % len(self.leads), self.newest[0] % len(self.leads)
+        """Keep a `step`, as a rule's `learn` is given it. Every step must be added, in order."""
+        # The first step of an episode writes S as well as S′.
+        self.cursor[0] += 2 if step.first else 1
+        slot = (self.cursor[0] - 1) % len(self.has_step)
+        next_slot = self.cursor[0] % len(self.has_step)
         if step.first:
-            put(self.states, here, step.state)
-        put(self.states, there, step.next_state)
-        self.offered.keep(there, step.next_actions)
-        self.actions[here], self.rewards[here] = step.action, step.reward
-        self.discounts[here] = step.discount
-        self.mark(here, True)
-        self.mark(there, False)
+            put(self.states, slot, step.state)
+        put(self.states, next_slot, step.next_state)
+        self.action_masks.keep(next_slot, step.next_actions)
+        self.actions[slot] = step.action
+        self.rewards[slot] = step.reward
+        self.discounts[slot] = step.discount
+        self.has_step[slot] = True
+        self.has_step[next_slot] = False
+        if self.priority_exponent:
+            self.priorities.set(slot, self.priorities.for_new_steps())
+            self.priorities.set(next_slot, 0.0)
 
-    def draw(self, correction: float, rng: Generator) -> Sample:
-        """With priorities, a step drawn with chance P has weight P^−correction, at most 1."""
-        sample, size, heaviest = self.scratch, min(self.newest[0], len(self.leads)), 0.0
-        for row in range(len(sample.starts)):
-            if self.exponent:
-                slot = self.priorities.find((row + rng.random()) / len(sample.starts))
-                priority = min(self.priorities.of(slot), self.priorities.largest[0] or _UNSEEN)
-                sample.weights[row] = priority**-correction
-                heaviest = max(heaviest, sample.weights[row])
-            else:
-                slot = int(rng.random() * size)
-                while not self.leads[slot]:
-                    slot = int(rng.random() * size)
-            sample.starts[row] = slot
-        for row in range(len(sample.starts)):
-            slot, reward, discount = sample.starts[row], 0.0, 1.0
+    def sample(self, correction: float, rng: Generator) -> Minibatch:
+        """Draw steps at random, with replacement. At least one step must have been added.
+
+        Parameters
+        ----------
+        correction : float
+            β, from 0 to 1. With priorities, a step that is drawn with probability P gets a weight
+            in proportion to P^−β. Without them, it has no effect.
+        rng : numpy.random.Generator
+            The generator that the rule's `learn` was given.
+
+        Returns
+        -------
+        Minibatch
+            It holds until the next call.
+        """
+        if self.cursor[0] < 0:
+            raise ValueError("the replay buffer is empty; add a step before sampling")
+        batch = self.scratch
+        if self.priority_exponent:
+            _draw_by_priority(self, correction, rng)
+        else:
+            _draw_uniformly(self, rng)
+        for row in range(len(batch.slots)):
+            slot = batch.slots[row]
+            batch.actions[row] = self.actions[slot]
+            reward = 0.0
+            discount = 1.0
             for _ in range(self.n):
-                if not self.leads[slot]:
+                if not self.has_step[slot]:
                     break
                 reward += discount * self.rewards[slot]
-                slot, discount = self.after(slot), discount * self.discounts[slot]
-            sample.ends[row], sample.rewards[row], sample.discounts[row] = slot, reward, discount
-            sample.weights[row] = sample.weights[row] / heaviest if self.exponent else 1.0
-        return sample
+                discount *= self.discounts[slot]
+                slot = slot + 1 if slot + 1 < len(self.has_step) else 0
+            batch.rewards[row] = reward
+            batch.discounts[row] = discount
+            batch.next_slots[row] = slot
+        return batch
 
-    def reprioritize(self, slot: int, error: float) -> None:
-        """A small floor lets every step be drawn again."""
-        if self.exponent:
-            priority = (abs(error) + 1e-6) ** self.exponent
+    def available(self, next_slot: int) -> Listed:
+        """The actions that were available in S′.
+
+        Parameters
+        ----------
+        next_slot : int
+            One of a minibatch's `next_slots`.
+
+        Returns
+        -------
+        tuple
+            Its field `actions` is the array of them, which holds until the next call.
+        """
+        return self.action_masks.at(next_slot)
+
+    def update_priority(self, slot: int, error: float) -> None:
+        """Give the step in a `slot` the priority of its latest `error`, if there are priorities."""
+        if self.priority_exponent:
+            priority = (abs(error) + _LEAST_ERROR) ** self.priority_exponent
             self.priorities.set(slot, priority)
             self.priorities.largest[0] = max(self.priorities.largest[0], priority)
+
+
+Replay = ReplayBuffer
+
+
+@part
+def _draw_uniformly(buffer: ReplayBuffer, rng: Generator) -> None:
+    batch = buffer.scratch
+    filled = min(buffer.cursor[0], len(buffer.has_step))
+    for row in range(len(batch.slots)):
+        slot = int(rng.random() * filled)
+        while not buffer.has_step[slot]:
+            slot = int(rng.random() * filled)
+        batch.slots[row] = slot
+        batch.weights[row] = 1.0
+
+
+@part
+def _draw_by_priority(buffer: ReplayBuffer, correction: float, rng: Generator) -> None:
+    """The draws are stratified: each row has an equal share of the total priority."""
+    batch, priorities = buffer.scratch, buffer.priorities
+    largest_weight = 0.0
+    for row in range(len(batch.slots)):
+        slot = priorities.find((row + rng.random()) / len(batch.slots))
+        priority = min(priorities.of(slot), priorities.for_new_steps())
+        batch.slots[row] = slot
+        batch.weights[row] = priority**-correction
+        largest_weight = max(largest_weight, batch.weights[row])
+    for row in range(len(batch.slots)):
+        batch.weights[row] /= largest_weight

@@ -13,18 +13,30 @@ from sterling.arrays import Array
 from sterling.errors import SterlingError
 from sterling.files import PathLike, atomic, opened
 
-VERSION = 1
+FORMATS = {"learner": 2}
+"""The format in which each kind of file is written. Any other kind, such as a model, has 1."""
+
+VERSION = max(FORMATS.values())
+"""The newest format of any kind. A file in a later one comes from a later Sterling."""
+
+_LARGEST_COMPRESSED = 2**21
+"""In bytes. Compressing more would make checkpoints slow."""
+_MOST_INFLATION = 2**26
+"""Only small files are compressed, so none of ours unpacks to this many bytes beyond its size."""
 
 
 def write_archive(
-    path: PathLike, kind: str, header: Mapping[str, Any], arrays: Mapping[str, Array]
+    path: PathLike, kind: str, header: Mapping[str, object], arrays: Mapping[str, Array]
 ) -> None:
-    text = json.dumps({"sterling": kind, "version": VERSION, **header}, default=np.ndarray.tolist)
-    members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
+    """Write a file whole, or not at all."""
+    header = {"sterling": kind, "version": FORMATS.get(kind, 1), **header}
+    text = json.dumps(header, default=np.ndarray.tolist)
+    members = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
     members["checksum"] = _checksum(members)
+    is_small = sum(array.nbytes for array in members.values()) < _LARGEST_COMPRESSED
+    save = np.savez_compressed if is_small else np.savez
     with atomic(path) as file:
-        small = sum(array.nbytes for array in members.values()) < 2**21
-        (np.savez_compressed if small else np.savez)(file, allow_pickle=False, **members)
+        save(file, allow_pickle=False, **members)
 
 
 def read_arrays(path: PathLike) -> dict[str, Array]:
@@ -35,33 +47,36 @@ def read_arrays(path: PathLike) -> dict[str, Array]:
                 if "header" not in members:
                     return dict.fromkeys(members.files, np.zeros(0))
                 unpacked = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
-                if unpacked > os.fstat(file.fileno()).st_size + 2**26:
+                if unpacked > os.fstat(file.fileno()).st_size + _MOST_INFLATION:
                     raise ValueError("it unpacks to far more than its size")
                 return {name: np.asarray(members[name]) for name in members.files}
-        except Exception as error:  # zipfile, zlib and NumPy each have errors of their own
+        except Exception as error:  # zipfile, zlib and NumPy each have errors of their own.
             raise _damaged(path, str(error)) from error
 
 
 def unpack(path: PathLike, kind: str, arrays: dict[str, Array]) -> dict[str, Any]:
-    """Check the arrays of an archive, take the header out of them and return it."""
+    """Check the arrays of an archive, take the header out of them, and return it."""
     try:
         header = json.loads(arrays["header"].tobytes())
-        found, version = header["sterling"], int(header["version"])
+        saved_kind = str(header["sterling"])
+        version = int(header["version"])
     except (LookupError, TypeError, ValueError) as error:
         raise _damaged(path, "it has no header") from error
-    check_version(path, version)
-    if not np.array_equal(arrays.pop("checksum", []), _checksum(arrays)):
+    check_version(path, version, FORMATS.get(saved_kind, 1))
+    saved_checksum = arrays.pop("checksum", np.zeros(0))
+    if not np.array_equal(saved_checksum, _checksum(arrays)):
         raise _damaged(path, "its checksum is wrong")
-    if found != kind:
-        raise SterlingError(f"{path} holds a {found}, not a {kind}.")
+    if saved_kind != kind:
+        raise SterlingError(f"{path} holds a {saved_kind}, not a {kind}.")
     del arrays["header"]
     return header
 
 
-def check_version(path: PathLike, version: int) -> None:
-    if version > VERSION:
+def check_version(path: PathLike, version: int, newest: int = VERSION) -> None:
+    """Refuse a file whose format is later than the `newest` that can be read."""
+    if version > newest:
         raise SterlingError(
-            f"{path} has format version {version}, and this Sterling reads up to {VERSION}. "
+            f"{path} has format version {version}, and this Sterling reads up to {newest}. "
             "Upgrade Sterling."
         )
 

@@ -1,12 +1,18 @@
-"""x(s): a state's active features, for the three ways in which a state can come by them."""
+"""x(s), a state's feature vector: one-hot, looked up in a list, or computed from its numbers.
 
-from typing import Any, NamedTuple, Protocol, TypeAlias
+A state is a position in a finite space, or else a vector. Only an encoding knows which.
+"""
+
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from sterling.arrays import INDEX, Floats, Integers
 from sterling.compiled import part
 from sterling.policies.exploration import ActionValues
+
+_CACHED = 4
+"""How many of the latest states keep their computed features. It must be a power of 2."""
 
 
 class Coder(Protocol):
@@ -15,7 +21,9 @@ class Coder(Protocol):
 
 
 @part
-class Active(NamedTuple):
+class SparseVector(NamedTuple):
+    """The features that are active, which means not 0."""
+
     indices: Integers
     values: Floats
 
@@ -23,11 +31,13 @@ class Active(NamedTuple):
         return len(self.indices)
 
     def item(self, i: int) -> tuple[int, float]:
+        """The index and the value of the i-th active feature."""
         return self.indices[i], self.values[i]
 
-    def options(
-        self, weights: Floats, scratch: Floats, state: Any, cell: int, actions: Integers
+    def action_values(
+        self, weights: Floats, scratch: Floats, state: object, cell: int, actions: Integers
     ) -> ActionValues:
+        """w_a · x for each of the actions."""
         for action in actions:
             total = 0.0
             for i in range(len(self.indices)):
@@ -38,7 +48,7 @@ class Active(NamedTuple):
 
 @part
 class Single(NamedTuple):
-    """One feature, of value 1."""
+    """A `SparseVector` with one active feature, whose value is 1."""
 
     feature: int
 
@@ -48,15 +58,23 @@ class Single(NamedTuple):
     def item(self, i: int) -> tuple[int, float]:
         return self.feature, 1.0
 
-    def options(
-        self, weights: Floats, scratch: Floats, state: Any, cell: int, actions: Integers
+    def action_values(
+        self, weights: Floats, scratch: Floats, state: object, cell: int, actions: Integers
     ) -> ActionValues:
         return ActionValues(state, cell, actions, weights[self.feature])
 
 
+class Encoding(Protocol):
+    def of(self, state: Any) -> SparseVector | Single:
+        """x(s). It holds until the next call."""
+
+    def cell(self, state: Any) -> int:
+        """Where the state's visits are counted."""
+
+
 @part
 class OneHot(NamedTuple):
-    """A table's features. `cell` is where a state's visits are counted."""
+    """A table's features: one for each state."""
 
     states: int
 
@@ -68,65 +86,70 @@ class OneHot(NamedTuple):
 
 
 @part
-class Listed(NamedTuple):
-    """The features of each state of a finite space, worked out once."""
+class ListedFeatures(NamedTuple):
+    """The features of each state of a finite space, as the rows of a sparse matrix."""
 
     offsets: Integers
     indices: Integers
     values: Floats
 
-    def of(self, state: int) -> Active:
-        first, stop = self.offsets[state], self.offsets[state + 1]
-        return Active(self.indices[first:stop], self.values[first:stop])
+    def of(self, state: int) -> SparseVector:
+        start, stop = self.offsets[state], self.offsets[state + 1]
+        return SparseVector(self.indices[start:stop], self.values[start:stop])
 
     def cell(self, state: int) -> int:
         return state
 
 
 @part
-class Computed(NamedTuple):
-    """Features that a coder computes. A step asks for the same few states again and again, so the
-    latest are kept, and what `of` returns holds only until it is next called.
+class ComputedFeatures(NamedTuple):
+    """Features that a coder computes from a state's numbers.
+
+    A step asks for the same few states again and again, so the latest are cached in a ring.
     """
 
-    coder: Any
+    coder: Coder
     scratch_points: Floats
     scratch_indices: Integers
     scratch_values: Floats
     scratch_counts: Integers
-    """The number of features in each slot, and then the newest slot."""
+    """The number of features in each slot of the ring. The last entry is the newest slot."""
 
     @classmethod
-    def by(cls, coder: Coder, dimensions: int, most_active: int) -> "Computed":
-        points, room = np.full((_SLOTS, dimensions), np.nan), (_SLOTS, most_active)
-        return cls(coder, points, np.zeros(room, INDEX), np.zeros(room), np.zeros(_SLOTS + 1, int))
+    def by(cls, coder: Coder, dimensions: int, most_active: int) -> "ComputedFeatures":
+        return cls(
+            coder=coder,
+            scratch_points=np.full((_CACHED, dimensions), np.nan),
+            scratch_indices=np.zeros((_CACHED, most_active), INDEX),
+            scratch_values=np.zeros((_CACHED, most_active)),
+            scratch_counts=np.zeros(_CACHED + 1, int),
+        )
 
-    def of(self, state: Floats) -> Active:
-        slot, counts = self.find(state), self.scratch_counts
+    def of(self, state: Floats) -> SparseVector:
+        counts = self.scratch_counts
+        slot = self.find(state)
         if slot < 0:
-            slot = counts[_SLOTS] = (counts[_SLOTS] + 1) & (_SLOTS - 1)
-            self.scratch_points[slot, 0] = np.nan  # In case the coder raises.
+            slot = (counts[_CACHED] + 1) & (_CACHED - 1)
+            counts[_CACHED] = slot
+            self.scratch_points[slot, 0] = np.nan  # If the coder raises, the slot matches no state.
             counts[slot] = self.coder.encode(
                 state, self.scratch_indices[slot], self.scratch_values[slot]
             )
             for i in range(len(state)):
                 self.scratch_points[slot, i] = state[i]
         count = counts[slot]
-        return Active(self.scratch_indices[slot, :count], self.scratch_values[slot, :count])
+        return SparseVector(self.scratch_indices[slot, :count], self.scratch_values[slot, :count])
 
     def find(self, state: Floats) -> int:
-        for age in range(_SLOTS):
-            slot, same = (self.scratch_counts[_SLOTS] - age) & (_SLOTS - 1), 0
-            while same < len(state) and self.scratch_points[slot, same] == state[same]:
-                same += 1
-            if same == len(state):
+        """The slot in which the state is cached, or -1."""
+        for age in range(_CACHED):
+            slot = (self.scratch_counts[_CACHED] - age) & (_CACHED - 1)
+            matched = 0
+            while matched < len(state) and self.scratch_points[slot, matched] == state[matched]:
+                matched += 1
+            if matched == len(state):
                 return slot
         return -1
 
     def cell(self, state: Floats) -> int:
         return 0
-
-
-_SLOTS = 4
-
-Encoding: TypeAlias = OneHot | Listed | Computed

@@ -1,58 +1,68 @@
-"""A learned policy whose actions are worked out for each observation."""
+"""A learned policy whose action is worked out for each observation, rather than looked up."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 
 from sterling.arrays import INDEX, Array, Flags, Floats, Integers
 from sterling.compiled import bind, kernel, part
 from sterling.compiled.rows import put_action
 from sterling.errors import SterlingError
 from sterling.files import PathLike, atomic, suffix
+from sterling.functions.networks.values import NetworkValues
 from sterling.functions.snapshots import Snapshot
+from sterling.functions.values import Values
 from sterling.policies.base import BasePolicy, Mixture
-from sterling.policies.distributions import Argmax, Distribution, Gaussian, Offered
+from sterling.policies.distributions import Argmax, Distribution, Gaussian, Offered, Softmax
 from sterling.policies.fixed import allowed_by
 from sterling.spaces import Labels, Space
 
 
 @part
 class Following(NamedTuple):
-    """A rule that learns nothing."""
+    """A rule that follows a learned policy, and learns nothing."""
 
-    function: Any
-    distribution: Any
+    function: Values | NetworkValues
+    distribution: Argmax | Distribution
     columns: Integers
+    """All the columns of the function."""
 
-    def act(self, state: Any, actions: Integers, rng: Generator) -> Any:
-        return self.distribution.draw(self.function.at(state, self.columns).values, actions, rng)
+    def act(self, state: object, actions: Integers, rng: Generator) -> Any:
+        outputs = self.function.at(state, self.columns).values
+        return self.distribution.draw(outputs, actions, rng)
 
-    def learn(self, step: Any, rng: Generator) -> None:
+    def learn(self, step: object, rng: Generator) -> None:
         pass
 
 
 @kernel
 def _choose(
-    rule: Following, states: Array, offered: Offered, outputs: Floats, out: Array, rng: Generator
+    rule: Following, states: Array, available: Offered, outputs: Floats, out: Array, rng: Generator
 ) -> None:
     rule.function.tabulate(states, outputs)
     for row in range(len(states)):
-        put_action(out, row, rule.distribution.draw(outputs[row], offered.at(row).actions, rng))
+        put_action(out, row, rule.distribution.draw(outputs[row], available.at(row).actions, rng))
 
 
 @kernel
-def _chances(distribution: Any, outputs: Floats, offered: Offered, out: Floats) -> None:
+def _probabilities(
+    distribution: Argmax | Softmax, outputs: Floats, available: Offered, out: Floats
+) -> None:
     for row in range(len(outputs)):
-        actions = offered.at(row).actions
+        actions = available.at(row).actions
         if len(actions):
-            distribution.chances(outputs[row], actions, out[row])
+            distribution.probabilities(outputs[row], actions, out[row])
 
 
-def chances_of(distribution: Any, outputs: Floats, masks: Flags) -> Floats:
+def chances_of(distribution: Argmax | Distribution, outputs: Floats, masks: Flags) -> Floats:
+    """The probability of each of finitely many actions, for each row of a function's outputs."""
+    assert not isinstance(distribution, Gaussian)
     out = np.zeros(masks.shape)
-    _chances(distribution, outputs, Offered.of(masks), out)
+    _probabilities(distribution, outputs, Offered.of(masks), out)
     return out
 
 
@@ -61,32 +71,166 @@ def check_maskable(name: str, mask: object, actions: Space) -> None:
         raise SterlingError(f"{name} is for finite actions, not for {actions}. Leave it out.")
 
 
+class _BoundChoice(NamedTuple):
+    """A compiled call that reads `states` and `masks`, and writes `actions`."""
+
+    call: Callable[[], None]
+    states: Array
+    masks: Flags
+    actions: Array
+    rng: Generator
+
+
 class LearnedPolicy(BasePolicy):
-    """Greedy in a function's values, or a distribution whose parameters the function gives."""
+    """A policy that a learner has found, where there are too many states or actions for a table.
+
+    It is greedy in a function's values, or it is a softmax or a Gaussian whose parameters the
+    function gives. `policy(observation, mask=None)` returns an action. It keeps its own copy of
+    the weights, and can be called from several threads.
+
+    Attributes
+    ----------
+    states, actions
+        The observation space and the action space.
+    weights : ndarray or dict of ndarray
+        A copy of the function's weights.
+    rng : numpy.random.Generator
+        The generator from which a stochastic policy draws. It may be replaced.
+    """
 
     def __init__(
         self, snapshot: Snapshot, distribution: Argmax | Distribution, states: Space, actions: Space
     ) -> None:
-        self.snapshot, self.distribution = snapshot, distribution
-        self.states, self.actions = states, actions
+        self.snapshot = snapshot
+        self.distribution = distribution
+        self.states = states
+        self.actions = actions
         self.rng = np.random.default_rng()
-        self._width = len(actions) if isinstance(actions, Labels) else 0
+        self._mask_size = len(actions) if isinstance(actions, Labels) else 0
+        self._single: _BoundChoice | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return LearnedPolicy, (self.snapshot, self.distribution, self.states, self.actions)
 
     @cached_property
     def rule(self) -> Following:
-        own: Any = self.distribution
-        own = own._replace(scratch=own.scratch.copy()) if hasattr(own, "scratch") else own
-        return Following(self.snapshot.function, own, np.arange(self.snapshot.columns, dtype=INDEX))
+        """The policy as compiled code runs it, with scratch space of its own."""
+        distribution = self.distribution
+        if not isinstance(distribution, Argmax):
+            distribution = distribution._replace(scratch=distribution.scratch.copy())
+        columns = np.arange(self.snapshot.columns, dtype=INDEX)
+        return Following(self.snapshot.function, distribution, columns)
 
     @property
-    def weights(self) -> Any:
-        """A copy, as an array or, for a network, as a dict of arrays."""
+    def weights(self) -> Array | dict[str, Array]:
+        """A copy of the weights: an array or, for a network, a dict of arrays."""
         return self.snapshot.arrays()
 
-    def decide(self, observation: Any, mask: Flags | None, step: int | None = None) -> Any:
+    def __call__(self, observation: object, mask: ArrayLike | None = None) -> Any:
+        """Choose an action.
+
+        Parameters
+        ----------
+        observation
+            A value of the observation space.
+        mask : array_like, optional
+            1 for each action that is available, and 0 for the others.
+
+        Returns
+        -------
+        action
+            A value of the action space.
+        """
+        with self.snapshot:
+            if self._single is None or self._single.rng is not self.rng:
+                self._single = self._bind(self.states.buffer(1), self._all_allowed(1))
+            choice = self._single
+            choice.states[0] = self.states.encode(observation, "observation")
+            choice.masks[0] = self._allowed(mask)
+            choice.call()
+            return self.actions.decode(choice.actions[0])
+
+    def batch(self, observations: ArrayLike, masks: ArrayLike | None = None) -> Array:
+        """Choose an action for each of many observations.
+
+        Parameters
+        ----------
+        observations : array_like
+            The observations, one after another.
+        masks : array_like, optional
+            A row for each observation, with 1 for each action that is available.
+
+        Returns
+        -------
+        ndarray
+            The actions.
+        """
+        check_maskable("masks", masks, self.actions)
+        states = self.states.encode_all(observations, "observation")
+        allowed = self._all_allowed(len(states))
+        if masks is not None and isinstance(self.actions, Labels):
+            allowed = allowed_by(masks, self.actions, len(states))
+            _check_some_allowed(allowed)
+        with self.snapshot:
+            choice = self._bind(states, allowed)
+            choice.call()
+        return self.actions.decode_all(choice.actions)
+
+    def probabilities(self, observation: object, mask: ArrayLike | None = None) -> Floats:
+        """The probability of each action, where the actions are finite.
+
+        Parameters
+        ----------
+        observation
+            A value of the observation space.
+        mask : array_like, optional
+            1 for each action that is available, and 0 for the others.
+
+        Returns
+        -------
+        ndarray
+            The probabilities, in the order of `actions`.
+        """
+        if not isinstance(self.actions, Labels):
+            raise SterlingError(
+                "Continuous actions have no list of probabilities. greedy() gives the mean action."
+            )
+        outputs = self.snapshot.table(self.states.encode_all([observation], "observation"))
+        masks = self._all_allowed(1) & self._allowed(mask)
+        return chances_of(self.distribution, outputs, masks)[0]
+
+    def greedy(self) -> "LearnedPolicy":
+        """The deterministic form of this policy.
+
+        Returns
+        -------
+        LearnedPolicy
+            It always takes the likeliest action, or the Gaussian's mean.
+        """
+        deterministic: Argmax | Gaussian = Argmax(0)
+        if isinstance(self.distribution, Gaussian):
+            deterministic = self.distribution._replace(std=0.0)
+        return LearnedPolicy(self.snapshot, deterministic, self.states, self.actions)
+
+    def save(self, path: PathLike) -> None:
+        """Write `weights` to a file that `numpy.load` reads.
+
+        Parameters
+        ----------
+        path : str or path
+            The file's name, which must end in .npz.
+        """
+        if suffix(path) != ".npz":
+            raise SterlingError(
+                "A policy over continuous observations or actions is no table. Save the learner, "
+                "or save the policy's weights as .npz."
+            )
+        weights = self.weights
+        arrays = weights if isinstance(weights, dict) else {"weights": weights}
+        with atomic(path) as file:
+            np.savez(file, allow_pickle=False, **arrays)
+
+    def decide(self, observation: object, mask: Flags | None, step: int | None = None) -> Any:
         if mask is not None and not mask.any():
             mask = None
         if isinstance(self.actions, Labels) and not isinstance(self.distribution, Argmax):
@@ -98,76 +242,34 @@ class LearnedPolicy(BasePolicy):
         policy.rng = rng
         return policy
 
-    def greedy(self) -> "LearnedPolicy":
-        """The policy that always takes the likeliest action, or the Gaussian's mean."""
-        own = self.distribution
-        sure = own._replace(std=0.0) if isinstance(own, Gaussian) else Argmax(0)
-        return LearnedPolicy(self.snapshot, sure, self.states, self.actions)
+    def _bind(self, states: Array, masks: Flags) -> _BoundChoice:
+        outputs = np.empty((len(states), self.snapshot.columns))
+        actions = self.actions.buffer(len(states))
+        call = bind(_choose, self.rule, states, Offered.of(masks), outputs, actions, self.rng)
+        return _BoundChoice(call, states, masks, actions, self.rng)
 
-    def _bound(self, states: Array, masks: Flags) -> tuple[Any, Array]:
-        outputs, out = (
-            np.empty((len(states), self.snapshot.columns)),
-            self.actions.buffer(len(states)),
-        )
-        return bind(_choose, self.rule, states, Offered.of(masks), outputs, out, self.rng), out
+    def _all_allowed(self, rows: int) -> Flags:
+        return np.ones((rows, self._mask_size), bool)
 
-    @cached_property
-    def _one(self) -> tuple[Array, Flags, Any, Array, Generator]:
-        state, masks = self.states.buffer(1), np.ones((1, self._width), bool)
-        return state, masks, *self._bound(state, masks), self.rng
-
-    def _allowed(self, mask: Any) -> Any:
+    def _allowed(self, mask: ArrayLike | None) -> Flags | bool:
+        """Which actions a user's mask allows. True stands for all of them."""
         check_maskable("mask", mask, self.actions)
         if mask is None or not isinstance(self.actions, Labels):
             return True
-        if not (allowed := allowed_by(mask, self.actions)).any():
-            raise SterlingError("The mask allows no action.")
+        allowed = allowed_by(mask, self.actions)
+        _check_some_allowed(allowed)
         return allowed
 
-    def __call__(self, observation: Any, mask: Any = None) -> Any:
-        with self.snapshot:
-            if self._one[-1] is not self.rng:
-                del self._one
-            state, masks, choose, out, _ = self._one
-            state[0], masks[0] = self.states.encode(observation, "observation"), self._allowed(mask)
-            choose()
-            return self.actions.decode(out[0])
-
-    def batch(self, observations: Any, masks: Any = None) -> Any:
-        """An array with an action for each of the observations."""
-        check_maskable("masks", masks, self.actions)
-        states = self.states.encode_all(observations, "observation")
-        allowed = np.ones((len(states), self._width), bool)
-        if masks is not None and isinstance(self.actions, Labels):
-            allowed = allowed_by(masks, self.actions, len(states))
-            self._allowed(allowed[allowed.any(axis=1).argmin()] if len(states) else None)
-        with self.snapshot:
-            choose, out = self._bound(states, allowed)
-            choose()
-        return self.actions.decode_all(out)
-
-    def probabilities(self, observation: Any, mask: Any = None) -> Floats:
-        """The probability of each action, in the order of `actions`."""
-        if not self._width:
-            raise SterlingError(
-                "Continuous actions have no list of probabilities. greedy() gives the mean action."
-            )
-        outputs = self.snapshot.table(self.states.encode_all([observation], "observation"))
-        masks = np.ones((1, self._width), bool) & self._allowed(mask)
-        return chances_of(self.distribution, outputs, masks)[0]
-
-    def save(self, path: PathLike) -> None:
-        """Write `weights` for numpy.load."""
-        if suffix(path) != ".npz":
-            raise SterlingError(
-                "A policy over continuous observations or actions is no table. Save the learner, "
-                "or save the policy's weights as .npz."
-            )
-        weights = self.weights
-        with atomic(path) as file:
-            np.savez(file, **(weights if isinstance(weights, dict) else {"weights": weights}))
-
     def __repr__(self) -> str:
-        kind = type(self.distribution).__name__
-        sure = kind == "Argmax" or getattr(self.distribution, "std", 1) == 0
-        return f"Policy: {'greedy' if sure else kind.replace('Soft', 'soft')}, over {self.states}"
+        if isinstance(self.distribution, Softmax):
+            kind = "softmax"
+        elif isinstance(self.distribution, Gaussian) and self.distribution.std > 0:
+            kind = "Gaussian"
+        else:
+            kind = "greedy"
+        return f"Policy: {kind}, over {self.states}"
+
+
+def _check_some_allowed(masks: Flags) -> None:
+    if not masks.any(axis=-1).all():
+        raise SterlingError("The mask allows no action.")

@@ -9,29 +9,34 @@ import numpy as np
 from sterling.arrays import Array, Floats
 from sterling.compiled import Callbacks, bind, kernel, parts_of, rebuilt
 from sterling.errors import SterlingError
+from sterling.functions.coders import CallbackCoder
 from sterling.functions.encoding import Encoding
-from sterling.functions.kinds import CalledCoder
-from sterling.functions.networks.batch import Batch
+from sterling.functions.networks.batched_network import BatchedNetwork
 from sterling.functions.networks.kinds import Architecture
 from sterling.functions.networks.optimizers import Optimizer
 from sterling.functions.networks.values import NetworkValues
 from sterling.functions.values import Values
 from sterling.policies.schedules import rate_of
 
-_ROWS = 64
-_STILL = rate_of(0.0, 0, 0, np.zeros(2, np.int64))
+_BATCH_SIZE = 64
+_ZERO_STEP_SIZE = rate_of(0.0, 0, 0, np.zeros(2, np.int64))
 
 
 @kernel
-def _tabulate(function: Any, states: Array, out: Floats) -> None:
+def _tabulate(function: Values | NetworkValues, states: Array, out: Floats) -> None:
     function.tabulate(states, out)
 
 
 class Snapshot:
-    """`function` has one scratch space, so whoever calls it holds the snapshot as a context."""
+    """A copy of a function's weights, and a compiled `function` of them.
+
+    That has one scratch space, so whoever calls it holds the snapshot's lock, by `with snapshot:`.
+    """
 
     def __init__(self, weights: Floats, columns: int, callbacks: Callbacks) -> None:
-        self.weights, self.columns, self.callbacks = weights, columns, callbacks
+        self.weights = weights
+        self.columns = columns
+        self.callbacks = callbacks
         self._lock = threading.RLock()
 
     def __enter__(self) -> None:
@@ -44,11 +49,11 @@ class Snapshot:
         self.callbacks.__exit__(kind)
 
     @cached_property
-    def function(self) -> Any:
+    def function(self) -> Values | NetworkValues:
         raise NotImplementedError
 
     def arrays(self) -> Any:
-        """A copy of the weights, as users get them."""
+        """A copy of the weights as users get them: an array or, for a network, a dict of arrays."""
         return self.weights.copy()
 
     def table(self, states: Array) -> Floats:
@@ -66,30 +71,39 @@ class LinearSnapshot(Snapshot):
 
     @cached_property
     def function(self) -> Values:
-        """It has scratch space of its own, since learning may go on in another thread."""
-        features = rebuilt(self.features, lambda path, x: x.copy() if ".scratch" in path else x)
-        return Values.of(features, self.weights, _STILL)
+        # The features need scratch space of their own, since learning may go on in another thread.
+        features = rebuilt(self.features, _copy_if_scratch)
+        return Values.of(features, self.weights, _ZERO_STEP_SIZE)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        if parts_of(self.features, CalledCoder):
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        if parts_of(self.features, CallbackCoder):
             raise SterlingError("A policy whose features are a function cannot be pickled.")
         return LinearSnapshot, (self.features, self.weights, Callbacks())
 
 
+def _copy_if_scratch(path: str, item: object) -> object:
+    return item.copy() if ".scratch" in path and isinstance(item, np.ndarray) else item
+
+
 class NetworkSnapshot(Snapshot):
+    """`head` is the shape of the last layer's weights."""
+
     def __init__(self, architecture: Architecture, weights: Floats, head: tuple[int, int]) -> None:
         super().__init__(weights, head[1], Callbacks())
-        self._architecture, self._head = architecture, head
+        self._architecture = architecture
+        self._head = head
 
     @cached_property
     def function(self) -> NetworkValues:
         optimizer = Optimizer.of("sgd", None, self.weights)
-        network = Batch.of(self._architecture, optimizer, self._head, _ROWS, _STILL, self.callbacks)
+        network = BatchedNetwork.of(
+            self._architecture, optimizer, self._head, _BATCH_SIZE, _ZERO_STEP_SIZE, self.callbacks
+        )
         return NetworkValues(network, np.zeros(self.columns))
 
-    def arrays(self) -> dict[str, Floats]:
-        return self._architecture.named(self.weights, self.columns)
+    def arrays(self) -> dict[str, Array]:
+        return self._architecture.named_weights(self.weights, self.columns)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """`function` holds addresses, which mean nothing in another process."""
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        # `function` is left out, because it holds addresses that mean nothing in another process.
         return NetworkSnapshot, (self._architecture, self.weights, self._head)

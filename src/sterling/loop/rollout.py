@@ -1,6 +1,9 @@
-"""A stretch of steps in each of several envs, from which a policy and its critic learn at once."""
+"""The rollout buffer of A2C and PPO, with generalized advantage estimation (GAE).
 
-from typing import Any, NamedTuple
+A rollout is a stretch of steps in each of several envs, from which a policy and its critic learn.
+"""
+
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.random import Generator
@@ -9,183 +12,265 @@ from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.compiled import part
 from sterling.compiled.rows import action_at, put, put_action
-from sterling.functions.running_rms import Magnitude
-from sterling.functions.networks.batch import Batch
+from sterling.functions.networks.batched_network import BatchedNetwork
+from sterling.functions.running_rms import RunningRMS
 from sterling.policies.distributions import Distribution, Offered
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
 from sterling.spaces import Labels
 
+_BYTES_PER_ENTRY = 60
+"""Besides its state, its action and its mask."""
 
-class ActionChoice(NamedTuple):
-    """An action, what it was chosen from, and how it turned out."""
+# These are ours.
+_TARGET_WINDOW = 10_000
+"""The critic's unit follows the size of about this many of its latest targets."""
+_LEAST_UNIT = 0.01
+"""As a share of the largest size so far. Targets may fade to 0, and the unit must not."""
+_UNIT_TOLERANCE = 2
+"""The unit changes when it is wrong by this factor."""
+_LEAST_STD = 1e-6
+"""Of the advantages, as a share of the targets' size. A smaller one is only rounding."""
 
-    actions: Integers
-    action: Any
-    log_chance: float
+
+class RolloutStep(NamedTuple):
+    """An action in a rollout, the actions that it was chosen from, and how good it proved."""
+
+    available: Integers
+    action: object
+    log_probability: float
     advantage: float
+
+
+class Entries(NamedTuple):
+    """Some entries. Compiled code can return a view of an array only inside a tuple."""
+
+    indices: Integers
 
 
 @part
 class Rollout(NamedTuple):
-    """Entry t · envs + row is the step at time t in that row."""
+    """A rollout buffer. Entry t · envs + i is the step at time t in env i."""
 
     envs: int
-    filled: Integers
+    size: Integers
+    """How many entries are filled."""
     states: Array
     actions: Array
-    offered: Offered
-    log_chance: Floats
+    action_masks: Offered
+    log_probability: Floats
     reward: Floats
     discount: Floats
-    ahead: Floats
-    """v(S′), where S′ is not the state of the row's next entry."""
+    bootstrap_value: Floats
+    """v(S′), for the entries that are `last`. For the others, S′ is in the env's next entry."""
     first: Flags
     last: Flags
+    """Whether the entry ends an episode or the rollout."""
     idle: Flags
-    sizes: Magnitude
-    """Of the critic's targets."""
-    largest: Floats
+    """Whether a vector env spent the step on a reset."""
+    target_rms: RunningRMS
+    """The size of the critic's targets."""
+    largest_target_rms: Floats
     scratch_value: Floats
     scratch_advantage: Floats
-    scratch_order: Integers
+    scratch_entries: Integers
 
     @classmethod
     def of(cls, source: Source, length: int) -> "Rollout":
-        size, actions = length * source.rows, source.actions
-        width = len(actions) if isinstance(actions, Labels) else 0
-        each = source.states.storage(1).nbytes + actions.buffer(1).nbytes + width + 60
-        checks.fits_in_memory(f"A rollout of {size:,} steps", size * each, "Lower rollout or envs.")
-        numbers = "log_chance reward discount ahead scratch_value scratch_advantage"
-        columns: dict[str, Any] = {name: np.zeros(size) for name in numbers.split()}
-        columns |= {name: np.zeros(size, bool) for name in ("first", "last", "idle")}
+        """An empty rollout with room for `length` steps in each env."""
+        capacity = length * source.rows
+        mask_size = len(source.actions) if isinstance(source.actions, Labels) else 0
+        entry_bytes = source.states.storage(1).nbytes + source.actions.buffer(1).nbytes
+        entry_bytes += mask_size + _BYTES_PER_ENTRY
+        what = f"A rollout of {capacity:,} steps"
+        checks.fits_in_memory(what, capacity * entry_bytes, "Lower rollout or envs.")
         return cls(
             envs=source.rows,
-            filled=np.zeros(1, np.int64),
-            states=source.states.storage(size),
-            actions=actions.buffer(size),
-            offered=Offered.of(np.zeros((size, width), bool)),
-            sizes=Magnitude.over(10_000),
-            largest=np.zeros(1),
-            scratch_order=np.zeros(size, np.int64),
-            **columns,
+            size=np.zeros(1, np.int64),
+            states=source.states.storage(capacity),
+            actions=source.actions.buffer(capacity),
+            action_masks=Offered.of(np.zeros((capacity, mask_size), bool)),
+            log_probability=np.zeros(capacity),
+            reward=np.zeros(capacity),
+            discount=np.zeros(capacity),
+            bootstrap_value=np.zeros(capacity),
+            first=np.zeros(capacity, bool),
+            last=np.zeros(capacity, bool),
+            idle=np.zeros(capacity, bool),
+            target_rms=RunningRMS.over(_TARGET_WINDOW),
+            largest_target_rms=np.zeros(1),
+            scratch_value=np.zeros(capacity),
+            scratch_advantage=np.zeros(capacity),
+            scratch_entries=np.zeros(capacity, np.int64),
         )
 
-    def add(self, steps: Steps, v: Batch) -> None:
-        """Keep the outcomes of the actions."""
-        first, stop, waiting = self.filled[0], self.filled[0] + self.envs, 0
-        for row in range(self.envs):
-            i = first + row
-            self.reward[i], self.discount[i] = steps.reward[row], steps.discount[row]
-            self.ahead[i] = 0
-            self.first[i], self.idle[i] = steps.first[row], steps.idle[row]
-            self.last[i] = steps.last[row] or stop == len(self.last)
+    def capacity(self) -> int:
+        return len(self.last)
+
+    def add_outcomes(self, steps: Steps, v: BatchedNetwork) -> None:
+        """Complete each env's entry with what its action led to."""
+        start = self.size[0]
+        stop = start + self.envs
+        bootstrapped = 0
+        for env in range(self.envs):
+            i = start + env
+            self.reward[i] = steps.reward[env]
+            self.discount[i] = steps.discount[env]
+            self.first[i] = steps.first[env]
+            self.last[i] = steps.last[env] or stop == self.capacity()
+            self.idle[i] = steps.idle[env]
+            self.bootstrap_value[i] = 0
             if self.last[i] and self.discount[i] != 0:
-                v.load(waiting, steps.next_state[row])
-                self.scratch_order[waiting], waiting = i, waiting + 1
-        if waiting:
-            v.forward(waiting)
-        for row in range(waiting):
-            self.ahead[self.scratch_order[row]] = v.output(row, 0)
-        self.filled[0] = stop
+                v.load(bootstrapped, steps.next_state[env])
+                self.scratch_entries[bootstrapped] = i
+                bootstrapped += 1
+        if bootstrapped:
+            v.forward(bootstrapped)
+        for row in range(bootstrapped):
+            self.bootstrap_value[self.scratch_entries[row]] = v.output(row, 0)
+        self.size[0] = stop
 
-    def estimate(self, v: Batch, trace_decay: float) -> tuple[Integers]:
-        """A_t = δ_t + γλ A_{t+1}, within an episode (Schulman et al. 2016). Returns the entries.
+    def compute_gae(self, v: BatchedNetwork, trace_decay: float) -> Entries:
+        """A_t = δ_t + γλ A_{t+1}, within each episode (Schulman et al. 2016).
 
-        A step whose episode was abandoned has no S′, and is left out.
+        Returns the entries to learn from. A step whose episode was abandoned has no S′, and is
+        left out.
         """
-        size, value, advantage = len(self.last), self.scratch_value, self.scratch_advantage
-        for first in range(0, size, v.rows()):
-            count = min(v.rows(), size - first)
+        self.compute_values(v)
+        value, advantage = self.scratch_value, self.scratch_advantage
+        count = 0
+        for i in range(self.capacity() - 1, -1, -1):
+            following = i + self.envs
+            advantage[i] = 0.0
+            if self.idle[i] or (not self.last[i] and self.first[following]):
+                continue
+            if self.last[i]:
+                future = self.bootstrap_value[i]
+            else:
+                future = value[following] + trace_decay * advantage[following]
+            advantage[i] = self.reward[i] + self.discount[i] * future - value[i]
+            self.target_rms.add(value[i] + advantage[i])
+            self.scratch_entries[count] = i
+            count += 1
+        self.rescale_critic(v)
+        return Entries(self.scratch_entries[:count])
+
+    def compute_values(self, v: BatchedNetwork) -> None:
+        for start in range(0, self.capacity(), v.rows()):
+            count = min(v.rows(), self.capacity() - start)
             for row in range(count):
-                v.load(row, self.states[first + row])
+                v.load(row, self.states[start + row])
             v.forward(count)
             for row in range(count):
-                value[first + row] = v.output(row, 0)
-        count = 0
-        for i in range(size - 1, -1, -1):
-            after, advantage[i] = i + self.envs, 0.0
-            if self.idle[i] or (not self.last[i] and self.first[after]):
-                continue
-            ahead = self.ahead[i] if self.last[i] else value[after] + trace_decay * advantage[after]
-            advantage[i] = self.reward[i] + self.discount[i] * ahead - value[i]
-            self.sizes.add(value[i] + advantage[i])
-            self.scratch_order[count], count = i, count + 1
-        self.largest[0] = max(self.largest[0], self.sizes.size() * (self.sizes.state[0] > 0))
-        unit = max(self.sizes.size(), 0.01 * self.largest[0])  # Targets may fade to 0.
-        if not 0.5 < unit / v.unit[0] < 2:
-            v.set_unit(unit)
-        return (self.scratch_order[:count],)
+                self.scratch_value[start + row] = v.output(row, 0)
 
-    def moments(self, entries: Integers) -> tuple[float, float]:
-        """The mean of the advantages and their spread. A lone one is left as it is."""
+    def rescale_critic(self, v: BatchedNetwork) -> None:
+        """Keep the critic's unit near the size of its targets, as PopArt does."""
+        rms = self.target_rms.value()
+        if self.target_rms.is_known():
+            self.largest_target_rms[0] = max(self.largest_target_rms[0], rms)
+        unit = max(rms, _LEAST_UNIT * self.largest_target_rms[0])
+        if not 1 / _UNIT_TOLERANCE < unit / v.unit[0] < _UNIT_TOLERANCE:
+            v.set_unit(unit)
+
+    def advantage_moments(self, entries: Integers) -> tuple[float, float]:
+        """The mean and the standard deviation by which to standardize the advantages."""
         if len(entries) < 2:
             return 0.0, 1.0
-        mean, squares = 0.0, 0.0
+        mean = 0.0
         for i in entries:
             mean += self.scratch_advantage[i] / len(entries)
+        variance = 0.0
         for i in entries:
-            squares += (self.scratch_advantage[i] - mean) ** 2 / len(entries)
-        return mean, squares**0.5 + 1e-6 * self.largest[0] + 1e-300
+            variance += (self.scratch_advantage[i] - mean) ** 2 / len(entries)
+        return mean, variance**0.5 + _LEAST_STD * self.largest_target_rms[0] + 1e-300
 
-    def choice(self, i: int) -> ActionChoice:
-        actions, action = self.offered.at(i).actions, action_at(self.actions, i)
-        return ActionChoice(actions, action, self.log_chance[i], self.scratch_advantage[i])
+    def step(self, i: int) -> RolloutStep:
+        return RolloutStep(
+            self.action_masks.at(i).actions,
+            action_at(self.actions, i),
+            self.log_probability[i],
+            self.scratch_advantage[i],
+        )
 
-    def fit(self, v: Batch, entries: Integers) -> None:
+    def critic_step(self, v: BatchedNetwork, entries: Integers) -> None:
         """One step of the critic toward the λ-returns."""
         v.evaluate(self.states, entries)
         for row, i in enumerate(entries):
-            v.push(row, 0, self.scratch_value[i] + self.scratch_advantage[i] - v.output(row, 0))
+            lambda_return = self.scratch_value[i] + self.scratch_advantage[i]
+            v.set_output_gradient(row, 0, lambda_return - v.output(row, 0))
         v.learn(len(entries))
 
 
 @part
 class BatchedPolicy(NamedTuple):
-    function: Batch
+    """π(a | s, θ) for the rows of a minibatch that the network has evaluated."""
+
+    network: BatchedNetwork
     distribution: Distribution
 
-    def score(self, row: int, actions: Integers, action: Any) -> float:
-        """log π(A | S) for a row that has been evaluated. Its errors become ψ."""
-        outputs, errors = self.function.scratch_outputs, self.function.scratch_errors
-        return self.distribution.score(outputs[row], actions, action, errors[row])
+    def log_probability(self, row: int, available: Integers, action: object) -> float:
+        """log π(A | S). The row's output gradient becomes ∇ log π(A | S)."""
+        outputs = self.network.scratch_outputs[row]
+        gradient = self.network.scratch_output_gradients[row]
+        return self.distribution.score(outputs, available, action, gradient)
 
-    def weigh(self, row: int, actions: Integers, weight: float, entropy: float) -> None:
-        """After `score`, the row's errors become weight · ψ + entropy · ∇H."""
-        outputs, errors = self.function.scratch_outputs[row], self.function.scratch_errors[row]
-        for column in range(len(errors)):
-            errors[column] *= weight
-        self.distribution.add_entropy(outputs, actions, entropy, errors)
+    def set_output_gradient(
+        self, row: int, available: Integers, weight: float, entropy_weight: float
+    ) -> None:
+        """Make it weight · ∇ log π(A | S) + entropy_weight · ∇H. Call `log_probability` first."""
+        outputs = self.network.scratch_outputs[row]
+        gradient = self.network.scratch_output_gradients[row]
+        for column in range(len(gradient)):
+            gradient[column] *= weight
+        self.distribution.add_entropy_gradient(outputs, available, entropy_weight, gradient)
+
+
+class RolloutRule(Protocol):
+    """The rule of an agent that learns in rollouts."""
+
+    @property
+    def policy(self) -> BatchedPolicy: ...
+
+    @property
+    def v(self) -> BatchedNetwork: ...
+
+    @property
+    def rollout(self) -> Rollout: ...
+
+    def update(self, rng: Generator) -> None:
+        """Learn from the rollout, which is full."""
 
 
 @part
 class InRollouts(NamedTuple):
-    """For a rule with `policy`, `v`, `rollout` and `improve(rng)`, which gets each full rollout."""
+    """The loop's adapter for a `RolloutRule`. It acts for all the envs with one forward pass."""
 
-    rule: Any
+    rule: RolloutRule
 
     def act(self, steps: Steps, rng: Generator) -> bool:
         policy, rollout = self.rule.policy, self.rule.rollout
-        for row in range(len(steps.rows)):
-            policy.function.load(row, steps.state[row])
-        policy.function.forward(len(steps.rows))
-        for row in range(len(steps.rows)):
-            i, outputs = rollout.filled[0] + row, policy.function.scratch_outputs[row]
-            actions = steps.choices[steps.span[row, 0] : steps.span[row, 1]]
-            action = policy.distribution.draw(outputs, actions, rng)
-            rollout.log_chance[i] = policy.score(row, actions, action)
-            put_action(steps.action, row, action)
+        envs = len(steps.rows)
+        for env in range(envs):
+            policy.network.load(env, steps.state[env])
+        policy.network.forward(envs)
+        for env in range(envs):
+            available = steps.choices[steps.span[env, 0] : steps.span[env, 1]]
+            action = policy.distribution.draw(policy.network.scratch_outputs[env], available, rng)
+            put_action(steps.action, env, action)
+            i = rollout.size[0] + env
+            put(rollout.states, i, steps.state[env])
             put_action(rollout.actions, i, action)
-            put(rollout.states, i, steps.state[row])
-            rollout.offered.keep(i, actions)
+            rollout.action_masks.keep(i, available)
+            rollout.log_probability[i] = policy.log_probability(env, available, action)
         return True
 
     def learn(self, steps: Steps, rng: Generator) -> None:
         rollout = self.rule.rollout
-        rollout.add(steps, self.rule.v)
-        if rollout.filled[0] == len(rollout.last):
-            rollout.filled[0] = 0
-            self.rule.improve(rng)
+        rollout.add_outcomes(steps, self.rule.v)
+        if rollout.size[0] == rollout.capacity():
+            rollout.size[0] = 0
+            self.rule.update(rng)
 
     def cut_off(self, steps: Steps, row: int, rng: Generator) -> None:
         pass

@@ -1,6 +1,7 @@
 """How a function's outputs become a policy: greedily, by softmax, or as a Gaussian.
 
-`score` writes ψ = ∂ log π(A | S) / ∂ outputs, which the function carries back to its weights.
+`score` writes the score function ψ = ∂ log π(A | S) / ∂ outputs, which the function then carries
+back to its weights.
 """
 
 import math
@@ -15,16 +16,24 @@ from sterling.errors import SterlingError
 from sterling.policies.exploration import ActionValues
 from sterling.spaces import Vector
 
-_ROOT_TAU = math.sqrt(math.tau)
+_SQRT_2_PI = math.sqrt(math.tau)
+_NO_BOUND = 1e30
+"""Gymnasium writes a missing bound as infinity or as the largest float32."""
+_LOG_STD_RANGE = 4
+"""How far a learned log σ may move from its first value. This is ours."""
+_FARTHEST_TAIL = 30.0
+"""In standard deviations. Not far beyond it, the tail's probability underflows."""
 
 
 class Listed(NamedTuple):
+    """Some actions. Compiled code can return a view of an array only inside a tuple."""
+
     actions: Integers
 
 
 @part
 class Offered(NamedTuple):
-    """The actions that were available in each of many states."""
+    """Action masks: the actions that were available in each of many states."""
 
     masks: Flags
     scratch: Integers
@@ -34,31 +43,40 @@ class Offered(NamedTuple):
         return cls(masks, np.zeros(masks.shape[1], INDEX))
 
     def keep(self, row: int, actions: Integers) -> None:
+        """Make these the available actions of a row."""
         for action in range(self.masks.shape[1]):
             self.masks[row, action] = False
         for action in actions:
             self.masks[row, action] = True
 
     def at(self, row: int) -> Listed:
-        """It holds until the next call."""
+        """The available actions of a row. They hold until the next call."""
         count = 0
         for action in range(self.masks.shape[1]):
+            # An action that is not available is overwritten by the next, which needs no branch.
             self.scratch[count] = action
             count += self.masks[row, action]
         return Listed(self.scratch[:count])
 
 
 @part
+def _as_values(outputs: Floats, actions: Integers) -> ActionValues:
+    """Outputs as action values, of no particular state."""
+    return ActionValues(0, 0, actions, outputs)
+
+
+@part
 class Argmax(NamedTuple):
-    """The first of the best actions."""
+    """The greedy policy, which takes the first of the best actions."""
 
     unused: int
 
     def draw(self, outputs: Floats, actions: Integers, rng: Generator) -> int:
-        return ActionValues(0, 0, actions, outputs).first_best()
+        return _as_values(outputs, actions).first_best()
 
-    def chances(self, outputs: Floats, actions: Integers, out: Floats) -> None:
-        out[ActionValues(0, 0, actions, outputs).first_best()] = 1
+    def probabilities(self, outputs: Floats, actions: Integers, out: Floats) -> None:
+        """Write π(· | S) into a row of zeros."""
+        out[_as_values(outputs, actions).first_best()] = 1
 
 
 @part
@@ -66,53 +84,61 @@ class Softmax(NamedTuple):
     """π(a | s) ∝ exp(h(s, a)), over the available actions. The outputs are the preferences h."""
 
     scratch: Floats
+    """The probabilities in the latest state."""
 
-    def chances(self, outputs: Floats, actions: Integers, out: Floats) -> float:
+    def probabilities(self, outputs: Floats, actions: Integers, out: Floats) -> float:
         """Write π(· | S), and return log Σ exp h."""
-        best, total = ActionValues(0, 0, actions, outputs).best_value(), 0.0
+        largest = _as_values(outputs, actions).best_value()
+        total = 0.0
         for action in actions:
-            out[action] = weight = math.exp(outputs[action] - best)
+            weight = math.exp(outputs[action] - largest)
+            out[action] = weight
             total += weight
         for action in actions:
             out[action] /= total
-        return best + math.log(total)
+        return largest + math.log(total)
 
     def draw(self, outputs: Floats, actions: Integers, rng: Generator) -> int:
-        self.chances(outputs, actions, self.scratch)
-        left, choice = rng.random(), 0
+        self.probabilities(outputs, actions, self.scratch)
+        remaining = rng.random()
+        choice = 0
         for action in actions:
-            if left >= 0 and self.scratch[action] > 0:
-                choice, left = action, left - self.scratch[action]
+            if remaining >= 0 and self.scratch[action] > 0:
+                choice = action
+                remaining -= self.scratch[action]
         return choice
 
-    def score(self, outputs: Floats, actions: Integers, action: int, out: Floats) -> float:
-        """ψ(a) = [a = A] − π(a | S). Returns log π(A | S)."""
-        log_total = self.chances(outputs, actions, self.scratch)
+    def score(self, outputs: Floats, actions: Integers, action: Any, out: Floats) -> float:
+        """Write ψ(a) = [a = A] − π(a | S), and return log π(A | S)."""
+        log_total = self.probabilities(outputs, actions, self.scratch)
         for column in range(len(out)):
             out[column] = 0
         for other in actions:
-            out[other] = (other == action) - self.scratch[other]
+            indicator = 1.0 if other == action else 0.0
+            out[other] = indicator - self.scratch[other]
         return outputs[action] - log_total
 
-    def add_entropy(self, outputs: Floats, actions: Integers, weight: float, out: Floats) -> None:
-        """After `score`: ∂H / ∂h(a) = π(a) (Σ π h − h(a))"""
+    def add_entropy_gradient(
+        self, outputs: Floats, actions: Integers, weight: float, out: Floats
+    ) -> None:
+        """Add weight · ∂H / ∂h(a), which is π(a) (Σ π h − h(a)). Call `score` first."""
         mean = 0.0
         for action in actions:
             mean += self.scratch[action] * outputs[action]
         for action in actions:
             out[action] += weight * self.scratch[action] * (mean - outputs[action])
 
-    def temper(self, outputs: Floats, score: Floats) -> None:
-        pass
+    def scale_by_variance(self, outputs: Floats, score: Floats) -> None:
+        """Only a Gaussian needs this."""
 
 
 @part
 class Gaussian(NamedTuple):
-    """A = center + radius · N(μ, σ²), clipped to the bounds. The outputs are μ and then, if it is
-    learned, u, with σ = std · exp(4 tanh(u / 4)), which can neither vanish nor overflow.
+    """A = center + radius · N(μ, σ²), clipped to the bounds.
 
-    An action on a bound has the probability of the whole tail (Fujita and Maeda 2018), so that
-    clipping does not bias the gradient.
+    The outputs are μ and then, if σ is learned, u. σ is std · exp(4 tanh(u / 4)), which can neither
+    vanish nor overflow. An action on a bound has the probability of the whole tail (Fujita and
+    Maeda 2018), so that clipping does not bias the gradient.
     """
 
     low: Floats
@@ -121,63 +147,87 @@ class Gaussian(NamedTuple):
     radius: Floats
     std: float
     scratch: Floats
+    """The latest action."""
 
     @classmethod
     def over(cls, actions: Vector, std: float) -> "Gaussian":
-        if not (hasattr(actions.space, "low") and actions.space.dtype.kind == "f"):
+        from gymnasium.spaces import Box
+
+        if not (isinstance(actions.space, Box) and actions.space.low.dtype.kind == "f"):
             raise SterlingError(
                 f"Actions must be finite, or a Box of floats, not {actions}. Wrap the env."
             )
         low, high = actions.bounds()
-        bounded = (np.maximum(np.abs(low), np.abs(high)) < 1e30) & (high > low)
-        ends = np.where(bounded, low, -1.0), np.where(bounded, high, 1.0)
-        center, radius = frozen((ends[1] + ends[0]) / 2), frozen((ends[1] - ends[0]) / 2)
-        return cls(frozen(low), frozen(high), center, radius, float(std), np.zeros(len(low)))
+        bounded = (np.maximum(np.abs(low), np.abs(high)) < _NO_BOUND) & (high > low)
+        lower = np.where(bounded, low, -1.0)
+        upper = np.where(bounded, high, 1.0)
+        return cls(
+            low=frozen(low),
+            high=frozen(high),
+            center=frozen((upper + lower) / 2),
+            radius=frozen((upper - lower) / 2),
+            std=float(std),
+            scratch=np.zeros(len(low)),
+        )
 
-    def bend(self, outputs: Floats, i: int) -> float:
+    def squashed(self, outputs: Floats, i: int) -> float:
+        """tanh(u / 4) in dimension i, or 0 if σ is not learned."""
         size = len(self.low)
-        return math.tanh(outputs[size + i] / 4) if len(outputs) > size else 0.0
+        return math.tanh(outputs[size + i] / _LOG_STD_RANGE) if len(outputs) > size else 0.0
 
-    def draw(self, outputs: Floats, actions: Integers, rng: Generator) -> Any:
+    def sigma(self, squashed: float) -> float:
+        return self.std * math.exp(_LOG_STD_RANGE * squashed)
+
+    def draw(self, outputs: Floats, actions: Integers, rng: Generator) -> tuple[Floats]:
         for i in range(len(self.low)):
-            noise = self.std * math.exp(4 * self.bend(outputs, i)) * rng.standard_normal()
+            noise = self.sigma(self.squashed(outputs, i)) * rng.standard_normal()
             action = self.center[i] + self.radius[i] * (outputs[i] + noise)
             self.scratch[i] = min(max(action, self.low[i]), self.high[i])
         return (self.scratch,)
 
     def score(self, outputs: Floats, actions: Integers, action: Any, out: Floats) -> float:
-        """With z = (A − μ) / σ: ψ is z / σ for μ, and z² − 1 for log σ. Returns log π(A | S)."""
-        total, size = 0.0, len(self.low)
+        """Write ψ, and return log π(A | S).
+
+        With z = (A − μ) / σ, and within the bounds, ψ is z / σ for μ and z² − 1 for log σ.
+        """
+        size = len(self.low)
+        log_probability = 0.0
         for i in range(size):
-            bend, taken = self.bend(outputs, i), action[0][i]
-            sigma = self.std * math.exp(4 * bend)
+            taken = action[0][i]
+            squashed = self.squashed(outputs, i)
+            sigma = self.sigma(squashed)
             z = ((taken - self.center[i]) / self.radius[i] - outputs[i]) / sigma
-            side = 1.0 * (taken >= self.high[i]) - (taken <= self.low[i])
             if self.low[i] < taken < self.high[i]:
-                slope, spread = z, z * z - 1
-                total -= z * z / 2 + math.log(sigma * _ROOT_TAU)
+                mean_score = z
+                log_std_score = z * z - 1
+                log_probability -= z * z / 2 + math.log(sigma * _SQRT_2_PI)
             else:
-                beyond = min(side * z, 30.0)
-                tail = math.erfc(beyond / math.sqrt(2)) / 2
-                slope = side * math.exp(-beyond * beyond / 2) / (_ROOT_TAU * tail)
-                spread = slope * z
-                total += math.log(tail)
-            out[i] = slope / sigma
+                # It is 1 on the upper bound, -1 on the lower one, and 0 if they are equal.
+                side = int(taken >= self.high[i]) - int(taken <= self.low[i])
+                distance = min(side * z, _FARTHEST_TAIL)
+                tail = math.erfc(distance / math.sqrt(2)) / 2
+                mean_score = side * math.exp(-distance * distance / 2) / (_SQRT_2_PI * tail)
+                log_std_score = mean_score * z
+                log_probability += math.log(tail)
+            out[i] = mean_score / sigma
             if len(outputs) > size:
-                out[size + i] = spread * (1 - bend * bend)
-        return total
+                out[size + i] = log_std_score * (1 - squashed * squashed)
+        return log_probability
 
-    def add_entropy(self, outputs: Floats, actions: Integers, weight: float, out: Floats) -> None:
-        """Of the Gaussian before clipping: ∂H / ∂ log σ = 1"""
-        for i in range(len(outputs) - len(self.low)):
-            out[len(self.low) + i] += weight * (1 - self.bend(outputs, i) ** 2)
+    def add_entropy_gradient(
+        self, outputs: Floats, actions: Integers, weight: float, out: Floats
+    ) -> None:
+        """Add weight · ∇H for the Gaussian before it is clipped, for which ∂H / ∂ log σ = 1."""
+        size = len(self.low)
+        for i in range(len(outputs) - size):
+            out[size + i] += weight * (1 - self.squashed(outputs, i) ** 2)
 
-    def temper(self, outputs: Floats, score: Floats) -> None:
-        """Steps in proportion to σ² (Williams 1992), or μ would leap once σ has become small."""
+    def scale_by_variance(self, outputs: Floats, score: Floats) -> None:
+        """Step in proportion to σ² (Williams 1992), or μ would leap once σ has become small."""
         for i in range(len(self.low)):
-            score[i] *= min(self.std * math.exp(4 * self.bend(outputs, i)), 1.0) ** 2
+            score[i] *= min(self.sigma(self.squashed(outputs, i)), 1.0) ** 2
         for i in range(len(self.low), len(score)):
-            score[i] /= 4
+            score[i] /= _LOG_STD_RANGE
 
 
 Distribution: TypeAlias = Softmax | Gaussian

@@ -1,11 +1,16 @@
-"""A run to and from a file, the same way for every agent."""
+"""Saving a run to a file and restoring it, in the same way for every agent.
+
+A file has a JSON header and named arrays. The agent's arrays are named by their paths through the
+fields of its rule, so renaming such a field needs a row in `migrations.RENAMED`.
+"""
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sterling import checks
 from sterling.arrays import Array
 from sterling.compiled import arrays_of, is_ours, strays_of
 from sterling.errors import SterlingError
@@ -14,55 +19,56 @@ from sterling.formats.archive import write_archive
 from sterling.loop.interaction import STEPS
 from sterling.spaces.alignment import is_pandas, labels_of
 from sterling.spaces.storage import describe as describe_labels, restore as restore_labels
+from sterling.training import migrations
 from sterling.training.backups import keep_if_longer
 from sterling.training.history import History
 from sterling.training.learned import Learned
 from sterling.training.run import Run
+from sterling.training.task import Task
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from scipy.sparse import sparray
 
 KIND = "learner"
 
-_TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
-"""Endings under which a saved learner would be mistaken for a table."""
+_AGENT = "agent"
+"""The first part of the name of each of the agent's arrays."""
 
-_PER_ENV = ("steps.", "running_", "agent.rule.rollout.")
-"""What is dropped when a learner goes on with another number of envs."""
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
+"""Under these, a saved learner would be mistaken for a table."""
 
-
-def _state(run: Run) -> dict[str, Array]:
-    """The arrays that are saved as they are, and restored in place."""
-    steps, episode_stats = run.source.steps, run.episode_stats
-    return {
-        **arrays_of(run.actor, "agent"),
-        **{f"steps.{name}": getattr(steps, name) for name in ("state", "action", "first", "last")},
-        **{f"running_{n}": getattr(episode_stats, f"running_{n}") for n in ("return", "length")},
-        "clock": episode_stats.clock,
-    }
-
-
-def _histories(run: Run) -> dict[str, History]:
-    return {"returns": run.returns, "lengths": run.lengths, "gaps": run.gaps}
+_PER_ENV = ("steps.", "running_", f"{_AGENT}.rule.rollout.")
+"""The arrays that are dropped when a learner goes on with another number of envs."""
 
 
 def check_savable(run: Run, path: PathLike) -> None:
+    """Refuse a path that a learner must not have, or a rule that no file can hold."""
     check_not_an_input(path, run.inputs())
-    if suffix(path) in _TABLES:
+    if suffix(path) in _TABLE_SUFFIXES:
         raise SterlingError(
             f"{path}: a saved learner is no table. Give another ending, such as .sterling. For a "
             "table, save its policy (--out), or use to_frame()."
         )
-    if strays := strays_of(run.actor, "agent"):
+    unsavable = strays_of(run.actor, _AGENT)
+    if unsavable:
         raise SterlingError(
-            f"{type(run.agent).__name__} cannot be saved, because {strays[0]} is not a number, an "
-            "array or a NamedTuple of those."
+            f"{type(run.agent).__name__} cannot be saved, because {unsavable[0]} is not a number, "
+            "an array or a NamedTuple of those."
         )
 
 
 def save(run: Run, path: PathLike) -> None:
+    """Write the run, replacing the file whole or not at all."""
     check_savable(run, path)
     source, arrays = run.source.pack()
+    try:
+        settings = _describe(run.agent, run.task, arrays)
+    except _HoldsCode:
+        settings = None
     header = {
         "agent": type(run.agent).__name__,
-        "settings": _settings(run, arrays),
+        "settings": settings,
         "source": source,
         "discount": run.episode_stats.discount,
         "sign": run.source.sign,
@@ -73,103 +79,143 @@ def save(run: Run, path: PathLike) -> None:
         "surplus": run.surplus,
         "keep_best": run.best.every if run.best else False,
     }
-    if best := run.best:
-        arrays |= {
-            "best.steps": np.array(best.steps, np.int64),
-            "best.values": np.array(best.values),
-        }
-        arrays |= {"best.weights": best.kept.deciding.weights} if best.kept else {}
-    histories = {
-        f"{name}.{part}": getattr(history, part)
-        for name, history in _histories(run).items()
-        for part in ("means", "latest")
-    }
+    if run.best:
+        arrays["best.steps"] = np.array(run.best.steps, np.int64)
+        arrays["best.values"] = np.array(run.best.values)
+        if run.best.kept:
+            arrays["best.weights"] = run.best.kept.deciding.weights
+    arrays |= _state_arrays(run)
+    for name, history in _histories(run).items():
+        arrays[f"{name}.means"] = history.means
+        arrays[f"{name}.latest"] = history.latest
     keep_if_longer(path, KIND, int(run.episode_stats.clock[STEPS]))
-    write_archive(path, KIND, header, arrays | _state(run) | histories)
+    write_archive(path, KIND, header, arrays)
 
 
 def restore(run: Run, path: PathLike, header: dict[str, Any], arrays: dict[str, Array]) -> None:
     """Put a new run in the saved state."""
-    run.resize(lambda at, part: len(arrays.get(f"agent{at}.{part._fields[-1]}", ())))
-    state, alike = _state(run), len(arrays["steps.last"]) == run.source.rows
-    for name in sorted({*state, *(name for name in arrays if name.startswith("agent."))}):
-        if not alike and name.startswith(_PER_ENV):
-            continue
-        forms = [
-            (a[name].shape, a[name].dtype.name) if name in a else None for a in (arrays, state)
-        ]
-        if forms[0] != forms[1]:
-            raise SterlingError(
-                f"{path} does not fit this agent and problem, which differ from it in {name}. Give "
-                "the agent, with the same settings, and the problem that it was trained with."
-            )
-        state[name][...] = arrays[name]
+    if header["version"] == 1:
+        arrays = migrations.from_format_1(arrays, run.actor, _AGENT)
+    # A part that grows as it learns has the capacity of its last field.
+    run.resize(lambda at, part: len(arrays.get(f"{_AGENT}{at}.{part._fields[-1]}", ())))
+    same_envs = len(arrays["steps.last"]) == run.source.rows
+    _restore_state_arrays(run, path, arrays, same_envs)
     for name, history in _histories(run).items():
         history.means = arrays.get(f"{name}.means", history.means)
         history.extend(arrays.get(f"{name}.latest", history.latest))
     for rng, saved in zip((run.rng, run.source.rng), header["generators"], strict=True):
         rng.bit_generator.state = saved
-    if run.source.resume(header["source"], arrays) and alike:
+    if run.source.resume(header["source"], arrays) and same_envs:
         run.acted = header["acted"]
     else:
         run.source.steps.last[:] = True
     run.surplus = header.get("surplus", run.surplus)
-    if best := run.best:
-        best.steps, best.values = arrays["best.steps"].tolist(), arrays["best.values"].tolist()
-        if best.steps:
-            best.kept = Learned(run.agent, run.rule, run.task)
-            best.kept.deciding.weights[...] = arrays["best.weights"]
+    if run.best:
+        run.best.steps = arrays["best.steps"].tolist()
+        run.best.values = arrays["best.values"].tolist()
+        if run.best.steps:
+            run.best.kept = Learned(run.agent, run.rule, run.task)
+            run.best.kept.deciding.weights[...] = arrays["best.weights"]
 
 
-def _settings(run: Run, arrays: dict[str, Array]) -> Any:
-    """The agent as JSON, or None if it holds code. Arrays are put in `arrays`, and named."""
-
-    def describe(setting: Any) -> Any:
-        if not (isinstance(setting, str) and setting == "random") and not run.task.is_asked(
-            setting
-        ):
-            setting = run.task.tables.get(id(setting), setting)
-        if dataclasses.is_dataclass(setting) and is_ours(type(setting)) and not callable(setting):
-            settings = {
-                f.name: describe(getattr(setting, f.name)) for f in dataclasses.fields(setting)
-            }
-            return {"class": type(setting).__name__, "settings": settings}
-        if isinstance(setting, np.generic):
-            return setting.item()
-        if setting is None or isinstance(setting, str | int | float):
-            return setting
-        if isinstance(setting, tuple) and all(type(item) in (int, float) for item in setting):
-            return {"tuple": setting}
-        if is_pandas(setting):
-            axes = [describe_labels(labels_of("a setting", axis)) for axis in setting.axes]
-            return {"labelled": describe(setting.to_numpy()), "axes": axes}
-        if hasattr(setting, "tocoo"):
-            entries = setting.tocoo()
-            return {
-                "sparse": list(map(describe, (entries.data, *entries.coords))),
-                "shape": entries.shape,
-            }
-        array = np.asarray(None if callable(setting) else setting)
-        if array.dtype.kind not in "biuf":
-            raise TypeError("a file cannot hold this setting")
-        arrays[name := f"setting.{len(arrays)}"] = array
-        return {"array": name}
-
-    try:
-        return describe(run.agent)
-    except TypeError:
-        return None
+def _state_arrays(run: Run) -> dict[str, Array]:
+    """The arrays that are saved as they are, and restored in place."""
+    steps, stats = run.source.steps, run.episode_stats
+    return {
+        **arrays_of(run.actor, _AGENT),
+        "steps.state": steps.state,
+        "steps.action": steps.action,
+        "steps.first": steps.first,
+        "steps.last": steps.last,
+        "running_return": stats.running_return,
+        "running_length": stats.running_length,
+        "clock": stats.clock,
+    }
 
 
-def rebuild(setting: Any, arrays: dict[str, Array], classes: Mapping[str, type]) -> Any:
-    """The inverse of `_settings`. It makes instances of `classes` only."""
+def _restore_state_arrays(
+    run: Run, path: PathLike, saved: dict[str, Array], same_envs: bool
+) -> None:
+    own = _state_arrays(run)
+    saved_by_agent = [name for name in saved if name.startswith(f"{_AGENT}.")]
+    for name in sorted({*own, *saved_by_agent}):
+        if not same_envs and name.startswith(_PER_ENV):
+            continue
+        if not (name in own and name in saved and _are_alike(own[name], saved[name])):
+            raise SterlingError(
+                f"{path} does not fit this agent and problem, which differ from it in {name}. Give "
+                "the agent, with the same settings, and the problem that it was trained with."
+            )
+        own[name][...] = saved[name]
+
+
+def _are_alike(one: Array, other: Array) -> bool:
+    """Types are compared by name, since a file may come from a machine of another byte order."""
+    return one.shape == other.shape and one.dtype.name == other.dtype.name
+
+
+def _histories(run: Run) -> dict[str, History]:
+    return {"returns": run.returns, "lengths": run.lengths, "gaps": run.gaps}
+
+
+class _HoldsCode(Exception):
+    """A setting is a function, a module or another object that a file cannot hold."""
+
+
+def _describe(setting: object, task: Task, arrays: dict[str, Array]) -> object:
+    """An agent, or one of its settings, as JSON. Its arrays are put in `arrays`, and named."""
+    is_random = isinstance(setting, str) and setting == "random"
+    if not is_random and not task.is_asked(setting):
+        setting = task.tables.get(id(setting), setting)  # A policy is saved as its table.
+    if dataclasses.is_dataclass(setting) and is_ours(type(setting)) and not callable(setting):
+        settings = {
+            field.name: _describe(getattr(setting, field.name), task, arrays)
+            for field in dataclasses.fields(setting)
+        }
+        return {"class": type(setting).__name__, "settings": settings}
+    if isinstance(setting, np.generic):
+        return setting.item()
+    if setting is None or isinstance(setting, str | int | float):
+        return setting
+    if isinstance(setting, tuple) and all(type(item) in (int, float) for item in setting):
+        return {"tuple": setting}
+    if is_pandas(setting):
+        return _describe_labelled(setting, arrays)
+    if checks.is_sparse(setting):
+        return _describe_sparse(setting, arrays)
+    if callable(setting):
+        raise _HoldsCode
+    return _describe_array(np.asarray(setting), arrays)
+
+
+def _describe_labelled(setting: "pd.Series | pd.DataFrame", arrays: dict[str, Array]) -> object:
+    axes = [describe_labels(labels_of("a setting", axis)) for axis in setting.axes]
+    return {"labelled": _describe_array(setting.to_numpy(), arrays), "axes": axes}
+
+
+def _describe_sparse(setting: "sparray", arrays: dict[str, Array]) -> object:
+    entries = setting.tocoo()
+    columns = [_describe_array(column, arrays) for column in (entries.data, *entries.coords)]
+    return {"sparse": columns, "shape": entries.shape}
+
+
+def _describe_array(array: Array, arrays: dict[str, Array]) -> object:
+    if array.dtype.kind not in "biuf":
+        raise _HoldsCode
+    name = f"setting.{len(arrays)}"
+    arrays[name] = array
+    return {"array": name}
+
+
+def rebuild(setting: object, arrays: dict[str, Array], classes: Mapping[str, type]) -> Any:
+    """An agent, or one of its settings, from its JSON. It makes instances of `classes` only."""
     if not isinstance(setting, dict):
         return setting
     if "sparse" in setting:
         from scipy import sparse
 
-        values, *places = (arrays[piece["array"]] for piece in setting["sparse"])
-        return sparse.csr_array((values, places), setting["shape"])
+        values, *coordinates = (arrays[column["array"]] for column in setting["sparse"])
+        return sparse.csr_array((values, coordinates), setting["shape"])
     if "labelled" in setting:
         import pandas as pd
 

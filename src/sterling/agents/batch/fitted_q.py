@@ -1,169 +1,196 @@
 """Fitted Q iteration (Ernst et al. 2005; Riedmiller 2005)."""
 
-import copy
-import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from sterling.agents.batch.data import (
-    BatchAgent,
-    Data,
-    Design,
-    Fitted,
-    averager,
-    solver,
-    table_limit,
-)
+from sterling.agents.batch import tabular
+from sterling.agents.batch.data import Dataset, LoggedSteps
+from sterling.agents.batch.least_squares import NormalEquations, averager, lu_solver
+from sterling.agents.batch.regressors import Regressor, RegressorPerAction
+from sterling.agents.batch.settings import BatchAgent, FittedRule
 from sterling.arrays import Array, Floats, Integers
 from sterling.compiled import bind, kernel, part
 from sterling.errors import Diverged, SterlingError
 from sterling.functions import Grid, Linear, Table
-from sterling.functions.networks.batch import Batch
+from sterling.functions.networks.batched_network import BatchedNetwork
 from sterling.functions.networks.kinds import Neural
 from sterling.functions.networks.values import NetworkValues
 from sterling.models.sampling import bisect
+from sterling.probabilities import effective_horizon
 from sterling.simulators.replayed import LogSource
 from sterling.spaces import Labels
 from sterling.training.agent import setting
 from sterling.training.task import Kind, Task, check_function
 
-_BATCH, _UPDATES, _STEP_SIZE = 128, 400, 3e-3
+# These are ours.
+_NEGLIGIBLE_DISCOUNT = 0.01
+"""By default, iteration n is the last if γⁿ is this small. Features get three times as many."""
+_MOST_LINEAR_HORIZON = 3_000
+_MOST_NETWORK_ITERATIONS = 200
+_MOST_REGRESSOR_ITERATIONS = 100
+_LINEAR_TOLERANCE = 1e-7
+"""Iteration ends when no weight changes by more than this share of the largest."""
+_TABLE_RIDGE = 1e-9
+
+_BATCH_SIZE = 128
+_STEP_SIZE = 3e-3
+_UPDATES_PER_ITERATION = 400
+_UPDATES_IN_LAST_ITERATION = 2_000
+_FEW_ITERATIONS = 10
+"""With fewer, a network still gets about as many updates in all as it would with these."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class FittedQ(BatchAgent):
-    """Regresses Q(S, A) on R + γ max_a Q(S′, a) over a whole log, again and again."""
+    """Fitted Q iteration, on a log (Ernst et al. 2005; Riedmiller 2005).
 
-    function: Any = setting(None, "Table(), Linear(...), Network(...) or a scikit-learn regressor.")
+    It regresses Q(S, A) on R + γ max_a Q(S′, a) over the whole log, again and again. By default
+    the function is a table where the states are finite, and a network elsewhere. A table iterates
+    until its values settle. Other functions stop once the discount has made the rest negligible,
+    after at most 200 iterations for a network and 100 for a regressor.
+
+    A scikit-learn regressor is cloned for each action and each iteration, so that every fit starts
+    from scratch. Each `random_state` in it that is None follows the seed of the run.
+
+    Examples
+    --------
+    >>> log = sl.collect("random", "forest", steps=2_000, seed=0)
+    >>> learner = sl.train(sl.FittedQ(), log, discount=0.9)
+    >>> learner.policy(0)
+    'wait'
+    """
+
+    function: Kind | Regressor | None = setting(
+        None, "The function for Q: Table(), Linear(...), Network(...) or a scikit-learn regressor."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not self._is_regressor:
+        if not isinstance(self.function, Regressor):
             check_function("function", self.function)
 
-    @property
-    def _is_regressor(self) -> bool:
-        return hasattr(self.function, "fit") and hasattr(self.function, "predict")
-
-    def is_linear(self, task: Task) -> bool:
+    def _is_linear(self, task: Task) -> bool:
         return isinstance(self.function, Linear)
 
-    def build(self, task: Task) -> Fitted:
+    def build(self, task: Task) -> FittedRule:
         source = task.source
-        return self.fitted(
-            task, Data.of(source, task.discount) if isinstance(source, LogSource) else None
-        )
+        if not isinstance(source, LogSource):
+            return self._unfitted(task)
+        if task.is_finite and isinstance(self.function, Table | None):
+            q = task.action_values(0.0, 0.0, Table())
+            regression = tabular.TabularRegression(source, task.discount)
+            q.weights[:] = tabular.fitted_q_iteration(regression, self._most_iterations)
+            return FittedRule(q)
+        return self.fitted(task, LoggedSteps.of(source, task.discount))
 
-    def fitted(self, task: Task, data: Data | None) -> Fitted:
-        """With no data, it only makes the arrays that a saved learner fills."""
-        source = task.source
-        if self._is_regressor:
-            return self._by_regressor(task, data)
+    def fitted(self, task: Task, data: Dataset) -> FittedRule:
+        """The rule that results from iterating on any `data` for a `task`."""
+        if isinstance(self.function, Regressor):
+            return self._fit_regressor(task, self.function, data)
         function = task.function(self.function, "relu")
         if isinstance(function, Neural):
-            return self._by_network(task, function, data)
+            return self._fit_network(task, function, data)
+        return self._fit_linear(task, function, data)
+
+    def _unfitted(self, task: Task) -> FittedRule:
+        """A rule with the arrays that a saved learner will fill."""
+        if isinstance(self.function, Regressor):
+            return FittedRule(task.action_values(0.0, 0.0, Table()))
+        return FittedRule(task.action_values(0.0, 0.0, task.function(self.function, "relu")))
+
+    def _fit_linear(self, task: Task, function: Table | Linear, data: Dataset) -> FittedRule:
         q = task.action_values(0.0, 0.0, function)
-        if isinstance(source, LogSource) and isinstance(function, Table) and not self.iterations:
-            q.weights[:] = table_limit(source, task.discount)
-        elif data is not None:
-            q.scratch_flat[:] = self._by_features(task, function, data)
-        return Fitted(q)
+        ridge = self.regularization if isinstance(function, Linear) else _TABLE_RIDGE
+        equations = NormalEquations(task, function, data, ridge)
+        is_grid = isinstance(function, Linear) and isinstance(function.features, Grid)
+        solve = averager(equations.gram) if is_grid else lu_solver(equations.gram)
+        iterations = self._most_iterations or 3 * _horizon(task, data, _MOST_LINEAR_HORIZON)
 
-    def _rounds(self, task: Task, data: Data | None, most: int) -> int:
-        """Until the discount leaves 1%, or as many as the longest episode has steps."""
-        if data is None or self.iterations:
-            return 0 if data is None else int(self.iterations or 0)
-        if not data.discount.any():
-            return 1
-        if task.discount < 1:
-            return min(math.ceil(math.log(0.01, task.discount)), most)
-        return min(int(vars(task.source)["log"].lengths.max()), most)
+        # No value is beyond these bounds, and holding the targets to them prevents divergence.
+        steps_ahead = 1 / (1 - task.discount) if task.discount < 1 else iterations
+        lowest = steps_ahead * min(data.reward.min(), 0)
+        highest = steps_ahead * max(data.reward.max(), 0)
 
-    def _by_features(self, task: Task, function: Kind, data: Data) -> Floats:
-        design = Design(
-            task, function, data, 1e-9 if isinstance(function, Table) else self.regularization
-        )
-        is_grid = isinstance(getattr(function, "features", None), Grid)
-        solved = averager(design.squares) if is_grid else solver(design.squares)
-        weights = np.zeros(design.X.shape[1])
-        # No value is beyond these, and holding the targets to them stops the fit from diverging.
-        rounds = int(self.iterations or 3 * self._rounds(task, data, 3_000))
-        reach = 1 / (1 - task.discount) if task.discount < 1 else rounds
-        limits = reach * min(data.reward.min(), 0), reach * max(data.reward.max(), 0)
-        for _ in range(rounds):
-            ahead = np.clip(design.ahead @ weights.reshape(-1, design.width), *limits)
-            weights, before = solved(design.weighted @ data.targets(ahead)), weights
-            if np.abs(weights - before).max() <= 1e-7 * np.abs(weights).max():
+        weights: Floats = np.zeros(equations.size)
+        for _ in range(iterations):
+            next_q = np.clip(equations.next_q(weights), lowest, highest)
+            previous = weights
+            weights = solve(equations.weighted @ data.targets(next_q))
+            if np.abs(weights - previous).max() <= _LINEAR_TOLERANCE * np.abs(weights).max():
                 break
-        return weights
+        q.weights[:] = weights.reshape(q.weights.shape)
+        return FittedRule(q)
 
-    def _by_network(self, task: Task, function: Neural, data: Data | None) -> Fitted:
-        network = task.batch(function, len(task.actions), _BATCH, 0.0, 0.0)
+    def _fit_network(self, task: Task, function: Neural, data: Dataset) -> FittedRule:
+        network = task.batch(function, len(task.actions), _BATCH_SIZE, 0.0, 0.0)
         q = NetworkValues(network, np.zeros(len(task.actions)))
-        if data is None:
-            return Fitted(q)
-        ahead: Floats = np.zeros(data.offered.shape)
-        rounds = self._rounds(task, data, 200)
-        states, shares = np.ascontiguousarray(data.state), np.cumsum(data.times) / data.times.sum()
-        for done in range(rounds):
-            targets, updates = (
-                data.targets(ahead),
-                _UPDATES * max(10 // rounds, 1 + 4 * (done == rounds - 1)),
-            )
+        states = np.ascontiguousarray(data.state)
+        next_states = np.ascontiguousarray(data.next_state)
+        cumulative = np.cumsum(data.times) / data.times.sum()
+        iterations = self._most_iterations or _horizon(task, data, _MOST_NETWORK_ITERATIONS)
+
+        next_q: Floats = np.zeros((len(next_states), len(task.actions)))
+        for iteration in range(1, iterations + 1):
+            targets = data.targets(next_q)
             unit = float(np.sqrt(np.mean(targets**2))) or 1.0
-            if done:
+            if iteration == 1:
+                network.unit[0] = unit  # The first outputs are random, and need not be kept.
+            else:
                 network.set_unit(unit)
-            network.unit[0] = unit
+            updates = _updates(iteration, iterations)
+            arguments = network, states, data.action, targets, cumulative, updates, task.rng
             try:
                 with task.callbacks:
-                    bind(
-                        _regress, network, states, data.action, targets, shares, updates, task.rng
-                    )()
+                    bind(_regress, *arguments)()
             except FloatingPointError:
-                raise Diverged(
-                    f"The network was no longer finite in iteration {done + 1}."
-                ) from None
-            ahead = task.snapshot(q).table(np.ascontiguousarray(data.next_state))
-        return Fitted(q)
+                message = f"The network was no longer finite in iteration {iteration}."
+                raise Diverged(message) from None
+            next_q = task.snapshot(q).table(next_states)
+        return FittedRule(q)
 
-    def _by_regressor(self, task: Task, data: Data | None) -> Fitted:
-        """One copy of the regressor for each action."""
-        states, width = task.states, len(task.actions)
-        if data is None:
-            return Fitted(task.action_values(0.0, 0.0, Table()))
-        numbers = _numbers_of(states) if isinstance(states, Labels) else None
-        repeated = np.repeat(np.arange(len(data.times)), data.times.astype(int))
-        X, taken = (
-            (data.state if numbers is None else numbers[data.state])[repeated],
-            data.action[repeated],
-        )
-        fitted = {action: copy.deepcopy(self.function) for action in np.unique(taken)}
+    def _fit_regressor(self, task: Task, regressor: Regressor, data: Dataset) -> FittedRule:
+        states = task.states
+        actions = len(task.actions)
+        model = RegressorPerAction(regressor, actions, task.rng)
+        # A regressor may take no weights, so steps that were merged are repeated.
+        rows = np.repeat(np.arange(len(data.times)), data.times.astype(int))
+        points = _as_numbers(states) if isinstance(states, Labels) else None
+        X = data.state[rows] if points is None else points[data.state[rows]]
 
-        def predict(points: Array) -> Floats:
-            values = np.zeros((len(points), width))
-            for action, regressor in fitted.items():
-                values[:, action] = np.ravel(regressor.predict(points))
-            return values
+        next_q: Floats = np.zeros((len(data.next_state), actions))
+        for _ in range(self._most_iterations or _horizon(task, data, _MOST_REGRESSOR_ITERATIONS)):
+            model.fit(X, data.action[rows], data.targets(next_q)[rows])
+            if points is None:
+                next_q = model.predict(data.next_state)
+            else:
+                next_q = model.predict(points)[data.next_state]
 
-        ahead: Floats = np.zeros(data.offered.shape)
-        for _ in range(self._rounds(task, data, 100)):
-            targets = data.targets(ahead)[repeated]
-            for action, regressor in fitted.items():
-                regressor.fit(X[taken == action], targets[taken == action])
-            ahead = (
-                predict(data.next_state) if numbers is None else predict(numbers)[data.next_state]
-            )
+        # Initial values are in the user's terms, which may be costs.
         sign = task.source.sign
-        if numbers is not None:
-            return Fitted(task.action_values(0.0, sign * predict(numbers), Table()))
-        outputs = Linear(lambda seen: predict(states.encode_all([seen], "observation"))[0])
-        return Fitted(task.action_values(0.0, sign * np.eye(width), outputs), fitted)
+        if points is not None:
+            return FittedRule(task.action_values(0.0, sign * model.predict(points), Table()))
+
+        def predictions(observation: object) -> Floats:
+            return model.predict(states.encode_all([observation], "observation"))[0]
+
+        # The predictions are the features, and the weights pass them on unchanged.
+        q = task.action_values(0.0, sign * np.eye(actions), Linear(predictions))
+        return FittedRule(q, model)
 
 
-def _numbers_of(states: Labels) -> Floats:
+def _horizon(task: Task, data: Dataset, most: int) -> int:
+    """The number of steps ahead that matter, up to `most`."""
+    if not data.discount.any():
+        return 1
+    if task.discount < 1:
+        return min(effective_horizon(task.discount, _NEGLIGIBLE_DISCOUNT), most)
+    assert task.source.log is not None
+    return min(int(task.source.log.lengths.max()), most)
+
+
+def _as_numbers(states: Labels) -> Floats:
     try:
         return np.array(list(states), float).reshape(len(states), -1)
     except (TypeError, ValueError):
@@ -172,30 +199,42 @@ def _numbers_of(states: Labels) -> Floats:
         ) from None
 
 
+def _updates(iteration: int, iterations: int) -> int:
+    """The number of the optimizer's steps in one iteration."""
+    usual = _UPDATES_IN_LAST_ITERATION if iteration == iterations else _UPDATES_PER_ITERATION
+    return max(usual, _UPDATES_PER_ITERATION * (_FEW_ITERATIONS // iterations))
+
+
 @kernel
 def _regress(
-    network: Batch,
+    network: BatchedNetwork,
     states: Array,
     actions: Integers,
     targets: Floats,
-    shares: Floats,
+    cumulative: Floats,
     updates: int,
     rng: Generator,
 ) -> None:
-    """The rows of a batch are evenly spaced from a random one. The step size falls to 0."""
+    """Minibatch gradient descent on the squared error, with a step size that falls to 0.
+
+    A minibatch is a systematic sample, with a random start and stride, so it need not be stored.
+    """
     rows = network.rows()
     for update in range(updates):
-        first, stride = rng.random(), rng.random()
+        start = rng.random()
+        stride = rng.random()
         for row in range(rows):
-            network.load(row, states[_drawn(shares, first + row * stride)])
+            network.load(row, states[_step_at(cumulative, start + row * stride)])
         network.forward(rows)
         for row in range(rows):
-            i = _drawn(shares, first + row * stride)
-            network.push(row, actions[i], targets[i] - network.output(row, actions[i]))
+            i = _step_at(cumulative, start + row * stride)
+            error = targets[i] - network.output(row, actions[i])
+            network.set_output_gradient(row, actions[i], error)
         network.backward(rows)
-        network.ascent.call(network.optimizer, _STEP_SIZE * (1 - update / updates))
+        network.step_by(_STEP_SIZE * (1 - update / updates))
 
 
 @part
-def _drawn(shares: Floats, place: float) -> int:
-    return bisect(shares, 0, len(shares) - 1, place % 1)
+def _step_at(cumulative: Floats, position: float) -> int:
+    """The step at which the cumulative share of the steps passes a position, modulo 1."""
+    return bisect(cumulative, 0, len(cumulative) - 1, position % 1)

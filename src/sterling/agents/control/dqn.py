@@ -2,44 +2,55 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.agents.replay import Replay
+from sterling.agents.replay import ReplayBuffer
 from sterling.agents.settings import Control
-from sterling.arrays import Integers
+from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
-from sterling.functions.networks.batch import Batch
-from sterling.functions.networks.values import NetworkValues
-from sterling.policies.exploration import ActionValues, Behavior
+from sterling.functions.networks.batched_network import BatchedNetwork
+from sterling.policies.exploration import Behavior
 from sterling.policies.schedules import Decay, Rate, Schedule, Visits, check_rate
 from sterling.simulators.steps import Transition
 from sterling.training.agent import setting
 from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed
 
+_TABULAR_STEP_SIZE = Visits(scale=20_000, per="step")
+"""A table learns from the mean error of a minibatch, so its steps can be large. This is ours."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class DQN(Control):
-    """Q-learning from batches of replayed steps, toward targets that stay fixed for a while."""
+    """Deep Q-network: Q-learning from a replay buffer, with a target network (Mnih et al. 2015).
 
-    replay: bool = setting(True, "False learns from each step once, as it comes.")
-    fixed_targets: bool = setting(True, "False takes the targets from the latest weights.")
-    buffer_size: int = setting(100_000, "How many of the latest steps are kept.")
-    batch_size: int = setting(64, "The steps in each update.")
-    train_every: int = setting(1, "The steps between updates.")
-    target_every: int = setting(500, "The steps between copies to the target network.")
-    learning_starts: int = setting(1_000, "The steps before the first update.")
-    double: bool = setting(False, "Pick the next action by the latest weights.")
+    Double DQN, the dueling architecture, n-step returns and prioritized replay are settings. By
+    default the function is `Network(64, 64)`, `Convolutional()` for images, or a table where the
+    states are finite. A network's step size is 5e-4, and ε falls from 1 to 0.05 in 10,000 steps.
+
+    Examples
+    --------
+    >>> agent = sl.DQN(function=sl.Network(128, 128), double=True, n=3)
+    """
+
+    replay: bool = setting(True, "Use a replay buffer. False learns from each step once.")
+    fixed_targets: bool = setting(True, "Use a target network. False uses the latest weights.")
+    buffer_size: int = setting(100_000, "How many of the latest steps the replay buffer keeps.")
+    batch_size: int = setting(64, "The number of steps in each minibatch.")
+    train_every: int = setting(1, "The number of steps between updates.")
+    target_every: int = setting(500, "The number of steps between copies to the target network.")
+    learning_starts: int = setting(1_000, "The number of steps before the first update.")
+    double: bool = setting(False, "Double DQN: the latest weights choose the next action.")
     dueling: bool = setting(False, "Learn Q as a state's value plus an action's advantage.")
-    n: int = setting(1, "The steps to look ahead.")
-    prioritized: bool = setting(False, "Replay steps with large errors more often.")
+    n: int = setting(1, "The number of rewards in each n-step return.")
+    prioritized: bool = setting(False, "Prioritized replay: draw steps with large errors more.")
     priority_exponent: float = setting(0.6, "A step is drawn in proportion to |δ| to this power.")
-    correction: Schedule = setting(0.5, "From 0 to 1: how far to undo the priorities' bias.")
+    correction: Schedule = setting(0.5, "β, from 0 to 1: how far to undo the priorities' bias.")
 
     default_activation: ClassVar[str | None] = "relu"
     network_step: ClassVar[Schedule] = 5e-4
@@ -49,8 +60,11 @@ class DQN(Control):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("buffer_size", "batch_size", "train_every", "target_every", "n"):
-            checks.count(name, getattr(self, name))
+        checks.count("buffer_size", self.buffer_size)
+        checks.count("batch_size", self.batch_size)
+        checks.count("train_every", self.train_every)
+        checks.count("target_every", self.target_every)
+        checks.count("n", self.n)
         checks.count("learning_starts", self.learning_starts, 0)
         checks.number("priority_exponent", self.priority_exponent, 0, 1)
         check_rate("correction", self.correction, 1, timed=True)
@@ -84,53 +98,58 @@ class DQN(Control):
 
     def alpha(self, task: Task) -> Schedule:
         if self.step_size is None and self.is_tabular(task):
-            return Visits(scale=20_000, per="step")
+            return _TABULAR_STEP_SIZE
         return super().alpha(task)
 
     def build(self, task: Task) -> "DQNRule":
-        size, batch = (int(self.buffer_size), int(self.batch_size)) if self.replay else (1, 1)
-        exponent = self.prioritized * self.priority_exponent
-        replay = Replay.of(task, size, batch, int(self.n), exponent)
-        q, target = (
-            task.batch(
-                self.chosen(task),
-                len(task.actions),
-                batch,
-                self.alpha(task),
-                self.initial_value,
-                dueling=self.dueling,
-            )
-            for _ in range(2)
-        )
+        # Learning without replay is the same as replaying only the latest step.
+        buffer_size = int(self.buffer_size) if self.replay else 1
+        batch_size = int(self.batch_size) if self.replay else 1
+        priority_exponent = self.priority_exponent if self.prioritized else 0.0
+        replay = ReplayBuffer.of(task, buffer_size, batch_size, self.n, priority_exponent)
+        q = self._new_network(task, batch_size)
+        target = self._new_network(task, batch_size)
         np.copyto(target.optimizer.weights, q.optimizer.weights)
         return DQNRule(
-            q=NetworkValues(q, np.zeros(len(task.actions))),
+            q=q,
             target=target,
             behavior=self.new_behavior(task),
             replay=replay,
             correction=task.rate(self.correction),
             double=self.double,
-            learning_starts=int(self.learning_starts) * self.replay,
+            learning_starts=int(self.learning_starts) if self.replay else 0,
             train_every=int(self.train_every),
             target_every=int(self.target_every) if self.fixed_targets else 1,
             steps=np.zeros(1, np.int64),
+            scratch_targets=np.zeros(batch_size),
+        )
+
+    def _new_network(self, task: Task, batch_size: int) -> BatchedNetwork:
+        return task.batch(
+            self.chosen(task),
+            len(task.actions),
+            batch_size,
+            self.alpha(task),
+            self.initial_value,
+            dueling=self.dueling,
         )
 
 
 @part
 class DQNRule(NamedTuple):
-    q: NetworkValues
-    target: Batch
+    q: BatchedNetwork
+    target: BatchedNetwork
     behavior: Behavior
-    replay: Replay
+    replay: ReplayBuffer
     correction: Rate
     double: bool
     learning_starts: int
     train_every: int
     target_every: int
     steps: Integers
+    scratch_targets: Floats
 
-    def act(self, state: Any, actions: Integers, rng: Generator) -> int:
+    def act(self, state: object, actions: Integers, rng: Generator) -> int:
         return self.behavior.choose(self.q.at(state, actions), rng)
 
     def learn(self, step: Transition, rng: Generator) -> None:
@@ -139,26 +158,29 @@ class DQNRule(NamedTuple):
         if self.steps[0] >= self.learning_starts and self.steps[0] % self.train_every == 0:
             self.update(rng)
         if self.steps[0] % self.target_every == 0:
-            self.target.copy(self.q.network)
+            self.target.copy_from(self.q)
 
     def update(self, rng: Generator) -> None:
-        """One step down the mean of ½ [R + γ Q(S′, A*; w⁻) − Q(S, A; w)]² over a sample.
+        """One step down the mean of ½ [y − Q(S, A; w)]² over a minibatch."""
+        q, target, replay = self.q, self.target, self.replay
+        batch = replay.sample(self.correction.at(0, 0), rng)
 
-        A* is the best action by the fixed weights w⁻ or, in double DQN, by w.
-        """
-        q, target, replay = self.q.network, self.target, self.replay
-        sample = replay.draw(self.correction.at(0, 0), rng)
-        target.evaluate(replay.states, sample.ends)
+        # y = R + γ Q(S′, A*; w⁻), where A* is the best action by w⁻ or, in double DQN, by w.
+        y = self.scratch_targets
+        target.evaluate(replay.states, batch.next_slots)
         if self.double:
-            q.evaluate(replay.states, sample.ends)
-        picks = q.scratch_outputs if self.double else target.scratch_outputs
-        for row, end in enumerate(sample.ends):
-            best = ActionValues(0, 0, replay.offered.at(end).actions, picks[row]).first_best()
-            sample.rewards[row] += sample.discounts[row] * target.output(row, best)
+            q.evaluate(replay.states, batch.next_slots)
+        for row, next_slot in enumerate(batch.next_slots):
+            next_actions = replay.available(next_slot).actions
+            if self.double:
+                best = q.best_action(row, next_actions)
+            else:
+                best = target.best_action(row, next_actions)
+            y[row] = batch.rewards[row] + batch.discounts[row] * target.output(row, best)
 
-        q.evaluate(replay.states, sample.starts)
-        for row, start in enumerate(sample.starts):
-            error = sample.rewards[row] - q.output(row, replay.actions[start])
-            q.push(row, replay.actions[start], sample.weights[row] * error)
-            replay.reprioritize(start, error)
-        q.learn(len(sample.starts))
+        q.evaluate(replay.states, batch.slots)
+        for row, action in enumerate(batch.actions):
+            td_error = y[row] - q.output(row, action)
+            q.set_output_gradient(row, action, batch.weights[row] * td_error)
+            replay.update_priority(batch.slots[row], td_error)
+        q.learn(len(batch.slots))

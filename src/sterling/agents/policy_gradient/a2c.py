@@ -1,17 +1,18 @@
-"""Advantage actor-critic, in step or in threads (Mnih et al. 2016)."""
+"""Advantage actor-critic, synchronous or in threads (Mnih et al. 2016)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.agents.policy_gradient.on_rollouts import OnRollouts
+from sterling.agents.policy_gradient.on_rollouts import RolloutAgent
+from sterling.arrays import Integers
 from sterling.compiled import part
 from sterling.compiled.threads import cores
 from sterling.errors import SterlingError
-from sterling.functions.networks.batch import Batch
+from sterling.functions.networks.batched_network import BatchedNetwork
 from sterling.loop.rollout import BatchedPolicy, Rollout
 from sterling.policies.schedules import Rate
 from sterling.simulators.source import Source
@@ -19,33 +20,56 @@ from sterling.training.agent import setting
 from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed
 
+MOST_THREADS = 256
+
+_TRACE_DECAY_HELP = "λ of generalized advantage estimation. At 1, it uses n-step returns."
+
 
 @dataclass(frozen=True, kw_only=True)
-class A2C(OnRollouts):
-    """Steps several envs for a few steps each, and then makes one update from their returns."""
+class A2C(RolloutAgent):
+    """Advantage actor-critic (Mnih et al. 2016).
 
-    trace_decay: float = setting(1.0, "λ. At 1, the advantages are of n-step returns.")
+    It steps several envs for a few steps each, and then makes one update from their returns. By
+    default a rollout has 128 steps in all.
 
-    default_steps: ClassVar[int] = 128
-    network_step: ClassVar[float] = 1e-3
+    Examples
+    --------
+    >>> agent = sl.A2C(envs=16, rollout=5)
+    """
+
+    trace_decay: float = setting(1.0, _TRACE_DECAY_HELP)
+
+    default_rollout_steps: ClassVar[int] = 128
 
     def build(self, task: Task) -> "A2CRule":
-        return A2CRule(*self.new_parts(task, 1))
+        return _new_rule(self, task)
 
 
 @dataclass(frozen=True, kw_only=True)
-class A3C(A2C):
-    """A2C in several threads, each with an env of its own, that update shared weights unlocked."""
+class A3C(RolloutAgent):
+    """Asynchronous advantage actor-critic (Mnih et al. 2016).
 
-    threads: int | None = setting(None, "By default, one for each core, from 2 to 4.")
+    It runs A2C in several threads, each with an env of its own, which update shared weights with
+    no lock. With more than one thread, the seed does not fix the result. By default a rollout has
+    64 steps.
+
+    Examples
+    --------
+    >>> agent = sl.A3C(threads=4)
+    """
+
+    trace_decay: float = setting(1.0, _TRACE_DECAY_HELP)
+    threads: int | None = setting(
+        None, "The number of threads. By default there is one for each core, from 2 to 4."
+    )
 
     default_envs: ClassVar[int] = 1
-    default_steps: ClassVar[int] = 64
+    default_rollout_steps: ClassVar[int] = 64
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.threads is not None:
-            checks.number("threads", checks.count("threads", self.threads), 1, 256)
+            checks.number("threads", checks.count("threads", self.threads), 1, MOST_THREADS)
 
     def unused_settings(self, task: Task) -> Iterator[Unused]:
         yield from super().unused_settings(task)
@@ -53,35 +77,54 @@ class A3C(A2C):
             because = "a live learner is one env"
             yield from if_changed(self, "threads", because=because, fix="Leave it out.")
 
-    def helpers_for(self, source: Source) -> list[Any]:
-        count = int(self.threads or min(max(cores(), 2), 4))
-        helpers = [source.another(source.rows) for _ in range(count - 1)]
-        if None in helpers and self.threads:
+    def build(self, task: Task) -> "A2CRule":
+        return _new_rule(self, task)
+
+    def helpers_for(self, source: Source) -> list[Source]:
+        threads = int(self.threads or min(max(cores(), 2), 4))
+        copies = [source.another(source.rows) for _ in range(threads - 1)]
+        if None in copies and self.threads:
             raise SterlingError(
                 f"threads={self.threads} needs an env for each thread. Give an id, or a function "
                 "that makes a new env each time."
             )
-        return [] if None in helpers else helpers
+        if None in copies:
+            return []
+        return [copy for copy in copies if copy is not None]
+
+
+def _new_rule(agent: RolloutAgent, task: Task) -> "A2CRule":
+    rollout = agent._new_rollout(task)
+    return A2CRule(
+        policy=agent._new_batched_policy(task, rollout.capacity()),
+        v=agent._new_batched_critic(task, rollout.capacity()),
+        rollout=rollout,
+        trace_decay=float(agent.trace_decay),
+        entropy=agent._entropy_weight(task),
+    )
 
 
 @part
 class A2CRule(NamedTuple):
     policy: BatchedPolicy
-    v: Batch
+    v: BatchedNetwork
     rollout: Rollout
     trace_decay: float
     entropy: Rate
 
-    def improve(self, rng: Generator) -> None:
-        """One step up the mean of (G − v(S)) log π(A | S) + c H(π(· | S)), and of v toward G."""
-        policy, rollout = self.policy, self.rollout
-        entries = rollout.estimate(self.v, self.trace_decay)[0]
-        if len(entries) == 0:
-            return
-        policy.function.evaluate(rollout.states, entries)
-        for row, i in enumerate(entries):
-            choice = rollout.choice(i)
-            policy.score(row, choice.actions, choice.action)
-            policy.weigh(row, choice.actions, choice.advantage, self.entropy.at(0, 0))
-        policy.function.learn(len(entries))
-        rollout.fit(self.v, entries)
+    def update(self, rng: Generator) -> None:
+        entries = self.rollout.compute_gae(self.v, self.trace_decay).indices
+        if len(entries):
+            self.policy_step(entries)
+            self.rollout.critic_step(self.v, entries)
+
+    def policy_step(self, entries: Integers) -> None:
+        """One step up the mean of Â log π(A | S) + c H(π(· | S)), where Â is the advantage."""
+        policy = self.policy
+        entropy_weight = self.entropy.at(0, 0)
+        policy.network.evaluate(self.rollout.states, entries)
+        for row, entry in enumerate(entries):
+            step = self.rollout.step(entry)
+            policy.log_probability(row, step.available, step.action)
+            policy.set_output_gradient(row, step.available, step.advantage, entropy_weight)
+        policy.network.learn(len(entries))

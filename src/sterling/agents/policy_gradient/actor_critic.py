@@ -8,145 +8,161 @@ import numpy as np
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.agents.policy_gradient.actor import NEVER_ENDS, GradientObjective, PolicyParameters
-from sterling.agents.policy_gradient.settings import OBJECTIVES, Criticized, faded
+from sterling.agents.policy_gradient import objectives
+from sterling.agents.policy_gradient.actor import GradientObjective, ParameterizedPolicy
+from sterling.agents.policy_gradient.settings import AgentWithCritic, discounted_time_limit
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
-from sterling.functions.values import Nothing, trace_for
+from sterling.functions.networks.values import NetworkTrace, NetworkValues
+from sterling.functions.values import Nothing, Trace, Values, trace_for
+from sterling.policies.distributions import Softmax
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
 from sterling.training.agent import setting
 from sterling.training.task import Task
-from sterling.training.unused import Unused, if_changed
+from sterling.training.unused import Unused
 
 
 @dataclass(frozen=True, kw_only=True)
-class Bootstrapped(Criticized):
-    objective: str = setting("start_value", "start_value, average_value or average_reward.")
-    gain_step_size: float = setting(0.002, "η, for the estimate of the average reward.")
+class ActorCritic(AgentWithCritic):
+    """One-step actor-critic, or actor-critic with eligibility traces.
 
-    network_step: ClassVar[float] = 1e-4
+    It moves the policy at each step, by a critic's estimate of how good the action was.
+
+    Examples
+    --------
+    >>> agent = sl.ActorCritic(trace_decay=0.8)
+    """
+
+    objective: str = setting("start_value", objectives.OBJECTIVE_HELP)
+    gain_step_size: float = setting(0.002, objectives.GAIN_STEP_SIZE_HELP)
+    critic: str = setting(
+        "td", "What judges an action: td (the TD error), q, or advantage (Q − V)."
+    )
+    trace_decay: float = setting(0.0, "λ, for the traces of the TD critic and of its actor.")
+
+    network_step_size: ClassVar[float] = 1e-4
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.choice("objective", self.objective, OBJECTIVES)
-        checks.number("gain_step_size", self.gain_step_size, 0, 1, above=True)
+        objectives.check_objective(self.objective, self.gain_step_size)
+        checks.number("trace_decay", self.trace_decay, 0, 1)
+        checks.choice("critic", self.critic, ("td", "q", "advantage"))
+        if self.trace_decay and self.critic != "td":
+            raise SterlingError("trace_decay goes with critic='td'.")
 
     def unused_settings(self, task: Task) -> Iterator[Unused]:
         yield from super().unused_settings(task)
-        if not self.averages:
-            because = f"objective={self.objective!r} estimates no average reward"
-            fix = "Give objective='average_reward', or leave it out."
-            yield from if_changed(self, "gain_step_size", because=because, fix=fix)
+        yield from objectives.unused_gain_step_size(self, self.objective)
 
     @property
     def averages(self) -> bool:
         return self.objective == "average_reward"
 
     def time_limit(self, source: Source, discount: float) -> int | None:
-        return faded(discount) if self.objective == "start_value" else None
+        return discounted_time_limit(discount) if self.objective == "start_value" else None
 
-    def new_objective(self, task: Task) -> tuple[GradientObjective, Floats]:
-        if self.averages and task.model is not None and task.model.transitions.traits.ends:
-            raise SterlingError(NEVER_ENDS)
-        return GradientObjective.named(self.objective, float(self.gain_step_size)), np.zeros(1)
-
-
-@dataclass(frozen=True, kw_only=True)
-class ActorCritic(Bootstrapped):
-    """Moves the policy at each step, by a critic's estimate of how good the action was."""
-
-    critic: str = setting("td", "td for the TD error, q, or advantage for Q − V.")
-    trace_decay: float = setting(0.0, "λ, for the TD critic and its actor.")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checks.number("trace_decay", self.trace_decay, 0, 1)
-        if (
-            checks.choice("critic", self.critic, ("td", "q", "advantage")) != "td"
-            and self.trace_decay
-        ):
-            raise SterlingError("trace_decay goes with critic='td'.")
-
-    def build(self, task: Task) -> Any:
-        policy, objective = self.new_actor(task), self.new_objective(task)
+    def build(self, task: Task) -> "TDActorCriticRule | QActorCriticRule":
+        policy = self._new_policy(task)
+        objective = objectives.new_objective(task, self.objective, self.gain_step_size)
         if self.critic == "td":
-            v = self.new_v(task)
-            traces = trace_for(v), trace_for(policy.theta), float(self.trace_decay)
-            return TDActorCriticRule(policy, v, *traces, *objective)
-        q = task.action_values(self.beta(task), 0.0, self.critic_kind(task))
-        baseline = self.new_v(task) if self.critic == "advantage" else Nothing(0)
-        return QActorCriticRule(policy, q, baseline, *objective, np.zeros(len(task.actions)))
+            v = self._new_critic(task, self.trace_decay)
+            return TDActorCriticRule(
+                policy=policy,
+                v=v,
+                z_w=trace_for(v),
+                z_theta=trace_for(policy.theta),
+                trace_decay=float(self.trace_decay),
+                objective=objective,
+                gain=np.zeros(1),
+            )
+        return QActorCriticRule(
+            policy=policy,
+            q=task.action_values(self._critic_step_size(task), 0.0, self._critic_function(task)),
+            baseline=self._new_critic(task) if self.critic == "advantage" else Nothing(0),
+            objective=objective,
+            gain=np.zeros(1),
+            softmax=Softmax(np.zeros(len(task.actions))),
+        )
 
-    def learns_q(self, rule: Any) -> bool:
+    def learns_q(self, rule: object) -> bool:
         return self.critic != "td"
 
-    def learned(self, rule: Any) -> Any:
+    def learned(self, rule: Any) -> Values | NetworkValues:
         return rule.v if self.critic == "td" else rule.q
 
 
 @part
 class TDActorCriticRule(NamedTuple):
-    policy: PolicyParameters
-    v: Any
-    z_w: Any
-    z_theta: Any
+    policy: ParameterizedPolicy
+    v: Values | NetworkValues
+    z_w: Trace | NetworkTrace
+    z_theta: Trace | NetworkTrace
     trace_decay: float
     objective: GradientObjective
     gain: Floats
 
-    def act(self, state: Any, actions: Integers, rng: Generator) -> Any:
+    def act(self, state: object, actions: Integers, rng: Generator) -> object:
         return self.policy.act(state, actions, rng)
 
     def learn(self, step: Transition, rng: Generator) -> None:
         """z_w ← γλ z_w + β ∇v;  z_θ ← γλ z_θ + α I ψ;  w ← w + δ z_w;  θ ← θ + δ z_θ"""
-        v, policy, state = self.v, self.policy, step.state
+        v, policy = self.v, self.policy
         if step.first:
             self.z_w.clear()
             self.z_theta.clear()
-        value, ahead = v.value(state, 0), v.value(step.next_state, 0)
-        error = self.objective.error(step, value, ahead, self.gain)
-        self.z_w.add(state, 0, v.next_step_size(state, 0))
-        weight = policy.theta.next_step_size(state, 0) * self.objective.weight(step)
-        self.z_theta.add_each(state, policy.score, weight)
-        v.add_trace(self.z_w, error)
-        policy.theta.add_trace(self.z_theta, policy.sizes.scaled(error))
+        value = v.value(step.state, 0)
+        next_value = v.value(step.next_state, 0)
+        td_error = self.objective.td_error(step, value, next_value, self.gain)
+
+        beta = v.next_step_size(step.state, 0)
+        self.z_w.add(step.state, 0, beta)
+        alpha = policy.theta.next_step_size(step.state, 0)
+        self.z_theta.add_each(step.state, policy.score, alpha * self.objective.weight(step))
+
+        v.add_trace(self.z_w, td_error)
+        policy.theta.add_trace(self.z_theta, policy.advantage_rms.normalize(td_error))
         self.z_w.decay(step.discount * self.trace_decay)
         self.z_theta.decay(step.discount * self.trace_decay)
 
 
 @part
 class QActorCriticRule(NamedTuple):
-    policy: PolicyParameters
-    q: Any
-    baseline: Any
+    policy: ParameterizedPolicy
+    q: Values | NetworkValues
+    baseline: Values | NetworkValues | Nothing
     objective: GradientObjective
     gain: Floats
-    scratch: Floats
+    softmax: Softmax
+    """It holds π(· | S′)."""
 
-    def act(self, state: Any, actions: Integers, rng: Generator) -> Any:
+    def act(self, state: object, actions: Integers, rng: Generator) -> object:
         return self.policy.act(state, actions, rng)
 
     def learn(self, step: Transition, rng: Generator) -> None:
         """θ ← θ + α I [Q(S, A) − V(S)] ψ, where V is 0 for the Q critic.
 
-        Q and V both move toward R + γ Σ_a π(a | S′) Q(S′, a), which is SARSA's target on average.
+        Q and V both move toward R + γ Σ_a π(a | S′) Q(S′, a), the target of expected SARSA.
         """
-        q, policy, state = self.q, self.policy, step.state
-        ahead, value = self.expected(step), q.value(state, step.action)
-        target = value + self.objective.error(step, value, ahead, self.gain)
-        advantage = value - self.baseline.value(state, 0)
-        policy.reinforce(state, policy.score, self.objective.weight(step), advantage)
-        q.move_toward(state, step.action, target)
-        self.baseline.move_toward(state, 0, target)
+        q, policy = self.q, self.policy
+        next_value = self.expected_next_value(step)
+        value = q.value(step.state, step.action)
+        target = value + self.objective.td_error(step, value, next_value, self.gain)
+        advantage = value - self.baseline.value(step.state, 0)
+        policy.policy_step(step.state, policy.score, self.objective.weight(step), advantage)
+        q.move_toward(step.state, step.action, target)
+        self.baseline.move_toward(step.state, 0, target)
 
-    def expected(self, step: Transition) -> float:
+    def expected_next_value(self, step: Transition) -> float:
+        """Σ_a π(a | S′) Q(S′, a)"""
         if len(step.next_actions) == 0:
             return 0.0
         preferences = self.policy.theta.at(step.next_state, step.next_actions).values
-        self.policy.distribution.chances(preferences, step.next_actions, self.scratch)
-        values, total = self.q.at(step.next_state, step.next_actions).values, 0.0
+        probabilities = self.softmax.scratch
+        self.softmax.probabilities(preferences, step.next_actions, probabilities)
+        values = self.q.at(step.next_state, step.next_actions).values
+        total = 0.0
         for action in step.next_actions:
-            total += self.scratch[action] * values[action]
+            total += probabilities[action] * values[action]
         return total

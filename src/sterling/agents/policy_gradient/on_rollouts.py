@@ -1,4 +1,4 @@
-"""The settings of agents that learn from rollouts in several envs."""
+"""The settings of the agents that learn from rollouts in several envs: A2C, A3C and PPO."""
 
 import math
 from collections.abc import Iterator
@@ -6,11 +6,17 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from sterling import checks
-from sterling.agents.policy_gradient.settings import Criticized
+from sterling.agents.policy_gradient.settings import (
+    CRITIC_FUNCTION_HELP,
+    PolicyGradientAgent,
+    check_critic,
+    critic_function_for,
+)
 from sterling.errors import SterlingError
-from sterling.functions.networks.batch import Batch
+from sterling.functions.networks.batched_network import BatchedNetwork
 from sterling.functions.networks.kinds import Neural
 from sterling.loop.rollout import BatchedPolicy, Rollout
+from sterling.policies.distributions import Distribution
 from sterling.policies.schedules import Rate, Schedule, Visits, check_rate
 from sterling.simulators.source import Source
 from sterling.simulators.vector_env import VectorSource
@@ -21,22 +27,40 @@ from sterling.training.unused import Unused, if_changed
 
 MOST_ENVS = 4_096
 
+_LEAST_DEFAULT_ROLLOUT = 5
+_ENTROPY_WEIGHT = 0.01
+"""This and the least rollout are those of Mnih et al. (2016). The step sizes are ours."""
+_CRITIC_NETWORK_STEP_SIZE = 3e-3
+_LINEAR_STEP_SIZE = 0.05
+_LINEAR_STEP_SCALE = 100_000
+
 
 @dataclass(frozen=True, kw_only=True)
-class OnRollouts(Criticized):
-    envs: int | None = setting(None, "How many copies of the env are stepped side by side.")
-    rollout: int | None = setting(None, "The steps in each env between updates.")
-    trace_decay: float = setting(0.9, "λ of generalized advantage estimation.")
-    entropy: Schedule | None = setting(None, "c. By default 0.01, and 0 for continuous actions.")
+class RolloutAgent(PolicyGradientAgent):
+    """An actor-critic that steps several envs side by side, and learns from whole rollouts."""
+
+    critic_function: Kind | None = setting(None, CRITIC_FUNCTION_HELP)
+    critic_step_size: Schedule | None = setting(
+        None, "β, the critic's step size. By default it is 3e-3 with a network."
+    )
+    envs: int | None = setting(
+        None, "How many copies of the env are stepped side by side. By default 8, or 1 for A3C."
+    )
+    rollout: int | None = setting(None, "The number of steps in each env between updates.")
+    trace_decay: float = setting(0.9, "λ of generalized advantage estimation (GAE).")
+    entropy: Schedule | None = setting(
+        None, "The weight of the entropy bonus. By default 0.01, or 0 for continuous actions."
+    )
 
     default_envs: ClassVar[int] = 8
-    default_steps: ClassVar[int]
-    """Of a rollout, over all the envs."""
+    default_rollout_steps: ClassVar[int]
+    """The size of a rollout, over all the envs."""
 
     learns_in_rollouts: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        check_critic(self.critic_function, self.critic_step_size)
         checks.number("trace_decay", self.trace_decay, 0, 1)
         if self.envs is not None:
             checks.number("envs", checks.count("envs", self.envs), 1, MOST_ENVS)
@@ -54,15 +78,12 @@ class OnRollouts(Criticized):
             because = "with learn_std=False the policy's entropy cannot change"
             yield from if_changed(self, "entropy", because=because, fix="Leave out one of the two.")
 
-    def rollout_length(self, task: Task) -> int:
-        """The steps in each env."""
-        return int(self.rollout or max(self.default_steps // task.source.rows, 5))
-
     def to_run_on(self, source: Source) -> Source:
-        wanted, own = int(self.envs or self.default_envs), isinstance(source, VectorSource)
-        if source.simulator is None or source.rows == wanted or (own and not self.envs):
+        wanted = int(self.envs or self.default_envs)
+        if source.simulator is None or source.rows == wanted:
             return source
-        wider = None if own else source.another(wanted)
+        # A user's vector env has the number of envs that it has.
+        wider = None if isinstance(source, VectorSource) else source.another(wanted)
         if wider is None and self.envs:
             raise SterlingError(
                 f"envs={self.envs} needs so many envs, and this problem has {source.rows}. Leave "
@@ -70,43 +91,49 @@ class OnRollouts(Criticized):
             )
         return wider or source
 
-    def _pace(self, task: Task, given: Schedule | None, function: Kind, default: float) -> Schedule:
-        """Tables and features learn by Adam too, and need larger steps than a network."""
-        if given is not None or isinstance(function, Neural):
-            return default if given is None else given
-        return Visits(100_000, "step", start=0.05 / task.basis(function).norm)
+    def actor(self, rule: Any) -> tuple[BatchedNetwork, Distribution]:
+        return rule.policy.network, rule.policy.distribution
 
-    def new_parts(
-        self, task: Task, pieces: int
-    ) -> tuple[BatchedPolicy, Batch, Rollout, float, Rate]:
-        """The policy and the critic have room for one of so many `pieces` of a rollout."""
-        envs = task.source.rows
-        rollout = Rollout.of(task.source, self.rollout_length(task))
-        rows = max(-(-len(rollout.last) // pieces), envs)
-        (distribution, width), own = self.new_distribution(task), self.chosen(task)
-        alpha = self._pace(task, self.step_size, own, self.network_step)
-        theta = task.batch(
-            own,
-            width,
+    def _rollout_length(self, task: Task) -> int:
+        """The number of steps in each env."""
+        default = max(self.default_rollout_steps // task.source.rows, _LEAST_DEFAULT_ROLLOUT)
+        return int(self.rollout or default)
+
+    def _new_rollout(self, task: Task) -> Rollout:
+        return Rollout.of(task.source, self._rollout_length(task))
+
+    def _new_batched_policy(self, task: Task, rows: int) -> BatchedPolicy:
+        distribution, outputs = self._new_distribution(task)
+        function = self._policy_function(task)
+        network = task.batch(
+            function,
+            outputs,
             rows,
-            alpha,
+            _adam_step_size(task, function, self.step_size, self.network_step_size),
             self.initial_preference,
             preferences=True,
             linear_optimizer="adam",
         )
-        critic = self.critic_kind(task)
-        beta = self._pace(task, self.critic_step_size, critic, 3e-3)
-        v = task.batch(critic, 1, rows, beta, 0.0, linear_optimizer="adam")
-        entropy = (
-            0.01 * isinstance(task.source.actions, Labels) if self.entropy is None else self.entropy
-        )
-        return (
-            BatchedPolicy(theta, distribution),
-            v,
-            rollout,
-            float(self.trace_decay),
-            task.rate(entropy),
-        )
+        return BatchedPolicy(network, distribution)
 
-    def actor(self, rule: Any) -> tuple[Any, Any]:
-        return rule.policy.function, rule.policy.distribution
+    def _new_batched_critic(self, task: Task, rows: int) -> BatchedNetwork:
+        function = critic_function_for(task, self.critic_function or self.function)
+        beta = _adam_step_size(task, function, self.critic_step_size, _CRITIC_NETWORK_STEP_SIZE)
+        return task.batch(function, 1, rows, beta, 0.0, linear_optimizer="adam")
+
+    def _entropy_weight(self, task: Task) -> Rate:
+        if self.entropy is not None:
+            return task.rate(self.entropy)
+        return task.rate(_ENTROPY_WEIGHT if isinstance(task.source.actions, Labels) else 0.0)
+
+
+def _adam_step_size(
+    task: Task, function: Kind, given: Schedule | None, for_networks: float
+) -> Schedule:
+    """Tables and features learn by Adam too, and need larger steps than a network."""
+    if given is not None:
+        return given
+    if isinstance(function, Neural):
+        return for_networks
+    start = _LINEAR_STEP_SIZE / task.basis(function).norm
+    return Visits(_LINEAR_STEP_SCALE, "step", start=start)

@@ -8,27 +8,37 @@ from typing import ClassVar, NamedTuple
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.agents.policy_gradient.on_rollouts import OnRollouts
+from sterling.agents.policy_gradient.on_rollouts import RolloutAgent
 from sterling.arrays import Integers
 from sterling.compiled import part
-from sterling.functions.networks.batch import Batch
+from sterling.functions.networks.batched_network import BatchedNetwork
 from sterling.loop.rollout import BatchedPolicy, Rollout
 from sterling.policies.schedules import Rate, Schedule, check_rate
 from sterling.training.agent import setting
 from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed
 
+_LARGEST_LOG_RATIO = 10.0
+"""Where the advantage is negative, clipping does not bound the ratio, so this does. It is ours."""
+
 
 @dataclass(frozen=True, kw_only=True)
-class PPO(OnRollouts):
-    """Learns from each rollout several times, but stays near the policy that made it."""
+class PPO(RolloutAgent):
+    """Proximal policy optimization, with the clipped objective (Schulman et al. 2017).
 
-    epochs: int = setting(4, "The passes over each rollout.")
-    minibatches: int = setting(8, "The updates in each pass.")
+    It learns from each rollout several times, but stays near the policy that made the rollout. By
+    default a rollout has 1,024 steps in all, and a network's step size is 1e-3.
+
+    Examples
+    --------
+    >>> agent = sl.PPO(envs=16, rollout=128, epochs=10)
+    """
+
+    epochs: int = setting(4, "The number of passes over each rollout.")
+    minibatches: int = setting(8, "The number of minibatches, and so of updates, in each pass.")
     clip: Schedule = setting(0.2, "ε: how far the ratio of probabilities may move from 1.")
 
-    default_steps: ClassVar[int] = 1_024
-    network_step: ClassVar[float] = 1e-3
+    default_rollout_steps: ClassVar[int] = 1_024
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -38,7 +48,8 @@ class PPO(OnRollouts):
 
     def unused_settings(self, task: Task) -> Iterator[Unused]:
         yield from super().unused_settings(task)
-        if self.minibatches > (steps := self.rollout_length(task) * task.source.rows):
+        steps = self._rollout_length(task) * task.source.rows
+        if self.minibatches > steps:
             because = f"a rollout has only {steps:,} steps"
             fix = "Lower it, or raise rollout."
             yield from if_changed(self, "minibatches", because=because, fix=fix)
@@ -48,14 +59,25 @@ class PPO(OnRollouts):
             yield from if_changed(self, "clip", because=because, fix=fix, refused=False)
 
     def build(self, task: Task) -> "PPORule":
-        counts = int(self.epochs), int(self.minibatches)
-        return PPORule(*self.new_parts(task, counts[1]), task.rate(self.clip), *counts)
+        rollout = self._new_rollout(task)
+        # The networks need a row for each step of a minibatch, and for each env when acting.
+        rows = max(math.ceil(rollout.capacity() / self.minibatches), rollout.envs)
+        return PPORule(
+            policy=self._new_batched_policy(task, rows),
+            v=self._new_batched_critic(task, rows),
+            rollout=rollout,
+            trace_decay=float(self.trace_decay),
+            entropy=self._entropy_weight(task),
+            clip=task.rate(self.clip),
+            epochs=int(self.epochs),
+            minibatches=int(self.minibatches),
+        )
 
 
 @part
 class PPORule(NamedTuple):
     policy: BatchedPolicy
-    v: Batch
+    v: BatchedNetwork
     rollout: Rollout
     trace_decay: float
     entropy: Rate
@@ -63,34 +85,40 @@ class PPORule(NamedTuple):
     epochs: int
     minibatches: int
 
-    def improve(self, rng: Generator) -> None:
-        entries = self.rollout.estimate(self.v, self.trace_decay)[0]
-        mean, spread = self.rollout.moments(entries)
+    def update(self, rng: Generator) -> None:
+        entries = self.rollout.compute_gae(self.v, self.trace_decay).indices
+        mean, std = self.rollout.advantage_moments(entries)
         for _ in range(self.epochs):
             _shuffle(entries, rng)
             for k in range(self.minibatches):
-                first, stop = k * len(entries), (k + 1) * len(entries)
-                batch = entries[first // self.minibatches : stop // self.minibatches]
-                if len(batch):
-                    self.climb(batch, mean, spread)
-                    self.rollout.fit(self.v, batch)
+                start = k * len(entries) // self.minibatches
+                stop = (k + 1) * len(entries) // self.minibatches
+                minibatch = entries[start:stop]
+                if len(minibatch):
+                    self.policy_step(minibatch, mean, std)
+                    self.rollout.critic_step(self.v, minibatch)
 
-    def climb(self, batch: Integers, mean: float, spread: float) -> None:
-        """One step up the mean of min(ρ A, clip(ρ, 1 − ε, 1 + ε) A) + c H, with ρ = π / π_old."""
-        policy, epsilon, entropy = self.policy, self.clip.at(0, 0), self.entropy.at(0, 0)
-        policy.function.evaluate(self.rollout.states, batch)
-        for row, i in enumerate(batch):
-            choice = self.rollout.choice(i)
-            advantage = (choice.advantage - mean) / spread
-            log_ratio = policy.score(row, choice.actions, choice.action) - choice.log_chance
-            ratio = math.exp(min(log_ratio, 10.0))
-            clipped = ratio > 1 + epsilon if advantage > 0 else ratio < 1 - epsilon
-            policy.weigh(row, choice.actions, 0.0 if clipped else ratio * advantage, entropy)
-        policy.function.learn(len(batch))
+    def policy_step(self, minibatch: Integers, mean: float, std: float) -> None:
+        """One step up the mean of min(ρ Â, clip(ρ, 1 − ε, 1 + ε) Â) + c H, with ρ = π / π_old."""
+        policy = self.policy
+        epsilon = self.clip.at(0, 0)
+        entropy_weight = self.entropy.at(0, 0)
+        policy.network.evaluate(self.rollout.states, minibatch)
+        for row, entry in enumerate(minibatch):
+            step = self.rollout.step(entry)
+            advantage = (step.advantage - mean) / std
+            log_probability = policy.log_probability(row, step.available, step.action)
+            ratio = math.exp(min(log_probability - step.log_probability, _LARGEST_LOG_RATIO))
+            is_clipped = ratio > 1 + epsilon if advantage > 0 else ratio < 1 - epsilon
+            # The gradient of ρ Â is ρ Â ∇ log π, and that of the clipped term is 0.
+            weight = 0.0 if is_clipped else ratio * advantage
+            policy.set_output_gradient(row, step.available, weight, entropy_weight)
+        policy.network.learn(len(minibatch))
 
 
 @part
 def _shuffle(entries: Integers, rng: Generator) -> None:
+    """The Fisher-Yates shuffle."""
     for i in range(len(entries) - 1, 0, -1):
         j = int(rng.random() * (i + 1))
         entries[i], entries[j] = entries[j], entries[i]

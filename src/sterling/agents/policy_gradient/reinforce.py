@@ -1,4 +1,4 @@
-"""Monte Carlo policy gradient (Williams 1992; Silver, lecture 7)."""
+"""REINFORCE, the Monte Carlo policy gradient (Williams 1992; Silver, lecture 7)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,12 +7,13 @@ from typing import Any, ClassVar, NamedTuple
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.agents.policy_gradient.actor import PolicyParameters
-from sterling.agents.policy_gradient.settings import OBJECTIVES, Criticized, faded
+from sterling.agents.policy_gradient.actor import ParameterizedPolicy
+from sterling.agents.policy_gradient.settings import AgentWithCritic, discounted_time_limit
 from sterling.agents.returns import patience
 from sterling.arrays import Integers
 from sterling.compiled import part
-from sterling.functions.values import Nothing
+from sterling.functions.networks.values import NetworkValues
+from sterling.functions.values import Nothing, Values
 from sterling.loop.episode import Episode
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
@@ -22,18 +23,26 @@ from sterling.training.unused import Unused, if_changed
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reinforce(Criticized):
-    """Makes each action of an episode likelier by the return that followed it."""
+class Reinforce(AgentWithCritic):
+    """REINFORCE, the Monte Carlo policy gradient, with or without a baseline (Williams 1992).
+
+    When an episode ends, it makes each action likelier in proportion to the return that followed.
+
+    Examples
+    --------
+    >>> agent = sl.Reinforce(baseline=False)
+    """
 
     baseline: bool = setting(True, "Subtract a learned value of the state from each return.")
-    objective: str = setting("start_value", "start_value, or average_value to leave out γ^t.")
+    objective: str = setting(
+        "start_value", "What to maximize: start_value, or average_value to leave out γ^t."
+    )
 
-    linear_pace: ClassVar[tuple[float, float]] = (0.03, 20_000)
-    network_step: ClassVar[float] = 1e-3
+    linear_step_size: ClassVar[float] = 0.03
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.choice("objective", self.objective, OBJECTIVES[:2])
+        checks.choice("objective", self.objective, ("start_value", "average_value"))
 
     def unused_settings(self, task: Task) -> Iterator[Unused]:
         yield from super().unused_settings(task)
@@ -44,26 +53,31 @@ class Reinforce(Criticized):
             yield from if_changed(self, *names, because=because, fix=fix, refused=False)
 
     def time_limit(self, source: Source, discount: float) -> int | None:
-        return (self.objective == "start_value" and faded(discount)) or patience(source)
+        if self.objective == "start_value" and discount < 1:
+            return discounted_time_limit(discount)
+        return patience(source)
 
     def build(self, task: Task) -> "ReinforceRule":
-        policy = self.new_actor(task, summed=True)
-        v = self.new_v(task) if self.baseline else Nothing(0)
-        episode = Episode.of(task.states, None, len(policy.score))
-        return ReinforceRule(policy, v, episode, self.objective == "start_value")
+        policy = self._new_policy(task, once_an_episode=True)
+        return ReinforceRule(
+            policy=policy,
+            v=self._new_critic(task) if self.baseline else Nothing(0),
+            episode=Episode.of(task.states, None, len(policy.score)),
+            from_start=self.objective == "start_value",
+        )
 
-    def learned(self, rule: Any) -> Any:
+    def learned(self, rule: Any) -> Values | NetworkValues | None:
         return rule.v if self.baseline else None
 
 
 @part
 class ReinforceRule(NamedTuple):
-    policy: PolicyParameters
-    v: Any
+    policy: ParameterizedPolicy
+    v: Values | NetworkValues | Nothing
     episode: Episode
     from_start: bool
 
-    def act(self, state: Any, actions: Integers, rng: Generator) -> Any:
+    def act(self, state: object, actions: Integers, rng: Generator) -> object:
         return self.policy.act(state, actions, rng)
 
     def learn(self, step: Transition, rng: Generator) -> None:
@@ -72,15 +86,20 @@ class ReinforceRule(NamedTuple):
         episode.add_with(step, self.policy.score)
         if not step.last:
             return
+
         G = v.value(step.next_state, 0)
         for t in range(episode.length() - 1, -1, -1):
             visit = episode.visit(t)
             G = visit.reward + visit.discount * G
             episode.note(t, G, G - v.value(visit.state, 0))
+
         weight = 1.0
         for t in range(episode.length()):
-            visit, (G, advantage) = episode.visit(t), episode.notes(t)
-            self.policy.reinforce(visit.state, episode.attached(t)[0], weight, advantage)
+            visit = episode.visit(t)
+            G, advantage = episode.notes(t)
+            score = episode.attached(t)[0]
+            self.policy.policy_step(visit.state, score, weight, advantage)
             v.move_toward(visit.state, 0, G)
-            weight *= abs(visit.discount) if self.from_start else 1.0
+            if self.from_start:
+                weight *= abs(visit.discount)
         self.policy.theta.end_episode()

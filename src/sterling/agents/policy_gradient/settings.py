@@ -6,16 +6,19 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sterling import checks
-from sterling.agents.policy_gradient.actor import PolicyParameters
+from sterling.agents.policy_gradient.actor import ParameterizedPolicy
 from sterling.arrays import INDEX
 from sterling.functions import Table
-from sterling.functions.running_rms import Magnitude
 from sterling.functions.networks.kinds import Neural
-from sterling.functions.values import offline
+from sterling.functions.networks.values import NetworkValues
+from sterling.functions.running_rms import RunningRMS
+from sterling.functions.values import Values, offline
 from sterling.policies.distributions import Distribution, Gaussian, Softmax
 from sterling.policies.schedules import Schedule, Visits, check_rate, counts_visits
+from sterling.probabilities import effective_horizon
 from sterling.spaces import Labels
 from sterling.training.agent import Agent, setting
 from sterling.training.task import Kind, Task, check_function
@@ -23,24 +26,59 @@ from sterling.training.unused import Unused, if_changed
 
 OBJECTIVES = ("start_value", "average_value", "average_reward")
 
+CRITIC_FUNCTION_HELP = "The critic's function. By default it is of the same kind as function."
 
-def faded(discount: float) -> int | None:
-    """The step at which γ^t is a thousandth. An episode that went on would teach nothing more."""
-    return math.ceil(math.log(1e-3) / math.log(max(discount, 1e-3))) if discount < 1 else None
+# These constants, and the default step sizes in this package, are ours.
+ADVANTAGE_WINDOW = 10_000
+"""The typical size of an advantage is taken from about this many of the latest."""
+_NEGLIGIBLE_DISCOUNT = 1e-3
+_STEP_SIZE_POWER = 0.6
+_CRITIC_NETWORK_STEP_SIZE = 1e-3
+_CRITIC_LINEAR_SHARE = 0.1
+"""The share of its error that a linear critic corrects in one step."""
+_LONGEST_TRACE = 50
+
+
+def discounted_time_limit(discount: float) -> int | None:
+    """The step at which γ^t is negligible, so that the rest of an episode would teach nothing."""
+    return effective_horizon(discount, _NEGLIGIBLE_DISCOUNT) if discount < 1 else None
+
+
+def check_critic(function: object, step_size: object) -> None:
+    check_function("critic_function", function)
+    if step_size is not None:
+        check_rate("critic_step_size", step_size, math.inf, above=True)
+
+
+def critic_function_for(task: Task, given: Kind | None) -> Kind:
+    """A critic that cannot tell states apart misleads the actor, so by default it sees them all."""
+    if given is not None:
+        return given
+    return Table() if task.is_finite else task.function(None, "tanh")
 
 
 @dataclass(frozen=True, kw_only=True)
 class PolicyGradientAgent(Agent):
-    function: Kind | None = setting(None, "Table(), Linear(...) or such as Network(64, 64).")
-    step_size: Schedule | None = setting(None, "α, for the policy.")
-    initial_preference: Any = setting(0.0, "The policy's first weights, on a table or features.")
+    """An agent that learns a softmax policy, or a Gaussian one where actions are continuous."""
+
+    function: Kind | None = setting(
+        None, "The policy's function: Table(), Linear(...) or such as Network(64, 64)."
+    )
+    step_size: Schedule | None = setting(
+        None, "α, the policy's step size. By default it suits the function."
+    )
+    initial_preference: ArrayLike = setting(
+        0.0, "The policy's first weights, on a table or features."
+    )
     std: float = setting(0.5, "A Gaussian policy's first σ, as a share of half the actions' range.")
-    learn_std: bool = setting(True, "False keeps σ as it is.")
+    learn_std: bool = setting(True, "Learn a Gaussian policy's σ. False keeps it at std.")
 
     takes_continuous_actions: ClassVar[bool] = True
-    linear_pace: ClassVar[tuple[float, float]] = (0.05, 20_000)
-    """Without a network, the default step for an advantage of typical size, and when it halves."""
-    network_step: ClassVar[float] = 1e-3
+    linear_step_size: ClassVar[float] = 0.05
+    """On a table or features, the default first step for an advantage of typical size."""
+    linear_step_scale: ClassVar[float] = 20_000
+    """The number of steps over which that begins to fall."""
+    network_step_size: ClassVar[float] = 1e-3
     moves_all_weights: ClassVar[bool] = False
     """Whether an update of the policy belongs to no one state, whose visits could set its size."""
 
@@ -62,69 +100,81 @@ class PolicyGradientAgent(Agent):
             fix = "Count per='step' or per='episode'."
             yield from if_changed(self, "step_size", because=because, fix=fix)
 
-    def chosen(self, task: Task) -> Kind:
-        return task.function(self.function, "tanh")
-
-    def alpha(self, task: Task) -> Schedule:
-        if self.step_size is not None:
-            return self.step_size
-        if isinstance(function := self.chosen(task), Neural):
-            return self.network_step
-        share, scale = self.linear_pace
-        return Visits(scale, "step", 0.6, share / task.basis(function).norm)
-
-    def new_distribution(self, task: Task) -> tuple[Distribution, int]:
-        """It comes with the number of outputs that it needs."""
-        actions = task.source.actions
-        if isinstance(actions, Labels):
-            return Softmax(np.zeros(len(actions))), len(actions)
-        return Gaussian.over(actions, self.std), actions.size * (1 + self.learn_std)
-
-    def new_actor(self, task: Task, *, summed: bool = False) -> PolicyParameters:
-        """With `summed`, the weights change only when an episode ends."""
-        distribution, width = self.new_distribution(task)
-        function = self.chosen(task)
-        theta = task.preferences(width, self.alpha(task), self.initial_preference, function)
-        scaled = self.step_size is None and not isinstance(function, Neural)
-        columns, sizes = np.arange(width, dtype=INDEX), Magnitude.over(10_000 * scaled)
-        own = offline(theta) if summed else theta
-        return PolicyParameters(own, distribution, columns, np.zeros(width), sizes, scaled)
-
-    def actor(self, rule: Any) -> tuple[Any, Any]:
+    def actor(self, rule: Any) -> tuple[Any, Distribution]:
         return rule.policy.theta, rule.policy.distribution
-
-
-@dataclass(frozen=True, kw_only=True)
-class Criticized(PolicyGradientAgent):
-    critic_function: Kind | None = setting(None, "For the values. By default it is like function.")
-    critic_step_size: Schedule | None = setting(None, "β, for the values.")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_function("critic_function", self.critic_function)
-        if self.critic_step_size is not None:
-            check_rate("critic_step_size", self.critic_step_size, math.inf, above=True)
-
-    def critic_kind(self, task: Task) -> Kind:
-        """A critic that cannot tell states apart misleads the actor, so it sees a model's own."""
-        given = self.critic_function or self.function
-        return given or (Table() if task.is_finite else task.function(None, "tanh"))
-
-    def beta(self, task: Task) -> Schedule:
-        if self.critic_step_size is not None:
-            return self.critic_step_size
-        if isinstance(function := self.critic_kind(task), Neural):
-            return 1e-3
-        reach = 1 / max(1 - task.discount * getattr(self, "trace_decay", 0), 0.02)
-        if isinstance(function, Table):
-            return Visits(scale=20, start=1 / reach, end=0.02 / reach)
-        return 0.1 / (task.basis(function).norm * reach)
-
-    def new_v(self, task: Task) -> Any:
-        return task.state_values(self.beta(task), 0.0, self.critic_kind(task))
-
-    def learns_q(self, rule: Any) -> bool:
-        return False
 
     def learned(self, rule: Any) -> Any:
         return rule.v
+
+    def learns_q(self, rule: object) -> bool:
+        return False
+
+    def _policy_function(self, task: Task) -> Kind:
+        return task.function(self.function, "tanh")
+
+    def _policy_step_size(self, task: Task) -> Schedule:
+        if self.step_size is not None:
+            return self.step_size
+        function = self._policy_function(task)
+        if isinstance(function, Neural):
+            return self.network_step_size
+        start = self.linear_step_size / task.basis(function).norm
+        return Visits(self.linear_step_scale, "step", _STEP_SIZE_POWER, start)
+
+    def _new_distribution(self, task: Task) -> tuple[Distribution, int]:
+        """The distribution, and the number of outputs that it needs."""
+        actions = task.source.actions
+        if isinstance(actions, Labels):
+            return Softmax(np.zeros(len(actions))), len(actions)
+        outputs = 2 * actions.size if self.learn_std else actions.size
+        return Gaussian.over(actions, self.std), outputs
+
+    def _new_policy(self, task: Task, *, once_an_episode: bool = False) -> ParameterizedPolicy:
+        """With `once_an_episode`, the updates add up, and are made when an episode ends."""
+        distribution, outputs = self._new_distribution(task)
+        function = self._policy_function(task)
+        step_size = self._policy_step_size(task)
+        theta = task.preferences(outputs, step_size, self.initial_preference, function)
+        # A network's optimizer adapts to the scale itself, and a given step size is used as it is.
+        adapts = self.step_size is None and not isinstance(function, Neural)
+        return ParameterizedPolicy(
+            theta=offline(theta) if once_an_episode else theta,
+            distribution=distribution,
+            columns=np.arange(outputs, dtype=INDEX),
+            score=np.zeros(outputs),
+            advantage_rms=RunningRMS.over(ADVANTAGE_WINDOW if adapts else 0),
+            scales_by_variance=adapts,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentWithCritic(PolicyGradientAgent):
+    """A policy-gradient agent whose critic learns from one step at a time."""
+
+    critic_function: Kind | None = setting(None, CRITIC_FUNCTION_HELP)
+    critic_step_size: Schedule | None = setting(
+        None, "β, the critic's step size. By default it suits the function."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_critic(self.critic_function, self.critic_step_size)
+
+    def _critic_function(self, task: Task) -> Kind:
+        return critic_function_for(task, self.critic_function or self.function)
+
+    def _critic_step_size(self, task: Task, trace_decay: float = 0.0) -> Schedule:
+        if self.critic_step_size is not None:
+            return self.critic_step_size
+        function = self._critic_function(task)
+        if isinstance(function, Neural):
+            return _CRITIC_NETWORK_STEP_SIZE
+        # A trace counts each error about this many times.
+        trace_length = 1 / max(1 - task.discount * trace_decay, 1 / _LONGEST_TRACE)
+        if isinstance(function, Table):
+            return Visits(scale=20, start=1 / trace_length, end=0.02 / trace_length)
+        return _CRITIC_LINEAR_SHARE / (task.basis(function).norm * trace_length)
+
+    def _new_critic(self, task: Task, trace_decay: float = 0.0) -> Values | NetworkValues:
+        step_size = self._critic_step_size(task, trace_decay)
+        return task.state_values(step_size, 0.0, self._critic_function(task))

@@ -1,1 +1,1 @@
-"""Networks, and the batches and optimizers through which they learn."""
+"""Neural networks, and the optimizers through which they learn."""

@@ -1,6 +1,6 @@
 """How a state becomes a network's input."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,8 +13,21 @@ from sterling.spaces import Labels, Product
 MOST_ONE_HOT = 100_000
 
 
+class Inputs(Protocol):
+    def size(self) -> int:
+        """The number of inputs."""
+
+    def cell(self, state: Any) -> int:
+        """Where the state's visits are counted."""
+
+    def write(self, state: Any, out: Floats) -> None:
+        """Write the inputs for a state."""
+
+
 @part
 class Scaled(NamedTuple):
+    """A state's numbers, each shifted and scaled."""
+
     center: Floats
     factor: Floats
 
@@ -22,28 +35,29 @@ class Scaled(NamedTuple):
     def between(cls, low: Floats, high: Floats) -> "Scaled":
         """From the bounds to -1..1. A number that lacks a bound stays as it is."""
         bounded = is_bounded(low, high) & (high > low)
-        low, high = np.where(bounded, low, -1.0), np.where(bounded, high, 1.0)
+        low = np.where(bounded, low, -1.0)
+        high = np.where(bounded, high, 1.0)
         return cls(frozen((low + high) / 2), frozen(2 / (high - low)))
 
     def size(self) -> int:
         return len(self.center)
 
-    def cell(self, state: Any) -> int:
+    def cell(self, state: Floats) -> int:
         return 0
 
-    def write(self, state: Any, out: Floats) -> None:
+    def write(self, state: Floats, out: Floats) -> None:
         for i in range(len(out)):
             out[i] = (state[i] - self.center[i]) * self.factor[i]
 
 
 @part
-class OneHots(NamedTuple):
-    """A finite state as a 1 among 0s, or one such group for each integer that it is made of."""
+class OneHotInputs(NamedTuple):
+    """A finite state as a one-hot vector, or as one for each integer that it is made of."""
 
     sizes: Integers
 
     @classmethod
-    def of(cls, states: Labels) -> "OneHots":
+    def of(cls, states: Labels) -> "OneHotInputs":
         sizes = list(map(len, states.ranges)) if isinstance(states, Product) else [len(states)]
         if sum(sizes) > MOST_ONE_HOT:
             raise SterlingError(
@@ -61,11 +75,10 @@ class OneHots(NamedTuple):
     def write(self, state: int, out: Floats) -> None:
         for i in range(len(out)):
             out[i] = 0
-        end, left = len(out), state
+        # The integers are the digits of the state's position, and the last one changes fastest.
+        start = len(out)
+        remaining = state
         for group in range(len(self.sizes) - 1, -1, -1):
-            end -= self.sizes[group]
-            out[end + left % self.sizes[group]] = 1
-            left //= self.sizes[group]
-
-
-Inputs: TypeAlias = Scaled | OneHots
+            start -= self.sizes[group]
+            out[start + remaining % self.sizes[group]] = 1
+            remaining //= self.sizes[group]

@@ -1,46 +1,33 @@
 """The networks that `function=` takes."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.random import Generator
+from numpy.typing import ArrayLike
 
 from sterling import checks
-from sterling.arrays import Floats, frozen
-from sterling.compiled import Callbacks
+from sterling.arrays import frozen
 from sterling.errors import SterlingError
 from sterling.functions.features import bounds_from
-from sterling.functions.networks.inputs import Inputs, OneHots, Scaled
-from sterling.functions.networks.optimizers import OPTIMIZERS, Optimizer
+from sterling.functions.networks.engine import Architecture as Architecture
+from sterling.functions.networks.inputs import Inputs, OneHotInputs, Scaled
+from sterling.functions.networks.optimizers import OPTIMIZERS
 from sterling.functions.networks.perceptron import ACTIVATIONS, Perceptron
-from sterling.spaces import Labels, Space
+from sterling.spaces import Labels, Space, Vector
 
-_HIDDEN = (64, 64)
+if TYPE_CHECKING:
+    import torch
 
-
-class Architecture(Protocol):
-    """A function of the states, but for its number of outputs, `width`."""
-
-    def size(self, rows: int, width: int) -> int:
-        """About how many numbers it needs, with a batch of so many rows."""
-
-    def initial(self, width: int, gain: float, rng: Generator) -> tuple[Floats, Floats]:
-        """The body's weights as a vector, and the last layer's with a column for each output."""
-
-    def engine(
-        self, optimizer: Optimizer, rows: int, width: int, callbacks: Callbacks
-    ) -> tuple[Any, Floats, Floats]:
-        """A part with `cell`, `load`, `forward` and `backward`; its outputs; and its errors."""
-
-    def named(self, weights: Floats, width: int) -> Any:
-        """The weights as users get them."""
+_DEFAULT_HIDDEN = (64, 64)
+_BRIGHTEST_PIXEL = 255
 
 
 @dataclass(frozen=True, kw_only=True)
 class Neural:
-    """`clip` is the longest gradient, or None. `device` is where PyTorch runs a module."""
+    """The settings that all networks have. `Network` describes them."""
 
     optimizer: str = "adam"
     clip: float | None = 10.0
@@ -54,79 +41,124 @@ class Neural:
             raise SterlingError(f"device must be a name such as 'cuda', not {self.device!r}.")
 
     def architecture(self, states: Space) -> Architecture:
+        """The network's design for the observation space `states`."""
         raise NotImplementedError
 
 
 @dataclass(frozen=True, init=False)
 class Network(Neural):
-    """A multilayer perceptron with hidden layers of the given sizes, or any `torch.nn.Module`.
+    """A neural network: a compiled multilayer perceptron, or any `torch.nn.Module`.
 
-    `low` and `high` replace the bounds from which observations are scaled to -1..1.
+    Sterling adds the last linear layer, with the outputs that the agent needs.
+
+    Parameters
+    ----------
+    *layers : int or torch.nn.Module
+        The size of each hidden layer, by default 64 and 64, or else one module.
+    activation : {"relu", "tanh"}, default "relu"
+        The activation of the perceptron's hidden layers.
+    optimizer : {"adam", "rmsprop", "sgd"}, default "adam"
+        Its learning rate is the agent's `step_size`, and its other constants are PyTorch's.
+    clip : float or None, default 10.0
+        A gradient with a larger norm is scaled down to this one. None turns clipping off.
+    device : str, optional
+        Where PyTorch runs a module, such as "cuda". By default it is the module's own device.
+    low, high : float or sequence of float, optional
+        The bounds from which observations are scaled to -1..1. By default the perceptron uses
+        those of the observation space, and a module gets observations as they are.
+    hidden : sequence of int, optional
+        Another way to give the layers' sizes. `hidden=()` has no hidden layer.
+    module : torch.nn.Module, optional
+        Another way to give a module. Each network starts from a copy of it.
+
+    Examples
+    --------
+    >>> sl.Network(128, 32, activation="tanh").hidden
+    (128, 32)
     """
 
     hidden: tuple[int, ...]
-    module: Any
+    module: "torch.nn.Module | None"
     activation: str
-    low: Any
-    high: Any
+    low: ArrayLike | None
+    high: ArrayLike | None
 
     def __init__(
         self,
-        *layers: Any,
+        *layers: "int | torch.nn.Module",
         activation: str = "relu",
         optimizer: str = "adam",
         clip: float | None = 10.0,
         device: str | None = None,
-        low: Any = None,
-        high: Any = None,
-        hidden: tuple[int, ...] = _HIDDEN,
-        module: Any = None,
+        low: ArrayLike | None = None,
+        high: ArrayLike | None = None,
+        hidden: Sequence[int] = _DEFAULT_HIDDEN,
+        module: "torch.nn.Module | None" = None,
     ) -> None:
-        torch = sys.modules.get("torch")
         hidden = tuple(checks.sequence("hidden", hidden))
         # A network with a module has hidden=(), which dataclasses.replace hands back.
-        unchanged = hidden == _HIDDEN or (module is not None and not hidden)
-        if sum([bool(layers), not unchanged, module is not None]) > 1:
+        gave_hidden = hidden != _DEFAULT_HIDDEN and (module is None or len(hidden) > 0)
+        if [bool(layers), gave_hidden, module is not None].count(True) > 1:
             raise SterlingError(
                 "Network takes only one of the layers' sizes, hidden= and a module. Leave out the "
                 "others."
             )
-        if len(layers) == 1 and torch and isinstance(layers[0], torch.nn.Module):
-            module, layers = layers[0], ()
+        if len(layers) == 1 and _is_module(layers[0]):
+            module = layers[0]
         if module is None and device is not None:
             raise SterlingError("device is for a torch.nn.Module. The perceptron runs on the CPU.")
-        if not (module is None or (torch and isinstance(module, torch.nn.Module))):
+        if module is not None and not _is_module(module):
             raise SterlingError(f"module must be a torch.nn.Module, not {module!r:.80}.")
         sizes = (layers or hidden) if module is None else ()
-        vars(self).update(
-            hidden=tuple(checks.count("The size of a Network's layer", size) for size in sizes),
-            module=module,
-            activation=checks.choice("activation", activation, ACTIVATIONS),
-            low=low,
-            high=high,
-        )
+        settings = {
+            "hidden": tuple(checks.count("The size of a Network's layer", size) for size in sizes),
+            "module": module,
+            "activation": checks.choice("activation", activation, ACTIVATIONS),
+            "low": low,
+            "high": high,
+        }
+        for name, value in settings.items():
+            object.__setattr__(self, name, value)  # The class is frozen.
         super().__init__(optimizer=optimizer, clip=clip, device=device)
 
     def architecture(self, states: Space) -> Architecture:
         inputs: Inputs
         if isinstance(states, Labels):
-            inputs = OneHots.of(states)
+            inputs = OneHotInputs.of(states)
         elif self.module is None or self.low is not None or self.high is not None:
             inputs = Scaled.between(*bounds_from(self.low, self.high, *states.bounds()))
         else:
-            inputs = _unscaled(states)
+            inputs = _raw_inputs(states)
         if self.module is None:
             return Perceptron(inputs, self.hidden, self.activation)
         from sterling.functions.networks.modules import Module, device_for
 
-        shape = _shape(states) or (inputs.size(),)
-        return Module.of(inputs, shape, self.module, device_for(self.device, self.module), False)
+        shape = _box_shape(states) or (inputs.size(),)
+        device = device_for(self.device, self.module)
+        return Module.of(inputs, shape, self.module, device, reinitialize=False)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Convolutional(Neural):
-    """The usual network for images, by PyTorch. The channels are the shorter of the outer axes,
-    unless `channels` says "first" or "last".
+    """The usual convolutional network for images. It needs PyTorch.
+
+    It is the network of the Atari papers (Mnih et al. 2015) or, for images under 36 pixels a side,
+    that of MinAtar (Young and Tian 2019).
+
+    Parameters
+    ----------
+    optimizer : {"adam", "rmsprop", "sgd"}, default "adam"
+        Its learning rate is the agent's `step_size`, and its other constants are PyTorch's.
+    clip : float or None, default 10.0
+        A gradient with a larger norm is scaled down to this one. None turns clipping off.
+    device : str, optional
+        Where PyTorch runs the network. By default it is a GPU if there is one.
+    channels : {"first", "last"}, optional
+        Which axis of an image holds the channels. By default it is the shorter of the two.
+
+    Examples
+    --------
+    >>> agent = sl.DQN(function=sl.Convolutional(channels="last"))
     """
 
     channels: str | None = None
@@ -137,35 +169,51 @@ class Convolutional(Neural):
             checks.choice("channels", self.channels, ("first", "last"))
 
     def architecture(self, states: Space) -> Architecture:
-        if not is_image(states):
+        if not (isinstance(states, Vector) and is_image(states)):
             raise SterlingError(
                 f"Convolutional needs images, a Box of three dimensions, not {states}. For a "
                 "single channel, add an axis or stack frames."
             )
         from sterling.functions.networks.modules import Module, convolutional, device_for
 
-        shape, channels = _shape(states), self.channels
-        if channels is None and shape[0] == shape[2]:
+        shape = _box_shape(states)
+        module = convolutional(shape, self._has_channels_last(shape))
+        device = device_for(self.device)
+        return Module.of(_raw_inputs(states), shape, module, device, reinitialize=True)
+
+    def _has_channels_last(self, shape: tuple[int, ...]) -> bool:
+        if self.channels is not None:
+            return self.channels == "last"
+        if shape[0] == shape[2]:
             raise SterlingError(
                 f"In images of shape {shape} the channels could be the first axis or the last. "
                 "Give function=Convolutional(channels='first') or 'last'."
             )
-        channels = channels or ("first" if shape[0] < shape[2] else "last")
-        module = convolutional(shape, channels == "last")
-        return Module.of(_unscaled(states), shape, module, device_for(self.device), True)
-
-
-def _shape(states: Space) -> tuple[int, ...]:
-    """Of a Box. Other spaces are flat."""
-    space = getattr(states, "space", None)
-    return tuple(space.shape) if space is not None and hasattr(space, "low") else ()
+        return shape[2] < shape[0]
 
 
 def is_image(states: Space) -> bool:
-    return len(_shape(states)) == 3
+    return len(_box_shape(states)) == 3
 
 
-def _unscaled(states: Any) -> Scaled:
-    """Observations as they are, but for pixels from 0 to 255, which become 0 to 1."""
-    pixels = states.space.dtype == np.uint8 and states.bounds()[1].max() == 255
-    return Scaled(frozen(np.zeros(states.size)), frozen(np.ones(states.size) / (1 + 254 * pixels)))
+def _is_module(value: object) -> bool:
+    """Whether a value is a PyTorch module. PyTorch is not imported to find out."""
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.nn.Module)
+
+
+def _box_shape(states: Space) -> tuple[int, ...]:
+    """The shape of a Box, and () for any other space."""
+    if not isinstance(states, Vector):
+        return ()
+    from gymnasium.spaces import Box
+
+    return states.space.shape if isinstance(states.space, Box) else ()
+
+
+def _raw_inputs(states: Vector) -> Scaled:
+    """Observations as they are, except that pixels from 0 to 255 become 0 to 1."""
+    _, high = states.bounds()
+    is_pixels = states.space.dtype == np.uint8 and high.max() == _BRIGHTEST_PIXEL
+    factor = 1 / _BRIGHTEST_PIXEL if is_pixels else 1.0
+    return Scaled(frozen(np.zeros(states.size)), frozen(np.full(states.size, factor)))

@@ -1,4 +1,4 @@
-"""SGD, RMSProp and Adam, with gradient clipping. They ascend: errors point the way to go."""
+"""SGD, RMSProp and Adam, with gradient clipping. They all do gradient ascent."""
 
 import math
 from typing import NamedTuple
@@ -13,16 +13,25 @@ from sterling.compiled.linked import routine
 OPTIMIZERS = ("sgd", "rmsprop", "adam")
 _SGD, _RMSPROP, _ADAM = range(3)
 
-_single = np.float32
-_TINY = _single(1e-30)
-"""Averages are dropped below this, because arithmetic on subnormal numbers is slow."""
+STEPS_TAKEN, OTHER_CHANGES = range(2)
+"""The entries of `Optimizer.updates`."""
+
+# These are PyTorch's defaults.
+_ADAM_BETA_1, _ADAM_BETA_2 = 0.9, 0.999
+_RMSPROP_DECAY = 0.99
+_EPSILON = 1e-8
+
+_TINY = np.float32(1e-30)
+"""Moments below this become 0, because arithmetic on subnormal numbers is slow."""
+_LARGEST_SQUARED_STEP = 1e37
+"""A float32 overflows soon after this."""
 
 
 @part
 class Optimizer(NamedTuple):
     kind: int
     clip: float
-    """A longer gradient is scaled down to this length."""
+    """A gradient with a larger norm is scaled down to this one."""
     weights: Floats
     moments: Floats
     """Running means of the gradient and of its square."""
@@ -34,45 +43,56 @@ class Optimizer(NamedTuple):
     @classmethod
     def of(cls, name: str, clip: float | None, weights: Floats) -> "Optimizer":
         kind = OPTIMIZERS.index(name)
-        moments = np.zeros((2, len(weights) * (kind != _SGD)), _single)
-        state = aligned(weights), moments, np.zeros(2, np.int64), aligned(0 * weights)
-        return cls(kind, float(clip or math.inf), *state)
+        return cls(
+            kind=kind,
+            clip=float(clip or math.inf),
+            weights=aligned(weights),
+            moments=np.zeros((2, 0 if kind == _SGD else len(weights)), np.float32),
+            updates=np.zeros(2, np.int64),
+            scratch_gradient=aligned(np.zeros_like(weights)),
+        )
 
 
 @routine
 def ascend(optimizer: Optimizer, step_size: float) -> None:
-    """Take one step along the gradient, and clear it."""
-    weights, gradient = optimizer.weights, optimizer.scratch_gradient
-    squares = _single(0)
+    """Take one step up the gradient, and clear the gradient."""
+    weights = optimizer.weights
+    gradient = optimizer.scratch_gradient
+    squared_norm = np.float32(0)
     for i in range(len(gradient)):
-        squares += gradient[i] * gradient[i]
-    if not squares * step_size**2 < 1e37:
+        squared_norm += gradient[i] * gradient[i]
+    if not squared_norm * step_size**2 < _LARGEST_SQUARED_STEP:
         for i in range(len(gradient)):
             gradient[i] = 0
         raise FloatingPointError("the gradient has diverged")
-    shrink = _single(min(1.0, optimizer.clip / (math.sqrt(squares) + 1e-30)))
-    optimizer.updates[0] += 1
+    clip_factor = np.float32(min(1.0, optimizer.clip / (math.sqrt(squared_norm) + 1e-30)))
+    optimizer.updates[STEPS_TAKEN] += 1
 
     if optimizer.kind == _SGD:
-        rate = _single(step_size) * shrink
+        rate = np.float32(step_size) * clip_factor
         for i in range(len(gradient)):
             weights[i] += rate * gradient[i]
             gradient[i] = 0
         return
 
-    # RMSProp is Adam without momentum, and without the correction for starting from 0.
-    first, second, size, spread = 0.0, 0.99, step_size, 1.0
     if optimizer.kind == _ADAM:
-        first, second, count = 0.9, 0.999, float(optimizer.updates[0])
-        size, spread = step_size / (1 - first**count), math.sqrt(1 - second**count)
-    means, powers = optimizer.moments[0], optimizer.moments[1]
-    new_mean, new_power = _single(1 - first), _single(1 - second)
-    rate, floor = _single(size * spread), _single(1e-8 * spread)
+        beta_1, beta_2 = _ADAM_BETA_1, _ADAM_BETA_2
+        steps = float(optimizer.updates[STEPS_TAKEN])
+        bias_1 = 1 - beta_1**steps
+        root_bias_2 = math.sqrt(1 - beta_2**steps)
+    else:
+        # RMSProp is Adam without momentum, and without bias correction.
+        beta_1, beta_2 = 0.0, _RMSPROP_DECAY
+        bias_1 = root_bias_2 = 1.0
+    first_moments, second_moments = optimizer.moments[0], optimizer.moments[1]
+    first_rate, second_rate = np.float32(1 - beta_1), np.float32(1 - beta_2)
+    rate = np.float32(step_size / bias_1 * root_bias_2)
+    epsilon = np.float32(_EPSILON * root_bias_2)
     for i in range(len(gradient)):
-        slope = shrink * gradient[i]
-        mean = means[i] + new_mean * (slope - means[i])
-        power = powers[i] + new_power * (slope * slope - powers[i])
-        means[i] = mean if abs(mean) > _TINY else _single(0)
-        powers[i] = power if power > _TINY else _single(0)
-        weights[i] += rate * mean / (np.sqrt(power) + floor)
+        slope = clip_factor * gradient[i]
+        first = first_moments[i] + first_rate * (slope - first_moments[i])
+        second = second_moments[i] + second_rate * (slope * slope - second_moments[i])
+        first_moments[i] = first if abs(first) > _TINY else np.float32(0)
+        second_moments[i] = second if second > _TINY else np.float32(0)
+        weights[i] += rate * first / (np.sqrt(second) + epsilon)
         gradient[i] = 0

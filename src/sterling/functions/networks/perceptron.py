@@ -5,100 +5,128 @@ Its weights are one vector. A layer is an (inputs + 1, outputs) matrix whose las
 
 import itertools
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from sterling.arrays import INDEX, Floats, Integers, frozen
+from sterling.arrays import INDEX, Array, Floats, Integers, frozen
 from sterling.compiled import Callbacks, part
-from sterling.compiled.blas import AS_IS, TRANSPOSED, aligned, multiply, sgemm_address
+from sterling.compiled.blas import AS_IS, TRANSPOSED, Matrix, aligned, multiply, sgemm_address
 from sterling.compiled.linked import Linked, quick, routine
 from sterling.functions.networks.inputs import Inputs, Scaled
 from sterling.functions.networks.optimizers import Optimizer
 
 ACTIVATIONS = ("relu", "tanh")
 
+COPIES_OF_WEIGHTS = 6
+"""About how many arrays have the size of the weights: the gradient, the moments and so on."""
+
 _BLOCK = 64
 """So many rows of a small network stay in the cache, and BLAS gives them no threads."""
-_single = np.float32
+_CACHE_LINE = 16
+"""In float32 numbers."""
+_HE_GAIN = np.sqrt(2)
+"""The scale of a hidden layer's first weights (He et al. 2015)."""
+_SATURATED = np.float32(9)
+"""Beyond this, tanh is ±1 in float32."""
 
 
-def _lambert(terms: int) -> list[tuple[Any, ...]]:
-    """tanh x = x / (1 + x² / (3 + x² / (5 + ...))), as x P(x²) / Q(x²), highest power first."""
-    above, below = np.poly1d([1.0]), np.poly1d([2.0 * terms - 1])
+def _lambert_coefficients(terms: int) -> list[tuple[np.float32, ...]]:
+    """Lambert's fraction, tanh x = x / (1 + x² / (3 + x² / (5 + ...))), as x P(x²) / Q(x²).
+
+    Returns the coefficients of P and of Q, from the highest power down.
+    """
+    numerator = np.poly1d([1.0])
+    denominator = np.poly1d([2.0 * terms - 1])
     for odd in range(2 * terms - 3, 0, -2):
-        above, below = below, odd * below + np.poly1d([1.0, 0]) * above
-    return [tuple((side.coeffs / below(0)).astype(_single)) for side in (above, below)]
+        numerator, denominator = denominator, odd * denominator + np.poly1d([1.0, 0]) * numerator
+    return [
+        tuple((polynomial.coeffs / denominator(0)).astype(np.float32))
+        for polynomial in (numerator, denominator)
+    ]
 
 
-_P, _Q = _lambert(13)
+_P, _Q = _lambert_coefficients(13)
 
 
 @quick
-def _tanh(x: Any) -> Any:
-    """Right to float32's rounding. The library's tanh does not use vector instructions."""
-    x = _single(9) if x > _single(9) else _single(-9) if x < _single(-9) else x
-    square, above, below = x * x, _P[0], _Q[0]
+def _tanh(x: np.float32) -> np.float32:
+    """tanh, right to float32's rounding. The library's own does not use vector instructions."""
+    if x > _SATURATED:
+        x = _SATURATED
+    elif x < -_SATURATED:
+        x = -_SATURATED
+    square = x * x
+    numerator, denominator = _P[0], _Q[0]
     for i in range(1, len(_P)):
-        above, below = above * square + _P[i], below * square + _Q[i]
-    return x * above / below
+        numerator = numerator * square + _P[i]
+        denominator = denominator * square + _Q[i]
+    return x * numerator / denominator
 
 
 @part
 class Layers(NamedTuple):
+    """The arrays of a perceptron. Layer 0 is the inputs, and weight matrix i leads from layer i."""
+
     sgemm: int
-    rectifies: bool
+    """The address of BLAS's matrix product."""
+    is_relu: bool
     sizes: Integers
     weight_starts: Integers
     unit_starts: Integers
     weights: Floats
     scratch_gradient: Floats
     scratch_units: Floats
-    """One layer after another, from the inputs on."""
-    scratch_errors: Floats
-    """Laid out as the units are."""
-    scratch_turned: Floats
-    """Laid out as the weights are, with each layer transposed."""
+    """The activations of a batch, one layer after another."""
+    scratch_deltas: Floats
+    """The gradients with respect to the units, laid out as those are."""
+    scratch_transposed: Floats
+    """The weights, laid out as they are, but with each matrix transposed."""
     ones: Floats
 
-    def rows(self, of: Floats, layer: int, first: int, count: int) -> tuple[Floats, int, int]:
+    def rows(self, array: Floats, layer: int, first: int, count: int) -> Matrix:
+        """Some rows of a layer, in an array that is laid out as the units are."""
         width = self.sizes[layer]
-        return of[self.unit_starts[layer] + first * width :][: count * width], width, AS_IS
+        return array[self.unit_starts[layer] + first * width :][: count * width], width, AS_IS
 
-    def matrix(self, of: Floats, layer: int, reading: int) -> tuple[Floats, int, int]:
-        return of[self.weight_starts[layer] :], self.sizes[layer + 1], reading
+    def matrix(self, array: Floats, layer: int, reading: int) -> Matrix:
+        """A layer's matrix, in an array that is laid out as the weights are."""
+        return array[self.weight_starts[layer] :], self.sizes[layer + 1], reading
 
-    def turn(self, layer: int) -> None:
-        fan, size, start = self.sizes[layer], self.sizes[layer + 1], self.weight_starts[layer]
-        weights, turned = self.weights[start:], self.scratch_turned[start:]
-        for unit in range(size):
-            row = turned[unit * fan :][:fan]
+    def bias(self, array: Floats, layer: int) -> Matrix:
+        fan_in, fan_out = self.sizes[layer], self.sizes[layer + 1]
+        return array[self.weight_starts[layer] + fan_in * fan_out :], fan_out, AS_IS
+
+    def transpose(self, layer: int) -> None:
+        fan_in, fan_out = self.sizes[layer], self.sizes[layer + 1]
+        weights = self.weights[self.weight_starts[layer] :]
+        transposed = self.scratch_transposed[self.weight_starts[layer] :]
+        for unit in range(fan_out):
+            row = transposed[unit * fan_in :][:fan_in]
             for i in range(len(row)):
-                row[i] = weights[INDEX(i * size + unit)]
-
-    def bias(self, of: Floats, layer: int) -> tuple[Floats, int, int]:
-        fan, size = self.sizes[layer], self.sizes[layer + 1]
-        return of[self.weight_starts[layer] + fan * size :], size, AS_IS
+                row[i] = weights[INDEX(i * fan_out + unit)]
 
 
 @routine
 def _forward(net: Layers, rows: float) -> None:
+    last_layer = len(net.sizes) - 2
     for first in range(0, int(rows), _BLOCK):
         count = min(_BLOCK, int(rows) - first)
-        for layer in range(len(net.sizes) - 1):
-            fan, size = net.sizes[layer], net.sizes[layer + 1]
+        for layer in range(last_layer + 1):
+            fan_in, fan_out = net.sizes[layer], net.sizes[layer + 1]
             below = net.rows(net.scratch_units, layer, first, count)
             above = net.rows(net.scratch_units, layer + 1, first, count)
-            weights, units = net.matrix(net.weights, layer, AS_IS), above[0]
-            ones, bias = (net.ones, 1, AS_IS), net.bias(net.weights, layer)
-            multiply(net.sgemm, (count, 1, size), ones, bias, 0.0, above)
-            multiply(net.sgemm, (count, fan, size), below, weights, 1.0, above)
-            if layer == len(net.sizes) - 2:
+            weights = net.matrix(net.weights, layer, AS_IS)
+            bias = net.bias(net.weights, layer)
+            multiply(net.sgemm, (count, 1, fan_out), (net.ones, 1, AS_IS), bias, 0.0, above)
+            multiply(net.sgemm, (count, fan_in, fan_out), below, weights, 1.0, above)
+            if layer == last_layer:
                 break
-            if net.rectifies:
+            units = above[0]
+            if net.is_relu:
                 for i in range(len(units)):
-                    units[i] = _single(0) if units[i] < 0 else units[i]
+                    units[i] = np.float32(0) if units[i] < 0 else units[i]
             else:
                 for i in range(len(units)):
                     units[i] = _tanh(units[i])
@@ -106,114 +134,137 @@ def _forward(net: Layers, rows: float) -> None:
 
 @routine
 def _backward(net: Layers, rows: float) -> None:
-    turned = rows > _BLOCK  # BLAS would transpose the weights again for each block.
-    for layer in range(1, (len(net.sizes) - 1) * turned):
-        net.turn(layer)
+    """Backpropagation."""
+    last_layer = len(net.sizes) - 2
+    # With several blocks, BLAS would transpose the weights again for each one.
+    transposed_once = rows > _BLOCK
+    if transposed_once:
+        for layer in range(1, last_layer + 1):
+            net.transpose(layer)
     for first in range(0, int(rows), _BLOCK):
         count = min(_BLOCK, int(rows) - first)
-        for layer in range(len(net.sizes) - 2, -1, -1):
-            fan, size = net.sizes[layer], net.sizes[layer + 1]
+        for layer in range(last_layer, -1, -1):
+            fan_in, fan_out = net.sizes[layer], net.sizes[layer + 1]
             units = net.rows(net.scratch_units, layer, first, count)[0]
-            errors = net.rows(net.scratch_errors, layer + 1, first, count)
+            above = net.rows(net.scratch_deltas, layer + 1, first, count)
             gradient = net.matrix(net.scratch_gradient, layer, AS_IS)
-            ones, bias = (net.ones, count, AS_IS), net.bias(net.scratch_gradient, layer)
-            multiply(net.sgemm, (fan, count, size), (units, fan, TRANSPOSED), errors, 1.0, gradient)
-            multiply(net.sgemm, (1, count, size), ones, errors, 1.0, bias)
+            bias_gradient = net.bias(net.scratch_gradient, layer)
+            inputs = units, fan_in, TRANSPOSED
+            ones = net.ones, count, AS_IS
+            multiply(net.sgemm, (fan_in, count, fan_out), inputs, above, 1.0, gradient)
+            multiply(net.sgemm, (1, count, fan_out), ones, above, 1.0, bias_gradient)
             if layer == 0:
                 break
-            below = net.rows(net.scratch_errors, layer, first, count)
-            weights, back = net.matrix(net.weights, layer, TRANSPOSED), below[0]
-            if turned:
-                weights = net.scratch_turned[net.weight_starts[layer] :], fan, AS_IS
-            multiply(net.sgemm, (count, size, fan), errors, weights, 0.0, below)
-            if net.rectifies:
-                for i in range(len(back)):
-                    back[i] = back[i] if units[i] > 0 else _single(0)
+            below = net.rows(net.scratch_deltas, layer, first, count)
+            weights = net.matrix(net.weights, layer, TRANSPOSED)
+            if transposed_once:
+                weights = net.scratch_transposed[net.weight_starts[layer] :], fan_in, AS_IS
+            multiply(net.sgemm, (count, fan_out, fan_in), above, weights, 0.0, below)
+            deltas = below[0]
+            if net.is_relu:
+                for i in range(len(deltas)):
+                    deltas[i] = deltas[i] if units[i] > 0 else np.float32(0)
             else:
-                for i in range(len(back)):
-                    back[i] *= _single(1) - units[i] * units[i]
+                for i in range(len(deltas)):
+                    deltas[i] *= np.float32(1) - units[i] * units[i]
 
 
 @part
 class PerceptronEngine(NamedTuple):
     inputs: Inputs
     layers: Layers
-    forwards: Linked
-    backwards: Linked
+    forward_pass: Linked
+    backward_pass: Linked
     scratch_inputs: Floats
 
-    def cell(self, state: Any) -> int:
+    def cell(self, state: object) -> int:
         return self.inputs.cell(state)
 
-    def load(self, row: int, state: Any) -> None:
+    def load(self, row: int, state: object) -> None:
         self.inputs.write(state, self.scratch_inputs[row])
 
     def forward(self, rows: int) -> None:
-        self.forwards.call(self.layers, rows)
+        self.forward_pass.call(self.layers, rows)
 
     def backward(self, rows: int) -> None:
-        self.backwards.call(self.layers, rows)
+        self.backward_pass.call(self.layers, rows)
 
 
-def random_layer(fan: int, size: int, gain: float, rng: Generator) -> Floats:
-    """Weights of variance gain² / fan, and a bias of 0."""
-    return np.vstack([rng.normal(0, gain / np.sqrt(fan), (fan, size)), np.zeros(size)])
+def random_layer(fan_in: int, fan_out: int, gain: float, rng: Generator) -> Floats:
+    """Weights of variance gain² / fan_in, and a bias of 0."""
+    weights = rng.normal(0, gain / np.sqrt(fan_in), (fan_in, fan_out))
+    return np.vstack([weights, np.zeros(fan_out)])
 
 
 @dataclass(frozen=True, eq=False)
 class Perceptron:
+    """The `Architecture` of a multilayer perceptron."""
+
     inputs: Inputs
     hidden: tuple[int, ...]
     activation: str
 
     @property
-    def _sizes(self) -> list[int]:
+    def _body_sizes(self) -> list[int]:
         return [self.inputs.size(), *self.hidden]
 
     def size(self, rows: int, width: int) -> int:
-        """About how many numbers it needs, with a batch of so many rows."""
-        sizes = [*self._sizes, width]
-        return 6 * sum(a * b for a, b in itertools.pairwise(sizes)) + 2 * rows * sum(sizes)
+        sizes = [*self._body_sizes, width]
+        weights = sum(fan_in * fan_out for fan_in, fan_out in itertools.pairwise(sizes))
+        return COPIES_OF_WEIGHTS * weights + 2 * rows * sum(sizes)
 
     def initial(self, width: int, gain: float, rng: Generator) -> tuple[Floats, Floats]:
-        pairs = itertools.pairwise(self._sizes)
-        body = [random_layer(fan, size, np.sqrt(2), rng).ravel() for fan, size in pairs]
-        return np.concatenate([[], *body]), random_layer(self._sizes[-1], width, gain, rng)
+        layers = [
+            random_layer(fan_in, fan_out, _HE_GAIN, rng).ravel()
+            for fan_in, fan_out in itertools.pairwise(self._body_sizes)
+        ]
+        body = np.concatenate(layers) if layers else np.zeros(0)
+        return body, random_layer(self._body_sizes[-1], width, gain, rng)
 
     def engine(
         self, optimizer: Optimizer, rows: int, width: int, callbacks: Callbacks
     ) -> tuple[PerceptronEngine, Floats, Floats]:
-        sizes = np.array([*self._sizes, width], np.int64)
-        counts = (sizes[:-1] + 1) * sizes[1:]
-        starts = np.cumsum([0, *(-(-rows * sizes // 16) * 16)])
-        units, errors = (aligned(np.zeros(starts[-1])) for _ in range(2))
+        sizes = np.array([*self._body_sizes, width], np.int64)
+        weight_counts = (sizes[:-1] + 1) * sizes[1:]
+        cache_lines = (rows * sizes + _CACHE_LINE - 1) // _CACHE_LINE
+        unit_starts = np.cumsum([0, *(cache_lines * _CACHE_LINE)])
+        units = aligned(np.zeros(unit_starts[-1]))
+        deltas = aligned(np.zeros(unit_starts[-1]))
         layers = Layers(
             sgemm=sgemm_address(),
-            rectifies=self.activation == "relu",
+            is_relu=self.activation == "relu",
             sizes=frozen(sizes),
-            weight_starts=frozen(np.cumsum(counts) - counts),
-            unit_starts=frozen(starts),
+            weight_starts=frozen(np.cumsum(weight_counts) - weight_counts),
+            unit_starts=frozen(unit_starts),
             weights=frozen(optimizer.weights),
             scratch_gradient=optimizer.scratch_gradient,
             scratch_units=units,
-            scratch_errors=errors,
-            scratch_turned=aligned(optimizer.weights),
-            ones=frozen(np.ones(_BLOCK), _single),
+            scratch_deltas=deltas,
+            scratch_transposed=aligned(optimizer.weights),
+            ones=frozen(np.ones(_BLOCK), np.float32),
         )
-        calls = Linked.to(_forward, layers), Linked.to(_backward, layers)
-        inputs = units[: rows * sizes[0]].reshape(rows, -1)
-        ends = (side[starts[-2] :][: rows * width].reshape(rows, width) for side in (units, errors))
-        return PerceptronEngine(self.inputs, layers, *calls, inputs), next(ends), next(ends)
+        engine = PerceptronEngine(
+            inputs=self.inputs,
+            layers=layers,
+            forward_pass=Linked.to(_forward, layers),
+            backward_pass=Linked.to(_backward, layers),
+            scratch_inputs=units[: rows * sizes[0]].reshape(rows, -1),
+        )
+        outputs = slice(unit_starts[-2], unit_starts[-2] + rows * width)
+        return engine, units[outputs].reshape(rows, width), deltas[outputs].reshape(rows, width)
 
-    def named(self, weights: Floats, width: int) -> dict[str, Floats]:
+    def named_weights(self, weights: Floats, width: int) -> dict[str, Array]:
         """The scaling of the inputs is folded into the first layer."""
-        arrays: dict[str, Floats] = {}
+        arrays = {}
         start = 0
-        for layer, (fan, size) in enumerate(itertools.pairwise([*self._sizes, width])):
-            matrix = weights[start : (start := start + (fan + 1) * size)].reshape(-1, size)
+        for layer, (fan_in, fan_out) in enumerate(itertools.pairwise([*self._body_sizes, width])):
+            stop = start + (fan_in + 1) * fan_out
+            matrix = weights[start:stop].reshape(-1, fan_out)
             weight, bias = matrix[:-1], matrix[-1]
             if layer == 0 and isinstance(self.inputs, Scaled):
                 weight = self.inputs.factor[:, None] * weight
                 bias = bias - self.inputs.center @ weight
-            arrays |= {f"{layer}.weight": weight, f"{layer}.bias": bias}
-        return {name: array.astype(_single) for name, array in arrays.items()}
+            arrays[f"{layer}.weight"] = weight.astype(np.float32)
+            arrays[f"{layer}.bias"] = bias.astype(np.float32)
+            start = stop
+        return arrays

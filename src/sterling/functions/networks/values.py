@@ -1,79 +1,103 @@
-"""A network that learns one state at a time, as `Values` do, with ∇v in place of x.
+"""A network that learns from one state at a time, as linear `Values` do, with ∇v in place of x.
 
 The optimizer applies α itself, so the step size that an agent is handed is 1.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 from sterling.arrays import Array, Floats, Integers
 from sterling.compiled import part
-from sterling.functions.networks.batch import Batch
+from sterling.functions.networks.batched_network import BatchedNetwork
 from sterling.policies.exploration import ActionValues
+
+_TINY = 1e-30
+"""Entries of a trace below this become 0, because arithmetic on subnormal numbers is slow."""
+
+
+class Addable(Protocol):
+    """Either kind of trace."""
+
+    def add_into(self, vector: Floats, amount: float) -> None:
+        """vector ← vector + amount · z"""
 
 
 @part
-def _look(network: Batch, state: Any) -> None:
+def _forward(network: BatchedNetwork, state: object) -> None:
     network.load(0, state)
     network.forward(1)
 
 
 @part
-def _differentiate(network: Batch, state: Any, action: int, amount: float) -> None:
-    _look(network, state)
-    network.push(0, action if network.columns() > 1 else 0, amount)
+def _column(network: BatchedNetwork, action: int) -> int:
+    """State values have one column, and ignore the action that they are given."""
+    return action if network.width() > 1 else 0
+
+
+@part
+def _add_gradient(network: BatchedNetwork, state: object, action: int, amount: float) -> None:
+    """Add amount · ∇v(S, A) to the optimizer's gradient."""
+    _forward(network, state)
+    network.set_output_gradient(0, _column(network, action), amount)
     network.backward(1)
 
 
 @part
-def _differentiate_each(network: Batch, state: Any, amounts: Floats, factor: float) -> None:
-    _look(network, state)
+def _add_gradients(network: BatchedNetwork, state: object, amounts: Floats, factor: float) -> None:
+    """`_add_gradient` for every column, with factor · amounts[column]."""
+    _forward(network, state)
     for column in range(len(amounts)):
-        network.push(0, column, factor * amounts[column])
+        network.set_output_gradient(0, column, factor * amounts[column])
     network.backward(1)
 
 
 @part
 class NetworkTrace(NamedTuple):
-    scratch_network: Batch
-    amount: Floats
+    """An eligibility trace z of a network's gradients. It is dense, and has `Trace`'s methods."""
+
+    scratch_network: BatchedNetwork
+    entries: Floats
 
     def take_gradient(self) -> None:
+        """Move the optimizer's gradient into z."""
         gradient = self.scratch_network.optimizer.scratch_gradient
         for i in range(len(gradient)):
-            self.amount[i] += gradient[i]
+            self.entries[i] += gradient[i]
             gradient[i] = 0
 
-    def add(self, state: Any, action: int, amount: float) -> None:
-        _differentiate(self.scratch_network, state, action, amount)
+    def add(self, state: object, action: int, amount: float) -> None:
+        _add_gradient(self.scratch_network, state, action, amount)
         self.take_gradient()
 
-    def add_each(self, state: Any, amounts: Floats, factor: float) -> None:
-        _differentiate_each(self.scratch_network, state, amounts, factor)
+    def add_each(self, state: object, amounts: Floats, factor: float) -> None:
+        _add_gradients(self.scratch_network, state, amounts, factor)
         self.take_gradient()
 
-    def replace(self, state: Any, action: int, amount: float) -> None:
+    def replace(self, state: object, action: int, amount: float) -> None:
+        """Replacing traces are refused with a network, but their branch must still compile."""
         raise NotImplementedError
 
-    def add_trace(self, other: "NetworkTrace", amount: float) -> None:
-        other.add_into(self.amount, amount)
+    def add_trace(self, other: Addable, amount: float) -> None:
+        other.add_into(self.entries, amount)
 
     def add_into(self, vector: Floats, amount: float) -> None:
         for i in range(len(vector)):
-            vector[i] += amount * self.amount[i]
+            vector[i] += amount * self.entries[i]
 
     def inner(self, vector: Floats) -> float:
         total = 0.0
         for i in range(len(vector)):
-            total += vector[i] * self.amount[i]
+            total += vector[i] * self.entries[i]
         return total
 
-    def squared_length(self) -> float:
-        return self.inner(self.amount)
+    def squared_norm(self) -> float:
+        return self.inner(self.entries)
 
     def decay(self, factor: float) -> None:
-        for i in range(len(self.amount) if factor != 1 else 0):
-            amount = factor * self.amount[i]
-            self.amount[i] = amount if abs(amount) > 1e-30 else 0.0
+        if factor == 1:
+            return
+        for i in range(len(self.entries)):
+            entry = factor * self.entries[i]
+            self.entries[i] = entry if abs(entry) > _TINY else 0.0
 
     def clear(self) -> None:
         self.decay(0.0)
@@ -81,39 +105,41 @@ class NetworkTrace(NamedTuple):
 
 @part
 class NetworkValues(NamedTuple):
-    network: Batch
+    """A network with the methods of `Values`. Each update is one step of its optimizer."""
+
+    network: BatchedNetwork
     scratch: Floats
 
-    def cell(self, state: Any) -> int:
+    def cell(self, state: object) -> int:
         return self.network.engine.cell(state)
 
-    def at(self, state: Any, actions: Integers) -> ActionValues:
-        _look(self.network, state)
+    def at(self, state: object, actions: Integers) -> ActionValues:
+        _forward(self.network, state)
         for action in actions:
             self.scratch[action] = self.network.output(0, action)
         return ActionValues(state, self.cell(state), actions, self.scratch)
 
-    def value(self, state: Any, action: int) -> float:
-        _look(self.network, state)
-        return float(self.network.output(0, action if len(self.scratch) > 1 else 0))
+    def value(self, state: object, action: int) -> float:
+        _forward(self.network, state)
+        return float(self.network.output(0, _column(self.network, action)))
 
-    def next_step_size(self, state: Any, action: int) -> float:
+    def next_step_size(self, state: object, action: int) -> float:
         return 1.0
 
-    def add(self, state: Any, action: int, amount: float) -> None:
-        _differentiate(self.network, state, action, amount)
+    def add(self, state: object, action: int, amount: float) -> None:
+        _add_gradient(self.network, state, action, amount)
         self.network.step()
 
-    def add_each(self, state: Any, amounts: Floats, factor: float) -> None:
-        _differentiate_each(self.network, state, amounts, factor)
+    def add_each(self, state: object, amounts: Floats, factor: float) -> None:
+        _add_gradients(self.network, state, amounts, factor)
         self.network.step()
 
-    def move_toward(self, state: Any, action: int, target: float) -> None:
+    def move_toward(self, state: object, action: int, target: float) -> None:
         error = target - self.value(state, action)
-        self.network.push(0, action if len(self.scratch) > 1 else 0, error)
+        self.network.set_output_gradient(0, _column(self.network, action), error)
         self.network.learn(1)
 
-    def add_trace(self, z: Any, amount: float) -> None:
+    def add_trace(self, z: Addable, amount: float) -> None:
         z.add_into(self.network.optimizer.scratch_gradient, amount)
         self.network.step()
 

@@ -1,0 +1,135 @@
+"""Fitted Q iteration and LSPI on a table, where least squares is a mean over each pair's steps."""
+
+import itertools
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sterling.agents.batch.data import LoggedSteps
+from sterling.agents.batch.least_squares import lu_solver
+from sterling.arrays import Floats, Integers
+from sterling.errors import Diverged
+from sterling.simulators.replayed import LogSource
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+# These are ours.
+_VALUE_TOLERANCE = 1e-8
+"""Fitted Q iteration stops when its error is at most this share of the largest value."""
+_LEAST_CONTRACTION = 1e-4
+"""What stands in for 1 − γ in that bound, where γ is 1 or nearly so."""
+_MOST_ITERATIONS = 200_000
+_LEAST_IMPROVEMENT = 1e-10
+"""LSPI changes an action only for a larger relative gain, so that rounding cannot make it cycle."""
+_UNDISCOUNTED_RIDGE = 1e-11
+"""It keeps LSTDQ's matrix regular when γ is 1, and a policy never ends its episodes."""
+_LONGEST_EPISODE = 1e7
+"""Values of more than so many rewards are made by that ridge, and are really infinite."""
+_SOLVER_TOLERANCE = 1e-13
+_SOLVER_ITERATIONS = 200
+_LARGEST_DIRECT = 300
+"""A system with up to so many unknowns is factored at once."""
+
+_UNBOUNDED = (
+    "With discount=1 they are unbounded if the log shows a cycle of rewards that need never end. "
+    "Give a lower discount"
+)
+
+
+class TabularRegression:
+    """The mean of R + γ v(S′) over the steps of each state and action, for any values v."""
+
+    def __init__(self, source: LogSource, discount: float) -> None:
+        from scipy import sparse
+
+        steps = LoggedSteps.of(source, discount)
+        self.discount = discount
+        self.available = source.available()
+        states, actions = self.available.shape
+        pair = steps.state * actions + steps.action
+        share = steps.times / source.counts.ravel()[pair]
+        self.rewards = np.bincount(pair, share * steps.reward, states * actions).astype(float)
+        """The mean reward of each pair."""
+        entries = share * steps.discount, (pair, steps.next_state)
+        self.transitions = sparse.csr_array(entries, (states * actions, states))
+        """γ times the share of each pair's steps that go on to each state."""
+        self._excluded = np.where(self.available, 0.0, -np.inf)
+        # No step goes on to a state that shows no action, so any finite value will do there.
+        self._excluded[~self.available.any(axis=1), 0] = 0.0
+
+    def fit(self, values: Floats) -> Floats:
+        """Q, as an (S, A) array. It is 0 for a pair with no steps."""
+        return (self.rewards + self.transitions @ values).reshape(self.available.shape)
+
+    def greedy_actions(self, q: Floats) -> Integers:
+        return (q + self._excluded).argmax(axis=1)
+
+    def pairs(self, policy: Integers) -> Integers:
+        """The flat index of each state's action."""
+        return np.arange(len(policy)) * self.available.shape[1] + policy
+
+
+def fitted_q_iteration(regression: TabularRegression, iterations: int | None) -> Floats:
+    """Q ← the mean of R + γ max_a Q(S′, a), until it settles or for so many iterations."""
+    tolerance = _VALUE_TOLERANCE * max(1 - regression.discount, _LEAST_CONTRACTION)
+    values: Floats = np.zeros(len(regression.available))
+    for _ in range(iterations or _MOST_ITERATIONS):
+        q = regression.fit(values)
+        previous = values
+        values = q.ravel()[regression.pairs(regression.greedy_actions(q))]
+        if np.abs(values - previous).max() <= tolerance * np.abs(values).max():
+            return q
+    if iterations is None:
+        raise Diverged(
+            f"FittedQ's values had not settled after {_MOST_ITERATIONS:,} iterations. "
+            f"{_UNBOUNDED}, or iterations=, or use LSPI."
+        )
+    return q
+
+
+def least_squares_policy_iteration(regression: TabularRegression, iterations: int | None) -> Floats:
+    """LSTDQ and greedy improvement in turn, until the policy stays or for so many iterations."""
+    largest_reward = np.abs(regression.rewards).max()
+    values: Floats = np.zeros(len(regression.available))
+    policy = regression.greedy_actions(np.zeros(regression.available.shape))
+    seen = set()
+    for iteration in itertools.count(1):
+        values = _lstdq(regression, policy, values)
+        q = regression.fit(values)
+        seen.add(hash(policy.tobytes()))
+        greedy = regression.greedy_actions(q)
+        current = q.ravel()[regression.pairs(policy)]
+        gain = q.ravel()[regression.pairs(greedy)] - current
+        improves = gain > _LEAST_IMPROVEMENT * (np.abs(current) + largest_reward)
+        policy = np.where(improves, greedy, policy)
+        if iteration == iterations or hash(policy.tobytes()) in seen:
+            break
+    is_undiscounted_limit = regression.discount == 1 and iterations is None
+    if is_undiscounted_limit and np.abs(values).max() > _LONGEST_EPISODE * largest_reward:
+        raise Diverged(f"LSPI's values are not finite. {_UNBOUNDED}.")
+    return q
+
+
+def _lstdq(regression: TabularRegression, policy: Integers, guess: Floats) -> Floats:
+    """The values Q(s, π(s)). LSTDQ's equations for the other pairs only read these."""
+    from scipy import sparse
+
+    pairs = regression.pairs(policy)
+    ridge = _UNDISCOUNTED_RIDGE if regression.discount == 1 else 0.0
+    matrix = (1 + ridge) * sparse.eye_array(len(pairs)) - regression.transitions[pairs]
+    return _solve(matrix.tocsr(), regression.rewards[pairs], guess)
+
+
+def _solve(matrix: "csr_array", b: Floats, guess: Floats) -> Floats:
+    """BiCGSTAB is quick where states mix fast, which is just where LU factors would be dense."""
+    from scipy.sparse.linalg import bicgstab
+
+    if len(b) > _LARGEST_DIRECT:
+        with np.errstate(all="ignore"):
+            x, _ = bicgstab(matrix, b, guess, rtol=_SOLVER_TOLERANCE, maxiter=_SOLVER_ITERATIONS)
+            # Its own residual is kept by a recurrence, which can drift from the true one.
+            residual = np.linalg.norm(matrix @ x - b)
+        if residual <= 100 * _SOLVER_TOLERANCE * np.linalg.norm(b):
+            return x
+    return lu_solver(matrix)(b)

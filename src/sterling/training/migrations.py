@@ -1,0 +1,80 @@
+"""Reading a learner that was saved in format 1.
+
+A checkpoint names each array by its path through the fields of the rule, such as
+`agent.rule.q.weights`. To rename a field that holds arrays, or parts with arrays, add a row to
+`RENAMED`. The row applies wherever its part appears, in users' rules too.
+"""
+
+from collections.abc import Mapping
+
+from sterling.arrays import Array
+from sterling.compiled import arrays_of, is_ours
+
+RENAMED: list[tuple[str, str | None, str]] = [
+    # The class of a part as it is named today, a path within it in format 1, and that path today.
+    # None marks an array that format 1 lacks. It keeps the value that it has in a new run.
+    ("BatchedPolicy", "function", "network"),
+    ("DQNRule", "q.network", "q"),
+    ("FiniteDifferenceRule", "running", "episode_so_far"),
+    ("FiniteDifferenceRule", "tried", "perturbed"),
+    ("GradientObjective", "weights", "discount_so_far"),
+    ("ModuleEngine", None, "fixed_state"),
+    ("NaturalRule", "lengths", "score_rms"),
+    ("NetworkTrace", "amount", "entries"),
+    ("ParameterizedPolicy", "sizes", "advantage_rms"),
+    ("ReplayBuffer", "leads", "has_step"),
+    ("ReplayBuffer", "newest", "cursor"),
+    ("ReplayBuffer", "offered", "action_masks"),
+    ("Rollout", "ahead", "bootstrap_value"),
+    ("Rollout", "filled", "size"),
+    ("Rollout", "largest", "largest_target_rms"),
+    ("Rollout", "log_chance", "log_probability"),
+    ("Rollout", "offered", "action_masks"),
+    ("Rollout", "sizes", "target_rms"),
+    ("RunningRMS", "state", "statistics"),
+    ("Trace", "alive", "size"),
+    ("Trace", "amount", "entries"),
+    ("Trace", "slot", "positions"),
+    ("Trace", "weight", "indices"),
+]
+
+
+def from_format_1(arrays: Mapping[str, Array], actor: object, root: str) -> dict[str, Array]:
+    """The arrays of an old file, under the paths that they have in `actor`, a new run's actor."""
+    new_paths = {}
+    added = {}
+    for path, array in arrays_of(actor, root).items():
+        old_fields = _old_fields(actor, path.split(".")[1:])
+        if old_fields is None:
+            added[path] = array
+        else:
+            new_paths[".".join([root, *old_fields])] = path
+    return {new_paths.get(path, path): array for path, array in arrays.items()} | added
+
+
+def _old_fields(part: object, fields: list[str]) -> list[str] | None:
+    """The path in format 1 of what `fields` lead to from `part`, or None if it was not saved."""
+    if not fields:
+        return []
+    old, new = _first_fields(part, fields)
+    for field in new:
+        part = _child(part, field)
+    rest = _old_fields(part, fields[len(new) :])
+    return None if old is None or rest is None else old + rest
+
+
+def _first_fields(part: object, fields: list[str]) -> tuple[list[str] | None, list[str]]:
+    """How a path within a part began in format 1, and how it begins today."""
+    for owner, old, new in RENAMED:
+        new_fields = new.split(".")
+        is_owner = type(part).__name__ == owner and is_ours(type(part))
+        if is_owner and fields[: len(new_fields)] == new_fields:
+            return None if old is None else old.split("."), new_fields
+    return fields[:1], fields[:1]
+
+
+def _child(part: object, field: str) -> object:
+    """A field of a NamedTuple, or an item of a plain tuple."""
+    if isinstance(part, tuple) and field.isdigit():
+        return part[int(field)]
+    return getattr(part, field)

@@ -1,0 +1,116 @@
+"""Saved learners of every format load, give the same policy and values, and train on."""
+
+import json
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from saved_learners import FIXTURES, LEARNED, agent_with_a_module, load
+
+import sterling as sl
+from sterling.agents import AGENTS
+from sterling.compiled import arrays_of, parts_of
+from sterling.functions.values import trace_for
+from sterling.training import migrations
+
+
+def version_of(path):
+    return json.loads(np.load(path)["header"].tobytes())["version"]
+
+
+def test_every_agent_has_a_fixture_of_each_format():
+    assert set(AGENTS) <= set(LEARNED)
+    for version in (1, 2):
+        assert {version_of(FIXTURES / f"{name}-{version}.sterling") for name in LEARNED} == {
+            version
+        }
+
+
+def test_learners_are_saved_in_format_2_and_models_in_format_1(tmp_path):
+    load("sarsa", 1).save(tmp_path / "learner")
+    sl.problems.forest().save(tmp_path / "model.npz")
+    assert version_of(tmp_path / "learner") == 2
+    assert version_of(tmp_path / "model.npz") == 1
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("name", LEARNED)
+def test_a_saved_learner_has_the_values_and_the_policy_that_it_had(name, version):
+    learner, expected = load(name, version), LEARNED[name]
+    policy = np.array([learner.policy.probabilities(state) for state in learner.states])
+    assert policy == pytest.approx(np.array(expected["policy"]), abs=1e-6)
+    if expected["values"] is not None:
+        assert learner.values == pytest.approx(expected["values"], rel=1e-5)
+
+
+@pytest.mark.parametrize("name", LEARNED)
+def test_both_formats_give_the_same_arrays(name):
+    old, new = (arrays_of(load(name, version)._run.actor, "agent") for version in (1, 2))
+    np.testing.assert_equal(old, new)
+
+
+@pytest.mark.parametrize("name", [name for name in AGENTS if not AGENTS[name].fits_at_once])
+def test_learners_of_format_1_go_on_as_if_they_had_never_stopped(name):
+    resumed = load(name, 1)
+    assert 500 <= resumed.steps < 508
+    tolerance = 1e-4 if name in ("dqn", "a2c", "a3c", "ppo") else 1e-9  # These learn in float32.
+    problem = sl.Bandit.bernoulli([0.4, 0.6]) if resumed.agent.for_bandits else "forest"
+    fresh = sl.train(resumed.agent, problem, 600, seed=1, max_episode_steps=7)
+    assert resumed.train(100).weights == pytest.approx(fresh.weights, abs=tolerance)
+
+
+def test_a_learner_of_format_1_with_a_module_trains_on():
+    old, new = (load("dqn-module", version).train(20) for version in (1, 2))
+    assert old.steps == 520
+    assert (old.values == new.values).all()
+    assert old.values != pytest.approx(LEARNED["dqn-module"]["values"], rel=1e-3)
+
+
+def test_only_format_1_takes_frozen_parameters_from_the_module_that_is_given():
+    def values(version):
+        path = FIXTURES / f"dqn-module-{version}.sterling"
+        return sl.load(path, agent=agent_with_a_module(frozen_scale=-1.0)).values
+
+    expected = pytest.approx(LEARNED["dqn-module"]["values"], rel=1e-5)
+    assert values(2) == expected
+    assert values(1) != expected
+
+
+def test_every_row_of_the_table_applies_to_a_fixture():
+    """A row whose class or field has been renamed since would do nothing."""
+    applied = set()
+    for name in LEARNED:
+        for part in parts_of(load(name, 1)._run.actor, tuple):
+            for owner, old, new in migrations.RENAMED:
+                if type(part).__name__ == owner and new.split(".")[0] in part._fields:
+                    applied.add((owner, old, new))
+    assert applied == set(migrations.RENAMED)
+
+
+class Trace(NamedTuple):
+    """A user's rule, named like one of our parts, that also holds such a part."""
+
+    q: object
+    entries: np.ndarray
+    others: tuple
+
+    def act(self, state, actions, rng):
+        return actions[0]
+
+    def learn(self, step, rng):
+        pass
+
+
+@dataclass(frozen=True)
+class Own(sl.Agent):
+    def build(self, task):
+        q = task.action_values(0.1)
+        return Trace(q, np.zeros(1), (trace_for(q),))
+
+
+def test_our_parts_are_migrated_within_a_users_rule_and_its_own_fields_are_not():
+    actor = sl.Learner(Own(), 3, 2)._run.actor
+    old = {"agent.rule.entries": 1, "agent.rule.amount": 2, "agent.rule.others.0.amount": 3}
+    new = {"agent.rule.entries": 1, "agent.rule.amount": 2, "agent.rule.others.0.entries": 3}
+    assert migrations.from_format_1(old, actor, "agent") == new
