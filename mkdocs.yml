@@ -35,4 +35,4 @@ nav:
       - search.md
       - bandits.md
   - Evidence: [logs.md, evaluating.md, comparing.md]
-  - More: [command-line.md, reference.md, extending.md, benchmarks.md, architecture.md]
+  - More: [command-line.md, reference.md, extending.md, deep-agents.md, benchmarks.md, architecture.md]
