@@ -1,7 +1,7 @@
-"""Rates that change as learning goes on. They count from a learner's first step."""
+"""Schedules: step sizes and exploration rates that change as learning goes on."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -10,37 +10,83 @@ from sterling.arrays import Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
 
-_CONSTANT, _LINEAR, _GEOMETRIC, _HARMONIC = range(4)
+_CONSTANT, _LINEAR, _EXPONENTIAL, _HARMONIC = range(4)
 
 
 @dataclass(frozen=True)
 class Decay:
-    """From `start` to `end` over so many `steps` or `episodes`, and `end` from then on."""
+    """A schedule that goes from `start` to `end`, and then stays at `end`.
+
+    It can stand for any rate of an agent, such as `epsilon` or `step_size`. It counts from the
+    learner's first step, so it goes on where it was when training is resumed.
+
+    Parameters
+    ----------
+    start : float
+        The rate at the first step.
+    end : float
+        The rate once the decay is over.
+    steps : int, optional
+        The length of the decay in steps. Give either this or `episodes`.
+    episodes : int, optional
+        The length of the decay in episodes.
+    shape : {"linear", "exponential"}
+        Whether the rate changes by a constant amount each time, or by a constant factor.
+
+    Examples
+    --------
+    >>> agent = sl.QLearning(epsilon=sl.Decay(1, 0.05, steps=10_000))
+    """
 
     start: float
     end: float
     steps: int | None = None
     episodes: int | None = None
     shape: str = "linear"
-    """"linear", or "exponential" for a constant factor each time."""
 
     def __post_init__(self) -> None:
-        geometric = checks.choice("shape", self.shape, ("linear", "exponential")) != "linear"
-        checks.number("Decay's start", self.start, 0, above=geometric)
-        checks.number("Decay's end", self.end, 0, above=geometric)
+        checks.choice("shape", self.shape, ("linear", "exponential"))
+        must_be_positive = self.shape == "exponential"
+        checks.number("Decay's start", self.start, 0, above=must_be_positive)
+        checks.number("Decay's end", self.end, 0, above=must_be_positive)
         if (self.steps is None) == (self.episodes is None):
             raise SterlingError("Decay takes either steps= or episodes=, as in Decay(1, 0.1, 1e5).")
-        per = "steps" if self.episodes is None else "episodes"
-        checks.count(f"Decay's {per}", getattr(self, per))
+        if self.steps is not None:
+            checks.count("Decay's steps", self.steps)
+        else:
+            checks.count("Decay's episodes", self.episodes)
 
 
 @dataclass(frozen=True)
 class Visits:
-    """end + (start − end) · (scale / (scale + n))^power, after n earlier visits.
+    """A schedule that fades with a count n of earlier visits, steps or episodes.
 
-    `per` says what n counts: visits to the "pair" of state and action or to the "state", or each
-    "episode" or "step". `Visits()` is the sample mean's 1/N(s, a); `Visits(per="episode")` is
-    GLIE's 1/k. With `end` 0, a power above 0.5 meets the Robbins-Monro conditions.
+    The rate is:
+
+        end + (start − end) · (scale / (scale + n))^power
+
+    `Visits()` is the step size 1 / N(s, a) of a sample mean, and `Visits(per="episode")` is the
+    ε = 1 / k of GLIE. Where `end` is 0, a power above 0.5 meets the Robbins-Monro conditions.
+
+    Parameters
+    ----------
+    scale : float
+        How slowly it fades. At power 1, the rate is halfway to `end` when n reaches `scale`.
+    per : {"pair", "state", "episode", "step"}
+        What n counts: the visits to this pair of state and action, the visits to this state, or all
+        the learner's episodes or steps. The first two need finite states.
+    power : float
+        The exponent, above 0 and at most 1. A smaller one fades more slowly.
+    start : float
+        The rate at n = 0.
+    end : float
+        The rate in the limit.
+
+    Examples
+    --------
+    These are α = 1 / N(s, a) and ε = 100 / (100 + N(s)):
+
+    >>> agent = sl.Sarsa(step_size=sl.Visits(), epsilon=sl.Visits(scale=100, per="state"))
     """
 
     scale: float = 1.0
@@ -61,6 +107,7 @@ Schedule: TypeAlias = float | Decay | Visits
 
 
 def counts_episodes(rate: object) -> bool:
+    """Whether it is a schedule that moves on only when an episode ends."""
     if isinstance(rate, Decay):
         return rate.episodes is not None
     return isinstance(rate, Visits) and rate.per == "episode"
@@ -72,11 +119,12 @@ def counts_visits(rate: object) -> bool:
 
 
 def check_rate(
-    name: str, rate: Any, high: float, *, above: bool = False, timed: bool = False
+    name: str, rate: object, high: float, *, above: bool = False, timed: bool = False
 ) -> None:
-    """A rate is a number or a schedule, and stays from 0 to `high`.
+    """Refuse what is not a number or a schedule from 0 to `high`.
 
-    A `timed` one serves many states at once, so it cannot count the visits to one.
+    With `above`, it must start above 0. A `timed` rate serves many states at once, so it cannot
+    count the visits to one.
     """
     if timed and counts_visits(rate):
         raise SterlingError(f"{name} is the same for all states here. Count per='step' instead.")
@@ -89,7 +137,7 @@ def check_rate(
 
 @part
 class Rate(NamedTuple):
-    """Any schedule in one type, so that choosing another compiles nothing."""
+    """A schedule in compiled code. All have this one type, so choosing another compiles nothing."""
 
     form: int
     start: float
@@ -97,42 +145,50 @@ class Rate(NamedTuple):
     scale: float
     power: float
     counts: Integers
-    per_state: int
-    per_action: int
+    """The visits to each state or pair, or else a view of the learner's steps or episodes."""
+    state_stride: int
+    action_stride: int
+    """The strides locate a state and action in `counts`. Both are 0 for steps and episodes."""
 
     def at(self, state: int, action: int) -> float:
+        """The rate now, without counting a visit."""
         if self.form == _CONSTANT:
             return self.start
-        n = self.counts[state * self.per_state + action * self.per_action]
+        n = self.counts[state * self.state_stride + action * self.action_stride]
         if self.form == _HARMONIC:
-            left = self.scale / (self.scale + n)
-            left = left if self.power == 1 else left**self.power
+            remaining = self.scale / (self.scale + n)
+            if self.power != 1:
+                remaining = remaining**self.power
         else:
-            left = max(0.0, 1 - n / self.scale)
-        if self.form == _GEOMETRIC:
-            return self.end * (self.start / self.end) ** left
-        return self.end + (self.start - self.end) * left
+            remaining = max(0.0, 1 - n / self.scale)
+        if self.form == _EXPONENTIAL:
+            return self.end * (self.start / self.end) ** remaining
+        return self.end + (self.start - self.end) * remaining
 
     def visit(self, state: int, action: int) -> float:
-        """The rate for this visit, which is then counted."""
+        """The rate for this visit, which is then counted. The loop counts steps and episodes."""
         rate = self.at(state, action)
-        if self.per_state:
-            self.counts[state * self.per_state + action * self.per_action] += 1
+        if self.state_stride != 0:
+            self.counts[state * self.state_stride + action * self.action_stride] += 1
         return rate
 
 
 def rate_of(schedule: Schedule, states: int, actions: int, clock: Integers) -> Rate:
-    """`clock` holds the learner's counts of steps and of episodes."""
+    """A new `Rate` for a schedule. `clock` holds the learner's counts of steps and of episodes."""
     if not isinstance(schedule, Decay | Visits):
         return Rate(_CONSTANT, float(schedule), 0.0, 0.0, 0.0, np.zeros(0, np.int64), 0, 0)
-    ends = float(schedule.start), float(schedule.end)
+
+    start, end = float(schedule.start), float(schedule.end)
+    time = clock[1:] if counts_episodes(schedule) else clock[:1]
     if isinstance(schedule, Decay):
-        form = _LINEAR if schedule.shape == "linear" else _GEOMETRIC
+        form = _LINEAR if schedule.shape == "linear" else _EXPONENTIAL
         length = float(schedule.steps or schedule.episodes or 1)
-        return Rate(form, *ends, length, 1.0, clock[:1] if schedule.steps else clock[1:], 0, 0)
-    curve = _HARMONIC, *ends, float(schedule.scale), float(schedule.power)
+        return Rate(form, start, end, length, 1.0, time, 0, 0)
+
+    rate = Rate(_HARMONIC, start, end, float(schedule.scale), float(schedule.power), time, 0, 0)
     if schedule.per == "pair":
-        return Rate(*curve, np.zeros(states * actions, np.int64), actions, 1)
+        counts = np.zeros(states * actions, np.int64)
+        return rate._replace(counts=counts, state_stride=actions, action_stride=1)
     if schedule.per == "state":
-        return Rate(*curve, np.zeros(states, np.int64), 1, 0)
-    return Rate(*curve, clock[:1] if schedule.per == "step" else clock[1:], 0, 0)
+        return rate._replace(counts=np.zeros(states, np.int64), state_stride=1)
+    return rate
