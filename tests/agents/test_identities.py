@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import sterling as sl
+from sterling.agents.importance_sampling import new_policies
 
 RNG = np.random.default_rng(0)
 P, R = RNG.dirichlet(np.ones(6), (6, 2)), RNG.normal(size=(6, 2, 6))
@@ -35,7 +36,7 @@ def recorded(limit=9):
 
     class Recorder(sl.Agent):
         def build(self, task):
-            policies = sl.TD(**OFF).new_policies(task)
+            policies = new_policies(task, POLICY, BEHAVIOR)
 
             class Rule:
                 q = np.zeros(task.shape)

@@ -1,4 +1,4 @@
-"""One file per algorithm."""
+"""The agents, one file for each algorithm, in a package for each family."""
 
 from sterling.agents.bandits.epsilon_greedy import EpsilonGreedy
 from sterling.agents.bandits.gittins import Gittins

@@ -1,22 +1,34 @@
 """Choosing among action values: greedily, ε-greedily or by softmax."""
 
 import math
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeAlias
 
 from numpy.random import Generator
 
-from sterling.arrays import Floats, Integers
+from sterling.arrays import Array, Floats, Integers
 from sterling.compiled import part
 from sterling.policies.schedules import Rate
+
+State: TypeAlias = int | Array
+"""A state as a rule sees it: its position in a finite space, or else a vector."""
+
+_UNDERFLOW = 745
+"""exp(−x) is 0 in floating point for any x above this."""
+
+
+@part
+def random_action(actions: Integers, rng: Generator) -> int:
+    """One of the actions, uniformly at random."""
+    return actions[int(rng.random() * len(actions))]
 
 
 @part
 class ActionValues(NamedTuple):
-    """The actions available in a state, and `values[action]` for each."""
+    """Q(S, ·): the actions that are available in a state, and `values[action]` for each."""
 
-    state: Any
+    state: State
     cell: int
-    """Where the state's visits are counted."""
+    """The index under which schedules count the state's visits."""
     actions: Integers
     values: Floats
 
@@ -31,6 +43,7 @@ class ActionValues(NamedTuple):
         return best
 
     def mean_value(self) -> float:
+        """The mean of Q(S, a) over the actions, which is 0 where there is none."""
         total = 0.0
         for action in self.actions:
             total += self.values[action]
@@ -38,41 +51,63 @@ class ActionValues(NamedTuple):
 
     def best_action(self, rng: Generator) -> int:
         """argmax_a Q(S, a), with ties broken uniformly at random."""
-        best, choice, ties = -math.inf, 0, 0
+        best = -math.inf
+        choice = 0
+        ties = 0
         for action in self.actions:
             value = self.values[action]
             if value > best:
-                best, choice, ties = value, action, 1
+                best = value
+                choice = action
+                ties = 1
             elif value == best:
                 ties += 1
         if ties > 1:
-            skip = int(rng.random() * ties)
+            ties_to_skip = int(rng.random() * ties)
             for action in self.actions:
-                skip -= self.values[action] == best
-                if skip < 0:
+                if self.values[action] == best:
+                    ties_to_skip -= 1
+                if ties_to_skip < 0:
                     return action
         return choice
 
     def first_best(self) -> int:
         """argmax_a Q(S, a), where the first of equals wins."""
-        best, choice = -math.inf, 0
+        best = -math.inf
+        choice = 0
         for action in self.actions:
             if self.values[action] > best:
-                best, choice = self.values[action], action
+                best = self.values[action]
+                choice = action
         return choice
 
     def averaged_with(self, other: "ActionValues", scratch: Floats) -> "ActionValues":
+        """The mean of two estimates for one state, which is written to `scratch`."""
         for action in self.actions:
             scratch[action] = (self.values[action] + other.values[action]) / 2
         return ActionValues(self.state, self.cell, self.actions, scratch)
 
 
 @part
-class Greedy(NamedTuple):
-    unused: int
+def argmax(values: Floats, actions: Integers, rng: Generator) -> int:
+    """The available action with the highest value, with ties broken uniformly at random."""
+    return ActionValues(0, 0, actions, values).best_action(rng)
 
-    def discounted(self, options: ActionValues, discount: float) -> float:
-        return discount * options.best_value()
+
+@part
+def maximum(values: Floats, actions: Integers) -> float:
+    """The highest value of an available action, or 0 where there is none."""
+    return ActionValues(0, 0, actions, values).best_value()
+
+
+class Behavior(Protocol):
+    """The policy π by which a control agent acts, given its action values."""
+
+    def choose(self, q: ActionValues, rng: Generator, /) -> int:
+        """A ~ π(· | S)"""
+
+    def expectation(self, q: ActionValues, /) -> float:
+        """Σ_a π(a | S) Q(S, a)"""
 
 
 @part
@@ -81,51 +116,52 @@ class EpsilonGreedyChoice(NamedTuple):
 
     epsilon: Rate
 
-    def choose(self, options: ActionValues, rng: Generator) -> int:
-        if rng.random() < self.epsilon.visit(options.cell, 0):
-            return options.actions[int(rng.random() * len(options.actions))]
-        return options.best_action(rng)
+    def choose(self, q: ActionValues, rng: Generator) -> int:
+        if rng.random() < self.epsilon.visit(q.cell, 0):
+            # Written out, because a method is bounds-checked when a user's rule calls it.
+            return q.actions[int(rng.random() * len(q.actions))]
+        return q.best_action(rng)
 
-    def expectation(self, options: ActionValues) -> float:
+    def expectation(self, q: ActionValues) -> float:
         """Σ_a π(a | S) Q(S, a)"""
-        epsilon = self.epsilon.at(options.cell, 0)
-        return (1 - epsilon) * options.best_value() + epsilon * options.mean_value()
+        epsilon = self.epsilon.at(q.cell, 0)
+        return (1 - epsilon) * q.best_value() + epsilon * q.mean_value()
 
 
 @part
 class SoftmaxChoice(NamedTuple):
-    """π(a | s) ∝ exp(Q(s, a) / τ). At τ = 0 it is greedy."""
+    """Boltzmann exploration: π(a | s) ∝ exp(Q(s, a) / τ). At τ = 0 it is greedy."""
 
     temperature: Rate
-    scratch: Floats
+    scratch_weights: Floats
 
-    def weigh(self, options: ActionValues, temperature: float) -> float:
-        """Put each action's weight in the scratch space, and return their sum."""
-        best, total = options.best_value(), 0.0
-        for action in options.actions:
-            gap = best - options.values[action]
-            weight = math.exp(-gap / temperature) if gap < 745 * temperature else 1.0 * (gap == 0)
-            self.scratch[action] = weight
+    def set_weights(self, q: ActionValues, temperature: float) -> float:
+        """Give each action the weight exp((Q(S, a) − max Q) / τ), and return their sum."""
+        best = q.best_value()
+        total = 0.0
+        for action in q.actions:
+            gap = best - q.values[action]
+            if gap < _UNDERFLOW * temperature:
+                weight = math.exp(-gap / temperature)
+            else:
+                weight = 1.0 if gap == 0 else 0.0
+            self.scratch_weights[action] = weight
             total += weight
         return total
 
-    def choose(self, options: ActionValues, rng: Generator) -> int:
-        left = rng.random() * self.weigh(options, self.temperature.visit(options.cell, 0))
-        for action in options.actions:
-            left -= self.scratch[action]
-            if left < 0:
+    def choose(self, q: ActionValues, rng: Generator) -> int:
+        total = self.set_weights(q, self.temperature.visit(q.cell, 0))
+        remaining = rng.random() * total
+        for action in q.actions:
+            remaining -= self.scratch_weights[action]
+            if remaining < 0:
                 return action
-        return options.best_action(rng)
+        return q.best_action(rng)  # Only rounding leads here.
 
-    def expectation(self, options: ActionValues) -> float:
+    def expectation(self, q: ActionValues) -> float:
         """Σ_a π(a | S) Q(S, a)"""
-        total, mean = self.weigh(options, self.temperature.at(options.cell, 0)), 0.0
-        for action in options.actions:
-            mean += self.scratch[action] / total * options.values[action]
+        total = self.set_weights(q, self.temperature.at(q.cell, 0))
+        mean = 0.0
+        for action in q.actions:
+            mean += self.scratch_weights[action] / total * q.values[action]
         return mean
-
-
-class Behavior(Protocol):
-    def choose(self, options: ActionValues, rng: Generator) -> int: ...
-
-    def expectation(self, options: ActionValues) -> float: ...

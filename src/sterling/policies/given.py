@@ -1,6 +1,6 @@
-"""A policy that the user gave, as a part: one to evaluate, or one to behave by."""
+"""A policy that the user gave, in the form that compiled code follows or evaluates."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -9,100 +9,120 @@ from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.compiled import Callback, part
 from sterling.compiled.rows import put
 from sterling.errors import SterlingError
-from sterling.policies.exploration import ActionValues
+from sterling.policies.exploration import ActionValues, State
 
 
 class Stranded(Exception):
     """A policy has no available action in a state that was reached."""
 
 
-class Row(NamedTuple):
-    chances: Floats
+class ProbabilityRow(NamedTuple):
+    """π(· | S), up to a factor. It is wrapped because a part's method cannot return a bare view."""
+
+    probabilities: Floats
 
 
 @part
 class Tabulated(NamedTuple):
+    """A policy that is an (S, A) array of probabilities."""
+
     table: Floats
 
-    def row(self, state: int, actions: Integers) -> Row:
-        return Row(self.table[state])
+    def row(self, state: State, actions: Integers) -> ProbabilityRow:
+        return ProbabilityRow(self.table[state])
 
 
 @part
-class Even(NamedTuple):
+class Uniform(NamedTuple):
+    """The uniformly random policy."""
+
     ones: Floats
 
-    def row(self, state: Any, actions: Integers) -> Row:
-        return Row(self.ones)
+    def row(self, state: State, actions: Integers) -> ProbabilityRow:
+        return ProbabilityRow(self.ones)
 
 
 @part
 class Called(NamedTuple):
+    """A policy that is a Python function. It reads the state and the mask, and writes a row."""
+
     function: Callback
     scratch_state: Array
     scratch_mask: Flags
-    scratch_chances: Floats
+    scratch_probabilities: Floats
 
-    def row(self, state: Any, actions: Integers) -> Row:
+    def row(self, state: State, actions: Integers) -> ProbabilityRow:
         put(self.scratch_state, 0, state)
         for action in range(len(self.scratch_mask)):
             self.scratch_mask[action] = False
         for action in actions:
             self.scratch_mask[action] = True
         self.function.run()
-        return Row(self.scratch_chances)
+        return ProbabilityRow(self.scratch_probabilities)
 
 
 @part
 class GivenChoice(NamedTuple):
     """π(a | s), rescaled over the actions that are available."""
 
-    rows: Tabulated | Even | Called
+    rows: Tabulated | Uniform | Called
 
-    def total(self, chances: Floats, actions: Integers) -> float:
+    def available_total(self, probabilities: Floats, actions: Integers) -> float:
+        """The sum over the available actions. Where there is a choice, it must not be 0."""
         total = 0.0
         for action in actions:
-            total += chances[action]
+            total += probabilities[action]
         if total == 0 and len(actions) > 1:
             raise Stranded
         return total
 
-    def draw(self, state: Any, actions: Integers, rng: Generator) -> int:
+    def require_action(self, state: State, actions: Integers) -> None:
+        """Raise `Stranded` if the policy takes none of the available actions."""
+        self.available_total(self.rows.row(state, actions).probabilities, actions)
+
+    def draw(self, state: State, actions: Integers, rng: Generator) -> int:
+        """A ~ π(· | S)"""
         return self.draw_with_chance(state, actions, rng)[0]
 
     def draw_with_chance(self, state: Any, actions: Integers, rng: Generator) -> tuple[int, float]:
+        """A ~ π(· | S), and π(A | S)"""
         if len(actions) == 1:
             return actions[0], 1.0
-        chances, choice = self.rows.row(state, actions).chances, actions[0]
-        total = self.total(chances, actions)
-        left = rng.random() * total
+        probabilities = self.rows.row(state, actions).probabilities
+        total = self.available_total(probabilities, actions)
+        remaining = rng.random() * total
+        choice = actions[0]
         for action in actions:
-            if chances[action] > 0 and left >= 0:
-                choice, left = action, left - chances[action]
-        return choice, chances[choice] / total
+            if probabilities[action] > 0 and remaining >= 0:
+                choice = action
+                remaining -= probabilities[action]
+        return choice, probabilities[choice] / total
 
-    def chance(self, state: Any, actions: Integers, action: int) -> float:
+    def chance(self, state: State, actions: Integers, action: int) -> float:
+        """π(A | S)"""
         if len(actions) == 1:
             return 1.0
-        chances = self.rows.row(state, actions).chances
-        return chances[action] / self.total(chances, actions)
+        probabilities = self.rows.row(state, actions).probabilities
+        return probabilities[action] / self.available_total(probabilities, actions)
 
-    def choose(self, options: ActionValues, rng: Generator) -> int:
-        return self.draw(options.state, options.actions, rng)
+    def choose(self, q: ActionValues, rng: Generator) -> int:
+        """As a control agent's `Behavior`, it ignores the values."""
+        return self.draw(q.state, q.actions, rng)
 
-    def expectation(self, options: ActionValues) -> float:
-        """Σ_a π(a | S) Q(S, a)"""
-        chances, mean, total = self.rows.row(options.state, options.actions).chances, 0.0, 0.0
-        for action in options.actions:
-            mean, total = mean + chances[action] * options.values[action], total + chances[action]
-        return mean / total if total > 0 else options.mean_value()
+    def expectation(self, q: ActionValues) -> float:
+        """Σ_a π(a | S) Q(S, a), or the plain mean where the policy is not defined"""
+        probabilities = self.rows.row(q.state, q.actions).probabilities
+        weighted_sum = 0.0
+        total = 0.0
+        for action in q.actions:
+            weighted_sum += probabilities[action] * q.values[action]
+            total += probabilities[action]
+        return weighted_sum / total if total > 0 else q.mean_value()
 
-    def discounted(self, options: ActionValues, discount: float) -> float:
-        """γ Σ_a π(a | S) Q(S, a). The policy need not be defined where γ is 0."""
-        if discount == 0:
-            return 0.0
-        self.total(self.rows.row(options.state, options.actions).chances, options.actions)
-        return discount * self.expectation(options)
+
+def even(actions: int) -> GivenChoice:
+    """The uniformly random policy over so many actions."""
+    return GivenChoice(Uniform(np.ones(actions)))
 
 
 @part
@@ -111,7 +131,7 @@ class OnPolicy(NamedTuple):
 
     policy: GivenChoice
 
-    def act(self, state: Any, actions: Integers, rng: Generator) -> int:
+    def act(self, state: State, actions: Integers, rng: Generator) -> int:
         return self.policy.draw(state, actions, rng)
 
     def ratio(self) -> float:
@@ -125,16 +145,22 @@ class OffPolicy(NamedTuple):
     policy: GivenChoice
     behavior: GivenChoice
     latest: Floats
+    """One item, ρ of the latest action."""
 
-    def act(self, state: Any, actions: Integers, rng: Generator) -> int:
-        wanted, taken = self.policy.rows.row(state, actions), self.behavior.rows.row(state, actions)
-        for action in actions:
-            if wanted.chances[action] > 0 and taken.chances[action] == 0 and len(actions) > 1:
-                raise SterlingError("behavior never takes an action that the policy may take.")
+    def act(self, state: State, actions: Integers, rng: Generator) -> int:
+        self.require_coverage(state, actions)
         action = self.behavior.draw(state, actions, rng)
-        chance = self.policy.chance(state, actions, action)
-        self.latest[0] = chance / self.behavior.chance(state, actions, action)
+        pi = self.policy.chance(state, actions, action)
+        b = self.behavior.chance(state, actions, action)
+        self.latest[0] = pi / b
         return action
+
+    def require_coverage(self, state: State, actions: Integers) -> None:
+        pi = self.policy.rows.row(state, actions).probabilities
+        b = self.behavior.rows.row(state, actions).probabilities
+        for action in actions:
+            if pi[action] > 0 and b[action] == 0 and len(actions) > 1:
+                raise SterlingError("behavior never takes an action that the policy may take.")
 
     def ratio(self) -> float:
         return self.latest[0]
@@ -146,14 +172,15 @@ class Logged(NamedTuple):
 
     ratios: Floats
     cursor: Integers
-    """Its first entry is the row to come."""
+    """Its first item is the log's next row."""
 
-    def act(self, state: Any, actions: Integers, rng: Generator) -> int:
+    def act(self, state: State, actions: Integers, rng: Generator) -> int:
+        """The log overrides this action with its own."""
         return 0
 
     def ratio(self) -> float:
         return self.ratios[self.cursor[0] - 1]
 
 
-def even(actions: int) -> GivenChoice:
-    return GivenChoice(Even(np.ones(actions)))
+Policies: TypeAlias = OnPolicy | OffPolicy | Logged
+"""How a prediction agent acts. `ratio()` is the importance ratio ρ of the latest action."""

@@ -1,128 +1,110 @@
-"""What bandit agents have in common: each arm's count and mean, and choosing by a score."""
+"""The statistics that bandit agents keep: each arm's count, mean and spread."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
-from sterling.errors import SterlingError
 from sterling.functions.encoding import OneHot, Single
 from sterling.functions.values import Values
-from sterling.policies.exploration import ActionValues
-from sterling.simulators.bandits import BanditSource
-from sterling.simulators.source import Source
+from sterling.policies.exploration import State, maximum
 from sterling.simulators.steps import Transition
-from sterling.training.agent import Agent
 from sterling.training.task import Task
-from sterling.training.unused import Unused
 
 SAMPLE_MEAN = -1.0
-"""In place of a step size. It cannot be 0, at which a schedule may end."""
+"""Stands for the step size 1 / N. It cannot be 0, at which a schedule may end."""
 
-
-@dataclass(frozen=True, kw_only=True)
-class BanditAgent(Agent):
-    for_bandits: ClassVar[bool] = True
-    uses_discount: ClassVar[bool] = False
-    uses_continuous_contexts: ClassVar[bool] = False
-
-    def unused_settings(self, task: Task) -> Iterator[Unused]:
-        yield from super().unused_settings(task)
-        if not (task.is_finite or self.uses_continuous_contexts):
-            because, fix = "it tells only finite contexts apart", "LinUCB uses continuous ones."
-            yield Unused(type(self).__name__, "context", task.states, because, fix, refused=False)
-
-    def to_run_on(self, source: Source) -> Source:
-        if not (
-            isinstance(source, BanditSource) or source.simulator is None or source.is_one_step()
-        ):
-            raise SterlingError(
-                f"{type(self).__name__} is for bandits, and in {source.name} an action has "
-                "consequences beyond its reward. Use QLearning."
-            )
-        return super().to_run_on(source)
-
-    def learned(self, rule: Any) -> Any:
-        return rule.arms.q
+_LOWEST, _HIGHEST, _NOT_BINARY = range(3)
 
 
 @part
-class Blind(NamedTuple):
+class NoContext(NamedTuple):
     """Features that are the same in every context."""
 
     unused: int
 
-    def of(self, state: Any) -> Single:
+    def of(self, state: State) -> Single:
         return Single(0)
 
-    def cell(self, state: Any) -> int:
+    def cell(self, state: State) -> int:
         return 0
 
 
 @part
 class Arms(NamedTuple):
-    """Finite contexts are told apart, and continuous ones are ignored."""
+    """Each finite context has its own row of arms. Continuous contexts all share one row."""
 
     q: Values
     pulls: Floats
-    """(contexts, arms + 1). The last column is the total."""
+    """N for each context and arm. A last column holds each context's total."""
     squares: Floats
-    """Each arm's squared deviations."""
+    """For each context and arm, the sum of the rewards' squared deviations from their mean."""
     seen: Floats
-    """The least reward, the most, and how many were not 0 or 1."""
-    scratch: Floats
+    """The lowest reward, the highest reward, and the number of rewards that were not 0 or 1."""
+    scratch_scores: Floats
+    """The score of each arm, of which the agent pulls the highest."""
 
     @classmethod
     def of(cls, task: Task, initial_value: float = 0.0) -> "Arms":
-        rows, width = task.shape if task.is_finite else (1, len(task.actions))
-        weights = np.full((rows, width), task.source.sign * float(initial_value))
-        q = Values.of(OneHot(rows) if task.is_finite else Blind(0), weights, task.rate(0))
+        contexts, arms = task.shape if task.is_finite else (1, len(task.actions))
+        features = OneHot(contexts) if task.is_finite else NoContext(0)
+        weights = np.full((contexts, arms), task.source.sign * float(initial_value))
         return cls(
-            q,
-            np.zeros((rows, width + 1)),
-            np.zeros((rows, width)),
-            np.array([np.inf, -np.inf, 0]),
-            np.zeros(width),
+            q=Values.of(features, weights, task.rate(0)),
+            pulls=np.zeros((contexts, arms + 1)),
+            squares=np.zeros((contexts, arms)),
+            seen=np.array([np.inf, -np.inf, 0]),
+            scratch_scores=np.zeros(arms),
         )
+
+    def total_pulls(self, context: int) -> float:
+        return self.pulls[context, len(self.scratch_scores)]
 
     def add(self, step: Transition, step_size: float) -> None:
         """Q(A) ← Q(A) + α [R − Q(A)], where α is 1 / N(A) for `SAMPLE_MEAN`."""
-        cell, arm = self.q.cell(step.state), step.action
-        self.pulls[cell, arm] += 1
-        self.pulls[cell, len(self.scratch)] += 1
-        count, error = self.pulls[cell, arm], step.reward - self.q.weights[cell, arm]
-        change = error / count if step_size == SAMPLE_MEAN else step_size * error
-        self.q.weights[cell, arm] += change
+        context = self.q.cell(step.state)
+        arm = step.action
+        self.pulls[context, arm] += 1
+        self.pulls[context, len(self.scratch_scores)] += 1
+        error = step.reward - self.q.weights[context, arm]
+        change = error / self.pulls[context, arm] if step_size == SAMPLE_MEAN else step_size * error
+        self.q.weights[context, arm] += change
 
     def add_with_spread(self, step: Transition) -> None:
-        before = self.q.value(step.state, step.action)
+        """Update the sample mean, and by Welford's method the sum of squares too."""
+        context = self.q.cell(step.state)
+        reward = step.reward
+        old_mean = self.q.weights[context, step.action]
         self.add(step, SAMPLE_MEAN)
-        cell, reward, seen = self.q.cell(step.state), step.reward, self.seen
-        self.squares[cell, step.action] += (reward - before) * (
-            reward - self.q.weights[cell, step.action]
-        )
-        seen[0], seen[1] = min(seen[0], reward), max(seen[1], reward)
-        seen[2] += reward != 0 and reward != 1
+        new_mean = self.q.weights[context, step.action]
+        self.squares[context, step.action] += (reward - old_mean) * (reward - new_mean)
+        self.seen[_LOWEST] = min(self.seen[_LOWEST], reward)
+        self.seen[_HIGHEST] = max(self.seen[_HIGHEST], reward)
+        if reward != 0 and reward != 1:
+            self.seen[_NOT_BINARY] += 1
 
-    def uncertainty(self, cell: int, arm: int) -> float:
+    def rewards_are_binary(self) -> bool:
+        return self.seen[_NOT_BINARY] == 0
+
+    def reward_range(self) -> float:
+        return self.seen[_HIGHEST] - self.seen[_LOWEST]
+
+    def standard_error(self, context: int, arm: int) -> float:
         """σ / √N. A few equal rewards prove little, so σ also counts the range of all rewards."""
-        squares = self.squares[cell, arm] + (self.seen[1] - self.seen[0]) ** 2
-        return math.sqrt(squares) / self.pulls[cell, arm]
-
-    def best(self, actions: Integers, rng: Generator) -> int:
-        """By the scores in `scratch`."""
-        return ActionValues(0, 0, actions, self.scratch).best_action(rng)
+        squares = self.squares[context, arm] + self.reward_range() ** 2
+        return math.sqrt(squares) / self.pulls[context, arm]
 
 
 @part
-def share(scores: Floats, actions: Integers, action: int) -> float:
-    """The chance that an action is chosen as the best, with ties broken at random."""
-    best, ties = ActionValues(0, 0, actions, scores).best_value(), 0
+def greedy_probability(scores: Floats, actions: Integers, action: int) -> float:
+    """The probability that an action is chosen as the best, with ties broken at random."""
+    best = maximum(scores, actions)
+    if scores[action] != best:
+        return 0.0
+    ties = 0
     for other in actions:
-        ties += scores[other] == best
-    return (scores[action] == best) / ties
+        if scores[other] == best:
+            ties += 1
+    return 1 / ties

@@ -1,15 +1,17 @@
-"""Greedy, optimistic and ε-greedy bandits (Sutton and Barto 2018, chapter 2)."""
+"""Greedy, optimistic and ε-greedy bandit agents."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.agents.bandits.arms import SAMPLE_MEAN, Arms, BanditAgent, share
+from sterling.agents.bandits.arms import SAMPLE_MEAN, Arms, greedy_probability
+from sterling.agents.bandits.settings import BanditAgent
 from sterling.arrays import Integers
 from sterling.compiled import part
+from sterling.policies.exploration import State, random_action
 from sterling.policies.schedules import Rate, Schedule, check_rate
 from sterling.simulators.steps import Transition
 from sterling.training.agent import setting
@@ -19,11 +21,24 @@ from sterling.training.unused import Unused, unused_exploration
 
 @dataclass(frozen=True, kw_only=True)
 class EpsilonGreedy(BanditAgent):
-    """Pulls the arm with the best mean so far, and a random one now and then."""
+    """The ε-greedy bandit agent: pulls the best arm so far, and now and then a random one.
 
-    epsilon: Schedule = setting(0.1, "ε: the chance of a random arm.")
-    step_size: Schedule | None = setting(None, "α, to forget old rewards. By default, the mean.")
-    initial_value: float = setting(0.0, "Each arm's first estimate. A high one explores.")
+    With probability ε the arm is uniformly random, and otherwise it is argmax_a Q(a). Then:
+
+        Q(A) ← Q(A) + α [R − Q(A)]
+
+    References
+    ----------
+    Sutton and Barto (2018), sections 2.2 to 2.6. Silver, lecture 9.
+    """
+
+    epsilon: Schedule = setting(0.1, "ε: the probability of a random arm, a number or a schedule.")
+    step_size: Schedule | None = setting(
+        None, "α: a step size, which forgets old rewards. By default 1 / N, for the sample mean."
+    )
+    initial_value: float = setting(
+        0.0, "The first estimate of each arm. A high one makes the agent explore."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -38,8 +53,12 @@ class EpsilonGreedy(BanditAgent):
             yield from unused_exploration(self, "epsilon")
 
     def build(self, task: Task) -> "EpsilonGreedyRule":
-        rates = task.rate(self.epsilon), task.rate(self.step_size or 0)
-        return EpsilonGreedyRule(Arms.of(task, self.initial_value), *rates, self.step_size is None)
+        return EpsilonGreedyRule(
+            arms=Arms.of(task, self.initial_value),
+            epsilon=task.rate(self.epsilon),
+            step_size=task.rate(self.step_size or 0),
+            sample_mean=self.step_size is None,
+        )
 
 
 @part
@@ -47,16 +66,18 @@ class EpsilonGreedyRule(NamedTuple):
     arms: Arms
     epsilon: Rate
     step_size: Rate
-    averages: bool
+    sample_mean: bool
 
-    def act(self, state: Any, actions: Integers, rng: Generator) -> int:
+    def act(self, state: State, actions: Integers, rng: Generator) -> int:
         if rng.random() < self.epsilon.at(0, 0):
-            return actions[int(rng.random() * len(actions))]
+            return random_action(actions, rng)
         return self.arms.q.at(state, actions).best_action(rng)
 
-    def chance(self, state: Any, actions: Integers, action: int) -> float:
-        epsilon, values = self.epsilon.at(0, 0), self.arms.q.at(state, actions).values
-        return epsilon / len(actions) + (1 - epsilon) * share(values, actions, action)
+    def chance(self, state: State, actions: Integers, action: int) -> float:
+        epsilon = self.epsilon.at(0, 0)
+        if_greedy = greedy_probability(self.arms.q.at(state, actions).values, actions, action)
+        return epsilon / len(actions) + (1 - epsilon) * if_greedy
 
     def learn(self, step: Transition, rng: Generator) -> None:
-        self.arms.add(step, SAMPLE_MEAN if self.averages else self.step_size.at(0, 0))
+        """Q(A) ← Q(A) + α [R − Q(A)]"""
+        self.arms.add(step, SAMPLE_MEAN if self.sample_mean else self.step_size.at(0, 0))

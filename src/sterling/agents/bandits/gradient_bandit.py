@@ -1,18 +1,20 @@
-"""The gradient bandit (Sutton and Barto 2018, section 2.8)."""
+"""The gradient bandit algorithm."""
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from sterling.agents.bandits.arms import SAMPLE_MEAN, Arms, BanditAgent
+from sterling.agents.bandits.arms import SAMPLE_MEAN, Arms
+from sterling.agents.bandits.settings import BanditAgent
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.functions.values import Values
 from sterling.policies.distributions import Offered, Softmax
+from sterling.policies.exploration import State
 from sterling.policies.schedules import Schedule, check_rate
 from sterling.simulators.steps import Transition
 from sterling.training.agent import setting
@@ -21,33 +23,41 @@ from sterling.training.task import Task
 
 @dataclass(frozen=True, kw_only=True)
 class GradientBandit(BanditAgent):
-    """Pulls by a softmax of preferences, which rise for arms that pay more than the mean."""
+    """The gradient bandit: pulls by a softmax π of preferences H, which it learns by ascent.
 
-    step_size: Schedule = setting(0.1, "α.")
-    baseline: bool = setting(True, "Subtract the mean reward so far.")
+    An arm's preference rises when it pays more than the mean reward R̄. For every arm a:
+
+        H(a) ← H(a) + α (R − R̄) ([a = A] − π(a))
+
+    References
+    ----------
+    Sutton and Barto (2018), section 2.8.
+    """
+
+    step_size: Schedule = setting(0.1, "α: the step size, a number or a schedule.")
+    baseline: bool = setting(True, "True subtracts the mean reward so far, R̄, from each reward.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_rate("step_size", self.step_size, math.inf, above=True, timed=True)
 
     def build(self, task: Task) -> "GradientBanditRule":
-        if hasattr(task.source, "log"):
+        if task.is_logged:
             raise SterlingError(
                 "GradientBandit learns only from its own decisions, not from a log."
             )
         arms = Arms.of(task)
-        h = Values.of(arms.q.features, np.zeros_like(arms.q.weights), task.rate(self.step_size))
-        softmax = Softmax(np.zeros_like(arms.scratch))
+        contexts, width = arms.q.weights.shape
         return GradientBanditRule(
-            arms,
-            h,
-            softmax,
-            self.baseline,
-            np.zeros(len(h.weights)),
-            Offered.of(np.zeros((1, len(arms.scratch)), bool)),
+            arms=arms,
+            h=Values.of(arms.q.features, np.zeros((contexts, width)), task.rate(self.step_size)),
+            softmax=Softmax(np.zeros(width)),
+            baseline=self.baseline,
+            means=np.zeros(contexts),
+            offered=Offered.of(np.zeros((1, width), bool)),
         )
 
-    def actor(self, rule: Any) -> tuple[Any, Any]:
+    def actor(self, rule: "GradientBanditRule") -> tuple[Values, Softmax]:
         return rule.h, rule.softmax
 
 
@@ -58,26 +68,35 @@ class GradientBanditRule(NamedTuple):
     softmax: Softmax
     baseline: bool
     means: Floats
+    """R̄ for each context."""
     offered: Offered
-    """At the pull that awaits its reward. A reward that is recorded later brings its own."""
+    """The arms that were available at the pull which awaits its reward, or none."""
 
-    def act(self, state: Any, actions: Integers, rng: Generator) -> int:
+    def act(self, state: State, actions: Integers, rng: Generator) -> int:
         self.offered.keep(0, actions)
         return self.softmax.draw(self.h.at(state, actions).values, actions, rng)
 
-    def chance(self, state: Any, actions: Integers, action: int) -> float:
-        self.offered.keep(0, actions[:0])
+    def chance(self, state: State, actions: Integers, action: int) -> float:
+        """This is asked of a live decision, whose reward will bring its own available arms."""
+        self.forget_offered()
         return self.softmax.scratch[action]
 
+    def forget_offered(self) -> None:
+        for arm in range(self.offered.masks.shape[1]):
+            self.offered.masks[0, arm] = False
+
     def learn(self, step: Transition, rng: Generator) -> None:
-        """H(a) ← H(a) + α (R − R̄) ([a = A] − π(a)), over the arms that were on offer."""
-        arms, h, state, cell = self.arms, self.h, step.state, self.h.cell(step.state)
-        arms.add(step, SAMPLE_MEAN)
-        self.means[cell] += (step.reward - self.means[cell]) / arms.pulls[cell, len(arms.scratch)]
+        """H(a) ← H(a) + α (R − R̄) ([a = A] − π(a)), over the arms that were available"""
+        self.arms.add(step, SAMPLE_MEAN)
+        context = self.h.cell(step.state)
+        self.means[context] += (step.reward - self.means[context]) / self.arms.total_pulls(context)
+        advantage = step.reward - self.means[context] if self.baseline else step.reward
+
         if len(self.offered.at(0).actions) == 0:
             self.offered.keep(0, step.next_actions)
-        offered = self.offered.at(0).actions
-        self.offered.keep(0, offered[:0])
-        self.softmax.score(h.at(state, offered).values, offered, step.action, arms.scratch)
-        advantage = step.reward - self.baseline * self.means[cell]
-        h.add_each(state, arms.scratch, h.next_step_size(state, 0) * advantage)
+        actions = self.offered.at(0).actions
+        self.forget_offered()
+
+        gradient = self.arms.scratch_scores
+        self.softmax.score(self.h.at(step.state, actions).values, actions, step.action, gradient)
+        self.h.add_each(step.state, gradient, self.h.next_step_size(step.state, 0) * advantage)

@@ -1,4 +1,4 @@
-"""LinUCB with a model for each arm (Li et al. 2010; Silver, lecture 9)."""
+"""LinUCB with disjoint linear models."""
 
 import math
 from collections.abc import Iterator
@@ -9,13 +9,14 @@ import numpy as np
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.agents.bandits.arms import BanditAgent, share
+from sterling.agents.bandits.arms import greedy_probability
+from sterling.agents.bandits.settings import BanditAgent
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.functions import Linear
 from sterling.functions.kinds import plain_basis
 from sterling.functions.values import Values
-from sterling.policies.exploration import ActionValues
+from sterling.policies.exploration import State, argmax
 from sterling.simulators.steps import Transition
 from sterling.training.agent import setting
 from sterling.training.task import Task
@@ -24,11 +25,25 @@ from sterling.training.unused import Unused, unused_exploration
 
 @dataclass(frozen=True, kw_only=True)
 class LinUCB(BanditAgent):
-    """Fits each arm's reward to the context by ridge regression, and adds its uncertainty."""
+    """LinUCB: upper confidence bounds for a contextual bandit whose rewards are linear.
 
-    exploration: float = setting(1.0, "c: how many standard errors to add.")
-    regularization: float = setting(1.0, "The ridge.")
-    features: Any = setting(None, "As for Linear. By default, the context's numbers and a 1.")
+    Each arm has a ridge regression of its rewards on the features x of the context, with
+    A_a = λI + Σ x xᵀ and w_a = A_a⁻¹ Σ R x. It pulls:
+
+        argmax_a  w_a·x + c √(xᵀ A_a⁻¹ x)
+
+    References
+    ----------
+    Li, Chu, Langford and Schapire (2010). Silver, lecture 9.
+    """
+
+    exploration: float = setting(
+        1.0, "c: the number of standard errors to add, for rewards whose noise has a variance of 1."
+    )
+    regularization: float = setting(1.0, "λ: the ridge penalty on each arm's weights.")
+    features: Any = setting(
+        None, "The features of a context, as Linear takes them. By default its numbers and a 1."
+    )
 
     uses_continuous_contexts: ClassVar[bool] = True
 
@@ -43,16 +58,21 @@ class LinUCB(BanditAgent):
             yield from unused_exploration(self, "exploration")
 
     def build(self, task: Task) -> "LinUCBRule":
-        basis = (
-            plain_basis(task.states) if self.features is None else task.basis(Linear(self.features))
+        if self.features is None:
+            basis = plain_basis(task.states)
+        else:
+            basis = task.basis(Linear(self.features))
+        arms = len(task.actions)
+        checks.fits_in_memory("LinUCB", 16 * arms * basis.size**2, "Give it fewer features.")
+        return LinUCBRule(
+            q=Values.of(basis.encoding, np.zeros((basis.size, arms)), task.rate(0)),
+            c=float(self.exploration),
+            inverses=np.tile(np.eye(basis.size) / self.regularization, (arms, 1, 1)),
+            scratch_scores=np.zeros(arms),
+            scratch_gain=np.zeros(basis.size),
         )
-        size, width = basis.size, len(task.actions)
-        checks.fits_in_memory("LinUCB", 16 * width * size**2, "Give it fewer features.")
-        q = Values.of(basis.encoding, np.zeros((size, width)), task.rate(0))
-        inverses = np.tile(np.eye(size) / self.regularization, (width, 1, 1))
-        return LinUCBRule(q, float(self.exploration), inverses, np.zeros(width), np.zeros(size))
 
-    def learned(self, rule: Any) -> Any:
+    def learned(self, rule: "LinUCBRule") -> Values:
         return rule.q
 
 
@@ -65,35 +85,45 @@ class LinUCBRule(NamedTuple):
     scratch_scores: Floats
     scratch_gain: Floats
 
-    def variance(self, state: Any, arm: int) -> float:
-        """xᵀ A⁻¹ x"""
-        x, total = self.q.features.of(state), 0.0
-        for i in range(x.size()):
-            for j in range(x.size()):
-                total += (
-                    x.item(i)[1] * self.inverses[arm, x.item(i)[0], x.item(j)[0]] * x.item(j)[1]
-                )
-        return max(total, 0.0)
-
-    def act(self, state: Any, actions: Integers, rng: Generator) -> int:
+    def act(self, state: State, actions: Integers, rng: Generator) -> int:
+        """argmax_a  w_a·x + c √(xᵀ A_a⁻¹ x)"""
         for arm in actions:
             bonus = self.c * math.sqrt(self.variance(state, arm))
             self.scratch_scores[arm] = self.q.value(state, arm) + bonus
-        return ActionValues(0, 0, actions, self.scratch_scores).best_action(rng)
+        return argmax(self.scratch_scores, actions, rng)
 
-    def chance(self, state: Any, actions: Integers, action: int) -> float:
-        return share(self.scratch_scores, actions, action)
+    def variance(self, state: State, arm: int) -> float:
+        """xᵀ A⁻¹ x"""
+        x = self.q.features.of(state)
+        total = 0.0
+        for i in range(x.size()):
+            row, x_i = x.item(i)
+            for j in range(x.size()):
+                column, x_j = x.item(j)
+                total += x_i * self.inverses[arm, row, column] * x_j
+        return max(total, 0.0)
+
+    def chance(self, state: State, actions: Integers, action: int) -> float:
+        return greedy_probability(self.scratch_scores, actions, action)
 
     def learn(self, step: Transition, rng: Generator) -> None:
-        """With g = A⁻¹x and k = 1 + x·g:  w ← w + (R − w·x) g / k;  A⁻¹ ← A⁻¹ − g gᵀ / k"""
-        arm, g, inverse = step.action, self.scratch_gain, self.inverses[step.action]
-        error, k = step.reward - self.q.value(step.state, arm), 1 + self.variance(step.state, arm)
+        """Recursive least squares, by the Sherman-Morrison formula.
+
+        With g = A⁻¹x and k = 1 + x·g:  w ← w + (R − w·x) g / k;  A⁻¹ ← A⁻¹ − g gᵀ / k
+        """
+        arm = step.action
+        inverse = self.inverses[arm]
+        error = step.reward - self.q.value(step.state, arm)
+        k = 1 + self.variance(step.state, arm)
         x = self.q.features.of(step.state)
+        g = self.scratch_gain
         for row in range(len(g)):
             g[row] = 0
             for i in range(x.size()):
-                g[row] += inverse[row, x.item(i)[0]] * x.item(i)[1]
+                column, x_i = x.item(i)
+                g[row] += inverse[row, column] * x_i
         for row in range(len(g)):
             self.q.weights[row, arm] += error * g[row] / k
-            for column in range(len(g) if g[row] else 0):
-                inverse[row, column] -= g[row] * g[column] / k
+            if g[row] != 0:  # With sparse features, most rows do not change.
+                for column in range(len(g)):
+                    inverse[row, column] -= g[row] * g[column] / k

@@ -1,8 +1,8 @@
-"""Prioritized sweeping (Moore and Atkeson 1993; Sutton and Barto 2018, section 8.4)."""
+"""Prioritized sweeping."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -24,13 +24,28 @@ from sterling.training.unused import Unused, if_changed, unused_exploration
 
 @dataclass(frozen=True, kw_only=True)
 class PrioritizedSweeping(Agent):
-    """Backs up a table-lookup model's pairs, those whose values would change most first."""
+    """Prioritized sweeping: plans on a learned table, where the values would change most first.
 
-    planning_steps: int = setting(10, "The most backups for each real step.")
-    threshold: float = setting(1e-8, "A smaller change is not worth a backup.")
-    epsilon: Schedule = setting(0.1, "ε: the chance of a random action.")
-    initial_value: float = setting(0.0, "The value of what is untried. A high one explores.")
-    forgetting: float = setting(0.0, "The share of a pair's past that each visit drops.")
+    After each real step, it takes pairs from a priority queue and makes the expected update:
+
+        Q(s, a) ← Σ p̂(s′ | s, a) [r̂ + γ max_a′ Q(s′, a′)]
+
+    The predecessors of s then join the queue, with the size of their next update as the priority.
+
+    References
+    ----------
+    Moore and Atkeson (1993). Sutton and Barto (2018), section 8.4.
+    """
+
+    planning_steps: int = setting(10, "The largest number of backups after each real step.")
+    threshold: float = setting(1e-8, "θ: a pair is queued only if its value would change by more.")
+    epsilon: Schedule = setting(0.1, "ε: the probability of a random action.")
+    initial_value: float = setting(
+        0.0, "The value of an action that is untried. A high one makes the agent explore."
+    )
+    forgetting: float = setting(
+        0.0, "The share of a pair's past outcomes that the model forgets at each visit."
+    )
 
     takes_logs: ClassVar[bool] = True
 
@@ -51,56 +66,77 @@ class PrioritizedSweeping(Agent):
             yield from if_changed(self, "epsilon", because=because, fix="Count per='state'.")
 
     def build(self, task: Task) -> "SweepingRule":
-        sweeper = Sweeper.of(task, self.initial_value, self.forgetting, 0, self.threshold)
-        return SweepingRule(
-            sweeper, EpsilonGreedyChoice(task.rate(self.epsilon)), int(self.planning_steps)
-        )
+        sweeper = Sweeper.of(task, self.initial_value, self.threshold, forgetting=self.forgetting)
+        behavior = EpsilonGreedyChoice(task.rate(self.epsilon))
+        return SweepingRule(sweeper, behavior, int(self.planning_steps))
 
-    def learned(self, rule: Any) -> Any:
+    def learned(self, rule: "SweepingRule") -> Values:
         return rule.sweeper.q
 
 
 @part
 class Sweeper(NamedTuple):
-    """A pair keeps its first value until it has had more than `least` visits."""
+    """A table-lookup model, its values, and the queue of pairs that are due for a backup."""
 
     model: Counts
     q: Values
     v: Floats
+    """max_a Q(s, a) for each state."""
     queue: Queue
-    least: float
+    unknown_until: float
+    """A pair keeps its initial value until it has had more visits than this."""
     threshold: float
     discount: float
 
     @classmethod
     def of(
-        cls, task: Task, initial: float, forgetting: float, least: float, threshold: float
+        cls,
+        task: Task,
+        initial_value: float,
+        threshold: float,
+        forgetting: float = 0.0,
+        unknown_until: int = 0,
     ) -> "Sweeper":
-        q = task.action_values(0.0, initial, Table())
-        state = Counts.of(task, forgetting), q, np.array(q.weights[:, 0]), Queue.of(q.weights.size)
-        return cls(*state, float(least), float(threshold), task.discount)
+        q = task.action_values(0.0, initial_value, Table())
+        return cls(
+            model=Counts.of(task, forgetting),
+            q=q,
+            v=np.array(q.weights[:, 0]),
+            queue=Queue.of(q.weights.size),
+            unknown_until=float(unknown_until),
+            threshold=float(threshold),
+            discount=task.discount,
+        )
 
-    def consider(self, pair: int) -> None:
+    def is_known(self, pair: int) -> bool:
+        return self.model.totals[pair] > self.unknown_until
+
+    def prioritize(self, pair: int) -> None:
         """Queue a pair by how far a backup would move it. It keeps any higher priority."""
-        if self.model.totals[pair] > self.least:
+        if self.is_known(pair):
             change = abs(self.model.backup(pair, self.v, self.discount) - self.q.scratch_flat[pair])
             if change > self.threshold:
                 self.queue.put(pair, max(change, self.queue.at(pair)))
 
-    def sweep(self, most: int) -> None:
-        model, width = self.model, self.q.weights.shape[1]
-        for _ in range(most):
+    def prioritize_predecessors(self, state: int) -> None:
+        outcome = self.model.by_next[state]
+        while outcome != NONE:
+            self.prioritize(self.model.links[outcome, PAIR])
+            outcome = self.model.links[outcome, COUSIN]
+
+    def sweep(self, most_backups: int) -> None:
+        """Back up the pair of highest priority, again and again, until the queue is empty."""
+        for _ in range(most_backups):
             if self.queue.highest() == 0:
                 break
             pair = self.queue.top()
             self.queue.put(pair, 0.0)
-            self.q.scratch_flat[pair] = finite(model.backup(pair, self.v, self.discount))
-            state = pair // width
-            best = self.q.at(state, model.actions(state).actions).best_value()
-            at, self.v[state] = model.by_next[state] if best != self.v[state] else NONE, best
-            while at != NONE:
-                self.consider(model.links[at, PAIR])
-                at = model.links[at, COUSIN]
+            self.q.scratch_flat[pair] = finite(self.model.backup(pair, self.v, self.discount))
+            state = pair // self.q.weights.shape[1]
+            max_q = self.q.at(state, self.model.actions(state).actions).best_value()
+            if max_q != self.v[state]:
+                self.v[state] = max_q
+                self.prioritize_predecessors(state)
 
 
 @part
@@ -115,5 +151,5 @@ class SweepingRule(NamedTuple):
 
     def learn(self, step: Transition, rng: Generator) -> None:
         self.sweeper.model.update(step)
-        self.sweeper.consider(self.sweeper.model.pair(step.state, step.action))
+        self.sweeper.prioritize(self.sweeper.model.pair(step.state, step.action))
         self.sweeper.sweep(self.planning_steps)

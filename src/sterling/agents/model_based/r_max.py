@@ -1,59 +1,60 @@
-"""R-max (Brafman and Tennenholtz 2002; Silver, lecture 9)."""
+"""R-max."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from numpy.random import Generator
 
 from sterling import checks
+from sterling.agents.model_based.optimism import Optimistic
 from sterling.agents.model_based.prioritized_sweeping import Sweeper
 from sterling.arrays import Integers
 from sterling.compiled import part
-from sterling.errors import SterlingError
+from sterling.functions.values import Values
 from sterling.simulators.steps import Transition
-from sterling.training.agent import Agent, setting
+from sterling.training.agent import setting
 from sterling.training.task import Task
 
+_TOLERANCE = 1e-4
+"""Ours. Planning stops when the values are right to about this share of R_max."""
 
-@dataclass(frozen=True, kw_only=True)
-class Optimistic(Agent):
-    best_reward: float | None = setting(
-        None, "No step pays more, or costs less. A model has its own."
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.best_reward is not None:
-            checks.number("best_reward", self.best_reward, -1e50, 1e50)
-
-    def most(self, task: Task) -> float:
-        """As a reward. The discount must bound what it adds up to."""
-        name = type(self).__name__
-        if task.discount == 1:
-            raise SterlingError(f"{name} needs a discount below 1.")
-        if self.best_reward is not None:
-            return task.source.sign * self.best_reward
-        if task.model is None:
-            raise SterlingError(f"{name} needs best_reward=, the most that one step can pay.")
-        return float(task.model.transitions.rewards_of_outcomes().max())
+_MOST_BACKUPS = 1_000_000
+"""Ours. This limits the planning in one step, and any backups that are left wait for the next."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class RMax(Optimistic):
-    """Takes each pair to pay the best reward for ever, until it has been tried enough times."""
+    """R-max: explores by assuming that whatever it does not know yet pays the most.
 
-    visits: int = setting(50, "m: the visits after which a pair is known.")
+    It acts greedily on the optimal values of a model in which a pair is known after m visits:
+
+        Q(s, a) = R_max / (1 − γ)                          while N(s, a) < m
+        Q(s, a) = Σ p̂(s′ | s, a) [r̂ + γ max_a′ Q(s′, a′)]  afterward
+
+    References
+    ----------
+    Brafman and Tennenholtz (2002). Silver, lecture 9.
+    """
+
+    visits: int = setting(50, "m: the number of visits after which a state and action are known.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.count("visits", self.visits)
 
     def build(self, task: Task) -> "RMaxRule":
-        best = max(self.most(task) / (1 - task.discount), self.most(task))
-        threshold = 1e-4 * (1 - task.discount) * (abs(self.most(task)) or 1)
-        return RMaxRule(Sweeper.of(task, task.source.sign * best, 0.0, self.visits - 1, threshold))
+        r_max = self.max_reward(task)
+        # Where every reward is negative, the best that can happen is that the episode ends at once.
+        v_max = max(r_max / (1 - task.discount), r_max)
+        sweeper = Sweeper.of(
+            task,
+            initial_value=task.source.sign * v_max,
+            threshold=_TOLERANCE * (1 - task.discount) * (abs(r_max) or 1),
+            unknown_until=self.visits - 1,
+        )
+        return RMaxRule(sweeper)
 
-    def learned(self, rule: Any) -> Any:
+    def learned(self, rule: "RMaxRule") -> Values:
         return rule.sweeper.q
 
 
@@ -67,12 +68,8 @@ class RMaxRule(NamedTuple):
 
     def learn(self, step: Transition, rng: Generator) -> None:
         """A known pair keeps the model of its first m steps. It plans when one becomes known."""
-        sweeper, pair = self.sweeper, self.sweeper.model.pair(step.state, step.action)
-        if sweeper.model.totals[pair] <= sweeper.least:
-            sweeper.model.update(step)
-            sweeper.consider(pair)
-        sweeper.sweep(_MOST_BACKUPS)
-
-
-_MOST_BACKUPS = 1_000_000
-"""In one step. Any that are left are made in the next."""
+        pair = self.sweeper.model.pair(step.state, step.action)
+        if not self.sweeper.is_known(pair):
+            self.sweeper.model.update(step)
+            self.sweeper.prioritize(pair)
+        self.sweeper.sweep(_MOST_BACKUPS)

@@ -1,20 +1,22 @@
-"""Monte Carlo prediction, on- and off-policy (Silver, lectures 4 and 5)."""
+"""Monte Carlo prediction, on-policy and off-policy."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.agents.returns import Returns, logarithm
-from sterling.agents.settings import SteppingPrediction
+from sterling.agents.importance_sampling import new_policies
+from sterling.agents.returns import Returns, log_ratio, weight_of
+from sterling.agents.settings import Prediction
 from sterling.arrays import Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.functions.values import Function, offline
-from sterling.policies.given import OffPolicy, OnPolicy
+from sterling.policies.exploration import State
+from sterling.policies.given import Policies
+from sterling.policies.schedules import Visits
 from sterling.simulators.model import ModelSource
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
@@ -22,25 +24,36 @@ from sterling.training.agent import setting
 from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed
 
-_WEIGHTINGS = ("weighted", "ordinary", "per_decision")
-
 
 @dataclass(frozen=True, kw_only=True)
-class MonteCarlo(SteppingPrediction):
-    """Learns a policy's values as the mean of its returns.
+class MonteCarlo(Prediction):
+    """Monte Carlo prediction: learns a policy's values as the mean of its returns.
 
-    An episode that is cut off ends with the value of its last state.
+    When an episode ends, each state moves toward the return G that followed it:
+
+        V(S) ← V(S) + α [G − V(S)]
+
+    On a table, α is 1 / N(S) unless a `step_size` is given. With a `behavior`, it learns off-policy
+    by importance sampling. An episode that is cut off ends with the value of its last state.
+
+    References
+    ----------
+    Sutton and Barto (2018), sections 5.1, 5.5, 5.6 and 5.9. Silver, lectures 4 and 5.
     """
 
-    first_visit: bool = setting(True, "False counts every visit to a state in an episode.")
-    weighting: str = setting("weighted", "With a behavior: weighted, ordinary or per_decision.")
-    online: bool = setting(True, "False adds up an episode's updates before making them.")
+    first_visit: bool = setting(
+        True, "True counts only the first visit to a state in each episode, and False every visit."
+    )
+    weighting: str = setting(
+        "weighted", "The kind of importance sampling: 'weighted', 'ordinary' or 'per_decision'."
+    )
+    online: bool = setting(True, "False adds up an episode's updates before it makes them.")
 
-    linear_pace: ClassVar[tuple[float, float]] = (0.02, 5_000)
+    linear_step: ClassVar[Visits] = Visits(scale=5_000, per="step", start=0.02)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.choice("weighting", self.weighting, _WEIGHTINGS)
+        checks.choice("weighting", self.weighting, ("weighted", "ordinary", "per_decision"))
         if not self.online and self.step_size is None:
             raise SterlingError(
                 "online=False needs a step_size: a sample mean is the same either way."
@@ -54,6 +67,7 @@ class MonteCarlo(SteppingPrediction):
             yield from if_changed(self, "weighting", because=because, fix=fix)
 
     def time_limit(self, source: Source, discount: float) -> None:
+        """It sets no time limit, and so refuses a model whose episodes never end."""
         if isinstance(source, ModelSource) and not source.model.transitions.traits.ends:
             raise SterlingError(
                 "Monte Carlo learns when an episode ends, and here none does. Give "
@@ -61,43 +75,52 @@ class MonteCarlo(SteppingPrediction):
             )
 
     def build(self, task: Task) -> "MonteCarloRule":
-        v: Function = self.new_v(task) if self.online else offline(self.new_v(task))
-        mean = self.step_size is None and self.is_tabular(task)
-        weighted, per_decision = (self.weighting == name for name in ("weighted", "per_decision"))
-        returns = Returns.of(task, 1, self.first_visit, mean)
-        return MonteCarloRule(v, self.new_policies(task), returns, weighted, per_decision)
+        values = self.new_v(task)
+        sample_mean = self.step_size is None and self.is_tabular(task)
+        return MonteCarloRule(
+            v=values if self.online else offline(values),
+            returns=Returns.of(task, 1, self.first_visit, sample_mean),
+            policies=new_policies(task, self.policy, self.behavior),
+            weighted=self.weighting == "weighted",
+            per_decision=self.weighting == "per_decision",
+        )
 
 
 @part
 class MonteCarloRule(NamedTuple):
     v: Function
-    policies: OnPolicy | OffPolicy
+    policies: Policies
     returns: Returns
     weighted: bool
     per_decision: bool
 
-    def act(self, state: Any, actions: Integers, rng: Generator) -> int:
+    def act(self, state: State, actions: Integers, rng: Generator) -> int:
         return self.policies.act(state, actions, rng)
 
     def learn(self, step: Transition, rng: Generator) -> None:
-        """With W = ρ_t ⋯ ρ_{T−1}: the mean of G weighted by W, or of W G, or of the return
-        G_t = ρ_t (R_{t+1} + γ G_{t+1}) in which each reward has only the ratios before it.
+        """When the episode ends, V(S_t) moves toward its return G_t. With W = ρ_t ⋯ ρ_{T−1}:
+
+        - weighted importance sampling takes the mean of G_t, weighted by W;
+        - ordinary importance sampling takes the plain mean of W G_t;
+        - per-decision importance sampling takes the plain mean of G_t = ρ_t (R_{t+1} + γ G_{t+1}).
         """
         episode = self.returns.episode
         episode.add(step, 0, self.policies.ratio())
         if not step.last:
             return
-        G, log_weight = self.v.value(step.next_state, 0), 0.0
+        G = self.v.value(step.next_state, 0)
+        log_weight = 0.0
         for t in range(episode.length() - 1, -1, -1):
             visit = episode.visit(t)
             G = visit.reward + visit.discount * G
             if self.per_decision:
                 G *= visit.ratio
-            else:
-                log_weight += logarithm(visit.ratio)
-            if self.weighted:
+                episode.note(t, G, 0.0)
+            elif self.weighted:
+                log_weight += log_ratio(visit.ratio)
                 episode.note(t, G, log_weight)
             else:
-                episode.note(t, G and G * math.exp(min(log_weight, 700.0)), 0.0)
+                log_weight += log_ratio(visit.ratio)
+                episode.note(t, G * weight_of(log_weight), 0.0)
         self.returns.average_into(self.v)
         self.v.end_episode()

@@ -1,0 +1,45 @@
+"""The base of the bandit agents."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from sterling.errors import SterlingError
+from sterling.functions.values import Values
+from sterling.simulators.bandits import BanditSource
+from sterling.simulators.source import Source
+from sterling.training.agent import Agent
+from sterling.training.task import Task
+from sterling.training.unused import Unused
+
+
+@dataclass(frozen=True, kw_only=True)
+class BanditAgent(Agent):
+    """An agent that maximizes each reward alone.
+
+    Its rule has `chance(state, actions, action)`, the probability of the action that `act` has
+    just chosen. By default, what it has learned is the estimates in the rule's field `arms`.
+    """
+
+    for_bandits: ClassVar[bool] = True
+    uses_discount: ClassVar[bool] = False
+    uses_continuous_contexts: ClassVar[bool] = False
+
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if not (task.is_finite or self.uses_continuous_contexts):
+            because = "it tells only finite contexts apart"
+            fix = "LinUCB uses continuous ones."
+            yield Unused(type(self).__name__, "context", task.states, because, fix, refused=False)
+
+    def to_run_on(self, source: Source) -> Source:
+        is_live = source.simulator is None
+        if not (isinstance(source, BanditSource) or is_live or source.is_one_step()):
+            raise SterlingError(
+                f"{type(self).__name__} is for bandits, and in {source.name} an action has "
+                "consequences beyond its reward. Use QLearning."
+            )
+        return super().to_run_on(source)
+
+    def learned(self, rule: Any) -> Values:
+        return rule.arms.q
