@@ -75,14 +75,15 @@ def test_prioritized_sweeping_reaches_the_values_of_its_counts(tmp_path):
 def test_deep_exploration_swims_the_river(version):
     model = sl.problems.river_swim(version=version)
 
-    def swims(agent, steps=20_000):
-        runs = [sl.train(agent, model, steps, seed=seed) for seed in range(20)]
+    def swims(agent):
+        runs = [sl.train(agent, model, 20_000, seed=seed) for seed in range(20)]
         return sum(list(map(run.policy, range(6))) == ["right"] * 6 for run in runs)
 
     assert min(swims(sl.RMax()), swims(sl.PosteriorSampling())) >= 19
     assert swims(sl.QLearning(epsilon=0.1, step_size=0.1)) <= 4
-    optimism = model.transitions.rewards_of_outcomes().max() / 0.05
-    assert swims(sl.QLearning(epsilon=0, step_size=0.02, initial_value=optimism), 200_000) >= 10
+    # The optimism wears off by α (1 − γ) at each visit, so a small constant α would not do.
+    optimism = model.transitions.rewards_of_outcomes().max() / (1 - model.discount)
+    assert swims(sl.QLearning(epsilon=0, initial_value=optimism)) >= 10
 
 
 def test_dyna_2_beats_both_its_halves():
