@@ -113,6 +113,13 @@ def test_lin_ucb_learns_a_contextual_bandit(tmp_path):
     assert (sl.load(tmp_path / "f").train(99).regret == learner.train(99).regret).all()
 
 
+def test_the_late_regret_of_lin_ucb_is_under_ten():
+    """One run's regret is noisy, and is under 10 in about three of five. So this is the median."""
+    bandit = sl.Bandit.contextual(np.random.default_rng(0).normal(size=(4, 3)))
+    regrets = [sl.train(sl.LinUCB(), bandit, 5_000, seed=seed).regret for seed in range(200)]
+    assert np.median([regret[-1] - regret[2_500] for regret in regrets]) < 10
+
+
 @pytest.mark.parametrize("rewards", [[1, 0, 0, 1, 1, 0], [0.5, 2, -1, 1.5, 1, 0]])
 @pytest.mark.parametrize(
     "agent", [sl.EpsilonGreedy(epsilon=0.4), sl.ThompsonSampling(), sl.GradientBandit()]
