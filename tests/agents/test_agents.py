@@ -40,39 +40,53 @@ def test_every_default_learns(agent):
     for name in ("machine-replacement", "student", "gridworld"):
         model = sl.problems.CATALOG[name]()
         learner = sl.train(agent(), model, 1e6, seed=0, max_episode_steps=200)
-        assert sl.evaluate(learner, model, baseline=sl.solve(model)).difference == pytest.approx(
-            0, abs=1e-6
-        )
+        gap = sl.evaluate(learner, model, baseline=sl.solve(model)).difference
+        assert gap == pytest.approx(0, abs=1e-6)
 
 
 @pytest.mark.parametrize("agent", [sl.QLearning, sl.Sarsa, sl.ExpectedSarsa])
 @given(seed=st.integers(0, 2**32), softmax=st.booleans())
 def test_updates_match_the_textbook(agent, seed, softmax):
-    rng, alpha, gamma = np.random.default_rng(seed), 0.3, 0.9
+    alpha, gamma, epsilon, temperature = 0.3, 0.9, 0.2, 0.7
+    rng = np.random.default_rng(seed)
     q = rng.normal(size=(4, 3))
-    exploring = {"temperature": 0.7} if softmax else {"epsilon": 0.2}
+    exploring = {"temperature": temperature} if softmax else {"epsilon": epsilon}
     live = sl.Learner(
         agent(step_size=alpha, initial_value=q, **exploring), 4, 3, discount=gamma, seed=seed
     )
-    state, mask, held = 0, np.ones(3, bool), None
+
+    def update(state, action, reward, next_value):
+        q[state, action] += alpha * (reward + gamma * next_value - q[state, action])
+
+    def expectation(values):
+        if softmax:
+            return np.average(values, weights=np.exp(values / temperature))
+        return epsilon * values.mean() + (1 - epsilon) * values.max()
+
+    state = 0
+    mask = np.ones(3, bool)
+    awaiting_next_action = None
     for step in range(40):
         action = live.act(state, mask)
         assert mask[action]
-        reward, after, ends = rng.normal(), rng.integers(4), rng.random() < 0.2 or step == 39
+        reward = rng.normal()
+        next_state = rng.integers(4)
+        terminated = rng.random() < 0.2 or step == 39
         mask = (rng.random(3) < 0.5) | (np.arange(3) == rng.integers(3))
-        live.observe(reward, after, ends, next_mask=mask)
-        if held:
-            q[held[:2]] += alpha * (held[2] + gamma * q[state, action] - q[held[:2]])
-        ahead, held = q[after, mask], None
-        weights = (
-            np.exp(ahead / 0.7) if softmax else 0.2 / len(ahead) + 0.8 * (ahead == ahead.max())
-        )
-        future = ahead.max() if agent is sl.QLearning else np.average(ahead, weights=weights)
-        if agent is sl.Sarsa and not ends:
-            held = state, action, reward
+        live.observe(reward, next_state, terminated, next_mask=mask)
+
+        if awaiting_next_action:
+            update(*awaiting_next_action, q[state, action])
+            awaiting_next_action = None
+        if terminated:
+            update(state, action, reward, 0)
+        elif agent is sl.Sarsa:
+            awaiting_next_action = state, action, reward
+        elif agent is sl.QLearning:
+            update(state, action, reward, q[next_state, mask].max())
         else:
-            q[state, action] += alpha * (reward + gamma * future * (not ends) - q[state, action])
-        state = after
+            update(state, action, reward, expectation(q[next_state, mask]))
+        state = next_state
     assert live.weights == pytest.approx(q, abs=1e-12)
 
 
@@ -116,7 +130,8 @@ def test_exploration(settings, shares):
 )
 def test_schedules(schedule, rates):
     clock = np.zeros(2, np.int64)
-    rate, found = rate_of(schedule, 2, 2, clock), []
+    rate = rate_of(schedule, 2, 2, clock)
+    found = []
     for step in range(4):
         clock[:] = step, step // 2
         found.append(rate.visit(1, step % 2))

@@ -36,19 +36,22 @@ def test_the_ten_armed_testbed(agent, reward, best, overall):
 
 
 def test_regret_on_bernoulli_arms(tmp_path):
-    agents = {"ucb1": sl.UCB(), "thompson": sl.ThompsonSampling(), "kl": sl.UCB(variant="kl")}
-    agents |= {"bayes": sl.UCB(variant="bayes"), "epsilon": sl.EpsilonGreedy()}
-    agents["decaying"] = sl.EpsilonGreedy(epsilon=sl.Visits(scale=75, per="step"))
+    agents = {
+        "ucb1": sl.UCB(),
+        "thompson": sl.ThompsonSampling(),
+        "kl": sl.UCB(variant="kl"),
+        "bayes": sl.UCB(variant="bayes"),
+        "epsilon": sl.EpsilonGreedy(),
+        "decaying": sl.EpsilonGreedy(epsilon=sl.Visits(scale=75, per="step")),
+    }
     table = sl.compare(agents, COINS, 10_000, seeds=100, metric="regret")
     regret = table.to_frame().set_index("agent")["final"]
     assert regret["ucb1"] == pytest.approx(97.5, abs=4 * 1.6 + 0.3 * 16)
     assert regret["thompson"] == pytest.approx(19.3, abs=4 * 0.8 + 0.3 * 8)
     assert max(regret[["kl", "bayes", "decaying"]]) < regret["ucb1"] < 200 <= regret["epsilon"]
     assert COINS.lower_bound == pytest.approx(3.474414)
-    assert (
-        "Lai-Robbins"
-        in table.plot(tmp_path / "regret.png").axes[0].get_legend().texts[-1].get_text()
-    )
+    legend = table.plot(tmp_path / "regret.png").axes[0].get_legend()
+    assert "Lai-Robbins" in legend.texts[-1].get_text()
 
 
 def test_regret_is_the_sum_of_the_gaps():
@@ -85,16 +88,17 @@ def test_each_pull_has_the_highest_index(agent):
 
         return optimize.brentq(excess, wins / pulls, 1 - 1e-15)
 
-    live, rng = sl.Learner(agent, 1, 3, discount=0.8, seed=0), np.random.default_rng(0)
+    live = sl.Learner(agent, 1, 3, discount=0.8, seed=0)
+    rng = np.random.default_rng(0)
     wins, pulls = np.zeros((2, 3))
     for time in range(1, 120):
-        arm, indices = (
-            live.decide().action,
-            [index(*x, time) for x in zip(wins, pulls, strict=True)],
-        )
+        arm = live.decide().action
+        indices = [index(wins[a], pulls[a], time) for a in range(3)]
         assert indices[arm] >= max(indices) - 1e-3
-        live.record(None, arm, reward := float(rng.random() < [0.4, 0.5, 0.6][arm]))
-        wins[arm], pulls[arm] = wins[arm] + reward, pulls[arm] + 1
+        reward = float(rng.random() < [0.4, 0.5, 0.6][arm])
+        live.record(None, arm, reward)
+        wins[arm] += reward
+        pulls[arm] += 1
 
 
 def test_a_constant_step_size_tracks_a_drifting_bandit():
@@ -129,7 +133,8 @@ def test_a_decision_has_its_probability(agent, rewards):
     for arm, reward in zip("abcabc", rewards, strict=True):
         live.record(None, arm, reward)
     decisions = [live.decide(mask=[1, 1, 1, 0]) for _ in range(4_000)]
-    chances = {action: one.probability for action, one in {d.action: d for d in decisions}.items()}
+    one_for_each_arm = {decision.action: decision for decision in decisions}
+    chances = {arm: decision.probability for arm, decision in one_for_each_arm.items()}
     assert sum(chances.values()) == pytest.approx(1, abs=2e-3)
     for arm in "abcd":
         share = np.mean([decision.action == arm for decision in decisions])
@@ -139,8 +144,13 @@ def test_a_decision_has_its_probability(agent, rewards):
 def test_rewards_arrive_late_and_from_many_threads():
     live = sl.Learner(sl.EpsilonGreedy(), ["day", "night"], 2, seed=0)
     pending = [(when, live.decide(when).action) for when in ["day", "night"] * 500]
+
+    def record(decision):
+        when, arm = decision
+        live.record(when, arm, arm + 5 if when == "day" else arm)
+
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda d: live.record(*d, d[1] + (d[0] == "day") * 5), pending[::-1]))
+        list(pool.map(record, reversed(pending)))
     assert (live.steps, live.q.tolist()) == (1_000, [[5, 6], [0, 1]])
 
 

@@ -1,3 +1,5 @@
+"""Linear features against their definitions, and the agents that learn with them."""
+
 import gymnasium
 import numpy as np
 import pytest
@@ -42,12 +44,8 @@ def test_features_by_their_definitions(a, b):
 
 def test_tiles_generalize_over_one_tile_and_clip():
     here = features_at(sl.Tiles(8, 4), [0.01, 0.01])
-    assert [here @ features_at(sl.Tiles(8, 4), [0.01 + d, 0.01]) for d in (0, 0.25, 0.5, 1)] == [
-        8,
-        6,
-        4,
-        0,
-    ]
+    shared = [here @ features_at(sl.Tiles(8, 4), [0.01 + d, 0.01]) for d in (0, 0.25, 0.5, 1)]
+    assert shared == [8, 6, 4, 0]
     assert (features_at(sl.Tiles(), [9, -9]) == features_at(sl.Tiles(), [2, -2])).all()
     hashed = features_at(sl.Tiles(), np.zeros(12), spaces.Box(-1, 1, (12,)))
     assert (len(hashed), hashed.sum()) == (2**20, 8)
@@ -89,7 +87,7 @@ def test_cart_pole_asks_for_bounds_and_then_learns():
 
 
 def pump(observation):
-    return {2 * int(observation[1] >= 0): 0.9, 1: 0.1}
+    return {2 if observation[1] >= 0 else 0: 0.9, 1: 0.1}
 
 
 @pytest.mark.parametrize(
@@ -115,7 +113,8 @@ def test_resuming_on_a_twin_is_bit_for_bit(agent, tmp_path):
 
 def test_a_policy_over_features_is_a_snapshot():
     learner = sl.train(sl.Sarsa(trace_decay=0.9), "MountainCar-v0", 20_000, seed=0)
-    policy, before = learner.policy, sl.evaluate(learner, "MountainCar-v0", 20, seed=0).returns
+    policy = learner.policy
+    before = sl.evaluate(learner, "MountainCar-v0", 20, seed=0).returns
     learner.train(50_000)
     assert (sl.evaluate(policy.__call__, "MountainCar-v0", 20, seed=0).returns == before).all()
     assert policy(np.zeros(2), mask=[0, 1, 0]) == 1

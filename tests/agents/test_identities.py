@@ -1,5 +1,7 @@
 """Methods that must agree to rounding. A fixed behavior and one seed give all the same steps."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -81,20 +83,15 @@ class TestEveryFunction:
         )
 
     def test_no_decay_is_the_one_step_method(self, function):
-        kinds = [
-            {},
-            {"trace_decay": TINY},
-            {"trace": "true_online"},
-            {"view": "forward"},
-            {"n": (1, 1)},
-        ]
-        kinds += [{"trace_decay": TINY, "trace": "replacing"}] * (function is TABLE)
+        traces = [{}, {"trace_decay": TINY}]
+        off_policy_kinds = [*traces, {"n": (1, 1)}]
+        kinds = [*off_policy_kinds, {"trace": "true_online"}, {"view": "forward"}]
+        if function is TABLE:
+            kinds.append({"trace_decay": TINY, "trace": "replacing"})
         assert_agree(*(sl.TD(**kind, **function, **ON) for kind in kinds))
         assert_agree(*(sl.Sarsa(**kind, **function, **ACTING) for kind in kinds))
-        assert_agree(*(sl.TD(**kind, **function, **OFF) for kind in kinds[:2] + kinds[4:5]))
-        assert_agree(
-            *(sl.QLearning(**kind, **function, **ACTING) for kind in kinds[:2]), limit=None
-        )
+        assert_agree(*(sl.TD(**kind, **function, **OFF) for kind in off_policy_kinds))
+        assert_agree(*(sl.QLearning(**kind, **function, **ACTING) for kind in traces), limit=None)
 
     def test_a_long_n_is_every_visit_monte_carlo(self, function):
         agents = sl.TD(n=500, **function, **ON), sl.MonteCarlo(first_visit=False, **function, **ON)
@@ -144,14 +141,15 @@ def test_on_policy_importance_sampling_is_the_mean_return():
 
 def episodes_of(steps):
     ends = [0, *(i + 1 for i, step in enumerate(steps) if step[-1])]
-    return [steps[first:stop] for first, stop in zip(ends, ends[1:], strict=False)]  # noqa: RUF007
+    return [steps[first:stop] for first, stop in itertools.pairwise(ends)]
 
 
 def test_importance_sampling_by_its_definitions():
     samples = [[] for _ in range(5)]
     for episode in episodes_of(recorded(None)):
         ratios = np.array([POLICY[s, a] / BEHAVIOR[s, a] for s, a, *_ in episode])
-        rewards, states = np.array([step[2] for step in episode]), [step[0] for step in episode]
+        rewards = np.array([step[2] for step in episode])
+        states = [step[0] for step in episode]
         for state in set(states):
             t = states.index(state)
             paid = rewards[t:] * 0.9 ** np.arange(len(episode) - t)
@@ -166,55 +164,85 @@ def test_importance_sampling_by_its_definitions():
         assert values == pytest.approx([mean(*np.array(rows).T) for rows in samples], abs=1e-10)
 
 
-def test_the_second_weights_and_the_emphasis_by_their_equations():
-    w, h, z = ({name: np.zeros(3) for name in ("tdc", "gtd2", "emphatic")} for _ in range(3))
-    w, follow, decay = {name: W.copy() for name in w}, 0, 0.5
-    for state, action, reward, discount, after, last in recorded():
-        x, ahead, ratio = X[state], X[after], POLICY[state, action] / BEHAVIOR[state, action]
-        error = {name: reward + (discount * ahead - x) @ w[name] for name in w}
-        w["gtd2"] += 0.1 * ratio * (x - discount * ahead) * (h["gtd2"] @ x)
-        h["gtd2"] += 0.2 * (ratio * error["gtd2"] - h["gtd2"] @ x) * x
-        z["tdc"] = ratio * (0.9 * decay * z["tdc"] + x)
-        w["tdc"] += 0.1 * (
-            error["tdc"] * z["tdc"] - discount * (1 - decay) * (h["tdc"] @ z["tdc"]) * ahead
-        )
-        h["tdc"] += 0.2 * (error["tdc"] * z["tdc"] - (h["tdc"] @ x) * x)
-        z["emphatic"] = ratio * (
-            0.9 * decay * z["emphatic"] + (decay + (1 - decay) * (follow + 1)) * x
-        )
-        w["emphatic"] += 0.1 * error["emphatic"] * z["emphatic"]
-        follow = 0.9 * ratio * (follow + 1) * (not last)
-        z = {name: trace * (not last) for name, trace in z.items()}
-    agents = {
-        "gtd2": sl.GradientTD(variant="gtd2", second_step_size=0.2, **LINEAR, **OFF),
-        "tdc": sl.GradientTD(trace_decay=decay, second_step_size=0.2, **LINEAR, **OFF),
-        "emphatic": sl.EmphaticTD(trace_decay=decay, **LINEAR, **OFF),
-    }
-    for name, agent in agents.items():
-        assert trained(agent).weights == pytest.approx(w[name], abs=1e-10)
+def linear_steps():
+    """Each recorded step as (x, ρ, R, γ, x′, whether it is the last of its episode)."""
+    for state, action, reward, discount, next_state, last in recorded():
+        ratio = POLICY[state, action] / BEHAVIOR[state, action]
+        yield X[state], ratio, reward, discount, X[next_state], last
 
 
-def test_greedy_gq_and_watkins_by_their_equations():
-    steps = recorded(None)
-    gq, watkins, h, z = np.tile(W[:, None], (2, 1, 2)).tolist() + [np.zeros((3, 2))] * 2
-    gq, watkins, h, z = map(np.array, (gq, watkins, h, z))
-    for i, (state, action, reward, discount, after, last) in enumerate(steps):
-        x, ahead = X[state], X[after]
-        error, best = (
-            reward + discount * (ahead @ gq).max() - x @ gq[:, action],
-            (ahead @ gq).argmax(),
-        )
-        gq[:, action] += 0.1 * error * x
-        gq[:, best] -= 0.1 * discount * (x @ h[:, action]) * ahead
+def test_gtd2_by_its_equations():
+    w = W.copy()
+    h = np.zeros(3)
+    for x, ratio, reward, discount, next_x, _ in linear_steps():
+        error = reward + (discount * next_x - x) @ w
+        w += 0.1 * ratio * (x - discount * next_x) * (h @ x)
+        h += 0.2 * (ratio * error - h @ x) * x
+    agent = sl.GradientTD(variant="gtd2", second_step_size=0.2, **LINEAR, **OFF)
+    assert trained(agent).weights == pytest.approx(w, abs=1e-10)
+
+
+def test_tdc_by_its_equations():
+    decay = 0.5
+    w = W.copy()
+    h, z = np.zeros((2, 3))
+    for x, ratio, reward, discount, next_x, last in linear_steps():
+        error = reward + (discount * next_x - x) @ w
+        z = ratio * (0.9 * decay * z + x)
+        w += 0.1 * (error * z - discount * (1 - decay) * (h @ z) * next_x)
+        h += 0.2 * (error * z - (h @ x) * x)
+        if last:
+            z = np.zeros(3)
+    agent = sl.GradientTD(trace_decay=decay, second_step_size=0.2, **LINEAR, **OFF)
+    assert trained(agent).weights == pytest.approx(w, abs=1e-10)
+
+
+def test_emphatic_td_by_its_equations():
+    decay = 0.5
+    w = W.copy()
+    z = np.zeros(3)
+    followon = 1
+    for x, ratio, reward, discount, next_x, last in linear_steps():
+        error = reward + (discount * next_x - x) @ w
+        emphasis = decay + (1 - decay) * followon
+        z = ratio * (0.9 * decay * z + emphasis * x)
+        w += 0.1 * error * z
+        followon = 0.9 * ratio * followon + 1
+        if last:
+            z = np.zeros(3)
+            followon = 1
+    agent = sl.EmphaticTD(trace_decay=decay, **LINEAR, **OFF)
+    assert trained(agent).weights == pytest.approx(w, abs=1e-10)
+
+
+def test_greedy_gq_by_its_equations():
+    w = np.column_stack([W, W])
+    h = np.zeros((3, 2))
+    for state, action, reward, discount, next_state, _ in recorded(None):
+        x, next_x = X[state], X[next_state]
+        next_q = next_x @ w
+        error = reward + discount * next_q.max() - x @ w[:, action]
+        w[:, action] += 0.1 * error * x
+        w[:, next_q.argmax()] -= 0.1 * discount * (x @ h[:, action]) * next_x
         h[:, action] += 0.2 * (error - x @ h[:, action]) * x
-        values = ahead @ watkins
-        z[:, action] += x
-        watkins += 0.1 * (reward + discount * values.max() - x @ watkins[:, action]) * z
-        z *= 0 if last or values[steps[i + 1][1]] < values.max() else 0.9 * 0.8
-    found = trained(sl.GradientQ(second_step_size=0.2, **LINEAR, **ACTING), limit=None).weights
-    assert found == pytest.approx(gq, abs=1e-10)
-    found = trained(sl.QLearning(trace_decay=0.8, **LINEAR, **ACTING), limit=None).weights
-    assert found == pytest.approx(watkins, abs=1e-10)
+    agent = sl.GradientQ(second_step_size=0.2, **LINEAR, **ACTING)
+    assert trained(agent, limit=None).weights == pytest.approx(w, abs=1e-10)
+
+
+def test_watkins_q_lambda_by_its_equations():
+    steps = recorded(None)
+    actions = [step[1] for step in steps]
+    w = np.column_stack([W, W])
+    z = np.zeros((3, 2))
+    for t, (state, action, reward, discount, next_state, last) in enumerate(steps):
+        next_q = X[next_state] @ w
+        z[:, action] += X[state]
+        w += 0.1 * (reward + discount * next_q.max() - X[state] @ w[:, action]) * z
+        if last or next_q[actions[t + 1]] < next_q.max():
+            z[:] = 0
+        z *= 0.9 * 0.8
+    agent = sl.QLearning(trace_decay=0.8, **LINEAR, **ACTING)
+    assert trained(agent, limit=None).weights == pytest.approx(w, abs=1e-10)
 
 
 def test_batch_methods_are_least_squares():
@@ -241,13 +269,13 @@ def test_batch_methods_are_least_squares():
         assert sl.train_batch(agent, episodes, 0.9, range(6)).weights == pytest.approx(
             lstd, abs=1e-10
         )
-        assert decay < 1 or lstd == pytest.approx(fit, abs=1e-10)
+        if decay == 1:
+            assert lstd == pytest.approx(fit, abs=1e-10)
 
 
 def test_gradient_td_and_lstd_share_a_fixed_point():
     linear = {"function": sl.Linear(X), **OFF}
     point = trained(sl.LSTD(**linear), 500_000, None).weights
     for variant in ("tdc", "gtd2"):
-        assert trained(
-            sl.GradientTD(variant=variant, **linear), 500_000, None
-        ).weights == pytest.approx(point, abs=0.02)
+        learner = trained(sl.GradientTD(variant=variant, **linear), 500_000, None)
+        assert learner.weights == pytest.approx(point, abs=0.02)

@@ -28,7 +28,8 @@ def test_planning_shortens_the_dyna_maze():
     ],
 )
 def test_mazes_that_change(maze, steps, bonus, goals, deviation):
-    inner, model = sl.QLearning(step_size=1, epsilon=0.1), sl.TableLookup(forgetting=1)
+    inner = sl.QLearning(step_size=1, epsilon=0.1)
+    model = sl.TableLookup(forgetting=1)
     agent = sl.Dyna(agent=inner, model=model, planning_steps=50, bonus=bonus)
     runs = [sl.train(agent, maze, steps, seed=seed) for seed in range(40)]
     assert np.mean([run.episodes for run in runs]) == pytest.approx(goals, abs=0.93 * deviation)
@@ -54,16 +55,13 @@ def test_dyna_predicts_the_values_of_a_policy():
 
 def test_dyna_over_a_regression():
     agent = sl.Dyna(agent=sl.Sarsa(), model=sl.LinearExpectation())
-    assert sl.evaluate(sl.train(agent, "student", 5_000, seed=0), "student").value == pytest.approx(
-        sl.solve("student").start_value
-    )
+    learner = sl.train(agent, "student", 5_000, seed=0)
+    assert sl.evaluate(learner, "student").value == pytest.approx(sl.solve("student").start_value)
 
 
 def test_prioritized_sweeping_reaches_the_values_of_its_counts(tmp_path):
-    agent, model = (
-        sl.PrioritizedSweeping(epsilon=1, planning_steps=3),
-        sl.problems.jacks_car_rental(capacity=8),
-    )
+    agent = sl.PrioritizedSweeping(epsilon=1, planning_steps=3)
+    model = sl.problems.jacks_car_rental(capacity=8)
     learner = sl.train(agent, model, 20_000, seed=0, checkpoint=tmp_path / "file")
     assert len(learner._run.rule.sweeper.model.links) > 2**12
     assert (sl.load(tmp_path / "file").train(99).q == learner.train(99).q).all()

@@ -117,7 +117,8 @@ def test_the_random_walk_curves(problem, kind, name, best):
 
 
 def test_the_limits_of_state_aggregation():
-    model, groups = problems.random_walk_1000(), {"function": sl.Linear(sl.Aggregate(10))}
+    model = problems.random_walk_1000()
+    groups = {"function": sl.Linear(sl.Aggregate(10))}
     mean = [-0.8301, -0.6516, -0.4661, -0.2791, -0.0867, 0.0928, 0.2791, 0.4661, 0.6516, 0.8301]
     fixed = [-0.6932, -0.4805, -0.3033, -0.1458, -0.0009, 0.1224, 0.2497, 0.3881, 0.5437, 0.7305]
     for agent, limit in [
@@ -171,7 +172,7 @@ def test_weighted_sampling_where_the_variance_is_infinite_or_the_ratio_overflows
     def outcomes(state, action):
         return [(1, "end", 0)] if action == "right" else [(0.9, state, 0), (0.1, "end", 1)]
 
-    model = sl.MDP.from_function(outcomes, lambda s: ["left", "right"] * (s == 0), 0, 1)
+    model = sl.MDP.from_function(outcomes, lambda s: ["left", "right"] if s == 0 else [], 0, 1)
     agent = sl.MonteCarlo(policy={0: "left"}, behavior="random")
     assert sl.train(agent, model, episodes=1_000, seed=0).value(0) == pytest.approx(1, abs=1e-12)
 
@@ -180,7 +181,8 @@ def test_weighted_sampling_where_the_variance_is_infinite_or_the_ratio_overflows
         for step in range(1, length + 1):
             while live.act(0) != 0:
                 pass
-            live.observe(reward * (step == length), 0, step == length)
+            is_last = step == length
+            live.observe(reward if is_last else 0, 0, is_last)
     assert live.value(0) == pytest.approx((1 + 2 * 3) / 3)
 
 
@@ -241,12 +243,8 @@ def test_the_cliff():
     curves = sl.compare(agents, "cliff-walking", episodes=500, seeds=100).curves
     means = curves[curves.episodes > 100].groupby("agent", sort=False)["mean"].mean()
     assert (np.abs(means - [-49.9, -27.7, -21.1]) < 0.7 * np.array([3.7, 4.1, 1.0])).all()
-    assert (
-        sl.evaluate(
-            sl.train(agents[0], "cliff-walking", episodes=500, seed=0), "cliff-walking"
-        ).value
-        == -13
-    )
+    q_learner = sl.train(agents[0], "cliff-walking", episodes=500, seed=0)
+    assert sl.evaluate(q_learner, "cliff-walking").value == -13
 
 
 def test_maximization_bias():
