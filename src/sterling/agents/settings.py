@@ -73,7 +73,7 @@ class Prediction(Agent):
     def learns_q(self, rule: object) -> bool:
         return False
 
-    def learned(self, rule: Any) -> Values:
+    def learned(self, rule: Any) -> Any:
         return rule.v
 
     def is_tabular(self, task: Task) -> bool:
@@ -107,7 +107,8 @@ class Control(Agent):
     """The base of agents that learn action values by small steps, and explore around them.
 
     A subclass writes `build`, where `new_q` makes the action values and `new_behavior` makes the
-    exploring policy. It then runs on tables, features and networks, and explores in any way.
+    exploring policy. It then runs on tables, features and networks, and takes every way of
+    exploring that `QLearning` does.
     """
 
     initial_value: ArrayLike = setting(0.0, INITIAL_VALUE)

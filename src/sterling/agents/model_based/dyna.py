@@ -1,10 +1,9 @@
 """Dyna-Q, Dyna-Q+, and Dyna around any other one-step agent."""
 
-import inspect
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 from numpy.random import Generator
 
@@ -13,19 +12,21 @@ from sterling.agents.control.q_learning import QLearning
 from sterling.agents.model_based.search_control import RecentSteps, VisitedPairs
 from sterling.agents.replay import Replay
 from sterling.agents.settings import Control, Prediction
-from sterling.arrays import Floats, Integers, signed
+from sterling.arrays import Integers, signed
 from sterling.compiled import is_ours, part, parts_of
 from sterling.errors import SterlingError
 from sterling.functions.networks.values import NetworkTrace
-from sterling.functions.values import Function, Trace
+from sterling.functions.values import Trace
 from sterling.learned_models import NeuralModel, TableLookup
 from sterling.learned_models.kind import ModelKind, check_kind
 from sterling.loop.episode import Episode
 from sterling.loop.rollout import Rollout
+from sterling.loop.rules import NextActionRule, Rule, takes_next_action
 from sterling.policies.exploration import State, random_action
 from sterling.policies.forms import PolicyLike
 from sterling.simulators.steps import Transition
 from sterling.training.agent import Agent, setting
+from sterling.training.snapshots import LearnedFunction
 from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed
 
@@ -95,10 +96,9 @@ class Dyna(Agent):
             raise SterlingError(
                 "bonus counts the steps since each pair, so it needs finite states."
             )
-        takes_next_action = len(inspect.signature(rule.learn).parameters) == 3
         model = self.model or self._default_model(task)
         return DynaRule(
-            inner=_WithDrawnAction(rule) if takes_next_action else rule,
+            inner=_WithDrawnAction(rule) if takes_next_action(rule) else rule,
             model=model.build(task).part,
             visited=VisitedPairs.of(task) if task.is_finite else RecentSteps.of(task),
             planning_steps=int(self.planning_steps),
@@ -113,7 +113,7 @@ class Dyna(Agent):
         # Dyna-Q+ is for worlds that change, so its model keeps only the latest outcome.
         return TableLookup(forgetting=1.0 if self.bonus > 0 else 0.0)
 
-    def learned(self, rule: "DynaRule") -> Function | Floats:
+    def learned(self, rule: "DynaRule") -> LearnedFunction:
         return (self.agent or QLearning()).learned(_agents_own(rule))
 
     def learns_q(self, rule: "DynaRule") -> bool:
@@ -142,22 +142,11 @@ def _agents_own(rule: "DynaRule") -> object:
     return rule.inner.rule if isinstance(rule.inner, _WithDrawnAction) else rule.inner
 
 
-class _OneStepRule(Protocol):
-    def act(self, state: State, actions: Integers, rng: Generator) -> int: ...
-
-    def learn(self, step: Transition, rng: Generator) -> None: ...
-
-
-class _NextActionRule(Protocol):
-    def act(self, state: State, actions: Integers, rng: Generator) -> int: ...
-
-    def learn(self, step: Transition, next_action: int, rng: Generator) -> None: ...
-
-
 @part
 class DynaRule(NamedTuple):
-    inner: _OneStepRule
+    inner: Rule
     model: Any
+    """A `Counts` or a `RegressionModel`, which suits the kind of state."""
     visited: VisitedPairs | RecentSteps
     planning_steps: int
     bonus: float
@@ -200,7 +189,7 @@ class DynaRule(NamedTuple):
 class _WithDrawnAction(NamedTuple):
     """Lets SARSA learn from a single step, by drawing A′ from its policy."""
 
-    rule: _NextActionRule
+    rule: NextActionRule
 
     def act(self, state: State, actions: Integers, rng: Generator) -> int:
         return self.rule.act(state, actions, rng)
