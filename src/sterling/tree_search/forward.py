@@ -14,7 +14,7 @@ from sterling.compiled import bind, is_compiled, kernel, part
 from sterling.errors import SterlingError
 from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed
-from sterling.tree_search.advice import Advice, value_advice
+from sterling.tree_search.heuristics import Advice, value_advice
 from sterling.tree_search.planner import Budget, Found, Planner
 from sterling.tree_search.worlds import ROOT, ModelWorld
 

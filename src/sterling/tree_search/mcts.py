@@ -14,7 +14,7 @@ from sterling.compiled import bind, kernel, part
 from sterling.errors import SterlingError
 from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed
-from sterling.tree_search.advice import Advice, policy_advice, value_advice
+from sterling.tree_search.heuristics import Advice, policy_advice, value_advice
 from sterling.tree_search.planner import Budget, Found, Planner
 from sterling.tree_search.tree import (
     ACTION,

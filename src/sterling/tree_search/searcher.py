@@ -26,11 +26,11 @@ from sterling.spaces import Labels
 from sterling.text import figure, plural, summary, tabulated
 from sterling.training.task import Task
 from sterling.training.unused import report
-from sterling.tree_search.copies import EnvWorld
+from sterling.tree_search.env_copies import EnvWorld
 from sterling.tree_search.forward import ForwardSearch
 from sterling.tree_search.mcts import MonteCarloSearch
-from sterling.tree_search.particles import BeliefWorld, open_loop_values
 from sterling.tree_search.planner import Planner, SearchState, check_planner
+from sterling.tree_search.pomcp import BeliefWorld, open_loop_values
 from sterling.tree_search.worlds import ROOT, Masked, compiled_world
 
 if TYPE_CHECKING:
