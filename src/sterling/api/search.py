@@ -1,28 +1,54 @@
 """The verb `search`."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection
 
+from numpy.typing import ArrayLike
+
+from sterling.inputs.problems import ProblemLike
 from sterling.tree_search.planner import Planner
-
-if TYPE_CHECKING:
-    pass
 from sterling.tree_search.searcher import Choice, Searcher
 
 
 def search(
     planner: Planner,
-    problem: Any,
-    state: Any = None,
+    problem: ProblemLike,
+    state: object = None,
     seed: int | None = None,
     *,
     discount: float | None = None,
-    actions: Any = None,
-    mask: Any = None,
+    actions: Collection[ArrayLike] | None = None,
+    mask: ArrayLike | None = None,
 ) -> Choice:
-    """The best action from one state, which is by default a start.
+    """Find the best action from one state, by looking ahead from it.
 
-    `state` is a model's label, a simulator's state, a game's position, a POMDP's belief, or the
-    latest observation of an env object. `actions` lists the continuous actions to try. `mask`
-    holds 1 for each action that may be taken from `state`.
+    Parameters
+    ----------
+    planner : planner
+        `MCTS()`, `MonteCarloSearch()`, `ForwardSearch()`, `AlphaBeta()` or `TDSearch()`.
+    problem : model, simulator, game, POMDP, env or str
+        What to search in. A string is a name in the catalog or a Gymnasium id.
+    state : optional
+        A model's label, a simulator's state, a game's position, a POMDP's belief, or the latest
+        observation of an env object. By default it is a start.
+    seed : int, optional
+        Repeats the search. By default a new one is drawn, and shown in the result.
+    discount : float, optional
+        By default it is the problem's own: 1 in a game, and 0.99 on other simulators.
+    actions : list, optional
+        The actions to try, where they are continuous.
+    mask : array, optional
+        Holds 1 for each action that may be taken from `state`. Later steps have all the actions
+        that the problem offers.
+
+    Returns
+    -------
+    Choice
+        The best `action` and its `value`, and each action's `q` and `visits`.
+
+    Examples
+    --------
+    >>> sl.search(sl.MCTS(), "student", state="C3", seed=0).action
+    'study'
     """
-    return Searcher(planner, problem, seed, discount=discount, actions=actions).search(state, mask)
+    searcher = Searcher(planner, problem, seed, discount=discount, actions=actions)
+    return searcher.search(state, mask)

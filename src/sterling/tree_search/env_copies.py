@@ -1,38 +1,58 @@
-"""A Gymnasium env as a world, by copying it. Such a search runs as plain Python."""
+"""A Gymnasium env as a generative model, by copying it. Such a search runs as plain Python."""
 
 import copy
 import random
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.arrays import Array, Integers
+from sterling.arrays import Array, Floats, Integers
 from sterling.compiled.arithmetic import mixed
 from sterling.errors import SterlingError
 from sterling.policies.distributions import Listed
 from sterling.policies.fixed import allowed_by
 from sterling.simulators.env import EnvSource
 from sterling.spaces import Labels
-from sterling.tree_search.worlds import ROOT
+from sterling.tree_search.generative import ROOT
+
+if TYPE_CHECKING:
+    import gymnasium
+
+_Env: TypeAlias = "gymnasium.Env[Any, Any]"
+
+_SHARED_ATTRIBUTES = ("P", "spec", "observation_space", "action_space")
+"""A step never changes these, and they are slow to copy."""
+
+_HASH_MODULUS = 2**61 - 1
+"""A Mersenne prime, which folds an observation's bytes into 64 bits."""
 
 
-class EnvWorld:
+class _Snapshot(NamedTuple):
+    env: _Env
+    observation: int | Floats | None
+    actions: Integers
+    key: int
+
+
+class GenerativeEnv:
     """A state is known by the observations since the root, because the env may hide some of it."""
 
-    def __init__(self, source: EnvSource, menu: Array | None) -> None:
-        self._source, self._slots = source, dict[int, tuple[Any, ...]]()
-        actions: Any = source.actions
-        self._menu = Labels(
-            list(map(actions.decode, range(len(actions)) if menu is None else menu))
-        )
-        self._everything = np.arange(len(self._menu))
-        self._check(source.env)
+    def __init__(self, source: EnvSource, candidates: Array | None) -> None:
+        self._source = source
+        self._slots: dict[int, _Snapshot] = {}
+        if candidates is None:
+            assert isinstance(source.actions, Labels)
+            candidates = np.arange(len(source.actions))
+        self._env_actions = Labels([source.actions.decode(action) for action in candidates])
+        self._all_actions = np.arange(len(candidates))
+        self._check_env()
 
-    def _check(self, env: Any) -> None:
+    def _check_env(self) -> None:
         from gymnasium.utils import EzPickle
 
+        env = self._source.env
         if isinstance(env.unwrapped, EzPickle):
             raise self._uncopyable(
                 "a copy of it starts afresh, as those of Box2D, MuJoCo and Atari do"
@@ -46,43 +66,46 @@ class EnvWorld:
             "it as a Simulator, or fit a model to it."
         )
 
-    def _copy(self, env: Any, rng: Generator) -> Any:
-        """A copy that knew the env's own random numbers could see the future."""
+    def _copy(self, env: _Env, rng: Generator) -> _Env:
+        """A copy with other random numbers. With the env's own, it could see the future."""
         core = env.unwrapped
-        shared = [
-            getattr(core, name, None) for name in ("P", "spec", "observation_space", "action_space")
-        ]
-        memo = {id(item): item for item in shared if item is not None} | {id(core.np_random): rng}
+        shared = [getattr(core, name, None) for name in _SHARED_ATTRIBUTES]
+        memo = {id(item): item for item in shared if item is not None}
+        memo[id(core.np_random)] = rng
         try:
-            twin = copy.deepcopy(env, memo)
+            copied = copy.deepcopy(env, memo)
         except Exception as error:
             raise self._uncopyable(error) from error
+        # The memo now holds everything that was copied, and so any other generators.
         for item in memo.values():
             if isinstance(item, random.Random | np.random.RandomState):
                 item.seed(int(rng.integers(2**32)))
             elif isinstance(item, Generator) and item is not rng:
                 item.bit_generator.state = type(item.bit_generator)(rng.integers(2**62)).state
-        return twin
+        return copied
 
-    def place(self, state: Any, actions: Integers) -> None:
-        self._check(self._source.env)
-        self._slots[ROOT] = self._source.env, state, np.array(actions), 0
+    def set_root(self, observation: int | Floats | None, actions: Integers) -> None:
+        """Search from wherever the env now is."""
+        self._check_env()
+        self._slots[ROOT] = _Snapshot(self._source.env, observation, np.array(actions), 0)
 
-    def keep(self, slot: int) -> None:
-        """The cursor must then be put `back` before it moves."""
-        self._slots[slot] = self._env, self._state, self._actions, self._key
+    def save(self, slot: int) -> None:
+        self._slots[slot] = _Snapshot(self._env, self._observation, self._actions, self._key)
 
-    def back(self, slot: int, rng: Generator) -> None:
-        env, self._state, self._actions, self._key = self._slots[slot]
-        self._env = self._copy(env, rng)
+    def restore(self, slot: int, rng: Generator) -> None:
+        saved = self._slots[slot]
+        self._env: _Env = self._copy(saved.env, rng)
+        self._observation: int | Floats | None = saved.observation
+        self._actions: Integers = saved.actions
+        self._key: int = saved.key
 
     def choices(self) -> Listed:
         return Listed(self._actions)
 
-    def seen(self) -> tuple[Any]:
-        if self._state is None:
+    def seen(self) -> tuple[int | Floats]:
+        if self._observation is None:
             raise SterlingError("This search needs the env's latest observation, as state=.")
-        return (self._state,)
+        return (self._observation,)
 
     def key(self) -> int:
         return self._key
@@ -90,22 +113,24 @@ class EnvWorld:
     def side(self) -> float:
         return 1.0
 
-    def knows(self, action: int) -> bool:
+    def can_sample(self, action: int) -> bool:
         return True
 
     def step(self, action: int, rng: Generator) -> tuple[float, bool]:
-        observation, reward, terminated, truncated, info = self._env.step(self._menu[action])
-        self._state = self._source.states.encode(observation, "observation")
-        seen = int.from_bytes(np.asarray(self._state).tobytes()) % (2**61 - 1)
-        self._key, mask = mixed(mixed(self._key + 1, int(action)), seen), info.get("action_mask")
-        self._actions = (
-            self._everything if mask is None else np.flatnonzero(allowed_by(mask, self._menu))
-        )
-        return checks.number("The env's reward", float(reward)), bool(
-            terminated or truncated or not len(self._actions)
-        )
+        observation, reward, terminated, truncated, info = self._env.step(self._env_actions[action])
+        self._observation = self._source.states.encode(observation, "observation")
+        bits = int.from_bytes(np.asarray(self._observation).tobytes()) % _HASH_MODULUS
+        self._key = mixed(mixed(self._key + 1, int(action)), bits)
+        mask = info.get("action_mask")
+        if mask is None:
+            self._actions = self._all_actions
+        else:
+            self._actions = np.flatnonzero(allowed_by(mask, self._env_actions))
+        ended = bool(terminated or truncated or not len(self._actions))
+        return checks.number("The env's reward", float(reward)), ended
 
     def branch(
         self, action: int, i: int, samples: int, rng: Generator
     ) -> tuple[int, float, float, bool]:
-        return samples, 1 / samples, *self.step(action, rng)
+        reward, ended = self.step(action, rng)
+        return samples, 1 / samples, reward, ended

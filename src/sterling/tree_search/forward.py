@@ -1,40 +1,53 @@
-"""Full-width forward search, and alpha-beta (Knuth and Moore 1975)."""
+"""Full-width forward search, and alpha-beta (Knuth and Moore 1975), with iterative deepening."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.arrays import Floats, Integers
-from sterling.compiled import bind, is_compiled, kernel, part
+from sterling.compiled import bind, is_compiled
 from sterling.errors import SterlingError
 from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed
-from sterling.tree_search.heuristics import Advice, value_advice
-from sterling.tree_search.planner import Budget, Found, Planner
-from sterling.tree_search.worlds import ROOT, ModelWorld
+from sterling.tree_search.expectimax import Expectimax, run_expectimax
+from sterling.tree_search.generative import GenerativeModel
+from sterling.tree_search.heuristics import ValueLike, value_heuristic
+from sterling.tree_search.planner import Budget, Planner, SearchResult, SearchState
+from sterling.tree_search.worlds import GenerativeMDP
 
-MOST_STEPS = 200_000_000
-"""A search with no budget of its own that needs more is an error."""
-
-_COUNT, _ACTION, _OUTCOME, _OUTCOMES = range(4)
-_SIDE, _BEST, _TOTAL, _CHANCE, _REWARD, _ALPHA, _BETA = range(7)
-_LEVEL, _DEPTH, _SAMPLES, _LEFT, _CUT = range(5)
+_MAX_COMPILED_STEPS = 200_000_000
+_MAX_PYTHON_STEPS = 200_000
+"""Ours. A search with no budget of its own that needs more steps is an error."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ForwardSearch(Planner):
-    """Tries every action and outcome to a `depth`, where it takes the `value`, or 0.
+    """Forward search, or expectimax: it tries every action and outcome to a depth.
 
-    With a budget it deepens step by step, and a simulation is one step. Where chance cannot be
-    listed, it draws `samples` outcomes of each action (Kearns et al. 2002).
+    With a budget it uses iterative deepening, and answers from the deepest search that it finished.
+    With none it goes straight to `depth`, and more than 200,000,000 steps is an error, or 200,000
+    in plain Python.
+
+    Parameters
+    ----------
+    simulations : int, optional
+        The most steps of the problem that one search takes.
+    seconds : float, optional
+        The most time that one search takes.
+    depth : int, optional
+        How many steps it looks ahead. By default, that is until the discount has shrunk rewards to
+        1%, or the time limit if that is less, or else 1,000.
+    value : function, learner, solution, dict or array, optional
+        What a state at that depth is worth to the player to move. By default it is 0.
+    samples : int
+        How many outcomes of each action are drawn where they cannot be listed, as in sparse
+        sampling (Kearns, Mansour and Ng 2002). A model lists them, and so takes no `samples`.
     """
 
-    value: Any = None
+    value: ValueLike | None = None
     samples: int = 8
 
     prunes: ClassVar[bool] = False
@@ -43,154 +56,94 @@ class ForwardSearch(Planner):
         super().__post_init__()
         checks.count("samples", self.samples)
 
-    def unused_settings(self, task: Task, world: object) -> Iterator[Unused]:
-        if isinstance(world, ModelWorld):
+    def unused_settings(self, task: Task, model: GenerativeModel) -> Iterator[Unused]:
+        if isinstance(model, GenerativeMDP):
             because = "it follows every outcome of a model"
             yield from if_changed(self, "samples", because=because, fix="Leave it out.")
 
-    def start(self, task: Task, world: Any, rng: Generator) -> "_Deepener":
-        return _Deepener(self, task, world, rng)
+    def start(self, task: Task, model: GenerativeModel, rng: Generator) -> SearchState:
+        return _IterativeDeepening(self, task, model, rng)
 
 
 @dataclass(frozen=True, kw_only=True)
 class AlphaBeta(ForwardSearch):
-    """Forward search that skips the moves of a game which cannot matter. It has the same values."""
+    """Forward search that skips the moves of a game which cannot matter. It has the same values.
+
+    Parameters
+    ----------
+    simulations : int, optional
+        The most steps of the game that one search takes. With a budget, it deepens iteratively.
+    seconds : float, optional
+        The most time that one search takes.
+    depth : int, optional
+        How many moves it looks ahead. By default it goes as deep as `ForwardSearch` does, which in
+        a small game is to the end.
+    value : function, learner, solution, dict or array, optional
+        What a position at that depth is worth to the player to move. By default it is 0.
+    samples : int
+        How many outcomes of each move are drawn in a game of chance.
+    """
 
     prunes: ClassVar[bool] = True
 
 
-@part
-class _Stack(NamedTuple):
-    """A row for each level, whose values are for the player to move there."""
-
-    prunes: bool
-    discount: float
-    value: Advice
-    state: Integers
-    actions: Integers
-    cursors: Integers
-    numbers: Floats
-    q: Floats
-
-    def enter(self, world: Any, level: int, alpha: float, beta: float) -> None:
-        actions, cursor, own = world.choices().actions, self.cursors[level], self.numbers[level]
-        for i, action in enumerate(actions):
-            self.actions[level, i] = action
-        cursor[_COUNT], cursor[_ACTION], cursor[_OUTCOME] = len(actions), 0, 0
-        own[_SIDE], own[_BEST], own[_TOTAL] = world.side(), -math.inf, 0.0
-        own[_ALPHA], own[_BETA], self.state[_LEVEL] = alpha, beta, level
-
-    def absorb(self, level: int, ahead: float) -> None:
-        """Q(s, a) = Σ p (r + γ v(s′)), and v(s) = max_a Q(s, a). `ahead` is the first player's."""
-        cursor, own = self.cursors[level], self.numbers[level]
-        own[_TOTAL] += own[_CHANCE] * own[_SIDE] * (own[_REWARD] + self.discount * ahead)
-        if not math.isfinite(own[_TOTAL]):
-            raise SterlingError("The simulator gave a reward that is not finite.")
-        cursor[_OUTCOME] += 1
-        if cursor[_OUTCOME] == cursor[_OUTCOMES]:
-            if level == 0:
-                self.q[self.actions[0, cursor[_ACTION]]] = own[_TOTAL]
-            own[_BEST], own[_TOTAL], cursor[_OUTCOME] = max(own[_BEST], own[_TOTAL]), 0.0, 0
-            cursor[_ACTION] += 1
-
-    def window(self, level: int, side: float) -> tuple[float, float]:
-        """Outside these, the next state's value cannot change the root's."""
-        own = self.numbers[level]
-        if (
-            not self.prunes
-            or level == 0
-            or self.cursors[level, _OUTCOMES] > 1
-            or self.discount == 0
-        ):
-            return -math.inf, math.inf
-        low = (max(own[_ALPHA], own[_BEST]) - own[_SIDE] * own[_REWARD]) / self.discount
-        high = (own[_BETA] - own[_SIDE] * own[_REWARD]) / self.discount
-        return (low, high) if side == own[_SIDE] else (-high, -low)
-
-
-@kernel
-def _expand(stack: _Stack, world: Any, rng: Generator) -> bool:
-    """Go on for the steps that are left, and return whether the search is done."""
-    state = stack.state
-    if state[_LEVEL] < 0:
-        world.back(ROOT, rng)
-        stack.enter(world, 0, -math.inf, math.inf)
-    while True:
-        level = state[_LEVEL]
-        cursor, own = stack.cursors[level], stack.numbers[level]
-        if cursor[_ACTION] == cursor[_COUNT] or own[_BEST] >= own[_BETA]:
-            if level == 0:
-                return True
-            state[_LEVEL] -= 1
-            stack.absorb(level - 1, own[_SIDE] * own[_BEST])
-            continue
-        if state[_LEFT] == 0:
-            return False
-        state[_LEFT] -= 1
-        world.back(ROOT + level, rng)
-        action = stack.actions[level, cursor[_ACTION]]
-        outcome = world.branch(action, cursor[_OUTCOME], state[_SAMPLES], rng)
-        cursor[_OUTCOMES], own[_CHANCE], own[_REWARD], ended = outcome
-        if ended or level + 1 == state[_DEPTH]:
-            state[_CUT] |= not ended
-            stack.absorb(level, 0.0 if ended else stack.value.value(world))
-        else:
-            world.keep(ROOT + level + 1)
-            alpha, beta = stack.window(level, world.side())
-            stack.enter(world, level + 1, alpha, beta)
-
-
-class _Deepener:
-    def __init__(self, planner: ForwardSearch, task: Task, world: Any, rng: Generator) -> None:
-        self._planner, self._rng = planner, rng
-        self._most = MOST_STEPS if is_compiled(world) else MOST_STEPS // 1_000
-        depth, width = planner.reach(task), len(task.actions)
-        checks.fits_in_memory("This search", 8 * depth * width, "Lower depth.")
-        self._stack = _Stack(
-            prunes=planner.prunes,
-            discount=task.discount,
-            value=value_advice(task, planner.value),
-            state=np.zeros(5, np.int64),
-            actions=np.zeros((depth, width), np.int64),
-            cursors=np.zeros((depth, 4), np.int64),
-            numbers=np.zeros((depth, 7)),
-            q=np.zeros(width),
-        )
-        self._expand, self._samples = bind(_expand, self._stack, world, rng), 1
-
-    def _to(self, depth: int, budget: Budget) -> bool:
+class _IterativeDeepening:
+    def __init__(
+        self, planner: ForwardSearch, task: Task, model: GenerativeModel, rng: Generator
+    ) -> None:
+        self._planner = planner
+        self._rng = rng
+        self._max_steps = _MAX_COMPILED_STEPS if is_compiled(model) else _MAX_PYTHON_STEPS
+        depth = planner.search_depth(task)
+        action_count = len(task.actions)
+        checks.fits_in_memory("This search", 8 * depth * action_count, "Lower depth.")
+        value = value_heuristic(task, planner.value)
+        self._expectimax = Expectimax.of(depth, action_count, task.discount, value, planner.prunes)
+        self._run = bind(run_expectimax, self._expectimax, model, rng)
+        self._samples = 1
         """One outcome stands for all, until a step is seen to draw a random number."""
-        state, before = self._stack.state, repr(self._rng.bit_generator.state)
-        state[:], self._stack.q[:] = (-1, depth, self._samples, 0, 0), -np.inf
-        for size in budget.chunks():
-            state[_LEFT] = size
-            done = self._expand()
-            if self._samples < self._planner.samples and before != repr(
-                self._rng.bit_generator.state
-            ):
+
+    def search(self, depth: int) -> SearchResult:
+        planner = self._planner
+        budget = Budget(planner, self._max_steps)
+        # One step ahead is the least that gives an action, so the planner's budget cannot stop it.
+        first_budget = Budget(Planner(), self._max_steps)
+        has_budget = planner.simulations or planner.seconds
+        limits = range(1, depth + 1) if has_budget else [depth]
+        result = None
+        for limit in limits:
+            rng_before = self._rng_state()
+            if not self._search_to(limit, first_budget if limit == 1 else budget):
+                break
+            was_cut_off = self._expectimax.was_cut_off()
+            exact = not was_cut_off and self._rng_state() == rng_before
+            q = self._expectimax.q.copy()
+            visits = np.isfinite(q).astype(np.int64)
+            result = SearchResult(int(q.argmax()), q, visits, 0, limit, exact)
+            if not was_cut_off:
+                break
+        if result is None:
+            raise SterlingError(
+                f"A search to depth {depth:,} takes over {self._max_steps:,} steps. Give it a "
+                "lower depth=, or seconds= or simulations=."
+            )
+        return result._replace(simulations=first_budget.spent + budget.spent)
+
+    def _search_to(self, depth: int, budget: Budget) -> bool:
+        """One depth-limited search. Returns whether it finished within the budget."""
+        rng_before = self._rng_state()
+        self._expectimax.restart(depth, self._samples)
+        for steps in budget.chunks():
+            self._expectimax.allow(steps)
+            finished = self._run()
+            if self._samples < self._planner.samples and self._rng_state() != rng_before:
                 self._samples = int(self._planner.samples)
-                return self._to(depth, budget)
-            if done:
-                budget.spend(size - int(state[_LEFT]))
+                return self._search_to(depth, budget)
+            if finished:
+                budget.spend(steps - self._expectimax.steps_left())
                 return True
         return False
 
-    def think(self, reach: int) -> Found:
-        planner, stack, found = self._planner, self._stack, None
-        budget, limited = Budget(planner, self._most), planner.simulations or planner.seconds
-        first = Budget(Planner(), self._most)  # One step ahead is the least that gives an action.
-        for depth in range(1, reach + 1) if limited else [reach]:
-            before = repr(self._rng.bit_generator.state)
-            if not self._to(depth, first if depth == 1 else budget):
-                break
-            exact = not stack.state[_CUT] and before == repr(self._rng.bit_generator.state)
-            visits = np.isfinite(stack.q).astype(np.int64)
-            found = Found(int(stack.q.argmax()), stack.q.copy(), visits, 0, depth, exact)
-            if not stack.state[_CUT]:
-                break
-        if found is None:
-            raise SterlingError(
-                f"A search to depth {depth:,} takes over {self._most:,} steps. Give it a lower "
-                "depth=, or seconds= or simulations=."
-            )
-        return found._replace(simulations=first.spent + budget.spent)
+    def _rng_state(self) -> str:
+        """It changes whenever a random number is drawn."""
+        return repr(self._rng.bit_generator.state)

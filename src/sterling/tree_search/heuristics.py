@@ -1,9 +1,10 @@
-"""A user's value function, priors or rollout policy, as a part that a search can ask."""
+"""A user's value function, priors or rollout policy, as a part that a compiled search can call."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers
@@ -17,55 +18,76 @@ from sterling.policies.forms import as_policy, is_named
 from sterling.policies.function import FunctionPolicy
 from sterling.spaces import Labels
 from sterling.training.task import Task
+from sterling.tree_search.generative import GenerativeModel
 
-_MOST_REMEMBERED = 10_000_000
+_MAX_CACHED_NUMBERS = 10_000_000
+
+
+class HasValue(Protocol):
+    """A result that knows the values of states, such as a solution or a learner."""
+
+    @property
+    def value(self) -> Callable[..., object]: ...
+
+
+ValueLike: TypeAlias = HasValue | Callable[..., float] | Mapping[Any, float] | ArrayLike
+"""Every form in which users may give a value function."""
 
 
 @part
-def _row(states: Array, rows: int) -> int:
-    if states.ndim == 1:
-        return states[0] if rows > 1 else 0
+def _cache_row(state: Array, rows: int) -> int:
+    """A cache has a row for each finite state, or else one row that all states share."""
+    if state.ndim == 1:
+        return state[0] if rows > 1 else 0
     return 0
 
 
 @part
-class Advice(NamedTuple):
-    """On a finite space, Python is asked only once about each state if its answers cannot vary."""
+class Heuristic(NamedTuple):
+    """A Python function of a state and its mask, which returns one number or one for each action.
+
+    On a finite space, a function whose answers cannot vary is called only once for each state.
+    """
 
     given: bool
     function: Callback
     state: Array
     mask: Flags
-    known: Flags
+    cached: Flags
     answers: Floats
 
     @classmethod
     def of(
-        cls, task: Task, ask: Callable[[Any, Flags], Any] | None, width: int, sure: bool
-    ) -> "Advice":
-        states, mask = task.states, np.zeros(len(task.actions), bool)
-        size = len(states) if isinstance(states, Labels) and sure and ask else 1
-        size = size if size * width <= _MOST_REMEMBERED else 1
-        state, known, answers = states.buffer(1), np.zeros(size, bool), np.zeros((size, width))
+        cls,
+        task: Task,
+        function: Callable[[object, Flags], Floats | float] | None,
+        width: int,
+        deterministic: bool,
+    ) -> "Heuristic":
+        states = task.states
+        rows = 1
+        is_cacheable = function is not None and deterministic
+        if is_cacheable and isinstance(states, Labels):
+            rows = len(states) if len(states) * width <= _MAX_CACHED_NUMBERS else 1
+        state = states.buffer(1)
+        mask = np.zeros(len(task.actions), bool)
+        cached = np.zeros(rows, bool)
+        answers = np.zeros((rows, width))
+        if function is None:
+            return cls(False, Callback(0), state, mask, cached, answers)
 
         def answer(_: int) -> None:
-            assert ask is not None
-            row = _row(state, size)
-            answers[row], known[row] = ask(states.decode(state[0]), mask.copy()), size > 1
+            row = _cache_row(state, rows)
+            answers[row] = function(states.decode(state[0]), mask.copy())
+            cached[row] = rows > 1
 
-        return cls(
-            ask is not None,
-            task.callbacks.add(answer) if ask else Callback(0),
-            state,
-            mask,
-            known,
-            answers,
-        )
+        return cls(True, task.callbacks.add(answer), state, mask, cached, answers)
 
-    def about(self, state: Any, actions: Integers) -> tuple[Floats]:
-        put(self.state, 0, state)
-        row = _row(self.state, len(self.known))
-        if not self.known[row]:
+    def at(self, model: GenerativeModel, actions: Integers) -> tuple[Floats]:
+        """The answer for the model's current state, in which `actions` are available."""
+        put(self.state, 0, model.seen()[0])
+        row = _cache_row(self.state, len(self.cached))
+        if not self.cached[row]:
             for action in range(len(self.mask)):
                 self.mask[action] = False
             for action in actions:
@@ -73,28 +95,35 @@ class Advice(NamedTuple):
             self.function.run()
         return (self.answers[row],)
 
-    def value(self, world: Any) -> float:
-        """Of the world's state to the first player, or 0 if there is no value function."""
+    def leaf_value(self, model: GenerativeModel) -> float:
+        """The current state's value to the first player, or 0 if there is no value function."""
         if not self.given:
             return 0.0
-        return world.side() * self.about(world.seen()[0], world.choices().actions)[0][0]
+        answer = self.at(model, model.choices().actions)[0]
+        return model.side() * answer[0]
 
 
-def value_advice(task: Task, value: Any) -> Advice:
+def value_heuristic(task: Task, given: ValueLike | None) -> Heuristic:
     """From a function, a learner, a solution, a dict or an array."""
-    function = getattr(value, "value", value)
-    if function is not None and not callable(function):
-        if not isinstance(states := task.states, Labels):
-            raise SterlingError("On continuous states, value must be a function or a learner.")
-        table = per_state("value", value, states)
+    if given is None:
+        return Heuristic.of(task, None, 1, deterministic=True)
+    value_of = _value_function(task, given)
 
-        def function(observation: Any) -> float:
-            return table[states.find(observation)]
+    def value(observation: object, _: Flags) -> float:
+        return task.source.sign * checks.number("What value returns", value_of(observation))
 
-    def ask(observation: Any, _: Flags) -> float:
-        return task.source.sign * checks.number("What value returns", function(observation))
+    return Heuristic.of(task, value, 1, deterministic=True)
 
-    return Advice.of(task, None if value is None else ask, 1, True)
+
+def _value_function(task: Task, given: ValueLike) -> Callable[..., object]:
+    function = getattr(given, "value", given)
+    if callable(function):
+        return function
+    states = task.states
+    if not isinstance(states, Labels):
+        raise SterlingError("On continuous states, value must be a function or a learner.")
+    table = per_state("value", given, states)
+    return lambda observation: table[states.find(observation)]
 
 
 class _PriorFunction(FunctionPolicy):
@@ -102,24 +131,28 @@ class _PriorFunction(FunctionPolicy):
 
     actions: Labels
 
-    def interpret(self, answer: Any, observation: Any) -> Any:
-        listed = isinstance(answer, np.ndarray | list) and np.shape(answer) == (len(self.actions),)
-        if listed and answer not in self.actions:
+    def interpret(self, answer: object, observation: object) -> object:
+        is_row = isinstance(answer, np.ndarray | list) and np.shape(answer) == (len(self.actions),)
+        if is_row and answer not in self.actions:
             answer = Mixture(zip(self.actions, np.asarray(answer).tolist(), strict=True))
         return super().interpret(answer, observation)
 
 
-def policy_advice(task: Task, given: object, sure: bool) -> Advice:
-    """From any form of policy, or a function that returns each action's probability."""
+def policy_heuristic(task: Task, given: object, *, deterministic: bool) -> Heuristic:
+    """From any form of policy, or a function that returns each action's probability.
+
+    `deterministic` says whether a function may be taken to answer alike each time. A table does.
+    """
     actions = task.actions
     if given is None or is_named(given, "random"):
-        return Advice.of(task, None, len(actions), True)
+        return Heuristic.of(task, None, len(actions), deterministic=True)
     policy = as_policy(given, task.states, actions)
     if isinstance(policy, FunctionPolicy):
         policy = _PriorFunction(policy.function, actions)
 
-    def ask(observation: Any, mask: Flags) -> Floats:
+    def probabilities(observation: object, mask: Flags) -> Floats:
         shown = mask if policy.depends_on_mask else None
         return policy.probabilities_over(actions, observation, shown)
 
-    return Advice.of(task, ask, len(actions), sure or isinstance(policy, Policy))
+    is_table = isinstance(policy, Policy)
+    return Heuristic.of(task, probabilities, len(actions), deterministic or is_table)

@@ -1,17 +1,20 @@
-"""A planner at work on one problem, which makes it a policy."""
+"""A planner at work on one problem, which makes it a policy, and the result of one search."""
 
 import threading
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
 
 from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
-from sterling.inputs.problems import source_of
+from sterling.inputs.problems import ProblemLike, source_of
 from sterling.loop.runner import generators
 from sterling.models.from_gymnasium import is_env
 from sterling.policies.base import BasePolicy
@@ -22,26 +25,53 @@ from sterling.simulators.games import Position
 from sterling.simulators.live import LiveSource
 from sterling.simulators.model import ModelSource
 from sterling.simulators.source import Source
-from sterling.spaces import Labels
+from sterling.spaces import Labels, Space
 from sterling.text import figure, plural, summary, tabulated
 from sterling.training.task import Task
 from sterling.training.unused import report
-from sterling.tree_search.env_copies import EnvWorld
 from sterling.tree_search.forward import ForwardSearch
+from sterling.tree_search.generative import ROOT, MaskedRoot
 from sterling.tree_search.mcts import MonteCarloSearch
+from sterling.tree_search.mcts_state import MCTSState
 from sterling.tree_search.planner import Planner, SearchState, check_planner
-from sterling.tree_search.pomcp import BeliefWorld, open_loop_values
-from sterling.tree_search.worlds import ROOT, Masked, compiled_world
+from sterling.tree_search.pomcp import open_loop_values
+from sterling.tree_search.roots import BeliefRoot, EnvRoot, MDPRoot, Root, SimulatorRoot
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_PRINTED_ACTIONS = 30
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Choice(Tabular):
-    """`q` and `visits` follow `actions`. In a game, `q` is for the player to move.
+    """What one search found. Its table has a row for each available action.
 
-    An unavailable action has -inf, or +inf among costs, and one that was never tried has NaN.
+    Attributes
+    ----------
+    action
+        The best action.
+    value : float
+        That action's value. In a game, it is for the player to move.
+    actions : sequence
+        All the problem's actions, in the order of `q` and `visits`.
+    q : array
+        The value of each action. An unavailable action has -inf, or +inf among costs, and one that
+        was never tried has NaN.
+    visits : array
+        How often each action was tried, including earlier searches whose tree was kept.
+    simulations : int
+        How many simulations this search ran. In forward search, each is one step.
+    depth : int
+        How many steps it looked ahead.
+    exact : bool
+        Whether forward search followed every line to its end, with no sampling.
+    discount : float
+        The discount of the values.
+    seed : int
+        The seed that repeats the search.
+    title : str
+        The first line of the summary.
     """
 
     action: Any
@@ -68,237 +98,233 @@ class Choice(Tabular):
             "discount": self.discount,
             "seed": self.seed,
         }
-        shown = {name: column[:30] for name, column in self._columns().items()}
+        shown = {name: column[:_PRINTED_ACTIONS] for name, column in self._columns().items()}
         return f"{summary(self.title, facts)}\n\n{tabulated(shown)}"
 
 
 class Searcher(BasePolicy):
-    """A planner at work on one problem. It is a policy, and keeps what it learns between moves."""
+    """A planner at work on one problem. It is a policy, and keeps what it learns between moves.
+
+    `searcher(state)` returns the best action, and `searcher.search(state)` the whole `Choice`.
+
+    Parameters
+    ----------
+    planner : planner
+        Such as `MCTS()` or `AlphaBeta()`.
+    problem : model, simulator, game, POMDP, env or str
+        What to search in. A string is a name in the catalog or a Gymnasium id.
+    seed : int, optional
+        Repeats the searches. By default a new one is drawn.
+    discount : float, optional
+        By default it is the problem's own.
+    actions : list, optional
+        The actions to try, where they are continuous.
+
+    Examples
+    --------
+    >>> searcher = sl.Searcher(sl.MCTS(), "student", seed=0)
+    >>> searcher("C3")
+    'study'
+    """
 
     def __init__(
         self,
         planner: Planner,
-        problem: Any,
+        problem: "ProblemLike | Source",
         seed: int | None = None,
         *,
         discount: float | None = None,
-        actions: Any = None,
+        actions: Collection[ArrayLike] | None = None,
     ) -> None:
         check_planner(planner)
-        self._own = not (isinstance(problem, Source) or is_env(problem))
-        self.source = source = problem if isinstance(problem, Source) else source_of(problem)
-        self._hidden = source.pomdp
-        if self._hidden is not None:
+        source = problem if isinstance(problem, Source) else source_of(problem)
+        pomdp = source.pomdp
+        if pomdp is not None:
             if not isinstance(planner, MonteCarloSearch):
                 raise SterlingError("Only MCTS and MonteCarloSearch can search from a belief.")
-            self.source = source = source_of(self._hidden)
+            source = source_of(pomdp)
         discount = source.discount if discount is None else checks.discount(discount)
         if discount is None:
             raise SterlingError("The model has no discount. Give one with discount= (--discount).")
-        self.planner, self.seed, self._lock = planner, checks.seed(seed), threading.Lock()
-        rng, self._chance, first = generators(self.seed)
-        self._menu, self.actions = menu_of(source, actions)
-        advice = ("value", "rollout", "rollout_steps", "priors", "depth")
-        unadvised = all(getattr(planner, name, None) is None for name in advice)
-        if shows_state := self._hidden is not None and unadvised and discount < 1:
-            values: Any = {"value": open_loop_values(self._hidden, discount)}
-            planner = replace(planner, **values)
-        states = self._hidden.states if self._hidden and shows_state else source.states
-        view = LiveSource(states, self.actions, source.name)
-        view.sign, view.time_limit, view.is_game = source.sign, source.time_limit, source.is_game
-        self._task = Task(view, discount, np.zeros(2, np.int64), first)
-        slots = 2 + (planner.reach(self._task) if isinstance(planner, ForwardSearch) else 0)
-        self._world = compiled_world(source, slots, self._menu)
-        if self._hidden is not None:
-            self._world = BeliefWorld.of(self._hidden, shows_state)
-        if isinstance(source, EnvSource):
-            if self._own:
-                source.seed(self._chance)
-                source.reset(0)
-            self._world = EnvWorld(source, self._menu)
-        if self._world is None:
-            raise SterlingError(
-                f"Search needs a model, a simulator, a game or one env, not {source.name}."
-            )
-        report(planner.unused_settings(self._task, self._world))
-        self._advised, self._rng = planner, rng
-        self._unmasked = planner.start(self._task, self._world, rng)
-        self._thinker = self._unmasked
-        """The one that made the latest search."""
+        self.planner = planner
+        self.source = source
+        self.seed = checks.seed(seed)
+        self._candidates, self.actions = menu_of(source, actions)
+        self._lock = threading.Lock()
+        self._rng, start_rng, weights_rng = generators(self.seed)
 
-    @cached_property
-    def _masked(self) -> tuple[Masked, SearchState]:
-        """It is made, and compiled, only once a mask bars an action that the problem offers."""
-        world = Masked.of(self._world, len(self.actions))
-        return world, self._advised.start(self._task, world, self._rng)
+        self._root: Root
+        is_guided = isinstance(planner, MonteCarloSearch) and planner.is_guided
+        if pomdp is None:
+            self._task = self._task_on(source.states, discount, weights_rng)
+            is_users = isinstance(problem, Source) or is_env(problem)
+            self._root = self._observed_root(start_rng, made_here=not is_users)
+        elif is_guided or discount == 1:
+            self._task = self._task_on(source.states, discount, weights_rng)
+            self._root = BeliefRoot(pomdp, shows_state=False)
+        else:
+            # By default, the value of the hidden state takes the place of a rollout.
+            assert isinstance(planner, MonteCarloSearch)
+            planner = replace(planner, value=open_loop_values(pomdp, discount))
+            self._task = self._task_on(pomdp.states, discount, weights_rng)
+            self._root = BeliefRoot(pomdp, shows_state=True)
 
-    def on(self, source: Source, seed: int) -> "Searcher":
-        """The same search, in another source of its problem."""
-        menu = None if self._menu is None else list(self.actions)
-        return Searcher(self.planner, source, seed, discount=self._task.discount, actions=menu)
+        report(planner.unused_settings(self._task, self._root.model))
+        self._planner_with_defaults = planner
+        self._unmasked = planner.start(self._task, self._root.model, self._rng)
+        self._latest = self._unmasked
+        """The state of the latest search, whose tree `tree` shows."""
 
-    def decide(self, observation: Any, mask: Flags | None, step: int | None = None) -> Any:
-        return self(observation, mask)
+    def _task_on(self, states: Space, discount: float, rng: Generator) -> Task:
+        """The problem as a planner sees it, with the candidate actions for its own."""
+        view = LiveSource(states, self.actions, self.source.name)
+        view.sign = self.source.sign
+        view.time_limit = self.source.time_limit
+        view.is_game = self.source.is_game
+        return Task(view, discount, np.zeros(2, np.int64), rng)
 
-    def __call__(self, observation: Any, mask: Any = None) -> Any:
-        return self.search(observation, mask).action
+    def _observed_root(self, start_rng: Generator, made_here: bool) -> Root:
+        """The root of any problem but a POMDP."""
+        slots = ROOT + 1
+        if isinstance(self.planner, ForwardSearch):  # It saves a state at each level.
+            slots += self.planner.search_depth(self._task)
+        match source := self.source:
+            case ModelSource():
+                return MDPRoot(source.model, slots, start_rng)
+            case DynamicsSource():
+                return SimulatorRoot(source, slots, self._candidates, start_rng)
+            case EnvSource():
+                if made_here:
+                    source.seed(start_rng)
+                    source.reset(0)
+                return EnvRoot(source, self.actions, self._candidates, made_here)
+        raise SterlingError(
+            f"Search needs a model, a simulator, a game or one env, not {source.name}."
+        )
 
-    def search(self, state: Any = None, mask: Any = None) -> Choice:
+    def search(self, state: object = None, mask: ArrayLike | None = None) -> Choice:
+        """Search from one state.
+
+        Parameters
+        ----------
+        state : optional
+            A model's label, a simulator's state, a game's position, a POMDP's belief, or the
+            latest observation of an env object. By default it is a start.
+        mask : array, optional
+            Holds 1 for each action that may be taken from `state`.
+
+        Returns
+        -------
+        Choice
+            The best `action`, and each action's `q` and `visits`.
+        """
         with self._lock, self._task.callbacks:
-            self._place(state, mask)
-            self._thinker = self._thinker_for(mask)
-            choice = self._choice(len(state.moves) if isinstance(state, Position) else 0)
+            self._root.move_to(state, mask)
+            moves_made = len(state.moves) if isinstance(state, Position) else 0
+            choice = self._choose(self._search_state_for(mask), moves_made)
             return choice.computed_from(*self.source.files)
 
     def tree(self, depth: int = 3) -> "pd.DataFrame":
-        """The latest search's tree: a row for each `line` of actions, with `visits` and `q`.
+        """The tree of the latest Monte Carlo search.
 
-        Those are of the line's last action. After chance, a line follows the latest outcome.
+        Parameters
+        ----------
+        depth : int
+            The most actions in a line.
+
+        Returns
+        -------
+        DataFrame
+            A row for each `line` of actions from the root, with the `visits` and `q` of its last
+            action. After chance, a line follows the latest outcome.
         """
         import pandas as pd
 
-        if not hasattr(self._thinker, "lines"):
+        latest = self._latest
+        if not isinstance(latest, MCTSState):
             raise SterlingError(f"{type(self.planner).__name__} keeps no tree. Use MCTS.")
         with self._lock:
-            lines = self._thinker.lines(checks.count("depth", depth))
-        rows = [
-            (tuple(self.actions[action] for action in line), visits, self.source.sign * q + 0.0)
-            for line, visits, q in lines
-        ]
+            lines = latest.lines(checks.count("depth", depth))
+        rows = []
+        for line in lines:
+            labels = tuple(self.actions[action] for action in line.actions)
+            rows.append((labels, line.visits, self.source.sign * line.q + 0.0))
         return pd.DataFrame(rows, columns=["line", "visits", "q"])
 
-    def follow(self, observation: Any, mask: Any = None) -> Any:
+    def __call__(self, observation: object, mask: ArrayLike | None = None) -> Any:
+        return self.search(observation, mask).action
+
+    def decide(self, observation: object, mask: Flags | None, step: int | None = None) -> Any:
+        return self(observation, mask)
+
+    def follow(self, observation: object, mask: ArrayLike | None = None) -> object:
         """The action for the state that the source itself is in, whatever its observation hides."""
-        if not isinstance(self.source, DynamicsSource) or self._hidden is not None:
+        if not isinstance(self._root, SimulatorRoot):
             return self(observation, mask)
         with self._task.callbacks:
-            self._world.place(None, None)
-            self._thinker = self._unmasked
-            return self._choice(0).action
+            self._root.model.use_real_state()
+            return self._choose(self._unmasked, 0).action
 
-    def _thinker_for(self, mask: Any) -> SearchState:
-        """An env's world is given its mask when it is placed. Other worlds are wrapped."""
-        if mask is None or isinstance(self._world, EnvWorld):
+    def on(self, source: Source, seed: int) -> "Searcher":
+        """The same search, in another source of its problem."""
+        actions = None if self._candidates is None else list(self.actions)
+        return Searcher(self.planner, source, seed, discount=self._task.discount, actions=actions)
+
+    @cached_property
+    def _masked(self) -> tuple[MaskedRoot, SearchState]:
+        """It is made, and compiled, only once a mask bars an action that the problem offers."""
+        model = MaskedRoot.of(self._root.model, len(self.actions))
+        return model, self._planner_with_defaults.start(self._task, model, self._rng)
+
+    def _search_state_for(self, mask: ArrayLike | None) -> SearchState:
+        """An env's root has taken the mask already. Any other model is wrapped, if need be."""
+        if mask is None or isinstance(self._root, EnvRoot):
             return self._unmasked
-        self._world.back(ROOT, np.random.default_rng(0))
-        allowed, offered = allowed_by(mask, self.actions), self._world.choices().actions
+        self._root.model.restore(ROOT, np.random.default_rng(0))
+        allowed = allowed_by(mask, self.actions)
+        offered = self._root.model.choices().actions
         if allowed[offered].all():
             return self._unmasked
         if not allowed[offered].any():
             raise SterlingError("The mask allows no action that is available in this state.")
-        world, thinker = self._masked
-        world.allowed[:] = allowed
-        return thinker
+        model, search_state = self._masked
+        model.allowed[:] = allowed
+        return search_state
 
-    def _choice(self, moves: int) -> Choice:
-        source, depth = self.source, self.planner.reach(self._task)
-        found = self._thinker.think(
-            min(depth, source.time_limit - moves) if source.time_limit else depth
-        )
-        q, chosen = source.sign * found.q + 0.0, found.action
+    def _choose(self, search_state: SearchState, moves_made: int) -> Choice:
+        source = self.source
+        depth = self.planner.search_depth(self._task)
+        if source.time_limit:
+            depth = min(depth, source.time_limit - moves_made)
+        self._latest = search_state
+        result = search_state.search(depth)
+        q = source.sign * result.q + 0.0
+        action = result.action if self._candidates is None else self._candidates[result.action]
         return Choice(
-            action=source.actions.decode(chosen if self._menu is None else self._menu[chosen]),
-            value=float(q[chosen]),
+            action=source.actions.decode(action),
+            value=float(q[result.action]),
             actions=self.actions,
             q=q,
-            visits=found.visits,
-            simulations=found.simulations,
-            depth=found.depth,
-            exact=found.exact,
+            visits=result.visits,
+            simulations=result.simulations,
+            depth=result.depth,
+            exact=result.exact,
             discount=self._task.discount,
             seed=self.seed,
             title=f"Search: {type(self.planner).__name__} on {source.name}",
         )
 
-    def _place(self, state: Any, mask: Any) -> None:
-        source, world = self.source, self._world
-        if self._hidden is not None:
-            world.believe(self._hidden.belief(state))
-        elif isinstance(source, ModelSource):
-            model = source.model
-            at = (
-                model.sampler.start(self._chance)
-                if state is None
-                else model.states.encode(state, "state")
-            )
-            if model.terminal[at]:
-                raise SterlingError(
-                    f"The episode is over in state {model.states[at]!r}, so there is no move."
-                )
-            if model.dead_ends[at]:
-                raise SterlingError(
-                    f"State {model.states[at]!r} cannot avoid a dead end, so no move is better "
-                    "than another."
-                )
-            world.place(at, None)
-        elif isinstance(source, DynamicsSource):
-            world.scratch_stepper.state[ROOT] = self._vector(source, state)
-        elif isinstance(source, EnvSource):
-            self._place_in_env(source, state, mask)
 
-    def _vector(self, source: DynamicsSource, state: Any) -> Floats:
-        stepper = source.simulator
-        if isinstance(state, Position):
-            if (
-                state.game.name != source.name
-                or state.source.simulator.state.shape != stepper.state.shape
-            ):
-                raise SterlingError(f"That is a position of another game than {source.name}.")
-            if state.over:
-                raise SterlingError(f"The game is over after {state.moves}, so there is no move.")
-            return state.source.simulator.state[0]
-        if state is None:
-            stepper.dynamics.start(first := np.zeros(stepper.state.shape[1]), self._chance)
-            return first
-        if source.is_game:
-            raise SterlingError("The state of a game is a position, from game.after(moves).")
-        vector = checks.finite("state", state).ravel()
-        if vector.shape != stepper.state.shape[1:]:
-            raise SterlingError(
-                f"A state of {source.name} has {stepper.state.shape[1]} numbers, which need not be "
-                f"those of its observation, and {state!r} has {len(vector)}."
-            )
-        if not source.problem.state_size and isinstance(source.states, Labels):
-            source.states.encode(state, "state")
-        elif not (source.problem.state_size or isinstance(source.states, Labels)):
-            low, high = source.states.bounds()
-            if (np.abs(vector - np.clip(vector, low, high)) > 1e-6 * (1 + np.abs(vector))).any():
-                raise SterlingError(f"Unknown state {state!r}. It must be in {source.states}.")
-        return vector
-
-    def _place_in_env(self, source: EnvSource, state: Any, mask: Any) -> None:
-        env, steps = source.env, source.steps
-        seen = None if state is None else source.states.encode(state, "observation")
-        actions: Any = np.arange(len(self.actions))
-        if self._own:
-            if state is not None:
-                raise SterlingError(
-                    "An env cannot be put in a state. Give the env object that is in it."
-                )
-            seen, actions = (
-                steps.next_state[0],
-                steps.choices[slice(*steps.next_span[0])] if self._menu is None else actions,
-            )
-        elapsed = (
-            env.get_wrapper_attr("_elapsed_steps") if env.has_wrapper_attr("_elapsed_steps") else 0
-        )
-        if source.time_limit and (elapsed or 0) >= source.time_limit:
-            raise SterlingError(f"The episode of {source.name} is over, so there is no move.")
-        if mask is not None:
-            actions = np.flatnonzero(allowed_by(mask, self.actions))
-        if not len(actions):
-            raise SterlingError("The mask allows no action.")
-        self._world.place(seen, actions)
-
-
-def menu_of(source: Source, given: Any) -> tuple[Array | None, Labels]:
+def menu_of(source: Source, given: Collection[ArrayLike] | None) -> tuple[Array | None, Labels]:
+    """The candidate actions as vectors and as labels. Finite actions have no vectors."""
     if isinstance(source.actions, Labels):
         if given is not None:
             raise SterlingError("actions= is for continuous actions. Use model.restrict instead.")
         return None, source.actions
     if given is None or not len(checks.sequence("actions", given)):
         raise SterlingError(f"{source.name} has continuous actions. List some, with actions=.")
-    menu = source.actions.encode_all([np.atleast_1d(action) for action in given], "action")
-    if (menu != np.clip(menu, *source.actions.bounds())).any():
+    vectors = source.actions.encode_all([np.atleast_1d(action) for action in given], "action")
+    low, high = source.actions.bounds()
+    if (vectors != np.clip(vectors, low, high)).any():
         raise SterlingError(f"Each of actions must be in {source.actions}.")
-    return menu, Labels.of(map(tuple, menu.tolist()), "actions")
+    return vectors, Labels.of(map(tuple, vectors.tolist()), "actions")

@@ -15,16 +15,43 @@ from sterling.functions import Linear, Table
 from sterling.functions.values import Nothing, Trace, Values, trace_for
 from sterling.policies.exploration import ActionValues, EpsilonGreedyChoice
 from sterling.training.task import Task
-from sterling.tree_search.mcts import SIMULATIONS
-from sterling.tree_search.planner import Budget, Found, Planner
-from sterling.tree_search.worlds import ROOT
+from sterling.tree_search.generative import ROOT, GenerativeModel, SampleModel
+from sterling.tree_search.planner import (
+    DEFAULT_SIMULATIONS,
+    Budget,
+    Planner,
+    SearchResult,
+    SearchState,
+)
+
+_SHARE_OF_ERROR = 0.2
+"""Ours. By default, an update removes about this share of the error, whatever the features."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class TDSearch(Planner):
-    """Runs SARSA(λ) on simulations from the state, and takes the greedy action.
+    """TD search: it runs SARSA(λ) on simulations from the state, and takes the greedy action.
 
-    Its `function`, a table or linear features, carries what it learns to states that look alike.
+    Its values are those of the ε-greedy policy, and a `Searcher` keeps them from move to move.
+
+    Parameters
+    ----------
+    simulations : int, optional
+        The most simulations in one search. Without `seconds`, it is 1,000 by default.
+    seconds : float, optional
+        The most time that one search takes.
+    depth : int, optional
+        The most steps of a simulation. By default, that is until the discount has shrunk rewards
+        to 1%, or the time limit if that is less, or else 1,000.
+    function : Table or Linear, optional
+        What holds the values. Linear features carry what is learned to states that look alike. By
+        default it is a table on finite states, and otherwise tiles.
+    step_size : float, optional
+        α. By default it is 0.2, scaled down to suit the features.
+    epsilon : float
+        ε: the chance of a random action in a simulation.
+    trace_decay : float
+        λ: how slowly the eligibility traces fade.
     """
 
     function: Table | Linear | None = None
@@ -42,8 +69,12 @@ class TDSearch(Planner):
             raise SterlingError("TDSearch's function must be Table() or Linear(...).")
 
     def imagination(self, task: Task, depth: int, permanent: Any) -> "Imagination":
-        function = self.function or (Table() if task.is_finite else None)
-        q = task.action_values(self.step_size or 0.2 / task.basis(function).norm, 0.0, function)
+        """The compiled search, whose values are added to those of a `permanent` memory."""
+        function = self.function
+        if function is None and task.is_finite:
+            function = Table()
+        step_size = self.step_size or _SHARE_OF_ERROR / task.basis(function).norm
+        q = task.action_values(step_size, 0.0, function)
         return Imagination(
             permanent=permanent,
             transient=q,
@@ -56,15 +87,17 @@ class TDSearch(Planner):
             scratch_state=task.states.buffer(1),
         )
 
-    def start(self, task: Task, world: Any, rng: Generator) -> "_Imaginer":
-        return _Imaginer(
-            self, self.imagination(task, self.reach(task), Nothing(0)), task, world, rng
-        )
+    def start(self, task: Task, model: GenerativeModel, rng: Generator) -> SearchState:
+        sarsa = self.imagination(task, self.search_depth(task), Nothing(0))
+        return _TDSearchState(self, sarsa, model, rng)
 
 
 @part
 class Imagination(NamedTuple):
-    """Its values are the sum of a permanent memory, which it leaves alone, and a transient one."""
+    """SARSA(λ) on simulated episodes.
+
+    Its values are the sum of a permanent memory, which it leaves alone, and a transient one.
+    """
 
     permanent: Any
     transient: Values
@@ -84,64 +117,82 @@ class Imagination(NamedTuple):
             self.scratch_values[action] = self.value(state, action)
         return ActionValues(state, self.permanent.cell(state), actions, self.scratch_values)
 
-    def simulate(self, world: Any, rng: Generator) -> int:
+    def simulate(self, model: SampleModel, rng: Generator) -> int:
         """One episode of SARSA(λ) from the root. Returns its first action."""
-        world.back(ROOT, rng)
+        model.restore(ROOT, rng)
         self.z.clear()
-        first = action = self.behavior.choose(
-            self.at(world.seen()[0], world.choices().actions), rng
-        )
+        first_action = self.behavior.choose(self.at(model.seen()[0], model.choices().actions), rng)
+        action = first_action
         for _ in range(self.depth):
-            if not world.knows(action):
+            if not model.can_sample(action):
                 break
-            put(self.scratch_state, 0, world.seen()[0])
-            state, side, next_action = self.scratch_state[0], world.side(), action
-            reward, ended = world.step(action, rng)
-            target, discount = side * reward, 0.0 if ended else self.discount * side * world.side()
+            # The model writes its next observation over this one, so it is copied.
+            put(self.scratch_state, 0, model.seen()[0])
+            state = self.scratch_state[0]
+            side = model.side()
+            reward, ended = model.step(action, rng)
+
+            # Values are for the player to move, so the discount is negative when the turn passes.
+            target = side * reward
+            discount = 0.0
+            next_action = action
             if not ended:
-                options = self.at(world.seen()[0], world.choices().actions)
-                next_action = self.behavior.choose(options, rng)
-                target += discount * options.values[next_action]
+                discount = self.discount * side * model.side()
+                next_q = self.at(model.seen()[0], model.choices().actions)
+                next_action = self.behavior.choose(next_q, rng)
+                target += discount * next_q.values[next_action]
+
             self.z.add(state, action, self.transient.next_step_size(state, action))
             self.transient.add_trace(self.z, target - self.value(state, action))
             self.z.decay(discount * self.trace_decay)
-            action = next_action
             if ended:
                 break
-        return first
+            action = next_action
+        return first_action
 
     def forget(self) -> None:
+        """Clear the transient memory."""
         for i in range(len(self.transient.scratch_flat)):
             self.transient.scratch_flat[i] = 0
 
 
 @kernel
-def _imagine(
-    search: Imagination, world: Any, count: Integers, visits: Integers, q: Floats, rng: Generator
+def _run_simulations(
+    sarsa: Imagination,
+    model: SampleModel,
+    count: Integers,
+    visits: Integers,
+    q: Floats,
+    rng: Generator,
 ) -> None:
+    """Run `count[0]` simulations, and write the visits and the values of the root's actions."""
     for _ in range(count[0]):
-        visits[search.simulate(world, rng)] += 1
-    world.back(ROOT, rng)
-    for action in world.choices().actions:
-        q[action] = search.value(world.seen()[0], action)
+        visits[sarsa.simulate(model, rng)] += 1
+    model.restore(ROOT, rng)
+    for action in model.choices().actions:
+        q[action] = sarsa.value(model.seen()[0], action)
 
 
-class _Imaginer:
-    def __init__(
-        self, planner: TDSearch, search: Imagination, task: Task, world: Any, rng: Generator
-    ) -> None:
-        self._planner, self._search, self._world, self._rng = planner, search, world, rng
+@dataclass
+class _TDSearchState:
+    planner: TDSearch
+    sarsa: Imagination
+    model: SampleModel
+    rng: Generator
 
-    def think(self, depth: int) -> Found:
-        budget, width = Budget(self._planner, SIMULATIONS), len(self._search.scratch_values)
-        count, visits, q = np.zeros(1, np.int64), np.zeros(width, np.int64), np.full(width, -np.inf)
-        search = self._search._replace(depth=depth)
-        imagine = bind(_imagine, search, self._world, count, visits, q, self._rng)
+    def search(self, depth: int) -> SearchResult:
+        budget = Budget(self.planner, DEFAULT_SIMULATIONS)
+        action_count = len(self.sarsa.scratch_values)
+        chunk = np.zeros(1, np.int64)
+        visits = np.zeros(action_count, np.int64)
+        q = np.full(action_count, -np.inf)
+        sarsa = self.sarsa._replace(depth=depth)
+        run = bind(_run_simulations, sarsa, self.model, chunk, visits, q, self.rng)
         try:
             for size in budget.chunks():
-                count[0] = size
-                imagine()
+                chunk[0] = size
+                run()
         except FloatingPointError:
             raise SterlingError("TD search diverged. Lower its step_size.") from None
         q[(visits == 0) & np.isfinite(q)] = np.nan
-        return Found(int(np.nanargmax(q)), q, visits, budget.spent, depth)
+        return SearchResult(int(np.nanargmax(q)), q, visits, budget.spent, depth)

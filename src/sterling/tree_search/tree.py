@@ -1,7 +1,7 @@
-"""The tree of Monte Carlo search, in arrays.
+"""The tree of Monte Carlo search, in preallocated arrays.
 
-A node is a state at a depth, and is found by a hash of the two. Lines that meet therefore share it,
-and the nodes under a move that was made serve the next search as they are.
+A node is a state at a depth, and a transposition table finds it by a hash of the two. Lines that
+meet therefore share it, and the nodes under a move that was made serve the next search as they are.
 """
 
 from collections import Counter
@@ -16,33 +16,47 @@ from sterling.compiled import kernel, part
 from sterling.compiled.arithmetic import mixed
 
 NONE = -1
-KEY, DEPTH, FIRST, COUNT, VISITS = range(5)
-MEAN, TRIES, WIDTH, PRIOR, PAID = range(5)
-ACTION, CHILD, OUTCOME = range(3)
-_NODE, _TIMES, _SIBLING = range(3)
 
-_MOST_OUTCOMES = 64
-"""Of one edge. Further ones count as their returns, as in plain UCT."""
+# The columns of `used`, `nodes`, `edges`, `links` and `outcomes`.
+_NODES, _EDGES, _OUTCOMES = range(3)
+KEY, DEPTH, FIRST_EDGE, EDGE_COUNT, VISITS = range(5)
+Q, TRIES, BONUS, PRIOR, REWARD_SUM = range(5)
+ACTION, CHILD, FIRST_OUTCOME = range(3)
+_NODE, _TIMES, _NEXT_OUTCOME = range(3)
+
+_MAX_OUTCOMES = 64
+"""Ours. Further outcomes of one edge count as their returns, as in plain UCT."""
+
 _LINE_BYTES = 300
-"""Of a line's row as Python objects, without its actions."""
+"""The size of a line as Python objects, without its actions."""
+
+
+class Line(NamedTuple):
+    """A sequence of actions from the root, with the statistics of its last one."""
+
+    actions: tuple[int, ...]
+    visits: int
+    q: float
 
 
 @part
-class Tree(NamedTuple):
+class SearchTree(NamedTuple):
     used: Integers
-    """Nodes, edges and outcomes."""
+    """How many nodes, edges and outcomes there are."""
     nodes: Integers
     values: Floats
+    """V(s) of each node, where values are backed up by Bellman's equation."""
     edges: Floats
     """For the player who chooses: Q, the tries N, 1 / √N, the prior, and the sum of rewards."""
     links: Integers
     """Each edge's action, the node that it led to last, and the first of its outcomes."""
     outcomes: Integers
-    """A node that an edge led to, how often, and the edge's next outcome."""
+    """Linked lists: a node that an edge led to, how often, and the edge's next outcome."""
     table: Integers
+    """The transposition table, with linear probing. Its size is a power of 2."""
 
     @classmethod
-    def of(cls, nodes: int, edges: int, outcomes: int) -> "Tree":
+    def empty(cls, nodes: int, edges: int, outcomes: int) -> "SearchTree":
         checks.fits_in_memory("The search tree", 120 * nodes + 100 * edges, "Lower the budget.")
         return cls(
             used=np.zeros(3, np.int64),
@@ -59,119 +73,170 @@ class Tree(NamedTuple):
 
     def slot(self, key: int, depth: int) -> int:
         """The place in the table that holds the node, or else would."""
-        at = mixed(mixed(1, int(key)), int(depth)) & len(self.table) - 1
-        while self.table[at] != NONE and not self.is_at(self.table[at], key, depth):
-            at = at + 1 & len(self.table) - 1
-        return at
+        mask = len(self.table) - 1
+        slot = mixed(mixed(1, int(key)), int(depth)) & mask
+        while self.table[slot] != NONE and not self.is_at(self.table[slot], key, depth):
+            slot = (slot + 1) & mask
+        return slot
 
     def add(self, slot: int, key: int, depth: int, actions: Integers) -> int:
-        node, first = self.used[0], self.used[1]
-        self.used[0], self.used[1], self.table[slot] = node + 1, first + len(actions), node
-        self.nodes[node, KEY], self.nodes[node, DEPTH], self.nodes[node, FIRST] = key, depth, first
-        self.nodes[node, COUNT], self.nodes[node, VISITS] = len(actions), 0
+        """A new node, with an edge for each action."""
+        node = self.used[_NODES]
+        first = self.used[_EDGES]
+        self.used[_NODES] = node + 1
+        self.used[_EDGES] = first + len(actions)
+        self.table[slot] = node
+        self.nodes[node, KEY] = key
+        self.nodes[node, DEPTH] = depth
+        self.nodes[node, FIRST_EDGE] = first
+        self.nodes[node, EDGE_COUNT] = len(actions)
+        self.nodes[node, VISITS] = 0
         for i, action in enumerate(actions):
-            self.links[first + i, ACTION], self.links[first + i, CHILD] = action, NONE
-            self.links[first + i, OUTCOME] = NONE
+            self.links[first + i, ACTION] = action
+            self.links[first + i, CHILD] = NONE
+            self.links[first + i, FIRST_OUTCOME] = NONE
             for column in range(5):
                 self.edges[first + i, column] = 0
         return node
 
+    def swap_actions(self, edge: int, other: int) -> None:
+        """Exchange the actions of two edges that have not been tried."""
+        action = self.links[edge, ACTION]
+        self.links[edge, ACTION] = self.links[other, ACTION]
+        self.links[other, ACTION] = action
+
     def count_outcome(self, edge: int, node: int) -> bool:
-        """False if the edge has too many to list it."""
-        at, listed = self.links[edge, OUTCOME], 0
-        while at != NONE and self.outcomes[at, _NODE] != node:
-            at, listed = self.outcomes[at, _SIBLING], listed + 1
-        if at == NONE:
-            if listed == _MOST_OUTCOMES:
+        """Note that the edge has led to the node. False if it has too many outcomes to list it."""
+        outcome = self.links[edge, FIRST_OUTCOME]
+        listed = 0
+        while outcome != NONE and self.outcomes[outcome, _NODE] != node:
+            outcome = self.outcomes[outcome, _NEXT_OUTCOME]
+            listed += 1
+        if outcome == NONE:
+            if listed == _MAX_OUTCOMES:
                 return False
-            at, self.used[2] = self.used[2], self.used[2] + 1
-            self.outcomes[at, _NODE], self.outcomes[at, _TIMES] = node, 0
-            self.outcomes[at, _SIBLING], self.links[edge, OUTCOME] = self.links[edge, OUTCOME], at
-        self.outcomes[at, _TIMES] += 1
+            outcome = self.used[_OUTCOMES]
+            self.used[_OUTCOMES] += 1
+            self.outcomes[outcome, _NODE] = node
+            self.outcomes[outcome, _TIMES] = 0
+            self.outcomes[outcome, _NEXT_OUTCOME] = self.links[edge, FIRST_OUTCOME]
+            self.links[edge, FIRST_OUTCOME] = outcome
+        self.outcomes[outcome, _TIMES] += 1
         return True
 
-    def refresh(self, edge: int, discount: float) -> None:
+    def update_q(self, edge: int, discount: float) -> None:
         """Q(s, a) = the mean reward + γ Σ p(s′) V(s′), by the outcomes' frequencies."""
-        at, total = self.links[edge, OUTCOME], 0.0
-        while at != NONE:
-            total += self.outcomes[at, _TIMES] * self.values[self.outcomes[at, _NODE]]
-            at = self.outcomes[at, _SIBLING]
+        total = 0.0
+        outcome = self.links[edge, FIRST_OUTCOME]
+        while outcome != NONE:
+            total += self.outcomes[outcome, _TIMES] * self.values[self.outcomes[outcome, _NODE]]
+            outcome = self.outcomes[outcome, _NEXT_OUTCOME]
         tries = max(self.edges[edge, TRIES], 1.0)
-        self.edges[edge, MEAN] = (self.edges[edge, PAID] + discount * total) / tries
+        self.edges[edge, Q] = (self.edges[edge, REWARD_SUM] + discount * total) / tries
 
-    def lines(self, node: int, depth: int) -> Iterator[tuple[tuple[int, ...], int, float]]:
-        """Each tried line of at most `depth` actions from a node, with its last one's N and Q."""
-        self.check_lines_fit(node, depth)
-        waiting: list[tuple[tuple[int, ...], int]] = [
-            ((), edge) for edge in reversed(self.tried_edges(node))
-        ]
-        while waiting:
-            before, edge = waiting.pop()
-            action, child = self.links[edge, [ACTION, CHILD]].tolist()
-            line = (*before, action)
-            yield line, int(self.edges[edge, TRIES]), float(self.edges[edge, MEAN])
-            if child != NONE and len(line) < depth:
-                waiting += [(line, later) for later in reversed(self.tried_edges(child))]
+    # The rest runs only as Python.
+
+    @property
+    def node_count(self) -> int:
+        return int(self.used[_NODES])
+
+    @property
+    def outcome_count(self) -> int:
+        return int(self.used[_OUTCOMES])
+
+    def edges_of(self, node: int) -> slice:
+        first = self.nodes[node, FIRST_EDGE]
+        return slice(first, first + self.nodes[node, EDGE_COUNT])
 
     def tried_edges(self, node: int) -> list[int]:
-        """In the order of their actions."""
-        first, count = self.nodes[node, FIRST : COUNT + 1]
-        edges = first + np.argsort(self.links[first : first + count, ACTION])
+        """The node's edges that have been tried, in the order of their actions."""
+        own = self.edges_of(node)
+        edges = own.start + np.argsort(self.links[own, ACTION])
         return edges[self.edges[edges, TRIES] > 0].tolist()
 
-    def check_lines_fit(self, node: int, depth: int) -> None:
+    def lines(self, node: int, depth: int) -> Iterator[Line]:
+        """Each tried line of at most `depth` actions from a node, depth first."""
+        self.check_lines_fit(node, depth)
+        stack: list[tuple[tuple[int, ...], int]]
+        stack = [((), edge) for edge in reversed(self.tried_edges(node))]
+        while stack:
+            earlier, edge = stack.pop()
+            actions = (*earlier, int(self.links[edge, ACTION]))
+            yield Line(actions, int(self.edges[edge, TRIES]), float(self.edges[edge, Q]))
+            child = int(self.links[edge, CHILD])
+            if child != NONE and len(actions) < depth:
+                stack += [(actions, later) for later in reversed(self.tried_edges(child))]
+
+    def check_lines_fit(self, root: int, depth: int) -> None:
         """Lines that meet share their nodes, so a small tree can have countless lines."""
-        lines_to, size, length = Counter({node: 1}), 0, 0
+        lines_to = Counter({root: 1})
+        size = 0
+        length = 0
         while lines_to and length < depth:
             length += 1
-            arrived, lines_to = lines_to, Counter()
-            for at, count in arrived.items():
-                for edge in self.tried_edges(at):
+            longer_lines_to: Counter[int] = Counter()
+            for node, count in lines_to.items():
+                for edge in self.tried_edges(node):
                     size += count * (_LINE_BYTES + 16 * length)
-                    if (child := int(self.links[edge, CHILD])) != NONE:
-                        lines_to[child] += count
+                    child = int(self.links[edge, CHILD])
+                    if child != NONE:
+                        longer_lines_to[child] += count
+            lines_to = longer_lines_to
             checks.fits_in_memory(f"A list of the lines to depth {length:,}", size, "Lower depth.")
 
-    def room(self, width: int, steps: int) -> int:
-        """The simulations that surely still fit. Each adds a node, and up to `steps` outcomes."""
-        nodes, edges, outcomes = [len(self.nodes), len(self.edges), len(self.outcomes)] - self.used
-        return min(nodes, edges // width, outcomes // steps if steps else nodes)
+    def room(self, action_count: int, new_outcomes: int) -> int:
+        """The simulations that surely still fit. Each adds a node, and up to `new_outcomes`."""
+        free_nodes = len(self.nodes) - self.node_count
+        free_edges = len(self.edges) - int(self.used[_EDGES])
+        room = min(free_nodes, free_edges // action_count)
+        if new_outcomes:
+            room = min(room, (len(self.outcomes) - self.outcome_count) // new_outcomes)
+        return room
 
-    def moved(self, depth: int, spare: int, width: int, steps: int) -> "Tree":
-        """A tree of the nodes from this depth on, with room for `spare` more."""
-        nodes, outcomes = self.nodes[: self.used[0]], self.outcomes[: self.used[2]]
-        kept = np.flatnonzero(nodes[:, DEPTH] >= depth)
-        edges, offsets = members(np.append(nodes[:, FIRST], self.used[1]), kept)
-        listed = np.flatnonzero(nodes[outcomes[:, _NODE], DEPTH] > depth)
-        more = 2 * len(listed) + spare_outcomes(spare, steps)
-        tree = Tree.of(len(kept) + spare, len(edges) + spare * width, more)
-        tree.used[:] = len(kept), len(edges), len(listed)
-        for name, rows in [
-            ("nodes", kept),
-            ("values", kept),
-            ("edges", edges),
-            ("links", edges),
-            ("outcomes", listed),
-        ]:
-            getattr(tree, name)[: len(rows)] = getattr(self, name)[rows]
-        tree.nodes[: len(kept), FIRST] = offsets[:-1]
-        links, moved = tree.links[: len(edges)], tree.outcomes[: len(listed)]
-        for column, rows in [
-            (links[:, CHILD], kept),
-            (moved[:, _NODE], kept),
-            (links[:, OUTCOME], listed),
-            (moved[:, _SIBLING], listed),
-        ]:
-            column[:] = np.where(column == NONE, NONE, np.searchsorted(rows, column))
-        _index(tree)
+    def compacted(
+        self, root_depth: int, spare: int, action_count: int, new_outcomes: int
+    ) -> "SearchTree":
+        """A copy without the nodes above `root_depth`, and with room for `spare` more."""
+        depths = self.nodes[: self.node_count, DEPTH]
+        edge_offsets = np.append(self.nodes[: self.node_count, FIRST_EDGE], self.used[_EDGES])
+        nodes = np.flatnonzero(depths >= root_depth)
+        edges, offsets = members(edge_offsets, nodes)
+        outcomes = np.flatnonzero(depths[self.outcomes[: self.outcome_count, _NODE]] > root_depth)
+
+        tree = SearchTree.empty(
+            len(nodes) + spare,
+            len(edges) + spare * action_count,
+            2 * len(outcomes) + outcome_capacity(spare, new_outcomes),
+        )
+        tree.used[:] = len(nodes), len(edges), len(outcomes)
+        tree.nodes[: len(nodes)] = self.nodes[nodes]
+        tree.values[: len(nodes)] = self.values[nodes]
+        tree.edges[: len(edges)] = self.edges[edges]
+        tree.links[: len(edges)] = self.links[edges]
+        tree.outcomes[: len(outcomes)] = self.outcomes[outcomes]
+
+        tree.nodes[: len(nodes), FIRST_EDGE] = offsets[:-1]
+        _renumber(tree.links[: len(edges), CHILD], nodes)
+        _renumber(tree.links[: len(edges), FIRST_OUTCOME], outcomes)
+        _renumber(tree.outcomes[: len(outcomes), _NODE], nodes)
+        _renumber(tree.outcomes[: len(outcomes), _NEXT_OUTCOME], outcomes)
+        _fill_table(tree)
         return tree
 
 
-def spare_outcomes(simulations: int, steps: int) -> int:
-    return steps and 2 * simulations + 256 * steps
+def outcome_capacity(simulations: int, new_outcomes: int) -> int:
+    """Ours: room for two outcomes a simulation, and for the worst case in 256 of them."""
+    if not new_outcomes:
+        return 0
+    return 2 * simulations + 256 * new_outcomes
+
+
+def _renumber(references: Integers, kept: Integers) -> None:
+    """Replace old row numbers by their positions among the rows that were kept."""
+    references[:] = np.where(references == NONE, NONE, np.searchsorted(kept, references))
 
 
 @kernel
-def _index(tree: Tree) -> None:
-    for node in range(tree.used[0]):
+def _fill_table(tree: SearchTree) -> None:
+    for node in range(tree.used[_NODES]):
         tree.table[tree.slot(tree.nodes[node, KEY], tree.nodes[node, DEPTH])] = node

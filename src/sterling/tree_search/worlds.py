@@ -1,7 +1,7 @@
-"""Worlds: a cursor that a search moves through a problem, and can put back.
+"""The generative models of an MDP, of a simulator and of a learned model.
 
-Slot 0 is the cursor, and slot `ROOT` the state that is searched from. Rewards are the first
-player's, and `side()` is 1 where that player is to move, and -1 where the other is.
+Dyna-2 searches in any of the three. It calls `place` to make the real state the root, and `update`
+after each real step.
 """
 
 from typing import Any, NamedTuple
@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sterling.arrays import INDEX, Array, Flags, Floats, Integers, frozen, signed
+from sterling.arrays import INDEX, Array, Floats, Integers, frozen, signed
 from sterling.compiled import part
 from sterling.compiled.arithmetic import mixed
 from sterling.compiled.rows import put
 from sterling.errors import SterlingError
+from sterling.models import MDP
 from sterling.models.sampling import Sampler
 from sterling.policies.distributions import Listed
 from sterling.simulators.dynamics import DynamicsSource, DynamicsStepper
@@ -21,15 +22,20 @@ from sterling.simulators.model import ModelSource
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
 from sterling.spaces import Labels
-
-ROOT = 1
+from sterling.tree_search.generative import CURRENT, ROOT
 
 
 @part
-class ModelWorld(NamedTuple):
+class GenerativeMDP(NamedTuple):
+    """A finite MDP, whose outcomes can be listed."""
+
     model: Sampler
     probability: Floats
     scratch_slots: Integers
+
+    @classmethod
+    def of(cls, model: MDP, slots: int) -> "GenerativeMDP":
+        return cls(model.sampler, model.transitions.probability, np.zeros(slots, np.int64))
 
     def place(self, state: int, actions: Integers) -> None:
         self.scratch_slots[ROOT] = state
@@ -37,78 +43,104 @@ class ModelWorld(NamedTuple):
     def update(self, step: Transition) -> None:
         pass
 
-    def keep(self, slot: int) -> None:
-        self.scratch_slots[slot] = self.scratch_slots[0]
+    def save(self, slot: int) -> None:
+        self.scratch_slots[slot] = self.scratch_slots[CURRENT]
 
-    def back(self, slot: int, rng: Generator) -> None:
-        self.scratch_slots[0] = self.scratch_slots[slot]
+    def restore(self, slot: int, rng: Generator) -> None:
+        self.scratch_slots[CURRENT] = self.scratch_slots[slot]
 
     def choices(self) -> Listed:
-        pairs, state = self.model.pairs, self.scratch_slots[0]
+        state = self.scratch_slots[CURRENT]
+        pairs = self.model.pairs
         return Listed(self.model.action[pairs[state] : pairs[state + 1]])
 
     def seen(self) -> tuple[int]:
-        return (self.scratch_slots[0],)
+        return (self.scratch_slots[CURRENT],)
 
     def key(self) -> int:
-        return int(self.scratch_slots[0])
+        return int(self.scratch_slots[CURRENT])
 
     def side(self) -> float:
         return 1.0
 
-    def knows(self, action: int) -> bool:
+    def can_sample(self, action: int) -> bool:
         return True
 
-    def follow(self, outcome: int) -> tuple[float, bool]:
-        self.scratch_slots[0] = self.model.next_state[outcome]
+    def take(self, outcome: int) -> tuple[float, bool]:
+        self.scratch_slots[CURRENT] = self.model.next_state[outcome]
         return self.model.reward[outcome], self.model.ends(outcome)
 
     def step(self, action: int, rng: Generator) -> tuple[float, bool]:
-        return self.follow(self.model.outcome(self.model.pair(self.scratch_slots[0], action), rng))
+        pair = self.model.pair(self.scratch_slots[CURRENT], action)
+        return self.take(self.model.outcome(pair, rng))
 
     def branch(
         self, action: int, i: int, samples: int, rng: Generator
     ) -> tuple[int, float, float, bool]:
-        """Take outcome i. Returns how many there are, its chance, its reward, and if it ends."""
-        pair = self.model.pair(self.scratch_slots[0], action)
-        first, stop = signed(self.model.outcomes[pair]), signed(self.model.outcomes[pair + 1])
-        reward, ended = self.follow(first + i)
+        pair = self.model.pair(self.scratch_slots[CURRENT], action)
+        first = signed(self.model.outcomes[pair])
+        stop = signed(self.model.outcomes[pair + 1])
+        reward, ended = self.take(first + i)
         return stop - first, self.probability[first + i], reward, ended
 
 
 @part
 class DynamicsWorld(NamedTuple):
+    """A simulator or a game, whose outcomes can only be sampled."""
+
     scratch_stepper: DynamicsStepper
-    """Its states are the slots."""
-    real: Floats
-    """The state of the simulator that is being stepped."""
-    menu: Array
+    """The rows of its state are the slots."""
+    real_state: Floats
+    """A view of the state of the source's own simulator."""
+    candidates: Array
+    """What the simulator is given for each action of the search."""
     scratch_bits: Integers
+    """A view of the current state as integers, for hashing."""
     scratch_actions: Integers
     scratch_seen: Array
 
-    def place(self, state: Any, actions: Integers) -> None:
-        put(self.scratch_stepper.state, ROOT, self.real[0])
+    @classmethod
+    def of(cls, source: DynamicsSource, slots: int, candidates: Array | None) -> "DynamicsWorld":
+        stepper = source.simulator
+        if candidates is None:
+            assert isinstance(source.actions, Labels)
+            candidates = np.arange(len(source.actions))
+        states = np.zeros((slots, stepper.state.shape[1]))
+        rules = stepper.rules._replace(width=len(candidates))
+        return cls(
+            scratch_stepper=stepper._replace(state=states, rules=rules),
+            real_state=frozen(stepper.state),
+            candidates=frozen(candidates),
+            scratch_bits=states[CURRENT].view(np.int64),
+            scratch_actions=np.zeros(len(candidates), INDEX),
+            scratch_seen=source.states.buffer(1),
+        )
+
+    def place(self, state: object, actions: Integers) -> None:
+        """An observation may hide part of the state, so the simulator's own state is taken."""
+        self.use_real_state()
+
+    def use_real_state(self) -> None:
+        put(self.scratch_stepper.state, ROOT, self.real_state[0])
 
     def update(self, step: Transition) -> None:
         pass
 
-    def keep(self, slot: int) -> None:
-        put(self.scratch_stepper.state, slot, self.scratch_stepper.state[0])
+    def save(self, slot: int) -> None:
+        put(self.scratch_stepper.state, slot, self.scratch_stepper.state[CURRENT])
 
-    def back(self, slot: int, rng: Generator) -> None:
-        put(self.scratch_stepper.state, 0, self.scratch_stepper.state[slot])
+    def restore(self, slot: int, rng: Generator) -> None:
+        put(self.scratch_stepper.state, CURRENT, self.scratch_stepper.state[slot])
 
     def choices(self) -> Listed:
-        count = self.scratch_stepper.rules.listed(
-            self.scratch_stepper.state[0], self.scratch_actions
-        )
+        state = self.scratch_stepper.state[CURRENT]
+        count = self.scratch_stepper.rules.listed(state, self.scratch_actions)
         return Listed(self.scratch_actions[:count])
 
     def seen(self) -> tuple[Any]:
-        if not self.scratch_stepper.show(0, self.scratch_seen):
+        if not self.scratch_stepper.show(CURRENT, self.scratch_seen):
             raise SterlingError("The simulator gave an observation that is not in its space.")
-        return (self.scratch_seen[0],)
+        return (self.scratch_seen[CURRENT],)
 
     def key(self) -> int:
         key = 0
@@ -117,13 +149,13 @@ class DynamicsWorld(NamedTuple):
         return key
 
     def side(self) -> float:
-        return self.scratch_stepper.side(0)
+        return self.scratch_stepper.side(CURRENT)
 
-    def knows(self, action: int) -> bool:
+    def can_sample(self, action: int) -> bool:
         return True
 
     def step(self, action: int, rng: Generator) -> tuple[float, bool]:
-        return self.scratch_stepper.advance(0, self.menu, action, rng)
+        return self.scratch_stepper.advance(CURRENT, self.candidates, action, rng)
 
     def branch(
         self, action: int, i: int, samples: int, rng: Generator
@@ -134,111 +166,46 @@ class DynamicsWorld(NamedTuple):
 
 @part
 class Imagined(NamedTuple):
-    """A learned model, for TD search."""
+    """A learned model. It is only a `SampleModel`."""
 
     model: Any
     scratch_slots: Array
 
-    def place(self, state: Any, actions: Integers) -> None:
+    def place(self, state: object, actions: Integers) -> None:
         self.model.meet(state, actions)
         put(self.scratch_slots, ROOT, state)
 
     def update(self, step: Transition) -> None:
         self.model.update(step)
 
-    def back(self, slot: int, rng: Generator) -> None:
-        put(self.scratch_slots, 0, self.scratch_slots[slot])
+    def restore(self, slot: int, rng: Generator) -> None:
+        put(self.scratch_slots, CURRENT, self.scratch_slots[slot])
 
     def choices(self) -> Listed:
-        return self.model.actions(self.scratch_slots[0])
+        return self.model.actions(self.scratch_slots[CURRENT])
 
     def seen(self) -> tuple[Any]:
-        return (self.scratch_slots[0],)
+        return (self.scratch_slots[CURRENT],)
 
     def side(self) -> float:
         return 1.0
 
-    def knows(self, action: int) -> bool:
-        return self.model.knows(self.scratch_slots[0], action)
+    def can_sample(self, action: int) -> bool:
+        return self.model.knows(self.scratch_slots[CURRENT], action)
 
     def step(self, action: int, rng: Generator) -> tuple[float, bool]:
-        outcome = self.model.sample(self.scratch_slots[0], action, rng)
-        put(self.scratch_slots, 0, outcome.next_state)
+        outcome = self.model.sample(self.scratch_slots[CURRENT], action, rng)
+        put(self.scratch_slots, CURRENT, outcome.next_state)
         return outcome.reward, outcome.terminated
 
 
-@part
-class Masked(NamedTuple):
-    """A world whose root offers only those of its actions that are `allowed`."""
+def compiled_world(source: Source, slots: int, candidates: Array | None = None) -> Any:
+    """The generative model of an MDP or a simulator, or None for an env or a POMDP.
 
-    world: Any
-    allowed: Flags
-    at_root: Flags
-    """One item: whether the cursor is at the root."""
-    scratch_actions: Integers
-
-    @classmethod
-    def of(cls, world: object, width: int) -> "Masked":
-        return cls(world, np.ones(width, bool), np.zeros(1, bool), np.zeros(width, INDEX))
-
-    def keep(self, slot: int) -> None:
-        self.world.keep(slot)
-
-    def back(self, slot: int, rng: Generator) -> None:
-        self.world.back(slot, rng)
-        self.at_root[0] = slot == ROOT
-
-    def choices(self) -> Listed:
-        count = 0
-        for action in self.world.choices().actions:
-            if self.allowed[action] or not self.at_root[0]:
-                self.scratch_actions[count] = action
-                count += 1
-        return Listed(self.scratch_actions[:count])
-
-    def seen(self) -> tuple[Any]:
-        return self.world.seen()
-
-    def key(self) -> int:
-        """The root's depends on the mask, so that no node with other actions stands for it."""
-        key = self.world.key()
-        if self.at_root[0]:
-            for allowed in self.allowed:
-                key = mixed(mixed(1, key), 1 if allowed else 2)
-        return key
-
-    def side(self) -> float:
-        return self.world.side()
-
-    def knows(self, action: int) -> bool:
-        return self.world.knows(action)
-
-    def step(self, action: int, rng: Generator) -> tuple[float, bool]:
-        self.at_root[0] = False
-        return self.world.step(action, rng)
-
-    def branch(
-        self, action: int, i: int, samples: int, rng: Generator
-    ) -> tuple[int, float, float, bool]:
-        self.at_root[0] = False
-        return self.world.branch(action, i, samples, rng)
-
-
-def compiled_world(source: Source, slots: int, menu: Array | None = None) -> Any:
-    """None for an env or a POMDP. `menu` lists the continuous actions to try."""
+    `candidates` lists the continuous actions to try.
+    """
     if isinstance(source, ModelSource):
-        model = source.model
-        return ModelWorld(model.sampler, model.transitions.probability, np.zeros(slots, np.int64))
-    if not isinstance(source, DynamicsSource) or source.problem.view:
-        return None
-    stepper = source.simulator
-    if menu is None:
-        assert isinstance(source.actions, Labels)
-        menu = np.arange(len(source.actions))
-    states, rules = (
-        np.zeros((slots, stepper.state.shape[1])),
-        stepper.rules._replace(width=len(menu)),
-    )
-    scratch = states[0].view(np.int64), np.zeros(len(menu), INDEX), source.states.buffer(1)
-    own = stepper._replace(state=states, rules=rules)
-    return DynamicsWorld(own, frozen(stepper.state), frozen(menu), *scratch)
+        return GenerativeMDP.of(source.model, slots)
+    if isinstance(source, DynamicsSource) and source.pomdp is None:
+        return DynamicsWorld.of(source, slots, candidates)
+    return None
