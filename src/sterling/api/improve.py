@@ -16,7 +16,7 @@ from sterling.models.log import Log, check_log
 from sterling.offline.behavior_cloning import copy_of_behavior
 from sterling.offline.empirical_mdp import EmpiricalMDP
 from sterling.offline.estimating import Estimator, following
-from sterling.offline.evidence import Evidence
+from sterling.offline.logged_data import Evidence
 from sterling.offline.improving import Advised, AdvisedPolicy, advice_for, availability, rescaled
 from sterling.offline.linear_fqe import LinearFQE
 from sterling.offline.targets import Points, chances_at, finite_actions

@@ -12,7 +12,7 @@ from sterling.evaluation.estimate import Estimate, Interval
 from sterling.files import PathLike
 from sterling.models.log import Log
 from sterling.offline.estimating import METHODS, Estimator
-from sterling.offline.evidence import Evidence, OffPolicyEstimate
+from sterling.offline.logged_data import Evidence, OffPolicyEstimate
 from sterling.spaces import Labels
 from sterling.text import figure, plural
 from sterling.training.unused import report, unused_discount

@@ -12,7 +12,7 @@ from sterling.arrays import Flags, Floats
 from sterling.errors import SterlingError
 from sterling.models.from_log import outcomes_of
 from sterling.models.reachability import spread
-from sterling.offline.evidence import End, Evidence, OffPolicyEstimate
+from sterling.offline.logged_data import End, Evidence, OffPolicyEstimate
 
 _MOST_DENSE = 1_500
 

@@ -11,7 +11,7 @@ from sterling.arrays import Floats
 from sterling.errors import SterlingError
 from sterling.models.log import Log
 from sterling.offline.empirical_mdp import EmpiricalMDP, Fit
-from sterling.offline.evidence import End, Evidence, OffPolicyEstimate
+from sterling.offline.logged_data import End, Evidence, OffPolicyEstimate
 from sterling.offline.importance import Weights
 from sterling.offline.linear_fqe import LinearFQE
 from sterling.offline.targets import Points, chances_at, finite_actions

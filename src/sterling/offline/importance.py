@@ -11,7 +11,7 @@ import numpy as np
 
 from sterling.arrays import Floats, Integers
 from sterling.compiled import kernel
-from sterling.offline.evidence import End, Evidence, OffPolicyEstimate
+from sterling.offline.logged_data import End, Evidence, OffPolicyEstimate
 
 _LARGEST_LOG = 300.0
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sterling.arrays import Floats, Integers
-from sterling.offline.evidence import Evidence
+from sterling.offline.logged_data import Evidence
 from sterling.offline.targets import Points
 
 _MOST_FITTED, _MOST_BUMPS, _MOST_WEIGHTS, _CHUNK = 40_000, 60, 1_500, 2**14
