@@ -1,9 +1,11 @@
 """Off-policy evaluation: the value of a policy from a log."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sterling import checks
 from sterling.arrays import Array, Floats
@@ -12,7 +14,9 @@ from sterling.evaluation.estimate import Estimate, Interval
 from sterling.files import PathLike
 from sterling.models.log import Log
 from sterling.offline.estimating import METHODS, Estimator
-from sterling.offline.logged_data import Evidence, OffPolicyEstimate
+from sterling.offline.intervals import OffPolicyEstimate
+from sterling.offline.logged_data import LoggedData
+from sterling.policies.forms import is_named
 from sterling.spaces import Labels
 from sterling.text import figure, plural
 from sterling.training.unused import report, unused_discount
@@ -23,8 +27,35 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class LogEstimate(Estimate):
-    """`unsupported` is the discounted chance that the policy comes to a decision which the log
-    never shows. The interval lets all that follows one be anything in `return_range`.
+    """What `evaluate` returns on a log: an off-policy estimate, with its 95% interval.
+
+    Attributes
+    ----------
+    value, low, high : float
+        The policy's value from the states in which the log's episodes began, and its interval.
+    method : str
+        The estimator that was used.
+    standard_error : float
+        The sampling error alone. The interval also allows for what the log does not show.
+    effective_sample_size : float
+        How many episodes of the policy itself the log is worth.
+    unsupported : float
+        The discounted chance that the policy comes to a decision which the log never shows. The
+        interval lets all that follows one be anything in `return_range`.
+    return_range : (float, float)
+        The least and the most that the rest of an episode is taken to return.
+    behavior_estimated : bool
+        Whether the behavior's probabilities were estimated, because the log has none.
+    baseline : LogEstimate or None
+        The estimate for the baseline, if one was given.
+    difference : Interval or None
+        The value less the baseline's, with its own `low` and `high`.
+    episodes : int
+        How many of the log's episodes were used.
+    discount : float
+        The discount of the values.
+    seed : int
+        The seed of the bootstrap.
     """
 
     method: str
@@ -35,91 +66,139 @@ class LogEstimate(Estimate):
     return_range: tuple[float, float]
 
     def _intervals(self) -> dict[str, Interval]:
-        return {"policy": self.interval} | (
-            {"baseline": self.baseline.interval} if self.baseline else {}
-        )
+        intervals = {"policy": self.interval}
+        if self.baseline is not None:
+            intervals["baseline"] = self.baseline.interval
+        return intervals
 
     def _columns(self) -> dict[str, Array]:
-        rows = self._intervals() | (
-            {} if self.difference is None else {"difference": self.difference}
-        )
-        ends = {
-            end: np.array([getattr(x, end) for x in rows.values()])
-            for end in ("value", "low", "high")
+        rows = self._intervals()
+        if self.difference is not None:
+            rows["difference"] = self.difference
+        return {
+            "of": np.array(list(rows), object),
+            "value": np.array([interval.value for interval in rows.values()]),
+            "low": np.array([interval.low for interval in rows.values()]),
+            "high": np.array([interval.high for interval in rows.values()]),
         }
-        return {"of": np.array(list(rows), object), **ends}
 
     def plot(self, path: PathLike | None = None) -> "Figure":
-        """The estimate and its interval, beside the baseline's."""
+        """Draw the estimate and its interval, beside the baseline's.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            A file to save the picture in.
+
+        Returns
+        -------
+        Figure
+            Matplotlib's figure.
+        """
         from sterling.plots import estimates, saved
 
         title = f"Estimated from {plural(self.episodes, 'episode')} of {self.problem}"
         return saved(estimates(self._intervals(), title, self.measure), path)
 
 
-def _interval(reading: OffPolicyEstimate, sign: float, seed: int, within: Any = None) -> Interval:
-    ends: Any = sorted(sign * end for end in reading.limits(seed))
-    if within is not None:
-        ends = np.clip(
-            ends, min(within[0], sign * reading.value), max(within[1], sign * reading.value)
-        )
-    return Interval(sign * reading.value + 0.0, *ends)
-
-
-def _estimate(reading: OffPolicyEstimate, e: Evidence, seed: int) -> LogEstimate:
-    log, estimated = e.log, e.rows.probability is None
-    low, high = sorted([log.sign * e.low + 0.0, log.sign * e.high + 0.0])
-
-    def sample() -> Floats:
-        raise SterlingError("A log does not show the returns of another policy, only their mean.")
-
-    share = f"{max(reading.unsupported, 1e-4):.2%}"
-    unknown = f"{share}, counted as anything from {figure(low)} to {figure(high)}"
-    fitted = "" if isinstance(log.states, Labels) else ", by a fit that the interval takes as right"
-    assumed = ", which takes the logged state to be all that matters" * (reading.method == "direct")
-    return LogEstimate(
-        interval=_interval(reading, log.sign, seed, (low, high) if e.is_bounded else None),
-        problem=log.name,
-        discount=e.discount,
-        seed=seed,
-        episodes=e.count,
-        facts={
-            "method": reading.method.replace("_", " ") + assumed,
-            "from": f"{plural(e.count, 'episode')}, effectively {reading.effective_size:,.0f}",
-            "unsupported": unknown if reading.unsupported > 1e-12 else "none",
-            "behavior": "estimated from the log" + fitted if estimated else "logged probabilities",
-            "discount": None if log.is_bandit else f"{e.discount:.15g}",
-        },
-        sample=sample,
-        measure=("Return" if log.sign > 0 else "Cost")
-        + f" at discount {e.discount:g}" * (e.discount < 1 and not log.is_bandit),
-        method=reading.method,
-        standard_error=max(end.standard_error() for end in (reading.low, reading.high)),
-        effective_sample_size=reading.effective_size,
-        unsupported=abs(reading.unsupported),
-        behavior_estimated=estimated,
-        return_range=(low, high),
-    )
-
-
-def paired_estimate(readings: list[OffPolicyEstimate], e: Evidence, seed: int = 0) -> LogEstimate:
-    estimate = _estimate(readings[0], e, seed)
-    if len(readings) > 1:
-        estimate.baseline = _estimate(readings[1], e, seed)
-        estimate.difference = _interval(readings[0].less(readings[1]), e.log.sign, seed)
-    return estimate
-
-
 def evaluate_on_log(
-    policies: list[Any], log: Log, discount: Any, method: str, return_range: Any, seed: int
+    policies: Sequence[object],
+    log: Log,
+    discount: float | None,
+    method: str,
+    return_range: ArrayLike | None,
+    seed: int,
 ) -> LogEstimate:
-    discount, method = log.discount(discount), checks.choice("method", method, METHODS)
+    """`policies` holds the policy and, if there is one, its baseline."""
+    discount = log.discount(discount)
+    checks.choice("method", method, METHODS)
     report(unused_discount("evaluate", log, discount))
-    if method != "auto" and all(isinstance(one, str) and one == "logged" for one in policies):
+    if method != "auto" and all(is_named(policy, "logged") for policy in policies):
         raise SterlingError(
             f"evaluate cannot use method={method!r}, because the value of 'logged' is read from "
             "the log's own returns. Leave it out."
         )
     estimator = Estimator(log, discount, return_range)
-    readings = [estimator.of_policy(policy, method) for policy in policies]
-    return paired_estimate(readings, estimator.evidence, seed)
+    estimate = estimator.of_policy(policies[0], method)
+    if len(policies) == 1:
+        return _log_estimate(estimate, estimator.data, seed)
+    baseline = estimator.of_policy(policies[1], method)
+    return paired_estimate(estimate, baseline, estimator.data, seed)
+
+
+def paired_estimate(
+    estimate: OffPolicyEstimate, baseline: OffPolicyEstimate, data: LoggedData, seed: int = 0
+) -> LogEstimate:
+    """The result for a policy and its baseline, which were estimated from the same data."""
+    result = _log_estimate(estimate, data, seed)
+    result.baseline = _log_estimate(baseline, data, seed)
+    result.difference = _interval(estimate.minus(baseline), data.log.sign, seed)
+    return result
+
+
+def _log_estimate(estimate: OffPolicyEstimate, data: LoggedData, seed: int) -> LogEstimate:
+    """The result in the user's own terms, in which costs are positive."""
+    log = data.log
+    least, most = sorted([log.sign * data.low + 0.0, log.sign * data.high + 0.0])
+    interval = _interval(estimate, log.sign, seed)
+    if data.has_given_range:
+        value = interval.value
+        low, high = np.clip([interval.low, interval.high], min(least, value), max(most, value))
+        interval = Interval(value, low, high)
+    measure = "Return" if log.sign > 0 else "Cost"
+    if data.discount < 1 and not log.is_bandit:
+        measure += f" at discount {data.discount:g}"
+    return LogEstimate(
+        interval=interval,
+        problem=log.name,
+        discount=data.discount,
+        seed=seed,
+        episodes=data.episodes,
+        facts=_facts(estimate, data, least, most),
+        sample=_refuse_to_sample,
+        measure=measure,
+        method=estimate.method,
+        standard_error=max(estimate.low.standard_error(), estimate.high.standard_error()),
+        effective_sample_size=estimate.effective_size,
+        unsupported=abs(estimate.unsupported),
+        behavior_estimated=data.rows.probability is None,
+        return_range=(least, most),
+    )
+
+
+def _interval(estimate: OffPolicyEstimate, sign: float, seed: int) -> Interval:
+    low, high = sorted(sign * limit for limit in estimate.limits(seed))
+    return Interval(sign * estimate.value + 0.0, low, high)
+
+
+def _refuse_to_sample() -> Floats:
+    raise SterlingError("A log does not show the returns of another policy, only their mean.")
+
+
+def _facts(
+    estimate: OffPolicyEstimate, data: LoggedData, least: float, most: float
+) -> dict[str, object]:
+    """The lines of the summary."""
+    method = estimate.method.replace("_", " ")
+    if estimate.method == "direct":
+        method += ", which takes the logged state to be all that matters"
+
+    unsupported = "none"
+    if estimate.unsupported > 1e-12:
+        share = max(estimate.unsupported, 1e-4)  # So that it never prints as 0.00%.
+        unsupported = f"{share:.2%}, counted as anything from {figure(least)} to {figure(most)}"
+
+    if data.rows.probability is not None:
+        behavior = "logged probabilities"
+    elif isinstance(data.log.states, Labels):
+        behavior = "estimated from the log"
+    else:
+        behavior = "estimated from the log, by a fit that the interval takes as right"
+
+    return {
+        "method": method,
+        "from": f"{plural(data.episodes, 'episode')}, effectively {estimate.effective_size:,.0f}",
+        "unsupported": unsupported,
+        "behavior": behavior,
+        "discount": None if data.log.is_bandit else f"{data.discount:.15g}",
+    }

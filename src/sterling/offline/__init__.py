@@ -1,1 +1,1 @@
-"""What a log can tell about policies other than the one that made it."""
+"""Off-policy evaluation, and safe policy improvement, from a log."""

@@ -1,10 +1,10 @@
-"""The direct estimate on finite states: a policy's value in the model of observed frequencies.
+"""The direct method on finite states: a policy's value in the MDP of observed frequencies.
 
-To first order its error is Σ d(s, a) δ / n(s, a) over the rows, where d counts the policy's visits.
+Its influence function is Σ d(s, a) δ / n(s, a) over the rows, where d counts the policy's visits.
 """
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,63 +12,105 @@ from sterling.arrays import Flags, Floats
 from sterling.errors import SterlingError
 from sterling.models.from_log import outcomes_of
 from sterling.models.reachability import spread
-from sterling.offline.logged_data import End, Evidence, OffPolicyEstimate
+from sterling.offline.intervals import LOWER, UPPER, Endpoint, OffPolicyEstimate
+from sterling.offline.logged_data import LoggedData
+from sterling.spaces import Labels
 
-_MOST_DENSE = 1_500
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_MAX_DENSE_STATES = 1_500
+
+NEVER_VISITED = 1e-12
+"""Expected visits below this are rounding errors."""
 
 
-class Fit(NamedTuple):
-    """v = known + lacking · x, where x is what an unsupported decision returns."""
+class OutcomeTotals(NamedTuple):
+    """For each distinct (s, a, s′): how often it was seen, and the sum of its rewards."""
+
+    count: Floats
+    reward: Floats
+
+
+class PolicyFit(NamedTuple):
+    """A policy's values and visits in the empirical MDP."""
 
     known: Floats
-    lacking: Floats
+    """The return from each state, until an unsupported decision."""
+    unsupported: Floats
+    """The discounted chance of coming to one."""
     visits: Floats
     counts: Floats
+    """The rows of each pair that the fit rests on."""
     endless: Flags
     """The states that the policy was never seen to leave, at a discount of 1."""
 
+    def values(self, fill: float) -> Floats:
+        """v, if an unsupported decision returns `fill`."""
+        return self.known + self.unsupported * fill
+
 
 class EmpiricalMDP:
-    def __init__(self, evidence: Evidence, shape: tuple[int, int]) -> None:
-        self.evidence, self.shape = evidence, shape
-        self.outcome, self.pair, after, ended = outcomes_of(evidence.rows, *shape)
-        self.after, self.state = np.where(ended, shape[0], after), self.pair // shape[1]
-        self.whole = self.episode_stats(None)
+    """Termination is one more state, after the others."""
+
+    def __init__(self, data: LoggedData) -> None:
+        states, actions = data.log.states, data.log.actions
+        assert isinstance(states, Labels)
+        assert isinstance(actions, Labels)
+        self.data = data
+        self.shape = len(states), len(actions)
+        self.outcome, self.pair, next_state, ended = outcomes_of(data.rows, *self.shape)
+        """Each row's outcome, and each outcome's pair."""
+        self.state = self.pair // len(actions)
+        self.next_state = np.where(ended, len(states), next_state)
+        self.totals = self.totals_of(None)
 
     @cached_property
     def is_confounded(self) -> bool:
         """Whether the logged probabilities depend on more than the state."""
-        logged, pair = self.evidence.rows.probability, self.pair[self.outcome]
+        logged = self.data.rows.probability
         if logged is None:
             return False
+        pair = self.pair[self.outcome]
         last = np.zeros(np.prod(self.shape))
         last[pair] = logged
         return not np.allclose(last[pair], logged)
 
-    def weights(self, rows: Flags | None = None) -> Any:
-        """Rows count alike or, if confounded, by 1 / probability. A pair keeps its count."""
-        if not self.is_confounded:
-            return rows
-        pair, chosen = self.pair[self.outcome], np.ones(len(self.outcome)) if rows is None else rows
-        inverse = chosen / self.evidence.rows.probability  # type: ignore[operator]
+    def _inverse_propensity_weights(self, rows: Flags | None) -> Floats:
+        """For the chosen rows, or all. They are scaled so that each pair keeps its count."""
+        logged = self.data.rows.probability
+        assert logged is not None
+        pair = self.pair[self.outcome]
+        chosen = np.ones(len(pair)) if rows is None else rows
+        inverse = chosen / logged
         scale = np.bincount(pair, chosen) / np.maximum(np.bincount(pair, inverse), 1)
         return inverse * scale[pair]
 
-    def episode_stats(self, rows: Flags | None) -> tuple[Floats, Floats]:
-        """Each outcome's count and total reward, over some rows or all."""
-        reward, size, weights = self.evidence.rows.reward, len(self.pair), self.weights(rows)
-        paid = np.bincount(self.outcome, reward if weights is None else reward * weights, size)
-        return 1.0 * np.bincount(self.outcome, weights, size), 1.0 * paid
+    def totals_of(self, rows: Flags | None) -> OutcomeTotals:
+        """Over the chosen rows, or all."""
+        weights = self._inverse_propensity_weights(rows) if self.is_confounded else rows
+        rewards = self.data.rows.reward
+        if weights is not None:
+            rewards = rewards * weights
+        count = np.bincount(self.outcome, weights, len(self.pair))
+        reward = np.bincount(self.outcome, rewards, len(self.pair))
+        return OutcomeTotals(count.astype(float), reward.astype(float))
 
-    def weighted(self, errors: Floats) -> Floats:
-        return errors * self.weights() if self.is_confounded else errors
+    def weighted(self, td_errors: Floats) -> Floats:
+        """Each row's δ, times the weight that the row has in the model."""
+        if self.is_confounded:
+            return td_errors * self._inverse_propensity_weights(None)
+        return td_errors
 
     def by_pair(self, of_outcomes: Floats) -> Floats:
-        return 1.0 * np.bincount(self.pair, of_outcomes, np.prod(self.shape)).reshape(self.shape)
+        """Sums over each pair's outcomes, shaped (S, A)."""
+        sums = np.bincount(self.pair, of_outcomes, np.prod(self.shape))
+        return sums.astype(float, copy=False).reshape(self.shape)
 
     @cached_property
     def counts(self) -> Floats:
-        return self.by_pair(self.whole[0]).round()
+        """n(s, a)."""
+        return self.by_pair(self.totals.count).round()
 
     @cached_property
     def behavior(self) -> Floats:
@@ -77,116 +119,150 @@ class EmpiricalMDP:
 
     @cached_property
     def start(self) -> Floats:
-        firsts = self.evidence.rows.state[self.evidence.firsts]
-        return np.bincount(firsts, minlength=self.shape[0]) / len(firsts)
+        first_states = self.data.rows.state[self.data.first_rows]
+        return np.bincount(first_states, minlength=self.shape[0]) / len(first_states)
 
-    def fit(self, chances: Floats, episode_stats: tuple[Floats, Floats] | None = None) -> Fit:
+    def fit(self, policy: Floats, totals: OutcomeTotals | None = None) -> PolicyFit:
+        """Evaluate a policy's (S, A) probabilities, in the model of some rows or of all."""
         from scipy import sparse
 
-        (count, paid), size, discount = (
-            episode_stats or self.whole,
-            self.shape[0],
-            self.evidence.discount,
+        size = self.shape[0]
+        counts = self.counts if totals is None else self.by_pair(totals.count).round()
+        totals = totals or self.totals
+        per_row = (policy / np.maximum(counts, 1)).ravel()[self.pair]
+        probability = per_row * totals.count
+        taken = np.flatnonzero(probability)
+        entries = probability[taken], (self.state[taken], self.next_state[taken])
+        P = sparse.csr_array(entries, (size, size + 1))[:, :-1]
+        reward = np.bincount(self.state, per_row * totals.reward, size).astype(float)
+        unseen = 1 - (policy * (counts > 0)).sum(axis=1)
+        unseen[unseen < 1e-9] = 0
+
+        endless = np.zeros(size, bool)
+        if self.data.discount == 1:
+            # A loop that was never seen to end has no total, and so counts as unsupported.
+            can_end = np.bincount(self.state[taken], self.next_state[taken] == size, size) > 0
+            endless = ~spread(P.T.tocsr(), can_end | (unseen > 0))
+            P = sparse.diags_array((~endless).astype(float)) @ P
+            unseen[endless] = 1
+
+        known, unsupported, visits = _solve(
+            self.data.discount * P, np.where(endless, 0.0, reward), unseen, self.start
         )
-        counts = self.counts if episode_stats is None else self.by_pair(count).round()
-        share = (chances / np.maximum(counts, 1)).ravel()[self.pair]
-        lack = 1 - (chances * (counts > 0)).sum(axis=1)
-        lack[lack < 1e-9] = 0
-        taken = np.flatnonzero(share * count)
-        moves = sparse.csr_array(
-            ((share * count)[taken], (self.state[taken], self.after[taken])), (size, size + 1)
-        )
-        reward, P, endless = (
-            np.bincount(self.state, share * paid, size),
-            moves[:, :-1],
-            np.zeros(size, bool),
-        )
-        if discount == 1:
-            ending = np.bincount(self.state[taken], self.after[taken] == size, size) > 0
-            endless = ~spread(P.T.tocsr(), ending | (lack > 0))
-            P, lack[endless] = sparse.diags_array(1.0 * ~endless) @ P, 1
-        known, lacking, visits = _solved(discount * P, 1.0 * reward * ~endless, lack, self.start)
-        return Fit(
-            known,
-            np.clip(lacking, 0, 1) * lack.any(),
-            np.maximum(visits, 0),
-            counts,
-            endless & (reward != 0),
+        return PolicyFit(
+            known=known,
+            unsupported=np.clip(unsupported, 0, 1) if unseen.any() else np.zeros(size),
+            visits=np.maximum(visits, 0),
+            counts=counts,
+            endless=endless & (reward != 0),
         )
 
-    def q(
-        self, v: Floats, counts: Floats, episode_stats: tuple[Floats, Floats] | None = None
-    ) -> Floats:
+    def _discounted_next(self, v: Floats) -> Floats:
+        """γ v(s′) for each outcome."""
+        return self.data.discount * np.append(v, 0)[self.next_state]
+
+    def q(self, v: Floats, counts: Floats, totals: OutcomeTotals | None = None) -> Floats:
         """It is 0 for a pair that was never seen."""
-        count, paid = episode_stats or self.whole
-        ahead = self.evidence.discount * np.append(v, 0)[self.after]
-        return self.by_pair(paid + count * ahead) / np.maximum(counts, 1)
+        totals = totals or self.totals
+        sums = self.by_pair(totals.reward + totals.count * self._discounted_next(v))
+        return sums / np.maximum(counts, 1)
 
-    def errors(self, v: Floats, q: Floats) -> Floats:
+    def td_errors(self, v: Floats, q: Floats) -> Floats:
         """δ = R + γ v(S′) − q(S, A), for each row."""
-        moved = self.evidence.discount * np.append(v, 0)[self.after] - q.ravel()[self.pair]
-        return self.evidence.rows.reward + moved[self.outcome]
+        of_outcomes = self._discounted_next(v) - q.ravel()[self.pair]
+        return self.data.rows.reward + of_outcomes[self.outcome]
 
-    def crossed(self, chances: Floats) -> tuple[Floats, Floats]:
+    def cross_fit(self, policy: Floats) -> tuple[Floats, Floats]:
         """Each episode's v(S₀) and each row's δ, by the model of the other half of the episodes."""
-        e = self.evidence
-        odd = (e.episode & 1).astype(bool)
-        found = []
-        for episode_stats in (self.episode_stats(odd), self.episode_stats(~odd)):
-            fit = self.fit(chances, episode_stats)
-            v = fit.known + fit.lacking * e.typical
-            q = np.where(fit.counts > 0, self.q(v, fit.counts, episode_stats), e.typical)
-            v = (chances * q).sum(axis=1) + (1 - chances.sum(axis=1)) * e.typical
-            found.append((v[e.rows.state[e.firsts]], self.errors(v, q)))
-        return np.where(odd[e.firsts], found[1][0], found[0][0]), np.where(
-            odd, found[1][1], found[0][1]
+        data = self.data
+        typical = data.typical_return
+
+        def fitted_to(rows: Flags) -> tuple[Floats, Floats]:
+            totals = self.totals_of(rows)
+            fit = self.fit(policy, totals)
+            q = np.where(fit.counts > 0, self.q(fit.values(typical), fit.counts, totals), typical)
+            v = (policy * q).sum(axis=1) + (1 - policy.sum(axis=1)) * typical
+            return v[data.rows.state[data.first_rows]], self.td_errors(v, q)
+
+        is_odd = data.odd_rows()
+        return data.cross_fitted(fitted_to(is_odd), fitted_to(~is_odd))
+
+    def direct(self, policy: Floats, fit: PolicyFit) -> OffPolicyEstimate:
+        """The direct estimate, whose ends give unsupported decisions the worst and the best."""
+        data = self.data
+        n = fit.counts
+        occupancy = fit.visits[:, None] * policy * (n > 0)
+        share = float(self.start @ fit.unsupported)
+        # A mean fits its own n rows, so their errors are too small by √((n − 1) / n).
+        pair_weights = occupancy / np.sqrt(np.maximum(n * (n - 1), 1))
+        row_weights = pair_weights.ravel()[self.pair][self.outcome]
+        endless_rewards = np.bincount(self.state, self.totals.reward, len(n))
+        endless_rewards = endless_rewards[fit.endless & (fit.visits > NEVER_VISITED)]
+
+        def evaluated(fill: float) -> tuple[float, Floats, Floats, Floats]:
+            v = fit.values(fill)
+            q = self.q(v, n)
+            value = float(self.start @ v)
+            td_errors = self.td_errors(v, q)
+            of_starts = (v[data.rows.state[data.first_rows]] - value) / data.episodes
+            influence = data.influence(of_starts, row_weights * self.weighted(td_errors))
+            return value, influence, q, td_errors
+
+        at_both_ends = None if share else evaluated(0.0)
+
+        def endpoint(side: int, extreme: float, bound: float) -> Endpoint:
+            value, influence, q, td_errors = at_both_ends or evaluated(extreme)
+            # As if each pair had had one more outcome, as surprising as any that was seen.
+            unseen = side * (extreme - q) * data.unseen_share(1 / (n + 1))
+            surprise = np.maximum((side * td_errors).max(), unseen)
+            variance = float(((occupancy * surprise / (n + 1)) ** 2).sum())
+            if np.isinf(bound) or (side * endless_rewards > 0).any():
+                value = side * np.inf
+            return Endpoint(value, influence, variance, len(influence))
+
+        low, high = data.unsupported_range(share)
+        squares = (occupancy**2 / np.maximum(n, 1)).sum()
+        effective_rows = occupancy.sum() ** 2 / squares if squares else 0.0
+        return OffPolicyEstimate(
+            method="direct",
+            value=float(self.start @ fit.known) + share * data.typical_return,
+            low=endpoint(LOWER, data.low, low),
+            high=endpoint(UPPER, data.high, high),
+            effective_size=effective_rows * data.episodes / len(data.log),
+            unsupported=share,
         )
 
-    def direct(self, chances: Floats, fit: Fit) -> OffPolicyEstimate:
-        e, n = self.evidence, fit.counts
-        use, share = fit.visits[:, None] * chances * (n > 0), float(self.start @ fit.lacking)
-        # A mean fits its own n rows, so their errors are too small by √((n − 1) / n).
-        weight = (use / np.sqrt(np.maximum(n * (n - 1), 1))).ravel()[self.pair][self.outcome]
 
-        def parts(fill: float) -> tuple[float, Floats, Floats, Floats]:
-            v = fit.known + fit.lacking * fill
-            q, value = self.q(v, n), float(self.start @ v)
-            errors, starts = self.errors(v, q), v[e.rows.state[e.firsts]] - value
-            return value, e.terms(starts / e.count, weight * self.weighted(errors)), q, errors
-
-        ends, shared = [], None if share else parts(0.0)
-        stuck = np.bincount(self.state, self.whole[1], len(n))[fit.endless & (fit.visits > 1e-12)]
-        for side, fill, limit in zip((-1, 1), (e.low, e.high), e.unknown(share), strict=True):
-            value, terms, q, errors = shared or parts(fill)
-            # As if each pair had had one more outcome, as surprising as any that was seen.
-            surprise = np.maximum((side * errors).max(), side * (fill - q) * e.jump(1 / (n + 1)))
-            doubt = float(((use * surprise / (n + 1)) ** 2).sum())
-            unbounded = np.isinf(limit) or (side * stuck > 0).any()
-            ends.append(End(side * np.inf if unbounded else value, terms, doubt, len(terms)))
-        squares = (use**2 / np.maximum(n, 1)).sum()
-        effective = use.sum() ** 2 / squares * e.count / len(e.log) if squares else 0.0
-        value = float(self.start @ fit.known) + share * e.typical
-        return OffPolicyEstimate("direct", value, ends[0], ends[1], effective, share)
+def direct_keeping(data: LoggedData, kept: Flags) -> OffPolicyEstimate:
+    """The direct estimate for the behavior, if it made only the decisions of the `kept` rows."""
+    two_actions = data.log.with_actions(Labels(range(2)), np.where(kept, 0, 1).astype(np.int64))
+    model = EmpiricalMDP(data.with_log(two_actions))
+    always_kept = np.tile([1.0, 0.0], (model.shape[0], 1))
+    return model.direct(always_kept, model.fit(always_kept))
 
 
-def _solved(P: Any, reward: Floats, lack: Floats, start: Floats) -> tuple[Floats, Floats, Floats]:
-    """(I − P)⁻¹ of the first two, and the third times that."""
+def _solve(
+    P: "csr_array", reward: Floats, unseen: Floats, start: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """(I − P)⁻¹ reward, (I − P)⁻¹ unseen, and start (I − P)⁻¹."""
     from scipy import linalg, sparse
     from scipy.sparse.linalg import lgmres, spsolve
 
     size = len(start)
     if P.nnz == 0:
-        return reward, lack, start
-    if size <= _MOST_DENSE:
+        return reward, unseen, start
+    if size <= _MAX_DENSE_STATES:
         factors = linalg.lu_factor(np.eye(size) - P.toarray(), check_finite=False)
-        known, lacking = linalg.lu_solve(factors, np.column_stack([reward, lack])).T
-        return known, lacking, linalg.lu_solve(factors, start, trans=1)
+        known, unsupported = linalg.lu_solve(factors, np.column_stack([reward, unseen])).T
+        return known, unsupported, linalg.lu_solve(factors, start, trans=1)
 
-    def solve(A: Any, b: Floats) -> Floats:
+    def solve(A: "csr_array", b: Floats) -> Floats:
         x, failed = lgmres(A, b, rtol=1e-11, maxiter=30)
-        if not np.isfinite(x := spsolve(A.tocsc(), b) if failed else x).all():
+        if failed:
+            x = spsolve(A.tocsc(), b)
+        if not np.isfinite(x).all():
             raise SterlingError("The policy's episodes last too long. Give a lower discount.")
         return x
 
     A = (sparse.eye_array(size) - P).tocsr()
-    return solve(A, reward), solve(A, lack), solve(A.T.tocsr(), start)
+    return solve(A, reward), solve(A, unseen), solve(A.T.tocsr(), start)

@@ -1,184 +1,186 @@
-"""Policy improvement that moves only where a test shows it to help.
+"""Safe policy improvement: one half of a log chooses the policy, and the other estimates it."""
 
-Each pair's advantage is tested, and the share of false findings is held to `FALSE_SHARE`
-(Benjamini and Hochberg 1995). A state with a better action takes it, and any other only drops its
-worse actions.
-"""
-
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sterling.arrays import Array, Flags, Floats
 from sterling.errors import SterlingError
-from sterling.models import MDP
-from sterling.offline.empirical_mdp import EmpiricalMDP
-from sterling.offline.linear_fqe import RARE, LinearFQE, RBFFeatures
+from sterling.files import PathLike
+from sterling.models.log import Log
+from sterling.offline.advantage_tests import LinearAdvantageTest, actions_to_keep
+from sterling.offline.availability import AvailableLike, available_actions
+from sterling.offline.behavior_cloning import clone_behavior, normalized
+from sterling.offline.empirical_mdp import EmpiricalMDP, direct_keeping
+from sterling.offline.estimating import Estimator
+from sterling.offline.intervals import OffPolicyEstimate
+from sterling.offline.linear_fqe import LinearFQE
+from sterling.offline.logged_data import LoggedData
+from sterling.offline.targets import QueryStates, finite_actions, target_policy
 from sterling.policies.base import BatchablePolicy, Mixture
+from sterling.policies.fixed import Policy
 from sterling.spaces import Labels, Vector
-from sterling.spaces.alignment import is_series
 
-FALSE_SHARE = 0.1
-_ROUNDS, _FEWEST_ROWS = 12, 5
-
-
-def _threshold(scores: Floats) -> float:
-    """The least score that counts as a finding, in standard errors."""
-    from scipy.special import ndtri
-
-    ranked = np.sort(np.abs(scores))[::-1]
-    needed = -ndtri(FALSE_SHARE * np.arange(1, len(ranked) + 1) / max(len(ranked), 1) / 2)
-    return float(needed[ranked >= needed].min(initial=np.inf))
+_PIECES_OF_ONE_EPISODE = 100
+"""Ours. A log of a single episode is cut into so many, to be split in two."""
 
 
-def rescaled(weights: Floats) -> Floats:
-    return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
-
-
-def advice_for(model: EmpiricalMDP, available: Flags) -> Flags:
-    """The actions to keep in each state: all that are available, where nothing is known."""
-    e, n, kept = model.evidence, model.counts, available.copy()
-    tried = (n > 0) & available
-    tested = tried & (tried.sum(axis=1, keepdims=True) > 1)
-    pair = model.pair[model.outcome]
-    for _ in range(_ROUNDS):
-        chances = rescaled(n * kept)
-        fit = model.fit(chances)
-        v = fit.known + fit.lacking * e.typical
-        q = model.q(v, n)
-        errors = model.weighted(model.errors(v, q))
-        squares = np.bincount(pair, errors**2, n.size).reshape(n.shape)
-        # Few rows show little spread, so each pair is lent three rows of the usual, and a rare one.
-        usual, rare = squares.sum() / max((n[n > 0] - 1).sum(), 1), np.abs(errors).max() ** 2
-        variance = (squares + 3 * usual + rare) / (n + 2) / np.maximum(n, 1)
-        # The next states' values are uncertain too, to first order.
-        doubt = np.append(
-            (chances**2 * variance).sum(axis=1) + (fit.lacking * (e.high - e.low)) ** 2, 0
-        )
-        variance += (
-            e.discount**2
-            * model.by_pair(model.whole[0] ** 2 * doubt[model.after])
-            / np.maximum(n, 1) ** 2
-        )
-        others = (chances**2 * variance).sum(axis=1, keepdims=True) - chances**2 * variance
-        error = (
-            np.sqrt((1 - chances) ** 2 * variance + np.maximum(others, 0))
-            + 1e-9 * (e.high - e.low)
-            + 1e-300
-        )
-        advantage = (q - (chances * q).sum(axis=1, keepdims=True)) * tested
-        threshold = _threshold((advantage / error)[tested & (chances < 1)])
-        gain = np.where(n >= _FEWEST_ROWS, advantage - threshold * error, 0)
-        better, worse = gain.max(axis=1) > 0, advantage < -threshold * error
-        advised = np.where(
-            better[:, None], np.eye(n.shape[1], dtype=bool)[gain.argmax(axis=1)], kept & ~worse
-        )
-        if (advised == kept).all():
-            break
-        kept = advised
-    return kept
-
-
-def availability(available: Any, states: Labels, actions: Labels) -> Flags:
-    """From an array, a mapping from states to actions, a function of the state, or a model."""
-    from sterling.models.from_arrays import availability
-
-    allowed = np.ones((len(states), len(actions)), bool)
-    if is_series(available):
-        available = available.to_dict()
-    if isinstance(available, MDP):
-        rows, columns = available.states.match(states), available.actions.match(actions)
-        return (
-            np.pad(available.available, [(0, 1), (0, 1)])[np.ix_(rows, columns)]
-            | (rows < 0)[:, None]
-        )
-    if available is not None and not (callable(available) or isinstance(available, Mapping)):
-        return availability(available, states, actions)
-    for row, state in enumerate(states if available is not None else ()):
-        own = available(state) if callable(available) else available.get(state, actions)
-        own = [own] if isinstance(own, str) or not hasattr(own, "__iter__") else list(own)
-        if any(isinstance(one, bool | np.bool_) for one in own) and not isinstance(
-            actions[0], bool
-        ):
-            raise SterlingError(f"available must give the actions of {state!r}, not flags.")
-        allowed[row] = np.isin(np.arange(len(actions)), list(map(actions.find, own)))
-    if isinstance(available, Mapping) and all(states.find(key) < 0 for key in available):
-        raise SterlingError(f"No key of available is one of the log's states: {states}.")
-    return allowed
-
-
-class Advised(NamedTuple):
+class ImprovedPolicy(BatchablePolicy):
     """On continuous states: the estimated behavior, except where one action is surely better."""
 
-    states: Vector
-    actions: Labels
-    bumps: RBFFeatures
-    preferences: Floats
-    weights: Floats
-    covariances: Floats
-    threshold: float
-
-    @classmethod
-    def of(cls, model: LinearFQE, states: Vector, actions: Labels) -> "Advised":
-        weights, inverses = model.fit(model.behavior, model.sample)
-        errors = model.values(model.behavior, model.sample)[1]
-        rule = cls(
-            states,
-            actions,
-            model.bumps,
-            model.preferences,
-            weights,
-            inverses * (errors**2).mean(),
-            0.0,
-        )
-        scores = rule.scores(model.bumps.of(model.evidence.rows.state[model.sample]))[1]
-        return rule._replace(threshold=max(_threshold(scores[np.isfinite(scores)]), 2.0))
-
-    def scores(self, X: Floats) -> tuple[Floats, Floats]:
-        """The behavior, and each supported action's advantage in standard errors."""
-        from scipy.special import softmax
-
-        behavior, q = softmax(X @ self.preferences, axis=1), X @ self.weights
-        variance = ((X @ self.covariances) * X).sum(axis=2).T
-        spread = (1 - 2 * behavior) * variance + (behavior**2 * variance).sum(axis=1, keepdims=True)
-        scores = (q - (behavior * q).sum(axis=1, keepdims=True)) / np.sqrt(
-            np.maximum(spread, 1e-300)
-        )
-        return behavior, np.where(behavior >= 2 * RARE / len(self.actions), scores, -np.inf)
-
-    def chances(self, states: Floats) -> Floats:
-        def of(X: Floats) -> Floats:
-            behavior, scores = self.scores(X)
-            sure = scores.max(axis=1, keepdims=True) > self.threshold
-            return np.where(sure, np.eye(len(self.actions))[scores.argmax(axis=1)], behavior)
-
-        return self.bumps.apply(states, of)
-
-
-class AdvisedPolicy(BatchablePolicy):
-    def __init__(self, rule: Advised) -> None:
-        self.rule, self.actions, self.rng = rule, rule.actions, np.random.default_rng()
-
-    def decide(self, observation: Any, mask: Flags | None, step: int | None = None) -> Mixture:
-        return Mixture.of(self.actions, self.probabilities(observation))
+    def __init__(self, test: LinearAdvantageTest, states: Vector, actions: Labels) -> None:
+        self.test = test
+        self.states = states
+        self.actions = actions
+        self.rng = np.random.default_rng()
 
     def probability_table(self, states: Array) -> Floats:
-        return self.rule.chances(states)
+        return self.test.features.apply(states, self.test.improved)
 
-    def probabilities(self, observation: Any) -> Floats:
-        return self.rule.chances(self.rule.states.encode_all([observation], "observation"))[0]
+    def probabilities(self, observation: object) -> Floats:
+        """The probability of each of `actions`."""
+        return self.test.improved(self._features(observation))[0]
 
-    def advice(self, observation: Any) -> Any:
-        """The action that is surely better, or None: act as before."""
-        rule = self.rule
-        scores = rule.scores(rule.bumps.of(rule.states.encode_all([observation], "observation")))[1]
-        return self.actions.decode(scores.argmax()) if scores.max() > rule.threshold else None
+    def decide(self, observation: object, mask: Flags | None, step: int | None = None) -> Mixture:
+        return Mixture.of(self.actions, self.probabilities(observation))
 
-    def __call__(self, observation: Any) -> Any:
-        return self.actions.decode(
-            self.rng.choice(len(self.actions), p=self.probabilities(observation))
-        )
+    def advice(self, observation: object) -> Any:
+        """The action that is surely better, or None, which means to act as before."""
+        z_scores = self.test.z_scores(self._features(observation))
+        if z_scores.max() > self.test.threshold:
+            return self.actions.decode(z_scores.argmax())
+        return None
 
-    def save(self, path: Any) -> None:
+    def __call__(self, observation: object) -> Any:
+        action = self.rng.choice(len(self.actions), p=self.probabilities(observation))
+        return self.actions.decode(action)
+
+    def save(self, path: PathLike) -> None:
         raise SterlingError("A policy over features is no table. Save the improvement's own table.")
+
+    def _features(self, observation: object) -> Floats:
+        return self.test.features.of(self.states.encode_all([observation], "observation"))
+
+
+class PolicyImprovement(NamedTuple):
+    policy: Policy | ImprovedPolicy
+    estimate: OffPolicyEstimate
+    baseline: OffPolicyEstimate
+    held_out: LoggedData
+    """What both estimates come from."""
+    changed: float
+    """The share of the log's decisions that would have been another."""
+    changes: dict[str, Array]
+    """A table of the probabilities before and after."""
+
+
+def improve_policy(
+    log: Log,
+    discount: float,
+    available: AvailableLike | None,
+    behavior: object,
+    return_range: ArrayLike | None,
+    seed: int,
+) -> PolicyImprovement:
+    """The arguments are those of `improve`."""
+    if log.episodes < 2:
+        log = log.in_pieces(_PIECES_OF_ONE_EPISODE)
+    if log.episodes < 2:
+        raise SterlingError("improve needs at least two episodes, or one of several steps.")
+    first_half, second_half = np.array_split(
+        np.random.default_rng(seed).permutation(log.episodes), 2
+    )
+    model = Estimator(log.select(np.sort(first_half)), discount, return_range).model
+    held_out = Estimator(log.select(np.sort(second_half)), discount, return_range)
+    if isinstance(model, EmpiricalMDP):
+        return _on_labels(log, model, held_out, available, behavior)
+    if available is not None or behavior is not None:
+        raise SterlingError("available and behavior need states that are labels, not features.")
+    return _on_features(model, held_out)
+
+
+def _on_labels(
+    log: Log,
+    model: EmpiricalMDP,
+    held_out: Estimator,
+    given_available: AvailableLike | None,
+    given_behavior: object,
+) -> PolicyImprovement:
+    states = log.states
+    assert isinstance(states, Labels)
+    actions = finite_actions(log)
+    available = available_actions(given_available, states, actions)
+    whole = EmpiricalMDP(LoggedData(log, model.data.discount))
+    if not whole.counts[available].any():
+        raise SterlingError(
+            f"available allows none of the log's decisions. Its actions: {actions}."
+        )
+    kept = actions_to_keep(model, available)
+
+    behavior = clone_behavior(whole, available, availability_known=given_available is not None)
+    if given_behavior is not None:
+        given = target_policy(given_behavior, log, QueryStates.of(log)).probabilities
+        given = normalized(given * available)
+        behavior = np.where(given.any(axis=1, keepdims=True), given, behavior)
+    probabilities = _restricted(behavior, kept)
+    policy = replace(Policy.stochastic(states, actions, probabilities), files=(log.name,))
+
+    data = held_out.data
+    assert isinstance(held_out.model, EmpiricalMDP)
+    if held_out.model.is_confounded:  # No policy of the state alone acts as before.
+        estimate = held_out.of_policy(policy, "auto")
+        baseline = held_out.of_behavior()
+    else:
+        estimate = direct_keeping(data, kept[data.rows.state, data.rows.action])
+        baseline = direct_keeping(data, np.ones(len(data.log), bool))
+
+    changed = float((~kept[log.rows.state, log.rows.action]).mean())
+    changes = _table_of_changes(states, actions, whole.counts, kept, probabilities)
+    return PolicyImprovement(policy, estimate, baseline, data, changed, changes)
+
+
+def _restricted(behavior: Floats, kept: Flags) -> Floats:
+    """The behavior among the kept actions. Where it takes none of those, they are equally likely."""
+    restricted = behavior * kept
+    takes_none = behavior.any(axis=1) & ~restricted.any(axis=1)
+    restricted[takes_none] = kept[takes_none]
+    return normalized(restricted)
+
+
+def _table_of_changes(
+    states: Labels, actions: Labels, counts: Floats, kept: Flags, improved: Floats
+) -> dict[str, Array]:
+    """A row for each action of each state in which a logged action was dropped."""
+    logged = normalized(counts)
+    has_changed = ((counts > 0) & ~kept).any(axis=1, keepdims=True)
+    state, action = np.nonzero(has_changed & (logged + improved > 0))
+    columns = states.columns(state) if len(states) > 1 else {}
+    columns["action"] = actions.take(action)
+    columns["visits"] = counts.sum(axis=1)[state].astype(int)
+    columns["logged"] = logged[state, action]
+    columns["improved"] = improved[state, action]
+    return columns
+
+
+def _on_features(model: LinearFQE, held_out: Estimator) -> PolicyImprovement:
+    data = held_out.data
+    assert isinstance(data.log.states, Vector)
+    actions = finite_actions(data.log)
+    test = LinearAdvantageTest.of(model)
+    policy = ImprovedPolicy(test, data.log.states, actions)
+    estimate = held_out.of_policy(policy, "auto")
+    baseline = held_out.of_behavior()
+
+    logged = test.features.apply(data.rows.state, test.behavior)
+    improved = policy.probability_table(data.rows.state)
+    changed = float(np.abs(improved - logged).sum(axis=1).mean() / 2)
+    shown = np.arange(len(actions) if changed > 0 else 0)
+    changes = {
+        "action": actions.take(shown),
+        "visits": np.full(len(shown), len(improved)),
+        "logged": logged.mean(axis=0)[shown],
+        "improved": improved.mean(axis=0)[shown],
+    }
+    return PolicyImprovement(policy, estimate, baseline, data, changed, changes)
