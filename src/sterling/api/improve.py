@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sterling import checks
 from sterling.arrays import Array
@@ -130,7 +131,7 @@ def improve(
     available: AvailableLike | None = None,
     *,
     behavior: "PolicyLike | None" = None,
-    return_range: tuple[float, float] | None = None,
+    return_range: ArrayLike | None = None,
     seed: int = 0,
 ) -> Improvement:
     """Find a policy that leaves the logged behavior only where the log shows that to be better.

@@ -83,7 +83,7 @@ def _advantage_errors(
     # The next states' values are uncertain too, to first order.
     v_variance = (policy**2 * q_variance).sum(axis=1) + (fit.unsupported * span) ** 2
     next_variance = np.append(v_variance, 0)[model.next_state]
-    inherited = model.by_pair(model.totals.count**2 * next_variance)
+    inherited = model.by_pair(model.totals.times**2 * next_variance)
     q_variance += data.discount**2 * inherited / np.maximum(n, 1) ** 2
 
     shares = policy**2 * q_variance

@@ -28,7 +28,7 @@ NEVER_VISITED = 1e-12
 class OutcomeTotals(NamedTuple):
     """For each distinct (s, a, s′): how often it was seen, and the sum of its rewards."""
 
-    count: Floats
+    times: Floats
     reward: Floats
 
 
@@ -110,7 +110,7 @@ class EmpiricalMDP:
     @cached_property
     def counts(self) -> Floats:
         """n(s, a)."""
-        return self.by_pair(self.totals.count).round()
+        return self.by_pair(self.totals.times).round()
 
     @cached_property
     def behavior(self) -> Floats:
@@ -127,10 +127,10 @@ class EmpiricalMDP:
         from scipy import sparse
 
         size = self.shape[0]
-        counts = self.counts if totals is None else self.by_pair(totals.count).round()
+        counts = self.counts if totals is None else self.by_pair(totals.times).round()
         totals = totals or self.totals
         per_row = (policy / np.maximum(counts, 1)).ravel()[self.pair]
-        probability = per_row * totals.count
+        probability = per_row * totals.times
         taken = np.flatnonzero(probability)
         entries = probability[taken], (self.state[taken], self.next_state[taken])
         P = sparse.csr_array(entries, (size, size + 1))[:, :-1]
@@ -164,7 +164,7 @@ class EmpiricalMDP:
     def q(self, v: Floats, counts: Floats, totals: OutcomeTotals | None = None) -> Floats:
         """It is 0 for a pair that was never seen."""
         totals = totals or self.totals
-        sums = self.by_pair(totals.reward + totals.count * self._discounted_next(v))
+        sums = self.by_pair(totals.reward + totals.times * self._discounted_next(v))
         return sums / np.maximum(counts, 1)
 
     def td_errors(self, v: Floats, q: Floats) -> Floats:

@@ -96,7 +96,7 @@ class Estimator:
         return _Evaluation(self, target.probabilities).estimate(method)
 
     def _completed(self, target: TargetPolicy, model: EmpiricalMDP) -> "_Evaluation":
-        """A policy need not name an action where the log shows only one, or where it never comes."""
+        """A policy needs no action where the log shows only one, or where it never comes."""
         actions_shown = (model.counts > 0).sum(axis=1)
         has_no_choice = target.undefined & (actions_shown == 1)
         policy = np.where(has_no_choice[:, None], model.behavior, target.probabilities)

@@ -144,7 +144,7 @@ class ImportanceWeights:
         influence = start_values / data.episodes + np.add.reduceat(of_rows, self.offsets[:-1])
         if normalized:
             influence -= self._influence_after_ending(self._discounts * mean_errors)
-        influence = data.influence(influence - influence.mean())
+        of_units = data.influence(influence - influence.mean())
 
         share = self._unsupported_share(unsupported)
         low, high = data.unsupported_range(share)
@@ -161,7 +161,7 @@ class ImportanceWeights:
                 center += share * (bound if is_plain_sum else side * (high - low))
             # It goes no further than the bound, unless the estimate itself does.
             center = side * min(side * center, max(side * bound, side * value))
-            return Endpoint(center, influence, (rarity * surprise) ** 2, data.episodes)
+            return Endpoint(center, of_units, (rarity * surprise) ** 2, data.episodes)
 
         lower = endpoint(LOWER, data.low, low)
         upper = endpoint(UPPER, data.high, high)

@@ -142,7 +142,7 @@ def _on_labels(
 
 
 def _restricted(behavior: Floats, kept: Flags) -> Floats:
-    """The behavior among the kept actions. Where it takes none of those, they are equally likely."""
+    """The behavior among the kept actions. If it takes none of them, they are equally likely."""
     restricted = behavior * kept
     takes_none = behavior.any(axis=1) & ~restricted.any(axis=1)
     restricted[takes_none] = kept[takes_none]

@@ -105,7 +105,9 @@ class LinearFQE:
             b[action] = X[own].T @ rewards[own]
             A[action, :, action] = gram[action]
             for next_action in np.flatnonzero(next_policy[own].any(axis=0)):
-                A[action, :, next_action] -= (X[own].T * next_policy[own, next_action]) @ next_X[own]
+                A[action, :, next_action] -= (X[own].T * next_policy[own, next_action]) @ next_X[
+                    own
+                ]
         weights = np.linalg.solve(A.reshape(actions * size, -1), b.ravel())
         return weights.reshape(actions, size).T, np.linalg.inv(gram)
 
