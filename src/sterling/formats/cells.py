@@ -6,20 +6,23 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike, DTypeLike
 
 from sterling.arrays import Array, Flags, Integers
 from sterling.errors import SterlingError
-from sterling.formats.table import DataTable, looks_numeric
+from sterling.formats.table import DataTable, Label, looks_numeric
 from sterling.text import plural
 
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})([.,]0+)?")
-_WORD = re.compile(r"(?!True$|False$)[A-Za-z]([ -~]*[!-~])?").fullmatch
+_is_plain_word = re.compile(r"(?!True$|False$)[A-Za-z]([ -~]*[!-~])?").fullmatch
+"""A quick test for text that `text_label` would leave as it is."""
+
 _GROUPED = {
     ",": re.compile(r"-?[1-9]\d{0,2}(\.\d{3})+"),
     ".": re.compile(r"-?[1-9]\d{0,2}(,\d{3})+"),
@@ -41,7 +44,7 @@ _FLAGS = dict.fromkeys(["true", "yes", "t", "y", "1", "1.0"], True)
 _FLAGS |= dict.fromkeys(["false", "no", "f", "n", "0", "0.0", ""], False)
 
 
-def is_blank(text: Any) -> Any:
+def is_blank(text: pa.ChunkedArray) -> pa.ChunkedArray:
     """Which cells of an Arrow array hold nothing but spaces."""
     return pc.or_(pc.utf8_is_space(text), pc.equal(pc.binary_length(text), 0))
 
@@ -61,7 +64,7 @@ def is_empty(table: DataTable, column: int) -> bool:
     return not table.headings[column] and bool(blanks(table, column).all())
 
 
-def without_empty_rows(columns: list[Any]) -> list[Any]:
+def without_empty_rows(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
     empty = True
     for column in columns:
         empty = pc.and_(empty, is_blank(column))
@@ -101,30 +104,40 @@ def bad_cell(table: DataTable, column: int, row: int, fault: str) -> SterlingErr
 
 def check_no_errors_among_numbers(table: DataTable, column: int) -> None:
     """Refuse a column that would be one of numbers, if some of its formulas had not failed."""
-    if table.is_text(column):
-        text = table.columns[column]
-        failed = pc.is_in(pc.utf8_trim_whitespace(text), pa.array(sorted(ERRORS)))
-        row = pc.index(failed, True).as_py()
-        rest = text.filter(pc.invert(failed))[:100].to_pylist() if row >= 0 else []
-        if rest and all(map(looks_numeric, rest)):
-            raise bad_cell(table, column, row, "")
+    if not table.is_text(column):
+        return
+    text = table.columns[column]
+    failed = pc.is_in(pc.utf8_trim_whitespace(text), pa.array(sorted(ERRORS)))
+    row = pc.index(failed, True).as_py()
+    if row < 0:
+        return
+    others = text.filter(pc.invert(failed))[:100].to_pylist()
+    if others and all(map(looks_numeric, others)):
+        raise bad_cell(table, column, row, "")
 
 
-def converted(cells: Any, dtype: Any, convert: Callable[[Any], Any]) -> Array:
+def converted(
+    cells: pa.ChunkedArray, dtype: DTypeLike, convert: Callable[[pa.Array], ArrayLike]
+) -> Array:
     """Convert text chunk by chunk, on all cores: Arrow releases the GIL."""
     if cells.num_chunks == 1:
         return np.array(convert(cells.chunk(0)), dtype)
     convert(cells.slice(0, 100).combine_chunks())  # Most columns that will fail do so at once.
     out = np.empty(len(cells), dtype)
     places = np.split(out, np.cumsum([len(chunk) for chunk in cells.chunks])[:-1])
-    jobs = zip(places, cells.chunks, strict=False)
+
+    def fill(place: Array, chunk: pa.Array) -> None:
+        np.copyto(place, convert(chunk))
+
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        list(pool.map(lambda job: np.copyto(job[0], convert(job[1])), jobs))
+        list(pool.map(fill, places, cells.chunks))
     return out
 
 
 def flags(table: DataTable, column: int) -> Flags:
-    [codes], distinct = _distinct([table.columns[column]])
+    """The column as booleans. An empty cell is False."""
+    distinct_of = _distinct_text if table.is_text(column) else _distinct_values
+    [codes], distinct = distinct_of([table.columns[column]])
     texts = ["" if cell is None else str(cell) for cell in distinct]
     meanings = [_FLAGS.get(text.strip().lower()) for text in texts]
     if None in meanings:
@@ -143,7 +156,8 @@ def integers(table: DataTable, column: int) -> Integers | None:
     return None
 
 
-def _usual_integers(chunk: Any) -> Integers:
+def _usual_integers(chunk: pa.Array) -> Integers:
+    """The text is in the usual form if, in all, it is as long as the integers need."""
     values = chunk.cast(pa.int64()).to_numpy()
     sizes = np.abs(values)
     digits = len(values) + np.count_nonzero(values < 0)
@@ -156,12 +170,14 @@ def _usual_integers(chunk: Any) -> Integers:
 
 def labels(
     table: DataTable, columns: list[int], optional: bool = False
-) -> tuple[Integers, list[Any]]:
+) -> tuple[Integers, list[Label]]:
     """Each cell's position, (columns, rows), in a list of labels. An empty cell is None."""
-    codes, distinct = _distinct([table.columns[column] for column in columns])
+    cells = [table.columns[column] for column in columns]
     if table.is_text(columns[0]):
-        found = [cell if _WORD(cell) else text_label(table, cell) for cell in distinct]
+        codes, texts = _distinct_text(cells)
+        found = [text if _is_plain_word(text) else text_label(table, text) for text in texts]
     else:
+        codes, distinct = _distinct_values(cells)
         found = list(map(_typed_label, distinct))
 
     def refuse(label: object, fault: str) -> NoReturn:
@@ -172,8 +188,8 @@ def labels(
     merged = dict.fromkeys(found)
     if not optional and None in merged:
         refuse(None, "but needs a value. Fill it in, or remove the row")
-    for error in sorted(ERRORS & merged.keys()):
-        refuse(found[found.index(error)], "")
+    if errors := ERRORS & merged.keys():
+        refuse(found[found.index(min(errors))], "")
     if len(merged) == len(found):
         return codes, found
     for flag in (False, True):
@@ -183,14 +199,16 @@ def labels(
     return np.array([positions[label] for label in found])[codes], list(merged)
 
 
-def _distinct(columns: list[Any]) -> tuple[Integers, list[Any]]:
-    if not isinstance(columns[0], np.ndarray):
-        text = pa.chunked_array(
-            [chunk for column in columns for chunk in column.chunks], pa.string()
-        )
-        chunks = text.dictionary_encode().chunks
-        codes = np.concatenate([chunk.indices for chunk in chunks])
-        return codes.reshape(len(columns), -1), chunks[-1].dictionary.to_pylist()
+def _distinct_text(columns: list[pa.ChunkedArray]) -> tuple[Integers, list[str]]:
+    """Each cell's position, (columns, rows), in a list of the distinct cells."""
+    text = pa.chunked_array([chunk for column in columns for chunk in column.chunks], pa.string())
+    chunks = text.dictionary_encode().chunks
+    codes = np.concatenate([chunk.indices for chunk in chunks])
+    return codes.reshape(len(columns), -1), chunks[-1].dictionary.to_pylist()
+
+
+def _distinct_values(columns: list[Array]) -> tuple[Integers, list[Label]]:
+    """The same for typed columns, in which a missing value is None."""
     import pandas as pd
 
     alike = len({column.dtype for column in columns}) == 1
@@ -205,19 +223,20 @@ def _distinct(columns: list[Any]) -> tuple[Integers, list[Any]]:
     return codes.reshape(len(columns), -1), found
 
 
-def _as_tuple(cell: Any) -> Any:
+def _as_tuple(cell: object) -> Label:
     """A list or a struct as a label."""
     if isinstance(cell, dict):
         return tuple(map(_as_tuple, cell.values()))
     return tuple(np.ravel(cell).tolist()) if isinstance(cell, list | np.ndarray) else cell
 
 
-def _typed_label(cell: Any) -> Any:
-    cell = cell.item() if isinstance(cell, np.number | np.bool_ | np.str_) else cell
+def _typed_label(cell: Label) -> Label:
+    if isinstance(cell, np.number | np.bool_ | np.str_):
+        cell = cell.item()
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
-def text_label(table: DataTable, cell: str) -> Any:
+def text_label(table: DataTable, cell: str) -> Label:
     """The label that a cell's text stands for: a number, a boolean, None or the text itself."""
     text = unicodedata.normalize("NFC", cell.strip())
     if _is_escaped(text):
@@ -257,9 +276,11 @@ def _is_escaped(text: str) -> bool:
     return text.startswith("'") and bool(_FORMULA.match(text))
 
 
-def as_text(label: Any) -> str | None:
+def as_text(label: object) -> str | None:
     """A label as a cell. An apostrophe, which reading removes, stops it from being a formula."""
     if label is None:
         return None
     text = str(label)
-    return "'" + text if _FORMULA.match(text) and not isinstance(label, int | float) else text
+    if _FORMULA.match(text) and not isinstance(label, int | float):
+        return "'" + text
+    return text

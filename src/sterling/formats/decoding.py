@@ -11,10 +11,10 @@ from sterling.errors import SterlingError
 from sterling.files import PathLike, is_gzipped, opened
 
 _COMMON_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
-    *("cp932", "cp949", "gb18030", "big5hkscs", "euc_jis_2004", "koi8-r", "mac-roman"),
-)
+    "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
+    "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874",
+    "cp932", "cp949", "gb18030", "big5hkscs", "euc_jis_2004", "koi8-r", "mac-roman",
+)  # fmt: skip
 """What spreadsheets and editors save. A table has few words, so rarer candidates win by chance."""
 
 _CONTEXT = 64
@@ -52,7 +52,8 @@ def _encoding_of(data: bytes) -> str:
     import chardet
 
     first = int(np.argmax(np.frombuffer(data, np.int8) < 0))
-    shown = data[max(first - _CONTEXT, 0) // 4 * 4 :]
+    start = max(first - _CONTEXT, 0)
+    shown = data[start - start % 4 :]  # A character of UTF-32 must not be cut in two.
     found = chardet.detect(shown, include_encodings=_COMMON_ENCODINGS, compat_names=False)
     return found["encoding"] or "utf-8"
 

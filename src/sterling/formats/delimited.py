@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +32,9 @@ from sterling.formats.table import (
     simplified,
 )
 
+if TYPE_CHECKING:
+    from _csv import Reader
+
 MOST_BYTES = 4 * 2**30
 _MOST_BLANKS = 100_000
 _SEPARATORS = ";\t,|"
@@ -39,6 +42,13 @@ _SEPARATORS = ";\t,|"
 
 _DECIMAL_COMMA = re.compile(r"-?[\d.]+(,\d+)?")
 _BLOCK = 2**21
+"""The bytes that one of Arrow's threads parses at a time."""
+
+_HEAD_BYTES = 2**22
+_HEAD_LINE_LENGTH = 100_000
+"""No more of a file, and of each line, is looked at to find the separator and the header."""
+
+_ROWS_PER_WRITE = 2**16
 
 
 class _Layout(NamedTuple):
@@ -62,7 +72,8 @@ class _Layout(NamedTuple):
         widths = [len(row) for row in self.rows[self.header.row :] if any(row)]
         usual = max(widths, key=widths.count, default=0)
         is_table = usual > 1 and widths[0] in (usual - 1, usual)
-        return self.header.score, widths[1:].count(usual) + 1 if is_table else 0
+        regular_rows = 1 + widths[1:].count(usual) if is_table else 0
+        return self.header.score, regular_rows
 
 
 def read_delimited(
@@ -75,11 +86,15 @@ def read_delimited(
     check_not_empty(path, [lines])
     separators = ";" if _is_one_column(lines, renames, decimal) else _SEPARATORS
     layout = max((_Layout.of(lines, mark, renames) for mark in separators), key=_Layout.fit)
-    if not any(layout.fit()) and any(_Layout.of(list(map(str.strip, lines)), " ", renames).fit()):
+    if not any(layout.fit()) and _is_lined_up_by_spaces(lines, renames):
         data = _with_single_spaces(data)
         layout = _Layout.of(_first_lines(data), " ", renames)
     notes = text.notes() | layout.header.notes(layout.rows)
     return _table(path, data, layout, renames, notes, layout.header.is_data)
+
+
+def _is_lined_up_by_spaces(lines: list[str], renames: Renames) -> bool:
+    return any(_Layout.of([line.strip() for line in lines], " ", renames).fit())
 
 
 def _is_one_column(lines: list[str], renames: Renames, decimal: str | None) -> bool:
@@ -91,11 +106,11 @@ def _is_one_column(lines: list[str], renames: Renames, decimal: str | None) -> b
 
 
 def _split_lines(data: bytes) -> list[bytes]:
-    return data[: 2**22].splitlines(keepends=True)[:HEADER_WITHIN]
+    return data[:_HEAD_BYTES].splitlines(keepends=True)[:HEADER_WITHIN]
 
 
 def _first_lines(data: bytes) -> list[str]:
-    return [line.decode(errors="replace")[:100_000] for line in _split_lines(data)]
+    return [line.decode(errors="replace")[:_HEAD_LINE_LENGTH] for line in _split_lines(data)]
 
 
 def _with_single_spaces(data: bytes) -> bytes:
@@ -120,15 +135,18 @@ def _table(
     notes: dict[str, str],
     headerless: bool,
 ) -> DataTable:
-    separator, headings = layout.separator, layout.rows[layout.header.row]
+    separator = layout.separator
+    headings = layout.rows[layout.header.row]
     if headerless:
-        headings, skipped = positional_headings(len(headings)), layout.header.row
+        headings = positional_headings(len(headings))
+        skipped = layout.header.row
     else:
         skipped = layout.ends[layout.header.row]
         below = [row for row in layout.rows[skipped:] if any(row)]
         # R writes the names of the rows, and no heading for them.
-        if below and all(len(row) == len(headings) + 1 and row[-1] for row in below):
-            headings = ["", *headings] if not layout.header.score or _are_names(below) else headings
+        has_extra_cell = below and all(len(row) == len(headings) + 1 and row[-1] for row in below)
+        if has_extra_cell and (not layout.header.score or _are_names(below)):
+            headings = ["", *headings]
     start = sum(map(len, _split_lines(data)[:skipped]))
     quoted = data.find(b'"', start) >= 0
 
@@ -136,7 +154,8 @@ def _table(
         return _records(path, _reader(data, start, separator), skipped)
 
     def locate(row: int) -> str:
-        return f"line {next(itertools.islice(records(), row, None), ['?'])[0]}"
+        record = next(itertools.islice(records(), row, None), None)
+        return "line ?" if record is None else f"line {record[0]}"
 
     try:
         columns = _parse(path, data, start, separator, len(headings), quoted)
@@ -150,8 +169,10 @@ def _table(
                     f"{separator!r}."
                 ) from error
         raise SterlingError(f"{path} is not a table of text: {str(error)[:200]!r}") from error
-    if quoted and max(data.count(end, start, -1) for end in b"\r\n") > len(columns[0]) - 1:
-        _check_quotes(path, _reader(data, start, separator, strict=True), skipped)
+    if quoted:
+        lines = 1 + max(data.count(end, start, -1) for end in b"\r\n")
+        if lines > len(columns[0]):
+            _check_quotes(path, _reader(data, start, separator, strict=True), skipped)
     return DataTable(
         str(path),
         headings,
@@ -169,8 +190,9 @@ def _are_names(rows: list[list[str]]) -> bool:
     return [row[0] for row in rows] == [str(number + 1) for number in range(len(rows))]
 
 
-def _reader(data: bytes, start: int, separator: str, strict: bool = False) -> Any:
-    (body := io.BytesIO(data)).seek(start)
+def _reader(data: bytes, start: int, separator: str, strict: bool = False) -> "Reader":
+    body = io.BytesIO(data)
+    body.seek(start)
     text = io.TextIOWrapper(body, "utf-8", "replace", newline="")
     return csv.reader(text, delimiter=separator, strict=strict)
 
@@ -182,7 +204,7 @@ def _unclosed(path: PathLike, line: int) -> SterlingError:
     )
 
 
-def _records(path: PathLike, reader: Any, skipped: int) -> Iterator[tuple[int, list[str]]]:
+def _records(path: PathLike, reader: "Reader", skipped: int) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not empty, with its line. Only error messages need this slow pass."""
     line = skipped + 1
     try:
@@ -194,7 +216,7 @@ def _records(path: PathLike, reader: Any, skipped: int) -> Iterator[tuple[int, l
         raise _unclosed(path, line) from error
 
 
-def _check_quotes(path: PathLike, reader: Any, skipped: int) -> None:
+def _check_quotes(path: PathLike, reader: "Reader", skipped: int) -> None:
     """A stray quote would swallow the rows after it, so cells that span lines must be exact."""
     while True:
         read = reader.line_num
@@ -208,12 +230,14 @@ def _check_quotes(path: PathLike, reader: Any, skipped: int) -> None:
 
 def _parse(
     path: PathLike, data: bytes, start: int, separator: str, width: int, quoted: bool
-) -> list[Any]:
-    names, blanks = list(map(str, range(width))), itertools.count()
+) -> list[pa.ChunkedArray]:
+    """The columns of the rows from byte `start` on, as text."""
+    names = list(map(str, range(width)))
+    blanks = itertools.count()  # Arrow's threads can share it.
     if start == len(data):
         return [pa.chunked_array([], pa.string())] * width
 
-    def on_odd_row(row: Any) -> str:
+    def on_odd_row(row: pyarrow.csv.InvalidRow) -> str:
         blank = not row.text.strip(separator + " \t")
         return "skip" if blank and next(blanks) < _MOST_BLANKS else "error"
 
@@ -236,17 +260,17 @@ def _parse(
 
 def write_delimited(separator: str, file: BinaryIO, columns: Columns) -> None:
     """Text has no room for a result's facts beside the table, so each is a further column."""
+    count = len(next(iter(columns.values())))
     if isinstance(columns, Described):
-        count = len(next(iter(columns.values())))
-        facts = {name: fact for name, fact in columns.essentials.items() if name not in columns}
-        columns = columns | {
-            name: np.broadcast_to(np.array(fact), count) for name, fact in facts.items()
-        }
+        essentials = columns.essentials
+        columns = dict(columns)
+        for name, fact in essentials.items():
+            columns.setdefault(name, np.broadcast_to(np.array(fact), count))
     text = io.TextIOWrapper(file, "utf-8", newline="")
     writer = csv.writer(text, delimiter=separator)
     writer.writerow(map(as_text, columns))
-    for first in range(0, len(next(iter(columns.values()))), 2**16):
-        block = [column[first : first + 2**16] for column in columns.values()]
-        cells = [map(as_text, c) if c.dtype == object else c.tolist() for c in block]
+    for first in range(0, count, _ROWS_PER_WRITE):
+        block = [column[first : first + _ROWS_PER_WRITE] for column in columns.values()]
+        cells = [map(as_text, part) if part.dtype == object else part.tolist() for part in block]
         writer.writerows(zip(*cells, strict=True))
     text.detach()

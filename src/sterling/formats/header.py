@@ -64,6 +64,7 @@ def _score(row: list[str], known: set[str]) -> int:
 
 
 def _filled(row: list[str]) -> list[int]:
+    """The positions of the cells that are not blank."""
     return [position for position, cell in enumerate(row) if cell.strip()]
 
 
@@ -85,7 +86,10 @@ def _first_full_row(rows: list[list[str]]) -> int:
             if filled[number] == without_corner and len(_filled(rows[number])) > 1:
                 return number
     # A first row of data that lacks a cell is no title.
-    return next((n for n in range(fullest) if _is_like_data(rows[n], rows[n + 1 :])), fullest)
+    for number in range(fullest):
+        if _is_like_data(rows[number], rows[number + 1 :]):
+            return number
+    return fullest
 
 
 def _heads_a_matrix(row: list[str], below: list[list[str]]) -> bool:
@@ -99,7 +103,8 @@ def _heads_a_matrix(row: list[str], below: list[list[str]]) -> bool:
 
 def _is_like_data(row: list[str], below: list[list[str]]) -> bool:
     """Whether a row has about as many cells as those below, and one comes again in its column."""
-    filled, widths = _filled(row), [len(_filled(other)) for other in below]
+    filled = _filled(row)
+    widths = [len(_filled(other)) for other in below]
     if len(filled) < 2 or 2 * len(filled) <= max(widths, default=0):
         return False
     return any(other[at : at + 1] == [row[at]] for other in below for at in filled)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sterling.arrays import Flags, Floats
+from sterling.arrays import Array, Flags, Floats
 from sterling.errors import SterlingError
 from sterling.formats.cells import bad_cell, converted, is_blank
 from sterling.formats.table import DataTable
@@ -28,8 +28,8 @@ _SEPARATORS = {".": ",' ’", ",": ".' ’"}
 class _Column(NamedTuple):
     position: int
     is_probability: bool
-    text: Any
-    """An Arrow array, or None if no cell is text."""
+    text: "pa.ChunkedArray | None"
+    """None if no cell is text."""
     stored: Flags | None
     """The cells that are numbers already. Their text is Python's, whatever the file's notation."""
     plain: Floats | None
@@ -57,8 +57,9 @@ def read_numbers(
     columns = [_column(table, index, False, blank) for index in amounts]
     columns += [_column(table, index, True, blank) for index in probabilities]
     top = table.head(_SAMPLE)
-    witnesses = [_column(top, index, False, 0) for index in beside[0]]
-    witnesses += [_column(top, index, True, 0) for index in beside[1]]
+    other_amounts, other_probabilities = beside
+    witnesses = [_column(top, index, False, 0) for index in other_amounts]
+    witnesses += [_column(top, index, True, 0) for index in other_probabilities]
     mark = table.decimal or _decimal_mark(table, columns, witnesses)
     return [_values(table, column, mark) for column in columns]
 
@@ -83,7 +84,7 @@ def _column(table: DataTable, index: int, is_probability: bool, blank: float | N
     return _Column(index, is_probability, _tidy(cells), stored, None)
 
 
-def _typed_numbers(cells: Any) -> Floats | None:
+def _typed_numbers(cells: Array) -> Floats | None:
     has_text = cells.dtype == object and any(isinstance(cell, str) for cell in cells)
     if cells.dtype.kind in "biufO" and not has_text:
         with suppress(TypeError, ValueError):
@@ -97,7 +98,8 @@ def _text_of(cell: object) -> str:
     return text if len(text) < _LONGEST_NUMBER else "?"
 
 
-def _tidy(cells: Any) -> Any:
+def _tidy(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Without spaces around them, and with ASCII's digits and minus sign."""
     text = pc.utf8_trim_whitespace(cells)
     if not pc.all(pc.string_is_ascii(text)).as_py():
         text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
@@ -106,6 +108,7 @@ def _tidy(cells: Any) -> Any:
 
 def _matches(column: _Column, pattern: str, mark: str, rows: int | None = None) -> Flags:
     """Which of the first `rows` cells are text of this form."""
+    assert column.text is not None
     pattern = pattern.replace("MARK", mark).replace("SEPARATORS", _SEPARATORS[mark])
     found = np.asarray(pc.match_substring_regex(column.text[:rows], pattern), bool)
     return found if column.stored is None else found & ~column.stored[:rows]
@@ -170,7 +173,7 @@ def _values(table: DataTable, column: _Column, mark: str) -> Floats:
     return np.asarray(pc.replace_substring(text, ",", ".").cast(pa.float64())) / divisors
 
 
-def _as_ratios(text: Any) -> tuple[Any, Floats]:
+def _as_ratios(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Floats]:
     """The numerators, as text, and the denominators of cells such as 25% and 1/4."""
     ratio = pc.match_substring_regex(text, r"^\d+\s*/\s*[1-9]\d*$")
     below = pc.if_else(ratio, pc.replace_substring_regex(text, r"^.*/\s*", ""), "1")

@@ -1,6 +1,6 @@
 """Parquet files."""
 
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -19,12 +19,12 @@ def read_parquet(path: PathLike, renames: Renames, encoding: str | None) -> Data
     checks.no_effect("is for a file of text, and Parquet is always in UTF-8", encoding=encoding)
     with opened(path) as file:
         try:
-            facts = parquet.read_metadata(file)
-            unpacked = sum(facts.row_group(i).total_byte_size for i in range(facts.num_row_groups))
-            size = 24 * facts.num_rows * facts.num_columns + 2 * unpacked
+            meta = parquet.read_metadata(file)
+            unpacked = sum(meta.row_group(i).total_byte_size for i in range(meta.num_row_groups))
+            size = 24 * meta.num_rows * meta.num_columns + 2 * unpacked
             checks.fits_in_memory(str(path), size, "Use a smaller table.")
-            paths = [facts.schema.column(i).path for i in range(facts.num_columns)]
-            flat = [name for name in facts.schema.to_arrow_schema().names if name in paths]
+            paths = [meta.schema.column(i).path for i in range(meta.num_columns)]
+            flat = [name for name in meta.schema.to_arrow_schema().names if name in paths]
             table = parquet.ParquetFile(
                 file, read_dictionary=flat, page_checksum_verification=True
             ).read()
@@ -35,7 +35,7 @@ def read_parquet(path: PathLike, renames: Renames, encoding: str | None) -> Data
     return DataTable(str(path), headings, columns, lambda row: f"row {row + 1}", renames)
 
 
-def _as_array(column: Any) -> Array:
+def _as_array(column: pa.ChunkedArray) -> Array:
     """Text stays a dictionary until here, so that equal cells share one string."""
     if pa.types.is_dictionary(column.type):
         whole = column.combine_chunks()
@@ -44,7 +44,9 @@ def _as_array(column: Any) -> Array:
         return distinct[np.asarray(whole.indices.cast(pa.int64()).fill_null(-1))]
     if pa.types.is_struct(column.type):
         return np.fromiter(column.to_pylist(), object, len(column))
-    return (column.cast(pa.string()) if pa.types.is_time(column.type) else column).to_numpy()
+    if pa.types.is_time(column.type):
+        return column.cast(pa.string()).to_numpy()
+    return column.to_numpy()
 
 
 def write_parquet(file: BinaryIO, columns: Columns) -> None:
@@ -57,11 +59,12 @@ def write_parquet(file: BinaryIO, columns: Columns) -> None:
     parquet.write_table(table, file, write_page_checksum=True)
 
 
-def _as_arrow(cells: Array) -> Any:
+def _as_arrow(cells: Array) -> "Array | pa.Array":
     """A column has one type, so labels of several types, or of others, are written as text."""
     if cells.dtype != object:
         return cells
     kinds = set(map(type, cells)) - {type(None)}
-    plain = len(kinds) == 1 and kinds <= {bool, int, float, str}
-    plain &= all(abs(cell) < 2**63 for cell in cells if type(cell) is int)
-    return pa.array(cells.tolist() if plain else [c if c is None else str(c) for c in cells])
+    has_one_type = len(kinds) == 1 and kinds <= {bool, int, float, str}
+    if has_one_type and all(abs(cell) < 2**63 for cell in cells if type(cell) is int):
+        return pa.array(cells.tolist())
+    return pa.array([None if cell is None else str(cell) for cell in cells])

@@ -12,16 +12,18 @@ if TYPE_CHECKING:
 class Tabular:
     """A result that is also a table."""
 
+    _files: tuple[str, ...] = ()
+
     def _columns(self) -> dict[str, Array]:
         raise NotImplementedError
 
     def _inputs(self) -> tuple[str, ...]:
         """The files that the result was computed from, which `save` never overwrites."""
-        return vars(self).get("_files", ())
+        return self._files
 
     def computed_from(self, *files: str) -> Self:
-        """The same result, which now knows these files to be its inputs."""
-        vars(self)["_files"] = files
+        """The same result, which now knows `files` to be its inputs."""
+        object.__setattr__(self, "_files", files)  # Many results are frozen dataclasses.
         return self
 
     def _essentials(self) -> dict[str, object]:
@@ -33,7 +35,13 @@ class Tabular:
         return {}
 
     def to_frame(self) -> "pd.DataFrame":
-        """The table as a pandas frame."""
+        """The result as a table.
+
+        Returns
+        -------
+        DataFrame
+            A pandas frame, with the columns that `save` writes.
+        """
         import pandas as pd
 
         return pd.DataFrame(self._columns()).infer_objects()
@@ -43,10 +51,17 @@ class Tabular:
 
         A solution or an estimate also writes its discount, criterion and error bound: as further
         columns of a CSV file, on a second sheet of a workbook, or in Parquet's metadata.
+
+        Parameters
+        ----------
+        path : str or Path
+            It ends in .csv, .tsv, .csv.gz, .xlsx or .parquet.
         """
         from sterling.formats.table import Described
         from sterling.formats.tables import write_table
 
         check_not_an_input(path, self._inputs())
-        columns, essentials = self._columns(), self._essentials()
-        write_table(path, Described(columns, essentials, self._facts()) if essentials else columns)
+        columns = self._columns()
+        if essentials := self._essentials():
+            columns = Described(columns, essentials, self._facts())
+        write_table(path, columns)

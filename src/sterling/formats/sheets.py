@@ -21,8 +21,12 @@ from xml.etree import ElementTree
 
 import python_calamine as calamine
 
-MOST_CELLS, MOST_CHARACTERS, _MOST_MEMORY = 2**24, 2**29, 3 * 2**30
+MOST_CELLS = 2**24
+MOST_CHARACTERS = 2**29
+_MOST_MEMORY = 3 * 2**30
+
 TOO_LARGE = 3
+"""The exit status for a workbook that is past a limit."""
 
 Cell = int | float | str
 Ranges = list[tuple[tuple[int, int], tuple[int, int]]]
@@ -44,13 +48,16 @@ def main() -> None:
 
 def _read(file: BinaryIO, wanted: str | None) -> list[tuple[str, bool, list[list[Cell]] | None]]:
     book = calamine.CalamineWorkbook.from_filelike(file)
-    sheets, cells, characters = [], 0, 0
+    sheets = []
+    cells = 0
+    characters = 0
     for facts in book.sheets_metadata:
         if facts.typ != calamine.SheetTypeEnum.WorkSheet:
             continue
         visible = facts.visible == calamine.SheetVisibleEnum.Visible
         rows = None
-        if visible if wanted is None else facts.name.casefold() == wanted.casefold():
+        is_wanted = visible if wanted is None else facts.name.casefold() == wanted.casefold()
+        if is_wanted:
             sheet, merged = _sheet(book, facts.name)
             last_row, last_column = sheet.end or (0, 0)
             cells += (last_row + 1) * (last_column + 1)
@@ -119,8 +126,15 @@ def _formulas(sheet: bytes) -> Iterator[tuple[tuple[int, int], str]]:
             cell.clear()
         elif cell.find("{*}f") is not None and cell.get("t") not in ("str", "b", "e"):
             for letters, row in re.findall(r"([A-Z]+)(\d+)", cell.get("r", "")):
-                column = sum(26**i * (ord(c) - 64) for i, c in enumerate(reversed(letters)))
-                yield (int(row) - 1, column - 1), cell.findtext("{*}v") or ""
+                yield (int(row) - 1, _column_number(letters) - 1), cell.findtext("{*}v") or ""
+
+
+def _column_number(letters: str) -> int:
+    """A is 1, Z is 26, and AA is 27."""
+    number = 0
+    for letter in letters:
+        number = 26 * number + ord(letter) - ord("A") + 1
+    return number
 
 
 def _mark(rows: list[list[Cell]], places: Iterator[tuple[int, int]]) -> None:

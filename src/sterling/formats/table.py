@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -12,19 +12,23 @@ from sterling.arrays import Array, Flags
 from sterling.errors import SterlingError, unknown
 from sterling.text import listing
 
+Label: TypeAlias = Hashable
+"""A user's name for a state or an action: text, a number, a tuple or the like."""
+
 ALIASES = {
     "state": ("s", "from", "from_state", "state_from", "idstatefrom", "current_state", "source"),
     "action": ("a", "idaction", "act", "decision"),
     "next_state": (
-        *("sp", "s'", "s2", "s_next", "next_s", "s_prime", "state'", "to", "to_state"),
-        *("state_to", "idstateto", "next", "new_state", "successor"),
+        "sp", "s'", "s2", "s_next", "next_s", "s_prime", "state'", "to", "to_state",
+        "state_to", "idstateto", "next", "new_state", "successor",
     ),
     "probability": ("p", "prob", "pr", "proba", "transition_probability"),
     "reward": ("r", "rewards", "payoff"),
     "cost": ("c", "costs"),
     "terminated": ("terminal", "done"),
     "step": (),
-}
+}  # fmt: skip
+"""The other headings by which the column of each role is known."""
 
 Columns: TypeAlias = Mapping[str, Array]
 """A table that is to be written."""
@@ -45,7 +49,9 @@ class Described(dict[str, Array]):
     def facts(self) -> dict[str, object]:
         """All of them, each once."""
         named = set(map(simplified, self.essentials))
-        others = {name: f for name, f in self.details.items() if simplified(name) not in named}
+        others = {
+            name: fact for name, fact in self.details.items() if simplified(name) not in named
+        }
         return self.essentials | others
 
 
@@ -73,6 +79,7 @@ _KNOWN = {simplified(name) for role, others in ALIASES.items() for name in (role
 
 
 def known_headings(renames: Renames) -> set[str]:
+    """The simplified headings that name a role, by default or in `columns=`."""
     return _KNOWN | {simplified(name) for name in _all_named(renames) if not _is_position(name)}
 
 
@@ -81,19 +88,19 @@ def by_position(renames: Renames) -> bool:
     return bool(renames) and all(map(_is_position, _all_named(renames)))
 
 
-def _is_position(name: object) -> bool:
+def _is_position(name: object) -> TypeGuard[int]:
     return isinstance(name, int | np.integer) and not isinstance(name, bool)
 
 
-def _all_named(renames: Renames) -> list[Any]:
+def _all_named(renames: Renames) -> list[object]:
     return [name for names in renames.values() for name in _as_list(names)]
 
 
-def _as_list(headings: Any) -> list[Any]:
+def _as_list(headings: object) -> list[object]:
     return list(headings) if isinstance(headings, list | tuple) else [headings]
 
 
-def check_renames(renames: Any, roles: Iterable[str]) -> Renames:
+def check_renames(renames: object, roles: Iterable[str]) -> Renames:
     if renames is None:
         return {}
     if not isinstance(renames, Mapping):
@@ -109,12 +116,14 @@ def check_renames(renames: Any, roles: Iterable[str]) -> Renames:
 
 @dataclass(frozen=True)
 class DataTable:
-    """Each column is a NumPy array, or an Arrow array of the text that a file held."""
+    """The cells of a file or a frame, before they are read as labels, numbers or flags."""
 
     name: str
     headings: list[str]
     columns: list[Any]
+    """Each is a NumPy array or, where `is_text`, an Arrow array of the text that a file held."""
     locate: Callable[[int], str]
+    """Where a row stands, such as "line 12"."""
     renames: Renames
     aliases: Mapping[str, tuple[str, ...]] = field(default_factory=lambda: ALIASES)
     notes: Mapping[str, str] = field(default_factory=dict)
@@ -132,6 +141,7 @@ class DataTable:
         return len(self.columns[0]) if self.columns else 0
 
     def place(self, row: int) -> str:
+        """The file and the line of a row, for an error message."""
         return f"{self.name}, {self.locate(int(row))}"
 
     def find(self, role: str) -> list[int]:
@@ -180,10 +190,11 @@ class DataTable:
 
     def head(self, rows: int) -> "DataTable":
         """The first rows."""
-        stored = self.stored_numbers and [flags[:rows] for flags in self.stored_numbers]
-        return replace(
-            self, columns=[cells[:rows] for cells in self.columns], stored_numbers=stored
-        )
+        columns = [cells[:rows] for cells in self.columns]
+        stored = self.stored_numbers
+        if stored is not None:
+            stored = [flags[:rows] for flags in stored]
+        return replace(self, columns=columns, stored_numbers=stored)
 
     def is_text(self, column: int) -> bool:
         """Whether a column is the text that a file held, rather than typed values."""
@@ -204,7 +215,7 @@ class DataTable:
             notes["unused columns"] = listing(names, 12)
         return notes
 
-    def has(self, headings: Any) -> bool:
+    def has(self, headings: object) -> bool:
         """Whether the table has this heading, or each of these."""
         return all(self._matching([heading]) for heading in _as_list(headings))
 
@@ -212,11 +223,11 @@ class DataTable:
         if not len(self):
             raise SterlingError(f"{self.name} has a header but no rows.")
 
-    def _matching(self, names: Iterable[Any]) -> list[int]:
+    def _matching(self, names: Iterable[object]) -> list[int]:
         wanted = set(map(simplified, names))
         return [i for i, heading in enumerate(self.headings) if simplified(heading) in wanted]
 
-    def _named(self, heading: Any) -> int:
+    def _named(self, heading: object) -> int:
         exact = [i for i, name in enumerate(self.headings) if name == str(heading)]
         if _is_position(heading) and not exact and 0 <= heading < len(self.headings):
             return int(heading)
@@ -234,7 +245,8 @@ def table_of_frame(frame: Any, renames: Renames, name: str = "the table") -> Dat
     import pandas as pd
 
     try:
-        frame = pd.DataFrame(frame.to_dict() if hasattr(frame, "get_columns") else frame)
+        is_polars = hasattr(frame, "get_columns")
+        frame = pd.DataFrame(frame.to_dict() if is_polars else frame)
     except (TypeError, ValueError) as error:
         raise SterlingError(f"{name} must be a DataFrame or a dict of columns: {error}") from error
     if any(level is not None for level in frame.index.names):

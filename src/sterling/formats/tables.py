@@ -2,10 +2,9 @@
 
 import gzip
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from typing import Any, BinaryIO
+from typing import TypeVar
 
 from sterling import checks
 from sterling.errors import SterlingError
@@ -17,6 +16,8 @@ from sterling.formats.parquet import read_parquet, write_parquet
 from sterling.formats.table import Columns, DataTable, Renames
 from sterling.formats.workbooks import read_workbook, write_workbook
 
+T = TypeVar("T")
+
 _TEXT = (".csv", ".tsv", ".txt")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
@@ -25,15 +26,17 @@ READERS: dict[str, Callable[[PathLike, Renames, str | None], DataTable]] = {
     ".parquet": read_parquet,
     **dict.fromkeys(WORKBOOKS, read_workbook),
 }
-WRITERS: dict[str, Callable[[BinaryIO, Columns], None]] = {
+WRITERS: dict[str, Callable[..., None]] = {
     ".csv": partial(write_delimited, ","),
     ".tsv": partial(write_delimited, "\t"),
     ".parquet": write_parquet,
     ".xlsx": write_workbook,
 }
+"""Each takes a binary stream and the columns."""
 
 
-def format_of(path: PathLike, formats: Mapping[str, Any]) -> Any:
+def format_of(path: PathLike, formats: Mapping[str, T]) -> T:
+    """The entry for the file's ending. Only text may be gzipped."""
     if suffix(path) not in formats or (is_gzipped(path) and suffix(path) not in _TEXT):
         raise SterlingError(f"{path}: the name of a table must end in {', '.join(formats)}.")
     return formats[suffix(path)]
@@ -48,7 +51,7 @@ def read_table(
     decimal: str | None = None,
 ) -> DataTable:
     """Read a file by the reader for its ending. The arguments are those of `read_model`."""
-    read = format_of(path, READERS)
+    read: Callable[..., DataTable] = format_of(path, READERS)
     check_decimal(decimal)
     if suffix(path) in WORKBOOKS:
         read = partial(read, sheet=sheet)
@@ -66,6 +69,9 @@ def read_table(
 def write_table(path: PathLike, columns: Columns) -> None:
     write = format_of(path, WRITERS)
     with atomic(path) as file:
-        zipped = gzip.GzipFile("", "wb", 6, file, 0) if is_gzipped(path) else nullcontext(file)
-        with zipped as stream:
-            write(stream, columns)
+        if is_gzipped(path):
+            # With no name and no time in it, the same table always gives the same bytes.
+            with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as stream:
+                write(stream, columns)
+        else:
+            write(file, columns)

@@ -6,7 +6,7 @@ import math
 import subprocess
 import sys
 from functools import partial
-from typing import Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,9 @@ from sterling.formats.cells import as_heading, as_text
 from sterling.formats.header import HEADER_WITHIN, Header, find_header, positional_headings
 from sterling.formats.table import Columns, DataTable, Described, Renames
 from sterling.text import listing
+
+if TYPE_CHECKING:
+    from xlsxwriter import Workbook
 
 _MOST_ROWS = 2**20 - 1
 _ABOUT = "About"
@@ -60,13 +63,15 @@ def read_workbook(
     filled = [one for one in read if any(any(row) for row in one.top())]
     if not filled:
         hidden = [one.name for one in sheets if one.rows is None and wanted is None]
-        advice = (
-            f" To read a hidden sheet, name it with sheet=: {listing(hidden)}." if hidden else ""
-        )
-        raise SterlingError(f"{path} is empty.{advice}")
+        message = f"{path} is empty."
+        if hidden:
+            message += f" To read a hidden sheet, name it with sheet=: {listing(hidden)}."
+        raise SterlingError(message)
     chosen, header = _likeliest(path, filled, renames)
     others = [one.name for one in sheets if one is not chosen]
-    notes = {"sheet": repr(chosen.name) + (f", not {listing(others)}" if others else "")}
+    notes = {"sheet": repr(chosen.name)}
+    if others:
+        notes["sheet"] += f", not {listing(others)}"
     notes |= header.notes(chosen.top())
     return _table(path, chosen, header.row, renames, notes, header.is_data)
 
@@ -143,16 +148,18 @@ def write_workbook(file: BinaryIO, columns: Columns) -> None:
     if len(next(iter(columns.values()))) > _MOST_ROWS:
         raise SterlingError(f"A sheet holds at most {_MOST_ROWS:,} rows. Save as .csv or .parquet.")
     options = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
-    with xlsxwriter.Workbook(buffer := io.BytesIO(), options) as book:
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer, options) as book:
         _write_sheet(book, None, columns)
         if isinstance(columns, Described):
             facts = columns.facts()
-            names, values = np.fromiter(facts, object), np.fromiter(facts.values(), object)
+            names = np.fromiter(facts, object)
+            values = np.fromiter(facts.values(), object)
             _write_sheet(book, _ABOUT, {"fact": names, "value": values})
     file.write(buffer.getvalue())
 
 
-def _write_sheet(book: Any, name: str | None, columns: Columns) -> None:
+def _write_sheet(book: "Workbook", name: str | None, columns: Columns) -> None:
     sheet = book.add_worksheet(name)
     sheet.freeze_panes(1, 0)
     for index, (heading, cells) in enumerate(columns.items()):
@@ -163,10 +170,10 @@ def _write_sheet(book: Any, name: str | None, columns: Columns) -> None:
         for row, cell in enumerate(cells.tolist(), 1):
             if isinstance(cell, int | float) and math.isfinite(cell) and _is_exact(cell):
                 sheet.write(row, index, cell)
-            elif cell is None or cell != cell:
-                continue
-            elif sheet.write_string(row, index, _cell_text(cell)):
-                raise SterlingError(f"{cell!r:.40}... is too long for a cell. Save as .csv.")
+            elif cell is not None and cell == cell:  # None and NaN stay blank.
+                was_cut_short = sheet.write_string(row, index, _cell_text(cell))
+                if was_cut_short:
+                    raise SterlingError(f"{cell!r:.40}... is too long for a cell. Save as .csv.")
 
 
 def _style(cells: Array) -> dict[str, object]:
@@ -185,9 +192,10 @@ def _width(heading: str, cells: Array) -> int:
 
 
 def _is_exact(number: float) -> bool:
+    """A spreadsheet keeps 15 digits of an integer."""
     return isinstance(number, float) or abs(number) < 10**15
 
 
-def _cell_text(cell: Any) -> str | None:
+def _cell_text(cell: object) -> str | None:
     """A text cell is never a formula, so it gets an apostrophe only to read back whole."""
     return as_text(cell) if str(cell).startswith(("'", "\t", "\r")) else str(cell)

@@ -1,6 +1,7 @@
 """Spaces: how users' states and actions map to the numbers that compiled code works with."""
 
+from sterling.formats.table import Label
 from sterling.spaces.labels import Labels
 from sterling.spaces.structured import Product, Space, Vector, space_of
 
-__all__ = ["Labels", "Product", "Space", "Vector", "space_of"]
+__all__ = ["Label", "Labels", "Product", "Space", "Vector", "space_of"]

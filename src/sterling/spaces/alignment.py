@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -14,20 +14,22 @@ from sterling.spaces.labels import Labels
 if TYPE_CHECKING:
     import pandas as pd
 
+_Pandas: TypeAlias = "pd.Series | pd.DataFrame"
 
-def is_series(value: object) -> bool:
+
+def is_series(value: object) -> TypeGuard["pd.Series"]:
     """Whether a value is a pandas Series. pandas is not imported to find out."""
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(value, pandas.Series)
 
 
-def is_frame(value: object) -> bool:
+def is_frame(value: object) -> TypeGuard["pd.DataFrame"]:
     """Whether a value is a pandas DataFrame."""
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(value, pandas.DataFrame)
 
 
-def is_pandas(value: object) -> bool:
+def is_pandas(value: object) -> TypeGuard[_Pandas]:
     return is_series(value) or is_frame(value)
 
 
@@ -41,14 +43,14 @@ def labels_of(name: str, axis: "pd.Index") -> Labels:
     return Labels.of(axis.tolist(), f"The labels of {name}")
 
 
-def axes_of(name: str, given: Any) -> list[Labels | None]:
+def axes_of(name: str, given: object) -> list[Labels | None]:
     """The labels along each axis of a Series, a frame or a dict, or None for one that has none."""
+    axes = []
     if isinstance(given, Mapping):
-        keys = Labels.of(given, f"The keys of {name}")
-        return [None if keys == range(len(keys)) else keys]
-    axes = given.axes if is_pandas(given) else []
-    listed = [labels_of(name, axis) for axis in axes]
-    return [None if labels == range(len(labels)) else labels for labels in listed]
+        axes = [Labels.of(given, f"The keys of {name}")]
+    elif is_pandas(given):
+        axes = [labels_of(name, axis) for axis in given.axes]
+    return [None if labels == range(len(labels)) else labels for labels in axes]
 
 
 def positions_of(name: str, axis: "pd.Index", labels: Labels) -> Integers:
@@ -68,7 +70,12 @@ def positions_of(name: str, axis: "pd.Index", labels: Labels) -> Integers:
 
 
 def aligned(
-    name: str, value: Any, rows: Labels, columns: Labels | None = None, *, fill: float | None = None
+    name: str,
+    value: object,
+    rows: Labels,
+    columns: Labels | None = None,
+    *,
+    fill: float | None = None,
 ) -> Floats:
     """An array of numbers. A Series or a frame is put in the order of `rows` and `columns`.
 
@@ -77,12 +84,10 @@ def aligned(
     """
     if not is_pandas(value):
         return checks.floats(name, value)
-    if columns is not None:
-        value = _by_rows_and_columns(value, rows, columns, fill)
-    array = checks.floats(
-        name, value.to_numpy(na_value=np.nan) if value.isna().any(axis=None) else value
-    )
-    for axis, (own, labels) in enumerate(zip(value.axes, (rows, columns), strict=False)):
+    table = value if columns is None else _by_rows_and_columns(value, rows, columns, fill)
+    has_missing = table.isna().any(axis=None)
+    array = checks.floats(name, table.to_numpy(na_value=np.nan) if has_missing else table)
+    for axis, (own, labels) in enumerate(zip(table.axes, (rows, columns), strict=False)):
         if labels is None:
             continue
         source = np.full(len(labels), -1)
@@ -96,7 +101,9 @@ def aligned(
     return array
 
 
-def _by_rows_and_columns(value: Any, rows: Labels, columns: Labels, fill: float | None) -> Any:
+def _by_rows_and_columns(
+    value: _Pandas, rows: Labels, columns: Labels, fill: float | None
+) -> _Pandas:
     """Unstack a Series that is indexed by both, and transpose a frame that has them swapped."""
 
     def fits(axis: "pd.Index", labels: Labels) -> bool:

@@ -1,18 +1,21 @@
 """A finite set of states or actions, under the user's names."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Array, Flags, Integers
+from sterling.arrays import Array, Integers
 from sterling.errors import SterlingError
-from sterling.formats.table import known_headings, simplified
+from sterling.formats.table import Label, known_headings, simplified
 from sterling.text import listing
 
-_RESULTS = ["value", "tied_actions", "margin", "gain", "visits"]
+_RESULT_HEADINGS = ["value", "tied_actions", "margin", "gain", "visits"]
+
+_MAX_SPAN_PER_VALUE = 4
+"""Integers that are at least this dense are numbered by a table, which is quicker than sorting."""
 
 
 class Labels(Sequence[Any]):
@@ -22,7 +25,7 @@ class Labels(Sequence[Any]):
         self.items = items
 
     @classmethod
-    def of(cls, labels: Iterable[Any], name: str) -> "Labels":
+    def of(cls, labels: Iterable[object], name: str) -> "Labels":
         """The given labels in the given order, checked to be distinct."""
         items = labels if isinstance(labels, range) else [plain(label) for label in labels]
         try:
@@ -56,25 +59,29 @@ class Labels(Sequence[Any]):
         return f"[{listing(self, 12)}]"
 
     @cached_property
-    def _positions(self) -> dict[Hashable, int]:
+    def _positions(self) -> dict[Label, int]:
         return {label: position for position, label in enumerate(self.items)}
 
-    def find(self, label: Any) -> int:
+    def find(self, label: object) -> int:
         """The position of a label, or -1."""
         if type(label) is not int:
             label = plain(label)
         if isinstance(self.items, range):
-            whole = isinstance(label, int) or (isinstance(label, float) and label.is_integer())
-            return self.items.index(int(label)) if whole and int(label) in self.items else -1
+            if isinstance(label, int) or (isinstance(label, float) and label.is_integer()):
+                number = int(label)
+                if number in self.items:
+                    return self.items.index(number)
+            return -1
         try:
             return self._positions.get(label, -1)
         except TypeError:
             return -1
 
-    def index(self, label: Any, *_: int) -> int:
+    def index(self, label: object, *_: int) -> int:
         return self.encode(label, "label")
 
-    def encode(self, label: Any, kind: str) -> int:
+    def encode(self, label: object, kind: str) -> int:
+        """The position of a label. `kind`, such as "state", is for the error if it is unknown."""
         position = self.find(label)
         if position < 0 and not isinstance(label, str | int | float | np.generic):
             position = self.find(as_json(label))  # A file keeps some labels only as their text.
@@ -86,9 +93,9 @@ class Labels(Sequence[Any]):
         """The value that an env or a user is handed."""
         return self.items[position]
 
-    def encode_all(self, labels: Any, kind: str) -> Integers:
-        checks.sequence(f"The {kind}s", labels)
-        return np.array([self.encode(label, kind) for label in labels], np.int64)
+    def encode_all(self, labels: object, kind: str) -> Integers:
+        listed = checks.sequence(f"The {kind}s", labels)
+        return np.array([self.encode(label, kind) for label in listed], np.int64)
 
     def decode_all(self, positions: Integers) -> Array:
         return self.take(positions)
@@ -105,6 +112,7 @@ class Labels(Sequence[Any]):
         return positions
 
     def buffer(self, rows: int) -> Array:
+        """An array with room for so many encoded values."""
         return np.zeros(rows, np.int64)
 
     def storage(self, rows: int) -> Array:
@@ -120,39 +128,47 @@ class Labels(Sequence[Any]):
     @cached_property
     def fields(self) -> tuple[str, ...]:
         """The field names, where every label is the same kind of NamedTuple."""
-        names = getattr(self[0], "_fields", ()) if len(self) else ()
-        same = names and all(getattr(label, "_fields", ()) == names for label in self)
-        return names if same else ()
+        names = _field_names(self[0]) if len(self) else ()
+        if names and all(_field_names(label) == names for label in self):
+            return names
+        return ()
 
     def columns(self, positions: Integers, prefix: str = "") -> dict[str, Array]:
         """States as the columns of a table: `state`, or one column per field."""
         if not self.fields:
             return {f"{prefix}state": self.take(positions)}
-        reserved = known_headings({"results": _RESULTS})
-        clash = any(simplified(name) in reserved or name.startswith("next") for name in self.fields)
-        prefix += "state_" * clash
+        reserved = known_headings({"results": _RESULT_HEADINGS})
+        if any(simplified(name) in reserved or name.startswith("next") for name in self.fields):
+            prefix += "state_"  # Or the field would be read back as another column.
         return {
             prefix + name: Labels([label[i] for label in self]).take(positions)
             for i, name in enumerate(self.fields)
         }
 
 
-def plain(label: Any) -> Any:
+def _field_names(label: object) -> tuple[str, ...]:
+    return getattr(label, "_fields", ())
+
+
+def plain(label: object) -> Any:
     """A label with NumPy's numbers as Python's, and lists and arrays as tuples."""
     if isinstance(label, np.generic | np.ndarray):
         label = label.tolist()
-    return tuple(map(plain, label)) if type(label) in (list, tuple) else label
+    if type(label) is list or type(label) is tuple:  # A NamedTuple stays as it is.
+        return tuple(map(plain, label))
+    return label
 
 
-def as_json(label: Any) -> Any:
+def as_json(label: object) -> Label:
     """A label in which whatever JSON cannot hold has become its text."""
     if isinstance(label, tuple):
         return tuple(map(as_json, label))
-    label = label.item() if isinstance(label, np.generic) else label
+    if isinstance(label, np.generic):
+        label = label.item()
     return label if label is None or isinstance(label, str | int | float) else str(label)
 
 
-def numbered(labels: list[Any]) -> tuple[Labels, Integers]:
+def numbered(labels: list[Label]) -> tuple[Labels, Integers]:
     """Number distinct labels: integers in sorted order, others as they come."""
     if len(labels) and all(type(label) is int and abs(label) < 2**62 for label in labels):
         distinct, [positions] = numbered_integers(np.array(labels))
@@ -162,19 +178,19 @@ def numbered(labels: list[Any]) -> tuple[Labels, Integers]:
 
 def numbered_integers(*columns: Integers) -> tuple[Labels, list[Integers]]:
     """The distinct values of all the columns in order, and each value's position among them."""
-    low, high = min(int(c.min()) for c in columns), max(int(c.max()) for c in columns)
-    if high - low > 4 * sum(map(len, columns)):
+    low = min(int(column.min()) for column in columns)
+    high = max(int(column.max()) for column in columns)
+    if high - low > _MAX_SPAN_PER_VALUE * sum(map(len, columns)):
         distinct = np.unique(np.concatenate(columns))
-        return Labels(distinct.tolist()), [np.searchsorted(distinct, c) for c in columns]
-    positions = [np.subtract(c, low, dtype=np.int64) if low else c for c in columns]
+        return Labels(distinct.tolist()), [np.searchsorted(distinct, column) for column in columns]
+
+    offsets = list(columns)
+    if low:
+        offsets = [np.subtract(column, low, dtype=np.int64) for column in columns]
     seen = np.zeros(high - low + 1, bool)
-    if not any(_mark(seen, column) for column in positions):
-        ranks = np.cumsum(seen) - 1
-        return Labels((np.flatnonzero(seen) + low).tolist()), [ranks[c] for c in positions]
-    return Labels(range(low, high + 1)), positions
-
-
-def _mark(seen: Flags, positions: Integers) -> bool:
-    """Whether every position has now been seen."""
-    seen[positions] = True
-    return bool(seen.all())
+    for column in offsets:
+        seen[column] = True
+        if seen.all():
+            return Labels(range(low, high + 1)), offsets
+    ranks = np.cumsum(seen) - 1
+    return Labels((np.flatnonzero(seen) + low).tolist()), [ranks[column] for column in offsets]

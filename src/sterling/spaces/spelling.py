@@ -38,8 +38,9 @@ class _Spelling(NamedTuple):
 
     def halves(self, length: int) -> list[object]:
         """Its two ends. An edit that leaves `length` letters leaves one of them as it was."""
-        letters, count = self.letters, max(length - 2, 0) // 2
-        head, tail = letters[:count], letters[len(letters) - count :]
+        count = max(length - 2, 0) // 2
+        head = self.letters[:count]
+        tail = self.letters[len(self.letters) - count :]
         return [(self.numbers, length, head, ""), (self.numbers, length, "", tail)]
 
 
@@ -78,13 +79,15 @@ def _near(
     spellings: Mapping[object, _Spelling], others: Sequence[object]
 ) -> Iterator[tuple[object, object]]:
     """The pairs of labels with the same numbers, and letters that are at most an edit apart."""
+    if not spellings:
+        return
     by_half = defaultdict(list)
     for label, spelling in spellings.items():
         for length in range(len(spelling.letters) - 1, len(spelling.letters) + 2):
             for half in spelling.halves(length):
                 by_half[half].append(label)
     numbers = {spelling.numbers for spelling in spellings.values()}
-    for other in others if spellings else ():
+    for other in others:
         # Most labels are told apart by their numbers, which are the quicker to find.
         text = _plain_text(other)
         if not text.isalpha() and tuple(map(float, _NUMBERS.findall(text))) not in numbers:

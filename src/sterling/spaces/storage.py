@@ -1,86 +1,97 @@
 """Spaces to and from JSON."""
 
 from collections import namedtuple
+from collections.abc import Iterable, Sequence
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 
 from sterling import checks
 from sterling.errors import SterlingError
+from sterling.formats.table import Label
 from sterling.spaces.labels import Labels, as_json, plain
-from sterling.spaces.structured import Product, Space, Vector
+from sterling.spaces.structured import GymnasiumSpace, Product, Space, Vector
 
 
-def describe(labels: Space) -> dict[str, Any]:
+def describe(space: Space) -> dict[str, Any]:
     """A label that JSON cannot hold is kept as its text, by which it still matches."""
-    if isinstance(labels, Vector):
-        return {"vector": _describe_space(labels.space)}
-    if isinstance(labels, Product):
-        return {"product": [[r.start, r.stop] for r in labels.ranges], "layout": labels.layout}
-    if isinstance(labels.items, range):
-        return {"range": [labels.items.start, labels.items.stop, labels.items.step]}
-    return {"labels": list(map(as_json, labels)), "fields": labels.fields}
+    if isinstance(space, Vector):
+        return {"vector": _describe_gymnasium(space.space)}
+    if isinstance(space, Product):
+        ranges = [[values.start, values.stop] for values in space.ranges]
+        return {"product": ranges, "layout": space.layout}
+    if isinstance(space.items, range):
+        return {"range": [space.items.start, space.items.stop, space.items.step]}
+    return {"labels": list(map(as_json, space)), "fields": space.fields}
 
 
 def restore_space(description: dict[str, Any]) -> Space:
-    return (
-        Vector(_restore_space(description["vector"]))
-        if "vector" in description
-        else restore(description)
-    )
+    """The inverse of `describe`."""
+    if "vector" in description:
+        return Vector(_restore_gymnasium(description["vector"]))
+    return restore(description)
 
 
 def restore(description: dict[str, Any]) -> Labels:
+    """The inverse of `describe`, for a space that is known to be finite."""
     if "product" in description:
-        return Product([range(*r) for r in description["product"]], description["layout"])
+        ranges = [range(start, stop) for start, stop in description["product"]]
+        return Product(ranges, description["layout"])
     if "range" in description:
         return Labels(range(*description["range"]))
     items = list(map(plain, description["labels"]))
-    return with_fields(items, description["fields"]) if description["fields"] else Labels(items)
+    if description["fields"]:
+        return with_fields(items, description["fields"])
+    return Labels(items)
 
 
-def with_fields(rows: Any, fields: list[str]) -> Labels:
+def with_fields(rows: Iterable[Iterable[Label]], fields: Sequence[str]) -> Labels:
     """Labels that are NamedTuples, each equal to the plain tuple of its row."""
-    state: Any = namedtuple("State", fields, rename=True)  # type: ignore[misc]
-    return Labels([state._make(row) for row in rows])
+    return Labels(list(starmap(namedtuple("State", fields, rename=True), rows)))
 
 
-_ARGUMENTS = {
-    "Box": ("low", "high", "shape"),
-    "Discrete": ("n", "start"),
-    "MultiDiscrete": ("nvec", "start"),
-    "MultiBinary": ("n",),
-}
+def _describe_gymnasium(space: GymnasiumSpace) -> list[object]:
+    """The name of the space's class, and its arguments."""
+    from gymnasium import spaces
+
+    match space:
+        case spaces.Tuple():
+            return ["Tuple", list(map(_describe_gymnasium, space.spaces))]
+        case spaces.Dict():
+            items = space.spaces.items()
+            return ["Dict", [(key, _describe_gymnasium(inner)) for key, inner in items]]
+        case spaces.Box():
+            arguments = _as_lists(low=space.low, high=space.high, shape=space.shape)
+            return ["Box", arguments | {"dtype": str(space.dtype)}]
+        case spaces.Discrete():
+            return ["Discrete", _as_lists(n=space.n, start=space.start)]
+        case spaces.MultiDiscrete():
+            return ["MultiDiscrete", _as_lists(nvec=space.nvec, start=space.start)]
+        case spaces.MultiBinary():
+            return ["MultiBinary", _as_lists(n=space.n)]
+    raise SterlingError(f"A file cannot hold the space {space}.")
 
 
-def _describe_space(space: Any) -> list[Any]:
-    kind = next(
-        (
-            cls.__name__
-            for cls in type(space).__mro__
-            if cls.__name__ in (*_ARGUMENTS, "Tuple", "Dict")
-        ),
-        None,
-    )
-    if kind is None:
-        raise SterlingError(f"A file cannot hold the space {space}.")
-    if kind == "Tuple":
-        return [kind, list(map(_describe_space, space.spaces))]
-    if kind == "Dict":
-        return [kind, [(key, _describe_space(inner)) for key, inner in space.spaces.items()]]
-    arguments = {name: np.asarray(getattr(space, name)).tolist() for name in _ARGUMENTS[kind]}
-    return [kind, arguments | ({"dtype": str(space.dtype)} if kind == "Box" else {})]
+def _as_lists(**arrays: object) -> dict[str, object]:
+    return {name: np.asarray(array).tolist() for name, array in arrays.items()}
 
 
-def _restore_space(description: list[Any]) -> Any:
+def _restore_gymnasium(description: list[Any]) -> GymnasiumSpace:
     from gymnasium import spaces
 
     kind, arguments = description
     if kind == "Tuple":
-        return spaces.Tuple(map(_restore_space, arguments))
+        return spaces.Tuple(map(_restore_gymnasium, arguments))
     if kind == "Dict":
-        return spaces.Dict([(key, _restore_space(inner)) for key, inner in arguments])
+        return spaces.Dict([(key, _restore_gymnasium(inner)) for key, inner in arguments])
     if kind == "Box":
         bounds = {name: np.array(arguments[name], arguments["dtype"]) for name in ("low", "high")}
         arguments = arguments | bounds
-    return getattr(spaces, checks.choice("space", kind, _ARGUMENTS))(**arguments)
+    classes = {
+        "Box": spaces.Box,
+        "Discrete": spaces.Discrete,
+        "MultiDiscrete": spaces.MultiDiscrete,
+        "MultiBinary": spaces.MultiBinary,
+    }
+    return classes[checks.choice("space", kind, classes)](**arguments)

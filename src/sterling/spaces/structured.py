@@ -4,15 +4,20 @@ import copy
 import itertools
 import math
 import operator
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Array, Floats
+from sterling.arrays import Array, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.spaces.labels import Labels, plain
+
+if TYPE_CHECKING:
+    import gymnasium
+
+GymnasiumSpace: TypeAlias = "gymnasium.Space[Any]"
 
 Layout: TypeAlias = dict[str, Any]
 """How integers nest: {"tuple": [...]}, {"dict": [(key, ...)]}, {"array": shape} or {}."""
@@ -21,6 +26,8 @@ MOST_LABELS = 2**31 - 1
 
 
 class _Combinations(Sequence[tuple[int, ...]]):
+    """The Cartesian product of some ranges, which is never listed."""
+
     def __init__(self, ranges: list[range]) -> None:
         self.ranges = ranges
 
@@ -30,7 +37,7 @@ class _Combinations(Sequence[tuple[int, ...]]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Combinations) and self.ranges == other.ranges
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: int | slice) -> Any:
         position = range(len(self))[index]
         if isinstance(position, range):
             return [self[i] for i in position]
@@ -46,9 +53,10 @@ class Product(Labels):
 
     def __init__(self, ranges: list[range], layout: Layout) -> None:
         super().__init__(_Combinations(ranges))
-        self.ranges, self.layout = ranges, layout
+        self.ranges = ranges
+        self.layout = layout
 
-    def find(self, label: Any) -> int:
+    def find(self, label: object) -> int:
         position = 0
         try:
             for values, digit in zip(self.ranges, _flatten(label, self.layout), strict=True):
@@ -60,12 +68,13 @@ class Product(Labels):
     def decode(self, position: Any) -> Any:
         return _nest(iter(self.items[position]), self.layout)
 
-    def decode_all(self, positions: Any) -> Array:
+    def decode_all(self, positions: Integers) -> Array:
         values = list(map(self.decode, positions))
         return np.array(values) if "array" in self.layout else np.fromiter(values, object)
 
 
-def _flatten(value: Any, layout: Layout) -> list[Any]:
+def _flatten(value: Any, layout: Layout) -> list[int]:
+    """The integers of a value. One of the wrong form raises an error, or matches no label."""
     if isinstance(value, np.ndarray):
         return value.ravel().tolist()
     if type(value) is tuple and all(type(item) is int for item in value):
@@ -78,7 +87,8 @@ def _flatten(value: Any, layout: Layout) -> list[Any]:
     return np.ravel(value).tolist() if layout else [plain(value)]
 
 
-def _nest(digits: Any, layout: Layout) -> Any:
+def _nest(digits: Iterator[int], layout: Layout) -> object:
+    """The inverse of `_flatten`."""
     if "tuple" in layout:
         return tuple(_nest(digits, inner) for inner in layout["tuple"])
     if "dict" in layout:
@@ -92,12 +102,14 @@ def _nest(digits: Any, layout: Layout) -> Any:
 class Vector:
     """A space that is continuous or too large to list. Its values travel as flat arrays."""
 
-    def __init__(self, space: Any) -> None:
+    def __init__(self, space: GymnasiumSpace) -> None:
         from gymnasium import spaces
 
         if not space.is_np_flattenable:
             raise SterlingError(f"The space {space} has no fixed size. Wrap the env to give one.")
-        self.space, self._spaces, self.size = space, spaces, spaces.flatdim(space)
+        self.space: Any = space
+        self.size = spaces.flatdim(space)
+        self._spaces = spaces  # Importing it at each call would slow every step of an env.
 
     def __repr__(self) -> str:
         return repr(self.space)
@@ -105,10 +117,10 @@ class Vector:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Vector) and bool(self.space == other.space)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Vector, (self.space,)
 
-    def encode(self, value: Any, kind: str) -> Floats:
+    def encode(self, value: object, kind: str) -> Floats:
         try:
             flat = np.asarray(self._spaces.flatten(self.space, value), np.float64)
             if flat.shape == (self.size,) and np.isfinite(flat).all():
@@ -117,13 +129,13 @@ class Vector:
             pass
         raise SterlingError(f"The {kind} {value!r:.200} is not a finite value of {self.space}.")
 
-    def encode_all(self, values: Any, kind: str) -> Floats:
-        checks.sequence(f"The {kind}s", values)
+    def encode_all(self, values: object, kind: str) -> Floats:
+        listed = checks.sequence(f"The {kind}s", values)
         if isinstance(values, np.ndarray) and isinstance(self.space, self._spaces.Box):
-            whole = values.dtype.kind in "biuf" and values.shape[1:] == self.space.shape
-            if whole and np.isfinite(cast := values.astype(self.space.dtype)).all():
-                return np.ascontiguousarray(cast, float).reshape(-1, self.size)
-        return np.array([self.encode(value, kind) for value in values]).reshape(-1, self.size)
+            is_batch = values.dtype.kind in "biuf" and values.shape[1:] == self.space.shape
+            if is_batch and np.isfinite(rounded := values.astype(self.space.dtype)).all():
+                return np.ascontiguousarray(rounded, float).reshape(-1, self.size)
+        return np.array([self.encode(value, kind) for value in listed]).reshape(-1, self.size)
 
     def decode_all(self, flat: Floats) -> Array:
         return flat.reshape(-1, *self.space.shape).astype(self.space.dtype)
@@ -132,15 +144,17 @@ class Vector:
         return self._spaces.unflatten(self.space, flat.copy())
 
     def bounds(self) -> tuple[Floats, Floats]:
-        flat: Any = self._spaces.flatten_space(self.space)
+        """The least and the most that each number of a flat value can be."""
+        flat = self._spaces.flatten_space(self.space)
+        assert isinstance(flat, self._spaces.Box)
         return flat.low.astype(float), flat.high.astype(float)
 
-    def samples(self, count: int) -> list[Any]:
+    def samples(self, count: int) -> list[object]:
         """The same values every time, drawn without disturbing the space's own generator."""
         space = self.seeded(0)
         return [space.sample() for _ in range(count)]
 
-    def seeded(self, seed: int) -> Any:
+    def seeded(self, seed: int) -> GymnasiumSpace:
         """A copy of Gymnasium's space, to sample from."""
         space = copy.deepcopy(self.space)
         space.seed(seed)
@@ -151,15 +165,17 @@ class Vector:
 
     def storage(self, rows: int) -> Array:
         """Like `buffer`, in no more memory than its values need: a byte for each pixel."""
-        kind = float if self.space.dtype is None else self.space.dtype
-        least = next((t for t in (np.uint8, np.float32) if np.can_cast(kind, t)), float)
-        return np.zeros((rows, self.size), least)
+        own = float if self.space.dtype is None else self.space.dtype
+        for dtype in (np.uint8, np.float32):
+            if np.can_cast(own, dtype):
+                return np.zeros((rows, self.size), dtype)
+        return self.buffer(rows)
 
 
 Space: TypeAlias = Labels | Vector
 
 
-def space_of(space: Any, name: str) -> Space:
+def space_of(space: object, name: str) -> Space:
     """The space for a Gymnasium space, a number of values, or a list of labels."""
     if isinstance(space, Labels | Vector):
         return space
@@ -181,7 +197,7 @@ def space_of(space: Any, name: str) -> Space:
     return Product(ranges, layout) if layout else Labels(ranges[0])
 
 
-def _layout(space: Any, ranges: list[range]) -> Layout | None:
+def _layout(space: GymnasiumSpace, ranges: list[range]) -> Layout | None:
     """Append the range of each integer in the space. None means that it is not finite."""
     from gymnasium import spaces
 
@@ -194,8 +210,8 @@ def _layout(space: Any, ranges: list[range]) -> Layout | None:
     if isinstance(space, spaces.Dict):
         named = {key: _layout(inner, ranges) for key, inner in space.spaces.items()}
         return None if None in named.values() else {"dict": list(named.items())}
-    low: Any
-    high: Any
+    low: Array
+    high: Array
     if isinstance(space, spaces.MultiDiscrete):
         low, high = space.start, space.start + space.nvec - 1
     elif isinstance(space, spaces.MultiBinary):

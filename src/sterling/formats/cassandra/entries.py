@@ -35,7 +35,8 @@ class Entries(NamedTuple):
         for axes, members in self._by_wildcards(np.arange(len(self.values))):
             keys = self._keys([self.places[axis, members] for axis in axes], axes, len(members))
             order = np.argsort(keys, kind="stable")
-            keys, members = keys[order], members[order]
+            keys = keys[order]
+            members = members[order]
             wanted = self._keys([cells[axis] for axis in axes], axes, len(latest))
             last = np.searchsorted(keys, wanted, "right") - 1
             np.maximum(latest, members[last], out=latest, where=keys[last] == wanted)

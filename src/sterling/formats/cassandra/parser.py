@@ -20,7 +20,8 @@ from sterling.formats.cassandra.writer import START_COMMENT
 from sterling.probabilities import is_distribution, sums_to_one
 
 MOST_BYTES = 2**31 - 2
-MOST_PAIRS, MOST_ENTRIES = 10_000_000, 100_000_000
+MOST_PAIRS = 10_000_000
+MOST_ENTRIES = 100_000_000
 
 _SLACK = 1e-4
 """Published files have rows that miss 1 by nearly this much."""
@@ -84,7 +85,9 @@ class _Parser:
         misplaced = self.heads[self.tokens.are("O", self.heads)]
         if not hidden and len(misplaced):
             raise self.tokens.fault(misplaced[0], "O: needs 'observations:' in the header")
-        reward_kinds = ["states", "actions", "states", *(["observations"] if hidden else [])]
+        reward_kinds = ["states", "actions", "states"]
+        if hidden:
+            reward_kinds.append("observations")
         return Contents(
             self.names,
             self._discount(header.get("discount")),
@@ -102,7 +105,8 @@ class _Parser:
             if len(found) > 1:
                 raise self.tokens.fault(self.heads[found[1]], f"{keyword}: comes twice")
             if len(found):
-                head, stop = int(self.heads[found[0]]), int(self.stops[found[0]])
+                head = int(self.heads[found[0]])
+                stop = int(self.stops[found[0]])
                 colon = head + 1 if self.tokens.text(head + 1) == ":" else head + 2
                 header[keyword] = _Statement(head, colon + 1, stop)
             elif keyword in ("states", "actions"):
@@ -225,18 +229,21 @@ class _Parser:
         entries = self._entries(keyword, ["states", "actions", last_kind])
         blocks = entries.blocks()
         self._check_room(entries.size_of(blocks), keyword)
-        state, action, column = cells = entries.cells_of(blocks)
+        cells = entries.cells_of(blocks)
+        state, action, column = cells
         values = entries.at(cells)
         kept = values > 0
         size, width, length = entries.shape
-        row, column, values = (state * width + action)[kept], column[kept], values[kept]
+        row = (state * width + action)[kept]
+        column = column[kept]
+        values = values[kept]
         counts = np.bincount(row, minlength=size * width)
         totals = np.bincount(row, values, size * width)
         offsets = offsets_of(counts)
         whole = sums_to_one(values, offsets, totals, zeros=length - counts, tolerance=_SLACK)
         if not whole.all():
             wrong = int(whole.argmin())
-            raise self._wrong_sum(keyword, entries, *divmod(wrong, width), totals[wrong])
+            raise self._wrong_sum(keyword, entries, wrong // width, wrong % width, totals[wrong])
         return Sparse(offsets, column, values / totals[row])
 
     def _check_room(self, count: int, keyword: str) -> None:
@@ -258,13 +265,16 @@ class _Parser:
     def _entries(self, keyword: str, kinds: list[str]) -> Entries:
         """All the statements of one table, whose axes are `kinds`."""
         chosen = self.tokens.are(keyword, self.heads)
-        heads, stops = self.heads[chosen], self.stops[chosen]
+        heads = self.heads[chosen]
+        stops = self.stops[chosen]
         shape = tuple(len(self.names[kind]) for kind in kinds)
         places, free, first = self._places(keyword, kinds, heads, stops)
 
         words = {"T": ("uniform", "identity", "reset"), "O": ("uniform", "identity"), "R": ()}
         has_word = {word: self.tokens.are(word, first) & (free > 0) for word in words[keyword]}
-        numeric = ~np.any([np.zeros(len(heads), bool), *has_word.values()], axis=0)
+        numeric = np.ones(len(heads), bool)
+        for having in has_word.values():
+            numeric &= ~having
         counts = np.array([1, shape[-1], shape[0] * shape[-1]])  # A matrix has a row per state.
         wanted = np.where(numeric, counts[free], 1)
         self._check_lengths(keyword, first, stops, wanted, numeric)
@@ -272,7 +282,8 @@ class _Parser:
         # A row or a matrix first clears all that it covers, so that its zeros need no entries.
         whole = free > 0
         parts = [Entries(shape, places[:, whole], np.zeros(whole.sum()), heads[whole])]
-        parts.append(self._numeric(keyword, shape, places, free, first, wanted * numeric))
+        listed = np.where(numeric, wanted, 0)
+        parts.append(self._numeric(keyword, shape, places, free, first, listed))
         for word, having in has_word.items():
             parts.append(self._named(word, shape, places[:, having], free[having], first[having]))
         return Entries.joined(parts)
@@ -282,7 +293,8 @@ class _Parser:
     ) -> tuple[Integers, Integers, Integers]:
         """Each statement's items, how many axes its values span, and where those begin."""
         places = np.full((len(kinds), len(heads)), ANY, np.int32)
-        free, cursor = np.full(len(heads), len(kinds)), heads + 1
+        free = np.full(len(heads), len(kinds))
+        cursor = heads + 1
         goes_on = np.ones(len(heads), bool)
         for axis in (1, 0, *range(2, len(kinds))):  # The file names the action before the state.
             goes_on &= self.tokens.are(":", cursor)
@@ -312,8 +324,9 @@ class _Parser:
             self._numbers(given, probabilities=keyword != "R")
         if stops[at] - first[at] > wanted[at]:
             raise self.tokens.expected(first[at] + wanted[at], "a statement, such as T: or R:")
-        fault = f"this statement needs {wanted[at]:,} numbers, and has {stops[at] - first[at]:,}"
-        raise self.tokens.fault(stops[at] - 1, fault.replace(" 1 numbers", " a number"))
+        needed = "a number" if wanted[at] == 1 else f"{wanted[at]:,} numbers"
+        fault = f"this statement needs {needed}, and has {stops[at] - first[at]:,}"
+        raise self.tokens.fault(stops[at] - 1, fault)
 
     def _numeric(
         self,
@@ -330,8 +343,11 @@ class _Parser:
         within = np.arange(len(statement)) - offsets[statement]
         values = self._numbers(first[statement] + within, probabilities=keyword != "R")
         kept = (values != 0) | (free[statement] == 0)
-        statement, within, values = statement[kept], within[kept], values[kept]
-        own, spans = places[:, statement], free[statement]
+        statement = statement[kept]
+        within = within[kept]
+        values = values[kept]
+        own = places[:, statement]
+        spans = free[statement]
         row_axis = 0 if len(shape) == 3 else 2
         own[-1, spans > 0] = within[spans > 0] % shape[-1]
         own[row_axis, spans > 1] = within[spans > 1] // shape[-1]
@@ -344,10 +360,14 @@ class _Parser:
         size, _, length = shape
         if word == "uniform":
             return Entries(shape, places, np.full(len(first), 1 / length), first)
-        misused = (free != 2) | (length != size) if word == "identity" else free != 1
+        if word == "identity":  # It stands for a square matrix, and reset for a row.
+            misused = (free != 2) | (length != size)
+            columns = np.arange(size)
+        else:
+            misused = free != 1
+            columns = np.flatnonzero(self.start)
         if misused.any():
             raise self.tokens.expected(first[misused.argmax()], "a probability")
-        columns = np.arange(size) if word == "identity" else np.flatnonzero(self.start)
         self._check_room(len(first) * len(columns), word)
         own = np.repeat(places, len(columns), axis=1)
         own[2] = np.tile(columns, len(first))
@@ -364,5 +384,5 @@ def _statement_heads(tokens: Tokens) -> Integers:
     before = before[~is_colon[before - 1]]
     is_listing = tokens.are("include", before) | tokens.are("exclude", before)
     before -= is_listing & tokens.are("start", before - 1)
-    is_keyword = np.any([tokens.are(word, before) for word in (*_HEADER, *"TOR")], axis=0)
+    is_keyword = np.any([tokens.are(word, before) for word in (*_HEADER, "T", "O", "R")], axis=0)
     return before[is_keyword]

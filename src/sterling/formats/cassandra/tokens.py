@@ -22,7 +22,8 @@ class Tokens:
 
     def __init__(self, name: str, text: bytes) -> None:
         self.name = name
-        text = text if text.isascii() else text.replace("\u00a0".encode(), b" ")
+        if not text.isascii():
+            text = text.replace("\u00a0".encode(), b" ")
         characters = np.frombuffer(text, np.uint8)
         packed = np.empty(len(characters), np.uint8)
         offsets = np.empty(len(characters) + 2, np.int32)
@@ -34,7 +35,8 @@ class Tokens:
         offsets[count + 1] = offsets[count]
         buffers = pa.py_buffer(offsets), pa.py_buffer(packed)
         encoded = pa.StringArray.from_buffers(count + 1, *buffers).dictionary_encode()
-        self._codes, self._texts = np.asarray(encoded.indices), encoded.dictionary
+        self._codes = np.asarray(encoded.indices)
+        self._texts = encoded.dictionary
         numeric = pc.if_else(pc.match_substring_regex(self._texts, _NUMBER), self._texts, "nan")
         self._numbers = np.asarray(numeric.cast(pa.float64()))
 
@@ -106,7 +108,8 @@ def _split(text: Array, packed: Array, offsets: Integers, line_ends: Integers) -
     A sign is joined to what follows it, across any spaces. Returns the counts of tokens and lines.
     """
     count = lines = length = 0
-    in_comment, after_space = False, True
+    in_comment = False
+    after_space = True
     for at in range(len(text)):
         character = text[at]
         is_pair = character == _RETURN and at + 1 < len(text) and text[at + 1] == _NEWLINE
@@ -121,7 +124,8 @@ def _split(text: Array, packed: Array, offsets: Integers, line_ends: Integers) -
             continue
         joined = False
         if count:
-            first, last = packed[offsets[count - 1]], packed[length - 1]
+            first = packed[offsets[count - 1]]
+            last = packed[length - 1]
             is_lone_sign = _is_sign(last) and offsets[count - 1] == length - 1
             joined = (is_lone_sign or not after_space) and _goes_on(first, last, character)
         if not joined:
