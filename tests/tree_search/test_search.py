@@ -217,6 +217,28 @@ def test_a_budget_in_seconds_and_continuous_actions():
     assert choice.depth >= 2
 
 
+def own_dice():
+    """An env whose luck comes from a generator of its own."""
+
+    def answer(env, action):
+        return 0, env.dice.random(), True, False, {}
+
+    env = Scripted(answer)
+    env.dice = np.random.default_rng(0)
+    return env
+
+
+@pytest.mark.parametrize(
+    ("planner", "problem"),
+    [(sl.MCTS, "tiger"), (sl.MCTS, own_dice), (sl.TDSearch, own_dice)],
+)
+def test_a_seeded_search_does_not_depend_on_the_clock(planner, problem, monkeypatch):
+    usual = sl.search(planner(simulations=100), problem, seed=0)
+    monkeypatch.setattr("sterling.tree_search.planner._CHUNK_SECONDS", 0)
+    on_a_slow_machine = sl.search(planner(simulations=100), problem, seed=0)
+    assert on_a_slow_machine.q.tolist() == usual.q.tolist()
+
+
 def locked():
     (env := gamble()).lock = threading.Lock()
     env.reset()

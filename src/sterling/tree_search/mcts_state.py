@@ -47,6 +47,7 @@ class MCTSState:
         self._action_count = action_count
         self._max_nodes = max_nodes
         self._rng = rng
+        self._spare_rng = np.random.default_rng(0)
         self._new_outcomes = uct.depth if uct.bellman_backups else 0
         """The most outcomes that one simulation adds to the tree."""
         self._root_depth = np.zeros(1, np.int64)
@@ -100,7 +101,14 @@ class MCTSState:
     def _use(self, tree: SearchTree) -> None:
         self._tree = tree
         self._run = bind(
-            run_simulations, self._uct, tree, self._model, self._root_depth, self._chunk, self._rng
+            run_simulations,
+            self._uct,
+            tree,
+            self._model,
+            self._root_depth,
+            self._chunk,
+            self._rng,
+            self._spare_rng,
         )
 
     def _move_root(self) -> None:

@@ -89,7 +89,7 @@ class TDSearch(Planner):
 
     def start(self, task: Task, model: GenerativeModel, rng: Generator) -> SearchState:
         sarsa = self.imagination(task, self.search_depth(task), Nothing(0))
-        return _TDSearchState(self, sarsa, model, rng)
+        return _TDSearchState(self, sarsa, model, rng, np.random.default_rng(0))
 
 
 @part
@@ -164,11 +164,15 @@ def _run_simulations(
     visits: Integers,
     q: Floats,
     rng: Generator,
+    spare_rng: Generator,
 ) -> None:
-    """Run `count[0]` simulations, and write the visits and the values of the root's actions."""
+    """Run `count[0]` simulations, and write the visits and the values of the root's actions.
+
+    The clock decides how many calls there are, so what happens once a call draws from `spare_rng`.
+    """
     for _ in range(count[0]):
         visits[sarsa.simulate(model, rng)] += 1
-    model.restore(ROOT, rng)
+    model.restore(ROOT, spare_rng)
     for action in model.choices().actions:
         q[action] = sarsa.value(model.seen()[0], action)
 
@@ -179,6 +183,7 @@ class _TDSearchState:
     sarsa: Imagination
     model: SampleModel
     rng: Generator
+    spare_rng: Generator
 
     def search(self, depth: int) -> SearchResult:
         budget = Budget(self.planner, DEFAULT_SIMULATIONS)
@@ -187,7 +192,7 @@ class _TDSearchState:
         visits = np.zeros(action_count, np.int64)
         q = np.full(action_count, -np.inf)
         sarsa = self.sarsa._replace(depth=depth)
-        run = bind(_run_simulations, sarsa, self.model, chunk, visits, q, self.rng)
+        run = bind(_run_simulations, sarsa, self.model, chunk, visits, q, self.rng, self.spare_rng)
         try:
             for size in budget.chunks():
                 chunk[0] = size

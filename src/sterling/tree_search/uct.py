@@ -284,9 +284,13 @@ def run_simulations(
     root_depth: Integers,
     count: Integers,
     rng: Generator,
+    spare_rng: Generator,
 ) -> int:
-    """Returns the root's node. The two numbers come in arrays, to be changed between calls."""
-    model.restore(ROOT, rng)
+    """Returns the root's node. The two numbers come in arrays, to be changed between calls.
+
+    The clock decides how many calls there are, so what happens once a call draws from `spare_rng`.
+    """
+    model.restore(ROOT, spare_rng)
     slot = tree.slot(model.key(), root_depth[0])
     if tree.table[slot] == NONE:
         uct.expand(tree, model, slot, model.key(), root_depth[0])
