@@ -16,7 +16,7 @@ def search(
     seed: int | None = None,
     *,
     discount: float | None = None,
-    actions: Collection[ArrayLike] | None = None,
+    actions: Collection[object] | None = None,
     mask: ArrayLike | None = None,
 ) -> Choice:
     """Find the best action from one state, by looking ahead from it.

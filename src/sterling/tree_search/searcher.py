@@ -134,7 +134,7 @@ class Searcher(BasePolicy):
         seed: int | None = None,
         *,
         discount: float | None = None,
-        actions: Collection[ArrayLike] | None = None,
+        actions: Collection[object] | None = None,
     ) -> None:
         check_planner(planner)
         source = problem if isinstance(problem, Source) else source_of(problem)
@@ -315,7 +315,7 @@ class Searcher(BasePolicy):
         )
 
 
-def menu_of(source: Source, given: Collection[ArrayLike] | None) -> tuple[Array | None, Labels]:
+def menu_of(source: Source, given: Collection[object] | None) -> tuple[Array | None, Labels]:
     """The candidate actions as vectors and as labels. Finite actions have no vectors."""
     if isinstance(source.actions, Labels):
         if given is not None:
@@ -323,7 +323,7 @@ def menu_of(source: Source, given: Collection[ArrayLike] | None) -> tuple[Array 
         return None, source.actions
     if given is None or not len(checks.sequence("actions", given)):
         raise SterlingError(f"{source.name} has continuous actions. List some, with actions=.")
-    vectors = source.actions.encode_all([np.atleast_1d(action) for action in given], "action")
+    vectors = source.actions.encode_all([np.atleast_1d(np.asarray(action)) for action in given], "action")
     low, high = source.actions.bounds()
     if (vectors != np.clip(vectors, low, high)).any():
         raise SterlingError(f"Each of actions must be in {source.actions}.")
