@@ -323,7 +323,9 @@ def menu_of(source: Source, given: Collection[object] | None) -> tuple[Array | N
         return None, source.actions
     if given is None or not len(checks.sequence("actions", given)):
         raise SterlingError(f"{source.name} has continuous actions. List some, with actions=.")
-    vectors = source.actions.encode_all([np.atleast_1d(np.asarray(action)) for action in given], "action")
+    vectors = source.actions.encode_all(
+        [np.atleast_1d(np.asarray(action)) for action in given], "action"
+    )
     low, high = source.actions.bounds()
     if (vectors != np.clip(vectors, low, high)).any():
         raise SterlingError(f"Each of actions must be in {source.actions}.")
