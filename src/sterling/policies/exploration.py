@@ -1,7 +1,7 @@
 """Choosing among action values: greedily, ε-greedily or by softmax."""
 
 import math
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from numpy.random import Generator
 
@@ -26,7 +26,7 @@ def random_action(actions: Integers, rng: Generator) -> int:
 class ActionValues(NamedTuple):
     """Q(S, ·): the actions that are available in a state, and `values[action]` for each."""
 
-    state: State
+    state: Any
     cell: int
     """The index under which schedules count the state's visits."""
     actions: Integers
