@@ -10,7 +10,7 @@ from numpy.random import Generator
 from sterling import checks
 from sterling.agents.control.q_learning import QLearning
 from sterling.agents.model_based.search_control import RecentSteps, VisitedPairs
-from sterling.agents.replay import Replay
+from sterling.agents.replay import ReplayBuffer
 from sterling.agents.settings import Control, Prediction
 from sterling.arrays import Integers, signed
 from sterling.compiled import is_ours, part, parts_of
@@ -30,7 +30,7 @@ from sterling.training.snapshots import LearnedFunction
 from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed
 
-_MEMORIES: tuple[type, ...] = (Trace, NetworkTrace, Episode, Replay, Rollout)
+_MEMORIES: tuple[type, ...] = (Trace, NetworkTrace, Episode, ReplayBuffer, Rollout)
 """A rule that holds one of these parts takes its steps to follow one another."""
 
 
