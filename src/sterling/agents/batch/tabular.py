@@ -93,6 +93,8 @@ def least_squares_policy_iteration(regression: TabularRegression, iterations: in
     largest_reward = np.abs(regression.rewards).max()
     values: Floats = np.zeros(len(regression.available))
     policy = regression.greedy_actions(np.zeros(regression.available.shape))
+    is_undiscounted_limit = regression.discount == 1 and iterations is None
+    infinite = _LONGEST_EPISODE * largest_reward if is_undiscounted_limit else np.inf
     seen = set()
     for iteration in itertools.count(1):
         values = _lstdq(regression, policy, values)
@@ -103,10 +105,10 @@ def least_squares_policy_iteration(regression: TabularRegression, iterations: in
         gain = q.ravel()[regression.pairs(greedy)] - current
         improves = gain > _LEAST_IMPROVEMENT * (np.abs(current) + largest_reward)
         policy = np.where(improves, greedy, policy)
-        if iteration == iterations or hash(policy.tobytes()) in seen:
+        # Values only rise, so one that is too large stays so, and one that is too small may not.
+        if iteration == iterations or hash(policy.tobytes()) in seen or values.max() > infinite:
             break
-    is_undiscounted_limit = regression.discount == 1 and iterations is None
-    if is_undiscounted_limit and np.abs(values).max() > _LONGEST_EPISODE * largest_reward:
+    if np.abs(values).max() > infinite:
         raise Diverged(f"LSPI's values are not finite. {_UNBOUNDED}.")
     return q
 
@@ -130,6 +132,7 @@ def _solve(matrix: "csr_array", b: Floats, guess: Floats) -> Floats:
             x, _ = bicgstab(matrix, b, guess, rtol=_SOLVER_TOLERANCE, maxiter=_SOLVER_ITERATIONS)
             # Its own residual is kept by a recurrence, which can drift from the true one.
             residual = np.linalg.norm(matrix @ x - b)
-        if residual <= 100 * _SOLVER_TOLERANCE * np.linalg.norm(b):
+            size = np.linalg.norm(b) + np.linalg.norm(x)
+        if residual < 10 * _SOLVER_TOLERANCE * size < np.inf:
             return x
     return lu_solver(matrix)(b)
