@@ -55,9 +55,10 @@ def test_each_iteration_is_one_step_of_the_algorithm():
 
 
 @BOTH
-def test_unbounded_values_are_refused(agent, monkeypatch):
-    monkeypatch.setattr("sterling.agents.batch.tabular._MOST_ITERATIONS", 100)
-    log = log_of([(0, 0, 1.0, 0, False), (0, 1, 0.0, 0, True)])
+@pytest.mark.parametrize("reward", [1.0, -1.0])
+def test_unbounded_values_are_refused(agent, reward, monkeypatch):
+    monkeypatch.setattr("sterling.agents.batch.tabular._MOST_ITERATIONS", 3_000)
+    log = log_of([(0, 0, reward, 0, False), (1, 0, 0.0, 1, True)])
     with pytest.raises(sl.Diverged, match="lower discount"):
         sl.train(agent(), log, discount=1)
 

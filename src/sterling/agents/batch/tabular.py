@@ -20,6 +20,8 @@ _VALUE_TOLERANCE = 1e-8
 _LEAST_CONTRACTION = 1e-4
 """What stands in for 1 − γ in that bound, where γ is 1 or nearly so."""
 _MOST_ITERATIONS = 200_000
+_CHECK_EVERY = 2_000
+"""With no discount, the iterations between checks that the values can settle at all."""
 _LEAST_IMPROVEMENT = 1e-10
 """LSPI changes an action only for a larger relative gain, so that rounding cannot make it cycle."""
 _UNDISCOUNTED_RIDGE = 1e-11
@@ -30,11 +32,6 @@ _SOLVER_TOLERANCE = 1e-13
 _SOLVER_ITERATIONS = 200
 _LARGEST_DIRECT = 300
 """A system with up to so many unknowns is factored at once."""
-
-_UNBOUNDED = (
-    "With discount=1 they are unbounded if the log shows a cycle of rewards that need never end. "
-    "Give a lower discount"
-)
 
 
 class TabularRegression:
@@ -74,16 +71,19 @@ def fitted_q_iteration(regression: TabularRegression, iterations: int | None) ->
     """Q ← the mean of R + γ max_a Q(S′, a), until it settles or for so many iterations."""
     tolerance = _VALUE_TOLERANCE * max(1 - regression.discount, _LEAST_CONTRACTION)
     values: Floats = np.zeros(len(regression.available))
-    for _ in range(iterations or _MOST_ITERATIONS):
+    for iteration in range(1, (iterations or _MOST_ITERATIONS) + 1):
         q = regression.fit(values)
+        policy = regression.greedy_actions(q)
         previous = values
-        values = q.ravel()[regression.pairs(regression.greedy_actions(q))]
+        values = q.ravel()[regression.pairs(policy)]
         if np.abs(values - previous).max() <= tolerance * np.abs(values).max():
             return q
+        if iterations is None and regression.discount == 1 and iteration % _CHECK_EVERY == 0:
+            _refuse_infinite(regression, _lstdq(regression, policy, values).max())
     if iterations is None:
         raise Diverged(
             f"FittedQ's values had not settled after {_MOST_ITERATIONS:,} iterations. "
-            f"{_UNBOUNDED}, or iterations=, or use LSPI."
+            "Give iterations= or a lower discount, or use LSPI."
         )
     return q
 
@@ -93,11 +93,13 @@ def least_squares_policy_iteration(regression: TabularRegression, iterations: in
     largest_reward = np.abs(regression.rewards).max()
     values: Floats = np.zeros(len(regression.available))
     policy = regression.greedy_actions(np.zeros(regression.available.shape))
-    is_undiscounted_limit = regression.discount == 1 and iterations is None
-    infinite = _LONGEST_EPISODE * largest_reward if is_undiscounted_limit else np.inf
+    may_be_infinite = iterations is None and regression.discount == 1
     seen = set()
     for iteration in itertools.count(1):
         values = _lstdq(regression, policy, values)
+        if may_be_infinite:
+            # Values only rise, so one that is infinitely low may yet become finite.
+            _refuse_infinite(regression, values.max())
         q = regression.fit(values)
         seen.add(hash(policy.tobytes()))
         greedy = regression.greedy_actions(q)
@@ -105,12 +107,19 @@ def least_squares_policy_iteration(regression: TabularRegression, iterations: in
         gain = q.ravel()[regression.pairs(greedy)] - current
         improves = gain > _LEAST_IMPROVEMENT * (np.abs(current) + largest_reward)
         policy = np.where(improves, greedy, policy)
-        # Values only rise, so one that is too large stays so, and one that is too small may not.
-        if iteration == iterations or hash(policy.tobytes()) in seen or values.max() > infinite:
+        if iteration == iterations or hash(policy.tobytes()) in seen:
             break
-    if np.abs(values).max() > infinite:
-        raise Diverged(f"LSPI's values are not finite. {_UNBOUNDED}.")
+    if may_be_infinite:
+        _refuse_infinite(regression, np.abs(values).max())
     return q
+
+
+def _refuse_infinite(regression: TabularRegression, value: float) -> None:
+    if value > _LONGEST_EPISODE * np.abs(regression.rewards).max():
+        raise Diverged(
+            "With discount=1 the values are unbounded, because the log shows a cycle of rewards "
+            "that can go on for ever. Give a lower discount."
+        )
 
 
 def _lstdq(regression: TabularRegression, policy: Integers, guess: Floats) -> Floats:
