@@ -257,9 +257,6 @@ class ReplayBuffer(NamedTuple):
             self.priorities.largest[0] = max(self.priorities.largest[0], priority)
 
 
-Replay = ReplayBuffer
-
-
 @part
 def _draw_uniformly(buffer: ReplayBuffer, rng: Generator) -> None:
     batch = buffer.scratch

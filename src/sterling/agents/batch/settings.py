@@ -11,6 +11,7 @@ from sterling.arrays import Integers
 from sterling.errors import SterlingError
 from sterling.functions.networks.values import NetworkValues
 from sterling.functions.values import Values
+from sterling.policies.exploration import State
 from sterling.simulators.replayed import LogSource
 from sterling.simulators.source import Source
 from sterling.training.agent import Agent, setting
@@ -66,7 +67,7 @@ class FittedRule(NamedTuple):
     regressor: object = None
     """The fitted regressors that `q` calls, if any. No file can hold them, so saving is refused."""
 
-    def act(self, state: object, actions: Integers, rng: Generator) -> int:
+    def act(self, state: State, actions: Integers, rng: Generator) -> int:
         return self.q.at(state, actions).first_best()
 
     def learn(self, step: object, rng: Generator) -> None:

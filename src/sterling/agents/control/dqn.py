@@ -14,7 +14,7 @@ from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.functions.networks.batched_network import BatchedNetwork
-from sterling.policies.exploration import Behavior
+from sterling.policies.exploration import Behavior, State
 from sterling.policies.schedules import Decay, Rate, Schedule, Visits, check_rate
 from sterling.simulators.steps import Transition
 from sterling.training.agent import setting
@@ -149,7 +149,7 @@ class DQNRule(NamedTuple):
     steps: Integers
     scratch_targets: Floats
 
-    def act(self, state: object, actions: Integers, rng: Generator) -> int:
+    def act(self, state: State, actions: Integers, rng: Generator) -> int:
         return self.behavior.choose(self.q.at(state, actions), rng)
 
     def learn(self, step: Transition, rng: Generator) -> None:

@@ -10,6 +10,7 @@ from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.functions.running_rms import RunningRMS
 from sterling.policies.distributions import Distribution
+from sterling.policies.exploration import State
 from sterling.simulators.steps import Transition
 
 MUST_NEVER_END = "The average reward is for problems that never end, and this one terminates."
@@ -30,7 +31,7 @@ class ParameterizedPolicy(NamedTuple):
     """Default step sizes are for an advantage of this size."""
     scales_by_variance: bool
 
-    def act(self, state: object, actions: Integers, rng: Generator) -> Any:
+    def act(self, state: State, actions: Integers, rng: Generator) -> Any:
         """Draw an action, and keep its score."""
         outputs = self.theta.at(state, self.columns).values
         action = self.distribution.draw(outputs, actions, rng)
@@ -39,7 +40,7 @@ class ParameterizedPolicy(NamedTuple):
             self.distribution.scale_by_variance(outputs, self.score)
         return action
 
-    def policy_step(self, state: object, score: Floats, weight: float, advantage: float) -> None:
+    def policy_step(self, state: State, score: Floats, weight: float, advantage: float) -> None:
         """θ ← θ + α · weight · advantage · ψ"""
         alpha = self.theta.next_step_size(state, 0)
         self.theta.add_each(state, score, alpha * weight * self.advantage_rms.normalize(advantage))

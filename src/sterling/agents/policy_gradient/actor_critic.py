@@ -17,6 +17,7 @@ from sterling.errors import SterlingError
 from sterling.functions.networks.values import NetworkTrace, NetworkValues
 from sterling.functions.values import Nothing, Trace, Values, trace_for
 from sterling.policies.distributions import Softmax
+from sterling.policies.exploration import State
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
 from sterling.training.agent import setting
@@ -103,7 +104,7 @@ class TDActorCriticRule(NamedTuple):
     objective: GradientObjective
     gain: Floats
 
-    def act(self, state: object, actions: Integers, rng: Generator) -> object:
+    def act(self, state: State, actions: Integers, rng: Generator) -> object:
         return self.policy.act(state, actions, rng)
 
     def learn(self, step: Transition, rng: Generator) -> None:
@@ -137,7 +138,7 @@ class QActorCriticRule(NamedTuple):
     softmax: Softmax
     """It holds π(· | S′)."""
 
-    def act(self, state: object, actions: Integers, rng: Generator) -> object:
+    def act(self, state: State, actions: Integers, rng: Generator) -> object:
         return self.policy.act(state, actions, rng)
 
     def learn(self, step: Transition, rng: Generator) -> None:

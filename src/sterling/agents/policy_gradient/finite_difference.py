@@ -15,6 +15,7 @@ from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.functions.values import Values
 from sterling.policies.distributions import Distribution
+from sterling.policies.exploration import State
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
 from sterling.training.agent import setting
@@ -91,7 +92,7 @@ class FiniteDifferenceRule(NamedTuple):
     episode_so_far: Floats
     """The return so far, and γ^t."""
 
-    def act(self, state: object, actions: Integers, rng: Generator) -> object:
+    def act(self, state: State, actions: Integers, rng: Generator) -> object:
         return self.perturbed.act(state, actions, rng)
 
     def learn(self, step: Transition, rng: Generator) -> None:

@@ -22,6 +22,7 @@ from sterling.functions.networks.kinds import Neural
 from sterling.functions.networks.values import NetworkTrace, NetworkValues
 from sterling.functions.running_rms import RunningRMS
 from sterling.functions.values import Trace, Values, trace_for
+from sterling.policies.exploration import State
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
 from sterling.training.agent import setting
@@ -120,7 +121,7 @@ class NaturalRule(NamedTuple):
     objective: GradientObjective
     gain: Floats
 
-    def act(self, state: object, actions: Integers, rng: Generator) -> object:
+    def act(self, state: State, actions: Integers, rng: Generator) -> object:
         return self.policy.act(state, actions, rng)
 
     def learn(self, step: Transition, rng: Generator) -> None:

@@ -15,6 +15,7 @@ from sterling.compiled import part
 from sterling.functions.networks.values import NetworkValues
 from sterling.functions.values import Nothing, Values
 from sterling.loop.episode import Episode
+from sterling.policies.exploration import State
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
 from sterling.training.agent import setting
@@ -77,7 +78,7 @@ class ReinforceRule(NamedTuple):
     episode: Episode
     from_start: bool
 
-    def act(self, state: object, actions: Integers, rng: Generator) -> object:
+    def act(self, state: State, actions: Integers, rng: Generator) -> object:
         return self.policy.act(state, actions, rng)
 
     def learn(self, step: Transition, rng: Generator) -> None:
