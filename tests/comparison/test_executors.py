@@ -27,7 +27,7 @@ import torch
 from gymnasium.envs.toy_text import FrozenLakeEnv
 
 import sterling as sl
-from sterling.comparison import cluster, parcels
+from sterling.comparison import cluster, payload
 from sterling.comparison.fingerprints import fingerprint
 from sterling.compiled import is_compiled
 
@@ -126,7 +126,7 @@ class Elsewhere:
     """Runs at once, as if on a machine that shares no files."""
 
     def submit(self, function, version, key, content, job):
-        parcels._unpacked.clear()
+        payload._unpacked.clear()
         content = content if isinstance(content, bytes) else content + "-elsewhere"
         with ThreadPoolExecutor() as pool:
             return pool.submit(function, version, key, content, job)

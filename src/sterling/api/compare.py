@@ -13,7 +13,7 @@ from sterling import checks
 from sterling.arrays import Integers
 from sterling.comparison.cluster import is_cluster, on_cluster
 from sterling.comparison.executors import Workers, finished, on_executor, on_this_machine
-from sterling.comparison.experiment import Job, Plan
+from sterling.comparison.experiment import Experiment, Trial
 from sterling.comparison.metrics import metrics_for
 from sterling.comparison.result import Comparison, Variant
 from sterling.comparison.store import Store, description, has_begun
@@ -74,23 +74,25 @@ def compare(
     advice = "Ask for fewer seeds, settings or points."
     checks.fits_in_memory(what, runs * (_RUN_BYTES + _POINT_BYTES * count), advice)
     marks = _marks(length, count)
-    plan = Plan(variants, make, discount, max_episode_steps, unit, marks)
+    experiment = Experiment(variants, make, discount, max_episode_steps, unit, marks)
 
     # Every variant is built first, so that a bad one is refused before anything compiles.
     found: list[list[unused.Unused]] = []
-    samples = [plan.run(Job(index, seeds[0]), found.append) for index in range(len(variants))]
+    samples = [
+        experiment.run(Trial(index, seeds[0]), found.append) for index in range(len(variants))
+    ]
     if not has_begun(out):  # One that has can go on only with the very same settings.
         unused.report(unused.unused_by_all([variant.agent for variant in variants], found))
     given = make()
-    plan.metrics = metrics_for(metric, samples, getattr(given, "model", None))
+    experiment.metrics = metrics_for(metric, samples, getattr(given, "model", None))
     if isinstance(given, EnvSource) and given.origin:
-        plan.registration = registration(given.origin.id)
-    jobs = [Job(*pair) for pair in itertools.product(range(len(variants)), seeds)]
-    store = None if out is None else Store(out, description(plan, given, problem, metric))
+        experiment.registration = registration(given.origin.id)
+    jobs = [Trial(*pair) for pair in itertools.product(range(len(variants)), seeds)]
+    store = None if out is None else Store(out, description(experiment, given, problem, metric))
     done = store.load(jobs) if store else {}
     if left := [job for job in jobs if job not in done]:
         with (
-            _workers(executor, plan, samples, len(left), callable(metric)) as workers,
+            _workers(executor, experiment, samples, len(left), callable(metric)) as workers,
             closing(finished(workers._replace(block=1) if store else workers, left)) as ended,
             progress("Comparing") as report,
         ):
@@ -107,7 +109,9 @@ def compare(
         ),
         "bound": vars(first.source)["bandit"].lower_bound if metric == "regret" else None,
     }
-    table = Comparison(variants, list(seeds), unit, marks, plan.metrics[0].name, outcomes, **facts)
+    table = Comparison(
+        variants, list(seeds), unit, marks, experiment.metrics[0].name, outcomes, **facts
+    )
     return table.computed_from(*(file for run in samples for file in run.inputs()))
 
 
@@ -172,8 +176,12 @@ def _variants(agents: Any, settings: Any) -> list[Variant]:
 
 
 def _workers(
-    executor: Any, plan: Plan, samples: list[Run], count: int, in_python: bool
+    executor: Any, experiment: Experiment, samples: list[Run], count: int, in_python: bool
 ) -> AbstractContextManager[Workers]:
     if executor is None:
-        return on_this_machine(plan, samples, count, in_python)
-    return on_cluster(executor, plan) if is_cluster(executor) else on_executor(executor, plan)
+        return on_this_machine(experiment, samples, count, in_python)
+    return (
+        on_cluster(executor, experiment)
+        if is_cluster(executor)
+        else on_executor(executor, experiment)
+    )

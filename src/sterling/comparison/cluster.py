@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from sterling.comparison.executors import Workers
-from sterling.comparison.experiment import Plan
+from sterling.comparison.experiment import Experiment
 from sterling.errors import SterlingError, missing_extra
 
 _ANSWER_SECONDS = 5
@@ -21,25 +21,25 @@ def is_cluster(executor: Any) -> bool:
 
 
 @contextmanager
-def on_cluster(cluster: Any, plan: Plan) -> Iterator[Workers]:
+def on_cluster(cluster: Any, experiment: Experiment) -> Iterator[Workers]:
     try:
         import distributed
     except ImportError:
         raise missing_extra("A cluster", "Dask", "cluster", "dask[distributed]") from None
-    from sterling.comparison.parcels import Parcel, carry_out, version
+    from sterling.comparison.payload import Payload, run_batch, version
 
     with ExitStack() as stack:
         client = _client(cluster, stack)
         executor = client.get_executor() if isinstance(cluster, str | type(client)) else cluster
-        parcel, last_staffed = Parcel.of(plan), time.monotonic()
+        payload, last_staffed = Payload.of(experiment), time.monotonic()
         _check_versions(client)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             # As a task's result, it reaches each worker once, and outlives them all.
-            content = client.submit(bytes, parcel.content, key=f"plan-{parcel.key}")
+            content = client.submit(bytes, payload.content, key=f"experiment-{payload.key}")
 
         def submit(jobs: Any) -> Any:
-            return executor.submit(carry_out, version(), parcel.key, content, *jobs)
+            return executor.submit(run_batch, version(), payload.key, content, *jobs)
 
         def check() -> None:
             nonlocal last_staffed
@@ -73,13 +73,13 @@ def _client(cluster: Any, stack: ExitStack) -> Any:
 
 
 def _check_versions(client: Any) -> None:
-    from sterling.comparison.parcels import other_version, version
+    from sterling.comparison.payload import other_version, version
 
     def installed() -> str:  # Being local, it is sent whole, and runs where Sterling is missing.
         from importlib import import_module
 
         try:
-            return import_module("sterling.comparison.parcels").version()
+            return import_module("sterling.comparison.payload").version()
         except ImportError:
             return "missing or incomplete"
 

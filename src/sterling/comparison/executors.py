@@ -19,8 +19,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from sterling.comparison.experiment import Job, Plan
-from sterling.comparison.result import Outcome
+from sterling.comparison.experiment import Experiment, Trial
+from sterling.comparison.result import TrialResult
 from sterling.compiled import is_compiled
 from sterling.compiled.threads import cores
 from sterling.errors import SterlingError
@@ -34,23 +34,25 @@ _MANY_JOBS = 200
 
 
 class Workers(NamedTuple):
-    submit: Callable[[list[Job]], Pending]
+    submit: Callable[[list[Trial]], Pending]
     block: int = 1
     """How many runs to hand over at once."""
-    resubmit: Callable[[list[Job]], Pending] | None = None
-    """For runs whose worker could not find the plan."""
+    resubmit: Callable[[list[Trial]], Pending] | None = None
+    """For runs whose worker could not find the experiment."""
     check: Callable[[], None] = lambda: None
     """Called when nothing has ended for a second. It raises if nothing ever will."""
     lost: tuple[type[BaseException], ...] = (BrokenExecutor, CancelledError)
 
 
-def finished(workers: Workers, jobs: list[Job]) -> Generator[tuple[Job, Outcome], None, None]:
+def finished(
+    workers: Workers, jobs: list[Trial]
+) -> Generator[tuple[Trial, TrialResult], None, None]:
     """In the order in which they end. A failure is raised after all that have ended by then."""
-    pending: dict[Pending, list[Job]] = {}
+    pending: dict[Pending, list[Trial]] = {}
     ended: queue.SimpleQueue[Pending] = queue.SimpleQueue()
     failure: BaseException | None = None
 
-    def expect(future: Pending, block: list[Job]) -> None:
+    def expect(future: Pending, block: list[Trial]) -> None:
         pending[future] = block
         future.add_done_callback(ended.put)
 
@@ -93,7 +95,7 @@ def needs_python(run: Run) -> bool:
 
 @contextmanager
 def on_this_machine(
-    plan: Plan, samples: list[Run], count: int, in_python: bool
+    experiment: Experiment, samples: list[Run], count: int, in_python: bool
 ) -> Iterator[Workers]:
     """Compiled runs share threads. Runs that need the interpreter get a process each, on Linux."""
     for run in samples:
@@ -107,11 +109,11 @@ def on_this_machine(
     if (in_python or count >= _MANY_JOBS) and may_fork and size > 1:
         context = multiprocessing.get_context("fork")
         stopped = context.Event()
-        pool = ProcessPoolExecutor(size, context, _inherit, (plan, stopped))
+        pool = ProcessPoolExecutor(size, context, _inherit, (experiment, stopped))
         workers = Workers(lambda jobs: pool.submit(_inherited_outcomes, jobs), block)
     else:
         stopped, pool = threading.Event(), ThreadPoolExecutor(1 if in_python else size)
-        workers = Workers(lambda jobs: pool.submit(plan.outcomes, jobs, stopped), block)
+        workers = Workers(lambda jobs: pool.submit(experiment.outcomes, jobs, stopped), block)
     try:
         yield workers
     finally:
@@ -119,41 +121,41 @@ def on_this_machine(
         pool.shutdown(cancel_futures=True)
 
 
-_inherited: list[tuple[Plan, Any]] = []
+_inherited: list[tuple[Experiment, Any]] = []
 """What a forked worker works on, which may be more than can be pickled."""
 
 
-def _inherit(plan: Plan, stopped: Any) -> None:
+def _inherit(experiment: Experiment, stopped: Any) -> None:
     def end_with_parent() -> None:
         multiprocessing.parent_process().join()  # type: ignore[union-attr]
         os._exit(1)
 
-    _inherited.append((plan, stopped))
+    _inherited.append((experiment, stopped))
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 
-def _inherited_outcomes(jobs: list[Job]) -> list[Outcome]:
-    plan, stopped = _inherited[-1]
-    return plan.outcomes(jobs, stopped)
+def _inherited_outcomes(jobs: list[Trial]) -> list[TrialResult]:
+    experiment, stopped = _inherited[-1]
+    return experiment.outcomes(jobs, stopped)
 
 
 @contextmanager
-def on_executor(executor: Any, plan: Plan) -> Iterator[Workers]:
-    """Other processes read the plan from a file. It goes with the run to one that cannot."""
+def on_executor(executor: Any, experiment: Experiment) -> Iterator[Workers]:
+    """Other processes read the experiment from a file. It goes with the run to one that cannot."""
     if isinstance(executor, ThreadPoolExecutor):
         stopped = threading.Event()
         try:
-            yield Workers(lambda jobs: executor.submit(plan.outcomes, jobs, stopped))
+            yield Workers(lambda jobs: executor.submit(experiment.outcomes, jobs, stopped))
         finally:
             stopped.set()
         return
-    from sterling.comparison.parcels import Parcel, carry_out, version
+    from sterling.comparison.payload import Payload, run_batch, version
 
-    parcel = Parcel.of(plan)
+    payload = Payload.of(experiment)
 
-    def sending(content: bytes | str) -> Callable[[list[Job]], Pending]:
-        return lambda jobs: executor.submit(carry_out, version(), parcel.key, content, *jobs)
+    def sending(content: bytes | str) -> Callable[[list[Trial]], Pending]:
+        return lambda jobs: executor.submit(run_batch, version(), payload.key, content, *jobs)
 
     with tempfile.TemporaryDirectory(prefix="sterling-") as folder:
-        (path := Path(folder, parcel.key)).write_bytes(parcel.content)
-        yield Workers(sending(str(path)), resubmit=sending(parcel.content))
+        (path := Path(folder, payload.key)).write_bytes(payload.content)
+        yield Workers(sending(str(path)), resubmit=sending(payload.content))

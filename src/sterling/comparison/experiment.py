@@ -9,7 +9,7 @@ import numpy as np
 
 from sterling.arrays import Integers
 from sterling.comparison.metrics import Metric
-from sterling.comparison.result import Outcome, Variant
+from sterling.comparison.result import TrialResult, Variant
 from sterling.errors import Diverged, SterlingError
 from sterling.inputs.problems import for_agent
 from sterling.simulators.source import Source
@@ -18,13 +18,13 @@ from sterling.training.run import Run
 from sterling.training.unused import Unused
 
 
-class Job(NamedTuple):
+class Trial(NamedTuple):
     variant: int
     seed: int
 
 
 @dataclass
-class Plan:
+class Experiment:
     variants: list[Variant]
     make_source: Callable[[], Source]
     discount: float | None
@@ -35,16 +35,16 @@ class Plan:
     registration: Any = None
     """The spec of an env that is given by its id, which a worker may not have registered."""
 
-    def run(self, job: Job, review: Callable[[list[Unused]], None] | None = None) -> Run:
+    def run(self, job: Trial, review: Callable[[list[Unused]], None] | None = None) -> Run:
         agent = self.variants[job.variant].agent
         source = for_agent(agent, self.make_source())
         return Run(agent, source, self.discount, job.seed, self.max_episode_steps, review=review)
 
-    def outcomes(self, jobs: list[Job], stopped: Any = None) -> list[Outcome]:
+    def outcomes(self, jobs: list[Trial], stopped: Any = None) -> list[TrialResult]:
         """`stopped` is an event, which ends the work within a chunk once it is set."""
         return [self._outcome(job, stopped or threading.Event()) for job in jobs]
 
-    def _outcome(self, job: Job, stopped: Any) -> Outcome:
+    def _outcome(self, job: Trial, stopped: Any) -> TrialResult:
         def watch() -> None:
             if stopped.is_set():
                 raise SterlingError("The comparison was stopped.")
@@ -53,6 +53,6 @@ class Plan:
         run.watch = watch
         try:
             measure = self.metrics[job.variant].measure
-            return Outcome(*measure(Learner.of(run), self.unit, self.marks))
+            return TrialResult(*measure(Learner.of(run), self.unit, self.marks))
         except Diverged as error:
-            return Outcome(np.full(len(self.marks), np.nan), np.nan, str(error))
+            return TrialResult(np.full(len(self.marks), np.nan), np.nan, str(error))

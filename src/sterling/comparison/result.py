@@ -34,7 +34,7 @@ class Variant(NamedTuple):
         return ", ".join([self.name, *shown])
 
 
-class Outcome(NamedTuple):
+class TrialResult(NamedTuple):
     curve: Floats
     mean: float
     failure: str | None = None
@@ -53,7 +53,7 @@ class Comparison(Tabular):
         unit: str,
         marks: Integers,
         metric: str,
-        outcomes: list[Outcome],
+        outcomes: list[TrialResult],
         problem: str,
         discount: float | None,
         bound: float | None = None,

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from sterling.comparison.experiment import Job, Plan
+from sterling.comparison.experiment import Experiment, Trial
 from sterling.comparison.fingerprints import fingerprint
-from sterling.comparison.result import Outcome
+from sterling.comparison.result import TrialResult
 from sterling.errors import SterlingError
 from sterling.files import PathLike, atomic, is_draft, make_folder
 from sterling.formats import archive
@@ -19,7 +19,7 @@ from sterling.simulators.source import Source
 _MANIFEST, _KIND = "experiment.json", "run"
 
 
-def description(plan: Plan, source: Source, problem: Any, metric: Any) -> dict[str, Any]:
+def description(plan: Experiment, source: Source, problem: Any, metric: Any) -> dict[str, Any]:
     """All that a run's outcome depends on, but for its seed."""
     if (model := getattr(source, "model", None)) is not None:
         problem = [model, source.time_limit]
@@ -59,10 +59,10 @@ class Store:
                 "Give another folder, or the same arguments as before."
             )
 
-    def _path(self, job: Job) -> Path:
+    def _path(self, job: Trial) -> Path:
         return self._folder / f"agent-{job.variant}-seed-{job.seed}.npz"
 
-    def load(self, jobs: list[Job]) -> dict[Job, Outcome]:
+    def load(self, jobs: list[Trial]) -> dict[Trial, TrialResult]:
         """A run whose file is damaged, or is another's, counts as not made."""
         found, names = {}, set(os.listdir(self._folder))
         for job in jobs:
@@ -71,10 +71,10 @@ class Store:
                     header = archive.unpack(path, _KIND, arrays := archive.read_arrays(path))
                     if (header["experiment"], *header["job"]) == (self._key, *job):
                         mean = float(arrays["mean"])
-                        found[job] = Outcome(arrays["curve"], mean, header["failure"])
+                        found[job] = TrialResult(arrays["curve"], mean, header["failure"])
         return found
 
-    def save(self, job: Job, outcome: Outcome) -> None:
+    def save(self, job: Trial, outcome: TrialResult) -> None:
         header = {"experiment": self._key, "job": job, "failure": outcome.failure}
         arrays = {"curve": outcome.curve, "mean": np.array(outcome.mean)}
         archive.write_archive(self._path(job), _KIND, header, arrays)

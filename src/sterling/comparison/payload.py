@@ -1,4 +1,4 @@
-"""A plan on its way to another process, which unpacks it once for all its runs."""
+"""A experiment on its way to another process, which unpacks it once for all its runs."""
 
 import hashlib
 import io
@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 import sterling
-from sterling.comparison.experiment import Job, Plan
-from sterling.comparison.result import Outcome
+from sterling.comparison.experiment import Experiment, Trial
+from sterling.comparison.result import TrialResult
 from sterling.compiled import is_part, part
 from sterling.compiled.cache import SOURCE_DIGEST
 from sterling.errors import SterlingError
 
 _MOST_KEPT = 2
-_unpacked: dict[str, Plan] = {}
+_unpacked: dict[str, Experiment] = {}
 _unpacking = threading.Lock()
 
 
@@ -32,15 +32,15 @@ def other_version(who: str, theirs: str, ours: str) -> SterlingError:
     )
 
 
-class Parcel(NamedTuple):
+class Payload(NamedTuple):
     key: str
     content: bytes
 
     @classmethod
-    def of(cls, plan: Plan) -> "Parcel":
+    def of(cls, experiment: Experiment) -> "Payload":
         packer = _Packer(file := io.BytesIO())
         try:
-            packer.dump(plan)
+            packer.dump(experiment)
             packer.dump(list(packer.parts))
         except (TypeError, ValueError, pickle.PicklingError) as error:
             raise SterlingError(
@@ -63,7 +63,7 @@ class _Packer(cloudpickle.Pickler):
         return super().reducer_override(item)
 
 
-def carry_out(sent_by: str, key: str, content: bytes | str, job: Job) -> list[Outcome] | None:
+def run_batch(sent_by: str, key: str, content: bytes | str, job: Trial) -> list[TrialResult] | None:
     """What a worker runs. `content` may be a file's path, and None says that it is not there."""
     if sent_by != version():
         raise other_version("A worker", version(), sent_by)
@@ -82,5 +82,5 @@ def carry_out(sent_by: str, key: str, content: bytes | str, job: Job) -> list[Ou
                 gymnasium.registry[spec.id] = spec
             for old in list(_unpacked)[:-_MOST_KEPT]:
                 del _unpacked[old]
-        plan = _unpacked[key]
-    return plan.outcomes([job])
+        experiment = _unpacked[key]
+    return experiment.outcomes([job])
