@@ -6,6 +6,7 @@ python run.py check                      run ruff, mypy and the import rules
 python run.py minimums [PYTEST ARGS]     run the tests on the oldest versions that are declared
 python run.py docs                       build the manual as a site, in the folder site
 python run.py benchmark [WORKLOAD...]    time Sterling beside its peers
+python run.py benchmark STUDY            run a study, such as one of quality; --help lists them
 """
 
 import os
@@ -66,10 +67,15 @@ def docs():
 
 
 def benchmark(*arguments):
-    listed = "benchmarks/requirements.txt"
-    peers = environment("peers", "--requirement", listed, listed_in=listed) / "python"
+    from benchmarks import STUDIES
+
     ours = environment("example", "--editable", ".") / "python"
-    run(ours, "benchmarks/compare.py", "--peers", peers, *arguments)
+    without_peers = {*STUDIES, "--against", "--help", "-h"}
+    if without_peers.isdisjoint(word.partition("=")[0] for word in arguments):
+        listed = "benchmarks/peers/requirements.txt"
+        peers = environment("peers", "--requirement", listed, listed_in=listed) / "python"
+        arguments = (*arguments, "--peers", peers)
+    run(ours, "-m", "benchmarks", *arguments)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,9 @@
-"""Timing, and the entry point of both sides: python timing.py MODULE FUNCTION JSON_ARGUMENTS"""
+"""Timing, and the entry point of each side's process.
 
+python -m benchmarks.timing MODULE FUNCTION JSON_ARGUMENTS
+"""
+
+import argparse
 import importlib
 import json
 import sys
@@ -27,6 +31,24 @@ def best_of(function, least=3, seconds=2.0):
     return min(times), result
 
 
+def duration(seconds):
+    for unit, size in [("s", 1), ("ms", 1e-3), ("µs", 1e-6)]:
+        if seconds >= size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds / 1e-9:.3g} ns"
+
+
+def parts_to_run(words, description, parts, default):
+    """The functions among `parts` that a study's command line names."""
+    by_name = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", help=f"any of: {' '.join(by_name)}")
+    names = parser.parse_args(words).parts
+    if unknown := set(names) - set(by_name):
+        parser.error(f"unknown parts: {', '.join(unknown)}")
+    return [by_name[name] for name in names] or default
+
+
 def mean_return(env, act, episodes=100):
     """On the same episodes of Gymnasium's own env, for both sides."""
     total = 0.0
@@ -40,4 +62,5 @@ def mean_return(env, act, episodes=100):
 
 if __name__ == "__main__":
     module, function, arguments = sys.argv[1:]
-    print(json.dumps(getattr(importlib.import_module(module), function)(*json.loads(arguments))))
+    call = getattr(importlib.import_module(f"benchmarks.{module}"), function)
+    print(json.dumps(call(*json.loads(arguments))))

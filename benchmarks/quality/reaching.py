@@ -1,16 +1,15 @@
-"""What the default agents reach: python benchmarks/reaching.py [control] [minatar] [atari]
+"""What the default agents reach: python run.py benchmark reaching [control] [minatar] [atari]
 
 The last two need the torch extra, and `pip install minatar ale-py opencv-python-headless`.
 """
 
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium
 import numpy as np
-from timing import stopwatch
 
 import sterling as sl
+from benchmarks.timing import parts_to_run, stopwatch
 
 GOALS = [
     ("CartPole-v1", 475, sl.PPO, 100_000),
@@ -86,6 +85,6 @@ def atari():
     _against_random("Pong", agent, make, 2_000, 2)
 
 
-if __name__ == "__main__":
-    for part in sys.argv[1:] or ["control"]:
-        {"control": control, "minatar": minatar, "atari": atari}[part]()
+def main(words):
+    for part in parts_to_run(words, __doc__, [control, minatar, atari], default=[control]):
+        part()

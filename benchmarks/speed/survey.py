@@ -1,6 +1,6 @@
 """Time every agent, solver, reader and command, on a small input and a large one.
 
-python benchmarks/survey.py [agents] [solvers] [files] [commands] [growth]
+python run.py benchmark survey [agents] [solvers] [files] [cassandra] [commands] [growth]
 
 Each table is ranked by how many times slower a row is than the fastest of its group.
 """
@@ -16,11 +16,10 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import psutil
-from compare import duration
 from scipy import sparse
-from timing import best_of, stopwatch
 
 import sterling as sl
+from benchmarks.timing import best_of, duration, parts_to_run, stopwatch
 from sterling.agents import AGENTS
 from sterling.solvers.methods import METHODS
 
@@ -102,7 +101,7 @@ def solvers():
     rows = []
     for states in (60, 1_500):
         for criterion, options in criteria.items():
-            model = ring(states, 0.02 * (criterion != "average"))
+            model = ring(states, ending=0 if criterion == "average" else 0.02)
             for method in METHODS:
                 if states < 100 or (method, criterion) != ("linear_program", "horizon"):
                     least = 2 if states < 100 else 1
@@ -118,9 +117,9 @@ def files():
             model = ring(states, 0)
             log = sl.collect("random", model, steps=30 * states, seed=0)
             for kind, thing, read in [("model", model, sl.read_model), ("log", log, sl.read_log)]:
-                endings = [".csv", ".csv.gz", ".parquet", ".xlsx"] + [".npz", ".mdp"] * (
-                    kind == "model"
-                )
+                endings = [".csv", ".csv.gz", ".parquet", ".xlsx"]
+                if kind == "model":
+                    endings += [".npz", ".mdp"]
                 for path in (Path(folder, kind + ending) for ending in endings):
                     for verb, call in [("write", thing.save), ("read", read)]:
                         seconds, _ = best_of(lambda: call(path), 2, 0.2)  # noqa: B023
@@ -205,7 +204,7 @@ def growth():
         print("| {} | {} | {:.1f}× | {:.0f} MB | {:.1f}× |".format(name, *cells), flush=True)
 
 
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (agents, solvers, files, cassandra, commands, growth)}
-    for part in sys.argv[1:] or parts:
-        parts[part]()
+def main(words):
+    parts = [agents, solvers, files, cassandra, commands, growth]
+    for part in parts_to_run(words, __doc__, parts, default=parts):
+        part()

@@ -1,22 +1,24 @@
 """Connect four against OpenSpiel's C++ MCTS with its solver on, at equal time a move.
 
-After `pip install open-spiel`: python benchmarks/match.py [GAMES]
+After `pip install open-spiel`: python run.py benchmark match [GAMES]
 """
 
-import sys
+import argparse
 
 import numpy as np
-import pyspiel
-from peer_search import bot
-from timing import stopwatch
 
 import sterling as sl
+from benchmarks.timing import stopwatch
 
 SIMULATIONS = 300
 """OpenSpiel's budget. Sterling gets the mean time that its moves have taken."""
 
 
-def main(games):
+def play(games):
+    import pyspiel
+
+    from benchmarks.peers.search import bot
+
     theirs, ours = pyspiel.load_game("connect_four"), sl.problems.connect_four()
     rival, scores, times = bot(theirs, SIMULATIONS, 0, solve=True), [], ([], [])
     sl.search(sl.MCTS(simulations=9_999), ours)
@@ -40,5 +42,7 @@ def main(games):
     print("ms a move: Sterling {:.2f}, OpenSpiel {:.2f}".format(*(1e3 * np.mean(t) for t in times)))
 
 
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1_000)
+def main(words):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("games", nargs="?", type=int, default=1_000)
+    play(parser.parse_args(words).games)

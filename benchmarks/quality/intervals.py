@@ -1,6 +1,6 @@
 """How often the default interval from a log covers the exact value, and `improve` does harm.
 
-python benchmarks/intervals.py [--repeats 200] [--icu-sepsis FOLDER]
+python run.py benchmark intervals [--repeats 200] [--icu-sepsis FOLDER]
 
 FOLDER holds dynamics.npz of ICU-Sepsis (Choudhary, Gupta and Thomas 2024).
 """
@@ -51,12 +51,12 @@ def repeat(name, episodes, seed):
     return estimates, gains
 
 
-def main():
+def main(words):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=200)
     parser.add_argument("--episodes", type=int, nargs="+", default=[100, 1_000, 10_000, 100_000])
     parser.add_argument("--icu-sepsis", type=Path)
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(words)
     STUDIES["inventory"] = study(sl.problems.inventory(discount=0.9), None, 10)
     room = "S...\n.#.X\n...G"
     STUDIES["gridworld"] = study(
@@ -96,7 +96,3 @@ def main():
     print(
         "\n| model | episodes | behavior given | probabilities logged | neither |", *harms, sep="\n"
     )
-
-
-if __name__ == "__main__":
-    main()

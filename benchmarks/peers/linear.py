@@ -5,7 +5,8 @@ The step size is 0.5 / 8, λ is 0.9 and the discount 1. It is greedy, from weigh
 
 import gymnasium as gym
 import numpy as np
-from timing import mean_return, stopwatch
+
+from benchmarks.timing import mean_return, stopwatch
 
 ENV, TILINGS, TILES = "MountainCar-v0", 8, 8
 ALPHA, LAMBDA, GAMMA = 0.5 / TILINGS, 0.9, 1.0

@@ -4,7 +4,8 @@ import gymnasium
 import jax
 import numpy as np
 import rejax
-from timing import mean_return, stopwatch
+
+from benchmarks.timing import mean_return, stopwatch
 
 
 def _agent(name, steps, buffer):

@@ -8,8 +8,9 @@ from itertools import pairwise
 from time import perf_counter
 
 import numpy as np
-from models import build, garnet, residual_bound
 from scipy import sparse
+
+from benchmarks.models import build, garnet, residual_bound
 
 TOLERANCE = 1e-6
 

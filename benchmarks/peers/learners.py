@@ -5,7 +5,8 @@ The hand-written loops break ties by the lowest index, and MushroomRL at random.
 
 import gymnasium as gym
 import numpy as np
-from timing import best_of, stopwatch
+
+from benchmarks.timing import best_of, stopwatch
 
 ALPHA, EPSILON, GAMMA, HORIZON = 0.1, 0.1, 0.99, 200
 

@@ -1,7 +1,7 @@
 """The baselines for building a model, neither of which checks or keeps one."""
 
-import models
-from timing import best_of
+from benchmarks import models
+from benchmarks.timing import best_of
 
 
 def read(path):

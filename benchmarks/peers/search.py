@@ -3,7 +3,8 @@
 import math
 
 import pyspiel
-from timing import best_of
+
+from benchmarks.timing import best_of
 
 
 def bot(game, simulations, seed, solve=False):

@@ -3,7 +3,8 @@
 import math
 
 import numpy as np
-from timing import best_of
+
+from benchmarks.timing import best_of
 
 ARMS, PULLS, EPSILON, C = 10, 1_000, 0.1, 2.0
 

@@ -1,13 +1,18 @@
 """Sterling's side of each workload, through its public interface."""
 
+import os
+import subprocess
+import sys
+import tempfile
 import tracemalloc
+from pathlib import Path
 
 import gymnasium
-import models
 import numpy as np
-from timing import best_of, mean_return, stopwatch
 
 import sterling as sl
+from benchmarks import models
+from benchmarks.timing import best_of, mean_return, stopwatch
 
 
 def learn(steps, on_env):
@@ -116,6 +121,18 @@ def live_bandit(rule, pulls):
             live.record(None, arm, means[arm] + luck)
 
     return {"seconds": best_of(run)[0] / pulls}
+
+
+def command(line, calls):
+    """The shortest of several whole processes. The first finds no compiled code in the cache."""
+    words = [Path(sys.executable).with_name("sterling"), *line.split()]
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"STERLING_CACHE_DIR": cache}
+
+        def run():
+            subprocess.run(words, env=environment, check=True, capture_output=True)
+
+        return {"seconds": best_of(run, least=calls, seconds=0)[0]}
 
 
 def solve(name, truth_file):

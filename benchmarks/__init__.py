@@ -1,0 +1,10 @@
+"""Measurements of Sterling's speed and of the quality of its answers."""
+
+STUDIES = {
+    "survey": "benchmarks.speed.survey",
+    "reaching": "benchmarks.quality.reaching",
+    "intervals": "benchmarks.quality.intervals",
+    "planning": "benchmarks.quality.planning",
+    "match": "benchmarks.quality.match",
+}
+"""Each has a `main(arguments)`, and needs no environment of peers."""

@@ -1,0 +1,1 @@
+"""The peers' side of each workload, which runs in an environment of its own."""

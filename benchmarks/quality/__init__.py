@@ -1,0 +1,1 @@
+"""How good Sterling's answers are."""

@@ -1,0 +1,187 @@
+"""The rows of the table of speed: what Sterling does in each, what its peer does, and the target.
+
+A workload is a generator of rows. It may also yield a `Call`, which prepares the rows after it.
+"""
+
+from pathlib import Path
+from typing import NamedTuple
+
+# The peers' fastest methods, as regular expressions. --every-method searches them all again.
+WINNERS = {
+    "garnet": "quantecon/mpi-k5",
+    "grid": "storm/topological",
+    "inventory": "quantecon/pi",
+    "tandem": "quantecon/mpi-k100",
+    "small": "storm/topological",
+    "dense": "quantecon-dense/mpi-k5",
+}
+OTHER_WINNERS = {
+    "forest": "storm/vi|quantecon/pi",
+    "stopping": "storm/(vi|topological)",
+    "queue": "quantecon/pi",
+    "routes": "quantecon/mpi-k5",
+}
+
+
+class Options(NamedTuple):
+    folder: Path
+    """For temporary files."""
+    every_method: bool
+
+
+class Call(NamedTuple):
+    """A function of a module under `benchmarks`, which is called in a process of its own."""
+
+    module: str
+    function: str
+    arguments: tuple
+
+
+class Row(NamedTuple):
+    name: str
+    ours: Call
+    peer_name: str
+    peer: Call
+    target: float
+    """For the peer's time over Sterling's."""
+
+
+class GeometricMean(NamedTuple):
+    """Of the ratios of the rows since the last such mean, or since the workload began."""
+
+    name: str
+    target: float | None
+
+
+def ours(function, *arguments):
+    return Call("speed.ours", function, arguments)
+
+
+def peer(module, function, *arguments):
+    return Call(f"peers.{module}", function, arguments)
+
+
+def tabular(options):
+    jax = peer("learners", "jax_scan", 10**7)
+    yield Row("tabular", ours("learn", 10**7, False), "JAX scan", jax, 2)
+
+
+def env(options):
+    learn = ours("learn", 500_000, True)
+    yield Row("Python env", learn, "NumPy loop", peer("learners", "numpy_loop", 500_000), 0.9)
+    yield Row("Python env", learn, "MushroomRL", peer("learners", "mushroom", 500_000), 2)
+
+
+def linear(options):
+    numpy = peer("linear", "numpy_runs", 200_000, 5)
+    yield Row("linear", ours("linear", 200_000, 5), "NumPy", numpy, 30)
+
+
+def seeds(options):
+    jax = peer("learners", "jax_scan", 500_000, 100)
+    yield Row("seeds", ours("seeds", 500_000, 100), "JAX vmap", jax, 4)
+
+
+def dqn(options):
+    rejax = peer("deep", "learn", "dqn", 100_000, 5, 1_000)
+    for buffer in (1_000, 100_000, 1_000_000):
+        learn = ours("deep", "dqn", 100_000, 5, buffer)
+        yield Row(f"DQN, buffer of {buffer:,}", learn, "rejax, buffer of 1,000", rejax, 2)
+
+
+def ppo(options):
+    rejax = peer("deep", "learn", "ppo", 100_000, 5)
+    yield Row("PPO", ours("deep", "ppo", 100_000, 5), "rejax", rejax, 2)
+
+
+def a3c(options):
+    one_thread = ours("asynchronous", 10**6, 1)
+    yield Row("A3C, two threads", ours("asynchronous", 10**6, 2), "one thread", one_thread, 1.6)
+
+
+def search(options):
+    for game, searches, target in [("tic_tac_toe", 100, 2), ("connect_four", 20, 4)]:
+        spiel = peer("search", "search", game, searches)
+        yield Row(f"search: {game}", ours("search", game, searches), "OpenSpiel", spiel, target)
+
+
+def bandit(options):
+    for rule in ("epsilon", "ucb"):
+        name = f"bandit: {rule}"
+        numpy = peer("bandits", "numpy_runs", rule, 2_000)
+        mabwiser = peer("bandits", "mabwiser", rule, 5_000)
+        yield Row(f"{name}, one run", ours("long_bandit", rule, 10**7), "NumPy", numpy, 2)
+        yield Row(f"{name}, 2,000 runs", ours("many_bandits", rule, 2_000), "NumPy", numpy, 1)
+        yield Row(f"{name}, live", ours("live_bandit", rule, 5_000), "MABWiser", mabwiser, 2)
+
+
+def log(options):
+    path = str(options.folder / "log.csv")
+    yield ours("write_log", path, 10**7)
+    pandas = peer("readers", "read", path)
+    yield Row("log: read and estimate", ours("estimate", path), "pandas.read_csv", pandas, 1 / 5)
+
+
+def startup(options):
+    name = "QuantEcon script"
+    script = peer("startup", "two_states")
+    for line in ("solve Taxi-v4", "train q-learning Taxi-v4 --steps 1e6"):
+        verb = line.split()[0]
+        yield Row(f"start-up: {verb}, first run", ours("command", line, 1), name, script, 1 / 10)
+        yield Row(f"start-up: {verb}", ours("command", line, 6), name, script, 1)
+    yield Row("start-up: --help", ours("command", "--help", 5), name, script, 1 / 0.3)
+
+
+def _solving(options, model, methods, target):
+    truth = str(options.folder / "truth.npy")
+    fastest = peer("solvers", "fastest", model, truth, ".*" if options.every_method else methods)
+    return Row(f"solve: {model}", ours("solve", model, truth), "the fastest", fastest, target)
+
+
+def solve(options):
+    for ending, mean_target in [("", 4), ("-shuffled", None)]:
+        for model, methods in WINNERS.items():
+            yield _solving(options, model + ending, methods, 1 if model == "small" else 2)
+        yield GeometricMean(f"solve{ending}: geometric mean", mean_target)
+
+
+def families(options):
+    for model, methods in OTHER_WINNERS.items():
+        for ending in ("", "-shuffled"):
+            yield _solving(options, model + ending, methods, 2)
+
+
+def scale(options):
+    yield _solving(options, "scale", "quantecon/mpi(-k5)?", 2)
+
+
+def reading(options):
+    for kind in ("integer", "text"):
+        path = str(options.folder / f"{kind}.csv")
+        yield Call("models", "write_table", (path, kind == "text"))
+        pandas = peer("readers", "read", path)
+        yield Row(f"reading: CSV, {kind} states", ours("read", path), "pandas.read_csv", pandas, 1)
+    calling = peer("readers", "call")
+    yield Row("reading: from_function", ours("explore"), "calling the function", calling, 0.5)
+
+
+WORKLOADS = {
+    workload.__name__: workload
+    for workload in (
+        tabular,
+        env,
+        linear,
+        seeds,
+        dqn,
+        ppo,
+        a3c,
+        search,
+        bandit,
+        log,
+        startup,
+        solve,
+        families,
+        scale,
+        reading,
+    )
+}
