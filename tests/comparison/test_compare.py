@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import gymnasium
 import numpy as np
 import pytest
@@ -17,11 +19,15 @@ def test_each_run_is_what_train_gives(problem, monkeypatch):
         "seeds": [3, 9],
         "settings": {"step_size": [0.1, 0.5]},
         "metric": "length",
+        "points": 2,
     }
     table = sl.compare(AGENTS, problem, **options)
     for run in table.runs.itertuples():
         agent = type(AGENTS[run.agent])(epsilon=0.1, step_size=run.step_size)
-        assert run.mean == sl.train(agent, problem, 3_000, seed=run.seed).lengths.mean()
+        lengths = sl.train(agent, problem, 3_000, seed=run.seed).lengths
+        late = np.cumsum(lengths) > 1_500
+        assert run.final == lengths[late].mean()
+        assert run.mean == (lengths[~late].mean() + lengths[late].mean()) / 2
     monkeypatch.setattr("sterling.comparison.executors.cores", lambda: 1)
     assert sl.compare(AGENTS, problem, **options).curves.equals(table.curves)
 
@@ -33,6 +39,35 @@ def test_curves():
     assert table.to_frame().high[0] == np.inf
     counted = sl.compare(AGENTS, "forest", steps=10, points=4, metric=lambda learner: learner.steps)
     assert counted.curves["mean"].tolist() == pytest.approx([3, 5, 8, 10] * 2)
+
+
+class Fading(gymnasium.Env):
+    """Action 0 returns 10 in one step for 200 steps, and then 0 in twenty. Action 1 always returns
+    3 in twenty steps."""
+
+    observation_space = gymnasium.spaces.Discrete(1)
+    action_space = gymnasium.spaces.Discrete(2)
+    clock = 0
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        self.clock += 1
+        if action == 0 and self.clock <= 200:
+            return 0, 10.0, True, False, {}
+        return 0, action * 3 / 20, self.clock % 20 == 0, False, {}
+
+
+def test_by_steps_the_mean_is_that_of_the_curve():
+    agents = {"early": sl.TD(policy=[0]), "steady": sl.TD(policy=[1])}
+    with ThreadPoolExecutor(1) as executor:
+        table = sl.compare(agents, Fading, steps=2_000, seeds=2, executor=executor)
+        fine = sl.compare(agents["steady"], Fading, steps=100, seeds=1, executor=executor)
+    assert table.to_frame()["mean"].tolist() == pytest.approx([1, 3])
+    assert table.difference("steady", "early") == pytest.approx(2)
+    assert fine.curves["mean"].isna().sum() == 19, "the first episode ends at step 20"
+    assert fine.runs["mean"].item() == pytest.approx(3)
 
 
 def test_exact_metrics():
@@ -109,6 +144,6 @@ def test_an_envs_class_is_a_function_that_makes_one():
     from gymnasium.envs.toy_text import FrozenLakeEnv
 
     lake = FrozenLakeEnv
-    table = sl.compare(sl.Sarsa(), lake, 200, seeds=1, metric="length")
+    table = sl.compare(sl.Sarsa(), lake, 200, seeds=1, metric="length", points=1)
     assert table.runs["mean"][0] == sl.train(sl.Sarsa(), lake, 200, seed=0).lengths.mean()
     assert sl.search(sl.MCTS(simulations=20), lake, seed=0).visits.sum() == 20

@@ -1,35 +1,28 @@
 """Comparisons on executors and clusters, and ones that are killed and resumed."""
 
-import collections
 import dataclasses
 import json
 import multiprocessing
-import operator
-import os
-import shutil
 import socket
 import subprocess
 import sys
 import time
-import types
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import gymnasium
-import numba
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
-import torch
 from gymnasium.envs.toy_text import FrozenLakeEnv
 
 import sterling as sl
 from sterling.comparison import cluster, payload
-from sterling.comparison.fingerprints import fingerprint
 from sterling.compiled import is_compiled
+from sterling.compiled.threads import cores
 
 AGENTS = {"sarsa": sl.Sarsa(epsilon=0.1), "q": sl.QLearning(epsilon=0.1)}
 SMALL = {"agents": AGENTS, "problem": "cliff-walking", "steps": 2_000, "seeds": 3}
@@ -122,14 +115,30 @@ def test_executors_change_no_result():
             assert same(here, sl.compare(**case, executor=threads))
 
 
+@pytest.mark.skipif(cores() < 2, reason="one core needs no processes")
+def test_many_short_runs_share_processes_that_are_kept(tmp_path, monkeypatch):
+    def children():
+        return {child.pid for child in psutil.Process().children()}
+
+    monkeypatch.chdir(tmp_path)  # A pool is kept for its working folder.
+    case = SMALL | {"steps": 100, "seeds": 100, "metric": "length"}
+    before = children()
+    first = sl.compare(**case)
+    assert len(started := children() - before) >= 2
+    assert same(first, sl.compare(**case))
+    assert children() - before == started
+    with ThreadPoolExecutor(1) as thread:
+        assert same(first, sl.compare(**case, executor=thread))
+
+
 class Elsewhere:
     """Runs at once, as if on a machine that shares no files."""
 
-    def submit(self, function, version, key, content, job):
-        payload._unpacked.clear()
+    def submit(self, function, version, key, content, trials):
+        payload._loaded.clear()
         content = content if isinstance(content, bytes) else content + "-elsewhere"
         with ThreadPoolExecutor() as pool:
-            return pool.submit(function, version, key, content, job)
+            return pool.submit(function, version, key, content, trials)
 
 
 def test_an_executor_on_another_machine():
@@ -189,80 +198,14 @@ def test_a_killed_comparison_repeats_no_run(tmp_path, on_one_machine):
     )
 
 
-@pytest.mark.skipif(sys.platform != "linux" or os.cpu_count() < 2, reason="nothing is forked")
-def test_forked_workers_end_with_their_parent(tmp_path):
+@pytest.mark.skipif(cores() < 2, reason="one core needs no processes")
+def test_workers_end_with_their_parent(tmp_path):
     run = start(f"sterling compare sarsa Taxi-v4 --steps 1e6 --seeds 999 --out {tmp_path}")
     wait_for(lambda: stored(tmp_path))
     children = psutil.Process(run.pid).children()
     run.kill()
     run.communicate()  # It returns once no child holds the pipe.
     assert children
-
-
-def test_a_folder_keeps_one_experiment(tmp_path):
-    calls = []
-
-    def counted(learner):
-        calls.append(learner.seed)
-        return learner.episodes
-
-    case = SMALL | {"metric": counted, "points": 1, "out": tmp_path}
-    first = sl.compare(**case, executor=(threads := ThreadPoolExecutor(1)))
-    (tmp_path / "agent-1-seed-2.npz").write_bytes(b"cut short")
-    assert same(first, sl.compare(**case, executor=threads))
-    sl.compare(**case | {"seeds": 4, "problem": sl.problems.cliff_walking()}, executor=threads)
-    assert calls == [0, 1, 2, 0, 1, 2, 2, 3, 3]
-    before = stored(tmp_path)
-    for change, name in [
-        ({"agents": AGENTS | {"q": sl.QLearning(epsilon=0.2)}}, "agents"),
-        ({"problem": "windy-gridworld"}, "problem"),
-        ({"metric": lambda learner: learner.steps}, "metric"),
-        ({"steps": 2_001}, "length"),
-        ({"discount": 0.5}, "discount"),
-    ]:
-        with pytest.raises(
-            sl.SterlingError, match=f"another experiment, which differs in: {name}[.,]"
-        ):
-            sl.compare(**case | change)
-    assert stored(tmp_path) == before
-    (tmp_path / "experiment.json").write_text("[")
-    with pytest.raises(sl.SterlingError, match="damaged"):
-        sl.compare(**case)
-    (tmp_path / "experiment.json").unlink()
-    with pytest.raises(sl.SterlingError, match="holds other files"):
-        sl.compare(**case)
-
-
-def test_a_folder_of_format_1_still_opens(tmp_path):
-    folder = shutil.copytree(
-        Path(__file__).parents[1] / "fixtures" / "experiment-1", tmp_path / "runs"
-    )
-    before = stored(folder)
-    table = sl.compare(AGENTS, "cliff-walking", episodes=20, seeds=1, points=2, out=folder)
-    assert stored(folder) == before
-    assert (table.curves["mean"] < -13).all()
-
-
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda x: lambda: gymnasium.make("FrozenLake-v1", success_rate=x),
-        lambda x: (lambda options: lambda: dict(**options))({"rate": x}),
-        lambda x: eval(f"lambda state: state > {x}"),
-        lambda x: sl.TD(policy=np.full((3, 2), x)),
-        lambda x: sl.TD(policy=pd.DataFrame({"state": [0], "action": [x]})),
-        lambda x: sl.TD(policy=sl.solve(sl.problems.forest(old=10 * x - 3))),
-        lambda x: sl.Dyna(agent=sl.Sarsa(epsilon=sl.Decay(x, 0, steps=9))),
-        lambda x: sl.problems.forest(fire=x),
-        lambda x: sl.problems.tiger(accuracy=x),
-        lambda x: sl.problems.blocking_maze(int(10 * x)),
-        lambda x: sl.Bandit.bernoulli([x, 0.5]),
-        lambda x: sl.Log({"action": [0], "reward": [x]}),
-        lambda x: sl.Simulator(own_simulator().dynamics._replace(bias=x), 1, 2),
-    ],
-)
-def test_fingerprints_tell_arguments_apart(make):
-    assert fingerprint(make(0.3)) == fingerprint(make(0.3)) != fingerprint(make(0.7))
 
 
 def test_a_callback_streams_progress_and_can_stop():
@@ -296,39 +239,6 @@ def test_the_tree_of_a_search():
         ("study", "study"),
         ("study", "sleep"),
     }
-
-
-def test_fingerprints_see_modules_slots_and_opaque_objects():
-    @dataclasses.dataclass(frozen=True, slots=True)
-    class Slotted(sl.Agent):
-        rate: float = 0.1
-
-    def reading(x):
-        config = types.ModuleType("config")
-        config.RATE, settings = x, {"rate": x, "calls": 0}
-
-        def counting():
-            settings["calls"] += 1
-            return settings["rate"]
-
-        return [
-            lambda: config.RATE,
-            counting,
-            lambda steps: steps < x < 10**9,
-            Slotted(x),
-            type("Scaled", (), {"_scale": x}),
-            operator.itemgetter(x),
-            collections.deque([x]),
-            np.random.default_rng(x),
-            pd.Series([1], [x]),
-            numba.njit(lambda: x),
-            torch.ones(1, requires_grad=x > 1),
-        ]
-
-    for one, again, other in zip(reading(1), reading(1), reading(2), strict=True):
-        assert fingerprint(one) == fingerprint(again) != fingerprint(other), one
-    counting = reading(1)[1]
-    assert fingerprint(counting) == (counting(), fingerprint(counting))[1]
 
 
 def test_an_env_that_the_script_registered(tmp_path, monkeypatch):

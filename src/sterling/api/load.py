@@ -1,6 +1,7 @@
 """The verb `load`."""
 
-from typing import Any
+import os
+from typing import TYPE_CHECKING, Any, overload
 
 from sterling import functions, learned_models
 from sterling.agents import AGENTS
@@ -9,7 +10,7 @@ from sterling.errors import SterlingError
 from sterling.evaluation.keep_best import best_for
 from sterling.files import PathLike
 from sterling.formats import archive
-from sterling.inputs.problems import for_agent, source_of
+from sterling.inputs.problems import ProblemLike, for_agent, source_of
 from sterling.models import storage
 from sterling.models.from_gymnasium import registration
 from sterling.policies.schedules import Decay, Visits
@@ -19,11 +20,15 @@ from sterling.simulators.env import EnvId
 from sterling.simulators.live import LiveSource
 from sterling.simulators.model import ModelSource
 from sterling.simulators.source import Source
+from sterling.spaces import Space
 from sterling.spaces.storage import describe, restore_space
 from sterling.training import checkpoints
 from sterling.training.agent import Agent
 from sterling.training.learner import Learner
 from sterling.training.run import Run
+
+if TYPE_CHECKING:
+    from sterling.comparison.result import Comparison
 
 CLASSES = {cls.__name__: cls for cls in (*AGENTS.values(), Decay, Visits)}
 CLASSES |= {
@@ -32,12 +37,64 @@ CLASSES |= {
 """What a file or the command line may name."""
 
 
-def load(path: PathLike, *, agent: Agent | None = None, problem: Any = None) -> Learner:
-    """Read a saved learner, which goes on exactly as if it had never stopped.
+@overload
+def load(path: PathLike, *, agent: Agent, problem: "ProblemLike | None" = None) -> Learner: ...
 
-    A file cannot hold a user's own agent or an env object: hand those back as `agent` and
-    `problem`. An env object starts a new episode. `problem="live"` goes on by act and observe.
+
+@overload
+def load(path: PathLike, *, agent: Agent | None = None, problem: ProblemLike) -> Learner: ...
+
+
+# What a path alone holds is known only when it is read, as with `numpy.load`.
+@overload
+def load(path: PathLike, *, agent: None = None, problem: None = None) -> Any: ...
+
+
+def load(
+    path: PathLike, *, agent: Agent | None = None, problem: "ProblemLike | None" = None
+) -> "Learner | Comparison":
+    """Read a saved learner, or the folder of a comparison.
+
+    A learner goes on exactly as if it had never stopped. Nothing in a file is run as code.
+
+    Parameters
+    ----------
+    path : str or Path
+        A file that `Learner.save` or `checkpoint=` wrote, or a folder that `compare` was given as
+        `out`. From a folder come the seeds on which every agent has finished.
+    agent : Agent, optional
+        The learner's agent, where it has code of your own, which a file cannot hold.
+    problem : problem or "live", optional
+        What the learner goes on with, where the file cannot hold it: an env object, which starts a
+        new episode, or a simulator. With "live", it goes on through `act` and `observe`.
+
+    Returns
+    -------
+    Learner or Comparison
+        A `Learner` for a file, and a `Comparison` for a folder.
+
+    Examples
+    --------
+    >>> sl.train(sl.QLearning(), "cliff-walking", steps=1_000, seed=0).save("cliff.sterling")
+    >>> sl.load("cliff.sterling").train(steps=500).steps
+    1500
+    >>> table = sl.compare(sl.QLearning(), "cliff-walking", episodes=10, seeds=3, out="runs")
+    >>> sl.load("runs").seeds
+    [0, 1, 2]
     """
+    if not (isinstance(path, str | os.PathLike) and os.path.isdir(path)):
+        return load_learner(path, agent, problem)
+    from sterling.comparison.store import read_comparison
+
+    if agent is not None or problem is not None:
+        raise SterlingError(f"{path} is a folder, and agent= and problem= are only for a learner.")
+    return read_comparison(path)
+
+
+def load_learner(
+    path: PathLike, agent: Agent | None = None, problem: "ProblemLike | None" = None
+) -> Learner:
+    """`load`, where the path must be that of a learner."""
     arrays = archive.read_arrays(path)
     header = archive.unpack(path, checkpoints.KIND, arrays)
     if agent is None and header["settings"] is None:
@@ -49,39 +106,54 @@ def load(path: PathLike, *, agent: Agent | None = None, problem: Any = None) -> 
         agent = checkpoints.rebuild(header["settings"], arrays, CLASSES)
     if type(agent).__name__ != header["agent"]:
         raise SterlingError(f"{path} was trained by {header['agent']}, not {agent!r:.80}.")
-    source = _source(path, header, arrays, problem)
-    source = source if problem is None else for_agent(agent, source)
+
+    live = isinstance(problem, str) and problem == "live"
+    if live:
+        source = for_agent(agent, _live_source(header, arrays))
+    elif problem is None:
+        source = _saved_source(path, header, arrays)
+    else:
+        source = for_agent(agent, _matching_source(path, header, problem))
     if source.sign != header["sign"]:
         raise SterlingError(f"{path} and this problem differ on whether rewards are costs.")
-    arguments = header["discount"], header["seed"], header["max_episode_steps"]
-    run = Run(agent, source, *arguments, review=None)
-    live = isinstance(problem, str) and problem == "live"
+
+    time_limit = header["max_episode_steps"]
+    run = Run(agent, source, header["discount"], header["seed"], time_limit, review=None)
     run.best = best_for(run, not live and header.get("keep_best", False))
     checkpoints.restore(run, path, header, arrays)
     return Learner.of(run)
 
 
-def _source(
-    path: PathLike, header: dict[str, Any], arrays: dict[str, Array], problem: Any
-) -> Source:
+def _saved_source(path: PathLike, header: dict[str, Any], arrays: dict[str, Array]) -> Source:
+    """The problem that the file holds or names, or else a live one."""
     saved = header["source"]
-    spaces = saved.get("model", saved)
-    states, actions = restore_space(spaces["states"]), restore_space(spaces["actions"])
-    live = isinstance(problem, str) and problem == "live"
-    if saved["kind"] == "model" and (live or problem is None):
-        model = storage.unpack(saved["model"], arrays)
-        return LiveSource.like(model) if live else ModelSource(model, saved["twin"])
-    if problem is None and saved["kind"] == "bandit":
+    if saved["kind"] == "model":
+        return ModelSource(storage.unpack(saved["model"], arrays), saved["twin"])
+    if saved["kind"] == "bandit":
         return BanditSource.unpack(saved)
-    if problem is None and saved.get("origin") and saved["origin"][0] in SIMULATED:
-        problem = in_catalog(saved["origin"][0], **saved["origin"][1])
-    # An id can name a module to import, so one from a file is used only if it is known.
-    if problem is None and saved.get("origin") and registration(saved["origin"][0]):
-        problem = EnvId(*saved["origin"])
-    if live or problem is None:
-        source: Source = LiveSource(states, actions, spaces["name"])
-        source.sign = header["sign"]
-        return source
+    if saved.get("origin"):
+        name, options = saved["origin"]
+        if name in SIMULATED:
+            return _matching_source(path, header, in_catalog(name, **options))
+        # An id can name a module to import, so one from a file is used only if it is known.
+        if registration(name):
+            return _matching_source(path, header, EnvId(name, options))
+    return _live_source(header, arrays)
+
+
+def _live_source(header: dict[str, Any], arrays: dict[str, Array]) -> Source:
+    saved = header["source"]
+    if saved["kind"] == "model":
+        return LiveSource.like(storage.unpack(saved["model"], arrays))
+    states, actions = _saved_spaces(header)
+    source = LiveSource(states, actions, saved["name"])
+    source.sign = header["sign"]
+    return source
+
+
+def _matching_source(path: PathLike, header: dict[str, Any], problem: object) -> Source:
+    """The source of a problem, whose spaces must be the saved ones."""
+    states, actions = _saved_spaces(header)
     source = source_of(problem, header["max_episode_steps"])
     for kind, given, known in [
         ("states", source.states, states),
@@ -90,3 +162,9 @@ def _source(
         if describe(restore_space(describe(given))) != describe(known):
             raise SterlingError(f"{path} has the {kind} {known}, and this problem has {given}.")
     return source
+
+
+def _saved_spaces(header: dict[str, Any]) -> tuple[Space, Space]:
+    saved = header["source"]
+    spaces = saved.get("model", saved)
+    return restore_space(spaces["states"]), restore_space(spaces["actions"])

@@ -1,1 +1,6 @@
-"""Many seeded runs of several agents: what they are, where they run, and their results."""
+"""Many seeded runs of several agents: what they are, where they run, and their results.
+
+`grid` lists the runs, `experiment` makes one, and `metrics` measures it. `executors` chooses among
+threads, a `process_pool` and a `cluster`, and `workers` hands them the runs. `store` keeps the runs
+in a folder, whose `manifest` holds `digests` of the user's code.
+"""

@@ -3,85 +3,96 @@
 import time
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
-from sterling.comparison.executors import Workers
-from sterling.comparison.experiment import Experiment
+from sterling.comparison.experiment import Trial
+from sterling.comparison.payload import Payload, other_version, run_batch, version
+from sterling.comparison.workers import LOST, Pending, Workers
 from sterling.errors import SterlingError, missing_extra
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 _ANSWER_SECONDS = 5
-_DESERTED_SECONDS = 30
-"""How long a cluster may be without workers, as while they restart."""
+"""Ours. How long the scheduler may take to answer, and to have a first worker."""
+_NO_WORKER_SECONDS = 30
+"""Ours. How long a cluster may be without workers later on, as while they restart."""
 
 
-def is_cluster(executor: Any) -> bool:
-    """An address, a Dask client, or a client's executor."""
+def is_cluster(executor: object) -> bool:
+    """Whether it is an address, a Dask client, or a client's executor."""
     return isinstance(executor, str) or type(executor).__module__.startswith("distributed.")
 
 
 @contextmanager
-def on_cluster(cluster: Any, experiment: Experiment) -> Iterator[Workers]:
+def on_cluster(cluster: "Executor | Client | str", payload: Payload) -> Iterator[Workers]:
     try:
         import distributed
     except ImportError:
         raise missing_extra("A cluster", "Dask", "cluster", "dask[distributed]") from None
-    from sterling.comparison.payload import Payload, run_batch, version
 
     with ExitStack() as stack:
-        client = _client(cluster, stack)
-        executor = client.get_executor() if isinstance(cluster, str | type(client)) else cluster
-        payload, last_staffed = Payload.of(experiment), time.monotonic()
+        if isinstance(cluster, str):
+            client = stack.enter_context(_connect(cluster))
+        else:
+            client = _client_of(cluster)
+        executor = cluster if isinstance(cluster, Executor) else client.get_executor()
         _check_versions(client)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             # As a task's result, it reaches each worker once, and outlives them all.
             content = client.submit(bytes, payload.content, key=f"experiment-{payload.key}")
+        last_had_workers = time.monotonic()
 
-        def submit(jobs: Any) -> Any:
-            return executor.submit(run_batch, version(), payload.key, content, *jobs)
+        def submit(trials: list[Trial]) -> Pending:
+            return executor.submit(run_batch, version(), payload.key, content, trials)
 
-        def check() -> None:
-            nonlocal last_staffed
+        def check_alive() -> None:
+            nonlocal last_had_workers
             if client.status != "running" or client.scheduler is None:
                 raise ConnectionResetError("the scheduler has gone")
-            if client.sync(client.scheduler.ncores, callback_timeout=_DESERTED_SECONDS):
-                last_staffed = time.monotonic()
-            elif time.monotonic() - last_staffed > _DESERTED_SECONDS:
-                raise ConnectionResetError(f"no worker came back in {_DESERTED_SECONDS} seconds")
+            if client.sync(client.scheduler.ncores, callback_timeout=_NO_WORKER_SECONDS):
+                last_had_workers = time.monotonic()
+            elif time.monotonic() - last_had_workers > _NO_WORKER_SECONDS:
+                raise ConnectionResetError(f"no worker came back in {_NO_WORKER_SECONDS} seconds")
 
-        workers = Workers(submit, check=check)
-        lost = distributed.KilledWorker, distributed.comm.CommClosedError
-        yield workers._replace(lost=(*workers.lost, *lost, ConnectionError, TimeoutError))
+        dask_errors = distributed.KilledWorker, distributed.comm.CommClosedError
+        lost = LOST + dask_errors + (ConnectionError, TimeoutError)
+        yield Workers(submit, check_alive=check_alive, lost=lost)
 
 
-def _client(cluster: Any, stack: ExitStack) -> Any:
+def _connect(address: str) -> "Client":
     from distributed import Client
 
-    if not isinstance(cluster, str):
-        client = getattr(cluster, "_client", cluster)
-        if not isinstance(client, Client) or client.status != "running":
-            raise SterlingError(f"executor must be an open Dask client, not {cluster!r:.80}.")
-        return client
     try:
-        return stack.enter_context(Client(cluster, timeout=_ANSWER_SECONDS, set_as_default=False))
+        return Client(address, timeout=_ANSWER_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise SterlingError(
-            f"No Dask scheduler answers at {cluster!r} ({error}). Start one with `dask scheduler`, "
+            f"No Dask scheduler answers at {address!r} ({error}). Start one with `dask scheduler`, "
             "and give the address that it prints."
         ) from None
 
 
-def _check_versions(client: Any) -> None:
-    from sterling.comparison.payload import other_version, version
+def _client_of(cluster: object) -> "Client":
+    from distributed import Client
+    from distributed.cfexecutor import ClientExecutor
 
+    client = cluster._client if isinstance(cluster, ClientExecutor) else cluster
+    if not isinstance(client, Client) or client.status != "running":
+        raise SterlingError(f"executor must be an open Dask client, not {cluster!r:.80}.")
+    return client
+
+
+def _check_versions(client: "Client") -> None:
     def installed() -> str:  # Being local, it is sent whole, and runs where Sterling is missing.
         from importlib import import_module
 
         try:
             return import_module("sterling.comparison.payload").version()
         except ImportError:
-            return "missing or incomplete"
+            return "missing, incomplete or older"
 
     try:
         client.wait_for_workers(1, timeout=_ANSWER_SECONDS)
@@ -91,7 +102,8 @@ def _check_versions(client: Any) -> None:
             f"The cluster has no workers. Start some with `dask worker {address}`."
         ) from None
     answers = client.run(installed, on_error="ignore")
-    found = {f"The worker at {address}": theirs for address, theirs in answers.items()}
-    for who, theirs in (found | {"The scheduler": client.run_on_scheduler(installed)}).items():
+    versions = {f"The worker at {address}": theirs for address, theirs in answers.items()}
+    versions["The scheduler"] = client.run_on_scheduler(installed)
+    for who, theirs in versions.items():
         if theirs != version():
             raise other_version(who, theirs, version())

@@ -1,91 +1,76 @@
-"""Handing runs to this machine's cores or to an executor, and taking each as it ends."""
+"""Choosing where the runs of a comparison are made: in threads, in processes or on a cluster."""
 
+import dataclasses
+import logging
 import multiprocessing
-import os
-import queue
-import sys
-import tempfile
-import threading
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import (
-    BrokenExecutor,
-    CancelledError,
-    Executor,
-    Future,
-    ProcessPoolExecutor,
-    ThreadPoolExecutor,
-)
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, TypeAlias
 
+from sterling.comparison.cluster import is_cluster, on_cluster
 from sterling.comparison.experiment import Experiment, Trial
-from sterling.comparison.result import TrialResult
+from sterling.comparison.payload import Payload, rehearse
+from sterling.comparison.workers import Workers, in_processes, in_threads, payload_file
 from sterling.compiled import is_compiled
 from sterling.compiled.threads import cores
 from sterling.errors import SterlingError
 from sterling.simulators.env import EnvSimulator
 from sterling.training.run import Run
 
-Pending: TypeAlias = Future[Any]
+if TYPE_CHECKING:
+    from distributed import Client
 
-_MANY_JOBS = 200
-"""So many runs are short ones, which spend most of their time in Python."""
+log = logging.getLogger("sterling")
+
+ExecutorLike: TypeAlias = "Executor | Client | str"
+
+MOST_BATCHES = 200
+"""Ours. On this machine, more runs than this are handed over several at a time."""
+_COMPILED_RUNS_PER_PROCESS = 100
+"""Ours. So many runs are short ones, which spend most of their time in Python and so gain little
+from threads."""
+_PROCESS_BYTES = 200_000_000
+"""A process that has loaded Sterling and its compiled code, as measured on Linux."""
+_COPIES_OF_PAYLOAD = 2
+"""While it unpickles, a process holds the experiment twice."""
 
 
-class Workers(NamedTuple):
-    submit: Callable[[list[Trial]], Pending]
-    block: int = 1
-    """How many runs to hand over at once."""
-    resubmit: Callable[[list[Trial]], Pending] | None = None
-    """For runs whose worker could not find the experiment."""
-    check: Callable[[], None] = lambda: None
-    """Called when nothing has ended for a second. It raises if nothing ever will."""
-    lost: tuple[type[BaseException], ...] = (BrokenExecutor, CancelledError)
+class _ProcessesUnusable(Exception):
+    """Other processes would not make the same runs as this one."""
 
 
-def finished(
-    workers: Workers, jobs: list[Trial]
-) -> Generator[tuple[Trial, TrialResult], None, None]:
-    """In the order in which they end. A failure is raised after all that have ended by then."""
-    pending: dict[Pending, list[Trial]] = {}
-    ended: queue.SimpleQueue[Pending] = queue.SimpleQueue()
-    failure: BaseException | None = None
-
-    def expect(future: Pending, block: list[Trial]) -> None:
-        pending[future] = block
-        future.add_done_callback(ended.put)
-
-    try:
-        for first in range(0, len(jobs), workers.block):
-            block = jobs[first : first + workers.block]
-            expect(workers.submit(block), block)
-        while pending and not (failure and ended.empty()):
-            try:
-                future = ended.get(timeout=1)
-            except queue.Empty:
-                workers.check()
-                continue
-            block = pending.pop(future)
-            if error := CancelledError("cancelled") if future.cancelled() else future.exception():
-                failure = failure or error
-            elif future.result() is None and workers.resubmit:
-                expect(workers.resubmit(block), block)
-            else:
-                yield from zip(block, future.result(), strict=True)
-        if failure:
-            raise failure
-    except workers.lost as error:
+def check_executor(executor: object) -> None:
+    if not (executor is None or is_cluster(executor) or hasattr(executor, "submit")):
         raise SterlingError(
-            f"The workers were lost before all runs had ended ({error!s:.300}). With out=, the "
-            "same call goes on from the runs that did."
-        ) from error
-    finally:
-        for future in pending:
-            future.cancel()
+            f"executor must be an Executor, a Dask client or an address, not {executor!r:.80}."
+        )
 
 
-def needs_python(run: Run) -> bool:
+@contextmanager
+def workers_for(
+    executor: "ExecutorLike | None",
+    experiment: Experiment,
+    samples: list[Run],
+    trials: list[Trial],
+    metric_in_python: bool,
+) -> Iterator[Workers]:
+    """The user's executor, or else this machine's cores. `samples` has a run of each variant."""
+    in_python = metric_in_python or any(map(_needs_python, samples))
+    with ExitStack() as stack:
+        if executor is None:
+            yield _on_this_machine(stack, experiment, samples, trials, in_python)
+        elif isinstance(executor, ThreadPoolExecutor):
+            yield stack.enter_context(in_threads(executor, experiment))
+        else:
+            payload = Payload.of(experiment, samples[0].source if in_python else None)
+            if isinstance(executor, str) or is_cluster(executor):
+                yield stack.enter_context(on_cluster(executor, payload))
+            else:
+                yield in_processes(executor, payload, stack.enter_context(payload_file(payload)))
+
+
+def _needs_python(run: Run) -> bool:
     return (
         isinstance(run.source.simulator, EnvSimulator)
         or bool(run.task.callbacks.calls)
@@ -93,69 +78,61 @@ def needs_python(run: Run) -> bool:
     )
 
 
-@contextmanager
-def on_this_machine(
-    experiment: Experiment, samples: list[Run], count: int, in_python: bool
-) -> Iterator[Workers]:
-    """Compiled runs share threads. Runs that need the interpreter get a process each, on Linux."""
-    for run in samples:
+def _on_this_machine(
+    stack: ExitStack,
+    experiment: Experiment,
+    samples: list[Run],
+    trials: list[Trial],
+    in_python: bool,
+) -> Workers:
+    """Compiled runs share threads. Runs that need the interpreter get a process for each core."""
+    for run in samples:  # Workers then find the kernels in the cache.
         run.compiled("interact")
-    in_python = in_python or any(map(needs_python, samples))
-    may_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
-    may_fork = may_fork and all(run.task.callbacks.survives_fork for run in samples)
-    size, block = min(cores(), count), -(-count // _MANY_JOBS)
-    pool: Executor
-    stopped: Any
-    if (in_python or count >= _MANY_JOBS) and may_fork and size > 1:
-        context = multiprocessing.get_context("fork")
-        stopped = context.Event()
-        pool = ProcessPoolExecutor(size, context, _inherit, (experiment, stopped))
-        workers = Workers(lambda jobs: pool.submit(_inherited_outcomes, jobs), block)
-    else:
-        stopped, pool = threading.Event(), ThreadPoolExecutor(1 if in_python else size)
-        workers = Workers(lambda jobs: pool.submit(experiment.outcomes, jobs, stopped), block)
     try:
-        yield workers
-    finally:
-        stopped.set()
-        pool.shutdown(cancel_futures=True)
+        with ExitStack() as attempt:
+            workers = _in_own_processes(attempt, experiment, samples, trials, in_python)
+            if workers is not None:
+                stack.push(attempt.pop_all())
+                return workers
+    except _ProcessesUnusable as error:
+        if in_python:
+            log.warning("The runs are made one at a time, because %s.", error)
+    pool = ThreadPoolExecutor(1 if in_python else min(cores(), len(trials)))
+    stack.callback(pool.shutdown, cancel_futures=True)
+    return stack.enter_context(in_threads(pool, experiment))
 
 
-_inherited: list[tuple[Experiment, Any]] = []
-"""What a forked worker works on, which may be more than can be pickled."""
+def _in_own_processes(
+    stack: ExitStack,
+    experiment: Experiment,
+    samples: list[Run],
+    trials: list[Trial],
+    in_python: bool,
+) -> Workers | None:
+    """Processes that are known to be able to make the runs, or None if they would not pay."""
+    size = min(cores(), len(trials) if in_python else len(trials) // _COMPILED_RUNS_PER_PROCESS)
+    # A PyTorch network already uses every core, or else a GPU that many processes would fill.
+    has_own_threads = not all(run.task.callbacks.survives_fork for run in samples)
+    if size < 2 or has_own_threads or multiprocessing.current_process().daemon:
+        return None
+    from sterling.comparison.process_pool import most_processes, process_pool
 
+    try:
+        payload = Payload.of(experiment, samples[0].source if in_python else None)
+    except SterlingError as error:
+        raise _ProcessesUnusable(f"an argument cannot be pickled ({error.__cause__})") from error
+    size = min(size, most_processes(_PROCESS_BYTES + _COPIES_OF_PAYLOAD * len(payload.content)))
+    # The user's compiled code is not cached, so each process would compile it again.
+    if size < 2 or (payload.has_user_code and not in_python):
+        return None
 
-def _inherit(experiment: Experiment, stopped: Any) -> None:
-    def end_with_parent() -> None:
-        multiprocessing.parent_process().join()  # type: ignore[union-attr]
-        os._exit(1)
-
-    _inherited.append((experiment, stopped))
-    threading.Thread(target=end_with_parent, daemon=True).start()
-
-
-def _inherited_outcomes(jobs: list[Trial]) -> list[TrialResult]:
-    experiment, stopped = _inherited[-1]
-    return experiment.outcomes(jobs, stopped)
-
-
-@contextmanager
-def on_executor(executor: Any, experiment: Experiment) -> Iterator[Workers]:
-    """Other processes read the experiment from a file. It goes with the run to one that cannot."""
-    if isinstance(executor, ThreadPoolExecutor):
-        stopped = threading.Event()
-        try:
-            yield Workers(lambda jobs: executor.submit(experiment.outcomes, jobs, stopped))
-        finally:
-            stopped.set()
-        return
-    from sterling.comparison.payload import Payload, run_batch, version
-
-    payload = Payload.of(experiment)
-
-    def sending(content: bytes | str) -> Callable[[list[Trial]], Pending]:
-        return lambda jobs: executor.submit(run_batch, version(), payload.key, content, *jobs)
-
-    with tempfile.TemporaryDirectory(prefix="sterling-") as folder:
-        (path := Path(folder, payload.key)).write_bytes(payload.content)
-        yield Workers(sending(str(path)), resubmit=sending(payload.content))
+    path = stack.enter_context(payload_file(payload))
+    pool = stack.enter_context(process_pool(size, reusable=not in_python))
+    try:
+        obstacle = payload.obstacle(pool.submit(rehearse, payload.key, path, trials[0]).result())
+    except Exception as error:
+        raise _ProcessesUnusable(f"another process cannot set them up ({error!r:.200})") from error
+    if obstacle is not None:
+        raise _ProcessesUnusable(obstacle)
+    # The pool is killed instead, and loky fails at that if a future has been cancelled.
+    return dataclasses.replace(in_processes(pool, payload, path), cancel=lambda future: None)

@@ -1,93 +1,189 @@
-"""A folder that keeps each finished run of one experiment, in a file of its own."""
+"""The folder of a comparison: its manifest, and a file for each run that has ended."""
 
+import hashlib
 import json
+import logging
 import os
-from contextlib import suppress
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sterling.comparison.experiment import Experiment, Trial
-from sterling.comparison.fingerprints import fingerprint
-from sterling.comparison.result import TrialResult
+from sterling.comparison import format_1, manifest
+from sterling.comparison.experiment import Experiment, Trial, curve_times
+from sterling.comparison.metrics import EPISODE_METRICS, MetricLike, mean_of_curve
+from sterling.comparison.result import Captions, Comparison, TrialResult, Variant
 from sterling.errors import SterlingError
 from sterling.files import PathLike, atomic, is_draft, make_folder
 from sterling.formats import archive
 from sterling.simulators.source import Source
+from sterling.text import listing
 
-_MANIFEST, _KIND = "experiment.json", "run"
+log = logging.getLogger("sterling")
 
-
-def description(plan: Experiment, source: Source, problem: Any, metric: Any) -> dict[str, Any]:
-    """All that a run's outcome depends on, but for its seed."""
-    if (model := getattr(source, "model", None)) is not None:
-        problem = [model, source.time_limit]
-    elif plan.registration is not None:
-        problem = [problem, plan.registration, type(vars(source)["env"].unwrapped)]
-    agents = [[variant.label(), variant.agent] for variant in plan.variants]
-    reads: dict[str, str] = {}
-    return {
-        "agents": fingerprint(agents, reads),
-        "problem": fingerprint(problem, reads),
-        "metric": fingerprint(metric, reads),
-        "length": f"{plan.marks[-1]} {plan.unit}",
-        "points": len(plan.marks),
-        "discount": fingerprint(plan.discount),
-        "max_episode_steps": fingerprint(plan.max_episode_steps),
-    } | {f"the value of {name}": digest for name, digest in reads.items()}
+FORMAT = 2
+_MANIFEST = "experiment.json"
+_RUN_KIND = "run"
+_RUN_FILE = re.compile(r"agent-(\d+)-seed-(\d+)\.npz")
 
 
-def has_begun(folder: PathLike | None) -> bool:
-    """Whether the folder holds an experiment already."""
+def holds_comparison(folder: PathLike | None) -> bool:
     return isinstance(folder, str | os.PathLike) and os.path.isfile(Path(folder, _MANIFEST))
 
 
 class Store:
-    def __init__(self, folder: PathLike, experiment: dict[str, Any]) -> None:
-        self._folder, self._key = make_folder(folder), fingerprint(experiment)
-        manifest = self._folder / _MANIFEST
-        if not manifest.exists():
-            if not all(map(is_draft, self._folder.iterdir())):
-                raise SterlingError(f"{folder} holds other files. Give a new or empty folder.")
-            with atomic(manifest) as file:
-                header = {"sterling": "experiment", "version": archive.VERSION, **experiment}
-                file.write(json.dumps(header, indent=2).encode())
-        if differing := _differences(manifest, experiment):
+    """The files of the runs in a folder that has a manifest."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        with _reading_manifest(folder):
+            self.header: dict[str, Any] = json.loads((folder / _MANIFEST).read_bytes())
+            self.version = self.header["version"]
+            if self.version > FORMAT:
+                raise SterlingError(
+                    f"{folder / _MANIFEST} has format version {self.version}, and this Sterling "
+                    f"reads up to {FORMAT}. Upgrade Sterling."
+                )
+            if self.version == 1:
+                entries = {k: v for k, v in self.header.items() if k not in ("sterling", "version")}
+                self.key = format_1.digest(entries)
+                episodic = format_1.has_episode_metric(entries)
+            else:
+                self.key = self.header["key"]
+                episodic = self.header["metric"] in EPISODE_METRICS
+            length, self.unit = self.header["length"].split()
+            self.length = int(length)
+        self._averages_curve = episodic and self.unit == "steps"
+
+    def trials(self) -> set[Trial]:
+        """Those that have a file."""
+        matches = map(_RUN_FILE.fullmatch, os.listdir(self.folder))
+        return {Trial(variant=int(match[1]), seed=int(match[2])) for match in matches if match}
+
+    def load(self, trials: Iterable[Trial]) -> dict[Trial, TrialResult]:
+        """A run whose file is missing, is damaged or is another experiment's is left out."""
+        results = {}
+        for trial in self.trials().intersection(trials):
+            path = self._path(trial)
+            with suppress(SterlingError):
+                arrays = archive.read_arrays(path)
+                header = archive.unpack(path, _RUN_KIND, arrays)
+                if header["experiment"] == self.key and header["job"] == list(trial):
+                    curve = arrays["curve"]
+                    # Format 1 stored the mean over episodes, even for a comparison by steps.
+                    mean = mean_of_curve(curve) if self._averages_curve else arrays["mean"]
+                    results[trial] = TrialResult(curve, float(mean), header["failure"])
+        return results
+
+    def save(self, trial: Trial, result: TrialResult) -> None:
+        header = {"experiment": self.key, "job": trial, "failure": result.failure}
+        arrays = {"curve": result.curve, "mean": np.array(result.mean)}
+        archive.write_archive(self._path(trial), _RUN_KIND, header, arrays)
+
+    def _path(self, trial: Trial) -> Path:
+        return self.folder / f"agent-{trial.variant}-seed-{trial.seed}.npz"
+
+
+def open_store(
+    out: PathLike,
+    experiment: Experiment,
+    source: Source,
+    problem: object,
+    metric: MetricLike,
+    captions: Captions,
+) -> Store:
+    """Begin a folder for the experiment, or check that the folder holds this very one."""
+    given = manifest.describe(experiment, source, problem, metric)
+    folder = make_folder(out)
+    if not holds_comparison(folder):
+        if not all(map(is_draft, folder.iterdir())):
+            raise SterlingError(f"{out} holds other files. Give a new or empty folder.")
+        _write_manifest(folder, given, captions, key=_key_of(given))
+
+    store = Store(folder)
+    if store.version == 1:
+        try:
+            entries = format_1.describe(experiment, source, problem, metric)
+        except format_1.Unverifiable:
             raise SterlingError(
-                f"{folder} holds another experiment, which differs in: {', '.join(differing)}. "
-                "Give another folder, or the same arguments as before."
-            )
-
-    def _path(self, job: Trial) -> Path:
-        return self._folder / f"agent-{job.variant}-seed-{job.seed}.npz"
-
-    def load(self, jobs: list[Trial]) -> dict[Trial, TrialResult]:
-        """A run whose file is damaged, or is another's, counts as not made."""
-        found, names = {}, set(os.listdir(self._folder))
-        for job in jobs:
-            if (path := self._path(job)).name in names:
-                with suppress(SterlingError):
-                    header = archive.unpack(path, _KIND, arrays := archive.read_arrays(path))
-                    if (header["experiment"], *header["job"]) == (self._key, *job):
-                        mean = float(arrays["mean"])
-                        found[job] = TrialResult(arrays["curve"], mean, header["failure"])
-        return found
-
-    def save(self, job: Trial, outcome: TrialResult) -> None:
-        header = {"experiment": self._key, "job": job, "failure": outcome.failure}
-        arrays = {"curve": outcome.curve, "mean": np.array(outcome.mean)}
-        archive.write_archive(self._path(job), _KIND, header, arrays)
+                f"{out} has the older format 1, which cannot tell whether your code or objects "
+                "have changed. Read its runs with sterling.load, and give a new folder for more."
+            ) from None
+        _refuse(out, [name for name, value in entries.items() if store.header.get(name) != value])
+        _write_manifest(folder, given, captions, store.key)
+    else:
+        with _reading_manifest(folder):
+            saved: Any = store.header
+            _refuse(out, manifest.differences(saved, given))
+    return store
 
 
-def _differences(manifest: Path, experiment: dict[str, Any]) -> list[str]:
+def read_comparison(folder: PathLike) -> Comparison:
+    """The comparison in a folder, over the seeds on which every agent has finished."""
+    if not holds_comparison(folder):
+        raise SterlingError(
+            f"{folder} is a folder without {_MANIFEST}. Give the file of a learner, or the folder "
+            "that compare was given as out=."
+        )
+    store = Store(Path(folder))
+    results = store.load(store.trials())
+    with _reading_manifest(store.folder):
+        times = curve_times(store.length, store.header["points"])
+        if store.version == 1:  # It holds no names.
+            indices = sorted({trial.variant for trial in results})
+            variants = {index: Variant(f"agent {index}", {}) for index in indices}
+            captions = format_1.captions(store.header, store.folder.name)
+        else:
+            agents = enumerate(store.header["agents"])
+            variants = {index: Variant(one["name"], one["varied"]) for index, one in agents}
+            captions = Captions(**store.header["captions"])
+
+    begun = sorted({trial.seed for trial in results})
+    seeds = [seed for seed in begun if all(Trial(index, seed) in results for index in variants)]
+    if not seeds:
+        raise SterlingError(
+            f"{folder} has no seed on which every agent has finished. Call compare again with the "
+            "same arguments, which goes on from the runs that are there."
+        )
+    if unfinished := sorted(set(begun) - set(seeds)):
+        log.warning(
+            "%s lacks runs of the seeds %s, which are left out.", folder, listing(unfinished)
+        )
+    ordered = [results[Trial(index, seed)] for index in variants for seed in seeds]
+    return Comparison(list(variants.values()), seeds, store.unit, times, ordered, captions)
+
+
+def _key_of(entries: manifest.Manifest) -> str:
+    """What each run's file holds, to tell it from a file of another experiment."""
+    return hashlib.sha256(json.dumps(entries).encode()).hexdigest()[:32]
+
+
+def _write_manifest(folder: Path, entries: manifest.Manifest, captions: Captions, key: str) -> None:
+    header = {"sterling": "experiment", "version": FORMAT, "key": key}
+    text = json.dumps({**header, "captions": captions._asdict(), **entries}, indent=2)
+    with atomic(folder / _MANIFEST) as file:
+        file.write(f"{text}\n".encode())
+
+
+def _refuse(out: PathLike, differing: list[str]) -> None:
+    if differing:
+        raise SterlingError(
+            f"{out} holds another experiment, which differs in: {', '.join(differing)}. "
+            "Give another folder, or the same arguments as before."
+        )
+
+
+@contextmanager
+def _reading_manifest(folder: Path) -> Iterator[None]:
+    """Report an entry that is missing, or is of the wrong kind, as damage."""
     try:
-        held = json.loads(manifest.read_bytes())
-        archive.check_version(manifest, held["version"])
-        return [name for name, value in experiment.items() if held.get(name) != value]
+        yield
     except SterlingError:
         raise
-    except (OSError, ValueError, LookupError, TypeError) as error:
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
         raise SterlingError(
-            f"{manifest} is damaged, or is not Sterling's ({error}). Give another folder."
+            f"{folder / _MANIFEST} is damaged, or is not Sterling's ({error}). Give another folder."
         ) from error
