@@ -126,7 +126,7 @@ class BeliefPolicy(Tabular, BasePolicy):
         action, _ = self.best(belief, step)
         return self.model.actions[action]
 
-    def tracker(self, belief: object = None) -> "BeliefTracker":
+    def tracker(self, belief: object = None) -> "Tracker":
         """Start an episode in which the belief is kept for you.
 
         Parameters
@@ -136,10 +136,10 @@ class BeliefPolicy(Tabular, BasePolicy):
 
         Returns
         -------
-        BeliefTracker
+        Tracker
             Call its `act()` for each action, and its `observe(observation)` with what follows.
         """
-        return BeliefTracker(self, self.model.belief(belief))
+        return Tracker(self, self.model.belief(belief))
 
     def new_rule(self) -> AlphaVectorRule:
         """The policy for the compiled loop, with a step counter of its own."""
@@ -213,7 +213,7 @@ def _value_headings(model: POMDP) -> list[str]:
 
 
 @dataclass
-class BeliefTracker:
+class Tracker:
     """A policy in the middle of an episode, with its current `belief` and `step`."""
 
     policy: BeliefPolicy
