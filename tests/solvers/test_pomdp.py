@@ -220,3 +220,16 @@ def test_the_command(tmp_path):
 def test_default_search_of_the_tiger(left, action):
     choices = [sl.search(sl.MCTS(), "tiger", [left, 1 - left], seed) for seed in range(20)]
     assert sum(choice.action == action for choice in choices) >= 18
+
+
+def test_a_model_learned_from_beliefs_keeps_actions_that_count_in_twos():
+    P, shows = np.full((2, 2, 2), 0.5), np.full((2, 2, 2), 0.5)
+    model = sl.POMDP.from_arrays(
+        P, shows, [[2, 7], [2, 7]], 0.5, axes="ass", actions=range(1, 5, 2)
+    )
+    fitted = sl.LinearExpectation().fit(
+        sl.collect("random", model.showing("belief"), steps=40, seed=0)
+    )
+    for action, reward in [(1, 2), (3, 7)]:
+        estimate = sl.evaluate(lambda belief, a=action: a, fitted, 2, horizon=1, seed=0)
+        assert estimate.value == pytest.approx(reward)

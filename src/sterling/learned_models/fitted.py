@@ -336,9 +336,9 @@ class FittedModel:
             self._built.refit()
             learned = {path: a.copy() for path, a in arrays_of(self._built.part, "model").items()}
         starts = frozen(log.rows.state[log.offsets[:-1]])
-        first_action = 0
-        if isinstance(self.actions, Labels) and isinstance(self.actions.items, range):
-            first_action = self.actions.items.start
+        # Dynamics are given an action's label if the labels count upward, and else its position.
+        labels = self.actions.items if isinstance(self.actions, Labels) else None
+        first_action = labels.start if isinstance(labels, range) and labels.step == 1 else 0
         kept_alive = Callbacks()  # A part holds only the addresses of its callbacks.
 
         def new_dynamics() -> LearnedDynamics:
