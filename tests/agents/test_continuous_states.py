@@ -69,6 +69,31 @@ def test_a_grid_nears_the_exact_value():
         assert result.policy([x]) == pytest.approx(exact.policy([x]), abs=0.05)
 
 
+def fitted_value(regressor):
+    problem = sl.LinearQuadratic(1, 1, discount=0.9)
+    options = {"iterations": 4, "actions": [-1, 0, 1], "low": -3, "high": 3, "seed": 0}
+    return sl.fitted_value_iteration(problem, regressor, 100, **options).value([2.0])
+
+
+def test_a_random_regressor_follows_the_seed_and_is_left_as_it_was():
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    regressor = ExtraTreesRegressor(3, min_samples_leaf=5)
+    assert fitted_value(regressor) == fitted_value(regressor)
+    assert regressor.random_state is None
+    assert not hasattr(regressor, "estimators_")
+
+
+def test_each_iteration_fits_a_regressor_from_scratch():
+    from sklearn.ensemble import GradientBoostingRegressor
+
+    cold, warm = (
+        fitted_value(GradientBoostingRegressor(n_estimators=10, warm_start=on, random_state=0))
+        for on in (False, True)
+    )
+    assert warm == cold
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
