@@ -11,7 +11,7 @@ from sterling.arrays import Floats, frozen
 from sterling.compiled import bind, kernel, part
 from sterling.functions import Network
 from sterling.functions.kinds import plain_basis
-from sterling.functions.networks.batch import Batch
+from sterling.functions.networks.batched_network import BatchedNetwork
 from sterling.functions.networks.inputs import Scaled
 from sterling.functions.networks.optimizers import Optimizer
 from sterling.functions.networks.perceptron import Perceptron
@@ -73,15 +73,22 @@ class NeuralModel(ModelKind):
         )
 
 
-def _new_member(task: Task, architecture: Perceptron, shape: RegressionShape) -> Batch:
+def _new_member(task: Task, architecture: Perceptron, shape: RegressionShape) -> BatchedNetwork:
     body, head = architecture.initial(shape.outputs, 1.0, task.rng)
     optimizer = Optimizer.of("adam", _GRADIENT_CLIP, np.concatenate([body, head.ravel()]))
-    return Batch.of(architecture, optimizer, head.shape, _BATCH_SIZE, task.rate(0), task.callbacks)
+    return BatchedNetwork.of(
+        architecture, optimizer, head.shape, _BATCH_SIZE, task.rate(0), task.callbacks
+    )
 
 
 @kernel
 def _train(
-    network: Batch, x: Floats, y: Floats, updates: int, squared_errors: Floats, rng: Generator
+    network: BatchedNetwork,
+    x: Floats,
+    y: Floats,
+    updates: int,
+    squared_errors: Floats,
+    rng: Generator,
 ) -> None:
     """Minimize the squared error, with a step size that falls to 0.
 
@@ -99,11 +106,11 @@ def _train(
         for row in range(rows):
             for j in range(y.shape[1]):
                 error = y[(first + row * stride) % len(x), j] - network.output(row, j)
-                network.push(row, j, error)
+                network.set_output_gradient(row, j, error)
                 if update >= updates - measured:
                     squared_errors[j] += error**2 / (measured * rows)
         network.backward(rows)
-        network.ascent.call(network.optimizer, _STEP_SIZE * (1 - update / updates))
+        network.step_by(_STEP_SIZE * (1 - update / updates))
 
 
 @part
@@ -111,7 +118,7 @@ class _Ensemble(NamedTuple):
     """Networks that map standardized inputs to standardized outputs."""
 
     samples: TrainingSet
-    members: tuple[Batch, ...]
+    members: tuple[BatchedNetwork, ...]
     noise: Floats
     scratch_x: Floats
     scratch_members_y: Floats
