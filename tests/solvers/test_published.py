@@ -216,7 +216,7 @@ def test_easy21():
     }
     table = sl.compare(agents, model, episodes=2e6, seeds=4, metric="gap", points=1).to_frame()
     default, assigned, traces, linear = 0.063076 - table.final
-    assert default > 0.063076 - 0.01
+    assert default > 0.063076 - 0.002
     assert min(assigned, traces) > 0.044934, "they beat always sticking"
     assert linear > 0
 

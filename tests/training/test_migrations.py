@@ -53,11 +53,19 @@ def test_both_formats_give_the_same_arrays(name):
 @pytest.mark.parametrize("name", [name for name in AGENTS if not AGENTS[name].fits_at_once])
 def test_learners_of_format_1_go_on_as_if_they_had_never_stopped(name):
     resumed = load(name, 1)
+    if name == "monte-carlo-control":  # Its default ε has changed, so it is given the old one.
+        agent = sl.MonteCarloControl(epsilon=sl.Visits(scale=100, per="state", power=0.5))
+        resumed = sl.load(FIXTURES / f"{name}-1.sterling", agent=agent)
     assert 500 <= resumed.steps < 508
     tolerance = 1e-4 if name in ("dqn", "a2c", "a3c", "ppo") else 1e-9  # These learn in float32.
     problem = sl.Bandit.bernoulli([0.4, 0.6]) if resumed.agent.for_bandits else "forest"
     fresh = sl.train(resumed.agent, problem, 600, seed=1, max_episode_steps=7)
     assert resumed.train(100).weights == pytest.approx(fresh.weights, abs=tolerance)
+
+
+def test_monte_carlo_control_of_format_1_trains_on_with_the_new_default():
+    learner = load("monte-carlo-control", 1).train(100)
+    assert learner._run.rule.behavior.epsilon.at(0, 0) == pytest.approx(0.7 / (1 + 600 / 150_000))
 
 
 def test_a_learner_of_format_1_with_a_module_trains_on():

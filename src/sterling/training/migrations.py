@@ -45,11 +45,21 @@ def from_format_1(arrays: Mapping[str, Array], actor: object, root: str) -> dict
     added = {}
     for path, array in arrays_of(actor, root).items():
         old_fields = _old_fields(actor, path.split(".")[1:])
-        if old_fields is None:
+        if old_fields is None or _now_counts_steps(actor, path, array, arrays):
             added[path] = array
         else:
             new_paths[".".join([root, *old_fields])] = path
     return {new_paths.get(path, path): array for path, array in arrays.items()} | added
+
+
+def _now_counts_steps(actor: object, path: str, array: Array, saved: Mapping[str, Array]) -> bool:
+    """In format 1, the default ε of Monte Carlo control counted the visits to each state."""
+    return (
+        path.endswith(".behavior.epsilon.counts")
+        and type(_child(actor, "rule")).__name__ == "OnPolicyMonteCarloRule"
+        and len(array) == 1
+        and len(saved.get(path, ())) > 1
+    )
 
 
 def _old_fields(part: object, fields: list[str]) -> list[str] | None:
