@@ -15,6 +15,8 @@ plugins:
         python:
           paths: [src]
           options:
+            docstring_style: numpy
+            inherited_members: true
             heading_level: 3
             show_root_heading: true
             show_root_full_path: false
