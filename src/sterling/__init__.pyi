@@ -89,23 +89,24 @@ from .learned_models.fitted import FittedModel as FittedModel
 from .models import MDP as MDP, read_model as read_model
 from .models.log import Log as Log, read_log as read_log
 from .models.markov import MarkovChain as MarkovChain
-from .models.mrp import MRP as MRP
+from .models.mdp import MRP as MRP
 from .models.pomdp import POMDP as POMDP
 from .policies.base import BasePolicy as BasePolicy
 from .policies.fixed import Policy as Policy, StagedPolicy as StagedPolicy
 from .policies.schedules import Decay as Decay, Visits as Visits
-from .simulators.bandits import Bandit as Bandit
+from .simulators.bandit_problem import Bandit as Bandit
 from .simulators.dynamics import Simulator as Simulator
 from .simulators.games import Game as Game, Position as Position
 from .simulators.linear_quadratic import LinearQuadratic as LinearQuadratic
 from .simulators.steps import Transition as Transition
 from .solvers.pomdp.policy import BeliefPolicy as BeliefPolicy
-from .solvers.pomdp.solving import BeliefSolution as BeliefSolution
+from .solvers.pomdp.solution import BeliefSolution as BeliefSolution
 from .solvers.riccati import RiccatiSolution as RiccatiSolution
 from .solvers.solution import Solution as Solution
 from .solvers.stepping import Sweep as Sweep, sweeps as sweeps
 from .training.agent import Agent as Agent, setting as setting
 from .training.learner import Interrupted as Interrupted, Learner as Learner
+from .training.live_bandits import Decision as Decision
 from .training.task import Task as Task
 from .tree_search.forward import AlphaBeta as AlphaBeta, ForwardSearch as ForwardSearch
 from .tree_search.mcts import MCTS as MCTS, MonteCarloSearch as MonteCarloSearch

@@ -15,7 +15,7 @@ import sterling
 from sterling.compiled import Callbacks, bind, internals, kernel, part
 from sterling.compiled.blas import AS_IS, TRANSPOSED, multiply, sgemm_address
 from sterling.compiled.linked import Linked, routine
-from sterling.compiled.queue import Queue
+from sterling.compiled.queue import PriorityQueue
 
 
 def test_one_file_uses_numbas_private_interface():
@@ -41,7 +41,7 @@ def _highest(queue):
 def test_the_packages_parts_follow_their_kernel_and_are_inlined():
     def code(runtime):
         dispatcher = internals.cached(_highest, Memory(), **internals.runtime_option(runtime))
-        assert dispatcher(Queue(np.array([0.0, 3.0]))) == 3
+        assert dispatcher(PriorityQueue(np.array([0.0, 3.0]))) == 3
         return next(iter(dispatcher.inspect_llvm().values()))
 
     assert "NRT_" in code(True)
@@ -115,7 +115,7 @@ def test_calls_by_address():
         callback.run_with(7)
         multiply(address, (2, 2, 2), (a, 2, AS_IS), (a, 2, TRANSPOSED), 0.0, (c, 2, AS_IS))
 
-    queue, callbacks, heard = Queue.of(1), Callbacks(), []
+    queue, callbacks, heard = PriorityQueue.of(1), Callbacks(), []
     a, c = np.arange(4, dtype=np.float32), np.zeros(4, np.float32)
     others = callbacks.add(heard.append), sgemm_address(), a, c
     linked = Linked.to(_store, queue)

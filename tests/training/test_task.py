@@ -34,7 +34,7 @@ def test_a_given_policy_is_converted_once(monkeypatch):
 def test_a_new_policy_is_never_taken_for_one_that_was_freed():
     task = task_on(2, 2)
     for action in [0, 1, 0, 1]:
-        assert task.chances([action, action]).argmax(axis=1).tolist() == [action, action]
+        assert task.policy_table([action, action]).argmax(axis=1).tolist() == [action, action]
 
 
 def test_first_preferences_may_have_labels_where_actions_are_continuous():

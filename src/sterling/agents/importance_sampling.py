@@ -24,9 +24,9 @@ def new_policies(task: Task, policy: PolicyLike, behavior: "PolicyLike | None") 
         ratios = _logged_ratios(task, task.source, policy, behavior)
         return Logged(frozen(ratios), frozen(task.source.simulator.cursor))
     if behavior is None:
-        return OnPolicy(task.choice(policy))
+        return OnPolicy(task.policy_part(policy))
     require_coverage(task, policy, behavior)
-    return OffPolicy(task.choice(policy), task.choice(behavior), np.ones(1))
+    return OffPolicy(task.policy_part(policy), task.policy_part(behavior), np.ones(1))
 
 
 def largest_ratio(task: Task, policy: PolicyLike, behavior: "PolicyLike | None") -> float:
@@ -35,11 +35,11 @@ def largest_ratio(task: Task, policy: PolicyLike, behavior: "PolicyLike | None")
         return float(_logged_ratios(task, task.source, policy, behavior).max(initial=1))
     if behavior is None:
         return 1.0
-    if not task.is_finite or task.is_asked(behavior):
+    if not task.is_finite or task.is_called(behavior):
         # The ratios cannot be listed. This is their bound under a uniform behavior.
         return len(task.actions)
-    pi = task.chances(policy)
-    b = task.chances(behavior)
+    pi = task.policy_table(policy)
+    b = task.policy_table(behavior)
     return float((pi[b > 0] / b[b > 0]).max(initial=1))
 
 
@@ -49,12 +49,12 @@ def require_coverage(task: Task, policy: "PolicyLike | None", behavior: PolicyLi
     A `policy` of None is the greedy one, which may come to take any action. Policies that cannot
     be listed are not checked here.
     """
-    if not task.is_finite or task.is_asked(behavior) or task.is_asked(policy):
+    if not task.is_finite or task.is_called(behavior) or task.is_called(policy):
         return
     needed = task.available()
     if policy is not None:
-        needed = needed & (task.chances(policy) > 0)
-    taken = task.chances(behavior) > 0
+        needed = needed & (task.policy_table(policy) > 0)
+    taken = task.policy_table(behavior) > 0
     is_defined = taken.any(axis=1, keepdims=True)
     missing = np.argwhere(needed & is_defined & ~taken)
     if len(missing):

@@ -9,7 +9,7 @@ from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.compiled import part
 from sterling.compiled.rows import put
-from sterling.policies.distributions import Listed, Offered
+from sterling.policies.distributions import ActionMasks, AvailableActions
 from sterling.simulators.steps import Transition
 from sterling.training.task import Task
 
@@ -110,7 +110,7 @@ class ReplayBuffer(NamedTuple):
     cursor: Integers
     """How many states have been written, less one."""
     states: Array
-    action_masks: Offered
+    action_masks: ActionMasks
     actions: Integers
     rewards: Floats
     discounts: Floats
@@ -160,7 +160,7 @@ class ReplayBuffer(NamedTuple):
             priority_exponent=priority_exponent,
             cursor=np.full(1, -1),
             states=task.states.storage(slots),
-            action_masks=Offered.of(np.zeros((slots, len(task.actions)), bool)),
+            action_masks=ActionMasks.of(np.zeros((slots, len(task.actions)), bool)),
             actions=np.zeros(slots, np.int64),
             rewards=np.zeros(slots),
             discounts=np.zeros(slots),
@@ -234,7 +234,7 @@ class ReplayBuffer(NamedTuple):
             batch.next_slots[row] = slot
         return batch
 
-    def available(self, next_slot: int) -> Listed:
+    def available(self, next_slot: int) -> AvailableActions:
         """The actions that were available in S′.
 
         Parameters

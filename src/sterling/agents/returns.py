@@ -22,7 +22,7 @@ _LARGEST_LOG_WEIGHT = 700.0
 """The exponential of a number above 709 overflows."""
 
 
-def patience(source: Source) -> int | None:
+def default_time_limit(source: Source) -> int | None:
     """A time limit for agents that learn nothing until an episode ends, which it may never do."""
     if type(source) is LiveSource:
         return None

@@ -23,7 +23,8 @@ from sterling.policies.forms import PolicyLike, check_form
 from sterling.policies.schedules import Decay, Schedule, Visits, check_rate
 from sterling.simulators.replayed import LogSource
 from sterling.training.agent import Agent, setting
-from sterling.training.task import Kind, Task, check_function
+from sterling.training.function_factory import FunctionKind, check_function
+from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed, unused_exploration
 
 # The texts of settings that several classes declare.
@@ -52,7 +53,7 @@ class Prediction(Agent):
     """
 
     initial_value: ArrayLike = setting(0.0, INITIAL_VALUE)
-    function: Kind | None = setting(None, _FUNCTION)
+    function: FunctionKind | None = setting(None, _FUNCTION)
     behavior: "PolicyLike | None" = setting(None, BEHAVIOR)
     step_size: Schedule | None = setting(None, _STEP_SIZE)
     policy: "PolicyLike" = setting("random", POLICY)
@@ -112,7 +113,7 @@ class Control(Agent):
     """
 
     initial_value: ArrayLike = setting(0.0, INITIAL_VALUE)
-    function: Kind | None = setting(None, _FUNCTION)
+    function: FunctionKind | None = setting(None, _FUNCTION)
     behavior: "PolicyLike | None" = setting(None, BEHAVIOR)
     step_size: Schedule | None = setting(None, _STEP_SIZE)
     epsilon: Schedule | None = setting(
@@ -165,7 +166,7 @@ class Control(Agent):
     def target(self) -> "PolicyLike | None":
         return self.behavior if self.on_policy else None
 
-    def chosen(self, task: Task) -> Kind:
+    def chosen(self, task: Task) -> FunctionKind:
         """The function that was given, or else the default for `task`."""
         return task.function(self.function, self.default_activation)
 
@@ -197,7 +198,7 @@ class Control(Agent):
             supported_ratios(task.source, target, task.discount)  # Only its check is needed.
         if self.behavior is not None:
             require_coverage(task, target, self.behavior)
-            return task.choice(self.behavior)
+            return task.policy_part(self.behavior)
         if self.temperature is not None:
             return SoftmaxChoice(task.rate(self.temperature), np.zeros(len(task.actions)))
         if self.epsilon is not None:
@@ -217,12 +218,12 @@ def check_policy_to_evaluate(policy: object) -> None:
     check_form("policy", "" if policy is None else policy)
 
 
-def require_linear(function: Kind | None, method: str) -> None:
+def require_linear(function: FunctionKind | None, method: str) -> None:
     if isinstance(function, Neural):
         raise SterlingError(f"{method} is for a table or linear features, not for a network.")
 
 
-def _check_step_size(step_size: Schedule | None, function: Kind | None) -> None:
+def _check_step_size(step_size: Schedule | None, function: FunctionKind | None) -> None:
     if step_size is not None:
         high = math.inf if isinstance(function, Linear | Neural) else 1
         check_rate("step_size", step_size, high, above=True)
@@ -236,7 +237,9 @@ def _refuse_counting_pairs(name: str, rate: Schedule) -> None:
         )
 
 
-def _scaled(step: Visits, task: Task, function: Kind | None, amplification: float) -> Visits:
+def _scaled(
+    step: Visits, task: Task, function: FunctionKind | None, amplification: float
+) -> Visits:
     """Lower a default step size, so that amplified errors and large features do not overshoot."""
     if isinstance(task.function(function), Table):
         return replace(step, start=step.start / amplification)

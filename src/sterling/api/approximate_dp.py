@@ -10,14 +10,14 @@ from sterling.agents.batch.regressors import Regressor
 from sterling.agents.batch.sampled_backups import BackupSampler
 from sterling.agents.batch.value_iteration import fit_values, solve_on_grid
 from sterling.inputs.problems import ProblemLike, source_of
-from sterling.training.task import Kind
+from sterling.training.function_factory import FunctionKind
 
 __all__ = ["Approximation", "discretize", "fitted_value_iteration"]
 
 
 def fitted_value_iteration(
     problem: ProblemLike,
-    function: Kind | Regressor | None = None,
+    function: FunctionKind | Regressor | None = None,
     states: int = 40_000,
     *,
     iterations: int | None = None,

@@ -14,7 +14,7 @@ from sterling.compiled import arrays_of
 from sterling.errors import SterlingError
 from sterling.inputs.problems import for_agent, source_of
 from sterling.models import MDP
-from sterling.simulators.bandits import Bandit
+from sterling.simulators.bandit_problem import Bandit
 from sterling.training.agent import Agent
 from sterling.training.learner import Learner
 from sterling.training.run import Run
@@ -107,7 +107,7 @@ def _state_of(learner: Learner) -> dict[str, Array]:
     return {
         "returns": learner.returns,
         **arrays_of(run.rule, "rule"),
-        "q": run.learned().deciding.weights,
+        "q": run.learned().policy_function.weights,
     }
 
 

@@ -15,7 +15,7 @@ from sterling.files import files_among
 from sterling.inputs.problems import Problem, ProblemLike, as_problem, source_of
 from sterling.models import MDP
 from sterling.models.log import Log
-from sterling.models.pomdp import POMDP, View
+from sterling.models.pomdp import POMDP, POMDPView
 from sterling.policies.forms import PolicyLike, is_named
 from sterling.simulators.linear_quadratic import LinearQuadratic
 from sterling.simulators.vector_env import VectorSource
@@ -235,7 +235,7 @@ def _on_simulator(
     seed: int,
 ) -> Estimate:
     """The first policy's mean return, with the second as its baseline if there is one."""
-    model = problem.model if isinstance(problem, View) else problem
+    model = problem.model if isinstance(problem, POMDPView) else problem
     if discount is None and isinstance(model, POMDP | LinearQuadratic):
         discount = model.discount
     if discount is not None:

@@ -11,7 +11,7 @@ from sterling.evaluation.keep_best import best_for
 from sterling.files import PathLike
 from sterling.formats import archive
 from sterling.inputs.problems import ProblemLike, for_agent, source_of
-from sterling.models import storage
+from sterling.models import MDP, npz
 from sterling.models.from_gymnasium import registration
 from sterling.policies.schedules import Decay, Visits
 from sterling.problems import SIMULATED, in_catalog
@@ -128,7 +128,7 @@ def _saved_source(path: PathLike, header: dict[str, Any], arrays: dict[str, Arra
     """The problem that the file holds or names, or else a live one."""
     saved = header["source"]
     if saved["kind"] == "model":
-        return ModelSource(storage.unpack(saved["model"], arrays), saved["twin"])
+        return ModelSource(npz.unpack(saved["model"], arrays, MDP), saved["twin"])
     if saved["kind"] == "bandit":
         return BanditSource.unpack(saved)
     if saved.get("origin"):
@@ -144,7 +144,7 @@ def _saved_source(path: PathLike, header: dict[str, Any], arrays: dict[str, Arra
 def _live_source(header: dict[str, Any], arrays: dict[str, Array]) -> Source:
     saved = header["source"]
     if saved["kind"] == "model":
-        return LiveSource.like(storage.unpack(saved["model"], arrays))
+        return LiveSource.like(npz.unpack(saved["model"], arrays, MDP))
     states, actions = _saved_spaces(header)
     source = LiveSource(states, actions, saved["name"])
     source.sign = header["sign"]

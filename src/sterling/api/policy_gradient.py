@@ -12,7 +12,7 @@ from sterling.api.evaluate import evaluate
 from sterling.arrays import Array, Floats, owners
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
-from sterling.functions.learned_policy import chances_of
+from sterling.functions.learned_policy import action_probabilities
 from sterling.models import MDP
 from sterling.policies.distributions import Softmax
 from sterling.policies.fixed import Policy
@@ -103,7 +103,7 @@ def policy_gradient(
         raise SterlingError(f"The {objective} is for models that never end. Use start_value.")
 
     preferences = np.ascontiguousarray(X @ theta)
-    pi = chances_of(Softmax(np.zeros(len(mdp.actions))), preferences, mdp.available)
+    pi = action_probabilities(Softmax(np.zeros(len(mdp.actions))), preferences, mdp.available)
     policy = Policy.stochastic(mdp.states, mdp.actions, pi)
 
     def gradient_from(visits: Floats, values: Floats, discount: float) -> Floats:

@@ -12,12 +12,12 @@ from sterling.simulators.linear_quadratic import LinearQuadratic
 from sterling.solvers.objective import Objective
 from sterling.solvers.riccati import RiccatiSolution, solve_riccati
 from sterling.solvers.solution import Solution
-from sterling.solvers.solving import TOLERANCE, scaled, solve_to_tolerance, warm_start_of
+from sterling.solvers.solving import TOLERANCE, scaled_tolerance, solve_to_tolerance, warm_start_of
 from sterling.text import rounded_up
 
 if TYPE_CHECKING:
     from sterling.learned_models.fitted import FittedModel
-    from sterling.solvers.pomdp.solving import BeliefSolution
+    from sterling.solvers.pomdp.solution import BeliefSolution
 
 
 @overload
@@ -153,7 +153,7 @@ def _solve_mdp(
             initial_policy=initial_policy,
         )
     warm_start = warm_start_of(model, initial_values, initial_policy)
-    aim = tolerance or scaled(TOLERANCE, model)
+    aim = tolerance or scaled_tolerance(TOLERANCE, model)
     solution = solve_to_tolerance(model, objective, method, aim, warm_start)
     if tolerance is not None and solution.error_bound > tolerance:
         raise SterlingError(

@@ -18,7 +18,7 @@ _LOG_ESTIMATE_FIELDS = (
 )
 
 
-class Result(Protocol):
+class Writable(Protocol):
     """A result that has a table and a picture."""
 
     def save(self, path: Path) -> None: ...
@@ -52,7 +52,7 @@ def check_outputs(
         check_picture(plot)
 
 
-def write(result: Result, out: Path | None, plot: Path | None) -> None:
+def write(result: Writable, out: Path | None, plot: Path | None) -> None:
     """Write a result's table and its picture, where each was asked for."""
     if out:
         result.save(out)

@@ -29,7 +29,7 @@ from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
 from sterling.functions.learned_policy import LearnedPolicy
 from sterling.learned_models.fitted import FittedModel
-from sterling.models import MDP, storage
+from sterling.models import MDP, npz
 from sterling.models.log import Log
 from sterling.training.learner import Learner
 from sterling.training.unused import changed_settings
@@ -229,7 +229,7 @@ def _for_ours(value: object) -> tuple[object, ...] | None:
     """Sterling's own objects count by what they mean, so that a new version changes no digest."""
     match value:
         case MDP():
-            header, arrays = storage.pack(value)
+            header, arrays = npz.pack(value)
             del header["evidence"]  # It only describes the model, and changes no run.
             return sorted(header.items()), sorted(arrays.items())
         case FittedModel():

@@ -15,7 +15,7 @@ from sterling.comparison.workers import Workers, in_processes, in_threads, paylo
 from sterling.compiled import is_compiled
 from sterling.compiled.threads import cores
 from sterling.errors import SterlingError
-from sterling.simulators.env import EnvSimulator
+from sterling.simulators.env import EnvStepper
 from sterling.training.run import Run
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def workers_for(
 
 def _needs_python(run: Run) -> bool:
     return (
-        isinstance(run.source.simulator, EnvSimulator)
+        isinstance(run.source.simulator, EnvStepper)
         or bool(run.task.callbacks.calls)
         or not is_compiled((run.actor, run.source.simulator))
     )
@@ -87,7 +87,7 @@ def _on_this_machine(
 ) -> Workers:
     """Compiled runs share threads. Runs that need the interpreter get a process for each core."""
     for run in samples:  # Workers then find the kernels in the cache.
-        run.compiled("interact")
+        run.compile()
     try:
         with ExitStack() as attempt:
             workers = _in_own_processes(attempt, experiment, samples, trials, in_python)
@@ -112,7 +112,7 @@ def _in_own_processes(
     """Processes that are known to be able to make the runs, or None if they would not pay."""
     size = min(cores(), len(trials) if in_python else len(trials) // _COMPILED_RUNS_PER_PROCESS)
     # A PyTorch network already uses every core, or else a GPU that many processes would fill.
-    has_own_threads = not all(run.task.callbacks.survives_fork for run in samples)
+    has_own_threads = any(run.task.callbacks.uses_own_threads for run in samples)
     if size < 2 or has_own_threads or multiprocessing.current_process().daemon:
         return None
     from sterling.comparison.process_pool import most_processes, process_pool

@@ -16,7 +16,7 @@ from sterling.comparison.experiment import Experiment
 from sterling.comparison.metrics import EPISODE_METRICS, MetricLike
 from sterling.comparison.result import Captions
 from sterling.compiled import is_ours
-from sterling.models import MDP, storage
+from sterling.models import MDP, npz
 from sterling.models.from_gymnasium import registration
 from sterling.models.log import Log
 from sterling.simulators.env import EnvSource
@@ -87,7 +87,7 @@ def _full_digest(value: object) -> str:
 def _contents(value: object) -> Iterable[object]:
     match value:
         case MDP():
-            header, arrays = storage.pack(value)
+            header, arrays = npz.pack(value)
             del header["evidence"]
             return header, arrays
         case Log():

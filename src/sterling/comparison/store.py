@@ -34,7 +34,7 @@ def holds_comparison(folder: PathLike | None) -> bool:
     return isinstance(folder, str | os.PathLike) and os.path.isfile(Path(folder, _MANIFEST))
 
 
-class Store:
+class ComparisonStore:
     """The files of the runs in a folder that has a manifest."""
 
     def __init__(self, folder: Path) -> None:
@@ -94,7 +94,7 @@ def open_store(
     problem: object,
     metric: MetricLike,
     captions: Captions,
-) -> Store:
+) -> ComparisonStore:
     """Begin a folder for the experiment, or check that the folder holds this very one."""
     given = manifest.describe(experiment, source, problem, metric)
     folder = make_folder(out)
@@ -103,7 +103,7 @@ def open_store(
             raise SterlingError(f"{out} holds other files. Give a new or empty folder.")
         _write_manifest(folder, given, captions, key=_key_of(given))
 
-    store = Store(folder)
+    store = ComparisonStore(folder)
     if store.version == 1:
         try:
             entries = format_1.describe(experiment, source, problem, metric)
@@ -128,7 +128,7 @@ def read_comparison(folder: PathLike) -> Comparison:
             f"{folder} is a folder without {_MANIFEST}. Give the file of a learner, or the folder "
             "that compare was given as out=."
         )
-    store = Store(Path(folder))
+    store = ComparisonStore(Path(folder))
     results = store.load(store.trials())
     with _reading_manifest(store.folder):
         times = curve_times(store.length, store.header["points"])

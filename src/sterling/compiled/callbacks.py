@@ -77,8 +77,8 @@ class Callbacks:
 
     def __init__(self) -> None:
         self.calls: list[PythonCall] = []
-        self.survives_fork = True
-        """False where a call uses threads or a device of its own."""
+        self.uses_own_threads = False
+        """Whether a call uses threads or a device of its own."""
 
     def add(self, function: Callable[[int], object]) -> Callback:
         self.calls.append(PythonCall(function))

@@ -9,7 +9,7 @@ from sterling.compiled.parts import part
 
 
 @part
-class Queue(NamedTuple):
+class PriorityQueue(NamedTuple):
     """A tournament tree: entry i holds the larger of entries 2i and 2i + 1.
 
     The items are its leaves, and a priority of 0 means that an item is not in the queue.
@@ -18,7 +18,7 @@ class Queue(NamedTuple):
     priority: Floats
 
     @classmethod
-    def of(cls, items: int) -> "Queue":
+    def of(cls, items: int) -> "PriorityQueue":
         return cls(np.zeros(2 << (items - 1).bit_length()))
 
     def at(self, item: int) -> float:

@@ -8,7 +8,7 @@ from sterling.errors import SterlingError
 from sterling.inputs.problems import Problem
 from sterling.models import MDP
 from sterling.models.dead_ends import doomed_states
-from sterling.models.pomdp import POMDP, View
+from sterling.models.pomdp import POMDP, POMDPView
 from sterling.policies.base import BasePolicy
 from sterling.policies.fixed import Policy
 from sterling.policies.forms import as_policy, unwrapped
@@ -23,7 +23,7 @@ from sterling.tree_search.searcher import Searcher
 def as_seen_by(given: object, problem: Problem) -> tuple[object, Problem]:
     """The policy, and the problem as it sees it. A POMDP shows its own policies the belief."""
     policy = unwrapped(given)
-    model = problem.model if isinstance(problem, View) else problem
+    model = problem.model if isinstance(problem, POMDPView) else problem
     if not isinstance(model, POMDP):
         return policy, problem
     if isinstance(policy, str | os.PathLike) and os.path.isfile(policy):

@@ -17,13 +17,13 @@ from sterling.policies.base import BasePolicy
 from sterling.policies.fixed import Policy
 from sterling.policies.uniform import UniformPolicy
 from sterling.simulators.model import ModelSource
-from sterling.solvers.criteria.horizon import follow
+from sterling.solvers.criteria.horizon import evaluate_over_horizon
 from sterling.solvers.method_runner import WarmStart
 from sterling.solvers.methods import EVALUATION_METHODS
 from sterling.solvers.objective import Objective
-from sterling.solvers.problem import Problem
+from sterling.solvers.problem import BellmanSystem
 from sterling.solvers.solution import Solution, at_start
-from sterling.solvers.solving import Unbounded, scaled, solve_to_tolerance
+from sterling.solvers.solving import Unbounded, scaled_tolerance, solve_to_tolerance
 from sterling.text import listing, plural
 
 _TOLERANCE = 1e-9
@@ -94,7 +94,9 @@ def _unknown_states(policy: BasePolicy, model: MDP) -> str | None:
 
 def _for_ever(policy: BasePolicy, model: MDP, objective: Objective, method: str) -> _Values:
     def solved(model: MDP) -> Solution:
-        return solve_to_tolerance(model, objective, method, scaled(_TOLERANCE, model), WarmStart())
+        return solve_to_tolerance(
+            model, objective, method, scaled_tolerance(_TOLERANCE, model), WarmStart()
+        )
 
     process = model.under(policy)
     unknown = process.unknown
@@ -125,7 +127,7 @@ def _for_ever(policy: BasePolicy, model: MDP, objective: Objective, method: str)
 def _over_horizon(policy: BasePolicy, model: MDP, objective: Objective) -> _Values:
     t = model.transitions
     rescaled: set[int] = set()
-    problem = Problem.of(t, objective.discount)
+    problem = BellmanSystem.of(t, objective.discount)
 
     @functools.lru_cache(1)
     def matched_for(stage: int) -> Matched:
@@ -150,7 +152,9 @@ def _over_horizon(policy: BasePolicy, model: MDP, objective: Objective) -> _Valu
             present = objective.discount * np.bincount(t.successor, flow, problem.size + 1)[:-1]
 
     assert objective.final is not None
-    values, bound = follow(problem, objective.horizon, objective.final, weights, model.dead_ends)
+    values, bound = evaluate_over_horizon(
+        problem, objective.horizon, objective.final, weights, model.dead_ends
+    )
     if np.isnan(at_start(model, values[0])):
         for step, present in enumerate(occupancy()):
             stuck = np.flatnonzero((present > 0) & matched(step).undefined)

@@ -14,7 +14,7 @@ from sterling.errors import SterlingError
 from sterling.evaluation.actors import PolicyActor
 from sterling.evaluation.exact import evaluate_exactly
 from sterling.evaluation.simulation import run_episodes, simulate
-from sterling.functions.learned_policy import Following, LearnedPolicy
+from sterling.functions.learned_policy import LearnedPolicy, PolicyRule
 from sterling.loop.adapters import EachStep
 from sterling.loop.runner import generators, new_episode_stats
 from sterling.models import MDP
@@ -24,7 +24,7 @@ from sterling.simulators.steps import Transition
 from sterling.simulators.vector_env import VectorSource
 from sterling.solvers.objective import Objective
 from sterling.solvers.solving import Unbounded
-from sterling.training.best import Best
+from sterling.training.best import BestPolicy
 from sterling.training.learned import Learned
 from sterling.training.run import Run
 
@@ -37,14 +37,14 @@ _SEED_OFFSET = 2**62
 """Keeps the seeds of evaluations apart from those that users train and test with."""
 
 
-def best_for(run: Run, keep_best: bool | int) -> Best | None:
+def best_for(run: Run, keep_best: bool | int) -> BestPolicy | None:
     """What keeps the best policy of a run, if that was asked for."""
     if keep_best is False:
         return None
     every = EVERY if keep_best is True else checks.count("keep_best", keep_best)
     if run.agent.target() is not None:
         raise SterlingError("keep_best chooses among learned policies, and this agent's is given.")
-    return Best(every, _judge_for(run))
+    return BestPolicy(every, _judge_for(run))
 
 
 def _judge_for(run: Run) -> Callable[[Learned], float]:
@@ -87,7 +87,7 @@ def _mean_return(run: Run, source: Source, learned: Learned) -> float:
 class _AgainstRandom(NamedTuple):
     """A rule that follows a policy in one seat, and plays at random in the other."""
 
-    policy: Following
+    policy: PolicyRule
     seat: float
     """1 to move first, and -1 to move second."""
     mover: Floats
@@ -107,7 +107,7 @@ def _score_against_random(run: Run, game: Source, learned: Learned) -> float:
     other's loss.
     """
     distribution = learned.distribution or Argmax(0)
-    policy = LearnedPolicy(learned.deciding, distribution, game.states, game.actions)
+    policy = LearnedPolicy(learned.policy_function, distribution, game.states, game.actions)
     seed = run.seed + _SEED_OFFSET
     rng, _, _ = generators(seed)
     total = 0.0

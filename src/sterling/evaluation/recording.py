@@ -10,7 +10,8 @@ from sterling.arrays import Array, Flags, Floats, Integers, offsets_of
 from sterling.compiled import Callback, part
 from sterling.compiled.rows import put
 from sterling.loop.growing import check_room, padded
-from sterling.models.log import Log, LogRows
+from sterling.models.log import Log
+from sterling.models.log_data import LogRows
 from sterling.policies.base import BasePolicy
 from sterling.policies.given import GivenChoice
 from sterling.simulators.source import Source
@@ -95,7 +96,7 @@ class _FiniteChooser(NamedTuple):
     probability: Floats
 
     def act(self, state: object, actions: Integers, rng: Generator) -> int:
-        action, self.probability[0] = self.policy.draw_with_chance(state, actions, rng)
+        action, self.probability[0] = self.policy.draw_with_probability(state, actions, rng)
         return action
 
 
@@ -160,7 +161,7 @@ class _Recorder(Agent):
         )
         elapsed = np.zeros(1, np.int64)
         if isinstance(actions, Labels):
-            chooser = _FiniteChooser(task.choice(self.policy, elapsed), np.ones(1))
+            chooser = _FiniteChooser(task.policy_part(self.policy, elapsed), np.ones(1))
             return _RecordingRule(chooser, elapsed, tape)
 
         policy = self.policy.drawing_from(task.rng)

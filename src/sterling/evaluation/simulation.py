@@ -27,7 +27,7 @@ NEGLIGIBLE = 1e-9
 """An episode is cut once the discount has shrunk its rewards by this factor."""
 
 
-class Episodes(NamedTuple):
+class SimulatedEpisodes(NamedTuple):
     """What simulated episodes came to."""
 
     returns: Floats
@@ -92,7 +92,7 @@ def simulate(
     *,
     paired: bool = False,
     terminal_values: Floats | None = None,
-) -> Episodes:
+) -> SimulatedEpisodes:
     """Follow a policy for so many episodes, and return their discounted returns.
 
     With `paired`, episode i has the same luck whatever the policy does. `terminal_values` are paid
@@ -114,7 +114,7 @@ def run_episodes(
     seed: int,
     *,
     paired: bool = False,
-) -> Episodes:
+) -> SimulatedEpisodes:
     """Run the loop with an actor that learns nothing. `seed` is for the source."""
     if isinstance(source, EnvSource):
         source.strict = False
@@ -145,4 +145,4 @@ def run_episodes(
             f"{error} The policy ends it too seldom to simulate, if ever. Give "
             "max_episode_steps=, or a lower discount."
         ) from None
-    return Episodes(source.sign * np.concatenate(returns) + 0.0, len(lengths) > 1)
+    return SimulatedEpisodes(source.sign * np.concatenate(returns) + 0.0, len(lengths) > 1)

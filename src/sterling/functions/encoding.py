@@ -47,7 +47,7 @@ class SparseVector(NamedTuple):
 
 
 @part
-class Single(NamedTuple):
+class OneHotVector(NamedTuple):
     """A `SparseVector` with one active feature, whose value is 1."""
 
     feature: int
@@ -65,7 +65,7 @@ class Single(NamedTuple):
 
 
 class Encoding(Protocol):
-    def of(self, state: Any) -> SparseVector | Single:
+    def of(self, state: Any) -> SparseVector | OneHotVector:
         """x(s). It holds until the next call."""
 
     def cell(self, state: Any) -> int:
@@ -78,8 +78,8 @@ class OneHot(NamedTuple):
 
     states: int
 
-    def of(self, state: int) -> Single:
-        return Single(state)
+    def of(self, state: int) -> OneHotVector:
+        return OneHotVector(state)
 
     def cell(self, state: int) -> int:
         return state

@@ -17,13 +17,13 @@ from sterling.functions.networks.values import NetworkValues
 from sterling.functions.snapshots import Snapshot
 from sterling.functions.values import Values
 from sterling.policies.base import BasePolicy, Mixture
-from sterling.policies.distributions import Argmax, Distribution, Gaussian, Offered, Softmax
+from sterling.policies.distributions import ActionMasks, Argmax, Distribution, Gaussian, Softmax
 from sterling.policies.fixed import allowed_by
 from sterling.spaces import Labels, Space
 
 
 @part
-class Following(NamedTuple):
+class PolicyRule(NamedTuple):
     """A rule that follows a learned policy, and learns nothing."""
 
     function: Values | NetworkValues
@@ -41,7 +41,12 @@ class Following(NamedTuple):
 
 @kernel
 def _choose(
-    rule: Following, states: Array, available: Offered, outputs: Floats, out: Array, rng: Generator
+    rule: PolicyRule,
+    states: Array,
+    available: ActionMasks,
+    outputs: Floats,
+    out: Array,
+    rng: Generator,
 ) -> None:
     rule.function.tabulate(states, outputs)
     for row in range(len(states)):
@@ -50,7 +55,7 @@ def _choose(
 
 @kernel
 def _probabilities(
-    distribution: Argmax | Softmax, outputs: Floats, available: Offered, out: Floats
+    distribution: Argmax | Softmax, outputs: Floats, available: ActionMasks, out: Floats
 ) -> None:
     for row in range(len(outputs)):
         actions = available.at(row).actions
@@ -58,11 +63,13 @@ def _probabilities(
             distribution.probabilities(outputs[row], actions, out[row])
 
 
-def chances_of(distribution: Argmax | Distribution, outputs: Floats, masks: Flags) -> Floats:
+def action_probabilities(
+    distribution: Argmax | Distribution, outputs: Floats, masks: Flags
+) -> Floats:
     """The probability of each of finitely many actions, for each row of a function's outputs."""
     assert not isinstance(distribution, Gaussian)
     out = np.zeros(masks.shape)
-    _probabilities(distribution, outputs, Offered.of(masks), out)
+    _probabilities(distribution, outputs, ActionMasks.of(masks), out)
     return out
 
 
@@ -113,13 +120,13 @@ class LearnedPolicy(BasePolicy):
         return LearnedPolicy, (self.snapshot, self.distribution, self.states, self.actions)
 
     @cached_property
-    def rule(self) -> Following:
+    def rule(self) -> PolicyRule:
         """The policy as compiled code runs it, with scratch space of its own."""
         distribution = self.distribution
         if not isinstance(distribution, Argmax):
             distribution = distribution._replace(scratch=distribution.scratch.copy())
         columns = np.arange(self.snapshot.columns, dtype=INDEX)
-        return Following(self.snapshot.function, distribution, columns)
+        return PolicyRule(self.snapshot.function, distribution, columns)
 
     @property
     def weights(self) -> Array | dict[str, Array]:
@@ -197,7 +204,7 @@ class LearnedPolicy(BasePolicy):
             )
         outputs = self.snapshot.table(self.states.encode_all([observation], "observation"))
         masks = self._all_allowed(1) & self._allowed(mask)
-        return chances_of(self.distribution, outputs, masks)[0]
+        return action_probabilities(self.distribution, outputs, masks)[0]
 
     def greedy(self) -> "LearnedPolicy":
         """The deterministic form of this policy.
@@ -245,7 +252,7 @@ class LearnedPolicy(BasePolicy):
     def _bind(self, states: Array, masks: Flags) -> _BoundChoice:
         outputs = np.empty((len(states), self.snapshot.columns))
         actions = self.actions.buffer(len(states))
-        call = bind(_choose, self.rule, states, Offered.of(masks), outputs, actions, self.rng)
+        call = bind(_choose, self.rule, states, ActionMasks.of(masks), outputs, actions, self.rng)
         return _BoundChoice(call, states, masks, actions, self.rng)
 
     def _all_allowed(self, rows: int) -> Flags:

@@ -281,7 +281,7 @@ class Offline(NamedTuple):
 
 
 @part
-class Nothing(NamedTuple):
+class ZeroValues(NamedTuple):
     """Values that are 0, and stay so."""
 
     unused: int

@@ -9,11 +9,12 @@ from sterling import checks
 from sterling.errors import SterlingError
 from sterling.learned_models.fitted import FittedModel
 from sterling.models import MDP
-from sterling.models.from_gymnasium import is_env, make_env, obstacle, registration
+from sterling.models.from_gymnasium import is_env, make_env, registration, why_not_a_model
 from sterling.models.log import Log
-from sterling.models.pomdp import POMDP, View
+from sterling.models.pomdp import POMDP, POMDPView
 from sterling.problems import in_catalog
-from sterling.simulators.bandits import Bandit, BanditSource
+from sterling.simulators.bandit_problem import Bandit
+from sterling.simulators.bandits import BanditSource
 from sterling.simulators.classic_control import CLASSIC_CONTROL
 from sterling.simulators.dynamics import DynamicsSource, Simulator
 from sterling.simulators.env import EnvId, EnvSource
@@ -45,7 +46,16 @@ class EnvMaker:
 
 
 Problem: TypeAlias = (
-    MDP | POMDP | View | LinearQuadratic | Log | Bandit | Simulator | EnvId | EnvObject | EnvMaker
+    MDP
+    | POMDP
+    | POMDPView
+    | LinearQuadratic
+    | Log
+    | Bandit
+    | Simulator
+    | EnvId
+    | EnvObject
+    | EnvMaker
 )
 """A problem whose kind is known."""
 
@@ -83,7 +93,7 @@ def source_of(given: object, max_episode_steps: int | None = None) -> Source:
             return ModelSource(problem)
         case POMDP():
             return DynamicsSource(simulator_of(problem.showing(1)))
-        case View():
+        case POMDPView():
             return DynamicsSource(simulator_of(problem))
         case LinearQuadratic():
             return DynamicsSource(problem.simulator())
@@ -118,7 +128,7 @@ def _source_of_id(env_id: EnvId, max_episode_steps: int | None) -> Source:
     make = functools.partial(make_env, env_id.id, **options)
     env = make()
     # Only Gymnasium's own envs are known to do just what their P says.
-    if not type(env.unwrapped).__module__.startswith("gymnasium.envs.") or obstacle(env):
+    if not type(env.unwrapped).__module__.startswith("gymnasium.envs.") or why_not_a_model(env):
         return EnvSource(env, env_id, make)
     model = MDP.from_gymnasium(env)
     if as_registered:

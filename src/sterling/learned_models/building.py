@@ -16,7 +16,7 @@ from sterling.learned_models.regression import (
     RegressionModel,
     RegressionShape,
 )
-from sterling.policies.distributions import Offered
+from sterling.policies.distributions import ActionMasks
 from sterling.spaces import Labels
 from sterling.training.task import Task
 
@@ -73,7 +73,7 @@ def build_regression_model(
         cutoff=_EXACT_CUTOFF if is_exact else _CUTOFF,
         low=frozen(low),
         high=frozen(high),
-        offered=Offered.of(masks),
+        offered=ActionMasks.of(masks),
         regression=regression,
         refit=task.callbacks.add(refit),
         counts=counts,

@@ -10,11 +10,11 @@ from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.learned_models.sampled_step import SampledStep
 from sterling.loop.growing import padded
-from sterling.policies.distributions import Listed, Offered
+from sterling.policies.distributions import ActionMasks, AvailableActions
 from sterling.simulators.steps import Transition
 from sterling.training.task import Task
 
-PAIR, NEXT, ENDED, SIBLING, COUSIN = range(5)
+PAIR, NEXT, ENDED, SAME_PAIR, SAME_NEXT = range(5)
 """The columns of `Counts.links`: an outcome's pair, its next state, whether it ended the episode,
 the outcome before it with the same pair, and the one before it with the same next state."""
 
@@ -32,7 +32,7 @@ class Counts(NamedTuple):
 
     retention: float
     """The share of a pair's past that each visit keeps."""
-    offered: Offered
+    offered: ActionMasks
     totals: Floats
     """The visits of each pair."""
     by_pair: Integers
@@ -55,7 +55,7 @@ class Counts(NamedTuple):
         num_states, num_actions = task.shape
         return cls(
             retention=1.0 - forgetting,
-            offered=Offered.of(np.ones((num_states, num_actions), bool)),
+            offered=ActionMasks.of(np.ones((num_states, num_actions), bool)),
             totals=np.zeros(num_states * num_actions),
             by_pair=np.full(num_states * num_actions, NONE),
             by_next=np.full(num_states, NONE),
@@ -79,7 +79,7 @@ class Counts(NamedTuple):
     def meet(self, state: int, actions: Integers) -> None:
         self.offered.keep(state, actions)
 
-    def actions(self, state: int) -> Listed:
+    def actions(self, state: int) -> AvailableActions:
         return self.offered.at(state)
 
     def knows(self, state: int, action: int) -> bool:
@@ -98,15 +98,15 @@ class Counts(NamedTuple):
             self.weights[at] *= self.retention
             if links[at, NEXT] == next_state and links[at, ENDED] == ended:
                 found = at
-            at = links[at, SIBLING]
+            at = links[at, SAME_PAIR]
         if found == NONE:
             found = self.used[0]
             self.used[0] += 1
             links[found, PAIR] = pair
             links[found, NEXT] = next_state
             links[found, ENDED] = ended
-            links[found, SIBLING] = self.by_pair[pair]
-            links[found, COUSIN] = self.by_next[next_state]
+            links[found, SAME_PAIR] = self.by_pair[pair]
+            links[found, SAME_NEXT] = self.by_next[next_state]
             self.by_pair[pair] = found
             self.by_next[next_state] = found
         self.totals[pair] = self.retention * self.totals[pair] + 1
@@ -130,7 +130,7 @@ class Counts(NamedTuple):
                 next_state = self.links[at, NEXT]
                 ended = self.links[at, ENDED] == 1
             remaining -= self.weights[at]
-            at = self.links[at, SIBLING]
+            at = self.links[at, SAME_PAIR]
         return SampledStep(reward, next_state, ended, self.offered.at(next_state).actions)
 
     def backup(self, pair: int, values: Floats, discount: float) -> float:
@@ -140,5 +140,5 @@ class Counts(NamedTuple):
         while at != NONE:
             ahead = 0.0 if self.links[at, ENDED] else discount * values[self.links[at, NEXT]]
             total += self.weights[at] * (self.rewards[at] + ahead)
-            at = self.links[at, SIBLING]
+            at = self.links[at, SAME_PAIR]
         return total / self.totals[pair]

@@ -10,13 +10,14 @@ from sterling.arrays import INDEX, Array, Flags, Floats, Integers, frozen
 from sterling.compiled import Callbacks, arrays_of, bind, kernel
 from sterling.errors import SterlingError
 from sterling.learned_models.building import BuiltModel
-from sterling.learned_models.counts import ENDED, NEXT, NONE, PAIR, SIBLING, Counts
+from sterling.learned_models.counts import ENDED, NEXT, NONE, PAIR, SAME_PAIR, Counts
 from sterling.learned_models.regression import ENDS, REWARD, RegressionModel, drop_unlikely
 from sterling.learned_models.simulator import LearnedDynamics, LearnedSimulator
 from sterling.loop.growing import capacity, is_cramped
 from sterling.models import MDP
 from sterling.models.from_log import draft_of_counts, start_of
-from sterling.models.log import Log, LogRows, check_log
+from sterling.models.log import Log, check_log
+from sterling.models.log_data import LogRows
 from sterling.models.mdp import SIMULATOR_DISCOUNT
 from sterling.simulators.dynamics import Simulator
 from sterling.simulators.live import LiveSource
@@ -376,7 +377,7 @@ def _counted_outputs(model: Counts, pair: int) -> Floats:
         probability = model.weights[at] / model.totals[pair]
         outputs[ENDS if link[ENDED] else link[NEXT]] += probability
         outputs[REWARD] += probability * model.rewards[at]
-        at = link[SIBLING]
+        at = link[SAME_PAIR]
     return outputs
 
 

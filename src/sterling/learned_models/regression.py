@@ -21,12 +21,12 @@ from sterling.compiled.rows import put
 from sterling.errors import SterlingError
 from sterling.functions.kinds import Basis
 from sterling.learned_models.sampled_step import SampledStep
-from sterling.policies.distributions import Listed, Offered
+from sterling.policies.distributions import ActionMasks, AvailableActions
 from sterling.simulators.steps import Transition
 from sterling.spaces import Labels
 from sterling.training.task import Task
 
-MOST_STATES = 1_000
+MAX_STATES = 1_000
 
 ENDS, REWARD = -2, -1
 """The last two outputs."""
@@ -66,9 +66,9 @@ class RegressionShape(NamedTuple):
     def of(cls, task: Task, basis: Basis, blocks: bool = False) -> "RegressionShape":
         task.refuse_games("A learned model")
         states, actions = task.states, task.source.actions
-        if isinstance(states, Labels) and len(states) > MOST_STATES:
+        if isinstance(states, Labels) and len(states) > MAX_STATES:
             raise SterlingError(
-                f"This model has an output for each state, and takes at most {MOST_STATES:,}, not "
+                f"This model has an output for each state, and takes at most {MAX_STATES:,}, not "
                 f"{len(states):,}. Use TableLookup."
             )
         state_size = len(states) if isinstance(states, Labels) else states.size
@@ -151,7 +151,7 @@ class RegressionModel(NamedTuple):
     low: Floats
     high: Floats
     """The bounds of a continuous state. They are empty for a finite one."""
-    offered: Offered
+    offered: ActionMasks
     regression: Regression
     refit: Callback
     counts: Integers
@@ -167,7 +167,7 @@ class RegressionModel(NamedTuple):
         elif len(actions) < self.offered.masks.shape[1]:
             raise SterlingError("A learned model of continuous states cannot tell their masks.")
 
-    def actions(self, state: int | Array) -> Listed:
+    def actions(self, state: int | Array) -> AvailableActions:
         return self.offered.at(self.features.cell(state))
 
     def knows(self, state: int | Array, action: int | Array) -> bool:

@@ -136,7 +136,7 @@ def decide_live(rule: BanditRule, steps: Steps, rng: Generator) -> float:
     actions = steps.choices[steps.next_span[0, 0] : steps.next_span[0, 1]]
     action = rule.act(state, actions, rng)
     steps.action[0] = action
-    return rule.chance(state, actions, action)
+    return rule.probability(state, actions, action)
 
 
 @kernel

@@ -14,7 +14,7 @@ from sterling.compiled import part
 from sterling.compiled.rows import action_at, put, put_action
 from sterling.functions.networks.batched_network import BatchedNetwork
 from sterling.functions.running_rms import RunningRMS
-from sterling.policies.distributions import Distribution, Offered
+from sterling.policies.distributions import ActionMasks, Distribution
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
 from sterling.spaces import Labels
@@ -42,7 +42,7 @@ class RolloutStep(NamedTuple):
     advantage: float
 
 
-class Entries(NamedTuple):
+class RolloutEntries(NamedTuple):
     """Some entries. Compiled code can return a view of an array only inside a tuple."""
 
     indices: Integers
@@ -57,7 +57,7 @@ class Rollout(NamedTuple):
     """How many entries are filled."""
     states: Array
     actions: Array
-    action_masks: Offered
+    action_masks: ActionMasks
     log_probability: Floats
     reward: Floats
     discount: Floats
@@ -89,7 +89,7 @@ class Rollout(NamedTuple):
             size=np.zeros(1, np.int64),
             states=source.states.storage(capacity),
             actions=source.actions.buffer(capacity),
-            action_masks=Offered.of(np.zeros((capacity, mask_size), bool)),
+            action_masks=ActionMasks.of(np.zeros((capacity, mask_size), bool)),
             log_probability=np.zeros(capacity),
             reward=np.zeros(capacity),
             discount=np.zeros(capacity),
@@ -130,7 +130,7 @@ class Rollout(NamedTuple):
             self.bootstrap_value[self.scratch_entries[row]] = v.output(row, 0)
         self.size[0] = stop
 
-    def compute_gae(self, v: BatchedNetwork, trace_decay: float) -> Entries:
+    def compute_gae(self, v: BatchedNetwork, trace_decay: float) -> RolloutEntries:
         """A_t = δ_t + γλ A_{t+1}, within each episode (Schulman et al. 2016).
 
         Returns the entries to learn from. A step whose episode was abandoned has no S′, and is
@@ -153,7 +153,7 @@ class Rollout(NamedTuple):
             self.scratch_entries[count] = i
             count += 1
         self.rescale_critic(v)
-        return Entries(self.scratch_entries[:count])
+        return RolloutEntries(self.scratch_entries[:count])
 
     def compute_values(self, v: BatchedNetwork) -> None:
         for start in range(0, self.capacity(), v.rows()):

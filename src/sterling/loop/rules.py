@@ -37,7 +37,7 @@ class NextActionRule(Acting, Protocol):
 class BanditRule(Rule, Protocol):
     """The rule of an agent that declares `for_bandits`."""
 
-    def chance(self, state: Any, actions: Integers, action: int, /) -> float:
+    def probability(self, state: Any, actions: Integers, action: int, /) -> float:
         """The probability with which `act` has just chosen `action`.
 
         NaN means that it is costly, and is left to the agent's `deferred_chance`.

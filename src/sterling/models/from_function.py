@@ -25,7 +25,7 @@ from sterling.models.endings import terminal_predicate
 from sterling.progress import progress
 from sterling.spaces.labels import Labels, numbered, plain
 
-MOST_STATES = 10_000_000
+MAX_STATES = 10_000_000
 """The default of `max_states`. It is ours, and stops a runaway search before memory runs out."""
 
 _BATCH_SIZE = 4096

@@ -86,7 +86,7 @@ def grid_layout(env: Env) -> tuple[int, tuple[str, ...]] | None:
     return None
 
 
-def obstacle(env: Env) -> str | None:
+def why_not_a_model(env: Env) -> str | None:
     """Why an env's `P` cannot stand for the env, or None if it can."""
     core = env.unwrapped
     if not hasattr(core, "P"):
@@ -104,7 +104,7 @@ def obstacle(env: Env) -> str | None:
 
 def draft_of_env(env: Env) -> Draft:
     """From `P[state][action]`, which lists (probability, next_state, reward, terminated)."""
-    if cause := obstacle(env):
+    if cause := why_not_a_model(env):
         raise SterlingError(f"{env_name(env)} is not a model: {cause}. Use train to learn it.")
     states = space_of(env.observation_space, "observation_space")
     actions = space_of(env.action_space, "action_space")

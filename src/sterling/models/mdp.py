@@ -33,7 +33,7 @@ from sterling.models.arguments import (
 )
 from sterling.models.finite_model import FiniteModel, fields_of
 from sterling.models.from_arrays import draft_of_arrays, draft_of_chain
-from sterling.models.from_function import MOST_STATES, draft_of_function
+from sterling.models.from_function import MAX_STATES, draft_of_function
 from sterling.models.from_log import draft_of_log, start_of
 from sterling.models.from_pairs import draft_of_pairs
 from sterling.models.induced import induced_process
@@ -276,7 +276,7 @@ class MDP(FiniteModel):
         *,
         minimize: bool = False,
         terminal: TerminalLike | None = None,
-        max_states: int = MOST_STATES,
+        max_states: int = MAX_STATES,
     ) -> MDP:
         """A model of all the states that a function can reach from the start.
 

@@ -283,7 +283,7 @@ class POMDP:
             )
         return weights / weights.sum()
 
-    def showing(self, what: object) -> View:
+    def showing(self, what: object) -> POMDPView:
         """The model as a problem that any agent can be trained on.
 
         Parameters
@@ -297,8 +297,8 @@ class POMDP:
             A problem for `train`, `evaluate` and `compare`.
         """
         if isinstance(what, str) and what == "belief":
-            return View(self, last=0)
-        return View(self, last=checks.count("showing", what))
+            return POMDPView(self, last=0)
+        return POMDPView(self, last=checks.count("showing", what))
 
     def save(self, path: PathLike) -> None:
         """Write the model in Cassandra's format, which `read_model` reads.
@@ -325,7 +325,7 @@ class POMDP:
 
 
 @dataclass(frozen=True)
-class View:
+class POMDPView:
     """A POMDP that shows an agent its `last` observations or, if that is 0, the belief."""
 
     model: POMDP

@@ -7,7 +7,7 @@ import numpy as np
 from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers, members, owners
 from sterling.errors import SterlingError
-from sterling.functions.learned_policy import LearnedPolicy, chances_of
+from sterling.functions.learned_policy import LearnedPolicy, action_probabilities
 from sterling.models.log import Log, renumbered
 from sterling.policies.base import BasePolicy, BatchablePolicy, Mixture
 from sterling.policies.fixed import Policy
@@ -93,7 +93,9 @@ def _of_learned(policy: LearnedPolicy, log: Log, queries: QueryStates) -> Floats
         raise SterlingError("The policy's actions are continuous, and the log's are not.")
     states = renumbered("state", log.states, policy.states, queries.states, True)
     outputs = policy.snapshot.table(np.ascontiguousarray(states, float))
-    table = chances_of(policy.distribution, outputs, np.ones((len(states), len(own_actions)), bool))
+    table = action_probabilities(
+        policy.distribution, outputs, np.ones((len(states), len(own_actions)), bool)
+    )
     # An action that the policy lacks has the position -1, which is the added column of zeros.
     return np.pad(table, [(0, 0), (0, 1)])[:, own_actions.match(finite_actions(log))]
 

@@ -25,21 +25,21 @@ _FARTHEST_TAIL = 30.0
 """In standard deviations. Not far beyond it, the tail's probability underflows."""
 
 
-class Listed(NamedTuple):
+class AvailableActions(NamedTuple):
     """Some actions. Compiled code can return a view of an array only inside a tuple."""
 
     actions: Integers
 
 
 @part
-class Offered(NamedTuple):
+class ActionMasks(NamedTuple):
     """Action masks: the actions that were available in each of many states."""
 
     masks: Flags
     scratch: Integers
 
     @classmethod
-    def of(cls, masks: Flags) -> "Offered":
+    def of(cls, masks: Flags) -> "ActionMasks":
         return cls(masks, np.zeros(masks.shape[1], INDEX))
 
     def keep(self, row: int, actions: Integers) -> None:
@@ -49,14 +49,14 @@ class Offered(NamedTuple):
         for action in actions:
             self.masks[row, action] = True
 
-    def at(self, row: int) -> Listed:
+    def at(self, row: int) -> AvailableActions:
         """The available actions of a row. They hold until the next call."""
         count = 0
         for action in range(self.masks.shape[1]):
             # An action that is not available is overwritten by the next, which needs no branch.
             self.scratch[count] = action
             count += self.masks[row, action]
-        return Listed(self.scratch[:count])
+        return AvailableActions(self.scratch[:count])
 
 
 @part

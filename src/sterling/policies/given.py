@@ -12,7 +12,7 @@ from sterling.errors import SterlingError
 from sterling.policies.exploration import ActionValues, State
 
 
-class Stranded(Exception):
+class NoAvailableAction(Exception):
     """A policy has no available action in a state that was reached."""
 
 
@@ -73,18 +73,20 @@ class GivenChoice(NamedTuple):
         for action in actions:
             total += probabilities[action]
         if total == 0 and len(actions) > 1:
-            raise Stranded
+            raise NoAvailableAction
         return total
 
     def require_action(self, state: State, actions: Integers) -> None:
-        """Raise `Stranded` if the policy takes none of the available actions."""
+        """Raise `NoAvailableAction` if the policy takes none of the available actions."""
         self.available_total(self.rows.row(state, actions).probabilities, actions)
 
     def draw(self, state: State, actions: Integers, rng: Generator) -> int:
         """A ~ π(· | S)"""
-        return self.draw_with_chance(state, actions, rng)[0]
+        return self.draw_with_probability(state, actions, rng)[0]
 
-    def draw_with_chance(self, state: Any, actions: Integers, rng: Generator) -> tuple[int, float]:
+    def draw_with_probability(
+        self, state: Any, actions: Integers, rng: Generator
+    ) -> tuple[int, float]:
         """A ~ π(· | S), and π(A | S)"""
         if len(actions) == 1:
             return actions[0], 1.0
@@ -98,7 +100,7 @@ class GivenChoice(NamedTuple):
                 remaining -= probabilities[action]
         return choice, probabilities[choice] / total
 
-    def chance(self, state: State, actions: Integers, action: int) -> float:
+    def probability(self, state: State, actions: Integers, action: int) -> float:
         """π(A | S)"""
         if len(actions) == 1:
             return 1.0
@@ -150,8 +152,8 @@ class OffPolicy(NamedTuple):
     def act(self, state: State, actions: Integers, rng: Generator) -> int:
         self.require_coverage(state, actions)
         action = self.behavior.draw(state, actions, rng)
-        pi = self.policy.chance(state, actions, action)
-        b = self.behavior.chance(state, actions, action)
+        pi = self.policy.probability(state, actions, action)
+        b = self.behavior.probability(state, actions, action)
         self.latest[0] = pi / b
         return action
 

@@ -10,7 +10,7 @@ import numpy as np
 from sterling import checks
 from sterling.errors import SterlingError
 from sterling.models import MDP
-from sterling.models.from_function import MOST_STATES
+from sterling.models.from_function import MAX_STATES
 
 P = ParamSpec("P")
 M = TypeVar("M", bound=MDP)
@@ -46,10 +46,10 @@ def check_size(states: int, outcomes: float, advice: str) -> None:
     """Refuse a model that `MDP.from_function` could not finish building, before it starts."""
     size = _STATE_BYTES * states + _OUTCOME_BYTES * outcomes
     checks.fits_in_memory("This model", size, advice)
-    if states > MOST_STATES:
+    if states > MAX_STATES:
         raise SterlingError(
             f"This model would have {states:,} states, and a problem of the catalog has at most "
-            f"{MOST_STATES:,}. {advice}"
+            f"{MAX_STATES:,}. {advice}"
         )
 
 

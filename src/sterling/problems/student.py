@@ -1,7 +1,7 @@
 """The student's day, from Silver's lecture 2."""
 
 from sterling.models import MDP
-from sterling.models.mrp import MRP
+from sterling.models.mdp import MRP
 from sterling.problems.naming import Outcomes, named
 
 _AFTER_PUB = {"C1": 0.2, "C2": 0.4, "C3": 0.4}

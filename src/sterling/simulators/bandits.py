@@ -14,8 +14,6 @@ from sterling.simulators.steps import Steps
 from sterling.spaces import Labels, Space, space_of
 from sterling.spaces.storage import restore
 
-__all__ = ["Bandit", "BanditSource"]
-
 _GAPS_KEPT = 2**16
 """The size of the ring of gaps. It is a power of two, and holds more than one chunk's episodes."""
 

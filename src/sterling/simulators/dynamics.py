@@ -14,7 +14,7 @@ from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.models.from_gymnasium import make_env, time_limit
 from sterling.models.mdp import SIMULATOR_DISCOUNT
-from sterling.models.pomdp import View
+from sterling.models.pomdp import POMDPView
 from sterling.simulators.available_actions import AllActions, ListedActions
 from sterling.simulators.env import EnvId
 from sterling.simulators.protocols import Dynamics, HasActions, HasObserve, HasPlayer
@@ -78,7 +78,7 @@ class Simulator:
     name: str = "the simulator"
     origin: EnvId | None = None
     minimize: bool = False
-    view: View | None = None
+    view: POMDPView | None = None
 
     def __post_init__(self) -> None:
         if not (_has_method(self.dynamics, "start") and _has_method(self.dynamics, "sample")):

@@ -23,7 +23,7 @@ _ARRAYS_OF_EACH_ENV = ("taken", "allowed")
 
 
 @part
-class EnvSimulator(NamedTuple):
+class EnvStepper(NamedTuple):
     on_reset: Callback
     on_step: Callback
 
@@ -65,7 +65,7 @@ class EnvSource(LiveSource):
         self.discount = SIMULATOR_DISCOUNT
         self.time_limit = time_limit(env)
         self._calls = PythonCall(self.reset), PythonCall(self.step)
-        self.simulator = EnvSimulator(*(call.callback for call in self._calls))
+        self.simulator = EnvStepper(*(call.callback for call in self._calls))
         self._seeded = False
         self._left_as: tuple[object, ...] | None = None
         """The env's fingerprint when the last run stopped."""
@@ -196,7 +196,7 @@ class EnvBatch(Source):
         for row, member in enumerate(members):
             member.join(self.steps, row, first)
         self._calls = PythonCall(self._reset), PythonCall(self._step)
-        self.simulator = EnvSimulator(*(call.callback for call in self._calls))
+        self.simulator = EnvStepper(*(call.callback for call in self._calls))
 
     def _reset(self, row: int) -> None:
         raise NotImplementedError

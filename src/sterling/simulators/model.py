@@ -8,7 +8,7 @@ from numpy.random import Generator
 from sterling.arrays import Array, Flags, owners
 from sterling.compiled import part
 from sterling.errors import SterlingError
-from sterling.models import MDP, storage
+from sterling.models import MDP, npz
 from sterling.models.dead_ends import Lifetimes
 from sterling.models.following import match
 from sterling.models.sampling import Sampler
@@ -95,7 +95,7 @@ class ModelSource(Source):
         return self.model.available
 
     def pack(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        header, arrays = storage.pack(self.model)
+        header, arrays = npz.pack(self.model)
         return {"kind": "model", "twin": self.twin, "model": header}, arrays
 
     def resume(self, header: dict[str, Any], arrays: dict[str, Array]) -> bool:

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from sterling.arrays import Floats, Integers, frozen, signed
 from sterling.compiled import part
 from sterling.errors import SterlingError
-from sterling.models.pomdp import POMDP, View
+from sterling.models.pomdp import POMDP, POMDPView
 from sterling.models.sampling import Sampler, cumulative, draw
 from sterling.simulators.dynamics import Simulator
 from sterling.simulators.protocols import Dynamics
@@ -37,7 +37,7 @@ class SparseRows(NamedTuple):
 
 
 @part
-class Hidden(NamedTuple):
+class POMDPSampler(NamedTuple):
     """Samples a POMDP's hidden states and their observations."""
 
     model: Sampler
@@ -47,7 +47,7 @@ class Hidden(NamedTuple):
     cumulative: Floats
 
     @classmethod
-    def of(cls, model: POMDP) -> "Hidden":
+    def of(cls, model: POMDP) -> "POMDPSampler":
         shows = SparseRows.of(model.O)
         return cls(
             model.mdp.sampler, model.mdp.sign, shows, cumulative(shows.offsets, shows.values)
@@ -67,7 +67,7 @@ class Hidden(NamedTuple):
 class RecentObservations(NamedTuple):
     """Shows the last observations, newest first. `nothing` stands for those before the start."""
 
-    hidden: Hidden
+    hidden: POMDPSampler
     first_action: int
     nothing: int
 
@@ -92,7 +92,7 @@ class RecentObservations(NamedTuple):
 class BeliefTracker(NamedTuple):
     """Shows the belief, which a Bayes filter updates after each step."""
 
-    hidden: Hidden
+    hidden: POMDPSampler
     first_action: int
     transitions: SparseRows
     prior: Floats
@@ -140,14 +140,14 @@ class BeliefTracker(NamedTuple):
             out[i] = state[i + 1]
 
 
-def simulator_of(view: View) -> Simulator:
+def simulator_of(view: POMDPView) -> Simulator:
     model = view.model
     if view.last > _MOST_OBSERVATIONS_SHOWN:
         raise SterlingError(
             f"A POMDP shows at most {_MOST_OBSERVATIONS_SHOWN} observations, not {view.last}. Show "
             "the belief."
         )
-    hidden = Hidden.of(model)
+    hidden = POMDPSampler.of(model)
     labels = model.actions.items
     first_action = labels.start if isinstance(labels, range) and labels.step == 1 else 0
     dynamics: Dynamics
@@ -167,7 +167,7 @@ def simulator_of(view: View) -> Simulator:
     )
 
 
-def _observation_space(view: View) -> object:
+def _observation_space(view: POMDPView) -> object:
     """One more value than there are observations stands for none yet."""
     from gymnasium import spaces
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from sterling.arrays import INDEX, Flags, Floats, Integers, frozen, offsets_of, owners
 from sterling.compiled import kernel, part
-from sterling.models.transitions import any_in_group
-from sterling.solvers.problem import Equations, Problem
+from sterling.models.segments import any_in_group
+from sterling.solvers.problem import BellmanSystem, Equations
 
 
 @part
@@ -20,7 +20,7 @@ class Predecessors(NamedTuple):
     """The state of each pair."""
 
     @classmethod
-    def of(cls, problem: Problem) -> "Predecessors":
+    def of(cls, problem: BellmanSystem) -> "Predecessors":
         offsets = np.zeros(problem.size + 3, INDEX)
         pair = np.empty(problem.num_outcomes, INDEX)
         _transpose(problem.equations, offsets, pair)
@@ -89,7 +89,7 @@ def _choose_closer(equations: Equations, allowed: Flags, depth: Integers, policy
 
 
 def steered_toward(
-    problem: Problem, allowed: Flags, targets: Integers, policy: Integers
+    problem: BellmanSystem, allowed: Flags, targets: Integers, policy: Integers
 ) -> Integers:
     """`policy`, with each state that can reach a target given its likeliest step toward one."""
     policy = policy.astype(INDEX)
@@ -98,12 +98,12 @@ def steered_toward(
     return policy
 
 
-def terminal_states(problem: Problem) -> Integers:
+def terminal_states(problem: BellmanSystem) -> Integers:
     """The states with no action, and the end."""
     return np.append(np.flatnonzero(~problem.has_action()), problem.size)
 
 
-def made_proper(problem: Problem, policy: Integers) -> Integers:
+def made_proper(problem: BellmanSystem, policy: Integers) -> Integers:
     """The policy, changed only in the states from which it could never end.
 
     A policy that is proper already is returned as the same object.
@@ -136,7 +136,7 @@ def _drop_pairs_into(
 
 
 def _drop_pairs_into_traps(
-    problem: Problem, predecessors: Predecessors, kept: Flags, spared: Integers
+    problem: BellmanSystem, predecessors: Predecessors, kept: Flags, spared: Integers
 ) -> None:
     """Drop the pairs that may lead to a trap: a state, not `spared`, that no kept pair leaves."""
     equations = problem.equations
@@ -150,7 +150,7 @@ def _drop_pairs_into_traps(
     _drop_pairs_into(predecessors, kept, exits, queue, len(traps))
 
 
-def surely_ending(problem: Problem) -> Flags:
+def surely_ending(problem: BellmanSystem) -> Flags:
     """The pairs after which some policy ends the episode with probability 1.
 
     This is almost-sure reachability (Baier and Katoen 2008, section 10.6.1).
@@ -176,7 +176,7 @@ class EndComponents(NamedTuple):
     """The number of each state's component, or -1."""
 
 
-def end_components(problem: Problem, allowed: Flags) -> EndComponents:
+def end_components(problem: BellmanSystem, allowed: Flags) -> EndComponents:
     """The maximal end components of the allowed pairs (de Alfaro 1997).
 
     Pairs that may leave their strongly connected component are dropped, until there are none.
@@ -271,7 +271,7 @@ def _search_backward_from_each(
             count = _search_backward(predecessors, allowed, depth, order, count, count + 1)
 
 
-def sweep_order(problem: Problem, values: Floats) -> tuple[Integers, Integers]:
+def sweep_order(problem: BellmanSystem, values: Floats) -> tuple[Integers, Integers]:
     """The states in the order in which value propagates to them, and the rising depth of each.
 
     States that lead to no cycle come first, in topological order. The rest follow by their distance

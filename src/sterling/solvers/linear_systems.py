@@ -11,7 +11,7 @@ import numpy as np
 from sterling.arrays import INDEX, Floats, Integers, signed
 from sterling.compiled import kernel, part
 from sterling.compiled.arithmetic import EPSILON, dot
-from sterling.solvers.problem import NO_PAIR, Equations, Problem
+from sterling.solvers.problem import NO_PAIR, BellmanSystem, Equations
 from sterling.waiting import interruptibly
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _SINGULAR = 1e200
 _GOLDEN_RATIO = 0.6180339887498949
 
 
-def system_matrix(problem: Problem) -> "csr_array":
+def system_matrix(problem: BellmanSystem) -> "csr_array":
     """The sparse matrix with a row per pair: its state's indicator, less γ P."""
     from scipy import sparse
 
@@ -37,7 +37,7 @@ def system_matrix(problem: Problem) -> "csr_array":
     return (indicator - problem.discount * P)[:, :-1]
 
 
-def solve_by_lu(problem: Problem, policy: Integers, b: Floats) -> Floats | None:
+def solve_by_lu(problem: BellmanSystem, policy: Integers, b: Floats) -> Floats | None:
     """The solution by sparse LU, or None if the matrix is singular in float64."""
     from scipy.sparse.linalg import splu
 
@@ -202,7 +202,7 @@ def _bicgstab_step(system: _SplitSystem, vectors: Floats, rho: float) -> tuple[f
 class BiCGSTAB:
     """Van der Vorst's (1992) method for the policies of one problem, which share its memory."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: BellmanSystem) -> None:
         size = problem.size
         self._equations = problem.equations
         self._vectors = np.empty((6, size))

@@ -137,7 +137,7 @@ def _copy_rows(
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class BellmanSystem:
     """Bellman equations, with the operations on them that start from Python.
 
     Rewards are always maximized. The state numbered `size` stands for the end of the episode.
@@ -147,7 +147,7 @@ class Problem:
     traits: Traits
 
     @classmethod
-    def of(cls, transitions: Transitions, discount: float) -> "Problem":
+    def of(cls, transitions: Transitions, discount: float) -> "BellmanSystem":
         traits = transitions.traits
         rows = PairRows(transitions.successor, transitions.probability, traits.ascending)
         equations = Equations(
@@ -163,8 +163,8 @@ class Problem:
         successor: Integers,
         probability: Floats,
         reward: Floats,
-        like: "Problem",
-    ) -> "Problem":
+        like: "BellmanSystem",
+    ) -> "BellmanSystem":
         """A problem that is derived from `like`, and has its discount and its input rounding."""
         pairs = frozen(pairs, INDEX)
         outcomes = frozen(outcomes, INDEX)
@@ -207,7 +207,7 @@ class Problem:
     def every_pair(self) -> Flags:
         return np.ones(self.num_pairs, bool)
 
-    def with_reward(self, reward: Floats, discount: float | None = None) -> "Problem":
+    def with_reward(self, reward: Floats, discount: float | None = None) -> "BellmanSystem":
         if discount is None:
             discount = self.discount
         equations = self.equations._replace(reward=frozen(reward), discount=discount)
@@ -233,7 +233,7 @@ class Problem:
             best[acting] = np.maximum.reduceat(per_pair, self.equations.pairs[acting])
         return best
 
-    def shifted(self, values: Floats) -> "Problem":
+    def shifted(self, values: Floats) -> "BellmanSystem":
         """The problem whose solution is v* − `values`, for iterative refinement.
 
         Its rewards are the advantages under `values`, as in potential-based shaping.
@@ -258,7 +258,7 @@ class Problem:
 
     def rebuilt(
         self, chosen: Integers, counts: Integers | Flags, new_number: Integers | None = None
-    ) -> "Problem":
+    ) -> "BellmanSystem":
         """A problem from the chosen pairs, `counts` of them to each new state in turn.
 
         `new_number` gives the new number of each old state, and then of the end.
@@ -281,16 +281,16 @@ class Problem:
             successor,
             probability,
         )
-        return Problem.of_arrays(
+        return BellmanSystem.of_arrays(
             offsets_of(counts), outcomes, successor, probability, source.reward[chosen], like=self
         )
 
-    def only(self, kept: Flags) -> "Problem":
+    def only(self, kept: Flags) -> "BellmanSystem":
         """The same states with only some of their pairs."""
         counts = np.bincount(self.state[kept], minlength=self.size)
         return self.rebuilt(np.flatnonzero(kept), counts)
 
-    def under(self, policy: Integers) -> "Problem":
+    def under(self, policy: Integers) -> "BellmanSystem":
         """The chain in which each state has only the pair that `policy` gives it."""
         acting = policy != NO_PAIR
         return self.rebuilt(policy[acting], acting)

@@ -17,7 +17,7 @@ from sterling.models.dead_ends import doomed_states
 from sterling.policies.fixed import Policy, StagedPolicy, by_step
 from sterling.solvers.method_runner import BoundedValues
 from sterling.solvers.objective import Objective
-from sterling.solvers.problem import Problem
+from sterling.solvers.problem import BellmanSystem
 from sterling.solvers.stage import Stage, actions_of
 from sterling.text import figure, listing, plural, rounded_up, summary, tabulated
 
@@ -135,8 +135,8 @@ class Solution(Tabular):
         return float(values[self.model.states.encode(state, "state")])
 
     @cached_property
-    def _problem(self) -> Problem:
-        return Problem.of(self.model.transitions, self.discount)
+    def _problem(self) -> BellmanSystem:
+        return BellmanSystem.of(self.model.transitions, self.discount)
 
     @cached_property
     def _stage(self) -> Callable[[int], Stage]:

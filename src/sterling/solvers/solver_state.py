@@ -9,7 +9,7 @@ from sterling.compiled import kernel
 from sterling.compiled.arithmetic import EPSILON
 from sterling.compiled.threads import in_slices
 from sterling.solvers.graphs import made_proper
-from sterling.solvers.problem import NO_PAIR, Equations, Problem, renumbered
+from sterling.solvers.problem import NO_PAIR, BellmanSystem, Equations, renumbered
 
 
 @kernel
@@ -101,7 +101,7 @@ class SolverState:
     """
 
     def __init__(
-        self, problem: Problem, values: Floats | None = None, policy: Integers | None = None
+        self, problem: BellmanSystem, values: Floats | None = None, policy: Integers | None = None
     ) -> None:
         self.problem = problem
         self.values: Floats = np.zeros(problem.size + 1)

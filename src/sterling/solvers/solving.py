@@ -19,7 +19,7 @@ from sterling.solvers.criteria.total import CycleError, solve_total
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
 from sterling.solvers.methods import EVALUATION_METHODS, METHODS, Method
 from sterling.solvers.objective import Objective
-from sterling.solvers.problem import NO_PAIR, Problem, finite_magnitude
+from sterling.solvers.problem import NO_PAIR, BellmanSystem, finite_magnitude
 from sterling.solvers.solution import Solution
 
 TOLERANCE = 1e-6
@@ -44,10 +44,12 @@ def solve_mdp(
 ) -> Solution:
     """Solve by the automatic method, to the default tolerance."""
     objective = Objective.of(model, discount, criterion, horizon, None)
-    return solve_to_tolerance(model, objective, "auto", scaled(TOLERANCE, model), WarmStart())
+    return solve_to_tolerance(
+        model, objective, "auto", scaled_tolerance(TOLERANCE, model), WarmStart()
+    )
 
 
-def scaled(tolerance: float, model: MDP) -> float:
+def scaled_tolerance(tolerance: float, model: MDP) -> float:
     """The tolerance, shrunk in proportion if all the model's rewards are smaller than 1."""
     return tolerance * min(1.0, model.transitions.traits.largest_reward or 1.0)
 
@@ -92,7 +94,7 @@ def solve_to_tolerance(
     model: MDP, objective: Objective, method: str, tolerance: float, warm_start: WarmStart
 ) -> Solution:
     """Solve as nearly to `tolerance` as can be proved."""
-    problem = Problem.of(model.transitions, objective.discount)
+    problem = BellmanSystem.of(model.transitions, objective.discount)
     lifetimes = None
     if model.dead_ends.any():
         lifetimes = Lifetimes.of(model.transitions, objective.discount)
@@ -130,7 +132,7 @@ def solve_to_tolerance(
 def _solve_infinite_horizon(
     model: MDP,
     objective: Objective,
-    problem: Problem,
+    problem: BellmanSystem,
     runner: MethodRunner,
     tolerance: float,
     warm_start: WarmStart,

@@ -10,7 +10,7 @@ from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.models import MDP
 from sterling.policies.fixed import Policy
 from sterling.solvers.criteria.average import keeps_gain
-from sterling.solvers.problem import NO_PAIR, Problem, magnitude
+from sterling.solvers.problem import NO_PAIR, BellmanSystem, magnitude
 
 
 class Ties(tuple[object, ...]):
@@ -31,7 +31,7 @@ class Stage:
     """One step of a finite horizon, or every step of an infinite one. It deals in rewards."""
 
     model: MDP
-    problem: Problem
+    problem: BellmanSystem
     error_bound: float
     next_values: Floats
     pairs: Integers

@@ -17,9 +17,9 @@ from sterling.problems import as_model
 from sterling.solvers.criteria.reached_states import constant_upper_bound
 from sterling.solvers.method_runner import MOST_ITERATIONS
 from sterling.solvers.objective import Objective
-from sterling.solvers.problem import Problem
+from sterling.solvers.problem import BellmanSystem
 from sterling.solvers.solver_state import SolverState
-from sterling.solvers.solving import method_of, scaled, warm_start_of
+from sterling.solvers.solving import method_of, scaled_tolerance, warm_start_of
 from sterling.solvers.stage import actions_of
 from sterling.text import plural, summary
 
@@ -109,12 +109,12 @@ def sweeps(
         swept = model.under(policy)
     model, swept = _without_dead_ends(model, swept)
 
-    problem = Problem.of(swept.transitions, discount)
+    problem = BellmanSystem.of(swept.transitions, discount)
     values, first_policy = warm_start_of(swept, initial_values, initial_policy)
     if values is None and method == "real_time":
         values = constant_upper_bound(problem)
     solver = SolverState(problem, values)
-    solver.wanted_span = scaled(_CONVERGED, model)
+    solver.wanted_span = scaled_tolerance(_CONVERGED, model)
     solver.starts = model.start
     if method == "auto":
         raise SterlingError("method='auto' has no sweeps of one kind to show. Name a method.")
@@ -128,7 +128,7 @@ def _recorded(
     model: MDP, solver: SolverState, iterations: Iterator[None], is_evaluation: bool
 ) -> Iterator[Sweep]:
     """The greedy policy chooses among all the model's actions, even while another is evaluated."""
-    whole = Problem.of(model.transitions, solver.problem.discount)
+    whole = BellmanSystem.of(model.transitions, solver.problem.discount)
     greedy = SolverState(whole).policy if is_evaluation else solver.policy.copy()
     for iteration, _ in enumerate(iterations, 1):
         solver.backup()

@@ -7,7 +7,7 @@ import numpy as np
 from sterling.arrays import INDEX, Floats, Integers, frozen, signed
 from sterling.compiled import kernel, part
 from sterling.compiled.threads import in_slices
-from sterling.solvers.problem import LONG_ROW, NO_PAIR, Equations, PairRows, Problem
+from sterling.solvers.problem import LONG_ROW, NO_PAIR, BellmanSystem, Equations, PairRows
 
 
 @kernel
@@ -113,7 +113,7 @@ class PolicySweeps:
     waste most of each cache line.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: BellmanSystem) -> None:
         size = problem.size
         self._problem = problem
         self._chosen = _PolicyRows(

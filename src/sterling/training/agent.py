@@ -68,7 +68,7 @@ class Agent:
     fits_at_once: ClassVar[bool] = False
     """Whether `build` fits a whole log, so that there are no steps to take."""
     for_bandits: ClassVar[bool] = False
-    """Whether it maximizes each reward alone. Its rule has `chance(state, actions, action)`."""
+    """Whether it maximizes each reward alone. Its rule is then a `BanditRule`."""
     learns_in_rollouts: ClassVar[bool] = False
     """Whether its rule acts for several envs at once, and learns from whole rollouts."""
     uses_discount: ClassVar[bool] = True
@@ -183,7 +183,7 @@ class Agent:
         """The steps until `rule` takes a rare slow one. The loop then pauses, to answer Ctrl-C."""
         return NEVER
 
-    def deferred_chance(
+    def deferred_probability(
         self, rule: Any, state: Any, actions: Integers, action: int
     ) -> Callable[[], float]:
         """For a bandit's `rule` whose `chance` returned NaN, because it is costly to work out.

@@ -7,7 +7,7 @@ from sterling.training.learned import Learned
 
 
 @dataclass(eq=False)
-class Best:
+class BestPolicy:
     """The evaluations of `keep_best` so far, and what had been learned at the best of them."""
 
     every: int

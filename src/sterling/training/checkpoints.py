@@ -83,7 +83,7 @@ def save(run: Run, path: PathLike) -> None:
         arrays["best.steps"] = np.array(run.best.steps, np.int64)
         arrays["best.values"] = np.array(run.best.values)
         if run.best.kept:
-            arrays["best.weights"] = run.best.kept.deciding.weights
+            arrays["best.weights"] = run.best.kept.policy_function.weights
     arrays |= _state_arrays(run)
     for name, history in _histories(run).items():
         arrays[f"{name}.means"] = history.means
@@ -115,7 +115,7 @@ def restore(run: Run, path: PathLike, header: dict[str, Any], arrays: dict[str, 
         run.best.values = arrays["best.values"].tolist()
         if run.best.steps:
             run.best.kept = Learned(run.agent, run.rule, run.task)
-            run.best.kept.deciding.weights[...] = arrays["best.weights"]
+            run.best.kept.policy_function.weights[...] = arrays["best.weights"]
 
 
 def _state_arrays(run: Run) -> dict[str, Array]:
@@ -165,7 +165,7 @@ class _HoldsCode(Exception):
 def _describe(setting: object, task: Task, arrays: dict[str, Array]) -> object:
     """An agent, or one of its settings, as JSON. Its arrays are put in `arrays`, and named."""
     is_random = isinstance(setting, str) and setting == "random"
-    if not is_random and not task.is_asked(setting):
+    if not is_random and not task.is_called(setting):
         setting = task.tables.get(id(setting), setting)  # A policy is saved as its table.
     if dataclasses.is_dataclass(setting) and is_ours(type(setting)) and not callable(setting):
         settings = {

@@ -15,7 +15,7 @@ from sterling.errors import SterlingError
 from sterling.functions import Convolutional, Linear, Network, Table, Tiles
 from sterling.functions.encoding import OneHot
 from sterling.functions.kinds import Basis
-from sterling.functions.networks.batch import Batch, Shallow
+from sterling.functions.networks.batched_network import BatchedNetwork, LinearArchitecture
 from sterling.functions.networks.kinds import Architecture, Neural, is_image
 from sterling.functions.networks.optimizers import Optimizer
 from sterling.functions.networks.values import NetworkValues
@@ -26,7 +26,7 @@ from sterling.spaces import Labels
 from sterling.spaces.alignment import aligned, is_pandas
 from sterling.training.problem_info import finite_actions, table_shape
 
-Kind: TypeAlias = Table | Linear | Neural
+FunctionKind: TypeAlias = Table | Linear | Neural
 """What users give as `function=`."""
 
 # Ours: the default tile coding has about as many tiles, however many dimensions there are.
@@ -45,7 +45,7 @@ _BYTES_PER_ROW = 50
 
 def check_function(name: str, function: object) -> None:
     """Refuse a setting that is neither a kind of function nor None."""
-    if not isinstance(function, Kind | None):
+    if not isinstance(function, FunctionKind | None):
         raise SterlingError(
             f"{name} must be Table(), Linear(...) or Network(...), not {function!r:.80}."
         )
@@ -56,7 +56,7 @@ class BatchWeights(NamedTuple):
 
     optimizer: Optimizer
     unit: Floats
-    architecture: Architecture | Shallow
+    architecture: Architecture | LinearArchitecture
 
 
 class FunctionFactory:
@@ -88,7 +88,7 @@ class FunctionFactory:
         self.batches: list[BatchWeights] = []
         """One entry for each batched function, at its `place`."""
 
-    def kind(self, chosen: Kind | None, activation: str | None = None) -> Kind:
+    def kind(self, chosen: FunctionKind | None, activation: str | None = None) -> FunctionKind:
         """The user's choice, or else the default for these states."""
         if chosen is not None:
             return chosen
@@ -109,7 +109,7 @@ class FunctionFactory:
             return Linear(model.features)
         return Table()
 
-    def basis(self, function: Kind | None) -> Basis:
+    def basis(self, function: FunctionKind | None) -> Basis:
         """The features of a table or a linear function. Those of a `Linear` are listed once."""
         function = self.kind(function)
         if isinstance(function, Neural):
@@ -136,7 +136,7 @@ class FunctionFactory:
 
     def values(
         self,
-        function: Kind | None,
+        function: FunctionKind | None,
         columns: int,
         step_size: Schedule,
         initial: ArrayLike,
@@ -153,7 +153,7 @@ class FunctionFactory:
 
     def batch(
         self,
-        function: Kind,
+        function: FunctionKind,
         columns: int,
         rows: int,
         step_size: Schedule,
@@ -162,13 +162,13 @@ class FunctionFactory:
         preferences: bool = False,
         dueling: bool = False,
         linear_optimizer: str = "sgd",
-    ) -> Batch:
+    ) -> BatchedNetwork:
         """A function with so many outputs, which learns from up to `rows` states at once."""
         check_rate("step_size", step_size, math.inf, timed=True)
         row_bytes = self._states.buffer(1).nbytes + 8 * columns + _BYTES_PER_ROW
         checks.fits_in_memory(f"A batch of {rows:,} states", rows * row_bytes, "Make it smaller.")
 
-        architecture: Architecture | Shallow
+        architecture: Architecture | LinearArchitecture
         if isinstance(function, Neural):
             if np.ndim(initial):
                 raise SterlingError("With a network, the initial value must be one number.")
@@ -179,7 +179,7 @@ class FunctionFactory:
             optimizer = Optimizer.of(function.optimizer, function.clip, weights)
         else:
             basis = self.basis(function)
-            architecture = Shallow(self._states, basis.encoding)
+            architecture = LinearArchitecture(self._states, basis.encoding)
             head = self._linear_weights(basis, columns, initial, preferences)
             if dueling:
                 head = np.column_stack([head, head.mean(axis=1)])
@@ -193,7 +193,7 @@ class FunctionFactory:
             optimizer = shared.optimizer._replace(scratch_gradient=optimizer.scratch_gradient)
         self.batches.append(shared)
         rate = self.rate(step_size)
-        batch = Batch.of(architecture, optimizer, head.shape, rows, rate, self._callbacks)
+        batch = BatchedNetwork.of(architecture, optimizer, head.shape, rows, rate, self._callbacks)
         return batch._replace(dueling=dueling, unit=shared.unit, place=place)
 
     def _sign(self, preferences: bool) -> float:

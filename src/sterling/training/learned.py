@@ -8,7 +8,7 @@ import numpy as np
 from sterling.arrays import Flags, Floats
 from sterling.errors import SterlingError
 from sterling.functions.encoding import OneHot
-from sterling.functions.learned_policy import LearnedPolicy, chances_of
+from sterling.functions.learned_policy import LearnedPolicy, action_probabilities
 from sterling.functions.snapshots import LinearSnapshot, Snapshot
 from sterling.policies.base import BasePolicy
 from sterling.policies.distributions import Argmax, Distribution
@@ -39,15 +39,15 @@ class Learned:
         learned = agent.learned(rule)
         self._estimates = None if learned is None else task.snapshot(learned)
 
-        self.deciding: Snapshot
+        self.policy_function: Snapshot
         """The function behind the policy: the actor's, or else the values."""
         self.distribution: Distribution | None
         if actor := agent.actor(rule):
             function, self.distribution = actor
-            self.deciding = task.snapshot(function)
+            self.policy_function = task.snapshot(function)
         else:
             self.distribution = None
-            self.deciding = self.estimates
+            self.policy_function = self.estimates
 
         states = task.states
         actions = task.source.actions
@@ -61,7 +61,7 @@ class Learned:
         self._offered: Flags | None = None
         """Which actions each of those states offers, where the policy is a choice among them."""
         if isinstance(states, Labels) and (
-            _is_table(self.deciding) or len(states) * width <= MOST_LISTED
+            _is_table(self.policy_function) or len(states) * width <= MOST_LISTED
         ):
             self._listed_states = states
             if isinstance(actions, Labels) and (self.by_action or actor):
@@ -98,9 +98,11 @@ class Learned:
     def _policy_table(self) -> Floats:
         """The probabilities of a policy that is not the greedy one."""
         if self.distribution is None:
-            return self.task.chances(self._target)
+            return self.task.policy_table(self._target)
         assert self._offered is not None
-        return chances_of(self.distribution, self._tabulate(self.deciding), self._offered)
+        return action_probabilities(
+            self.distribution, self._tabulate(self.policy_function), self._offered
+        )
 
     @cached_property
     def q(self) -> Floats:
@@ -151,7 +153,7 @@ class Learned:
         actions = self.task.source.actions
         if states is None or not isinstance(actions, Labels):
             distribution = self.distribution or Argmax(0)
-            return LearnedPolicy(self.deciding, distribution, self.task.states, actions)
+            return LearnedPolicy(self.policy_function, distribution, self.task.states, actions)
         if self._is_greedy:
             choices = np.where(self.q.max(axis=1) > -np.inf, self.q.argmax(axis=1), _NO_ACTION)
             policy = Policy.deterministic(states, actions, choices, self.q.__getitem__)

@@ -204,7 +204,7 @@ class Learner(Tabular):
         A network's are a dict of arrays. A policy-gradient agent's are those of its policy.
         """
         learned = self._run.learned()
-        weights = learned.deciding.arrays()
+        weights = learned.policy_function.arrays()
         if learned.distribution is not None or isinstance(weights, dict):
             return weights
         return self._run.in_users_terms(weights if learned.by_action else weights[:, 0])

@@ -50,7 +50,9 @@ def decide(run: Run, source: LiveSource, context: object, mask: ArrayLike | None
         if not math.isnan(probability):
             return Decision(label, probability)
         arms = steps.choices[steps.next_span[0, 0] : steps.next_span[0, 1]]
-        return Decision(label, run.agent.deferred_chance(run.rule, steps.next_state[0], arms, arm))
+        return Decision(
+            label, run.agent.deferred_probability(run.rule, steps.next_state[0], arms, arm)
+        )
 
 
 def record(

@@ -13,13 +13,13 @@ from sterling.loop.adapters import Adapter, actor_for
 from sterling.loop.growing import NEVER, GrowingPart, capacity, grows, is_cramped
 from sterling.loop.interaction import EPISODES, STEPS
 from sterling.loop.runner import generators, new_episode_stats
-from sterling.policies.given import Stranded
+from sterling.policies.given import NoAvailableAction
 from sterling.simulators.bandits import BanditSource
 from sterling.simulators.source import Source
 from sterling.simulators.vector_env import VectorSource
 from sterling.spaces import Space
 from sterling.training.agent import Agent
-from sterling.training.best import Best
+from sterling.training.best import BestPolicy
 from sterling.training.history import History
 from sterling.training.kernels import BoundKernels
 from sterling.training.learned import Learned
@@ -79,7 +79,7 @@ class Run:
         """On a bandit, how far each pull's mean was from the best."""
         self.surplus = [0, 0]
         """The steps and episodes beyond those asked for, since several envs step together."""
-        self.best: Best | None = None
+        self.best: BestPolicy | None = None
         self.acted = False
         """Whether a live action awaits its outcome."""
         self.watch: Callable[[], None] = lambda: None
@@ -144,7 +144,7 @@ class Run:
                 "a step size that is too large, off-policy bootstrapping with features or a "
                 "network, or rewards or observations too large for a network."
             ) from None
-        if kind is Stranded:
+        if kind is NoAvailableAction:
             state = self.source.states.decode(self.source.steps.next_state[0])
             raise SterlingError(
                 f"A policy has no available action in state {state!r}, which was reached. Give it "
@@ -188,11 +188,6 @@ class Run:
     def interact(self) -> bool:
         """Run one chunk. The kernel is looked up each time, as enlarging a part binds it anew."""
         return self.kernels.interact()
-
-    def compiled(self, name: str) -> Callable[[], bool]:
-        """The training kernel, whose name is "interact"."""
-        assert name == "interact"
-        return self.kernels.interact
 
     def make_room(self) -> int:
         """Enlarge the parts that are nearly full, and return how many more steps surely fit."""

@@ -135,5 +135,8 @@ def _save(run: Run, path: PathLike) -> float:
 
 def _check_users_weights(run: Run) -> None:
     """Sterling's functions notice divergence at each update. A user's own arrays do not."""
-    if not is_ours(type(run.agent)) and not np.isfinite(run.learned().deciding.weights).all():
+    if (
+        not is_ours(type(run.agent))
+        and not np.isfinite(run.learned().policy_function.weights).all()
+    ):
         raise FloatingPointError

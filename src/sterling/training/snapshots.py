@@ -8,13 +8,17 @@ import numpy as np
 from sterling.arrays import Floats
 from sterling.compiled import Callbacks
 from sterling.functions.encoding import OneHot
-from sterling.functions.networks.batch import Batch, Shallow, plain_weights
+from sterling.functions.networks.batched_network import (
+    BatchedNetwork,
+    LinearArchitecture,
+    plain_weights,
+)
 from sterling.functions.networks.values import NetworkValues
 from sterling.functions.snapshots import LinearSnapshot, NetworkSnapshot, Snapshot
 from sterling.functions.values import Offline, Values
 from sterling.training.function_factory import BatchWeights
 
-LearnedFunction: TypeAlias = Values | NetworkValues | Offline | Batch | Floats
+LearnedFunction: TypeAlias = Values | NetworkValues | Offline | BatchedNetwork | Floats
 """A function that a task made, or a table of values: (S, A) for actions, or (S,) for states."""
 
 
@@ -29,11 +33,11 @@ def take_snapshot(
 
     if isinstance(function, Values):
         return LinearSnapshot(function.features, function.weights, callbacks)
-    if isinstance(function, Batch):
+    if isinstance(function, BatchedNetwork):
         architecture = batches[function.place].architecture
         weights = plain_weights(function)
         head_shape = len(function.scratch_head), function.columns()
-        if isinstance(architecture, Shallow):
+        if isinstance(architecture, LinearArchitecture):
             return LinearSnapshot(architecture.features, weights.reshape(head_shape), callbacks)
         return NetworkSnapshot(architecture, weights, head_shape)
     table = np.reshape(function, (len(function), -1))

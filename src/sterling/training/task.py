@@ -8,18 +8,16 @@ from numpy.typing import ArrayLike
 from sterling.arrays import Floats, Integers
 from sterling.compiled import Callbacks
 from sterling.functions.kinds import Basis
-from sterling.functions.networks.batch import Batch
+from sterling.functions.networks.batched_network import BatchedNetwork
 from sterling.functions.snapshots import Snapshot
 from sterling.loop.episode import Episode
 from sterling.policies.given import GivenChoice
 from sterling.policies.schedules import Rate, Schedule
 from sterling.simulators.source import Source
-from sterling.training.function_factory import FunctionFactory, Kind, check_function
+from sterling.training.function_factory import FunctionFactory, FunctionKind
 from sterling.training.given_policies import GivenPolicies
 from sterling.training.problem_info import ProblemInfo
 from sterling.training.snapshots import LearnedFunction, take_snapshot
-
-__all__ = ["Kind", "Task", "check_function"]
 
 
 class Task(ProblemInfo):
@@ -99,7 +97,10 @@ class Task(ProblemInfo):
         return self.functions.rate(schedule, columns)
 
     def action_values(
-        self, step_size: Schedule, initial_value: ArrayLike = 0.0, function: Kind | None = None
+        self,
+        step_size: Schedule,
+        initial_value: ArrayLike = 0.0,
+        function: FunctionKind | None = None,
     ) -> Any:
         """Make action values Q(s, a), which learn from one step at a time.
 
@@ -122,7 +123,10 @@ class Task(ProblemInfo):
         return self.functions.values(function, len(self.actions), step_size, initial_value)
 
     def state_values(
-        self, step_size: Schedule, initial_value: ArrayLike = 0.0, function: Kind | None = None
+        self,
+        step_size: Schedule,
+        initial_value: ArrayLike = 0.0,
+        function: FunctionKind | None = None,
     ) -> Any:
         """Make state values V(s), which learn from one step at a time.
 
@@ -139,7 +143,7 @@ class Task(ProblemInfo):
         return self.functions.values(function, 1, step_size, initial_value)
 
     def preferences(
-        self, columns: int, step_size: Schedule, initial: ArrayLike, function: Kind
+        self, columns: int, step_size: Schedule, initial: ArrayLike, function: FunctionKind
     ) -> Any:
         """Make the function from whose outputs a distribution makes a policy.
 
@@ -163,7 +167,7 @@ class Task(ProblemInfo):
 
     def batch(
         self,
-        function: Kind,
+        function: FunctionKind,
         columns: int,
         rows: int,
         step_size: Schedule,
@@ -172,7 +176,7 @@ class Task(ProblemInfo):
         preferences: bool = False,
         dueling: bool = False,
         linear_optimizer: str = "sgd",
-    ) -> Batch:
+    ) -> BatchedNetwork:
         """Make a function that learns from a minibatch of states at once, through an optimizer.
 
         Parameters
@@ -210,7 +214,7 @@ class Task(ProblemInfo):
             linear_optimizer=linear_optimizer,
         )
 
-    def function(self, chosen: Kind | None, activation: str | None = None) -> Kind:
+    def function(self, chosen: FunctionKind | None, activation: str | None = None) -> FunctionKind:
         """Fill in the default of an agent's `function` setting.
 
         Parameters
@@ -228,7 +232,7 @@ class Task(ProblemInfo):
         """
         return self.functions.kind(chosen, activation)
 
-    def basis(self, function: Kind | None) -> Basis:
+    def basis(self, function: FunctionKind | None) -> Basis:
         """Find the features of a table or a linear function on this problem.
 
         Parameters
@@ -259,7 +263,7 @@ class Task(ProblemInfo):
         """
         return Episode.of(self.states, latest)
 
-    def choice(self, given: object, step: Integers | None = None) -> GivenChoice:
+    def policy_part(self, given: object, step: Integers | None = None) -> GivenChoice:
         """Make a part of a policy that the user gave, so that the rule can follow it.
 
         Parameters
@@ -273,12 +277,12 @@ class Task(ProblemInfo):
         Returns
         -------
         GivenChoice
-            `draw(state, actions, rng)` draws an action, and `chance(state, actions, action)` is
-            its probability. The policy is rescaled over the actions that are available.
+            `draw(state, actions, rng)` draws an action, and `probability(state, actions, action)`
+            is its probability. The policy is rescaled over the actions that are available.
         """
         return self.policies.part(given, step)
 
-    def chances(self, policy: object) -> Floats:
+    def policy_table(self, policy: object) -> Floats:
         """Tabulate a policy that the user gave, on finite states.
 
         Parameters
@@ -293,7 +297,7 @@ class Task(ProblemInfo):
         """
         return self.policies.table(policy)
 
-    def is_asked(self, given: object) -> bool:
+    def is_called(self, given: object) -> bool:
         """Tell whether a policy is a function that must be called at each step.
 
         Parameters

@@ -11,7 +11,7 @@ from sterling import checks
 from sterling.arrays import Array, Floats, Integers
 from sterling.compiled.arithmetic import mixed
 from sterling.errors import SterlingError
-from sterling.policies.distributions import Listed
+from sterling.policies.distributions import AvailableActions
 from sterling.policies.fixed import allowed_by
 from sterling.simulators.env import EnvSource
 from sterling.spaces import Labels
@@ -99,8 +99,8 @@ class GenerativeEnv:
         self._actions: Integers = saved.actions
         self._key: int = saved.key
 
-    def choices(self) -> Listed:
-        return Listed(self._actions)
+    def choices(self) -> AvailableActions:
+        return AvailableActions(self._actions)
 
     def seen(self) -> tuple[int | Floats]:
         if self._observation is None:

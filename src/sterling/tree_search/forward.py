@@ -12,11 +12,11 @@ from sterling.compiled import bind, is_compiled
 from sterling.errors import SterlingError
 from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed
+from sterling.tree_search.compiled_models import GenerativeMDP
 from sterling.tree_search.expectimax import Expectimax, run_expectimax
 from sterling.tree_search.generative import GenerativeModel
 from sterling.tree_search.heuristics import ValueLike, value_heuristic
 from sterling.tree_search.planner import Budget, Planner, SearchResult, SearchState
-from sterling.tree_search.worlds import GenerativeMDP
 
 _MAX_COMPILED_STEPS = 200_000_000
 _MAX_PYTHON_STEPS = 200_000

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from sterling.arrays import INDEX, Flags, Integers
 from sterling.compiled import part
 from sterling.compiled.arithmetic import mixed
-from sterling.policies.distributions import Listed
+from sterling.policies.distributions import AvailableActions
 
 CURRENT = 0
 ROOT = 1
@@ -24,7 +24,7 @@ class SampleModel(Protocol):
     def restore(self, slot: int, rng: Generator) -> None:
         """Go back to the state in a slot."""
 
-    def choices(self) -> Listed:
+    def choices(self) -> AvailableActions:
         """The actions that are available in the current state."""
 
     def seen(self) -> tuple[Any]:
@@ -81,13 +81,13 @@ class MaskedRoot(NamedTuple):
         self.model.restore(slot, rng)
         self.at_root[0] = slot == ROOT
 
-    def choices(self) -> Listed:
+    def choices(self) -> AvailableActions:
         count = 0
         for action in self.model.choices().actions:
             if self.allowed[action] or not self.at_root[0]:
                 self.scratch_actions[count] = action
                 count += 1
-        return Listed(self.scratch_actions[:count])
+        return AvailableActions(self.scratch_actions[:count])
 
     def seen(self) -> tuple[Any]:
         return self.model.seen()

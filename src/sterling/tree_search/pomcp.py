@@ -13,8 +13,8 @@ from sterling.compiled import part
 from sterling.compiled.arithmetic import mixed
 from sterling.models.pomdp import POMDP
 from sterling.models.sampling import draw
-from sterling.policies.distributions import Listed
-from sterling.simulators.pomdp import Hidden
+from sterling.policies.distributions import AvailableActions
+from sterling.simulators.pomdp import POMDPSampler
 from sterling.solvers.pomdp.solving import blind_values
 from sterling.solvers.solving import solve_mdp
 
@@ -37,7 +37,7 @@ def open_loop_values(model: POMDP, discount: float) -> Floats:
 class GenerativePOMDP(NamedTuple):
     """Its only slot is the root, which holds a belief."""
 
-    dynamics: Hidden
+    dynamics: POMDPSampler
     actions: Integers
     no_observation: int
     """What stands for the observation before the first step."""
@@ -50,7 +50,7 @@ class GenerativePOMDP(NamedTuple):
     @classmethod
     def of(cls, model: POMDP, shows_state: bool) -> "GenerativePOMDP":
         return cls(
-            dynamics=Hidden.of(model),
+            dynamics=POMDPSampler.of(model),
             actions=np.arange(len(model.actions), dtype=INDEX),
             no_observation=len(model.observations),
             shown=_STATE if shows_state else _OBSERVATION,
@@ -68,8 +68,8 @@ class GenerativePOMDP(NamedTuple):
         self.current[_OBSERVATION] = self.no_observation
         self.current[_KEY] = self.current[_ROOT_KEY]
 
-    def choices(self) -> Listed:
-        return Listed(self.actions)
+    def choices(self) -> AvailableActions:
+        return AvailableActions(self.actions)
 
     def seen(self) -> tuple[int]:
         return (self.current[self.shown],)

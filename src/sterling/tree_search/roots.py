@@ -15,10 +15,10 @@ from sterling.simulators.dynamics import DynamicsSource
 from sterling.simulators.env import EnvSource
 from sterling.simulators.games import Position
 from sterling.spaces import Labels
+from sterling.tree_search.compiled_models import GenerativeMDP, GenerativeSimulator
 from sterling.tree_search.env_copies import GenerativeEnv
 from sterling.tree_search.generative import ROOT, GenerativeModel
 from sterling.tree_search.pomcp import GenerativePOMDP
-from sterling.tree_search.worlds import DynamicsWorld, GenerativeMDP
 
 _BOUNDS_TOLERANCE = 1e-6
 """A space's bounds are often in single precision, so a state may pass them by this share."""
@@ -75,7 +75,7 @@ class SimulatorRoot:
     def __init__(
         self, source: DynamicsSource, slots: int, candidates: Array | None, rng: Generator
     ) -> None:
-        self.model = DynamicsWorld.of(source, slots, candidates)
+        self.model = GenerativeSimulator.of(source, slots, candidates)
         self._source = source
         self._size = source.simulator.state.shape[1]
         self._rng = rng

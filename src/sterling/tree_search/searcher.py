@@ -149,7 +149,7 @@ class Searcher(BasePolicy):
         self.planner = planner
         self.source = source
         self.seed = checks.seed(seed)
-        self._candidates, self.actions = menu_of(source, actions)
+        self._candidates, self.actions = candidate_actions_of(source, actions)
         self._lock = threading.Lock()
         self._rng, start_rng, weights_rng = generators(self.seed)
 
@@ -315,7 +315,9 @@ class Searcher(BasePolicy):
         )
 
 
-def menu_of(source: Source, given: Collection[object] | None) -> tuple[Array | None, Labels]:
+def candidate_actions_of(
+    source: Source, given: Collection[object] | None
+) -> tuple[Array | None, Labels]:
     """The candidate actions as vectors and as labels. Finite actions have no vectors."""
     if isinstance(source.actions, Labels):
         if given is not None:

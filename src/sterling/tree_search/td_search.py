@@ -12,7 +12,7 @@ from sterling.compiled import bind, kernel, part
 from sterling.compiled.rows import put
 from sterling.errors import SterlingError
 from sterling.functions import Linear, Table
-from sterling.functions.values import Nothing, Trace, Values, trace_for
+from sterling.functions.values import Trace, Values, ZeroValues, trace_for
 from sterling.policies.exploration import ActionValues, EpsilonGreedyChoice
 from sterling.training.task import Task
 from sterling.tree_search.generative import ROOT, GenerativeModel, SampleModel
@@ -68,14 +68,14 @@ class TDSearch(Planner):
         if not isinstance(self.function, Table | Linear | None):
             raise SterlingError("TDSearch's function must be Table() or Linear(...).")
 
-    def imagination(self, task: Task, depth: int, permanent: Any) -> "Imagination":
+    def simulated_sarsa(self, task: Task, depth: int, permanent: Any) -> "SimulatedSarsa":
         """The compiled search, whose values are added to those of a `permanent` memory."""
         function = self.function
         if function is None and task.is_finite:
             function = Table()
         step_size = self.step_size or _SHARE_OF_ERROR / task.basis(function).norm
         q = task.action_values(step_size, 0.0, function)
-        return Imagination(
+        return SimulatedSarsa(
             permanent=permanent,
             transient=q,
             z=trace_for(q),
@@ -88,12 +88,12 @@ class TDSearch(Planner):
         )
 
     def start(self, task: Task, model: GenerativeModel, rng: Generator) -> SearchState:
-        sarsa = self.imagination(task, self.search_depth(task), Nothing(0))
+        sarsa = self.simulated_sarsa(task, self.search_depth(task), ZeroValues(0))
         return _TDSearchState(self, sarsa, model, rng, np.random.default_rng(0))
 
 
 @part
-class Imagination(NamedTuple):
+class SimulatedSarsa(NamedTuple):
     """SARSA(λ) on simulated episodes.
 
     Its values are the sum of a permanent memory, which it leaves alone, and a transient one.
@@ -158,7 +158,7 @@ class Imagination(NamedTuple):
 
 @kernel
 def _run_simulations(
-    sarsa: Imagination,
+    sarsa: SimulatedSarsa,
     model: SampleModel,
     count: Integers,
     visits: Integers,
@@ -180,7 +180,7 @@ def _run_simulations(
 @dataclass
 class _TDSearchState:
     planner: TDSearch
-    sarsa: Imagination
+    sarsa: SimulatedSarsa
     model: SampleModel
     rng: Generator
     spare_rng: Generator

@@ -7,7 +7,7 @@ import numpy as np
 
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
-from sterling.functions.encoding import OneHot, Single
+from sterling.functions.encoding import OneHot, OneHotVector
 from sterling.functions.values import Values
 from sterling.policies.exploration import State, maximum
 from sterling.simulators.steps import Transition
@@ -25,8 +25,8 @@ class NoContext(NamedTuple):
 
     unused: int
 
-    def of(self, state: State) -> Single:
-        return Single(0)
+    def of(self, state: State) -> OneHotVector:
+        return OneHotVector(0)
 
     def cell(self, state: State) -> int:
         return 0

@@ -73,7 +73,7 @@ class EpsilonGreedyRule(NamedTuple):
             return random_action(actions, rng)
         return self.arms.q.at(state, actions).best_action(rng)
 
-    def chance(self, state: State, actions: Integers, action: int) -> float:
+    def probability(self, state: State, actions: Integers, action: int) -> float:
         epsilon = self.epsilon.at(0, 0)
         if_greedy = greedy_probability(self.arms.q.at(state, actions).values, actions, action)
         return epsilon / len(actions) + (1 - epsilon) * if_greedy

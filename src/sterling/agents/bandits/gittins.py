@@ -177,7 +177,7 @@ class GittinsRule(NamedTuple):
             self.scratch_cache[int(pulls), int(wins)] = index
         self.indices[context, arm] = index
 
-    def chance(self, state: State, actions: Integers, action: int) -> float:
+    def probability(self, state: State, actions: Integers, action: int) -> float:
         return greedy_probability(self.arms.scratch_scores, actions, action)
 
     def learn(self, step: Transition, rng: Generator) -> None:

@@ -13,7 +13,7 @@ from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.functions.values import Values
-from sterling.policies.distributions import Offered, Softmax
+from sterling.policies.distributions import ActionMasks, Softmax
 from sterling.policies.exploration import State
 from sterling.policies.schedules import Schedule, check_rate
 from sterling.simulators.steps import Transition
@@ -54,7 +54,7 @@ class GradientBandit(BanditAgent):
             softmax=Softmax(np.zeros(width)),
             baseline=self.baseline,
             means=np.zeros(contexts),
-            offered=Offered.of(np.zeros((1, width), bool)),
+            offered=ActionMasks.of(np.zeros((1, width), bool)),
         )
 
     def actor(self, rule: "GradientBanditRule") -> tuple[Values, Softmax]:
@@ -69,14 +69,14 @@ class GradientBanditRule(NamedTuple):
     baseline: bool
     means: Floats
     """R̄ for each context."""
-    offered: Offered
+    offered: ActionMasks
     """The arms that were available at the pull which awaits its reward, or none."""
 
     def act(self, state: State, actions: Integers, rng: Generator) -> int:
         self.offered.keep(0, actions)
         return self.softmax.draw(self.h.at(state, actions).values, actions, rng)
 
-    def chance(self, state: State, actions: Integers, action: int) -> float:
+    def probability(self, state: State, actions: Integers, action: int) -> float:
         """This is asked of a live decision, whose reward will bring its own available arms."""
         self.forget_offered()
         return self.softmax.scratch[action]

@@ -103,7 +103,7 @@ class LinUCBRule(NamedTuple):
                 total += x_i * self.inverses[arm, row, column] * x_j
         return max(total, 0.0)
 
-    def chance(self, state: State, actions: Integers, action: int) -> float:
+    def probability(self, state: State, actions: Integers, action: int) -> float:
         return greedy_probability(self.scratch_scores, actions, action)
 
     def learn(self, step: Transition, rng: Generator) -> None:

@@ -17,7 +17,7 @@ from sterling.training.unused import Unused
 class BanditAgent(Agent):
     """An agent that maximizes each reward alone.
 
-    Its rule has `chance(state, actions, action)`, the probability of the action that `act` has
+    Its rule has `probability(state, actions, action)`, the probability of the action that `act` has
     just chosen. By default, what it has learned is the estimates in the rule's field `arms`.
     """
 

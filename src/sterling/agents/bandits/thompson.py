@@ -43,7 +43,7 @@ class ThompsonSampling(BanditAgent):
     def build(self, task: Task) -> "ThompsonRule":
         return ThompsonRule(Arms.of(task))
 
-    def deferred_chance(
+    def deferred_probability(
         self, rule: "ThompsonRule", state: State, actions: Integers, action: int
     ) -> Callable[[], float]:
         """A function that works out the probability that `action` has under today's posteriors."""
@@ -77,7 +77,7 @@ class ThompsonRule(NamedTuple):
                 draws[arm] = mean + arms.standard_error(context, arm) * rng.standard_t(pulls + 1)
         return argmax(draws, actions, rng)
 
-    def chance(self, state: State, actions: Integers, action: int) -> float:
+    def probability(self, state: State, actions: Integers, action: int) -> float:
         """NaN where it takes an integral, which `deferred_chance` then provides."""
         draws = self.arms.scratch_scores
         is_untried = draws[action] == math.inf

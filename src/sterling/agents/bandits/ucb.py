@@ -104,7 +104,7 @@ class UCBRule(NamedTuple):
                     bounds[arm] = means[arm] + (c + _TINY) * self.arms.standard_error(context, arm)
         return argmax(bounds, actions, rng)
 
-    def chance(self, state: State, actions: Integers, action: int) -> float:
+    def probability(self, state: State, actions: Integers, action: int) -> float:
         return greedy_probability(self.arms.scratch_scores, actions, action)
 
     def learn(self, step: Transition, rng: Generator) -> None:

@@ -22,7 +22,8 @@ from sterling.probabilities import effective_horizon
 from sterling.simulators.replayed import LogSource
 from sterling.spaces import Labels
 from sterling.training.agent import setting
-from sterling.training.task import Kind, Task, check_function
+from sterling.training.function_factory import FunctionKind, check_function
+from sterling.training.task import Task
 
 # These are ours.
 _NEGLIGIBLE_DISCOUNT = 0.01
@@ -62,7 +63,7 @@ class FittedQ(BatchAgent):
     'wait'
     """
 
-    function: Kind | Regressor | None = setting(
+    function: FunctionKind | Regressor | None = setting(
         None, "The function for Q: Table(), Linear(...), Network(...) or a scikit-learn regressor."
     )
 

@@ -9,7 +9,8 @@ from sterling import checks
 from sterling.agents.batch.data import Dataset
 from sterling.arrays import Floats, Integers
 from sterling.functions.design import BYTES_PER_ENTRY, design_matrix, mean_active_features
-from sterling.training.task import Kind, Task
+from sterling.training.function_factory import FunctionKind
+from sterling.training.task import Task
 from sterling.waiting import interruptibly
 
 if TYPE_CHECKING:
@@ -25,7 +26,9 @@ class NormalEquations:
     The columns of X are those of the weights, flattened.
     """
 
-    def __init__(self, task: Task, function: Kind, data: Dataset, regularization: float) -> None:
+    def __init__(
+        self, task: Task, function: FunctionKind, data: Dataset, regularization: float
+    ) -> None:
         from scipy import sparse
 
         basis = task.basis(function)

@@ -21,8 +21,8 @@ from sterling.simulators.live import LiveSource
 from sterling.simulators.source import Source
 from sterling.spaces import Labels, Vector
 from sterling.training.task import Task
-from sterling.tree_search.searcher import menu_of
-from sterling.tree_search.worlds import DynamicsWorld, compiled_world
+from sterling.tree_search.compiled_models import GenerativeSimulator, generative_model_of
+from sterling.tree_search.searcher import candidate_actions_of
 
 _OUTCOMES = 2_000_000
 _FEWEST_SAMPLES = 8
@@ -59,7 +59,12 @@ class _IdentityLocator(NamedTuple):
 
 @kernel
 def _sample_outcomes(
-    world: DynamicsWorld, locator: Locator, states: Floats, action: int, out: Floats, rng: Generator
+    world: GenerativeSimulator,
+    locator: Locator,
+    states: Floats,
+    action: int,
+    out: Floats,
+    rng: Generator,
 ) -> None:
     """Fill `out`, which is (states, samples, the numbers of an outcome).
 
@@ -132,8 +137,8 @@ class BackupSampler:
         self.seed = checks.seed(seed)
         self._state_rng, self._step_rng, weight_rng = generators(self.seed)
         self._first_rng_state = self._step_rng.bit_generator.state
-        self._candidates, self.actions = menu_of(source, actions)
-        self._world = compiled_world(source, 1, self._candidates)
+        self._candidates, self.actions = candidate_actions_of(source, actions)
+        self._world = generative_model_of(source, 1, self._candidates)
         self._lock = threading.Lock()
         self._state_size = source.simulator.state.shape[1]
         self.low, self.high = self._box(low, high)

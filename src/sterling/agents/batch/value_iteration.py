@@ -21,7 +21,7 @@ from sterling.models.draft import Draft
 from sterling.solvers.solving import solve_mdp
 from sterling.spaces import Product
 from sterling.text import plural
-from sterling.training.task import Kind
+from sterling.training.function_factory import FunctionKind
 from sterling.training.unused import report
 
 _GRID_POINTS = 40_000
@@ -33,7 +33,10 @@ _UNDISCOUNTED_ITERATIONS = 1_000
 
 
 def fit_values(
-    sampler: BackupSampler, function: Kind | Regressor | None, states: int, iterations: int | None
+    sampler: BackupSampler,
+    function: FunctionKind | Regressor | None,
+    states: int,
+    iterations: int | None,
 ) -> Approximation:
     """Fitted value iteration is fitted Q iteration with one action, and a max in its targets."""
     task = sampler.task

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sterling.agents.returns import Returns, log_ratio, patience
+from sterling.agents.returns import Returns, default_time_limit, log_ratio
 from sterling.agents.settings import Control
 from sterling.arrays import Flags, Floats, Integers
 from sterling.compiled import part
@@ -55,7 +55,7 @@ class MonteCarloControl(Control):
     tabular_epsilon: ClassVar[Schedule] = Visits(scale=150_000, per="step", start=0.7)
 
     def time_limit(self, source: Source, discount: float) -> int | None:
-        return patience(source)
+        return default_time_limit(source)
 
     def to_train_on(self, model: MDP | None) -> MDP | None:
         if not self.exploring_starts:
@@ -121,7 +121,7 @@ class OffPolicyMonteCarloRule(NamedTuple):
         """ρ = π(A | S) / b(A | S), where π is greedy. Q does not change within an episode."""
         action = self.behavior.draw(state, actions, rng)
         pi = 1.0 if action == self.q.at(state, actions).first_best() else 0.0
-        self.ratio[0] = pi / self.behavior.chance(state, actions, action)
+        self.ratio[0] = pi / self.behavior.probability(state, actions, action)
         return action
 
     def learn(self, step: Transition, rng: Generator) -> None:

@@ -73,7 +73,7 @@ class QLearning(Control):
         q = self.new_q(task)
         behavior = self.new_behavior(task)
         if self.policy is not None:
-            return TargetPolicyRule(q, behavior, task.choice(self.policy))
+            return TargetPolicyRule(q, behavior, task.policy_part(self.policy))
         if self.trace_decay > 0:
             replacing = multistep.is_replacing(task, self.function, self.trace)
             traces = BackwardView(float(self.trace_decay), trace_for(q), replacing)

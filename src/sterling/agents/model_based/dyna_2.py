@@ -23,8 +23,8 @@ from sterling.simulators.steps import Transition
 from sterling.training.agent import setting
 from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed
-from sterling.tree_search.td_search import Imagination, TDSearch
-from sterling.tree_search.worlds import Imagined, compiled_world
+from sterling.tree_search.compiled_models import LearnedSampleModel, generative_model_of
+from sterling.tree_search.td_search import SimulatedSarsa, TDSearch
 
 _SLOTS = 2
 """TD search keeps two states: its root, and the one that a simulation has reached."""
@@ -91,17 +91,17 @@ class Dyna2(Control):
 
     def build(self, task: Task) -> "Dyna2Rule":
         q = self.new_q(task)
-        world = None if self.model else compiled_world(task.source, _SLOTS)
+        world = None if self.model else generative_model_of(task.source, _SLOTS)
         if world is None:
             model = self.model or (TableLookup() if task.is_finite else NeuralModel())
-            world = Imagined(model.build(task).part, task.states.buffer(_SLOTS))
+            world = LearnedSampleModel(model.build(task).part, task.states.buffer(_SLOTS))
         planner = TDSearch(
             function=self.transient_function,
             step_size=self.transient_step_size,
             trace_decay=self.trace_decay,
         )
         return Dyna2Rule(
-            search=planner.imagination(task, int(self.depth), q),
+            search=planner.simulated_sarsa(task, int(self.depth), q),
             world=world,
             behavior=self.new_behavior(task),
             traces=BackwardView(float(self.trace_decay), trace_for(q), replacing=False),
@@ -115,7 +115,7 @@ class Dyna2(Control):
 
 @part
 class Dyna2Rule(NamedTuple):
-    search: Imagination
+    search: SimulatedSarsa
     world: Any
     behavior: Behavior
     traces: BackwardView

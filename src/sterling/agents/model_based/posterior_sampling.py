@@ -13,7 +13,7 @@ from sterling.arrays import Floats, Integers
 from sterling.compiled import kernel, part
 from sterling.compiled.arithmetic import dot
 from sterling.errors import SterlingError
-from sterling.policies.distributions import Offered
+from sterling.policies.distributions import ActionMasks
 from sterling.policies.exploration import argmax, maximum
 from sterling.simulators.steps import Transition
 from sterling.training.agent import setting
@@ -75,7 +75,7 @@ class PosteriorSampling(Optimistic):
             period=int(self.period or math.ceil(1 / (1 - task.discount))),
             steps=np.zeros(2, np.int64),
             sizes=np.array([abs(max_reward)]),
-            offered=Offered.of(np.ones((states, actions), bool)),
+            offered=ActionMasks.of(np.ones((states, actions), bool)),
             counts=np.zeros((states, actions, states + 1)),
             paid=np.zeros((states, actions)),
             q=np.zeros((states, actions)),
@@ -109,7 +109,7 @@ class PosteriorRule(NamedTuple):
     """The steps so far, and the step of the next draw."""
     sizes: Floats
     """One item, the largest absolute reward, which is the prior's standard deviation."""
-    offered: Offered
+    offered: ActionMasks
     counts: Floats
     """N(s, a, s′). The last s′ stands for termination."""
     paid: Floats

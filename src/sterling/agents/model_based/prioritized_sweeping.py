@@ -10,10 +10,10 @@ from numpy.random import Generator
 from sterling import checks
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
-from sterling.compiled.queue import Queue
+from sterling.compiled.queue import PriorityQueue
 from sterling.functions import Table
 from sterling.functions.values import Values, finite
-from sterling.learned_models.counts import COUSIN, NONE, PAIR, Counts
+from sterling.learned_models.counts import NONE, PAIR, SAME_NEXT, Counts
 from sterling.policies.exploration import EpsilonGreedyChoice
 from sterling.policies.schedules import Schedule, Visits, check_rate
 from sterling.simulators.steps import Transition
@@ -82,7 +82,7 @@ class Sweeper(NamedTuple):
     q: Values
     v: Floats
     """max_a Q(s, a) for each state."""
-    queue: Queue
+    queue: PriorityQueue
     unknown_until: float
     """A pair keeps its initial value until it has had more visits than this."""
     threshold: float
@@ -102,7 +102,7 @@ class Sweeper(NamedTuple):
             model=Counts.of(task, forgetting),
             q=q,
             v=np.array(q.weights[:, 0]),
-            queue=Queue.of(q.weights.size),
+            queue=PriorityQueue.of(q.weights.size),
             unknown_until=float(unknown_until),
             threshold=float(threshold),
             discount=task.discount,
@@ -122,7 +122,7 @@ class Sweeper(NamedTuple):
         outcome = self.model.by_next[state]
         while outcome != NONE:
             self.prioritize(self.model.links[outcome, PAIR])
-            outcome = self.model.links[outcome, COUSIN]
+            outcome = self.model.links[outcome, SAME_NEXT]
 
     def sweep(self, most_backups: int) -> None:
         """Back up the pair of highest priority, again and again, until the queue is empty."""

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from sterling.arrays import Array, Floats, Integers, signed
 from sterling.compiled import part
 from sterling.compiled.rows import put
-from sterling.policies.distributions import Offered
+from sterling.policies.distributions import ActionMasks
 from sterling.policies.exploration import State, random_action
 from sterling.simulators.steps import Transition
 from sterling.training.task import Task
@@ -26,7 +26,7 @@ class VisitedPairs(NamedTuple):
     counts: Integers
     """The number of states that were visited, and the number of steps."""
     states: Integers
-    tried: Offered
+    tried: ActionMasks
     times: Floats
     """The step at which each pair was last tried."""
 
@@ -35,7 +35,7 @@ class VisitedPairs(NamedTuple):
         return cls(
             counts=np.zeros(2, np.int64),
             states=np.zeros(task.shape[0], np.int64),
-            tried=Offered.of(np.zeros(task.shape, bool)),
+            tried=ActionMasks.of(np.zeros(task.shape, bool)),
             times=np.zeros(task.shape),
         )
 

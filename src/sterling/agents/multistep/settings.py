@@ -13,7 +13,8 @@ from sterling.agents.settings import require_linear
 from sterling.errors import SterlingError
 from sterling.functions.values import Function, trace_for
 from sterling.training.agent import Agent
-from sterling.training.task import Kind, Task
+from sterling.training.function_factory import FunctionKind
+from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed
 
 MultiStepMethod: TypeAlias = (
@@ -41,7 +42,7 @@ def check_trace_decay(trace_decay: float) -> None:
     checks.number("trace_decay", trace_decay, 0, 1)
 
 
-def check_trace(trace: str, function: Kind | None) -> None:
+def check_trace(trace: str, function: FunctionKind | None) -> None:
     checks.choice("trace", trace, ("accumulating", "replacing", "true_online"))
     if trace != "accumulating":
         require_linear(function, f"trace={trace!r}")
@@ -68,7 +69,12 @@ def unused_without_traces(agent: Agent, name: str) -> Iterator[Unused]:
 
 
 def new_forward_view(
-    task: Task, v: Function, function: Kind | None, trace_decay: float, online: bool, summed: bool
+    task: Task,
+    v: Function,
+    function: FunctionKind | None,
+    trace_decay: float,
+    online: bool,
+    summed: bool,
 ) -> OnlineForwardView | OfflineForwardView:
     """The λ-return algorithm. Offline, its updates are `summed` or else made in turn."""
     if not online:
@@ -78,7 +84,12 @@ def new_forward_view(
 
 
 def new_backward_view(
-    task: Task, v: Function, function: Kind | None, trace_decay: float, trace: str, n: object
+    task: Task,
+    v: Function,
+    function: FunctionKind | None,
+    trace_decay: float,
+    trace: str,
+    n: object,
 ) -> NStep | TrueOnline | BackwardView | None:
     """n-step returns or traces. None stands for the one-step method, which agents write out."""
     lengths = _lengths(n)
@@ -92,7 +103,7 @@ def new_backward_view(
     return BackwardView(float(trace_decay), trace_for(v), replacing)
 
 
-def is_replacing(task: Task, function: Kind | None, trace: str) -> bool:
+def is_replacing(task: Task, function: FunctionKind | None, trace: str) -> bool:
     """Whether the traces are replacing ones, which are refused unless the features are binary."""
     if trace == "replacing" and not task.basis(function).binary:
         raise SterlingError("trace='replacing' needs features that are 0 or 1, such as tiles.")

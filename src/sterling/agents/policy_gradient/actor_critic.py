@@ -15,7 +15,7 @@ from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.functions.networks.values import NetworkTrace, NetworkValues
-from sterling.functions.values import Nothing, Trace, Values, trace_for
+from sterling.functions.values import Trace, Values, ZeroValues, trace_for
 from sterling.policies.distributions import Softmax
 from sterling.policies.exploration import State
 from sterling.simulators.source import Source
@@ -81,7 +81,7 @@ class ActorCritic(AgentWithCritic):
         return QActorCriticRule(
             policy=policy,
             q=task.action_values(self._critic_step_size(task), 0.0, self._critic_function(task)),
-            baseline=self._new_critic(task) if self.critic == "advantage" else Nothing(0),
+            baseline=self._new_critic(task) if self.critic == "advantage" else ZeroValues(0),
             objective=objective,
             gain=np.zeros(1),
             softmax=Softmax(np.zeros(len(task.actions))),
@@ -132,7 +132,7 @@ class TDActorCriticRule(NamedTuple):
 class QActorCriticRule(NamedTuple):
     policy: ParameterizedPolicy
     q: Values | NetworkValues
-    baseline: Values | NetworkValues | Nothing
+    baseline: Values | NetworkValues | ZeroValues
     objective: GradientObjective
     gain: Floats
     softmax: Softmax

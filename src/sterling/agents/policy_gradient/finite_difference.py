@@ -9,7 +9,7 @@ from numpy.random import Generator
 from sterling import checks
 from sterling.agents.policy_gradient.actor import ParameterizedPolicy
 from sterling.agents.policy_gradient.settings import PolicyGradientAgent, discounted_time_limit
-from sterling.agents.returns import patience
+from sterling.agents.returns import default_time_limit
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
@@ -19,7 +19,8 @@ from sterling.policies.exploration import State
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
 from sterling.training.agent import setting
-from sterling.training.task import Kind, Task
+from sterling.training.function_factory import FunctionKind
+from sterling.training.task import Task
 
 MOST_WEIGHTS = 10_000
 
@@ -47,11 +48,11 @@ class FiniteDifference(PolicyGradientAgent):
         super().__post_init__()
         checks.number("perturbation", self.perturbation, 0, above=True)
 
-    def _policy_function(self, task: Task) -> Kind:
+    def _policy_function(self, task: Task) -> FunctionKind:
         return task.function(self.function)
 
     def time_limit(self, source: Source, discount: float) -> int | None:
-        return discounted_time_limit(discount) or patience(source)
+        return discounted_time_limit(discount) or default_time_limit(source)
 
     def build(self, task: Task) -> "FiniteDifferenceRule":
         task.refuse_games("FiniteDifference")

@@ -26,7 +26,8 @@ from sterling.policies.exploration import State
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
 from sterling.training.agent import setting
-from sterling.training.task import Kind, Task
+from sterling.training.function_factory import FunctionKind
+from sterling.training.task import Task
 from sterling.training.unused import Unused
 
 # These are ours.
@@ -80,7 +81,7 @@ class NaturalActorCritic(AgentWithCritic):
     def time_limit(self, source: Source, discount: float) -> int | None:
         return discounted_time_limit(discount) if self.objective == "start_value" else None
 
-    def _policy_function(self, task: Task) -> Kind:
+    def _policy_function(self, task: Task) -> FunctionKind:
         """Adam would turn the step away from u, so a policy's network moves by plain SGD."""
         function = super()._policy_function(task)
         return replace(function, optimizer="sgd") if isinstance(function, Neural) else function

@@ -22,7 +22,8 @@ from sterling.simulators.source import Source
 from sterling.simulators.vector_env import VectorSource
 from sterling.spaces import Labels
 from sterling.training.agent import setting
-from sterling.training.task import Kind, Task
+from sterling.training.function_factory import FunctionKind
+from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed
 
 MOST_ENVS = 4_096
@@ -39,7 +40,7 @@ _LINEAR_STEP_SCALE = 100_000
 class RolloutAgent(PolicyGradientAgent):
     """An actor-critic that steps several envs side by side, and learns from whole rollouts."""
 
-    critic_function: Kind | None = setting(None, CRITIC_FUNCTION_HELP)
+    critic_function: FunctionKind | None = setting(None, CRITIC_FUNCTION_HELP)
     critic_step_size: Schedule | None = setting(
         None, "β, the critic's step size. By default it is 3e-3 with a network."
     )
@@ -128,7 +129,7 @@ class RolloutAgent(PolicyGradientAgent):
 
 
 def _adam_step_size(
-    task: Task, function: Kind, given: Schedule | None, for_networks: float
+    task: Task, function: FunctionKind, given: Schedule | None, for_networks: float
 ) -> Schedule:
     """Tables and features learn by Adam too, and need larger steps than a network."""
     if given is not None:

@@ -9,11 +9,11 @@ from numpy.random import Generator
 from sterling import checks
 from sterling.agents.policy_gradient.actor import ParameterizedPolicy
 from sterling.agents.policy_gradient.settings import AgentWithCritic, discounted_time_limit
-from sterling.agents.returns import patience
+from sterling.agents.returns import default_time_limit
 from sterling.arrays import Integers
 from sterling.compiled import part
 from sterling.functions.networks.values import NetworkValues
-from sterling.functions.values import Nothing, Values
+from sterling.functions.values import Values, ZeroValues
 from sterling.loop.episode import Episode
 from sterling.policies.exploration import State
 from sterling.simulators.source import Source
@@ -56,13 +56,13 @@ class Reinforce(AgentWithCritic):
     def time_limit(self, source: Source, discount: float) -> int | None:
         if self.objective == "start_value" and discount < 1:
             return discounted_time_limit(discount)
-        return patience(source)
+        return default_time_limit(source)
 
     def build(self, task: Task) -> "ReinforceRule":
         policy = self._new_policy(task, once_an_episode=True)
         return ReinforceRule(
             policy=policy,
-            v=self._new_critic(task) if self.baseline else Nothing(0),
+            v=self._new_critic(task) if self.baseline else ZeroValues(0),
             episode=Episode.of(task.states, None, len(policy.score)),
             from_start=self.objective == "start_value",
         )
@@ -74,7 +74,7 @@ class Reinforce(AgentWithCritic):
 @part
 class ReinforceRule(NamedTuple):
     policy: ParameterizedPolicy
-    v: Values | NetworkValues | Nothing
+    v: Values | NetworkValues | ZeroValues
     episode: Episode
     from_start: bool
 

@@ -21,7 +21,8 @@ from sterling.policies.schedules import Schedule, Visits, check_rate, counts_vis
 from sterling.probabilities import effective_horizon
 from sterling.spaces import Labels
 from sterling.training.agent import Agent, setting
-from sterling.training.task import Kind, Task, check_function
+from sterling.training.function_factory import FunctionKind, check_function
+from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed
 
 OBJECTIVES = ("start_value", "average_value", "average_reward")
@@ -50,7 +51,7 @@ def check_critic(function: object, step_size: object) -> None:
         check_rate("critic_step_size", step_size, math.inf, above=True)
 
 
-def critic_function_for(task: Task, given: Kind | None) -> Kind:
+def critic_function_for(task: Task, given: FunctionKind | None) -> FunctionKind:
     """A critic that cannot tell states apart misleads the actor, so by default it sees them all."""
     if given is not None:
         return given
@@ -61,7 +62,7 @@ def critic_function_for(task: Task, given: Kind | None) -> Kind:
 class PolicyGradientAgent(Agent):
     """An agent that learns a softmax policy, or a Gaussian one where actions are continuous."""
 
-    function: Kind | None = setting(
+    function: FunctionKind | None = setting(
         None, "The policy's function: Table(), Linear(...) or such as Network(64, 64)."
     )
     step_size: Schedule | None = setting(
@@ -109,7 +110,7 @@ class PolicyGradientAgent(Agent):
     def learns_q(self, rule: object) -> bool:
         return False
 
-    def _policy_function(self, task: Task) -> Kind:
+    def _policy_function(self, task: Task) -> FunctionKind:
         return task.function(self.function, "tanh")
 
     def _policy_step_size(self, task: Task) -> Schedule:
@@ -151,7 +152,7 @@ class PolicyGradientAgent(Agent):
 class AgentWithCritic(PolicyGradientAgent):
     """A policy-gradient agent whose critic learns from one step at a time."""
 
-    critic_function: Kind | None = setting(None, CRITIC_FUNCTION_HELP)
+    critic_function: FunctionKind | None = setting(None, CRITIC_FUNCTION_HELP)
     critic_step_size: Schedule | None = setting(
         None, "β, the critic's step size. By default it suits the function."
     )
@@ -160,7 +161,7 @@ class AgentWithCritic(PolicyGradientAgent):
         super().__post_init__()
         check_critic(self.critic_function, self.critic_step_size)
 
-    def _critic_function(self, task: Task) -> Kind:
+    def _critic_function(self, task: Task) -> FunctionKind:
         return critic_function_for(task, self.critic_function or self.function)
 
     def _critic_step_size(self, task: Task, trace_decay: float = 0.0) -> Schedule:

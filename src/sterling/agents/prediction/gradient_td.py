@@ -24,7 +24,8 @@ from sterling.policies.given import Policies
 from sterling.policies.schedules import Schedule, Visits, check_rate
 from sterling.simulators.steps import Transition
 from sterling.training.agent import setting
-from sterling.training.task import Kind, Task
+from sterling.training.function_factory import FunctionKind
+from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed
 
 _SECOND_STEP_SIZE = "β: the step size of the second weights, a number or a schedule."
@@ -38,7 +39,7 @@ def _check_second_step_size(beta: Schedule | None) -> None:
         check_rate("second_step_size", beta, math.inf)
 
 
-def _small_beta(task: Task, function: Kind | None) -> Schedule:
+def _small_beta(task: Task, function: FunctionKind | None) -> Schedule:
     """The default β of the methods that should learn about as quickly as plain TD."""
     if isinstance(task.function(function), Table):
         return Visits(scale=50, start=_SMALL_BETA)

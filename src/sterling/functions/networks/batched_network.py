@@ -63,7 +63,7 @@ class BatchedNetwork(NamedTuple):
     @classmethod
     def of(
         cls,
-        architecture: "Architecture | Shallow",
+        architecture: "Architecture | LinearArchitecture",
         optimizer: Optimizer,
         head: tuple[int, ...],
         rows: int,
@@ -228,9 +228,6 @@ class BatchedNetwork(NamedTuple):
         """
         self.scratch_output_gradients[row, column] = gradient
 
-    def push(self, row: int, column: int, gradient: float) -> None:
-        self.set_output_gradient(row, column, gradient)
-
     def learn(self, rows: int) -> None:
         """Take one step of the optimizer, up the mean gradient of the first `rows`."""
         self.backward(rows)
@@ -332,7 +329,7 @@ class LinearEngine(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Shallow:
+class LinearArchitecture:
     """A table or linear features, as a network that has only its last layer."""
 
     states: Space

@@ -118,7 +118,7 @@ class Module:
         self, optimizer: Optimizer, rows: int, width: int, callbacks: Callbacks
     ) -> tuple[ModuleEngine, Floats, Floats]:
         runner = _ModuleRunner(self, optimizer, rows, width)
-        callbacks.survives_fork = False
+        callbacks.uses_own_threads = True
         engine = ModuleEngine(
             inputs=self.inputs,
             forward_pass=callbacks.add(runner.forward),

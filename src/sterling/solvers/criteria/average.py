@@ -10,7 +10,7 @@ from sterling.solvers.criteria.quotient import Quotient
 from sterling.solvers.criteria.total import solve_shortest_path
 from sterling.solvers.graphs import end_components
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
-from sterling.solvers.problem import NO_PAIR, Problem, renumbered
+from sterling.solvers.problem import NO_PAIR, BellmanSystem, renumbered
 
 _COMPONENT_TOLERANCE = 1e-3
 """As a share of the tolerance. It is so small because errors in the gain add up in the bias."""
@@ -26,7 +26,7 @@ class _OptimalGains(NamedTuple):
 
 
 def solve_average(
-    problem: Problem, runner: MethodRunner, tolerance: float
+    problem: BellmanSystem, runner: MethodRunner, tolerance: float
 ) -> tuple[BoundedValues, Floats]:
     """The optimal gains with a policy that attains them, and that policy's bias.
 
@@ -41,7 +41,7 @@ def solve_average(
     return result, relative_values - average_of_h
 
 
-def _optimal_gains(problem: Problem, runner: MethodRunner, tolerance: float) -> _OptimalGains:
+def _optimal_gains(problem: BellmanSystem, runner: MethodRunner, tolerance: float) -> _OptimalGains:
     """Every policy ends up staying in an end component, so what matters is in which.
 
     Choosing one is a shortest path problem whose only rewards are the components' gains (Ashok et
@@ -64,14 +64,14 @@ def _optimal_gains(problem: Problem, runner: MethodRunner, tolerance: float) -> 
     return _OptimalGains(result, components.component, within)
 
 
-def keeps_gain(problem: Problem, gain: Floats, bound: float) -> Flags:
+def keeps_gain(problem: BellmanSystem, gain: Floats, bound: float) -> Flags:
     """Which pairs lose no gain, as far as the bound can tell."""
     rounding = problem.rounding(np.abs(gain).max())
     return problem.expected(gain) >= gain[problem.state] - 2 * bound - rounding
 
 
 def _improve_transients(
-    problem: Problem, optimal: _OptimalGains, runner: MethodRunner, tolerance: float
+    problem: BellmanSystem, optimal: _OptimalGains, runner: MethodRunner, tolerance: float
 ) -> tuple[BoundedValues, Floats]:
     """The gain ignores what is earned on the way to a component. Make the most of that too.
 

@@ -5,13 +5,13 @@ import numpy as np
 from sterling.arrays import INDEX, Floats
 from sterling.models.dead_ends import Lifetimes
 from sterling.solvers.method_runner import BoundedValues, WarmStart
-from sterling.solvers.problem import NO_PAIR, Problem, renumbered
+from sterling.solvers.problem import NO_PAIR, BellmanSystem, renumbered
 
 
 class SafeSubproblem:
     """The problem less every pair that risks a dead end, so that the solvers see finite values."""
 
-    def __init__(self, whole: Problem, lifetimes: Lifetimes) -> None:
+    def __init__(self, whole: BellmanSystem, lifetimes: Lifetimes) -> None:
         self._whole = whole
         self._doomed = np.append(lifetimes.doomed, False)
         self._origins = np.flatnonzero(lifetimes.safe)

@@ -11,14 +11,14 @@ from sterling.solvers.method_runner import (
     error_budget,
     is_enough,
 )
-from sterling.solvers.problem import NO_PAIR, Problem, magnitude
+from sterling.solvers.problem import NO_PAIR, BellmanSystem, magnitude
 from sterling.solvers.solver_state import SolverState
 
 _MOST_REFINEMENTS = 5
 
 
 def solve_discounted(
-    problem: Problem, runner: MethodRunner, tolerance: float, warm_start: WarmStart
+    problem: BellmanSystem, runner: MethodRunner, tolerance: float, warm_start: WarmStart
 ) -> BoundedValues:
     """With d = T v − v, v* and the greedy policy's value lie in T v + γ/(1 − γ) [min d, max d].
 
@@ -55,7 +55,7 @@ def solve_discounted(
 
 
 def _initial_values(
-    problem: Problem, runner: MethodRunner, tolerance: float, warm_start: WarmStart
+    problem: BellmanSystem, runner: MethodRunner, tolerance: float, warm_start: WarmStart
 ) -> Floats | None:
     """A policy is a good start only together with its values."""
     if warm_start.values is None and warm_start.policy is not None:

@@ -9,7 +9,7 @@ from sterling.arrays import Flags, Floats, Integers
 from sterling.compiled.arithmetic import EPSILON
 from sterling.solvers.graphs import EndComponents
 from sterling.solvers.method_runner import MethodRunner
-from sterling.solvers.problem import NO_PAIR, Problem, renumbered
+from sterling.solvers.problem import NO_PAIR, BellmanSystem, renumbered
 from sterling.solvers.solver_state import SolverState
 
 _MOST_ROUNDS = 60
@@ -36,7 +36,7 @@ class Gains(NamedTuple):
 
 
 def component_gains(
-    problem: Problem,
+    problem: BellmanSystem,
     components: EndComponents,
     runner: MethodRunner,
     is_settled: Callable[[Floats, Floats], Flags],

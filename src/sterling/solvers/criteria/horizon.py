@@ -9,7 +9,7 @@ from sterling.arrays import INDEX, Flags, Floats, Integers, offsets_of
 from sterling.models.dead_ends import Lifetimes
 from sterling.solvers.criteria.total import solve_shortest_path
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
-from sterling.solvers.problem import NO_PAIR, Problem, finite_magnitude, magnitude, renumbered
+from sterling.solvers.problem import NO_PAIR, BellmanSystem, finite_magnitude, magnitude, renumbered
 from sterling.solvers.solver_state import SolverState
 
 _BYTES_PER_VALUE = 28
@@ -17,7 +17,11 @@ _BYTES_PER_UNROLLED_OUTCOME = 100
 
 
 def backward_induction(
-    problem: Problem, runner: MethodRunner, horizon: int, final: Floats, lifetimes: Lifetimes | None
+    problem: BellmanSystem,
+    runner: MethodRunner,
+    horizon: int,
+    final: Floats,
+    lifetimes: Lifetimes | None,
 ) -> BoundedValues:
     """v_t = T v_{t+1}, which is exact but for rounding.
 
@@ -53,8 +57,12 @@ def backward_induction(
     return result
 
 
-def follow(
-    problem: Problem, horizon: int, final: Floats, weights: Callable[[int], Floats], dead_end: Flags
+def evaluate_over_horizon(
+    problem: BellmanSystem,
+    horizon: int,
+    final: Floats,
+    weights: Callable[[int], Floats],
+    dead_end: Flags,
 ) -> tuple[Floats, float]:
     """The values of a policy, given its weight on each pair at each step, and their bound.
 
@@ -78,7 +86,7 @@ def follow(
 
 
 def solve_unrolled(
-    problem: Problem,
+    problem: BellmanSystem,
     runner: MethodRunner,
     tolerance: float,
     horizon: int,
@@ -108,7 +116,7 @@ def solve_unrolled(
     return result
 
 
-def _unroll(problem: Problem, horizon: int, final: Floats) -> Problem:
+def _unroll(problem: BellmanSystem, horizon: int, final: Floats) -> BellmanSystem:
     """State s at step t becomes t · size + s. A discount becomes a chance of 1 − γ of ending."""
     checks.fits_in_memory(
         f"This method, over {horizon:,} steps,",
@@ -129,7 +137,7 @@ def _unroll(problem: Problem, horizon: int, final: Floats) -> Problem:
     at_next_step = size * np.arange(1, horizon + 1)[:, None] + successor
     rewards = np.repeat(problem.reward[None], horizon, axis=0)
     rewards[-1] = problem.action_values(final)
-    return Problem.of_arrays(
+    return BellmanSystem.of_arrays(
         offsets_of(np.tile(np.diff(equations.pairs), horizon)),
         offsets_of(np.tile(lengths, horizon)),
         np.where(successor == size, end, np.minimum(at_next_step, end)).ravel(),
@@ -139,7 +147,7 @@ def _unroll(problem: Problem, horizon: int, final: Floats) -> Problem:
     )
 
 
-def _table_of_values(problem: Problem, horizon: int, final: Floats) -> Floats:
+def _table_of_values(problem: BellmanSystem, horizon: int, final: Floats) -> Floats:
     checks.fits_in_memory(
         f"A horizon of {horizon:,} steps over {problem.size:,} states",
         _BYTES_PER_VALUE * horizon * (problem.size + 1),
@@ -155,12 +163,12 @@ def _steps_left(horizon: int) -> Integers:
     return np.arange(horizon, 0, -1)[:, None]
 
 
-def _step_error(problem: Problem, scale: float) -> float:
+def _step_error(problem: BellmanSystem, scale: float) -> float:
     """One backup's rounding and the model's, doubled because it can also mislead the policy."""
     return 2 * (problem.rounding(scale) + problem.input_rounding(scale))
 
 
-def _mark_dead_ends(problem: Problem, result: BoundedValues, lifetimes: Lifetimes) -> None:
+def _mark_dead_ends(problem: BellmanSystem, result: BoundedValues, lifetimes: Lifetimes) -> None:
     """Give -inf, and the first action, to each state that cannot last the steps that are left."""
     lost = lifetimes.of_states < _steps_left(len(result.policy))
     result.values[:-1, :-1][lost] = -np.inf

@@ -9,19 +9,19 @@ from collections.abc import Callable
 import numpy as np
 
 from sterling.arrays import Floats, owners
-from sterling.models.transitions import any_in_group
+from sterling.models.segments import any_in_group
 from sterling.solvers.criteria.quotient import Quotient
 from sterling.solvers.graphs import EndComponents
 from sterling.solvers.method_runner import BoundedValues
-from sterling.solvers.problem import Problem, magnitude
+from sterling.solvers.problem import BellmanSystem, magnitude
 
 _ATTEMPTS = [(1e-11, 1e-7), (1e-12, 1e-8), (1e-13, 1e-9), (1e-14, 1e-11)]
 """The charge for a step, and the largest difference within a plateau, as shares of the values."""
 
 
 def squeeze(
-    problem: Problem,
-    solve: Callable[[Problem, float], BoundedValues],
+    problem: BellmanSystem,
+    solve: Callable[[BellmanSystem, float], BoundedValues],
     tolerance: float,
     scale: float,
 ) -> BoundedValues:
@@ -49,7 +49,7 @@ def squeeze(
     return min(results, key=lambda result: result.bound)
 
 
-def _plateaus(problem: Problem, values: Floats, flatness: float) -> EndComponents:
+def _plateaus(problem: BellmanSystem, values: Floats, flatness: float) -> EndComponents:
     """Join the states between which unpaid pairs move with no change in value.
 
     In the relaxed problem, where moves within them are free, these are end components.

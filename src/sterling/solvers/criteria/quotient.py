@@ -4,7 +4,7 @@ import numpy as np
 
 from sterling.arrays import INDEX, Floats, Integers
 from sterling.solvers.graphs import EndComponents, steered_toward
-from sterling.solvers.problem import NO_PAIR, Problem, renumbered
+from sterling.solvers.problem import NO_PAIR, BellmanSystem, renumbered
 
 
 class Quotient:
@@ -16,7 +16,7 @@ class Quotient:
     """
 
     def __init__(
-        self, whole: Problem, components: EndComponents, reward_of_staying: Floats
+        self, whole: BellmanSystem, components: EndComponents, reward_of_staying: Floats
     ) -> None:
         inside, component = components
         self._whole = whole
@@ -33,7 +33,7 @@ class Quotient:
         self.representative[members] = heads[component[members]]
         # The pairs for staying are appended with no owner, and then all are sorted by their owners.
         equations = whole.equations
-        extended = Problem.of_arrays(
+        extended = BellmanSystem.of_arrays(
             equations.pairs,
             np.append(equations.outcomes, whole.num_outcomes + 1 + np.arange(len(heads))),
             np.append(equations.rows.successor, np.full(len(heads), whole.size)),

@@ -9,17 +9,17 @@ from sterling.arrays import Floats, Integers
 from sterling.solvers.graphs import made_proper
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
 from sterling.solvers.methods.real_time import rtdp_rounds
-from sterling.solvers.problem import NO_PAIR, Problem
+from sterling.solvers.problem import NO_PAIR, BellmanSystem
 
 _MOST_ROUNDS = 20_000
 
 _ROUGH_TOLERANCE = 1e-2
 """For a first upper bound where no constant is one, as a share of the largest reward."""
 
-Criterion = Callable[[Problem, MethodRunner, float, WarmStart], BoundedValues]
+Criterion = Callable[[BellmanSystem, MethodRunner, float, WarmStart], BoundedValues]
 
 
-def constant_upper_bound(problem: Problem) -> Floats | None:
+def constant_upper_bound(problem: BellmanSystem) -> Floats | None:
     """The least constant c with r + γ P c ≤ c for every pair, if there is one. Then v* ≤ c."""
     acting = np.append(problem.has_action(), False).astype(float)
     paying = problem.reward > 0
@@ -30,7 +30,7 @@ def constant_upper_bound(problem: Problem) -> Floats | None:
 
 
 def solve_reached_states(
-    solve: Criterion, problem: Problem, runner: MethodRunner, tolerance: float
+    solve: Criterion, problem: BellmanSystem, runner: MethodRunner, tolerance: float
 ) -> BoundedValues | None:
     """Values that began above the optimum stay above it, and a policy's own value is below it.
 
@@ -65,7 +65,7 @@ def solve_reached_states(
 
 def _bound_policy(
     solve: Criterion,
-    problem: Problem,
+    problem: BellmanSystem,
     policy: Integers,
     upper: Floats,
     runner: MethodRunner,

@@ -15,7 +15,7 @@ from sterling.solvers.method_runner import (
     error_budget,
     is_enough,
 )
-from sterling.solvers.problem import NO_PAIR, Problem, magnitude
+from sterling.solvers.problem import NO_PAIR, BellmanSystem, magnitude
 from sterling.solvers.solver_state import SolverState
 
 _MOST_REFINEMENTS = 6
@@ -42,7 +42,7 @@ _PROBABILITY_ROUNDING_STEPS = 1e4
 
 
 def bound_by_remaining_steps(
-    problem: Problem, runner: MethodRunner, tolerance: float, warm_start: WarmStart
+    problem: BellmanSystem, runner: MethodRunner, tolerance: float, warm_start: WarmStart
 ) -> BoundedValues:
     """Solve by iterative refinement, until the bound meets the tolerance.
 
@@ -88,7 +88,7 @@ def bound_by_remaining_steps(
     return min(results, key=lambda result: result.bound)
 
 
-def _input_rounding(problem: Problem, scale: float, steps: float) -> float:
+def _input_rounding(problem: BellmanSystem, scale: float, steps: float) -> float:
     """What the rounding of the model's own numbers adds up to over an episode.
 
     A row of probabilities is read as summing to 1 exactly, so their rounding neither makes nor
@@ -103,7 +103,7 @@ def _input_rounding(problem: Problem, scale: float, steps: float) -> float:
 
 
 def _value_of_a_proper_policy(
-    problem: Problem, runner: MethodRunner, span: float, warm_start: WarmStart
+    problem: BellmanSystem, runner: MethodRunner, span: float, warm_start: WarmStart
 ) -> Floats | None:
     """A start from below. From above, values fall slowly around a cycle that loses little."""
     is_chain = np.diff(problem.equations.pairs).max() <= 1
@@ -121,7 +121,9 @@ def _value_of_a_proper_policy(
     return solver.in_original_order(solver.improved)
 
 
-def _most_steps(advantages: Problem, taken: Flags, above: float, runner: MethodRunner) -> float:
+def _most_steps(
+    advantages: BellmanSystem, taken: Flags, above: float, runner: MethodRunner
+) -> float:
     """The largest entry of a w ≥ 0 for which v + above · w is an upper bound on v*, or inf.
 
     w ≥ 1 + P w is needed only for the pairs that are nearly the best. Each other pair must have

@@ -12,7 +12,7 @@ from sterling.solvers.criteria.remaining_steps import bound_by_remaining_steps
 from sterling.solvers.graphs import EndComponents, end_components, surely_ending
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
 from sterling.solvers.methods.classic import direct
-from sterling.solvers.problem import NO_PAIR, Problem, magnitude, renumbered
+from sterling.solvers.problem import NO_PAIR, BellmanSystem, magnitude, renumbered
 
 
 class CycleError(Exception):
@@ -24,7 +24,7 @@ class CycleError(Exception):
 
 
 def solve_total(
-    problem: Problem, runner: MethodRunner, tolerance: float, warm_start: WarmStart
+    problem: BellmanSystem, runner: MethodRunner, tolerance: float, warm_start: WarmStart
 ) -> BoundedValues:
     """Staying for ever where every reward is 0 counts as ending.
 
@@ -34,7 +34,7 @@ def solve_total(
 
 
 def solve_shortest_path(
-    problem: Problem, runner: MethodRunner, tolerance: float, warm_start: WarmStart
+    problem: BellmanSystem, runner: MethodRunner, tolerance: float, warm_start: WarmStart
 ) -> BoundedValues:
     """Solve a problem in which every state can surely end, and every cycle loses.
 
@@ -47,7 +47,7 @@ def solve_shortest_path(
     if first_try.bound != np.inf:
         return first_try
 
-    def solve_variant(variant: Problem, within: float) -> BoundedValues:
+    def solve_variant(variant: BellmanSystem, within: float) -> BoundedValues:
         # Only exact evaluations can tell actions apart that differ by so little.
         exact = MethodRunner(direct, runner.report)
         try:
@@ -67,7 +67,7 @@ def solve_shortest_path(
 
 def _reduce_and_solve(
     solve: Criterion,
-    problem: Problem,
+    problem: BellmanSystem,
     runner: MethodRunner,
     tolerance: float,
     warm_start: WarmStart,
@@ -102,7 +102,7 @@ def _reduce_and_solve(
     return BoundedValues(values, quotient.expand(policy, staying), found.bound)
 
 
-def _refuse_gainful_cycles(problem: Problem, runner: MethodRunner) -> None:
+def _refuse_gainful_cycles(problem: BellmanSystem, runner: MethodRunner) -> None:
     """Prove that every end component's best gain is negative, or raise a `CycleError`."""
     if problem.reward.max(initial=0) <= 0:
         return

@@ -6,7 +6,7 @@ import numpy as np
 
 from sterling.arrays import Floats
 from sterling.compiled import kernel, part
-from sterling.compiled.queue import Queue
+from sterling.compiled.queue import PriorityQueue
 from sterling.solvers.graphs import Predecessors
 from sterling.solvers.problem import Equations
 from sterling.solvers.solver_state import SolverState
@@ -26,7 +26,7 @@ def _sweep_by_priority(
     equations: Equations,
     predecessors: Predecessors,
     probability: Floats,
-    queue: Queue,
+    queue: PriorityQueue,
     q: Floats,
     values: Floats,
 ) -> None:
@@ -58,7 +58,7 @@ def prioritized_sweeping(solver: SolverState) -> Iterator[None]:
     rows = problem.equations.rows
     predecessors = Predecessors.of(problem)
     probability = rows.probability[np.argsort(rows.successor, kind="stable")]
-    queue = Queue.of(problem.size)
+    queue = PriorityQueue.of(problem.size)
     while True:
         q = problem.action_values(solver.values)
         solver.values = solver.values.copy()

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from sterling.arrays import INDEX, Flags, Floats, Integers
 from sterling.compiled import kernel, part
 from sterling.models.sampling import draw
-from sterling.solvers.problem import NO_PAIR, Equations, Problem, magnitude
+from sterling.solvers.problem import NO_PAIR, BellmanSystem, Equations, magnitude
 from sterling.solvers.solver_state import SolverState
 
 _TRIAL_STEPS = 200
@@ -95,7 +95,7 @@ def _back_up_reached(
 
 
 def rtdp_rounds(
-    problem: Problem, values: Floats, start: Floats, round_up: bool
+    problem: BellmanSystem, values: Floats, start: Floats, round_up: bool
 ) -> Iterator[tuple[float, Integers]]:
     """Improve `values` in place. Yields the residual and the policy of the states reached.
 

@@ -20,8 +20,6 @@ from sterling.solvers.pomdp.upper_bound import GRAIN, fast_informed_bound
 from sterling.solvers.solving import solve_mdp
 from sterling.text import rounded_up
 
-__all__ = ["BeliefSolution", "blind_values", "solve_pomdp"]
-
 TOLERANCE = 1e-4
 """The default gap, as a share of the largest reward or of `_LARGE_REWARD`, whichever is less."""
 

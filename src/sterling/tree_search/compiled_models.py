@@ -16,7 +16,7 @@ from sterling.compiled.rows import put
 from sterling.errors import SterlingError
 from sterling.models import MDP
 from sterling.models.sampling import Sampler
-from sterling.policies.distributions import Listed
+from sterling.policies.distributions import AvailableActions
 from sterling.simulators.dynamics import DynamicsSource, DynamicsStepper
 from sterling.simulators.model import ModelSource
 from sterling.simulators.source import Source
@@ -49,10 +49,10 @@ class GenerativeMDP(NamedTuple):
     def restore(self, slot: int, rng: Generator) -> None:
         self.scratch_slots[CURRENT] = self.scratch_slots[slot]
 
-    def choices(self) -> Listed:
+    def choices(self) -> AvailableActions:
         state = self.scratch_slots[CURRENT]
         pairs = self.model.pairs
-        return Listed(self.model.action[pairs[state] : pairs[state + 1]])
+        return AvailableActions(self.model.action[pairs[state] : pairs[state + 1]])
 
     def seen(self) -> tuple[int]:
         return (self.scratch_slots[CURRENT],)
@@ -85,7 +85,7 @@ class GenerativeMDP(NamedTuple):
 
 
 @part
-class DynamicsWorld(NamedTuple):
+class GenerativeSimulator(NamedTuple):
     """A simulator or a game, whose outcomes can only be sampled."""
 
     scratch_stepper: DynamicsStepper
@@ -100,7 +100,9 @@ class DynamicsWorld(NamedTuple):
     scratch_seen: Array
 
     @classmethod
-    def of(cls, source: DynamicsSource, slots: int, candidates: Array | None) -> "DynamicsWorld":
+    def of(
+        cls, source: DynamicsSource, slots: int, candidates: Array | None
+    ) -> "GenerativeSimulator":
         stepper = source.simulator
         if candidates is None:
             assert isinstance(source.actions, Labels)
@@ -132,10 +134,10 @@ class DynamicsWorld(NamedTuple):
     def restore(self, slot: int, rng: Generator) -> None:
         put(self.scratch_stepper.state, CURRENT, self.scratch_stepper.state[slot])
 
-    def choices(self) -> Listed:
+    def choices(self) -> AvailableActions:
         state = self.scratch_stepper.state[CURRENT]
         count = self.scratch_stepper.rules.listed(state, self.scratch_actions)
-        return Listed(self.scratch_actions[:count])
+        return AvailableActions(self.scratch_actions[:count])
 
     def seen(self) -> tuple[Any]:
         if not self.scratch_stepper.show(CURRENT, self.scratch_seen):
@@ -165,7 +167,7 @@ class DynamicsWorld(NamedTuple):
 
 
 @part
-class Imagined(NamedTuple):
+class LearnedSampleModel(NamedTuple):
     """A learned model. It is only a `SampleModel`."""
 
     model: Any
@@ -181,7 +183,7 @@ class Imagined(NamedTuple):
     def restore(self, slot: int, rng: Generator) -> None:
         put(self.scratch_slots, CURRENT, self.scratch_slots[slot])
 
-    def choices(self) -> Listed:
+    def choices(self) -> AvailableActions:
         return self.model.actions(self.scratch_slots[CURRENT])
 
     def seen(self) -> tuple[Any]:
@@ -199,7 +201,7 @@ class Imagined(NamedTuple):
         return outcome.reward, outcome.terminated
 
 
-def compiled_world(source: Source, slots: int, candidates: Array | None = None) -> Any:
+def generative_model_of(source: Source, slots: int, candidates: Array | None = None) -> Any:
     """The generative model of an MDP or a simulator, or None for an env or a POMDP.
 
     `candidates` lists the continuous actions to try.
@@ -207,5 +209,5 @@ def compiled_world(source: Source, slots: int, candidates: Array | None = None) 
     if isinstance(source, ModelSource):
         return GenerativeMDP.of(source.model, slots)
     if isinstance(source, DynamicsSource) and source.pomdp is None:
-        return DynamicsWorld.of(source, slots, candidates)
+        return GenerativeSimulator.of(source, slots, candidates)
     return None
