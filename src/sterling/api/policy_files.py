@@ -2,7 +2,7 @@
 
 import os
 
-from sterling.api.load import load
+from sterling.api.load import load_learner
 from sterling.files import suffix
 
 
@@ -12,5 +12,5 @@ def loaded(policy: object) -> object:
         from sterling.formats.tables import READERS
 
         if suffix(policy) not in READERS:
-            return load(policy).policy
+            return load_learner(policy).policy
     return policy

@@ -103,33 +103,32 @@ def solve(
     >>> round(sl.solve("cliff-walking").start_value, 6)
     -13.0
     """
-    if isinstance(model, str):
-        model = in_catalog(model) or model
+    problem = (in_catalog(model) or model) if isinstance(model, str) else model
     if tolerance is not None:
         tolerance = checks.number("tolerance", tolerance, 0, above=True)
-    reason = f"is not for a {type(model).__name__}"
+    reason = f"is not for a {type(problem).__name__}"
     for_an_mdp = {
         "initial_values": initial_values,
         "initial_policy": initial_policy,
         "criterion": criterion,
         "terminal_values": terminal_values,
     }
-    match model:
+    match problem:
         case POMDP():
             from sterling.solvers.pomdp.solving import solve_pomdp
 
             checks.no_effect(reason, **for_an_mdp)
-            return solve_pomdp(model, method, tolerance, time_limit, discount, horizon)
+            return solve_pomdp(problem, method, tolerance, time_limit, discount, horizon)
         case LinearQuadratic():
             checks.no_effect(reason, **for_an_mdp)
             checks.no_effect(reason, horizon=horizon, time_limit=time_limit, tolerance=tolerance)
             checks.no_effect(reason, method=None if method == "auto" else method)
-            discount = model.discount if discount is None else checks.discount(discount)
-            return solve_riccati(model, discount)
+            discount = problem.discount if discount is None else checks.discount(discount)
+            return solve_riccati(problem, discount)
         case _:
             if time_limit is not None:
                 raise SterlingError("time_limit is for a POMDP. An MDP is solved to its tolerance.")
-            mdp = as_model(model)
+            mdp = as_model(problem)
             objective = Objective.of(mdp, discount, criterion, horizon, terminal_values)
             return _solve_mdp(mdp, objective, method, tolerance, initial_values, initial_policy)
 

@@ -123,7 +123,7 @@ SIMULATED: dict[str, Callable[..., CatalogProblem]] = {
 """The problems that are no MDP: mazes that change, games, a bandit and a POMDP."""
 
 
-def in_catalog(name: str, /, **parameters: object) -> Any:
+def in_catalog(name: str, /, **parameters: object) -> CatalogProblem | None:
     """The problem of that name, or None if the name may be a Gymnasium id."""
     for known, maker in (CATALOG | SIMULATED).items():
         if name.replace("_", "-") in (known, known.replace("-", "")):

@@ -191,6 +191,8 @@ class FunctionFactory:
         else:
             shared = self._leader.batches[place]
             optimizer = shared.optimizer._replace(scratch_gradient=optimizer.scratch_gradient)
+            if isinstance(function, Neural):  # A module's frozen state is kept there.
+                architecture = shared.architecture
         self.batches.append(shared)
         rate = self.rate(step_size)
         batch = BatchedNetwork.of(architecture, optimizer, head.shape, rows, rate, self._callbacks)

@@ -119,12 +119,14 @@ def resume(
     json: o.Json = False,
 ) -> None:
     """Train a saved learner for more steps or episodes."""
+    from sterling.api.load import load_learner
+
     for output in filter(None, (out, plot)):
         if is_same_file(output, learner):
             raise sl.SterlingError(
                 f"{output} is used twice in this command. Write to another file."
             )
-    loaded = sl.load(learner)
+    loaded = load_learner(learner)
     check_outputs(None, plot, save or learner, out)
     _go_on(loaded, steps, episodes, save or learner, out, plot, json)
 
