@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Callable
 from inspect import signature
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Protocol, TypeAlias, runtime_checkable
 
 from sterling.errors import SterlingError, unknown
 from sterling.models import MDP
