@@ -112,3 +112,22 @@ def test_any_object_with_fit_and_predict_is_fitted_from_scratch(cart_pole):
 
     agent = sl.FittedQ(function=Mean(), iterations=3)
     assert sl.train(agent, cart_pole, discount=1e-9).value(np.zeros(4)) == pytest.approx(1)
+
+
+@BOTH
+@pytest.mark.parametrize("seed", range(25))
+def test_free_cycles_with_no_discount(agent, seed):
+    """Waiting costs nothing in some states. Moves lead onward to the end, with gains and losses."""
+    rng = np.random.default_rng(seed)
+    rows = []
+    for state in range(6):
+        wait = rng.integers(2)
+        if rng.random() < 0.6:
+            rows.append((state, wait, 0.0, state, False))
+        onward = rng.integers(state + 1, 7)
+        rows.append((state, 1 - wait, float(rng.integers(-3, 3)), min(onward, 5), onward == 6))
+    best = np.zeros(6)
+    for state, _, reward, onward, ended in reversed(rows):
+        moving = reward + (0 if ended else best[onward])
+        best[state] = max(0, best[state]) if onward == state and not ended else moving
+    assert sl.train(agent(), log_of(rows), discount=1).values == pytest.approx(best, abs=1e-6)

@@ -190,3 +190,16 @@ def test_keep_best_keeps_a_player_that_is_good_from_both_seats():
         return np.array([first.losses, second.wins])
 
     assert max(losses(trained.policy) - losses(trained.latest_policy)) <= 10
+
+
+def test_a_summary_says_that_a_log_has_no_masks():
+    assert "offered every action" in repr(sl.evaluate(first_free, log(), discount=0.5))
+    assert "offered every action" not in repr(sl.evaluate(lambda state: 0, log(), discount=0.5))
+
+
+def test_a_policy_for_a_horizon_works_on_its_models_env():
+    P = np.tile(np.eye(2), (2, 1, 1))
+    labels = {"states": ["off", "on"], "actions": ["stop", "go"]}
+    model = sl.MDP.from_arrays(P, [[0, 1], [0, 2]], axes="sas", start="off", **labels)
+    solution = sl.solve(model, horizon=3)
+    assert sl.evaluate(solution, model.to_gymnasium(), episodes=2, horizon=3).value == 5

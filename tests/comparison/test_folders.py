@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import json
 import operator
+import os
 import shutil
 import threading
 import types
@@ -233,3 +234,37 @@ def test_digests_see_modules_slots_and_opaque_objects():
 
     for one, again, other in zip(reading(1), reading(1), reading(2), strict=True):
         assert digest(one) == digest(again) != digest(other), one
+
+
+def read_by(function):
+    digester = Digester()
+    return digester.digest(function), digester.globals()
+
+
+def test_an_env_that_code_makes_by_its_id_is_seen(monkeypatch):
+    def registered(reward):
+        spec = gymnasium.envs.registration.EnvSpec("Paying-v0", lambda: reward)
+        monkeypatch.setitem(gymnasium.registry, spec.id, spec)
+        return read_by(lambda: gymnasium.make("Paying-v0"))
+
+    assert registered(1) == registered(1) != registered(2)
+
+
+def test_an_environment_variable_is_seen(monkeypatch):
+    def with_price(price):
+        monkeypatch.setenv("PRICE", price)
+        return read_by(lambda: os.environ["PRICE"])
+
+    assert with_price("1") == with_price("1") != with_price("2")
+
+
+def test_what_a_prediction_learner_has_learned_is_seen():
+    def after(episodes):
+        return read_by(sl.train(sl.MonteCarlo(), "random-walk", episodes=episodes, seed=0))
+
+    assert after(10) == after(10) != after(20)
+
+
+def test_a_number_is_never_scratch_space():
+    lottery = sl.part(collections.namedtuple("Lottery", "scratch_card_prize"))
+    assert read_by(lottery(1.0)) != read_by(lottery(2.0))

@@ -275,3 +275,26 @@ def test_an_error_names_the_innermost_function_and_can_be_mended(rebind):
 def test_a_method_that_does_not_fit_its_caller():
     with pytest.raises(sl.SterlingError, match=r"^A method of Subject .*too many positional"):
         bound(lambda self: 1.0)
+
+
+def test_randomness_that_no_seed_reaches_is_refused():
+    def run(self, row):
+        return np.random.rand()
+
+    with pytest.raises(sl.SterlingError, match=r"np.random.rand\(\)\nThis ignores seed="):
+        bound(run)
+
+
+def test_a_sample_with_one_result_is_named():
+    @part
+    class Shop(NamedTuple):
+        price: float
+
+        def start(self, out, rng):
+            out[0] = 0
+
+        def sample(self, state, action, out, rng):
+            return self.price
+
+    with pytest.raises(sl.SterlingError, match=r"in sample:\n.*\nsample must return two values"):
+        sl.evaluate("random", sl.Simulator(Shop(1.0), 1, 2), episodes=2)

@@ -9,6 +9,7 @@ import dataclasses
 import functools
 import hashlib
 import io
+import os
 import pickle
 import random
 import sys
@@ -23,8 +24,9 @@ import cloudpickle
 import numpy as np
 
 from sterling.arrays import Array
+from sterling.comparison.registrations import envs_that_code_may_make
 from sterling.comparison.user_code import is_users
-from sterling.compiled import is_ours, is_part
+from sterling.compiled import arrays_of, is_ours, is_part
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
 from sterling.functions.learned_policy import LearnedPolicy
@@ -65,7 +67,7 @@ class Digester:
 
     def globals(self) -> dict[str, str]:
         """The digest of each global, by its name. Those of helper functions are among them."""
-        self._note_module_attributes()
+        self._note_indirect_reads()
         while self._unvisited:
             name, value = self._unvisited.popleft()
             digest = self.digest(value)
@@ -73,7 +75,7 @@ class Digester:
                 digest = self.digest((self._globals[name], digest))
             self._globals[name] = digest
             self.values[name] = value
-            self._note_module_attributes()
+            self._note_indirect_reads()
         return dict(sorted(self._globals.items()))
 
     def note_function(self, function: types.FunctionType) -> None:
@@ -88,10 +90,22 @@ class Digester:
         if module not in self._modules:
             self._modules.append(module)
 
-    def _note_module_attributes(self) -> None:
+    def _note_indirect_reads(self) -> None:
+        """What code reaches by a name: modules' attributes, registered envs and the environment."""
+        if self._mentioned:
+            for spec in envs_that_code_may_make(self._mentioned):
+                self._note_once(f"env {spec.id}", spec)
+        if self._mentioned & {"environ", "getenv"}:
+            for name in sorted(self._mentioned.intersection(os.environ)):
+                self._note_once(f"${name}", os.environ[name])
         for module in self._modules:
             for name in sorted(self._mentioned.intersection(module.__dict__)):
                 self._note_global(module.__dict__, name)
+
+    def _note_once(self, name: str, value: object) -> None:
+        if (id(self), name) not in self._noted:
+            self._noted.add((id(self), name))
+            self._unvisited.append((name, value))
 
     def _note_global(self, namespace: Mapping[str, object], name: str) -> None:
         if (id(namespace), name) in self._noted or _is_special(name):
@@ -235,7 +249,8 @@ def _for_ours(value: object) -> tuple[object, ...] | None:
         case FittedModel():
             return (value.problem(),)
         case Learner():
-            return (value.policy,)
+            learned = arrays_of(value._run.actor, "agent")
+            return value.agent, value.states, learned, value.returns, value.evaluations
         case LearnedPolicy():
             return value.weights, value.distribution
         case Log():
@@ -244,10 +259,14 @@ def _for_ours(value: object) -> tuple[object, ...] | None:
             return (value._columns(),)
         case tuple() if is_part(type(value)):
             fields = zip(type(value).__dict__["_fields"], value, strict=True)
-            return type(value), [item for name, item in fields if not name.startswith("scratch")]
+            return type(value), [item for name, item in fields if not _is_scratch(name, item)]
     if dataclasses.is_dataclass(value) and not isinstance(value, type) and is_ours(type(value)):
         return type(value), sorted(changed_settings(value).items())
     return None
+
+
+def _is_scratch(name: str, field: object) -> bool:
+    return name.startswith("scratch") and isinstance(field, np.ndarray)
 
 
 def _globals_read_by(function: types.FunctionType) -> list[str]:

@@ -2,10 +2,11 @@
 
 import dataclasses
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from sterling.comparison.user_code import is_users
 from sterling.simulators.env import EnvSource
 from sterling.simulators.source import Source
 from sterling.simulators.vector_env import VectorSource
@@ -39,6 +40,22 @@ def registered_envs(source: Source) -> "list[EnvSpec]":
     if own is not None:
         specs[own.id] = own
     return list(specs.values())
+
+
+def envs_that_code_may_make(mentioned: Collection[str]) -> "list[EnvSpec]":
+    """The registrations of the user's own envs, and of any whose id is `mentioned`."""
+    if "gymnasium" not in sys.modules:
+        return []
+    import gymnasium
+
+    def is_own(spec: "EnvSpec") -> bool:
+        if callable(spec.entry_point):
+            return is_users(spec.entry_point.__module__)
+        module = (spec.entry_point or "gymnasium").partition(":")[0]
+        return module in sys.modules and is_users(module)
+
+    specs = gymnasium.registry.values()
+    return [_with_code(spec) for spec in specs if spec.id in mentioned or is_own(spec)]
 
 
 def register(specs: "list[EnvSpec]") -> None:

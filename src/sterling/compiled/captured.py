@@ -26,6 +26,8 @@ class CapturedValues:
     def __init__(self, values: tuple[object, ...]) -> None:
         self._watched: list[tuple[str, Callable[[], object], object]] = []
         """Each value's name, a function that looks it up, and what it was."""
+        self.functions: list[FunctionType] = []
+        """The users' functions and methods that were met."""
         self._visited: set[int] = set()
         self._modules: list[ModuleType] = []
         self._names_used: set[str] = set()
@@ -79,6 +81,7 @@ class CapturedValues:
                 self._visit_function(method)
 
     def _visit_function(self, function: FunctionType) -> None:
+        self.functions.append(function)
         # A notebook's autoreload replaces the code and the defaults of a function in place.
         self._watch(function.__name__, lambda: function.__code__)
         look_ups: dict[str, Callable[[], object]] = {

@@ -4,9 +4,12 @@ import difflib
 import dis
 import inspect
 import linecache
+import random
 import re
 from collections.abc import Callable
-from types import FunctionType
+from types import FunctionType, MethodType, ModuleType
+
+import numpy as np
 
 from sterling.compiled.fields import Uncompilable, parts_of
 from sterling.compiled.internals import Failure, failure_behind
@@ -29,18 +32,41 @@ def compile_error(error: Exception, args: tuple[object, ...]) -> SterlingError:
     failure = failure_behind(error)
     if failure is None:
         return _misfit(str(error), args)
-    code = failure.function.__code__
-    line = _line_of(failure)
-    place = f"{code.co_filename}, line {line}, in {failure.function.__name__}:"
-    source = linecache.getline(code.co_filename, line).strip()
+    return _error_at(failure.function, _line_of(failure), _fix(failure))
+
+
+def check_randomness(function: FunctionType) -> None:
+    """Refuse a function that draws from `np.random` or `random`, which no seed of ours reaches."""
+    loaded = None
+    for step in dis.get_instructions(function):
+        if step.opname == "LOAD_GLOBAL":
+            loaded = function.__globals__.get(step.argval)
+        elif step.opname in ("LOAD_ATTR", "LOAD_METHOD") and isinstance(loaded, ModuleType):
+            loaded = loaded.__dict__.get(step.argval)
+        else:
+            loaded = None
+        if loaded is np.random or loaded is random:
+            line = step.positions.lineno if step.positions else None
+            fix = "This ignores seed=, so draw from the rng that is given, as in rng.random()."
+            raise _error_at(function, line or function.__code__.co_firstlineno, fix)
+
+
+def _error_at(function: FunctionType | MethodType, line: int, fix: str) -> SterlingError:
+    file = function.__code__.co_filename
+    source = linecache.getline(file, line).strip()
     quoted = f"\n    {source}" if source else ""
-    return SterlingError(f"{place}{quoted}\n{_fix(failure)}")
+    return SterlingError(f"{file}, line {line}, in {function.__name__}:{quoted}\n{fix}")
 
 
 def _misfit(message: str, args: tuple[object, ...]) -> SterlingError:
     """The user's code compiled, and the package's call of it did not."""
     classes = [type(item) for item in parts_of(args, tuple) if type(item) is not tuple]
     names = dict.fromkeys(cls.__name__ for cls in classes if not is_ours(cls))
+    if re.search(r"failed to unpack|wrong tuple length", message):
+        for cls in classes:
+            if not is_ours(cls) and (sample := cls.__dict__.get("sample")):
+                fix = "sample must return two values: the reward, and whether the episode ended."
+                return _error_at(sample, sample.__code__.co_firstlineno, fix)
     innermost = message.split("Failed in nopython mode")[-1].partition("\n")[2] or message
     return SterlingError(
         f"A method of {' or '.join(names)} is missing, or does not take or return what "

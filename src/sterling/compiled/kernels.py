@@ -11,7 +11,7 @@ import numpy as np
 from sterling.compiled import internals
 from sterling.compiled.cache import DiskCache
 from sterling.compiled.captured import CapturedValues
-from sterling.compiled.diagnosis import compile_error, field_error
+from sterling.compiled.diagnosis import check_randomness, compile_error, field_error
 from sterling.compiled.fields import uncompilable
 from sterling.compiled.parts import HOT, involves_users_code, is_ours
 from sterling.errors import SterlingError
@@ -82,6 +82,8 @@ class _KernelWithUsersCode:
     def __init__(self, source: Callable[..., object], args: tuple[object, ...]) -> None:
         self._source = source
         self._compiled = _compile(source, args)
+        for function in self._compiled.captured.functions:
+            check_randomness(function)
 
     def call(self, *args: object) -> object:
         compiled = self._compiled
@@ -90,7 +92,14 @@ class _KernelWithUsersCode:
                 if self._compiled.captured.changed():  # Another thread may have been first.
                     self._compiled = _compile(self._source, args)
                 compiled = self._compiled
-        result = compiled.entry(*args)
+        try:
+            result = compiled.entry(*args)
+        except IndexError as error:
+            error.add_note(
+                "An index is out of range in a @part of yours, or in a method that it calls. "
+                "Remove @sl.part, or set NUMBA_DISABLE_JIT=1, to see the line."
+            )
+            raise
         if name := compiled.captured.changed():
             raise SterlingError(
                 f"{name} changed while a @part that reads it was running, so the part went on with "

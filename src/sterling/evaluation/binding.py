@@ -1,5 +1,6 @@
 """Policies that need their problem before they can act: planners, and policies over beliefs."""
 
+import functools
 import os
 
 import numpy as np
@@ -10,7 +11,7 @@ from sterling.models import MDP
 from sterling.models.dead_ends import doomed_states
 from sterling.models.pomdp import POMDP, POMDPView
 from sterling.policies.base import BasePolicy
-from sterling.policies.fixed import Policy
+from sterling.policies.fixed import Policy, StagedPolicy
 from sterling.policies.forms import as_policy, unwrapped
 from sterling.policies.function import FunctionPolicy
 from sterling.simulators.env import EnvSource
@@ -68,8 +69,16 @@ def policy_on_source(
 
 def _numbered_as_in(policy: BasePolicy, source: Source) -> BasePolicy:
     """A model's own policy, in the numbers that its `to_gymnasium()` has for its labels."""
-    if not (isinstance(policy, Policy) and isinstance(source, EnvSource)):
-        return policy
+    if isinstance(policy, StagedPolicy) and isinstance(source, EnvSource):
+        staged = policy
+        stage = functools.lru_cache(1)(lambda step: _table_as_in(staged.at(step), source))
+        return StagedPolicy(staged.horizon, stage)
+    if isinstance(policy, Policy) and isinstance(source, EnvSource):
+        return _table_as_in(policy, source)
+    return policy
+
+
+def _table_as_in(policy: Policy, source: EnvSource) -> Policy:
     from sterling.models.to_gymnasium import ModelEnv
 
     env = source.env.unwrapped

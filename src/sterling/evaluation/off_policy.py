@@ -16,7 +16,8 @@ from sterling.models.log import Log
 from sterling.offline.estimating import METHODS, Estimator
 from sterling.offline.intervals import OffPolicyEstimate
 from sterling.offline.logged_data import LoggedData
-from sterling.policies.forms import is_named
+from sterling.policies.forms import as_policy, is_named
+from sterling.policies.function import FunctionPolicy
 from sterling.spaces import Labels
 from sterling.text import figure, plural
 from sterling.training.unused import report, unused_discount
@@ -121,9 +122,20 @@ def evaluate_on_log(
     estimator = Estimator(log, discount, return_range)
     estimate = estimator.of_policy(policies[0], method)
     if len(policies) == 1:
-        return _log_estimate(estimate, estimator.data, seed)
-    baseline = estimator.of_policy(policies[1], method)
-    return paired_estimate(estimate, baseline, estimator.data, seed)
+        result = _log_estimate(estimate, estimator.data, seed)
+    else:
+        baseline = estimator.of_policy(policies[1], method)
+        result = paired_estimate(estimate, baseline, estimator.data, seed)
+    if any(_takes_mask(policy, log) for policy in policies):
+        result.facts["mask"] = "a log has none, so the function was offered every action"
+    return result
+
+
+def _takes_mask(given: object, log: Log) -> bool:
+    if not callable(given):
+        return False
+    policy = as_policy(given, log.states, log.actions)
+    return isinstance(policy, FunctionPolicy) and policy.depends_on_mask
 
 
 def paired_estimate(

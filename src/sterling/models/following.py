@@ -43,7 +43,10 @@ def match(
 ) -> Matched:
     """The policy's probability for each pair of a model, at one `step` if it depends on that."""
     if policy.depends_on_step and step is None:
-        raise SterlingError("This policy depends on the step, so it needs horizon=.")
+        raise SterlingError(
+            "This policy depends on the step, so it needs horizon= in evaluate. Elsewhere, make "
+            "the step part of the state."
+        )
     pairs = transitions.pairs
     counts = np.diff(pairs)
     state = owners(pairs)

@@ -53,6 +53,12 @@ class Learned:
         actions = task.source.actions
         width = len(actions) if isinstance(actions, Labels) else 1
         has_a_column_per_action = self._estimates is None or self._estimates.columns == width
+        if not has_a_column_per_action and self.estimates.columns != 1:
+            raise SterlingError(
+                f"{self._agent_name} has learned {self.estimates.columns} outputs for each state, "
+                f"but there are {width} actions. If each action has several outputs, use "
+                "grouped(n) on the network."
+            )
         self.by_action = agent.learns_q(rule) and has_a_column_per_action
         """Whether the values are those of actions, rather than of states."""
 

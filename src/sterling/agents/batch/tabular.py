@@ -1,5 +1,6 @@
 """Fitted Q iteration and LSPI on a table, where least squares is a mean over each pair's steps."""
 
+import copy
 import itertools
 from typing import TYPE_CHECKING
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from sterling.agents.batch.data import LoggedSteps
 from sterling.agents.batch.least_squares import lu_solver
-from sterling.arrays import Floats, Integers
+from sterling.arrays import Flags, Floats, Integers
 from sterling.errors import Diverged
 from sterling.simulators.replayed import LogSource
 
@@ -62,6 +63,16 @@ class TabularRegression:
     def greedy_actions(self, q: Floats) -> Integers:
         return (q + self._excluded).argmax(axis=1)
 
+    def costless_actions(self) -> Flags:
+        """The pairs after which it is possible never to get another reward, of either sign."""
+        costless = self.available & (self.rewards == 0).reshape(self.available.shape)
+        while True:
+            risk = self.transitions @ ~costless.any(axis=1)
+            kept = costless & (risk == 0).reshape(costless.shape)
+            if (kept == costless).all():
+                return kept
+            costless = kept
+
     def pairs(self, policy: Integers) -> Integers:
         """The flat index of each state's action."""
         return np.arange(len(policy)) * self.available.shape[1] + policy
@@ -69,8 +80,21 @@ class TabularRegression:
 
 def fitted_q_iteration(regression: TabularRegression, iterations: int | None) -> Floats:
     """Q ← the mean of R + γ max_a Q(S′, a), until it settles or for so many iterations."""
-    tolerance = _VALUE_TOLERANCE * max(1 - regression.discount, _LEAST_CONTRACTION)
     values: Floats = np.zeros(len(regression.available))
+    has_both_signs = regression.rewards.min() < 0 < regression.rewards.max()
+    undiscounted = iterations is None and regression.discount == 1
+    if undiscounted and has_both_signs and regression.costless_actions().any():
+        # A free cycle would keep an early value that has seen a gain but not the loss after it.
+        # The values of the losses alone are too low, and from there the values only rise.
+        losses = copy.copy(regression)
+        losses.rewards = np.minimum(regression.rewards, 0)
+        q = _iterate(losses, values, None)
+        values = q.ravel()[losses.pairs(losses.greedy_actions(q))]
+    return _iterate(regression, values, iterations)
+
+
+def _iterate(regression: TabularRegression, values: Floats, iterations: int | None) -> Floats:
+    tolerance = _VALUE_TOLERANCE * max(1 - regression.discount, _LEAST_CONTRACTION)
     for iteration in range(1, (iterations or _MOST_ITERATIONS) + 1):
         q = regression.fit(values)
         policy = regression.greedy_actions(q)
@@ -93,6 +117,11 @@ def least_squares_policy_iteration(regression: TabularRegression, iterations: in
     largest_reward = np.abs(regression.rewards).max()
     values: Floats = np.zeros(len(regression.available))
     policy = regression.greedy_actions(np.zeros(regression.available.shape))
+    if regression.discount == 1:
+        # Staying in a free cycle only ties with leaving it at a loss, so improvement would never
+        # come to that. The first policy therefore stays wherever it can.
+        costless = regression.costless_actions()
+        policy = np.where(costless.any(axis=1), costless.argmax(axis=1), policy)
     may_be_infinite = iterations is None and regression.discount == 1
     seen = set()
     for iteration in itertools.count(1):
