@@ -16,6 +16,14 @@ gc.set_threshold(100_000, 20, 20)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _leave_the_compilers_objects_alone():
+    """They last until the process ends, and a full collection would visit gigabytes of them."""
+    yield
+    gc.collect(1)
+    gc.freeze()
+
+
 @pytest.fixture
 def data():
     """Public data sets, which lie beside the checkout because of their licenses."""

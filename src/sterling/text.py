@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from sterling.arrays import Array
+if TYPE_CHECKING:  # The command line imports this file, and --help must not wait for NumPy.
+    from sterling.arrays import Array
 
 _LONGEST_CELL = 32
 
@@ -47,7 +49,7 @@ def summary(title: str, facts: Mapping[str, object]) -> str:
     return "\n".join(map(printable, lines))
 
 
-def tabulated(columns: Mapping[str, Array]) -> str:
+def tabulated(columns: Mapping[str, "Array"]) -> str:
     """Columns side by side under their names, with long cells cut short."""
     aligned = []
     for name, column in columns.items():

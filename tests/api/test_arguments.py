@@ -305,7 +305,7 @@ def test_the_contract_takes_settings_that_its_own_problems_do_not_use():
 
 def test_a_list_of_n_survives_saving(tmp_path):
     live(sl.TD(n=[2, 4])).save(tmp_path / "run")
-    assert sl.load(tmp_path / "run").agent.lengths == [2, 4]
+    assert list(sl.load(tmp_path / "run").agent.n) == [2, 4]
 
 
 def test_a_step_size_that_has_decayed_to_0_changes_nothing():

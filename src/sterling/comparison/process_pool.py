@@ -8,6 +8,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
@@ -20,6 +21,8 @@ from sterling.compiled.threads import cores
 _IDLE_SECONDS = 30
 """Ours. A process without work ends after this long, and is started again if more comes."""
 _WATCH_SECONDS = 0.5
+_NO_MEMORY_LIMIT = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+"""Loky would replace a process that has grown by 300 MB, and so lose what it has compiled."""
 
 _idle: dict[tuple[int, str, int], loky.ProcessPoolExecutor] = {}
 """Pools that were kept for the next comparison, by their parent, working folder and size."""
@@ -34,6 +37,8 @@ def process_pool(size: int, reusable: bool) -> Iterator[Executor]:
     """
     key = os.getpid(), os.getcwd(), size
     pool = _idle.pop(key, None) if reusable else None
+    # Work may arrive just as an idle process ends. Loky then starts another, so nothing is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="loky")
     if pool is None:
         pool = loky.ProcessPoolExecutor(
             size,
@@ -41,7 +46,7 @@ def process_pool(size: int, reusable: bool) -> Iterator[Executor]:
             context=loky.backend.get_context("loky"),
             initializer=_start_worker,
             initargs=(os.getpid(),),
-            env=_thread_limits(size),
+            env=_thread_limits(size) | _NO_MEMORY_LIMIT,
         )
     try:
         yield pool

@@ -103,6 +103,9 @@ def _options(function: FunctionType, checked: bool) -> dict[str, object]:
     """A part has Numba's runtime just where its kernel has, as reference counts must add up."""
     pipeline = internals.InliningCompiler if is_ours(function) else internals.UsersCompiler
     options = {"error_model": "numpy", "forceinline": True, "pipeline_class": pipeline}
+    options["no_cfunc_wrapper"] = (
+        True  # Nothing calls a part from C, and a wrapper is slow to make.
+    )
     if checked:
         options["boundscheck"] = True
     return options
