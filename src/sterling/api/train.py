@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from sterling.evaluation.keep_best import best_for
 from sterling.files import PathLike
 from sterling.inputs.problems import ProblemLike, for_agent, source_of
 from sterling.training.agent import Agent
@@ -74,5 +73,8 @@ def train(
     """
     source = for_agent(agent, source_of(problem, max_episode_steps))
     run = Run(agent, source, discount, seed, max_episode_steps)
-    run.best = best_for(run, keep_best)
+    if keep_best is not False:
+        from sterling.evaluation.keep_best import best_for  # It imports the solvers, which is slow.
+
+        run.best = best_for(run, keep_best)
     return Learner.of(run).train(steps, episodes, checkpoint=checkpoint, callback=callback)
