@@ -306,6 +306,9 @@ def test_the_contract_takes_settings_that_its_own_problems_do_not_use():
 def test_a_list_of_n_survives_saving(tmp_path):
     live(sl.TD(n=[2, 4])).save(tmp_path / "run")
     assert list(sl.load(tmp_path / "run").agent.n) == [2, 4]
+    learner = sl.train(sl.TD(n=[2, 4]), "random-walk", steps=100, seed=0)
+    learner.save(tmp_path / "walk")
+    assert (sl.load(tmp_path / "walk").train(100).values == learner.train(100).values).all()
 
 
 def test_a_step_size_that_has_decayed_to_0_changes_nothing():

@@ -87,7 +87,7 @@ def test_compiled_twins_give_the_envs_returns(name):
         sl.evaluate("random", gymnasium.make(name), 60, seed=0),
     )
     assert abs(twin.value - env.value) <= 2 * env.interval.margin + 3
-    assert twin.facts.get("time limit") == env.facts.get("time limit")
+    assert twin.facts["time limit"] == env.facts["time limit"]
 
 
 def corridor(fault=None, compiled=False):

@@ -64,13 +64,15 @@ def evaluate_by_simulation(
         basis += ", all with the same return; a rare one may have been missed"
     # Episodes that differ in length have some chance in them, even if no return shows it yet.
     unseen = max(abs(returns[0]), 1.0) if lengths_vary else 0.0
-    facts: dict[str, object] = {"from": basis, "discount": f"{discount:.15g}"}
-    if limit:
-        facts["time limit"] = plural(limit, "step")
     cut = cutoff(discount)
-    if cut and cut < (limit or NEVER):
-        facts["cut off"] = f"after {cut:,} steps, where the tail is negligible"
-    facts["seed"] = seed
+    is_cut = cut is not None and cut < (limit or NEVER)
+    facts: dict[str, object] = {
+        "from": basis,
+        "discount": f"{discount:.15g}",
+        "time limit": plural(limit, "step") if limit else None,
+        "cut off": f"after {cut:,} steps, where the tail is negligible" if is_cut else None,
+        "seed": seed,
+    }
     return Estimate(
         interval=Interval.of_mean(returns, unseen),
         problem=source.name,
