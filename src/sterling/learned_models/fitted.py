@@ -19,7 +19,7 @@ from sterling.models.from_log import draft_of_counts, start_of
 from sterling.models.log import Log, check_log
 from sterling.models.log_data import LogRows
 from sterling.models.mdp import SIMULATOR_DISCOUNT
-from sterling.simulators.dynamics import Simulator
+from sterling.simulators.dynamics import Simulator, integers_of
 from sterling.simulators.live import LiveSource
 from sterling.simulators.steps import Transition
 from sterling.spaces import Labels
@@ -337,9 +337,7 @@ class FittedModel:
             self._built.refit()
             learned = {path: a.copy() for path, a in arrays_of(self._built.part, "model").items()}
         starts = frozen(log.rows.state[log.offsets[:-1]])
-        # Dynamics are given an action's label if the labels count upward, and else its position.
-        labels = self.actions.items if isinstance(self.actions, Labels) else None
-        first_action = labels.start if isinstance(labels, range) and labels.step == 1 else 0
+        first_action = integers_of(self.actions).start if isinstance(self.actions, Labels) else 0
         kept_alive = Callbacks()  # A part holds only the addresses of its callbacks.
 
         def new_dynamics() -> LearnedDynamics:

@@ -242,7 +242,7 @@ class DynamicsStepper(NamedTuple):
         return True
 
 
-def _integers_of(labels: Labels) -> range:
+def integers_of(labels: Labels) -> range:
     """Labels that count upward stand for themselves, and any others go by position."""
     if isinstance(labels.items, range) and labels.items.step == 1:
         return labels.items
@@ -253,7 +253,7 @@ def _ranges_of(space: Space) -> list[range]:
     """The range of each integer that makes up a value. A space that is not finite has none."""
     if isinstance(space, Vector):
         return []
-    return space.ranges if isinstance(space, Product) else [_integers_of(space)]
+    return space.ranges if isinstance(space, Product) else [integers_of(space)]
 
 
 def _check_action_space(actions: Space, dynamics: Dynamics) -> None:
@@ -271,7 +271,7 @@ def _stepper(problem: Simulator, states: Space, actions: Space, rows: int) -> Dy
     ranges = _ranges_of(states)
     observation_size = states.size if isinstance(states, Vector) else len(ranges)
     state_size = int(problem.state_size or observation_size)
-    numbers = _integers_of(actions) if isinstance(actions, Labels) else range(0)
+    numbers = integers_of(actions) if isinstance(actions, Labels) else range(0)
     width = len(numbers)
     rules: AllActions | ListedActions = AllActions(width)
     if width and isinstance(dynamics, HasActions):

@@ -10,7 +10,7 @@ from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.models.pomdp import POMDP, POMDPView
 from sterling.models.sampling import Sampler, cumulative, draw
-from sterling.simulators.dynamics import Simulator
+from sterling.simulators.dynamics import Simulator, integers_of
 from sterling.simulators.protocols import Dynamics
 from sterling.spaces import Labels
 from sterling.spaces.structured import MOST_LABELS
@@ -148,8 +148,7 @@ def simulator_of(view: POMDPView) -> Simulator:
             "the belief."
         )
     hidden = POMDPSampler.of(model)
-    labels = model.actions.items
-    first_action = labels.start if isinstance(labels, range) and labels.step == 1 else 0
+    first_action = integers_of(model.actions).start
     dynamics: Dynamics
     if view.last == 0:
         dynamics = BeliefTracker(hidden, first_action, SparseRows.of(model.P), model.start)
