@@ -73,6 +73,8 @@ class Log(Tabular):
     """What summaries call the log."""
     notes: Mapping[str, object]
     """How the table was read."""
+    selected_from: tuple[Log, Integers] | None = None
+    """For the result of `select`: the log that was first read, and the positions kept of it."""
 
     def __init__(
         self,
@@ -207,7 +209,13 @@ class Log(Tabular):
                 f"{episodes!r:.80}."
             )
         kept, offsets = members(self.offsets, chosen)
-        return self._with_rows(self.rows.at(kept), offsets)
+        selection = self._with_rows(self.rows.at(kept), offsets)
+        if self.selected_from is None:
+            selection.selected_from = self, chosen
+        else:
+            whole, positions = self.selected_from
+            selection.selected_from = whole, positions[chosen]
+        return selection
 
     def followed(self) -> Self:
         """The log without the rows whose next state is unknown, because a cut came first.
