@@ -16,7 +16,7 @@ from sterling.formats.results import Tabular
 from sterling.formats.table import DataTable, check_renames, table_of_frame
 from sterling.models.arguments import ColumnsLike, TableLike
 from sterling.models.log_data import LogData, LogRows as LogRows, explored_steps
-from sterling.spaces import Labels, Space
+from sterling.spaces import Covariates, Labels, Space, Vector
 from sterling.text import listing, plural, summary
 
 _BYTES_PER_PAIR = 40
@@ -133,6 +133,49 @@ class Log(Tabular):
 
     def _with_spaces(self, states: Space, actions: Space, rows: LogRows) -> Self:
         return self.of(states, actions, rows, self.offsets, self.sign, self.name, self.notes)
+
+    def _with_states(self, states: Space, state: Array, next_state: Array) -> Self:
+        """The same episodes, whose states are held in another way."""
+        rows = self.rows._replace(state=state, next_state=next_state)
+        log = self._with_spaces(states, self.actions, rows)
+        log.selected_from = self.selected_from
+        return log
+
+    def as_covariates(self) -> Self:
+        """The same episodes, with a covariate for each column of the state.
+
+        Returns
+        -------
+        Log
+            The log itself, unless its states are labels.
+        """
+        if isinstance(self.states, Vector):
+            return self
+        if self.states == range(1) and not self.states.headings:
+            raise SterlingError(
+                f"{self.name} has no state to take covariates from. Name its columns with "
+                "columns={'state': [...]} (--column state=...)."
+            )
+        states, flat = Covariates.of_labels(self.states)
+        return self._with_states(states, flat[self.rows.state], flat[self.rows.next_state])
+
+    def as_labels(self) -> Self:
+        """The same episodes, with a label for each distinct state.
+
+        Returns
+        -------
+        Log
+            The log itself, if its states are labels. Covariates must have no fractions.
+        """
+        if isinstance(self.states, Labels):
+            return self
+        if not isinstance(self.states, Covariates) or self.states.has_fractions:
+            raise SterlingError(
+                f"This needs states that are labels, not features, and those of {self.name} have "
+                "fractions. Round them, or read it with continuous=False (--no-continuous)."
+            )
+        states, positions = self.states.labels(np.vstack([self.rows.state, self.rows.next_state]))
+        return self._with_states(states, *np.split(positions, 2))
 
     def __len__(self) -> int:
         return len(self.rows.reward)
@@ -429,24 +472,37 @@ def renumbered(kind: str, own: Space, other: Space, column: Array, needed: Flags
 
     A label that the other space lacks is an error in the rows that are `needed`.
     """
+    if isinstance(other, Labels) and isinstance(own, Covariates):
+        own, column = own.labels(column)
+    if isinstance(own, Labels) and isinstance(other, Labels):
+        positions = other.match(own)[column]
+        lacking = column[(positions < 0) & needed]
+        if len(lacking):
+            raise SterlingError(
+                f"The log has the {kind} {own[lacking[0]]!r}, which is not in {other}."
+            )
+        return np.maximum(positions, 0)
+    if isinstance(other, Covariates):
+        if isinstance(own, Labels):
+            covariates, flat = Covariates.of_labels(own)
+            return other.converted(covariates, flat)[column]
+        return other.converted(Covariates.of(own), column)
     if isinstance(own, Labels):
-        if isinstance(other, Labels):
-            positions = other.match(own)[column]
-            lacking = column[(positions < 0) & needed]
-            if len(lacking):
-                raise SterlingError(
-                    f"The log has the {kind} {own[lacking[0]]!r}, which is not in {other}."
-                )
-            return np.maximum(positions, 0)
         vectors = checks.floats(f"The log's {kind}s", list(own)).reshape(len(own), -1)
         column = vectors[column]
-    if isinstance(other, Labels) or column.shape[1] != other.size:
+    has_text = isinstance(own, Covariates) and own.has_text
+    if isinstance(other, Labels) or has_text or column.shape[1] != other.size:
         raise SterlingError(f"The log's {kind}s do not fit {other}.")
     return column
 
 
 def _columns_of(space: Space, role: str, values: Array, prefix: str = "") -> dict[str, Array]:
     """States or actions as the columns of a table."""
+    if isinstance(space, Covariates):
+        from sterling.models.log_roles import state_headings  # It imports Arrow, which is slow.
+
+        headings = [prefix + heading for heading in state_headings(space.names)]
+        return dict(zip(headings, space.table(values).values(), strict=True))
     if not isinstance(space, Labels):
         return {f"{prefix}{role}_{i}": values[:, i] for i in range(space.size)}
     if role == "state":
@@ -464,4 +520,6 @@ def _blanked(column: Array, blank: Flags) -> Array:
 
 
 def _describe(space: Space) -> str:
+    if isinstance(space, Covariates):
+        return repr(space)
     return listing(space) if isinstance(space, Labels) else plural(space.size, "number")

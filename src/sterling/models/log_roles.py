@@ -1,5 +1,7 @@
 """Which columns of a log's table play which role."""
 
+import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sterling.arrays import Flags
@@ -19,6 +21,10 @@ LOG_ALIASES = ALIASES | {
     "done": (),
 }
 """The other headings by which each role is known."""
+
+_ROLE_HEADINGS = {simplified(name) for role in LOG_ALIASES for name in (role, *LOG_ALIASES[role])}
+_RESERVED_STARTS = ("state_", "action_", "next")
+_COMPONENT = re.compile(r"state_\d+")
 
 
 class LogColumns(NamedTuple):
@@ -75,6 +81,25 @@ def find_columns(table: DataTable) -> LogColumns:
     if not columns.link_rows:
         columns = columns._replace(step=[])  # Each row is an episode, so their order is irrelevant.
     return columns
+
+
+def state_names(headings: Sequence[str]) -> tuple[str, ...]:
+    """The names of a state's columns: without `state_` if all have it, unless a digit follows."""
+    if not all(heading.startswith("state_") for heading in headings):
+        return tuple(headings)
+    bare = [heading.removeprefix("state_") for heading in headings]
+    return tuple(name if name[:1].isidentifier() else f"state_{name}" for name in bare)
+
+
+def state_headings(names: Sequence[str]) -> list[str]:
+    """The headings under which a state's columns are read back with the same names."""
+    if list(names) == ["state"] or all(_COMPONENT.fullmatch(name) for name in names):
+        return list(names)
+    are_plain = all(
+        simplified(name) not in _ROLE_HEADINGS and not name.lower().startswith(_RESERVED_STARTS)
+        for name in names
+    )
+    return [name if are_plain else f"state_{name}" for name in names]
 
 
 def _with_one_payoff(table: DataTable, columns: LogColumns) -> LogColumns:

@@ -1,5 +1,6 @@
 """A table with a row for each step, as a checked log."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from sterling.errors import SterlingError
 from sterling.formats import cells
 from sterling.formats.numbers import read_numbers
 from sterling.formats.table import DataTable, simplified
+from sterling.models.log_covariates import read_covariates
 from sterling.models.log_data import LogData, LogRows
 from sterling.models.log_episodes import (
     EndFlags,
@@ -18,7 +20,13 @@ from sterling.models.log_episodes import (
     next_states,
     terminated_rows,
 )
-from sterling.models.log_roles import LOG_ALIASES, LogColumns, find_columns, refuse_cells
+from sterling.models.log_roles import (
+    LOG_ALIASES,
+    LogColumns,
+    find_columns,
+    refuse_cells,
+    state_names,
+)
 from sterling.models.matrix_layout import find_matrix
 from sterling.models.validation import MAX_REWARD
 from sterling.spaces import Labels, Space, Vector
@@ -138,14 +146,20 @@ def _read_states(
     """The space of the states, each row's state, and its next state if the table has those."""
     if not columns.state:
         return Labels(range(1)), np.zeros(len(table), np.int64), None
-    if not columns.next_state:
-        space, [state] = _read_values(table, [columns.state], continuous)
-        return space, state, None
-    if len(columns.state) != len(columns.next_state):
+    if columns.next_state and len(columns.state) != len(columns.next_state):
         raise SterlingError(f"{table.name}: state and next_state must have as many columns.")
-    groups = [columns.state, columns.next_state]
-    space, [state, next_state] = _read_values(table, groups, continuous)
-    return space, state, next_state
+    groups = [columns.state, columns.next_state] if columns.next_state else [columns.state]
+    names = state_names([table.headings[column] for column in columns.state])
+    if continuous is None:
+        continuous = any(_holds_features(table, column) for column in columns.state)
+    space: Space
+    values: Sequence[Array]
+    if continuous:
+        space, values = read_covariates(table, groups, names)
+    else:
+        labels, values = _read_labels(table, groups)
+        space = Labels(labels.items, names)
+    return space, values[0], values[1] if columns.next_state else None
 
 
 def _read_values(

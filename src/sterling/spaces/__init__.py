@@ -1,7 +1,8 @@
 """Spaces: how users' states and actions map to the numbers that compiled code works with."""
 
 from sterling.formats.table import Label
+from sterling.spaces.covariates import Covariates
 from sterling.spaces.labels import Labels
 from sterling.spaces.structured import Product, Space, Vector, space_of
 
-__all__ = ["Label", "Labels", "Product", "Space", "Vector", "space_of"]
+__all__ = ["Covariates", "Label", "Labels", "Product", "Space", "Vector", "space_of"]

@@ -21,8 +21,12 @@ _MAX_SPAN_PER_VALUE = 4
 class Labels(Sequence[Any]):
     """Labels in a fixed order. Arrays over states or actions follow that order."""
 
-    def __init__(self, items: Sequence[Any]) -> None:
+    headings: tuple[str, ...] = ()
+    """The names of the columns that the labels were read from, if they are known."""
+
+    def __init__(self, items: Sequence[Any], headings: tuple[str, ...] = ()) -> None:
         self.items = items
+        self.headings = headings
 
     @classmethod
     def of(cls, labels: Iterable[object], name: str) -> "Labels":

@@ -10,12 +10,17 @@ import numpy as np
 from sterling import checks
 from sterling.errors import SterlingError
 from sterling.formats.table import Label
+from sterling.spaces.covariates import Covariate, Covariates
 from sterling.spaces.labels import Labels, as_json, plain
 from sterling.spaces.structured import GymnasiumSpace, Product, Space, Vector
 
 
 def describe(space: Space) -> dict[str, Any]:
     """A label that JSON cannot hold is kept as its text, by which it still matches."""
+    if isinstance(space, Covariates):
+        columns = [[name, kind, list(map(as_json, levels))] for name, kind, levels in space.columns]
+        box = _describe_gymnasium(space.space)
+        return {"vector": box, "covariates": columns, "is_scalar": space.is_scalar}
     if isinstance(space, Vector):
         return {"vector": _describe_gymnasium(space.space)}
     if isinstance(space, Product):
@@ -28,9 +33,15 @@ def describe(space: Space) -> dict[str, Any]:
 
 def restore_space(description: dict[str, Any]) -> Space:
     """The inverse of `describe`."""
-    if "vector" in description:
-        return Vector(_restore_gymnasium(description["vector"]))
-    return restore(description)
+    if "vector" not in description:
+        return restore(description)
+    vector = Vector(_restore_gymnasium(description["vector"]))
+    if "covariates" not in description:
+        return vector
+    columns = [
+        Covariate(name, kind, plain(levels)) for name, kind, levels in description["covariates"]
+    ]
+    return Covariates(columns, *vector.bounds(), description["is_scalar"])
 
 
 def restore(description: dict[str, Any]) -> Labels:

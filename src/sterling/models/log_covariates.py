@@ -1,0 +1,122 @@
+"""The columns of a log's state as covariates: numbers, booleans or text."""
+
+import datetime
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from sterling.arrays import Array, Flags, Floats, Integers
+from sterling.errors import SterlingError
+from sterling.formats import cells
+from sterling.formats.numbers import read_numbers
+from sterling.formats.table import DataTable, Label, looks_numeric
+from sterling.models.log_roles import refuse_cells
+from sterling.spaces import Covariates, Labels
+from sterling.spaces.columns import check_spelled_alike
+from sterling.spaces.covariates import MOST_INDICATORS, CodedColumn
+
+MAX_FEATURE = 1e30
+"""The largest size of a number in a vector. The limit is ours, and is within single precision."""
+
+MOST_CODES = 20
+"""Whole numbers with more values than this measure something, and are no codes. It is ours."""
+
+_SAMPLED_CELLS = 1_000
+"""How many cells are looked at to tell text from numbers. The number is ours."""
+
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?|\d\d?([/.-])\d\d?\2\d{2,4}( .*)?")
+_PADDED = re.compile(r"0\d+")
+_OR_LABELS = "or read the states as labels with continuous=False (--no-continuous)"
+_MISSING = "but a covariate needs a value in every row. Fill it in, or leave out the row or column"
+
+
+def read_covariates(
+    table: DataTable, groups: list[list[int]], names: Sequence[str], is_scalar: bool = False
+) -> tuple[Covariates, list[Floats]]:
+    """One space for some groups of columns, and each group's flat rows.
+
+    Only the groups after the first may have blanks. A row with one holds NaN.
+    """
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise SterlingError(f"{table.name} has {twice!r} twice in its state. Keep one.")
+    fields = [list(columns) for columns in zip(*groups, strict=True)]
+    numeric = [field for field in fields if _is_numeric(table, field[0])]
+    numbers = _numbers_by_column(table, numeric)
+    coded = []
+    blank = np.zeros(len(groups) * len(table), bool)
+    for name, field in zip(names, fields, strict=True):
+        if field[0] in numbers:
+            values = np.concatenate([numbers[column] for column in field])
+            coded.append(CodedColumn.of_numbers(name, values))
+        else:
+            coded.append(_read_levels(table, field, name))
+            blank |= coded[-1].codes < 0
+    space, flat = Covariates.holding(coded, is_scalar)
+    flat[blank] = np.nan
+    return space, np.split(flat, len(groups))
+
+
+def _is_numeric(table: DataTable, column: int) -> bool:
+    """Whether a column is meant as numbers, even if some stray cells are not."""
+    if not table.is_text(column) and table.columns[column].dtype.kind in "iuf":
+        return True
+    spread = table.columns[column][:: max(len(table) // _SAMPLED_CELLS, 1)]
+    sample = spread.to_pylist() if table.is_text(column) else spread.tolist()
+    texts = {str(cell).strip() for cell in sample} - {"", "None", "nan", "<NA>"}
+    if any(_PADDED.fullmatch(text) or _DATE.fullmatch(text) for text in texts):
+        return False  # 007 is a name.
+    is_typed_text = not table.is_text(column) and all(isinstance(cell, str) for cell in sample)
+    if is_typed_text and len(texts) <= MOST_CODES and all(map(str.isdigit, texts)):
+        return False
+    return _mostly_numbers(list(texts))
+
+
+def _mostly_numbers(values: Sequence[Label]) -> bool:
+    return 2 * sum(looks_numeric(str(value)) for value in values) >= len(values)
+
+
+def _numbers_by_column(table: DataTable, fields: list[list[int]]) -> dict[int, Floats]:
+    """The columns are read together because they share one decimal mark."""
+    columns = [column for field in fields for column in field]
+    try:
+        numbers = dict(zip(columns, read_numbers(table, columns, blank=np.nan), strict=True))
+    except SterlingError as error:
+        raise SterlingError(
+            f"{error} The column is a covariate of numbers, so correct the cell, {_OR_LABELS}."
+        ) from None
+    for first, *others in fields:
+        refuse_cells(table, np.isnan(numbers[first]), first, _MISSING)
+        for column in (first, *others):
+            is_huge = np.abs(numbers[column]) >= MAX_FEATURE
+            refuse_cells(table, is_huge, column, "but must be a finite number")
+    return numbers
+
+
+def _read_levels(table: DataTable, field: list[int], name: str) -> CodedColumn:
+    """A column of text or booleans, with its twins. A blank has the code -1."""
+    first = field[0]
+    codes, found = cells.labels(table, field, optional=True)
+    is_blank: Flags = np.array([level is None or level == "" for level in found])
+    refuse_cells(table, is_blank[codes[0]], first, _MISSING)
+    levels = [level for level, blank in zip(found, is_blank, strict=True) if not blank]
+    positions: Integers = np.where(is_blank, -1, np.cumsum(~is_blank) - 1)[codes.ravel()]
+    if all(isinstance(level, bool) for level in levels):
+        flags: Array = np.array(levels)[positions]
+        column = CodedColumn.of_numbers(name, flags)
+        return column._replace(codes=np.where(positions < 0, np.nan, column.codes))
+    if _are_dates(levels):
+        fault = f"a date or a time. Make it a number, such as days since the start, {_OR_LABELS}"
+        raise cells.bad_cell(table, first, 0, fault)
+    check_spelled_alike(table, first, Labels(found), codes)
+    return CodedColumn.of_levels(name, levels, positions)
+
+
+def _are_dates(levels: Sequence[Label]) -> bool:
+    """A few dates that are written as text serve as levels, like the waves of a survey."""
+    first = levels[0]
+    if isinstance(first, str):
+        return len(levels) > MOST_INDICATORS and _DATE.fullmatch(first) is not None
+    typed = np.datetime64 | np.timedelta64 | datetime.date | datetime.time | datetime.timedelta
+    return isinstance(first, typed)
