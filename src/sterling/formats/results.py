@@ -17,6 +17,10 @@ class Tabular:
     def _columns(self) -> dict[str, Array]:
         raise NotImplementedError
 
+    def _saved_columns(self) -> dict[str, Array]:
+        """The columns of a file, which may have more than a frame does."""
+        return self._columns()
+
     def _inputs(self) -> tuple[str, ...]:
         """The files that the result was computed from, which `save` never overwrites."""
         return self._files
@@ -50,7 +54,8 @@ class Tabular:
         """Write the table of `to_frame()`, in the format that the file's ending names.
 
         A solution or an estimate also writes its discount, criterion and error bound: as further
-        columns of a CSV file, on a second sheet of a workbook, or in Parquet's metadata.
+        columns of a CSV file, on a second sheet of a workbook, or in Parquet's metadata. A policy
+        that a log chose gains the column `chosen_from`, by which `evaluate` knows that log again.
 
         Parameters
         ----------
@@ -61,7 +66,7 @@ class Tabular:
         from sterling.formats.tables import write_table
 
         check_not_an_input(path, self._inputs())
-        columns = self._columns()
+        columns = self._saved_columns()
         if essentials := self._essentials():
             columns = Described(columns, essentials, self._facts())
         write_table(path, columns)

@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from sterling.arrays import Array, Flags, Floats
 from sterling.errors import SterlingError
+from sterling.policies.provenance import Provenance
 from sterling.spaces import Labels
 
 
@@ -30,6 +31,9 @@ class BasePolicy(ABC):
 
     `Policy`, `StagedPolicy`, `LearnedPolicy`, `BeliefPolicy` and `Searcher` are all of this type.
     """
+
+    provenance: Provenance | None = None
+    """The logged episodes that chose the policy, if any did. `evaluate` leaves them out."""
 
     @abstractmethod
     def decide(self, observation: object, mask: Flags | None, step: int | None = None) -> object:

@@ -12,6 +12,7 @@ from sterling.arrays import Array, Flags, Floats, Integers, offsets_of, owners
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
 from sterling.policies.base import BasePolicy, Mixture, require_step
+from sterling.policies.provenance import Provenance, with_provenance
 from sterling.spaces import Labels, Space
 from sterling.spaces.alignment import aligned, is_frame, is_series
 from sterling.text import listing, plural, summary
@@ -60,6 +61,7 @@ class Policy(Tabular, BasePolicy):
     rng: np.random.Generator = field(default_factory=np.random.default_rng)
     files: tuple[str, ...] = ()
     """The files of the model that it was found for."""
+    provenance: Provenance | None = None
 
     @classmethod
     def deterministic(
@@ -104,9 +106,9 @@ class Policy(Tabular, BasePolicy):
         acting = np.diff(self.offsets) > 0
         choices = np.full(len(self.states), -1)
         choices[acting] = self.action[likeliest_first[self.offsets[:-1][acting]]]
-        return Policy.deterministic(
-            self.states, self.actions, choices, self.preferences or self.row
-        )
+        preferences = self.preferences or self.row
+        greedy = Policy.deterministic(self.states, self.actions, choices, preferences)
+        return replace(greedy, files=self.files, provenance=self.provenance)
 
     def batch(self, observations: Any, masks: ArrayLike | None = None) -> Array:
         """An array with an action for each of the `observations`, within its row of `masks`."""
@@ -166,6 +168,9 @@ class Policy(Tabular, BasePolicy):
             columns["probability"] = self.probability
         return columns
 
+    def _saved_columns(self) -> dict[str, Array]:
+        return with_provenance(self._columns(), self.provenance)
+
     def __repr__(self) -> str:
         kind = "deterministic" if (self.probability == 1).all() else "stochastic"
         facts = {"states": listing(self.states), "actions": listing(self.actions)}
@@ -186,6 +191,7 @@ class StagedPolicy(Tabular, BasePolicy):
 
     horizon: int
     stage: Callable[[int], Policy]
+    provenance: Provenance | None = None
 
     @property
     def depends_on_step(self) -> bool:
@@ -209,7 +215,10 @@ class StagedPolicy(Tabular, BasePolicy):
                 f"This policy depends on time. It needs step= from 0 to {self.horizon - 1}, not "
                 f"{step!r}."
             )
-        return self.stage(int(step))
+        policy = self.stage(int(step))
+        if self.provenance is None or policy.provenance is self.provenance:
+            return policy
+        return replace(policy, provenance=self.provenance)
 
     def __call__(
         self, observation: object, mask: ArrayLike | None = None, step: int | None = None
@@ -226,6 +235,9 @@ class StagedPolicy(Tabular, BasePolicy):
 
     def _columns(self) -> dict[str, Array]:
         return by_step([self.at(step)._columns() for step in range(self.horizon)])
+
+    def _saved_columns(self) -> dict[str, Array]:
+        return with_provenance(self._columns(), self.provenance)
 
     def __repr__(self) -> str:
         return f"{self.at(0)}".replace("\n", f" and {plural(self.horizon, 'step')}\n", 1)
