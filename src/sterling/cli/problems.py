@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Command = Callable[..., None]
 
 MODEL_OPTIONS = ("start", "minimize", "rewards", "terminal", "settings")
-LOG_OPTIONS = ("log", "ends")
+LOG_OPTIONS = ("log", "ends", "continuous")
 FILE_OPTIONS = ("column", "sheet", "decimal", "encoding")
 
 
@@ -66,6 +66,14 @@ class ProblemOptions:
     ends: Annotated[
         str | None, Option(help="terminated or truncated, for a log with no such flags.")
     ] = None
+    continuous: Annotated[
+        bool | None,
+        Option(
+            "--continuous/--no-continuous",
+            help="Whether a log's state is covariates rather than labels.",
+            show_default=False,
+        ),
+    ] = None
 
     def problem(self, name: str, *, as_model: bool = False, may_be_log: bool = False) -> "Problem":
         """The problem that a command line names.
@@ -108,6 +116,8 @@ class ProblemOptions:
         return parameters
 
     def _refuse(self, reason: str, *names: str) -> None:
+        if "continuous" in names and self.continuous is False:
+            raise SterlingError(f"--no-continuous {reason}.")
         for name in names:
             if getattr(self, name) not in (None, False, []):
                 raise SterlingError(f"--{name} {reason}.")
@@ -118,7 +128,9 @@ class ProblemOptions:
         columns: dict[str, list[str | int]] = {}
         for role, heading in pairs("--column", self.column):
             is_position = heading.isascii() and heading.isdigit()
-            columns.setdefault(role, []).append(int(heading) if is_position else heading)
+            headings = columns.setdefault(role, [])
+            if heading:  # With none, as in step=, no column has the role.
+                headings.append(int(heading) if is_position else heading)
         sheets = self.sheet or []
         # A start that is a word is known before the states are, and may be one that nothing enters.
         is_word = self.start is not None and literal(self.start) == self.start
@@ -132,10 +144,13 @@ class ProblemOptions:
             start=self.start if is_word else None,
             minimize=self.minimize or None,
             ends=self.ends,
+            continuous=self.continuous,
             sheet=sheets[0] if len(sheets) == 1 else sheets or None,
             decimal=self.decimal,
             encoding=self.encoding,
         )
+        if not isinstance(problem, sl.Log):
+            self._refuse(f"is for a log, and {path} is read as a model", "continuous")
         if isinstance(problem, sl.MDP | sl.POMDP):
             return problem
         if not isinstance(problem, sl.Log):

@@ -11,7 +11,7 @@ from sterling.compiled import Callback, part
 from sterling.compiled.rows import put
 from sterling.loop.growing import check_room, padded
 from sterling.models.log import Log
-from sterling.models.log_data import LogRows
+from sterling.models.log_data import LogOrigin, LogRows
 from sterling.policies.base import BasePolicy
 from sterling.policies.given import GivenChoice
 from sterling.simulators.source import Source
@@ -60,6 +60,11 @@ def record(
         sign=source.sign,
         name=source.name,
         notes={"seed": seed},
+        origin=LogOrigin(
+            episodes="as they were collected",
+            order="as they were collected",
+            endings=f"by {source.name} and the limits on steps",
+        ),
     )
 
 

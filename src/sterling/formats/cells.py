@@ -56,7 +56,7 @@ def blanks(table: DataTable, column: int) -> Flags:
         return np.asarray(is_blank(cells), bool)
     import pandas as pd
 
-    return pd.isna(cells)
+    return pd.isna(cells).reshape(len(cells), -1).all(axis=1) if cells.ndim > 1 else pd.isna(cells)
 
 
 def is_empty(table: DataTable, column: int) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 
-from sterling.arrays import Array, Flags
+from sterling.arrays import Array, Flags, Integers
 from sterling.errors import SterlingError, unknown
 from sterling.text import listing
 
@@ -60,6 +60,10 @@ Renames: TypeAlias = Mapping[str, Any]
 
 _WIDE_ROLES = ("state", "next_state", "action", "episode")
 """The roles that may span several columns."""
+
+_SAMPLED_RUNS = 10
+_RUN_LENGTH = 1_000
+"""A sample of a table is so many runs of so many rows. The numbers are ours."""
 
 
 def simplified(heading: object) -> str:
@@ -195,6 +199,43 @@ class DataTable:
         if stored is not None:
             stored = [flags[:rows] for flags in stored]
         return replace(self, columns=columns, stored_numbers=stored)
+
+    def only(self, column: int) -> "DataTable":
+        """A table of one of the columns."""
+        stored = None if self.stored_numbers is None else [self.stored_numbers[column]]
+        headings = [self.headings[column]]
+        return replace(
+            self, headings=headings, columns=[self.columns[column]], stored_numbers=stored
+        )
+
+    def take(self, rows: Integers) -> "DataTable":
+        """Some of the rows, which no longer know their places."""
+        columns = [
+            cells.take(rows) if self.is_text(column) else cells[rows]
+            for column, cells in enumerate(self.columns)
+        ]
+        stored = self.stored_numbers
+        if stored is not None:
+            stored = [flags[rows] for flags in stored]
+        return replace(self, columns=columns, stored_numbers=stored)
+
+    def sample(self) -> "DataTable":
+        """Runs of rows from all over a long table, which no longer know their places."""
+        if len(self) <= _SAMPLED_RUNS * _RUN_LENGTH:
+            return self
+        import pyarrow as pa
+
+        starts = np.linspace(0, len(self) - _RUN_LENGTH, _SAMPLED_RUNS).astype(int).tolist()
+
+        def runs_of(cells: Any) -> Any:
+            runs = [cells[start : start + _RUN_LENGTH] for start in starts]
+            if isinstance(cells, np.ndarray):
+                return np.concatenate(runs)
+            chunks = [chunk for run in runs for chunk in run.chunks]
+            return pa.chunked_array([pa.concat_arrays(chunks)])
+
+        stored = None if self.stored_numbers is None else list(map(runs_of, self.stored_numbers))
+        return replace(self, columns=list(map(runs_of, self.columns)), stored_numbers=stored)
 
     def is_text(self, column: int) -> bool:
         """Whether a column is the text that a file held, rather than typed values."""

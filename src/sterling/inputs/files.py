@@ -20,6 +20,7 @@ def read_problem(
     start: str | None,
     minimize: bool | None,
     ends: str | None,
+    continuous: bool | None,
     sheet: str | Sequence[str] | None,
     decimal: str | None,
     encoding: str | None,
@@ -45,7 +46,7 @@ def read_problem(
     tables = reader.tables(path, sheet)
     only_table = tables.get(None)
     if only_table is not None and (is_log or log_table.looks_like_log(only_table)):
-        return Log(only_table, ends=ends)
+        return Log(only_table, ends=ends, continuous=continuous)
     if is_log:
         raise SterlingError(f"{path} is a log, which is one table. Several sheets need a model.")
     check_renames(columns, from_table.ROLES)

@@ -69,10 +69,11 @@ def draft_of_counts(
 def draft_of_log(log: Log) -> tuple[Draft, str]:
     """The draft, and a sentence on how much data stands behind it."""
     check_log(log, "from_log")
+    log = log.as_labels()
     states, actions = log.states, log.actions
-    rows = log.followed().rows
     if not (isinstance(states, Labels) and isinstance(actions, Labels)):
-        raise SterlingError("from_log needs states and actions that are labels, not features.")
+        raise SterlingError("from_log needs actions that are labels, not features. Round them.")
+    rows = log.followed().rows
     if len(states) ** 2 * len(actions) > _MAX_TRANSITIONS:
         raise SterlingError(f"{log.name} has too many states and actions for a model.")
     outcome, pair, next_state, terminated = outcomes_of(rows, len(states), len(actions))
@@ -89,11 +90,24 @@ def draft_of_log(log: Log) -> tuple[Draft, str]:
         f"; {plural(len(visits), 'pair')} of state and action, with a median of "
         f"{np.median(visits):,.0f} steps each and {visits.min():,.0f} at the least"
     )
-    return draft, evidence
+    return draft.with_notes(_notes_on(log)), evidence
+
+
+def _notes_on(log: Log) -> dict[str, str]:
+    """How the log was read, under names that no summary of a model or a result uses itself."""
+    lines = {name: str(line) for name, line in log.reading().items() if name != "seed"}
+    notes = {
+        "log order": f"{lines.pop('order')}; episodes: {lines.pop('episodes')}",
+        "log endings": lines.pop("endings"),
+        "log states": lines.pop("states"),
+        "log columns": f"{lines.pop('columns')}; unused columns: {lines.pop('unused columns')}",
+    }
+    return notes | lines
 
 
 def start_of(log: Log) -> Floats:
     """The share of the log's episodes that start in each state."""
+    log = log.as_labels()
     assert isinstance(log.states, Labels)
     first_states = log.rows.state[log.offsets[:-1]]
     return np.bincount(first_states, minlength=len(log.states)) / log.episodes

@@ -13,14 +13,18 @@ from sterling.arrays import INDEX, Array, Flags, Floats, Integers, members, offs
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
-from sterling.formats.table import DataTable, check_renames, table_of_frame
+from sterling.formats.table import DataTable, check_renames
 from sterling.models.arguments import ColumnsLike, TableLike
-from sterling.models.log_data import LogData, LogRows as LogRows, explored_steps
+from sterling.models.log_data import LogData, LogOrigin, LogRows as LogRows, explored_steps
+from sterling.models.log_minari import MinariDataset, log_of_minari
 from sterling.spaces import Covariates, Labels, Space, Vector
 from sterling.text import listing, plural, summary
 
 _BYTES_PER_PAIR = 40
 """Our estimate of the memory that a table of counts and the tables made from it need, per cell."""
+
+_MOST_NAMES = 12
+"""A summary names so many of a state's columns."""
 
 
 class Log(Tabular):
@@ -32,19 +36,22 @@ class Log(Tabular):
 
     Parameters
     ----------
-    frame : frame or dict of columns
+    frame : frame, dict of columns or Minari dataset
         It needs the columns `action`, and `reward` or `cost`. It may have `state`, `next_state`,
         `episode`, `step`, `terminated`, `truncated`, `done` and `probability`, which is the
         probability that the logged action had. If it has no episodes, next states or flags, each
-        row is an episode: a bandit's log.
+        row is an episode: a bandit's log. Headings may be plural, as in `observations`, and a
+        state may be a vector or an image in each row.
     columns : dict, optional
         The heading of each role that the table calls by another name, or a list of headings for a
-        state of several columns, as in {"state": ["age", "dose"], "reward": "click"}.
+        state of several columns, as in {"state": ["age", "dose"], "reward": "click"}. An empty list
+        says that no column has the role.
     ends : {"terminated", "truncated"}, optional
-        Whether episodes ended for good or were only cut off, if the table does not say.
+        Whether episodes ended for good or were only cut off, if the table does not say. In a bare
+        list of transitions, it says the same of the states that have no rows.
     continuous : bool, optional
-        Whether the state's columns are features rather than labels. By default they are if one of
-        them has fractions and many different values.
+        Whether the state's columns are covariates rather than labels. By default they are if one
+        has many values with fractions, or if as labels they would be too fine to learn from.
 
     Examples
     --------
@@ -73,24 +80,34 @@ class Log(Tabular):
     """What summaries call the log."""
     notes: Mapping[str, object]
     """How the table was read."""
+    _origin = LogOrigin()
     selected_from: tuple[Log, Integers] | None = None
     """For the result of `select`: the log that was first read, and the positions kept of it."""
 
     def __init__(
         self,
-        frame: TableLike | DataTable,
+        frame: TableLike | DataTable | MinariDataset,
         columns: ColumnsLike | None = None,
         ends: str | None = None,
         *,
         continuous: bool | None = None,
     ) -> None:
-        from sterling.models.log_table import (
-            ROLES,
-            log_of_table,
-        )  # It imports Arrow, which is slow.
+        if ends is not None:
+            checks.choice("ends", ends, ("terminated", "truncated"))
+        if continuous is not None:
+            continuous = checks.flag("continuous", continuous)
+        if isinstance(frame, MinariDataset):
+            reason = "is for a table, and a Minari dataset names its own parts"
+            checks.no_effect(reason, columns=columns, continuous=continuous)
+            self._initialize(log_of_minari(frame, ends))
+            return
+
+        # These import Arrow, which is slow.
+        from sterling.formats.vectors import table_of_arrays
+        from sterling.models.log_table import ROLES, log_of_table
 
         if not isinstance(frame, DataTable):
-            frame = table_of_frame(frame, check_renames(columns, ROLES), "the log")
+            frame = table_of_arrays(frame, check_renames(columns, ROLES), "the log")
         self._initialize(log_of_table(frame, ends, continuous))
 
     def _initialize(self, data: LogData) -> None:
@@ -101,6 +118,7 @@ class Log(Tabular):
         self.sign = data.sign
         self.name = data.name
         self.notes = data.notes
+        self._origin = data.origin
 
     @classmethod
     def of(
@@ -112,6 +130,7 @@ class Log(Tabular):
         sign: float,
         name: str,
         notes: Mapping[str, object],
+        origin: LogOrigin | None = None,
     ) -> Self:
         """A log of arrays that are known to be right, such as those that `collect` records.
 
@@ -119,20 +138,30 @@ class Log(Tabular):
         ----------
         states, actions, rows, offsets, sign, name, notes
             The log's attributes. They are neither checked nor copied.
+        origin : LogOrigin, optional
+            What `reading` says of how the log was made.
 
         Returns
         -------
         Log
         """
         log = cls.__new__(cls)
-        log._initialize(LogData(states, actions, rows, offsets, sign, name, notes))
+        origin = origin or LogOrigin()
+        log._initialize(LogData(states, actions, rows, offsets, sign, name, notes, origin))
         return log
 
-    def _with_rows(self, rows: LogRows, offsets: Integers) -> Self:
-        return self.of(self.states, self.actions, rows, offsets, self.sign, self.name, self.notes)
+    def _with_rows(self, rows: LogRows, offsets: Integers, **notes: str) -> Self:
+        noted = {**self.notes, **notes}
+        states, actions = self.states, self.actions
+        return self.of(states, actions, rows, offsets, self.sign, self.name, noted, self._origin)
 
     def _with_spaces(self, states: Space, actions: Space, rows: LogRows) -> Self:
-        return self.of(states, actions, rows, self.offsets, self.sign, self.name, self.notes)
+        origin = self._origin
+        if isinstance(states, Labels) != isinstance(self.states, Labels):
+            were = "labels" if isinstance(self.states, Labels) else "covariates"
+            origin = origin._replace(states=f"made from {were}")
+        offsets = self.offsets
+        return self.of(states, actions, rows, offsets, self.sign, self.name, self.notes, origin)
 
     def _with_states(self, states: Space, state: Array, next_state: Array) -> Self:
         """The same episodes, whose states are held in another way."""
@@ -171,8 +200,8 @@ class Log(Tabular):
             return self
         if not isinstance(self.states, Covariates) or self.states.has_fractions:
             raise SterlingError(
-                f"This needs states that are labels, not features, and those of {self.name} have "
-                "fractions. Round them, or read it with continuous=False (--no-continuous)."
+                f"This needs states that are labels, not features, and those of {self.name} are "
+                "continuous. Round them, or read it with continuous=False (--no-continuous)."
             )
         states, positions = self.states.labels(np.vstack([self.rows.state, self.rows.next_state]))
         return self._with_states(states, *np.split(positions, 2))
@@ -252,7 +281,8 @@ class Log(Tabular):
                 f"{episodes!r:.80}."
             )
         kept, offsets = members(self.offsets, chosen)
-        selection = self._with_rows(self.rows.at(kept), offsets)
+        source = str(self.notes.get("selected", f"from {plural(self.episodes, 'episode')}"))
+        selection = self._with_rows(self.rows.at(kept), offsets, selected=source)
         if self.selected_from is None:
             selection.selected_from = self, chosen
         else:
@@ -301,7 +331,9 @@ class Log(Tabular):
         if not kept.any():
             raise SterlingError(f"Too few rows of {self.name} say what followed them.")
         lengths = np.bincount(self.episode[kept])
-        return self._with_rows(self.rows.at(kept), offsets_of(lengths[lengths > 0]))
+        omitted = "steps after which the log shows no more"
+        offsets = offsets_of(lengths[lengths > 0])
+        return self._with_rows(self.rows.at(kept), offsets, omitted=omitted)
 
     def with_actions(self, actions: Labels, taken: Integers) -> Self:
         """The log with other actions in the place of its own, and with no probabilities.
@@ -333,10 +365,11 @@ class Log(Tabular):
         Log
         """
         cuts = np.linspace(0, len(self), count + 1).astype(INDEX)
-        return self._with_rows(self.rows, np.union1d(self.offsets, cuts))
+        pieces = f"cut from {plural(self.episodes, 'episode')}"
+        return self._with_rows(self.rows, np.union1d(self.offsets, cuts), pieces=pieces)
 
     def counts(self) -> Integers:
-        """The number of rows of each state and action. Both must be labels, not features.
+        """The number of rows of each state and action, in the order of `as_labels().states`.
 
         Returns
         -------
@@ -347,8 +380,10 @@ class Log(Tabular):
         >>> sl.Log({"action": ["a", "b", "a"], "reward": [1, 0, 3]}).counts()
         array([[2, 1]])
         """
-        if not (isinstance(self.states, Labels) and isinstance(self.actions, Labels)):
-            raise SterlingError("counts needs states and actions that are labels, not features.")
+        if not isinstance(self.actions, Labels):
+            raise SterlingError("counts needs actions that are labels, not features.")
+        if not isinstance(self.states, Labels):
+            return self.as_labels().counts()
         shape = len(self.states), len(self.actions)
         size = len(self.states) * len(self.actions)
         checks.fits_in_memory(f"A table of shape {shape}", _BYTES_PER_PAIR * size, "Merge some.")
@@ -395,17 +430,39 @@ class Log(Tabular):
             columns["probability"] = rows.probability
         return columns
 
+    def reading(self) -> dict[str, object]:
+        """How the log was read, in the lines that every result from it prints.
+
+        Returns
+        -------
+        dict
+            A phrase each for the episodes, their order, their endings, the states, the columns
+            that were used and those that were not, and then any notes on the file.
+
+        Examples
+        --------
+        >>> pulls = sl.Log({"arm": ["a", "b"], "reward": [1, 0], "weekday": ["Mon", "Tue"]})
+        >>> pulls.reading()["unused columns"]
+        "'weekday'"
+        """
+        origin = self._origin
+        ended = int(np.count_nonzero(self.rows.terminated))
+        states = _describe_states(self.states)
+        return {
+            "episodes": f"{self.episodes:,}, {origin.episodes}",
+            "order": origin.order,
+            "endings": f"{ended:,} ended and {self.episodes - ended:,} cut off, {origin.endings}",
+            "states": f"{states}, {origin.states}" if origin.states else states,
+            "columns": origin.columns or "none, since it was not read from a table",
+            "unused columns": "none",
+            **self.notes,
+        }
+
     def __repr__(self) -> str:
-        episodes = f"{self.episodes:,}"
-        truncated = self.episodes - int(self.rows.terminated.sum())
-        if truncated > 0:
-            episodes += f", of which {truncated:,} were cut off"
         facts = {
-            "episodes": episodes,
-            "states": _describe(self.states),
+            **self.reading(),
             "actions": _describe(self.actions),
             "probabilities": "not logged" if self.rows.probability is None else "logged",
-            **self.notes,
         }
         return summary(f"Log: {plural(len(self), 'step')} of {self.name}", facts)
 
@@ -432,10 +489,11 @@ def read_log(
         The heading of each role that the table calls by another name, or a list of headings for a
         state of several columns. For a table with no header, it gives positions, from 0.
     ends : {"terminated", "truncated"}, optional
-        Whether episodes ended for good or were only cut off, if the table does not say.
+        Whether episodes ended for good or were only cut off, if the table does not say. In a bare
+        list of transitions, it says the same of the states that have no rows.
     continuous : bool, optional
-        Whether the state's columns are features rather than labels. By default they are if one of
-        them has fractions and many different values.
+        Whether the state's columns are covariates rather than labels. By default they are if one
+        has many values with fractions, or if as labels they would be too fine to learn from.
     sheet : str, optional
         The sheet of a workbook.
     decimal : {".", ","}, optional
@@ -520,6 +578,19 @@ def _blanked(column: Array, blank: Flags) -> Array:
 
 
 def _describe(space: Space) -> str:
-    if isinstance(space, Covariates):
-        return repr(space)
     return listing(space) if isinstance(space, Labels) else plural(space.size, "number")
+
+
+def _describe_states(space: Space) -> str:
+    if isinstance(space, Covariates):
+        shown = [f"{name} (text)" if levels else name for name, _, levels in space.columns]
+        more = f" and {len(shown) - _MOST_NAMES:,} more" if len(shown) > _MOST_NAMES else ""
+        return f"covariates {', '.join(shown[:_MOST_NAMES])}{more}"
+    if isinstance(space, Vector):
+        return f"covariates, {_describe(space)}"
+    if space == range(1) and not space.headings:
+        return "none, so every row has the label 0"
+    names = space.headings or space.fields
+    of_names = f" of {', '.join(names[:_MOST_NAMES])}" if names not in ((), ("state",)) else ""
+    are_short = not isinstance(space[0], tuple)
+    return plural(len(space), "label") + of_names + (f": {listing(space)}" if are_short else "")

@@ -22,9 +22,6 @@ MAX_FEATURE = 1e30
 MOST_CODES = 20
 """Whole numbers with more values than this measure something, and are no codes. It is ours."""
 
-_SAMPLED_CELLS = 1_000
-"""How many cells are looked at to tell text from numbers. The number is ours."""
-
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?|\d\d?([/.-])\d\d?\2\d{2,4}( .*)?")
 _PADDED = re.compile(r"0\d+")
 _OR_LABELS = "or read the states as labels with continuous=False (--no-continuous)"
@@ -42,13 +39,13 @@ def read_covariates(
         twice = next(name for name in names if names.count(name) > 1)
         raise SterlingError(f"{table.name} has {twice!r} twice in its state. Keep one.")
     fields = [list(columns) for columns in zip(*groups, strict=True)]
-    numeric = [field for field in fields if _is_numeric(table, field[0])]
+    numeric = [field for field in fields if is_numeric(table, field[0])]
     numbers = _numbers_by_column(table, numeric)
     coded = []
     blank = np.zeros(len(groups) * len(table), bool)
     for name, field in zip(names, fields, strict=True):
         if field[0] in numbers:
-            values = np.concatenate([numbers[column] for column in field])
+            values = _joined([numbers[column] for column in field])
             coded.append(CodedColumn.of_numbers(name, values))
         else:
             coded.append(_read_levels(table, field, name))
@@ -58,23 +55,34 @@ def read_covariates(
     return space, np.split(flat, len(groups))
 
 
-def _is_numeric(table: DataTable, column: int) -> bool:
+def _joined(columns: list[Floats]) -> Floats:
+    return columns[0] if len(columns) == 1 else np.concatenate(columns)
+
+
+def sampled_texts(table: DataTable, column: int) -> set[str]:
+    """The distinct cells in a sample of a column, as text and without the blanks."""
+    [sample] = table.only(column).sample().columns
+    values = sample.unique().to_pylist() if table.is_text(column) else sample.tolist()
+    return {str(cell).strip() for cell in values} - {"", "None", "nan", "<NA>"}
+
+
+def is_numeric(table: DataTable, column: int) -> bool:
     """Whether a column is meant as numbers, even if some stray cells are not."""
-    if not table.is_text(column) and table.columns[column].dtype.kind in "iuf":
-        return True
-    spread = table.columns[column][:: max(len(table) // _SAMPLED_CELLS, 1)]
-    sample = spread.to_pylist() if table.is_text(column) else spread.tolist()
-    texts = {str(cell).strip() for cell in sample} - {"", "None", "nan", "<NA>"}
+    is_typed = not table.is_text(column)
+    if is_typed and table.columns[column].dtype != object:
+        return table.columns[column].dtype.kind in "iuf"
+    texts = sampled_texts(table, column)
     if any(_PADDED.fullmatch(text) or _DATE.fullmatch(text) for text in texts):
         return False  # 007 is a name.
-    is_typed_text = not table.is_text(column) and all(isinstance(cell, str) for cell in sample)
-    if is_typed_text and len(texts) <= MOST_CODES and all(map(str.isdigit, texts)):
-        return False
-    return _mostly_numbers(list(texts))
+    are_few_codes = len(texts) <= MOST_CODES and all(map(str.isdigit, texts))
+    if is_typed and are_few_codes and isinstance(table.columns[column][0], str):
+        return False  # A frame's "1" is text because its maker wanted that.
+    return 2 * sum(map(_is_amount, texts)) >= len(texts)
 
 
-def _mostly_numbers(values: Sequence[Label]) -> bool:
-    return 2 * sum(looks_numeric(str(value)) for value in values) >= len(values)
+def _is_amount(text: str) -> bool:
+    """Whether a cell is a number, or one with a currency's sign, which is no level either."""
+    return looks_numeric(text.strip("$€£¥ "))
 
 
 def _numbers_by_column(table: DataTable, fields: list[list[int]]) -> dict[int, Floats]:

@@ -32,6 +32,18 @@ class LogRows(NamedTuple):
         return LogRows._make(None if column is None else column[rows] for column in self)
 
 
+class LogOrigin(NamedTuple):
+    """How a log was made, in phrases that stay true of any part of it."""
+
+    episodes: str = "as given"
+    order: str = "as given"
+    endings: str = "as given"
+    states: str = ""
+    """Why the states are labels or covariates, if there is more to say than that they are."""
+    columns: str | None = None
+    """The headings that were taken for roles."""
+
+
 class LogData(NamedTuple):
     """All that a `Log` holds. Its docstring describes the fields."""
 
@@ -42,6 +54,7 @@ class LogData(NamedTuple):
     sign: float
     name: str
     notes: Mapping[str, object]
+    origin: LogOrigin
 
 
 def explored_steps(
@@ -59,5 +72,8 @@ def explored_steps(
             break
         kept &= ~dropped
     if not kept.any():
-        raise SterlingError("No episode of the log ends, or comes back to a state that it shows.")
+        raise SterlingError(
+            "No episode of the log ends, or comes back to a state that it shows. If its episodes "
+            "did end, read it with ends='terminated' (--ends)."
+        )
     return kept

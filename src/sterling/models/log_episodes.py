@@ -1,4 +1,4 @@
-"""How the rows of a log's table form episodes: their order, their ends and their next states."""
+"""How the rows of a log's table form episodes: their order and their next states."""
 
 from typing import NamedTuple
 
@@ -10,10 +10,15 @@ from sterling.formats import cells
 from sterling.formats.numbers import read_numbers
 from sterling.formats.table import DataTable
 from sterling.models.log_roles import LogColumns, refuse_cells
+from sterling.models.log_states import LoggedStates
 from sterling.spaces.columns import read_labels
+from sterling.text import plural
 
 _AS_GIVEN = slice(None)
 """The order of rows that are in order already. Unlike an array of positions, it copies nothing."""
+
+_ROWS_SEARCHED_FOR_GAPS = 200_000
+"""A long log is read more quickly if only its first rows are searched. The number is ours."""
 
 
 class Episodes(NamedTuple):
@@ -23,56 +28,55 @@ class Episodes(NamedTuple):
     """What to index a column with to put it in order."""
     is_last: Flags
     """Whether each row, in that order, is the last of its episode."""
+    found: str
+    """How the episodes were told apart, for summaries."""
+    times: Array | None = None
+    """Numbers in the order of the column of steps, if there is one, for each row of the table."""
 
     def table_row(self, position: int) -> int:
         """The row of the table that comes at a position in the order."""
         return int(position if isinstance(self.order, slice) else self.order[position])
 
 
-class EndFlags(NamedTuple):
-    """The columns that flag the ends of episodes. One that the table lacks is None."""
-
-    terminated: Flags | None
-    truncated: Flags | None
-    done: Flags | None
-
-    @classmethod
-    def read(cls, table: DataTable, columns: LogColumns) -> "EndFlags":
-        roles = [columns.terminated, columns.truncated, columns.done]
-        return cls._make(cells.flags(table, role[0]) if role else None for role in roles)
-
-    def at(self, rows: slice | Integers) -> "EndFlags":
-        return EndFlags._make(None if column is None else column[rows] for column in self)
-
-    def any(self, row_count: int) -> Flags:
-        """Whether each row has any of the flags."""
-        flagged = np.zeros(row_count, bool)
-        for column in self:
-            if column is not None:
-                flagged |= column
-        return flagged
-
-
 def find_episodes(
-    table: DataTable, columns: LogColumns, flagged: Flags, state: Array, next_state: Array | None
+    table: DataTable, columns: LogColumns, flagged: Flags, states: LoggedStates
 ) -> Episodes:
     """Put the rows in order, and find where episodes end. `flagged` marks the flagged ends."""
     times = _read_times(table, columns.step[0]) if columns.step else None
     if columns.episode:
         return _episodes_by_label(table, columns, times)
     if columns.link_rows:
-        return _episodes_by_breaks(table, columns, times, flagged, state, next_state)
-    return Episodes(_AS_GIVEN, np.ones(len(table), bool))
+        return _episodes_by_breaks(table, columns, times, flagged, states)
+    found = "one for each row, since no column names episodes"
+    return Episodes(_AS_GIVEN, np.ones(len(table), bool), found)
+
+
+def describe_order(table: DataTable, columns: LogColumns, episodes: Episodes) -> str:
+    """What put the rows in order, and whether steps seem to be missing."""
+    if episodes.times is None:
+        return "the table's own"
+    order = f"by {table.headings[columns.step[0]]!r}"
+    if episodes.times.dtype.kind not in "iu":
+        return order
+    top = slice(_ROWS_SEARCHED_FOR_GAPS)
+    rows = top if isinstance(episodes.order, slice) else episodes.order[top]
+    strides = np.diff(episodes.times[rows])[~episodes.is_last[top][:-1]]
+    gaps = np.count_nonzero(strides > strides.min()) if len(strides) else 0
+    if not gaps:
+        return order
+    least = "at least " if len(table) > _ROWS_SEARCHED_FOR_GAPS else ""
+    return f"{order}, which has {least}{plural(int(gaps), 'gap')}; each row counts as one step"
 
 
 def _episodes_by_label(table: DataTable, columns: LogColumns, times: Array | None) -> Episodes:
     """From a column that names each row's episode."""
     _, [labeled] = read_labels(table, columns.episode)
+    found = "by " + " and ".join(repr(table.headings[column]) for column in columns.episode)
     episode = np.asarray(labeled)
     is_last = np.append(episode[1:] != episode[:-1], True)
     are_together = is_last.sum() == episode.max() + 1
     if are_together and (times is None or (is_last[:-1] | (times[1:] > times[:-1])).all()):
-        return Episodes(_AS_GIVEN, is_last)
+        return Episodes(_AS_GIVEN, is_last, found, times)
 
     order = np.lexsort([episode] if times is None else [times, episode])
     is_last = np.append(np.diff(episode[order]) != 0, True)
@@ -82,7 +86,7 @@ def _episodes_by_label(table: DataTable, columns: LogColumns, times: Array | Non
             first, second = order[repeats[0] : repeats[0] + 2].tolist()
             fault = f"as it is at {table.locate(first)} of the same episode. Remove one of them"
             raise cells.bad_cell(table, columns.step[0], second, fault)
-    return Episodes(order, is_last)
+    return Episodes(order, is_last, found, times)
 
 
 def _episodes_by_breaks(
@@ -90,8 +94,7 @@ def _episodes_by_breaks(
     columns: LogColumns,
     times: Array | None,
     flagged: Flags,
-    state: Array,
-    next_state: Array | None,
+    states: LoggedStates,
 ) -> Episodes:
     """An episode ends at a flag, where the next row does not follow on, or where time restarts.
 
@@ -100,16 +103,33 @@ def _episodes_by_breaks(
     restarts = times is not None and len(np.unique(times)) < len(times)
     order = _AS_GIVEN if times is None or restarts else np.argsort(times)
     is_last = flagged[order].copy()
-    if next_state is not None:
-        is_last[:-1] |= _differ(next_state[order][:-1], state[order][1:])
+    rules = ["at each flagged end"] if columns.flag_ends else []
+    if states.next_state is not None:
+        is_last[:-1] |= states.differ(states.next_state[order][:-1], states.state[order][1:])
+        rules.append("where a row does not follow on")
     if times is not None and restarts:
         # Episodes of one step all have the first time, so only a later time cannot come twice.
         repeated = np.append(False, ~is_last[:-1] & (times[1:] == times[:-1]))
         fault = "as in the row before. Remove one of them"
         refuse_cells(table, repeated & (times > times.min()), columns.step[0], fault)
+        if states.next_state is None:
+            _check_restarts(table, columns.step[0], times, is_last)
         is_last[:-1] |= times[1:] <= times[:-1]
+        rules.append(f"where {table.headings[columns.step[0]]!r} starts again")
     is_last[-1] = True
-    return Episodes(order, is_last)
+    return Episodes(order, is_last, "split " + " and ".join(rules), times)
+
+
+def _check_restarts(table: DataTable, column: int, times: Array, is_last: Flags) -> None:
+    """Refuse times that mostly go back, since the rows are then not in order at all."""
+    goes_on = ~is_last[:-1]
+    falls = goes_on & (times[1:] < times[:-1])
+    if falls.sum() > (goes_on & (times[1:] > times[:-1])).sum():
+        fault = (
+            "which is earlier than in the row before, as in most rows. Put each episode's rows in "
+            "order, or name the episodes with columns={'episode': ...} (--column episode=...)"
+        )
+        refuse_cells(table, np.append(False, falls), column, fault)
 
 
 def _read_times(table: DataTable, column: int) -> Array:
@@ -131,32 +151,6 @@ def _read_times(table: DataTable, column: int) -> Array:
     return times.rank(method="dense").to_numpy()
 
 
-def terminated_rows(
-    table: DataTable, columns: LogColumns, flags: EndFlags, is_last: Flags, ends: str | None
-) -> Flags:
-    """Whether each row, in order, ends its episode for good. `ends` decides where no flag does."""
-    if flags.terminated is not None:
-        if ends != "terminated":
-            return flags.terminated
-        not_truncated = is_last if flags.truncated is None else is_last & ~flags.truncated
-        return flags.terminated | not_truncated
-
-    ended = is_last if flags.done is None else flags.done
-    never = np.zeros_like(is_last)
-    if flags.truncated is not None:
-        return never if ends == "truncated" else ended & ~flags.truncated
-    if ends is not None:
-        return ended if ends == "terminated" else never
-    if not columns.next_state and is_last.all():
-        return is_last  # This is a bandit's log.
-    if columns.episode or columns.done:
-        raise SterlingError(
-            f"{table.name} does not say whether its episodes ended for good, or were only cut off. "
-            "Give ends='terminated' or ends='truncated' (--ends), or add a terminated column."
-        )
-    return never
-
-
 def check_ends_come_last(table: DataTable, episodes: Episodes, flagged: Flags) -> None:
     """Refuse an episode that has rows after one that flags its end. `flagged` is in order."""
     early = np.flatnonzero(flagged & ~episodes.is_last)
@@ -167,21 +161,27 @@ def check_ends_come_last(table: DataTable, episodes: Episodes, flagged: Flags) -
         )
 
 
-def next_states(
-    table: DataTable, episodes: Episodes, state: Array, logged: Array | None
-) -> tuple[Array, Flags]:
-    """Each row's next state, and whether it is known. If it is not, it is the row's own state.
+def ordered_states(
+    table: DataTable, episodes: Episodes, states: LoggedStates
+) -> tuple[Array, Array, Flags]:
+    """In order, each row's state, its next state, and whether that is known.
 
-    `state` is in order, and so are the `logged` next states, which must agree with it.
+    One that is not known is the row's own state. Logged ones must agree with the following rows.
     """
     is_last = episodes.is_last
+    state = states.state[episodes.order]
+    if state.ndim == 1:
+        state = np.array(state)  # It may be a view of the caller's frame.
+    elif states.next_state is None and is_last.all():
+        return state, state, ~is_last  # A second copy of wide rows would only take memory.
     following = np.roll(state, -1, axis=0)
     following[is_last] = state[is_last]
-    if logged is None:
-        return following, ~is_last
+    if states.next_state is None:
+        return state, following, ~is_last
 
+    logged = states.next_state[episodes.order]
     is_logged = logged >= 0 if logged.ndim == 1 else np.isfinite(logged).all(axis=1)
-    conflicts = np.flatnonzero(is_logged & ~is_last & _differ(logged, following))
+    conflicts = np.flatnonzero(is_logged & ~is_last & states.differ(logged, following))
     if len(conflicts):
         row = episodes.table_row(conflicts[0])
         next_row = episodes.table_row(conflicts[0] + 1)
@@ -191,11 +191,4 @@ def next_states(
         )
     last_logged = is_last & is_logged
     following[last_logged] = logged[last_logged]
-    return following, is_logged | ~is_last
-
-
-def _differ(one: Array, other: Array) -> Flags:
-    """Whether two columns of states differ in each row. Features may differ by rounding."""
-    if one.ndim == 1:
-        return one != other
-    return np.asarray(~np.isclose(one, other, rtol=1e-5, atol=1e-9).all(axis=1))
+    return state, following, is_logged | ~is_last

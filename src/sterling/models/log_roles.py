@@ -10,16 +10,21 @@ from sterling.formats import cells
 from sterling.formats.table import ALIASES, DataTable, simplified
 
 LOG_ALIASES = ALIASES | {
-    "state": (*ALIASES["state"], "observation", "obs", "context"),
-    "next_state": (*ALIASES["next_state"], "next_observation", "next_obs"),
-    "action": (*ALIASES["action"], "arm"),
-    "probability": ("p", "prob", "propensity", "propensity_score", "pscore", "action_probability"),
-    "episode": ("episode_id", "trajectory", "trajectory_id"),
+    "state": (*ALIASES["state"], "states", "observation", "observations", "obs", "context"),
+    "next_state": (
+        *ALIASES["next_state"], "next_states", "next_observation", "next_observations", "next_obs",
+    ),
+    "action": (*ALIASES["action"], "actions", "arm"),
+    "probability": (
+        "p", "prob", "probabilities", "propensity", "propensities", "propensity_score", "pscore",
+        "action_probability",
+    ),
+    "episode": ("episode_id", "episode_ids", "trajectory", "trajectory_id"),
     "step": ("t", "time", "time_step", "timestamp"),
-    "terminated": ("terminal",),
-    "truncated": ("timeout",),
-    "done": (),
-}
+    "terminated": ("terminal", "terminals", "termination", "terminations", "terminateds"),
+    "truncated": ("timeout", "timeouts", "truncation", "truncations", "truncateds"),
+    "done": ("dones",),
+}  # fmt: skip
 """The other headings by which each role is known."""
 
 _ROLE_HEADINGS = {simplified(name) for role in LOG_ALIASES for name in (role, *LOG_ALIASES[role])}
@@ -48,9 +53,14 @@ class LogColumns(NamedTuple):
         return bool(self.terminated or self.truncated or self.done)
 
     @property
+    def mark_episodes(self) -> bool:
+        """Whether a column other than the steps says which rows form an episode."""
+        return bool(self.episode or self.next_state) or self.flag_ends
+
+    @property
     def link_rows(self) -> bool:
         """Whether any column says which rows form an episode. If none does, each row is one."""
-        return bool(self.episode or self.next_state) or self.flag_ends
+        return self.mark_episodes or bool(self.step)
 
 
 def find_columns(table: DataTable) -> LogColumns:
@@ -77,10 +87,7 @@ def find_columns(table: DataTable) -> LogColumns:
         raise table.lacking("state")
 
     columns = found._replace(state=state, action=action, next_state=next_state)
-    columns = _with_one_payoff(table, columns)
-    if not columns.link_rows:
-        columns = columns._replace(step=[])  # Each row is an episode, so their order is irrelevant.
-    return columns
+    return _with_one_payoff(table, columns)
 
 
 def state_names(headings: Sequence[str]) -> tuple[str, ...]:

@@ -1,106 +1,147 @@
 """A table with a row for each step, as a checked log."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from sterling import checks
-from sterling.arrays import Array, Floats, Integers, offsets_of
+from sterling.arrays import Flags, Floats, offsets_of
 from sterling.errors import SterlingError
 from sterling.formats import cells
 from sterling.formats.numbers import read_numbers
 from sterling.formats.table import DataTable, simplified
-from sterling.models.log_covariates import read_covariates
-from sterling.models.log_data import LogData, LogRows
+from sterling.models import log_clues
+from sterling.models.log_data import LogData, LogOrigin, LogRows
+from sterling.models.log_ends import EndFlags, ends_of_bare_list, terminated_rows
 from sterling.models.log_episodes import (
-    EndFlags,
     check_ends_come_last,
+    describe_order,
     find_episodes,
-    next_states,
-    terminated_rows,
+    ordered_states,
 )
-from sterling.models.log_roles import (
-    LOG_ALIASES,
-    LogColumns,
-    find_columns,
-    refuse_cells,
-    state_names,
-)
+from sterling.models.log_roles import LOG_ALIASES, LogColumns, find_columns, refuse_cells
+from sterling.models.log_states import read_actions, read_states, reconsidered
+from sterling.models.log_vectors import spread
 from sterling.models.matrix_layout import find_matrix
 from sterling.models.validation import MAX_REWARD
-from sterling.spaces import Labels, Space, Vector
-from sterling.spaces.columns import check_spelled_alike, read_labels
+from sterling.spaces import Covariates, Labels, Space
+from sterling.text import listing
 
 ROLES = tuple(LOG_ALIASES)
 
 _NOT_FINITE = "but must be a finite number"
 
-_MAX_FEATURE = 1e30
-"""The largest size of a feature. The limit is ours, and is well within single precision."""
-
 _MAX_PROBABILITY = 1 + 1e-6
 """A logged probability may pass 1 by the rounding of single precision. The margin is ours."""
 
-_SAMPLED_ROWS = 10_000
-"""How many rows are looked at to tell features from labels. The number is ours."""
-
-_MAX_FRACTIONAL_LABELS = 100
-"""A column with fractions and more values than this holds features. The limit is ours."""
-
 
 def log_of_table(table: DataTable, ends: str | None, continuous: bool | None) -> LogData:
-    """The arguments are those of `Log`."""
-    if ends is not None:
-        checks.choice("ends", ends, ("terminated", "truncated"))
-    table = replace(table, aliases=LOG_ALIASES)
-    columns = find_columns(table)
-    table.require_rows()
-    if ends is not None and not columns.link_rows:
-        raise SterlingError(
-            f"{table.name} has no column of episodes for ends= to speak of. Name it with "
-            "columns={'episode': ...} (--column episode=...)."
-        )
-    if continuous is not None:
-        continuous = checks.flag("continuous", continuous)
-        if continuous and not columns.state:
-            raise table.lacking("state")
+    """The arguments are those of `Log`, which has checked them."""
+    given = replace(table, aliases=LOG_ALIASES)
+    found = find_columns(given)
+    given.require_rows()
+    found = _with_useful_steps(given, found, ends)
+    if continuous and not found.state:
+        raise given.lacking("state")
+    unused = _unused_columns(given, found)
+    widened = spread(given, found, keep_images=continuous is not False)
+    table, columns, _ = widened
 
     reward, probability = _read_rewards_and_probabilities(table, columns)
-    states, state, logged_next_state = _read_states(table, columns, continuous)
-    actions, [action] = _read_values(table, [columns.action], continuous=None)
+    states = read_states(widened, continuous)
+    actions, action = read_actions(widened)
     flags = EndFlags.read(table, columns)
     flagged = flags.any(len(table))
-    episodes = find_episodes(table, columns, flagged, state, logged_next_state)
-
+    episodes = find_episodes(table, columns, flagged, states)
     order = episodes.order
-    terminated = terminated_rows(table, columns, flags.at(order), episodes.is_last, ends)
+    is_last = episodes.is_last
+    if not (columns.step or columns.next_state or "step" in table.renames):
+        log_clues.check_times_go_forward(table, unused, episodes)
+    terminated, endings = terminated_rows(table, columns, flags.at(order), is_last, ends)
     check_ends_come_last(table, episodes, flagged[order])
-    state = state[order]
-    if logged_next_state is not None:
-        logged_next_state = logged_next_state[order]
-    next_state, is_known = next_states(table, episodes, state, logged_next_state)
+    if continuous is None:
+        states = reconsidered(widened, states, action, has_single_steps=bool(terminated.all()))
+
+    state, next_state, is_known = ordered_states(table, episodes, states)
     # A frame's columns are views of the caller's memory, and compiled code trusts these indices,
     # so they are copied.
     rows = LogRows(
-        state=np.array(state),
+        state=state,
         action=np.array(action[order]),
         reward=np.array(reward[order]),
         next_state=next_state,
         terminated=np.array(terminated),
-        followed=is_known | terminated,
+        followed=is_known,
         probability=None if probability is None else np.array(probability[order]),
     )
-    lengths = np.diff(np.flatnonzero(episodes.is_last), prepend=-1)
+    if columns.next_state and not (columns.episode or columns.flag_ends):
+        in_end_states = _ends_by_state(table.name, states.space, rows, is_last, ends)
+        if in_end_states is not None:
+            rows = rows._replace(terminated=in_end_states)
+            endings += ", in the states that have no rows"
+
     return LogData(
-        states=states,
+        states=states.space,
         actions=actions,
-        rows=rows,
-        offsets=offsets_of(lengths),
+        rows=rows._replace(followed=is_known | rows.terminated),
+        offsets=offsets_of(np.diff(np.flatnonzero(is_last), prepend=-1)),
         sign=-1.0 if columns.cost else 1.0,
         name=table.name,
-        notes=table.describe({}, _unused_columns(table, columns)),
+        notes=_notes(given, found, unused),
+        origin=LogOrigin(
+            episodes=episodes.found,
+            order=describe_order(table, columns, episodes),
+            endings=endings,
+            states=states.reason,
+            columns=_describe_roles(given, found),
+        ),
     )
+
+
+def _with_useful_steps(table: DataTable, columns: LogColumns, ends: str | None) -> LogColumns:
+    """If nothing else speaks of episodes, steps are of use only where they start again."""
+    if columns.mark_episodes:
+        return columns
+    restarts = bool(columns.step) and log_clues.counts_steps(table, columns.step[0])
+    if restarts and ends is None:
+        raise log_clues.restarting_steps(table, columns.step[0])
+    if not restarts and ends is not None:
+        raise SterlingError(
+            f"{table.name} has no column of episodes for ends= to speak of. Name it with "
+            "columns={'episode': ...} (--column episode=...)."
+        )
+    return columns if restarts else columns._replace(step=[])
+
+
+def _ends_by_state(
+    name: str, states: Space, rows: LogRows, is_last: Flags, ends: str | None
+) -> Flags | None:
+    """As `ends_of_bare_list`. With fractions no state comes twice, and so none is an end."""
+    if isinstance(states, Covariates) and not states.has_fractions:
+        states, positions = states.labels(np.vstack([rows.state, rows.next_state]))
+        state, next_state = np.split(positions, 2)
+        rows = rows._replace(state=state, next_state=next_state)
+    if not isinstance(states, Labels):
+        return None
+    return ends_of_bare_list(name, states, rows, is_last, ends)
+
+
+def _notes(table: DataTable, columns: LogColumns, unused: list[int]) -> dict[str, str]:
+    notes = table.describe({}, unused)
+    if not columns.link_rows and (units := log_clues.possible_episodes(table, unused)):
+        notes["repeats"] = f"rows share values of {units}, which may name episodes"
+    if weights := log_clues.possible_weights(table, unused):
+        notes["weights"] = f"each row counts once, whatever its {weights}"
+    return notes
+
+
+def _describe_roles(table: DataTable, columns: LogColumns) -> str:
+    """Each role that a column plays, with its heading if that is another word."""
+    phrases = []
+    for role, own in columns._asdict().items():
+        headings = [table.headings[column] for column in own]
+        if headings:
+            phrases.append(role if headings == [role] else f"{role} = {listing(headings, 12)}")
+    return "; ".join(phrases)
 
 
 def looks_like_log(table: DataTable) -> bool:
@@ -138,91 +179,3 @@ def _read_rewards_and_probabilities(
     fault = "but the probability of an action that was taken is above 0 and at most 1"
     refuse_cells(table, ~is_valid, columns.probability[0], fault)
     return reward, np.minimum(probability, 1)
-
-
-def _read_states(
-    table: DataTable, columns: LogColumns, continuous: bool | None
-) -> tuple[Space, Array, Array | None]:
-    """The space of the states, each row's state, and its next state if the table has those."""
-    if not columns.state:
-        return Labels(range(1)), np.zeros(len(table), np.int64), None
-    if columns.next_state and len(columns.state) != len(columns.next_state):
-        raise SterlingError(f"{table.name}: state and next_state must have as many columns.")
-    groups = [columns.state, columns.next_state] if columns.next_state else [columns.state]
-    names = state_names([table.headings[column] for column in columns.state])
-    if continuous is None:
-        continuous = any(_holds_features(table, column) for column in columns.state)
-    space: Space
-    values: Sequence[Array]
-    if continuous:
-        space, values = read_covariates(table, groups, names)
-    else:
-        labels, values = _read_labels(table, groups)
-        space = Labels(labels.items, names)
-    return space, values[0], values[1] if columns.next_state else None
-
-
-def _read_values(
-    table: DataTable, groups: list[list[int]], continuous: bool | None
-) -> tuple[Space, list[Array]]:
-    """One space for some groups of columns, and each group's values in it.
-
-    Only the groups after the first may have blanks.
-    """
-    if continuous is None:
-        continuous = any(_holds_features(table, column) for column in groups[0])
-    return _read_features(table, groups) if continuous else _read_labels(table, groups)
-
-
-def _holds_features(table: DataTable, column: int) -> bool:
-    """Numbers with fractions are features, unless they take a few values again and again."""
-    sample = table.head(_SAMPLED_ROWS)
-    try:
-        [values] = read_numbers(sample, [column])
-    except SterlingError:
-        return False
-    has_many_values = len(np.unique(values)) > min(_MAX_FRACTIONAL_LABELS, len(values) / 2)
-    return has_many_values and bool((values[np.isfinite(values)] % 1).any())
-
-
-def _read_features(table: DataTable, groups: list[list[int]]) -> tuple[Vector, list[Floats]]:
-    """A box that just holds the vectors, and the vectors of each group. A blank is NaN."""
-    from gymnasium.spaces import Box
-
-    first_group, *other_groups = groups
-    try:
-        first = np.column_stack(read_numbers(table, first_group))
-    except SterlingError as error:
-        raise SterlingError(
-            f"{error} These columns are features, so give each category a column of 0 and 1, "
-            "or round the numbers and read with continuous=False."
-        ) from None
-    others = [np.column_stack(read_numbers(table, group, blank=np.nan)) for group in other_groups]
-    for column, values in zip(first_group, first.T, strict=True):
-        refuse_cells(table, ~(np.abs(values) < _MAX_FEATURE), column, _NOT_FINITE)
-    low = first.min(axis=0)
-    high = first.max(axis=0)
-    for vectors in others:
-        filled = np.where(np.isfinite(vectors), vectors, first)
-        low = np.minimum(low, filled.min(axis=0))
-        high = np.maximum(high, filled.max(axis=0))
-    return Vector(Box(low, high, dtype=np.float64)), [first, *others]
-
-
-def _read_labels(table: DataTable, groups: list[list[int]]) -> tuple[Labels, list[Integers]]:
-    """The labels, and the positions of each group's among them. A blank is -1."""
-    first_group = groups[0]
-    labels, found = read_labels(table, *groups, optional=len(groups) > 1)
-    positions: list[Integers] = [np.asarray(column, np.int64) for column in found]
-    check_spelled_alike(table, first_group[0], labels, positions)
-    if isinstance(labels.items, range):
-        return labels, positions
-    are_tuples = len(first_group) > 1
-    is_blank = np.array([label is None or (are_tuples and None in label) for label in labels])
-    if not is_blank.any():
-        return labels, positions
-    fault = "but the state needs a value in each column"
-    refuse_cells(table, is_blank[positions[0]], first_group[0], fault)
-    kept = Labels([label for label, blank in zip(labels, is_blank, strict=True) if not blank])
-    new_position = np.where(is_blank, -1, np.cumsum(~is_blank) - 1)
-    return kept, [new_position[column] for column in positions]

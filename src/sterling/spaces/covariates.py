@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Array, Floats, Integers
+from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.formats.table import Label
 from sterling.spaces.alignment import is_frame, is_series
@@ -177,6 +177,12 @@ class Covariates(Vector):
     def has_fractions(self) -> bool:
         """Whether any column may hold numbers that are not whole."""
         return any(column.kind == "number" for column in self.columns)
+
+    @cached_property
+    def exact_slots(self) -> Flags:
+        """The slots of a flat row that hold no fractions, and so are never rounded."""
+        is_exact = [column.kind != "number" for column in self.columns]
+        return np.repeat(is_exact, [column.slots for column in self.columns])
 
     def table(self, flat: Floats) -> dict[str, Array]:
         """The user's values in many rows, by name. Text is an array of objects."""
