@@ -33,7 +33,8 @@ def train(
         a function that makes an env.
     steps, episodes : int, optional
         How long to train. With both, training stops at whichever comes first. On a log, neither is
-        needed: it is replayed ten times and for at least 200,000 steps, or once by a bandit agent.
+        needed: it is replayed ten times and for at least 200,000 steps. A bandit agent learns
+        from each row once, in order, and stops at the last row however many steps are asked for.
     discount : float, optional
         The discount γ. By default it is the model's, and 0.99 on an env.
     seed : int, optional

@@ -33,6 +33,7 @@ from sterling.functions.learned_policy import LearnedPolicy
 from sterling.learned_models.fitted import FittedModel
 from sterling.models import MDP, npz
 from sterling.models.log import Log
+from sterling.spaces import Covariates, Vector
 from sterling.training.learner import Learner
 from sterling.training.unused import changed_settings
 
@@ -40,6 +41,7 @@ _PROTOCOL = 4
 """It is fixed, because another protocol would change every digest."""
 _DIGITS = 32
 _ATOMS = {type(None), bool, int, float, str, bytes, tuple}
+_ORIGINS = ("headings", "provenance")
 _CACHED_FUNCTION = type(functools.cache(abs))
 
 
@@ -202,7 +204,11 @@ class _HashingPickler(cloudpickle.Pickler):
             return tuple, ([type(value), reduced],)
         make, arguments, *rest = reduced
         if rest and isinstance(rest[0], dict):
-            rest[0] = {key: item for key, item in rest[0].items() if not _is_cache(value, key)}
+            rest[0] = {
+                key: item
+                for key, item in rest[0].items()
+                if not (_is_cache(value, key) or _describes(value, key))
+            }
         return make, arguments, *rest
 
 
@@ -254,15 +260,29 @@ def _for_ours(value: object) -> tuple[object, ...] | None:
         case LearnedPolicy():
             return value.weights, value.distribution
         case Log():
-            return value._columns(), value.states, value.actions, value.sign
+            log = _without_names(value)
+            return log._columns(), log.states, log.actions, log.sign
         case Tabular():
             return (value._columns(),)
         case tuple() if is_part(type(value)):
             fields = zip(type(value).__dict__["_fields"], value, strict=True)
             return type(value), [item for name, item in fields if not _is_scratch(name, item)]
     if dataclasses.is_dataclass(value) and not isinstance(value, type) and is_ours(type(value)):
-        return type(value), sorted(changed_settings(value).items())
+        settings = changed_settings(value).items()
+        return type(value), sorted(item for item in settings if not _describes(value, item[0]))
     return None
+
+
+def _without_names(log: Log) -> Log:
+    """Covariates that are all numbers count as the plain vectors that they once were."""
+    if isinstance(log.states, Covariates) and not log.states.has_text:
+        return log._with_spaces(Vector(log.states.space), log.actions, log.rows)
+    return log
+
+
+def _describes(owner: object, attribute: object) -> bool:
+    """Whether an attribute only says where one of Sterling's objects came from."""
+    return attribute in _ORIGINS and is_ours(type(owner))
 
 
 def _is_scratch(name: str, field: object) -> bool:

@@ -134,7 +134,7 @@ def plain_basis(states: Space) -> Basis:
         return Table().basis(states, Callbacks())
     size = states.size + 1
     encoding = ComputedFeatures.by(AffineCoder(0), states.size, size)
-    return Basis(encoding, size, norm=size, binary=False)
+    return Basis(encoding, size, norm=size, binary=False, constant=np.eye(1, size, size - 1)[0])
 
 
 def _encode_labels(features: Features, states: Labels) -> "csr_array":

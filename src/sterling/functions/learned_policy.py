@@ -19,6 +19,7 @@ from sterling.functions.values import Values
 from sterling.policies.base import BasePolicy, Mixture
 from sterling.policies.distributions import ActionMasks, Argmax, Distribution, Gaussian, Softmax
 from sterling.policies.fixed import allowed_by
+from sterling.policies.provenance import Provenance
 from sterling.spaces import Labels, Space
 
 
@@ -106,8 +107,14 @@ class LearnedPolicy(BasePolicy):
     """
 
     def __init__(
-        self, snapshot: Snapshot, distribution: Argmax | Distribution, states: Space, actions: Space
+        self,
+        snapshot: Snapshot,
+        distribution: Argmax | Distribution,
+        states: Space,
+        actions: Space,
+        provenance: Provenance | None = None,
     ) -> None:
+        self.provenance = provenance
         self.snapshot = snapshot
         self.distribution = distribution
         self.states = states
@@ -117,7 +124,8 @@ class LearnedPolicy(BasePolicy):
         self._single: _BoundChoice | None = None
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return LearnedPolicy, (self.snapshot, self.distribution, self.states, self.actions)
+        arguments = self.snapshot, self.distribution, self.states, self.actions, self.provenance
+        return LearnedPolicy, arguments
 
     @cached_property
     def rule(self) -> PolicyRule:
@@ -217,7 +225,9 @@ class LearnedPolicy(BasePolicy):
         deterministic: Argmax | Gaussian = Argmax(0)
         if isinstance(self.distribution, Gaussian):
             deterministic = self.distribution._replace(std=0.0)
-        return LearnedPolicy(self.snapshot, deterministic, self.states, self.actions)
+        return LearnedPolicy(
+            self.snapshot, deterministic, self.states, self.actions, self.provenance
+        )
 
     def save(self, path: PathLike) -> None:
         """Write `weights` to a file that `numpy.load` reads.
@@ -245,7 +255,9 @@ class LearnedPolicy(BasePolicy):
         return self(observation, mask)
 
     def drawing_from(self, rng: Generator) -> Self:
-        policy = type(self)(self.snapshot, self.distribution, self.states, self.actions)
+        policy = type(self)(
+            self.snapshot, self.distribution, self.states, self.actions, self.provenance
+        )
         policy.rng = rng
         return policy
 

@@ -15,9 +15,11 @@ from sterling.learned_models.regression import ENDS, REWARD, RegressionModel, dr
 from sterling.learned_models.simulator import LearnedDynamics, LearnedSimulator
 from sterling.loop.growing import capacity, is_cramped
 from sterling.models import MDP
+from sterling.models.finite_states import labeled_if_possible
 from sterling.models.from_log import draft_of_counts, start_of
 from sterling.models.log import Log, check_log
 from sterling.models.log_data import LogRows
+from sterling.models.log_identity import provenance_of
 from sterling.models.mdp import SIMULATOR_DISCOUNT
 from sterling.simulators.dynamics import Simulator, integers_of
 from sterling.simulators.live import LiveSource
@@ -31,6 +33,8 @@ _NEVER_SEEN = "The model has never seen that action in that state."
 
 class ModelBuilder(Protocol):
     def build(self, task: Task) -> BuiltModel: ...
+
+    def needs_finite_states(self) -> bool: ...
 
 
 class ModelPrediction(NamedTuple):
@@ -88,6 +92,9 @@ class FittedModel:
         What summaries call it.
     rng : numpy.random.Generator
         The generator from which `sample` draws.
+    provenance : Provenance
+        A record of the log's episodes. A policy that is found for the model keeps it, so that
+        `evaluate` leaves those episodes out.
 
     Examples
     --------
@@ -99,6 +106,9 @@ class FittedModel:
 
     def __init__(self, kind: ModelBuilder, log: Log, discount: float | None, seed: int) -> None:
         check_log(log, "fit")
+        self.provenance = provenance_of(log)
+        if kind.needs_finite_states():
+            log = labeled_if_possible(log)
         self.kind = kind
         self.states = log.states
         self.actions = log.actions
@@ -303,7 +313,13 @@ class FittedModel:
             evidence = plural(self.steps, "step")
         draft = draft_of_counts(states, actions, pair, next_state, ended, weight, log.sign * reward)
         return MDP.from_draft(
-            draft, self.discount, start_of(log), log.sign < 0, name=self.name, evidence=evidence
+            draft,
+            self.discount,
+            start_of(log),
+            log.sign < 0,
+            name=self.name,
+            evidence=evidence,
+            provenance=self.provenance,
         )
 
     def _outcomes(self, num_states: int, num_actions: int) -> _FiniteOutcomes:
@@ -357,6 +373,7 @@ class FittedModel:
             name=self.name,
             minimize=log.sign < 0,
             new_dynamics=new_dynamics,
+            provenance=self.provenance,
         )
 
     def __repr__(self) -> str:

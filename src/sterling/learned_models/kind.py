@@ -17,6 +17,10 @@ class ModelKind:
         """An empty model for the states and actions of `task`."""
         raise NotImplementedError
 
+    def needs_finite_states(self) -> bool:
+        """Whether it keeps a table, for which a log's covariates must become labels."""
+        return False
+
     def fit(self, log: Log, discount: float | None = None, seed: int = 0) -> FittedModel:
         """Fit this kind of model to the steps of a log.
 

@@ -9,6 +9,7 @@ from numpy.random import Generator
 from sterling.arrays import Array, Floats
 from sterling.compiled import part
 from sterling.learned_models.regression import RegressionModel
+from sterling.policies.provenance import Provenance
 from sterling.simulators.dynamics import Simulator
 
 
@@ -48,6 +49,10 @@ class LearnedSimulator(Simulator):
     """Its dynamics have scratch space, so each source gets a copy from `new_dynamics`."""
 
     new_dynamics: Callable[[], LearnedDynamics]
+    provenance: Provenance
+
+    def _provenance(self) -> Provenance:
+        return self.provenance
 
     def fresh(self) -> Simulator:
         return replace(self, dynamics=self.new_dynamics())

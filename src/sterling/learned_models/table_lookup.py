@@ -33,6 +33,10 @@ class TableLookup(ModelKind):
     def __post_init__(self) -> None:
         checks.number("forgetting", self.forgetting, 0, 1)
 
+    def needs_finite_states(self) -> bool:
+        """It keeps a table."""
+        return True
+
     def build(self, task: Task) -> BuiltModel:
         """An empty model for the states and actions of `task`."""
         return BuiltModel(Counts.of(task, self.forgetting))

@@ -3,6 +3,7 @@
 Saved policies hold these hashes, so they must never change. Their arithmetic wraps at 2**64.
 """
 
+import struct
 import zlib
 
 import numpy as np
@@ -10,10 +11,13 @@ import numpy as np
 from sterling.arrays import Array, Integers, members, owners
 from sterling.models.log import Log
 from sterling.policies.provenance import DIGEST_MASK, Fingerprint
-from sterling.spaces import Labels, Space
+from sterling.spaces import Covariates, Labels, Space
 
 _BASE = 0x9E3779B97F4A7C15
 """The base of the polynomial hashes. It is odd, so it has an inverse."""
+
+_LARGEST_EXACT = 2**24
+"""Single precision tells integers apart up to here. A larger label is hashed as text."""
 
 
 def mixed(values: Integers) -> Integers:
@@ -37,26 +41,41 @@ def number_codes(numbers: Array) -> Integers:
 
 
 def value_hashes(space: Space, values: Array) -> Integers:
-    """A hash of each row's state or action."""
-    if not isinstance(space, Labels):
-        return mixed(np.einsum("ij,j->i", number_codes(values), _powers(_BASE, values.shape[1])))
-    if isinstance(space.items, range):
-        codes = space.take(np.arange(len(space)))
+    """A hash of each row's state or action. It is the same for a label as for its covariates."""
+    if isinstance(space, Labels):
+        return mixed(_label_codes(space))[values]
+    if isinstance(space, Covariates) and space.has_text:
+        codes = np.column_stack(list(map(_column_codes, space.table(values).values())))
     else:
-        codes = np.fromiter(map(_label_code, space), np.uint64, len(space))
-    return mixed(codes)[values]
+        codes = number_codes(values)
+    return mixed(np.einsum("ij,j->i", codes, _powers(_BASE, codes.shape[1])))
+
+
+def _column_codes(column: Array) -> Integers:
+    from pandas import factorize
+
+    if column.dtype != object:
+        return number_codes(column)
+    positions, distinct = factorize(column, use_na_sentinel=False)
+    return _label_codes(Labels(distinct.tolist()))[positions]
+
+
+def _label_codes(labels: Labels) -> Integers:
+    items = labels.items
+    if isinstance(items, range) and max(abs(items.start), abs(items.stop)) < _LARGEST_EXACT:
+        return number_codes(labels.take(np.arange(len(labels))))
+    return np.fromiter(map(_label_code, labels), np.uint64, len(labels))
 
 
 def _label_code(label: object) -> int:
-    if isinstance(label, int) or (isinstance(label, float) and label.is_integer()):
-        return int(label) % 2**64
     if isinstance(label, tuple):
         code = 0
-        for part in label:
+        for part in reversed(label):
             code = (code * _BASE + _label_code(part)) % 2**64
         return code
-    text = f"{label:.7g}" if isinstance(label, float) else str(label)
-    return zlib.crc32(text.encode(errors="replace"))
+    if isinstance(label, int | float) and abs(label) < _LARGEST_EXACT:
+        return int.from_bytes(struct.pack(">f", label + 0.0))
+    return zlib.crc32(str(label).encode(errors="replace"))
 
 
 def fingerprint_of(log: Log) -> Fingerprint:

@@ -26,6 +26,7 @@ from sterling.models.sampling import Sampler
 from sterling.models.start import describe_start, start_or_default
 from sterling.models.transitions import Transitions, assemble
 from sterling.models.typos import check_spelling
+from sterling.policies.provenance import Provenance
 from sterling.spaces import Labels
 from sterling.text import listing, plural, summary
 
@@ -62,6 +63,7 @@ class FiniteModel(Tabular):
     evidence: str | None = None
     notes: Mapping[str, str] = field(default_factory=dict)
     files: tuple[str, ...] = ()
+    provenance: Provenance | None = None
 
     @classmethod
     def from_draft(

@@ -35,6 +35,7 @@ def induced_process(model: FiniteModel, policy: BasePolicy) -> InducedProcess:
         time_limit=model.time_limit,
         evidence=model.evidence,
         files=model.files,
+        provenance=model.provenance,
     )
     unknown = matched.undefined
     if matched.undefined.any():

@@ -32,12 +32,14 @@ from sterling.models.arguments import (
     TerminalLike,
 )
 from sterling.models.finite_model import FiniteModel, fields_of
+from sterling.models.finite_states import labeled_if_possible
 from sterling.models.from_arrays import draft_of_arrays, draft_of_chain
 from sterling.models.from_function import MAX_STATES, draft_of_function
 from sterling.models.from_log import draft_of_log, start_of
 from sterling.models.from_pairs import draft_of_pairs
 from sterling.models.induced import induced_process
-from sterling.models.log import Log
+from sterling.models.log import Log, check_log
+from sterling.models.log_identity import provenance_of
 from sterling.models.writing import write_model
 from sterling.policies.forms import PolicyLike, as_policy
 
@@ -88,6 +90,9 @@ class MDP(FiniteModel):
         How the input was read.
     files : tuple of str
         The paths of the files that the model was read from.
+    provenance : Provenance or None
+        If the model was fitted to a log, a record of its episodes. A policy that is found for the
+        model keeps it, so that `evaluate` leaves those episodes out.
 
     Examples
     --------
@@ -382,7 +387,7 @@ class MDP(FiniteModel):
         Parameters
         ----------
         log : Log
-            Its states and actions must be labels, not features.
+            Its actions must be labels, and its states labels or covariates with no fractions.
         discount : float, optional
             From 0 to 1. It may be left out, and given to the verb instead.
         start : state, dict, array, Series or path, optional
@@ -400,12 +405,22 @@ class MDP(FiniteModel):
         >>> sl.MDP.from_log(log, discount=0.9).to_frame()["probability"].tolist()
         [0.5, 0.5, 1.0]
         """
+        check_log(log, "from_log")
+        provenance = provenance_of(log)
+        log = labeled_if_possible(log)
         draft, evidence = draft_of_log(log)
         if start is None:
             start = start_of(log)
         minimize = log.sign < 0
         return cls.from_draft(
-            draft, discount, start, minimize, name=log.name, evidence=evidence, files=(log.name,)
+            draft,
+            discount,
+            start,
+            minimize,
+            name=log.name,
+            evidence=evidence,
+            files=(log.name,),
+            provenance=provenance,
         )
 
     def under(self, policy: PolicyLike) -> MRP:

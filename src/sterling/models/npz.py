@@ -10,6 +10,7 @@ from sterling.files import PathLike
 from sterling.formats import archive
 from sterling.models.draft import Draft
 from sterling.models.finite_model import FiniteModel
+from sterling.policies.provenance import provenance_in
 from sterling.spaces.storage import describe, restore
 from sterling.text import listing
 
@@ -22,6 +23,8 @@ _PREFIX = "model."
 def write_npz(model: FiniteModel, path: PathLike) -> None:
     """Write a file that holds the whole model."""
     header, arrays = pack(model)
+    if model.provenance is not None:
+        arrays |= model.provenance.to_arrays()
     archive.write_archive(path, "model", header, arrays)
 
 
@@ -104,4 +107,5 @@ def unpack(header: dict[str, Any], arrays: dict[str, Array], model_class: type[M
         grid=header["grid"],
         features=saved.get("features"),
         evidence=header.get("evidence"),
+        provenance=provenance_in(arrays),
     )

@@ -15,6 +15,7 @@ from sterling.errors import SterlingError
 from sterling.models.from_gymnasium import make_env, time_limit
 from sterling.models.mdp import SIMULATOR_DISCOUNT
 from sterling.models.pomdp import POMDPView
+from sterling.policies.provenance import Provenance
 from sterling.simulators.available_actions import AllActions, ListedActions
 from sterling.simulators.env import EnvId
 from sterling.simulators.protocols import Dynamics, HasActions, HasObserve, HasPlayer
@@ -95,6 +96,10 @@ class Simulator:
         checks.flag("minimize", self.minimize)
         if self.discount is not None:
             checks.discount(self.discount)
+
+    def _provenance(self) -> Provenance | None:
+        """The logged episodes that the dynamics were fitted to."""
+        return None
 
     def fresh(self) -> "Simulator":
         """The simulator for one run to use.
@@ -318,6 +323,10 @@ class DynamicsSource(Source):
         places = 2 * rows if isinstance(rules, ListedActions) else 1
         choices = np.tile(np.arange(rules.width, dtype=INDEX), places)
         self.steps = Steps.of(self.states, self.actions, choices, rows)
+
+    @property
+    def provenance(self) -> Provenance | None:
+        return self.problem._provenance()
 
     def another(self, rows: int = 1) -> "DynamicsSource":
         return DynamicsSource(self.problem, self.origin, rows)

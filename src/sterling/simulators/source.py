@@ -9,6 +9,7 @@ from sterling.arrays import Array, Flags
 from sterling.errors import SterlingError
 from sterling.models import MDP
 from sterling.policies.base import BasePolicy
+from sterling.policies.provenance import Provenance
 from sterling.simulators.bandit_problem import Bandit
 from sterling.simulators.steps import Stepper, Steps
 from sterling.spaces import Labels, Space
@@ -62,6 +63,18 @@ class Source:
     def rows(self) -> int:
         """How many envs step side by side."""
         return len(self.steps.rows)
+
+    @property
+    def provenance(self) -> Provenance | None:
+        """The logged episodes that the source replays, or that its model was fitted to."""
+        return None if self.model is None else self.model.provenance
+
+    def steps_left(self) -> int | None:
+        """How many more steps it can give, if they are limited."""
+        return None
+
+    def skip_known(self, known: Provenance, most: int) -> None:
+        """If each step is given only once, pass over up to `most` that were learned from before."""
 
     def another(self, rows: int = 1) -> "Source | None":
         """A new source of the same problem, with so many envs. None if there can be no other."""

@@ -15,6 +15,7 @@ from sterling.formats.results import Tabular
 from sterling.models import MDP
 from sterling.models.dead_ends import doomed_states
 from sterling.policies.fixed import Policy, StagedPolicy, by_step
+from sterling.policies.provenance import with_provenance
 from sterling.solvers.method_runner import BoundedValues
 from sterling.solvers.objective import Objective
 from sterling.solvers.problem import BellmanSystem
@@ -157,7 +158,9 @@ class Solution(Tabular):
     def policy(self) -> Policy | StagedPolicy:
         """An optimal policy. With a horizon, it depends on the step."""
         if self.horizon:
-            return StagedPolicy(self.horizon, lambda step: self._stage(step).policy)
+            return StagedPolicy(
+                self.horizon, lambda step: self._stage(step).policy, self.model.provenance
+            )
         return self._stage(0).policy
 
     @property
@@ -199,6 +202,9 @@ class Solution(Tabular):
         if self.gain is not None:
             columns["gain"] = self.gain
         return columns
+
+    def _saved_columns(self) -> dict[str, Array]:
+        return with_provenance(self._columns(), self.model.provenance)
 
     def preview(self, rows: int = 12) -> str:
         """The first rows of `to_frame()`, as text.

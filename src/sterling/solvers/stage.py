@@ -65,7 +65,7 @@ class Stage:
         model = self.model
         choices = actions_of(model, self.pairs)
         policy = Policy.deterministic(model.states, model.actions, choices, self._q_of_state)
-        return replace(policy, files=model.files)
+        return replace(policy, files=model.files, provenance=model.provenance)
 
     def _pairs_of(self, state: int) -> slice:
         offsets = self.model.transitions.pairs

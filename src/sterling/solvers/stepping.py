@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -135,10 +135,11 @@ def _recorded(
         values = solver.in_original_order(solver.values)
         before = greedy
         greedy = SolverState(whole, values, before).policy
+        policy = Policy.deterministic(model.states, model.actions, actions_of(model, greedy))
         sweep = Sweep(
             iteration=iteration,
             values=model.sign * np.where(model.dead_ends, -np.inf, values[:-1]) + 0.0,
-            policy=Policy.deterministic(model.states, model.actions, actions_of(model, greedy)),
+            policy=replace(policy, provenance=model.provenance),
             residual=solver.residual,
             changes=int((greedy != before).sum()),
         )

@@ -1,17 +1,19 @@
 """What an agent is: settings that build a rule for a task."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar
 
 from sterling import checks
 from sterling.arrays import Integers
 from sterling.errors import SterlingError
-from sterling.functions import Network
+from sterling.functions import Linear, Network, Table
+from sterling.functions.features import Features
 from sterling.loop.growing import NEVER
 from sterling.models import MDP
 from sterling.policies.distributions import Distribution
-from sterling.policies.schedules import Decay, Schedule, Visits
+from sterling.policies.fixed import Policy
+from sterling.policies.schedules import Decay, Schedule, Visits, counts_visits
 from sterling.simulators.source import Source
 from sterling.simulators.vector_env import VectorSource
 from sterling.training.docstrings import DocstringWithSettings
@@ -159,6 +161,10 @@ class Agent:
             if isinstance(value, Network):
                 yield from unused_by_network(value, task.states)
 
+    def needs_finite_states(self) -> bool:
+        """Whether it keeps a table, for which a log's covariates must become labels."""
+        return any(map(_is_for_finite_states, changed_settings(self).values()))
+
     def to_train_on(self, model: MDP | None) -> MDP | None:
         """The `model`, changed as the agent needs. None stands for a problem that has no model."""
         return model
@@ -191,3 +197,11 @@ class Agent:
         It returns a function for the probability that `action` had among `actions` in `state`.
         """
         raise NotImplementedError
+
+
+def _is_for_finite_states(setting: object) -> bool:
+    if isinstance(setting, Agent):
+        return setting.needs_finite_states()
+    if isinstance(setting, Linear):
+        return not (isinstance(setting.features, Features) or callable(setting.features))
+    return isinstance(setting, Table | Policy | Mapping) or counts_visits(setting)

@@ -17,6 +17,7 @@ from sterling.errors import SterlingError
 from sterling.files import PathLike, check_not_an_input, suffix
 from sterling.formats.archive import write_archive
 from sterling.loop.interaction import STEPS
+from sterling.policies.provenance import provenance_in
 from sterling.spaces.alignment import is_pandas, labels_of
 from sterling.spaces.storage import describe as describe_labels, restore as restore_labels
 from sterling.training import migrations
@@ -84,6 +85,8 @@ def save(run: Run, path: PathLike) -> None:
         arrays["best.values"] = np.array(run.best.values)
         if run.best.kept:
             arrays["best.weights"] = run.best.kept.policy_function.weights
+    if run.task.provenance is not None:
+        arrays |= run.task.provenance.to_arrays()
     arrays |= _state_arrays(run)
     for name, history in _histories(run).items():
         arrays[f"{name}.means"] = history.means
@@ -105,10 +108,14 @@ def restore(run: Run, path: PathLike, header: dict[str, Any], arrays: dict[str, 
         history.extend(arrays.get(f"{name}.latest", history.latest))
     for rng, saved in zip((run.rng, run.source.rng), header["generators"], strict=True):
         rng.bit_generator.state = saved
+    provenance = provenance_in(arrays)
+    run.add_provenance(provenance)
     if run.source.resume(header["source"], arrays) and same_envs:
         run.acted = header["acted"]
     else:
         run.source.steps.last[:] = True
+        if provenance is not None:
+            run.source.skip_known(provenance, run.steps)
     run.surplus = header.get("surplus", run.surplus)
     if run.best:
         run.best.steps = arrays["best.steps"].tolist()

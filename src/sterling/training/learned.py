@@ -14,6 +14,7 @@ from sterling.policies.base import BasePolicy
 from sterling.policies.distributions import Argmax, Distribution
 from sterling.policies.fixed import Policy
 from sterling.policies.forms import as_policy
+from sterling.policies.provenance import combined
 from sterling.spaces import Labels
 from sterling.training.agent import Agent
 from sterling.training.task import Task
@@ -35,6 +36,7 @@ class Learned:
         self.task = task
         self._agent_name = type(agent).__name__
         self._target = agent.target()
+        self._provenance = task.provenance
 
         learned = agent.learned(rule)
         self._estimates = None if learned is None else task.snapshot(learned)
@@ -159,19 +161,24 @@ class Learned:
         actions = self.task.source.actions
         if states is None or not isinstance(actions, Labels):
             distribution = self.distribution or Argmax(0)
-            return LearnedPolicy(self.policy_function, distribution, self.task.states, actions)
+            return LearnedPolicy(
+                self.policy_function, distribution, self.task.states, actions, self._provenance
+            )
         if self._is_greedy:
             choices = np.where(self.q.max(axis=1) > -np.inf, self.q.argmax(axis=1), _NO_ACTION)
             policy = Policy.deterministic(states, actions, choices, self.q.__getitem__)
         else:
             policy = Policy.stochastic(states, actions, self._policy_table)
-        return replace(policy, files=self.task.source.files)
+        return replace(policy, files=self.task.source.files, provenance=self._provenance)
 
     def _target_policy(self) -> BasePolicy:
         given = self.task.policies
-        if given.can_tabulate(self._target):
-            return as_policy(given.table(self._target), self.task.states, self.task.actions)
-        return given.policy(self._target)
+        policy = given.policy(self._target)
+        if not given.can_tabulate(self._target):
+            return policy
+        table = as_policy(given.table(self._target), self.task.states, self.task.actions)
+        assert isinstance(table, Policy)
+        return replace(table, provenance=combined(self._provenance, policy.provenance))
 
 
 def _is_table(snapshot: Snapshot) -> bool:

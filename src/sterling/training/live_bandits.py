@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from sterling.errors import SterlingError
 from sterling.models.log import Log, check_log
+from sterling.models.log_identity import provenance_of
 from sterling.policies.fixed import allowed_by
 from sterling.simulators.live import LiveSource
 from sterling.spaces import Labels
@@ -86,6 +87,7 @@ def warm_start(run: Run, log: Log) -> None:
     states = run.source.states
     rows = log.in_terms_of(states, run.actions).rows
     source = live_source(run)
+    run.add_provenance(provenance_of(log))
     for state, action, reward in zip(rows.state, rows.action, rows.reward, strict=True):
         context = states.decode(state)
         record(run, source, context, run.actions.decode(action), log.sign * reward, None)

@@ -6,6 +6,7 @@ from sterling import checks
 from sterling.arrays import Flags
 from sterling.errors import SterlingError
 from sterling.models import MDP
+from sterling.policies.provenance import Provenance
 from sterling.simulators.source import Source
 from sterling.spaces import Labels, Space
 
@@ -19,6 +20,8 @@ class ProblemInfo:
     def __init__(self, source: Source, discount: float) -> None:
         self.source = source
         self.discount = discount
+        self.provenance: Provenance | None = None
+        """The logged episodes that have had a part in choosing the policy. The run keeps it."""
 
     @property
     def states(self) -> Space:

@@ -13,8 +13,12 @@ from sterling.loop.adapters import Adapter, actor_for
 from sterling.loop.growing import NEVER, GrowingPart, capacity, grows, is_cramped
 from sterling.loop.interaction import EPISODES, STEPS
 from sterling.loop.runner import generators, new_episode_stats
+from sterling.policies.base import BasePolicy
+from sterling.policies.forms import unwrapped
 from sterling.policies.given import NoAvailableAction
+from sterling.policies.provenance import Provenance, combined
 from sterling.simulators.bandits import BanditSource
+from sterling.simulators.replayed import LogSource
 from sterling.simulators.source import Source
 from sterling.simulators.vector_env import VectorSource
 from sterling.spaces import Space
@@ -50,7 +54,11 @@ class Run:
         review: Callable[[list[Unused]], None] | None = report,
     ) -> None:
         check_is_agent(agent)
+        if isinstance(source, LogSource) and agent.needs_finite_states():
+            source = source.with_finite_states()
         source = agent.to_run_on(source)
+        if isinstance(source, LogSource) and agent.for_bandits and source.is_one_step():
+            source = source.replayed_in_order()
         _check_learns_from(agent, source)
         gamma = _discount_for(agent, source, discount)
         if max_episode_steps is not None:
@@ -65,6 +73,7 @@ class Run:
         self.rng, source_rng, weights_rng = generators(self.seed)
         leading_task = None if leader is None else leader.task
         self.task: Task = Task(source, gamma, self.episode_stats.clock, weights_rng, leading_task)
+        self.task.provenance = _provenance_for(agent, source)
         self.actions: Space = (
             source.actions if agent.takes_continuous_actions else self.task.actions
         )
@@ -221,6 +230,11 @@ class Run:
         if isinstance(self.source, BanditSource):
             self.gaps.extend(self.source.latest_gaps(len(returns)))
 
+    def add_provenance(self, provenance: Provenance | None) -> None:
+        """Note more logged episodes that the run has learned from."""
+        self.task.provenance = combined(self.task.provenance, provenance)
+        self._learned = None
+
     def learned(self) -> Learned:
         """What the agent knows now. It is copied again only once the run has moved on."""
         with self.lock:
@@ -242,6 +256,14 @@ def _check_learns_from(agent: Agent, source: Source) -> None:
             f"{type(agent).__name__} learns only from its own actions, not from a log. Use "
             "an off-policy agent, such as FittedQ or QLearning."
         )
+
+
+def _provenance_for(agent: Agent, source: Source) -> Provenance | None:
+    """Learning the values of a given policy has no part in choosing it."""
+    if agent.target() is None:
+        return source.provenance
+    given = unwrapped(agent.target())
+    return given.provenance if isinstance(given, BasePolicy) else None
 
 
 def _discount_for(agent: Agent, source: Source, given: float | None) -> float:

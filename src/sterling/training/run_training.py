@@ -17,6 +17,7 @@ from sterling.progress import progress
 from sterling.training import checkpoints
 from sterling.training.hogwild import HogwildWorkers
 from sterling.training.run import Run
+from sterling.training.unused import Unused, report as report_unused
 
 LONGEST_EPISODE = 10_000_000
 """Where only `episodes=` would end training, an episode this long is an error."""
@@ -39,15 +40,23 @@ class Duration(NamedTuple):
 
 def budget_for(run: Run, steps: int | None, episodes: int | None) -> Duration:
     """How much longer to train, from the user's arguments."""
+    left = run.source.steps_left()
     if steps is None and episodes is None:
         log = run.source.log
         if log is None:
             raise SterlingError("Say how long to train, with steps= or episodes=.")
-        steps = len(log) if run.agent.for_bandits else max(REPLAYS * len(log), LEAST_REPLAYED_STEPS)
-    return Duration(
+        steps = max(REPLAYS * len(log), LEAST_REPLAYED_STEPS) if left is None else left
+    budget = Duration(
         NEVER if steps is None else checks.count("steps", steps, 0),
         NEVER if episodes is None else checks.count("episodes", episodes, 0),
     )
+    if left is None or min(budget) <= left:
+        return budget
+    name = "steps" if budget.steps <= budget.episodes else "episodes"
+    because = f"it learns from each row once, and {run.source.name} has {left:,} left"
+    owner = type(run.agent).__name__
+    report_unused([Unused(owner, name, min(budget), because, "Leave it out.", refused=False)])
+    return Duration(left, NEVER)
 
 
 def runner_for(run: Run) -> Runner:

@@ -148,6 +148,7 @@ class Searcher(BasePolicy):
             raise SterlingError("The model has no discount. Give one with discount= (--discount).")
         self.planner = planner
         self.source = source
+        self.provenance = source.provenance
         self.seed = checks.seed(seed)
         self._candidates, self.actions = candidate_actions_of(source, actions)
         self._lock = threading.Lock()

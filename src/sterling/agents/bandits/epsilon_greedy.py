@@ -27,6 +27,8 @@ class EpsilonGreedy(BanditAgent):
 
         Q(A) ← Q(A) + α [R − Q(A)]
 
+    On a log, α is at least 1 / N, so that an arm with few rows keeps nothing of `initial_value`.
+
     References
     ----------
     Sutton and Barto (2018), sections 2.2 to 2.6. Silver, lecture 9.
@@ -50,7 +52,7 @@ class EpsilonGreedy(BanditAgent):
     def unused_settings(self, task: Task) -> Iterator[Unused]:
         yield from super().unused_settings(task)
         if task.is_logged:
-            yield from unused_exploration(self, "epsilon")
+            yield from unused_exploration(self, "epsilon", "initial_value")
 
     def build(self, task: Task) -> "EpsilonGreedyRule":
         return EpsilonGreedyRule(
@@ -58,6 +60,7 @@ class EpsilonGreedy(BanditAgent):
             epsilon=task.rate(self.epsilon),
             step_size=task.rate(self.step_size or 0),
             sample_mean=self.step_size is None,
+            is_logged=task.is_logged,
         )
 
 
@@ -67,6 +70,7 @@ class EpsilonGreedyRule(NamedTuple):
     epsilon: Rate
     step_size: Rate
     sample_mean: bool
+    is_logged: bool
 
     def act(self, state: State, actions: Integers, rng: Generator) -> int:
         if rng.random() < self.epsilon.at(0, 0):
@@ -80,4 +84,9 @@ class EpsilonGreedyRule(NamedTuple):
 
     def learn(self, step: Transition, rng: Generator) -> None:
         """Q(A) ← Q(A) + α [R − Q(A)]"""
-        self.arms.add(step, SAMPLE_MEAN if self.sample_mean else self.step_size.at(0, 0))
+        step_size = SAMPLE_MEAN if self.sample_mean else self.step_size.at(0, 0)
+        if self.is_logged and not self.sample_mean:
+            # A log cannot try a rare arm again, so its first estimate must leave no trace.
+            pulls = self.arms.pulls[self.arms.q.cell(step.state), step.action] + 1
+            step_size = max(step_size, 1 / pulls)
+        self.arms.add(step, step_size)

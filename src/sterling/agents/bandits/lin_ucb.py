@@ -14,8 +14,9 @@ from sterling.agents.bandits.settings import BanditAgent
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.functions import Linear
-from sterling.functions.kinds import plain_basis
+from sterling.functions.kinds import Basis, plain_basis
 from sterling.functions.values import Values
+from sterling.models.log import Log
 from sterling.policies.exploration import State, argmax
 from sterling.simulators.steps import Transition
 from sterling.training.agent import setting
@@ -31,6 +32,9 @@ class LinUCB(BanditAgent):
     A_a = λI + Σ x xᵀ and w_a = A_a⁻¹ Σ R x. It pulls:
 
         argmax_a  w_a·x + c √(xᵀ A_a⁻¹ x)
+
+    On a log, the ridge shrinks each arm toward the log's mean reward rather than toward 0, which
+    would make a rare arm look cheap.
 
     References
     ----------
@@ -64,8 +68,11 @@ class LinUCB(BanditAgent):
             basis = task.basis(Linear(self.features))
         arms = len(task.actions)
         checks.fits_in_memory("LinUCB", 16 * arms * basis.size**2, "Give it fewer features.")
+        weights = np.zeros((basis.size, arms))
+        if task.source.log is not None:
+            weights += _weights_of_mean(task.source.log, basis)[:, None]
         return LinUCBRule(
-            q=Values.of(basis.encoding, np.zeros((basis.size, arms)), task.rate(0)),
+            q=Values.of(basis.encoding, weights, task.rate(0)),
             c=float(self.exploration),
             inverses=np.tile(np.eye(basis.size) / self.regularization, (arms, 1, 1)),
             scratch_scores=np.zeros(arms),
@@ -74,6 +81,13 @@ class LinUCB(BanditAgent):
 
     def learned(self, rule: "LinUCBRule") -> Values:
         return rule.q
+
+
+def _weights_of_mean(log: Log, basis: Basis) -> Floats:
+    """The weights that predict the log's mean reward everywhere, if the features allow that."""
+    if basis.constant is None:
+        return np.zeros(1)
+    return log.rows.reward.mean() * basis.constant
 
 
 @part

@@ -32,6 +32,9 @@ class BanditAgent(Agent):
             fix = "LinUCB uses continuous ones."
             yield Unused(type(self).__name__, "context", task.states, because, fix, refused=False)
 
+    def needs_finite_states(self) -> bool:
+        return not self.uses_continuous_contexts or super().needs_finite_states()
+
     def to_run_on(self, source: Source) -> Source:
         is_live = source.simulator is None
         if not (isinstance(source, BanditSource) or is_live or source.is_one_step()):

@@ -9,6 +9,7 @@ from sterling.arrays import Array, Floats
 from sterling.formats.results import Tabular
 from sterling.functions.snapshots import Snapshot
 from sterling.models import MDP
+from sterling.policies.function import FunctionPolicy
 from sterling.text import figure, listing, plural, summary
 
 _FRESH_STATES = 2_000
@@ -78,19 +79,18 @@ class Approximation(Tabular):
         state = self._sampler.locate(observation)
         return self._sampler.source.sign * float(self._values_at(state[None])[0])
 
-    def policy(self, observation: object) -> Any:
-        """The greedy action, by one step of the simulator and then the values.
+    @property
+    def policy(self) -> FunctionPolicy:
+        """Called with a state, it gives the greedy action by one step of the simulator.
 
-        Parameters
-        ----------
-        observation : array
-            The state, as the simulator shows it.
-
-        Returns
-        -------
-        action
-            One of the problem's actions or, if they are continuous, of those that were listed.
+        That is one of the problem's actions or, if they are continuous, of those that were listed.
         """
+        source = self._sampler.source
+        policy = FunctionPolicy(self._greedy_action, source.actions)
+        policy.provenance = source.provenance
+        return policy
+
+    def _greedy_action(self, observation: object) -> Any:
         state = self._sampler.locate(observation)
         backups = self._sampler.backups(state[None], fewest_samples=MOST_SAMPLES)
         q = backups.q(self._values_at(backups.next_state))

@@ -106,4 +106,5 @@ def _grid_model(
         source.sign < 0,
         name=f"{source.name} on a grid",
         evidence=f"{plural(backups.samples, 'step')} of each action from each point",
+        provenance=source.provenance,
     )

@@ -79,6 +79,9 @@ class Dyna(Agent):
             fix = "Raise that, or leave it out."
             yield from if_changed(self, "model", "bonus", because=because, fix=fix, refused=False)
 
+    def needs_finite_states(self) -> bool:
+        return isinstance(self.model, TableLookup | None) or super().needs_finite_states()
+
     def build(self, task: Task) -> "DynaRule":
         agent = self.agent or _default_agent(task)
         predicts = isinstance(agent, Prediction)

@@ -57,6 +57,9 @@ class PrioritizedSweeping(Agent):
         checks.number("initial_value", self.initial_value, -1e100, 1e100)
         checks.number("forgetting", self.forgetting, 0, 1)
 
+    def needs_finite_states(self) -> bool:
+        return True
+
     def unused_settings(self, task: Task) -> Iterator[Unused]:
         yield from super().unused_settings(task)
         if task.is_logged:

@@ -160,11 +160,15 @@ def _go_on(
 
 def _check_policy_file(policy: object, out: Path) -> None:
     from sterling.formats.tables import WRITERS, format_of
+    from sterling.spaces import Covariates
 
     if not isinstance(policy, sl.LearnedPolicy):
         format_of(out, WRITERS)
     elif out.suffix.lower() != ".npz":
-        raise sl.SterlingError(f"{out}: this policy is no table. Write its weights to a .npz file.")
+        advice = "Write its weights to a .npz file."
+        if isinstance(policy.states, Covariates) and not policy.states.has_fractions:
+            advice += " For a table, read the states as labels, with --no-continuous."
+        raise sl.SterlingError(f"{out}: this policy is no table. {advice}")
 
 
 def _facts(learner: "sl.Learner") -> dict[str, object]:
