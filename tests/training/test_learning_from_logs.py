@@ -161,3 +161,11 @@ def test_a_policy_on_covariates_takes_a_state_in_any_form(agent):
     assert policy({"town": "n", "age": 40}) == policy((40, "n")) == "treat"
     assert policy(frame.iloc[1]) == "wait"
     assert policy.batch(frame).tolist() == ["treat", "wait"]
+
+
+def test_summaries_say_how_the_log_was_read():
+    log = sl.Log(pulls().assign(weather="dry"))
+    fitted = sl.TableLookup().fit(log)
+    learners = [sl.train(sl.FittedQ(), log), sl.train(sl.QLearning(), model_of(log), 0)]
+    for result in (*learners, fitted, sl.solve(fitted), sl.solve(model_of(log))):
+        assert "'weather'" in repr(result)

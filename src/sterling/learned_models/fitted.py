@@ -15,12 +15,12 @@ from sterling.learned_models.regression import ENDS, REWARD, RegressionModel, dr
 from sterling.learned_models.simulator import LearnedDynamics, LearnedSimulator
 from sterling.loop.growing import capacity, is_cramped
 from sterling.models import MDP
-from sterling.models.finite_states import labeled_if_possible
 from sterling.models.from_log import draft_of_counts, start_of
 from sterling.models.log import Log, check_log
 from sterling.models.log_data import LogRows
 from sterling.models.log_identity import provenance_of
 from sterling.models.mdp import SIMULATOR_DISCOUNT
+from sterling.models.using_logs import labeled_if_possible, reading_lines
 from sterling.simulators.dynamics import Simulator, integers_of
 from sterling.simulators.live import LiveSource
 from sterling.simulators.steps import Transition
@@ -312,6 +312,7 @@ class FittedModel:
             pair, next_state, ended, weight, reward = self._outcomes(len(states), len(actions))
             evidence = plural(self.steps, "step")
         draft = draft_of_counts(states, actions, pair, next_state, ended, weight, log.sign * reward)
+        draft = draft.with_notes(reading_lines(log))
         return MDP.from_draft(
             draft,
             self.discount,
@@ -378,7 +379,7 @@ class FittedModel:
 
     def __repr__(self) -> str:
         facts = {"fitted to": plural(self.steps, "step"), "discount": self.discount}
-        return summary(f"Learned model: {self.name}", facts)
+        return summary(f"Learned model: {self.name}", facts | reading_lines(self._log))
 
 
 def _counted_outputs(model: Counts, pair: int) -> Floats:

@@ -32,7 +32,6 @@ from sterling.models.arguments import (
     TerminalLike,
 )
 from sterling.models.finite_model import FiniteModel, fields_of
-from sterling.models.finite_states import labeled_if_possible
 from sterling.models.from_arrays import draft_of_arrays, draft_of_chain
 from sterling.models.from_function import MAX_STATES, draft_of_function
 from sterling.models.from_log import draft_of_log, start_of
@@ -40,6 +39,7 @@ from sterling.models.from_pairs import draft_of_pairs
 from sterling.models.induced import induced_process
 from sterling.models.log import Log, check_log
 from sterling.models.log_identity import provenance_of
+from sterling.models.using_logs import labeled_if_possible
 from sterling.models.writing import write_model
 from sterling.policies.forms import PolicyLike, as_policy
 

@@ -11,9 +11,9 @@ from sterling.arrays import INDEX, Array, Flags, Floats, Integers, frozen, offse
 from sterling.compiled import part
 from sterling.compiled.rows import put
 from sterling.errors import SterlingError
-from sterling.models.finite_states import labeled_if_possible
 from sterling.models.log import Log
 from sterling.models.log_identity import episodes_that_chose, provenance_of
+from sterling.models.using_logs import labeled_if_possible
 from sterling.policies.provenance import Provenance
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps

@@ -1,5 +1,6 @@
 """What a learner shows of its run: the summary, the table of episodes and the learning curve."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,6 +9,7 @@ from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.loop.rules import AverageRewardRule
+from sterling.models.using_logs import reading_lines
 from sterling.text import figure, plural, summary
 from sterling.training.run import Run
 
@@ -101,10 +103,21 @@ def summary_of(run: Run) -> str:
         facts["time limit"] = plural(run.time_limit, "step")
     if run.source.model is not None and run.source.model.dead_ends.any():
         facts["dead ends"] = "no action that risks one is taken"
+    facts |= _lines_on_data(run)
     facts["seed"] = run.seed
     if uncompiled := run.uncompiled():
         facts["compiled"] = f"no, because {uncompiled} has no @part"
     return summary(f"Learner: {_title(run)}", facts)
+
+
+def _lines_on_data(run: Run) -> Mapping[str, object]:
+    """How the log was read, if the run learns from one, or from a model that was fitted to one."""
+    source = run.source
+    if source.log is not None:
+        return reading_lines(source.log)
+    if source.model is not None and source.model.provenance is not None:
+        return {"fitted to": source.model.evidence, **source.model.notes}
+    return {}
 
 
 def _title(run: Run) -> str:
