@@ -111,3 +111,38 @@ def test_a_saved_log_keeps_its_covariates(other, suffix, tmp_path):
     again = sl.read_log(tmp_path / f"log{suffix}")
     assert again.states == log.states
     assert again.to_frame().equals(log.to_frame())
+
+
+def column_from_file(cells, folder):
+    rows = "".join(f"{cell};go;1\n" for cell in cells)
+    (folder / "log.csv").write_text(f"x;action;reward\n{rows}", "utf-8")
+    log = sl.read_log(folder / "log.csv", {"state": "x"}, continuous=True)
+    return log.states.table(log.rows.state)["x"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["TRUE", "false", "FALSE"], [True, False, False]),
+        (["0,5", "2"], [0.5, 2]),
+        (["007", "012"], ["007", "012"]),
+        (["9007199254740993", "5"], [9007199254740993, 5]),
+    ],
+)
+def test_cells_of_text_are_read_as_what_they_mean(cells, values, tmp_path):
+    assert column_from_file(cells, tmp_path) == values
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["NA", "TRUE", "FALSE"],
+        ["2024-03-01", "3", "4"],
+        ["10\u00a0249", "9\u00a0100", "12"],
+        [f"{weight} kg" for weight in range(50, 90)],
+        [f"${price}" for price in range(50, 90)],
+    ],
+)
+def test_numbers_and_booleans_never_become_levels(cells, tmp_path):
+    with pytest.raises(sl.SterlingError, match="line 2: 'x' is"):
+        column_from_file(cells, tmp_path)

@@ -145,6 +145,8 @@ def _as_times(own: DataTable, may_be_number: bool) -> list[Floats]:
                 return read_numbers(own, [0], blank=np.nan)
         return []
     column = own.columns[0].to_numpy() if own.is_text(0) else own.columns[0]
+    if column.dtype.kind == "M":
+        return [pd.Series(column).rank().to_numpy(float)]
     codes, distinct = pd.factorize(column)
     texts = pd.Series(distinct).astype(str).str.strip()
     if _ISO_DATE.fullmatch(str(_first_cell(own)).strip()):

@@ -2,11 +2,12 @@
 
 import datetime
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
 
-from sterling.arrays import Array, Flags, Floats, Integers
+from sterling.arrays import Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.formats import cells
 from sterling.formats.numbers import read_numbers
@@ -14,7 +15,7 @@ from sterling.formats.table import DataTable, Label, looks_numeric
 from sterling.models.log_roles import refuse_cells
 from sterling.spaces import Covariates, Labels
 from sterling.spaces.columns import check_spelled_alike
-from sterling.spaces.covariates import MOST_INDICATORS, CodedColumn
+from sterling.spaces.covariates import MOST_INDICATORS, CodedColumn, Covariate
 
 MAX_FEATURE = 1e30
 """The largest size of a number in a vector. The limit is ours, and is within single precision."""
@@ -23,7 +24,14 @@ MOST_CODES = 20
 """Whole numbers with more values than this measure something, and are no codes. It is ours."""
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?|\d\d?([/.-])\d\d?\2\d{2,4}( .*)?")
-_PADDED = re.compile(r"0\d+")
+_MOST_DIGITS = 15
+"""A whole number with more digits is an identifier, which a float would round."""
+
+_CODE = re.compile(rf"0\d+|\d{{{_MOST_DIGITS + 1},}}")
+"""Digits that are a name, such as 007."""
+
+_UNIT = re.compile(r"^[$€£¥]\s*|(?<=\d)(\s*[$€£¥]|\s+[^\W\d]{1,5})$")
+_BOOLEANS = {"true": True, "false": False}
 _OR_LABELS = "or read the states as labels with continuous=False (--no-continuous)"
 _MISSING = "but a covariate needs a value in every row. Fill it in, or leave out the row or column"
 
@@ -68,21 +76,25 @@ def sampled_texts(table: DataTable, column: int) -> set[str]:
 
 def is_numeric(table: DataTable, column: int) -> bool:
     """Whether a column is meant as numbers, even if some stray cells are not."""
+    given = table.columns[column]
     is_typed = not table.is_text(column)
-    if is_typed and table.columns[column].dtype != object:
-        return table.columns[column].dtype.kind in "iuf"
+    if is_typed and given.dtype.kind in "iu":
+        return len(str(max(int(given.max()), -int(given.min())))) <= _MOST_DIGITS
+    if is_typed and given.dtype != object:
+        return given.dtype.kind == "f"
     texts = sampled_texts(table, column)
-    if any(_PADDED.fullmatch(text) or _DATE.fullmatch(text) for text in texts):
-        return False  # 007 is a name.
-    are_few_codes = len(texts) <= MOST_CODES and all(map(str.isdigit, texts))
-    if is_typed and are_few_codes and isinstance(table.columns[column][0], str):
-        return False  # A frame's "1" is text because its maker wanted that.
-    return 2 * sum(map(_is_amount, texts)) >= len(texts)
-
-
-def _is_amount(text: str) -> bool:
-    """Whether a cell is a number, or one with a currency's sign, which is no level either."""
-    return looks_numeric(text.strip("$€£¥ "))
+    are_digits = all(map(str.isdigit, texts))
+    if are_digits and any(map(_CODE.fullmatch, texts)):
+        return False
+    if 2 * sum(_DATE.fullmatch(text) is not None for text in texts) > len(texts):
+        return False
+    if len(texts) <= MOST_CODES:
+        if is_typed and are_digits and isinstance(given[0], str):
+            return False  # A frame's "1" is text because its maker wanted that.
+    else:
+        texts = {_UNIT.sub("", text) for text in texts}  # So many are amounts, and not levels.
+    plain = [unicodedata.normalize("NFKC", text) for text in texts]
+    return 2 * sum(map(looks_numeric, plain)) >= len(texts)
 
 
 def _numbers_by_column(table: DataTable, fields: list[list[int]]) -> dict[int, Floats]:
@@ -110,10 +122,14 @@ def _read_levels(table: DataTable, field: list[int], name: str) -> CodedColumn:
     refuse_cells(table, is_blank[codes[0]], first, _MISSING)
     levels = [level for level, blank in zip(found, is_blank, strict=True) if not blank]
     positions: Integers = np.where(is_blank, -1, np.cumsum(~is_blank) - 1)[codes.ravel()]
-    if all(isinstance(level, bool) for level in levels):
-        flags: Array = np.array(levels)[positions]
-        column = CodedColumn.of_numbers(name, flags)
-        return column._replace(codes=np.where(positions < 0, np.nan, column.codes))
+    meanings = [_BOOLEANS.get(str(level).lower()) for level in levels]
+    if 2 * meanings.count(None) < len(meanings):
+        # As text, "FALSE" would be true in a user's `if`.
+        is_stray = np.array([meaning is None for meaning in meanings] + [False])[positions]
+        for column, strays in zip(field, np.split(is_stray, len(field)), strict=True):
+            refuse_cells(table, strays, column, "which is neither true nor false")
+        numbers = np.array([*meanings, np.nan], np.float64)[positions]
+        return CodedColumn(Covariate(name, "boolean"), numbers)
     if _are_dates(levels):
         fault = f"a date or a time. Make it a number, such as days since the start, {_OR_LABELS}"
         raise cells.bad_cell(table, first, 0, fault)

@@ -375,9 +375,8 @@ class Covariates(Vector):
     def _code(self, position: int, cell: object, kind: str) -> float:
         column = self.columns[position]
         if column.kind == "text":
-            is_missing = cell is None or not isinstance(cell, str | tuple | Real) or cell != cell
             code = self._levels[position].find(cell)
-            if code >= 0 or not is_missing:
+            if code >= 0 or isinstance(cell, str | type(column.levels[0])):
                 return code
         elif isinstance(cell, Real | np.bool_) and abs(float(cell)) < np.inf:
             return float(cell)
