@@ -8,6 +8,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import sterling as sl
+from sterling.comparison.digests import Digester
 from sterling.formats.tables import read_table
 from sterling.models.log_identity import episodes_that_chose
 from sterling.policies.provenance import read_provenance
@@ -169,3 +170,9 @@ def test_summaries_say_how_the_log_was_read():
     learners = [sl.train(sl.FittedQ(), log), sl.train(sl.QLearning(), model_of(log), 0)]
     for result in (*learners, fitted, sl.solve(fitted), sl.solve(model_of(log))):
         assert "'weather'" in repr(result)
+
+
+def test_a_comparison_knows_a_log_whatever_its_covariates_are_called():
+    frame = pulls().assign(dose=np.arange(200) / 8, size=np.arange(200) / 8)
+    logs = [sl.Log(frame, {"state": name}, continuous=True) for name in ("dose", "size")]
+    assert Digester().digest(logs[0]) == Digester().digest(logs[1])

@@ -194,8 +194,6 @@ class _HashingPickler(cloudpickle.Pickler):
         """An object's own pickle, without its caches."""
         if type(value) in self.dispatch_table and not isinstance(value, io.IOBase):
             return NotImplemented
-        if isinstance(value, Covariates) and not value.has_text:
-            return Vector(value.space).__reduce__()
         try:
             reduced = value.__reduce_ex__(_PROTOCOL)
         except RecursionError:
