@@ -4,6 +4,7 @@ STUDIES = {
     "survey": "benchmarks.speed.survey",
     "reaching": "benchmarks.quality.reaching",
     "intervals": "benchmarks.quality.intervals",
+    "assumptions": "benchmarks.quality.assumptions",
     "planning": "benchmarks.quality.planning",
     "match": "benchmarks.quality.match",
 }

@@ -93,6 +93,7 @@ from .models.mdp import MRP as MRP
 from .models.pomdp import POMDP as POMDP
 from .policies.base import BasePolicy as BasePolicy
 from .policies.fixed import Policy as Policy, StagedPolicy as StagedPolicy
+from .policies.rules import RulePolicy as RulePolicy
 from .policies.schedules import Decay as Decay, Visits as Visits
 from .simulators.bandit_problem import Bandit as Bandit
 from .simulators.dynamics import Simulator as Simulator

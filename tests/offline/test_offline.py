@@ -301,14 +301,14 @@ def test_a_ramped_experiment_is_not_confounded(length):
 
 
 @pytest.mark.parametrize(
-    ("rule", "can_fit"),
+    "rule",
     [
-        (lambda X: X[:, 0] > 0, True),
-        (lambda X: X[:, 0] * X[:, 1] > 0, True),
-        (lambda X: np.sin(2 * X[:, 0]) > X[:, 1], False),
+        lambda X: X[:, 0] > 0,
+        lambda X: X[:, 0] * X[:, 1] > 0,
+        lambda X: np.sin(2 * X[:, 0]) > X[:, 1],
     ],
 )
-def test_a_threshold_in_the_features_does_not_confound(rule, can_fit):
+def test_a_threshold_in_the_features_does_not_confound(rule):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(20_000, 8))
     treated = rng.random(len(X)) < np.where(rule(X), 0.8, 0.2)
@@ -318,7 +318,7 @@ def test_a_threshold_in_the_features_does_not_confound(rule, can_fit):
     estimate, better = sl.evaluate(lambda state: 1, log), sl.improve(log)
     assert estimate.low <= -0.4 <= estimate.high
     advice = [better.policy.advice(x) for x in X[:300]]
-    assert advice.count(1) > (5 if can_fit else 1) * advice.count(0)
+    assert advice.count(1) > 5 * advice.count(0)
     assert not better.is_worse
 
 

@@ -67,9 +67,9 @@ def require_coverage(task: Task, policy: "PolicyLike | None", behavior: PolicyLi
 
 def supported_ratios(source: LogSource, policy: PolicyLike, discount: float) -> Floats:
     """ρ for each row of a log. It refuses a policy whose actions the log does not show."""
-    from sterling.offline.estimating import Estimator  # It is slow to import.
+    from sterling.offline.study import Study  # It is slow to import.
 
-    return Estimator(source.log, min(discount, _LARGEST_DISCOUNT)).ratios(policy)
+    return Study(source.log, min(discount, _LARGEST_DISCOUNT)).ratios(policy)
 
 
 def _logged_ratios(

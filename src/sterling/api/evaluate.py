@@ -9,13 +9,15 @@ from sterling.errors import SterlingError
 from sterling.evaluation.binding import as_seen_by, policy_on_model, policy_on_source
 from sterling.evaluation.estimate import Estimate, ExactEstimate, Interval
 from sterling.evaluation.exact import evaluate_exactly
-from sterling.evaluation.off_policy import LogEstimate, evaluate_on_log
+from sterling.evaluation.off_policy import LogEstimate, evaluate_on_log, study_of
 from sterling.evaluation.simulation import evaluate_by_simulation
 from sterling.files import files_among
 from sterling.inputs.problems import Problem, ProblemLike, as_problem, source_of
 from sterling.models import MDP
 from sterling.models.log import Log
 from sterling.models.pomdp import POMDP, POMDPView
+from sterling.offline.nuisance import Classifier, NuisanceModels, Regressor
+from sterling.policies.advice import AdviceTable
 from sterling.policies.forms import PolicyLike, is_named
 from sterling.simulators.linear_quadratic import LinearQuadratic
 from sterling.simulators.vector_env import VectorSource
@@ -55,6 +57,8 @@ def evaluate(
     baseline: "PolicyLike | None" = None,
     method: str = "auto",
     return_range: Sequence[float] | None = None,
+    outcome_model: Regressor | str | None = None,
+    behavior_model: Classifier | str | None = None,
 ) -> LogEstimate: ...
 
 
@@ -74,6 +78,8 @@ def evaluate(
     method: str = "auto",
     max_episode_steps: int | None = None,
     return_range: Sequence[float] | None = None,
+    outcome_model: Regressor | str | None = None,
+    behavior_model: Classifier | str | None = None,
 ) -> Estimate: ...
 
 
@@ -92,11 +98,13 @@ def evaluate(
     method: str = "auto",
     max_episode_steps: int | None = None,
     return_range: Sequence[float] | None = None,
+    outcome_model: Regressor | str | None = None,
+    behavior_model: Classifier | str | None = None,
 ) -> Estimate:
     """The value of a policy from the start.
 
     It is exact on a model. On a simulator it is a Monte Carlo mean, and on a log an off-policy
-    estimate, each with a 95% interval.
+    estimate, each with a 95% interval. A log's episodes that chose the policy are left out.
 
     Parameters
     ----------
@@ -112,7 +120,7 @@ def evaluate(
     discount : float, optional
         By default it is a model's own, and 1 on a simulator. A log with episodes needs one.
     seed : int, optional
-        Repeats the simulation, or the bootstrap on a log.
+        Repeats the simulation, or on a log the folds of cross-fitting.
     baseline : policy or planner, optional
         A second policy. The result then has their paired `difference`. On a log it may be "logged".
     horizon : int, optional
@@ -129,6 +137,9 @@ def evaluate(
         The same as `horizon`, under Gymnasium's name.
     return_range : pair of float, optional
         On a log, the least and the most that an episode can return.
+    outcome_model, behavior_model : estimator or str, optional
+        On a log's covariates, a scikit-learn regressor for the outcomes and a classifier for the
+        logged actions, or "constant", "linear" or "boosted". By default, the best of those three.
 
     Returns
     -------
@@ -156,19 +167,23 @@ def evaluate(
     if baseline is not None:
         policies.append(loaded(baseline))
     files = files_among(policy, baseline)
+    models = NuisanceModels.checked(outcome_model, behavior_model)
 
     match known:
         case Log():
             if any(x is not None for x in (episodes, horizon, criterion, terminal_values, reward)):
                 raise SterlingError(
-                    "On a log, evaluate takes only discount, baseline, method, return_range and "
-                    "seed."
+                    "On a log, evaluate takes only discount, baseline, method, return_range, seed, "
+                    "outcome_model and behavior_model."
                 )
-            seed = 0 if seed is None else checks.seed(seed)
-            found = evaluate_on_log(policies, known, discount, method, return_range, seed)
+            seed = 0 if seed is None else seed
+            study = study_of("evaluate", known, discount, return_range, seed, models)
+            found = evaluate_on_log(policies, study, method)
             return found.computed_from(*files, *files_among(known.name))
         case _ if return_range is not None or any(is_named(one, "logged") for one in policies):
             raise SterlingError("return_range and the policy 'logged' need a log.")
+        case _ if models.are_given:
+            raise SterlingError("outcome_model and behavior_model need a log.")
         case MDP():
             model = known if reward is None else known.ending_at_dead_ends().replace(reward=reward)
             objective = Objective.of(model, discount, criterion, horizon, terminal_values)
@@ -206,6 +221,8 @@ def _on_model(
     for given in policies:
         policy = policy_on_model(given, model, objective.discount, seed)
         estimates.append(evaluate_exactly(policy, model, objective, method, episodes, seed))
+        if isinstance(policy, AdviceTable) and not policy.is_visited.all():
+            estimates[-1].facts["as before"] = "a guess, in any state that the log did not show"
     estimate = estimates[0]
     if len(estimates) > 1:
         estimate.baseline = baseline = estimates[1]

@@ -7,24 +7,29 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sterling import checks
+from sterling.api.policy_files import loaded
 from sterling.arrays import Array
+from sterling.errors import SterlingError
 from sterling.evaluation.estimate import Interval
-from sterling.evaluation.off_policy import LogEstimate, paired_estimate
+from sterling.evaluation.off_policy import LogEstimate, log_estimate, study_of
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
 from sterling.models.log import Log, check_log
-from sterling.offline.availability import AvailableLike
-from sterling.offline.improving import ImprovedPolicy, improve_policy
-from sterling.offline.targets import finite_actions
-from sterling.policies.fixed import Policy
+from sterling.offline.availability import AvailableLike, needs_labels
+from sterling.offline.improving import improve_policy
+from sterling.offline.nuisance import Classifier, NuisanceModels, Regressor
+from sterling.offline.policy_tree import MAX_DEPTH
+from sterling.policies.advice import AdviceByStage, AdviceTable
 from sterling.policies.forms import PolicyLike
-from sterling.text import plural, summary
-from sterling.training.unused import report, unused_discount
+from sterling.policies.rules import RulePolicy
+from sterling.text import plural, printable, summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PLOTTED_CHANGES = 14
+_DEEPEST = 6
+"""Ours. A deeper tree has too many rules to read."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,8 +39,9 @@ class Improvement(Tabular):
     Attributes
     ----------
     policy : policy
-        The logged behavior, with the changes. On features, `policy.advice(state)` is the action
-        that is surely better, or None.
+        The logged behavior, with the changes. On covariates it is a `RulePolicy`, and otherwise a
+        table. `policy.advice(state)` is the action to take, or None to act as before. Where the
+        log's stages differ, the policy takes `step=`.
     estimate : LogEstimate
         The policy's value, from episodes that had no part in choosing it.
     baseline : LogEstimate
@@ -50,7 +56,7 @@ class Improvement(Tabular):
         The seed that split the episodes in two.
     """
 
-    policy: Policy | ImprovedPolicy
+    policy: AdviceTable | AdviceByStage | RulePolicy
     estimate: LogEstimate
     changed: float
     _changes: dict[str, Array]
@@ -100,7 +106,8 @@ class Improvement(Tabular):
         shown = np.argsort(-decisions_moved, kind="stable")[:_PLOTTED_CHANGES]
         names = []
         for row in shown:
-            state = ", ".join(str(column[row]) for column in state_columns)
+            cells = zip(self._changes, state_columns, strict=False)
+            state = ", ".join(f"step {c[row]}" if n == "step" else str(c[row]) for n, c in cells)
             names.append(f"{state}: {action[row]}" if state else str(action[row]))
         changes = names, logged[shown], improved[shown]
         values = {"improved": self.estimate.interval, "logged": self.baseline.interval}
@@ -116,13 +123,23 @@ class Improvement(Tabular):
         facts["value"] = self.estimate.interval.described()
         facts["logged"] = self.baseline.interval.described()
         facts["difference"] = self.difference.described()
-        if self.is_worse:
-            facts["verdict"] = "keep the logged behavior, which this policy cannot copy"
+        if self.changed:
+            facts["verdict"] = self._verdict()
         facts |= self.estimate.facts
         episodes = plural(self.estimate.episodes, "episode")
         facts["from"] = f"{episodes} that had no part in the choice"
         facts["seed"] = self.seed
-        return summary(f"Improvement on {self.estimate.problem}", facts)
+        lines = [summary(f"Improvement on {self.estimate.problem}", facts | self.estimate.reading)]
+        if isinstance(self.policy, RulePolicy):
+            lines += ["Rules", *(f"  {printable(line)}" for line in self.policy._lines())]
+        return "\n".join(lines)
+
+    def _verdict(self) -> str:
+        if self.is_worse:
+            return "the held-out episodes show it to be worse, so keep the logged behavior"
+        if self.difference.low <= 0 <= self.difference.high:
+            return "the held-out episodes do not confirm a gain"
+        return "the held-out episodes confirm a gain"
 
 
 def improve(
@@ -133,10 +150,14 @@ def improve(
     behavior: "PolicyLike | None" = None,
     return_range: ArrayLike | None = None,
     seed: int = 0,
+    depth: int | None = None,
+    outcome_model: Regressor | str | None = None,
+    behavior_model: Classifier | str | None = None,
 ) -> Improvement:
     """Find a policy that leaves the logged behavior only where the log shows that to be better.
 
-    A random half of the episodes chooses the policy, and the other half estimates its value.
+    Some episodes choose the policy, and the others estimate its value. On covariates the policy is
+    a shallow tree, which prints as if-then rules.
 
     Parameters
     ----------
@@ -144,16 +165,24 @@ def improve(
         The past decisions, from `read_log`, `Log` or `collect`.
     discount : float, optional
         It is needed unless every episode has one step.
-    available : model, array, dict or function, optional
-        The actions that may be taken in each state. An array is shaped (states, actions). By
-        default, the policy keeps to the actions that each state has shown.
+    available : function, table, model, array or dict, optional
+        The actions that may be taken in each state. A function of the state returns them. A frame
+        or a file lists them, with a column `action` and any of the state's columns. An array is
+        shaped (states, actions). A model, an array and a dict take the states for labels.
     behavior : policy, optional
-        The logged policy, if it is known. By default it is cloned from the log. Like `available`,
-        it needs states that are labels, not features.
+        The logged policy, if it is known. By default it is cloned from the log.
     return_range : (float, float), optional
         The least and the most that an episode can return. By default they are those in the log.
     seed : int
-        Chooses the halves.
+        Chooses the episodes that are held out.
+    depth : int, optional
+        The most conditions that a rule may have: 3 by default. A shallower tree is preferred where
+        it does as well. This and the two models take the state's columns for covariates.
+    outcome_model : regressor or str, optional
+        A scikit-learn regressor, which is cloned for each action, or "constant", "linear" or
+        "boosted". By default, the one of those three that predicts held-out rows best.
+    behavior_model : classifier or str, optional
+        Likewise for the logged actions, if the log has no probabilities.
 
     Returns
     -------
@@ -168,11 +197,21 @@ def improve(
     ('new', 1.0)
     """
     check_log(log, "improve")
-    discount = log.discount(discount)
-    log = log.followed()
-    finite_actions(log)
-    report(unused_discount("improve", log, discount))
-    seed = checks.seed(seed)
-    found = improve_policy(log, discount, available, behavior, return_range, seed)
-    estimate = paired_estimate(found.estimate, found.baseline, found.held_out)
-    return Improvement(found.policy, estimate, found.changed, found.changes, seed)
+    models = NuisanceModels.checked(outcome_model, behavior_model)
+    if behavior is not None:
+        checks.no_effect("estimates the behavior that was given", behavior_model=behavior_model)
+    if depth is not None:
+        depth = checks.count("depth", depth, 0)
+        if depth > _DEEPEST:
+            raise SterlingError(f"depth can be at most {_DEEPEST}, not {depth}.")
+        log = log.as_covariates()
+    if needs_labels(available):
+        if depth is not None or models.are_given:
+            raise SterlingError("On covariates, available must be a function or a table.")
+        log = log.as_labels()
+    study = study_of("improve", log, discount, return_range, seed, models)
+    found = improve_policy(
+        study, available, loaded(behavior), MAX_DEPTH if depth is None else depth
+    )
+    estimate = log_estimate(found.held_out, [found.policy, None], "auto", study.log)
+    return Improvement(found.policy, estimate, found.changed, found.changes, study.seed)

@@ -1,6 +1,8 @@
 """The verb `load`."""
 
 import os
+import zipfile
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, overload
 
 from sterling import functions, learned_models
@@ -13,6 +15,10 @@ from sterling.formats import archive
 from sterling.inputs.problems import ProblemLike, for_agent, source_of
 from sterling.models import MDP, npz
 from sterling.models.from_gymnasium import registration
+from sterling.models.log import Log
+from sterling.models.reading import is_table
+from sterling.models.using_logs import labeled_if_possible
+from sterling.policies.rules import RulePolicy
 from sterling.policies.schedules import Decay, Visits
 from sterling.problems import SIMULATED, in_catalog
 from sterling.simulators.bandits import BanditSource
@@ -20,7 +26,7 @@ from sterling.simulators.env import EnvId
 from sterling.simulators.live import LiveSource
 from sterling.simulators.model import ModelSource
 from sterling.simulators.source import Source
-from sterling.spaces import Space
+from sterling.spaces import Labels, Space
 from sterling.spaces.storage import describe, restore_space
 from sterling.training import checkpoints
 from sterling.training.agent import Agent
@@ -52,8 +58,8 @@ def load(path: PathLike, *, agent: None = None, problem: None = None) -> Any: ..
 
 def load(
     path: PathLike, *, agent: Agent | None = None, problem: "ProblemLike | None" = None
-) -> "Learner | Comparison":
-    """Read a saved learner, or the folder of a comparison.
+) -> "Learner | Comparison | RulePolicy":
+    """Read a saved learner, a table of rules, or the folder of a comparison.
 
     A learner goes on exactly as if it had never stopped. Nothing in a file is run as code.
 
@@ -61,7 +67,8 @@ def load(
     ----------
     path : str or Path
         A file that `Learner.save` or `checkpoint=` wrote, or a folder that `compare` was given as
-        `out`. From a folder come the seeds on which every agent has finished.
+        `out`. From a folder come the seeds on which every agent has finished. A table must hold
+        rules, as `RulePolicy.save` writes them.
     agent : Agent, optional
         The learner's agent, where it has code of your own, which a file cannot hold.
     problem : problem or "live", optional
@@ -70,8 +77,8 @@ def load(
 
     Returns
     -------
-    Learner or Comparison
-        A `Learner` for a file, and a `Comparison` for a folder.
+    Learner, RulePolicy or Comparison
+        A `RulePolicy` for a table, a `Comparison` for a folder, and otherwise a `Learner`.
 
     Examples
     --------
@@ -82,13 +89,39 @@ def load(
     >>> sl.load("runs").seeds
     [0, 1, 2]
     """
-    if not (isinstance(path, str | os.PathLike) and os.path.isdir(path)):
-        return load_learner(path, agent, problem)
-    from sterling.comparison.store import read_comparison
+    is_path = isinstance(path, str | os.PathLike)
+    if is_path and os.path.isdir(path):
+        from sterling.comparison.store import read_comparison
 
+        _refuse_learners_arguments(f"{path} is a folder", agent, problem)
+        return read_comparison(path)
+    if is_path and is_table(path) and (rules := _rules_in(path)) is not None:
+        _refuse_learners_arguments(f"{path} is a table", agent, problem)
+        return rules
+    return load_learner(path, agent, problem)
+
+
+def _refuse_learners_arguments(reason: str, agent: object, problem: object) -> None:
     if agent is not None or problem is not None:
-        raise SterlingError(f"{path} is a folder, and agent= and problem= are only for a learner.")
-    return read_comparison(path)
+        raise SterlingError(f"{reason}, and agent= and problem= are only for a learner.")
+
+
+def _rules_in(path: PathLike) -> RulePolicy | None:
+    """None for an archive under a table's name, as the first release could save a learner."""
+    from sterling.formats.tables import read_table
+    from sterling.policies.rules_table import holds_rules, read_rules
+
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            if all(name.endswith(".npy") for name in archive.namelist()):
+                return None
+    table = read_table(path, {})
+    if not holds_rules(table):
+        raise SterlingError(
+            f"{path} is a table, but not one of rules. Read a model with read_model and a log with "
+            "read_log, or give a policy's table to evaluate."
+        )
+    return replace(read_rules(table), files=(str(path),))
 
 
 def load_learner(
@@ -154,12 +187,16 @@ def _live_source(header: dict[str, Any], arrays: dict[str, Array]) -> Source:
 def _matching_source(path: PathLike, header: dict[str, Any], problem: object) -> Source:
     """The source of a problem, whose spaces must be the saved ones."""
     states, actions = _saved_spaces(header)
+    if isinstance(problem, Log) and isinstance(states, Labels):
+        problem = labeled_if_possible(problem)
     source = source_of(problem, header["max_episode_steps"])
     for kind, given, known in [
         ("states", source.states, states),
         ("actions", source.actions, actions),
     ]:
-        if describe(restore_space(describe(given))) != describe(known):
+        # The first release saved no names of covariates.
+        found = describe(restore_space(describe(given)))
+        if any(found.get(key) != value for key, value in describe(known).items()):
             raise SterlingError(f"{path} has the {kind} {known}, and this problem has {given}.")
     return source
 

@@ -17,6 +17,12 @@ Discount = Annotated[float | None, Option(help="The discount, from 0 to 1.")]
 Range = Annotated[
     str | None, Option(metavar="LEAST,MOST", help="What an episode of a log can return.")
 ]
+OutcomeModel = Annotated[
+    str | None, Option(metavar="KIND", help="On a log's covariates: constant, linear or boosted.")
+]
+BehaviorModel = Annotated[
+    str | None, Option(metavar="KIND", help="Likewise, for a log with no probabilities.")
+]
 Criterion = Annotated[str | None, Option(help="discounted, total or average.")]
 Horizon = Annotated[int | None, Option(help="Count only this many steps.")]
 Seed = Annotated[int | None, Option(help="The seed. Without one, a new one is drawn and shown.")]

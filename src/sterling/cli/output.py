@@ -14,7 +14,7 @@ from sterling.files import check_writable, declare_outputs, is_same_file
 INTERVAL_FIELDS = "value low high"
 _LOG_ESTIMATE_FIELDS = (
     "episodes method standard_error effective_sample_size unsupported behavior_estimated "
-    "return_range"
+    "return_range reading"
 )
 
 

@@ -13,12 +13,16 @@ from sterling.errors import SterlingError
 from sterling.evaluation.estimate import Estimate, Interval
 from sterling.files import PathLike
 from sterling.models.log import Log
+from sterling.models.log_identity import episodes_that_chose
 from sterling.offline.estimating import METHODS, Estimator
 from sterling.offline.intervals import OffPolicyEstimate
-from sterling.offline.logged_data import LoggedData
-from sterling.policies.forms import as_policy, is_named
+from sterling.offline.nuisance import NuisanceModels
+from sterling.offline.study import Study
+from sterling.offline.targets import policy_on_log, steps_that_matter
+from sterling.policies.base import BasePolicy
+from sterling.policies.forms import is_named
 from sterling.policies.function import FunctionPolicy
-from sterling.spaces import Labels
+from sterling.policies.provenance import combined
 from sterling.text import figure, plural
 from sterling.training.unused import report, unused_discount
 
@@ -52,11 +56,13 @@ class LogEstimate(Estimate):
     difference : Interval or None
         The value less the baseline's, with its own `low` and `high`.
     episodes : int
-        How many of the log's episodes were used.
+        How many of the log's episodes were used. Those that chose the policy are not.
+    reading : dict
+        How the log was read: its episodes, order, endings, states and unused columns.
     discount : float
         The discount of the values.
     seed : int
-        The seed of the bootstrap.
+        The seed that parted the episodes into folds, for cross-fitting.
     """
 
     method: str
@@ -65,6 +71,10 @@ class LogEstimate(Estimate):
     unsupported: float
     behavior_estimated: bool
     return_range: tuple[float, float]
+    reading: dict[str, object]
+
+    def _facts(self) -> dict[str, object]:
+        return super()._facts() | self.reading
 
     def _intervals(self) -> dict[str, Interval]:
         intervals = {"policy": self.interval}
@@ -102,57 +112,76 @@ class LogEstimate(Estimate):
         return saved(estimates(self._intervals(), title, self.measure), path)
 
 
-def evaluate_on_log(
-    policies: Sequence[object],
+def study_of(
+    verb: str,
     log: Log,
     discount: float | None,
-    method: str,
     return_range: ArrayLike | None,
     seed: int,
-) -> LogEstimate:
-    """`policies` holds the policy and, if there is one, its baseline."""
+    models: NuisanceModels,
+) -> Study:
+    """The checked arguments that `evaluate` and `improve` share."""
     discount = log.discount(discount)
+    report(unused_discount(verb, log, discount))
+    if log.rows.probability is not None:
+        reason = f"estimates the probabilities that {log.name} has logged"
+        checks.no_effect(reason, behavior_model=models.behavior)
+    if models.are_given:
+        log = log.as_covariates()
+    return Study(log, discount, return_range, checks.seed(seed), models)
+
+
+def evaluate_on_log(given: Sequence[object], study: Study, method: str) -> LogEstimate:
+    """`given` holds the policy and, if there is one, its baseline."""
+    log = study.log
     checks.choice("method", method, METHODS)
-    report(unused_discount("evaluate", log, discount))
-    if method != "auto" and all(is_named(policy, "logged") for policy in policies):
+    policies = [None if is_named(one, "logged") else policy_on_log(one, log) for one in given]
+    chosen = [policy for policy in policies if policy is not None]
+    if not chosen and (method != "auto" or study.models.are_given):
+        unused = f"method={method!r}" if method != "auto" else "a model"
         raise SterlingError(
-            f"evaluate cannot use method={method!r}, because the value of 'logged' is read from "
-            "the log's own returns. Leave it out."
+            f"evaluate cannot use {unused}, because the value of 'logged' is read from the log's "
+            "own returns. Leave it out."
         )
-    estimator = Estimator(log, discount, return_range)
-    estimate = estimator.of_policy(policies[0], method)
-    if len(policies) == 1:
-        result = _log_estimate(estimate, estimator.data, seed)
-    else:
-        baseline = estimator.of_policy(policies[1], method)
-        result = paired_estimate(estimate, baseline, estimator.data, seed)
-    if any(_takes_mask(policy, log) for policy in policies):
+    if method in ("ordinary", "weighted", "per_decision"):
+        checks.no_effect("is not for importance sampling", outcome_model=study.models.outcome)
+
+    chose = episodes_that_chose(combined(*(policy.provenance for policy in chosen)), log)
+    if chose.all():
+        raise SterlingError(
+            f"The policy was learned from these same episodes of {log.name}, on which it looks "
+            "better than it is. Evaluate it on others: hold some out with log.select before you "
+            "learn, or use improve, which does so."
+        )
+    steps = tuple({step for policy in chosen for step in steps_that_matter(policy, log)})
+    estimator = study.estimator(~chose if chose.any() else None, steps)
+    result = log_estimate(estimator, policies, method, log)
+    if chose.any():
+        result.facts["left out"] = f"{plural(int(chose.sum()), 'episode')} that chose the policy"
+    if any(isinstance(one, FunctionPolicy) and one.depends_on_mask for one in chosen):
         result.facts["mask"] = "a log has none, so the function was offered every action"
     return result
 
 
-def _takes_mask(given: object, log: Log) -> bool:
-    if not callable(given):
-        return False
-    policy = as_policy(given, log.states, log.actions)
-    return isinstance(policy, FunctionPolicy) and policy.depends_on_mask
-
-
-def paired_estimate(
-    estimate: OffPolicyEstimate, baseline: OffPolicyEstimate, data: LoggedData, seed: int = 0
+def log_estimate(
+    estimator: Estimator, policies: Sequence[BasePolicy | None], method: str, whole: Log
 ) -> LogEstimate:
-    """The result for a policy and its baseline, which were estimated from the same data."""
-    result = _log_estimate(estimate, data, seed)
-    result.baseline = _log_estimate(baseline, data, seed)
-    result.difference = _interval(estimate.minus(baseline), data.log.sign, seed)
+    """The result for a policy and, if there is one, its baseline. None stands for the behavior."""
+    estimate, *others = estimator.estimates(policies, method)
+    result = _log_estimate(estimate, estimator, whole)
+    if others:
+        [baseline] = others
+        result.baseline = _log_estimate(baseline, estimator, whole)
+        result.difference = _interval(estimate.minus(baseline), whole.sign)
     return result
 
 
-def _log_estimate(estimate: OffPolicyEstimate, data: LoggedData, seed: int) -> LogEstimate:
+def _log_estimate(estimate: OffPolicyEstimate, estimator: Estimator, whole: Log) -> LogEstimate:
     """The result in the user's own terms, in which costs are positive."""
+    data = estimator.data
     log = data.log
     least, most = sorted([log.sign * data.low + 0.0, log.sign * data.high + 0.0])
-    interval = _interval(estimate, log.sign, seed)
+    interval = _interval(estimate, log.sign)
     if data.has_given_range:
         value = interval.value
         low, high = np.clip([interval.low, interval.high], min(least, value), max(most, value))
@@ -164,22 +193,23 @@ def _log_estimate(estimate: OffPolicyEstimate, data: LoggedData, seed: int) -> L
         interval=interval,
         problem=log.name,
         discount=data.discount,
-        seed=seed,
+        seed=data.seed,
         episodes=data.episodes,
-        facts=_facts(estimate, data, least, most),
+        facts=_facts(estimate, estimator, least, most),
         sample=_refuse_to_sample,
         measure=measure,
         method=estimate.method,
-        standard_error=max(estimate.low.standard_error(), estimate.high.standard_error()),
+        standard_error=estimate.standard_error(),
         effective_sample_size=estimate.effective_size,
         unsupported=abs(estimate.unsupported),
         behavior_estimated=data.rows.probability is None,
         return_range=(least, most),
+        reading=whole.reading(),
     )
 
 
-def _interval(estimate: OffPolicyEstimate, sign: float, seed: int) -> Interval:
-    low, high = sorted(sign * limit for limit in estimate.limits(seed))
+def _interval(estimate: OffPolicyEstimate, sign: float) -> Interval:
+    low, high = sorted(sign * limit for limit in estimate.limits())
     return Interval(sign * estimate.value + 0.0, low, high)
 
 
@@ -188,29 +218,19 @@ def _refuse_to_sample() -> Floats:
 
 
 def _facts(
-    estimate: OffPolicyEstimate, data: LoggedData, least: float, most: float
+    estimate: OffPolicyEstimate, estimator: Estimator, least: float, most: float
 ) -> dict[str, object]:
     """The lines of the summary."""
-    method = estimate.method.replace("_", " ")
-    if estimate.method == "direct":
-        method += ", which takes the logged state to be all that matters"
-
+    data = estimator.data
     unsupported = "none"
     if estimate.unsupported > 1e-12:
         share = max(estimate.unsupported, 1e-4)  # So that it never prints as 0.00%.
         unsupported = f"{share:.2%}, counted as anything from {figure(least)} to {figure(most)}"
 
-    if data.rows.probability is not None:
-        behavior = "logged probabilities"
-    elif isinstance(data.log.states, Labels):
-        behavior = "estimated from the log"
-    else:
-        behavior = "estimated from the log, by a fit that the interval takes as right"
-
     return {
-        "method": method,
+        "method": estimate.method.replace("_", " "),
+        **estimator.models(estimate.method),
         "from": f"{plural(data.episodes, 'episode')}, effectively {estimate.effective_size:,.0f}",
         "unsupported": unsupported,
-        "behavior": behavior,
         "discount": None if data.log.is_bandit else f"{data.discount:.15g}",
     }

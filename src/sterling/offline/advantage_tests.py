@@ -3,22 +3,17 @@
 A state with a better action takes it, and any other only drops its worse actions.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from sterling.arrays import Flags, Floats
+from sterling.arrays import Flags, Floats, Integers
 from sterling.offline.behavior_cloning import normalized
 from sterling.offline.empirical_mdp import EmpiricalMDP, PolicyFit
-from sterling.offline.linear_fqe import RARE, LinearFQE
-from sterling.offline.rbf_features import RBFFeatures
 
 # All these are ours.
 _FALSE_DISCOVERY_RATE = 0.1
 _MAX_ROUNDS = 12
 _MIN_ROWS_TO_ADOPT = 5
 _BORROWED_ROWS = 3
-_MIN_THRESHOLD_ON_FEATURES = 2.0
 
 
 def benjamini_hochberg_threshold(z_scores: Floats) -> float:
@@ -34,30 +29,46 @@ def benjamini_hochberg_threshold(z_scores: Floats) -> float:
     return float(needed[ranked >= needed].min(initial=np.inf))
 
 
-def actions_to_keep(model: EmpiricalMDP, available: Flags) -> Flags:
-    """Policy iteration that changes only what a test supports. Shaped (S, A).
+def actions_to_keep(model: EmpiricalMDP, group: Integers, available: Flags) -> Flags:
+    """Policy iteration that changes only what a test supports.
 
-    A state of which nothing is known keeps all its available actions.
+    Each round tests the actions afresh against the behavior's own choice, with the later decisions
+    as the last round left them. So a change that no longer pays is undone.
+
+    The model's states of one `group` must act alike, since the policy cannot tell them apart. The
+    result and `available` have a row for each group. One of which nothing is known keeps all its
+    available actions.
     """
     data = model.data
-    n = model.counts
-    tried = (n > 0) & available
-    tested = tried & (tried.sum(axis=1, keepdims=True) > 1)
+    tried = (model.counts > 0) & available[group]
+    compared = tried & (tried.sum(axis=1, keepdims=True) > 1)
+
+    def by_group(of_states: Floats) -> Floats:
+        sums = np.zeros(available.shape)
+        np.add.at(sums, group, of_states)
+        return sums
+
+    n = by_group(model.counts)
+    visits = model.counts.sum(axis=1, keepdims=True) * compared
+    weight = visits / np.maximum(by_group(visits), 1)[group]
+    behavior = normalized(model.counts * available[group])
+    is_tested = by_group(weight) > 0
     kept = available.copy()
     for _ in range(_MAX_ROUNDS):
-        policy = normalized(n * kept)
+        policy = normalized(model.counts * kept[group])
         fit = model.fit(policy)
         v = fit.values(data.typical_return)
-        q = model.q(v, n)
-        advantage = np.where(tested, q - (policy * q).sum(axis=1, keepdims=True), 0.0)
-        error = _advantage_errors(model, policy, fit, model.td_errors(v, q))
-        threshold = benjamini_hochberg_threshold((advantage / error)[tested & (policy < 1)])
+        q = model.q(v, model.counts)
+        errors = _advantage_errors(model, behavior, policy, fit, model.td_errors(v, q))
+        advantage = by_group(weight * (q - (behavior * q).sum(axis=1, keepdims=True)))
+        error = np.sqrt(by_group((weight * errors) ** 2)) + 1e-300
+        threshold = benjamini_hochberg_threshold((advantage / error)[is_tested])
 
         sure_gain = np.where(n >= _MIN_ROWS_TO_ADOPT, advantage - threshold * error, 0)
         has_better = sure_gain.max(axis=1, keepdims=True) > 0
         only_best = np.eye(n.shape[1], dtype=bool)[sure_gain.argmax(axis=1)]
         is_worse = advantage < -threshold * error
-        improved = np.where(has_better, only_best, kept & ~is_worse)
+        improved = np.where(has_better, only_best, available & ~is_worse)
         if (improved == kept).all():
             break
         kept = improved
@@ -65,9 +76,9 @@ def actions_to_keep(model: EmpiricalMDP, available: Flags) -> Flags:
 
 
 def _advantage_errors(
-    model: EmpiricalMDP, policy: Floats, fit: PolicyFit, td_errors: Floats
+    model: EmpiricalMDP, behavior: Floats, policy: Floats, fit: PolicyFit, td_errors: Floats
 ) -> Floats:
-    """The standard error of each pair's advantage."""
+    """The standard error of each pair's advantage over the behavior, if `policy` follows."""
     data = model.data
     n = model.counts
     span = data.high - data.low
@@ -86,51 +97,6 @@ def _advantage_errors(
     inherited = model.by_pair(model.totals.times**2 * next_variance)
     q_variance += data.discount**2 * inherited / np.maximum(n, 1) ** 2
 
-    shares = policy**2 * q_variance
+    shares = behavior**2 * q_variance
     of_other_actions = np.maximum(shares.sum(axis=1, keepdims=True) - shares, 0)
-    return np.sqrt((1 - policy) ** 2 * q_variance + of_other_actions) + 1e-9 * span + 1e-300
-
-
-class LinearAdvantageTest(NamedTuple):
-    """The test on continuous states, by linear models of the behavior and of its values."""
-
-    features: RBFFeatures
-    behavior_weights: Floats
-    q_weights: Floats
-    covariances: Floats
-    """Of the weights of each action."""
-    threshold: float
-
-    @classmethod
-    def of(cls, model: LinearFQE) -> "LinearAdvantageTest":
-        q_weights, inverse_grams = model.fit(model.behavior, model.sample)
-        _, td_errors = model.evaluate(model.behavior, model.sample)
-        covariances = inverse_grams * (td_errors**2).mean()
-        test = cls(model.features, model.behavior_weights, q_weights, covariances, np.inf)
-        z_scores = test.z_scores(model.features.of(model.data.rows.state[model.sample]))
-        threshold = benjamini_hochberg_threshold(z_scores[np.isfinite(z_scores)])
-        return test._replace(threshold=max(threshold, _MIN_THRESHOLD_ON_FEATURES))
-
-    def behavior(self, X: Floats) -> Floats:
-        """Each action's estimated probability, for each row of features."""
-        from scipy.special import softmax
-
-        return softmax(X @ self.behavior_weights, axis=1)
-
-    def z_scores(self, X: Floats) -> Floats:
-        """Each action's advantage in standard errors, or -inf if the behavior seldom takes it."""
-        behavior = self.behavior(X)
-        q = X @ self.q_weights
-        advantage = q - (behavior * q).sum(axis=1, keepdims=True)
-        q_variance = ((X @ self.covariances) * X).sum(axis=2).T
-        v_variance = (behavior**2 * q_variance).sum(axis=1, keepdims=True)
-        variance = (1 - 2 * behavior) * q_variance + v_variance
-        is_supported = behavior >= 2 * RARE / q.shape[1]
-        return np.where(is_supported, advantage / np.sqrt(np.maximum(variance, 1e-300)), -np.inf)
-
-    def improved(self, X: Floats) -> Floats:
-        """The behavior, except where one action is surely better."""
-        z_scores = self.z_scores(X)
-        has_better = z_scores.max(axis=1, keepdims=True) > self.threshold
-        only_best = np.eye(z_scores.shape[1])[z_scores.argmax(axis=1)]
-        return np.where(has_better, only_best, self.behavior(X))
+    return np.sqrt((1 - behavior) ** 2 * q_variance + of_other_actions) + 1e-9 * span + 1e-300

@@ -1,6 +1,8 @@
 """The actions that an improved policy may take in each of a log's states."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,12 +10,16 @@ from numpy.typing import ArrayLike
 
 from sterling.arrays import Flags
 from sterling.errors import SterlingError
+from sterling.files import PathLike
 from sterling.models import MDP
 from sterling.models.from_arrays import availability
-from sterling.spaces import Labels
-from sterling.spaces.alignment import is_series
+from sterling.models.log import Log
+from sterling.offline.availability_table import AvailabilityTable
+from sterling.offline.targets import finite_actions
+from sterling.spaces import Covariates, Labels
+from sterling.spaces.alignment import is_frame, is_series
 
-AvailableLike: TypeAlias = MDP | Mapping[Any, object] | Callable[..., object] | ArrayLike
+AvailableLike: TypeAlias = MDP | Mapping[Any, object] | Callable[..., object] | PathLike | ArrayLike
 """Every form in which users may say which actions are available."""
 
 
@@ -21,6 +27,9 @@ def available_actions(given: AvailableLike | None, states: Labels, actions: Labe
     """Shaped (S, A). A state of which `given` says nothing has all the actions."""
     if given is None:
         return np.ones((len(states), len(actions)), bool)
+    if _is_table(given):
+        covariates, flat = Covariates.of_labels(states)
+        return AvailabilityTable.read(given, covariates.names, actions).of_states(covariates, flat)
     if isinstance(given, MDP):
         return _of_model(given, states, actions)
     if is_series(given):
@@ -30,6 +39,27 @@ def available_actions(given: AvailableLike | None, states: Labels, actions: Labe
     if callable(given):
         return _of_function(given, states, actions)
     return availability(given, states, actions)
+
+
+def availability_function(given: AvailableLike, log: Log) -> Callable[[object], Flags]:
+    """For a log of covariates: the flags of the actions, as a function of the state."""
+    actions = finite_actions(log)
+    if callable(given):
+        return partial(_flags_from, given, actions)
+    assert not isinstance(log.states, Labels)
+    covariates = Covariates.of(log.states)
+    table = AvailabilityTable.read(given, covariates.names, actions)
+    table.check_concerns(covariates, log.rows.state)
+    return table.of_record
+
+
+def needs_labels(given: AvailableLike | None) -> bool:
+    """Whether it lists whole states, as a model, a dict and an array do."""
+    return not (given is None or callable(given) or _is_table(given))
+
+
+def _is_table(given: object) -> bool:
+    return isinstance(given, str | os.PathLike) or (is_frame(given) and "action" in given)
 
 
 def _of_model(model: MDP, states: Labels, actions: Labels) -> Flags:
@@ -49,15 +79,16 @@ def _of_mapping(mapping: Mapping[object, object], states: Labels, actions: Label
 
 
 def _of_function(function: Callable[[object], object], states: Labels, actions: Labels) -> Flags:
-    available = np.zeros((len(states), len(actions)), bool)
-    for row, state in enumerate(states):
-        answer = function(state)
-        if isinstance(answer, Iterable) and not isinstance(answer, str):
-            own = list(answer)
-        else:
-            own = [answer]
-        has_flags = any(isinstance(action, bool | np.bool_) for action in own)
-        if has_flags and not isinstance(actions[0], bool):
-            raise SterlingError(f"available must give the actions of {state!r}, not flags.")
-        available[row] = np.isin(np.arange(len(actions)), list(map(actions.find, own)))
-    return available
+    return np.array([_flags_from(function, actions, state) for state in states])
+
+
+def _flags_from(function: Callable[[object], object], actions: Labels, state: object) -> Flags:
+    answer = function(state)
+    own = list(answer) if isinstance(answer, Iterable) and not isinstance(answer, str) else [answer]
+    has_flags = any(isinstance(action, bool | np.bool_) for action in own)
+    if has_flags and not isinstance(actions[0], bool):
+        raise SterlingError(f"available must give the actions of {state!r}, not flags.")
+    # An action that the log lacks has the position -1, which is the added flag.
+    flags = np.zeros(len(actions) + 1, bool)
+    flags[list(map(actions.find, own))] = True
+    return flags[:-1]

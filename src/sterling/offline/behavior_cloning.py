@@ -1,7 +1,8 @@
 """Behavior cloning: the logged behavior as a table, for the states that `improve` leaves alone.
 
 A clone that is made from a sample is as often a little worse as a little better. So it is tilted,
-by no more than its own sampling error, toward the actions that did better.
+by no more than its own sampling error, toward the actions that did better. This "leaning copy" is
+ours.
 """
 
 import numpy as np
@@ -12,29 +13,76 @@ from sterling.offline.empirical_mdp import EmpiricalMDP
 _MAX_STANDARD_ERRORS = 2.0
 """Ours. The tilt moves no probability by more than this."""
 
+_EXTRA_SHRINKAGE = 2.0
+"""Ours, from logs of ICU-Sepsis. Noise in a copy does more harm than a pull to the usual does."""
+
+THIN = 10
+"""Ours. A state with fewer visits may not have shown all that is done in it."""
+
+# These are ours, and `shared_actions` describes them.
+_MIN_REVISITS = 10
+_MIN_LACKING_SHARE = 0.2
+_MAX_CLOSED_SHARE = 0.2
+_CLOSED_BY_CHANCE = 2
+
 _PRIOR_WEIGHTS = np.geomspace(0.01, 100, 13)
 
 
 def normalized(weights: Floats) -> Floats:
     """Each row scaled to sum to 1. A row of zeros stays as it is."""
-    return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+    return weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1e-300)
 
 
-def clone_behavior(model: EmpiricalMDP, available: Flags, availability_known: bool) -> Floats:
+def shared_actions(model: EmpiricalMDP) -> Flags:
+    """The actions that each state may borrow from others, where the log shows that they share them.
+
+    This test is ours. A state is closed if it has shown all that it does, and yet lacks actions
+    that are common elsewhere. If few are closed, a state may borrow any action seen beside its own.
+    """
+    n = model.counts
+    is_seen = n > 0
+    visits = n.sum(axis=1)
+    # A state with no action that was seen just once has few more to show (Good 1953).
+    is_judged = visits >= 2 * THIN
+    has_shown_all = is_judged & ~(n == 1).any(axis=1)
+    if (logged := model.logged_probabilities()) is not None:
+        has_shown_all = logged.sum(axis=1) > 0.999
+        is_judged = has_shown_all | (visits >= THIN)
+    is_closed = has_shown_all & (~is_seen @ normalized(n.sum(axis=0)) > _MIN_LACKING_SHARE)
+    revisits = visits.sum() - np.count_nonzero(visits)
+    most_closed = min(
+        _MAX_CLOSED_SHARE * is_judged.sum() + _CLOSED_BY_CHANCE, (visits > 0).sum() / 10
+    )
+    if revisits < _MIN_REVISITS or is_closed.sum() > most_closed:
+        return np.zeros(n.shape, bool)
+    are_companions = is_seen.T.astype(float) @ is_seen > 0
+    borrowed = is_seen.astype(float) @ are_companions > 0
+    borrowed[visits == 0] = are_companions.any(axis=0) & _are_linked(are_companions)
+    return borrowed & (borrowed.sum(axis=1, keepdims=True) > 1)
+
+
+def _are_linked(are_companions: Flags) -> bool:
+    """Whether the actions that were seen beside any other all hang together."""
+    from scipy.sparse.csgraph import connected_components
+
+    has_any = are_companions.sum(axis=0) > 1
+    return bool(connected_components(are_companions[np.ix_(has_any, has_any)])[0] == 1)
+
+
+def clone_behavior(model: EmpiricalMDP, available: Flags, may_borrow: Flags) -> Floats:
     """Each action's probability in each state.
 
-    What the log leaves open is shared out as the log chooses overall. Unless `availability_known`,
-    that is done only in the states that it never shows.
+    What the log leaves open is shared out as the log chooses overall, among the actions that a
+    state `may_borrow`. A state that it never shows has nothing else to go by.
     """
     n = model.counts
     n_available = n * available
     is_unseen = ~n_available.any(axis=1, keepdims=True)
-    may_borrow = available if availability_known else available & is_unseen
-    overall = normalized((n.sum(axis=0) + 1e-9) * may_borrow)
+    overall = normalized((n.sum(axis=0) + 1e-9) * (available & (may_borrow | is_unseen)))
 
-    logged = _logged_probabilities(model)
+    logged = model.logged_probabilities()
     if logged is None:
-        clone = n_available + _prior_weight(n_available, overall) * overall
+        clone = n_available + _EXTRA_SHRINKAGE * _prior_weight(n_available, overall) * overall
         unaccounted = np.ones(is_unseen.shape)
     else:
         unaccounted = np.where(is_unseen, 1, 1 - logged.sum(axis=1, keepdims=True))
@@ -47,16 +95,6 @@ def clone_behavior(model: EmpiricalMDP, available: Flags, availability_known: bo
     max_move = np.minimum(_MAX_STANDARD_ERRORS * standard_error, unaccounted)
     allowed_share = np.where(np.abs(move) > 1e-12, max_move / np.maximum(np.abs(move), 1e-300), 1)
     return clone + move * allowed_share.min(axis=1, initial=1, keepdims=True)
-
-
-def _logged_probabilities(model: EmpiricalMDP) -> Floats | None:
-    """Shaped (S, A), if they were logged and depend on the state alone."""
-    rows = model.data.rows
-    if rows.probability is None or model.is_confounded:
-        return None
-    logged = np.zeros(model.shape)
-    logged[rows.state, rows.action] = rows.probability
-    return logged if (logged.sum(axis=1) < 1.001).all() else None
 
 
 def _prior_weight(n: Floats, overall: Floats) -> float:
@@ -76,7 +114,7 @@ def _prior_weight(n: Floats, overall: Floats) -> float:
 
 
 def _tilt(model: EmpiricalMDP) -> Floats:
-    """Each advantage in its standard errors, times the relative error of the action's frequency."""
+    """The change in each log probability, within the relative error of the action's frequency."""
     n = model.counts
     v = model.fit(model.behavior).values(model.data.typical_return)
     q = model.q(v, n)

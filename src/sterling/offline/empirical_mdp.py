@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from sterling import checks
 from sterling.arrays import Flags, Floats
 from sterling.errors import SterlingError
 from sterling.models.from_log import outcomes_of
 from sterling.models.reachability import spread
+from sterling.offline.estimators import FittedValues, direct_method
 from sterling.offline.intervals import LOWER, UPPER, Endpoint, OffPolicyEstimate
 from sterling.offline.logged_data import LoggedData
 from sterling.spaces import Labels
@@ -57,6 +59,8 @@ class EmpiricalMDP:
         states, actions = data.log.states, data.log.actions
         assert isinstance(states, Labels)
         assert isinstance(actions, Labels)
+        size = 80 * len(states) * len(actions)
+        checks.fits_in_memory("This log's pairs of state and action", size, "Merge some.")
         self.data = data
         self.shape = len(states), len(actions)
         self.outcome, self.pair, next_state, ended = outcomes_of(data.rows, *self.shape)
@@ -76,13 +80,27 @@ class EmpiricalMDP:
         last[pair] = logged
         return not np.allclose(last[pair], logged)
 
+    def logged_probabilities(self) -> Floats | None:
+        """Shaped (S, A), if they were logged and depend on the state alone."""
+        rows = self.data.rows
+        if rows.probability is None or self.is_confounded:
+            return None
+        logged = np.zeros(self.shape)
+        logged[rows.state, rows.action] = rows.probability
+        return logged if (logged.sum(axis=1) < 1.001).all() else None
+
     def _inverse_propensity_weights(self, rows: Flags | None) -> Floats:
-        """For the chosen rows, or all. They are scaled so that each pair keeps its count."""
+        """For the chosen rows, or all. They are scaled so that each pair keeps its count.
+
+        The earlier actions that a state holds were confounded too, and so count as well.
+        """
         logged = self.data.rows.probability
         assert logged is not None
         pair = self.pair[self.outcome]
         chosen = np.ones(len(pair)) if rows is None else rows
         inverse = chosen / logged
+        for lag in range(1, self.data.lags + 1):
+            inverse /= np.where(self.data.step >= lag, np.roll(logged, lag), 1)
         scale = np.bincount(pair, chosen) / np.maximum(np.bincount(pair, inverse), 1)
         return inverse * scale[pair]
 
@@ -172,20 +190,45 @@ class EmpiricalMDP:
         of_outcomes = self._discounted_next(v) - q.ravel()[self.pair]
         return self.data.rows.reward + of_outcomes[self.outcome]
 
-    def cross_fit(self, policy: Floats) -> tuple[Floats, Floats]:
-        """Each episode's v(S₀) and each row's δ, by the model of the other half of the episodes."""
-        data = self.data
-        typical = data.typical_return
+    def behavior_residuals(self) -> Floats:
+        """Each row's weighted δ under the logged behavior."""
+        v = self.fit(self.behavior).values(self.data.typical_return)
+        return self.weighted(self.td_errors(v, self.q(v, self.counts)))
 
-        def fitted_to(rows: Flags) -> tuple[Floats, Floats]:
-            totals = self.totals_of(rows)
-            fit = self.fit(policy, totals)
-            q = np.where(fit.counts > 0, self.q(fit.values(typical), fit.counts, totals), typical)
-            v = (policy * q).sum(axis=1) + (1 - policy.sum(axis=1)) * typical
-            return v[data.rows.state[data.first_rows]], self.td_errors(v, q)
+    def cross_fit(self, policy: Floats) -> FittedValues:
+        """Each half of the episodes gets its values from the model of the other half."""
+        rows = self.data.rows
+        first_rows = self.data.first_rows
+        fold = self.data.folds(2)
+        q = np.stack([self._fitted_q(policy, fold != own) for own in range(2)])
+        v = (policy * q).sum(axis=2) + (1 - policy.sum(axis=1)) * self.data.typical_return
+        return FittedValues(
+            start=v[fold[first_rows], rows.state[first_rows]],
+            taken=q[fold, rows.state, rows.action],
+            following=np.where(rows.terminated, 0.0, v[fold, rows.next_state]),
+        )
 
-        is_odd = data.odd_rows()
-        return data.cross_fitted(fitted_to(is_odd), fitted_to(~is_odd))
+    def _fitted_q(self, policy: Floats, rows: Flags) -> Floats:
+        """By the model of some rows. A pair that they lack gets the typical return."""
+        typical = self.data.typical_return
+        totals = self.totals_of(rows)
+        fit = self.fit(policy, totals)
+        q = self.q(fit.values(typical), fit.counts, totals)
+        if self.data.log.is_bandit:
+            q = typical + (q - typical) * self._reliability(q, fit.counts, rows)
+        return np.where(fit.counts > 0, q, typical)
+
+    def _reliability(self, means: Floats, n: Floats, rows: Flags) -> Floats:
+        """How far to believe each mean reward, by empirical Bayes (Efron and Morris 1975)."""
+        seen = n > 0
+        spare_rows = n.sum() - seen.sum()
+        if spare_rows < 1:
+            return np.zeros(n.shape)
+        residuals = self.data.rows.reward - means.ravel()[self.pair][self.outcome]
+        noise = (residuals[rows] ** 2).sum() / spare_rows / np.maximum(n, 1)
+        deviations = (means - self.data.typical_return) ** 2 - noise
+        signal = max(float(np.average(deviations[seen], weights=n[seen])), 0.0)
+        return np.divide(signal, signal + noise, out=np.ones(n.shape), where=noise > 0)
 
     def direct(self, policy: Floats, fit: PolicyFit) -> OffPolicyEstimate:
         """The direct estimate, whose ends give unsupported decisions the worst and the best."""
@@ -196,29 +239,29 @@ class EmpiricalMDP:
         # A mean fits its own n rows, so their errors are too small by √((n − 1) / n).
         pair_weights = occupancy / np.sqrt(np.maximum(n * (n - 1), 1))
         row_weights = pair_weights.ravel()[self.pair][self.outcome]
+        clusters = data.effective_clusters(row_weights)
         endless_rewards = np.bincount(self.state, self.totals.reward, len(n))
         endless_rewards = endless_rewards[fit.endless & (fit.visits > NEVER_VISITED)]
 
         def evaluated(fill: float) -> tuple[float, Floats, Floats, Floats]:
             v = fit.values(fill)
             q = self.q(v, n)
-            value = float(self.start @ v)
+            mean = direct_method(v[data.rows.state[data.first_rows]])
             td_errors = self.td_errors(v, q)
-            of_starts = (v[data.rows.state[data.first_rows]] - value) / data.episodes
-            influence = data.influence(of_starts, row_weights * self.weighted(td_errors))
-            return value, influence, q, td_errors
+            influence = data.by_cluster(mean.influence, row_weights * self.weighted(td_errors))
+            return mean.value, influence, q, td_errors
 
         at_both_ends = None if share else evaluated(0.0)
 
         def endpoint(side: int, extreme: float, bound: float) -> Endpoint:
             value, influence, q, td_errors = at_both_ends or evaluated(extreme)
-            # As if each pair had had one more outcome, as surprising as any that was seen.
+            # As if each pair had had one more outcome, as surprising as any that were seen.
             unseen = side * (extreme - q) * data.unseen_share(1 / (n + 1))
-            surprise = np.maximum((side * td_errors).max(), unseen)
+            surprise = np.maximum(_largest_errors(side * td_errors, occupancy / (n + 1)), unseen)
             variance = float(((occupancy * surprise / (n + 1)) ** 2).sum())
             if np.isinf(bound) or (side * endless_rewards > 0).any():
                 value = side * np.inf
-            return Endpoint(value, influence, variance, len(influence))
+            return Endpoint(value, influence, variance, clusters)
 
         low, high = data.unsupported_range(share)
         squares = (occupancy**2 / np.maximum(n, 1)).sum()
@@ -233,12 +276,14 @@ class EmpiricalMDP:
         )
 
 
-def direct_keeping(data: LoggedData, kept: Flags) -> OffPolicyEstimate:
-    """The direct estimate for the behavior, if it made only the decisions of the `kept` rows."""
-    two_actions = data.log.with_actions(Labels(range(2)), np.where(kept, 0, 1).astype(np.int64))
-    model = EmpiricalMDP(data.with_log(two_actions))
-    always_kept = np.tile([1.0, 0.0], (model.shape[0], 1))
-    return model.direct(always_kept, model.fit(always_kept))
+def _largest_errors(errors: Floats, leverage: Floats) -> Floats:
+    """The largest error for the pair with the most leverage, the next for the next, and so on."""
+    count = min(int(np.count_nonzero(leverage)), len(errors))
+    dealt = np.zeros(leverage.size)
+    if count:
+        largest = np.sort(np.partition(errors, -count)[-count:])
+        dealt[np.argsort(leverage, axis=None)[-count:]] = np.maximum(largest, 0)
+    return dealt.reshape(leverage.shape)
 
 
 def _solve(

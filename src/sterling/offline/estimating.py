@@ -1,23 +1,18 @@
-"""Off-policy evaluation: choosing and running an estimator of a policy's value from a log."""
+"""Off-policy evaluation of one policy: the interval of each estimator, and the default's choice."""
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from sterling import checks
-from sterling.arrays import Floats
-from sterling.errors import SterlingError
-from sterling.models.log import Log
-from sterling.offline.empirical_mdp import NEVER_VISITED, EmpiricalMDP, PolicyFit, direct_keeping
-from sterling.offline.importance import ImportanceWeights
-from sterling.offline.intervals import OffPolicyEstimate
-from sterling.offline.linear_fqe import LinearFQE
+from sterling.arrays import Flags, Floats
+from sterling.offline import estimators
+from sterling.offline.estimators import FittedValues
+from sterling.offline.importance import ImportanceWeights, Statistic, mean_shortfall
+from sterling.offline.intervals import LOWER, UPPER, Endpoint, OffPolicyEstimate
 from sterling.offline.logged_data import LoggedData
-from sterling.offline.targets import QueryStates, TargetPolicy, finite_actions, target_policy
-from sterling.policies.forms import is_named
-from sterling.spaces import Labels
+from sterling.policies.base import BasePolicy
 
 METHODS = (
     "auto",
@@ -30,187 +25,124 @@ METHODS = (
 )
 
 # All these are ours.
-_MIN_ESTIMATED_PROPENSITY = 1e-4
-_MAX_UNSUPPORTED_TO_LEARN = 0.05
 _MIN_EFFECTIVE_SIZE = 100
 _MIN_EFFECTIVE_SHARE = 0.1
 _MAX_TRUNCATED_SHARE = 0.05
 """Within these three limits, "auto" relies on the importance weights."""
-_MIN_SIZE_TO_CHECK_MODEL = 30
+_MIN_SIZE_TO_TEST_MODEL = 30
+_REJECTING_ERRORS = 3
+_MAX_LOST_SHARE = 0.02
+"""Weights whose mean falls further short than the model explains need a closer look."""
 
 
-class Estimator:
-    """What all policies' estimates from one log share: the data, and a model fitted to it."""
+class PolicyEvaluation(ABC):
+    """The estimators for one policy on one log. A subclass supplies the models."""
 
-    def __init__(
-        self, log: Log, discount: float, return_range: ArrayLike | None = None, trees: bool = True
-    ) -> None:
-        self.data = LoggedData(log, discount, return_range)
-        self.queries = QueryStates.of(self.data.log)
-        action_count = len(finite_actions(log))
-        self.model: EmpiricalMDP | LinearFQE
-        if isinstance(log.states, Labels):
-            size = 80 * len(log.states) * action_count
-            checks.fits_in_memory("This log's pairs of state and action", size, "Merge some.")
-            self.model = EmpiricalMDP(self.data)
-        else:
-            self.model = LinearFQE(self.data, self.queries, action_count, trees)
+    data: LoggedData
+    as_before: Flags
+    """The rows whose decision the policy leaves to the behavior."""
 
-    @cached_property
-    def without_trees(self) -> "Estimator | None":
-        """A second fit, where nothing else can show how wrong the first may be."""
-        if isinstance(self.model, EmpiricalMDP) or not self.model.features.trees:
-            return None
-        if self.data.rows.probability is not None:
-            return None
-        return Estimator(self.data.log, self.data.discount, trees=False)
+    @abstractmethod
+    def ratios(self) -> Floats:
+        """Each row's ρ. It is 1 where the policy acts as before."""
 
-    @cached_property
-    def propensities(self) -> Floats:
-        """b(A | S) for each row, as it was logged or else estimated."""
-        rows = self.data.rows
-        if rows.probability is not None:
-            return rows.probability
-        estimated = self.model.behavior[self.queries.current, rows.action]
-        return np.maximum(estimated, _MIN_ESTIMATED_PROPENSITY)
+    @abstractmethod
+    def cross_fit(self) -> FittedValues:
+        """The policy's values along each episode, by a model that has not seen the episode."""
 
-    def ratios(self, policy: object) -> Floats:
-        """Each row's ρ, for learning a policy's values. The log must show all that it does."""
-        log = self.data.log
-        evaluation = _Evaluation(self, target_policy(policy, log, self.queries).probabilities)
-        if evaluation.unsupported > _MAX_UNSUPPORTED_TO_LEARN:
-            raise SterlingError(
-                f"The policy takes actions that {log.name} does not show, at least "
-                f"{evaluation.unsupported:.0%} of the time. Use evaluate, which allows for that."
-            )
-        return evaluation.ratios()
+    @abstractmethod
+    def unsupported(self) -> float:
+        """The discounted chance of a decision that the log seems not to show."""
 
-    def of_policy(self, policy: object, method: str) -> OffPolicyEstimate:
-        """For any form of policy, or "logged"."""
-        checks.choice("method", method, METHODS)
-        if is_named(policy, "logged"):
-            return self.of_behavior()
-        target = target_policy(policy, self.data.log, self.queries)
-        if isinstance(self.model, EmpiricalMDP) and target.undefined.any():
-            return self._completed(target, self.model).estimate(method)
-        return _Evaluation(self, target.probabilities).estimate(method)
-
-    def _completed(self, target: TargetPolicy, model: EmpiricalMDP) -> "_Evaluation":
-        """A policy needs no action where the log shows only one, or where it never comes."""
-        actions_shown = (model.counts > 0).sum(axis=1)
-        has_no_choice = target.undefined & (actions_shown == 1)
-        policy = np.where(has_no_choice[:, None], model.behavior, target.probabilities)
-        evaluation = _Evaluation(self, policy)
-        is_missing = target.undefined & (actions_shown > 1)
-        is_missing &= evaluation.fit.visits > NEVER_VISITED
-        if is_missing.any():
-            label = self.data.log.states.decode(is_missing.argmax())
-            raise SterlingError(f"The policy has no action in state {label!r}, which it can reach.")
-        return evaluation
-
-    def of_behavior(self) -> OffPolicyEstimate:
-        """The mean return or, where episodes were cut off, that of the model of all the steps."""
-        data = self.data
-        is_truncated = data.truncated.any()
-        if is_truncated and isinstance(self.model, EmpiricalMDP):
-            return direct_keeping(data, np.ones(len(data.log), bool))
-        weights = ImportanceWeights(data, np.zeros(len(data.log)), data.step, data.log.offsets)
-        no_model = np.zeros(data.episodes)
-        estimate = weights.estimate(
-            "mean return", no_model, data.rows.reward, normalized=True, unsupported=0.0
-        )
-        if is_truncated and isinstance(self.model, LinearFQE):
-            estimate = estimate._replace(value=estimate.value + self.model.value_after_truncation())
-        return _widened_for_truncation(estimate, weights)
-
-
-def _widened_for_truncation(
-    estimate: OffPolicyEstimate, weights: ImportanceWeights
-) -> OffPolicyEstimate:
-    """What follows a cut can be any return."""
-    share = weights.truncated_share()
-    if not share:
-        return estimate
-    low, high = weights.data.unsupported_range(share)
-    widened = estimate.shifted(share * low, share * high)
-    return widened._replace(unsupported=min(estimate.unsupported + share, 1))
-
-
-@dataclass
-class _Evaluation:
-    """The estimators for one policy on one log."""
-
-    estimator: Estimator
-    policy: Floats
-    """Its probabilities at the query states."""
+    def unsupported_by_model(self) -> float:
+        """The same for a model, which logged probabilities cannot help where it has no rows."""
+        return self.unsupported()
 
     @property
-    def data(self) -> LoggedData:
-        return self.estimator.data
+    @abstractmethod
+    def direct(self) -> OffPolicyEstimate:
+        """The policy's value in the fitted model."""
 
-    def ratios(self) -> Floats:
-        wanted = self.policy[self.estimator.queries.current, self.data.rows.action]
-        return wanted / self.estimator.propensities
+    @property
+    @abstractmethod
+    def model_stands_alone(self) -> bool:
+        """Whether `direct` has an interval of its own, and may do without the weights."""
 
     @cached_property
     def weights(self) -> ImportanceWeights:
         return ImportanceWeights.of(self.data, self.ratios())
 
     @cached_property
-    def fit(self) -> PolicyFit:
-        assert isinstance(self.estimator.model, EmpiricalMDP)
-        return self.estimator.model.fit(self.policy)
-
-    @cached_property
-    def unsupported(self) -> float:
-        model = self.estimator.model
-        if isinstance(model, EmpiricalMDP):
-            return float(model.start @ self.fit.unsupported)
-        return model.unsupported(self.policy)
+    def fitted(self) -> FittedValues:
+        return self.cross_fit()
 
     def estimate(self, method: str) -> OffPolicyEstimate:
-        match method:
-            case "auto":
-                return self.automatic()
-            case "direct":
-                return self.direct
-            case "doubly_robust" | "weighted_doubly_robust":
-                return self.doubly_robust(method)
-        return self.importance_sampling(method)
+        if method == "auto":
+            return self._automatic()
+        if method == "direct":
+            return self.direct
+        if method.endswith("doubly_robust"):
+            return self.doubly_robust(method)
+        return self._importance_sampling(method)
 
-    def importance_sampling(self, method: str) -> OffPolicyEstimate:
-        """Ordinary, weighted or per-decision (Precup, Sutton and Singh 2000)."""
+    def _automatic(self) -> OffPolicyEstimate:
+        """Doubly robust if the weights allow it. Otherwise the model, unless they refute it."""
+        size = self.weights.effective_size
+        is_large = size >= max(_MIN_EFFECTIVE_SIZE, _MIN_EFFECTIVE_SHARE * self.data.episodes)
+        weights_suffice = is_large and self.weights.truncated_share() <= _MAX_TRUNCATED_SHARE
+        if not self.model_stands_alone:
+            return self.doubly_robust()
+        if self.weights.unsupported_share(0.0) > _MAX_LOST_SHARE + self.unsupported_by_model():
+            # Either single decisions lack support, or only their long runs are too rare to be seen.
+            lacks_support = mean_shortfall(self.ratios()) > self.unsupported_by_model()
+            return self.doubly_robust() if lacks_support else self.direct
+        if weights_suffice:
+            return self.doubly_robust()
+        if size >= _MIN_SIZE_TO_TEST_MODEL and self._weights_refute_model():
+            return self.doubly_robust()
+        return self.direct
+
+    def _weights_refute_model(self) -> bool:
+        """The weighted residuals of a right model sum to 0 but for chance (Hausman 1978)."""
+        td_errors = self.fitted.td_errors(self.data.rows.reward, self.data.discount)
+        residual = self.weights.normalized_mean(td_errors)
+        # With heavy-tailed weights, the variance that was seen is usually too small.
+        predicted = self.weights.predicted_variance(float(np.mean(td_errors**2)))
+        variance = max(float(residual.influence @ residual.influence), predicted)
+        rounding = 1e-9 * max(-self.data.low, self.data.high)
+        return bool(abs(residual.value) > _REJECTING_ERRORS * variance**0.5 + rounding)
+
+    def _importance_sampling(self, method: str) -> OffPolicyEstimate:
         data = self.data
-        if method == "per_decision":
-            weights = self.weights
-            rewards = data.rows.reward
+        returns = data.returns_to_go[data.first_rows]
+        if method == "ordinary":
+            statistic = estimators.importance_sampling(self.weights, returns)
+        elif method == "weighted":
+            statistic = estimators.weighted_importance_sampling(self.weights, returns)
         else:
-            weights = self.weights.of_whole_episodes()
-            rewards = data.returns_to_go[data.first_rows]
-        no_model = np.zeros(data.episodes)
-        estimate = weights.estimate(
-            method, no_model, rewards, normalized=method == "weighted", unsupported=self.unsupported
-        )
-        return _widened_for_truncation(estimate, self.weights)
-
-    def doubly_robust(self, method: str = "weighted_doubly_robust") -> OffPolicyEstimate:
-        """Importance sampling of the TD errors of a cross-fitted model."""
-        model = self.estimator.model
-        start_values, td_errors = model.cross_fit(self.policy)
-        normalized = method == "weighted_doubly_robust"
-        estimate = self.weights.estimate(
-            method, start_values, td_errors, normalized=normalized, unsupported=self.unsupported
-        )
-        if self.estimator.without_trees is not None:
-            other = _Evaluation(self.estimator.without_trees, self.policy).doubly_robust(method)
-            bias = abs(other.value - estimate.value)
-            estimate = estimate.shifted(-bias, bias)
-
+            statistic = estimators.per_decision_importance_sampling(self.weights, data.rows.reward)
+        estimate = self._with_interval(method, statistic, is_plain_sum=method != "weighted")
+        # What follows a cut can be any return.
         share = self.weights.truncated_share()
         if not share:
             return estimate
+        low, high = data.unsupported_range(share)
+        widened = estimate.shifted(share * low, share * high)
+        return widened._replace(unsupported=min(estimate.unsupported + share, 1))
+
+    def doubly_robust_value(self, method: str) -> Statistic:
+        rewards = self.data.rows.reward
+        if method == "doubly_robust":
+            return estimators.doubly_robust(self.weights, rewards, self.fitted)
+        return estimators.weighted_doubly_robust(self.weights, rewards, self.fitted)
+
+    def doubly_robust(self, method: str = "weighted_doubly_robust") -> OffPolicyEstimate:
+        estimate = self._with_interval(method, self.doubly_robust_value(method), is_plain_sum=False)
+        share = self.weights.truncated_share()
+        if share < 1e-9:
+            return estimate
         # Beyond a cut there is only the model, whose error is as it was at the start.
-        if isinstance(model, EmpiricalMDP):
+        if self.model_stands_alone:
             low, high = self.direct.limits()
         else:
             low, high = self.data.unsupported_range(share)
@@ -218,33 +150,69 @@ class _Evaluation:
         above = max(high - estimate.value, 0)
         return estimate.shifted(share * below, share * above)
 
-    @cached_property
-    def direct(self) -> OffPolicyEstimate:
-        """The policy's value in the fitted model."""
-        model = self.estimator.model
-        if isinstance(model, EmpiricalMDP):
-            return model.direct(self.policy, self.fit)
-        # FQE has a bias of unknown size, so it is known only as well as the weights can check it.
-        start_values, _ = model.evaluate(self.policy, model.sample)
-        return self.doubly_robust()._replace(method="direct", value=float(start_values.mean()))
-
-    def automatic(self) -> OffPolicyEstimate:
-        """Importance weights assume least, so they are used wherever enough of them are alike."""
+    def _with_interval(
+        self, method: str, statistic: Statistic, is_plain_sum: bool
+    ) -> OffPolicyEstimate:
+        """A plain sum counts the unsupported share as 0, and the others give it some value."""
         data = self.data
-        if isinstance(self.estimator.model, LinearFQE):
-            return self.doubly_robust()
-        has_propensities = data.rows.probability is not None
-        if data.log.is_bandit:
-            return self.doubly_robust() if has_propensities else self.direct
-        size = self.weights.effective_size
-        is_large = size >= max(_MIN_EFFECTIVE_SIZE, _MIN_EFFECTIVE_SHARE * data.episodes)
-        if has_propensities and is_large and self.weights.truncated_share() <= _MAX_TRUNCATED_SHARE:
-            return self.doubly_robust()
-        if size >= _MIN_SIZE_TO_CHECK_MODEL:
-            # A model that the weights contradict lacks part of the state.
-            robust = self.doubly_robust()
-            robust_low, robust_high = robust.limits()
-            direct_low, direct_high = self.direct.limits()
-            if robust_low > direct_high or robust_high < direct_low:
-                return robust
-        return self.direct
+        value = statistic.value
+        share = self.weights.unsupported_share(self.unsupported())
+        low, high = data.unsupported_range(share)
+        influence = data.by_cluster(statistic.influence)
+
+        def endpoint(side: int, extreme: float, bound: float) -> Endpoint:
+            # As if one more episode had come, as surprising as any step that was seen.
+            unseen = side * (extreme - value) * float(data.unseen_share(statistic.rarity))
+            surprise = max((side * statistic.residuals).max(), unseen, 0)
+            center = value
+            if share:
+                center += share * (bound if is_plain_sum else side * (high - low))
+            # It goes no further than the bound, unless the estimate itself does.
+            center = side * min(side * center, max(side * bound, side * value))
+            return Endpoint(center, influence, (statistic.rarity * surprise) ** 2, data.episodes)
+
+        lower = endpoint(LOWER, data.low, low)
+        upper = endpoint(UPPER, data.high, high)
+        return OffPolicyEstimate(method, value, lower, upper, self.weights.effective_size, share)
+
+
+class Estimator(ABC):
+    """What the estimates of all policies from one log share: the data, and its models."""
+
+    data: LoggedData
+
+    @abstractmethod
+    def evaluation(self, policy: BasePolicy | None) -> PolicyEvaluation:
+        """For a policy. None stands for the behavior, which acts as before everywhere."""
+
+    @abstractmethod
+    def models(self, method: str) -> dict[str, object]:
+        """The lines of a summary on the models that an estimate by this method rests on."""
+
+    @cached_property
+    def _behavior(self) -> PolicyEvaluation:
+        return self.evaluation(None)
+
+    @cached_property
+    def of_behavior(self) -> OffPolicyEstimate:
+        """The mean return. Where episodes were cut off, a model must say how they go on."""
+        if self.data.truncated.any():
+            return self._behavior.estimate("auto")
+        return self._behavior.estimate("weighted")._replace(method="mean return")
+
+    def estimates(
+        self, policies: Sequence[BasePolicy | None], method: str
+    ) -> list[OffPolicyEstimate]:
+        """For a policy and, if there is one, its baseline. None stands for the behavior."""
+        found = []
+        behavior = None
+        for policy in policies:
+            evaluation = None if policy is None else self.evaluation(policy)
+            if evaluation is None or evaluation.as_before.all():
+                found.append(behavior or self.of_behavior)
+                continue
+            found.append(evaluation.estimate(method))
+            if evaluation.as_before.any() and found[-1].method == "direct" and None in policies:
+                # In the same model, the noise of the decisions that do not change cancels.
+                behavior = self._behavior.direct
+        return found

@@ -1,6 +1,5 @@
-"""Importance sampling, and the doubly robust estimators (Jiang and Li; Thomas and Brunskill 2016).
+"""Importance weights, and the means that they weight.
 
-All are v(S₀) + Σ γ^t u_t δ_t, where u is a weight. With no model, v is 0 and δ is the reward.
 Weights are kept as logarithms, because a product of 2,000 ratios overflows.
 """
 
@@ -12,7 +11,6 @@ import numpy as np
 
 from sterling.arrays import Floats, Integers
 from sterling.compiled import kernel
-from sterling.offline.intervals import LOWER, UPPER, Endpoint, OffPolicyEstimate
 from sterling.offline.logged_data import LoggedData
 
 _LARGEST_LOG = 300.0
@@ -20,7 +18,7 @@ _LOG_OF_ZERO = -1e300
 """It stands for -inf where one logarithm is subtracted from another."""
 
 _PLAUSIBLE_ERRORS = 2
-_CERTAIN_ERRORS = 4
+_CERTAIN_ERRORS = 3.5
 """Ours. Standard errors within which a shortfall of weight is plausible, and beyond which sure."""
 
 
@@ -50,6 +48,35 @@ def _log_sums(logs: Floats, groups: Integers, count: int) -> tuple[Floats, Float
     return sums, squares
 
 
+def mean_shortfall(ratios: Floats) -> float:
+    """How far the mean ρ surely falls short of 1, which it does where a policy lacks support."""
+    error = ratios.std() / math.sqrt(len(ratios))
+    return max(float(1 - ratios.mean() - _CERTAIN_ERRORS * error), 0.0)
+
+
+class Statistic(NamedTuple):
+    """An estimate, with what its interval needs."""
+
+    value: float
+    influence: Floats
+    """Each episode's share in the error, to first order. They sum to 0."""
+    residuals: Floats
+    """What was weighted, less its mean where the weights were normalized."""
+    rarity: float
+    """The largest share of the estimate that one step has: 1 over its effective sample size."""
+
+    @classmethod
+    def mean_of(cls, values: Floats) -> "Statistic":
+        """The plain mean of a value for each episode."""
+        mean = float(values.mean())
+        return cls(mean, (values - mean) / len(values), values - mean, 1 / len(values))
+
+    def plus(self, other: "Statistic") -> "Statistic":
+        return self._replace(
+            value=self.value + other.value, influence=self.influence + other.influence
+        )
+
+
 class _Totals(NamedTuple):
     """Sums of the weights at each time."""
 
@@ -65,6 +92,7 @@ class ImportanceWeights:
 
     def __init__(self, data: LoggedData, logs: Floats, step: Integers, offsets: Integers) -> None:
         self.data = data
+        self.discount = data.discount
         self.logs = logs
         self.step = step
         self.offsets = offsets
@@ -119,53 +147,41 @@ class ImportanceWeights:
         """γ^t at each time."""
         return self.data.discount ** np.arange(len(self._totals.log_all))
 
-    def estimate(
-        self,
-        method: str,
-        start_values: Floats,
-        td_errors: Floats,
-        *,
-        normalized: bool,
-        unsupported: float,
-    ) -> OffPolicyEstimate:
-        """`normalized` divides by the sum of the weights, as weighted importance sampling does.
+    @cached_property
+    def _rarity(self) -> float:
+        return float((self._discounts * self._totals.concentration)[:-1].max())
 
-        `unsupported` is what the counts suggest. The weights may show it to be more, or less.
-        """
-        data = self.data
-        totals = self._totals
-        log_divisor = totals.log_all[self.step] if normalized else math.log(data.episodes)
-        u = np.exp(np.minimum(self.logs - log_divisor, _LARGEST_LOG))
-        mean_errors = np.bincount(self.step, u * td_errors, len(totals.log_all))
-        value = float(start_values.mean() + self._discounts @ mean_errors)
+    def _by_episode(self, terms: Floats) -> Floats:
+        """Σ_t γ^t x_t, in each episode."""
+        return np.add.reduceat(self._discounts[self.step] * terms, self.offsets[:-1])
 
-        residuals = td_errors - mean_errors[self.step] if normalized else td_errors
-        of_rows = self._discounts[self.step] * u * residuals
-        influence = start_values / data.episodes + np.add.reduceat(of_rows, self.offsets[:-1])
-        if normalized:
-            influence -= self._influence_after_ending(self._discounts * mean_errors)
-        of_units = data.influence(influence - influence.mean())
+    def mean(self, terms: Floats) -> Statistic:
+        """Σ_t γ^t Σ W_t x_t / n, for a term x in each row."""
+        weights = np.exp(np.minimum(self.logs, _LARGEST_LOG))
+        mean = Statistic.mean_of(self._by_episode(weights * terms))
+        return mean._replace(residuals=terms, rarity=self._rarity)
 
-        share = self._unsupported_share(unsupported)
-        low, high = data.unsupported_range(share)
-        rarity = float((self._discounts * totals.concentration)[:-1].max())
-        # A plain sum gives the unsupported share nothing, and the others give it some value.
-        is_plain_sum = not (normalized or start_values.any())
+    def normalized_mean(self, terms: Floats) -> Statistic:
+        """Σ_t γ^t Σ W_t x_t / Σ W_t, for a term x in each row."""
+        log_sums = self._totals.log_all
+        weights = np.exp(self.logs - log_sums[self.step])
+        means = np.bincount(self.step, weights * terms, len(log_sums))
+        residuals = terms - means[self.step]
+        influence = self._by_episode(weights * residuals)
+        influence -= self._influence_after_ending(self._discounts * means)
+        value = float(self._discounts @ means)
+        return Statistic(value, influence - influence.mean(), residuals, self._rarity)
 
-        def endpoint(side: int, extreme: float, bound: float) -> Endpoint:
-            # As if one more episode had come, as surprising as any step that was seen.
-            unseen = side * (extreme - value) * float(data.unseen_share(rarity))
-            surprise = max((side * residuals).max(), unseen, 0)
-            center = value
-            if share:
-                center += share * (bound if is_plain_sum else side * (high - low))
-            # It goes no further than the bound, unless the estimate itself does.
-            center = side * min(side * center, max(side * bound, side * value))
-            return Endpoint(center, of_units, (rarity * surprise) ** 2, data.episodes)
+    def predicted_variance(self, term_variance: float) -> float:
+        """That of `normalized_mean`, if its terms were independent and had this variance."""
+        return term_variance * float((self._discounts**2 * self._totals.concentration)[:-1].sum())
 
-        lower = endpoint(LOWER, data.low, low)
-        upper = endpoint(UPPER, data.high, high)
-        return OffPolicyEstimate(method, value, lower, upper, self.effective_size, share)
+    def chance_of(self, shares: Floats) -> float:
+        """The discounted chance of decisions that have these probabilities in the rows' states."""
+        before = np.roll(self.logs, 1)
+        before[self.offsets[:-1]] = 0
+        weights = np.exp(np.minimum(before, _LARGEST_LOG))
+        return min(float(self._by_episode(weights * shares).mean()), 1.0)
 
     def _influence_after_ending(self, discounted_errors: Floats) -> Floats:
         """An episode that has ended still has a share in each later sum of the weights."""
@@ -175,8 +191,12 @@ class ImportanceWeights:
         own_share = np.exp(self.final_logs - np.maximum(log_ended[self.lengths], _LOG_OF_ZERO))
         return own_share * later[self.lengths]
 
-    def _unsupported_share(self, suggested: float) -> float:
-        """The mean weight is 1 but for chance, less the share that the behavior could not show."""
+    def unsupported_share(self, suggested: float) -> float:
+        """The discounted chance of a decision that the behavior never makes.
+
+        The mean weight is 1 but for chance, less that share (Sachdeva, Su and Joachims 2020). A
+        share that other evidence has `suggested` counts as far as the weights leave it plausible.
+        """
         episodes = self.data.episodes
         discounts = self._discounts[:-1]
         mean = np.exp(np.minimum(self._totals.log_all[:-1] - math.log(episodes), 1.0))

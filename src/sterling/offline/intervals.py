@@ -1,11 +1,14 @@
-"""An off-policy estimate, and its interval: a bootstrap-t on its influence function."""
+"""An off-policy estimate and its interval: Student's t on the influence of each episode.
 
-import functools
+The steps of one episode may depend on each other in any way, so the episode is the cluster
+(Cameron and Miller 2015).
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import Floats, Integers
+from sterling.arrays import Floats
 
 LOWER = -1
 UPPER = 1
@@ -14,9 +17,17 @@ _LEVEL = 0.975
 _NORMAL_QUANTILE = 1.96
 """Both are for one side of a 95% interval."""
 
-_RESAMPLES = 1_000
-_BLOCKS = 512
-"""Ours. More sampling units than this are summed in random blocks, to keep the bootstrap quick."""
+
+def student_quantile(clusters: float, level: float = _LEVEL) -> float:
+    """The quantile of Student's t for the mean of so many clusters."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(clusters - 1, level)) if clusters >= 2 else np.inf
+
+
+def standard_error(influence: Floats, clusters: float) -> float:
+    """From each cluster's centered share in the error."""
+    return float(np.sqrt(influence @ influence * clusters / max(clusters - 1, 1)))
 
 
 class Endpoint(NamedTuple):
@@ -24,10 +35,11 @@ class Endpoint(NamedTuple):
 
     center: float
     influence: Floats
-    """For each sampling unit. To first order, their sum is the sampling error."""
+    """For each cluster. To first order, their sum is the sampling error."""
     unseen_variance: float
-    """Further variance, for outcomes that are too rare to have been seen."""
-    units: int
+    """Ours, "one more surprise": further variance, for outcomes too rare to have been seen."""
+    clusters: float
+    """Their effective number, which is less than their count if they differ in size."""
 
     def shifted(self, amount: float) -> "Endpoint":
         return self._replace(center=self.center + amount)
@@ -37,48 +49,27 @@ class Endpoint(NamedTuple):
             self.center - other.center,
             self.influence - other.influence,
             self.unseen_variance + other.unseen_variance,
-            min(self.units, other.units),
+            min(self.clusters, other.clusters),
         )
 
     def standard_error(self) -> float:
-        squares = self.influence @ self.influence
-        return float(np.sqrt(squares * self.units / max(self.units - 1, 1)))
+        return standard_error(self.influence, self.clusters)
 
-    def limit(self, side: int, seed: int) -> float:
-        """The 95% limit on one side, from one to two times as far as Student's."""
-        from scipy.special import stdtrit
-
-        if self.units < 2 or not np.isfinite(self.center):
+    def limit(self, side: int) -> float:
+        """The 95% limit on one side."""
+        if self.clusters < 2 or not np.isfinite(self.center):
             return side * np.inf
-        student = stdtrit(self.units - 1, _LEVEL)
-        bootstrap = np.quantile(-side * _bootstrap_t(self.influence, seed), _LEVEL)
-        sampling = np.clip(bootstrap, student, 2 * student) * self.standard_error()
+        # The side of the long tail gets the Cornish-Fisher term for skewness (Johnson 1978).
+        for_skewness = side * self._skewness() * (2 * _NORMAL_QUANTILE**2 + 1) / 6
+        quantile = student_quantile(self.clusters) + max(for_skewness, 0)
+        sampling = quantile * self.standard_error()
         unseen = _NORMAL_QUANTILE * self.unseen_variance**0.5
         return self.center + side * float(np.hypot(sampling, unseen))
 
-
-def _bootstrap_t(influence: Floats, seed: int) -> Floats:
-    """The t statistic of each resample."""
-    if len(influence) > _BLOCKS:
-        blocks = _random_blocks(len(influence), seed)
-        influence = np.bincount(blocks, influence, _BLOCKS).astype(float)
-    centered = influence - influence.mean()
-    counts = _resampling_counts(len(centered), seed)
-    sums = counts @ centered
-    variances = counts @ centered**2 - sums**2 / len(centered)
-    return sums / np.sqrt(np.maximum(variances, 1e-300))
-
-
-@functools.lru_cache(2)
-def _random_blocks(units: int, seed: int) -> Integers:
-    return np.random.default_rng(seed).integers(_BLOCKS, size=units, dtype=np.int16)
-
-
-@functools.lru_cache(4)
-def _resampling_counts(units: int, seed: int) -> Floats:
-    """How often each resample draws each unit."""
-    uniform = np.full(units, 1 / units)
-    return np.random.default_rng(seed).multinomial(units, uniform, _RESAMPLES).astype(float)
+    def _skewness(self) -> float:
+        """That of the estimate, which is the sum of the influences."""
+        scaled = self.influence / (np.linalg.norm(self.influence) or 1.0)
+        return float((scaled * scaled) @ scaled)
 
 
 class OffPolicyEstimate(NamedTuple):
@@ -93,12 +84,28 @@ class OffPolicyEstimate(NamedTuple):
     high: Endpoint
     effective_size: float
     unsupported: float
+    rival: "OffPolicyEstimate | None" = None
+    """Ours, "two fits": the estimate by another model, which the interval covers too."""
+    start_doubt: tuple[float, float] = (0.0, 0.0)
+    """How far the value may be moved by what happened before the log began. That moves the values
+    of all policies alike.
+    """
 
-    def limits(self, seed: int = 0) -> tuple[float, float]:
-        """The 95% interval. `seed` is that of the bootstrap."""
-        low = min(self.low.limit(LOWER, seed), self.value)
-        high = max(self.high.limit(UPPER, seed), self.value)
-        return low, high
+    def limits(self) -> tuple[float, float]:
+        """The 95% interval."""
+        low = min(self.low.limit(LOWER) + self.start_doubt[0], self.value)
+        high = max(self.high.limit(UPPER) + self.start_doubt[1], self.value)
+        if self.rival is None:
+            return low, high
+        rival_low, rival_high = self.rival.limits()
+        return min(low, rival_low), max(high, rival_high)
+
+    def width(self) -> float:
+        """That of the interval by this model alone."""
+        return self.high.limit(UPPER) - self.low.limit(LOWER)
+
+    def standard_error(self) -> float:
+        return max(self.low.standard_error(), self.high.standard_error())
 
     def shifted(self, low: float, high: float) -> "OffPolicyEstimate":
         """With each end of the interval moved by so much."""
@@ -106,8 +113,17 @@ class OffPolicyEstimate(NamedTuple):
 
     def minus(self, other: "OffPolicyEstimate") -> "OffPolicyEstimate":
         """The paired difference from another estimate on the same log."""
+        if other is self:
+            zero = Endpoint(0.0, np.zeros(2), 0.0, clusters=2)
+            return self._replace(value=0.0, low=zero, high=zero, rival=None, start_doubt=(0, 0))
+        rival = None
+        if self.rival is not None or other.rival is not None:
+            one = self._replace(rival=None) if self.rival is None else self.rival
+            rival = one.minus(other if other.rival is None else other.rival)
         return self._replace(
             value=self.value - other.value,
             low=self.low.minus(other.high),
             high=self.high.minus(other.low),
+            rival=rival,
+            start_doubt=(0, 0),
         )

@@ -1,4 +1,4 @@
-"""A log made ready for off-policy evaluation: its returns, their range, and its sampling units."""
+"""A log made ready for off-policy evaluation: its returns, their range, and its clusters."""
 
 import copy
 from functools import cached_property
@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sterling import checks
-from sterling.arrays import Flags, Floats, Integers
+from sterling.arrays import Floats, Integers, owners
 from sterling.compiled import kernel
 from sterling.errors import SterlingError
 from sterling.models.log import Log
 
-_FEWEST_EPISODES = 30
-"""Ours. With fewer, the bootstrap resamples steps instead of episodes."""
+_BATCHES = 25
+"""Ours. The clusters of a log of one episode are so many runs of steps: the batch means method."""
 
 _RANGES_OF_CONSTANT_RETURNS = {0.0: (-1.0, 1.0), 1.0: (0.0, 1.0), -1.0: (-1.0, 0.0)}
 """Where all returns are equal: a 0 could have been ±1, and a ±1 could have been 0."""
@@ -33,7 +33,13 @@ def _returns_to_go(offsets: Integers, reward: Floats, discount: float, out: Floa
 class LoggedData:
     """Costs are negative rewards here. `low` and `high` bound the return from any step on."""
 
-    def __init__(self, log: Log, discount: float, return_range: ArrayLike | None = None) -> None:
+    lags = 0
+    """How many earlier actions the states have been extended by."""
+
+    def __init__(
+        self, log: Log, discount: float, return_range: ArrayLike | None = None, seed: int = 0
+    ) -> None:
+        self.seed = seed
         self.log = log.followed()
         self.discount = discount
         self.rows = self.log.rows
@@ -86,11 +92,12 @@ class LoggedData:
             return _RANGES_OF_CONSTANT_RETURNS.get(low, (low, high))
         return low, high
 
-    def with_log(self, log: Log) -> "LoggedData":
-        """The same, for a log that differs only in its actions."""
+    def with_log(self, log: Log, lags: int | None = None) -> "LoggedData":
+        """The same, for a log that differs only in its states or its actions."""
         other = copy.copy(self)
         other.log = log
         other.rows = log.rows
+        other.lags = self.lags if lags is None else lags
         return other
 
     @cached_property
@@ -103,30 +110,41 @@ class LoggedData:
         """The best guess of what follows a decision that the log does not show."""
         return float(np.clip(self.returns_to_go.mean(), self.low, self.high))
 
-    def odd_rows(self) -> Flags:
-        """The rows of the odd episodes. They and the rest are the two folds of cross-fitting."""
-        return (self.log.episode & 1).astype(bool)
+    def folds(self, count: int) -> Integers:
+        """Each row's fold for cross-fitting. The rows of one cluster stay together."""
+        shuffled = np.random.default_rng(self.seed).permutation(len(self.cluster_starts))
+        return (shuffled % count).astype(np.int8)[self.cluster]
 
-    def cross_fitted(
-        self, by_odd: tuple[Floats, Floats], by_even: tuple[Floats, Floats]
-    ) -> tuple[Floats, Floats]:
-        """Each episode's v(S₀) and each row's δ, from the fit to the fold that it is not in."""
-        is_odd = self.odd_rows()
-        start_values = np.where(is_odd[self.first_rows], by_even[0], by_odd[0])
-        return start_values, np.where(is_odd, by_even[1], by_odd[1])
+    @cached_property
+    def cluster(self) -> Integers:
+        """Each row's."""
+        if self.episodes > 1:
+            return self.log.episode
+        return owners(np.append(self.cluster_starts, len(self.log)))
 
-    def influence(self, of_episodes: Floats, of_rows: Floats | None = None) -> Floats:
-        """The influence of each sampling unit on an estimate, from that of episodes and of rows.
+    @cached_property
+    def cluster_starts(self) -> Integers:
+        """The first row of each cluster."""
+        if self.episodes > 1:
+            return self.first_rows
+        return np.unique(np.arange(_BATCHES) * len(self.log) // _BATCHES)
 
-        With few episodes the units are steps, which is sound because TD errors are uncorrelated.
-        """
-        if self.episodes < _FEWEST_EPISODES:
-            influence = np.zeros(len(self.log)) if of_rows is None else of_rows.copy()
-            influence[self.first_rows] += of_episodes
-            return influence
-        if of_rows is None:
-            return of_episodes
-        return of_episodes + np.add.reduceat(of_rows, self.first_rows)
+    def by_cluster(self, of_episodes: Floats, of_rows: Floats | None = None) -> Floats:
+        """The influence of each cluster on an estimate, from that of episodes and of rows."""
+        influence = np.zeros(len(self.cluster_starts))
+        influence[: self.episodes] = of_episodes
+        if of_rows is not None:
+            influence += np.add.reduceat(of_rows, self.cluster_starts)
+        return influence
+
+    def effective_clusters(self, row_weights: Floats) -> float:
+        """Kish's effective number of clusters, for an estimate that weights the rows so."""
+        if self.log.is_bandit:
+            return self.episodes
+        weights = np.add.reduceat(np.abs(row_weights), self.cluster_starts)
+        if not weights.any():
+            return len(weights)
+        return max(float(weights.sum() ** 2 / (weights @ weights)), min(len(weights), 2))
 
     def unseen_share(self, rarity: Floats | float) -> Floats | float:
         """How much of the returns' range one unseen step may cover, where it would be this rare.

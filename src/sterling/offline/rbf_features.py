@@ -1,4 +1,4 @@
-"""The features of continuous states, in which a log's values and behavior are fitted."""
+"""The features of continuous states, in which a long log's values are fitted."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
@@ -79,7 +79,7 @@ class RBFFeatures(NamedTuple):
         columns = [np.ones(len(z)), z, radial]
         for tree in self.trees:
             leaves = np.flatnonzero(tree.tree_.children_left < 0)
-            reached = tree.apply(_with_products(z), check_input=False)
+            reached = tree.tree_.apply(_with_products(z))
             columns.append(reached[:, None] == leaves)
         return np.column_stack(columns)
 

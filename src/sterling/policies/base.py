@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from sterling.arrays import Array, Flags, Floats
+from sterling.arrays import Flags, Floats
 from sterling.errors import SterlingError
 from sterling.policies.provenance import Provenance
 from sterling.spaces import Labels
@@ -72,16 +72,6 @@ class BasePolicy(ABC):
         for action, probability in weighted:
             probabilities[actions.encode(action, "action from the policy,")] += probability
         return probabilities
-
-
-class BatchablePolicy(BasePolicy):
-    """A policy over vectors that works out its probabilities for many states at once."""
-
-    actions: Labels
-
-    @abstractmethod
-    def probability_table(self, states: Array) -> Floats:
-        """A row of probabilities for each of the encoded states."""
 
 
 def require_step(step: int | None) -> int:

@@ -202,7 +202,7 @@ class StagedPolicy(Tabular, BasePolicy):
         return False
 
     @property
-    def steps_covered(self) -> int:
+    def steps_covered(self) -> int | None:
         return self.horizon
 
     def decide(self, observation: object, mask: Flags | None, step: int | None = None) -> object:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
@@ -11,9 +12,11 @@ from sterling.arrays import Array, Floats, Integers, offsets_of
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.table import DataTable, table_of_frame
+from sterling.policies.advice import AdviceTable
 from sterling.policies.base import BasePolicy, Mixture
 from sterling.policies.fixed import Policy, StagedPolicy
 from sterling.policies.function import FunctionPolicy
+from sterling.policies.provenance import read_provenance
 from sterling.policies.uniform import UniformPolicy
 from sterling.probabilities import sums_to_one
 from sterling.spaces import Labels, Product, Space
@@ -66,28 +69,55 @@ def as_policy(given: object, states: Space, actions: Space) -> BasePolicy:
         return policy
     if callable(policy) and not isinstance(policy, Policy):
         return FunctionPolicy(policy, actions)
+    table = _as_table(policy, actions)
+    if table is not None:
+        from sterling.policies.rules_table import holds_rules, read_rules
+
+        if holds_rules(table):
+            return read_rules(table)
     if not (isinstance(states, Labels) and isinstance(actions, Labels)):
         raise SterlingError(
-            "On a space that is not finite, a policy is a function of the observation or 'random'."
+            "On a space that is not finite, a policy is a function of the observation, a table "
+            "of rules or 'random'."
         )
+    if isinstance(policy, AdviceTable):
+        return policy.covering(states)
     if isinstance(policy, Policy):
         return policy
+    if table is not None:
+        read = replace(_of_table(table, states), provenance=read_provenance(table))
+        if isinstance(read, Policy) and table.has("advice"):
+            # Its rows are taken as they stand, since they may have been edited.
+            listed = np.ones(len(read.states), bool)
+            return AdviceTable.of(read, listed, listed, listed).covering(states)
+        return read
     return _tabular(policy, states, actions)
 
 
-def _tabular(policy: Any, states: Labels, actions: Labels) -> Policy | StagedPolicy:
-    """From a form that lists actions: a file, a frame, a Series, a mapping or a sequence."""
+def _as_table(policy: object, actions: Space) -> DataTable | None:
+    """A file, or a frame with a column of actions."""
     if isinstance(policy, str | os.PathLike):
         from sterling.formats.tables import read_table
 
         if not os.path.exists(policy):
             raise SterlingError(f"The policy '{policy}' is neither a file nor 'random'.")
-        return _of_table(read_table(policy, {}), states)
-    if is_frame(policy) and _has_a_column_per_action(policy, actions):
+        return read_table(policy, {})
+    if isinstance(policy, Policy) or not hasattr(policy, "columns"):
+        return None
+    if (
+        is_frame(policy)
+        and isinstance(actions, Labels)
+        and _has_a_column_per_action(policy, actions)
+    ):
+        return None
+    return table_of_frame(policy, {}, "the policy")
+
+
+def _tabular(policy: Any, states: Labels, actions: Labels) -> Policy:
+    """From a frame of probabilities, a Series, a mapping or a sequence."""
+    if is_frame(policy):
         chances = aligned("The policy", policy.fillna(0), states, actions, fill=0)
         return _of_chances(chances, states, actions)
-    if hasattr(policy, "columns"):
-        return _of_table(table_of_frame(policy, {}, "the policy"), states)
     if is_series(policy):
         policy = _as_mapping(policy, states)
     if isinstance(policy, Mapping):

@@ -350,7 +350,7 @@ class Covariates(Vector):
 
     def _in_order(self, value: object, kind: str) -> Sequence[object]:
         """The values of one state, in the order of the columns."""
-        if named := _names_and_values(value):
+        if named := named_values(value):
             return self._by_name(named, kind)
         if isinstance(value, np.ndarray):
             value = np.asarray(value).ravel().tolist()
@@ -404,7 +404,7 @@ def _coded(name: str, values: Sequence[Label]) -> CodedColumn:
     return CodedColumn.of_levels(name, levels, levels.match(Labels(values)))
 
 
-def _names_and_values(value: object) -> Mapping[Any, object]:
+def named_values(value: object) -> Mapping[Any, object]:
     """The values of a state by name, or none if it has no names."""
     if isinstance(value, Record):
         return value._asdict()

@@ -140,11 +140,13 @@ def _unused_bounds(network: Network, states: Space) -> Iterator[Unused]:
 def unused_discount(owner: str, data: Log, discount: float | None) -> Iterator[Unused]:
     """A discount for a log of single steps suggests that its episodes were not recognized."""
     if data.is_bandit and discount not in (None, 0, 1):
+        repeats = data.reading().get("repeats")
+        hint = "" if repeats is None else f" ({repeats})"
         yield Unused(
             owner,
             "discount",
             discount,
-            f"every episode of {data.name} has one step",
+            f"every episode of {data.name} has one step{hint}",
             "If its rows follow one another, name the episode column with columns= (--column). "
             "Otherwise leave out the discount.",
         )

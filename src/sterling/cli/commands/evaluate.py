@@ -21,7 +21,9 @@ from sterling.errors import SterlingError
 
 @taking(*MODEL_OPTIONS, *FILE_OPTIONS, *LOG_OPTIONS)
 def evaluate(
-    policy: Annotated[str, Argument(help="A policy's table, a saved learner, or 'random'.")],
+    policy: Annotated[
+        str, Argument(help="A table of actions or of rules, a saved learner, or 'random'.")
+    ],
     problem: o.Problem,
     baseline: Annotated[
         str | None, Option(help="A second policy to compare with, or 'logged'.")
@@ -34,6 +36,8 @@ def evaluate(
         str, Option(help="On a log, the estimator; on a model, how to solve.")
     ] = "auto",
     return_range: o.Range = None,
+    outcome_model: o.OutcomeModel = None,
+    behavior_model: o.BehaviorModel = None,
     exact: Annotated[bool, Option("--exact", help="Use a Gymnasium env's model.")] = False,
     episodes: o.Episodes = None,
     max_episode_steps: o.Limit = None,
@@ -60,6 +64,8 @@ def evaluate(
         reward=reward,
         method=method,
         return_range=parse_range(return_range),
+        outcome_model=outcome_model,
+        behavior_model=behavior_model,
         episodes=o.whole("episodes", episodes),
         max_episode_steps=o.whole("max_episode_steps", max_episode_steps),
     )

@@ -1,0 +1,323 @@
+"""Off-policy evaluation where the states are covariates, by cross-fitted regressions."""
+
+from functools import cached_property
+
+import numpy as np
+
+from sterling.arrays import Flags, Floats, Integers
+from sterling.offline.estimating import Estimator, PolicyEvaluation
+from sterling.offline.estimators import FittedValues, direct_method
+from sterling.offline.intervals import LOWER, UPPER, Endpoint, OffPolicyEstimate
+from sterling.offline.linear_fqe import LinearFQE
+from sterling.offline.logged_data import LoggedData
+from sterling.offline.nuisance import (
+    FOLDS,
+    MIN_ROWS_TO_BOOST,
+    SMALL,
+    Classifier,
+    CrossFit,
+    NuisanceModels,
+    OutcomeFit,
+    Regressor,
+    cross_fit_behavior,
+    cross_fit_outcomes,
+    few_threads,
+    name_of,
+)
+from sterling.offline.targets import QueryStates, TargetPolicy, finite_actions, target_policy
+from sterling.policies.base import BasePolicy
+from sterling.probabilities import effective_horizon
+from sterling.spaces import Covariates, Vector
+
+# All these are ours.
+_MAX_STAGES = 20
+"""Episodes that all end within so many steps get a model for each step."""
+_MAX_ITERATIONS = 100
+_RARE = 0.04
+"""An action is unsupported where its estimated probability is under this share of an even one."""
+
+
+class CovariateEstimator(Estimator):
+    """The models see the covariates and the previous action, which the state may hide."""
+
+    def __init__(self, data: LoggedData, models: NuisanceModels) -> None:
+        log = data.log
+        assert isinstance(log.states, Vector)
+        self.data = data
+        self.nuisance = models
+        self.actions = len(finite_actions(log))
+        self.covariates = Covariates.of(log.states)
+        self.queries = QueryStates.of_rows(log, data.step)
+        self.design = self.covariates.design(self.queries.states)
+        """The covariates of each query state, as numbers."""
+        self.folds = data.folds(FOLDS)
+        self.has_stages = not data.truncated.any() and log.lengths.max() <= _MAX_STAGES
+        self.chosen: dict[str, set[str]] = {"outcome": set(), "behavior": set()}
+        """The names of the models that have been used."""
+        self._fits: list[CrossFit[Regressor] | CrossFit[Classifier]] = []
+
+    @cached_property
+    def stages(self) -> list[Integers]:
+        """The rows that are fitted together: those of each step, or else all."""
+        step = self.data.step
+        if not self.has_stages:
+            return [np.arange(len(step))]
+        return [np.flatnonzero(step == t) for t in range(step.max() + 1)]
+
+    @cached_property
+    def inputs(self) -> Floats:
+        """What the models see at each query state."""
+        data = self.data
+        if data.log.is_bandit:
+            return self.design
+        previous = np.full(len(self.design), -1)
+        goes_on = ~data.rows.terminated
+        previous[self.queries.next[goes_on]] = data.rows.action[goes_on]
+        if data.episodes < 10 * self.actions and not self.has_stages:
+            previous[data.first_rows] = data.rows.action[data.first_rows]  # Too few to fit apart.
+        columns = [self.design, previous[:, None] == np.arange(self.actions)]
+        if not (self.has_stages or data.truncated.any()):
+            columns.append(self.queries.steps)  # Time may be running out.
+        return np.column_stack(columns)
+
+    @cached_property
+    def behavior(self) -> Floats:
+        """b̂(a | S), for each row and action."""
+        action = self.data.rows.action
+        behavior = np.empty((len(action), self.actions))
+        for rows in self.stages:
+            is_last = self.has_stages and rows is self.stages[-1]
+            may_boost = self.nuisance.behavior in (None, "boosted")
+            outcomes = self.last_outcomes if is_last and may_boost else None
+            X = self.inputs[rows]
+            fit = cross_fit_behavior(
+                self.nuisance, X, action[rows], self.actions, self.folds[rows], outcomes
+            )
+            self._fits.append(fit)
+            behavior[rows] = fit.predictions
+            self.chosen["behavior"].add(name_of(fit.model))
+        return behavior
+
+    @cached_property
+    def propensities(self) -> Floats:
+        """b(A | S) for each row, as it was logged or else estimated."""
+        rows = self.data.rows
+        if rows.probability is not None:
+            return rows.probability
+        estimated = self.behavior[np.arange(len(rows.action)), rows.action]
+        return np.maximum(estimated, _RARE / self.actions / 2)
+
+    @cached_property
+    def is_supported(self) -> Flags:
+        """Whether the behavior could have taken each action, in each row."""
+        rows = self.data.rows
+        taken = rows.action[:, None] == np.arange(self.actions)
+        if rows.probability is None:
+            return self.behavior >= _RARE / self.actions
+        return taken | ((rows.probability < 0.999)[:, None] & taken.any(axis=0))
+
+    def outcomes(self, rows: Integers, y: Floats) -> Floats:
+        """The cross-fitted mean of y, for each of some rows and each action."""
+        action = self.data.rows.action[rows]
+        fit = cross_fit_outcomes(
+            self.nuisance, self.inputs[rows], action, self.actions, y, self.folds[rows]
+        )
+        self.chosen["outcome"].add(name_of(fit.model))
+        self._fits.append(fit)
+        return fit.predictions
+
+    @cached_property
+    def last_outcomes(self) -> Floats:
+        """Those of the last stage, which are the same for every policy."""
+        rows = self.stages[-1]
+        return self.outcomes(rows, self.data.rows.reward[rows])
+
+    @cached_property
+    def linear(self) -> LinearFQE:
+        self.chosen["outcome"].add("linear in radial basis functions")
+        return LinearFQE(self.data, self.queries, self.inputs)
+
+    def unresolved(self) -> float:
+        """Ours, "two fits": the confounding that flexible models leave, as a share of what they
+        have removed from the estimate by linear ones. Logged probabilities leave none.
+        """
+        if self.data.rows.probability is not None:
+            return 0.0
+        return max((fit.unresolved() for fit in self._fits), default=0.0)
+
+    @cached_property
+    def by_linear_models(self) -> "CovariateEstimator":
+        outcome = "linear" if self.has_stages else None
+        return CovariateEstimator(self.data, NuisanceModels(outcome, "linear"))
+
+    @cached_property
+    def by_flexible_models(self) -> "CovariateEstimator":
+        """In a small log, a curve that confounds may be too faint for boosting to be chosen."""
+        is_small = self.has_stages and MIN_ROWS_TO_BOOST <= self.data.episodes < SMALL
+        is_boosted = set.union(*self.chosen.values()) == {"boosted"}
+        if is_boosted or self.nuisance.are_given or not is_small:
+            return self
+        return CovariateEstimator(self.data, NuisanceModels("boosted", "boosted"))
+
+    def evaluation(self, policy: BasePolicy | None) -> "CovariateEvaluation":
+        if policy is None:
+            everywhere = np.ones(len(self.design), bool)
+            nothing = np.zeros((len(self.design), self.actions))
+            return CovariateEvaluation(self, TargetPolicy(nothing, everywhere, ~everywhere))
+        return CovariateEvaluation(self, target_policy(policy, self.data.log, self.queries))
+
+    def models(self, method: str) -> dict[str, object]:
+        names = {role: " or ".join(sorted(chosen)) for role, chosen in self.chosen.items()}
+        facts: dict[str, object] = {"behavior": "logged probabilities"}
+        if self.data.rows.probability is None:
+            fit = f", by a {names['behavior']} model" if names["behavior"] else ""
+            facts["behavior"] = f"estimated from the log{fit}"
+        if method == "direct":
+            facts["model"] = f"{names['outcome']}, taken to be nearly right"
+        elif method.endswith("doubly_robust"):
+            facts["model"] = f"{names['outcome']}, cross-fitted"
+        return facts
+
+
+class CovariateEvaluation(PolicyEvaluation):
+    """Where the policy acts as before, the action that was logged is a draw from it."""
+
+    def __init__(self, estimator: CovariateEstimator, target: TargetPolicy) -> None:
+        self.estimator = estimator
+        self.target = target
+        self.data = data = estimator.data
+        self.as_before = target.as_before[: len(data.log)]
+        # At a cut no action was logged, and the one before stands in for it.
+        taken = np.append(data.rows.action, data.rows.action[data.last_rows[data.truncated]])
+        self.probabilities = target.probabilities.copy()
+        self.probabilities[target.as_before, taken[target.as_before]] = 1
+
+    def ratios(self) -> Floats:
+        action = self.data.rows.action
+        if self.as_before.all():
+            return np.ones(len(action))
+        wanted = self.probabilities[np.arange(len(action)), action]
+        return np.where(self.as_before, 1.0, wanted / self.estimator.propensities)
+
+    def unsupported(self) -> float:
+        """Along the logged episodes, which stand in for the policy's own."""
+        data = self.data
+        if self.as_before.all():
+            return 0.0
+        supported = (self.probabilities[: len(data.log)] * self.estimator.is_supported).sum(axis=1)
+        shares = np.where(self.as_before | (supported > 1 - 1e-9), 0.0, 1 - supported)
+        of_episodes = np.add.reduceat(shares * data.discount**data.step, data.first_rows)
+        return float(np.minimum(of_episodes, 1).mean())
+
+    def v(self, q: Floats, queries: Integers | slice = slice(None)) -> Floats:
+        """Σ π(a | s) q(s, a). An action that the log lacks gets the typical return."""
+        policy = self.probabilities[queries]
+        return (policy * q).sum(axis=1) + (1 - policy.sum(axis=1)) * self.data.typical_return
+
+    def _following(self, v: Floats, rows: Integers | slice = slice(None)) -> Floats:
+        return np.where(self.data.rows.terminated[rows], 0.0, v[self.estimator.queries.next[rows]])
+
+    def _along_log(self, q: Floats) -> FittedValues:
+        action = self.data.rows.action
+        v = self.v(q)
+        taken = q[np.arange(len(action)), action]
+        return FittedValues(v[self.data.first_rows], taken, self._following(v))
+
+    def cross_fit(self) -> FittedValues:
+        if self.estimator.has_stages:
+            return self._along_log(self._q_by_stage())
+        is_odd = self.estimator.folds % 2 == 1
+        by_odd = self._along_log(self._q_fitted_to(np.flatnonzero(is_odd)))
+        by_even = self._along_log(self._q_fitted_to(np.flatnonzero(~is_odd)))
+        return FittedValues(
+            start=np.where(is_odd[self.data.first_rows], by_even.start, by_odd.start),
+            taken=np.where(is_odd, by_even.taken, by_odd.taken),
+            following=np.where(is_odd, by_even.following, by_odd.following),
+        )
+
+    def _q_by_stage(self) -> Floats:
+        """Backward induction, with a regression for each stage (Murphy 2005)."""
+        data = self.data
+        *earlier, last = self.estimator.stages
+        q = np.zeros(self.probabilities.shape)
+        q[last] = self.estimator.last_outcomes
+        for rows in reversed(earlier):
+            y = data.rows.reward[rows] + data.discount * self._following(self.v(q), rows)
+            q[rows] = self.estimator.outcomes(rows, y)
+        return q
+
+    def _q_fitted_to(self, rows: Integers) -> Floats:
+        """Fitted Q evaluation (Le, Voloshin and Yue 2019), on some rows."""
+        estimator = self.estimator
+        model = estimator.nuisance.outcome
+        if model is not None and len(rows):
+            return self._q_by_iteration(model, rows)
+        q = estimator.linear.q(self.probabilities, np.intersect1d(rows, estimator.linear.sample))
+        return np.clip(q, self.data.low, self.data.high)
+
+    def _q_by_iteration(self, model: Regressor | str, rows: Integers) -> Floats:
+        data = self.data
+        estimator = self.estimator
+        estimator.chosen["outcome"].add(name_of(model))
+        longest = int(data.log.lengths.max())
+        iterations = longest if data.discount == 1 else effective_horizon(data.discount, 0.01)
+        X = estimator.inputs[rows]
+        q = np.full(self.probabilities.shape, data.typical_return)
+        with few_threads(len(rows)):
+            for _ in range(min(iterations, _MAX_ITERATIONS)):
+                y = data.rows.reward[rows] + data.discount * self._following(self.v(q), rows)
+                fit = OutcomeFit(model, X, data.rows.action[rows], estimator.actions, y)
+                q = fit(estimator.inputs)
+        return q
+
+    def doubly_robust(self, method: str = "weighted_doubly_robust") -> OffPolicyEstimate:
+        estimate = super().doubly_robust(method)
+        if self.as_before.all() or self.data.rows.probability is not None:
+            return estimate
+        flexible = self._value_by(self.estimator.by_flexible_models, method)
+        if share := self.estimator.by_flexible_models.unresolved():
+            flexible += share * (flexible - self._value_by(self.estimator.by_linear_models, method))
+        further = flexible - estimate.value
+        return estimate.shifted(min(further, 0), max(further, 0))
+
+    def _value_by(self, estimator: CovariateEstimator, method: str) -> float:
+        same = self if estimator is self.estimator else CovariateEvaluation(estimator, self.target)
+        return same.doubly_robust_value(method).value
+
+    @property
+    def model_stands_alone(self) -> bool:
+        return not self.estimator.has_stages and self.estimator.nuisance.outcome is None
+
+    @cached_property
+    def direct(self) -> OffPolicyEstimate:
+        estimator = self.estimator
+        if not self.model_stands_alone:
+            # A regression's bias is unknown, so it is known only as well as the weights check it.
+            value = direct_method(self.fitted.start).value
+            return self.doubly_robust()._replace(method="direct", value=value)
+        plain = LinearFQE(self.data, estimator.queries, estimator.inputs, is_flexible=False)
+        estimate = self._by_linear_fqe(estimator.linear)
+        bias = abs(self._by_linear_fqe(plain).value - estimate.value)
+        return estimate.shifted(-bias, bias)
+
+    def _by_linear_fqe(self, model: LinearFQE) -> OffPolicyEstimate:
+        """Its interval is that of the sandwich estimator, by cluster."""
+        data = self.data
+        values = self._along_log(model.q(self.probabilities, model.sample))
+        mean = direct_method(values.start)
+        row_weights = model.row_weights(self.probabilities)
+        errors = row_weights * values.td_errors(data.rows.reward, data.discount)
+        influence = data.by_cluster(mean.influence, errors)
+        influence -= influence.mean()
+        clusters = data.effective_clusters(row_weights)
+        share = self.unsupported()
+        low, high = data.unsupported_range(share)
+        spread = share * (high - low) if share else 0.0
+        surprise = float(np.abs(errors).max() ** 2)
+        lower, upper = (
+            Endpoint(mean.value + side * spread, influence, surprise, clusters)
+            for side in (LOWER, UPPER)
+        )
+        effective_rows = np.abs(row_weights).sum() ** 2 / max(row_weights @ row_weights, 1e-300)
+        size = effective_rows * data.episodes / len(data.log)
+        return OffPolicyEstimate("direct", mean.value, lower, upper, size, share)
