@@ -67,10 +67,10 @@ def docs():
 
 
 def benchmark(*arguments):
-    from benchmarks import STUDIES
+    from benchmarks import STUDIES, STUDIES_WITH_PEERS
 
     ours = environment("example", "--editable", ".") / "python"
-    without_peers = {*STUDIES, "--against", "--help", "-h"}
+    without_peers = {*STUDIES, "--against", "--help", "-h"} - STUDIES_WITH_PEERS
     if without_peers.isdisjoint(word.partition("=")[0] for word in arguments):
         listed = "benchmarks/peers/requirements.txt"
         peers = environment("peers", "--requirement", listed, listed_in=listed) / "python"

@@ -5,7 +5,10 @@ STUDIES = {
     "reaching": "benchmarks.quality.reaching",
     "intervals": "benchmarks.quality.intervals",
     "assumptions": "benchmarks.quality.assumptions",
+    "rules": "benchmarks.quality.rules",
     "planning": "benchmarks.quality.planning",
     "match": "benchmarks.quality.match",
 }
-"""Each has a `main(arguments)`, and needs no environment of peers."""
+"""Each has a `main(arguments)`."""
+
+STUDIES_WITH_PEERS = {"rules"}
