@@ -27,7 +27,9 @@ def ours(name, rows, repeats):
             policy = sl.improve(log).policy
 
         def advised(X, policy=policy):
-            chosen = policy.advice(pd.DataFrame(X).add_prefix("state_"))[:, None] == range(trial.arms)
+            chosen = policy.advice(pd.DataFrame(X).add_prefix("state_"))[:, None] == range(
+                trial.arms
+            )
             return np.where(chosen.any(axis=1, keepdims=True), chosen, 1 / trial.arms)
 
         results.append([gain(trial, advised), watch.seconds])

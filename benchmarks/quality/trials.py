@@ -21,7 +21,9 @@ TRIALS = {
     "a corner": Trial(lambda X: [np.where((X[:, 1] > 0) & (X[:, 2] < 0.3), 0.8, -0.4)]),
     "a slope": Trial(lambda X: [0.3 * (X[:, 1] + X[:, 2])]),
     "a checkerboard": Trial(lambda X: [0.5 * np.sign(X[:, 1] * X[:, 2])]),
-    "a curved outcome": Trial(lambda X: [0.4 * X[:, 1]], lambda X: X[:, 0] ** 2 + np.sin(2 * X[:, 2])),
+    "a curved outcome": Trial(
+        lambda X: [0.4 * X[:, 1]], lambda X: X[:, 0] ** 2 + np.sin(2 * X[:, 2])
+    ),
     "three arms": Trial(lambda X: [0.5 * X[:, 1], 0.3 - 0.6 * (X[:, 2] > 0)], arms=3),
     "a faint effect": Trial(lambda X: [0.1 * X[:, 1]]),
 }

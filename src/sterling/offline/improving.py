@@ -26,7 +26,7 @@ from sterling.spaces import Labels
 _PIECES_OF_ONE_EPISODE = 100
 """A log of a single episode is cut into so many, to be split in two."""
 _SHARE_FOR_A_TABLE = 0.5
-_SHARE_FOR_RULES = 0.7
+_SHARE_FOR_RULES = 0.75
 """The share of the episodes that chooses. A tree needs more rows than its one estimate does."""
 
 

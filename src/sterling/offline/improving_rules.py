@@ -24,11 +24,8 @@ from sterling.policies.base import BasePolicy
 from sterling.policies.rules import ABOVE, AT_MOST, IS, IS_NOT, Condition, Rule, RulePolicy
 from sterling.spaces import Covariates, Labels
 
-# Both are ours.
 _ROUNDS = 2
-"""Of policy iteration, where episodes are long."""
-_BARRED = -1e6
-"""The gain of an action that is not available, in units of the range of the returns."""
+"""Ours. Rounds of policy iteration, where episodes are long."""
 
 
 class RuleFinder:
@@ -71,9 +68,9 @@ class RuleFinder:
         values[~estimator.is_supported[rows]] = min(data.low, y.min())
         gains = np.column_stack([values - y[:, None], np.zeros(len(rows))])
         allowed = self.allowed[rows]
-        gains[~np.column_stack([allowed, allowed[own]])] = _BARRED * (data.high - data.low or 1)
+        barred = ~np.column_stack([allowed, allowed[own]])
         X = estimator.design[rows]
-        return Scores(X, gains, taken, data.cluster[rows], estimator.folds[rows])
+        return Scores(X, gains, barred, taken, data.cluster[rows], estimator.folds[rows])
 
     def _by_stage(self) -> RulePolicy:
         """Backward induction. Each stage sees its outcome as the later rules would make it.

@@ -116,7 +116,7 @@ def name_of(model: Regressor | Classifier | str) -> str:
     return model if isinstance(model, str) else type(model).__name__
 
 
-class _Standardizer(NamedTuple):
+class Standardizer(NamedTuple):
     mean: Floats
     scale: Floats
 
@@ -143,7 +143,7 @@ class OutcomeFit:
         counts = np.bincount(action, minlength=actions)
         # One more row at the overall mean keeps an action of few rows from standing out.
         self.means = (np.bincount(action, y, actions) + y.mean()) / (counts + 1)
-        self.standardize = _Standardizer.of(X) if isinstance(model, str) else None
+        self.standardize = Standardizer.of(X) if isinstance(model, str) else None
         self.shared: Regressor | None = None
         self.own: dict[int, Regressor] = {}
         self.trees: Regressor | None = None
@@ -211,7 +211,7 @@ class BehaviorFit:
         counts = np.bincount(action, minlength=actions)
         self.frequencies = counts / counts.sum()
         self.common = counts >= _MIN_ROWS_TO_FIT
-        self.standardize = _Standardizer.of(X) if name_of(model) == "linear" else None
+        self.standardize = Standardizer.of(X) if name_of(model) == "linear" else None
         self.classifier: Classifier | None = None
         if name_of(model) != "constant" and self.common.sum() > 1:
             rows = self.common[action]

@@ -4,12 +4,14 @@ A split is the root of the best tree of depth two, by exhaustive search on a coa
 threshold is then refined on a fine one.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from sterling.arrays import Floats, Integers
+from sterling.arrays import Flags, Floats, Integers
 from sterling.offline.intervals import standard_error, student_quantile
+from sterling.offline.nuisance import Standardizer
 
 AS_BEFORE_COLUMN = -1
 MAX_DEPTH = 3
@@ -22,8 +24,14 @@ _MAX_SEARCHED_ROWS = 40_000
 _MIN_LEAF_ROWS = 20
 _MIN_ROWS_OF_ACTION = 5
 """A leaf advises only an action that so many of its rows took, and that gains a standard error."""
-_GAIN_LEVEL = 0.95
-"""The one-sided test that a tree must pass, on its cross-validated gain."""
+_GAIN_LEVEL = 0.98
+"""The one-sided test of a cross-validated gain. It is strict because several trees take it."""
+_SIMPLER_WITHIN = 0.5
+"""A shallower tree is preferred if it loses no more than so many standard errors."""
+_SMOOTHINGS = (0.75, 0.0)
+"""A tree is grown on a blend of the gains with this share of their steadier linear fit."""
+_BARRED = -1e6
+"""The gain of what is barred, in units of the largest gain."""
 
 
 class Split(NamedTuple):
@@ -42,9 +50,9 @@ class Scores(NamedTuple):
 
     X: Floats
     gains: Floats
-    """Each action's estimated gain over acting as before, which has the last column. That is 0,
-    unless it is barred. Whatever is barred has a gain far below any other.
-    """
+    """Each action's estimated gain over acting as before, which has the last column."""
+    barred: Flags
+    """Shaped likewise."""
     taken: Integers
     cluster: Integers
     fold: Integers
@@ -73,26 +81,73 @@ def total_and_error(gains: Floats, cluster: Integers) -> tuple[float, float, int
     return float(sums.sum()), standard_error(sums - sums.mean(), len(sums)), len(sums)
 
 
+class _Candidate(NamedTuple):
+    depth: int
+    smoothing: float
+    held_out_gains: Floats
+
+
 def choose_tree(scores: Scores, max_depth: int) -> ChosenTree:
-    """The least depth within a standard error of the best, among those that significantly gain."""
-    grower = _Grower(scores)
-    by_depth: list[Floats] = []
+    """The shallowest that is nearly the best by cross-validation, if its gain is significant."""
+    grid = _Grid(scores.X)
+    candidates = [
+        candidate
+        for smoothing in _SMOOTHINGS
+        for candidate in _cross_validated(scores, grid, smoothing, max_depth)
+    ]
+    if not scores.barred[:, AS_BEFORE_COLUMN].any():
+        candidates = [c for c in candidates if _is_significant(c.held_out_gains, scores.cluster)]
+    if not candidates:
+        return ChosenTree(AS_BEFORE_COLUMN, np.zeros(len(scores.X)))
+    candidates.sort(key=lambda candidate: -candidate.held_out_gains.sum())
+
+    def is_nearly_best(candidate: _Candidate) -> bool:
+        losses = candidates[0].held_out_gains - candidate.held_out_gains
+        loss, error, _ = total_and_error(losses, scores.cluster)
+        return loss <= _SIMPLER_WITHIN * error
+
+    chosen = min(filter(is_nearly_best, candidates), key=lambda candidate: candidate.depth)
+    rows = np.arange(len(scores.X))
+    tree = _Grower(scores, grid, rows, chosen.smoothing).grow(rows, chosen.depth)
+    return ChosenTree(tree, chosen.held_out_gains)
+
+
+def _cross_validated(
+    scores: Scores, grid: "_Grid", smoothing: float, max_depth: int
+) -> Iterator[_Candidate]:
+    """Ever deeper trees, until one of two levels or more gains nothing."""
+    folds = []
+    for fold in np.unique(scores.fold):
+        train = np.flatnonzero(scores.fold != fold)
+        if len(train):
+            test = np.flatnonzero(scores.fold == fold)
+            folds.append((train, test, _Grower(scores, grid, train, smoothing)))
+    # A held-out row may be given an action that is barred to it, and is then treated as before.
+    realized = np.where(scores.barred, 0.0, scores.gains)
+    must_act = scores.barred[:, AS_BEFORE_COLUMN]
+    realized[scores.barred & must_act[:, None]] = -np.abs(scores.gains).max()
+    best = -np.inf
     for depth in range(max_depth + 1):
-        by_depth.append(grower.cross_validated(depth))
-        if depth >= 2 and by_depth[-1].sum() <= max(gains.sum() for gains in by_depth[:-1]):
-            break
-    as_before = scores.gains[:, AS_BEFORE_COLUMN]
-    depths = list(range(len(by_depth)))
-    if not as_before.any():
-        depths = [depth for depth in depths if _is_significant(by_depth[depth], scores.cluster)]
-    if not depths:
-        return ChosenTree(AS_BEFORE_COLUMN, as_before)
-    best = max(depths, key=lambda depth: by_depth[depth].sum())
-    for depth in depths:
-        loss, error, _ = total_and_error(by_depth[best] - by_depth[depth], scores.cluster)
-        if loss <= error:
-            break
-    return ChosenTree(grower.grow(np.arange(len(as_before)), depth), by_depth[depth])
+        gains = realized[:, AS_BEFORE_COLUMN].copy()
+        for train, test, grower in folds:
+            gains[test] = realized[test, choices(grower.grow(train, depth), scores.X[test])]
+        yield _Candidate(depth, smoothing, gains)
+        if depth >= 2 and gains.sum() <= best:
+            return
+        best = max(best, gains.sum())
+
+
+def _linear_fit(X: Floats, gains: Floats, train: Integers) -> Floats:
+    """By least squares on some rows, with each slope shrunk by its own noise (Breiman 1995)."""
+    Z = Standardizer.of(X[train])(X)
+    gram = Z[train].T @ Z[train]
+    mean = gains[train].mean(axis=0)
+    # The small ridge settles the slopes of indicators that sum to 1.
+    inverse = np.linalg.inv(gram + 0.01 * len(train) * np.eye(Z.shape[1]))
+    slopes = inverse @ Z[train].T @ (gains[train] - mean)
+    noise = np.outer(np.diag(inverse @ gram @ inverse), gains[train].var(axis=0))
+    kept = 1 - 2 * np.divide(noise, slopes**2, out=np.ones(noise.shape), where=slopes**2 > noise)
+    return mean + Z @ (slopes * np.maximum(kept, 0))
 
 
 def _is_significant(gains: Floats, cluster: Integers) -> bool:
@@ -115,29 +170,45 @@ def _thresholds(values: Floats, count: int) -> Floats:
     return np.unique(rounded[rounded < distinct[-1]])[: count - 1]
 
 
-class _Grower:
-    def __init__(self, scores: Scores) -> None:
-        self.scores = scores
-        self.coarse = [_thresholds(column, _COARSE_BINS) for column in scores.X.T]
-        self.bins = np.column_stack(
-            [np.searchsorted(*pair) for pair in zip(self.coarse, scores.X.T, strict=True)]
-        ).astype(np.int16)
-        self._fine: dict[int, Floats] = {}
-        # The first row counts rows, and the others sum each action's gains.
-        self.summands = np.vstack([np.ones(len(scores.X)), scores.gains.T])
+class _Grid:
+    """The thresholds that may be tried in each column."""
 
-    def cross_validated(self, depth: int) -> Floats:
-        scores = self.scores
-        gains = scores.gains[:, AS_BEFORE_COLUMN].copy()
-        for fold in np.unique(scores.fold):
-            test = np.flatnonzero(scores.fold == fold)
-            train = np.flatnonzero(scores.fold != fold)
-            if len(train):
-                gains[test] = scores.gains[test, choices(self.grow(train, depth), scores.X[test])]
-        return gains
+    def __init__(self, X: Floats) -> None:
+        self.X = X
+        self.coarse = [_thresholds(column, _COARSE_BINS) for column in X.T]
+        bins = map(np.searchsorted, self.coarse, X.T)
+        self.bins = np.column_stack(list(bins)).astype(np.int16)
+        """The number of coarse thresholds under each value."""
+        self._fine: dict[int, Floats] = {}
+
+    def fine(self, column: int) -> Floats:
+        if column not in self._fine:
+            fine = _thresholds(self.X[:, column], _FINE_BINS)
+            self._fine[column] = np.union1d(fine, self.coarse[column])
+        return self._fine[column]
+
+
+class _Grower:
+    """It grows trees on some of the rows in `train`."""
+
+    def __init__(self, scores: Scores, grid: _Grid, train: Integers, smoothing: float) -> None:
+        self.scores = scores
+        self.grid = grid
+        gains = scores.gains
+        if smoothing:
+            gains = gains + smoothing * (_linear_fit(scores.X, gains, train) - gains)
+        self.gains = np.where(scores.barred, _BARRED * (np.abs(gains).max() or 1), gains)
+        # The first row counts rows, and the others sum each action's gains.
+        self.summands = np.vstack([np.ones(len(gains)), self.gains.T])
+        self._roots: dict[tuple[bytes, bool], tuple[int, float] | None] = {}
 
     def grow(self, rows: Integers, depth: int) -> Tree:
-        root = self._best_root(rows, depth) if depth and len(rows) >= 2 * _MIN_LEAF_ROWS else None
+        if depth == 0 or len(rows) < 2 * _MIN_LEAF_ROWS:
+            return self._leaf(rows)
+        key = rows.tobytes(), depth > 1
+        if key not in self._roots:
+            self._roots[key] = self._best_root(rows, looks_ahead=depth > 1)
+        root = self._roots[key]
         if root is None:
             return self._leaf(rows)
         column, threshold = root
@@ -153,12 +224,11 @@ class _Grower:
         return one if one == other else Split(column, threshold, one, other)
 
     def _leaf(self, rows: Integers) -> int:
-        gains = self.scores.gains[rows]
-        totals = gains.sum(axis=0)
-        if totals[AS_BEFORE_COLUMN] < 0:
+        totals = self.gains[rows].sum(axis=0)
+        if self.scores.barred[rows, AS_BEFORE_COLUMN].any():
             best = int(totals.argmax())
             return best if totals[best] > totals[AS_BEFORE_COLUMN] else AS_BEFORE_COLUMN
-        is_sure = totals > gains.std(axis=0) * np.sqrt(len(rows))
+        is_sure = totals > self.scores.gains[rows].std(axis=0) * np.sqrt(len(rows))
         is_sure &= (
             np.bincount(self.scores.taken[rows], minlength=len(totals)) >= _MIN_ROWS_OF_ACTION
         )
@@ -170,31 +240,30 @@ class _Grower:
         summands = np.repeat(self.summands[:, rows], cells.shape[1], axis=1)
         return np.stack([np.bincount(flat, summand, size) for summand in summands])
 
-    def _best_root(self, rows: Integers, depth: int) -> tuple[int, float] | None:
+    def _best_root(self, rows: Integers, looks_ahead: bool) -> tuple[int, float] | None:
         rows = rows[:: 1 + len(rows) // _MAX_SEARCHED_ROWS]
         B = _COARSE_BINS
-        count = self.bins.shape[1]
-        cells = self.bins[rows] + B * np.arange(count)
+        count = self.grid.bins.shape[1]
+        cells = self.grid.bins[rows] + B * np.arange(count)
         # Shaped (summand, column, threshold).
         below = self._sums_up_to(cells, rows, count * B).reshape(-1, count, B).cumsum(axis=2)
         whole = below[:, :, -1:]
         columns = np.arange(count)
         values = _value_of_split(below, whole)
-        if depth > 1:
+        if looks_ahead:
             columns = np.argsort(-_variance_explained(below, whole))[:_MAX_SEARCHED_COLUMNS]
-            values = np.where(
-                np.isfinite(values[columns]), self._values_of_depth_two(rows, columns), -np.inf
-            ) + 1e-9 * np.where(np.isfinite(values[columns]), values[columns], 0)
+            # A little of the root's own value breaks ties, and keeps out roots that are too thin.
+            values = self._values_of_depth_two(rows, columns) + 1e-9 * values[columns]
         best, position = np.unravel_index(values.argmax(), values.shape)
         if not np.isfinite(values[best, position]):
             return None
-        return int(columns[best]), float(self.coarse[columns[best]][position])
+        return int(columns[best]), float(self.grid.coarse[columns[best]][position])
 
     def _values_of_depth_two(self, rows: Integers, columns: Integers) -> Floats:
         """For each root among the columns and their thresholds, with the best splits under it."""
         B = _COARSE_BINS
         count = len(columns)
-        bins = self.bins[np.ix_(rows, columns)].astype(np.int64)
+        bins = self.grid.bins[np.ix_(rows, columns)].astype(np.int64)
         second = bins + B * np.arange(count)
         values = np.empty((count, B))
         for i in range(count):
@@ -208,11 +277,8 @@ class _Grower:
     def _refined_threshold(self, rows: Integers, split: Split) -> float:
         """The best on the fine grid, with both subtrees as they are."""
         X = self.scores.X[rows]
-        if split.column not in self._fine:
-            fine = _thresholds(self.scores.X[:, split.column], _FINE_BINS)
-            self._fine[split.column] = np.union1d(fine, self.coarse[split.column])
-        thresholds = self._fine[split.column]
-        gains = self.scores.gains
+        thresholds = self.grid.fine(split.column)
+        gains = self.gains
         if_at_most = gains[rows, choices(split.at_most, X)] - gains[rows, choices(split.above, X)]
         bins = np.searchsorted(thresholds, X[:, split.column])
         sizes = np.bincount(bins, minlength=len(thresholds) + 1).cumsum()[:-1]
