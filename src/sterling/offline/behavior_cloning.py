@@ -9,6 +9,7 @@ import numpy as np
 
 from sterling.arrays import Flags, Floats
 from sterling.offline.empirical_mdp import EmpiricalMDP
+from sterling.offline.logged_data import CERTAIN
 
 _MAX_STANDARD_ERRORS = 2.0
 """Ours. The tilt moves no probability by more than this."""
@@ -46,7 +47,7 @@ def shared_actions(model: EmpiricalMDP) -> Flags:
     is_judged = visits >= 2 * THIN
     has_shown_all = is_judged & ~(n == 1).any(axis=1)
     if (logged := model.logged_probabilities()) is not None:
-        has_shown_all = logged.sum(axis=1) > 0.999
+        has_shown_all = logged.sum(axis=1) > CERTAIN
         is_judged = has_shown_all | (visits >= THIN)
     is_closed = has_shown_all & (~is_seen @ normalized(n.sum(axis=0)) > _MIN_LACKING_SHARE)
     revisits = visits.sum() - np.count_nonzero(visits)

@@ -14,7 +14,7 @@ from sterling.offline.behavior_cloning import THIN, clone_behavior, normalized, 
 from sterling.offline.context import Context
 from sterling.offline.empirical_mdp import EmpiricalMDP
 from sterling.offline.intervals import student_quantile
-from sterling.offline.logged_data import LoggedData
+from sterling.offline.logged_data import CERTAIN, LoggedData
 from sterling.offline.on_labels import LabelEstimator
 from sterling.offline.targets import QueryStates, finite_actions, target_policy
 from sterling.policies.advice import AdviceByStage, AdviceTable
@@ -66,7 +66,7 @@ class TableFinder:
         self.counts, self.clone = self._cloned(whole)
         self.is_known = self.may_borrow.any(axis=1) | (whole.counts.sum(axis=1) >= THIN)
         if (logged := whole.logged_probabilities()) is not None:
-            self.is_known |= logged.sum(axis=1) > 0.999
+            self.is_known |= logged.sum(axis=1) > CERTAIN
         if self.given is not None:
             self.is_known |= self.given.any(axis=(0, 2))
 

@@ -12,6 +12,9 @@ from sterling.compiled import kernel
 from sterling.errors import SterlingError
 from sterling.models.log import Log
 
+CERTAIN = 0.999
+"""Logged probabilities that add up to this leave nothing but rounding for other actions."""
+
 _BATCHES = 25
 """Ours. The clusters of a log of one episode are so many runs of steps: the batch means method."""
 
@@ -88,9 +91,17 @@ class LoggedData:
             returns = returns / np.where(self.truncated[episode], 1 - self.discount**steps_left, 1)
         low = float(returns.min())
         high = float(returns.max())
-        if low == high:
-            return _RANGES_OF_CONSTANT_RETURNS.get(low, (low, high))
+        if high - low <= 1e-9 * abs(high):
+            return _RANGES_OF_CONSTANT_RETURNS.get(low, (low, low))
         return low, high
+
+    def possible_range(self) -> tuple[float, float]:
+        """What any run of the rewards that were seen can add up to."""
+        if self.discount == 1:
+            return -np.inf, np.inf
+        least = min(float(self.rows.reward.min()), 0.0)
+        most = max(float(self.rows.reward.max()), 0.0)
+        return least / (1 - self.discount), most / (1 - self.discount)
 
     def with_log(self, log: Log, lags: int | None = None) -> "LoggedData":
         """The same, for a log that differs only in its states or its actions."""

@@ -9,7 +9,7 @@ from sterling.offline.estimating import Estimator, PolicyEvaluation
 from sterling.offline.estimators import FittedValues, direct_method
 from sterling.offline.intervals import LOWER, UPPER, Endpoint, OffPolicyEstimate
 from sterling.offline.linear_fqe import LinearFQE
-from sterling.offline.logged_data import LoggedData
+from sterling.offline.logged_data import CERTAIN, LoggedData
 from sterling.offline.nuisance import (
     FOLDS,
     MIN_ROWS_TO_BOOST,
@@ -33,6 +33,7 @@ from sterling.spaces import Covariates, Vector
 _MAX_STAGES = 20
 """Episodes that all end within so many steps get a model for each step."""
 _MAX_ITERATIONS = 100
+_USUAL_NEGATIVE_WEIGHT = 0.1
 _RARE = 0.04
 """An action is unsupported where its estimated probability is under this share of an even one."""
 
@@ -114,7 +115,7 @@ class CovariateEstimator(Estimator):
         taken = rows.action[:, None] == np.arange(self.actions)
         if rows.probability is None:
             return self.behavior >= _RARE / self.actions
-        return taken | ((rows.probability < 0.999)[:, None] & taken.any(axis=0))
+        return taken | ((rows.probability < CERTAIN)[:, None] & taken.any(axis=0))
 
     def outcomes(self, rows: Integers, y: Floats) -> Floats:
         """The cross-fitted mean of y, for each of some rows and each action."""
@@ -298,7 +299,8 @@ class CovariateEvaluation(PolicyEvaluation):
         plain = LinearFQE(self.data, estimator.queries, estimator.inputs, is_flexible=False)
         estimate = self._by_linear_fqe(estimator.linear)
         bias = abs(self._by_linear_fqe(plain).value - estimate.value)
-        return estimate.shifted(-bias, bias)
+        value = float(np.clip(estimate.value, *self.data.possible_range()))
+        return estimate.shifted(-bias, bias)._replace(value=value)
 
     def _by_linear_fqe(self, model: LinearFQE) -> OffPolicyEstimate:
         """Its interval is that of the sandwich estimator, by cluster."""
@@ -310,9 +312,11 @@ class CovariateEvaluation(PolicyEvaluation):
         influence = data.by_cluster(mean.influence, errors)
         influence -= influence.mean()
         clusters = data.effective_clusters(row_weights)
-        share = self.unsupported()
+        share = max(self.unsupported(), _extrapolated_share(row_weights))
         low, high = data.unsupported_range(share)
         spread = share * (high - low) if share else 0.0
+        if data.low == data.high and not self.as_before.all():
+            spread = np.inf  # Returns that never varied say nothing of what another policy gets.
         surprise = float(np.abs(errors).max() ** 2)
         lower, upper = (
             Endpoint(mean.value + side * spread, influence, surprise, clusters)
@@ -321,3 +325,10 @@ class CovariateEvaluation(PolicyEvaluation):
         effective_rows = np.abs(row_weights).sum() ** 2 / max(row_weights @ row_weights, 1e-300)
         size = effective_rows * data.episodes / len(data.log)
         return OffPolicyEstimate("direct", mean.value, lower, upper, size, share)
+
+
+def _extrapolated_share(row_weights: Floats) -> float:
+    """Ours. A fit that weights rows negatively is reaching beyond the states that it has seen."""
+    negative = -row_weights[row_weights < 0].sum()
+    positive = max(row_weights[row_weights > 0].sum(), 1e-300)
+    return float(np.clip(negative / positive - _USUAL_NEGATIVE_WEIGHT, 0, 1))

@@ -12,17 +12,14 @@ from sterling.offline.empirical_mdp import NEVER_VISITED, EmpiricalMDP, PolicyFi
 from sterling.offline.estimating import Estimator, PolicyEvaluation
 from sterling.offline.estimators import FittedValues
 from sterling.offline.intervals import OffPolicyEstimate
-from sterling.offline.logged_data import LoggedData
+from sterling.offline.logged_data import CERTAIN, LoggedData
 from sterling.offline.markov_tests import Diagnosis
 from sterling.offline.targets import QueryStates, TargetPolicy, target_policy
 from sterling.policies.base import BasePolicy
 from sterling.spaces import Labels
 
-# All these are ours.
-_VISITS_TO_RULE_OUT = 100
-"""Where logged probabilities vary, an action that so many visits never show may have had none."""
 _WIDEST_RIVAL = 2.5
-"""A rival model whose interval is so many times as wide has too few rows to say anything."""
+"""Ours. A rival model whose interval is so many times as wide has too few rows to say anything."""
 
 
 class LabelEstimator(Estimator):
@@ -122,19 +119,22 @@ class LabelEvaluation(PolicyEvaluation):
         """Without logged probabilities, that is any pair of state and action with no rows."""
         if self.as_before.all():
             return 0.0
-        model = self.model
-        if self.data.rows.probability is None:
+        rows = self.data.rows
+        if rows.probability is None:
             return self.unsupported_by_model()
-        logged = model.logged_probabilities()
+        # An action had no chance if the probabilities of the others add up to 1.
+        is_shown = self.model.counts > 0
+        is_possible = np.broadcast_to(is_shown.any(axis=0), is_shown.shape)
+        if (logged := self.model.logged_probabilities()) is not None:
+            is_possible = is_shown | (is_possible & (logged.sum(axis=1, keepdims=True) < CERTAIN))
+        possible = (self.probabilities * is_possible).sum(axis=1)[rows.state]
         if logged is None:
-            has_no_others = model.counts.sum(axis=1) >= _VISITS_TO_RULE_OUT
-        else:
-            has_no_others = logged.sum(axis=1) > 0.999
-        is_possible = (model.counts > 0) | ~has_no_others[:, None]
-        is_possible &= model.counts.any(axis=0)
-        shares = 1 - (self.probabilities * is_possible).sum(axis=1)
-        shares[shares < 1e-9] = 0
-        return self.weights.chance_of(shares[self.data.rows.state]) if shares.any() else 0.0
+            taken = self.probabilities[rows.state, rows.action]
+            possible = np.where(rows.probability < CERTAIN, possible, taken)
+        is_short = possible < 1 - 1e-9
+        return (
+            self.weights.chance_of(np.where(is_short, 1 - possible, 0)) if is_short.any() else 0.0
+        )
 
     def unsupported_by_model(self) -> float:
         return float(self.model.start @ self.fit.unsupported)
