@@ -103,7 +103,10 @@ class Improvement(Tabular):
 
         *state_columns, action, visits, logged, improved = self._changes.values()
         decisions_moved = visits * np.abs(improved - logged)
-        shown = np.argsort(-decisions_moved, kind="stable")[:_PLOTTED_CHANGES]
+        shown = np.argsort(-decisions_moved, kind="stable")
+        if isinstance(self.policy, RulePolicy):
+            shown = shown[improved[shown] > 0][: _PLOTTED_CHANGES // 2]
+        shown = shown[:_PLOTTED_CHANGES]
         names = []
         for row in shown:
             cells = zip(self._changes, state_columns, strict=False)

@@ -1,5 +1,6 @@
 """Remembering the episodes that chose a policy, and finding them again in a log."""
 
+import math
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -8,16 +9,13 @@ from sterling.arrays import Flags, Integers
 from sterling.errors import SterlingError
 from sterling.models.fingerprints import (
     RollingHash,
-    episode_hashes,
     fingerprint_of,
     full_hashes,
     mixed,
     multiset_digest,
-    number_codes,
     outcome_hashes,
     selection,
     sequence_digest,
-    value_hashes,
 )
 from sterling.models.log import Log
 from sterling.models.overlap import is_distinctive, shared_episodes, telling_length
@@ -28,17 +26,12 @@ _FINGERPRINTS: WeakKeyDictionary[Log, Fingerprint] = WeakKeyDictionary()
 
 
 def split_episodes(log: Log, share: float, seed: int) -> Flags:
-    """A random share of the episodes, with at least one on each side.
-
-    The same episodes in another order give a choice with the same contents.
-    """
+    """A random share of the episodes, with at least one on each side."""
     if log.episodes < 2:
         raise SterlingError(f"{log.name} has one episode, so none can be held out.")
-    count = min(max(round(share * log.episodes), 1), log.episodes - 1)
-    key = mixed(np.array([int(seed) % 2**64], np.uint64))
-    draws = mixed(np.arange(log.episodes, dtype=np.uint64) + key)
+    count = min(math.ceil(share * log.episodes), log.episodes - 1)
     chosen = np.zeros(log.episodes, bool)
-    chosen[_order_by_contents(log)] = draws < np.partition(draws, count)[count]
+    chosen[np.random.default_rng(seed).permutation(log.episodes)[:count]] = True
     return chosen
 
 
@@ -57,7 +50,7 @@ def provenance_of(log: Log, share: float = 1.0, seed: int = 0) -> Provenance:
         selected_from=0 if whole is log else multiset_digest(outcome_hashes(_fingerprint(whole))),
     )
     if share < 1:
-        digest = digest._replace(share=float(share), seed=int(seed) % 2**64)
+        digest = digest._replace(share=float(share), seed=int(seed))
         positions = positions[split_episodes(log, share, seed)]
     chose = np.zeros(whole.episodes, bool)
     chose[positions] = True
@@ -89,22 +82,6 @@ def _fingerprint(log: Log) -> Fingerprint:
     if log not in _FINGERPRINTS:
         _FINGERPRINTS[log] = fingerprint_of(log)
     return _FINGERPRINTS[log]
-
-
-def _order_by_contents(log: Log) -> Integers:
-    """The episodes by their actions and rewards, then by their states, and then by the rest."""
-    own = _fingerprint(log)
-    outcomes = outcome_hashes(own)
-    order = np.argsort(outcomes)
-    if np.diff(outcomes[order]).all():
-        return order
-    rows = log.rows
-    rest = value_hashes(log.states, rows.next_state) ^ rows.terminated
-    if rows.probability is not None:
-        rest ^= number_codes(rows.probability)
-    half = np.uint64(32)
-    ties = own.states << half | episode_hashes(rest, log.offsets) >> half
-    return np.lexsort([ties, outcomes])
 
 
 def _by_digest(digest: LogDigest, log: Log) -> Flags:
@@ -158,9 +135,6 @@ def _episodes_of_digest(digest: LogDigest, log: Fingerprint) -> Integers | None:
 
 
 def _splits_alike(digest: LogDigest, found: Fingerprint) -> bool:
-    """Whether the split can be made again. It cannot where other states would break its ties."""
-    outcomes = outcome_hashes(found)
-    if multiset_digest(outcomes) != digest.in_any_order:
-        return False
-    has_ties = not np.diff(np.sort(outcomes)).all()
-    return not has_ties or multiset_digest(full_hashes(found)) == digest.with_states
+    """Whether the split can be made again, which takes the same episodes in the same order."""
+    is_in_order = sequence_digest(found.outcomes) == digest.in_order
+    return is_in_order and multiset_digest(outcome_hashes(found)) == digest.in_any_order

@@ -164,8 +164,8 @@ def _sides(split: Split, covariates: Covariates) -> tuple[Condition, Condition]:
         value = int(split.threshold) if split.threshold.is_integer() else split.threshold
         return Condition(name, AT_MOST, value), Condition(name, ABOVE, value)
     if len(column.levels) == 2:
-        level = column.levels[1 - column.levels.index(level)]
-        return Condition(name, IS, level), Condition(name, IS_NOT, level)
+        other = column.levels[1 - column.levels.index(level)]
+        return Condition(name, IS, other), Condition(name, IS, level)
     return Condition(name, IS_NOT, level), Condition(name, IS, level)
 
 

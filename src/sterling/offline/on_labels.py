@@ -18,8 +18,11 @@ from sterling.offline.targets import QueryStates, TargetPolicy, target_policy
 from sterling.policies.base import BasePolicy
 from sterling.spaces import Labels
 
+# Both are ours.
+_DISAGREEING_ERRORS = 1.5
+"""A rival model counts only if its value is so many standard errors from the other's."""
 _WIDEST_RIVAL = 2.5
-"""Ours. A rival model whose interval is so many times as wide has too few rows to say anything."""
+"""A rival model whose interval is so many times as wide has too few rows to say anything."""
 
 
 class LabelEstimator(Estimator):
@@ -152,9 +155,11 @@ class LabelEvaluation(PolicyEvaluation):
         if self.estimator.rival is None:
             return estimate
         rival = self.estimator.rival.evaluation(self.policy).direct
-        if rival.width() > _WIDEST_RIVAL * estimate.width():
-            return estimate
-        return estimate._replace(rival=rival)
+        gap = rival.minus(estimate)
+        disagrees = abs(gap.value) > _DISAGREEING_ERRORS * gap.standard_error()
+        if disagrees and rival.width() <= _WIDEST_RIVAL * estimate.width():
+            return estimate._replace(rival=rival)
+        return estimate
 
     def _start_doubt(self) -> tuple[float, float]:
         """The episodes may have begun with the worst history of actions, or with the best."""

@@ -213,15 +213,15 @@ class _Grower:
             return self._leaf(rows)
         column, threshold = root
         split = self._split(rows, column, threshold, depth)
-        if not isinstance(split, Split):
-            return split
         refined = self._refined_threshold(rows, split)
-        return split if refined == threshold else self._split(rows, column, refined, depth)
+        if split.at_most != split.above and refined != threshold:
+            split = self._split(rows, column, refined, depth)
+        return split.above if split.at_most == split.above else split
 
-    def _split(self, rows: Integers, column: int, threshold: float, depth: int) -> Tree:
+    def _split(self, rows: Integers, column: int, threshold: float, depth: int) -> Split:
         at_most = self.scores.X[rows, column] <= threshold
-        one, other = self.grow(rows[at_most], depth - 1), self.grow(rows[~at_most], depth - 1)
-        return one if one == other else Split(column, threshold, one, other)
+        subtrees = self.grow(rows[at_most], depth - 1), self.grow(rows[~at_most], depth - 1)
+        return Split(column, threshold, *subtrees)
 
     def _leaf(self, rows: Integers) -> int:
         totals = self.gains[rows].sum(axis=0)

@@ -1,5 +1,6 @@
 """Figures of estimates with their intervals, and of what an improvement changed."""
 
+import textwrap
 from collections.abc import Mapping
 from typing import Protocol
 
@@ -50,12 +51,17 @@ def improvement(
     rows = np.arange(len(names))
     right.barh(rows - 0.2, before, height=0.4, color=GRAY, label="logged")
     right.barh(rows + 0.2, after, height=0.4, color=BLUE, label="improved")
-    right.set_yticks(rows, [literal(name) for name in names])
+    right.set_yticks(rows, [_wrapped(name) for name in names])
     bottom = max(len(names), 4) - 0.4
     right.set(xlabel="Probability of the action", xlim=(0, 1), ylim=(bottom, -0.6))
     right.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
     right.set_title("Largest changes", loc="left", fontsize="medium")
     return figure
+
+
+def _wrapped(name: str) -> str:
+    """A long name, such as a rule, on up to four lines."""
+    return "\n".join(map(literal, textwrap.wrap(name, 28, max_lines=4, placeholder=" …")))
 
 
 def _draw_intervals(axes: Axes, values: Mapping[str, NumberWithInterval], measure: str) -> None:
