@@ -17,6 +17,7 @@ from sterling.loop.interaction import Actor, EpisodeStats
 from sterling.models import MDP
 from sterling.models.following import match, undefined_error
 from sterling.models.sampling import cumulative, draw
+from sterling.policies.advice import AdviceByStage
 from sterling.policies.base import BasePolicy, Mixture
 from sterling.policies.fixed import Policy, StagedPolicy
 from sterling.policies.forms import of_choices
@@ -52,7 +53,9 @@ def actor_following(
     if isinstance(policy, BeliefPolicy) and source.pomdp is not None:
         return PolicyActor(EachStep(policy.new_rule()))
     is_table = isinstance(policy, Policy | StagedPolicy | UniformPolicy)
-    if source.model is not None and (is_table or terminal_values is not None):
+    has_endless_stages = isinstance(policy, AdviceByStage) and stats.time_limit == NEVER
+    can_be_listed = (is_table or terminal_values is not None) and not has_endless_stages
+    if source.model is not None and can_be_listed:
         return _table_actor(policy, source.model, source.steps, stats, terminal_values)
     call = PythonCall(_PythonChooser(policy, source, stats, rng).choose)
     return PolicyActor(_CallbackActor(call.callback), call.reraise)

@@ -13,6 +13,7 @@ from sterling.evaluation.estimate import ExactEstimate, Interval
 from sterling.evaluation.simulation import simulate
 from sterling.models import MDP
 from sterling.models.following import Matched, match, undefined_error
+from sterling.policies.advice import AdviceByStage
 from sterling.policies.base import BasePolicy
 from sterling.policies.fixed import Policy
 from sterling.policies.uniform import UniformPolicy
@@ -48,6 +49,8 @@ def evaluate_exactly(
     checks.choice("method", method, EVALUATION_METHODS)
     if objective.horizon:
         found = _over_horizon(policy, model, objective)
+    elif isinstance(policy, AdviceByStage):
+        found = _by_stages_for_ever(policy, model, objective, method)
     else:
         found = _for_ever(policy, model, objective, method)
     starting = np.atleast_2d(found.values if found.gain is None else found.gain)[0]
@@ -124,6 +127,34 @@ def _for_ever(policy: BasePolicy, model: MDP, objective: Objective, method: str)
     )
 
 
+def _by_stages_for_ever(
+    policy: AdviceByStage, model: MDP, objective: Objective, method: str
+) -> _Values:
+    """The last stage goes on for ever, and its values are the earlier stages' terminal values."""
+    last = policy.tables[-1]
+    tail = _for_ever(last, model, objective, method)
+    if objective.criterion == "average":
+        return tail
+
+    def head(steps: int) -> _Values:
+        final = np.append(model.sign * tail.values, 0.0)
+        return _over_horizon(policy, model, Objective("horizon", objective.discount, steps, final))
+
+    steps = policy.stage_starts[-1]
+    first = head(steps)
+
+    def visits() -> Floats:
+        early = first.visits()
+        arriving = np.maximum(head(steps + 1).visits() - early, 0)
+        if not arriving.any():
+            return early
+        later = _for_ever(last, model.replace(start=arriving / arriving.sum()), objective, method)
+        return early + arriving.sum() * later.visits()
+
+    rescaled = max(first.rescaled, tail.rescaled)
+    return _Values(first.values[0], None, first.bound + tail.bound, rescaled, visits)
+
+
 def _over_horizon(policy: BasePolicy, model: MDP, objective: Objective) -> _Values:
     t = model.transitions
     rescaled: set[int] = set()
@@ -170,7 +201,7 @@ def _sample(
     policy: BasePolicy, model: MDP, objective: Objective, episodes: int, seed: int
 ) -> Floats:
     """An episode that starts in a state with no action returns 0, and is not simulated."""
-    if objective.criterion == "total":
+    if objective.criterion == "total" and not policy.depends_on_step:
         model = model.under(policy)
         policy = UniformPolicy(model.actions)
     acting = min(1.0, model.start[np.diff(model.transitions.pairs) > 0].sum())

@@ -51,6 +51,10 @@ class PolicyEvaluation(ABC):
         """The policy's values along each episode, by a model that has not seen the episode."""
 
     @abstractmethod
+    def model_errors(self) -> Floats:
+        """Each row's δ in the model of `direct`, where that stands alone."""
+
+    @abstractmethod
     def unsupported(self) -> float:
         """The discounted chance of a decision that the log seems not to show."""
 
@@ -92,9 +96,13 @@ class PolicyEvaluation(ABC):
         weights_suffice = is_large and self.weights.truncated_share() <= _MAX_TRUNCATED_SHARE
         if not self.model_stands_alone:
             return self.doubly_robust()
-        if self.weights.unsupported_share(0.0) > _MAX_LOST_SHARE + self.unsupported_by_model():
+        lost = self.weights.unsupported_share(0.0)
+        if lost > _MAX_LOST_SHARE + self.unsupported_by_model():
             # Either single decisions lack support, or only their long runs are too rare to be seen.
-            lacks_support = mean_shortfall(self.ratios()) > self.unsupported_by_model()
+            is_logged = self.data.rows.probability is not None
+            lacks_support = (
+                is_logged and mean_shortfall(self.ratios()) > self.unsupported_by_model()
+            )
             return self.doubly_robust() if lacks_support else self.direct
         if weights_suffice:
             return self.doubly_robust()
@@ -104,7 +112,7 @@ class PolicyEvaluation(ABC):
 
     def _weights_refute_model(self) -> bool:
         """The weighted residuals of a right model sum to 0 but for chance (Hausman 1978)."""
-        td_errors = self.fitted.td_errors(self.data.rows.reward, self.data.discount)
+        td_errors = self.model_errors()
         residual = self.weights.normalized_mean(td_errors)
         # With heavy-tailed weights, the variance that was seen is usually too small.
         predicted = self.weights.predicted_variance(float(np.mean(td_errors**2)))

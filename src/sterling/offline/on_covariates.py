@@ -236,6 +236,11 @@ class CovariateEvaluation(PolicyEvaluation):
             following=np.where(is_odd, by_even.following, by_odd.following),
         )
 
+    def model_errors(self) -> Floats:
+        model = self.estimator.linear
+        values = self._along_log(model.q(self.probabilities, model.sample))
+        return values.td_errors(self.data.rows.reward, self.data.discount)
+
     def _q_by_stage(self) -> Floats:
         """Backward induction, with a regression for each stage (Murphy 2005)."""
         data = self.data

@@ -118,6 +118,10 @@ class LabelEvaluation(PolicyEvaluation):
     def cross_fit(self) -> FittedValues:
         return self.model.cross_fit(self.probabilities)
 
+    def model_errors(self) -> Floats:
+        v = self.fit.values(self.data.typical_return)
+        return self.model.td_errors(v, self.model.q(v, self.fit.counts))
+
     def unsupported(self) -> float:
         """Without logged probabilities, that is any pair of state and action with no rows."""
         if self.as_before.all():

@@ -24,7 +24,7 @@ _MAX_SEARCHED_ROWS = 40_000
 _MIN_LEAF_ROWS = 20
 _MIN_ROWS_OF_ACTION = 5
 """A leaf advises only an action that so many of its rows took, and that gains a standard error."""
-_GAIN_LEVEL = 0.98
+_GAIN_LEVEL = 0.99
 """The one-sided test of a cross-validated gain. It is strict because several trees take it."""
 _SIMPLER_WITHIN = 0.5
 """A shallower tree is preferred if it loses no more than so many standard errors."""
@@ -216,7 +216,20 @@ class _Grower:
         refined = self._refined_threshold(rows, split)
         if split.at_most != split.above and refined != threshold:
             split = self._split(rows, column, refined, depth)
-        return split.above if split.at_most == split.above else split
+        return self._pruned(rows, split)
+
+    def _pruned(self, rows: Integers, split: Split) -> Tree:
+        """A split must beat each of its own subtrees, taken for all rows, by a standard error."""
+        X = self.scores.X[rows]
+        own = choices(split, X)
+        subtrees = split.at_most, split.above
+        margins = []
+        for subtree in subtrees:
+            other = choices(subtree, X)
+            gain = (self.gains[rows, own] - self.gains[rows, other]).sum()
+            noise = np.linalg.norm(self.scores.gains[rows, own] - self.scores.gains[rows, other])
+            margins.append(gain - noise)
+        return split if min(margins) > 0 else subtrees[int(np.argmin(margins))]
 
     def _split(self, rows: Integers, column: int, threshold: float, depth: int) -> Split:
         at_most = self.scores.X[rows, column] <= threshold

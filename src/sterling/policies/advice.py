@@ -104,6 +104,11 @@ class AdviceByStage(StagedPolicy):
             horizon, tables.__getitem__, provenance, stage_starts=stage_starts, tables=tables
         )
 
+    def covering(self, states: Labels) -> "AdviceByStage":
+        """With a row for each state that the log lacked."""
+        tables = tuple(table.covering(states) for table in self.tables)
+        return self.of(self.horizon, self.stage_starts, tables)
+
     @property
     def steps_covered(self) -> None:
         return None

@@ -12,7 +12,7 @@ from sterling.arrays import Array, Floats, Integers, offsets_of
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.table import DataTable, table_of_frame
-from sterling.policies.advice import AdviceTable
+from sterling.policies.advice import AdviceByStage, AdviceTable
 from sterling.policies.base import BasePolicy, Mixture
 from sterling.policies.fixed import Policy, StagedPolicy
 from sterling.policies.function import FunctionPolicy
@@ -65,6 +65,8 @@ def as_policy(given: object, states: Space, actions: Space) -> BasePolicy:
     policy = unwrapped(given)
     if is_named(policy, "random"):
         return UniformPolicy(actions)
+    if isinstance(policy, AdviceTable | AdviceByStage) and isinstance(states, Labels):
+        return policy.covering(states)
     if isinstance(policy, BasePolicy) and not isinstance(policy, Policy):
         return policy
     if callable(policy) and not isinstance(policy, Policy):
@@ -80,8 +82,6 @@ def as_policy(given: object, states: Space, actions: Space) -> BasePolicy:
             "On a space that is not finite, a policy is a function of the observation, a table "
             "of rules or 'random'."
         )
-    if isinstance(policy, AdviceTable):
-        return policy.covering(states)
     if isinstance(policy, Policy):
         return policy
     if table is not None:
