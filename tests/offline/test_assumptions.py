@@ -212,3 +212,69 @@ def test_users_columns_do_not_widen_the_open_bandit_interval(data):
         sl.evaluate("random", sl.read_log(path, r)) for r in (roles, roles | users)
     )
     assert with_users.high - with_users.low < 1.2 * (plain.high - plain.low)
+
+
+@pytest.mark.parametrize("as_covariates", [False, True])
+def test_dropouts_still_count_among_those_who_began(as_covariates):
+    """Treating first costs the sick 2, and most of them drop out before the outcome."""
+    rng = np.random.default_rng(0)
+    sick, first = rng.integers(2, size=(2, 3_000))
+    stays = rng.random(3_000) > 0.6 * sick
+    start = pd.DataFrame({"episode": range(3_000), "state": sick, "action": first, "reward": 0.0})
+    end = start.assign(state=2 + 2 * sick + first, action=0, terminated=True)
+    end["reward"] = 5 - 3 * sick + first * (1 - 3 * sick) + rng.normal(size=3_000)
+    log = sl.Log(pd.concat([start.assign(terminated=False), end[stays]]), continuous=as_covariates)
+    found = sl.evaluate(lambda state, step: 1 - step, log, discount=1, baseline="logged")
+    assert (found.value, found.baseline.value) == pytest.approx((3, 3.25), abs=0.15)
+    assert found.high - found.low < 0.6
+
+
+def test_a_confounder_with_many_levels_is_adjusted_for():
+    rng = np.random.default_rng(0)
+    site = rng.integers(150, size=3_000)
+    quality = rng.random(150)[site]
+    frame = pd.DataFrame({"site": [f"h{i}" for i in site], "age": rng.normal(size=3_000)})
+    frame["action"] = 1 * (rng.random(3_000) < 0.2 + 0.6 * quality)
+    frame["reward"] = 3 * quality + rng.normal(0, 0.5, 3_000)
+    log = sl.Log(frame, {"state": ["site", "age"]})
+    assert abs(sl.evaluate(always, log, baseline=lambda state: 0).difference) < 0.06
+
+
+@pytest.mark.parametrize("logged", [False, True])
+def test_an_action_is_not_advised_where_it_was_never_taken(logged):
+    rng = np.random.default_rng(0)
+    age = rng.uniform(20, 90, 1_200)
+    choices = np.where(age > 78, 2, 3)
+    action = rng.integers(choices)
+    columns = {"state": age, "action": action, "reward": (action == 2) + rng.normal(0, 0.3, 1_200)}
+    log = sl.Log(columns | ({"probability": 1 / choices} if logged else {}))
+    assert sl.evaluate(lambda state: 2, log).unsupported == pytest.approx(12 / 70, abs=0.05)
+    policy = sl.improve(log).policy
+    assert (policy.advice([50]), policy.advice([85]) == 2) == (2, False)
+
+
+@pytest.mark.parametrize("as_covariates", [False, True])
+def test_later_advice_fits_the_earlier(as_covariates):
+    """Action 1 is best at first. It is then worth 1 again, but after action 0 it costs 2."""
+    rng = np.random.default_rng(0)
+    action = rng.integers(2, size=(2_000, 2))
+    outcome = action[:, 0] + action[:, 1] * (3 * action[:, 0] - 2) + rng.normal(0, 0.3, 2_000)
+    log = panel(action, outcome[:, None] * [0, 1], np.arange(2), "terminated")
+    better = sl.improve(log.as_covariates() if as_covariates else log, 1)
+    assert covers(better.estimate, 2)
+
+
+def test_advice_takes_states_by_name():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"sex": rng.choice(["f", "m"], 400), "ward": rng.integers(2, size=400)})
+    frame["action"] = frame["reward"] = rng.integers(2, size=400)
+    log = sl.Log(frame, {"state": ["sex", "ward"]})
+    policy = sl.improve(log).policy
+    assert set(policy.advice(frame)) == {policy.advice({"ward": 0, "sex": "f"})} == {1}
+    for wrong in ("f", {"sex": "f"}, ("F", 0)):
+        with pytest.raises(sl.SterlingError, match="state"):
+            policy.advice(wrong)
+    with pytest.raises(sl.SterlingError, match="behavior would take"):
+        sl.improve(log, behavior=lambda state: {0: 0.9, 1: 0.1})
+    with pytest.raises(sl.SterlingError, match="elsewhere written 'f'"):
+        sl.improve(log, available=pd.DataFrame({"sex": ["F", "m"], "action": [0, 1]}))

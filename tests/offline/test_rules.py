@@ -73,6 +73,10 @@ def test_rules_may_be_written_by_hand(tmp_path):
     assert [sl.load(path).advice({"dose": dose}) for dose in (1.5, 1.6)] == [None, "stop"]
     with pytest.raises(sl.SterlingError, match="'dose'"):
         sl.load(path).advice({"age": 3})
+    path.write_text(f"{HEADER}smokes;is;TRUE;stop\nsex;is;F;go\n")
+    assert sl.load(path).advice({"smokes": True, "sex": "m"}) == "stop"
+    with pytest.raises(sl.SterlingError, match="elsewhere written 'f'"):
+        sl.load(path).advice({"smokes": False, "sex": "f"})
 
 
 @pytest.mark.parametrize(
@@ -136,6 +140,9 @@ def test_one_right_model_is_enough(outcome, behavior, is_right):
     [
         ({"behavior_model": LogisticRegression()}, "logged"),
         ({"outcome_model": LinearRegression}, "regressor"),
+        ({"outcome_model": LogisticRegression()}, "regressor"),
+        ({"available": lambda s: ["Drug", "rest"]}, "elsewhere written 'drug'"),
+        ({"available": lambda s, step: ["rest"]}, "state alone"),
         ({"outcome_model": "forest"}, "outcome_model"),
         ({"depth": 9}, "at most"),
         ({"available": lambda s: ["misspelt"]}, "available"),

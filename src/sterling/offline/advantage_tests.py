@@ -49,10 +49,8 @@ def actions_to_keep(model: EmpiricalMDP, group: Integers, available: Flags) -> F
         return sums
 
     n = by_group(model.counts)
-    visits = model.counts.sum(axis=1, keepdims=True) * compared
-    weight = visits / np.maximum(by_group(visits), 1)[group]
     behavior = normalized(model.counts * available[group])
-    is_tested = by_group(weight) > 0
+    is_tested = by_group(compared.astype(float)) > 0
     kept = available.copy()
     for _ in range(_MAX_ROUNDS):
         policy = normalized(model.counts * kept[group])
@@ -60,6 +58,9 @@ def actions_to_keep(model: EmpiricalMDP, group: Integers, available: Flags) -> F
         v = fit.values(data.typical_return)
         q = model.q(v, model.counts)
         errors = _advantage_errors(model, behavior, policy, fit, model.td_errors(v, q))
+        # Within a group, states count as often as the policy meets them, or else as the log did.
+        visits = (fit.visits + 1e-9 * model.counts.sum(axis=1))[:, None] * compared
+        weight = visits / np.maximum(by_group(visits), 1e-300)[group]
         advantage = by_group(weight * (q - (behavior * q).sum(axis=1, keepdims=True)))
         error = np.sqrt(by_group((weight * errors) ** 2)) + 1e-300
         threshold = benjamini_hochberg_threshold((advantage / error)[is_tested])

@@ -18,6 +18,7 @@ from sterling.offline.availability_table import AvailabilityTable
 from sterling.offline.targets import finite_actions
 from sterling.spaces import Covariates, Labels
 from sterling.spaces.alignment import is_frame, is_series
+from sterling.spaces.spelling import check_no_slip
 
 AvailableLike: TypeAlias = MDP | Mapping[Any, object] | Callable[..., object] | PathLike | ArrayLike
 """Every form in which users may say which actions are available."""
@@ -83,12 +84,22 @@ def _of_function(function: Callable[[object], object], states: Labels, actions: 
 
 
 def _flags_from(function: Callable[[object], object], actions: Labels, state: object) -> Flags:
-    answer = function(state)
+    try:
+        answer = function(state)
+    except TypeError as error:
+        if error.__traceback__ is not None and error.__traceback__.tb_next is not None:
+            raise  # It comes from within the function.
+        raise SterlingError(f"available must be a function of the state alone: {error}") from None
     own = list(answer) if isinstance(answer, Iterable) and not isinstance(answer, str) else [answer]
     has_flags = any(isinstance(action, bool | np.bool_) for action in own)
     if has_flags and not isinstance(actions[0], bool):
         raise SterlingError(f"available must give the actions of {state!r}, not flags.")
     # An action that the log lacks has the position -1, which is the added flag.
     flags = np.zeros(len(actions) + 1, bool)
-    flags[list(map(actions.find, own))] = True
+    positions = list(map(actions.find, own))
+    flags[positions] = True
+    if flags[-1]:
+        check_no_slip(
+            "available", [a for a, at in zip(own, positions, strict=True) if at < 0], actions
+        )
     return flags[:-1]

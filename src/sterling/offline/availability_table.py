@@ -10,6 +10,7 @@ from sterling.errors import SterlingError
 from sterling.formats.table import DataTable, simplified, table_of_frame
 from sterling.spaces import Covariates, Labels
 from sterling.spaces.covariates import named_values
+from sterling.spaces.spelling import check_no_slip
 from sterling.text import listing
 
 _OF_A_MODEL = ("next_state", "probability", "reward", "cost", "terminated")
@@ -46,6 +47,7 @@ class AvailabilityTable(NamedTuple):
             return [labels[code] for code in codes]
 
         action = actions.match(Labels(values(action_column)))
+        check_no_slip("available", set(values(action_column)), actions)
         if (action < 0).all():
             raise SterlingError(f"No action of available is one of the log's: {actions}.")
         is_on = cells.flags(table, flag_columns[0]) if flag_columns else np.ones(len(table), bool)
@@ -65,7 +67,10 @@ class AvailabilityTable(NamedTuple):
         return self.flags.get(self._key(state), np.ones(self.action_count, bool))
 
     def check_concerns(self, states: Covariates, flat: Floats) -> None:
-        if not any(self._key(states.decode(row)) in self.flags for row in flat):
+        logged = {self._key(states.decode(row)) for row in flat}
+        for i in range(len(self.names)):
+            check_no_slip("available", {key[i] for key in self.flags}, {key[i] for key in logged})
+        if logged.isdisjoint(self.flags):
             raise SterlingError("No row of available is about one of the log's states.")
 
     def of_states(self, states: Covariates, flat: Floats) -> Flags:
@@ -76,6 +81,8 @@ class AvailabilityTable(NamedTuple):
 
 def _text(value: object) -> str:
     """1, 1.0 and "1" are alike, as they are once they are in a file."""
+    if isinstance(value, str) and value in ("TRUE", "FALSE"):
+        return value.capitalize()
     is_whole = isinstance(value, float) and value.is_integer()
     return str(int(value) if isinstance(value, float) and is_whole else value)
 

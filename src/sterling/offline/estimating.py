@@ -58,6 +58,10 @@ class PolicyEvaluation(ABC):
     def unsupported(self) -> float:
         """The discounted chance of a decision that the log seems not to show."""
 
+    def unsupported_by_weights(self) -> float:
+        """The same, as far as the importance weights bear it out."""
+        return self.weights.unsupported_share(self.unsupported())
+
     def unsupported_by_model(self) -> float:
         """The same for a model, which logged probabilities cannot help where it has no rows."""
         return self.unsupported()
@@ -138,16 +142,25 @@ class PolicyEvaluation(ABC):
         widened = estimate.shifted(share * low, share * high)
         return widened._replace(unsupported=min(estimate.unsupported + share, 1))
 
+    def follow_up(self) -> Floats | None:
+        """For each row, the chance that its episode lasted so long, if dropouts are modeled."""
+        return None
+
     def doubly_robust_value(self, method: str) -> Statistic:
         rewards = self.data.rows.reward
+        model = self.fitted
+        if (chance := self.follow_up()) is not None:
+            # Each δ also stands for the like episodes that dropped out (Robins and Rotnitzky 1992).
+            rewards = rewards / chance
+            model = FittedValues(model.start, model.taken / chance, model.following / chance)
         if method == "doubly_robust":
-            return estimators.doubly_robust(self.weights, rewards, self.fitted)
-        return estimators.weighted_doubly_robust(self.weights, rewards, self.fitted)
+            return estimators.doubly_robust(self.weights, rewards, model)
+        return estimators.weighted_doubly_robust(self.weights, rewards, model)
 
     def doubly_robust(self, method: str = "weighted_doubly_robust") -> OffPolicyEstimate:
         estimate = self._with_interval(method, self.doubly_robust_value(method), is_plain_sum=False)
         share = self.weights.truncated_share()
-        if share < 1e-9:
+        if share < 1e-9 or self.follow_up() is not None:
             return estimate
         # Beyond a cut there is only the model, whose error is as it was at the start.
         if self.model_stands_alone:
@@ -164,7 +177,7 @@ class PolicyEvaluation(ABC):
         """A plain sum counts the unsupported share as 0, and the others give it some value."""
         data = self.data
         value = statistic.value
-        share = self.weights.unsupported_share(self.unsupported())
+        share = self.unsupported_by_weights()
         low, high = data.unsupported_range(share)
         influence = data.by_cluster(statistic.influence)
 

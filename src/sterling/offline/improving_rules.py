@@ -12,6 +12,7 @@ from sterling.offline.nuisance import BehaviorFit, cross_fit_behavior, few_threa
 from sterling.offline.on_covariates import CovariateEstimator
 from sterling.offline.policy_tree import (
     AS_BEFORE_COLUMN,
+    ChosenTree,
     Scores,
     Split,
     Tree,
@@ -24,6 +25,9 @@ from sterling.policies.base import BasePolicy
 from sterling.policies.rules import ABOVE, AT_MOST, IS, IS_NOT, Condition, Rule, RulePolicy
 from sterling.spaces import Covariates, Labels
 
+_MIN_ROWS_TO_COMPARE = 40
+_DIFFERING_ERRORS = 3
+"""Ours, for the test of whether the previous action matters."""
 _ROUNDS = 2
 """Ours. Rounds of policy iteration, where episodes are long."""
 
@@ -61,7 +65,7 @@ class RuleFinder:
         if share := estimator.unresolved():
             # The confounding that is left goes the way of what has been removed.
             linear = estimator.by_linear_models
-            q = linear.outcomes(rows, y)
+            q = linear.outcomes(rows, y)[: len(rows)]
             values += share * (
                 values - _doubly_robust_scores(q, taken, y, linear.propensities[rows])
             )
@@ -72,26 +76,48 @@ class RuleFinder:
         X = estimator.design[rows]
         return Scores(X, gains, barred, taken, data.cluster[rows], estimator.folds[rows])
 
-    def _by_stage(self) -> RulePolicy:
-        """Backward induction. Each stage sees its outcome as the later rules would make it.
+    def _backward(self, is_relevant: Flags) -> list[tuple[Scores, ChosenTree]]:
+        """Backward induction, from the last stage. Trees are chosen on the relevant rows.
 
-        That is the logged outcome less the regrets of the later actions (Murphy 2003).
+        Each stage sees its outcome as the later rules would make it: the logged outcome less the
+        regrets of the later actions (Murphy 2003). A dropout's is the model's.
         """
         data = self.data
         estimator = self.estimator
-        outcome = np.zeros(len(data.log) + 1)
+        outcome = np.zeros(len(estimator.design))
         found = []
         for rows in reversed(estimator.stages):
-            later = np.where(data.rows.terminated[rows], 0.0, outcome[rows + 1])
+            later = np.where(data.rows.terminated[rows], 0.0, outcome[estimator.queries.next[rows]])
             y = data.rows.reward[rows] + data.discount * later
             q = estimator.outcomes(rows, y)
-            scores = self._scores(rows, y, q)
+            scores = self._scores(rows, y, q[: len(rows)]).at(np.flatnonzero(is_relevant[rows]))
             chosen = choose_tree(scores, self.depth)
-            advised = choices(chosen.tree, scores.X)
-            advised = np.where(advised == AS_BEFORE_COLUMN, scores.taken, advised)
-            each = np.arange(len(rows))
-            outcome[rows] = y + q[each, advised] - q[each, scores.taken]
+            queries = estimator.queries_of(rows)
+            taken = estimator.taken[queries]
+            advised = choices(chosen.tree, estimator.design[queries])
+            advised = np.where(advised == AS_BEFORE_COLUMN, taken, advised)
+            outcome[queries] = q[np.arange(len(queries)), advised]
+            outcome[rows] += y - q[np.arange(len(rows)), taken[: len(rows)]]
             found.append((scores, chosen))
+        return found
+
+    def _relevant_rows(self, found: list[tuple[Scores, ChosenTree]]) -> Flags:
+        """Where the previous action changes what is best, only rows that obey the rules matter."""
+        is_relevant = np.ones(len(self.data.log), bool)
+        in_order = found[::-1]
+        stages = zip(self.estimator.stages[1:], in_order[1:], in_order, strict=False)
+        for rows, (scores, _), (_, previous) in stages:
+            advised = choices(previous.tree, self.estimator.design[rows - 1])
+            follows = (advised == AS_BEFORE_COLUMN) | (advised == self.data.rows.action[rows - 1])
+            if _differ(scores.gains[follows], scores.gains[~follows]):
+                is_relevant[rows] = follows
+        return is_relevant
+
+    def _by_stage(self) -> RulePolicy:
+        found = self._backward(np.ones(len(self.data.log), bool))
+        is_relevant = self._relevant_rows(found)
+        if not is_relevant.all():
+            found = self._backward(is_relevant)
         by_step = [chosen.tree for _, chosen in reversed(found)]
         if len(set(by_step)) == 1:
             return self._policy_of({None: by_step[0]})
@@ -126,6 +152,14 @@ class RuleFinder:
         ]
         actions = finite_actions(self.data.log)
         return RulePolicy(tuple(rules), actions, covariates, available=self.available)
+
+
+def _differ(one: Floats, other: Floats) -> bool:
+    """Whether two sets of rows surely differ in the mean of any column."""
+    if min(len(one), len(other)) < _MIN_ROWS_TO_COMPARE:
+        return False
+    error = np.sqrt(one.var(axis=0) / len(one) + other.var(axis=0) / len(other))
+    return bool((np.abs(one.mean(axis=0) - other.mean(axis=0)) > _DIFFERING_ERRORS * error).any())
 
 
 def _doubly_robust_scores(q: Floats, taken: Integers, y: Floats, propensities: Floats) -> Floats:

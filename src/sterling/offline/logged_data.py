@@ -11,6 +11,7 @@ from sterling.arrays import Floats, Integers, owners
 from sterling.compiled import kernel
 from sterling.errors import SterlingError
 from sterling.models.log import Log
+from sterling.offline.dropouts import with_every_start
 
 CERTAIN = 0.999
 """Logged probabilities that add up to this leave nothing but rounding for other actions."""
@@ -43,7 +44,7 @@ class LoggedData:
         self, log: Log, discount: float, return_range: ArrayLike | None = None, seed: int = 0
     ) -> None:
         self.seed = seed
-        self.log = log.followed()
+        self.log = with_every_start(log, seed).followed()
         self.discount = discount
         self.rows = self.log.rows
         self.episodes = self.log.episodes

@@ -84,11 +84,11 @@ class NuisanceModels(NamedTuple):
     def checked(cls, outcome: object, behavior: object) -> Self:
         if isinstance(outcome, str):
             checks.choice("outcome_model", outcome, KINDS)
-        elif isinstance(outcome, type) or not isinstance(outcome, Regressor | None):
+        elif not isinstance(outcome, Regressor | None) or not _is_regressor(outcome):
             raise _not_a_model("outcome_model", "regressor, such as Ridge()", outcome)
         if isinstance(behavior, str):
             checks.choice("behavior_model", behavior, KINDS)
-        elif isinstance(behavior, type) or not isinstance(behavior, Classifier | None):
+        elif not isinstance(behavior, Classifier | None) or not _gives_probabilities(behavior):
             wanted = "classifier with predict_proba, such as LogisticRegression()"
             raise _not_a_model("behavior_model", wanted, behavior)
         return cls(outcome, behavior)
@@ -96,6 +96,21 @@ class NuisanceModels(NamedTuple):
     @property
     def are_given(self) -> bool:
         return self.outcome is not None or self.behavior is not None
+
+
+def _is_regressor(model: Regressor | None) -> bool:
+    if model is None:
+        return True
+    from sklearn.base import BaseEstimator, is_classifier
+
+    return not (
+        isinstance(model, type) or (isinstance(model, BaseEstimator) and is_classifier(model))
+    )
+
+
+def _gives_probabilities(model: Classifier | None) -> bool:
+    """Some classifiers have the method only under some settings."""
+    return model is None or (not isinstance(model, type) and hasattr(model, "predict_proba"))
 
 
 def _not_a_model(name: str, wanted: str, given: object) -> SterlingError:

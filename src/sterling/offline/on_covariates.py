@@ -1,10 +1,12 @@
 """Off-policy evaluation where the states are covariates, by cross-fitted regressions."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
 from sterling.arrays import Flags, Floats, Integers
+from sterling.offline.dropouts import near_rows
 from sterling.offline.estimating import Estimator, PolicyEvaluation
 from sterling.offline.estimators import FittedValues, direct_method
 from sterling.offline.intervals import LOWER, UPPER, Endpoint, OffPolicyEstimate
@@ -24,16 +26,22 @@ from sterling.offline.nuisance import (
     few_threads,
     name_of,
 )
+from sterling.offline.positivity import never_taken
 from sterling.offline.targets import QueryStates, TargetPolicy, finite_actions, target_policy
 from sterling.policies.base import BasePolicy
 from sterling.probabilities import effective_horizon
 from sterling.spaces import Covariates, Vector
+from sterling.spaces.covariates import MOST_INDICATORS
+
+GIVEN_BEHAVIOR = "probabilities"
+"""The note of a log whose probabilities come from a behavior that was given."""
 
 # All these are ours.
 _MAX_STAGES = 20
 """Episodes that all end within so many steps get a model for each step."""
 _MAX_ITERATIONS = 100
 _USUAL_NEGATIVE_WEIGHT = 0.1
+_MIN_LEVEL_ROWS = 5
 _RARE = 0.04
 """An action is unsupported where its estimated probability is under this share of an even one."""
 
@@ -52,7 +60,10 @@ class CovariateEstimator(Estimator):
         self.design = self.covariates.design(self.queries.states)
         """The covariates of each query state, as numbers."""
         self.folds = data.folds(FOLDS)
-        self.has_stages = not data.truncated.any() and log.lengths.max() <= _MAX_STAGES
+        longest = log.lengths.max()
+        outlasts_log = data.truncated[log.lengths == longest].any()
+        self.has_stages = bool(longest <= _MAX_STAGES and not outlasts_log)
+        """Whether there is a last stage. An episode that was cut off before it has dropped out."""
         self.chosen: dict[str, set[str]] = {"outcome": set(), "behavior": set()}
         """The names of the models that have been used."""
         self._fits: list[CrossFit[Regressor] | CrossFit[Classifier]] = []
@@ -65,21 +76,72 @@ class CovariateEstimator(Estimator):
             return [np.arange(len(step))]
         return [np.flatnonzero(step == t) for t in range(step.max() + 1)]
 
+    def dropouts_at(self, rows: Integers) -> Integers:
+        """The query states at which episodes dropped out of the stage of these rows."""
+        cuts = np.arange(len(self.data.log), len(self.design))
+        return cuts[self.queries.steps[cuts] == self.data.step[rows[0]]]
+
+    @cached_property
+    def taken(self) -> Integers:
+        """The action at each query state. At a cut, that of a similar row stands in for it."""
+        data = self.data
+        taken = np.append(data.rows.action, data.rows.action[data.last_rows[data.truncated]])
+        for rows in self.stages[1:]:
+            if len(dropouts := self.dropouts_at(rows)):
+                rng = np.random.default_rng(data.seed)
+                taken[dropouts] = taken[near_rows(self.inputs, dropouts, rows, rng)]
+        return taken
+
+    @cached_property
+    def follow_up(self) -> Floats | None:
+        """For each row, the estimated chance that its episode had not dropped out by then."""
+        data = self.data
+        if not (self.has_stages and data.truncated.any()):
+            return None
+        folds = np.append(self.folds, self.folds[data.last_rows[data.truncated]])
+        chance = np.ones(len(data.log))
+        for rows in self.stages[1:]:
+            queries = self.queries_of(rows)
+            left = (queries >= len(data.log)).astype(np.int64)
+            fit = cross_fit_behavior(
+                NuisanceModels(), self.inputs[queries], left, 2, folds[queries]
+            )
+            chance[rows] = chance[rows - 1] * np.maximum(fit.predictions[: len(rows), 0], _RARE)
+        return chance
+
     @cached_property
     def inputs(self) -> Floats:
         """What the models see at each query state."""
         data = self.data
+        columns = [self.design, *self._level_means()]
         if data.log.is_bandit:
-            return self.design
+            return np.column_stack(columns)
         previous = np.full(len(self.design), -1)
         goes_on = ~data.rows.terminated
         previous[self.queries.next[goes_on]] = data.rows.action[goes_on]
         if data.episodes < 10 * self.actions and not self.has_stages:
             previous[data.first_rows] = data.rows.action[data.first_rows]  # Too few to fit apart.
-        columns = [self.design, previous[:, None] == np.arange(self.actions)]
+        columns.append(previous[:, None] == np.arange(self.actions))
         if not (self.has_stages or data.truncated.any()):
-            columns.append(self.queries.steps)  # Time may be running out.
+            columns.append(self.queries.steps.astype(float))  # Time may be running out.
         return np.column_stack(columns)
+
+    def _level_means(self) -> Iterator[Floats]:
+        """Text with too many levels for indicators is told by each level's mean reward and shares
+        of the actions, which does the work of fixed effects (Mundlak 1978).
+        """
+        from pandas import factorize
+
+        rows = self.data.rows
+        for column in self.covariates.columns:
+            if len(column.levels) > MOST_INDICATORS:
+                level, _ = factorize(self.covariates.table(self.queries.states)[column.name])
+                sizes = np.bincount(level[: len(rows.action)], minlength=level.max() + 1)
+                level = np.where(sizes[level] >= _MIN_LEVEL_ROWS, level, len(sizes))
+                of_rows = level[: len(rows.action)]
+                sizes = np.maximum(np.bincount(of_rows, minlength=len(sizes) + 1), 1)
+                for values in (rows.reward, *(rows.action == a for a in range(1, self.actions))):
+                    yield (np.bincount(of_rows, values, len(sizes)) / sizes)[level]
 
     @cached_property
     def behavior(self) -> Floats:
@@ -89,7 +151,7 @@ class CovariateEstimator(Estimator):
         for rows in self.stages:
             is_last = self.has_stages and rows is self.stages[-1]
             may_boost = self.nuisance.behavior in (None, "boosted")
-            outcomes = self.last_outcomes if is_last and may_boost else None
+            outcomes = self.last_outcomes[: len(rows)] if is_last and may_boost else None
             X = self.inputs[rows]
             fit = cross_fit_behavior(
                 self.nuisance, X, action[rows], self.actions, self.folds[rows], outcomes
@@ -112,20 +174,35 @@ class CovariateEstimator(Estimator):
     def is_supported(self) -> Flags:
         """Whether the behavior could have taken each action, in each row."""
         rows = self.data.rows
-        taken = rows.action[:, None] == np.arange(self.actions)
         if rows.probability is None:
-            return self.behavior >= _RARE / self.actions
-        return taken | ((rows.probability < CERTAIN)[:, None] & taken.any(axis=0))
+            supported = self.behavior >= _RARE / self.actions
+        else:
+            supported = rows.action[:, None] == np.arange(self.actions)
+            supported |= (rows.probability < CERTAIN)[:, None]
+        for own in self.stages:
+            expected = self.behavior[own] if rows.probability is None else None
+            X = self.inputs[own]
+            supported[own] &= ~never_taken(X, rows.action[own], self.actions, expected)
+        return supported
 
     def outcomes(self, rows: Integers, y: Floats) -> Floats:
-        """The cross-fitted mean of y, for each of some rows and each action."""
+        """The cross-fitted mean of y for each action, in the rows of a stage and its dropouts."""
         action = self.data.rows.action[rows]
         fit = cross_fit_outcomes(
             self.nuisance, self.inputs[rows], action, self.actions, y, self.folds[rows]
         )
         self.chosen["outcome"].add(name_of(fit.model))
         self._fits.append(fit)
-        return fit.predictions
+        dropouts = self.dropouts_at(rows)
+        if not (self.has_stages and len(dropouts)):
+            return fit.predictions
+        with few_threads(len(rows)):
+            whole = OutcomeFit(fit.model, self.inputs[rows], action, self.actions, y)
+            return np.vstack([fit.predictions, whole(self.inputs[dropouts])])
+
+    def queries_of(self, rows: Integers) -> Integers:
+        """The query states of a stage: its rows, and then its dropouts."""
+        return np.append(rows, self.dropouts_at(rows))
 
     @cached_property
     def last_outcomes(self) -> Floats:
@@ -170,9 +247,13 @@ class CovariateEstimator(Estimator):
     def models(self, method: str) -> dict[str, object]:
         names = {role: " or ".join(sorted(chosen)) for role, chosen in self.chosen.items()}
         facts: dict[str, object] = {"behavior": "logged probabilities"}
+        if self.data.log.notes.get(GIVEN_BEHAVIOR):
+            facts["behavior"] = "as it was given"
         if self.data.rows.probability is None:
             fit = f", by a {names['behavior']} model" if names["behavior"] else ""
             facts["behavior"] = f"estimated from the log{fit}"
+        if self.has_stages and self.data.truncated.any():
+            facts["dropouts"] = "taken to be like those who stayed, given their covariates"
         if method == "direct":
             facts["model"] = f"{names['outcome']}, taken to be nearly right"
         elif method.endswith("doubly_robust"):
@@ -188,8 +269,7 @@ class CovariateEvaluation(PolicyEvaluation):
         self.target = target
         self.data = data = estimator.data
         self.as_before = target.as_before[: len(data.log)]
-        # At a cut no action was logged, and the one before stands in for it.
-        taken = np.append(data.rows.action, data.rows.action[data.last_rows[data.truncated]])
+        taken = estimator.taken
         self.probabilities = target.probabilities.copy()
         self.probabilities[target.as_before, taken[target.as_before]] = 1
 
@@ -209,6 +289,11 @@ class CovariateEvaluation(PolicyEvaluation):
         shares = np.where(self.as_before | (supported > 1 - 1e-9), 0.0, 1 - supported)
         of_episodes = np.add.reduceat(shares * data.discount**data.step, data.first_rows)
         return float(np.minimum(of_episodes, 1).mean())
+
+    def unsupported_by_weights(self) -> float:
+        """Estimated weights come near a mean of 1 even where an action was never taken."""
+        share = super().unsupported_by_weights()
+        return max(share, self.unsupported()) if self.data.rows.probability is None else share
 
     def v(self, q: Floats, queries: Integers | slice = slice(None)) -> Floats:
         """Σ π(a | s) q(s, a). An action that the log lacks gets the typical return."""
@@ -236,6 +321,9 @@ class CovariateEvaluation(PolicyEvaluation):
             following=np.where(is_odd, by_even.following, by_odd.following),
         )
 
+    def follow_up(self) -> Floats | None:
+        return self.estimator.follow_up
+
     def model_errors(self) -> Floats:
         model = self.estimator.linear
         values = self._along_log(model.q(self.probabilities, model.sample))
@@ -246,10 +334,10 @@ class CovariateEvaluation(PolicyEvaluation):
         data = self.data
         *earlier, last = self.estimator.stages
         q = np.zeros(self.probabilities.shape)
-        q[last] = self.estimator.last_outcomes
+        q[self.estimator.queries_of(last)] = self.estimator.last_outcomes
         for rows in reversed(earlier):
             y = data.rows.reward[rows] + data.discount * self._following(self.v(q), rows)
-            q[rows] = self.estimator.outcomes(rows, y)
+            q[self.estimator.queries_of(rows)] = self.estimator.outcomes(rows, y)
         return q
 
     def _q_fitted_to(self, rows: Integers) -> Floats:

@@ -1,5 +1,6 @@
 """The policies that `improve` finds among labeled states: the behavior, with some changes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -11,10 +12,33 @@ from sterling.errors import SterlingError
 from sterling.policies.base import Mixture
 from sterling.policies.fixed import Policy, StagedPolicy, by_step
 from sterling.spaces import Labels
+from sterling.spaces.alignment import is_frame, is_series
+from sterling.spaces.labels import plain
+from sterling.spaces.spelling import check_no_slip
 from sterling.text import listing, plural, summary
 
 AS_BEFORE = "as before"
 """The advice to leave a decision to whoever made it in the log."""
+
+
+def position_of(observation: object, states: Labels) -> int:
+    """That of a state, which may be given by the names of its columns. It is -1 for a new one."""
+    width = len(states[0]) if isinstance(states[0], tuple) else 1
+    if isinstance(observation, Mapping) or is_series(observation):
+        named = {str(name).removeprefix("state_"): value for name, value in observation.items()}
+        names = [
+            name.removeprefix("state_") for name in states.headings or states.fields or ["state"]
+        ]
+        if lacking := [name for name in names if name not in named]:
+            raise SterlingError(f"The state has no {lacking[0]!r}. It needs {listing(names)}.")
+        observation = tuple(named[name] for name in names) if width > 1 else named[names[0]]
+    position = states.find(observation)
+    if position < 0:
+        label = plain(observation)
+        if (len(label) if isinstance(label, tuple) else 1) != width:
+            raise SterlingError(f"The state {observation!r:.80} is not like {states[0]!r}.")
+        check_no_slip("The state", [label], states)
+    return position
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -54,8 +78,13 @@ class AdviceTable(Policy):
         )
 
     def advice(self, observation: object) -> Any:
-        """The action to take, a dict of the probabilities of several, or None to act as before."""
-        state = self.states.find(observation)
+        """The action to take, a dict of the probabilities of several, or None to act as before.
+
+        For a frame of states, it is an array with the advice for each row.
+        """
+        if is_frame(observation):
+            return np.fromiter(map(self.advice, observation.to_dict("records")), object)
+        state = position_of(observation, self.states)
         if state < 0 or not self.changed[state]:
             return None
         mixture = Mixture.of(self.actions, self.row(state))
@@ -131,8 +160,13 @@ class AdviceByStage(StagedPolicy):
 
     def advice(self, observation: object, step: int | None = None) -> Any:
         """The action to take, a dict of the probabilities of several, or None to act as before."""
-        if observation not in self.tables[0].states:
+        if is_frame(observation):
+            rows = observation.to_dict("records")
+            return np.fromiter((self.advice(row, step) for row in rows), object)
+        states = self.tables[0].states
+        if (state := position_of(observation, states)) < 0:
             return None
+        observation = states[state]
         return self._table_for(observation, step).advice(observation)
 
     def __call__(

@@ -1,5 +1,6 @@
 """A policy that people can read: if-then rules over named covariates."""
 
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
@@ -19,6 +20,7 @@ from sterling.policies.provenance import Provenance, with_provenance
 from sterling.spaces import Covariates, Label, Labels
 from sterling.spaces.alignment import is_frame
 from sterling.spaces.covariates import named_values
+from sterling.spaces.spelling import check_no_slip
 from sterling.text import listing, printable
 
 AT_MOST = "at most"
@@ -40,7 +42,12 @@ class Condition(NamedTuple):
             from pandas import factorize
 
             which, distinct = factorize(values, use_na_sentinel=False)
-            is_it = Labels([self.value]).match(Labels(distinct.tolist())) == 0
+            levels = distinct.tolist()
+            value = self.value
+            if any(isinstance(level, bool) for level in levels):
+                value = {"true": True, "false": False}.get(str(value).casefold(), value)
+            check_no_slip(f"The rule on {self.covariate!r}", [value], levels)
+            is_it = Labels([value]).match(Labels(levels)) == 0
             return is_it[which] == (self.test == IS)
         numbers = checks.finite(f"The covariate {self.covariate!r}", values)
         assert isinstance(self.value, Real)
@@ -244,6 +251,11 @@ class RulePolicy(Tabular, BasePolicy):
         return columns
 
     def _saved_columns(self) -> dict[str, Array]:
+        if self.available is not None:
+            logging.getLogger("sterling").warning(
+                "A table cannot hold available=, so the saved rules keep to it only in cases like "
+                "those that chose them."
+            )
         return with_provenance(self._columns(), self.provenance)
 
     def _lines(self) -> list[str]:

@@ -3,8 +3,10 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
+
+from sterling.errors import SterlingError
 
 _SHORTEST_WORD = 3
 """In a shorter word, as in room_a and room_b, one letter is what tells labels apart."""
@@ -128,3 +130,20 @@ def _one_edit_apart(one: str, other: str) -> bool:
     is_changed = shorter[at + 1 :] == longer[at + 1 :]
     is_swapped = shorter[at : at + 2] == longer[at : at + 2][::-1]
     return one != other and (is_changed or (is_swapped and shorter[at + 2 :] == longer[at + 2 :]))
+
+
+def check_no_slip(what: str, given: Iterable[object], known: Iterable[object]) -> None:
+    """Refuse a label that is not known, but differs from a known one only in how it is typed."""
+
+    def words_among(labels: Iterable[object]) -> list[object]:
+        texts = (label for label in labels if isinstance(label, str | tuple))
+        return [tuple(label) if isinstance(label, tuple) else label for label in texts]
+
+    words = words_among(known)
+    unknown = [label for label in words_among(given) if label not in words]
+    if not unknown:
+        return
+    by_essence = {essence(label): label for label in words}
+    for label in unknown:
+        if (meant := by_essence.get(essence(label))) is not None:
+            raise SterlingError(f"{what} has {label!r}, which is elsewhere written {meant!r}.")
