@@ -32,9 +32,25 @@ def environment(name, *requirements, listed_in="pyproject.toml"):
     if not (stamp.exists() and stamp.read_bytes() == wanted):
         print(f"Setting up {folder.name}. This takes a minute or two, once.", flush=True)
         venv.create(folder, clear=True, with_pip=True, symlinks=os.name != "nt")
-        run(programs / "python", "-m", "pip", "install", "--quiet", *requirements)
+        run(programs / "python", "-m", "pip", "install", "--quiet", "--no-compile", *requirements)
+        precompile(programs, folder)
         stamp.write_bytes(wanted)
     return programs
+
+
+def precompile(programs, folder):
+    """Make bytecode, on all cores. pip uses one, and spends half its time on packages' tests."""
+    command = [
+        programs / "python",
+        "-m",
+        "compileall",
+        "-qq",
+        "-j0",
+        "-x",
+        r"[/\\]tests[/\\]",
+        folder,
+    ]
+    subprocess.run(command, cwd=ROOT, stderr=subprocess.DEVNULL)  # A few files are only templates.
 
 
 def example():
@@ -42,7 +58,9 @@ def example():
 
 
 def test(*arguments):
-    run(environment("dev", "--editable", ".[dev]") / "pytest", "--numprocesses=auto", *arguments)
+    programs = environment("dev", "--editable", ".[dev]")
+    precompile(programs, "src")  # Hundreds of tests start a process, which may not save its own.
+    run(programs / "pytest", "--numprocesses=auto", *arguments)
 
 
 def check():
