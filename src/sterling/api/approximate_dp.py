@@ -6,9 +6,9 @@ from numpy.typing import ArrayLike
 
 from sterling import checks
 from sterling.agents.batch.approximation import Approximation
-from sterling.agents.batch.regressors import Regressor
 from sterling.agents.batch.sampled_backups import BackupSampler
 from sterling.agents.batch.value_iteration import fit_values, solve_on_grid
+from sterling.functions.regressors import Regressor
 from sterling.inputs.problems import ProblemLike, source_of
 from sterling.training.function_factory import FunctionKind
 

@@ -15,6 +15,7 @@ import numpy as np
 from sterling import checks
 from sterling.arrays import Array, Floats, Integers
 from sterling.errors import SterlingError
+from sterling.functions.regressors import Regressor as Regressor, seeded
 
 if TYPE_CHECKING:
     from threadpoolctl import ThreadpoolController
@@ -51,15 +52,6 @@ def _boosting(rows: int, leaves: int) -> dict[str, object]:
     else:
         settings |= {"max_leaf_nodes": leaves, "max_iter": 200, "n_iter_no_change": 5}
     return {**settings, "early_stopping": rows >= SMALL}
-
-
-@runtime_checkable
-class Regressor(Protocol):
-    """A regressor in the manner of scikit-learn."""
-
-    def fit(self, X: Floats, y: Floats, /) -> object: ...
-
-    def predict(self, X: Floats, /) -> Array: ...
 
 
 @runtime_checkable
@@ -166,7 +158,7 @@ class OutcomeFit:
         common = np.flatnonzero(counts >= _MIN_ROWS_TO_FIT).tolist()
         if not isinstance(model, str):
             for a in common:
-                self.own[a] = _cloned(model)
+                self.own[a] = seeded(model, np.random.default_rng(0))
                 self.own[a].fit(X[action == a], y[action == a])
                 self.means[a] = 0
         elif model != "constant" and len(y) >= _MIN_ROWS_TO_FIT:
@@ -203,7 +195,7 @@ class OutcomeFit:
         Z = X if self.standardize is None else self.standardize(X)
         q = np.tile(self.means, (len(X), 1))
         if self.shared is not None:
-            q += self.shared.predict(Z)[:, None]
+            q += np.reshape(self.shared.predict(Z), (-1, 1))
         for a, regressor in self.own.items():
             q[:, a] += np.ravel(regressor.predict(Z))
         return q
@@ -213,7 +205,7 @@ class OutcomeFit:
             q = self._without_trees(X)
         else:
             inputs = (self._for_trees(X, np.full(len(X), a)) for a in range(self.actions))
-            q = self.unit * np.column_stack(list(map(self.trees.predict, inputs)))
+            q = self.unit * np.column_stack([self.trees.predict(one) for one in inputs])
         if not np.isfinite(q).all():
             raise SterlingError("outcome_model predicted a value that is not a finite number.")
         return np.clip(q, *self.range)
@@ -251,22 +243,11 @@ def _new_classifier(model: Classifier | str, rows: int) -> Classifier:
     from sklearn.linear_model import LogisticRegression
 
     if not isinstance(model, str):
-        return _cloned(model)
+        return seeded(model, np.random.default_rng(0))
     if model == "linear":
         return LogisticRegression(max_iter=1_000)
     # The penalty keeps a leaf with few rows of a rare action from a step that is far too long.
     return HistGradientBoostingClassifier(**_boosting(rows, leaves=15), l2_regularization=3.0)
-
-
-def _cloned(model: T) -> T:
-    """An unfitted copy, which is seeded unless it has a seed."""
-    from sklearn.base import BaseEstimator, clone
-
-    copy = clone(model, safe=False)
-    if isinstance(copy, BaseEstimator):
-        unseeded = [name for name, value in copy.get_params().items() if value is None]
-        copy.set_params(**{name: 0 for name in unseeded if name.endswith("random_state")})
-    return copy
 
 
 def cross_fit_outcomes(

@@ -8,7 +8,6 @@ from numpy.random import Generator
 from sterling.agents.batch import tabular
 from sterling.agents.batch.data import Dataset, LoggedSteps
 from sterling.agents.batch.least_squares import NormalEquations, averager, lu_solver
-from sterling.agents.batch.regressors import Regressor, RegressorPerAction
 from sterling.agents.batch.settings import BatchAgent, FittedRule
 from sterling.arrays import Array, Floats, Integers
 from sterling.compiled import bind, kernel, part
@@ -17,6 +16,7 @@ from sterling.functions import Grid, Linear, Table
 from sterling.functions.networks.batched_network import BatchedNetwork
 from sterling.functions.networks.kinds import Neural
 from sterling.functions.networks.values import NetworkValues
+from sterling.functions.regressors import Regressor, RegressorPerAction
 from sterling.models.sampling import bisect
 from sterling.probabilities import effective_horizon
 from sterling.simulators.replayed import LogSource

@@ -10,12 +10,12 @@ import numpy as np
 
 from sterling.agents.batch.approximation import Approximation
 from sterling.agents.batch.fitted_q import FittedQ
-from sterling.agents.batch.regressors import Regressor
 from sterling.agents.batch.sampled_backups import BackupSampler, SampledBackups
 from sterling.arrays import offsets_of
 from sterling.functions import Grid, Linear
 from sterling.functions.design import design_matrix
 from sterling.functions.kinds import Basis
+from sterling.functions.regressors import Regressor
 from sterling.models import MDP
 from sterling.models.draft import Draft
 from sterling.solvers.solving import solve_mdp

@@ -1,12 +1,14 @@
 """Action values from a scikit-learn regressor, or from any object with `fit` and `predict`."""
 
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from sterling.arrays import Array, Floats, Integers
+
+T = TypeVar("T")
 
 
 @runtime_checkable
@@ -29,7 +31,7 @@ class RegressorPerAction:
     """Q(s, a), by one copy of a regressor for each action. The user's own is never changed."""
 
     def __init__(self, regressor: Regressor, actions: int, rng: Generator) -> None:
-        self._unfitted = [_seeded(regressor, rng) for _ in range(actions)]
+        self._unfitted = [seeded(regressor, rng) for _ in range(actions)]
         self._fitted: dict[int, Regressor] = {}
 
     def fit(self, X: Array, actions: Integers, targets: Floats) -> None:
@@ -47,14 +49,14 @@ class RegressorPerAction:
         return q
 
 
-def _clone(regressor: Regressor) -> Regressor:
+def _clone(regressor: T) -> T:
     """An unfitted copy of an estimator, or a deep copy of any other object."""
     from sklearn.base import clone
 
     return clone(regressor, safe=False)
 
 
-def _seeded(regressor: Regressor, rng: Generator) -> Regressor:
+def seeded(regressor: T, rng: Generator) -> T:
     """A copy with a seed for each `random_state` that was not given, in nested estimators too."""
     copy = _clone(regressor)
     if isinstance(copy, _Estimator):
