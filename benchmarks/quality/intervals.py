@@ -45,8 +45,9 @@ def repeat(name, episodes, seed):
             [e.low <= truth <= e.high, e.high - e.low, (e.value - truth) ** 2, e.unsupported]
         )
     gains = []
-    for own, given in [(log, behavior), (log, None), (bare, None)]:
-        better = sl.improve(own, model.discount, model, behavior=given)
+    calls = [(log, model, behavior), (log, model, None), (bare, model, None)]
+    for own, available, given in [*calls, (log, None, None), (bare, None, None)]:
+        better = sl.improve(own, model.discount, available, behavior=given)
         gains.append(model.sign * (sl.evaluate(better, model).value - exact["logged"]))
     return estimates, gains
 
@@ -54,7 +55,7 @@ def repeat(name, episodes, seed):
 def main(words):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=200)
-    parser.add_argument("--episodes", type=int, nargs="+", default=[100, 1_000, 10_000, 100_000])
+    parser.add_argument("--episodes", type=int, nargs="+", default=[100, 1_000, 10_000])
     parser.add_argument("--icu-sepsis", type=Path)
     arguments = parser.parse_args(words)
     STUDIES["inventory"] = study(sl.problems.inventory(discount=0.9), None, 10)
@@ -93,6 +94,5 @@ def main(words):
             gains = np.array([r[1] for r in results]).T
             cells = [f"{(g < -1e-8).sum()} ({g.mean():+.2g}, worst {g.min():+.2g})" for g in gains]
             harms.append(f"| {name} | {episodes:,} | {' | '.join(cells)} |")
-    print(
-        "\n| model | episodes | behavior given | probabilities logged | neither |", *harms, sep="\n"
-    )
+    told = "behavior given | probabilities logged | neither"
+    print(f"\n| model | episodes | {told} | default, logged | default, not |", *harms, sep="\n")

@@ -33,7 +33,7 @@ def actions_to_keep(model: EmpiricalMDP, group: Integers, available: Flags) -> F
     """Policy iteration that changes only what a test supports.
 
     Each round tests the actions afresh against the behavior's own choice, with the later decisions
-    as the last round left them. So a change that no longer pays is undone.
+    as the last round left them. A change stands for as long as it seems to pay, and is then undone.
 
     The model's states of one `group` must act alike, since the policy cannot tell them apart. The
     result and `available` have a row for each group. One of which nothing is known keeps all its
@@ -69,7 +69,9 @@ def actions_to_keep(model: EmpiricalMDP, group: Integers, available: Flags) -> F
         has_better = sure_gain.max(axis=1, keepdims=True) > 0
         only_best = np.eye(n.shape[1], dtype=bool)[sure_gain.argmax(axis=1)]
         is_worse = advantage < -threshold * error
-        improved = np.where(has_better, only_best, available & ~is_worse)
+        still_pays = (normalized(n * kept) * advantage).sum(axis=1, keepdims=True) > 0
+        standing = np.where(still_pays, kept, available)
+        improved = np.where(has_better, only_best, standing & ~is_worse)
         if (improved == kept).all():
             break
         kept = improved

@@ -13,6 +13,7 @@ from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
+from sterling.formats.table import simplified
 from sterling.policies.advice import AS_BEFORE
 from sterling.policies.base import BasePolicy, Mixture
 from sterling.policies.fixed import allowed_by
@@ -269,6 +270,9 @@ def _column(columns: Mapping[str, Array], name: str) -> Array:
     for heading in (name, f"state_{name}"):
         if heading in columns:
             return columns[heading]
+    alike = [heading for heading in columns if simplified(heading) == simplified(name)]
+    if len(alike) == 1:
+        return columns[alike[0]]
     raise SterlingError(
         f"The rules need the covariate {name!r}, and the state has {listing(list(columns), 12)}. "
         "Give the state's values by name."

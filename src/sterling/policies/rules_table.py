@@ -15,7 +15,7 @@ from sterling.policies.rules import ABOVE, AT_MOST, SYMBOLS, Condition, Rule, Ru
 from sterling.spaces import Labels
 from sterling.text import listing
 
-_TESTS = {text: word for word, symbol in SYMBOLS.items() for text in (word, symbol)}
+_TESTS = {simplified(text): word for word, symbol in SYMBOLS.items() for text in (word, symbol)}
 
 
 def holds_rules(table: DataTable) -> bool:
@@ -78,7 +78,7 @@ def _conditions(table: DataTable, covariate: int, test: int, value: int) -> dict
         if None in parts:
             fault = "but a condition needs a covariate, a test and a value"
             raise cells.bad_cell(table, columns[parts.index(None)], row, fault)
-        word = _TESTS.get(str(parts[1]).casefold())
+        word = _TESTS.get(simplified(parts[1]))
         if word is None:
             raise cells.bad_cell(table, test, row, f"which is none of {listing(list(SYMBOLS))}")
         found[row] = Condition(str(parts[0]), word, parts[2])
