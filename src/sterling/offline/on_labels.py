@@ -19,7 +19,7 @@ from sterling.policies.base import BasePolicy
 from sterling.spaces import Labels
 
 # Both are ours.
-_DISAGREEING_ERRORS = 1.5
+_DISAGREEING_ERRORS = 1.0
 """A rival model counts only if its value is so many standard errors from the other's."""
 _WIDEST_RIVAL = 2.5
 """A rival model whose interval is so many times as wide has too few rows to say anything."""
