@@ -16,7 +16,7 @@ from sterling.offline.logged_data import LoggedData
 # All these are ours.
 _SURE = 0.001
 """At a p-value under this, the state is extended."""
-_DOUBTFUL = 0.5
+_DOUBTFUL = 0.35
 """Under this, the extended model is a rival. Else a fault just too small to be proved would spoil
 the interval.
 """
