@@ -450,9 +450,8 @@ def test_the_catalog_reads_collections_by_their_values():
     assert queue.start[queue.states.index((1, 1))] == pytest.approx(2 / 3)
 
 
-def test_the_seed_of_an_estimate_from_a_log_is_the_bootstraps():
+def test_the_seed_of_an_estimate_from_a_log_chooses_its_folds():
     rewards = np.random.default_rng(0).lognormal(size=60)
-    log = sl.Log({"action": [0, 1] * 30, "reward": rewards})
-    default, same, other = (sl.evaluate("logged", log, seed=seed) for seed in (None, 0, 1))
-    assert default.value == other.value
-    assert default.high == same.high != other.high
+    log = sl.Log({"action": [0, 1] * 30, "reward": rewards, "probability": 0.5})
+    default, same, other = (sl.evaluate([1], log, seed=seed) for seed in (None, 0, 1))
+    assert default.value == same.value != other.value

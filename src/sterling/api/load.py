@@ -1,7 +1,7 @@
 """The verb `load`."""
 
 import os
-import zipfile
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, overload
 
@@ -10,13 +10,12 @@ from sterling.agents import AGENTS
 from sterling.arrays import Array
 from sterling.errors import SterlingError
 from sterling.evaluation.keep_best import best_for
-from sterling.files import PathLike
+from sterling.files import PathLike, suffix
 from sterling.formats import archive
 from sterling.inputs.problems import ProblemLike, for_agent, source_of
 from sterling.models import MDP, npz
 from sterling.models.from_gymnasium import registration
 from sterling.models.log import Log
-from sterling.models.reading import is_table
 from sterling.models.using_logs import labeled_if_possible
 from sterling.policies.rules import RulePolicy
 from sterling.policies.schedules import Decay, Visits
@@ -95,7 +94,7 @@ def load(
 
         _refuse_learners_arguments(f"{path} is a folder", agent, problem)
         return read_comparison(path)
-    if is_path and is_table(path) and (rules := _rules_in(path)) is not None:
+    if is_path and (rules := _rules_in(path)) is not None:
         _refuse_learners_arguments(f"{path} is a table", agent, problem)
         return rules
     return load_learner(path, agent, problem)
@@ -107,14 +106,15 @@ def _refuse_learners_arguments(reason: str, agent: object, problem: object) -> N
 
 
 def _rules_in(path: PathLike) -> RulePolicy | None:
-    """None for an archive under a table's name, as the first release could save a learner."""
-    from sterling.formats.tables import read_table
+    """None for what is no table. The first release could save a learner under a table's name."""
+    from sterling.formats.tables import READERS, read_table
     from sterling.policies.rules_table import holds_rules, read_rules
 
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            if all(name.endswith(".npy") for name in archive.namelist()):
-                return None
+    if suffix(path) not in READERS:
+        return None
+    with suppress(SterlingError):
+        if "header" in archive.read_arrays(path):
+            return None
     table = read_table(path, {})
     if not holds_rules(table):
         raise SterlingError(

@@ -9,6 +9,7 @@ from sterling.errors import SterlingError
 from sterling.models.draft import Draft
 from sterling.models.log import Log, check_log
 from sterling.models.log_data import LogRows, explored_steps
+from sterling.models.using_logs import reading_lines
 from sterling.spaces import Labels
 from sterling.text import plural
 
@@ -90,19 +91,7 @@ def draft_of_log(log: Log) -> tuple[Draft, str]:
         f"; {plural(len(visits), 'pair')} of state and action, with a median of "
         f"{np.median(visits):,.0f} steps each and {visits.min():,.0f} at the least"
     )
-    return draft.with_notes(_notes_on(log)), evidence
-
-
-def _notes_on(log: Log) -> dict[str, str]:
-    """How the log was read, under names that no summary of a model or a result uses itself."""
-    lines = {name: str(line) for name, line in log.reading().items() if name != "seed"}
-    notes = {
-        "log order": f"{lines.pop('order')}; episodes: {lines.pop('episodes')}",
-        "log endings": lines.pop("endings"),
-        "log states": lines.pop("states"),
-        "log columns": f"{lines.pop('columns')}; unused columns: {lines.pop('unused columns')}",
-    }
-    return notes | lines
+    return draft.with_notes(reading_lines(log)), evidence
 
 
 def start_of(log: Log) -> Floats:

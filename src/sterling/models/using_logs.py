@@ -12,5 +12,12 @@ def labeled_if_possible(log: Log) -> Log:
 
 
 def reading_lines(log: Log) -> dict[str, str]:
-    """How the log was read, under names that cannot be taken for a summary's own lines."""
-    return {f"log {name}": str(line) for name, line in log.reading().items()}
+    """How the log was read, under names that no summary of a model or a result uses itself."""
+    lines = {name: str(line) for name, line in log.reading().items() if name != "seed"}
+    notes = {
+        "log order": f"{lines.pop('order')}; episodes: {lines.pop('episodes')}",
+        "log endings": lines.pop("endings"),
+        "log states": lines.pop("states"),
+        "log columns": f"{lines.pop('columns')}; unused columns: {lines.pop('unused columns')}",
+    }
+    return notes | lines
