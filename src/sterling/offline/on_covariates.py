@@ -31,9 +31,9 @@ _USUAL_NEGATIVE_WEIGHT = 0.1
 class CovariateEstimator(CovariateModels, Estimator):
     def evaluation(self, policy: BasePolicy | None) -> "CovariateEvaluation":
         if policy is None:
-            everywhere = np.ones(len(self.design), bool)
-            nothing = np.zeros((len(self.design), self.actions))
-            return CovariateEvaluation(self, TargetPolicy(nothing, everywhere, ~everywhere))
+            return CovariateEvaluation(
+                self, TargetPolicy.of_behavior(len(self.design), self.actions)
+            )
         return CovariateEvaluation(self, target_policy(policy, self.data.log, self.queries))
 
     def models(self, method: str) -> dict[str, object]:
@@ -87,9 +87,9 @@ class CovariateEvaluation(PolicyEvaluation):
         share = super().unsupported_by_weights()
         return max(share, self.unsupported()) if self.data.rows.probability is None else share
 
-    def v(self, q: Floats, queries: Integers | slice = slice(None)) -> Floats:
+    def v(self, q: Floats) -> Floats:
         """Σ π(a | s) q(s, a). An action that the log lacks gets the typical return."""
-        policy = self.probabilities[queries]
+        policy = self.probabilities
         return (policy * q).sum(axis=1) + (1 - policy.sum(axis=1)) * self.data.typical_return
 
     def _following(self, v: Floats, rows: Integers | slice = slice(None)) -> Floats:

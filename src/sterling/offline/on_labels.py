@@ -53,8 +53,7 @@ class LabelEstimator(Estimator):
 
     def evaluation(self, policy: BasePolicy | None) -> "LabelEvaluation":
         if policy is None:
-            everywhere = np.ones(self.model.shape[0], bool)
-            target = TargetPolicy(np.zeros(self.model.shape), everywhere, ~everywhere)
+            target = TargetPolicy.of_behavior(*self.model.shape)
         else:
             target = target_policy(policy, self.data.log, self.queries)
         # A policy needs no action where the log shows only one, or where it never comes.

@@ -62,6 +62,11 @@ class TargetPolicy(NamedTuple):
     undefined: Flags
     """The query states in which the policy has no action."""
 
+    @classmethod
+    def of_behavior(cls, states: int, actions: int) -> "TargetPolicy":
+        """The policy that acts as before everywhere."""
+        return cls(np.zeros((states, actions)), np.ones(states, bool), np.zeros(states, bool))
+
 
 class _LoggedActions(Labels):
     """A log's actions. A policy may name others, which are then unsupported, and not an error."""
