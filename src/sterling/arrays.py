@@ -17,6 +17,9 @@ INDEX: Any = np.uint32
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """Makes a position safe to subtract from. Compiled code turns a mix of signs into a float."""
 
+unsigned: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
+"""Makes a computed position an index that compiled code need not test for being negative."""
+
 
 def offsets_of(counts: Integers | Flags) -> Integers:
     """Where each group begins, and where the last one ends, given the groups' sizes."""
@@ -30,12 +33,19 @@ def owners(offsets: Integers) -> Integers:
     return np.repeat(np.arange(len(offsets) - 1, dtype=INDEX), np.diff(offsets))
 
 
+def spans(firsts: Integers, counts: Integers) -> Integers:
+    """The positions `first:first + count` for each first and count, one run after another."""
+    stops = np.cumsum(counts, dtype=np.int64)
+    positions = np.repeat(firsts.astype(np.int64) - stops + counts, counts)
+    positions += np.arange(len(positions))
+    return positions
+
+
 def members(offsets: Integers, groups: Integers) -> tuple[Integers, Integers]:
     """The items of the given groups, in that order, and their new offsets."""
     first = offsets[groups].astype(np.int64)
     counts = offsets[groups + 1] - first
-    packed = offsets_of(counts)
-    return np.repeat(first - packed[:-1], counts) + np.arange(packed[-1]), packed
+    return spans(first, counts), offsets_of(counts)
 
 
 def frozen(array: ArrayLike, dtype: DTypeLike | None = None) -> Array:

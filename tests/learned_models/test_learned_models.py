@@ -80,7 +80,7 @@ def test_deep_exploration_swims_the_river(version):
     assert min(swims(sl.RMax()), swims(sl.PosteriorSampling())) >= 19
     assert swims(sl.QLearning(epsilon=0.1, step_size=0.1)) <= 4
     # The optimism wears off by α (1 − γ) at each visit, so a small constant α would not do.
-    optimism = model.transitions.rewards_of_outcomes().max() / (1 - model.discount)
+    optimism = model.transitions.largest_outcome_reward() / (1 - model.discount)
     assert swims(sl.QLearning(epsilon=0, initial_value=optimism)) >= 10
 
 

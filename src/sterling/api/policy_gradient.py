@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sterling import checks
 from sterling.agents.policy_gradient.settings import OBJECTIVES
 from sterling.api.evaluate import evaluate
-from sterling.arrays import Array, Floats, owners
+from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
 from sterling.functions.learned_policy import action_probabilities
@@ -17,6 +17,7 @@ from sterling.models import MDP
 from sterling.policies.distributions import Softmax
 from sterling.policies.fixed import Policy
 from sterling.problems import as_model
+from sterling.solvers.problem import BellmanSystem
 from sterling.spaces import Labels
 from sterling.spaces.alignment import aligned, is_frame, labels_of
 from sterling.text import figure, summary
@@ -154,7 +155,6 @@ def _features_and_weights(model: MDP, features: Any, weights: ArrayLike) -> tupl
 
 def _one_step(model: MDP, values: Floats, discount: float) -> Floats:
     """Q(s, a) = r(s, a) + γ Σ p(s′ | s, a) v(s′)"""
-    t = model.transitions
-    ahead = t.probability * np.append(values, 0)[t.successor]
-    q = model.sign * t.reward + discount * np.bincount(owners(t.outcomes), ahead, len(t.action))
+    problem = BellmanSystem.of(model.transitions, discount)
+    q = model.sign * problem.action_values(model.sign * np.append(values, 0.0))
     return model.by_state_and_action(q, 0.0)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Floats, owners
+from sterling.arrays import Floats
 from sterling.errors import SterlingError
 from sterling.evaluation.estimate import ExactEstimate, Interval
 from sterling.evaluation.simulation import simulate
@@ -176,11 +176,10 @@ def _over_horizon(policy: BasePolicy, model: MDP, objective: Objective) -> _Valu
     def occupancy() -> Iterator[Floats]:
         """The discounted chance of being in each state, step by step."""
         present = np.where(t.terminal, 0.0, model.start)
-        pair = owners(t.outcomes)
         for step in range(objective.horizon):
             yield present
-            flow = (present[problem.state] * matched(step).weights)[pair] * t.probability
-            present = objective.discount * np.bincount(t.successor, flow, problem.size + 1)[:-1]
+            flow = present[problem.state] * matched(step).weights
+            present = objective.discount * problem.arrivals(flow)[:-1]
 
     assert objective.final is not None
     values, bound = evaluate_over_horizon(

@@ -25,11 +25,11 @@ class Lifetimes(NamedTuple):
         """The lifetimes in a model. At a discount of 0, nothing counts after the first step."""
         dead_end = transitions.dead_end
         of_states = np.where(dead_end, 0, FOR_EVER)
-        of_pairs = np.full(len(transitions.action), FOR_EVER)
+        of_pairs = np.full(transitions.num_pairs, FOR_EVER)
         if discount > 0 and dead_end.any():
-            successor = transitions.successor
+            outcomes, successor, _ = transitions.rows.listed()
             offsets = offsets_of(np.bincount(successor, minlength=len(dead_end) + 1))
-            predecessors = owners(transitions.outcomes)[np.argsort(successor, kind="stable")]
+            predecessors = owners(outcomes)[np.argsort(successor, kind="stable")]
             state_of = owners(transitions.pairs)
             safe_pairs = np.diff(transitions.pairs).astype(np.int64)
             queue = np.argsort(~dead_end, kind="stable")

@@ -37,6 +37,8 @@ class Draft:
     """Whether each outcome ends the episode."""
     measures: Mapping[str, Floats] = field(default_factory=dict)
     """Other numbers for each outcome, such as the further columns of a table."""
+    zeros: Integers | None = None
+    """How many outcomes of probability 0 were left out of each pair, if any were."""
     origin: Integers | None = None
     """The row of the input that each outcome came from. None if they are still in its order."""
     place: Callable[[int], str] | None = None
@@ -154,6 +156,20 @@ class Draft:
             state=self.state[pairs],
             action=self.action[pairs],
             reward=self.reward[kept if self.reward_per_outcome else pairs],
+            zeros=None if self.zeros is None else self.zeros[pairs],
+        )
+
+    def between(self, first: int, stop: int) -> "Draft":
+        """The draft with only the pairs first:stop. Their outcomes are not copied."""
+        pairs = slice(first, stop)
+        outcomes = self.outcomes[first : stop + 1]
+        kept = slice(int(outcomes[0]), int(outcomes[-1]))
+        return replace(
+            self._with_outcomes(kept, outcomes - outcomes[0]),
+            state=self.state[pairs],
+            action=self.action[pairs],
+            reward=self.reward[kept if self.reward_per_outcome else pairs],
+            zeros=None if self.zeros is None else self.zeros[pairs],
         )
 
     def with_self_loops(
@@ -176,6 +192,7 @@ class Draft:
             measures={
                 name: np.append(column, np.zeros(added)) for name, column in self.measures.items()
             },
+            zeros=None if self.zeros is None else np.append(self.zeros, np.zeros(added, int)),
             origin=np.append(origin, np.zeros(added, int)),
         )
 
@@ -188,9 +205,15 @@ class Draft:
         if self.probability.all():
             return self
         kept = np.flatnonzero(self.probability)
-        return self._with_outcomes(kept, np.searchsorted(kept, self.outcomes))
+        outcomes = np.searchsorted(kept, self.outcomes)
+        zeros = np.diff(self.outcomes) - np.diff(outcomes)
+        return replace(self._with_outcomes(kept, outcomes), zeros=zeros)
 
-    def _with_outcomes(self, kept: Integers, outcomes: Integers) -> "Draft":
+    def _with_outcomes(self, kept: Integers | slice, outcomes: Integers) -> "Draft":
+        if self.origin is not None:
+            origin = self.origin[kept]
+        else:
+            origin = np.arange(kept.start, kept.stop) if isinstance(kept, slice) else kept
         return replace(
             self,
             outcomes=outcomes,
@@ -199,5 +222,5 @@ class Draft:
             reward=self.reward[kept] if self.reward_per_outcome else self.reward,
             terminated=None if self.terminated is None else self.terminated[kept],
             measures={name: column[kept] for name, column in self.measures.items()},
-            origin=kept if self.origin is None else self.origin[kept],
+            origin=origin,
         )

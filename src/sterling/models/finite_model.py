@@ -12,19 +12,21 @@ from typing import Any, Self
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Array, Flags, Floats, owners
+from sterling.arrays import Array, Flags, Floats, Integers, owners
 from sterling.errors import SterlingError
 from sterling.files import files_among
 from sterling.formats.results import Tabular
 from sterling.models.arguments import AvailableLike, RewardsLike, StartLike, TerminalLike
+from sterling.models.assembling import assemble
 from sterling.models.dead_ends import Lifetimes, doomed_states
 from sterling.models.draft import NO_CHOICE, Draft
 from sterling.models.endings import with_terminal_states
-from sterling.models.measures import with_replaced_rewards
-from sterling.models.restricting import restricted
+from sterling.models.goals import Goals
+from sterling.models.measures import rewards_without_listing, with_replaced_rewards
+from sterling.models.restricting import allowed_pairs
 from sterling.models.sampling import Sampler
 from sterling.models.start import describe_start, start_or_default
-from sterling.models.transitions import Transitions, assemble
+from sterling.models.transitions import SMALL, Transitions
 from sterling.models.typos import check_spelling
 from sterling.policies.provenance import Provenance
 from sterling.spaces import Labels
@@ -64,6 +66,7 @@ class FiniteModel(Tabular):
     notes: Mapping[str, str] = field(default_factory=dict)
     files: tuple[str, ...] = ()
     provenance: Provenance | None = None
+    goals: Goals = field(default_factory=Goals)
 
     @classmethod
     def from_draft(
@@ -95,19 +98,37 @@ class FiniteModel(Tabular):
         >>> sl.MDP.from_draft(forest.draft(), 0.5, None, False, name="copy").name
         'copy'
         """
-        discount = _checked_discount(discount)
-        transitions = assemble(draft, _sign(minimize))
-        notes = dict(draft.notes)
+        _checked_discount(discount)
+        transitions = assemble(draft, sign_of(minimize))
+        labels = draft.states, draft.actions
+        return cls._assembled(
+            *labels, transitions, discount, start, minimize, notes=draft.notes, **details
+        )
+
+    @classmethod
+    def _assembled(
+        cls,
+        states: Labels,
+        actions: Labels,
+        transitions: Transitions,
+        discount: float | None,
+        start: StartLike | None,
+        minimize: bool,
+        **details: Any,
+    ) -> Self:
+        """The model of transitions that are checked already."""
+        transitions.traits  # noqa: B018 (Finding them is part of building, and not of solving.)
+        notes = dict(details.pop("notes", {}))
         if transitions.rescaled > _VISIBLE_RESCALING:
             notes["rescaled"] = (
                 f"probabilities whose sums missed 1 by up to {transitions.rescaled:.2g}"
             )
         return cls(
-            states=draft.states,
-            actions=draft.actions,
+            states=states,
+            actions=actions,
             transitions=transitions,
-            discount=discount,
-            start=start_or_default(start, draft.states, transitions),
+            discount=_checked_discount(discount),
+            start=start_or_default(start, states, transitions),
             minimize=bool(minimize),
             notes=notes,
             **details,
@@ -125,7 +146,7 @@ class FiniteModel(Tabular):
     ) -> Self:
         """As `from_draft`, for a user's input, which may have typos and name terminal states."""
         check_spelling(draft, terminal, start)
-        draft = with_terminal_states(draft, terminal, _sign(minimize))
+        draft = with_terminal_states(draft, terminal, sign_of(minimize))
         return cls.from_draft(draft, discount, start, minimize, **details)
 
     def _with(self, **changes: Any) -> Self:
@@ -134,6 +155,15 @@ class FiniteModel(Tabular):
 
     def _with_draft(self, draft: Draft) -> Self:
         return self._with(transitions=assemble(draft, self.sign))
+
+    def _with_pairs(self, chosen: Integers, dead_end: Flags) -> Self:
+        """The model with only some of its pairs, which are in order."""
+        transitions = self.transitions
+        if transitions.num_outcomes <= SMALL:
+            draft = transitions.draft(self.states, self.actions, self.sign, chosen)
+            return self._with_draft(dataclasses.replace(draft, dead_end=dead_end))
+        pairs = transitions.pair_offsets(chosen)
+        return self._with(transitions=transitions.of_pairs(chosen, pairs, dead_end))
 
     @property
     def sign(self) -> float:
@@ -153,7 +183,7 @@ class FiniteModel(Tabular):
     @property
     def available(self) -> Flags:
         """Whether each action can be taken in each state, shaped (S, A)."""
-        return self.by_state_and_action(np.ones(len(self.transitions.action), bool), False)
+        return self.by_state_and_action(np.ones(self.transitions.num_pairs, bool), False)
 
     @cached_property
     def sampler(self) -> Sampler:
@@ -183,7 +213,7 @@ class FiniteModel(Tabular):
         size = values.itemsize * len(self.states) * len(self.actions)
         checks.fits_in_memory(f"An array of shape {shape}", size, "Use to_frame().")
         table = np.full(shape, fill, values.dtype)
-        table[owners(self.transitions.pairs), self.transitions.action] = values
+        table[owners(self.transitions.pairs), self.transitions.narrow_action] = values
         return table
 
     def draft(self) -> Draft:
@@ -231,10 +261,19 @@ class FiniteModel(Tabular):
                 files=self.files + files_among(start),
             )
         if not isinstance(reward, Unchanged):
-            terminal = self.terminal | self.transitions.paid_once
-            draft = with_replaced_rewards(self.draft(), reward, terminal, model.start)
-            model = model._with_draft(draft)
+            model = model._with_reward(reward)
         return model
+
+    def _with_reward(self, reward: RewardsLike) -> Self:
+        transitions = self.transitions
+        terminal = self.terminal | transitions.paid_once
+        if transitions.num_outcomes > SMALL:
+            rewards = rewards_without_listing(
+                transitions, self.states, self.actions, reward, self.sign
+            )
+            if rewards is not None:
+                return self._with(transitions=rewards)
+        return self._with_draft(with_replaced_rewards(self.draft(), reward, terminal, self.start))
 
     def restrict(self, available: AvailableLike) -> Self:
         """The model with fewer actions.
@@ -257,7 +296,8 @@ class FiniteModel(Tabular):
         >>> machine.restrict({"worn": ["run"]}).available.sum(axis=1)
         array([1, 1, 1])
         """
-        return self._with_draft(restricted(self.draft(), available, self.terminal))
+        kept = allowed_pairs(self.transitions, self.states, self.actions, available)
+        return self._with_pairs(kept, self.dead_ends)
 
     def without_dead_ends(self) -> Self:
         """The model without the actions that risk a dead end. This is what is simulated.
@@ -269,14 +309,14 @@ class FiniteModel(Tabular):
         lifetimes = Lifetimes.of(self.transitions)
         if lifetimes.safe.all():
             return self
-        safe = self.draft().with_pairs(np.flatnonzero(lifetimes.safe))
-        return self._with_draft(dataclasses.replace(safe, dead_end=lifetimes.doomed))
+        return self._with_pairs(np.flatnonzero(lifetimes.safe), lifetimes.doomed)
 
     def ending_at_dead_ends(self) -> Self:
         """The model in which dead ends are terminal, for following a policy step by step."""
         if not self.dead_ends.any():
             return self
-        return self._with_draft(dataclasses.replace(self.draft(), dead_end=None))
+        every_pair = np.arange(self.transitions.num_pairs)
+        return self._with_pairs(every_pair, np.zeros(len(self.states), bool))
 
     def assumptions(self, horizon: int = 0) -> dict[str, object]:
         """What a result on this model rests on, for its summary.
@@ -309,7 +349,7 @@ class FiniteModel(Tabular):
         }
 
     def _list_states(self, flags: Flags) -> str | None:
-        return listing([self.states[state] for state in np.flatnonzero(flags).tolist()]) or None
+        return listing(self.states.some(np.flatnonzero(flags))) or None
 
     def size(self) -> str:
         """The numbers of states and actions in words, such as "3 states, 2 actions"."""
@@ -341,7 +381,7 @@ class FiniteModel(Tabular):
         facts = {
             "states": listing(self.states),
             "actions": None if self.actions is NO_CHOICE else listing(self.actions),
-            "transitions": f"{len(self.transitions.probability):,}",
+            "transitions": f"{self.transitions.num_outcomes:,}",
             "goal": "minimize cost" if self.minimize else "maximize reward",
             "discount": "not set" if self.discount is None else self.discount,
         }
@@ -357,5 +397,6 @@ def _checked_discount(discount: float | None) -> float | None:
     return None if discount is None else checks.discount(discount)
 
 
-def _sign(minimize: bool) -> float:
+def sign_of(minimize: bool) -> float:
+    """-1 for costs and 1 for rewards."""
     return -1.0 if checks.flag("minimize", minimize) else 1.0

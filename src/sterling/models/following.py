@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import Flags, Floats, Integers, members, owners
+from sterling.arrays import Array, Flags, Floats, Integers, members, offsets_of, owners
 from sterling.errors import SterlingError
 from sterling.models.dead_ends import doomed_states
 from sterling.models.segments import any_in_group, sums
@@ -116,17 +116,25 @@ def _actions_differ(transitions: Transitions, states: Integers) -> Flags:
     """
     pairs, by_state = members(transitions.pairs, states)
     firsts = transitions.pairs[states][owners(by_state)]
-    lengths = np.diff(transitions.outcomes)
-    differs = lengths[pairs] != lengths[firsts]
-    differs |= transitions.reward[pairs] != transitions.reward[firsts]
+    rows = transitions.given
+    lengths = rows.lengths(pairs)
+    differs = lengths != rows.lengths(firsts)
+    differs |= transitions.rewards.expectations(pairs) != transitions.rewards.expectations(firsts)
 
-    outcomes, by_pair = members(transitions.outcomes, pairs[~differs])
-    first_outcomes, _ = members(transitions.outcomes, firsts[~differs])
-    columns = [transitions.successor, transitions.probability, *transitions.measures.values()]
-    if transitions.outcome_reward is not None:
-        columns.append(transitions.outcome_reward)
-    unlike = np.any([column[outcomes] != column[first_outcomes] for column in columns], axis=0)
-    differs[~differs] = any_in_group(unlike, by_pair)
+    alike = np.flatnonzero(~differs)
+    lengths = lengths[alike]
+
+    def columns(pairs: Integers) -> list[Array]:
+        _, next_state, probability = rows.listed(pairs)
+        ends = transitions.terminal[next_state]
+        if transitions.terminated is not None:
+            ends |= transitions.terminated[rows.entries(pairs)]
+        payoffs = [transitions.rewards, *transitions.measures.values()]
+        successor = np.where(ends, transitions.size, next_state)
+        return [successor, probability, *(one.listed(pairs, lengths) for one in payoffs)]
+
+    unlike = np.any(list(map(np.not_equal, columns(pairs[alike]), columns(firsts[alike]))), axis=0)
+    differs[alike] = any_in_group(unlike, offsets_of(lengths))
     return any_in_group(differs, by_state)
 
 

@@ -36,6 +36,7 @@ def induced_process(model: FiniteModel, policy: BasePolicy) -> InducedProcess:
         evidence=model.evidence,
         files=model.files,
         provenance=model.provenance,
+        goals=model.goals,
     )
     unknown = matched.undefined
     if matched.undefined.any():

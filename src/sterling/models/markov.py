@@ -15,6 +15,7 @@ from sterling.compiled import kernel
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
 from sterling.models.arguments import LabelsLike, MatrixLike, StartLike, TerminalLike
+from sterling.models.draft import Draft
 from sterling.models.finite_model import FiniteModel
 from sterling.models.from_arrays import draft_of_chain
 from sterling.models.reachability import spread
@@ -99,28 +100,30 @@ class MarkovChain(Tabular):
 
         If an outcome ends the episode in any other way, its probability is missing from its row.
         """
-        transitions = self._model.transitions
-        kept = ~self._exits()
-        without_action = np.flatnonzero(np.diff(transitions.pairs) == 0)
-        rows = np.append(transitions.outcome_states()[kept], without_action)
-        columns = np.append(transitions.next_state[kept], without_action)
-        values = np.append(transitions.probability[kept], np.ones(len(without_action)))
+        draft = self._model.draft()
+        kept = ~self._exits(draft)
+        without_action = np.flatnonzero(~draft.has_pairs())
+        rows = np.append(draft.outcome_states()[kept], without_action)
+        columns = np.append(draft.next_state[kept], without_action)
+        values = np.append(draft.probability[kept], np.ones(len(without_action)))
         size = len(self.states)
         return sparse.csr_array((values, (rows, columns)), (size, size))
 
-    def _exits(self) -> Flags:
+    def _exits(self, draft: Draft) -> Flags:
         """The outcomes that end the episode without entering a terminal state."""
-        transitions = self._model.transitions
-        ends = transitions.successor == len(self.states)
-        return ends & ~transitions.terminal[transitions.next_state]
+        if draft.terminated is None:
+            return np.zeros(len(draft.next_state), bool)
+        return draft.terminated & ~self._model.terminal[draft.next_state]
 
     @cached_property
     def _exit_probability(self) -> Array:
         """The probability that is missing from each row of `P`."""
-        transitions = self._model.transitions
-        exits = self._exits()
-        state = transitions.outcome_states()[exits]
-        return np.bincount(state, transitions.probability[exits], len(self.states))
+        if self._model.transitions.terminated is None:
+            return np.zeros(len(self.states))
+        draft = self._model.draft()
+        exits = self._exits(draft)
+        state = draft.outcome_states()[exits]
+        return np.bincount(state, draft.probability[exits], len(self.states))
 
     @cached_property
     def _classes(self) -> _Classes:
@@ -321,8 +324,7 @@ def _walk(model: Sampler, path: Integers, rng: Generator) -> int:
     """Fill in a path after its first state. Returns its length."""
     for step in range(1, len(path)):
         only_pair = model.pairs[path[step - 1]]
-        outcome = model.outcome(only_pair, rng)
-        path[step] = model.next_state[outcome]
-        if model.ends(outcome):
+        path[step], _, ends = model.step(only_pair, rng)
+        if ends:
             return step + 1
     return len(path)

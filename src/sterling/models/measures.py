@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Flags, Floats
+from sterling.arrays import INDEX, Flags, Floats, owners
 from sterling.errors import SterlingError, unknown
 from sterling.models.arguments import RewardsLike, StateValuesLike
 from sterling.models.draft import Draft
@@ -22,7 +22,9 @@ from sterling.models.endings import (
     with_terminal_rewards,
 )
 from sterling.models.reachability import spread, transition_graph
-from sterling.models.validation import MAX_REWARD
+from sterling.models.rows import SharedRewards
+from sterling.models.transitions import Transitions
+from sterling.models.validation import MAX_REWARD, check_rewards
 from sterling.spaces import Labels
 from sterling.spaces.alignment import aligned, is_frame, is_pandas
 
@@ -67,6 +69,42 @@ def with_replaced_rewards(
             "model that has this measure as its own reward."
         )
     return replace(draft, reward=reward)
+
+
+def rewards_without_listing(
+    transitions: Transitions, states: Labels, actions: Labels, given: RewardsLike, sign: float
+) -> Transitions | None:
+    """A large model with rewards by state or by pair, or None if its outcomes must be listed.
+
+    They must be where the rewards depend on them, or where a terminal state has or gets a reward.
+    """
+    if isinstance(given, str) or transitions.paid_once.any():
+        return None
+    if isinstance(given, Mapping) and transitions.terminated is not None:
+        return None
+    nothing = np.zeros(0, INDEX)
+    outline = Draft(
+        states=states,
+        actions=actions,
+        state=owners(transitions.pairs),
+        action=transitions.narrow_action,
+        outcomes=np.zeros(transitions.num_pairs + 1, INDEX),
+        next_state=nothing,
+        probability=np.zeros(0),
+        reward=np.zeros(transitions.num_pairs),
+        reward_per_outcome=False,
+    )
+    if callable(given) and _arity(given) == 3:
+        return None
+    draft = with_replaced_rewards(outline, given, transitions.terminal, np.zeros(len(states)))
+    if draft.reward_per_outcome or draft.paid_once is not None:
+        return None
+    check_rewards(draft, sign)
+    longest = int(np.diff(transitions.given.offsets).max(initial=0))
+    rewards = SharedRewards.by_pair(sign * draft.reward, longest)
+    return replace(
+        transitions, rewards=rewards, reward_per_outcome=False, cancelled=0.0, known_rows=None
+    )
 
 
 def with_first_rewards(draft: Draft, given: RewardsLike) -> Draft:

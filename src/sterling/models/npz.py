@@ -10,6 +10,7 @@ from sterling.files import PathLike
 from sterling.formats import archive
 from sterling.models.draft import Draft
 from sterling.models.finite_model import FiniteModel
+from sterling.models.goals import Goals
 from sterling.policies.provenance import provenance_in
 from sterling.spaces.storage import describe, restore
 from sterling.text import listing
@@ -23,6 +24,7 @@ _PREFIX = "model."
 def write_npz(model: FiniteModel, path: PathLike) -> None:
     """Write a file that holds the whole model."""
     header, arrays = pack(model)
+    arrays |= model.goals.to_arrays()
     if model.provenance is not None:
         arrays |= model.provenance.to_arrays()
     archive.write_archive(path, "model", header, arrays)
@@ -108,4 +110,5 @@ def unpack(header: dict[str, Any], arrays: dict[str, Array], model_class: type[M
         features=saved.get("features"),
         evidence=header.get("evidence"),
         provenance=provenance_in(arrays),
+        goals=Goals.from_arrays(arrays),
     )

@@ -188,11 +188,9 @@ class POMDP:
         from scipy import sparse
 
         transitions = self.mdp.transitions
-        values = np.array(transitions.probability)
-        columns = transitions.next_state.astype(np.int64)
-        offsets = transitions.outcomes.astype(np.int64)
-        shape = len(transitions.action), len(self.states)
-        matrix = sparse.csr_array((values, columns, offsets), shape)
+        offsets, columns, values = transitions.given.listed()
+        entries = np.array(values), columns.astype(np.int64), offsets.astype(np.int64)
+        matrix = sparse.csr_array(entries, (transitions.num_pairs, len(self.states)))
         matrix.sum_duplicates()
         return matrix
 

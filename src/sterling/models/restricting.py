@@ -3,49 +3,50 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Flags
+from sterling.arrays import Flags, Integers, owners
 from sterling.errors import SterlingError
 from sterling.models.arguments import AvailableLike
-from sterling.models.draft import Draft
 from sterling.models.from_arrays import availability
+from sterling.models.transitions import Transitions
 from sterling.spaces import Labels
 from sterling.spaces.alignment import is_series
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-
-def restricted(draft: Draft, available: AvailableLike, terminal: Flags) -> Draft:
-    """The draft with only the pairs that `available` allows, which is as in `MDP.restrict`."""
+def allowed_pairs(
+    transitions: Transitions, states: Labels, actions: Labels, available: AvailableLike
+) -> Integers:
+    """The pairs that `available` allows, which is as in `MDP.restrict`."""
+    has_pairs = np.diff(transitions.pairs) > 0
     if callable(available):
-        acting = [draft.states[state] for state in np.unique(draft.state)]
-        allowed = _flags_of_choices({state: available(state) for state in acting}, draft)
+        acting = states.some(np.flatnonzero(has_pairs))
+        allowed = _flags_of_choices(((s, available(s)) for s in acting), states, actions)
     elif isinstance(available, Mapping) or is_series(available):
-        allowed = _flags_of_choices(available, draft)
+        allowed = _flags_of_choices(available.items(), states, actions)
     else:
-        allowed = availability(available, draft.states, draft.actions)
-    kept = draft.with_pairs(np.flatnonzero(allowed[draft.state, draft.action]))
-    stranded = np.flatnonzero(draft.has_pairs() & ~kept.has_pairs() & ~terminal)
+        allowed = availability(available, states, actions)
+    kept = np.flatnonzero(allowed[owners(transitions.pairs), transitions.narrow_action])
+    keeps_pairs = np.diff(transitions.pair_offsets(kept)) > 0
+    stranded = np.flatnonzero(has_pairs & ~keeps_pairs & ~transitions.terminal)
     if len(stranded):
         raise SterlingError(
-            f"restrict leaves state {draft.states[stranded[0]]!r} with no action. Allow one."
+            f"restrict leaves state {states[stranded[0]]!r} with no action. Allow one."
         )
     return kept
 
 
-def _flags_of_choices(choices: Mapping[object, object] | pd.Series, draft: Draft) -> Flags:
+def _flags_of_choices(
+    choices: Iterable[tuple[object, object]], states: Labels, actions: Labels
+) -> Flags:
     """An (S, A) array that allows each listed state its actions, and other states all actions."""
-    states, actions = draft.states, draft.actions
     shape = len(states), len(actions)
     size = len(states) * len(actions)
     checks.fits_in_memory(f"An array of shape {shape}", size, "Use to_frame().")
     allowed = np.ones(shape, bool)
-    for state, given in choices.items():
+    for state, given in choices:
         listed = _as_list(given, actions)
         has_flags = any(isinstance(action, bool | np.bool_) for action in listed)
         if has_flags and not isinstance(actions[0], bool):

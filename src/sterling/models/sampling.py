@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sterling.arrays import INDEX, Array, Floats, Integers, frozen, signed
+from sterling.arrays import INDEX, Array, Flags, Floats, Integers, frozen, signed, unsigned
 from sterling.compiled import kernel, part
 from sterling.errors import SterlingError
+from sterling.models.rows import SharedRewards, SharedRows
 from sterling.models.transitions import Transitions
 
 
@@ -65,13 +66,13 @@ class Sampler(NamedTuple):
     action_count: int
     pairs: Integers
     action: Integers
-    outcomes: Integers
+    rows: SharedRows
     cumulative: Floats
-    """The cumulative probability of each outcome within its pair."""
-    next_state: Integers
-    successor: Integers
-    reward: Floats
-    """The reward of each outcome."""
+    """The cumulative sums of `rows.probability` within each row."""
+    rewards: SharedRewards
+    terminal: Flags
+    terminated: Flags
+    """Which entries of `rows.distance` end the episode. It is empty if none does."""
     starts: Integers
     """The states in which an episode can start."""
     start_cumulative: Floats
@@ -83,15 +84,20 @@ class Sampler(NamedTuple):
         starts = np.flatnonzero((start > 0) & (np.diff(transitions.pairs) > 0))
         if not len(starts):
             raise SterlingError("No start state of the model has an action. Give another start=.")
+        rows = transitions.given
+        begins_row = np.zeros(len(rows.probability) + 1, bool)
+        begins_row[rows.first_probability] = True
+        begins_row[-1] = True
+        terminated = transitions.terminated
         return cls(
             action_count=action_count,
             pairs=transitions.pairs,
             action=transitions.action,
-            outcomes=transitions.outcomes,
-            cumulative=cumulative(transitions.outcomes, transitions.probability),
-            next_state=transitions.next_state,
-            successor=transitions.successor,
-            reward=frozen(transitions.rewards_of_outcomes()),
+            rows=rows,
+            cumulative=cumulative(np.flatnonzero(begins_row), rows.probability),
+            rewards=transitions.rewards,
+            terminal=transitions.terminal,
+            terminated=frozen(np.zeros(0, bool) if terminated is None else terminated),
             starts=frozen(starts, INDEX),
             start_cumulative=frozen(np.cumsum(start[starts]) / start[starts].sum()),
         )
@@ -109,12 +115,17 @@ class Sampler(NamedTuple):
         found = bisect(self.action, first, stop, signed(action) - 1)
         return found if found < stop and self.action[found] == action else -1
 
-    def outcome(self, pair: int, rng: Generator) -> int:
-        """Draw one of a pair's outcomes."""
-        first = signed(self.outcomes[pair])
-        stop = signed(self.outcomes[pair + 1])
-        return draw(self.cumulative, first, stop, rng)
+    def step(self, pair: int, rng: Generator) -> tuple[int, float, bool]:
+        """Draw one of a pair's outcomes, and give its `result`."""
+        row = self.rows.of(pair)
+        first = row.first_probability
+        return self.result(pair, draw(self.cumulative, first, first + row.length, rng) - first)
 
-    def ends(self, outcome: int) -> bool:
-        """Whether an outcome ends the episode."""
-        return self.successor[outcome] == len(self.pairs) - 1
+    def result(self, pair: int, i: int) -> tuple[int, float, bool]:
+        """The next state of a pair's outcome, its reward, and whether it ends the episode."""
+        row = self.rows.of(pair)
+        next_state = row.successor(i)
+        ends = self.terminal[next_state]
+        if len(self.terminated):
+            ends |= self.terminated[unsigned(row.first + i)]
+        return next_state, self.rewards.of(pair, i), ends

@@ -41,12 +41,13 @@ def write_cassandra(
 
     state_count = len(model.states)
     action_count = len(model.actions)
-    keys = owners(transitions.outcomes).astype(np.int64) * state_count + transitions.next_state
+    draft = model.draft()
+    keys = owners(draft.outcomes).astype(np.int64) * state_count + draft.next_state
     distinct_keys, merged = np.unique(keys, return_inverse=True)
     pair, next_state = np.divmod(distinct_keys, state_count)
-    probability = np.minimum(np.bincount(merged, transitions.probability), 1)
-    share = transitions.probability / probability[merged]
-    reward = np.bincount(merged, share * model.sign * transitions.rewards_of_outcomes())
+    probability = np.minimum(np.bincount(merged, draft.probability), 1)
+    share = draft.probability / probability[merged]
+    reward = np.bincount(merged, share * draft.outcome_rewards())
 
     lines += writer.entry_lines("T", action_count, pair, next_state, probability)
     any_observation = ""

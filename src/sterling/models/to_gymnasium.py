@@ -46,13 +46,11 @@ class ModelEnv(gymnasium.Env[Any, Any]):
             # Gymnasium's tools take any action in the space, so one that is not available cannot
             # raise. Staying put for free would be an option that the model does not offer.
             pair = int(first_pair)
-        outcome = self.sampler.outcome(pair, self.np_random)
-        self._state = int(self.sampler.next_state[outcome])
-        reward = float(self.sampler.reward[outcome])
-        terminated = bool(self.sampler.ends(outcome))
+        next_state, reward, terminated = self.sampler.step(pair, self.np_random)
+        self._state = int(next_state)
         info = self._info(self._state)
         info["action_replaced"] = is_replaced
-        return self._first_state + self._state, reward, terminated, False, info
+        return self._first_state + self._state, float(reward), bool(terminated), False, info
 
     def _info(self, state: int) -> dict[str, object]:
         mask = np.zeros(len(self.actions), np.int8)

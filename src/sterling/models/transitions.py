@@ -1,20 +1,23 @@
-"""The sparse arrays of a finite model, and how a draft is assembled into them."""
+"""The stored form of a finite model's probabilities and rewards."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import INDEX, Flags, Floats, Integers, frozen, members, offsets_of, owners
-from sterling.errors import SterlingError
+from sterling.arrays import INDEX, Flags, Floats, Integers, frozen, members, owners
+from sterling.compiled import kernel
+from sterling.compiled.threads import in_slices
 from sterling.models.draft import Draft
-from sterling.models.segments import any_in_group as any_in_group, expectations
-from sterling.models.validation import check_probabilities, check_rewards, normalized_probabilities
+from sterling.models.rows import SharedRewards, SharedRows, places
+from sterling.models.segments import any_in_group
+from sterling.models.successors import is_ascending, merged, with_endings
 from sterling.spaces import Labels
 
-MAX_OUTCOMES = 2**31 - 1
-"""Positions have 32 bits, and must fit SciPy's signed indices too."""
+SMALL = 50_000
+"""Up to this many outcomes, looking for rows to share or merge costs more than it saves."""
 
 
 class Traits(NamedTuple):
@@ -26,191 +29,226 @@ class Traits(NamedTuple):
     """Whether each pair's successors are distinct and in order."""
     longest: int
     """The most outcomes of any pair."""
+    outcomes: int
+    """The number of outcomes of all the pairs."""
     largest_reward: float
     """The largest size of a pair's expected reward."""
     cancelled: float
     """The most that rewards of opposite signs cancel within one pair's expectation."""
 
     @classmethod
-    def of(
-        cls, size: int, outcomes: Integers, successor: Integers, reward: Floats, cancelled: float
-    ) -> "Traits":
-        """The traits of a model with `size` states."""
-        rising = np.append(successor[1:] > successor[:-1], True)
-        rising[outcomes[1:] - 1] = True  # A pair's last outcome is not compared with the next's.
+    def of(cls, size: int, rows: SharedRows, reward: Floats, cancelled: float) -> "Traits":
+        """The traits of a model with `size` states, whose expected rewards are among `reward`."""
+        extent = Extent.of(rows)
         return cls(
-            ends=bool(successor.max(initial=0) == size),
-            ascending=bool(rising.all()),
-            longest=int(np.diff(outcomes).max(initial=0)),
+            ends=extent.last_successor == size,
+            ascending=is_ascending(rows),
+            longest=extent.longest,
+            outcomes=extent.outcomes,
             largest_reward=float(max(reward.max(initial=0), -reward.min(initial=0))),
             cancelled=cancelled,
         )
 
 
+class Extent(NamedTuple):
+    """The size of some rows, counting a shared one each time that it is used."""
+
+    outcomes: int
+    longest: int
+    last_successor: int
+
+    @classmethod
+    def of(cls, rows: SharedRows) -> "Extent":
+        if not rows.is_shared:
+            longest = int(np.diff(rows.offsets).max(initial=0))
+            return cls(len(rows.distance), longest, int(rows.distance.max(initial=0)))
+        reach = np.maximum.reduceat(rows.distance, rows.offsets[:-1])
+        found = in_slices(_measure, rows.num_pairs, rows.num_pairs, rows, reach)
+        outcomes, longest_rows, last_successors = zip(*found, strict=True)
+        return cls(int(sum(outcomes)), int(max(longest_rows)), int(max(last_successors)))
+
+
+@kernel
+def _measure(first: int, stop: int, rows: SharedRows, reach: Integers) -> tuple[int, int, int]:
+    """`reach` is the largest distance in each pattern."""
+    outcomes = longest = last_successor = 0
+    for pair in range(first, stop):
+        row = rows.of(pair)
+        outcomes += row.length
+        longest = max(longest, row.length)
+        last_successor = max(last_successor, row.shift + reach[rows.pattern[pair]])
+    return outcomes, longest, last_successor
+
+
 @dataclass(frozen=True, eq=False)
 class Transitions:
-    """A checked model in compressed sparse rows. Every array is read-only.
+    """A checked model in sparse rows, of which those that repeat are stored once.
 
-    State s has the (state, action) pairs `pairs[s]:pairs[s + 1]`, in the order of their actions,
-    and pair p has the outcomes `outcomes[p]:outcomes[p + 1]`. Outcomes that share a next state stay
-    apart. Costs are stored as negative rewards.
+    State s has the (state, action) pairs `pairs[s]:pairs[s + 1]`, in the order of their actions.
+    Costs are stored as negative rewards. Every array is read-only.
     """
 
     pairs: Integers
-    action: Integers
-    """The action of each pair."""
-    reward: Floats
-    """The expected reward of each pair."""
-    outcomes: Integers
-    next_state: Integers
-    """The next state of each outcome."""
-    successor: Integers
-    """The next state, or the number of states if the outcome ends the episode."""
-    probability: Floats
-    """The probability of each outcome."""
-    outcome_reward: Floats | None
-    """The reward of each outcome, or None if the rewards were given by pair."""
+    narrow_action: Integers
+    """The action of each pair, in the smallest type that holds it."""
+    given: SharedRows
+    """The next states and their probabilities. Outcomes that share a next state stay apart."""
     terminated: Flags | None
-    """Whether each outcome was marked as ending the episode, or None if none was."""
-    terminal: Flags
-    """The states that have no action, or whose actions all loop with reward 0."""
+    """Which entries of `given.distance` were marked as ending the episode, or None if none was."""
+    rewards: SharedRewards
+    reward_per_outcome: bool
+    """False if the rewards were given by pair."""
+    measures: Mapping[str, SharedRewards]
+    """Other numbers for each outcome, such as the further columns of a table."""
     dead_end: Flags
     """The states in which every action had the reward -inf. They have no pairs."""
     paid_once: Flags
     """The terminal states that have a reward. They are not `terminal`: they pay it, and end."""
     rescaled: float
     """The most by which the probabilities of a pair missed 1, as they were given."""
-    measures: Mapping[str, Floats]
-    """Other numbers for each outcome, such as the further columns of a table."""
-    traits: Traits
+    cancelled: float
+    """The most that rewards of opposite signs cancel within one pair's expectation."""
+    known_rows: SharedRows | None = None
+    """`rows`, if they could be taken from another model."""
 
-    def draft(self, states: Labels, actions: Labels, sign: float) -> Draft:
-        """The inverse of `assemble`."""
-        reward = self.reward if self.outcome_reward is None else self.outcome_reward
+    @property
+    def size(self) -> int:
+        """The number of states."""
+        return len(self.pairs) - 1
+
+    @property
+    def num_pairs(self) -> int:
+        return len(self.narrow_action)
+
+    @cached_property
+    def num_outcomes(self) -> int:
+        """The number of outcomes, as they were given."""
+        return Extent.of(self.given).outcomes
+
+    @cached_property
+    def action(self) -> Integers:
+        """The action of each pair."""
+        return frozen(self.narrow_action, INDEX)
+
+    @cached_property
+    def reward(self) -> Floats:
+        """The expected reward of each pair."""
+        return self.rewards.expectations()
+
+    @cached_property
+    def terminal(self) -> Flags:
+        """The states that have no action, or whose actions all loop with reward 0."""
+        terminal = self.pairs[1:] == self.pairs[:-1]
+        acting = np.flatnonzero(~terminal).astype(INDEX)
+        # Only the states that pass a quick test on their first outcome are looked at in full.
+        acting = acting[self.rewards.expectations(self.pairs[acting]) == 0]
+        first_pair = self.pairs[acting]
+        first_next = self.given.distance[self.given.offsets[places(self.given.pattern, first_pair)]]
+        if len(self.given.shift):
+            first_next += self.given.shift[first_pair]
+        candidates = acting[first_next == acting]
+        terminal[candidates] = True
+        for pairs in self.given.batches(members(self.pairs, candidates)[0]):
+            state = self.states_of(pairs)
+            offsets, next_state, _ = self.given.listed(pairs)
+            lengths = np.diff(offsets)
+            has_effect = next_state != np.repeat(state, lengths)
+            has_effect |= self.rewards.listed(pairs, lengths) != 0
+            terminal[state[any_in_group(has_effect, offsets)]] = False
+        return frozen(terminal & ~self.dead_end)
+
+    @cached_property
+    def rows(self) -> SharedRows:
+        """The rows that are solved, in which the successor `size` is the end of the episode."""
+        if self.known_rows is not None:
+            return self.known_rows
+        rows = with_endings(self.given, self.terminated, self.terminal)
+        return merged(rows) if self.num_outcomes > SMALL else rows
+
+    def rows_until(self, goal: Flags) -> SharedRows:
+        """As `rows`, but an outcome that enters a goal keeps its next state, even if it ends."""
+        if self.terminated is None and not (goal & self.terminal).any():
+            return self.rows
+        rows = with_endings(self.given, self.terminated, self.terminal, goal)
+        merging_pays = 2 * self.traits.outcomes < self.num_outcomes
+        return merged(rows) if merging_pays else rows
+
+    @cached_property
+    def traits(self) -> Traits:
+        """Those of `rows`."""
+        return Traits.of(self.size, self.rows, self.rewards.expected, self.cancelled)
+
+    def draft(
+        self, states: Labels, actions: Labels, sign: float, pairs: Integers | None = None
+    ) -> Draft:
+        """The inverse of `assemble`, which lists the outcomes of some pairs or of all."""
+        offsets, next_state, probability = self.given.listed(pairs)
+        state = owners(self.pairs) if pairs is None else self.states_of(pairs)
+        if pairs is None:
+            pairs = np.arange(self.num_pairs)
+        lengths = np.diff(offsets)
+        if self.reward_per_outcome:
+            reward = self.rewards.listed(pairs, lengths)
+        else:
+            reward = self.rewards.expectations(pairs)
+        terminated = self.terminated
         return Draft(
             states=states,
             actions=actions,
-            state=owners(self.pairs),
-            action=self.action,
-            outcomes=self.outcomes,
-            next_state=self.next_state,
-            probability=self.probability,
-            reward=sign * reward,
-            reward_per_outcome=self.outcome_reward is not None,
-            terminated=self.terminated,
-            measures=self.measures,
+            state=state,
+            action=self.narrow_action[pairs].astype(INDEX),
+            outcomes=offsets,
+            next_state=next_state,
+            probability=probability,
+            reward=sign * reward + 0.0,  # Adding 0.0 turns -0.0 to 0.0.
+            reward_per_outcome=self.reward_per_outcome,
+            terminated=None if terminated is None else terminated[self.given.entries(pairs)],
+            measures={name: one.listed(pairs, lengths) for name, one in self.measures.items()},
             dead_end=self.dead_end,
             paid_once=self.paid_once,
         )
 
+    def always_ends(self) -> bool:
+        """Whether every outcome ends the episode."""
+        rows = self.rows
+        return all((rows.listed(pairs).successor == self.size).all() for pairs in rows.batches())
+
+    def largest_outcome_reward(self) -> float:
+        """The most that one step can pay."""
+        given = self.given
+        return max(
+            float(self.rewards.listed(pairs, given.lengths(pairs)).max(initial=-np.inf))
+            for pairs in given.batches()
+        )
+
+    def states_of(self, pairs: Integers) -> Integers:
+        """The state of each of some pairs."""
+        return np.searchsorted(self.pairs, pairs.astype(INDEX, copy=False), "right") - 1
+
     def actions_in(self, state: int) -> Integers:
         """The actions that are available in a state."""
-        return self.action[self.pairs[state] : self.pairs[state + 1]]
+        return self.narrow_action[self.pairs[state] : self.pairs[state + 1]].astype(INDEX)
 
-    def outcome_states(self) -> Integers:
-        """The state that each outcome leaves."""
-        return owners(self.pairs)[owners(self.outcomes)]
+    def of_pairs(self, chosen: Integers, pairs: Integers, dead_end: Flags) -> "Transitions":
+        """The model of the `chosen` pairs, of which state s has `pairs[s]:pairs[s + 1]`.
 
-    def rewards_of_outcomes(self) -> Floats:
-        """The reward of each outcome, however the rewards were given."""
-        if self.outcome_reward is None:
-            return np.repeat(self.reward, np.diff(self.outcomes))
-        return self.outcome_reward
+        Their outcomes are not copied.
+        """
+        selected = replace(
+            self,
+            pairs=frozen(pairs, INDEX),
+            narrow_action=frozen(self.narrow_action[chosen]),
+            given=self.given.of_pairs(chosen),
+            terminated=self.terminated if len(chosen) else None,
+            rewards=self.rewards.of_pairs(chosen),
+            measures={name: one.of_pairs(chosen) for name, one in self.measures.items()},
+            dead_end=frozen(dead_end),
+            known_rows=None,
+        )
+        if np.array_equal(selected.terminal, self.terminal):
+            return replace(selected, known_rows=self.rows.of_pairs(chosen))
+        return selected
 
-
-def assemble(given: Draft, sign: float) -> Transitions:
-    """Check a draft and put it in order. `sign` is -1 if its rewards are costs."""
-    size = len(given.states)
-    if max(size, len(given.probability)) > MAX_OUTCOMES:
-        raise SterlingError(f"A model holds at most {MAX_OUTCOMES:,} states and transitions.")
-    if not size or not len(given.actions):
-        raise SterlingError("A model needs at least one state and one action.")
-    draft = given.without_impossible_outcomes()
-    draft = _without_unavailable_pairs(draft, sign)
-    draft = _sorted(draft)
-    check_probabilities(draft)
-    check_rewards(draft, sign)
-    probability, rescaled = normalized_probabilities(draft, given)
-
-    pairs = offsets_of(np.bincount(draft.state, minlength=size))
-    outcomes = draft.outcomes.astype(INDEX)
-    reward = sign * draft.reward
-    if draft.reward_per_outcome:
-        expected, cancelled = expectations(probability, reward, outcomes)
-    else:
-        expected = reward
-        cancelled = 0.0
-
-    nowhere = np.zeros(size, bool)
-    dead_end = nowhere if draft.dead_end is None else draft.dead_end
-    terminal = _terminal_states(draft, pairs, expected) & ~dead_end
-    paid_once = nowhere if draft.paid_once is None else draft.paid_once & ~terminal
-    terminated = draft.terminated if np.any(draft.terminated) else None
-    next_state = draft.next_state.astype(INDEX)
-    successor = _successors(next_state, terminal, terminated)
-    return Transitions(
-        pairs=frozen(pairs),
-        action=frozen(draft.action.astype(INDEX)),
-        reward=frozen(expected),
-        outcomes=frozen(outcomes),
-        next_state=frozen(next_state),
-        successor=frozen(successor),
-        probability=frozen(probability),
-        outcome_reward=frozen(reward) if draft.reward_per_outcome else None,
-        terminated=None if terminated is None else frozen(terminated.copy()),
-        terminal=frozen(terminal),
-        dead_end=frozen(dead_end),
-        paid_once=frozen(paid_once),
-        rescaled=rescaled,
-        measures={name: frozen(column.copy()) for name, column in draft.measures.items()},
-        traits=Traits.of(size, outcomes, successor, expected, cancelled),
-    )
-
-
-def _without_unavailable_pairs(draft: Draft, sign: float) -> Draft:
-    """Drop the pairs whose reward is -inf. A state that loses all of its pairs is a dead end."""
-    unavailable = draft.reward == -sign * np.inf
-    if not unavailable.any():
-        return draft
-    if draft.reward_per_outcome:
-        unavailable = any_in_group(unavailable, draft.outcomes)
-    kept = draft.with_pairs(np.flatnonzero(~unavailable))
-    dead_end = draft.has_pairs() & ~kept.has_pairs()
-    if draft.dead_end is not None:
-        dead_end |= draft.dead_end
-    return replace(kept, dead_end=dead_end)
-
-
-def _sorted(draft: Draft) -> Draft:
-    """The draft with its pairs in order of state and then of action."""
-    key = draft.pair_keys()
-    if (key[1:] > key[:-1]).all():
-        return draft
-    order = np.argsort(key, kind="stable")
-    repeats = np.flatnonzero(np.diff(key[order]) == 0)
-    if len(repeats):
-        raise draft.pair_error(order[repeats[0]], "the row of {pair} is given twice. Keep one.")
-    return draft.with_pairs(order)
-
-
-def _terminal_states(draft: Draft, pairs: Integers, expected: Floats) -> Flags:
-    """A state is terminal if it has no action, or if all its actions loop with reward 0."""
-    # Only the pairs that pass a quick test on their first outcome are looked at in full.
-    first_stays = draft.next_state[draft.outcomes[:-1]] == draft.state
-    candidates = np.flatnonzero((expected == 0) & first_stays)
-    outcomes, offsets = members(draft.outcomes, candidates)
-    has_effect = draft.next_state[outcomes] != np.repeat(draft.state[candidates], np.diff(offsets))
-    if draft.reward_per_outcome:
-        has_effect |= draft.reward[outcomes] != 0
-    loops = candidates[~any_in_group(has_effect, offsets)]
-    return np.bincount(draft.state[loops], minlength=len(draft.states)) == np.diff(pairs)
-
-
-def _successors(next_state: Integers, terminal: Flags, terminated: Flags | None) -> Integers:
-    """`next_state`, with the number of states in the place of each that ends the episode."""
-    if terminated is None and not terminal.any():
-        return next_state
-    ends = terminal[next_state]
-    if terminated is not None:
-        ends |= terminated
-    return np.where(ends, INDEX(len(terminal)), next_state)
+    def pair_offsets(self, chosen: Integers) -> Integers:
+        """Where each state's pairs begin among the `chosen` ones, which are in order."""
+        return np.searchsorted(chosen.astype(INDEX, copy=False), self.pairs).astype(INDEX)

@@ -49,18 +49,15 @@ def check_rewards(draft: Draft, sign: float) -> None:
     raise draft.pair_error(entry, text)
 
 
-def normalized_probabilities(draft: Draft, given: Draft) -> tuple[Floats, float]:
-    """Probabilities that sum to 1 for each pair, and the most by which a given sum missed 1.
-
-    `given` is the draft before its probabilities of 0 were dropped.
-    """
+def normalized_probabilities(draft: Draft) -> tuple[Floats, float]:
+    """Probabilities that sum to 1 for each pair, and the most by which a given sum missed 1."""
     totals = sums(draft.probability, draft.outcomes)
     gaps = np.abs(totals - 1)
     # Rows that are right to rounding stay as they are, so that saving and reading changes no bit.
     inexact = gaps > 2 * EPSILON
     if not inexact.any():
         return draft.probability.copy(), 0.0
-    zeros = _count_zeros(draft, given)
+    zeros = _count_zeros(draft)
     valid = sums_to_one(draft.probability, draft.outcomes, totals, zeros=zeros)
     if not valid.all():
         pair = int(valid.argmin())
@@ -69,16 +66,11 @@ def normalized_probabilities(draft: Draft, given: Draft) -> tuple[Floats, float]
     return np.divide(draft.probability, divisors, out=divisors), float(gaps.max())
 
 
-def _count_zeros(draft: Draft, given: Draft) -> Integers | int:
+def _count_zeros(draft: Draft) -> Integers | int:
     """How many probabilities of 0 each pair had. Each of them may have been rounded down."""
     if draft.from_matrix:
         return len(draft.states) - np.diff(draft.outcomes).astype(np.int64)
-    if draft is given:
-        return 0
-    keys = given.pair_keys()
-    order = np.argsort(keys, kind="stable")
-    given_pair = order[np.searchsorted(keys[order], draft.pair_keys())]
-    return sums(given.probability == 0, given.outcomes)[given_pair].astype(np.int64)
+    return 0 if draft.zeros is None else draft.zeros
 
 
 def _wrong_sum_error(draft: Draft, pair: int, total: float) -> SterlingError:

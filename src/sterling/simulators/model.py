@@ -36,10 +36,9 @@ class ModelStepper(NamedTuple):
             pair = self.model.pair(steps.state[row], steps.action[row])
             if pair < 0:
                 return False
-            outcome = self.model.outcome(pair, rng)
-            steps.reward[row] = self.model.reward[outcome]
-            steps.terminated[row] = steps.last[row] = self.model.ends(outcome)
-            self.arrive(steps, row, self.model.next_state[outcome])
+            next_state, steps.reward[row], ends = self.model.step(pair, rng)
+            steps.terminated[row] = steps.last[row] = ends
+            self.arrive(steps, row, next_state)
         return True
 
 
@@ -89,7 +88,7 @@ class ModelSource(Source):
             )
 
     def is_one_step(self) -> bool:
-        return bool((self.model.transitions.successor == len(self.model.states)).all())
+        return self.model.transitions.always_ends()
 
     def available(self) -> Flags:
         return self.model.available

@@ -55,12 +55,13 @@ class POMDPSampler(NamedTuple):
 
     def step(self, state: int, action: int, rng: Generator) -> tuple[int, int, float, bool]:
         """The next state, its observation, the reward, and whether nothing can follow."""
-        outcome = self.model.outcome(state * self.model.action_count + signed(action), rng)
-        after = signed(self.model.next_state[outcome])
+        pair = state * self.model.action_count + signed(action)
+        next_state, reward, ends = self.model.step(pair, rng)
+        after = signed(next_state)
         row = after * self.model.action_count + signed(action)
         first, stop = signed(self.shows.offsets[row]), signed(self.shows.offsets[row + 1])
         seen = signed(self.shows.columns[draw(self.cumulative, first, stop, rng)])
-        return after, seen, self.model.reward[outcome], self.model.ends(outcome)
+        return after, seen, reward, ends
 
 
 @part

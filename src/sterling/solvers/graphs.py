@@ -6,6 +6,7 @@ import numpy as np
 
 from sterling.arrays import INDEX, Flags, Floats, Integers, frozen, offsets_of, owners
 from sterling.compiled import kernel, part
+from sterling.models.rows import check_listable
 from sterling.models.segments import any_in_group
 from sterling.solvers.problem import BellmanSystem, Equations
 
@@ -21,6 +22,7 @@ class Predecessors(NamedTuple):
 
     @classmethod
     def of(cls, problem: BellmanSystem) -> "Predecessors":
+        check_listable(problem.num_outcomes, np.dtype(INDEX).itemsize)
         offsets = np.zeros(problem.size + 3, INDEX)
         pair = np.empty(problem.num_outcomes, INDEX)
         _transpose(problem.equations, offsets, pair)
@@ -30,13 +32,17 @@ class Predecessors(NamedTuple):
 @kernel
 def _transpose(equations: Equations, offsets: Integers, sources: Integers) -> None:
     """A counting sort by successor. Counts begin two places on, so that they end up as offsets."""
-    for successor in equations.rows.successor:
-        offsets[successor + 2] += 1
+    count = equations.pairs[-1]
+    for pair in range(count):
+        row = equations.rows.of(pair)
+        for k in range(row.length):
+            offsets[row.successor(k) + 2] += 1
     for i in range(2, len(offsets)):
         offsets[i] += offsets[i - 1]
-    for pair in range(len(equations.reward)):
-        for k in range(equations.outcomes[pair], equations.outcomes[pair + 1]):
-            slot = equations.rows.successor[k] + 1
+    for pair in range(count):
+        row = equations.rows.of(pair)
+        for k in range(row.length):
+            slot = row.successor(k) + 1
             sources[offsets[slot]] = pair
             offsets[slot] += 1
 
@@ -80,9 +86,10 @@ def _choose_closer(equations: Equations, allowed: Flags, depth: Integers, policy
         best = 0.0
         for pair in range(equations.pairs[state], equations.pairs[state + 1]):
             closer = 0.0
-            for k in range(equations.outcomes[pair], equations.outcomes[pair + 1]):
-                if 0 <= depth[equations.rows.successor[k]] < depth[state]:
-                    closer += equations.rows.probability[k]
+            row = equations.rows.of(pair)
+            for k in range(row.length):
+                if 0 <= depth[row.successor(k)] < depth[state]:
+                    closer += row.probability(k)
             if allowed[pair] and closer > best:
                 best = closer
                 policy[state] = pair
@@ -139,9 +146,9 @@ def _drop_pairs_into_traps(
     problem: BellmanSystem, predecessors: Predecessors, kept: Flags, spared: Integers
 ) -> None:
     """Drop the pairs that may lead to a trap: a state, not `spared`, that no kept pair leaves."""
-    equations = problem.equations
-    source = problem.state[owners(equations.outcomes)]
-    moves = any_in_group(equations.rows.successor != source, equations.outcomes)
+    outcomes, successor, _ = problem.equations.rows.listed()
+    source = problem.state[owners(outcomes)]
+    moves = any_in_group(successor != source, outcomes)
     exits = np.bincount(problem.state[kept & moves], minlength=problem.size + 1)
     exits[spared] = 1
     traps = np.flatnonzero(exits == 0)
@@ -181,16 +188,15 @@ def end_components(problem: BellmanSystem, allowed: Flags) -> EndComponents:
 
     Pairs that may leave their strongly connected component are dropped, until there are none.
     """
-    equations = problem.equations
-    successor = equations.rows.successor
+    outcomes, successor, _ = problem.equations.rows.listed()
     size = problem.size
     component = np.full(size, -1)
-    inside = allowed & ~any_in_group(successor == size, equations.outcomes)
+    inside = allowed & ~any_in_group(successor == size, outcomes)
     if not inside.any():
         return EndComponents(inside, component)
 
     predecessors = Predecessors.of(problem)
-    pair = owners(equations.outcomes)
+    pair = owners(outcomes)
     source = problem.state[pair]
     while True:
         _drop_pairs_into_traps(problem, predecessors, inside, spared=np.arange(0))
@@ -233,10 +239,10 @@ def _sort_topologically(
     depth[size] = 0
     count = 1
     for state in range(size):
-        first = equations.outcomes[equations.pairs[state]]
-        stop = equations.outcomes[equations.pairs[state + 1]]
-        for k in range(first, stop):
-            waiting[state] += equations.rows.successor[k] != state
+        for pair in range(equations.pairs[state], equations.pairs[state + 1]):
+            row = equations.rows.of(pair)
+            for k in range(row.length):
+                waiting[state] += row.successor(k) != state
         if waiting[state] == 0:
             order[count] = state
             depth[state] = 0

@@ -27,12 +27,10 @@ def system_matrix(problem: BellmanSystem) -> "csr_array":
     """The sparse matrix with a row per pair: its state's indicator, less γ P."""
     from scipy import sparse
 
-    rows = problem.equations.rows
+    offsets, successor, probability = problem.equations.rows.listed()
     count = problem.num_pairs
     shape = count, problem.size + 1
-    P = sparse.csr_array(
-        (rows.probability, rows.successor, problem.equations.outcomes), shape, copy=True
-    )
+    P = sparse.csr_array((probability, successor, offsets), shape, copy=True)
     indicator = sparse.csr_array((np.ones(count), problem.state, np.arange(count + 1)), shape)
     return (indicator - problem.discount * P)[:, :-1]
 
@@ -84,11 +82,12 @@ class _Triangle(NamedTuple):
             pair = policy[state]
             beside = 0.0
             if pair != NO_PAIR:
-                for k in range(equations.outcomes[pair], equations.outcomes[pair + 1]):
-                    column = signed(equations.rows.successor[k])
+                row = equations.rows.of(pair)
+                for k in range(row.length):
+                    column = signed(row.successor(k))
                     distance = column - state if self.upper else state - column
                     distance *= column < size  # The end is no column of the system.
-                    weight = equations.discount * scale[state] * equations.rows.probability[k]
+                    weight = equations.discount * scale[state] * row.probability(k)
                     # Each entry is written, and is overwritten unless it is in the triangle.
                     self.column[count] = column
                     self.weight[count] = weight
@@ -142,9 +141,10 @@ def _precondition(equations: Equations, policy: Integers, system: _SplitSystem, 
     for state, pair in enumerate(policy):
         back = stay = forward = 0.0
         if pair != NO_PAIR:
-            for k in range(equations.outcomes[pair], equations.outcomes[pair + 1]):
-                move = signed(equations.rows.successor[k]) - state
-                probability = equations.rows.probability[k]
+            row = equations.rows.of(pair)
+            for k in range(row.length):
+                move = signed(row.successor(k)) - state
+                probability = row.probability(k)
                 back += probability * (move == -1)
                 stay += probability * (move == 0)
                 forward += probability * (move == 1)

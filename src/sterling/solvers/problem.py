@@ -11,60 +11,53 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import INDEX, Flags, Floats, Integers, frozen, offsets_of, owners, signed
+from sterling.arrays import (
+    INDEX,
+    Flags,
+    Floats,
+    Integers,
+    frozen,
+    offsets_of,
+    owners,
+    signed,
+    unsigned,
+)
 from sterling.compiled import kernel, part
-from sterling.compiled.arithmetic import EPSILON, dot, exact_product, exact_sum
+from sterling.compiled.arithmetic import EPSILON, exact_product, exact_sum
 from sterling.compiled.threads import in_slices
+from sterling.models.rows import NOT_SHARED, SharedRows, check_listable, places
 from sterling.models.transitions import Traits, Transitions
 
 NO_PAIR = int(np.iinfo(INDEX).max)
 """What a policy holds for a state that has no action."""
 
-LONG_ROW = 24
-"""From this many outcomes on, a row is long enough for a dense dot product to pay. It is ours."""
+_BYTES_PER_OUTCOME = 12
 
 _COMPENSATED_COST = 8
 """About how many plain multiplications one term of a compensated sum costs."""
 
 
 @part
-class PairRows(NamedTuple):
-    """The transition probabilities, as a sparse row for each pair."""
-
-    successor: Integers
-    probability: Floats
-    ascending: bool
-    """Whether the successors in each row are distinct and in order."""
-
-    def mean(self, first: int, stop: int, values: Floats) -> float:
-        """Σ p(s′) v(s′) over the outcomes first:stop."""
-        length = signed(stop) - signed(first)
-        if length >= LONG_ROW and self.ascending:
-            low = signed(self.successor[first])
-            is_contiguous = self.successor[stop - 1] - low == length - 1
-            if is_contiguous:
-                return dot(self.probability[first:stop], values[low : low + length])
-        total = 0.0
-        for k in range(first, stop):
-            total += self.probability[k] * values[self.successor[k]]
-        return total
-
-
-@part
 class Equations(NamedTuple):
-    """v(s) = max over the pairs p of s of reward[p] + γ Σ probability · v(successor)"""
+    """v(s) = max over the pairs p of s of reward(p) + γ Σ probability · v(successor)"""
 
     pairs: Integers
     """State s has the pairs `pairs[s]:pairs[s + 1]`."""
-    outcomes: Integers
-    """Pair p has the outcomes `outcomes[p]:outcomes[p + 1]`."""
-    rows: PairRows
-    reward: Floats
+    rows: SharedRows
+    ascending: bool
+    """Whether the successors in each row are distinct and in order."""
+    reward_entry: Integers
+    """The place of each pair in `rewards`. It is empty if each has its own."""
+    rewards: Floats
     discount: float
 
+    def reward_of(self, pair: int) -> float:
+        entry = self.reward_entry[pair] if len(self.reward_entry) else INDEX(pair)
+        return self.rewards[entry]
+
     def q(self, pair: int, values: Floats) -> float:
-        mean = self.rows.mean(self.outcomes[pair], self.outcomes[pair + 1], values)
-        return self.reward[pair] + self.discount * mean
+        mean = self.rows.of(pair).mean(values, self.ascending)
+        return self.reward_of(pair) + self.discount * mean
 
     def jacobi_backup(self, state: int, values: Floats) -> float:
         """Solve one state's equation for its own value, with all others held at `values`.
@@ -75,12 +68,13 @@ class Equations(NamedTuple):
         for pair in range(self.pairs[state], self.pairs[state + 1]):
             elsewhere = 0.0
             staying = 0.0
-            for k in range(self.outcomes[pair], self.outcomes[pair + 1]):
-                successor = self.rows.successor[k]
-                probability = self.rows.probability[k]
+            row = self.rows.of(pair)
+            for i in range(row.length):
+                successor = row.successor(i)
+                probability = row.probability(i)
                 staying += probability if successor == state else 0.0
                 elsewhere += 0.0 if successor == state else probability * values[successor]
-            value = self.reward[pair] + self.discount * elsewhere
+            value = self.reward_of(pair) + self.discount * elsewhere
             leaving = 1 - self.discount * staying
             if leaving > 4 * EPSILON:
                 value /= leaving
@@ -101,19 +95,19 @@ def _action_values(
 @kernel
 def _advantages(first: int, stop: int, equations: Equations, values: Floats, out: Floats) -> None:
     """Σ p (r + γ v(s′) − v(s)), compensated to twice the working precision (Ogita et al. 2005)."""
-    rows = equations.rows
     for state in range(first, stop):
         for pair in range(equations.pairs[state], equations.pairs[state + 1]):
-            base, base_error = exact_sum(equations.reward[pair], -values[state])
+            base, base_error = exact_sum(equations.reward_of(pair), -values[state])
             total = 0.0
             error = 0.0
-            for k in range(equations.outcomes[pair], equations.outcomes[pair + 1]):
-                ahead, ahead_error = exact_product(equations.discount, values[rows.successor[k]])
+            row = equations.rows.of(pair)
+            for i in range(row.length):
+                ahead, ahead_error = exact_product(equations.discount, values[row.successor(i)])
                 gap, gap_error = exact_sum(base, ahead)
-                term, term_error = exact_product(rows.probability[k], gap)
+                term, term_error = exact_product(row.probability(i), gap)
                 total, sum_error = exact_sum(total, term)
                 error += sum_error + term_error
-                error += rows.probability[k] * (base_error + ahead_error + gap_error)
+                error += row.probability(i) * (base_error + ahead_error + gap_error)
             out[pair] = total + error
 
 
@@ -121,7 +115,7 @@ def _advantages(first: int, stop: int, equations: Equations, values: Floats, out
 def _copy_rows(
     first: int,
     stop: int,
-    source: Equations,
+    source: SharedRows,
     chosen: Integers,
     new_number: Integers,
     outcomes: Integers,
@@ -129,11 +123,20 @@ def _copy_rows(
     probability: Floats,
 ) -> None:
     for i in range(first, stop):
-        at = outcomes[i]
-        for k in range(source.outcomes[chosen[i]], source.outcomes[chosen[i] + 1]):
-            successor[at] = new_number[source.rows.successor[k]]
-            probability[at] = source.rows.probability[k]
-            at += 1
+        at = signed(outcomes[i])
+        row = source.of(chosen[i])
+        for k in range(row.length):
+            successor[unsigned(at + k)] = new_number[row.successor(k)]
+            probability[unsigned(at + k)] = row.probability(k)
+
+
+@kernel
+def _add_arrivals(rows: SharedRows, flow: Floats, out: Floats) -> None:
+    for pair in range(len(flow)):
+        if flow[pair] != 0:
+            row = rows.of(pair)
+            for i in range(row.length):
+                out[row.successor(i)] += flow[pair] * row.probability(i)
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,13 +150,32 @@ class BellmanSystem:
     traits: Traits
 
     @classmethod
-    def of(cls, transitions: Transitions, discount: float) -> "BellmanSystem":
-        traits = transitions.traits
-        rows = PairRows(transitions.successor, transitions.probability, traits.ascending)
+    def of(
+        cls, transitions: Transitions, discount: float, rows: SharedRows | None = None
+    ) -> "BellmanSystem":
+        """The equations of a model, with its own rows unless others are given."""
+        rewards = transitions.rewards
+        if rows is None or rows is transitions.rows:
+            rows = transitions.rows
+            traits = transitions.traits
+        else:
+            traits = Traits.of(transitions.size, rows, rewards.expected, transitions.cancelled)
         equations = Equations(
-            transitions.pairs, transitions.outcomes, rows, transitions.reward, discount
+            transitions.pairs, rows, traits.ascending, rewards.entry, rewards.expected, discount
         )
         return cls(equations, traits)
+
+    @classmethod
+    def of_rows(
+        cls, pairs: Integers, rows: SharedRows, reward: Floats, like: "BellmanSystem"
+    ) -> "BellmanSystem":
+        """A problem that is derived from `like`, and has its discount and its input rounding."""
+        pairs = frozen(pairs, INDEX)
+        traits = Traits.of(len(pairs) - 1, rows, reward, like.traits.cancelled)
+        reward = frozen(reward)
+        return cls(
+            Equations(pairs, rows, traits.ascending, NOT_SHARED, reward, like.discount), traits
+        )
 
     @classmethod
     def of_arrays(
@@ -165,13 +187,8 @@ class BellmanSystem:
         reward: Floats,
         like: "BellmanSystem",
     ) -> "BellmanSystem":
-        """A problem that is derived from `like`, and has its discount and its input rounding."""
-        pairs = frozen(pairs, INDEX)
-        outcomes = frozen(outcomes, INDEX)
-        successor = frozen(successor, INDEX)
-        traits = Traits.of(len(pairs) - 1, outcomes, successor, reward, like.traits.cancelled)
-        rows = PairRows(successor, frozen(probability), traits.ascending)
-        return cls(Equations(pairs, outcomes, rows, frozen(reward), like.discount), traits)
+        """As `of_rows`, where pair p has the outcomes `outcomes[p]:outcomes[p + 1]`."""
+        return cls.of_rows(pairs, SharedRows.plain(outcomes, successor, probability), reward, like)
 
     @property
     def size(self) -> int:
@@ -180,19 +197,24 @@ class BellmanSystem:
 
     @property
     def num_pairs(self) -> int:
-        return len(self.equations.reward)
+        return self.equations.rows.num_pairs
 
     @property
     def num_outcomes(self) -> int:
-        return len(self.equations.rows.successor)
+        return self.traits.outcomes
 
     @property
     def discount(self) -> float:
         return self.equations.discount
 
-    @property
+    @cached_property
     def reward(self) -> Floats:
-        return self.equations.reward
+        """The reward of each pair."""
+        entry, rewards = self.equations.reward_entry, self.equations.rewards
+        return frozen(rewards[entry]) if len(entry) else rewards
+
+    def rewards_of(self, pairs: Integers) -> Floats:
+        return self.equations.rewards[places(self.equations.reward_entry, pairs)]
 
     @cached_property
     def state(self) -> Integers:
@@ -210,7 +232,9 @@ class BellmanSystem:
     def with_reward(self, reward: Floats, discount: float | None = None) -> "BellmanSystem":
         if discount is None:
             discount = self.discount
-        equations = self.equations._replace(reward=frozen(reward), discount=discount)
+        equations = self.equations._replace(
+            reward_entry=NOT_SHARED, rewards=frozen(reward), discount=discount
+        )
         return replace(self, equations=equations)
 
     def action_values(self, values: Floats) -> Floats:
@@ -224,6 +248,12 @@ class BellmanSystem:
     def expected(self, values: Floats) -> Floats:
         """Σ p(s′) v(s′) for each pair."""
         return self.with_reward(np.zeros(self.num_pairs), 1.0).action_values(values)
+
+    def arrivals(self, flow: Floats) -> Floats:
+        """Σ flow(pair) p(s′ | pair) for each state s′, and then for the end."""
+        out = np.zeros(self.size + 1)
+        _add_arrivals(self.equations.rows, frozen(flow, float), out)
+        return out
 
     def best_of(self, per_pair: Floats) -> Floats:
         """The largest entry of each state, 0 where it has no pair, and 0 for the end."""
@@ -261,13 +291,20 @@ class BellmanSystem:
     ) -> "BellmanSystem":
         """A problem from the chosen pairs, `counts` of them to each new state in turn.
 
-        `new_number` gives the new number of each old state, and then of the end.
+        `new_number` gives the new number of each old state, and then of the end. Without it, rows
+        that are shared stay so. Otherwise they are copied side by side.
         """
-        source = self.equations
+        source = self.equations.rows
         chosen = frozen(chosen, INDEX)
+        pairs = offsets_of(counts)
+        reward = self.rewards_of(chosen)
+        if new_number is None and source.is_shared:
+            return BellmanSystem.of_rows(pairs, source.of_pairs(chosen), reward, like=self)
         if new_number is None:
             new_number = np.arange(self.size + 1)
-        outcomes = offsets_of(source.outcomes[chosen + 1] - source.outcomes[chosen])
+        lengths = source.lengths(chosen)
+        check_listable(int(lengths.sum(dtype=np.int64)), _BYTES_PER_OUTCOME)
+        outcomes = offsets_of(lengths)
         successor = np.empty(outcomes[-1], INDEX)
         probability = np.empty(outcomes[-1])
         in_slices(
@@ -281,9 +318,7 @@ class BellmanSystem:
             successor,
             probability,
         )
-        return BellmanSystem.of_arrays(
-            offsets_of(counts), outcomes, successor, probability, source.reward[chosen], like=self
-        )
+        return BellmanSystem.of_arrays(pairs, outcomes, successor, probability, reward, like=self)
 
     def only(self, kept: Flags) -> "BellmanSystem":
         """The same states with only some of their pairs."""

@@ -5,24 +5,38 @@ from typing import NamedTuple
 import numpy as np
 
 from sterling.arrays import INDEX, Floats, Integers, members
-from sterling.compiled import kernel
+from sterling.compiled import kernel, part
 from sterling.compiled.arithmetic import EPSILON
 from sterling.compiled.threads import in_slices
 from sterling.solvers.graphs import made_proper
 from sterling.solvers.problem import NO_PAIR, BellmanSystem, Equations, renumbered
 
+_SINGLE = np.finfo(np.float32)
+_SINGLE_EPSILON = float(_SINGLE.eps)
+_SINGLE_TINY = float(_SINGLE.tiny)
+_SINGLE_LOWEST = float(_SINGLE.min)
+
+
+@part
+def _rounded_up(number: float) -> float:
+    """A number that stays at least this one in float32, in which ceilings take half the memory."""
+    number = max(number, _SINGLE_LOWEST)
+    return number + _SINGLE_EPSILON * abs(number) + _SINGLE_TINY
+
 
 @kernel
 def _greedy_on_rewards(
-    first: int, stop: int, equations: Equations, out: Floats, policy: Integers
+    first: int, stop: int, equations: Equations, out: Floats, policy: Integers, ceiling: Floats
 ) -> None:
     """The backup of values that are all 0, which needs no transitions."""
     for state in range(first, stop):
         best = 0.0
         choice = INDEX(NO_PAIR)
         for pair in range(equations.pairs[state], equations.pairs[state + 1]):
-            is_better = choice == NO_PAIR or equations.reward[pair] > best
-            best = equations.reward[pair] if is_better else best
+            reward = equations.reward_of(pair)
+            ceiling[pair] = _rounded_up(reward)
+            is_better = choice == NO_PAIR or reward > best
+            best = reward if is_better else best
             choice = INDEX(pair) if is_better else choice
         out[state] = best
         policy[state] = choice
@@ -54,11 +68,11 @@ def _backup(
             continue
         choice = current
         best = out[state] if has_policy_backup else equations.q(current, values)
-        ceiling[current] = best - drift
+        ceiling[current] = _rounded_up(best - drift)
         for pair in range(equations.pairs[state], equations.pairs[state + 1]):
             if ceiling[pair] + drift > best and pair != current:
                 q = equations.q(pair, values)
-                ceiling[pair] = q - drift
+                ceiling[pair] = _rounded_up(q - drift)
                 if q > best:
                     best = q
                     choice = INDEX(pair)
@@ -119,7 +133,7 @@ class SolverState:
         self.policy_backup: Floats | None = None
         """One sweep of `values` under `policy`. A method that has it can save the backup work."""
         self._backed_up: Floats = self.values
-        self._ceiling = problem.reward.copy()
+        self._ceiling = np.empty(problem.num_pairs, np.float32)
         self._drift = 0.0
         self._reordering: _Reordering | None = None
 
@@ -130,6 +144,7 @@ class SolverState:
             problem.equations,
             self.improved,
             self.policy,
+            self._ceiling,
         )
         if values is None and policy is None:
             self._measure_errors()

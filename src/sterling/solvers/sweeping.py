@@ -7,7 +7,8 @@ import numpy as np
 from sterling.arrays import INDEX, Floats, Integers, frozen, signed
 from sterling.compiled import kernel, part
 from sterling.compiled.threads import in_slices
-from sterling.solvers.problem import LONG_ROW, NO_PAIR, BellmanSystem, Equations, PairRows
+from sterling.models.rows import LONG_ROW, Row
+from sterling.solvers.problem import NO_PAIR, BellmanSystem, Equations
 
 
 @kernel
@@ -33,11 +34,13 @@ def gauss_seidel_sweep(
 
 @part
 class _PolicyRows(NamedTuple):
-    """For each state: the policy's pair, its row as first:stop of some `PairRows`, its reward."""
+    """For each state: the policy's pair, the place of its `Row`, and its reward."""
 
     pair: Integers
     first: Integers
-    stop: Integers
+    first_probability: Integers
+    shift: Integers
+    length: Integers
     reward: Floats
 
 
@@ -49,7 +52,7 @@ def _reserve(equations: Equations, first: Integers) -> int:
         first[state] = room
         longest = 0
         for pair in range(equations.pairs[state], equations.pairs[state + 1]):
-            longest = max(longest, signed(equations.outcomes[pair + 1] - equations.outcomes[pair]))
+            longest = max(longest, equations.rows.length(pair))
         room += longest
     return room
 
@@ -69,17 +72,19 @@ def _update_rows(
     for state in range(first_state, stop_state):
         pair = policy[state]
         if pair != chosen.pair[state]:
-            source = equations.outcomes[pair]
-            length = equations.outcomes[pair + 1] - source
-            first = chosen.first[state] if copies else source
+            row = equations.rows.of(pair)
             chosen.pair[state] = pair
-            chosen.reward[state] = equations.reward[pair]
-            chosen.first[state] = first
-            chosen.stop[state] = first + length
+            chosen.reward[state] = equations.reward_of(pair)
+            chosen.length[state] = row.length
             if copies:
-                for k in range(length):
-                    successor[first + k] = equations.rows.successor[source + k]
-                    probability[first + k] = equations.rows.probability[source + k]
+                first = chosen.first[state]
+                for i in range(row.length):
+                    successor[first + i] = row.successor(i)
+                    probability[first + i] = row.probability(i)
+            else:
+                chosen.first[state] = row.first
+                chosen.first_probability[state] = row.first_probability
+                chosen.shift[state] = row.shift
 
 
 @kernel
@@ -87,7 +92,9 @@ def _policy_sweep(
     first_state: int,
     stop_state: int,
     chosen: _PolicyRows,
-    rows: PairRows,
+    distance: Integers,
+    probability: Floats,
+    ascending: bool,
     discount: float,
     values: Floats,
     out: Floats,
@@ -97,8 +104,15 @@ def _policy_sweep(
     for i in range(first_state, stop_state):
         state = INDEX(i)
         if chosen.pair[state] != NO_PAIR:
-            mean = rows.mean(chosen.first[state], chosen.stop[state], values)
-            value = chosen.reward[state] + discount * mean
+            row = Row(
+                distance,
+                probability,
+                signed(chosen.first[state]),
+                signed(chosen.first_probability[state]),
+                signed(chosen.shift[state]),
+                signed(chosen.length[state]),
+            )
+            value = chosen.reward[state] + discount * row.mean(values, ascending)
             out[state] = value
             change = value - values[state]
             least = min(least, change)
@@ -116,21 +130,24 @@ class PolicySweeps:
     def __init__(self, problem: BellmanSystem) -> None:
         size = problem.size
         self._problem = problem
+        rows = problem.equations.rows
+        first = np.empty(size, INDEX)
+        self._most_outcomes = _reserve(problem.equations, first)
+        copies = not rows.is_shared and 0 < self._most_outcomes < LONG_ROW * size
         self._chosen = _PolicyRows(
             pair=np.full(size, NO_PAIR, INDEX),
-            first=np.empty(size, INDEX),
-            stop=np.empty(size, INDEX),
+            first=first,
+            first_probability=first if copies else np.empty(size, INDEX),
+            shift=np.zeros(size, INDEX),
+            length=np.empty(size, INDEX),
             reward=np.empty(size),
         )
-        self._most_outcomes = _reserve(problem.equations, self._chosen.first)
-        room = self._most_outcomes if self._most_outcomes < LONG_ROW * size else 0
+        room = self._most_outcomes if copies else 0
         self._successor = np.empty(room, INDEX)
         self._probability = np.empty(room)
-        self._rows = problem.equations.rows
-        if room:
-            self._rows = PairRows(
-                frozen(self._successor), frozen(self._probability), self._rows.ascending
-            )
+        self._rows = rows.distance, rows.probability
+        if copies:
+            self._rows = frozen(self._successor), frozen(self._probability)
 
     def set_policy(self, policy: Integers) -> None:
         in_slices(
@@ -152,7 +169,8 @@ class PolicySweeps:
             problem.size,
             self._most_outcomes,
             self._chosen,
-            self._rows,
+            *self._rows,
+            problem.traits.ascending,
             problem.discount,
             values,
             out,

@@ -115,6 +115,10 @@ class Labels(Sequence[Any]):
             positions[missing] = [by_text.get(str(labels[i]), -1) for i in missing]
         return positions
 
+    def some(self, positions: Integers) -> Sequence[Any]:
+        """The labels at these positions, each of which is looked up only when it is used."""
+        return _Chosen(self.items, positions)
+
     def buffer(self, rows: int) -> Array:
         """An array with room for so many encoded values."""
         return np.zeros(rows, np.int64)
@@ -148,6 +152,20 @@ class Labels(Sequence[Any]):
             prefix + name: Labels([label[i] for label in self]).take(positions)
             for i, name in enumerate(self.fields)
         }
+
+
+class _Chosen(Sequence[Any]):
+    def __init__(self, items: Sequence[Any], positions: Integers) -> None:
+        self._items = items
+        self._positions = positions
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self._items[position] for position in self._positions[index].tolist()]
+        return self._items[int(self._positions[index])]
 
 
 def _field_names(label: object) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sterling.arrays import INDEX, Array, Floats, Integers, frozen, signed
+from sterling.arrays import INDEX, Array, Floats, Integers, frozen
 from sterling.compiled import part
 from sterling.compiled.arithmetic import mixed
 from sterling.compiled.rows import put
@@ -30,12 +30,11 @@ class GenerativeMDP(NamedTuple):
     """A finite MDP, whose outcomes can be listed."""
 
     model: Sampler
-    probability: Floats
     scratch_slots: Integers
 
     @classmethod
     def of(cls, model: MDP, slots: int) -> "GenerativeMDP":
-        return cls(model.sampler, model.transitions.probability, np.zeros(slots, np.int64))
+        return cls(model.sampler, np.zeros(slots, np.int64))
 
     def place(self, state: int, actions: Integers) -> None:
         self.scratch_slots[ROOT] = state
@@ -66,22 +65,18 @@ class GenerativeMDP(NamedTuple):
     def can_sample(self, action: int) -> bool:
         return True
 
-    def take(self, outcome: int) -> tuple[float, bool]:
-        self.scratch_slots[CURRENT] = self.model.next_state[outcome]
-        return self.model.reward[outcome], self.model.ends(outcome)
-
     def step(self, action: int, rng: Generator) -> tuple[float, bool]:
         pair = self.model.pair(self.scratch_slots[CURRENT], action)
-        return self.take(self.model.outcome(pair, rng))
+        self.scratch_slots[CURRENT], reward, ended = self.model.step(pair, rng)
+        return reward, ended
 
     def branch(
         self, action: int, i: int, samples: int, rng: Generator
     ) -> tuple[int, float, float, bool]:
         pair = self.model.pair(self.scratch_slots[CURRENT], action)
-        first = signed(self.model.outcomes[pair])
-        stop = signed(self.model.outcomes[pair + 1])
-        reward, ended = self.take(first + i)
-        return stop - first, self.probability[first + i], reward, ended
+        self.scratch_slots[CURRENT], reward, ended = self.model.result(pair, i)
+        row = self.model.rows.of(pair)
+        return row.length, row.probability(i), reward, ended
 
 
 @part

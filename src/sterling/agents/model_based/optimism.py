@@ -30,4 +30,4 @@ class Optimistic(Agent):
             return task.source.sign * self.best_reward
         if task.model is None:
             raise SterlingError(f"{name} needs best_reward=, the most that one step can pay.")
-        return float(task.model.transitions.rewards_of_outcomes().max())
+        return task.model.transitions.largest_outcome_reward()

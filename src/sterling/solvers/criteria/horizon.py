@@ -125,11 +125,11 @@ def _unroll(problem: BellmanSystem, horizon: int, final: Floats) -> BellmanSyste
     )
     equations = problem.equations
     size = problem.size
-    successor = equations.rows.successor
-    probability = problem.discount * equations.rows.probability
-    lengths: Integers = np.diff(equations.outcomes)
+    outcomes, successor, probability = equations.rows.listed()
+    probability = problem.discount * probability
+    lengths: Integers = np.diff(outcomes)
     if problem.discount < 1:
-        row_ends = equations.outcomes[1:].astype(np.int64)
+        row_ends = outcomes[1:].astype(np.int64)
         successor = np.insert(successor, row_ends, size)
         probability = np.insert(probability, row_ends, 1 - problem.discount)
         lengths = lengths + 1

@@ -58,10 +58,9 @@ def _plateaus(problem: BellmanSystem, values: Floats, flatness: float) -> EndCom
     from scipy.sparse.csgraph import connected_components
 
     size = problem.size
-    outcomes = problem.equations.outcomes
+    outcomes, target, _ = problem.equations.rows.listed()
     pair = owners(outcomes)
     source = problem.state[pair]
-    target = problem.equations.rows.successor
     steep = (np.abs(values[source] - values[target]) > flatness) | (target == size)
     flat = (problem.reward == 0) & ~any_in_group(steep, outcomes)
     sources = source[flat[pair]]

@@ -33,12 +33,13 @@ class Quotient:
         self.representative[members] = heads[component[members]]
         # The pairs for staying are appended with no owner, and then all are sorted by their owners.
         equations = whole.equations
+        outcomes, successor, probability = equations.rows.listed()
         extended = BellmanSystem.of_arrays(
             equations.pairs,
-            np.append(equations.outcomes, whole.num_outcomes + 1 + np.arange(len(heads))),
-            np.append(equations.rows.successor, np.full(len(heads), whole.size)),
-            np.append(equations.rows.probability, np.ones(len(heads))),
-            np.append(equations.reward, reward_of_staying),
+            np.append(outcomes, whole.num_outcomes + 1 + np.arange(len(heads))),
+            np.append(successor, np.full(len(heads), whole.size)),
+            np.append(probability, np.ones(len(heads))),
+            np.append(whole.reward, reward_of_staying),
             like=whole,
         )
         kept = np.flatnonzero(np.append(~inside, np.ones(len(heads), bool)))

@@ -43,7 +43,7 @@ _FIRST_WINDOW = 64
 _PATIENCE = 30
 """How many sweeps the window may spend on one depth."""
 
-_OUTCOMES_PER_CALL = 2e7
+_PAIRS_PER_CALL = 5e6
 """A kernel returns after so many, which take about 0.1 s, so that Ctrl-C is answered."""
 
 _KRYLOV_STEPS = 200
@@ -148,7 +148,7 @@ def _maximin_reward(equations: Equations) -> float:
     for state in range(len(equations.pairs) - 1):
         best = -np.inf if equations.pairs[state + 1] > equations.pairs[state] else np.inf
         for pair in range(equations.pairs[state], equations.pairs[state + 1]):
-            best = max(best, equations.reward[pair])
+            best = max(best, equations.reward_of(pair))
         least = min(least, best)
     return least
 
@@ -168,11 +168,11 @@ def _windowed_gauss_seidel(
     A window that starts at depth d stops at `window_stops[d]`. Returns where the window starts in
     the end, and for how many sweeps it has been stuck at that depth.
     """
-    pairs, outcomes = equations.pairs, equations.outcomes
+    pairs = equations.pairs
     spent = 0
-    while first < len(depth) and spent < _OUTCOMES_PER_CALL and stuck <= _PATIENCE:
+    while first < len(depth) and spent < _PAIRS_PER_CALL and stuck <= _PATIENCE:
         stop = window_stops[depth[first]]
-        spent += outcomes[pairs[stop]] - outcomes[pairs[first]]
+        spent += pairs[stop] - pairs[first]
         _, unconverged = gauss_seidel_sweep(equations, values, first, stop, 1, tolerance)
         if unconverged < stop and depth[unconverged] == depth[first]:
             stuck += 1

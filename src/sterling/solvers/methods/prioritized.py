@@ -55,7 +55,7 @@ def _sweep_by_priority(
 def prioritized_sweeping(solver: SolverState) -> Iterator[None]:
     """Always back up the state with the largest Bellman error."""
     problem = solver.problem
-    rows = problem.equations.rows
+    rows = problem.equations.rows.listed()
     predecessors = Predecessors.of(problem)
     probability = rows.probability[np.argsort(rows.successor, kind="stable")]
     queue = PriorityQueue.of(problem.size)

@@ -50,9 +50,10 @@ def _run_trials(
             continue
         values[state] = value + margin
         remaining = rng.random()
-        for k in range(equations.outcomes[pair], equations.outcomes[pair + 1]):
-            state = equations.rows.successor[k]
-            remaining -= equations.rows.probability[k]
+        row = equations.rows.of(pair)
+        for k in range(row.length):
+            state = row.successor(k)
+            remaining -= row.probability(k)
             if remaining < 0:
                 break
 
@@ -71,7 +72,6 @@ def _back_up_reached(
 
     Trials alone would seldom visit the unlikely ones. Returns their largest error and their number.
     """
-    outcomes = equations.outcomes
     residual = 0.0
     done = 0
     while done < count:
@@ -81,7 +81,9 @@ def _back_up_reached(
         policy[state] = pair
         residual = max(residual, abs(value - values[state]))
         if pair != NO_PAIR:
-            for successor in equations.rows.successor[outcomes[pair] : outcomes[pair + 1]]:
+            row = equations.rows.of(pair)
+            for k in range(row.length):
+                successor = row.successor(k)
                 if not seen[successor]:
                     seen[successor] = True
                     queue[count] = successor
