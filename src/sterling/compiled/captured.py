@@ -12,6 +12,7 @@ from types import CellType, CodeType, FunctionType, ModuleType
 
 import numpy as np
 
+from sterling.compiled.constants import Function
 from sterling.compiled.parts import compiled_methods, is_ours, is_part
 
 _MISSING = object()
@@ -53,6 +54,8 @@ class CapturedValues:
             self._visit("", type(value))
             for item in value:
                 self._visit_arguments(item)
+        elif isinstance(value, Function):
+            self._visit("", value.function)
 
     def _visit(self, name: str, value: object) -> None:
         """Watch whatever can change inside a captured value."""

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from sterling.arrays import Array
+from sterling.compiled.constants import Form, Function
 from sterling.compiled.parts import field_names, is_part
 
 T = TypeVar("T")
 
-_COMPILABLE = (np.ndarray, np.generic, np.random.Generator, int, float)
-_SAVED_OR_IMMUTABLE = (np.ndarray, np.generic, int, float, str, tuple, type(None))
+_COMPILABLE = (np.ndarray, np.generic, np.random.Generator, int, float, Form)
+_SAVED_OR_IMMUTABLE = (np.ndarray, np.generic, int, float, str, tuple, type(None), Form, Function)
 
 
 class Uncompilable(NamedTuple):
@@ -35,7 +36,7 @@ def _walk(value: object, path: str = "") -> Iterator[tuple[str, object]]:
 
 def uncompilable(value: object, field: str = "", owner: object = None) -> Uncompilable | None:
     """The first piece of a value that is no part, tuple, array, number or generator."""
-    if isinstance(value, _COMPILABLE):
+    if isinstance(value, _COMPILABLE) or (isinstance(value, Function) and is_part(value.function)):
         return None
     if type(value) is tuple:
         names = (field,) * len(value)

@@ -12,12 +12,12 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FunctionType
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, codegen, compiler, event, serialize
+from numba.core import cgutils, codegen, compiler, event, ir as numba_ir, ir_utils, serialize
 from numba.core.base import BaseContext
 from numba.core.caching import NullCache
 from numba.core.compiler_lock import global_compiler_lock
@@ -27,7 +27,7 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.targetconfig import ConfigStack
 from numba.core.typing import templates
-from numba.extending import intrinsic
+from numba.extending import NativeValue, intrinsic, unbox
 
 from sterling.arrays import Array
 
@@ -178,11 +178,14 @@ class UsersCompiler(compiler.Compiler):
         context = self.state.targetctx  # Each compilation has a copy of its own.
         context.make_constant_array = functools.partial(_array_in_place, context)
         try:
-            return super().compile_extra(function)
+            return self._compile_function(function)
         except Exception as error:
             if failure_behind(error) is None:
                 _mark(error, function)
             raise
+
+    def _compile_function(self, function: FunctionType) -> compiler.CompileResult:
+        return super().compile_extra(function)
 
 
 def _mark(error: Exception, function: FunctionType) -> None:
@@ -218,6 +221,62 @@ def _array_in_place(
     return made._getvalue()
 
 
+# --- Generators as folds.
+# Numba's generators never free an array that they yield, must yield one type only, and save and
+# restore all their variables at each yield. Here each yield becomes a call, which is inlined.
+
+
+class FoldingCompiler(UsersCompiler):
+    """Compiles a generator function whose first argument is (its own, step, context, total).
+
+    Each `yield item` becomes `total = step(context, total, item)`, and it returns the last total.
+    """
+
+    def _compile_function(self, function: FunctionType) -> compiler.CompileResult:
+        code = compiler.run_frontend(function)
+        code.is_generator = code.func_id.is_generator = False
+        entry = code.blocks[min(code.blocks)]
+        extras = [entry.scope.redefine(f"fold_{i}", entry.loc) for i in range(3)]
+        for block in code.blocks.values():
+            block.body = [new for old in block.body for new in _folded(old, block.scope, extras)]
+        code._definitions = ir_utils.build_definitions(code.blocks)
+        return self.compile_ir(code)
+
+
+def _folded(
+    statement: numba_ir.Stmt, scope: numba_ir.Scope, extras: list[numba_ir.Var]
+) -> Iterator[numba_ir.Stmt]:
+    step, context, total = extras
+    loc = statement.loc
+    value = statement.value if isinstance(statement, numba_ir.Assign) else None
+    if isinstance(value, numba_ir.Arg) and value.index == 0:
+        packed = scope.redefine("fold_packed", loc)
+        yield numba_ir.Assign(value, packed, loc)
+        for i, target in enumerate([statement.target, *extras]):
+            yield numba_ir.Assign(numba_ir.Expr.static_getitem(packed, i, None, loc), target, loc)
+    elif isinstance(value, numba_ir.Yield):
+        call = numba_ir.Expr.call(step, [context, total, value.value], (), loc)
+        yield numba_ir.Assign(call, total, loc)
+        yield numba_ir.Assign(numba_ir.Const(None, loc), statement.target, loc)
+    elif isinstance(statement, numba_ir.Return):
+        result = scope.redefine("$fold_result", loc)
+        yield numba_ir.Assign(numba_ir.Expr.cast(total, loc), result, loc)
+        yield numba_ir.Return(result, loc)
+    else:
+        yield statement
+
+
+def folding(function: FunctionType, **options: object) -> Dispatcher:
+    """A generator function for `FoldingCompiler`. It has the runtime just where its caller has."""
+    options |= {"pipeline_class": FoldingCompiler, "no_cpython_wrapper": True}
+    return numba.njit(**options)(function)
+
+
+def function_of(kind: types.Function) -> FunctionType:
+    """The part that has this type."""
+    return kind.typing_key
+
+
 # --- Forgetting compiled parts.
 # Numba keeps each part that it has compiled, with the values that its globals had then. Dropping
 # only those that involve a user's code spares compiling the package's own again.
@@ -233,9 +292,8 @@ def forget_users_code(is_users: Callable[[types.Type], bool]) -> None:
                 continue
             _, positional, keywords, _ = key
             arguments = [*positional, *dict(keywords).values()]
-            if dispatcher._compiler.pipeline_class is UsersCompiler or any(
-                map(is_users, arguments)
-            ):
+            is_users_part = issubclass(dispatcher._compiler.pipeline_class, UsersCompiler)
+            if is_users_part or any(map(is_users, arguments)):
                 _kept_alive.append(dispatcher)
                 del template._impl_cache[key]
 
@@ -281,6 +339,61 @@ def cached(function: Callable[..., object], store: Store, **options: object) -> 
     dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
     dispatcher._cache = _Cache(store)
     return dispatcher
+
+
+# --- Functions as arguments, and tuples of any length.
+# Numba's public way to pass a function is as a dispatcher, which would not be inlined. It has no
+# way to build a tuple in a loop, or to loop over one whose items differ in type.
+
+
+def type_of_function(function: Callable[..., object]) -> types.Type:
+    """The type that a part has where compiled code names it."""
+    context = cpu_target.typing_context
+    context.refresh()
+    return context.resolve_value_type(function)
+
+
+def _unbox_function(kind: types.Function, _: ir.Value, caller: Any) -> NativeValue:
+    return NativeValue(caller.context.get_dummy_value())
+
+
+unbox(types.Function)(_unbox_function)
+
+
+def _emit_tuple_from(
+    context: BaseContext, builder: ir.IRBuilder, signature: templates.Signature, args: ir.Value
+) -> ir.Value:
+    array_type = signature.args[1]
+    data = context.make_array(array_type)(context, builder, args[1]).data
+    fields = []
+    for i, kind in enumerate(signature.return_type):
+        item = builder.load(cgutils.gep_inbounds(builder, data, i))
+        fields.append(context.cast(builder, item, array_type.dtype, kind))
+    return context.make_tuple(builder, signature.return_type, fields)
+
+
+def _type_tuple_from(_: object, form: types.TypeRef, items: types.Array) -> object:
+    return form.instance_type(form, items), _emit_tuple_from
+
+
+tuple_from = intrinsic(_type_tuple_from)
+"""Makes a tuple or a NamedTuple of a given type from the first items of a contiguous array."""
+
+
+def _emit_tuple_of_integers(
+    context: BaseContext, builder: ir.IRBuilder, signature: templates.Signature, args: ir.Value
+) -> ir.Value:
+    fields = zip(signature.args[0], cgutils.unpack_tuple(builder, args[0]), strict=True)
+    integers = [context.cast(builder, field, kind, types.int64) for kind, field in fields]
+    return context.make_tuple(builder, signature.return_type, integers)
+
+
+def _type_tuple_of_integers(_: object, value: types.BaseTuple) -> object:
+    return types.UniTuple(types.int64, len(value))(value), _emit_tuple_of_integers
+
+
+tuple_of_integers = intrinsic(_type_tuple_of_integers)
+"""Makes a plain tuple of 64-bit integers from any tuple of integers."""
 
 
 # --- Calls by address.

@@ -11,6 +11,7 @@ import numpy as np
 from sterling.compiled import internals
 from sterling.compiled.cache import DiskCache
 from sterling.compiled.captured import CapturedValues
+from sterling.compiled.constants import Form, Function
 from sterling.compiled.diagnosis import check_randomness, compile_error, field_error
 from sterling.compiled.fields import uncompilable
 from sterling.compiled.parts import HOT, involves_users_code, is_ours
@@ -66,6 +67,10 @@ def _outline(value: object) -> object:
         return value.dtype, value.ndim, value.flags.num & _TYPED_FLAGS
     if isinstance(value, tuple):
         return type(value), *map(_outline, value)
+    if isinstance(value, Function):
+        return value
+    if isinstance(value, Form):
+        return value.outline
     return type(value)
 
 

@@ -53,7 +53,7 @@ def part(definition: T) -> T:
         return definition
     if isinstance(definition, FunctionType):
         _functions.add(definition)
-        register_jitable(**_options(definition, checked=not is_ours(definition)))(definition)
+        register_jitable(**part_options(definition, checked=not is_ours(definition)))(definition)
     elif isinstance(definition, type) and field_names(definition):
         _classes[definition] = set()
     else:
@@ -99,7 +99,7 @@ def compiled_methods(cls: type) -> list[str]:
     return sorted(_classes.get(cls, ()))
 
 
-def _options(function: FunctionType, checked: bool) -> dict[str, object]:
+def part_options(function: FunctionType, checked: bool) -> dict[str, object]:
     """A part has Numba's runtime just where its kernel has, as reference counts must add up."""
     pipeline = internals.InliningCompiler if is_ours(function) else internals.UsersCompiler
     options = {"error_model": "numpy", "forceinline": True, "pipeline_class": pipeline}
@@ -115,7 +115,7 @@ def _options(function: FunctionType, checked: bool) -> dict[str, object]:
 def _register(method: FunctionType, checked: bool) -> str:
     """Give a method to Numba, under a name that no other method has."""
     alias = f"{method.__name__}_{next(_serial)}"
-    register = overload_method(types.BaseNamedTuple, alias, jit_options=_options(method, checked))
+    register = overload_method(types.BaseNamedTuple, alias, jit_options=part_options(method, checked))
     register(functools.wraps(method)(lambda *args, **kwargs: method))
     return alias
 
