@@ -27,6 +27,7 @@ from sterling.arrays import Array
 from sterling.comparison.registrations import envs_that_code_may_make
 from sterling.comparison.user_code import is_users
 from sterling.compiled import arrays_of, is_ours, is_part
+from sterling.compiled.parts import field_names
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
 from sterling.functions.learned_policy import LearnedPolicy
@@ -265,7 +266,7 @@ def _for_ours(value: object) -> tuple[object, ...] | None:
         case Tabular():
             return (value._columns(),)
         case tuple() if is_part(type(value)):
-            fields = zip(type(value).__dict__["_fields"], value, strict=True)
+            fields = zip(field_names(type(value)), value, strict=True)
             return type(value), [item for name, item in fields if not _is_scratch(name, item)]
     if dataclasses.is_dataclass(value) and not isinstance(value, type) and is_ours(type(value)):
         settings = changed_settings(value).items()

@@ -7,7 +7,7 @@ It lets one kernel serve users' functions over states and actions of any of thos
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 import numba
 import numpy as np
@@ -17,6 +17,7 @@ from numba.extending import overload, register_jitable
 from sterling.arrays import Array
 from sterling.compiled import internals
 from sterling.compiled.parts import HOT, is_ours, part_options
+from sterling.errors import SterlingError
 
 C = TypeVar("C")
 T = TypeVar("T")
@@ -91,6 +92,25 @@ def step_of_fold(function: Step[C, T]) -> Step[C, T]:
     return function
 
 
+@runtime_checkable
+class Explaining(Protocol):
+    """A part that calls a user's function, and can say in Python what went wrong with that."""
+
+    def explanation(self) -> SterlingError | None: ...
+
+
+_FAILED = "A function of yours gave something that cannot be used, and did not when called again."
+
+
+def fail(culprit: Explaining) -> None:
+    """Raise a part's explanation. Compiled code cannot make it, so `bind` puts it in afterward."""
+    raise culprit.explanation() or SterlingError(_FAILED)
+
+
+def _fail_unexplained(culprit: object) -> None:
+    raise SterlingError(_FAILED)
+
+
 def in_form(form: Form, items: Array) -> Any:
     """The value of this form that an array's items make up. An array is not copied."""
     example = form.example
@@ -148,6 +168,7 @@ def _compiled_fourth_flag(items: types.Type) -> object:
 
 
 overload(fold, strict=False, jit_options=_INLINED)(_compiled_fold)
+overload(fail, strict=False)(lambda culprit: _fail_unexplained)
 overload(in_form, strict=False, jit_options=_INLINED)(_compiled_in_form)
 overload(integers_in, strict=False, jit_options=_INLINED)(_compiled_integers_in)
 overload(fourth_flag, strict=False, jit_options=_INLINED)(_compiled_fourth_flag)

@@ -32,7 +32,7 @@ def compile_error(error: Exception, args: tuple[object, ...]) -> SterlingError:
     failure = failure_behind(error)
     if failure is None:
         return _misfit(str(error), args)
-    return _error_at(failure.function, _line_of(failure), _fix(failure))
+    return error_at(failure.function, _line_of(failure), _fix(failure))
 
 
 def check_randomness(function: FunctionType) -> None:
@@ -48,10 +48,11 @@ def check_randomness(function: FunctionType) -> None:
         if loaded is np.random or loaded is random:
             line = step.positions.lineno if step.positions else None
             fix = "This ignores seed=, so draw from the rng that is given, as in rng.random()."
-            raise _error_at(function, line or function.__code__.co_firstlineno, fix)
+            raise error_at(function, line or function.__code__.co_firstlineno, fix)
 
 
-def _error_at(function: FunctionType | MethodType, line: int, fix: str) -> SterlingError:
+def error_at(function: FunctionType | MethodType, line: int, fix: str) -> SterlingError:
+    """An error that quotes a line of a user's function."""
     file = function.__code__.co_filename
     source = linecache.getline(file, line).strip()
     quoted = f"\n    {source}" if source else ""
@@ -66,7 +67,7 @@ def _misfit(message: str, args: tuple[object, ...]) -> SterlingError:
         for cls in classes:
             if not is_ours(cls) and (sample := cls.__dict__.get("sample")):
                 fix = "sample must return two values: the reward, and whether the episode ended."
-                return _error_at(sample, sample.__code__.co_firstlineno, fix)
+                return error_at(sample, sample.__code__.co_firstlineno, fix)
     innermost = message.split("Failed in nopython mode")[-1].partition("\n")[2] or message
     return SterlingError(
         f"A method of {' or '.join(names)} is missing, or does not take or return what "
@@ -131,6 +132,14 @@ def _unknown_attribute(function: FunctionType, name: str, owner: str) -> str:
 
 
 _FIXES: dict[str, str | Callable[..., str]] = {
+    r">>> integers_in\((.*)\)": (
+        "A next state must be an integer, or a tuple, NamedTuple or array of integers, and this "
+        "one is {0}. Use // and int() to keep it whole."
+    ),
+    r">>> fourth_flag\(|in _record|in _choose": (
+        "Each outcome must be (probability, next_state, reward), or have True or False as a fourth "
+        "item."
+    ),
     r"Untyped global name '(\w+)'": _untyped_global,
     r"assigned to variable '(\w+)' in (?:globals|a closure)": _untyped_global,
     r"Unknown attribute '(\w+)' of type (\w+)": _unknown_attribute,

@@ -11,9 +11,9 @@ import numpy as np
 from sterling.compiled import internals
 from sterling.compiled.cache import DiskCache
 from sterling.compiled.captured import CapturedValues
-from sterling.compiled.constants import Form, Function
+from sterling.compiled.constants import Explaining, Form, Function
 from sterling.compiled.diagnosis import check_randomness, compile_error, field_error
-from sterling.compiled.fields import uncompilable
+from sterling.compiled.fields import parts_of, uncompilable
 from sterling.compiled.parts import HOT, involves_users_code, is_ours
 from sterling.errors import SterlingError
 
@@ -99,11 +99,15 @@ class _KernelWithUsersCode:
                 compiled = self._compiled
         try:
             result = compiled.entry(*args)
-        except IndexError as error:
-            error.add_note(
-                "An index is out of range in a @part of yours, or in a method that it calls. "
-                "Remove @sl.part, or set NUMBA_DISABLE_JIT=1, to see the line."
-            )
+        except Exception as error:
+            for culprit in parts_of(args, tuple):
+                if isinstance(culprit, Explaining) and (explanation := culprit.explanation()):
+                    raise explanation from None
+            if isinstance(error, IndexError):
+                error.add_note(
+                    "An index is out of range in a @part of yours, or in a method that it calls. "
+                    "Remove @sl.part, or set NUMBA_DISABLE_JIT=1, to see the line."
+                )
             raise
         if name := compiled.captured.changed():
             raise SterlingError(

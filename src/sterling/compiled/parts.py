@@ -115,7 +115,9 @@ def part_options(function: FunctionType, checked: bool) -> dict[str, object]:
 def _register(method: FunctionType, checked: bool) -> str:
     """Give a method to Numba, under a name that no other method has."""
     alias = f"{method.__name__}_{next(_serial)}"
-    register = overload_method(types.BaseNamedTuple, alias, jit_options=part_options(method, checked))
+    register = overload_method(
+        types.BaseNamedTuple, alias, jit_options=part_options(method, checked)
+    )
     register(functools.wraps(method)(lambda *args, **kwargs: method))
     return alias
 

@@ -21,7 +21,8 @@ from sterling.models.log_data import LogRows
 from sterling.models.log_identity import provenance_of
 from sterling.models.mdp import SIMULATOR_DISCOUNT
 from sterling.models.using_logs import labeled_if_possible, reading_lines
-from sterling.simulators.dynamics import Simulator, integers_of
+from sterling.simulators.available_actions import integers_of
+from sterling.simulators.dynamics import Simulator
 from sterling.simulators.live import LiveSource
 from sterling.simulators.steps import Transition
 from sterling.spaces import Labels

@@ -46,6 +46,9 @@ FirstStatesLike: TypeAlias = "Hashable | Collection[Hashable] | Mapping[Any, flo
 """A start for a model whose states are not known yet: a state, a list of equally likely states, or
 the probability of each of some states."""
 
+StatesBoxLike: TypeAlias = "range | Sequence[Any]"
+"""The range of a state that is an integer, or a range for each of its integers."""
+
 TerminalLike: TypeAlias = "Hashable | Collection[Hashable] | pd.Series | Callable[[Any], bool]"
 """One state, a list of states, a flag for each state, or a function of the state."""
 

@@ -45,7 +45,7 @@ def assemble(given: Draft, sign: float) -> Transitions:
                 draft, sign
             )  # Some causes, such as a transposed matrix, show only in the whole.
             raise
-        transitions = assembler.finish(size)
+        transitions = assembler.finish(draft.has_pairs())
     dead_end = given.has_pairs() & (np.diff(transitions.pairs) == 0)
     if given.dead_end is not None:
         dead_end |= given.dead_end
@@ -239,8 +239,9 @@ class Assembler:
         self._pairs_of_state.extend(np.zeros(stop - len(self._pairs_of_state), INDEX))
         self._pairs_of_state.with_room(0)[first:stop] += np.bincount(state - first).astype(INDEX)
 
-    def finish(self, size: int) -> Transitions:
-        """The transitions of a model with `size` states. None is marked as a dead end yet."""
+    def finish(self, had_pairs: Flags) -> Transitions:
+        """The transitions. A state that `had_pairs`, and has lost them all, is a dead end."""
+        size = len(had_pairs)
         del self._kinds, self._first_probability_of_kind
         probability = self._probabilities.values.finish()
         del self._probabilities
@@ -252,17 +253,17 @@ class Assembler:
             longest = int(np.diff(given.offsets).max(initial=0))
             rewards = SharedRewards.by_pair(self._pair_reward.finish(), longest)
         self._pairs_of_state.extend(np.zeros(size - len(self._pairs_of_state), INDEX))
-        nowhere = frozen(np.zeros(size, bool))
+        counts = self._pairs_of_state.finish()
         return Transitions(
-            pairs=frozen(offsets_of(self._pairs_of_state.finish())),
+            pairs=frozen(offsets_of(counts)),
             narrow_action=self._action.finish(),
             given=given,
             terminated=terminated,
             rewards=rewards,
             reward_per_outcome=self._reward_per_outcome,
             measures={name: table.finish(kind) for name, table in self._measures.items()},
-            dead_end=nowhere,
-            paid_once=nowhere,
+            dead_end=frozen(had_pairs & (counts == 0)),
+            paid_once=frozen(np.zeros(size, bool)),
             rescaled=self._rescaled,
             cancelled=self._rewards.cancelled,
         )

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from sterling.arrays import Flags, Floats, Integers, members, owners
+from sterling.arrays import Array, Flags, Floats, Integers, members, owners
 from sterling.errors import SterlingError
 from sterling.spaces import Labels
 
@@ -224,3 +225,21 @@ class Draft:
             measures={name: column[kept] for name, column in self.measures.items()},
             origin=origin,
         )
+
+
+def joined(drafts: Sequence[Draft]) -> Draft:
+    """The pairs of some drafts with rewards and ends by outcome, under the last one's labels."""
+
+    def whole(column: Callable[[Draft], ArrayLike | None]) -> Array:
+        return np.concatenate([np.asarray(column(draft)) for draft in drafts])
+
+    return replace(
+        drafts[-1],
+        state=whole(lambda draft: draft.state),
+        action=whole(lambda draft: draft.action),
+        outcomes=np.append(0, np.cumsum(whole(lambda draft: np.diff(draft.outcomes)))),
+        next_state=whole(lambda draft: draft.next_state),
+        probability=whole(lambda draft: draft.probability),
+        reward=whole(lambda draft: draft.reward),
+        terminated=whole(lambda draft: draft.terminated),
+    )

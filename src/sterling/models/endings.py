@@ -28,8 +28,8 @@ def with_terminal_states(draft: Draft, terminal: TerminalLike | None, sign: floa
     If `terminal` is given, it must name every state that has no pairs.
     """
     if terminal is not None:
-        declared = _terminal_flags(terminal, draft.states)
-        _check_all_declared(draft, declared)
+        declared = terminal_flags(terminal, draft.states)
+        check_all_declared(draft, declared)
         _check_terminal_rows_unpaid(draft, declared, sign)
         draft = draft.with_pairs(np.flatnonzero(~declared[draft.state]))
     if draft.state_reward is None:
@@ -41,7 +41,7 @@ def terminal_predicate(terminal: TerminalLike) -> Callable[[Hashable], bool]:
     """`terminal=` as a test of one state, for when the states are not all known yet."""
     if callable(terminal):
         return lambda state: checks.flag("What terminal= returns", terminal(state))
-    listed = Labels(_as_list(terminal, is_state=False))
+    listed = Labels(as_list_of_states(terminal, is_state=False))
     # A tuple may list states, or be one.
     return lambda state: state in listed or (isinstance(terminal, tuple) and state == terminal)
 
@@ -140,11 +140,11 @@ def _finite_part(rewards: Floats) -> Floats:
     return np.nan_to_num(rewards, nan=0, posinf=0, neginf=0) + 0.0  # Adding 0.0 turns -0.0 to 0.0.
 
 
-def _terminal_flags(terminal: TerminalLike, states: Labels) -> Flags:
+def terminal_flags(terminal: TerminalLike, states: Labels) -> Flags:
     """Whether `terminal=` names each state."""
     if callable(terminal):
-        return np.array([checks.flag("What terminal= returns", terminal(s)) for s in states])
-    listed = _as_list(terminal, is_state=terminal in states)
+        return np.array([checks.flag("What terminal= returns", terminal(s)) for s in states], bool)
+    listed = as_list_of_states(terminal, is_state=terminal in states)
     are_flags = bool(listed) and all(isinstance(item, bool) for item in listed)
     if are_flags and not isinstance(states[0], bool):
         flags = aligned("terminal", terminal, states, fill=0).ravel() == 1
@@ -159,10 +159,12 @@ def _terminal_flags(terminal: TerminalLike, states: Labels) -> Flags:
         )
     if len(listed) == len(states) > len(set(listed)) and set(listed) <= {0, 1}:
         raise SterlingError("terminal= could list states or flags. Give flags as True and False.")
-    return np.isin(np.arange(len(states)), positions)
+    flags = np.zeros(len(states), bool)
+    flags[positions] = True
+    return flags
 
 
-def _as_list(terminal: TerminalLike, *, is_state: bool) -> list[Hashable]:
+def as_list_of_states(terminal: TerminalLike, *, is_state: bool) -> list[Hashable]:
     """One state or several as a list. `is_state` says that a tuple is one state."""
     if isinstance(terminal, Mapping):
         raise SterlingError("terminal must list states. Give their rewards with the other rewards.")
@@ -181,9 +183,11 @@ def _cells(table: pd.Series | pd.DataFrame) -> Array:
     return table.to_numpy(object).ravel()
 
 
-def _check_all_declared(draft: Draft, declared: Flags) -> None:
+def check_all_declared(draft: Draft, declared: Flags) -> None:
     """Refuse a next state that has no rows, unless `terminal=` names it."""
     undeclared = implicit_terminal_states(draft) & ~declared
+    if draft.dead_end is not None:
+        undeclared &= ~draft.dead_end
     if undeclared.any():
         state = int(undeclared.argmax())
         raise draft.outcome_error(

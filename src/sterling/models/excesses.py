@@ -72,7 +72,8 @@ def _subtract_bases(
         largest = 0.0
         for k in range(first, stop):
             excess[k] = rewards[k] - lead
-            is_exact &= lead + excess[k] == rewards[k]
+            restored = lead + excess[k]
+            is_exact &= restored == rewards[k] and np.signbit(restored) == np.signbit(rewards[k])
             largest = max(largest, abs(rewards[k]))
         if rounds and largest > _SMALLEST_ROUNDED:
             unit = math.ldexp(1.0, math.frexp(largest)[1] - _KEPT_BITS)
@@ -80,7 +81,7 @@ def _subtract_bases(
             for k in range(first, stop):
                 excess[k] = np.rint(excess[k] / unit) * unit + 0.0
         elif not is_exact:
-            lead = 0.0
+            lead = -0.0  # Adding it changes no bit, even of -0.0.
             for k in range(first, stop):
                 excess[k] = rewards[k]
         base[row] = lead

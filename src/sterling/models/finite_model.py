@@ -372,7 +372,7 @@ class FiniteModel(Tabular):
         columns["action"] = self.actions.take(draft.action[pair])
         columns |= self.states.columns(draft.next_state, "next_")
         columns["probability"] = draft.probability
-        columns["cost" if self.minimize else "reward"] = draft.outcome_rewards()
+        columns["cost" if self.minimize else "reward"] = draft.outcome_rewards() + 0.0
         if draft.terminated is not None and draft.terminated.any():
             columns["terminated"] = draft.terminated
         return columns | dict(draft.measures)

@@ -1,263 +1,328 @@
-"""Drafts from a function that lists the outcomes of an action."""
+"""A model from a function that lists the outcomes of an action, compiled or not."""
 
 from __future__ import annotations
 
-import gc
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import contextmanager
-from operator import itemgetter
+from dataclasses import dataclass, replace
+from types import FunctionType
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from sterling.arrays import Flags, Floats, Integers
+from sterling import checks
+from sterling.arrays import Flags, Integers
+from sterling.compiled import is_part
+from sterling.compiled.threads import in_order, tasks_ahead
 from sterling.errors import SterlingError
 from sterling.models.arguments import (
     ActionsLike,
     FirstStatesLike,
-    Outcome,
     OutcomesFunction,
+    StatesBoxLike,
     TerminalLike,
 )
-from sterling.models.draft import Draft
-from sterling.models.endings import terminal_predicate
+from sterling.models.assembling import Assembler, Batch, renumbered, tidied
+from sterling.models.choices import ActionsOf, Choices, checked_actions
+from sterling.models.compiled_outcomes import NO_STATE, CompiledOutcomes, OutcomeBuffer
+from sterling.models.draft import Draft, joined
+from sterling.models.endings import check_all_declared, terminal_flags, terminal_predicate
+from sterling.models.exploring import Explorer
+from sterling.models.python_outcomes import Search, outside_error
+from sterling.models.rows import BATCH_OUTCOMES, MAX_STORED
+from sterling.models.state_numbers import BoxNumbering, Numbering, StateTable
+from sterling.models.transitions import SMALL, Transitions
+from sterling.models.typos import check_states_without_rows
 from sterling.progress import progress
-from sterling.spaces.labels import Labels, numbered, plain
+from sterling.spaces.boxes import Box
+from sterling.spaces.labels import Labels, numbered_integers, plain
+from sterling.spaces.tuples import IntegerTuples, ListedTuples, StateForm
 
 MAX_STATES = 10_000_000
-"""The default of `max_states`. It is ours, and stops a runaway search before memory runs out."""
+MAX_COMPILED_STATES = 30_000_000
+"""The defaults of `max_states`. They are ours, and stop a runaway search before memory runs out."""
 
-_BATCH_SIZE = 4096
-"""How many outcomes are kept as Python objects before they become arrays. The number is ours."""
+_MOST_UNSORTED = 50_000
+"""More states than this are sorted, if a compiled function reaches them, so that rows repeat."""
 
-_PROBABILITY = itemgetter(0)
-_NEXT_STATE = itemgetter(1)
-_REWARD = itemgetter(2)
+_ROUNDED_FROM = 1_000_000
+"""From this many pairs on, the rewards of a compiled function's outcomes are kept to 13 digits."""
 
+_SAMPLED_STATES = 64
+_BYTES_PER_PAIR = 17
+_BYTES_PER_STATE = 60
+"""The least that building and solving take."""
 
-def draft_of_function(
-    outcomes: OutcomesFunction,
-    actions: ActionsLike,
-    start: FirstStatesLike,
-    terminal: TerminalLike | None,
-    max_states: int,
-) -> tuple[Draft, dict[Hashable, float]]:
-    """The draft, and the start as a mapping. The arguments are those of `MDP.from_function`."""
-    if not callable(outcomes):
-        raise SterlingError("outcomes must be a function of a state and an action.")
-    actions_of = _actions_function(actions, terminal)
-    weights = _start_weights(start, max_states)
-    search = _Search(outcomes, actions_of, weights)
-    with progress("Exploring") as report, _without_garbage_collection():
-        while search.expanded < (found := len(search.states)):
-            if found > max_states:
-                raise SterlingError(
-                    f"More than {max_states:,} states can be reached, such as "
-                    f"{search.states.labels[-1]!r:.80}. Put a cap on whatever grows without "
-                    "end, or raise max_states=."
-                )
-            search.expand()
-            if len(search.rows) >= _BATCH_SIZE:
-                search.flush()
-                report(None, f"{search.expanded:,} of {found:,} states found so far")
-        search.flush()
-    return search.draft(), weights
+_TOO_LARGE = "Use fewer states or actions, or learn from Simulator.from_function, which lists none."
 
 
-class _Numbering(dict[Hashable, int]):
-    """Looking a new label up gives it the next number."""
+@dataclass(frozen=True)
+class Description:
+    """The arguments that `MDP.from_function` and `Simulator.from_function` share, checked."""
 
-    def __init__(self) -> None:
-        self.labels: list[Hashable] = []
+    outcomes: OutcomesFunction
+    actions: ActionsOf | list[Hashable]
+    start: dict[Hashable, float] | None
+    """The probability of each first state. None is uniform over the box."""
+    terminal: TerminalLike | None
+    box: Box | None
+    form: StateForm | None
+    """None if the states are not made of integers."""
 
-    def __missing__(self, label: Hashable) -> int:
-        number = len(self.labels)
-        self[label] = number
-        self.labels.append(label)
-        return number
-
-    def as_labels(self) -> tuple[Labels, Integers]:
-        """The labels in the model's order, and the position there of each number."""
-        are_plain = set(map(type, self.labels)) <= {int, str}
-        return numbered(self.labels if are_plain else list(map(plain, self.labels)))
-
-
-class _Batch(NamedTuple):
-    """Some pairs and their outcomes, with states and actions numbered as they were found."""
-
-    state: Integers
-    action: Integers
-    outcome_count: Integers
-    next_state: Integers
-    probability: Floats
-    reward: Floats
-    terminated: Flags
-
-
-class _Search:
-    """A breadth-first search over the states, which calls the user's functions.
-
-    For speed, no Python statement runs once for each outcome. Outcomes are gathered in a list, and
-    become arrays a batch at a time, through `map` and `np.fromiter`.
-    """
-
-    def __init__(
-        self,
+    @classmethod
+    def of(
+        cls,
         outcomes: OutcomesFunction,
-        actions_of: Callable[[Hashable], object],
-        first_states: Iterable[Hashable],
-    ) -> None:
-        self.outcomes = outcomes
-        self.actions_of = actions_of
-        self.states = _Numbering()
-        self.actions = _Numbering()
-        for state in first_states:
-            self.states[state]  # This numbers it.
-        self.expanded = 0
-        self.batches: list[_Batch] = []
-        self._start_batch()
+        actions: ActionsLike,
+        start: FirstStatesLike | None,
+        states: StatesBoxLike | None,
+        terminal: TerminalLike | None,
+    ) -> Description:
+        if not callable(outcomes):
+            raise SterlingError("outcomes must be a function of a state and an action.")
+        weights = None if start is None and states is not None else _start_weights(start)
+        example = start[0] if isinstance(start, list) and start else start
+        if weights is not None and not isinstance(example, np.ndarray):
+            example = next(iter(weights), None)
+        box = None if states is None else Box.of(states, example)
+        form = StateForm.of(example) if box is None else box.form
+        if box is not None:
+            for state in weights or ():
+                if not box.has(state):
+                    raise SterlingError(f"The start state {state!r} {box.why_not(state)}.")
+        return cls(outcomes, checked_actions(actions), weights, terminal, box, form)
 
-    def _start_batch(self) -> None:
-        # For each outcome: what the function gave, and the number of its next state.
-        self.rows: list[Outcome] = []
-        self.next_states: list[int] = []
-        # For each pair: the number of its state, its action, and where its rows stop.
-        self.pair_states: list[int] = []
-        self.pair_actions: list[Hashable] = []
-        self.stops: list[int] = []
+    def on_labels(self) -> Description:
+        """The same, where `actions` and `terminal` are given a state's label and not its array."""
+        form = self.form
+        if form is None or form.kind is not np.ndarray:
+            return self
 
-    def expand(self) -> None:
-        """Expand known states until the batch is full, and number the states that they lead to."""
-        # Local names are faster than attributes in the loop.
-        outcomes = self.outcomes
-        labels = self.states.labels
-        rows = self.rows
-        stops = self.stops
-        first_new = len(rows)
-        while self.expanded < len(labels) and len(rows) < _BATCH_SIZE:
-            state = labels[self.expanded]
-            actions = _list_of_actions(self.actions_of(state), state)
-            for action in actions:
-                listed = outcomes(state, action)
-                if listed is None:
-                    raise SterlingError(f"outcomes({state!r}, {action!r}) gave None, not a list.")
-                rows += listed
-                stops.append(len(rows))
-            self.pair_actions += actions
-            self.pair_states += [self.expanded] * len(actions)
-            self.expanded += 1
-        self._number_next_states(rows[first_new:])
+        def adapted(function: Any) -> Any:
+            return (lambda label: function(form.value(label))) if callable(function) else function
 
-    def _number_next_states(self, rows: list[Outcome]) -> None:
-        with self._explaining_errors():
-            if all(map(_PROBABILITY, rows)):
-                self.next_states += map(self.states.__getitem__, map(_NEXT_STATE, rows))
-            else:  # An outcome of probability 0 must not add a state.
-                self.next_states += [self.states[row[1]] if row[0] else 0 for row in rows]
+        return replace(self, actions=adapted(self.actions), terminal=adapted(self.terminal))
 
-    def flush(self) -> None:
-        """Turn the current batch into arrays, and start another."""
-        rows = self.rows
-        count = len(rows)
-        with self._explaining_errors():
-            lengths = set(map(len, rows))
-            if not lengths <= {3, 4}:
-                raise ValueError
-            terminated = _terminated_flags(rows) if 4 in lengths else np.zeros(count, bool)
-            probability = np.fromiter(map(_PROBABILITY, rows), float, count)
-            reward = np.fromiter(map(_REWARD, rows), float, count)
-            action = np.fromiter(map(self.actions.__getitem__, self.pair_actions), np.int64)
-        batch = _Batch(
-            state=np.array(self.pair_states, np.int64),
-            action=action,
-            outcome_count=np.diff(np.array([0, *self.stops])),
-            next_state=np.fromiter(self.next_states, np.int64, count),
-            probability=probability,
-            reward=reward,
-            terminated=terminated,
+    def is_terminal(self) -> Callable[[Hashable], bool] | None:
+        return None if self.terminal is None else terminal_predicate(self.terminal)
+
+    def terminal_among(self, states: Labels) -> Flags:
+        if self.terminal is None:
+            return np.zeros(len(states), bool)
+        return terminal_flags(self.terminal, states)
+
+    def integer_form(self, user: str) -> StateForm:
+        """The form of the states, for a `user` that needs every one to have it."""
+        for state in [] if self.box else self.start or ():
+            form = StateForm.of(state)
+            if self.form is None or form is None or form.size != self.form.size:
+                raise SterlingError(
+                    f"{user} needs states that are integers, or tuples, NamedTuples or arrays of "
+                    f"equally many integers, and a start state is {state!r:.80}. Number its "
+                    "parts, or give the function to MDP.from_function without @sl.part."
+                )
+        assert self.form is not None
+        return self.form
+
+    def start_integers(self) -> Integers:
+        return np.array(list(self.start or ()), np.int64).reshape(len(self.start or ()), -1)
+
+
+class Assembled(NamedTuple):
+    """A model that was too large for one draft, and was stored as it was listed."""
+
+    states: Labels
+    actions: Labels
+    transitions: Transitions
+
+
+def listed_by_function(
+    given: Description, sign: float, max_states: int | None
+) -> Draft | Assembled:
+    """Call the function for every pair. `given` is `on_labels`."""
+    if given.box is not None:
+        _check_size(given.box, given.actions, max_states)
+    if isinstance(given.outcomes, FunctionType) and is_part(given.outcomes):
+        return _compiled(given.outcomes, given, sign, max_states or MAX_COMPILED_STATES)
+    return _uncompiled(given, sign, max_states or MAX_STATES)
+
+
+def check_endings(model: Assembled, given: Description) -> None:
+    """Check the states that have no actions, as `FiniteModel._from_input` does in a draft."""
+    states, actions, transitions = model
+    undeclared = (np.diff(transitions.pairs) == 0) & ~transitions.dead_end
+    if callable(given.terminal):
+        suspects = np.flatnonzero(undeclared)
+        undeclared[suspects] = ~given.terminal_among(Labels(states.listed(suspects)))
+    else:
+        undeclared &= ~given.terminal_among(states)
+    has_text = not isinstance(states, IntegerTuples) and not isinstance(states.items, range)
+    if undeclared.any() and (given.terminal is not None or has_text):
+        outline = transitions.outline(states, actions, transitions.pairs_into(undeclared))
+        if given.terminal is None:
+            check_states_without_rows(outline)
+        else:
+            check_all_declared(outline, ~undeclared)
+
+
+def _check_size(box: Box, actions: ActionsOf | list[Hashable], max_states: int | None) -> None:
+    pairs = box.size * (len(actions) if isinstance(actions, list) else 1)
+    if max_states is not None and box.size > max_states:
+        raise SterlingError(f"states= has {box.size:,} states, and max_states is {max_states:,}.")
+    if max(pairs, box.size) > MAX_STORED:
+        raise SterlingError(
+            f"states= has {box.size:,} states, and a model holds at most {MAX_STORED:,} pairs of a "
+            f"state and an action. {_TOO_LARGE}"
         )
-        self.batches.append(batch)
-        self._start_batch()
+    size = _BYTES_PER_PAIR * pairs + _BYTES_PER_STATE * box.size
+    checks.fits_in_memory(f"A model with {box.size:,} states", size, _TOO_LARGE)
 
-    def draft(self) -> Draft:
-        """The draft of all the batches."""
-        whole = _Batch._make(np.concatenate(column) for column in zip(*self.batches, strict=True))
-        states, state_position = self.states.as_labels()
-        actions, action_position = self.actions.as_labels()
-        return Draft(
+
+def _uncompiled(given: Description, sign: float, max_states: int) -> Draft | Assembled:
+    outcomes = given.outcomes
+    if given.form is not None and given.form.kind is np.ndarray:
+        outcomes = _on_tuples(outcomes)
+    is_terminal = given.is_terminal()
+    if given.box is not None and not callable(given.terminal):
+        labels = given.box.labels()
+        terminal = set(labels.listed(np.flatnonzero(given.terminal_among(labels))))
+        is_terminal = terminal.__contains__ if terminal else None
+    search = Search(outcomes, given.actions, is_terminal, given.box, given.start or {}, max_states)
+
+    waiting: list[Draft] = []
+    assembler: Assembler | None = None
+    acting: list[Integers] = []
+    for draft in search.drafts():
+        waiting.append(draft)
+        is_enough = sum(len(one.probability) for one in waiting) > SMALL
+        if is_enough or (assembler is not None and search.is_done):
+            whole = joined(waiting)
+            waiting = []
+            acting.append(np.unique(whole.state).astype(np.int32))
+            assembler = assembler or Assembler(sign)
+            assembler.add(Batch.of(tidied(whole, sign)))
+
+    states, new_state = search.state_labels()
+    if given.box is None and given.form is not None and given.form.kind is np.ndarray:
+        states = _as_arrays(states, given.form)
+    actions, new_action = search.actions.as_labels()
+    del search
+    if assembler is None:
+        whole = joined(waiting)
+        return replace(
+            whole,
             states=states,
             actions=actions,
-            state=state_position[whole.state],
-            action=action_position[whole.action],
-            outcomes=np.append(0, np.cumsum(whole.outcome_count)),
-            next_state=state_position[whole.next_state],
-            probability=whole.probability,
-            reward=whole.reward,
-            reward_per_outcome=True,
-            terminated=whole.terminated,
+            state=new_state[whole.state],
+            action=new_action[whole.action],
+            next_state=new_state[whole.next_state],
         )
-
-    @contextmanager
-    def _explaining_errors(self) -> Iterator[None]:
-        """If work on the whole batch fails, find the outcome that is at fault, and name it."""
-        try:
-            yield
-        except (LookupError, TypeError, ValueError) as error:
-            bad = next((i for i, row in enumerate(self.rows) if not _is_outcome(row)), None)
-            if bad is None:
-                raise SterlingError(f"Actions must be hashable: {error}.") from error
-            pair = int(np.searchsorted(self.stops, bad, "right"))
-            state = self.states.labels[self.pair_states[pair]]
-            raise SterlingError(
-                f"outcomes({state!r}, {self.pair_actions[pair]!r}) gave "
-                f"{self.rows[bad]!r:.80}. Each outcome must be (probability, next_state, reward) "
-                "or (probability, next_state, reward, terminated), with a hashable state, and True "
-                "or False for terminated."
-            ) from error
+    had_pairs = np.zeros(len(states), bool)
+    had_pairs[np.concatenate(acting)] = True
+    transitions = renumbered(assembler.finish(had_pairs), new_state, new_action)
+    return Assembled(states, actions, transitions)
 
 
-def _terminated_flags(rows: list[Outcome]) -> Flags:
-    """Each outcome's `terminated`, which is False if it is left out."""
-    flags = [row[3] if len(row) == 4 else False for row in rows]
-    if not set(flags) <= {False, True}:
-        raise ValueError
-    return np.array(flags, bool)
+def _on_tuples(outcomes: OutcomesFunction) -> OutcomesFunction:
+    """A function of arrays as one of tuples. Each array is read before it can change again."""
+
+    def on_tuples(state: tuple[int, ...], action: Hashable) -> Iterator[tuple[object, ...]]:
+        for probability, next_state, *rest in outcomes(np.array(state), action):
+            yield probability, plain(next_state), *rest
+
+    return on_tuples
 
 
-def _is_outcome(row: Outcome) -> bool:
-    """Whether what the function gave really has the form of an outcome."""
-    try:
-        _terminated_flags([row])
-        float(_PROBABILITY(row))
-        hash(_NEXT_STATE(row))
-        float(_REWARD(row))
-    except (LookupError, TypeError, ValueError):
-        return False
-    return len(row) in (3, 4)
+def _as_arrays(states: Labels, form: StateForm) -> Labels:
+    if all(StateForm.of(state) == StateForm(form.size, tuple) for state in states):
+        return ListedTuples(np.array(states.items), form)
+    return states
 
 
-def _list_of_actions(actions: object, state: Hashable) -> list[Hashable]:
-    if isinstance(actions, list):  # This is much faster than the test for any iterable.
-        return actions.copy()
-    if isinstance(actions, str) or not isinstance(actions, Iterable):
-        raise SterlingError(f"The actions of state {state!r} must be a list, not {actions!r}.")
-    return list(actions)
+def _compiled(
+    outcomes: FunctionType, given: Description, sign: float, max_states: int
+) -> Draft | Assembled:
+    form = given.integer_form("A compiled outcomes")
+    if given.box is None:
+        explorer = Explorer(outcomes, form, given.actions, given.is_terminal(), max_states)
+        states, numbering = _ordered(explorer.reached(given.start_integers()), form)
+    else:
+        states, numbering = given.box.labels(), BoxNumbering.of(given.box)
+    choices = Choices(given.actions, states, given.terminal_among(states))
+    if not choices.count:
+        raise SterlingError("A model needs at least one state and one action.")
+    function = CompiledOutcomes(outcomes, form, numbering, choices.actions)
+    buffers = [OutcomeBuffer.of(BATCH_OUTCOMES) for _ in range(tasks_ahead())]
+    per_state = _outcomes_per_state(function, choices, len(states))
+    step = max(1, int(BATCH_OUTCOMES / per_state))
+
+    def draft_from(first: int, stop: int, slot: int) -> Draft:
+        pairs = choices.between(first, min(stop, len(states)))
+        draft, buffers[slot] = function.draft(states, *pairs, buffers[slot])
+        return draft
+
+    def checked_for_strays(draft: Draft) -> Draft:
+        draft = tidied(draft, sign)
+        if draft.next_state.max(initial=0) == NO_STATE:
+            raise _stray_error(function, draft, given.box)
+        return draft
+
+    def batch_from(first: int) -> Batch:
+        slot = first // step % len(buffers)
+        draft = checked_for_strays(draft_from(first, first + step, slot))
+        return Batch.of(draft, buffers[slot].scratch)
+
+    if step >= len(states):
+        draft = checked_for_strays(draft_from(0, len(states), 0))
+        return replace(draft, dead_end=choices.has_pairs() & ~draft.has_pairs())
+    assembler = Assembler(sign, rounds_rewards=choices.count >= _ROUNDED_FROM)
+    firsts = range(0, len(states), step)
+    with progress("Building") as report:
+        for first, batch in zip(firsts, in_order(batch_from, firsts), strict=True):
+            assembler.add(batch)
+            report(first / len(states), f"{first:,} of {len(states):,} states")
+    return Assembled(states, choices.actions, assembler.finish(choices.has_pairs()))
 
 
-def _actions_function(
-    actions: ActionsLike, terminal: TerminalLike | None
-) -> Callable[[Hashable], object]:
-    """A function from a state to its actions. A terminal state has none."""
-    actions_of = actions if callable(actions) else _always(_list_of_actions(actions, "any"))
-    if terminal is None:
-        return actions_of
-    is_terminal = terminal_predicate(terminal)
-    return lambda state: [] if is_terminal(state) else actions_of(state)
+def _ordered(reached: Integers, form: StateForm) -> tuple[Labels, Numbering]:
+    """The labels of the states that were reached, in the model's order, and their numbering."""
+    is_large = len(reached) > _MOST_UNSORTED
+    if is_large:
+        ranges = map(range, reached.min(axis=0).tolist(), (reached.max(axis=0) + 1).tolist())
+        box = Box(tuple(ranges), form)
+        if box.size == len(reached):
+            return box.labels(), BoxNumbering.of(box)
+    if is_large or form.kind is int:
+        reached = reached[np.lexsort(reached.T[::-1])]
+    states: Labels
+    if form.kind is int:
+        states, _ = numbered_integers(reached[:, 0])
+    elif is_large or form.kind is np.ndarray:
+        states = ListedTuples(reached, form)
+    else:
+        states = Labels(list(map(form.label, reached.tolist())))
+    return states, StateTable.of(reached, len(reached))._replace(grows=False)
 
 
-def _always(actions: list[Hashable]) -> Callable[[Hashable], Iterable[Hashable]]:
-    return lambda _: actions
+def _outcomes_per_state(function: CompiledOutcomes, choices: Choices, size: int) -> float:
+    """An estimate from a few states, which decides how many make a batch."""
+    sample = np.unique(np.random.default_rng(0).integers(size, size=_SAMPLED_STATES)).tolist()
+    state, action = map(
+        np.concatenate, zip(*(choices.between(s, s + 1) for s in sample), strict=True)
+    )
+    pairs = function.run(state, action, OutcomeBuffer.of(0))
+    return max(1.0, choices.count / size, int(pairs.outcomes[-1]) / len(sample))
+
+
+def _stray_error(function: CompiledOutcomes, draft: Draft, box: Box | None) -> SterlingError:
+    outcome = int(draft.next_state.argmax())
+    pair = int(np.searchsorted(draft.outcomes, outcome, "right")) - 1
+    index = outcome - int(draft.outcomes[pair])
+    next_state = function.next_state(int(draft.state[pair]), int(draft.action[pair]), index)
+    if box is None:
+        text = f"{{pair}} leads to {next_state!r}, but did not when it was first called."
+        return draft.outcome_error(outcome, text + " It must always give the same outcomes.")
+    return draft.outcome_error(outcome, outside_error(next_state, box))
 
 
 @runtime_checkable
@@ -267,30 +332,24 @@ class _HasItems(Protocol):
     def items(self) -> Iterable[tuple[Hashable, Any]]: ...
 
 
-def _start_weights(start: FirstStatesLike, max_states: int) -> dict[Hashable, float]:
+def _start_weights(start: FirstStatesLike | None) -> dict[Hashable, float]:
     """The probability of each first state."""
-    if isinstance(start, range) and len(start) > max_states:
-        raise SterlingError(f"start has more than {max_states:,} states. Raise max_states=.")
+    if isinstance(start, range) and len(start) > MAX_COMPILED_STATES:
+        raise SterlingError(
+            f"start has more than {MAX_COMPILED_STATES:,} states. Give it as states=, with "
+            "start=None."
+        )
     try:
         if isinstance(start, _HasItems):
-            return dict(start.items())
-        states: list[Any] = list(start) if isinstance(start, list | range | set) else [start]
-        if start is not None and states:
-            return {state: count / len(states) for state, count in Counter(states).items()}
+            weights = dict(start.items())
+        else:
+            listed: list[Any] = list(start) if isinstance(start, list | range | set) else [start]
+            states = [plain(state) if isinstance(state, np.ndarray) else state for state in listed]
+            weights = {state: count / len(states) for state, count in Counter(states).items()}
+        if start is not None and weights:
+            return weights
     except TypeError:  # A state is not hashable.
         pass
     raise SterlingError(
         f"start must be a hashable state, a list of them, or a mapping, not {start!r:.80}."
     )
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """The garbage collector would scan the growing table of states again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

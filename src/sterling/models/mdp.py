@@ -28,12 +28,13 @@ from sterling.models.arguments import (
     MatrixLike,
     OutcomesFunction,
     StartLike,
+    StatesBoxLike,
     TableLike,
     TerminalLike,
 )
-from sterling.models.finite_model import FiniteModel, fields_of
+from sterling.models.finite_model import FiniteModel, fields_of, sign_of
 from sterling.models.from_arrays import draft_of_arrays, draft_of_chain
-from sterling.models.from_function import MAX_STATES, draft_of_function
+from sterling.models.from_function import Assembled, Description, check_endings, listed_by_function
 from sterling.models.from_log import draft_of_log, start_of
 from sterling.models.from_pairs import draft_of_pairs
 from sterling.models.induced import induced_process
@@ -276,33 +277,48 @@ class MDP(FiniteModel):
         cls,
         outcomes: OutcomesFunction,
         actions: ActionsLike,
-        start: FirstStatesLike,
+        start: FirstStatesLike | None,
         discount: float | None = None,
         *,
+        states: StatesBoxLike | None = None,
         minimize: bool = False,
         terminal: TerminalLike | None = None,
-        max_states: int = MAX_STATES,
+        max_states: int | None = None,
     ) -> MDP:
-        """A model of all the states that a function can reach from the start.
+        """A model from a function that lists the outcomes of an action.
+
+        Rows that repeat, exactly or up to a shift, are stored once, so a model of stock, queues or
+        wear can have tens of millions of states.
 
         Parameters
         ----------
         outcomes : function
             `outcomes(state, action)` yields (probability, next_state, reward), with an optional
             fourth item, True or False, for whether that outcome ends the episode. A state is any
-            hashable value.
+            hashable value, or an array of integers, which may be yielded again after a change.
+
+            If it is a `@part`, it is compiled and runs on all cores. States must then be integers,
+            or tuples, NamedTuples or arrays of integers, and actions must be numbers, text or
+            tuples of numbers. With a million pairs of a state and an action or more, the reward of
+            each outcome is kept to 13 digits for simulating; expected rewards keep all of theirs.
         actions : list or function
             The actions of every state, or a function that gives those of one state.
-        start : state, list or dict
-            A state, a list of equally likely states, or a dict from states to probabilities.
+        start : state, list, dict or None
+            A state, a list of equally likely states, or a dict from states to probabilities. With
+            `states`, None is uniform over the non-terminal states.
         discount : float, optional
             From 0 to 1. It may be left out, and given to the verb instead.
+        states : range, or tuple or NamedTuple of ranges, optional
+            The range of each integer of a state. The model then has every state of that box, in
+            sorted order, and a next state outside it is an error. Without it, the model has the
+            states that can be reached from the start, which takes longer to find.
         minimize : bool
             Whether the rewards are costs.
         terminal : list or function, optional
             The states in which episodes end. `outcomes` is not called in them.
-        max_states : int
-            It is an error if more states than this can be reached.
+        max_states : int, optional
+            It is an error if there are more states than this. By default a search for the states
+            stops at 10 million, or at 30 million if it is compiled.
 
         Returns
         -------
@@ -318,9 +334,16 @@ class MDP(FiniteModel):
         >>> sl.MDP.from_function(outcomes, [0, 1, 2], start=0, discount=0.9).states
         [0, 1, 2, 3]
         """
-        max_states = checks.count("max_states", max_states)
-        draft, weights = draft_of_function(outcomes, actions, start, terminal, max_states)
-        return cls._from_input(draft, discount, weights, minimize, terminal)
+        if max_states is not None:
+            max_states = checks.count("max_states", max_states)
+        if discount is not None:
+            checks.discount(discount)
+        given = Description.of(outcomes, actions, start, states, terminal).on_labels()
+        listed = listed_by_function(given, sign_of(minimize), max_states)
+        if isinstance(listed, Assembled):
+            check_endings(listed, given)
+            return cls._assembled(*listed, discount, given.start, minimize)
+        return cls._from_input(listed, discount, given.start, minimize, given.terminal)
 
     @classmethod
     def from_gymnasium(

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import INDEX, Flags, Floats, owners
+from sterling.arrays import INDEX, Flags, Floats
 from sterling.errors import SterlingError, unknown
 from sterling.models.arguments import RewardsLike, StateValuesLike
 from sterling.models.draft import Draft
@@ -82,20 +82,9 @@ def rewards_without_listing(
         return None
     if isinstance(given, Mapping) and transitions.terminated is not None:
         return None
-    nothing = np.zeros(0, INDEX)
-    outline = Draft(
-        states=states,
-        actions=actions,
-        state=owners(transitions.pairs),
-        action=transitions.narrow_action,
-        outcomes=np.zeros(transitions.num_pairs + 1, INDEX),
-        next_state=nothing,
-        probability=np.zeros(0),
-        reward=np.zeros(transitions.num_pairs),
-        reward_per_outcome=False,
-    )
     if callable(given) and _arity(given) == 3:
         return None
+    outline = transitions.outline(states, actions, np.zeros(0, INDEX))
     draft = with_replaced_rewards(outline, given, transitions.terminal, np.zeros(len(states)))
     if draft.reward_per_outcome or draft.paid_once is not None:
         return None

@@ -212,7 +212,7 @@ class SharedRewards(NamedTuple):
     @classmethod
     def by_outcome(cls, expected: Floats, offsets: Integers, rewards: Floats) -> "SharedRewards":
         """Rewards of which none is shared."""
-        zeros = frozen(np.zeros(len(expected)))
+        zeros = frozen(np.full(len(expected), -0.0))  # Adding these changes no bit, even of -0.0.
         first = frozen(offsets[:-1], INDEX)
         return cls(NOT_SHARED, frozen(expected), zeros, first, frozen(rewards))
 

@@ -43,9 +43,7 @@ def with_endings(
     if not rows.is_shared:
         return rows._replace(distance=frozen(successors(rows.distance, slice(None))))
 
-    may_end = np.empty(rows.num_pairs, bool)
-    marked = frozen(np.zeros(0, bool) if terminated is None else terminated)
-    in_slices(_find_endings, len(may_end), len(may_end), rows, marked, frozen(terminal), may_end)
+    may_end = pairs_that_may_end(rows, terminated, terminal)
     if not may_end.any():
         return rows
     # The end is at no fixed distance, so the pairs that may end get further patterns, unshifted.
@@ -64,6 +62,14 @@ def with_endings(
         first_probability=frozen(np.append(rows.first_probability, added.tags.finish())),
         probability=rows.probability,
     )
+
+
+def pairs_that_may_end(rows: SharedRows, terminated: Flags | None, terminal: Flags) -> Flags:
+    """Whether any outcome of each pair is `terminated`, or enters a `terminal` state."""
+    may_end = np.empty(rows.num_pairs, bool)
+    marked = frozen(np.zeros(0, bool) if terminated is None else terminated)
+    in_slices(_find_endings, len(may_end), len(may_end), rows, marked, frozen(terminal), may_end)
+    return may_end
 
 
 @kernel

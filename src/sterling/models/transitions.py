@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import INDEX, Flags, Floats, Integers, frozen, members, owners
+from sterling.arrays import INDEX, Flags, Floats, Integers, frozen, members, offsets_of, owners
 from sterling.compiled import kernel
 from sterling.compiled.threads import in_slices
 from sterling.models.draft import Draft
 from sterling.models.rows import SharedRewards, SharedRows, places
 from sterling.models.segments import any_in_group
-from sterling.models.successors import is_ascending, merged, with_endings
+from sterling.models.successors import is_ascending, merged, pairs_that_may_end, with_endings
 from sterling.spaces import Labels
 
 SMALL = 50_000
@@ -200,13 +200,31 @@ class Transitions:
             outcomes=offsets,
             next_state=next_state,
             probability=probability,
-            reward=sign * reward + 0.0,  # Adding 0.0 turns -0.0 to 0.0.
+            reward=sign * reward,
             reward_per_outcome=self.reward_per_outcome,
             terminated=None if terminated is None else terminated[self.given.entries(pairs)],
             measures={name: one.listed(pairs, lengths) for name, one in self.measures.items()},
             dead_end=self.dead_end,
             paid_once=self.paid_once,
         )
+
+    def outline(self, states: Labels, actions: Labels, listed: Integers) -> Draft:
+        """A draft with every pair and no rewards, where only `listed` pairs have outcomes."""
+        some = self.draft(states, actions, 1.0, listed)
+        lengths = np.zeros(self.num_pairs, INDEX)
+        lengths[listed] = np.diff(some.outcomes)
+        return replace(
+            some,
+            state=owners(self.pairs),
+            action=self.narrow_action,
+            outcomes=offsets_of(lengths),
+            reward=np.zeros(self.num_pairs),
+            reward_per_outcome=False,
+        )
+
+    def pairs_into(self, states: Flags) -> Integers:
+        """The pairs that may lead to any of these states."""
+        return np.flatnonzero(pairs_that_may_end(self.given, None, states))
 
     def always_ends(self) -> bool:
         """Whether every outcome ends the episode."""

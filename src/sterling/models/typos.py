@@ -14,6 +14,7 @@ from sterling.models.endings import implicit_terminal_states
 from sterling.models.start import start_distribution
 from sterling.spaces import Labels
 from sterling.spaces.spelling import look_alikes
+from sterling.spaces.tuples import IntegerTuples
 
 
 class Typo(NamedTuple):
@@ -28,10 +29,11 @@ def check_spelling(draft: Draft, terminal: TerminalLike | None, start: StartLike
 
     The first would pass for terminal, and the second would take actions from the state it means.
     """
-    if isinstance(draft.states.items, range) or not draft.may_have_typos:
+    are_numbers = isinstance(draft.states.items, range) or isinstance(draft.states, IntegerTuples)
+    if are_numbers or not draft.may_have_typos:
         return
     if terminal is None:
-        _check_states_without_rows(draft)
+        check_states_without_rows(draft)
     _check_states_never_entered(draft, start)
 
 
@@ -40,7 +42,8 @@ def misspelled_next_states(draft: Draft) -> list[Typo]:
     return _find_typos(draft.states, implicit_terminal_states(draft), draft.has_pairs())
 
 
-def _check_states_without_rows(draft: Draft) -> None:
+def check_states_without_rows(draft: Draft) -> None:
+    """Refuse a next state that has no rows, if it looks like a state that has some."""
     if typos := misspelled_next_states(draft):
         state, meant = typos[0]
         raise draft.outcome_error(

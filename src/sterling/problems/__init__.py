@@ -30,6 +30,7 @@ from sterling.problems.prediction import (
     random_walk_1000,
 )
 from sterling.problems.racetrack import racetrack
+from sterling.problems.stock import lost_sales, perishable
 from sterling.problems.student import student, student_mrp
 from sterling.problems.tiger import tiger
 from sterling.simulators.bandit_problem import Bandit
@@ -59,8 +60,10 @@ __all__ = [
     "gridworld_5x5",
     "inventory",
     "jacks_car_rental",
+    "lost_sales",
     "machine_replacement",
     "maximization_bias",
+    "perishable",
     "racetrack",
     "random_walk",
     "random_walk_19",
@@ -97,8 +100,10 @@ CATALOG: dict[str, Callable[..., MDP]] = {
         gridworld_5x5,
         inventory,
         jacks_car_rental,
+        lost_sales,
         machine_replacement,
         maximization_bias,
+        perishable,
         racetrack,
         random_walk,
         random_walk_19,

@@ -9,6 +9,14 @@ from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.simulators.protocols import HasActions
 from sterling.simulators.steps import Steps
+from sterling.spaces import Labels
+
+
+def integers_of(labels: Labels) -> range:
+    """Labels that count upward stand for themselves, and any others go by position."""
+    if isinstance(labels.items, range) and labels.items.step == 1:
+        return labels.items
+    return range(len(labels))
 
 
 @part

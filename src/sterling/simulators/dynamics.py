@@ -2,22 +2,32 @@
 
 import functools
 import inspect
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.arrays import INDEX, Array, Flags, Floats, Integers
-from sterling.compiled import part
+from sterling.arrays import INDEX, Array, Flags, Floats, Integers, frozen
+from sterling.compiled import part, rebuilt
 from sterling.errors import SterlingError
+from sterling.models.arguments import (
+    ActionsLike,
+    FirstStatesLike,
+    OutcomesFunction,
+    StatesBoxLike,
+    TerminalLike,
+)
+from sterling.models.from_function import Description
 from sterling.models.from_gymnasium import make_env, time_limit
 from sterling.models.mdp import SIMULATOR_DISCOUNT
 from sterling.models.pomdp import POMDPView
 from sterling.policies.provenance import Provenance
-from sterling.simulators.available_actions import AllActions, ListedActions
+from sterling.simulators.available_actions import AllActions, ListedActions, integers_of
 from sterling.simulators.env import EnvId
+from sterling.simulators.from_function import dynamics_of
 from sterling.simulators.protocols import Dynamics, HasActions, HasObserve, HasPlayer
 from sterling.simulators.source import Source, check_spaces_fit
 from sterling.simulators.steps import LARGEST_REWARD, Steps
@@ -97,6 +107,76 @@ class Simulator:
         if self.discount is not None:
             checks.discount(self.discount)
 
+    @staticmethod
+    def from_function(
+        outcomes: OutcomesFunction,
+        actions: ActionsLike,
+        start: "FirstStatesLike | None",
+        discount: float | None = SIMULATOR_DISCOUNT,
+        *,
+        states: "StatesBoxLike | None" = None,
+        minimize: bool = False,
+        terminal: "TerminalLike | None" = None,
+        max_episode_steps: int | None = None,
+        all_actions: Iterable[Hashable] | None = None,
+    ) -> "Simulator":
+        """A simulator of the function that `MDP.from_function` takes. It lists no states.
+
+        Each step calls the function and draws one of its outcomes. States must be integers, or
+        tuples, NamedTuples or arrays of integers. It runs compiled if the function is a `@part`,
+        and `actions` and `terminal` are then compiled too, if they are functions.
+
+        Parameters
+        ----------
+        outcomes : function
+            `outcomes(state, action)` yields (probability, next_state, reward), with an optional
+            fourth item for whether that outcome ends the episode. Every reward must be finite.
+        actions : list or function
+            The actions of every state, or a function that gives those of one state. They are
+            numbers, text or tuples of numbers.
+        start : state, list, dict or None
+            A state, a list of equally likely states, or a dict from states to probabilities. With
+            `states`, None is uniform over the non-terminal states.
+        discount : float, optional
+            The discount that learners use unless they are given another.
+        states : range, or tuple or NamedTuple of ranges, optional
+            The range of each integer of a state. A learner sees up to 30 million states as labels,
+            just as it sees those of the model. It sees more, or any without this, as vectors.
+        minimize : bool
+            Whether the rewards are costs.
+        terminal : list or function, optional
+            The states in which episodes end.
+        max_episode_steps : int, optional
+            The time limit of an episode.
+        all_actions : list, optional
+            Every action that `actions` gives, if that is a function. By default they are found by
+            asking it in the start and in 20,000 states of the box, and another is an error.
+
+        Returns
+        -------
+        Simulator
+
+        Examples
+        --------
+        >>> def outcomes(wear, repair):
+        ...     yield 0.5, 0 if repair else wear, 5 * repair + wear
+        ...     yield 0.5, 0 if repair else min(wear + 1, 9), 5 * repair + wear
+        >>> pump = sl.Simulator.from_function(outcomes, [0, 1], 0, states=range(10), minimize=True)
+        >>> sl.evaluate(lambda wear: 1, pump, episodes=1, max_episode_steps=4, discount=1).value
+        20.0
+        """
+        given = Description.of(outcomes, actions, start, states, terminal)
+        listed = None if all_actions is None else checks.sequence("all_actions", all_actions)
+        dynamics, observations, labels = dynamics_of(given, listed)
+        return _FunctionSimulator(
+            dynamics,
+            observations,
+            labels,
+            max_episode_steps=max_episode_steps,
+            discount=discount,
+            minimize=minimize,
+        )
+
     def _provenance(self) -> Provenance | None:
         """The logged episodes that the dynamics were fitted to."""
         return None
@@ -110,6 +190,14 @@ class Simulator:
             This one. A subclass whose dynamics have scratch space makes them again.
         """
         return self
+
+
+class _FunctionSimulator(Simulator):
+    def fresh(self) -> Simulator:
+        def copied(path: str, field: object) -> object:
+            return field.copy() if isinstance(field, np.ndarray) and "scratch" in path else field
+
+        return replace(self, dynamics=rebuilt(self.dynamics, copied))
 
 
 def _has_method(dynamics: object, name: str) -> bool:
@@ -145,17 +233,16 @@ class _SinglePlayer(NamedTuple):
 
 
 @part
-def _encode(
-    seen: Floats, low: Integers, sizes: Integers, is_float32: bool, out: Array, row: int
-) -> bool:
+def _encode(seen: Floats, ranges: Integers, is_float32: bool, out: Array, row: int) -> bool:
     """Write an observation as a position or a vector. False means that it is not in its space."""
     position = 0
     for i in range(len(seen)):
         if out.ndim == 1:
-            digit = seen[i] - low[i]
-            if not (0 <= digit < sizes[i] and digit == int(digit)):
+            low, step, size = ranges[i, 0], ranges[i, 1], ranges[i, 2]
+            digit = seen[i] - low if step == 1 else (seen[i] - low) / step
+            if not (0 <= digit < size and digit == int(digit)):
                 return False
-            position = position * sizes[i] + int(digit)
+            position = position * size + int(digit)
             out[row] = position
         else:
             if not abs(seen[i]) < _LARGEST_OBSERVATION:
@@ -187,9 +274,8 @@ class DynamicsStepper(NamedTuple):
     observer: HasObserve
     rules: AllActions | ListedActions
     mover: HasPlayer
-    low: Integers
-    sizes: Integers
-    """With `low`, the range of each integer of a finite observation."""
+    ranges: Integers
+    """The start, the step and the length of the range of each integer of a finite observation."""
     is_float32: bool
     """Whether observations are rounded to float32, as their space says."""
     first_action: int
@@ -202,7 +288,7 @@ class DynamicsStepper(NamedTuple):
     def show(self, row: int, out: Array) -> bool:
         """Write the row's observation. False means that it is not in its space."""
         self.observer.observe(self.state[row], self.scratch_seen)
-        return _encode(self.scratch_seen, self.low, self.sizes, self.is_float32, out, row)
+        return _encode(self.scratch_seen, self.ranges, self.is_float32, out, row)
 
     def side(self, row: int) -> float:
         """1 where the first player is to move, and -1 where the second is."""
@@ -247,13 +333,6 @@ class DynamicsStepper(NamedTuple):
         return True
 
 
-def integers_of(labels: Labels) -> range:
-    """Labels that count upward stand for themselves, and any others go by position."""
-    if isinstance(labels.items, range) and labels.items.step == 1:
-        return labels.items
-    return range(len(labels))
-
-
 def _ranges_of(space: Space) -> list[range]:
     """The range of each integer that makes up a value. A space that is not finite has none."""
     if isinstance(space, Vector):
@@ -288,8 +367,7 @@ def _stepper(problem: Simulator, states: Space, actions: Space, rows: int) -> Dy
         observer=dynamics if isinstance(dynamics, HasObserve) else _FullyObserved(0),
         rules=rules,
         mover=dynamics if isinstance(dynamics, HasPlayer) else _SinglePlayer(0),
-        low=np.array([values.start for values in ranges], np.int64),
-        sizes=np.array([len(values) for values in ranges], np.int64),
+        ranges=frozen([[r.start, r.step, len(r)] for r in ranges], np.int64).reshape(-1, 3),
         is_float32=isinstance(states, Vector) and states.space.dtype == np.float32,
         first_action=numbers.start,
         sign=-1.0 if problem.minimize else 1.0,

@@ -10,7 +10,8 @@ from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.models.pomdp import POMDP, POMDPView
 from sterling.models.sampling import Sampler, cumulative, draw
-from sterling.simulators.dynamics import Simulator, integers_of
+from sterling.simulators.available_actions import integers_of
+from sterling.simulators.dynamics import Simulator
 from sterling.simulators.protocols import Dynamics
 from sterling.spaces import Labels
 from sterling.spaces.structured import MOST_LABELS

@@ -115,6 +115,10 @@ class Labels(Sequence[Any]):
             positions[missing] = [by_text.get(str(labels[i]), -1) for i in missing]
         return positions
 
+    def listed(self, positions: Integers) -> list[Any]:
+        """The labels at these positions."""
+        return list(map(self.items.__getitem__, positions.tolist()))
+
     def some(self, positions: Integers) -> Sequence[Any]:
         """The labels at these positions, each of which is looked up only when it is used."""
         return _Chosen(self.items, positions)
@@ -148,10 +152,13 @@ class Labels(Sequence[Any]):
         reserved = known_headings({"results": _RESULT_HEADINGS})
         if any(simplified(name) in reserved or name.startswith("next") for name in self.fields):
             prefix += "state_"  # Or the field would be read back as another column.
-        return {
-            prefix + name: Labels([label[i] for label in self]).take(positions)
-            for i, name in enumerate(self.fields)
-        }
+        names = [prefix + name for name in self.fields]
+        return dict(zip(names, self.field_columns(positions), strict=True))
+
+    def field_columns(self, positions: Integers) -> list[Array]:
+        """A column for each of `fields`."""
+        fields = range(len(self.fields))
+        return [Labels([label[i] for label in self]).take(positions) for i in fields]
 
 
 class _Chosen(Sequence[Any]):

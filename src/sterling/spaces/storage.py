@@ -1,5 +1,6 @@
 """Spaces to and from JSON."""
 
+import base64
 from collections import namedtuple
 from collections.abc import Iterable, Sequence
 from itertools import starmap
@@ -13,6 +14,7 @@ from sterling.formats.table import Label
 from sterling.spaces.covariates import Covariate, Covariates
 from sterling.spaces.labels import Labels, as_json, plain
 from sterling.spaces.structured import GymnasiumSpace, Product, Space, Vector
+from sterling.spaces.tuples import ListedTuples, StateForm
 
 
 def describe(space: Space) -> dict[str, Any]:
@@ -24,8 +26,18 @@ def describe(space: Space) -> dict[str, Any]:
     if isinstance(space, Vector):
         return {"vector": _describe_gymnasium(space.space)}
     if isinstance(space, Product):
-        ranges = [[values.start, values.stop] for values in space.ranges]
-        return {"product": ranges, "layout": space.layout}
+        ranges = [[r.start, r.stop, r.step][: 2 + (r.step != 1)] for r in space.ranges]
+        fields = {"fields": space.fields} if space.fields else {}
+        return {"product": ranges, "layout": space.layout, **fields}
+    if isinstance(space, ListedTuples):
+        table = space.table.astype(space.table.dtype.newbyteorder("<"))
+        return {
+            "tuples": base64.b64encode(table.tobytes()).decode(),
+            "dtype": table.dtype.str,
+            "size": space.form.size,
+            "fields": space.fields,
+            "is_array": space.form.kind is np.ndarray,
+        }
     if isinstance(space.items, range):
         return {"range": [space.items.start, space.items.stop, space.items.step]}
     return {"labels": list(map(as_json, space)), "fields": space.fields}
@@ -47,8 +59,13 @@ def restore_space(description: dict[str, Any]) -> Space:
 def restore(description: dict[str, Any]) -> Labels:
     """The inverse of `describe`, for a space that is known to be finite."""
     if "product" in description:
-        ranges = [range(start, stop) for start, stop in description["product"]]
-        return Product(ranges, description["layout"])
+        ranges = list(starmap(range, description["product"]))
+        return Product(ranges, description["layout"], _tuple_class(description.get("fields")))
+    if "tuples" in description:
+        kind = np.ndarray if description["is_array"] else _tuple_class(description["fields"])
+        table = np.frombuffer(base64.b64decode(description["tuples"]), description["dtype"])
+        size = description["size"]
+        return ListedTuples(table.reshape(-1, size), StateForm(size, kind))
     if "range" in description:
         return Labels(range(*description["range"]))
     items = list(map(plain, description["labels"]))
@@ -59,7 +76,11 @@ def restore(description: dict[str, Any]) -> Labels:
 
 def with_fields(rows: Iterable[Iterable[Label]], fields: Sequence[str]) -> Labels:
     """Labels that are NamedTuples, each equal to the plain tuple of its row."""
-    return Labels(list(starmap(namedtuple("State", fields, rename=True), rows)))
+    return Labels(list(starmap(_tuple_class(fields), rows)))
+
+
+def _tuple_class(fields: Sequence[str] | None) -> type:
+    return namedtuple("State", fields, rename=True) if fields else tuple
 
 
 def _describe_gymnasium(space: GymnasiumSpace) -> list[object]:

@@ -13,6 +13,7 @@ from sterling import checks
 from sterling.arrays import Array, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.spaces.labels import Labels, plain
+from sterling.spaces.tuples import IntegerTuples, StateForm
 
 if TYPE_CHECKING:
     import gymnasium
@@ -28,8 +29,9 @@ MOST_LABELS = 2**31 - 1
 class _Combinations(Sequence[tuple[int, ...]]):
     """The Cartesian product of some ranges, which is never listed."""
 
-    def __init__(self, ranges: list[range]) -> None:
+    def __init__(self, ranges: list[range], form: StateForm) -> None:
         self.ranges = ranges
+        self._form = form
 
     def __len__(self) -> int:
         return math.prod(map(len, self.ranges))
@@ -45,16 +47,36 @@ class _Combinations(Sequence[tuple[int, ...]]):
         for values in reversed(self.ranges):
             position, digit = divmod(position, len(values))
             digits.append(values[digit])
-        return tuple(reversed(digits))
+        return self._form.make_tuple(reversed(digits))
 
 
-class Product(Labels):
-    """Every combination of several integers. Labels are flat tuples, last entry fastest."""
+class Product(IntegerTuples):
+    """Every combination of several integers. Labels are flat tuples, last entry fastest.
 
-    def __init__(self, ranges: list[range], layout: Layout) -> None:
-        super().__init__(_Combinations(ranges))
+    `kind` is the class of those tuples.
+    """
+
+    def __init__(self, ranges: list[range], layout: Layout, kind: type = tuple) -> None:
+        self.form = StateForm(len(ranges), kind)
+        super().__init__(_Combinations(ranges, self.form))
         self.ranges = ranges
         self.layout = layout
+
+    def integers(self, positions: Integers) -> Integers:
+        integers = np.empty((len(self.ranges), len(positions)), np.int64)
+        for row, values in zip(integers[::-1], reversed(self.ranges), strict=True):
+            positions, digits = np.divmod(positions, len(values))
+            row[:] = values.start + values.step * digits.astype(np.int64, copy=False)
+        return integers.T
+
+    def positions(self, integers: Integers) -> Integers:
+        positions = np.zeros(len(integers), np.int64)
+        is_inside = np.ones(len(integers), bool)
+        for column, values in zip(integers.T, self.ranges, strict=True):
+            digits, rest = np.divmod(column - values.start, values.step)
+            is_inside &= (rest == 0) & (digits >= 0) & (digits < len(values))
+            positions = positions * len(values) + digits
+        return np.where(is_inside, positions, -1)
 
     def find(self, label: object) -> int:
         position = 0
@@ -66,7 +88,8 @@ class Product(Labels):
         return position
 
     def decode(self, position: Any) -> Any:
-        return _nest(iter(self.items[position]), self.layout)
+        label = self.items[position]
+        return label if self.fields else _nest(iter(label), self.layout)
 
     def decode_all(self, positions: Integers) -> Array:
         values = list(map(self.decode, positions))
@@ -77,7 +100,7 @@ def _flatten(value: Any, layout: Layout) -> list[int]:
     """The integers of a value. One of the wrong form raises an error, or matches no label."""
     if isinstance(value, np.ndarray):
         return value.ravel().tolist()
-    if type(value) is tuple and all(type(item) is int for item in value):
+    if isinstance(value, tuple) and all(type(item) is int for item in value):
         return list(value)
     if "dict" in layout and isinstance(value, dict):
         return [x for key, inner in layout["dict"] for x in _flatten(value[key], inner)]

@@ -1,0 +1,242 @@
+"""Calling a plain Python `outcomes` function for every state that it reaches, or of a box."""
+
+import array
+import gc
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from sterling.arrays import Flags, Integers
+from sterling.errors import SterlingError
+from sterling.models.arguments import Outcome, OutcomesFunction
+from sterling.models.choices import ActionsOf, Numbering, list_of_actions
+from sterling.models.draft import Draft
+from sterling.models.exploring import too_many_states
+from sterling.models.segments import any_in_group
+from sterling.progress import progress
+from sterling.spaces.boxes import Box
+from sterling.spaces.labels import Labels
+from sterling.spaces.structured import Product
+
+_BATCH_SIZE = 4096
+"""How many outcomes are kept as Python objects before they become arrays. The number is ours."""
+
+_PROBABILITY = itemgetter(0)
+_NEXT_STATE = itemgetter(1)
+_REWARD = itemgetter(2)
+
+
+def outside_error(next_state: object, box: Box) -> str:
+    """The text of the error for a next state that is not in the box, about some {pair}."""
+    return f"{{pair}} leads to {next_state!r}, which {box.why_not(next_state)}."
+
+
+class Search:
+    """A breadth-first search over the states, which calls the user's functions.
+
+    For speed, no Python statement runs once for each outcome. Outcomes are gathered in a list, and
+    become arrays a batch at a time, through `map` and `np.fromiter`.
+    """
+
+    def __init__(
+        self,
+        outcomes: OutcomesFunction,
+        actions: ActionsOf | list[Hashable],
+        is_terminal: Callable[[Hashable], bool] | None,
+        box: Box | None,
+        first_states: Iterable[Hashable],
+        max_states: int,
+    ) -> None:
+        self.outcomes = outcomes
+        self.actions_of = actions if callable(actions) else lambda _: actions
+        self.is_terminal = is_terminal
+        self.box = box
+        self.max_states = max_states
+        self.found = Numbering()
+        self.actions = Numbering()
+        for state in first_states:
+            self.found[state]  # This numbers it.
+        # Without a box, this sees each state as soon as it is found.
+        self.states = Labels(self.found.labels) if box is None else box.labels()
+        self.unexpanded = iter(self.states)
+        self.expanded = 0
+        self._start_batch()
+
+    @property
+    def is_done(self) -> bool:
+        return self.expanded == len(self.states)
+
+    def drafts(self) -> Iterator[Draft]:
+        """Some pairs at a time, with states and actions numbered as they were found."""
+        description = "Exploring" if self.box is None else "Building"
+        with progress(description) as report, _without_garbage_collection():
+            while not self.is_done:
+                found = len(self.states)
+                if self.box is None and found > self.max_states:
+                    raise too_many_states(self.max_states, self.states[-1])
+                self.expand()
+                if len(self.rows) >= _BATCH_SIZE or self.is_done:
+                    yield self.flush()
+                    share = None if self.box is None else self.expanded / found
+                    report(share, f"{self.expanded:,} of {found:,} states")
+
+    def state_labels(self) -> tuple[Labels, Integers]:
+        """The states in the model's order, and the position there of each number."""
+        if self.box is None:
+            return self.found.as_labels()
+        return self.states, np.arange(len(self.states))
+
+    def _start_batch(self) -> None:
+        # For each outcome: what the function gave, and the number of its next state.
+        self.rows: list[Outcome] = []
+        self.next_states: list[int] = []
+        # For each pair: the number of its state, its action, and where its rows stop.
+        self.pair_states: list[int] = []
+        self.pair_actions: list[Hashable] = []
+        self.stops: list[int] = []
+
+    def expand(self) -> None:
+        """Expand known states until the batch is full, and number the states that they lead to."""
+        # Local names are faster than attributes in the loop.
+        outcomes = self.outcomes
+        is_terminal = self.is_terminal
+        rows = self.rows
+        stops = self.stops
+        first_new = len(rows)
+        for state in itertools.islice(self.unexpanded, len(self.states) - self.expanded):
+            ends = is_terminal is not None and is_terminal(state)
+            actions = [] if ends else list_of_actions(self.actions_of(state), state)
+            for action in actions:
+                try:
+                    listed = outcomes(state, action)
+                    rows += () if listed is None else listed
+                except Exception as error:
+                    error.add_note(f"It was raised for state {state!r}, action {action!r}.")
+                    raise
+                if listed is None:
+                    raise SterlingError(f"outcomes({state!r}, {action!r}) gave None, not a list.")
+                stops.append(len(rows))
+            self.pair_actions += actions
+            self.pair_states += [self.expanded] * len(actions)
+            self.expanded += 1
+            if len(rows) >= _BATCH_SIZE:
+                break
+        if self.box is None:
+            self._number_next_states(rows[first_new:])
+
+    def _number_next_states(self, rows: list[Outcome]) -> None:
+        with self._explaining_errors():
+            if all(map(_PROBABILITY, rows)):
+                self.next_states += map(self.found.__getitem__, map(_NEXT_STATE, rows))
+            else:  # An outcome of probability 0 must not add a state.
+                self.next_states += [self.found[row[1]] if row[0] else 0 for row in rows]
+
+    def flush(self) -> Draft:
+        """Turn the current batch into a draft, and start another."""
+        rows = self.rows
+        count = len(rows)
+        with self._explaining_errors():
+            lengths = set(map(len, rows))
+            if not lengths <= {3, 4}:
+                raise ValueError
+            terminated = _terminated_flags(rows) if 4 in lengths else np.zeros(count, bool)
+            probability = np.fromiter(map(_PROBABILITY, rows), float, count)
+            reward = np.fromiter(map(_REWARD, rows), float, count)
+        draft = Draft(
+            states=self.states,
+            actions=Labels(self.actions.labels),
+            state=np.array(self.pair_states, np.int64),
+            action=self.actions.numbers(self.pair_actions),
+            outcomes=np.array([0, *self.stops]),
+            next_state=np.fromiter(self.next_states, np.int64, len(self.next_states)),
+            probability=probability,
+            reward=reward,
+            reward_per_outcome=True,
+            terminated=terminated,
+        )
+        if self.box is not None:
+            draft = replace(draft, next_state=self._positions_in(self.box, draft))
+        self._start_batch()
+        return draft
+
+    def _positions_in(self, box: Box, draft: Draft) -> Integers:
+        next_states = list(map(_NEXT_STATE, self.rows))
+        positions = self._positions_at_once(next_states)
+        if positions is None:
+            positions = np.array(list(map(self.states.find, next_states)), np.int64)
+        # Where an outcome is impossible, or its action unavailable, any state will do.
+        can_happen = (draft.probability != 0) & ~np.repeat(
+            any_in_group(np.isinf(draft.reward), draft.outcomes), np.diff(draft.outcomes)
+        )
+        outside = np.flatnonzero((positions < 0) & can_happen)
+        if len(outside):
+            raise draft.outcome_error(int(outside[0]), outside_error(next_states[outside[0]], box))
+        return np.maximum(positions, 0)
+
+    def _positions_at_once(self, states: list[Any]) -> Integers | None:
+        """The positions of tuples of integers, or None if the states are not all such tuples."""
+        if not isinstance(self.states, Product):
+            return None
+        size = self.states.form.size
+        try:
+            if set(map(len, states)) != {size}:
+                return None
+            integers = array.array("q", list(itertools.chain.from_iterable(states)))
+        except (OverflowError, TypeError):
+            return None
+        return self.states.positions(np.frombuffer(integers, np.int64).reshape(-1, size))
+
+    @contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
+        """If work on the whole batch fails, find the outcome that is at fault, and name it."""
+        try:
+            yield
+        except (LookupError, TypeError, ValueError) as error:
+            bad = next((i for i, row in enumerate(self.rows) if not _is_outcome(row)), None)
+            if bad is None:
+                raise
+            pair = int(np.searchsorted(self.stops, bad, "right"))
+            state = self.states[self.pair_states[pair]]
+            raise SterlingError(
+                f"outcomes({state!r}, {self.pair_actions[pair]!r}) gave "
+                f"{self.rows[bad]!r:.80}. Each outcome must be (probability, next_state, reward) "
+                "or (probability, next_state, reward, terminated), with a hashable state, and True "
+                "or False for terminated."
+            ) from error
+
+
+def _terminated_flags(rows: list[Outcome]) -> Flags:
+    """Each outcome's `terminated`, which is False if it is left out."""
+    flags = [row[3] if len(row) == 4 else False for row in rows]
+    if not set(flags) <= {False, True}:
+        raise ValueError
+    return np.array(flags, bool)
+
+
+def _is_outcome(row: Outcome) -> bool:
+    """Whether what the function gave really has the form of an outcome."""
+    try:
+        _terminated_flags([row])
+        float(_PROBABILITY(row))
+        hash(_NEXT_STATE(row))
+        float(_REWARD(row))
+    except (LookupError, TypeError, ValueError):
+        return False
+    return len(row) in (3, 4)
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """The garbage collector would scan the growing table of states again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
