@@ -36,7 +36,7 @@ def assemble(given: Draft, sign: float) -> Transitions:
     if len(draft.probability) <= SMALL:
         transitions = _stored_as_it_is(draft, sign)
     else:
-        assembler = Assembler(sign)
+        assembler = Assembler(sign, len(draft.state), len(draft.probability))
         try:
             for batch in in_order(Batch.of, _slices(draft)):
                 assembler.add(batch)
@@ -183,14 +183,17 @@ class _Kinds:
 class Assembler:
     """Checks and stores a large model a batch at a time, so that it is never listed whole.
 
+    The numbers of `pairs` and of `outcomes`, where they are known, save time.
     With `rounds_rewards`, rows of rewards that differ by a constant and by rounding are shared too.
     """
 
-    def __init__(self, sign: float, rounds_rewards: bool = False) -> None:
+    def __init__(
+        self, sign: float, pairs: int = 0, outcomes: int = 0, rounds_rewards: bool = False
+    ) -> None:
         self._sign = sign
         self._kinds = _Kinds()
-        self._probabilities = RowTable(float)
-        self._patterns = PatternTable()
+        self._probabilities = RowTable(float, outcomes)
+        self._patterns = PatternTable(pairs, outcomes)
         self._rewards = ExcessTable(rounds_rewards)
         self._measures: dict[str, ExcessTable] = {}
         self._rescaled = 0.0
@@ -198,8 +201,8 @@ class Assembler:
         self._first_probability_of_kind = GrowingArray(INDEX)
         self._pairs_of_state = GrowingArray(INDEX)
         # For each pair:
-        self._action = GrowingArray(np.uint8)
-        self._kind = GrowingArray(INDEX)
+        self._action = GrowingArray(np.uint8, pairs)
+        self._kind = GrowingArray(INDEX, pairs)
         self._pair_reward = GrowingArray(float)
 
     def add(self, batch: Batch) -> None:
@@ -278,7 +281,7 @@ def renumbered(transitions: Transitions, new_state: Integers, new_action: Intege
     order = np.lexsort((action, new_state[owners(transitions.pairs)])).astype(INDEX)
     old_state = np.argsort(new_state)
 
-    patterns = PatternTable()
+    patterns = PatternTable(len(order))
     old = transitions.given
     for pairs in old.batches(order):
         offsets, next_state, _ = old.listed(pairs)

@@ -242,7 +242,7 @@ class CompiledOutcomes:
             reward=out.reward[:count],
             reward_per_outcome=True,
             terminated=out.terminated[:count],
-            zeros=pairs.zeros if pairs.zeros.any() else None,
+            zeros=pairs.zeros,
             may_have_typos=False,
         )
         return replace(draft, place=lambda row: self._place(draft, row)), out

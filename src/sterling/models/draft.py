@@ -39,7 +39,7 @@ class Draft:
     measures: Mapping[str, Floats] = field(default_factory=dict)
     """Other numbers for each outcome, such as the further columns of a table."""
     zeros: Integers | None = None
-    """How many outcomes of probability 0 were left out of each pair, if any were."""
+    """How many outcomes of probability 0 were left out of each pair. None if any may remain."""
     origin: Integers | None = None
     """The row of the input that each outcome came from. None if they are still in its order."""
     place: Callable[[int], str] | None = None
@@ -203,7 +203,7 @@ class Draft:
 
     def without_impossible_outcomes(self) -> "Draft":
         """The draft without the outcomes whose probability is 0."""
-        if self.probability.all():
+        if self.zeros is not None or self.probability.all():
             return self
         kept = np.flatnonzero(self.probability)
         outcomes = np.searchsorted(kept, self.outcomes)

@@ -48,6 +48,9 @@ _MOST_UNSORTED = 50_000
 _ROUNDED_FROM = 1_000_000
 """From this many pairs on, the rewards of a compiled function's outcomes are kept to 13 digits."""
 
+_BATCH_OUTCOMES = 3 * BATCH_OUTCOMES
+"""Larger than usual, because threads take turns at the Python that each batch needs."""
+
 _SAMPLED_STATES = 64
 _BYTES_PER_PAIR = 17
 _BYTES_PER_STATE = 60
@@ -252,9 +255,9 @@ def _compiled(
     if not choices.count:
         raise SterlingError("A model needs at least one state and one action.")
     function = CompiledOutcomes(outcomes, form, numbering, choices.actions)
-    buffers = [OutcomeBuffer.of(BATCH_OUTCOMES) for _ in range(tasks_ahead())]
+    buffers = [OutcomeBuffer.of(2 * _BATCH_OUTCOMES) for _ in range(tasks_ahead())]
     per_state = _outcomes_per_state(function, choices, len(states))
-    step = max(1, int(BATCH_OUTCOMES / per_state))
+    step = max(1, int(_BATCH_OUTCOMES / per_state))
 
     def draft_from(first: int, stop: int, slot: int) -> Draft:
         pairs = choices.between(first, min(stop, len(states)))
@@ -275,7 +278,7 @@ def _compiled(
     if step >= len(states):
         draft = checked_for_strays(draft_from(0, len(states), 0))
         return replace(draft, dead_end=choices.has_pairs() & ~draft.has_pairs())
-    assembler = Assembler(sign, rounds_rewards=choices.count >= _ROUNDED_FROM)
+    assembler = Assembler(sign, choices.count, rounds_rewards=choices.count >= _ROUNDED_FROM)
     firsts = range(0, len(states), step)
     with progress("Building") as report:
         for first, batch in zip(firsts, in_order(batch_from, firsts), strict=True):

@@ -20,8 +20,9 @@ _ADVICE = "Use fewer states or actions, or learn from Simulator.from_function, w
 class GrowingArray:
     """Growing may move the items, so no view of them may be kept from one call to the next."""
 
-    def __init__(self, dtype: DTypeLike) -> None:
-        self._room: Array = np.empty(0, dtype)
+    def __init__(self, dtype: DTypeLike, expected: int = 0) -> None:
+        """Room for the `expected` items is set aside, and takes no memory until it is used."""
+        self._room: Array = np.empty(expected, dtype)
         self._size = 0
 
     def __len__(self) -> int:
@@ -56,7 +57,8 @@ class GrowingArray:
 
     def widen(self, dtype: DTypeLike) -> None:
         """Make sure that items of this type fit."""
-        self._room = self._room.astype(np.promote_types(self._room.dtype, dtype), copy=False)
+        if not np.can_cast(dtype, self._room.dtype):
+            self._room = self._room.astype(dtype)
 
     def take(self, positions: Array) -> Array:
         return self._room[positions]

@@ -159,8 +159,8 @@ class RowTable:
     In a table with tags, two rows are the same only if their tags are too.
     """
 
-    def __init__(self, dtype: DTypeLike) -> None:
-        self.values = GrowingArray(dtype)
+    def __init__(self, dtype: DTypeLike, most_entries: int = 0) -> None:
+        self.values = GrowingArray(dtype, most_entries)
         self.offsets = GrowingArray(INDEX)
         self.offsets.extend(np.zeros(1, INDEX))
         self.tags = GrowingArray(INDEX)

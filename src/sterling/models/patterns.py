@@ -65,10 +65,11 @@ def _add_shifts(offsets: Integers, shift: Integers, distance: Integers) -> None:
 class PatternTable:
     """The rows of a model, as they are added pair by pair."""
 
-    def __init__(self) -> None:
-        self._table = RowTable(INDEX)
-        self._pattern = GrowingArray(INDEX)
-        self._shift = GrowingArray(INDEX)
+    def __init__(self, pairs: int = 0, outcomes: int = 0) -> None:
+        """The numbers of pairs and of outcomes, where they are known, save time."""
+        self._table = RowTable(INDEX, outcomes)
+        self._pattern = GrowingArray(INDEX, pairs)
+        self._shift = GrowingArray(INDEX, pairs)
         self._has_terminated = False
 
     def add(self, rows: HashedPatterns, first_probability: Integers) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from sterling.arrays import Integers, signed, unsigned
+from sterling.arrays import INDEX, Integers, signed, unsigned
 from sterling.compiled import kernel, part
 from sterling.compiled.arithmetic import mixed
 from sterling.spaces.boxes import Box
@@ -32,6 +32,7 @@ class BoxNumbering(NamedTuple):
     start: tuple[int, ...]
     step: tuple[int, ...]
     length: tuple[int, ...]
+    """Unsigned, so that one comparison tells whether a digit is in its range."""
     stride: tuple[int, ...]
     has_steps: bool
 
@@ -41,13 +42,13 @@ class BoxNumbering(NamedTuple):
         return cls(
             start=tuple(one.start for one in box.ranges),
             step=tuple(one.step for one in box.ranges),
-            length=length,
+            length=tuple(map(INDEX, length)),
             stride=tuple(math.prod(length[i + 1 :]) for i in range(len(length))),
             has_steps=any(one.step > 1 for one in box.ranges),
         )
 
     def known(self) -> int:
-        return self.length[0] * self.stride[0]
+        return signed(self.length[0]) * self.stride[0]
 
     def read(self, state: int, out: Integers) -> None:
         for i in range(len(self.start)):
@@ -57,15 +58,21 @@ class BoxNumbering(NamedTuple):
     def number(self, integers: Sequence[int]) -> int:
         if len(integers) != len(self.start):
             return UNKNOWN
+        if self.has_steps:
+            return self.position(integers, True)
+        return self.position(integers, False)
+
+    def position(self, integers: Sequence[int], has_steps: bool) -> int:
+        """`has_steps` is a constant in each call, so the usual case has no division."""
         position = 0
-        is_inside = True
         for i in range(len(self.start)):
             digit = signed(integers[i]) - self.start[i]
-            if self.has_steps:
+            if has_steps:
                 digit = digit // self.step[i] if digit % self.step[i] == 0 else -1
-            is_inside &= (digit >= 0) & (digit < self.length[i])
+            if digit < 0 or digit >= self.length[i]:
+                return UNKNOWN
             position += digit * self.stride[i]
-        return position if is_inside else UNKNOWN
+        return position
 
 
 @part
