@@ -250,8 +250,7 @@ def _for_ours(value: object) -> tuple[object, ...] | None:
     """Sterling's own objects count by what they mean, so that a new version changes no digest."""
     match value:
         case MDP():
-            header, arrays = npz.pack(value)
-            del header["evidence"]  # It only describes the model, and changes no run.
+            header, arrays = npz.contents(value)
             return sorted(header.items()), sorted(arrays.items())
         case FittedModel():
             return (value.problem(),)

@@ -87,9 +87,7 @@ def _full_digest(value: object) -> str:
 def _contents(value: object) -> Iterable[object]:
     match value:
         case MDP():
-            header, arrays = npz.pack(value)
-            del header["evidence"]
-            return header, arrays
+            return npz.contents(value)
         case Log():
             return value._columns(), value.states
         case Mapping():

@@ -13,8 +13,8 @@ from sterling.arrays import Array
 from sterling.errors import SterlingError
 from sterling.files import PathLike, atomic, opened
 
-FORMATS = {"learner": 2}
-"""The format in which each kind of file is written. Any other kind, such as a model, has 1."""
+FORMATS = {"learner": 2, "model": 2}
+"""The newest format of each kind of file, in which it is written unless its header has another."""
 
 VERSION = max(FORMATS.values())
 """The newest format of any kind. A file in a later one comes from a later Sterling."""

@@ -159,7 +159,7 @@ class FiniteModel(Tabular):
     def _with_pairs(self, chosen: Integers, dead_end: Flags) -> Self:
         """The model with only some of its pairs, which are in order."""
         transitions = self.transitions
-        if transitions.num_outcomes <= SMALL:
+        if not transitions.given.is_shared:
             draft = transitions.draft(self.states, self.actions, self.sign, chosen)
             return self._with_draft(dataclasses.replace(draft, dead_end=dead_end))
         pairs = transitions.pair_offsets(chosen)

@@ -93,7 +93,7 @@ class StateTable(NamedTuple):
         """A table of distinct states, with room for so many in all."""
         table = cls(
             integers=np.empty((room, integers.shape[1]), np.int64),
-            slots=np.zeros(1 << (2 * room).bit_length(), np.int32),
+            slots=np.zeros(1 << int(2 * room).bit_length(), np.int32),
             size=np.zeros(1, np.int64),
             grows=True,
         )

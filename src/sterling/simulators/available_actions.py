@@ -73,7 +73,8 @@ class ListedActions(NamedTuple):
         actions = steps.choices[first : first + self.width]
         count = 0 if steps.terminated[row] else self.listed(state, actions)
         steps.next_span[row, 0], steps.next_span[row, 1] = first, first + count
-        _note_barred(self.barred, steps.next_state, row, actions[:count])
+        if count:  # An episode may end in a state in which another goes on.
+            _note_barred(self.barred, steps.next_state, row, actions[:count])
 
     def allows(self, steps: Steps, row: int) -> bool:
         found = False

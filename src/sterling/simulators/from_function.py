@@ -163,16 +163,16 @@ class FunctionDynamics(NamedTuple):
                 return
         raise SterlingError("Nearly every state is terminal. Give a start.")
 
-    def integers(self, state: Floats) -> Integers:
-        """A copy, which the user's function may change."""
+    def load(self, state: Floats) -> None:
+        """Make the copy that a user's function is given, and may change."""
         for i in range(len(state)):
             self.scratch_state[i] = int(state[i])
-        return self.scratch_state
 
     def ends_in(self, state: Floats) -> bool:
-        if self.terminal.holds(self.form, self.integers(state)):
+        self.load(state)
+        if self.terminal.holds(self.form, self.scratch_state):
             return True
-        return self.available.listed(self.form, self.integers(state), self.scratch_none) == 0
+        return self.available.listed(self.form, self.scratch_state, self.scratch_none) == 0
 
     def sample(self, state: Floats, action: int, out: Floats, rng: Generator) -> tuple[float, bool]:
         call = self.scratch_call
@@ -184,7 +184,8 @@ class FunctionDynamics(NamedTuple):
         total = 1.0
         for _ in range(2):  # A second draw is needed only if the probabilities were rounded.
             drawn[_COUNT] = drawn[_FAULTS] = 0
-            given = in_form(self.form, self.integers(state))
+            self.load(state)
+            given = in_form(self.form, self.scratch_state)
             left = uniform * total
             chosen = self.table.at(position)
             total = left - fold(self.outcomes, given, chosen, _choose, (out, drawn), left)
@@ -241,7 +242,8 @@ class _WithActions(FunctionDynamics):
     """The actions depend on the state."""
 
     def actions(self, state: Floats, out: Integers) -> int:
-        return self.available.listed(self.form, self.integers(state), out)
+        self.load(state)
+        return self.available.listed(self.form, self.scratch_state, out)
 
 
 def dynamics_of(
