@@ -19,8 +19,8 @@ from sterling.models.segments import any_in_group, expectations
 from sterling.models.transitions import SMALL, Transitions
 from sterling.models.validation import check_probabilities, check_rewards, normalized_probabilities
 
-_LEAST_REMEMBERED = 2 * BATCH_OUTCOMES
-_REMEMBERED_SHARE = 1 / 16
+_LEAST_REMEMBERED = BATCH_OUTCOMES
+_REMEMBERED_SHARE = 1 / 32
 """Checked rows are forgotten when they hold more than so many outcomes, and than this share of all
 that were met. They then repeat too seldom to be worth their memory. The numbers are ours."""
 
@@ -194,7 +194,7 @@ class Assembler:
         self._kinds = _Kinds()
         self._probabilities = RowTable(float, outcomes)
         self._patterns = PatternTable(pairs, outcomes)
-        self._rewards = ExcessTable(rounds_rewards)
+        self._rewards = ExcessTable(rounds_rewards, outcomes)
         self._measures: dict[str, ExcessTable] = {}
         self._rescaled = 0.0
         self._reward_per_outcome = True

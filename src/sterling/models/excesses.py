@@ -25,9 +25,9 @@ class ExcessTable:
     all that solving uses, are never rounded.
     """
 
-    def __init__(self, rounds: bool) -> None:
+    def __init__(self, rounds: bool, outcomes: int = 0) -> None:
         self._rounds = rounds
-        self._excesses = RowTable(float)
+        self._excesses = RowTable(float, outcomes)
         self._expected = GrowingArray(float)
         self._base = GrowingArray(float)
         self._first = GrowingArray(INDEX)

@@ -51,6 +51,9 @@ _ROUNDED_FROM = 1_000_000
 _BATCH_OUTCOMES = 3 * BATCH_OUTCOMES
 """Larger than usual, because threads take turns at the Python that each batch needs."""
 
+_FEWEST_BATCHES = 100
+"""The batches that are under way then take little memory beside the model."""
+
 _SAMPLED_STATES = 64
 _BYTES_PER_PAIR = 17
 _BYTES_PER_STATE = 60
@@ -255,9 +258,10 @@ def _compiled(
     if not choices.count:
         raise SterlingError("A model needs at least one state and one action.")
     function = CompiledOutcomes(outcomes, form, numbering, choices.actions)
-    buffers = [OutcomeBuffer.of(2 * _BATCH_OUTCOMES) for _ in range(tasks_ahead())]
     per_state = _outcomes_per_state(function, choices, len(states))
-    step = max(1, int(_BATCH_OUTCOMES / per_state))
+    size = min(max(per_state * len(states) / _FEWEST_BATCHES, SMALL), _BATCH_OUTCOMES)
+    step = max(1, int(size / per_state))
+    buffers = [OutcomeBuffer.of(2 * int(size) + 1) for _ in range(tasks_ahead())]
 
     def draft_from(first: int, stop: int, slot: int) -> Draft:
         pairs = choices.between(first, min(stop, len(states)))

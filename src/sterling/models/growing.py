@@ -28,10 +28,6 @@ class GrowingArray:
     def __len__(self) -> int:
         return self._size
 
-    @property
-    def nbytes(self) -> int:
-        return self._size * self._room.itemsize
-
     def with_room(self, extra: int) -> Array:
         """The items, followed by room for at least so many more. `keep` says how many were used."""
         needed = self._size + extra

@@ -14,12 +14,12 @@ _AS_BEFORE = 0
 """The hash of a row that equals the one before it, which is the usual way for a row to repeat."""
 
 _FIRST_SLOTS = 2**10
-_FREE_SLOTS = 2**18
-_BYTES_PER_SLOT = 40
-"""Beyond `_FREE_SLOTS`, there is at most one slot for so many bytes of rows.
+_FREE_SLOTS = 2**16
+_SLOTS_PER_REPEAT = 8
+"""Beyond `_FREE_SLOTS`, the index grows only as rows are found to repeat.
 
-Rows that are too short to earn a slot gain little from being shared. They are then stored without
-one, so that a model in which nothing repeats needs little memory for finding that out.
+Rows for which it has no room are stored without a slot. So a model in which nothing repeats needs
+little memory for finding that out, and one that repeats late stores some rows twice.
 """
 
 _NUMBER_BITS = 2**31 - 1
@@ -166,6 +166,7 @@ class RowTable:
         self.tags = GrowingArray(INDEX)
         self._slots: Integers = np.zeros(_FIRST_SLOTS, np.int64)
         self._indexed = 0
+        self._repeats = 0
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -182,10 +183,11 @@ class RowTable:
         )
         given_tags = frozen(np.zeros(0) if tags is None else tags, INDEX)
         numbers = np.empty(added, INDEX)
-        most_indexed = len(self._slots) * 5 // 8
+        most_indexed = len(self._slots) // 2
         vacancies = most_indexed - self._indexed
         count, vacancies = _intern(table, len(self), vacancies, *rows, given_tags, numbers)
         self._indexed = most_indexed - vacancies
+        self._repeats += added - (count - len(self))
         self.values.keep(int(table.offsets[count]))
         self.offsets.keep(count + 1)
         self.tags.keep(0 if tags is None else count)
@@ -193,7 +195,7 @@ class RowTable:
 
     def _enlarge_index(self, added: int) -> None:
         size = len(self._slots)
-        allowed = max(_FREE_SLOTS, self.values.nbytes // _BYTES_PER_SLOT)
+        allowed = max(_FREE_SLOTS, _SLOTS_PER_REPEAT * self._repeats)
         while size < 2 * (self._indexed + added) and 2 * size <= allowed:
             size *= 2
         if size > len(self._slots):

@@ -88,7 +88,8 @@ def _find_endings(
 
 def is_ascending(rows: SharedRows) -> bool:
     """Whether the successors in each row are distinct and in order."""
-    rising = np.append(rows.distance[1:] > rows.distance[:-1], True)
+    rising = np.empty(len(rows.distance), bool)
+    np.greater(rows.distance[1:], rows.distance[:-1], out=rising[:-1])
     rising[rows.offsets[1:] - 1] = True  # A row's last outcome is not compared with the next's.
     return bool(rising.all())
 
