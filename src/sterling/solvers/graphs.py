@@ -1,14 +1,32 @@
-"""Graph algorithms on a problem: reachability, proper policies, end components and sweep orders."""
+"""Graph algorithms on a problem: reachability, proper policies, end components and sweep orders.
+
+A list of predecessors needs memory for each outcome, and a model with shared rows may have
+billions. So a search reads the rows forward for as long as that is cheap, and lists only the pairs
+that are left after that. The constants are ours.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import INDEX, Flags, Floats, Integers, frozen, offsets_of, owners
+from sterling.arrays import INDEX, Flags, Floats, Integers, frozen, offsets_of
 from sterling.compiled import kernel, part
 from sterling.models.rows import check_listable
 from sterling.models.segments import any_in_group
-from sterling.solvers.problem import BellmanSystem, Equations
+from sterling.solvers.ordering import StrongComponents, strong_components, turns
+from sterling.solvers.problem import NO_PAIR, BellmanSystem, Equations
+
+_FEW_OUTCOMES = 2**24
+"""Up to this many outcomes, distances are found through a list of predecessors from the start."""
+
+_FORWARD_STEPS = 16
+"""With more, distances up to this are found by reading the rows forward."""
+
+_FORWARD_SWEEPS = 6
+"""Traps are looked for by sweeps, until those have visited each state so often on average."""
+
+_TRAP = NO_PAIR
+"""The label of a state that no kept pair may enter."""
 
 
 @part
@@ -21,30 +39,44 @@ class Predecessors(NamedTuple):
     """The state of each pair."""
 
     @classmethod
-    def of(cls, problem: BellmanSystem) -> "Predecessors":
-        check_listable(problem.num_outcomes, np.dtype(INDEX).itemsize)
+    def of(cls, problem: BellmanSystem, allowed: Flags | None = None) -> "Predecessors":
+        """A counting sort by successor, of the allowed pairs or of all."""
+        allowed = frozen(problem.every_pair() if allowed is None else allowed)
+        equations = problem.equations
+        # The counts begin two places on, so that listing the pairs turns them into the offsets.
         offsets = np.zeros(problem.size + 3, INDEX)
-        pair = np.empty(problem.num_outcomes, INDEX)
-        _transpose(problem.equations, offsets, pair)
+        for first, stop in turns(problem, problem.num_pairs):
+            _count_arrivals(first, stop, equations, allowed, offsets[2:])
+        total = int(offsets.sum(dtype=np.int64))
+        check_listable(total, offsets.itemsize)
+        np.cumsum(offsets, out=offsets)
+        pair = np.empty(total, INDEX)
+        for first, stop in turns(problem, problem.num_pairs):
+            _list_arrivals(first, stop, equations, allowed, offsets[1:], pair)
         return cls(offsets[:-1], pair, problem.state)
 
 
 @kernel
-def _transpose(equations: Equations, offsets: Integers, sources: Integers) -> None:
-    """A counting sort by successor. Counts begin two places on, so that they end up as offsets."""
-    count = equations.pairs[-1]
-    for pair in range(count):
-        row = equations.rows.of(pair)
-        for k in range(row.length):
-            offsets[row.successor(k) + 2] += 1
-    for i in range(2, len(offsets)):
-        offsets[i] += offsets[i - 1]
-    for pair in range(count):
-        row = equations.rows.of(pair)
-        for k in range(row.length):
-            slot = row.successor(k) + 1
-            sources[offsets[slot]] = pair
-            offsets[slot] += 1
+def _count_arrivals(
+    first: int, stop: int, equations: Equations, allowed: Flags, counts: Integers
+) -> None:
+    for pair in range(first, stop):
+        if allowed[pair]:
+            row = equations.rows.of(pair)
+            for i in range(row.length):
+                counts[row.successor(i)] += 1
+
+
+@kernel
+def _list_arrivals(
+    first: int, stop: int, equations: Equations, allowed: Flags, slots: Integers, out: Integers
+) -> None:
+    for pair in range(first, stop):
+        if allowed[pair]:
+            row = equations.rows.of(pair)
+            for i in range(row.length):
+                out[slots[row.successor(i)]] = pair
+                slots[row.successor(i)] += 1
 
 
 @kernel
@@ -70,29 +102,58 @@ def _search_backward(
     return count
 
 
-def _distances(predecessors: Predecessors, allowed: Flags, targets: Integers) -> Integers:
+@kernel
+def _step_back(
+    first: int, stop: int, equations: Equations, allowed: Flags, depth: Integers, steps: int
+) -> None:
+    """Give a depth of `steps` + 1 to each state without one that may move to a depth of `steps`."""
+    for state in range(first, stop):
+        for pair in range(equations.pairs[state], equations.pairs[state + 1]):
+            if depth[state] >= 0:
+                break
+            if allowed[pair]:
+                row = equations.rows.of(pair)
+                for i in range(row.length):
+                    if depth[row.successor(i)] == steps:
+                        depth[state] = steps + 1
+
+
+def _distances(problem: BellmanSystem, allowed: Flags, targets: Integers) -> Integers:
     """The fewest allowed steps in which each state may reach a target, or -1."""
-    depth = np.full(len(predecessors.offsets) - 1, -1)
+    allowed = frozen(allowed)
+    depth = np.full(problem.size + 1, -1)
     depth[targets] = 0
-    queue = np.empty(len(predecessors.offsets), INDEX)
+    listed = allowed
+    if problem.num_outcomes > _FEW_OUTCOMES:
+        for steps in range(_FORWARD_STEPS):
+            for first, stop in turns(problem, problem.size):
+                _step_back(first, stop, problem.equations, allowed, depth, steps)
+            targets = np.flatnonzero(depth == steps + 1)
+            if not len(targets):
+                return depth
+        listed = allowed & (depth < 0)[problem.state]
+    queue = np.empty(problem.size + 2, INDEX)
     queue[: len(targets)] = targets
-    _search_backward(predecessors, frozen(allowed), depth, queue, 0, len(targets))
+    _search_backward(Predecessors.of(problem, listed), allowed, depth, queue, 0, len(targets))
     return depth
 
 
 @kernel
-def _choose_closer(equations: Equations, allowed: Flags, depth: Integers, policy: Integers) -> None:
-    for state in range(len(policy)):
+def _choose_closer(
+    first: int, stop: int, equations: Equations, allowed: Flags, depth: Integers, policy: Integers
+) -> None:
+    for state in range(first, stop):
         best = 0.0
         for pair in range(equations.pairs[state], equations.pairs[state + 1]):
-            closer = 0.0
-            row = equations.rows.of(pair)
-            for k in range(row.length):
-                if 0 <= depth[row.successor(k)] < depth[state]:
-                    closer += row.probability(k)
-            if allowed[pair] and closer > best:
-                best = closer
-                policy[state] = pair
+            if allowed[pair] and depth[state] > 0:
+                closer = 0.0
+                row = equations.rows.of(pair)
+                for i in range(row.length):
+                    if 0 <= depth[row.successor(i)] < depth[state]:
+                        closer += row.probability(i)
+                if closer > best:
+                    best = closer
+                    policy[state] = pair
 
 
 def steered_toward(
@@ -100,8 +161,10 @@ def steered_toward(
 ) -> Integers:
     """`policy`, with each state that can reach a target given its likeliest step toward one."""
     policy = policy.astype(INDEX)
-    depth = _distances(Predecessors.of(problem), allowed, targets)
-    _choose_closer(problem.equations, frozen(allowed), depth, policy)
+    if len(targets):
+        depth = _distances(problem, allowed, targets)
+        for first, stop in turns(problem, problem.size):
+            _choose_closer(first, stop, problem.equations, frozen(allowed), depth, policy)
     return policy
 
 
@@ -115,18 +178,48 @@ def made_proper(problem: BellmanSystem, policy: Integers) -> Integers:
 
     A policy that is proper already is returned as the same object.
     """
-    taken = problem.pairs_taken(policy)
-    can_end = _distances(Predecessors.of(problem), taken, terminal_states(problem)) >= 0
+    can_end = _distances(problem, problem.pairs_taken(policy), terminal_states(problem)) >= 0
     if can_end.all():
         return policy
     return steered_toward(problem, problem.every_pair(), np.flatnonzero(can_end), policy)
 
 
 @kernel
+def _drop_leaving_pairs(
+    equations: Equations, states: Integers, label: Integers, kept: Flags, moves: Integers
+) -> int:
+    """Drop each pair of the states that may lead to another label, and count those that move.
+
+    A state that is left with no move becomes a trap. Returns how many pairs the others lost.
+    """
+    lost = 0
+    for state in states:
+        dropped = 0
+        count = 0
+        for pair in range(equations.pairs[state], equations.pairs[state + 1]):
+            if kept[pair]:
+                row = equations.rows.of(pair)
+                is_move = False
+                for i in range(row.length):
+                    is_move |= row.successor(i) != state
+                    if label[row.successor(i)] != label[state]:
+                        kept[pair] = False
+                        break
+                dropped += not kept[pair]
+                count += is_move and kept[pair]
+        moves[state] = count
+        if count == 0:
+            label[state] = _TRAP
+        else:
+            lost += dropped
+    return lost
+
+
+@kernel
 def _drop_pairs_into(
-    predecessors: Predecessors, kept: Flags, exits: Integers, queue: Integers, count: int
+    predecessors: Predecessors, kept: Flags, moves: Integers, queue: Integers, count: int
 ) -> None:
-    """Drop each pair that may enter a queued state. A state with no exit left is queued."""
+    """Drop each pair that may enter a queued state. A state with no move left is queued."""
     done = 0
     while done < count:
         state = queue[done]
@@ -136,42 +229,63 @@ def _drop_pairs_into(
             source = predecessors.state[pair]
             if kept[pair] and source != state:
                 kept[pair] = False
-                exits[source] -= 1
-                if exits[source] == 0:
+                moves[source] -= 1
+                if moves[source] == 0:
                     queue[count] = source
                     count += 1
 
 
-def _drop_pairs_into_traps(
-    problem: BellmanSystem, predecessors: Predecessors, kept: Flags, spared: Integers
-) -> None:
-    """Drop the pairs that may lead to a trap: a state, not `spared`, that no kept pair leaves."""
-    outcomes, successor, _ = problem.equations.rows.listed()
-    source = problem.state[owners(outcomes)]
-    moves = any_in_group(successor != source, outcomes)
-    exits = np.bincount(problem.state[kept & moves], minlength=problem.size + 1)
-    exits[spared] = 1
-    traps = np.flatnonzero(exits == 0)
+def _confine(
+    problem: BellmanSystem, states: Integers, label: Integers, kept: Flags
+) -> tuple[Integers, bool]:
+    """Keep only those pairs of the states that never lead to another label, or into a trap.
+
+    A trap is one of the states that has no kept pair by which it may move. Its loops are kept.
+    Returns the states that are no traps, and whether any of them may have lost a pair.
+    """
+    moves = np.zeros(problem.size + 1, INDEX)
+    visits_left = _FORWARD_SWEEPS * len(states)
+    lost = 0
+    while visits_left > 0:
+        for first, stop in turns(problem, len(states)):
+            lost += _drop_leaving_pairs(
+                problem.equations, frozen(states[first:stop]), label, kept, moves
+            )
+        visits_left -= len(states)
+        swept = states
+        states = swept[moves[swept] > 0]
+        if len(states) in (0, len(swept)):
+            return states, lost > 0
+    traps = swept[moves[swept] == 0]
     queue = np.empty(problem.size + 1, INDEX)
     queue[: len(traps)] = traps
-    _drop_pairs_into(predecessors, kept, exits, queue, len(traps))
+    _drop_pairs_into(Predecessors.of(problem, kept), kept, moves, queue, len(traps))
+    return states[moves[states] > 0], True
 
 
-def surely_ending(problem: BellmanSystem) -> Flags:
-    """The pairs after which some policy ends the episode with probability 1.
+def surely_reaching(
+    problem: BellmanSystem, allowed: Flags, is_target: Flags, order: Integers, can_linger: bool
+) -> tuple[Flags, Flags]:
+    """The allowed pairs, and the states, from which some policy surely reaches a target.
 
-    This is almost-sure reachability (Baier and Katoen 2008, section 10.6.1).
+    This is almost-sure reachability (Baier and Katoen 2008, section 10.6.1). `is_target` has an
+    entry for the end. `order` is that of the strong components. Without `can_linger`, the allowed
+    pairs are known to have no end component. Nothing is said of the pairs of targets.
     """
-    predecessors = Predecessors.of(problem)
-    goals = terminal_states(problem)
-    kept = problem.every_pair()
+    kept = allowed.copy()
+    states = order[~is_target[order]]
+    reaches = np.append(np.ones(problem.size, bool), is_target[-1])
     while True:
-        cannot_end = _distances(predecessors, kept, goals) < 0
-        doomed = kept & cannot_end[problem.state]
-        if not doomed.any():
-            return kept
-        kept &= ~doomed
-        _drop_pairs_into_traps(problem, predecessors, kept, goals)
+        states, _ = _confine(problem, states, np.where(reaches, INDEX(0), INDEX(_TRAP)), kept)
+        reaches = is_target.copy()
+        reaches[states] = True
+        if not can_linger:
+            return kept, reaches
+        reaches &= _distances(problem, kept, np.flatnonzero(is_target)) >= 0
+        kept &= reaches[problem.state]
+        if reaches[states].all():
+            return kept, reaches
+        states = states[reaches[states]]
 
 
 class EndComponents(NamedTuple):
@@ -183,43 +297,40 @@ class EndComponents(NamedTuple):
     """The number of each state's component, or -1."""
 
 
-def end_components(problem: BellmanSystem, allowed: Flags) -> EndComponents:
+def lasting_pairs(problem: BellmanSystem, allowed: Flags, components: StrongComponents) -> Flags:
+    """The allowed pairs after which a policy can stay in their strong component for ever.
+
+    They include the pairs of every end component, and there are none if there is no such component.
+    """
+    lasting = allowed.copy()
+    _confine(problem, components.order, components.component.copy(), lasting)
+    return lasting
+
+
+def end_components(
+    problem: BellmanSystem, allowed: Flags, strong: StrongComponents | None = None
+) -> EndComponents:
     """The maximal end components of the allowed pairs (de Alfaro 1997).
 
     Pairs that may leave their strongly connected component are dropped, until there are none.
+    `strong` holds those of the allowed pairs, if they are known.
     """
-    outcomes, successor, _ = problem.equations.rows.listed()
-    size = problem.size
-    component = np.full(size, -1)
-    inside = allowed & ~any_in_group(successor == size, outcomes)
-    if not inside.any():
-        return EndComponents(inside, component)
-
-    predecessors = Predecessors.of(problem)
-    pair = owners(outcomes)
-    source = problem.state[pair]
-    while True:
-        _drop_pairs_into_traps(problem, predecessors, inside, spared=np.arange(0))
-        edges = inside[pair]
-        labels = _strong_components(size + 1, source[edges], successor[edges])
-        crossing = edges & (labels[source] != labels[successor])
-        if not crossing.any():
-            break
-        inside[pair[crossing]] = False
-    states = np.flatnonzero(np.bincount(problem.state[inside], minlength=size))
-    component[states] = np.unique(labels[states], return_inverse=True)[1]
+    inside = allowed.copy()
+    component = np.full(problem.size, -1)
+    while inside.any():
+        order, offsets, label = strong or strong_components(problem, inside)
+        strong = None
+        moving, has_changed = _confine(problem, order, label.copy(), inside)
+        if has_changed and len(moving):
+            continue
+        # A trap that has a loop is a component of its own.
+        final_label = len(offsets) + np.arange(problem.size)
+        final_label[moving] = label[moving]
+        states = np.flatnonzero(any_in_group(inside, problem.equations.pairs))
+        is_used = np.bincount(final_label[states]) > 0
+        component[states] = offsets_of(is_used)[final_label[states]]
+        break
     return EndComponents(inside, component)
-
-
-def _strong_components(size: int, sources: Integers, targets: Integers) -> Integers:
-    """The strongly connected component of each node. The edges are in order of their sources."""
-    from scipy import sparse
-    from scipy.sparse.csgraph import connected_components
-
-    rows = offsets_of(np.bincount(sources, minlength=size)).astype(np.int32)
-    graph = sparse.csr_array((np.ones(len(targets)), targets.astype(np.int32), rows), (size, size))
-    graph.sum_duplicates()
-    return connected_components(graph, connection="strong")[1]
 
 
 @kernel

@@ -48,6 +48,8 @@ class BoundedValues(NamedTuple):
     values: Floats
     policy: Integers
     bound: float
+    relative_bound: float | None = None
+    """For probabilities: a bound on both errors as a share of the optimum, in every state."""
 
 
 @dataclass
@@ -61,6 +63,11 @@ class MethodRunner:
     residuals: list[float] = field(default_factory=list)
     handed_over: bool = False
     """Whether `auto` has taken over from the method."""
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether `auto` was asked for, or has taken over."""
+        return self.method is auto or self.handed_over
 
     def auxiliary(self) -> "MethodRunner":
         """A runner for a step that prepares or proves the result, and is no part of the method."""

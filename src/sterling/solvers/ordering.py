@@ -18,6 +18,12 @@ _LISTED = 2**31
 """Added to a component's number, it makes a mark that is above every state's time of entry."""
 
 
+def turns(problem: BellmanSystem, count: int) -> list[tuple[int, int]]:
+    """Cut `count` of a problem's states or pairs into ranges that a kernel gets through quickly."""
+    calls = 1 + problem.num_outcomes // OUTCOMES_PER_CALL
+    return [(count * i // calls, count * (i + 1) // calls) for i in range(calls)]
+
+
 class StrongComponents(NamedTuple):
     """Every outcome leads into its own component, into an earlier one, or to the end.
 

@@ -6,11 +6,12 @@ import numpy as np
 
 from sterling.arrays import Flags, Floats, Integers
 from sterling.solvers.criteria.gains import Gains, component_gains
-from sterling.solvers.criteria.quotient import Quotient
-from sterling.solvers.criteria.total import solve_shortest_path
+from sterling.solvers.criteria.reduction import Reduction, Staying, without_rewards
+from sterling.solvers.criteria.total import solve_reduced
 from sterling.solvers.graphs import end_components
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
-from sterling.solvers.problem import NO_PAIR, BellmanSystem, renumbered
+from sterling.solvers.ordering import strong_components
+from sterling.solvers.problem import NO_PAIR, BellmanSystem
 
 _COMPONENT_TOLERANCE = 1e-3
 """As a share of the tolerance. It is so small because errors in the gain add up in the bias."""
@@ -51,16 +52,18 @@ def _optimal_gains(problem: BellmanSystem, runner: MethodRunner, tolerance: floa
     def is_settled(low: Floats, high: Floats) -> Flags:
         return high - low < _COMPONENT_TOLERANCE * tolerance
 
-    components = end_components(problem, problem.every_pair())
+    strong = strong_components(problem)
+    components = end_components(problem, problem.every_pair(), strong)
     within = component_gains(problem, components, runner, is_settled)
-    unpaid = problem.with_reward(np.zeros(problem.num_pairs))
-    quotient = Quotient(unpaid, components, (within.low + within.high) / 2)
-    found = solve_shortest_path(quotient.problem, runner.auxiliary(), tolerance / 4, WarmStart())
-    result = BoundedValues(
-        values=found.values[quotient.representative],
-        policy=quotient.expand(found.policy, within.policy),
-        bound=found.bound + float((within.high - within.low).max(initial=0)),
+    choice_of_component = Reduction(
+        without_rewards(problem),
+        strong,
+        allowed=~components.inside,
+        final=np.zeros(problem.size + 1),
+        staying=Staying(components, (within.low + within.high) / 2, within.policy),
     )
+    found = solve_reduced(choice_of_component, runner.auxiliary(), tolerance / 4, WarmStart())
+    result = found._replace(bound=found.bound + float((within.high - within.low).max(initial=0)))
     return _OptimalGains(result, components.component, within)
 
 
@@ -78,7 +81,7 @@ def _improve_transients(
     Returns the improved result, and values that solve h + g = r + P h under its policy.
     """
     result, component, within = optimal
-    gain, policy, bound = result
+    gain, policy, bound, _ = result
     leaves = (within.policy != policy) & (component >= 0)
     in_left_component = np.isin(component, component[leaves])
     transient = ((component < 0) | in_left_component) & (policy != NO_PAIR)
@@ -94,15 +97,11 @@ def _improve_transients(
     alternatives = keeps_gain(problem, gain, bound) & must_move_on[problem.state]
     # On the way, each step pays r − g, and reaching any other state ends with that state's value.
     on_the_way = problem.with_reward(problem.action_values(settled_values) - gain[problem.state])
-    new_number = np.where(np.append(transient, False), np.arange(problem.size + 1), problem.size)
 
     def best_among(allowed: Flags) -> tuple[Integers, Floats]:
-        pairs = np.flatnonzero(allowed & transient[problem.state])
-        counts = np.bincount(problem.state[pairs], minlength=problem.size)
-        restricted = on_the_way.rebuilt(pairs, counts, new_number)
-        found = solve_shortest_path(restricted, runner, tolerance, WarmStart())
-        best = np.where(transient, renumbered(found.policy, pairs), policy)
-        return best, settled_values + found.values
+        restricted = Reduction.of_shortest_path(on_the_way, allowed & transient[problem.state])
+        found = solve_reduced(restricted, runner, tolerance, WarmStart())
+        return np.where(transient, found.policy, policy), settled_values + found.values
 
     improved, relative_values = best_among(taken | alternatives)
     if (improved == policy).all():

@@ -4,42 +4,74 @@ On such a plateau of values, no bound on the steps that remain is of any use. Th
 squeezed between the solutions of two problems that have no plateaus. The construction is ours.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from sterling.arrays import Floats, owners
 from sterling.models.segments import any_in_group
 from sterling.solvers.criteria.quotient import Quotient
+from sterling.solvers.criteria.reduction import CycleError, Reduction
+from sterling.solvers.criteria.remaining_steps import bound_by_remaining_steps
 from sterling.solvers.graphs import EndComponents
-from sterling.solvers.method_runner import BoundedValues
+from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
+from sterling.solvers.methods.classic import direct
 from sterling.solvers.problem import BellmanSystem, magnitude
 
 _ATTEMPTS = [(1e-11, 1e-7), (1e-12, 1e-8), (1e-13, 1e-9), (1e-14, 1e-11)]
 """The charge for a step, and the largest difference within a plateau, as shares of the values."""
 
 
-def squeeze(
+def solve_despite_plateaus(
     problem: BellmanSystem,
-    solve: Callable[[BellmanSystem, float], BoundedValues],
+    runner: MethodRunner,
     tolerance: float,
-    scale: float,
+    warm_start: WarmStart,
+    aim: float | None = None,
+) -> BoundedValues:
+    """Solve a shortest path problem by the runner's method. The bound is inf if none is found.
+
+    `aim` is a smaller tolerance, which is worth meeting only if there is no plateau.
+    """
+    result = bound_by_remaining_steps(problem, runner, aim or tolerance, warm_start)
+    is_chain = problem.num_pairs == np.count_nonzero(problem.has_action())
+    if result.bound < np.inf or is_chain:
+        return result
+    return _squeeze(problem, runner, tolerance, magnitude(result.values))
+
+
+def _solve_variant(variant: BellmanSystem, runner: MethodRunner, tolerance: float) -> BoundedValues:
+    # Only exact evaluations can tell actions apart that differ by so little.
+    exact = MethodRunner(direct, runner.report)
+    final = np.zeros(variant.size + 1)
+    reduction = Reduction.of_total(variant, variant.every_pair(), final, exact)
+    found = reduction.solve_quotient(bound_by_remaining_steps, exact, tolerance, WarmStart())
+    return reduction.completed(found)
+
+
+def _squeeze(
+    problem: BellmanSystem, runner: MethodRunner, tolerance: float, scale: float
 ) -> BoundedValues:
     """Bound the optimum from below and from above, for values of the size `scale`.
 
     Charging a little for each step can only lower the values, and makes delay costly. Letting the
-    agent move freely within a plateau can only raise them. `solve(problem, tolerance)` gives an
-    infinite bound where it cannot prove one.
+    agent move freely within a plateau can only raise them.
     """
     results = []
     for charge, flatness in _ATTEMPTS:
-        lower = solve(problem.with_reward(problem.reward - charge * scale), 10 * charge * scale)
+        charged = problem.with_reward(problem.reward - charge * scale)
+        lower = _solve_variant(charged, runner, 10 * charge * scale)
+        if lower.bound == np.inf:
+            results.append(lower)
+            continue
         plateaus = _plateaus(problem, lower.values, flatness * scale)
         on_plateau = plateaus.component >= 0
         least_values = np.full(plateaus.component.max() + 1, np.inf)
         np.minimum.at(least_values, plateaus.component[on_plateau], lower.values[:-1][on_plateau])
-        relaxed = Quotient(problem, plateaus, least_values)
-        upper = solve(relaxed.problem, tolerance / 8) if lower.bound < np.inf else lower
+        relaxed = Quotient(problem, ~plateaus.inside, plateaus, least_values)
+        try:
+            upper = _solve_variant(relaxed.problem, runner, tolerance / 8)
+        except CycleError:  # The free moves have closed a gainful cycle.
+            results.append(lower._replace(bound=np.inf))
+            continue
         # The lower bound's error counts once for its values, and once more for its policy.
         gap = magnitude(upper.values[relaxed.representative] - lower.values)
         bound = gap + upper.bound + 2 * lower.bound
