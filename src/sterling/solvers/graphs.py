@@ -246,7 +246,7 @@ def _confine(
     moves = np.zeros(problem.size + 1, INDEX)
     visits_left = _FORWARD_SWEEPS * len(states)
     lost = 0
-    while visits_left > 0:
+    while True:
         for first, stop in turns(problem, len(states)):
             lost += _drop_leaving_pairs(
                 problem.equations, frozen(states[first:stop]), label, kept, moves
@@ -256,6 +256,8 @@ def _confine(
         states = swept[moves[swept] > 0]
         if len(states) in (0, len(swept)):
             return states, lost > 0
+        if visits_left <= 0:
+            break
     traps = swept[moves[swept] == 0]
     queue = np.empty(problem.size + 1, INDEX)
     queue[: len(traps)] = traps

@@ -55,12 +55,13 @@ def _optimal_gains(problem: BellmanSystem, runner: MethodRunner, tolerance: floa
     strong = strong_components(problem)
     components = end_components(problem, problem.every_pair(), strong)
     within = component_gains(problem, components, runner, is_settled)
+    gains = (within.low + within.high) / 2
     choice_of_component = Reduction(
         without_rewards(problem),
         strong,
         allowed=~components.inside,
         final=np.zeros(problem.size + 1),
-        staying=Staying(components, (within.low + within.high) / 2, within.policy),
+        staying=Staying(components, gains, within.policy) if len(gains) else None,
     )
     found = solve_reduced(choice_of_component, runner.auxiliary(), tolerance / 4, WarmStart())
     result = found._replace(bound=found.bound + float((within.high - within.low).max(initial=0)))
