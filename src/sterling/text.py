@@ -33,6 +33,12 @@ def figure(value: float) -> str:
     return f"{value + 0.0:.4f}" if 1 <= abs(value) < 1e12 or value == 0 else f"{value:.5g}"
 
 
+def probability(value: float) -> str:
+    """A probability to seven significant digits, or to more where those would show it as 1."""
+    text = f"{value + 0.0:.7g}"
+    return f"{value:.16g}" if text == "1" else text
+
+
 def rounded_up(bound: float) -> str:
     """A bound to two significant digits, never understated."""
     text = f"{bound:.2g}"

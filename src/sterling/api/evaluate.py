@@ -14,6 +14,7 @@ from sterling.evaluation.simulation import evaluate_by_simulation
 from sterling.files import files_among
 from sterling.inputs.problems import Problem, ProblemLike, as_problem, source_of
 from sterling.models import MDP
+from sterling.models.arguments import StatesLike
 from sterling.models.log import Log
 from sterling.models.pomdp import POMDP, POMDPView
 from sterling.offline.nuisance import Classifier, NuisanceModels, Regressor
@@ -21,7 +22,7 @@ from sterling.policies.advice import AdviceTable
 from sterling.policies.forms import PolicyLike, is_named
 from sterling.simulators.linear_quadratic import LinearQuadratic
 from sterling.simulators.vector_env import VectorSource
-from sterling.solvers.objective import Objective
+from sterling.solvers.objective import Objective, Request
 from sterling.solvers.pomdp.policy import BeliefPolicy
 from sterling.tree_search.planner import Planner
 
@@ -41,6 +42,9 @@ def evaluate(
     horizon: int | None = None,
     criterion: str | None = None,
     terminal_values: object = None,
+    goal: "StatesLike | None" = None,
+    avoid: "StatesLike | None" = None,
+    minimize: bool | None = None,
     reward: object = None,
     method: str = "auto",
     max_episode_steps: int | None = None,
@@ -74,6 +78,9 @@ def evaluate(
     horizon: int | None = None,
     criterion: str | None = None,
     terminal_values: object = None,
+    goal: "StatesLike | None" = None,
+    avoid: "StatesLike | None" = None,
+    minimize: bool | None = None,
     reward: object = None,
     method: str = "auto",
     max_episode_steps: int | None = None,
@@ -94,6 +101,9 @@ def evaluate(
     horizon: int | None = None,
     criterion: str | None = None,
     terminal_values: object = None,
+    goal: "StatesLike | None" = None,
+    avoid: "StatesLike | None" = None,
+    minimize: bool | None = None,
     reward: object = None,
     method: str = "auto",
     max_episode_steps: int | None = None,
@@ -126,9 +136,14 @@ def evaluate(
     horizon : int, optional
         Count only this many steps.
     criterion : str, optional
-        On a model, "discounted", "total" or "average", as in `solve`.
+        On a model, "discounted", "total", "average" or "probability", as in `solve`.
     terminal_values : array, dict or Series, optional
         On a model, what each state pays at the horizon.
+    goal, avoid : state, list, array of bool or function, optional
+        On a model, the states to reach and those not to enter before, as in `solve`. The total is
+        infinite if the policy may miss the goal.
+    minimize : bool, optional
+        On a model, whether lower values are better, as in `solve`. It changes no finite value.
     reward : str, array, dict or function, optional
         On a model, another measure to add up in place of the reward.
     method : str
@@ -169,9 +184,11 @@ def evaluate(
     files = files_among(policy, baseline)
     models = NuisanceModels.checked(outcome_model, behavior_model)
 
+    for_a_model = criterion, terminal_values, goal, avoid, minimize, reward
+
     match known:
         case Log():
-            if any(x is not None for x in (episodes, horizon, criterion, terminal_values, reward)):
+            if any(x is not None for x in (episodes, horizon, *for_a_model)):
                 raise SterlingError(
                     "On a log, evaluate takes only discount, baseline, method, return_range, seed, "
                     "outcome_model and behavior_model."
@@ -186,17 +203,23 @@ def evaluate(
             raise SterlingError("outcome_model and behavior_model need a log.")
         case MDP():
             model = known if reward is None else known.ending_at_dead_ends().replace(reward=reward)
-            objective = Objective.of(model, discount, criterion, horizon, terminal_values)
+            request = Request(discount, criterion, horizon, terminal_values, goal, avoid, minimize)
+            model, objective = request.on(model)
+            if objective.criterion == "probability" and reward is not None:
+                raise SterlingError(
+                    "reward= has no part in a probability. To add it up until the goal, give "
+                    "criterion='total'."
+                )
             exact = _on_model(policies, model, objective, method, episodes, checks.seed(seed))
             if reward is not None:
                 _name_measure(exact, reward)
             return exact.computed_from(*known.files, *files)
         case _:
-            if method != "auto" or any(x is not None for x in (criterion, terminal_values, reward)):
+            if method != "auto" or any(x is not None for x in for_a_model):
                 raise SterlingError(
-                    "criterion, terminal_values, reward and method need a model: an MDP or an MRP. "
-                    "MDP.from_gymnasium makes one of an env that has a table, and MRP one of a "
-                    "chain."
+                    "goal, avoid, minimize, criterion, terminal_values, reward and method need a "
+                    "model: an MDP or an MRP. MDP.from_gymnasium makes one of an env that has a "
+                    "table, and MRP one of a chain."
                 )
             episodes = episodes or EPISODES
             estimate = _on_simulator(
@@ -226,7 +249,7 @@ def _on_model(
     estimate = estimates[0]
     if len(estimates) > 1:
         estimate.baseline = baseline = estimates[1]
-        margin = estimate.error_bound + baseline.error_bound
+        margin = estimate.interval.margin + baseline.interval.margin
         estimate.difference = Interval.around(estimate.value - baseline.value, margin)
     return estimate
 

@@ -5,18 +5,22 @@ from typing import TYPE_CHECKING, overload
 from sterling import checks
 from sterling.errors import SterlingError
 from sterling.models import MDP
+from sterling.models.arguments import StatesLike
+from sterling.models.mdp import MRP
 from sterling.models.pomdp import POMDP
 from sterling.policies.forms import PolicyLike
 from sterling.problems import as_model, in_catalog
 from sterling.simulators.linear_quadratic import LinearQuadratic
-from sterling.solvers.objective import Objective
+from sterling.solvers.goal_solving import check_start_can_reach
+from sterling.solvers.objective import Objective, Request
 from sterling.solvers.riccati import RiccatiSolution, solve_riccati
 from sterling.solvers.solution import Solution
-from sterling.solvers.solving import TOLERANCE, scaled_tolerance, solve_to_tolerance, warm_start_of
+from sterling.solvers.solving import TOLERANCE, default_tolerance, solve_to_tolerance, warm_start_of
 from sterling.text import rounded_up
 
 if TYPE_CHECKING:
     from sterling.learned_models.fitted import FittedModel
+    from sterling.models.markov import MarkovChain
     from sterling.solvers.pomdp.solution import BeliefSolution
 
 
@@ -38,7 +42,7 @@ def solve(model: LinearQuadratic, *, discount: float | None = None) -> RiccatiSo
 
 @overload
 def solve(
-    model: "MDP | FittedModel | str",
+    model: "MDP | MarkovChain | FittedModel | str",
     method: str = "auto",
     tolerance: float | None = None,
     initial_values: object = None,
@@ -48,12 +52,15 @@ def solve(
     criterion: str | None = None,
     horizon: int | None = None,
     terminal_values: object = None,
+    goal: "StatesLike | None" = None,
+    avoid: "StatesLike | None" = None,
+    minimize: bool | None = None,
     time_limit: float | None = None,
 ) -> Solution: ...
 
 
 def solve(
-    model: "MDP | POMDP | LinearQuadratic | FittedModel | str",
+    model: "MDP | MarkovChain | POMDP | LinearQuadratic | FittedModel | str",
     method: str = "auto",
     tolerance: float | None = None,
     initial_values: object = None,
@@ -63,6 +70,9 @@ def solve(
     criterion: str | None = None,
     horizon: int | None = None,
     terminal_values: object = None,
+    goal: "StatesLike | None" = None,
+    avoid: "StatesLike | None" = None,
+    minimize: bool | None = None,
     time_limit: float | None = None,
 ) -> "Solution | BeliefSolution | RiccatiSolution":
     """The optimal values and a policy that attains them, both within a proven `error_bound`.
@@ -70,13 +80,15 @@ def solve(
     Parameters
     ----------
     model : MDP, POMDP, LinearQuadratic or str
-        A string is a name from the catalog, or the id of a Gymnasium env that has a table.
+        A string is a name from the catalog, or the id of a Gymnasium env that has a table. A
+        `MarkovChain` has only probabilities.
     method : str
         "auto" chooses among the others as it goes. "value_iteration", "policy_iteration" and the
         rest are listed in the manual, under Solving.
     tolerance : float, optional
         The largest error bound to accept. One that cannot be proved raises an error. By default
-        the bound is at most 1e-6, or the least that float64 can prove where that is larger.
+        the bound is at most 1e-6, or the least that float64 can prove where that is larger. For a
+        probability it is the `relative_bound`.
     initial_values : array, dict, Series or Solution, optional
         A warm start, such as the solution of a similar model.
     initial_policy : policy, optional
@@ -84,11 +96,21 @@ def solve(
     discount : float, optional
         It replaces the model's own. A discount of 1 means the total reward.
     criterion : str, optional
-        "discounted", "total" or "average". By default the discount decides.
+        "discounted", "total", "average", or the "probability" of reaching `goal`. By default it is
+        "total" if there is a goal, and otherwise the discount decides.
     horizon : int, optional
         Solve for this many steps. The policy then depends on the step.
     terminal_values : array, dict or Series, optional
         What each state pays at the horizon.
+    goal : state, list, array of bool or function, optional
+        The states to reach, or the names of labels that the model's file gives them. The total is
+        then the best over the policies that surely reach one. A model that was read with a property
+        takes this, `avoid`, `criterion`, `horizon` and `minimize` from it by default.
+    avoid : state, list, array of bool or function, optional
+        The states that must not be entered before the goal.
+    minimize : bool, optional
+        Whether to find the lowest values rather than the highest. By default costs are minimized,
+        and rewards and probabilities are maximized.
     time_limit : float, optional
         For a POMDP, the seconds after which the best policy so far is returned, with its bounds.
 
@@ -102,6 +124,8 @@ def solve(
     --------
     >>> round(sl.solve("cliff-walking").start_value, 6)
     -13.0
+    >>> round(sl.solve("FrozenLake-v1", criterion="probability", goal=[15]).start_value, 4)
+    0.8235
     """
     problem = (in_catalog(model) or model) if isinstance(model, str) else model
     if tolerance is not None:
@@ -112,6 +136,9 @@ def solve(
         "initial_policy": initial_policy,
         "criterion": criterion,
         "terminal_values": terminal_values,
+        "goal": goal,
+        "avoid": avoid,
+        "minimize": minimize,
     }
     match problem:
         case POMDP():
@@ -128,9 +155,19 @@ def solve(
         case _:
             if time_limit is not None:
                 raise SterlingError("time_limit is for a POMDP. An MDP is solved to its tolerance.")
-            mdp = as_model(problem)
-            objective = Objective.of(mdp, discount, criterion, horizon, terminal_values)
+            request = Request(discount, criterion, horizon, terminal_values, goal, avoid, minimize)
+            given = _with_rewards_if_chain(problem) if criterion == "probability" else problem
+            mdp, objective = request.on(as_model(given))
             return _solve_mdp(mdp, objective, method, tolerance, initial_values, initial_policy)
+
+
+def _with_rewards_if_chain(problem: object) -> object:
+    """A Markov chain as a process whose rewards are 0, since a probability needs none."""
+    if isinstance(problem, MDP | str):
+        return problem
+    from sterling.models.markov import MarkovChain  # It imports SciPy, which is slow.
+
+    return MRP._of(problem._model) if isinstance(problem, MarkovChain) else problem
 
 
 def _solve_mdp(
@@ -141,22 +178,32 @@ def _solve_mdp(
     initial_values: object,
     initial_policy: object,
 ) -> Solution:
-    if method == "real_time" or objective.criterion in ("horizon", "average"):
+    if method == "real_time" or objective.criterion in ("horizon", "average", "probability"):
         solver = f"the {objective.criterion} criterion"
         if method == "real_time":
             solver = "method='real_time'"
-        advice = ". What is paid at the horizon is terminal_values=" if objective.horizon else ""
+        advice = ""
+        if objective.criterion == "horizon":
+            advice = ". What is paid at the horizon is terminal_values="
         checks.no_effect(
             f"is a warm start, which {solver} cannot use{advice}",
             initial_values=initial_values,
             initial_policy=initial_policy,
         )
     warm_start = warm_start_of(model, initial_values, initial_policy)
-    aim = tolerance or scaled_tolerance(TOLERANCE, model)
+    aim = tolerance or default_tolerance(TOLERANCE, model, objective)
     solution = solve_to_tolerance(model, objective, method, aim, warm_start)
-    if tolerance is not None and solution.error_bound > tolerance:
+    if objective.target is not None and objective.criterion == "total":
+        check_start_can_reach(model, model.sign * solution.values)
+        # A total that is far smaller than the rewards is that of a rare event.
+        finer = TOLERANCE * abs(solution.start_value) / 2
+        if tolerance is None and 0 < finer < min(aim, solution.error_bound / 2):
+            warm_start = warm_start_of(model, solution, None)
+            solution = solve_to_tolerance(model, objective, method, finer, warm_start)
+    bound = solution.error_bound if solution.relative_bound is None else solution.relative_bound
+    if tolerance is not None and bound > tolerance:
         raise SterlingError(
             f"tolerance={tolerance:g} is below what float64 can prove for this model, which is "
-            f"{rounded_up(solution.error_bound)}. Raise it, or leave it out."
+            f"{rounded_up(bound)}. Raise it, or leave it out."
         )
     return solution

@@ -13,7 +13,7 @@ from sterling.arrays import Array, Floats
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
 from sterling.models import MDP
-from sterling.text import figure, plural, rounded_up, summary
+from sterling.text import figure, plural, probability, rounded_up, summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -193,6 +193,8 @@ class ExactEstimate(Estimate):
         For the average reward, that of every state. `values` are then relative values.
     error_bound : float
         How far from the truth any value can be.
+    relative_bound : float or None
+        For a probability, that bound as a share of each state's own value.
     visits : ndarray
         The expected visits to each state.
     """
@@ -203,10 +205,8 @@ class ExactEstimate(Estimate):
     count_visits: Callable[[], Floats]
     criterion: dict[str, object]
     """The criterion and the discount, as a saved table states them."""
-
-    @property
-    def error_bound(self) -> float:
-        return self.interval.margin
+    error_bound: float
+    relative_bound: float | None
 
     @cached_property
     def visits(self) -> Floats:
@@ -218,10 +218,14 @@ class ExactEstimate(Estimate):
 
     def _describe(self, interval: Interval) -> str:
         scope = "" if self.model.evidence is None else " for the fitted model"
-        return f"{figure(interval)} (exact{scope}, to within {rounded_up(interval.margin)})"
+        show = figure if self.relative_bound is None else probability
+        return f"{show(interval)} (exact{scope}, to within {rounded_up(interval.margin)})"
 
     def _essentials(self) -> dict[str, object]:
-        return self.criterion | {"error_bound": self.error_bound}
+        return self.criterion | {
+            "error_bound": self.error_bound,
+            "relative_bound": self.relative_bound,
+        }
 
     def _columns(self) -> dict[str, Array]:
         columns = self.model.states.columns(np.arange(len(self.model.states)))

@@ -8,23 +8,26 @@ import numpy as np
 
 from sterling import checks
 from sterling.arrays import Floats
+from sterling.compiled.arithmetic import EPSILON
 from sterling.errors import SterlingError
 from sterling.evaluation.estimate import ExactEstimate, Interval
 from sterling.evaluation.simulation import simulate
 from sterling.models import MDP
 from sterling.models.following import Matched, match, undefined_error
+from sterling.models.goals import Target
 from sterling.policies.advice import AdviceByStage
 from sterling.policies.base import BasePolicy
 from sterling.policies.fixed import Policy
 from sterling.policies.uniform import UniformPolicy
 from sterling.simulators.model import ModelSource
 from sterling.solvers.criteria.horizon import evaluate_over_horizon
+from sterling.solvers.goal_solving import paid_on_arrival, problem_until, relative_rounding
 from sterling.solvers.method_runner import WarmStart
 from sterling.solvers.methods import EVALUATION_METHODS
 from sterling.solvers.objective import Objective
 from sterling.solvers.problem import BellmanSystem
 from sterling.solvers.solution import Solution, at_start
-from sterling.solvers.solving import Unbounded, scaled_tolerance, solve_to_tolerance
+from sterling.solvers.solving import Unbounded, default_tolerance, solve_to_tolerance
 from sterling.text import listing, plural
 
 _TOLERANCE = 1e-9
@@ -40,6 +43,7 @@ class _Values(NamedTuple):
     rescaled: int
     """The states in which the policy had probability on actions that are not available."""
     visits: Callable[[], Floats]
+    relative_bound: float | None = None
 
 
 def evaluate_exactly(
@@ -47,6 +51,9 @@ def evaluate_exactly(
 ) -> ExactEstimate:
     """Solve the policy's Bellman equation. `episodes` and `seed` serve only to sample returns."""
     checks.choice("method", method, EVALUATION_METHODS)
+    whole = model
+    if objective.target is not None:
+        model = _stopped(model, objective.target, objective.criterion)
     if objective.horizon:
         found = _over_horizon(policy, model, objective)
     elif isinstance(policy, AdviceByStage):
@@ -56,35 +63,69 @@ def evaluate_exactly(
     starting = np.atleast_2d(found.values if found.gain is None else found.gain)[0]
     value = at_start(model, starting)
 
+    is_probability = objective.criterion == "probability"
+    margin = found.bound
+    if found.relative_bound is not None and found.relative_bound < 1:
+        margin = min(margin, _relative_margin(model, value, found.relative_bound))
+
     def sample() -> Floats:
+        if is_probability:
+            # An episode that never ends cannot be simulated, but the distribution is known.
+            return (np.random.default_rng(seed).random(episodes) < value).astype(float)
+        if np.isinf(value) and objective.target is not None:
+            raise SterlingError(
+                f"The policy may miss the goal, so some of its returns are {value}. "
+                "criterion='probability' gives its chance of reaching it."
+            )
         if np.isinf(value):
             raise SterlingError(f"The policy risks a dead end, so some of its returns are {value}.")
         if objective.criterion == "average":
             raise SterlingError("The average reward has no returns. Give a horizon or a discount.")
         return _sample(policy, model.ending_at_dead_ends(), objective, episodes, seed)
 
+    misses_goal = objective.target is not None and np.isinf(value)
+    measure = "Cost" if model.minimize else "Return"
     unavailable = f"dropped in {plural(found.rescaled, 'state')}, in favor of the policy's others"
     return ExactEstimate(
-        interval=Interval.around(value, found.bound),
+        interval=Interval.around(value, margin),
         problem=model.name,
         discount=objective.discount,
         seed=seed,
         episodes=episodes,
         facts={
-            **objective.describe(model.minimize),
-            **model.assumptions(objective.horizon),
+            "infinite": "the policy may miss the goal" if misses_goal else None,
+            **objective.describe(model, optimal=False),
+            **whole.assumptions(objective.horizon),
             "unavailable actions": unavailable if found.rescaled else None,
             "method": None if method == "auto" or not objective.horizon else _BY_STEPS,
             "not in the model": _unknown_states(policy, model),
         },
-        criterion=objective.essentials(model.minimize),
+        criterion=objective.essentials(model, optimal=False),
         sample=sample,
-        measure="Cost" if model.minimize else "Return",
-        model=model,
+        measure="Goal reached" if is_probability else measure,
+        model=whole,
+        error_bound=float(found.bound),
+        relative_bound=found.relative_bound,
         values=found.values,
         gain=found.gain,
         count_visits=found.visits,
     )
+
+
+def _stopped(model: MDP, target: Target, criterion: str) -> MDP:
+    """The model in which episodes end once the goal is reached or missed, as at a dead end."""
+    transitions = model.transitions
+    stops = target.decided
+    if criterion == "total":  # A goal that has a reward of its own takes one step to pay it.
+        stops &= ~(target.goal.flags & transitions.paid_once)
+    kept = np.flatnonzero(np.repeat(~stops, np.diff(transitions.pairs)))
+    return model._with_pairs(kept, np.zeros(len(stops), bool))
+
+
+def _relative_margin(model: MDP, value: float, relative_bound: float) -> float:
+    """The bound on a mean over the start, which rounds once more for each start state."""
+    rounding = EPSILON * int(np.count_nonzero(model.start))
+    return value * (relative_bound / (1 - relative_bound) + 2 * rounding)
 
 
 def _unknown_states(policy: BasePolicy, model: MDP) -> str | None:
@@ -97,9 +138,8 @@ def _unknown_states(policy: BasePolicy, model: MDP) -> str | None:
 
 def _for_ever(policy: BasePolicy, model: MDP, objective: Objective, method: str) -> _Values:
     def solved(model: MDP) -> Solution:
-        return solve_to_tolerance(
-            model, objective, method, scaled_tolerance(_TOLERANCE, model), WarmStart()
-        )
+        tolerance = default_tolerance(_TOLERANCE, model, objective)
+        return solve_to_tolerance(model, objective, method, tolerance, WarmStart())
 
     process = model.under(policy)
     unknown = process.unknown
@@ -124,6 +164,7 @@ def _for_ever(policy: BasePolicy, model: MDP, objective: Objective, method: str)
         solution.error_bound,
         int(process.rescaled),
         visits,
+        solution.relative_bound,
     )
 
 
@@ -131,6 +172,11 @@ def _by_stages_for_ever(
     policy: AdviceByStage, model: MDP, objective: Objective, method: str
 ) -> _Values:
     """The last stage goes on for ever, and its values are the earlier stages' terminal values."""
+    if objective.target is not None:
+        raise SterlingError(
+            "This policy changes with the step, so with a goal it needs criterion='probability' "
+            "and a horizon."
+        )
     last = policy.tables[-1]
     tail = _for_ever(last, model, objective, method)
     if objective.criterion == "average":
@@ -158,7 +204,11 @@ def _by_stages_for_ever(
 def _over_horizon(policy: BasePolicy, model: MDP, objective: Objective) -> _Values:
     t = model.transitions
     rescaled: set[int] = set()
-    problem = BellmanSystem.of(t, objective.discount)
+    target = objective.target
+    if target is None:
+        problem = BellmanSystem.of(t, objective.discount)
+    else:
+        problem = paid_on_arrival(problem_until(model, target), target, 1.0)
 
     @functools.lru_cache(1)
     def matched_for(stage: int) -> Matched:
@@ -180,20 +230,26 @@ def _over_horizon(policy: BasePolicy, model: MDP, objective: Objective) -> _Valu
             yield present
             flow = present[problem.state] * matched(step).weights
             present = objective.discount * problem.arrivals(flow)[:-1]
+            present[t.terminal] = 0
 
-    assert objective.final is not None
+    final = np.zeros(problem.size + 1) if objective.final is None else objective.final
     values, bound = evaluate_over_horizon(
-        problem, objective.horizon, objective.final, weights, model.dead_ends
+        problem, objective.horizon, final, weights, model.dead_ends
     )
     if np.isnan(at_start(model, values[0])):
         for step, present in enumerate(occupancy()):
             stuck = np.flatnonzero((present > 0) & matched(step).undefined)
             if len(stuck):
                 raise undefined_error(model.states, model.actions, t, int(stuck[0]))
-    values = model.sign * values[:, :-1] + 0.0
-    return _Values(
-        values, None, bound, len(rescaled), lambda: sum(occupancy(), np.zeros(problem.size))
-    )
+
+    def visits() -> Floats:
+        return sum(occupancy(), np.zeros(problem.size))
+
+    if target is None:
+        return _Values(model.sign * values[:, :-1] + 0.0, None, bound, len(rescaled), visits)
+    relative_bound = relative_rounding(problem, objective.horizon, int(np.diff(t.pairs).max()))
+    probabilities = np.where(target.goal.flags, 1.0, values[:, :-1])
+    return _Values(probabilities, None, bound, len(rescaled), visits, relative_bound)
 
 
 def _sample(

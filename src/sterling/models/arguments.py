@@ -49,8 +49,10 @@ the probability of each of some states."""
 StatesBoxLike: TypeAlias = "range | Sequence[Any]"
 """The range of a state that is an integer, or a range for each of its integers."""
 
-TerminalLike: TypeAlias = "Hashable | Collection[Hashable] | pd.Series | Callable[[Any], bool]"
+StatesLike: TypeAlias = "Hashable | Collection[Hashable] | pd.Series | Callable[[Any], bool]"
 """One state, a list of states, a flag for each state, or a function of the state."""
+
+TerminalLike: TypeAlias = StatesLike
 
 ActionsLike: TypeAlias = "Iterable[Hashable] | Callable[..., object]"
 """The actions of every state, or a function that gives those of one state."""

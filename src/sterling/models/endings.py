@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Array, Flags, Floats, Integers, owners
+from sterling.arrays import Flags, Floats, Integers, owners
 from sterling.errors import SterlingError
 from sterling.models.arguments import TerminalLike
 from sterling.models.draft import Draft
+from sterling.models.state_sets import as_list, state_flags
 from sterling.spaces import Labels
-from sterling.spaces.alignment import aligned, is_pandas
-from sterling.spaces.labels import plain
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def with_terminal_states(draft: Draft, terminal: TerminalLike | None, sign: float) -> Draft:
@@ -28,7 +23,7 @@ def with_terminal_states(draft: Draft, terminal: TerminalLike | None, sign: floa
     If `terminal` is given, it must name every state that has no pairs.
     """
     if terminal is not None:
-        declared = terminal_flags(terminal, draft.states)
+        declared = state_flags("terminal", terminal, draft.states)
         check_all_declared(draft, declared)
         _check_terminal_rows_unpaid(draft, declared, sign)
         draft = draft.with_pairs(np.flatnonzero(~declared[draft.state]))
@@ -41,7 +36,7 @@ def terminal_predicate(terminal: TerminalLike) -> Callable[[Hashable], bool]:
     """`terminal=` as a test of one state, for when the states are not all known yet."""
     if callable(terminal):
         return lambda state: checks.flag("What terminal= returns", terminal(state))
-    listed = Labels(as_list_of_states(terminal, is_state=False))
+    listed = Labels(as_list("terminal", terminal, is_state=False))
     # A tuple may list states, or be one.
     return lambda state: state in listed or (isinstance(terminal, tuple) and state == terminal)
 
@@ -138,49 +133,6 @@ def terminal_action_error(name: str, state: object) -> SterlingError:
 def _finite_part(rewards: Floats) -> Floats:
     """The rewards with 0 for all that is not finite. Equal rows have equal bytes."""
     return np.nan_to_num(rewards, nan=0, posinf=0, neginf=0) + 0.0  # Adding 0.0 turns -0.0 to 0.0.
-
-
-def terminal_flags(terminal: TerminalLike, states: Labels) -> Flags:
-    """Whether `terminal=` names each state."""
-    if callable(terminal):
-        return np.array([checks.flag("What terminal= returns", terminal(s)) for s in states], bool)
-    listed = as_list_of_states(terminal, is_state=terminal in states)
-    are_flags = bool(listed) and all(isinstance(item, bool) for item in listed)
-    if are_flags and not isinstance(states[0], bool):
-        flags = aligned("terminal", terminal, states, fill=0).ravel() == 1
-        if len(flags) != len(states):
-            raise SterlingError(f"terminal= has {len(flags):,} flags for {len(states):,} states.")
-        return flags
-    positions = states.match(Labels(listed))
-    if (positions < 0).any():
-        unknown = listed[int(positions.argmin())]
-        raise SterlingError(
-            f"terminal= names {unknown!r}, which is not one of the states, {states}."
-        )
-    if len(listed) == len(states) > len(set(listed)) and set(listed) <= {0, 1}:
-        raise SterlingError("terminal= could list states or flags. Give flags as True and False.")
-    flags = np.zeros(len(states), bool)
-    flags[positions] = True
-    return flags
-
-
-def as_list_of_states(terminal: TerminalLike, *, is_state: bool) -> list[Hashable]:
-    """One state or several as a list. `is_state` says that a tuple is one state."""
-    if isinstance(terminal, Mapping):
-        raise SterlingError("terminal must list states. Give their rewards with the other rewards.")
-    if is_pandas(terminal):
-        terminal = _cells(terminal)
-    if isinstance(terminal, np.ndarray):
-        terminal = terminal.tolist()
-    if isinstance(terminal, str) or not isinstance(terminal, Collection):
-        return [plain(terminal)]
-    if is_state and isinstance(terminal, tuple):
-        return [plain(terminal)]
-    return [plain(state) for state in terminal]
-
-
-def _cells(table: pd.Series | pd.DataFrame) -> Array:
-    return table.to_numpy(object).ravel()
 
 
 def check_all_declared(draft: Draft, declared: Flags) -> None:

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Array, Flags, Floats, Integers, owners
+from sterling.arrays import Array, Flags, Floats, Integers, frozen, owners
 from sterling.errors import SterlingError
 from sterling.files import files_among
 from sterling.formats.results import Tabular
@@ -275,6 +275,19 @@ class FiniteModel(Tabular):
                 return self._with(transitions=rewards)
         return self._with_draft(with_replaced_rewards(self.draft(), reward, terminal, self.start))
 
+    def _with_direction(self, minimize: bool) -> Self:
+        """The model whose numbers are the same, and are costs or rewards as `minimize` says."""
+        if minimize == self.minimize:
+            return self
+        old = self.transitions
+        expected, base, excess = (
+            frozen(0.0 - amounts)
+            for amounts in (old.rewards.expected, old.rewards.base, old.rewards.excess)
+        )
+        rewards = old.rewards._replace(expected=expected, base=base, excess=excess)
+        transitions = dataclasses.replace(old, rewards=rewards, known_rows=old.rows)
+        return self._with(transitions=transitions, minimize=minimize)
+
     def restrict(self, available: AvailableLike) -> Self:
         """The model with fewer actions.
 
@@ -377,12 +390,22 @@ class FiniteModel(Tabular):
             columns["terminated"] = draft.terminated
         return columns | dict(draft.measures)
 
+    def _aim(self) -> str:
+        question = self.goals.question
+        aim = "minimize cost" if self.minimize else "maximize reward"
+        if question is None:
+            return aim
+        goal = question.target.goal.describe(self.states)
+        if question.criterion == "total":
+            return f"{aim} until {goal}"
+        return f"{'minimize' if question.minimize else 'maximize'} the probability of {goal}"
+
     def __repr__(self) -> str:
         facts = {
             "states": listing(self.states),
             "actions": None if self.actions is NO_CHOICE else listing(self.actions),
             "transitions": f"{self.transitions.num_outcomes:,}",
-            "goal": "minimize cost" if self.minimize else "maximize reward",
+            "goal": self._aim(),
             "discount": "not set" if self.discount is None else self.discount,
         }
         return summary(f"{type(self).__name__}: {self.size()}", facts | self.assumptions())

@@ -130,8 +130,7 @@ def _actions_differ(transitions: Transitions, states: Integers) -> Flags:
         if transitions.terminated is not None:
             ends |= transitions.terminated[rows.entries(pairs)]
         payoffs = [transitions.rewards, *transitions.measures.values()]
-        successor = np.where(ends, transitions.size, next_state)
-        return [successor, probability, *(one.listed(pairs, lengths) for one in payoffs)]
+        return [next_state, ends, probability, *(one.listed(pairs, lengths) for one in payoffs)]
 
     unlike = np.any(list(map(np.not_equal, columns(pairs[alike]), columns(firsts[alike]))), axis=0)
     differs[alike] = any_in_group(unlike, offsets_of(lengths))

@@ -26,11 +26,12 @@ from sterling.models.assembling import Assembler, Batch, renumbered, tidied
 from sterling.models.choices import ActionsOf, Choices, checked_actions
 from sterling.models.compiled_outcomes import NO_STATE, CompiledOutcomes, OutcomeBuffer
 from sterling.models.draft import Draft, joined
-from sterling.models.endings import check_all_declared, terminal_flags, terminal_predicate
+from sterling.models.endings import check_all_declared, terminal_predicate
 from sterling.models.exploring import Explorer
 from sterling.models.python_outcomes import Search, outside_error
 from sterling.models.rows import BATCH_OUTCOMES, MAX_STORED
 from sterling.models.state_numbers import BoxNumbering, Numbering, StateTable
+from sterling.models.state_sets import state_flags
 from sterling.models.transitions import SMALL, Transitions
 from sterling.models.typos import check_states_without_rows
 from sterling.progress import progress
@@ -115,7 +116,7 @@ class Description:
     def terminal_among(self, states: Labels) -> Flags:
         if self.terminal is None:
             return np.zeros(len(states), bool)
-        return terminal_flags(self.terminal, states)
+        return state_flags("terminal", self.terminal, states)
 
     def integer_form(self, user: str) -> StateForm:
         """The form of the states, for a `user` that needs every one to have it."""

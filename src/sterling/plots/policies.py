@@ -114,12 +114,13 @@ def grid(
     title: str,
     measure: str,
     values: Floats,
-    terminal: Flags,
+    marks: Mapping[str, Flags],
     arrows: Mapping[str, tuple[Integers, Integers]],
 ) -> Figure:
     """A gridworld whose cells are colored by value. NaN is a wall.
 
-    `arrows` has the rows and the columns of the cells in which each direction is a best move.
+    `marks` has the cells in which each word, such as "end", takes the place of the value. `arrows`
+    has the rows and the columns of the cells in which each direction is a best move.
     """
     rows, columns = values.shape
     cell_size = min(0.95, 9 / columns, 7 / rows)
@@ -135,7 +136,7 @@ def grid(
         for direction, (row, column) in arrows.items():
             _draw_arrows(axes, direction, row, column, around_text=has_text)
     if has_text:
-        _write_values(axes, values, terminal, font_size=11 * cell_size)
+        _write_values(axes, values, marks, font_size=11 * cell_size)
     Axis("column", range(columns)).mark(axes.xaxis)
     Axis("row", range(rows)).mark(axes.yaxis)
     return figure
@@ -171,11 +172,13 @@ def _draw_arrows(
     )
 
 
-def _write_values(axes: Axes, values: Floats, terminal: Flags, font_size: float) -> None:
+def _write_values(axes: Axes, values: Floats, marks: Mapping[str, Flags], font_size: float) -> None:
     for (row, column), value in np.ndenumerate(values):
-        if not np.isnan(value):
-            text = "end" if terminal[row, column] else f"{value:.3g}"
-            axes.text(column, row, text, ha="center", va="center", size=font_size)
+        words = [word for word, cells in marks.items() if cells[row, column]]
+        if words or not np.isnan(value):
+            text = words[0] if words else f"{value:.3g}"
+            color = "white" if np.isnan(value) else "black"
+            axes.text(column, row, text, ha="center", va="center", size=font_size, color=color)
 
 
 def heat_maps(

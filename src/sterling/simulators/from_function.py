@@ -29,11 +29,11 @@ from sterling.models.compiled_outcomes import (
     form_of_states,
     one_pair,
 )
-from sterling.models.endings import as_list_of_states
 from sterling.models.from_function import MAX_COMPILED_STATES, Description
 from sterling.models.python_outcomes import outside_error
 from sterling.models.sampling import draw
 from sterling.models.start import start_distribution
+from sterling.models.state_sets import as_list
 from sterling.models.validation import (
     MAX_REWARD,
     ROUNDED_SUM_GAP,
@@ -303,7 +303,7 @@ def _listed(given: Description, form: StateForm) -> _ListedStates:
     """The states that `terminal=` lists."""
     terminal = given.terminal
     is_one = form.kind is not int and StateForm.of(terminal) is not None
-    states = [] if terminal is None else as_list_of_states(terminal, is_state=is_one)
+    states = [] if terminal is None else as_list("terminal", terminal, is_state=is_one)
     box = given.box or Box((_UNBOUNDED,) * form.size, form)
     for state in states:
         if not box.has(state) or isinstance(state, bool):

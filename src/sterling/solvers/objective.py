@@ -8,8 +8,12 @@ from sterling import checks
 from sterling.arrays import Floats
 from sterling.errors import SterlingError
 from sterling.models import MDP
+from sterling.models.arguments import StatesLike
+from sterling.models.goals import Target
 from sterling.models.measures import per_state
 from sterling.text import plural
+
+_CRITERIA = "discounted", "total", "average", "probability"
 
 _LARGEST_DISCOUNT = 1 - 1e-13
 """Between this and 1, the rounding of 1 − γ leaves nothing to prove."""
@@ -18,11 +22,14 @@ _LARGEST_DISCOUNT = 1 - 1e-13
 @dataclass(frozen=True)
 class Objective:
     criterion: str
-    """One of "discounted", "total", "horizon" and "average"."""
+    """One of "discounted", "total", "horizon", "average" and "probability"."""
     discount: float
     horizon: int = 0
     final: Floats | None = None
     """The reward for being in each state when the horizon is reached, and 0 for the end."""
+    target: Target | None = None
+    """The goal of a probability, or of a total that has one."""
+    minimizes_probability: bool = False
 
     @classmethod
     def of(
@@ -34,7 +41,12 @@ class Objective:
         terminal_values: object,
     ) -> "Objective":
         if criterion is not None:
-            checks.choice("criterion", criterion, ("discounted", "total", "average"))
+            checks.choice("criterion", criterion, _CRITERIA)
+        if criterion == "probability":
+            raise SterlingError(
+                "criterion='probability' needs the states to reach: give solve or evaluate goal= "
+                "(--goal)."
+            )
         discount = _discount_of(model, discount, criterion)
         if horizon is not None:
             if criterion == "average":
@@ -61,25 +73,143 @@ class Objective:
             criterion = "total" if discount == 1 else "discounted"
         return cls(criterion, discount)
 
-    def essentials(self, minimize: bool) -> dict[str, object]:
-        """What a saved table says of itself."""
-        discount = None if self.criterion == "average" else self.discount
-        return {"criterion": self._in_words(minimize), "discount": discount}
+    def sign(self, model: MDP) -> float:
+        """-1 if lower values are better, and otherwise 1."""
+        if self.criterion == "probability":
+            return -1.0 if self.minimizes_probability else 1.0
+        return model.sign
 
-    def describe(self, minimize: bool) -> dict[str, object]:
+    def essentials(self, model: MDP, *, optimal: bool) -> dict[str, object]:
+        """What a saved table says of itself. `optimal` is False for a given policy's values."""
+        words = [self._in_words(model, optimal)]
+        words += [f"{name}: {states}" for name, states in self._sets(model).items()]
+        discount = self.discount if self._has_discount else None
+        return {"criterion": "; ".join(words), "discount": discount}
+
+    def describe(self, model: MDP, *, optimal: bool) -> dict[str, object]:
         """The lines of a summary."""
-        discount = None if self.criterion == "average" else f"{self.discount:.15g}"
-        return {"criterion": self._in_words(minimize), "discount": discount}
+        discount = f"{self.discount:.15g}" if self._has_discount else None
+        return {
+            "criterion": self._in_words(model, optimal),
+            **self._sets(model),
+            "discount": discount,
+        }
 
-    def _in_words(self, minimize: bool) -> str:
-        noun = "cost" if minimize else "reward"
+    @property
+    def _has_discount(self) -> bool:
+        return self.criterion not in ("average", "probability")
+
+    def _sets(self, model: MDP) -> dict[str, str]:
+        if self.target is None:
+            return {}
+        goal, avoid = self.target
+        sets = {"goal": goal.describe(model.states)}
+        if avoid.name or avoid.flags.any():
+            sets["avoid"] = avoid.describe(model.states)
+        return sets
+
+    def _in_words(self, model: MDP, optimal: bool) -> str:
+        noun = "cost" if model.minimize else "reward"
+        best = ""
+        if optimal and len(model.actions) > 1:
+            best = "lowest " if self.sign(model) < 0 else "highest "
         match self.criterion:
+            case "probability":
+                within = f" within {plural(self.horizon, 'step')}" if self.horizon else ""
+                return f"{best}probability of reaching the goal{within}"
+            case "total" if self.target is not None:
+                among = ", over the policies that surely reach it" if best else ""
+                return f"{best}total {noun} until the goal{among}"
             case "average":
                 return f"average {noun} per step"
             case "horizon":
                 return f"{noun} over {plural(self.horizon, 'step')}"
             case _:
                 return f"{self.criterion} {noun}"
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `solve` and `evaluate` that say what is asked, as the user gave them."""
+
+    discount: float | None
+    criterion: str | None
+    horizon: int | None
+    terminal_values: object
+    goal: "StatesLike | None"
+    avoid: "StatesLike | None"
+    minimize: bool | None
+
+    def on(self, model: MDP) -> tuple[MDP, Objective]:
+        """The model, with its rewards as costs or the reverse if that is asked, and the objective.
+
+        The property that a model was read with gives the defaults.
+        """
+        minimize = None if self.minimize is None else checks.flag("minimize", self.minimize)
+        question = model.goals.question
+        has_goal = self.goal is not None or question is not None
+        if not has_goal and self.avoid is not None:
+            raise SterlingError(
+                "avoid= needs goal= too. For the lowest chance of ever entering some states, give "
+                "them as goal=, with criterion='probability' and minimize=True."
+            )
+        if has_goal and self._criterion(model) == "probability":
+            return model, self._probability(model, minimize)
+        if minimize is not None:
+            model = model._with_direction(minimize)
+        if has_goal:
+            return model, self._total_until_goal(model)
+        arguments = self.discount, self.criterion, self.horizon, self.terminal_values
+        return model, Objective.of(model, *arguments)
+
+    def _criterion(self, model: MDP) -> str:
+        if self.criterion is not None:
+            return checks.choice("criterion", self.criterion, _CRITERIA)
+        question = model.goals.question
+        return "total" if question is None else question.criterion
+
+    def _probability(self, model: MDP, minimize: bool | None) -> Objective:
+        self._check_undiscounted(model)
+        checks.no_effect("has no part in a probability", terminal_values=self.terminal_values)
+        question = model.goals.question
+        horizon = self.horizon
+        if horizon is None and question is not None:
+            horizon = question.horizon
+        if minimize is None:
+            minimize = question is not None and question.minimize
+        return Objective(
+            criterion="probability",
+            discount=1.0,
+            horizon=0 if horizon is None else checks.count("horizon", horizon),
+            target=model.goals.target(self.goal, self.avoid, model.states),
+            minimizes_probability=minimize,
+        )
+
+    def _total_until_goal(self, model: MDP) -> Objective:
+        if self._criterion(model) != "total":
+            raise self._conflict(model, f"criterion={self.criterion!r}")
+        self._check_undiscounted(model)
+        if self.horizon is not None:
+            chance = "For the chance of reaching it in time, give criterion='probability'. "
+            raise self._conflict(model, "A horizon on the total", chance)
+        if self.terminal_values is not None:
+            raise self._conflict(model, "terminal_values=")
+        target = model.goals.target(self.goal, self.avoid, model.states)
+        return Objective("total", 1.0, target=target)
+
+    def _check_undiscounted(self, model: MDP) -> None:
+        if self.discount is not None and checks.discount(self.discount) != 1:
+            raise self._conflict(model, "A discount")
+
+    def _conflict(self, model: MDP, argument: str, advice: str = "") -> SterlingError:
+        if model.goals.question is None:
+            fix = "To only end episodes there, leave out goal=, and name them in terminal=."
+        else:
+            fix = "To ask about the whole model, read it without property=."
+        return SterlingError(
+            f"{argument} does not go with a goal, whose states are to be reached however long that "
+            f"takes. {advice}{fix}"
+        )
 
 
 def _discount_of(model: MDP, given: float | None, criterion: str | None) -> float | None:

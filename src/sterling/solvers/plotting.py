@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from sterling.arrays import Flags, Floats, Integers, owners
 from sterling.models import MDP
+from sterling.models.goals import Target
 from sterling.plots.policies import DIRECTIONS, Axis, curve, grid, heat_maps
 
 _MOST_CELLS = 4_000_000
@@ -28,13 +29,27 @@ class _StateField(NamedTuple):
 
 
 def plot_solution(
-    model: MDP, values: Floats, title: str, measure: str, taken: Flags, best: Flags
+    model: MDP,
+    values: Floats,
+    title: str,
+    measure: str,
+    taken: Flags,
+    best: Flags,
+    target: Target | None,
 ) -> Figure:
     """`taken` flags the pairs of the policy, and `best` those that are as good."""
     state = owners(model.transitions.pairs)
     action = model.transitions.action
-    taken = taken & ~model.terminal[state]
-    best = best & ~model.terminal[state]
+    marks = {"end": model.terminal}
+    is_settled = model.terminal
+    if target is not None:
+        marks = {"end": model.terminal & ~target.decided}
+        marks |= {"goal": target.goal.flags, "avoid": target.avoid.flags}
+        is_settled = is_settled | target.decided | np.isinf(values)
+    taken = taken & ~is_settled[state]
+    best = best & ~is_settled[state]
+    if target is not None:
+        marks["no way"] = np.isinf(values) & ~model.terminal & ~target.decided
     values = np.where(np.isfinite(values), values, np.nan)
     actions = Axis("Action", model.actions)
     fields = _fields(model)
@@ -45,7 +60,7 @@ def plot_solution(
             measure,
             Axis("State", model.states),
             actions,
-            np.where(model.terminal, np.nan, values),
+            np.where(marks["end"], np.nan, values),
             (state[taken], action[taken]),
             (state[tied], action[tied]),
         )
@@ -63,8 +78,8 @@ def plot_solution(
         for position, direction in enumerate(directions):
             moving = state[best & (action == position)]
             arrows[direction] = down.place[moving], across.place[moving]
-        terminal = cells(model.terminal.astype(float)) == 1
-        return grid(title, measure, cells(values), terminal, arrows)
+        marked = {word: cells(flags.astype(float)) == 1 for word, flags in marks.items()}
+        return grid(title, measure, cells(values), marked, arrows)
 
     choices = np.full(len(values), np.nan)
     choices[state[taken]] = action[taken]

@@ -8,19 +8,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Array, Floats
+from sterling.arrays import Array, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
 from sterling.models import MDP
 from sterling.models.dead_ends import doomed_states
+from sterling.models.goals import Target
 from sterling.policies.fixed import Policy, StagedPolicy, by_step
 from sterling.policies.provenance import with_provenance
+from sterling.solvers.goal_solving import problem_until
+from sterling.solvers.goal_stage import GoalStage
 from sterling.solvers.method_runner import BoundedValues
 from sterling.solvers.objective import Objective
 from sterling.solvers.problem import BellmanSystem
 from sterling.solvers.stage import Stage, actions_of
-from sterling.text import figure, listing, plural, rounded_up, summary, tabulated
+from sterling.text import figure, listing, plural, probability, rounded_up, summary, tabulated
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -55,14 +58,20 @@ class Solution(Tabular):
         The policy's action in each state.
     error_bound : float
         The proven bound. For the average reward, it covers `gain`.
+    relative_bound : float or None
+        For a probability, the proven bound as a share of each state's own value.
     gain : ndarray or None
         For the average reward, the optimal reward per step from each state.
     model : MDP
         The model that was solved.
     criterion : str
-        "discounted", "total", "horizon" or "average".
+        "discounted", "total", "horizon", "average" or "probability".
+    minimize : bool
+        Whether the values are the lowest that a policy can have, rather than the highest.
+    goal, avoid : ndarray of bool, or None
+        If there is a goal, whether each state is one to reach, or to avoid. Those have no action.
     discount : float
-        The discount that was used. It is 1 for the total and the average reward.
+        The discount that was used. It is 1 for a probability, and the total and average reward.
     horizon : int or None
         The number of steps, if it is limited.
     method : str
@@ -94,6 +103,13 @@ class Solution(Tabular):
         self.discount = objective.discount
         self.horizon = objective.horizon or None
         self.error_bound = float(result.bound)
+        self.relative_bound = None
+        if objective.criterion == "probability" and result.relative_bound is not None:
+            self.relative_bound = float(result.relative_bound)
+        self.minimize = objective.sign(model) < 0
+        target = objective.target
+        self.goal = None if target is None else target.goal.flags
+        self.avoid = None if target is None else target.avoid.flags
         self.residuals = np.array(residuals)
         if len(residuals) == self.horizon:  # Backward induction has no residual before its steps.
             self.iterations = len(residuals)
@@ -106,8 +122,8 @@ class Solution(Tabular):
         self.gain = None if bias is None else self._in_users_terms(result.values[:-1])
 
     def _in_users_terms(self, rewards: Floats) -> Floats:
-        """A new array, of costs if the model has costs. Adding to 0.0 leaves no -0.0 in it."""
-        return 0.0 - rewards if self.model.minimize else rewards + 0.0
+        """A new array, negated if lower is better. Adding to 0.0 leaves no -0.0 in it."""
+        return 0.0 - rewards if self.minimize else rewards + 0.0
 
     @property
     def _first_values(self) -> Floats:
@@ -137,7 +153,13 @@ class Solution(Tabular):
 
     @cached_property
     def _problem(self) -> BellmanSystem:
-        return BellmanSystem.of(self.model.transitions, self.discount)
+        target = self._objective.target
+        if target is None:
+            return BellmanSystem.of(self.model.transitions, self.discount)
+        problem = problem_until(self.model, target)
+        if self.criterion == "probability":
+            return problem.with_reward(np.zeros(problem.num_pairs))
+        return problem
 
     @cached_property
     def _stage(self) -> Callable[[int], Stage]:
@@ -151,8 +173,29 @@ class Solution(Tabular):
             step = _checked_step(step, self.horizon - 1)
             next_values = next_values[step + 1]
             pairs = pairs[step]
+        if self._objective.target is not None:
+            return self._goal_stage(self._objective.target, next_values, pairs)
         gain = None if self.gain is None else self._result.values
         return Stage(self.model, self._problem, self.error_bound, next_values, pairs, gain)
+
+    def _goal_stage(self, target: Target, next_values: Floats, pairs: Integers) -> GoalStage:
+        if self.criterion == "total":
+            must_progress = np.isfinite(self.values)
+            next_values = np.append(next_values[:-1], -np.inf)  # Ending elsewhere misses the goal.
+        elif self.minimize or self.horizon:
+            must_progress = np.zeros(len(pairs), bool)
+        else:
+            must_progress = self.values > 0
+        return GoalStage(
+            self.model,
+            self._problem,
+            self.error_bound,
+            next_values,
+            pairs,
+            decided=target.decided,
+            relative_bound=self.relative_bound,
+            must_progress=must_progress,
+        )
 
     @cached_property
     def policy(self) -> Policy | StagedPolicy:
@@ -170,7 +213,7 @@ class Solution(Tabular):
 
     @cached_property
     def q(self) -> Floats:
-        """The value of each action, (S, A). An unavailable one has -inf, or +inf among costs."""
+        """The value of each action, (S, A). An unavailable one has -inf, or +inf if minimizing."""
         model = self.model
         steps = self.horizon or 1
         cells = len(model.states) * len(model.actions) * steps
@@ -180,6 +223,8 @@ class Solution(Tabular):
 
     def best_actions(self, state: object, step: int = 0) -> list[Any]:
         """Every action that the error bound cannot tell from the best.
+
+        With a goal, a tied action is left out if it could keep a policy from ever arriving.
 
         Parameters
         ----------
@@ -249,10 +294,16 @@ class Solution(Tabular):
             values = values[step]
             title += f", at step {step}"
         measure = "Cost" if self.model.minimize else "Value"
+        if self.criterion == "probability":
+            measure = "Probability of reaching the goal"
+        elif self.goal is not None:
+            measure += " until the goal"
         if self.gain is not None:
             measure += ", beyond the average"
         taken = self._problem.pairs_taken(stage.pairs)
-        return saved(plot_solution(self.model, values, title, measure, taken, stage.is_best), path)
+        target = self._objective.target
+        drawn = plot_solution(self.model, values, title, measure, taken, stage.is_best, target)
+        return saved(drawn, path)
 
     def plot_residuals(self, path: PathLike | None = None) -> "Figure":
         """Draw the largest Bellman error at each iteration.
@@ -274,11 +325,11 @@ class Solution(Tabular):
     def value_within_time_limit(self) -> float | None:
         """What the policy earns before the env of a Gymnasium id cuts the episode off.
 
-        It is None unless the model has a time limit and was solved for its total reward. An
-        undiscounted policy has no reason to hurry, so this can be far from `start_value`.
+        It is None unless the model has a time limit and was solved for its total reward, with no
+        goal. An undiscounted policy has no reason to hurry, so this can be far from `start_value`.
         """
         model = self.model
-        if self.criterion != "total" or model.time_limit is None:
+        if self.criterion != "total" or self.goal is not None or model.time_limit is None:
             return None
         chain = self._problem.under(self._result.policy)
         values: Floats = np.zeros(chain.size + 1)
@@ -297,26 +348,38 @@ class Solution(Tabular):
         states = "states" if self.horizon else plural(int(covered.sum()), "state")
         return f"{bound}, proven for the {states} that the policy reaches"
 
+    def _infinite_in_words(self) -> str | None:
+        is_infinite = np.isinf(self._first_values)
+        if self.avoid is None:
+            count = int((is_infinite & ~doomed_states(self.model.transitions)).sum())
+            cause = "ends"
+        else:
+            count = int((is_infinite & ~self.avoid).sum())
+            cause = "reaches the goal"
+        return f"{plural(count, 'state')}, where no policy surely {cause}" if count else None
+
     def _inputs(self) -> tuple[str, ...]:
         return self.model.files
 
     def _essentials(self) -> dict[str, object]:
-        return self._objective.essentials(self.model.minimize) | {"error_bound": self.error_bound}
+        bounds = {"error_bound": self.error_bound, "relative_bound": self.relative_bound}
+        return self._objective.essentials(self.model, optimal=True) | bounds
 
     def _facts(self) -> dict[str, object]:
         model = self.model
         facts: dict[str, object] = {}
-        facts["start value" if self.gain is None else "gain"] = figure(self.start_value)
+        show = probability if self.criterion == "probability" else figure
+        facts["start value" if self.gain is None else "gain"] = show(self.start_value)
         if self.value_within_time_limit is not None:
             facts["in the env"] = (
                 f"{figure(self.value_within_time_limit)}, which this policy earns within the time "
                 f"limit of {plural(model.time_limit or 0, 'step')}"
             )
         facts["error bound"] = self._bound_in_words()
-        endless = int((np.isinf(self._first_values) & ~doomed_states(model.transitions)).sum())
-        if endless:
-            facts["unbounded"] = f"{plural(endless, 'state')}, where no policy surely ends"
-        facts |= self._objective.describe(model.minimize)
+        if self.relative_bound is not None:
+            facts["relative bound"] = f"{rounded_up(self.relative_bound)} of each probability"
+        facts["unbounded"] = self._infinite_in_words()
+        facts |= self._objective.describe(model, optimal=True)
         facts |= model.assumptions(self._objective.horizon)
         facts["other measures"] = listing(list(model.transitions.measures)) or None
         facts["method"] = f"{self.method}, {plural(self.iterations, 'iteration')}"

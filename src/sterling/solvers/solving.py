@@ -16,6 +16,7 @@ from sterling.solvers.criteria.dead_ends import SafeSubproblem
 from sterling.solvers.criteria.discounted import solve_discounted
 from sterling.solvers.criteria.horizon import backward_induction, solve_unrolled
 from sterling.solvers.criteria.total import CycleError, solve_total
+from sterling.solvers.goal_solving import solve_for_goal
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
 from sterling.solvers.methods import EVALUATION_METHODS, METHODS, Method
 from sterling.solvers.objective import Objective
@@ -52,6 +53,11 @@ def solve_mdp(
 def scaled_tolerance(tolerance: float, model: MDP) -> float:
     """The tolerance, shrunk in proportion if all the model's rewards are smaller than 1."""
     return tolerance * min(1.0, model.transitions.traits.largest_reward or 1.0)
+
+
+def default_tolerance(tolerance: float, model: MDP, objective: Objective) -> float:
+    """As `scaled_tolerance`, but a probability does not depend on the rewards."""
+    return tolerance if objective.criterion == "probability" else scaled_tolerance(tolerance, model)
 
 
 def method_of(model: MDP, name: str) -> Method:
@@ -93,7 +99,9 @@ def _likeliest_pairs(model: MDP, given: object) -> Integers:
 def solve_to_tolerance(
     model: MDP, objective: Objective, method: str, tolerance: float, warm_start: WarmStart
 ) -> Solution:
-    """Solve as nearly to `tolerance` as can be proved."""
+    """Solve as nearly to `tolerance` as can be proved. For a probability it is relative."""
+    if objective.target is not None:
+        return _solve_for_goal(model, objective, method, tolerance, warm_start)
     problem = BellmanSystem.of(model.transitions, objective.discount)
     lifetimes = None
     if model.dead_ends.any():
@@ -124,9 +132,31 @@ def solve_to_tolerance(
     if only_reached_states:  # A terminal state's value is known, even if it is never reached.
         result.values[..., :-1][..., model.terminal] = 0
     _check_meaningful(result, tolerance, model)
-    if runner.handed_over and method != "auto":
-        method += ", finished by auto"
-    return Solution(model, objective, method, runner.residuals, result, bias)
+    return Solution(model, objective, _method_used(method, runner), runner.residuals, result, bias)
+
+
+def _solve_for_goal(
+    model: MDP, objective: Objective, method: str, tolerance: float, warm_start: WarmStart
+) -> Solution:
+    chosen = method_of(model, method)
+    if objective.horizon and method not in _BY_BACKWARD_INDUCTION:
+        raise SterlingError(
+            f"A probability within a horizon is found by backward induction, not by {method!r}. "
+            "Leave out method=."
+        )
+    with progress("Solving") as report:
+        runner = MethodRunner(chosen, report)
+        try:
+            result = solve_for_goal(model, objective, runner, tolerance, warm_start)
+        except CycleError as cycle:
+            fix = f"If they are meant the other way, give minimize={not model.minimize}."
+            raise _gainful_cycle(model, cycle, f"Check the signs of the amounts. {fix}") from None
+    _check_meaningful(result, tolerance, model)
+    return Solution(model, objective, _method_used(method, runner), runner.residuals, result, None)
+
+
+def _method_used(method: str, runner: MethodRunner) -> str:
+    return f"{method}, finished by auto" if runner.handed_over and method != "auto" else method
 
 
 def _solve_infinite_horizon(
@@ -145,7 +175,8 @@ def _solve_infinite_horizon(
             try:
                 result = solve_total(problem, runner, tolerance, warm_start)
             except CycleError as cycle:
-                raise _gainful_cycle(model, cycle) from None
+                fix = f"{_WAYS_OUT} If episodes end there, name it in terminal=."
+                raise _gainful_cycle(model, cycle, fix) from None
             _check_start_can_end(model, result.values[:-1])
             return result, None
         case _:
@@ -164,7 +195,7 @@ def _check_meaningful(result: BoundedValues, tolerance: float, model: MDP) -> No
         )
 
 
-def _gainful_cycle(model: MDP, cycle: CycleError) -> Unbounded:
+def _gainful_cycle(model: MDP, cycle: CycleError, fix: str) -> Unbounded:
     if cycle.surely:
         gain = "negative cost" if model.minimize else "positive reward"
         fault = f"a cycle that yields a {gain} for ever, so the total is unbounded"
@@ -173,10 +204,7 @@ def _gainful_cycle(model: MDP, cycle: CycleError) -> Unbounded:
             "a cycle of gains and losses whose mean cannot be told from 0, so the total is not "
             "defined"
         )
-    return Unbounded(
-        f"State {model.states[cycle.state]!r} is on {fault}. {_WAYS_OUT} If episodes end there, "
-        "name it in terminal=."
-    )
+    return Unbounded(f"State {model.states[cycle.state]!r} is on {fault}. {fix}")
 
 
 def _check_start_can_end(model: MDP, values: Floats) -> None:

@@ -55,7 +55,11 @@ class Stage:
 
     @cached_property
     def is_best(self) -> Flags:
-        """Which pairs may be optimal, given that two q's can each be off by the error bound."""
+        """Which pairs may be optimal."""
+        return self._has_best_q()
+
+    def _has_best_q(self) -> Flags:
+        """Two q's can each be off by the error bound."""
         finite = np.nan_to_num(self.next_values, posinf=0, neginf=0)
         slack = 2 * self.error_bound + 2 * self.problem.rounding(magnitude(finite))
         return self.q >= self._chosen_q[self.problem.state] - slack
