@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import types
+from importlib.util import find_spec
 from pathlib import Path
 from unittest.mock import patch
 
@@ -33,6 +34,8 @@ def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "manual", module := types.ModuleType("manual"))
     names = vars(module)
     for language, code in blocks(page):
+        if ".prism" in code and not find_spec("stormpy"):
+            continue
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
         elif language == "pycon":

@@ -94,6 +94,9 @@ class MDP(FiniteModel):
     provenance : Provenance or None
         If the model was fitted to a log, a record of its episodes. A policy that is found for the
         model keeps it, so that `evaluate` leaves those episodes out.
+    goals : Goals
+        If the model is from a PRISM, JANI or DRN file, `goals.sets` has a flag for each state under
+        each of its labels, and `goals.question` is what its property asks.
 
     Examples
     --------

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from sterling import checks
 from sterling.errors import SterlingError
 from sterling.files import PathLike, files_among, suffix
+from sterling.formats import storm
 from sterling.formats.table import DataTable, Renames, by_position, check_renames, table_of_frame
 from sterling.models.arguments import ColumnsLike, RewardsLike, StartLike, TerminalLike
 from sterling.models.mdp import MDP, MRP
@@ -46,8 +47,10 @@ def read_model(
     sheet: str | Sequence[str] | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    constants: Mapping[str, bool | int | float] | None = None,
+    property: str | None = None,
 ) -> MDP | MRP | MarkovChain | POMDP:
-    """Read a model from a table, from Cassandra's format, or from a file that `MDP.save` wrote.
+    """Read a model from a table, a PRISM, JANI, DRN or Cassandra file, or one that was saved.
 
     A table has a row for each outcome, or is a matrix with a row for each state and a column for
     each next state. Print the result to see how it was read.
@@ -65,12 +68,13 @@ def read_model(
     rewards : path, frame, str, array, dict or function, optional
         The rewards of a table that has none. They are a second file or a frame, with rewards by
         state, by state and action, or by transition; the name of another sheet; or any form that
-        `MDP.replace` takes.
+        `MDP.replace` takes. For a PRISM, JANI or DRN file, it is the name of a reward structure.
     terminal : list or function, optional
         The states in which episodes end. Every other next state must then have rows.
     start : state, dict, array, Series or path, optional
         The first state, or the probability of each. It replaces the start that the file holds. For
-        a table it is by default uniform over the non-terminal states.
+        a table it is by default uniform over the non-terminal states. A label of a PRISM, JANI or
+        DRN file stands for an equal chance of each of its states.
     minimize : bool, optional
         Whether the rewards are costs. By default they are if their column is headed "cost".
     sheet : str or list of str, optional
@@ -79,12 +83,17 @@ def read_model(
         The decimal mark. With it, numbers may have separators of thousands.
     encoding : str, optional
         The encoding of a text file. By default it is detected.
+    constants : dict, optional
+        The value of each constant that a PRISM or JANI file leaves undefined.
+    property : str, optional
+        For a PRISM, JANI or DRN file, what `solve` and `evaluate` are to answer: the name of one of
+        the file's properties, or a formula such as 'Pmax=? [ !"lost" U "delivered" ]'.
 
     Returns
     -------
     MDP, MRP, MarkovChain or POMDP
         A table with no actions is an `MRP`, or a `MarkovChain` if it has no rewards either. A file
-        in Cassandra's format is a `POMDP` if it has observations.
+        in Cassandra's format is a `POMDP` if it has observations. A DTMC is an `MRP`.
 
     Examples
     --------
@@ -98,6 +107,10 @@ def read_model(
         )
     if minimize is not None:
         minimize = checks.flag("minimize", minimize)
+    is_for_storm = not isinstance(path, Mapping) and suffix(path) in storm.SUFFIXES
+    if not is_for_storm:
+        reason = "is for a PRISM, JANI or DRN file"
+        checks.no_effect(reason, constants=constants or None, property=property)
     if isinstance(path, Mapping) or is_table(path):
         from sterling.models.from_table import ROLES
 
@@ -107,11 +120,24 @@ def read_model(
     checks.no_effect(
         f"is for a table, and {path} is none",
         columns=columns or None,
-        rewards=rewards,
+        rewards=None if is_for_storm else rewards,
         terminal=terminal,
         sheet=sheet,
         decimal=decimal,
     )
+    if is_for_storm:
+        from sterling.models.from_storm import read_storm
+
+        return read_storm(
+            path,
+            discount,
+            constants=constants,
+            asked=property,
+            rewards=rewards,
+            start=start,
+            minimize=minimize,
+            encoding=encoding,
+        )
     model = _read_whole_model(path, encoding)._with(files=files_among(path, start))
     saved_minimize = model.minimize if isinstance(model, MDP) else model.mdp.minimize
     if minimize is not None and minimize != saved_minimize:
@@ -125,7 +151,7 @@ def read_model(
 
 def is_table(path: PathLike) -> bool:
     """False for the formats that hold a whole model, with its discount and its start."""
-    return suffix(path) != ".npz" and suffix(path) not in CASSANDRA_SUFFIXES
+    return suffix(path) not in (".npz", *CASSANDRA_SUFFIXES, *storm.SUFFIXES)
 
 
 def _read_whole_model(path: PathLike, encoding: str | None) -> MDP | POMDP:

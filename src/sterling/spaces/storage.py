@@ -37,6 +37,7 @@ def describe(space: Space) -> dict[str, Any]:
             "size": space.form.size,
             "fields": space.fields,
             "is_array": space.form.kind is np.ndarray,
+            "booleans": space.form.booleans,
         }
     if isinstance(space.items, range):
         return {"range": [space.items.start, space.items.stop, space.items.step]}
@@ -65,7 +66,8 @@ def restore(description: dict[str, Any]) -> Labels:
         kind = np.ndarray if description["is_array"] else _tuple_class(description["fields"])
         table = np.frombuffer(base64.b64decode(description["tuples"]), description["dtype"])
         size = description["size"]
-        return ListedTuples(table.reshape(-1, size), StateForm(size, kind))
+        form = StateForm(size, kind, tuple(description["booleans"]))
+        return ListedTuples(table.reshape(-1, size), form)
     if "range" in description:
         return Labels(range(*description["range"]))
     items = list(map(plain, description["labels"]))

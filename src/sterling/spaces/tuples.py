@@ -4,7 +4,7 @@ import abc
 import bisect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,6 +25,8 @@ class StateForm:
     """How many there are."""
     kind: type
     """`int`, `tuple`, a NamedTuple class, or `np.ndarray`."""
+    booleans: tuple[int, ...] = ()
+    """The places in a NamedTuple where 0 and 1 stand for False and True."""
 
     @classmethod
     def of(cls, state: object) -> "StateForm | None":
@@ -46,7 +48,15 @@ class StateForm:
 
     @property
     def make_tuple(self) -> TupleMaker:
+        if self.booleans:
+            return self._with_booleans
         return partial(tuple.__new__, self.kind) if self.fields else tuple
+
+    def _with_booleans(self, integers: Iterable[int]) -> tuple[int, ...]:
+        entries = list(integers)
+        for place in self.booleans:
+            entries[place] = bool(entries[place])
+        return tuple.__new__(self.kind, entries)
 
     def label(self, integers: Iterable[int]) -> Any:
         """A state as a label, which is hashable: an array's is a tuple."""
@@ -99,7 +109,10 @@ class IntegerTuples(Labels, abc.ABC):
         return self.positions(labels.integers(np.arange(len(labels))))
 
     def field_columns(self, positions: Integers) -> list[Array]:
-        return list(self.integers(positions).T)
+        columns = list(self.integers(positions).T)
+        for place in self.form.booleans:
+            columns[place] = columns[place].astype(bool)
+        return columns
 
 
 class _Rows(Sequence[tuple[int, ...]]):
@@ -129,7 +142,10 @@ class ListedTuples(IntegerTuples):
         self.table = table.astype(narrowest if narrowest.kind == "i" else np.int64)
         self.form = form
         super().__init__(_Rows(self.table, form))
-        self._order = np.lexsort(self.table.T[::-1])
+
+    @cached_property
+    def _order(self) -> Integers:
+        return np.lexsort(self.table.T[::-1])
 
     def integers(self, positions: Integers) -> Integers:
         return self.table[positions].astype(np.int64)
