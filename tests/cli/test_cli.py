@@ -223,3 +223,31 @@ def test_no_output_overwrites_an_input(sterling, line):
 )
 def test_options_that_would_have_no_effect(sterling, line, message):
     assert message in sterling(line, 2)
+
+
+def test_goals(sterling):
+    line = "FrozenLake-v1 --criterion probability --goal 15 --json"
+    result = sterling(f"solve {line} --out p.csv")
+    assert result["start_value"] == pytest.approx(14 / 17)
+    assert (result["relative_bound"] <= 1e-6, result["goal"].index(True)) == (True, 15)
+    assert sterling(f"evaluate p.csv {line}")["value"] == pytest.approx(14 / 17)
+    assert sterling(f"solve {line} --avoid 0")["start_value"] == 0
+    breaking = "solve machine.csv --criterion probability --goal broken --start new --json"
+    assert (
+        sterling(breaking)["start_value"] == sterling(f"{breaking} --maximize")["start_value"] == 1
+    )
+    assert sterling(f"{breaking} --minimize")["start_value"] == 0
+    assert "--maximize is for a file" in sterling("train sarsa forest --steps 1 --maximize", 2)
+    assert "--constant is for a file" in sterling("solve forest --constant K=2", 2)
+
+
+def test_a_prism_file(sterling):
+    pytest.importorskip("stormpy")
+    Path("courier.prism").write_bytes(MACHINE.with_name("courier.prism").read_bytes())
+    file = "courier.prism --constant legs=3"
+    asked = f"""{file} --property 'Rmin=? [ F "delivered" ]'"""
+    assert "lowest total cost until the goal" in sterling(f"solve {asked} --out p.csv")
+    assert sterling(f"evaluate p.csv {asked} --json")["value"] == pytest.approx(12)
+    result = sterling(f"solve {file} --goal delivered --minimize --start '(1, False)' --json")
+    assert result["start_value"] == pytest.approx(8)
+    assert "--constant legs=" in sterling("solve courier.prism", 2)

@@ -23,7 +23,14 @@ OutcomeModel = Annotated[
 BehaviorModel = Annotated[
     str | None, Option(metavar="KIND", help="Likewise, for a log with no probabilities.")
 ]
-Criterion = Annotated[str | None, Option(help="discounted, total or average.")]
+Criterion = Annotated[str | None, Option(help="discounted, total, average or probability.")]
+Goal = Annotated[
+    list[str] | None, Option(metavar="STATE", help="A state or a label to reach. Repeatable.")
+]
+Avoid = Annotated[
+    list[str] | None,
+    Option(metavar="STATE", help="A state or a label not to enter before the goal. Repeatable."),
+]
 Horizon = Annotated[int | None, Option(help="Count only this many steps.")]
 Seed = Annotated[int | None, Option(help="The seed. Without one, a new one is drawn and shown.")]
 Steps = Annotated[float | None, Option(metavar="COUNT", help="How many steps, such as 1e6.")]

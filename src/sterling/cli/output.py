@@ -68,7 +68,7 @@ def attributes(result: object, names: str) -> dict[str, object]:
 def estimate_fields(estimate: "sl.Estimate") -> dict[str, object]:
     """What --json prints of an estimate."""
     if isinstance(estimate, sl.ExactEstimate):
-        particular = "error_bound values gain"
+        particular = "error_bound relative_bound values gain"
     elif isinstance(estimate, sl.LogEstimate):
         particular = _LOG_ESTIMATE_FIELDS
     else:

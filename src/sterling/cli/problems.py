@@ -3,8 +3,8 @@
 import functools
 import inspect
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,13 +13,15 @@ from typer import Option
 import sterling as sl
 from sterling.cli.options import literal, pairs, whole
 from sterling.errors import SterlingError
+from sterling.files import suffix
+from sterling.formats import storm
 
 if TYPE_CHECKING:
     from sterling.inputs.problems import Problem
 
 Command = Callable[..., None]
 
-MODEL_OPTIONS = ("start", "minimize", "rewards", "terminal", "settings")
+MODEL_OPTIONS = ("start", "minimize", "rewards", "terminal", "settings", "constant")
 LOG_OPTIONS = ("log", "ends", "continuous")
 FILE_OPTIONS = ("column", "sheet", "decimal", "encoding")
 
@@ -31,10 +33,17 @@ class ProblemOptions:
     start: Annotated[
         str | None, Option(help="The start: a state, or a file of state, probability.")
     ] = None
-    minimize: Annotated[bool, Option("--minimize", help="The file's rewards are costs.")] = False
+    minimize: Annotated[
+        bool | None,
+        Option(
+            "--minimize/--maximize",
+            help="Whether lower is better, as for costs.",
+            show_default=False,
+        ),
+    ] = None
     rewards: Annotated[
         str | None,
-        Option(metavar="FILE", help="Another file or sheet of rewards, or one number."),
+        Option(metavar="FILE", help="A file, a sheet or a reward structure, or one number."),
     ] = None
     terminal: Annotated[
         list[str] | None, Option(metavar="STATE", help="A state in which episodes end. Repeatable.")
@@ -59,6 +68,14 @@ class ProblemOptions:
     settings: Annotated[
         list[str] | None,
         Option("--set", metavar="NAME=VALUE", help="A parameter of a catalog problem. Repeatable."),
+    ] = None
+    constant: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="A constant of a PRISM or JANI file. Repeatable."),
+    ] = None
+    property: Annotated[
+        str | None,
+        Option(help="What to ask of a PRISM, JANI or DRN file: a property's name, or a formula."),
     ] = None
     log: Annotated[
         bool, Option("--log", help="The file is a log, though it looks like a model.")
@@ -86,16 +103,17 @@ class ProblemOptions:
         from sterling.models.pomdp import POMDP
         from sterling.simulators.env import EnvId
 
-        parameters = self._parameters()
+        parameters = _values_by_name("--set", self.settings)
         problem: Problem | None
         if is_file(name):
             if parameters:
                 raise SterlingError("--set is for a problem of the catalog or a Gymnasium id.")
             problem = self._read(name, as_model, may_be_log)
+            if _is_for_storm(name):  # Its reader has taken the start, which may be a label.
+                return problem
         else:
-            self._refuse(
-                "is for a file", "minimize", "rewards", "terminal", *FILE_OPTIONS, *LOG_OPTIONS
-            )
+            for_models = "minimize", "rewards", "terminal", "constant", "property"
+            self._refuse("is for a file", *for_models, *FILE_OPTIONS, *LOG_OPTIONS)
             problem = problems.in_catalog(name, **parameters)
             if problem is None and not as_model and self.start is None:
                 return EnvId(name, parameters)
@@ -106,18 +124,23 @@ class ProblemOptions:
         model = problem if isinstance(problem, POMDP) else problems.as_model(problem)
         return model.replace(start=state_of(model, self.start))
 
-    def _parameters(self) -> dict[str, Any]:
-        parameters = {}
-        for name, value in pairs("--set", self.settings):
-            key = name.replace("-", "_")
-            if key in parameters:
-                raise SterlingError(f"--set gives {name} twice. Keep one.")
-            parameters[key] = literal(value)
-        return parameters
+    def apart_from_direction(
+        self, name: str, criterion: str | None
+    ) -> tuple["ProblemOptions", bool | None]:
+        """The options for reading a problem, and the `minimize=` of the verb that it goes to.
+
+        A file's own amounts are costs from the start, since that decides what infinite ones mean.
+        """
+        describes_file = is_file(name) and not _is_for_storm(name)
+        if describes_file and (criterion != "probability" or self.rewards is not None):
+            return self, self.minimize if criterion == "probability" else None
+        return replace(self, minimize=None), self.minimize
 
     def _refuse(self, reason: str, *names: str) -> None:
         if "continuous" in names and self.continuous is False:
             raise SterlingError(f"--no-continuous {reason}.")
+        if "minimize" in names and self.minimize is False:
+            raise SterlingError(f"--maximize {reason}.")
         for name in names:
             if getattr(self, name) not in (None, False, []):
                 raise SterlingError(f"--{name} {reason}.")
@@ -132,8 +155,6 @@ class ProblemOptions:
             if heading:  # With none, as in step=, no column has the role.
                 headings.append(int(heading) if is_position else heading)
         sheets = self.sheet or []
-        # A start that is a word is known before the states are, and may be one that nothing enters.
-        is_word = self.start is not None and literal(self.start) == self.start
         problem = read_problem(
             path,
             is_log=self.log or self.ends is not None,
@@ -141,13 +162,15 @@ class ProblemOptions:
             columns=columns,
             rewards=_number_or_name(self.rewards),
             terminal=[_label(text) for text in self.terminal] if self.terminal else None,
-            start=self.start if is_word else None,
-            minimize=self.minimize or None,
+            start=self._start_for_reader(path),
+            minimize=self.minimize,
             ends=self.ends,
             continuous=self.continuous,
             sheet=sheets[0] if len(sheets) == 1 else sheets or None,
             decimal=self.decimal,
             encoding=self.encoding,
+            constants=_values_by_name("--constant", self.constant) or None,
+            property=self.property,
         )
         if not isinstance(problem, sl.Log):
             self._refuse(f"is for a log, and {path} is read as a model", "continuous")
@@ -160,8 +183,22 @@ class ProblemOptions:
             )
         self._refuse(f"needs a model, and {path} is a log", *MODEL_OPTIONS)
         if as_model:
-            raise SterlingError(f"{path} is a log. --exact and --criterion need a model.")
+            raise SterlingError(f"{path} is a log. --exact, --criterion and --goal need a model.")
         return problem
+
+    def _start_for_reader(self, path: str) -> Hashable | None:
+        """A start that is a word is known before the states are, and nothing need enter it.
+
+        A file of Storm's needs any start at once, since it may have several of its own.
+        """
+        if self.start is None:
+            return None
+        start = literal(self.start)
+        if isinstance(start, Hashable) and _is_for_storm(path):
+            return start
+        if isinstance(start, list) and _is_for_storm(path):
+            return tuple(start)
+        return self.start if start == self.start else None
 
 
 def taking(*names: str) -> Callable[[Command], Command]:
@@ -206,6 +243,20 @@ def is_file(name: str) -> bool:
     return os.path.isfile(name) or Path(name).suffix[1:].isalpha()
 
 
+def _is_for_storm(name: str) -> bool:
+    return suffix(name) in storm.SUFFIXES
+
+
+def _values_by_name(option: str, items: list[str] | None) -> dict[str, Any]:
+    values = {}
+    for name, value in pairs(option, items):
+        key = name.replace("-", "_")
+        if key in values:
+            raise SterlingError(f"{option} gives {name} twice. Keep one.")
+        values[key] = literal(value)
+    return values
+
+
 def undiscounted_if_env(problem: "Problem", name: str, horizon: int | None) -> "Problem":
     """An env has no discount of its own, so over a horizon its model gets none."""
     from sterling.problems import CATALOG
@@ -228,8 +279,18 @@ def state_of(problem: "Problem", text: str) -> object:
 
     if not isinstance(problem, sl.MDP | sl.POMDP):
         return literal(text)
-    position = problem.states.match(Labels([literal(text), text])).max()
+    position = max(problem.states.find(literal(text)), problem.states.find(text))
+    if position < 0:  # Matching by text is slower, since it writes out every state.
+        position = problem.states.match(Labels([literal(text), text])).max()
     return problem.states[position] if position >= 0 else literal(text)
+
+
+def states_of(problem: "Problem", texts: list[str] | None) -> list[object] | None:
+    """The states of --goal or --avoid, and the names of a model's labels among them."""
+    if not texts:
+        return None
+    names = problem.goals.sets if isinstance(problem, sl.MDP) else {}
+    return [text if text in names else state_of(problem, text) for text in texts]
 
 
 def _number_or_name(text: str | None) -> float | str | None:

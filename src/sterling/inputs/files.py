@@ -1,6 +1,6 @@
 """A file that may hold a model or a log."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 from sterling.errors import SterlingError
 from sterling.formats.table import check_renames
@@ -17,19 +17,21 @@ def read_problem(
     columns: Mapping[str, Sequence[str | int]],
     rewards: float | str | None,
     terminal: Sequence[object] | None,
-    start: str | None,
+    start: Hashable | None,
     minimize: bool | None,
     ends: str | None,
     continuous: bool | None,
     sheet: str | Sequence[str] | None,
     decimal: str | None,
     encoding: str | None,
+    constants: Mapping[str, bool | int | float] | None,
+    property: str | None,
 ) -> "Model | Log":
     """Read the file once. With `may_be_log`, a table is a log unless it has a model's columns.
 
     The other arguments are those of `read_model` and `read_log`.
     """
-    only_for_models = rewards is not None or terminal is not None
+    only_for_models = any(one is not None for one in (rewards, terminal, constants, property))
     if not is_log and (only_for_models or not (may_be_log and is_table(path))):
         return read_model(
             path,
@@ -41,6 +43,8 @@ def read_problem(
             sheet=sheet,
             decimal=decimal,
             encoding=encoding,
+            constants=constants,
+            property=property,
         )
     reader = TableReader(check_renames(columns, log_table.ROLES), None, decimal, encoding)
     tables = reader.tables(path, sheet)

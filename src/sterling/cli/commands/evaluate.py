@@ -12,6 +12,7 @@ from sterling.cli.problems import (
     LOG_OPTIONS,
     MODEL_OPTIONS,
     ProblemOptions,
+    states_of,
     taking,
     undiscounted_if_env,
 )
@@ -19,7 +20,7 @@ from sterling.cli.settings import parse_range
 from sterling.errors import SterlingError
 
 
-@taking(*MODEL_OPTIONS, *FILE_OPTIONS, *LOG_OPTIONS)
+@taking(*MODEL_OPTIONS, *FILE_OPTIONS, *LOG_OPTIONS, "property")
 def evaluate(
     policy: Annotated[
         str, Argument(help="A table of actions or of rules, a saved learner, or 'random'.")
@@ -31,6 +32,8 @@ def evaluate(
     discount: o.Discount = None,
     criterion: o.Criterion = None,
     horizon: o.Horizon = None,
+    goal: o.Goal = None,
+    avoid: o.Avoid = None,
     reward: Annotated[str | None, Option(help="Another column of the model to add up.")] = None,
     method: Annotated[
         str, Option(help="On a log, the estimator; on a model, how to solve.")
@@ -50,7 +53,9 @@ def evaluate(
 ) -> None:
     """Find a policy's value: exact on a model, and otherwise with a 95% interval."""
     check_outputs(out, plot)
-    source = reading.problem(problem, as_model=exact or criterion is not None, may_be_log=True)
+    reading, minimize = reading.apart_from_direction(problem, criterion)
+    needs_model = exact or criterion is not None or bool(goal)
+    source = reading.problem(problem, as_model=needs_model, may_be_log=True)
     if exact and not isinstance(source, sl.MDP):
         raise SterlingError(f"--exact needs a model, and {problem} can only be simulated.")
     estimate = sl.evaluate(
@@ -61,6 +66,9 @@ def evaluate(
         baseline=baseline,
         horizon=horizon,
         criterion=criterion,
+        goal=states_of(source, goal),
+        avoid=states_of(source, avoid),
+        minimize=minimize,
         reward=reward,
         method=method,
         return_range=parse_range(return_range),

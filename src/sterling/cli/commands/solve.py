@@ -11,23 +11,26 @@ from sterling.cli.problems import (
     FILE_OPTIONS,
     MODEL_OPTIONS,
     ProblemOptions,
+    states_of,
     taking,
     undiscounted_if_env,
 )
 
 _FIELDS = (
     "start_value error_bound criterion discount horizon method iterations values gain "
-    "value_within_time_limit"
+    "value_within_time_limit relative_bound minimize goal avoid"
 )
 _POMDP_FIELDS = "start_value error_bound low high discount horizon method stopped history"
 
 
-@taking(*MODEL_OPTIONS, *FILE_OPTIONS)
+@taking(*MODEL_OPTIONS, *FILE_OPTIONS, "property")
 def solve(
     problem: o.Problem,
     discount: o.Discount = None,
     criterion: o.Criterion = None,
     horizon: o.Horizon = None,
+    goal: o.Goal = None,
+    avoid: o.Avoid = None,
     method: Annotated[str, Option(help="A method from `sterling list`.")] = "auto",
     tolerance: Annotated[float | None, Option(help="The error bound to prove.")] = None,
     time_limit: Annotated[float | None, Option(help="For a POMDP, the most seconds.")] = None,
@@ -42,9 +45,12 @@ def solve(
     from sterling.problems import as_model
 
     check_outputs(out, plot)
+    reading, minimize = reading.apart_from_direction(problem, criterion)
     model = undiscounted_if_env(reading.problem(problem, as_model=True), problem, horizon)
     if isinstance(model, sl.POMDP):
-        checks.no_effect("is not for a POMDP", criterion=criterion)
+        checks.no_effect(
+            "is not for a POMDP", criterion=criterion, goal=goal, avoid=avoid, minimize=minimize
+        )
         bounded = sl.solve(
             model, method, tolerance, discount=discount, horizon=horizon, time_limit=time_limit
         )
@@ -59,6 +65,9 @@ def solve(
         discount=discount,
         criterion=criterion,
         horizon=horizon,
+        goal=states_of(model, goal),
+        avoid=states_of(model, avoid),
+        minimize=minimize,
         time_limit=time_limit,
     )
     write(solution, out, plot)
