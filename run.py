@@ -87,7 +87,8 @@ def docs():
 def benchmark(*arguments):
     from benchmarks import STUDIES, STUDIES_WITH_PEERS
 
-    ours = environment("example", "--editable", ".") / "python"
+    project = ".[storm]" if sys.platform in ("linux", "darwin") else "."
+    ours = environment("benchmark", "--editable", project) / "python"
     without_peers = {*STUDIES, "--against", "--help", "-h"} - STUDIES_WITH_PEERS
     if without_peers.isdisjoint(word.partition("=")[0] for word in arguments):
         listed = "benchmarks/peers/requirements.txt"

@@ -11,7 +11,7 @@ import gymnasium
 import numpy as np
 
 import sterling as sl
-from benchmarks import models
+from benchmarks import models, qvbs
 from benchmarks.timing import best_of, mean_return, stopwatch
 
 
@@ -153,6 +153,20 @@ def solve(name, truth_file):
     matrix = given.transitions
     size = sum(a.nbytes for a in (matrix.data, matrix.indices, matrix.indptr, given.rewards))
     return {"seconds": seconds, "memory": extra / size}
+
+
+def reach_goal(instance):
+    """The model is read once, and only solving is timed. A wrong answer ends the benchmark."""
+    constants = qvbs.constants_of(instance)
+    path = qvbs.FOLDER / instance["file"]
+    model = sl.read_model(path, constants=constants, property=instance["property"])
+    seconds, solution = best_of(lambda: sl.solve(model))
+    reference = instance["reference"]
+    error = abs(solution.start_value - reference)
+    allowed = min(solution.error_bound, qvbs.RELATIVE_ERROR * reference)
+    if not error <= allowed + np.spacing(float(reference)):
+        raise SystemExit(f"{qvbs.name_of(instance)}: {solution.start_value} is not {reference}")
+    return {"seconds": seconds}
 
 
 def read(path):

@@ -3,8 +3,11 @@
 A workload is a generator of rows. It may also yield a `Call`, which prepares the rows after it.
 """
 
+import sys
 from pathlib import Path
 from typing import NamedTuple
+
+from benchmarks import qvbs
 
 # The peers' fastest methods, as regular expressions. --every-method searches them all again.
 WINNERS = {
@@ -151,6 +154,21 @@ def families(options):
             yield _solving(options, model + ending, methods, 2)
 
 
+def goals(options):
+    instances = qvbs.instances()
+    if not instances:
+        print(f"goals: skipped, since {qvbs.FOLDER} is not there", file=sys.stderr)
+        return
+    for instance in instances:
+        solving = ours("reach_goal", instance)
+        if instance["storm_method"] is None:
+            yield solving  # It is only checked against its reference value.
+        else:
+            storm = peer("goals", "check", instance)
+            yield Row(f"goals: {qvbs.name_of(instance)}", solving, "Storm", storm, 1)
+    yield GeometricMean("goals: geometric mean", 2)
+
+
 def scale(options):
     yield _solving(options, "scale", "quantecon/mpi(-k5)?", 2)
 
@@ -181,6 +199,7 @@ WORKLOADS = {
         startup,
         solve,
         families,
+        goals,
         scale,
         reading,
     )
