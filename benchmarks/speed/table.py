@@ -69,6 +69,10 @@ def _print_row(row, ours, theirs):
         verdict += f"; per step; returns {theirs['return']:.2f} and {ours['return']:.2f}"
     if row.name == "solve: scale":
         verdict += f"; extra memory {ours['memory']:.2f} of the model's"
+    if "peak" in ours:
+        verdict += f"; at most {ours['peak'] / 1e9:.2f} GB"
+    if "cost" in ours and "cost" in theirs:
+        verdict += f"; costs {theirs['cost']:.4f} and {ours['cost']:.4f}"
     peer_name = theirs.get("peer", row.peer_name)
     times = f"{duration(theirs['seconds'])} | {duration(ours['seconds'])}"
     print(

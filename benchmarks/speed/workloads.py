@@ -173,6 +173,26 @@ def scale(options):
     yield _solving(options, "scale", "quantecon/mpi(-k5)?", 2)
 
 
+def _perishable(life, calls):
+    name = f"perishable, {11 ** (life + 1):,} states"
+    call = Call("speed.large", "perishable", (life, calls))
+    return Row(name, call, "SciPy, factored by hand", peer("stock", "factored", life), 2)
+
+
+def large(options):
+    for life, sweeps, name in [(4, 2_000, "mdpax"), (5, 1, "one sweep of mdpax")]:
+        row = _perishable(life, 3)
+        yield row
+        yield row._replace(peer_name=name, peer=peer("stock", "mdpax", life, sweeps))
+    rule = Call("speed.large", "base_stock", (5, 16))
+    solving = Call("speed.large", "solving", (5,))
+    yield Row("evaluate a rule, 1,771,561 states", rule, "solving the model", solving, 4)
+
+
+def largest(options):
+    yield _perishable(6, 1)
+
+
 def reading(options):
     for kind in ("integer", "text"):
         path = str(options.folder / f"{kind}.csv")
@@ -201,6 +221,8 @@ WORKLOADS = {
         families,
         goals,
         scale,
+        large,
+        largest,
         reading,
     )
 }
