@@ -107,11 +107,10 @@ def _table_actor(
     stages = min(stats.time_limit, policy.steps_covered or NEVER) if policy.depends_on_step else 1
     counts, actions, probabilities = [], [], []
     for step in range(stages):
-        weights = match(policy, model.states, model.actions, t, step).weights
-        taken = np.flatnonzero(weights)
-        counts.append(np.bincount(owners(t.pairs)[taken], minlength=size))
-        actions.append(t.action[taken])
-        probabilities.append(weights[taken])
+        matched = match(policy, model.states, model.actions, t, step)
+        counts.append(np.diff(t.pair_offsets(matched.taken)))
+        actions.append(t.narrow_action[matched.taken])
+        probabilities.append(matched.probability)
     # One more step with no actions catches an episode that outlasts a policy's horizon.
     offsets = offsets_of(np.concatenate([*counts, np.zeros(size, int)]))
     actor = _TableActor(

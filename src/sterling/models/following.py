@@ -1,5 +1,7 @@
 """A policy matched to a model by label."""
 
+import operator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +9,8 @@ import numpy as np
 from sterling.arrays import Array, Flags, Floats, Integers, members, offsets_of, owners
 from sterling.errors import SterlingError
 from sterling.models.dead_ends import doomed_states
-from sterling.models.segments import any_in_group, sums
+from sterling.models.rows import batch_edges
+from sterling.models.segments import any_in_group
 from sterling.models.transitions import Transitions
 from sterling.policies.base import BasePolicy
 from sterling.policies.fixed import Policy, StagedPolicy
@@ -22,16 +25,33 @@ _AFTER_ALL_KEYS = 2**62
 _ROUNDING = 1e-9
 """Probabilities whose sum is this close to 1 lack nothing. The margin is ours."""
 
+_STATES_AT_ONCE = 2**12
+
 
 class Matched(NamedTuple):
-    """A policy in the terms of a model's (state, action) pairs."""
+    """A policy in some states, in the terms of a model's (state, action) pairs."""
 
-    weights: Floats
-    """The probability of each pair in its state."""
-    undefined: Flags
+    taken: Integers
+    """The pairs that it may take, in order."""
+    probability: Floats
+    """The probability of each of them in its state."""
+    undefined: Integers
     """The states with a real choice in which the policy has no available action."""
-    rescaled: Flags
+    rescaled: Integers
     """The states in which some of its probability was on actions that are not available."""
+
+    @classmethod
+    def joined(cls, parts: list["Matched"]) -> "Matched":
+        """From parts that have no state in common."""
+        taken, probability, undefined, rescaled = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(taken, kind="stable")
+        return cls(taken[order], probability[order], np.sort(undefined), np.sort(rescaled))
+
+    def weights(self, num_pairs: int) -> Floats:
+        """The probability of every pair of the model."""
+        weights = np.zeros(num_pairs)
+        weights[self.taken] = self.probability
+        return weights
 
 
 def match(
@@ -41,72 +61,163 @@ def match(
     transitions: Transitions,
     step: int | None = None,
 ) -> Matched:
-    """The policy's probability for each pair of a model, at one `step` if it depends on that."""
-    if policy.depends_on_step and step is None:
-        raise SterlingError(
-            "This policy depends on the step, so it needs horizon= in evaluate. Elsewhere, make "
-            "the step part of the state."
+    """The policy in every state of a model, at one `step` if it depends on that."""
+    return Matcher(policy, states, actions, transitions, step).among(np.arange(len(states)))
+
+
+class Matcher:
+    """Finds what a policy does in a model, in as few states as are asked for."""
+
+    def __init__(
+        self,
+        policy: BasePolicy,
+        states: Labels,
+        actions: Labels,
+        transitions: Transitions,
+        step: int | None = None,
+    ) -> None:
+        if policy.depends_on_step and step is None:
+            raise SterlingError(
+                "This policy depends on the step, so it needs horizon= in evaluate. Elsewhere, "
+                "make the step part of the state."
+            )
+        self._policy = policy.at(step) if isinstance(policy, StagedPolicy) else policy
+        self._states = states
+        self._actions = actions
+        self._transitions = transitions
+        self._step = step
+
+    def among(self, states: Integers) -> Matched:
+        """The policy in these states, which are in order."""
+        transitions = self._transitions
+        first_pair = transitions.pairs[states].astype(np.int64)
+        counts = transitions.pairs[states + 1] - first_pair
+        if isinstance(self._policy, UniformPolicy):
+            taken, by_state = members(transitions.pairs, states)
+            return Matched(taken, 1 / counts[owners(by_state)], states[:0], states[:0])
+
+        has_choice = (counts > 1) & ~transitions.terminal[states]
+        table, row = self._table(states, has_choice)
+        owner, taken, probability = self._available_entries(table, row, states)
+        totals = np.bincount(owner, probability, len(states))
+        silent = totals == 0
+
+        substitute = np.full(len(states), -1)
+        if table.preferences is not None:
+            # A policy that ranks all its actions falls back on the best one that is available.
+            table_action = table.actions.match(self._actions)
+            for i in np.flatnonzero(silent & has_choice & (row >= 0)).tolist():
+                # The last entry stands for the actions that the table lacks, whose position is -1.
+                preferences = np.append(table.preferences(row[i]), -np.inf)
+                available = preferences[table_action[transitions.actions_in(states[i])]]
+                if available.max() > -np.inf:
+                    substitute[i] = first_pair[i] + available.argmax()
+            silent &= substitute < 0
+
+        # Where the policy has no action and the choice does not matter, the first action is taken.
+        asked = np.flatnonzero(has_choice & silent)
+        if len(asked):
+            matters = _actions_differ(transitions, states[asked])
+            has_choice[asked] = matters & ~self._doomed[states[asked]]
+        indifferent = silent & ~has_choice & (counts > 0)
+        substitute[indifferent] = first_pair[indifferent]
+
+        own = Matched(
+            taken=taken,
+            probability=probability / totals[owner],
+            undefined=states[has_choice & silent],
+            rescaled=states[has_choice & ~silent & (totals < 1 - _ROUNDING)],
         )
-    pairs = transitions.pairs
-    counts = np.diff(pairs)
-    state = owners(pairs)
-    if isinstance(policy, UniformPolicy):
-        return Matched(1 / counts[state], np.zeros(len(states), bool), np.zeros(len(states), bool))
-    has_choice = (counts > 1) & ~transitions.terminal
-    if isinstance(policy, StagedPolicy):
-        policy = policy.at(step)
-    if not isinstance(policy, Policy):
-        policy = _tabulated(policy, states, actions, transitions, np.flatnonzero(has_choice), step)
+        others = substitute[substitute >= 0]
+        if not len(others):
+            return own
+        return Matched.joined([own, Matched(others, np.ones(len(others)), states[:0], states[:0])])
 
-    policy_state = policy.states.match(states)
-    weights = _pair_weights(policy, policy_state, actions, state, transitions.action)
-    unmatched = sums(weights, pairs) == 0
-    if policy.preferences is not None:
-        # A policy that ranks all its actions falls back on the best one that is available.
-        policy_action = policy.actions.match(actions)
-        for s in np.flatnonzero(unmatched & has_choice & (policy_state >= 0)).tolist():
-            # The last entry stands for the actions that the policy lacks, whose position is -1.
-            preferences = np.append(policy.preferences(policy_state[s]), -np.inf)
-            available = preferences[policy_action[transitions.actions_in(s)]]
-            if available.max() > -np.inf:
-                weights[pairs[s] + available.argmax()] = 1
+    @cached_property
+    def _doomed(self) -> Flags:
+        return doomed_states(self._transitions)
 
-    # Where the policy has no action and the choice does not matter, the first action is taken.
-    silent = sums(weights, pairs) == 0
-    asked = np.flatnonzero(has_choice & silent)
-    has_choice[asked] = _actions_differ(transitions, asked) & ~doomed_states(transitions)[asked]
-    weights[pairs[:-1][silent & ~has_choice & (counts > 0)]] = 1
+    @cached_property
+    def _row_of_state(self) -> Integers:
+        """The position of each of the model's states among those of a table, or -1."""
+        assert isinstance(self._policy, Policy)
+        return self._policy.states.match(self._states)
 
-    totals = sums(weights, pairs)
-    weights /= np.where(totals > 0, totals, 1)[state]
-    lost_some = unmatched | (totals < 1 - _ROUNDING)
-    return Matched(
-        weights=weights,
-        undefined=has_choice & (totals == 0),
-        rescaled=has_choice & (totals > 0) & lost_some,
-    )
+    def _table(self, states: Integers, has_choice: Flags) -> tuple[Policy, Integers]:
+        """A table of the policy, and the row there of each of the states, or -1."""
+        if isinstance(self._policy, Policy):
+            return self._policy, self._row_of_state[states]
+        asked = states[has_choice]
+        choices: list[object] = []
+        for first in range(0, len(asked), _STATES_AT_ONCE):
+            choices += self._choices(asked[first : first + _STATES_AT_ONCE])
+        table = of_choices(Labels(self._states.some(asked)), self._actions, choices)
+        return table, np.where(has_choice, np.cumsum(has_choice) - 1, -1)
+
+    def _choices(self, states: Integers) -> list[object]:
+        """Ask the policy twice in each state, to catch a function that draws at random."""
+
+        def mask(state: int) -> Flags:
+            available = self._transitions.actions_in(state)
+            return np.bincount(available, minlength=len(self._actions)) > 0
+
+        def ask() -> list[object]:
+            masks = list(map(mask, states.tolist())) if self._policy.depends_on_mask else None
+            return self._policy.decide_each(self._states.decoded(states), masks, self._step)
+
+        choices, repeated = ask(), ask()
+        if all(map(operator.is_, choices, repeated)):
+            return choices
+        for state, first, second in zip(states.tolist(), choices, repeated, strict=True):
+            is_same = first == second
+            if is_same is not True and not np.all(is_same):
+                raise SterlingError(
+                    f"The policy function chose {first!r} and then {second!r} in state "
+                    f"{self._states[state]!r}. For an exact value, have it return a dict from "
+                    "actions to probabilities."
+                )
+        return choices
+
+    def _available_entries(
+        self, table: Policy, row: Integers, states: Integers
+    ) -> tuple[Integers, Integers, Floats]:
+        """The table's entries that the model has, in order of pair.
+
+        Each has a position among `states`, a pair and a probability.
+        """
+        known = np.flatnonzero(row >= 0)
+        entries, offsets = members(table.offsets, row[known])
+        owner = known[owners(offsets)]
+        action = self._actions.match(table.actions)[table.action[entries]]
+        pair = _find_pairs(self._transitions, states[owner], action)
+        probability = table.probability[entries]
+        found = (pair >= 0) & (probability > 0)
+        owner, pair, probability = owner[found], pair[found], probability[found]
+        if (pair[1:] > pair[:-1]).all():
+            return owner, pair, probability
+        pair, first, distinct = np.unique(pair, return_index=True, return_inverse=True)
+        return owner[first], pair, np.bincount(distinct, probability)
 
 
-def _pair_weights(
-    policy: Policy,
-    policy_state: Integers,
-    actions: Labels,
-    pair_state: Integers,
-    pair_action: Integers,
-) -> Floats:
-    """The probability that a table gives to each pair of a model.
-
-    `policy_state` is the position of each of the model's states among the policy's, or -1.
-    """
-    known = np.flatnonzero(policy_state >= 0)
-    entries, offsets = members(policy.offsets, policy_state[known])
-    action = actions.match(policy.actions)[policy.action[entries]]
-    wanted = known[owners(offsets)] * len(actions) + action
-    keys = np.append(pair_state.astype(np.int64) * len(actions) + pair_action, _AFTER_ALL_KEYS)
-    pair = np.searchsorted(keys, wanted)
-    found = (keys[pair] == wanted) & (action >= 0)
-    probability = policy.probability[entries]
-    return np.bincount(pair[found], probability[found], len(pair_state)).astype(float)
+def _find_pairs(transitions: Transitions, state: Integers, action: Integers) -> Integers:
+    """The pair of each state, which are in order, and action; or -1 if there is none."""
+    pair = transitions.pairs[state] + action.astype(np.int64)
+    # That is right wherever no earlier action is missing. The others are searched for.
+    is_right = (action >= 0) & (pair < transitions.pairs[state + 1])
+    is_right[is_right] = transitions.narrow_action[pair[is_right]] == action[is_right]
+    pair[~is_right] = -1
+    sought = np.flatnonzero(~is_right & (action >= 0))
+    if len(sought):
+        distinct, position = np.unique(state[sought], return_inverse=True)
+        candidates, by_state = members(transitions.pairs, distinct)
+        width = max(int(action.max()), int(transitions.narrow_action.max(initial=0))) + 1
+        keys = owners(by_state).astype(np.int64) * width + transitions.narrow_action[candidates]
+        keys = np.append(keys, _AFTER_ALL_KEYS)
+        wanted = position * width + action[sought]
+        place = np.searchsorted(keys, wanted)
+        is_there = keys[place] == wanted
+        pair[sought[is_there]] = candidates[place[is_there]]
+    return pair
 
 
 def _actions_differ(transitions: Transitions, states: Integers) -> Flags:
@@ -121,52 +232,20 @@ def _actions_differ(transitions: Transitions, states: Integers) -> Flags:
     differs = lengths != rows.lengths(firsts)
     differs |= transitions.rewards.expectations(pairs) != transitions.rewards.expectations(firsts)
 
-    alike = np.flatnonzero(~differs)
-    lengths = lengths[alike]
-
     def columns(pairs: Integers) -> list[Array]:
-        _, next_state, probability = rows.listed(pairs)
+        offsets, next_state, probability = rows.listed(pairs)
         ends = transitions.terminal[next_state]
         if transitions.terminated is not None:
             ends |= transitions.terminated[rows.entries(pairs)]
         payoffs = [transitions.rewards, *transitions.measures.values()]
-        return [next_state, ends, probability, *(one.listed(pairs, lengths) for one in payoffs)]
+        amounts = [one.listed(pairs, np.diff(offsets)) for one in payoffs]
+        return [next_state, ends, probability, *amounts]
 
-    unlike = np.any(list(map(np.not_equal, columns(pairs[alike]), columns(firsts[alike]))), axis=0)
-    differs[alike] = any_in_group(unlike, offsets_of(lengths))
+    alike = np.flatnonzero(~differs)
+    for some in np.split(alike, batch_edges(lengths[alike])[1:-1]):
+        unlike = list(map(np.not_equal, columns(pairs[some]), columns(firsts[some])))
+        differs[some] = any_in_group(np.any(unlike, axis=0), offsets_of(lengths[some]))
     return any_in_group(differs, by_state)
-
-
-def _tabulated(
-    policy: BasePolicy,
-    states: Labels,
-    actions: Labels,
-    transitions: Transitions,
-    asked: Integers,
-    step: int | None,
-) -> Policy:
-    """A table of what a policy does in the `asked` states.
-
-    It is asked twice in each, to catch a function that draws at random.
-    """
-    labels = Labels([states[state] for state in asked])
-    needs_mask = policy.depends_on_mask
-
-    def ask(state: int) -> object:
-        mask = None
-        if needs_mask:
-            mask = np.bincount(transitions.actions_in(state), minlength=len(actions)) > 0
-        return policy.decide(states.decode(state), mask, step)
-
-    choices = [ask(state) for state in asked]
-    repeated = [ask(state) for state in asked]
-    for label, first, second in zip(labels, choices, repeated, strict=True):
-        if not np.all(first == second):
-            raise SterlingError(
-                f"The policy function chose {first!r} and then {second!r} in state {label!r}. For "
-                "an exact value, have it return a dict from actions to probabilities."
-            )
-    return of_choices(labels, actions, choices)
 
 
 def undefined_error(

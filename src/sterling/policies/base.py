@@ -1,5 +1,6 @@
 """The interface that every policy has, whatever form it was given in."""
 
+import itertools
 from abc import ABC, abstractmethod
 from typing import Self
 
@@ -42,6 +43,13 @@ class BasePolicy(ABC):
         `mask` marks the available actions, and is None where actions are continuous. `step` counts
         the steps of the episode so far, and is None where that is not known.
         """
+
+    def decide_each(
+        self, observations: list[object], masks: list[Flags] | None, step: int | None = None
+    ) -> list[object]:
+        """What `decide` gives for each of the observations, with its mask if there are any."""
+        each_mask = itertools.repeat(None) if masks is None else masks
+        return list(map(self.decide, observations, each_mask, itertools.repeat(step)))
 
     @property
     def depends_on_step(self) -> bool:

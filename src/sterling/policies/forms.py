@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Array, Floats, Integers, offsets_of
+from sterling.arrays import Array, Floats, Integers, members, offsets_of, owners
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.table import DataTable, table_of_frame
@@ -159,9 +159,10 @@ def check_form(name: str, given: object) -> None:
 
 def of_choices(states: Labels, actions: Labels, choices: Iterable[Any]) -> Policy:
     """From each state's action, its mapping from actions to probabilities, or None."""
+    distinct, choice_of_state = _distinct(list(choices))
     seen: dict[Any, int] = {}
     rows = []
-    for state, choice in enumerate(choices):
+    for number, choice in enumerate(distinct):
         if choice is None:
             continue
         # Where an action has several parts, a plain dict is one action.
@@ -172,10 +173,21 @@ def of_choices(states: Labels, actions: Labels, choices: Iterable[Any]) -> Polic
             # An action that the problem lacks is an error only if its state is reached.
             label = actions[position] if position >= 0 else str(plain(action))
             chance = checks.number("A policy's probability", chance, 0)
-            rows.append((state, seen.setdefault(label, len(seen)), chance))
-    state_of, action_of, chances = np.array(rows).reshape(-1, 3).T
-    own = Labels(list(seen))
-    return _of_entries(states, own, state_of.astype(int), action_of.astype(int), chances)
+            rows.append((number, seen.setdefault(label, len(seen)), chance))
+    numbers, action_of, chances = np.array(rows).reshape(-1, 3).T
+    by_choice = offsets_of(np.bincount(numbers.astype(int), minlength=len(distinct)))
+    entries, by_state = members(by_choice, choice_of_state)
+    action = action_of.astype(int)[entries]
+    return _of_entries(states, Labels(list(seen)), owners(by_state), action, chances[entries])
+
+
+def _distinct(choices: list[Any]) -> tuple[list[Any], Integers]:
+    """The choices without repeats, if they can be hashed, and the position of each among those."""
+    try:
+        numbers = {choice: number for number, choice in enumerate(dict.fromkeys(choices))}
+    except TypeError:
+        return choices, np.arange(len(choices))
+    return list(numbers), np.fromiter(map(numbers.__getitem__, choices), np.int64, len(choices))
 
 
 def _of_sequence(policy: Any, states: Labels, actions: Labels) -> Policy:

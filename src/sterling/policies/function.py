@@ -1,7 +1,9 @@
 """A user's function as a policy. This is the only place that calls one."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping
+from types import CellType, FunctionType
 from typing import Any
 
 from sterling import checks
@@ -45,6 +47,31 @@ class FunctionPolicy(BasePolicy):
             extras["step"] = require_step(step)
         return self.interpret(self.function(observation, **extras), observation)
 
+    def decide_each(
+        self, observations: list[object], masks: list[Flags] | None, step: int | None = None
+    ) -> list[object]:
+        if self.depends_on_mask or self.depends_on_step:
+            return super().decide_each(observations, masks, step)
+        answers = list(map(self.function, observations))
+        one_of_each_type = dict(zip(map(type, answers), answers, strict=True))
+        if any(map(self._is_mixture, one_of_each_type.values())):
+            return list(map(self.interpret, answers, observations))
+        return answers
+
+    def as_it_is_now(self) -> "FunctionPolicy":
+        """A copy that keeps the present values of the variables that the function refers to.
+
+        A rule that is made in a loop refers to the loop's variable, which is about to change.
+        """
+        function = self.function
+        if not isinstance(function, FunctionType):
+            return self
+        cells = tuple(map(_copy_of_cell, function.__closure__ or ()))
+        code, names = function.__code__, dict(function.__globals__)
+        copy = FunctionType(code, names, function.__name__, function.__defaults__, cells)
+        copy.__kwdefaults__ = function.__kwdefaults__
+        return FunctionPolicy(functools.update_wrapper(copy, function), self.actions)
+
     def interpret(self, answer: Any, observation: object) -> object:
         """What the function returned, as an action or a checked `Mixture`."""
         if not self._is_mixture(answer):
@@ -75,3 +102,10 @@ class FunctionPolicy(BasePolicy):
 
     def __repr__(self) -> str:
         return f"Policy: {self.function!r}"
+
+
+def _copy_of_cell(cell: CellType) -> CellType:
+    try:
+        return CellType(cell.cell_contents)
+    except ValueError:  # The variable has no value yet.
+        return cell

@@ -77,8 +77,8 @@ class ModelSource(Source):
         transitions = given.transitions
         lifetimes = Lifetimes.of(transitions)
         state = owners(transitions.pairs)
-        taken = match(policy, given.states, given.actions, transitions).weights > 0
-        risky = np.flatnonzero(taken & ~lifetimes.safe & ~lifetimes.doomed[state])
+        taken = match(policy, given.states, given.actions, transitions).taken
+        risky = taken[~lifetimes.safe[taken] & ~lifetimes.doomed[state[taken]]]
         if len(risky):
             action = given.actions[transitions.action[risky[0]]]
             raise SterlingError(

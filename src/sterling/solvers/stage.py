@@ -22,8 +22,10 @@ class Ties(tuple[object, ...]):
 
 def actions_of(model: MDP, pairs: Integers) -> Integers:
     """The action of each pair, or -1."""
-    action = model.transitions.action
-    return np.append(action.astype(np.int64), -1)[np.minimum(pairs, len(action))]
+    action = np.full(pairs.shape, -1)
+    is_pair = pairs < model.transitions.num_pairs
+    action[is_pair] = model.transitions.narrow_action[pairs[is_pair]]
+    return action
 
 
 @dataclass(eq=False)
@@ -77,14 +79,14 @@ class Stage:
 
     def _q_of_state(self, state: int) -> Floats:
         pairs = self._pairs_of(state)
-        actions = self.model.transitions.action[pairs]
+        actions = self.model.transitions.actions_in(state)
         q = np.full(len(self.model.actions), -np.inf)
         q[actions] = np.nan_to_num(self.q[pairs], nan=-np.inf, neginf=-np.inf)
         return q
 
     def best_actions(self, state: int) -> list[Any]:
         pairs = self._pairs_of(state)
-        best = self.model.transitions.action[pairs][self.is_best[pairs]]
+        best = self.model.transitions.actions_in(state)[self.is_best[pairs]]
         return [self.model.actions[action] for action in best]
 
     def columns(self, values: Floats, rows: int | None = None) -> dict[str, Array]:

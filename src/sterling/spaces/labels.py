@@ -97,6 +97,10 @@ class Labels(Sequence[Any]):
         """The value that an env or a user is handed."""
         return self.items[position]
 
+    def decoded(self, positions: Integers) -> list[Any]:
+        """What `decode` gives for each of the positions."""
+        return list(map(self.decode, positions.tolist()))
+
     def encode_all(self, labels: object, kind: str) -> Integers:
         listed = checks.sequence(f"The {kind}s", labels)
         return np.array([self.encode(label, kind) for label in listed], np.int64)

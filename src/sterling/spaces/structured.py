@@ -91,6 +91,14 @@ class Product(IntegerTuples):
         label = self.items[position]
         return label if self.fields else _nest(iter(label), self.layout)
 
+    def decoded(self, positions: Integers) -> list[Any]:
+        if self.fields or self.layout == {"tuple": [{}] * self.form.size}:
+            return self.listed(positions)
+        if "array" not in self.layout:
+            return list(map(self.decode, positions.tolist()))
+        rows = np.ascontiguousarray(self.integers(positions), self.layout["dtype"])
+        return list(rows.reshape(-1, *self.layout["array"]))
+
     def decode_all(self, positions: Integers) -> Array:
         values = list(map(self.decode, positions))
         return np.array(values) if "array" in self.layout else np.fromiter(values, object)

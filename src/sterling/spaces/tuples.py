@@ -96,6 +96,11 @@ class IntegerTuples(Labels, abc.ABC):
         rows = zip(*self.integers(positions).T.tolist(), strict=True)
         return list(map(self.form.make_tuple, rows))
 
+    def decoded(self, positions: Integers) -> list[Any]:
+        if self.form.kind is np.ndarray:
+            return list(self.integers(positions))
+        return self.listed(positions)
+
     def take(self, positions: Integers) -> Array:
         labels = np.fromiter(self.listed(np.maximum(positions, 0).ravel()), object, positions.size)
         labels[positions.ravel() < 0] = None

@@ -63,12 +63,12 @@ class GivenPolicies:
         matched = match(policy, model.states, model.actions, model.transitions)
         if self._source.model is None:
             # Some of the states may never occur, so the policy need only be defined somewhere.
-            is_incomplete = matched.undefined.all()
+            is_incomplete = len(matched.undefined) == len(model.states)
         else:
-            is_incomplete = matched.undefined.any()
+            is_incomplete = len(matched.undefined) > 0
         if is_incomplete:
             model.under(policy)  # It raises if the policy reaches a state where it is undefined.
-        return model.by_state_and_action(matched.weights, 0.0)
+        return model.by_state_and_action(matched.weights(model.transitions.num_pairs), 0.0)
 
     def part(self, given: object, step: Integers | None = None) -> GivenChoice:
         """The policy for compiled code. `step` is a one-item array of the episode's steps."""
