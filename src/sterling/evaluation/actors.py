@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sterling.arrays import INDEX, Floats, Integers, frozen, offsets_of, owners, signed
+from sterling.arrays import INDEX, Floats, Integers, frozen, offsets_of, signed
 from sterling.compiled import Callback, PythonCall, part
 from sterling.errors import SterlingError
 from sterling.functions.learned_policy import LearnedPolicy

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -181,6 +181,18 @@ class Estimate(Tabular):
         return summary(f"Value of the policy on {self.problem}", self._facts())
 
 
+class PolicyValues(NamedTuple):
+    """A policy's values in every state of a model."""
+
+    values: Floats
+    gain: Floats | None
+    bound: float
+    rescaled: int
+    """The states in which the policy had probability on actions that are not available."""
+    visits: Callable[[], Floats]
+    relative_bound: float | None = None
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class ExactEstimate(Estimate):
     """The `Estimate` of a policy on a model, where `low` and `high` are proven.
@@ -200,13 +212,31 @@ class ExactEstimate(Estimate):
     """
 
     model: MDP
-    values: Floats
-    gain: Floats | None
-    count_visits: Callable[[], Floats]
     criterion: dict[str, object]
     """The criterion and the discount, as a saved table states them."""
-    error_bound: float
-    relative_bound: float | None
+    is_probability: bool
+    everywhere: Callable[[], PolicyValues]
+    """On a large model, the states that the start cannot lead to wait until they are needed."""
+
+    @cached_property
+    def _everywhere(self) -> PolicyValues:
+        return self.everywhere()
+
+    @property
+    def values(self) -> Floats:
+        return self._everywhere.values
+
+    @property
+    def gain(self) -> Floats | None:
+        return self._everywhere.gain
+
+    @property
+    def error_bound(self) -> float:
+        return float(self._everywhere.bound)
+
+    @property
+    def relative_bound(self) -> float | None:
+        return self._everywhere.relative_bound
 
     @cached_property
     def visits(self) -> Floats:
@@ -214,11 +244,11 @@ class ExactEstimate(Estimate):
 
         For the average reward, the long-run share of time in each.
         """
-        return self.count_visits()
+        return self._everywhere.visits()
 
     def _describe(self, interval: Interval) -> str:
         scope = "" if self.model.evidence is None else " for the fitted model"
-        show = figure if self.relative_bound is None else probability
+        show = probability if self.is_probability else figure
         return f"{show(interval)} (exact{scope}, to within {rounded_up(interval.margin)})"
 
     def _essentials(self) -> dict[str, object]:

@@ -1,23 +1,25 @@
 """The exact value of a policy on a model."""
 
 import functools
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Floats
+from sterling.arrays import Floats, Integers, members
 from sterling.compiled.arithmetic import EPSILON
 from sterling.errors import SterlingError
-from sterling.evaluation.estimate import ExactEstimate, Interval
+from sterling.evaluation.estimate import ExactEstimate, Interval, PolicyValues
 from sterling.evaluation.simulation import simulate
 from sterling.models import MDP
-from sterling.models.following import Matched, match, undefined_error
+from sterling.models.finite_model import fields_of
+from sterling.models.following import Matcher, match, undefined_error
 from sterling.models.goals import Target
+from sterling.models.induced import Reached, reached_part
 from sterling.policies.advice import AdviceByStage
 from sterling.policies.base import BasePolicy
 from sterling.policies.fixed import Policy
+from sterling.policies.function import FunctionPolicy
 from sterling.policies.uniform import UniformPolicy
 from sterling.simulators.model import ModelSource
 from sterling.solvers.criteria.horizon import evaluate_over_horizon
@@ -31,19 +33,10 @@ from sterling.solvers.solving import Unbounded, default_tolerance, solve_to_tole
 from sterling.text import listing, plural
 
 _TOLERANCE = 1e-9
+_MANY_STATES = 50_000
+"""With fewer, it takes little time to evaluate a policy in all of them. The number is ours."""
+
 _BY_STEPS = "backward induction, which every method comes to over a horizon"
-
-
-class _Values(NamedTuple):
-    """A policy's values in every state."""
-
-    values: Floats
-    gain: Floats | None
-    bound: float
-    rescaled: int
-    """The states in which the policy had probability on actions that are not available."""
-    visits: Callable[[], Floats]
-    relative_bound: float | None = None
 
 
 def evaluate_exactly(
@@ -54,14 +47,27 @@ def evaluate_exactly(
     whole = model
     if objective.target is not None:
         model = _stopped(model, objective.target, objective.criterion)
-    if objective.horizon:
-        found = _over_horizon(policy, model, objective)
-    elif isinstance(policy, AdviceByStage):
-        found = _by_stages_for_ever(policy, model, objective, method)
+    later = policy.as_it_is_now() if isinstance(policy, FunctionPolicy) else policy
+    reached = (
+        reached_part(model, policy) if _may_be_evaluated_in_part(policy, model, objective) else None
+    )
+    if reached is None:
+        found = _values(policy, model, objective, method)
+        solved = model
     else:
-        found = _for_ever(policy, model, objective, method)
+        solved = MDP(**fields_of(reached.process))
+        found = _values(
+            UniformPolicy(solved.actions), solved, objective.among(reached.states), method
+        )
+        found = found._replace(rescaled=len(reached.matched.rescaled))
     starting = np.atleast_2d(found.values if found.gain is None else found.gain)[0]
-    value = at_start(model, starting)
+    value = at_start(solved, starting)
+
+    def everywhere() -> PolicyValues:
+        if reached is None:
+            return found
+        _check_unchanged(later, model, reached)
+        return _values(later, model, objective, method)
 
     is_probability = objective.criterion == "probability"
     margin = found.bound
@@ -81,7 +87,7 @@ def evaluate_exactly(
             raise SterlingError(f"The policy risks a dead end, so some of its returns are {value}.")
         if objective.criterion == "average":
             raise SterlingError("The average reward has no returns. Give a horizon or a discount.")
-        return _sample(policy, model.ending_at_dead_ends(), objective, episodes, seed)
+        return _sample(later, model.ending_at_dead_ends(), objective, episodes, seed)
 
     misses_goal = objective.target is not None and np.isinf(value)
     measure = "Cost" if model.minimize else "Return"
@@ -104,12 +110,34 @@ def evaluate_exactly(
         sample=sample,
         measure="Goal reached" if is_probability else measure,
         model=whole,
-        error_bound=float(found.bound),
-        relative_bound=found.relative_bound,
-        values=found.values,
-        gain=found.gain,
-        count_visits=found.visits,
+        is_probability=is_probability,
+        everywhere=everywhere,
     )
+
+
+def _values(policy: BasePolicy, model: MDP, objective: Objective, method: str) -> PolicyValues:
+    if objective.horizon:
+        return _over_horizon(policy, model, objective)
+    if isinstance(policy, AdviceByStage):
+        return _by_stages_for_ever(policy, model, objective, method)
+    return _for_ever(policy, model, objective, method)
+
+
+def _may_be_evaluated_in_part(policy: BasePolicy, model: MDP, objective: Objective) -> bool:
+    """Whether to look for the states that the policy reaches, and to leave the others for later."""
+    is_fixed = isinstance(policy, Policy | FunctionPolicy) and not policy.depends_on_step
+    # A state that the policy never leaves would count as terminal, and lose its terminal value.
+    pays_at_horizon = objective.final is not None and bool(objective.final.any())
+    return is_fixed and not pays_at_horizon and len(model.states) >= _MANY_STATES
+
+
+def _check_unchanged(policy: BasePolicy, model: MDP, reached: Reached) -> None:
+    now = Matcher(policy, model.states, model.actions, model.transitions).among(reached.states)
+    if not all(map(np.array_equal, now, reached.matched)):
+        raise SterlingError(
+            "The policy function has changed since it was evaluated, so its values in the states "
+            "that it did not reach cannot be found any more. Read them right after evaluate."
+        )
 
 
 def _stopped(model: MDP, target: Target, criterion: str) -> MDP:
@@ -136,7 +164,7 @@ def _unknown_states(policy: BasePolicy, model: MDP) -> str | None:
     return f"the policy's {listing([policy.states[s] for s in unknown])}" if unknown else None
 
 
-def _for_ever(policy: BasePolicy, model: MDP, objective: Objective, method: str) -> _Values:
+def _for_ever(policy: BasePolicy, model: MDP, objective: Objective, method: str) -> PolicyValues:
     def solved(model: MDP) -> Solution:
         tolerance = default_tolerance(_TOLERANCE, model, objective)
         return solve_to_tolerance(model, objective, method, tolerance, WarmStart())
@@ -158,7 +186,7 @@ def _for_ever(policy: BasePolicy, model: MDP, objective: Objective, method: str)
         ended = model.terminal | model.dead_ends | model.transitions.paid_once
         return np.where(ended, 0.0, process.chain.visits(objective.discount))
 
-    return _Values(
+    return PolicyValues(
         np.where(unknown, np.nan, solution.values),
         None if solution.gain is None else np.where(unknown, np.nan, solution.gain),
         solution.error_bound,
@@ -170,7 +198,7 @@ def _for_ever(policy: BasePolicy, model: MDP, objective: Objective, method: str)
 
 def _by_stages_for_ever(
     policy: AdviceByStage, model: MDP, objective: Objective, method: str
-) -> _Values:
+) -> PolicyValues:
     """The last stage goes on for ever, and its values are the earlier stages' terminal values."""
     if objective.target is not None:
         raise SterlingError(
@@ -182,7 +210,7 @@ def _by_stages_for_ever(
     if objective.criterion == "average":
         return tail
 
-    def head(steps: int) -> _Values:
+    def head(steps: int) -> PolicyValues:
         final = np.append(model.sign * tail.values, 0.0)
         return _over_horizon(policy, model, Objective("horizon", objective.discount, steps, final))
 
@@ -198,10 +226,10 @@ def _by_stages_for_ever(
         return early + arriving.sum() * later.visits()
 
     rescaled = max(first.rescaled, tail.rescaled)
-    return _Values(first.values[0], None, first.bound + tail.bound, rescaled, visits)
+    return PolicyValues(first.values[0], None, first.bound + tail.bound, rescaled, visits)
 
 
-def _over_horizon(policy: BasePolicy, model: MDP, objective: Objective) -> _Values:
+def _over_horizon(policy: BasePolicy, model: MDP, objective: Objective) -> PolicyValues:
     t = model.transitions
     rescaled: set[int] = set()
     target = objective.target
@@ -211,24 +239,28 @@ def _over_horizon(policy: BasePolicy, model: MDP, objective: Objective) -> _Valu
         problem = paid_on_arrival(problem_until(model, target), target, 1.0)
 
     @functools.lru_cache(1)
-    def matched_for(stage: int) -> Matched:
+    def matched_for(stage: int) -> tuple[Floats, Integers]:
+        """The probability of each pair, and the states in which the policy is undefined."""
         found = match(policy, model.states, model.actions, t, stage)
-        rescaled.update(np.flatnonzero(found.rescaled).tolist())
-        return found
+        rescaled.update(found.rescaled.tolist())
+        return found.weights(t.num_pairs), found.undefined
 
-    def matched(step: int) -> Matched:
+    def matched(step: int) -> tuple[Floats, Integers]:
         return matched_for(step if policy.depends_on_step else 0)
 
     def weights(step: int) -> Floats:
-        found = matched(step)
-        return np.where(found.undefined[problem.state], np.nan, found.weights)
+        probability, undefined = matched(step)
+        if len(undefined):
+            probability = probability.copy()
+            probability[members(t.pairs, undefined)[0]] = np.nan
+        return probability
 
     def occupancy() -> Iterator[Floats]:
         """The discounted chance of being in each state, step by step."""
         present = np.where(t.terminal, 0.0, model.start)
         for step in range(objective.horizon):
             yield present
-            flow = present[problem.state] * matched(step).weights
+            flow = present[problem.state] * matched(step)[0]
             present = objective.discount * problem.arrivals(flow)[:-1]
             present[t.terminal] = 0
 
@@ -238,7 +270,8 @@ def _over_horizon(policy: BasePolicy, model: MDP, objective: Objective) -> _Valu
     )
     if np.isnan(at_start(model, values[0])):
         for step, present in enumerate(occupancy()):
-            stuck = np.flatnonzero((present > 0) & matched(step).undefined)
+            _, undefined = matched(step)
+            stuck = undefined[present[undefined] > 0]
             if len(stuck):
                 raise undefined_error(model.states, model.actions, t, int(stuck[0]))
 
@@ -246,10 +279,10 @@ def _over_horizon(policy: BasePolicy, model: MDP, objective: Objective) -> _Valu
         return sum(occupancy(), np.zeros(problem.size))
 
     if target is None:
-        return _Values(model.sign * values[:, :-1] + 0.0, None, bound, len(rescaled), visits)
+        return PolicyValues(model.sign * values[:, :-1] + 0.0, None, bound, len(rescaled), visits)
     relative_bound = relative_rounding(problem, objective.horizon, int(np.diff(t.pairs).max()))
     probabilities = np.where(target.goal.flags, 1.0, values[:, :-1])
-    return _Values(probabilities, None, bound, len(rescaled), visits, relative_bound)
+    return PolicyValues(probabilities, None, bound, len(rescaled), visits, relative_bound)
 
 
 def _sample(

@@ -196,7 +196,7 @@ class Matcher:
         if (pair[1:] > pair[:-1]).all():
             return owner, pair, probability
         pair, first, distinct = np.unique(pair, return_index=True, return_inverse=True)
-        return owner[first], pair, np.bincount(distinct, probability)
+        return owner[first], pair, np.bincount(distinct, probability).astype(float)
 
 
 def _find_pairs(transitions: Transitions, state: Integers, action: Integers) -> Integers:

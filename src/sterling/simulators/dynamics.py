@@ -32,6 +32,7 @@ from sterling.simulators.protocols import Dynamics, HasActions, HasObserve, HasP
 from sterling.simulators.source import Source, check_spaces_fit
 from sterling.simulators.steps import LARGEST_REWARD, Steps
 from sterling.spaces import Labels, Product, Space, Vector, space_of
+from sterling.text import summary
 
 _LARGEST_OBSERVATION = 1e38
 """Just under the largest float32."""
@@ -198,6 +199,16 @@ class _FunctionSimulator(Simulator):
             return field.copy() if isinstance(field, np.ndarray) and "scratch" in path else field
 
         return replace(self, dynamics=rebuilt(self.dynamics, copied))
+
+    def __repr__(self) -> str:
+        facts = {
+            "states": self.observation_space,
+            "actions": self.action_space,
+            "goal": "minimize cost" if self.minimize else "maximize reward",
+            "discount": "not set" if self.discount is None else self.discount,
+            "time limit": self.max_episode_steps,
+        }
+        return summary("Simulator of a function", facts)
 
 
 def _has_method(dynamics: object, name: str) -> bool:

@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.random import Generator
 
 from sterling.arrays import Array, Flags, owners

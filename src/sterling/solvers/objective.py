@@ -1,11 +1,11 @@
 """What is being maximized, from the arguments that `solve` and `evaluate` share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Floats
+from sterling.arrays import Floats, Integers
 from sterling.errors import SterlingError
 from sterling.models import MDP
 from sterling.models.arguments import StatesLike
@@ -72,6 +72,14 @@ class Objective:
         if criterion is None:
             criterion = "total" if discount == 1 else "discounted"
         return cls(criterion, discount)
+
+    def among(self, states: Integers) -> "Objective":
+        """The objective on a model that has only these states."""
+        final = None if self.final is None else np.append(self.final[states], 0.0)
+        target = self.target
+        if target is not None:
+            target = Target(*(one._replace(flags=one.flags[states]) for one in target))
+        return replace(self, final=final, target=target)
 
     def sign(self, model: MDP) -> float:
         """-1 if lower values are better, and otherwise 1."""

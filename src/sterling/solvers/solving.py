@@ -88,12 +88,15 @@ def _initial_values(model: MDP, given: object) -> Floats:
 
 def _likeliest_pairs(model: MDP, given: object) -> Integers:
     """In each state, the pair that a policy is likeliest to take."""
-    pairs = model.transitions.pairs
+    transitions = model.transitions
     policy = as_policy(given, model.states, model.actions)
-    weights = match(policy, model.states, model.actions, model.transitions).weights
-    by_state_and_weight = np.lexsort((-weights, owners(pairs)))
-    likeliest = np.append(by_state_and_weight, 0)[pairs[:-1]]
-    return np.where(np.diff(pairs) > 0, likeliest, NO_PAIR).astype(INDEX)
+    taken, probability, *_ = match(policy, model.states, model.actions, transitions)
+    by_state = transitions.pair_offsets(taken)
+    likeliest_first = taken[np.lexsort((-probability, owners(by_state)))]
+    likeliest = np.where(np.diff(transitions.pairs) > 0, transitions.pairs[:-1], NO_PAIR)
+    acting = np.diff(by_state) > 0
+    likeliest[acting] = likeliest_first[by_state[:-1][acting]]
+    return likeliest.astype(INDEX)
 
 
 def solve_to_tolerance(
