@@ -8,6 +8,8 @@ if TYPE_CHECKING:  # The command line imports this file, and --help must not wai
     from sterling.arrays import Array
 
 _LONGEST_CELL = 32
+_LONGEST_LISTING = 240
+"""In characters. A state of a model checker's can have a hundred fields."""
 
 
 def printable(value: object) -> str:
@@ -20,10 +22,19 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def shortened(text: str, most: int = _LONGEST_LISTING) -> str:
+    """Text that is cut short, with three dots, if it has more characters than `most`."""
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
 def listing(items: Sequence[object], most: int = 6) -> str:
     """The first few items, and how many there are if some are left out."""
-    shown = [repr(item) for item in items[:most]]
-    if len(items) > most:
+    shown: list[str] = []
+    for item in items[:most]:
+        if sum(map(len, shown)) >= _LONGEST_LISTING:
+            break
+        shown.append(shortened(repr(item)))
+    if len(items) > len(shown):
         shown.append(f"... ({len(items):,} in all)")
     return ", ".join(shown)
 
@@ -70,4 +81,4 @@ def _cell(value: object) -> str:
     if is_missing:
         return ""
     text = figure(value) if isinstance(value, float) else printable(value)
-    return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 3] + "..."
+    return shortened(text, _LONGEST_CELL)

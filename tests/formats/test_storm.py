@@ -62,6 +62,7 @@ def test_states_actions_labels_and_measures(capfd):
         ("Pmax=? [ F<3 leg=3 ]", 0),
         ("Pmax=? [ F leg=7 ]", 0),
         ('Rmin=? [ F "delivered" ]', 12),
+        ('Rmin=? [ F "lost" ]', np.inf),
         ('R{"days"}min=? [ F "delivered" ]', 6),
         ('Tmin=? [ F leg=1 | "lost" ]', 1),
     ],
@@ -75,6 +76,7 @@ def test_a_property_is_answered(formula, value, tmp_path):
     saved = sl.read_model(tmp_path / "saved.npz")
     assert sl.solve(saved).start_value == pytest.approx(value)
     assert list(saved.goals.sets) == list(model.goals.sets)
+    assert repr(saved) == repr(model)
 
 
 def test_arguments_replace_their_part_of_a_property():
@@ -129,6 +131,7 @@ def test_what_cannot_be_answered_is_refused(arguments, message, capfd):
         ("ctmc", "x : [0..1]; [] x=0 -> 2 : (x'=1);", "continuous-time"),
         ("mdp", "x : [0..1];\n[] x=0 -> (x'=1)", "error at 5:1"),
         ("mdp", "x : [0..3]; [] true -> (x'=x+1);", r"out of its range, in the state \[x=3\]"),
+        ("mdp", "x : [0..1]; [] x=0 -> (x'=mod(1, x));", "model.nm"),  # Storm itself crashes.
         ("mdp", "x : [0..1]; [] x=0 -> 0.5 : (x'=1) + 0.4 : true;", "sum to 0.9"),
     ],
 )
@@ -154,6 +157,23 @@ def test_a_chain_with_several_initial_states(written):
         chain = sl.read_model(path, property="P=? [ F x=2 ]", start=start)
         assert isinstance(chain, sl.MRP)
         assert sl.solve(chain).start_value == pytest.approx(value)
+
+
+def test_a_total_that_a_chain_may_miss_is_plus_infinity(written):
+    path = written("x : [0..2]; [] x=0 -> 0.5 : (x'=1) + 0.5 : (x'=2);", "dtmc")
+    assert sl.solve(sl.read_model(path, property="Tmax=? [ F x=1 ]")).start_value == np.inf
+
+
+def test_fields_are_in_the_order_of_the_file(written):
+    body = "x : [0..1]; up : bool; [] x=0 -> (x'=1);"
+    model = sl.read_model(written(body, after="module n = m [up=down, x=y] endmodule"))
+    assert model.states.fields == ("x", "up", "y", "down")
+
+
+def test_a_wide_state_is_printed_short(written):
+    body = "".join(f"variable{i} : [0..9];" for i in range(50))
+    model = sl.read_model(written(f"{body} [] variable0 < 9 -> (variable0' = variable0 + 1);"))
+    assert max(map(len, repr(model).splitlines())) < 300
 
 
 def test_choices_with_one_name_or_none_and_wide_variables(written):
@@ -202,7 +222,12 @@ def test_each_format_as_editors_save_it(texts, ending, tmp_path):
 def test_the_properties_of_a_jani_file(texts, tmp_path):
     path = tmp_path / "model.jani"
     contents = json.loads(texts[".jani"])
-    query = contents["properties"][0]["expression"]["values"]
+    [days] = contents["properties"]
+    query = days["expression"]["values"]
+    # Storm crashes on this valid property, which must not keep the others from being read.
+    difference = {"op": "-", "left": 1, "right": {"op": "Pmax", "exp": {"op": "F", "exp": True}}}
+    other = {"name": "other", "expression": days["expression"] | {"values": difference}}
+    contents["properties"].append(other)
     for accumulate, reward, value in [(["exit"], "days", 6), (["steps"], 2, 12)]:
         query.update(accumulate=accumulate, exp=reward)
         path.write_text(json.dumps(contents))
@@ -211,6 +236,34 @@ def test_the_properties_of_a_jani_file(texts, tmp_path):
     assert set(model.states.fields) == {"leg", "sunk"}
     with pytest.raises(SterlingError, match="Did you mean 'days'"):
         sl.read_model(path, property="day")
+    with pytest.raises(SterlingError, match="property"):
+        sl.read_model(path, property="other")
+
+
+def test_an_array_of_a_jani_file(tmp_path):
+    second = {"op": "aa", "exp": "a", "index": 1}
+    filling = {"location": "here", "assignments": [{"ref": second, "value": True}]}
+    halves = [one | {"probability": {"exp": 0.5}} for one in (filling, {"location": "here"})]
+    automaton = {"name": "m", "locations": [{"name": "here"}], "initial-locations": ["here"]}
+    array = {"name": "a", "type": {"kind": "array", "base": "bool"}}
+    soon = {"op": "U", "left": True, "right": second, "step-bounds": {"upper": 2}}
+    asked = {"op": "filter", "fun": "values", "states": {"op": "initial"}}
+    contents = {
+        "jani-version": 1,
+        "name": "filling",
+        "type": "dtmc",
+        "features": ["arrays"],
+        "variables": [array | {"initial-value": {"op": "av", "elements": [False, False]}}],
+        "automata": [automaton | {"edges": [{"location": "here", "destinations": halves}]}],
+        "system": {"elements": [{"automaton": "m"}]},
+        "properties": [
+            {"name": "soon", "expression": asked | {"values": {"op": "Pmin", "exp": soon}}}
+        ],
+    }
+    (tmp_path / "model.jani").write_text(json.dumps(contents))
+    model = sl.read_model(tmp_path / "model.jani", property="soon")
+    assert model.states.fields == ("a_at_0", "a_at_1")
+    assert sl.solve(model).start_value == pytest.approx(0.75)
 
 
 @pytest.mark.parametrize(

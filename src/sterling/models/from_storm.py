@@ -56,7 +56,7 @@ def read_storm(
         actions, action = NO_CHOICE, np.zeros(len(state), INDEX)
     notes = {
         "constants": ", ".join(f"{name}={value}" for name, value in (constants or {}).items()),
-        "read for": "" if query is None else str(query.formula),
+        "read for": "" if query is None else query.formula,
         "labels": listing(list(explicit.labels), 12),
         "reward structure": reward_note,
     }
@@ -194,8 +194,11 @@ def _reward(
 
 def _minimizes(query: Query | None, given: bool | None) -> bool:
     """Whether the rewards are costs. The file itself does not say, but its property may."""
-    if query is None or query.minimize is None:
+    if query is None:
         return bool(given)
+    if query.minimize is None:
+        # As a cost, a total that may miss its goal is +inf, as it is in PRISM.
+        return not query.is_probability if given is None else given
     if given is not None and given != query.minimize:
         raise SterlingError(
             f"minimize={given} contradicts the property '{query.formula}'. Leave it out here; "
@@ -208,13 +211,13 @@ def _question(contents: Contents) -> Question | None:
     query, goal = contents.query, contents.goal
     if query is None or goal is None:
         return None
-    if contents.allowed is None:
+    if contents.allowed is None or query.allowed is None:
         avoid = StateSet(frozen(np.zeros(len(goal), bool)))
     else:
-        condition = str(query.allowed)
+        condition = query.allowed
         negation = condition[1:] if condition.startswith('!"') else f"!{condition}"
         avoid = StateSet(frozen(~contents.allowed & ~goal), negation)
-    target = Target(StateSet(frozen(goal), str(query.goal)), avoid)
+    target = Target(StateSet(frozen(goal), query.goal), avoid)
     return Question(
         criterion="probability" if query.is_probability else "total",
         target=target,

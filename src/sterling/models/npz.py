@@ -33,6 +33,8 @@ def write_npz(model: FiniteModel, path: PathLike) -> None:
     header, arrays = pack(model)
     goals = model.goals.to_arrays()
     arrays |= goals
+    if goals:  # The constants and the property say which of a file's many models this is.
+        header["notes"] = dict(model.notes)
     if not goals and "shared" not in header and not isinstance(model.states, IntegerTuples):
         header["version"] = 1  # It needs nothing newer, so every release can open it.
     if model.provenance is not None:
@@ -131,6 +133,7 @@ def unpack(header: dict[str, Any], arrays: dict[str, Array], model_class: type[M
         grid=header["grid"],
         features=saved.get("features"),
         evidence=header.get("evidence"),
+        notes=header.get("notes", {}),
         provenance=provenance_in(arrays),
         goals=Goals.from_arrays(arrays),
     )

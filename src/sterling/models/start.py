@@ -18,7 +18,7 @@ from sterling.models.transitions import Transitions
 from sterling.probabilities import is_distribution
 from sterling.spaces import Labels
 from sterling.spaces.alignment import aligned, is_frame, is_series
-from sterling.text import listing, plural
+from sterling.text import listing, plural, shortened
 
 
 def start_distribution(start: StartLike, states: Labels) -> Floats:
@@ -107,7 +107,7 @@ def describe_start(start: Floats, states: Labels) -> str:
     """A few words on a start distribution, for summaries."""
     support = np.flatnonzero(start)
     if len(support) == 1:
-        return f"state {states[support[0]]!r}"
+        return f"state {shortened(repr(states[support[0]]))}"
     is_uniform = np.allclose(start[support], start[support[0]], rtol=1e-9, atol=0)
     kind = "uniform" if is_uniform else "a distribution"
     return f"{kind} over {plural(len(support), 'state')}"

@@ -6,14 +6,14 @@ import re
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from sterling.arrays import Flags
 from sterling.errors import SterlingError, unknown
 from sterling.files import PathLike, suffix
 from sterling.formats.decoding import read_text
-from sterling.formats.storm.properties import Query, labels_in, query_of
-from sterling.formats.storm.session import calling_storm, require_stormpy
+from sterling.formats.storm.properties import Parsed, Query, labels_in, understood
+from sterling.formats.storm.session import calling_storm, in_own_process, require_stormpy
 from sterling.formats.storm.sources import (
     Constants,
     Source,
@@ -31,6 +31,9 @@ _MOST_BYTES = 2**32
 _GOAL = "the goal"
 _ALLOWED = "the allowed states"
 """Two labels that carry a property's sets through the export. No file can have their names."""
+
+_ELEMENT = "_at_"
+"""Storm makes a variable of each element of an array, such as queue_at_0."""
 
 _OUT_OF_RANGE = "out_of_bounds"
 _OUT_OF_RANGE_BIT = re.compile(r"!_OutOfBoundsBit & | & !_OutOfBoundsBit")
@@ -53,6 +56,16 @@ class Contents:
     """The states in which `query.goal` and `query.allowed` hold, where there are such formulas."""
 
 
+class _Outline(NamedTuple):
+    """What Storm tells of a file, besides the arrays that it exports. Names are as in `Source`."""
+
+    has_choices: bool
+    query: Query | None
+    labels: list[str]
+    reward_names: list[str]
+    variables: list[str]
+
+
 def read_contents(
     path: PathLike, encoding: str | None, constants: Constants, asked: str | None
 ) -> Contents:
@@ -62,38 +75,59 @@ def read_contents(
     text = read_text(path, encoding, _MOST_BYTES)
     utf8 = text.utf8.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "model")
-        copy.write_bytes(utf8)
-        if suffix(path) == ".drn":
-            built, source = _read_drn(name, copy, utf8, constants, asked)
-        else:
-            if suffix(path) == ".jani":
-                source = parse_jani(name, utf8.decode(), constants, asked)
-            else:
-                source = parse_prism(name, copy, constants, asked)
-            built = _explored(name, source)
-        query = source.query
-        with calling_storm(name):
-            if query is not None:
-                _check_answerable(built, query)
-            model = _exported(built, query, Path(folder, "model.umb"))
+        exported = Path(folder, "model.umb")
+        outline = in_own_process(name, lambda: _convert(name, utf8, constants, asked, exported))
+        model = read_umb(exported)
 
-    labels = [*source.labels, "init", "deadlock"]
-    rewards = [*source.reward_names, *sorted(model.rewards)]
+    labels = [*outline.labels, "init", "deadlock"]
+    rewards = [*outline.reward_names, *sorted(model.rewards)]
+    variables = [
+        key
+        for variable in outline.variables
+        for key in model.variables
+        if key == variable or key.startswith(variable + _ELEMENT)
+    ]
     in_order = replace(
         model,
         labels={key: model.labels[key] for key in labels if key in model.labels},
         rewards={key: model.rewards[key] for key in rewards if key in model.rewards},
-        variables={key: model.variables[key] for key in source.variables},
+        variables={key: model.variables[key] for key in variables},
     )
     return Contents(
         model=in_order,
-        has_choices=built.is_nondeterministic_model,
+        has_choices=outline.has_choices,
         notes=text.notes(),
-        query=query,
+        query=outline.query,
         goal=model.labels.get(_GOAL),
         allowed=model.labels.get(_ALLOWED),
     )
+
+
+def _convert(
+    name: str, utf8: bytes, constants: Constants, asked: str | None, exported: Path
+) -> _Outline:
+    """Build the model whose text is `utf8`, and export it. Its folder is for temporary files."""
+    copy = exported.with_name("source")
+    copy.write_bytes(utf8)
+    if suffix(name) == ".drn":
+        built, source = _read_drn(name, copy, utf8, constants, asked)
+    else:
+        if suffix(name) == ".jani":
+            source = parse_jani(name, utf8.decode(), constants, asked)
+        else:
+            source = parse_prism(name, copy, constants, asked)
+        built = _explored(name, source)
+    has_choices = built.is_nondeterministic_model
+    query = None
+    with calling_storm(name):
+        if source.asked is not None:
+            query = source.asked.query
+            if has_choices:
+                _check_answerable(built, source.asked)
+            else:  # A chain has one value, in whichever direction it is asked for.
+                query = replace(query, minimize=None)
+        _export(built, source.asked, exported)
+    return _Outline(has_choices, query, source.labels, source.reward_names, source.variables)
 
 
 def _explored(name: str, source: Source) -> SparseModel:
@@ -101,7 +135,7 @@ def _explored(name: str, source: Source) -> SparseModel:
     import stormpy
 
     _check_labels(source)
-    options = stormpy.BuilderOptions(None if source.query is None else source.query.formula)
+    options = stormpy.BuilderOptions(None if source.asked is None else source.asked.formula)
     options.set_build_all_labels()
     options.set_build_all_reward_models()
     options.set_build_state_valuations()
@@ -141,37 +175,36 @@ def _read_drn(
     options.build_choice_labeling = kind[1] != b"DTMC"
     with calling_storm(f"{name} is not a valid DRN file", copy=copy):
         built = stormpy.build_model_from_drn(copy, options=options)
-    query = None if asked is None else query_of(parse_formula(name, asked, None))
+    parsed = None if asked is None else understood(parse_formula(name, asked, None))
     header = _DRN_REWARDS.search(utf8)
     reward_names = [] if header is None else header[1].decode().split()
-    source = Source(None, query, sorted(built.labeling.get_labels()), reward_names, [])
+    source = Source(None, parsed, sorted(built.labeling.get_labels()), reward_names, [])
     _check_labels(source)
     return built, source
 
 
 def _check_labels(source: Source) -> None:
-    query = source.query
-    if query is None:
+    if source.asked is None:
         return
+    query = source.asked.query
     known = list(dict.fromkeys([*source.labels, "init", "deadlock"]))
-    for label in labels_in(query.goal) + labels_in(query.allowed):
+    for label in labels_in(query.goal) + labels_in(query.allowed or ""):
         if label not in known:
             raise unknown("label", label, known)
 
 
-def _check_answerable(built: SparseModel, query: Query) -> None:
+def _check_answerable(built: SparseModel, asked: Parsed) -> None:
     """Refuse a property to which `solve` would give another meaning than it has."""
     import stormpy
 
-    if not built.is_nondeterministic_model:
-        return
+    query = asked.query
     if query.minimize is None:
         raise SterlingError(
             f"The model has choices, so the property '{query.formula}' needs min or max before =?."
         )
     if query.is_probability or query.minimize:
         return
-    goal = stormpy.model_checking(built, query.goal).get_truth_values_vector()
+    goal = stormpy.model_checking(built, asked.goal).get_truth_values_vector()
     everywhere = stormpy.datastructures.BitVector(built.nr_states, True)
     _, surely_reaching = stormpy.developer.perform_prob01_min(built, everywhere, goal)
     if not built.initial_states_as_bitvector.is_subset_of(surely_reaching):
@@ -182,10 +215,10 @@ def _check_answerable(built: SparseModel, query: Query) -> None:
         )
 
 
-def _exported(built: SparseModel, query: Query | None, path: Path) -> ExplicitModel:
+def _export(built: SparseModel, asked: Parsed | None, path: Path) -> None:
     import stormpy
 
-    sets = {} if query is None else {_GOAL: query.goal, _ALLOWED: query.allowed}
+    sets = {} if asked is None else {_GOAL: asked.goal, _ALLOWED: asked.allowed}
     for label, formula in sets.items():
         if formula is not None:
             holds = stormpy.model_checking(built, formula).get_truth_values_vector()
@@ -194,4 +227,3 @@ def _exported(built: SparseModel, query: Query | None, path: Path) -> ExplicitMo
     options = stormpy.io.UmbExportOptions()
     options.compression = stormpy.io.CompressionMode.NO_COMPRESSION
     stormpy.io.export_to_umb(built, path, options=options)
-    return read_umb(path)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 from sterling.errors import SterlingError
 
@@ -27,14 +27,14 @@ _QUOTED = re.compile(r'"[^"]*"')
 
 @dataclass(frozen=True)
 class Query:
-    """A property that we can answer."""
+    """A property that we can answer. Its formulas are text, as Storm writes them."""
 
-    formula: Formula
+    formula: str
     is_probability: bool
     minimize: bool | None
     """None if the property names no direction, as that of a Markov chain need not."""
-    goal: Formula
-    allowed: Formula | None
+    goal: str
+    allowed: str | None
     """What must hold until the goal does, if anything."""
     horizon: int | None = None
     counts_steps: bool = False
@@ -45,8 +45,17 @@ class Query:
     """In JANI's words, whether the rewards of states count, and those of transitions."""
 
 
-def query_of(given: Property) -> Query:
-    """The query of a property whose constants are all defined. Any other kind is refused."""
+class Parsed(NamedTuple):
+    """A query, with its formulas as Storm's own objects."""
+
+    query: Query
+    formula: Formula
+    goal: Formula
+    allowed: Formula | None
+
+
+def understood(given: Property) -> Parsed:
+    """What a property whose constants are all defined asks. Any other kind is refused."""
     from stormpy import logic
 
     formula = given.get_raw_formula()
@@ -67,24 +76,24 @@ def query_of(given: Property) -> Query:
         minimize = formula.optimality_type == logic.OptimizationDirection.MINIMIZE
 
     goal, allowed = _goal_and_condition(formula)
+    condition = None if allowed is None else str(allowed)
+    query = Query(str(formula), is_probability, minimize, str(goal), condition)
     if is_probability:
-        return Query(formula, True, minimize, goal, allowed, _horizon(formula))
-    has_name = not counts_steps and formula.has_reward_model_name()
-    return Query(
-        formula,
-        False,
-        minimize,
-        goal,
-        None,
-        counts_steps=counts_steps,
-        reward_name=formula.reward_name if has_name else None,
-        accumulates=_accumulation(formula, counts_steps),
-    )
+        query = replace(query, horizon=_horizon(formula))
+    else:
+        has_name = not counts_steps and formula.has_reward_model_name()
+        query = replace(
+            query,
+            counts_steps=counts_steps,
+            reward_name=formula.reward_name if has_name else None,
+            accumulates=_accumulation(formula, counts_steps),
+        )
+    return Parsed(query, formula, goal, allowed)
 
 
-def labels_in(formula: Formula) -> list[str]:
+def labels_in(formula: str) -> list[str]:
     """The labels that a formula over states mentions."""
-    return [quoted[1:-1] for quoted in _QUOTED.findall(str(formula))]
+    return [quoted[1:-1] for quoted in _QUOTED.findall(formula)]
 
 
 def _refusal(formula: Formula, cause: str, fix: str = ANSWERED) -> SterlingError:
@@ -126,10 +135,10 @@ def _goal_and_condition(formula: Formula) -> tuple[Formula, Formula | None]:
 
 
 def _is_propositional(formula: Formula) -> bool:
-    """Whether labels and variables alone decide it. Every operator over states has brackets."""
+    """Whether labels and variables alone decide it. An operator has " [", and an array only "["."""
     from stormpy import logic
 
-    return isinstance(formula, logic.StateFormula) and "[" not in _QUOTED.sub("", str(formula))
+    return isinstance(formula, logic.StateFormula) and " [" not in _QUOTED.sub("", str(formula))
 
 
 def _horizon(formula: Formula) -> int | None:

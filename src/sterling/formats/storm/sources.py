@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sterling.errors import SterlingError, unknown
-from sterling.formats.storm.properties import ANSWERED, Query, query_of
+from sterling.formats.storm.properties import ANSWERED, Parsed, understood
 from sterling.formats.storm.session import calling_storm
 
 if TYPE_CHECKING:
@@ -32,8 +32,8 @@ _NAME = re.compile(r"[^\[\]]*")
 """Every formula that we can answer has brackets."""
 
 _COMMENT = re.compile(r"//.*")
-_DECLARATION = re.compile(r"\b(\w+)\s*:\s*(?:\[|bool\b|int\b)|=\s*(\w+)(?=\s*[,\]])")
-"""A PRISM variable where it is declared, or where the renaming of a module introduces it."""
+_DECLARATION = re.compile(r"\b(\w+)\s*:\s*(?:\[|bool\b|int\b)")
+_RENAMING = re.compile(r"\b(\w+)\s*=\s*(\w+)(?=\s*[,\]])")
 
 _OTHER_KINDS = {
     "CTMC": "a continuous-time Markov chain",
@@ -51,7 +51,7 @@ class Source:
 
     model: PrismProgram | JaniModel | None
     """None for a DRN file, which lists its states."""
-    query: Query | None
+    asked: Parsed | None
     labels: list[str]
     reward_names: list[str]
     """In the order of the file."""
@@ -68,22 +68,24 @@ def parse_prism(name: str, copy: Path, constants: Constants, asked: str | None) 
         program = stormpy.parse_prism_program(copy, prism_compatibility=True, simplify=False)
     check_kind(name, _kind_of(program))
     properties = [] if asked is None else [parse_formula(name, asked, program)]
-    program, query = _instantiated(name, program, constants, properties)
+    program, parsed = _instantiated(name, program, constants, properties)
     labels = [label.name for label in program.labels]
     reward_names = [rewards.name or UNNAMED_REWARDS for rewards in program.reward_models]
     variables = _prism_variables(program, copy.read_text("utf-8"))
-    return Source(program, query, labels, reward_names, variables)
+    return Source(program, parsed, labels, reward_names, variables)
 
 
 def _prism_variables(program: PrismProgram, text: str) -> list[str]:
     """Storm keeps booleans and integers apart, so the text must tell the order of the two."""
-    variables = [*program.global_boolean_variables, *program.global_integer_variables]
-    for module in program.modules:
-        variables += [*module.boolean_variables, *module.integer_variables]
-    names = [variable.name for variable in variables]
-    found = _DECLARATION.findall(_COMMENT.sub("", text))
-    introduced = [declared or renamed for declared, renamed in found]
-    return list(dict.fromkeys([*(name for name in introduced if name in names), *names]))
+    text = _COMMENT.sub("", text)
+    place = {name: index for index, name in enumerate(_DECLARATION.findall(text))}
+    place = {new: place[old] for old, new in _RENAMING.findall(text) if old in place} | place
+    groups = [[*program.global_boolean_variables, *program.global_integer_variables]]
+    groups += [[*one.boolean_variables, *one.integer_variables] for one in program.modules]
+    names: list[str] = []
+    for group in groups:
+        names += sorted((variable.name for variable in group), key=lambda name: place.get(name, 0))
+    return names
 
 
 def _kind_of(program: PrismProgram) -> str:
@@ -107,9 +109,11 @@ def parse_jani(name: str, text: str, constants: Constants, asked: str | None) ->
     except (KeyError, TypeError) as error:
         raise SterlingError(f"{invalid}: it needs a type, and a name for each property.") from error
     check_kind(name, kind.upper())
+    # Storm parses every property that it is shown, and crashes on some that are valid.
+    wanted = [one for one in contents.get("properties", []) if one["name"] == asked]
     with calling_storm(invalid):
-        wanted = [asked] if asked in names else []
-        model, properties = stormpy.parse_jani_model_from_string(text, property_filter=wanted)
+        shown = json.dumps(contents | {"properties": wanted}, ensure_ascii=False)
+        model, properties = stormpy.parse_jani_model_from_string(shown)
 
     if wanted and not properties:
         raise SterlingError(f"Storm cannot read the property {asked!r} of {name}. {ANSWERED}")
@@ -117,7 +121,7 @@ def parse_jani(name: str, text: str, constants: Constants, asked: str | None) ->
         if names and _NAME.fullmatch(asked):
             raise unknown("property", asked, names)
         properties = [parse_formula(name, asked, model)]
-    model, query = _instantiated(name, model, constants, properties)
+    model, parsed = _instantiated(name, model, constants, properties)
 
     variables = [*model.global_variables]
     for automaton in model.automata:
@@ -128,7 +132,7 @@ def parse_jani(name: str, text: str, constants: Constants, asked: str | None) ->
     transient = [one.expression_variable for one in variables if one.is_transient]
     labels = [one.name for one in transient if one.has_boolean_type()]
     declared = [one["name"] for one in contents.get("variables", [])]
-    return Source(model, query, labels, declared, of_states)
+    return Source(model, parsed, labels, declared, of_states)
 
 
 def check_kind(name: str, kind: str) -> None:
@@ -156,7 +160,7 @@ def parse_formula(name: str, asked: str, model: PrismProgram | JaniModel | None)
 
 def _instantiated(
     name: str, model: PrismProgram | JaniModel, constants: Constants, properties: list[Property]
-) -> tuple[PrismProgram | JaniModel, Query | None]:
+) -> tuple[PrismProgram | JaniModel, Parsed | None]:
     import stormpy
 
     definitions = _definitions(name, {one.name: one for one in model.constants}, constants)
@@ -164,7 +168,7 @@ def _instantiated(
         model, properties = stormpy.instantiate_constants(model, definitions, properties)
         if not properties:
             return model, None
-        return model, query_of(properties[0])
+        return model, understood(properties[0])
 
 
 def _definitions(
