@@ -21,11 +21,12 @@ def check(instance):
     jani, [query] = stormpy.instantiate_constants(jani, instance["constants"], queries)
     model = stormpy.build_model(jani, [query])
 
+    formula = query.get_raw_formula()
     method = instance["storm_method"]
     environment = stormpy.environments.sound()
     if method in METHODS:
         settings = environment.solver().min_max()
         settings.method = getattr(stormpy.environments.MinMaxMethod, METHODS[method])
         settings.relative_termination_criterion = False
-    seconds, _ = best_of(lambda: stormpy.model_checking(model, query, environment=environment), 2)
+    seconds, _ = best_of(lambda: stormpy.model_checking(model, formula, environment=environment), 2)
     return {"peer": f"storm/{method}", "seconds": seconds}

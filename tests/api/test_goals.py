@@ -131,6 +131,7 @@ def test_some_starts_may_be_hopeless(courier):
     solution = sl.solve(anywhere, goal="delivered", avoid=lambda state: state == "depot")
     assert (solution.start_value, solution.value("town")) == (np.inf, pytest.approx(3))
     assert sl.solve(courier, goal="depot").start_value == 0
+    assert "inf, since no policy surely reaches the goal" in repr(sl.solve(courier, goal="lost"))
 
 
 @pytest.mark.parametrize(
@@ -158,8 +159,6 @@ def test_what_does_not_go_together(courier, arguments, message):
 
 
 def test_further_refusals(courier):
-    with pytest.raises(SterlingError, match=r"No policy surely reaches the goal from .* 'depot'"):
-        sl.solve(courier, goal="lost")
     with pytest.raises(SterlingError, match="warm start"):
         sl.solve(courier, initial_policy="random", goal="lost", **CHANCE)
     with pytest.raises(SterlingError, match="backward induction"):

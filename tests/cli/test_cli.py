@@ -237,6 +237,9 @@ def test_goals(sterling):
         sterling(breaking)["start_value"] == sterling(f"{breaking} --maximize")["start_value"] == 1
     )
     assert sterling(f"{breaking} --minimize")["start_value"] == 0
+    Path("chain.csv").write_text("state,next_state,probability\na,b,0.25\na,c,0.75\n")
+    chain = "solve chain.csv --criterion probability --goal b --json"
+    assert sterling(chain)["start_value"] == pytest.approx(0.25)
     assert "--maximize is for a file" in sterling("train sarsa forest --steps 1 --maximize", 2)
     assert "--constant is for a file" in sterling("solve forest --constant K=2", 2)
 

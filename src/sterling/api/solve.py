@@ -11,7 +11,6 @@ from sterling.models.pomdp import POMDP
 from sterling.policies.forms import PolicyLike
 from sterling.problems import as_model, in_catalog
 from sterling.simulators.linear_quadratic import LinearQuadratic
-from sterling.solvers.goal_solving import check_start_can_reach
 from sterling.solvers.objective import Objective, Request
 from sterling.solvers.riccati import RiccatiSolution, solve_riccati
 from sterling.solvers.solution import Solution
@@ -156,18 +155,17 @@ def solve(
             if time_limit is not None:
                 raise SterlingError("time_limit is for a POMDP. An MDP is solved to its tolerance.")
             request = Request(discount, criterion, horizon, terminal_values, goal, avoid, minimize)
-            given = _with_rewards_if_chain(problem) if criterion == "probability" else problem
-            mdp, objective = request.on(as_model(given))
+            mdp, objective = request.on(as_solvable(problem, criterion))
             return _solve_mdp(mdp, objective, method, tolerance, initial_values, initial_policy)
 
 
-def _with_rewards_if_chain(problem: object) -> object:
-    """A Markov chain as a process whose rewards are 0, since a probability needs none."""
-    if isinstance(problem, MDP | str):
-        return problem
+def as_solvable(problem: object, criterion: str | None) -> MDP:
+    """As `as_model`, but a probability needs no rewards, so a Markov chain will do for one."""
+    if criterion != "probability" or isinstance(problem, MDP | str):
+        return as_model(problem)
     from sterling.models.markov import MarkovChain  # It imports SciPy, which is slow.
 
-    return MRP._of(problem._model) if isinstance(problem, MarkovChain) else problem
+    return MRP._of(problem._model) if isinstance(problem, MarkovChain) else as_model(problem)
 
 
 def _solve_mdp(
@@ -194,7 +192,6 @@ def _solve_mdp(
     aim = tolerance or default_tolerance(TOLERANCE, model, objective)
     solution = solve_to_tolerance(model, objective, method, aim, warm_start)
     if objective.target is not None and objective.criterion == "total":
-        check_start_can_reach(model, model.sign * solution.values)
         # A total that is far smaller than the rewards is that of a rare event.
         finer = TOLERANCE * abs(solution.start_value) / 2
         if tolerance is None and 0 < finer < min(aim, solution.error_bound / 2):

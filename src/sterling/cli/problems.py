@@ -92,11 +92,19 @@ class ProblemOptions:
         ),
     ] = None
 
-    def problem(self, name: str, *, as_model: bool = False, may_be_log: bool = False) -> "Problem":
+    def problem(
+        self,
+        name: str,
+        *,
+        as_model: bool = False,
+        may_be_log: bool = False,
+        criterion: str | None = None,
+    ) -> "Problem":
         """The problem that a command line names.
 
         A Gymnasium id stays an env, unless `as_model` or `--start` needs its model. With
-        `may_be_log`, a table is a log unless it has the columns of a model.
+        `may_be_log`, a table is a log unless it has the columns of a model. A Markov chain is
+        refused, unless the `criterion` needs no rewards.
         """
         from sterling import problems
         from sterling.models import MDP
@@ -108,7 +116,7 @@ class ProblemOptions:
         if is_file(name):
             if parameters:
                 raise SterlingError("--set is for a problem of the catalog or a Gymnasium id.")
-            problem = self._read(name, as_model, may_be_log)
+            problem = self._read(name, as_model, may_be_log, criterion)
             if _is_for_storm(name):  # Its reader has taken the start, which may be a label.
                 return problem
         else:
@@ -131,7 +139,7 @@ class ProblemOptions:
 
         A file's own amounts are costs from the start, since that decides what infinite ones mean.
         """
-        describes_file = is_file(name) and not _is_for_storm(name)
+        describes_file = is_file(name) and suffix(name) not in (".npz", *storm.SUFFIXES)
         if describes_file and (criterion != "probability" or self.rewards is not None):
             return self, self.minimize if criterion == "probability" else None
         return replace(self, minimize=None), self.minimize
@@ -145,7 +153,10 @@ class ProblemOptions:
             if getattr(self, name) not in (None, False, []):
                 raise SterlingError(f"--{name} {reason}.")
 
-    def _read(self, path: str, as_model: bool, may_be_log: bool) -> "sl.MDP | sl.POMDP | sl.Log":
+    def _read(
+        self, path: str, as_model: bool, may_be_log: bool, criterion: str | None
+    ) -> "sl.MDP | sl.POMDP | sl.Log":
+        from sterling.api.solve import as_solvable
         from sterling.inputs.files import read_problem
 
         columns: dict[str, list[str | int]] = {}
@@ -177,6 +188,8 @@ class ProblemOptions:
         if isinstance(problem, sl.MDP | sl.POMDP):
             return problem
         if not isinstance(problem, sl.Log):
+            if criterion == "probability":
+                return as_solvable(problem, criterion)
             raise SterlingError(
                 f"{path} is a Markov chain: it has no rewards. Give them with --rewards, or name "
                 "their column with --column reward=HEADING."

@@ -165,10 +165,19 @@ class Transitions:
         rows = with_endings(self.given, self.terminated, self.terminal)
         return merged(rows) if self.num_outcomes > SMALL else rows
 
-    def rows_until(self, goal: Flags) -> SharedRows:
-        """As `rows`, but an outcome that enters a goal keeps its next state, even if it ends."""
-        if self.terminated is None and not (goal & self.terminal).any():
+    @cached_property
+    def _rows_without_end(self) -> SharedRows:
+        if not self.terminal.any():
             return self.rows
+        return merged(self.given) if self.num_outcomes > SMALL else self.given
+
+    def rows_until(self, goal: Flags) -> SharedRows:
+        """As `rows`, but an outcome that enters a goal keeps its next state, even if it ends.
+
+        One that enters another terminal state may keep it too, which saves a copy of the rows.
+        """
+        if self.terminated is None:
+            return self._rows_without_end
         rows = with_endings(self.given, self.terminated, self.terminal, goal)
         merging_pays = 2 * self.traits.outcomes < self.num_outcomes
         return merged(rows) if merging_pays else rows

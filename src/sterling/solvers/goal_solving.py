@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from sterling.arrays import Floats
+from sterling.arrays import Flags, Floats
 from sterling.compiled.arithmetic import EPSILON
-from sterling.errors import SterlingError
 from sterling.models import MDP
 from sterling.models.goals import Target
 from sterling.solvers.criteria.goals import solve_probability, solve_total_to_goal
@@ -39,10 +38,15 @@ def solve_for_goal(
     sign = objective.sign(model)
     if objective.horizon:
         return _probability_within(problem, target, objective.horizon, sign, runner)
-    goal, avoid = target.goal.flags, target.avoid.flags
+    goal, avoid = target.goal.flags, _missed(model, target)
     minimize = objective.minimizes_probability
     result = solve_probability(problem, goal, avoid, minimize, runner, tolerance, model.start)
     return result._replace(values=-result.values) if minimize else result
+
+
+def _missed(model: MDP, target: Target) -> Flags:
+    """The states to avoid, and those in which episodes end short of the goal."""
+    return target.avoid.flags | (model.terminal & ~target.goal.flags)
 
 
 def relative_rounding(problem: BellmanSystem, horizon: int, averaged: int = 0) -> float:
@@ -76,7 +80,7 @@ def _total(
     tolerance: float,
     warm_start: WarmStart,
 ) -> BoundedValues:
-    goal, avoid = target.goal.flags, target.avoid.flags
+    goal, avoid = target.goal.flags, _missed(model, target)
     values, policy = warm_start
     warm_start = WarmStart(
         None if values is None else np.where(np.append(target.decided, True), 0.0, values),
@@ -95,16 +99,3 @@ def _total(
     aim = max(tolerance - rounding, tolerance / 2)
     result = solve_total_to_goal(paid, goal, avoid, runner, aim, warm_start)
     return result._replace(values=result.values + payment, bound=result.bound + rounding)
-
-
-def check_start_can_reach(model: MDP, values: Floats) -> None:
-    """Refuse a total that is infinite from every start state."""
-    starts = np.flatnonzero(model.start)
-    if (values[starts] > -np.inf).any():
-        return
-    others = "" if len(starts) == 1 else ", or from any other"
-    raise SterlingError(
-        f"No policy surely reaches the goal from the start state {model.states[starts[0]]!r}"
-        f"{others}, so the total {'cost' if model.minimize else 'loss'} is infinite. "
-        "criterion='probability' gives the chance of reaching it."
-    )

@@ -370,6 +370,11 @@ class Solution(Tabular):
         facts: dict[str, object] = {}
         show = probability if self.criterion == "probability" else figure
         facts["start value" if self.gain is None else "gain"] = show(self.start_value)
+        if self.goal is not None and np.isinf(self.start_value):
+            facts["start value"] = (
+                f"{self.start_value}, since no policy surely reaches the goal; "
+                "criterion='probability' gives the chance"
+            )
         if self.value_within_time_limit is not None:
             facts["in the env"] = (
                 f"{figure(self.value_within_time_limit)}, which this policy earns within the time "

@@ -46,7 +46,8 @@ def solve(
 
     check_outputs(out, plot)
     reading, minimize = reading.apart_from_direction(problem, criterion)
-    model = undiscounted_if_env(reading.problem(problem, as_model=True), problem, horizon)
+    given = reading.problem(problem, as_model=True, criterion=criterion)
+    model = undiscounted_if_env(given, problem, horizon)
     if isinstance(model, sl.POMDP):
         checks.no_effect(
             "is not for a POMDP", criterion=criterion, goal=goal, avoid=avoid, minimize=minimize
