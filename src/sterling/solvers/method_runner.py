@@ -14,12 +14,19 @@ from sterling.solvers.methods.adaptive import auto
 from sterling.solvers.solver_state import SolverState
 
 MOST_ITERATIONS = 500_000
-"""A method hands over to `auto` after so many, or once its pace shows that it would need more."""
+"""A method hands over to `auto` after so many."""
+
+_MOST_SWEEPS = 100_000
+"""It hands over sooner if its pace shows that it would need the work of more sweeps than this."""
 
 _ATTEMPT_ITERATIONS = 1_000
 
 _FIRST_PACE_CHECK = 1_024
-"""The pace is first measured after so many iterations, and then whenever they have doubled."""
+"""The pace is first measured after so many sweeps, and then whenever they have doubled."""
+
+_PATIENT_OUTCOMES = 5e8
+"""Values can seem to stand still until each reward has propagated across the whole model. The pace
+is not measured before that, unless the sweeps have read so many outcomes, in about a second."""
 
 _STALLED_ITERATIONS = 20
 """A run has stalled when its span has not fallen for so long, plus an eighth of its iterations."""
@@ -110,9 +117,7 @@ class MethodRunner:
         """Returns False if the method gave up, or is too slow to finish in `most` iterations."""
         least_span = np.inf
         improved_at = 0
-        # Values can seem to stand still until each reward has propagated across the whole model.
-        next_check = max(_FIRST_PACE_CHECK, solver.problem.size)
-        span_at_check = np.inf
+        pace = _Pace(solver)
         for count, _ in enumerate(itertools.islice(method(solver), most)):
             solver.backup()
             self.record(unit * solver.residual)
@@ -124,20 +129,35 @@ class MethodRunner:
             is_cycling = has_stalled and solver.span < _NEAR_NOISE * solver.noise
             if solver.span <= solver.goal or is_cycling or solver.scale > solver.value_limit:
                 return True
-            if count == next_check:
-                needed = next_check / 2 * _repeats_needed(span_at_check, least_span, solver.goal)
-                if method is not auto and solver.problem.discount < 1 and count + needed > most:
-                    return False
-                next_check *= 2
-                span_at_check = least_span
+            if method is not auto and pace.is_too_slow(count + 1, least_span):
+                return False
         return False
 
 
-def _repeats_needed(before: float, now: float, goal: float) -> float:
-    """How often the span must shrink as it did from `before` to `now`, to reach the goal."""
-    if now < before:
-        return math.log(now / goal) / math.log(before / now)
-    return math.inf
+class _Pace:
+    """How fast a method shrinks the span of a discounted problem's errors, for its work."""
+
+    def __init__(self, solver: SolverState) -> None:
+        self._solver = solver
+        self._sweeps_at_start = solver.sweeps
+        self._sweeps_at_check = 0
+        self._span_at_check = math.inf
+
+    def is_too_slow(self, iterations: int, span: float) -> bool:
+        """Whether the goal is more than `_MOST_SWEEPS` from the start."""
+        problem = self._solver.problem
+        sweeps = self._solver.sweeps - self._sweeps_at_start
+        if problem.discount == 1 or sweeps < max(_FIRST_PACE_CHECK, 2 * self._sweeps_at_check):
+            return False
+        if iterations < problem.size and sweeps * problem.num_outcomes < _PATIENT_OUTCOMES:
+            return False
+        # The rates are per sweep. No method is slower in the long run than a factor γ an iteration.
+        measured_rate = math.log(self._span_at_check / span) / (sweeps - self._sweeps_at_check)
+        sure_rate = (1 - problem.discount) * iterations / sweeps
+        self._sweeps_at_check = sweeps
+        self._span_at_check = span
+        needed = math.log(span / self._solver.goal) / max(sure_rate, measured_rate)
+        return sweeps + needed > _MOST_SWEEPS
 
 
 def is_enough(bound: float, tolerance: float, floor: float) -> bool:

@@ -123,6 +123,8 @@ class SolverState:
         self.policy: Integers = np.empty(problem.size, INDEX)
         self.changes = problem.size
         """The number of states whose action the last backup changed."""
+        self.sweeps = 0
+        """The work so far. A backup counts 1, and a method adds what it does beyond one sweep."""
         self.is_cold = values is None
         """Whether the values hold nothing that is worth keeping yet."""
         self.wanted_span = 0.0
@@ -176,6 +178,7 @@ class SolverState:
             policy_backup is not None,
         )
         self.changes = sum(changes)
+        self.sweeps += 1
         self._measure_errors()
 
     def _add_drift(self) -> None:

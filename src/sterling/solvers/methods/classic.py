@@ -18,6 +18,9 @@ FULL_REDUCTION = 1e-10
 _KRYLOV_STEPS = 300
 _EVALUATION_SWEEPS = 20
 
+_SWEEPS_PER_SOLVE = 20
+"""An exact evaluation is at least as much work as so many sweeps."""
+
 _SMALL_FOR_LU = 2_000
 """With more states, LU fills in on chains that mix quickly, which are those that suit BiCGSTAB."""
 
@@ -59,6 +62,7 @@ def modified_policy_iteration(solver: SolverState) -> Iterator[None]:
             sweeps.sweep(latest, out=previous)
             latest, previous = previous, latest
         solver.values = latest
+        solver.sweeps += _EVALUATION_SWEEPS
         yield
 
 
@@ -82,6 +86,7 @@ def policy_iteration(solver: SolverState, always_by_lu: bool = False) -> Iterato
             solver.backup()
             return
         solver.values = solver.values + change
+        solver.sweeps += _SWEEPS_PER_SOLVE
         yield
         unchanged = 0 if solver.changes else unchanged + 1
 

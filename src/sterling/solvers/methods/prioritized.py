@@ -11,6 +11,9 @@ from sterling.solvers.graphs import Predecessors
 from sterling.solvers.problem import Equations
 from sterling.solvers.solver_state import SolverState
 
+_QUEUE_SWEEPS = 4
+"""Keeping the queue for one iteration is at least as much work as so many sweeps. It is ours."""
+
 
 @part
 def _bellman_error(equations: Equations, q: Floats, values: Floats, state: int) -> float:
@@ -63,4 +66,5 @@ def prioritized_sweeping(solver: SolverState) -> Iterator[None]:
         q = problem.action_values(solver.values)
         solver.values = solver.values.copy()
         _sweep_by_priority(problem.equations, predecessors, probability, queue, q, solver.values)
+        solver.sweeps += _QUEUE_SWEEPS
         yield
