@@ -1,16 +1,13 @@
-"""Solving (I − γ P) x = b for the chain of one policy: by sparse LU, or by BiCGSTAB.
-
-The kernels multiply by a condition where an `if` would be plainer. Which entries lie near the
-diagonal is unpredictable, and a branch on it would often be guessed wrong.
-"""
+"""Solving (I − γ P) x = b for the chain of one policy: by sparse LU, or by BiCGSTAB."""
 
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from sterling.arrays import INDEX, Floats, Integers, signed
+from sterling.arrays import INDEX, Floats, Integers, signed, unsigned
 from sterling.compiled import kernel, part
 from sterling.compiled.arithmetic import EPSILON, dot
+from sterling.models.rows import SharedRows
 from sterling.solvers.problem import NO_PAIR, BellmanSystem, Equations
 from sterling.waiting import interruptibly
 
@@ -79,7 +76,8 @@ class _Triangle(NamedTuple):
         count = 0
         for i in range(size):
             state = size - 1 - i if self.upper else i
-            pair = policy[state]
+            pair = policy[unsigned(state)]
+            factor = equations.discount * scale[unsigned(state)]
             beside = 0.0
             if pair != NO_PAIR:
                 row = equations.rows.of(pair)
@@ -87,12 +85,12 @@ class _Triangle(NamedTuple):
                     column = signed(row.successor(k))
                     distance = column - state if self.upper else state - column
                     distance *= column < size  # The end is no column of the system.
-                    weight = equations.discount * scale[state] * row.probability(k)
+                    weight = factor * row.probability(k)
                     # Each entry is written, and is overwritten unless it is in the triangle.
-                    self.column[count] = column
-                    self.weight[count] = weight
+                    self.column[unsigned(count)] = column
+                    self.weight[unsigned(count)] = weight
                     count += distance > 1
-                    beside += weight * (distance == 1)
+                    beside += weight if distance == 1 else 0.0
             self.stop[i] = count
             self.beside[i] = beside
 
@@ -112,11 +110,40 @@ class _Triangle(NamedTuple):
 
 
 @part
+class _TriangleInPlace(NamedTuple):
+    """The same triangle, which is read from the model's rows where a copy would be too large."""
+
+    upper: bool
+    rows: SharedRows
+    policy: Integers
+    factor: Floats
+    """The discount over each row's pivot."""
+
+    def fill(self, equations: Equations, policy: Integers, scale: Floats) -> None:
+        for state in range(len(policy)):
+            self.policy[state] = policy[state]
+            self.factor[state] = equations.discount * scale[state]
+
+    def substitute(self, b: Floats, out: Floats) -> None:
+        size = len(self.policy)
+        for i in range(size):
+            state = INDEX(size - 1 - i if self.upper else i)
+            total = 0.0
+            if self.policy[state] != NO_PAIR:
+                row = self.rows.of(self.policy[state])
+                for k in range(row.length):
+                    column = row.successor(k)
+                    if (state < column < size) if self.upper else column < state:
+                        total += row.probability(k) * out[column]
+            out[state] = b[state] + self.factor[state] * total
+
+
+@part
 class _SplitSystem(NamedTuple):
     """The system A = (I − L) + (I − U) + diag(rest), preconditioned by its first two terms."""
 
-    lower: _Triangle
-    upper: _Triangle
+    lower: _Triangle | _TriangleInPlace
+    upper: _Triangle | _TriangleInPlace
     rest: Floats
     scratch: Floats
 
@@ -145,9 +172,9 @@ def _precondition(equations: Equations, policy: Integers, system: _SplitSystem, 
             for k in range(row.length):
                 move = signed(row.successor(k)) - state
                 probability = row.probability(k)
-                back += probability * (move == -1)
-                stay += probability * (move == 0)
-                forward += probability * (move == 1)
+                back += probability if move == -1 else 0.0
+                stay += probability if move == 0 else 0.0
+                forward += probability if move == 1 else 0.0
         diagonal = 1 - equations.discount * stay
         pivot = diagonal - equations.discount * back * superdiagonal
         scale[state] = 1 / pivot if pivot > 4 * EPSILON else 1.0
@@ -199,6 +226,18 @@ def _bicgstab_step(system: _SplitSystem, vectors: Floats, rho: float) -> tuple[f
     return next_rho, dot(r, r)
 
 
+def _triangles(
+    problem: BellmanSystem,
+) -> tuple[_Triangle, _Triangle] | tuple[_TriangleInPlace, _TriangleInPlace]:
+    """Room for the lower and the upper triangle of any policy."""
+    size = problem.size
+    entries = problem.most_policy_outcomes + 1
+    if problem.has_room_for(2 * entries):
+        return _Triangle.empty(False, size, entries), _Triangle.empty(True, size, entries)
+    lower = _TriangleInPlace(False, problem.equations.rows, np.empty(size, INDEX), np.empty(size))
+    return lower, lower._replace(upper=True)
+
+
 class BiCGSTAB:
     """Van der Vorst's (1992) method for the policies of one problem, which share its memory."""
 
@@ -208,13 +247,7 @@ class BiCGSTAB:
         self._vectors = np.empty((6, size))
         # Any fixed vector that is not sparse will do. The usual choice, b, breaks down on grids.
         self._vectors[_SHADOW] = (np.arange(size) * _GOLDEN_RATIO) % 1 - 0.4
-        entries = min(problem.num_outcomes, size * problem.traits.longest) + 1
-        self._system = _SplitSystem(
-            lower=_Triangle.empty(False, size, entries),
-            upper=_Triangle.empty(True, size, entries),
-            rest=np.empty(size),
-            scratch=np.empty(size),
-        )
+        self._system = _SplitSystem(*_triangles(problem), np.empty(size), np.empty(size))
 
     def solve(
         self, policy: Integers, b: Floats, reduction: float, most_steps: int

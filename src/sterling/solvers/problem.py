@@ -33,6 +33,13 @@ NO_PAIR = int(np.iinfo(INDEX).max)
 
 _BYTES_PER_OUTCOME = 12
 
+_SMALL_COPY = 2**25
+_COPY_PER_STORED = 3
+"""To save time, a solver may list 400 MB of outcomes, or so many times the model. They are ours."""
+
+_OUTCOMES_PER_RUN = 20_000_000
+"""So many take about 0.1 s, after which a kernel should return, so that Ctrl-C is answered."""
+
 _COMPENSATED_COST = 8
 """About how many plain multiplications one term of a compensated sum costs."""
 
@@ -59,29 +66,37 @@ class Equations(NamedTuple):
         mean = self.rows.of(pair).mean(values, self.ascending)
         return self.reward_of(pair) + self.discount * mean
 
-    def jacobi_backup(self, state: int, values: Floats) -> float:
-        """Solve one state's equation for its own value, with all others held at `values`.
+    def jacobi_q(self, state: int, pair: int, reward: float, values: Floats) -> float:
+        """Solve a pair's equation for its state's value, with all others held at `values`.
 
         This divides out the probability of staying (Puterman 1994, section 6.3.3).
         """
-        best = -np.inf if self.pairs[state + 1] > self.pairs[state] else 0.0
-        for pair in range(self.pairs[state], self.pairs[state + 1]):
-            elsewhere = 0.0
-            staying = 0.0
-            row = self.rows.of(pair)
-            for i in range(row.length):
-                successor = row.successor(i)
-                probability = row.probability(i)
-                staying += probability if successor == state else 0.0
-                elsewhere += 0.0 if successor == state else probability * values[successor]
-            value = self.reward_of(pair) + self.discount * elsewhere
-            leaving = 1 - self.discount * staying
-            if leaving > 4 * EPSILON:
-                value /= leaving
-            else:
-                value += values[state]
+        elsewhere = 0.0
+        staying = 0.0
+        row = self.rows.of(pair)
+        for i in range(row.length):
+            successor = row.successor(i)
+            probability = row.probability(i)
+            staying += probability if successor == state else 0.0
+            elsewhere += 0.0 if successor == state else probability * values[successor]
+        value = reward + self.discount * elsewhere
+        leaving = 1 - self.discount * staying
+        if leaving > 4 * EPSILON:
+            return value * (1 / leaving)  # The division need not wait for the values.
+        return value + values[state]
+
+    def jacobi_backup(self, state: int, values: Floats) -> tuple[float, int]:
+        """The best `jacobi_q` of a state, and its pair. Without any, they are 0 and `NO_PAIR`."""
+        first = self.pairs[state]
+        stop = self.pairs[state + 1]
+        best = -np.inf if first < stop else 0.0
+        choice = first if first < stop else INDEX(NO_PAIR)
+        for i in range(first, stop):
+            pair = INDEX(i)
+            value = self.jacobi_q(state, pair, self.reward_of(pair), values)
+            choice = max(choice, INDEX(pair * (value > best)))  # A branch would be guessed wrong.
             best = value if value > best else best
-        return best
+        return best, choice
 
 
 @kernel
@@ -109,6 +124,17 @@ def _advantages(first: int, stop: int, equations: Equations, values: Floats, out
                 error += sum_error + term_error
                 error += row.probability(i) * (base_error + ahead_error + gap_error)
             out[pair] = total + error
+
+
+@kernel
+def _lay_out(equations: Equations, chosen: Integers, outcomes: Integers, reward: Floats) -> int:
+    """Find the chosen pairs' rewards, and their offsets side by side. Returns the last offset."""
+    count = 0
+    for i in range(len(chosen)):
+        reward[i] = equations.reward_of(chosen[i])
+        count += equations.rows.length(chosen[i])
+        outcomes[i + 1] = count
+    return count
 
 
 @kernel
@@ -204,6 +230,11 @@ class BellmanSystem:
         return self.traits.outcomes
 
     @property
+    def most_policy_outcomes(self) -> int:
+        """No policy's pairs have more outcomes than this."""
+        return min(self.num_outcomes, self.size * self.traits.longest)
+
+    @property
     def discount(self) -> float:
         return self.equations.discount
 
@@ -225,6 +256,16 @@ class BellmanSystem:
         """Which states have at least one pair."""
         pairs = self.equations.pairs
         return pairs[1:] > pairs[:-1]
+
+    def has_room_for(self, outcomes: int) -> bool:
+        """Whether a copy of so many outcomes is small, or in proportion to the stored model."""
+        stored = self.num_pairs + len(self.equations.rows.distance)
+        return outcomes <= max(_SMALL_COPY, _COPY_PER_STORED * stored)
+
+    def runs_of_states(self) -> list[tuple[int, int]]:
+        """The first and the stop of each run of states that one call of a kernel should take."""
+        length = max(1, _OUTCOMES_PER_RUN * self.size // max(self.num_outcomes, 1))
+        return [(first, min(first + length, self.size)) for first in range(0, self.size, length)]
 
     def every_pair(self) -> Flags:
         return np.ones(self.num_pairs, bool)
@@ -297,14 +338,14 @@ class BellmanSystem:
         source = self.equations.rows
         chosen = frozen(chosen, INDEX)
         pairs = offsets_of(counts)
-        reward = self.rewards_of(chosen)
         if new_number is None and source.is_shared:
+            reward = self.rewards_of(chosen)
             return BellmanSystem.of_rows(pairs, source.of_pairs(chosen), reward, like=self)
         if new_number is None:
             new_number = np.arange(self.size + 1)
-        lengths = source.lengths(chosen)
-        check_listable(int(lengths.sum(dtype=np.int64)), _BYTES_PER_OUTCOME)
-        outcomes = offsets_of(lengths)
+        outcomes = np.zeros(len(chosen) + 1, INDEX)
+        reward = np.empty(len(chosen))
+        check_listable(_lay_out(self.equations, chosen, outcomes, reward), _BYTES_PER_OUTCOME)
         successor = np.empty(outcomes[-1], INDEX)
         probability = np.empty(outcomes[-1])
         in_slices(

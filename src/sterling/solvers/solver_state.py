@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import INDEX, Floats, Integers, members
+from sterling.arrays import INDEX, Floats, Integers, members, unsigned
 from sterling.compiled import kernel, part
 from sterling.compiled.arithmetic import EPSILON
 from sterling.compiled.threads import in_slices
@@ -61,7 +61,8 @@ def _backup(
     number of states that changed their action.
     """
     changes = 0
-    for state in range(first, stop):
+    for i in range(first, stop):
+        state = unsigned(i)
         current = policy[state]
         if current == NO_PAIR:
             out[state] = 0.0
@@ -69,7 +70,7 @@ def _backup(
         choice = current
         best = out[state] if has_policy_backup else equations.q(current, values)
         ceiling[current] = _rounded_up(best - drift)
-        for pair in range(equations.pairs[state], equations.pairs[state + 1]):
+        for pair in range(equations.pairs[state], equations.pairs[unsigned(i + 1)]):
             if ceiling[pair] + drift > best and pair != current:
                 q = equations.q(pair, values)
                 ceiling[pair] = _rounded_up(q - drift)

@@ -4,15 +4,22 @@ The order of the stages and their constants are ours. They change how fast a mod
 never what is proved.
 """
 
-from collections.abc import Iterator
+import functools
+import itertools
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from sterling.arrays import Floats, Integers
 from sterling.compiled import kernel
+from sterling.solvers.cycles import CycleSample
+from sterling.solvers.feedback import one_way_order
 from sterling.solvers.graphs import sweep_order
 from sterling.solvers.linear_systems import BiCGSTAB
+from sterling.solvers.methods.banded import banded_policy_iteration
 from sterling.solvers.methods.classic import FULL_REDUCTION, policy_iteration
+from sterling.solvers.methods.doubling import policy_iteration_by_doubling
+from sterling.solvers.methods.one_way import one_way_policy_iteration
 from sterling.solvers.problem import NO_PAIR, Equations
 from sterling.solvers.solver_state import SolverState
 from sterling.solvers.sweeping import PolicySweeps, gauss_seidel_sweep
@@ -21,14 +28,22 @@ _SPARSE = 64
 """Up to this many outcomes per state, a sweep over all actions costs little more than a solve."""
 
 _LEAST_REDUCTION = 0.1
-"""However much the policy has changed, its evaluation cuts the error to this share or less."""
+"""However much the policy has changed, BiCGSTAB cuts the error to this share or less."""
 
+_LEAST_SWEPT_REDUCTION = 0.2
+_REDUCTION_PER_CHANGE = 10
+"""Sweeps cut it to the first share, or to the second times the share of actions that changed."""
+
+_FAST = 0.7
 _SLOW = 0.9
-"""Synchronous sweeps are slow when each leaves more than this share of the span."""
+"""Synchronous sweeps are fast or slow when each leaves less or more than this share of the span."""
 
 _SWEEPS_ON_TRUST = 4
 _ROUNDS_ON_TRUST = 8
 """Modified policy iteration is not judged slow before so many sweeps, or so many rounds."""
+
+_SWEEPS_ON_TRUST_IF_LARGE = 32
+"""It gets so many where the stages after it have no room to copy the rows, and are slower."""
 
 _MOST_SWEEPS = 199
 _MOST_ROUNDS = 99
@@ -36,6 +51,12 @@ _MOST_ROUNDS = 99
 _TINY = 20_000
 _TINY_SWEEPS = 12
 """Below `_TINY` outcomes, so many sweeps cost less than the calls that reorder the states."""
+
+_NARROW_BAND = 3
+_WIDE_BAND = 64
+"""The most multiplications for each outcome that elimination may take, early and late."""
+
+_ROUNDS_BEFORE_WIDE_BAND = 10
 
 _FIRST_WINDOW = 64
 """How many depths the window covers in the first pass. It doubles with each pass."""
@@ -54,48 +75,96 @@ _MOST_IDLE_ROUNDS = 30
 
 def auto(solver: SolverState) -> Iterator[None]:
     """Start with cheap sweeps, and move on to stronger algorithms while progress is slow."""
-    yield from _adaptive_modified_policy_iteration(solver)
-    is_sparse = solver.problem.num_outcomes <= _SPARSE * solver.problem.size
-    if is_sparse:
+    problem = solver.problem
+    is_tiny = problem.num_outcomes < _TINY
+    is_sparse = problem.num_outcomes <= _SPARSE * problem.size
+    is_sure = problem.traits.longest == 1
+    is_discounted = problem.discount < 1
+    seeks_structure = is_discounted and not is_tiny
+    cycles = CycleSample(problem)
+    flow = functools.cache(lambda: one_way_order(problem))
+
+    def flows_one_way() -> bool:
+        return seeks_structure and cycles.are_few and flow() is not None
+
+    if not is_sure or problem.discount <= _FAST:  # Sure moves do not mix.
+        yield from _adaptive_modified_policy_iteration(solver, flows_one_way)
+    if is_tiny and is_sparse:
+        yield from _few_gauss_seidel_sweeps(solver)
+    if flows_one_way():
+        yield from one_way_policy_iteration(solver, flow())
+    if is_discounted:
+        yield from banded_policy_iteration(solver, _NARROW_BAND)
+    if seeks_structure and is_sure and cycles.are_long:
+        yield from policy_iteration_by_doubling(solver)
+    if seeks_structure and is_sparse and not cycles.are_few:  # A reset may lead to many states.
+        yield from one_way_policy_iteration(solver, flow())
+    if is_sparse and problem.has_room_for(problem.num_outcomes):
         yield from _ordered_gauss_seidel(solver)
-    yield from _inexact_policy_iteration(solver, is_sparse)
+    inexact = _inexact_policy_iteration(solver, is_sparse)
+    yield from itertools.islice(inexact, _ROUNDS_BEFORE_WIDE_BAND)
+    if is_discounted:
+        yield from banded_policy_iteration(solver, _WIDE_BAND)
+    yield from inexact
     yield from policy_iteration(solver)
 
 
-def _adaptive_modified_policy_iteration(solver: SolverState) -> Iterator[None]:
+def _adaptive_modified_policy_iteration(
+    solver: SolverState, must_be_fast: Callable[[], bool]
+) -> Iterator[None]:
     """Evaluate more exactly as the policy settles. It suits chains that mix quickly."""
     sweeps = PolicySweeps(solver.problem)
     first_span = solver.span
     for rounds in range(1, _MOST_ROUNDS + 1):
-        sweeps.set_policy(solver.policy)
-        reduction = min(_LEAST_REDUCTION, solver.changes / solver.problem.size)
-        target = max(reduction * solver.span, solver.goal / 2)
-        latest = solver.improved.copy()
-        previous = np.zeros(len(solver.values))
-        for count in range(1, _MOST_SWEEPS + 1):
-            span = sweeps.sweep(latest, out=previous)
-            latest, previous = previous, latest
-            if span <= target:
-                break
-            if count >= _SWEEPS_ON_TRUST and span > solver.span * _SLOW**count:
-                return
-        solver.values = previous
-        solver.policy_backup = latest
+        if not _evaluate_by_sweeps(solver, sweeps, must_be_fast):
+            return
         yield
         if rounds > _ROUNDS_ON_TRUST and solver.span > first_span * _SLOW**rounds:
             return
+        if solver.span > first_span * _FAST**rounds and must_be_fast():
+            return
+
+
+def _evaluate_by_sweeps(
+    solver: SolverState, sweeps: PolicySweeps, must_be_fast: Callable[[], bool]
+) -> bool:
+    """Move the values toward those of the policy or, if the sweeps are slow, return False."""
+    problem = solver.problem
+    has_room = problem.has_room_for(problem.num_outcomes)
+    on_trust = _SWEEPS_ON_TRUST if has_room else _SWEEPS_ON_TRUST_IF_LARGE
+    sweeps.set_policy(solver.policy)
+    reduction = min(_LEAST_SWEPT_REDUCTION, _REDUCTION_PER_CHANGE * solver.changes / problem.size)
+    target = max(reduction * solver.span, solver.goal / 2)
+    latest = solver.improved.copy()
+    previous = np.zeros(len(latest))
+    for count in range(1, _MOST_SWEEPS + 1):
+        span = sweeps.sweep(latest, out=previous)
+        latest, previous = previous, latest
+        if span <= target:
+            break
+        rate = (span / solver.span) ** (1 / count)
+        if rate > _SLOW and count >= on_trust:
+            return False
+        if rate > _FAST and must_be_fast():
+            return False
+        if rate < _FAST:
+            sweeps.hasten(latest, previous, span, target)
+    solver.values = previous
+    solver.policy_backup = latest
+    return True
+
+
+def _few_gauss_seidel_sweeps(solver: SolverState) -> Iterator[None]:
+    solver.values = _values_to_sweep(solver)
+    for _ in range(_TINY_SWEEPS):
+        if _symmetric_gauss_seidel(solver) <= solver.goal / 4:
+            break
+    solver.is_cold = False
+    yield
 
 
 def _ordered_gauss_seidel(solver: SolverState) -> Iterator[None]:
     """Sweep the states in the order in which value propagates, while each pass halves the span."""
-    if solver.problem.num_outcomes < _TINY:
-        solver.values = _values_to_sweep(solver)
-        for _ in range(_TINY_SWEEPS):
-            if _symmetric_gauss_seidel(solver) <= solver.goal / 4:
-                break
-        solver.is_cold = False
-        yield
-
     order, depth = sweep_order(solver.problem, solver.improved)
     solver.reorder(order)
     window = _FIRST_WINDOW

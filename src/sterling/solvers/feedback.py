@@ -1,0 +1,101 @@
+"""An order in which a problem flows one way, but for the moves into a few feedback states.
+
+Every cycle passes through a feedback state, such as the new machine that replaces a worn one. A
+depth-first search would give an order too, but the moves that close its cycles can lead to any
+number of states. The rules and the constants here are ours.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sterling.arrays import INDEX, Integers, unsigned
+from sterling.compiled import kernel
+from sterling.solvers.problem import BellmanSystem, Equations
+
+_MOST_CUTS = 6
+"""The order is given up if it needs new feedback states more often than this."""
+
+_HUB = 8
+"""A state is taken for the target of a reset if so many times the usual number of moves enter it."""
+
+
+class OneWayOrder(NamedTuple):
+    """Each move leads to the same state, to an earlier one, to the end or to a feedback state."""
+
+    order: Integers
+    feedback: Integers
+
+
+def one_way_order(problem: BellmanSystem) -> OneWayOrder | None:
+    """List each state once all that lead to it are listed (Kahn 1962), from the back.
+
+    Where no state is ready, some are listed nevertheless, and become feedback states. Returns None
+    if that happens too often.
+    """
+    equations = problem.equations
+    size = problem.size
+    runs = problem.runs_of_states()
+    entering = np.zeros(size + 1, np.int64)
+    for first, stop in runs:
+        _count_entering(equations, first, stop, entering)
+    entering[size] = -1
+
+    listed = np.empty(size, INDEX)
+    ready = np.flatnonzero(entering == 0)
+    feedback = np.zeros(0, INDEX)
+    count = 0
+    _, states_per_call = runs[0]
+    for _ in range(_MOST_CUTS + 1):
+        done = count
+        count += len(ready)
+        listed[done:count] = ready
+        while done < count:
+            done, count = _release(equations, entering, listed, done, count, done + states_per_call)
+        if count == size:
+            return OneWayOrder(listed[::-1].copy(), feedback)
+        ready = _states_to_cut(entering, problem.num_outcomes / size)
+        entering[ready] = 0
+        feedback = np.append(feedback, ready.astype(INDEX))
+    return None
+
+
+def _states_to_cut(entering: Integers, usual: float) -> Integers:
+    """The targets of resets if there are any, and otherwise the state that is closest to ready."""
+    hubs = np.flatnonzero(entering > max(_HUB * usual, entering.max() / _HUB))
+    if len(hubs):
+        return hubs[np.argsort(entering[hubs], kind="stable")]
+    # As an unsigned number, the count of a state that is listed is larger than any other.
+    return np.array([(entering - 1).view(np.uint64).argmin()])
+
+
+@kernel
+def _count_entering(equations: Equations, first: int, stop: int, entering: Integers) -> None:
+    for state in range(first, stop):
+        for pair in range(equations.pairs[state], equations.pairs[state + 1]):
+            row = equations.rows.of(pair)
+            for k in range(row.length):
+                entering[row.successor(k)] += row.successor(k) != state
+
+
+@kernel
+def _release(
+    equations: Equations, entering: Integers, listed: Integers, done: int, count: int, stop: int
+) -> tuple[int, int]:
+    """Take away the moves of listed[done:stop], and list each state that none enters any more.
+
+    A state that is listed already has no positive count, so it never comes to 0 again. Returns the
+    new `done` and `count`.
+    """
+    while done < min(count, stop):
+        state = listed[unsigned(done)]
+        done += 1
+        for pair in range(equations.pairs[state], equations.pairs[state + 1]):
+            row = equations.rows.of(pair)
+            for k in range(row.length):
+                successor = row.successor(k)
+                entering[successor] -= 1
+                if entering[successor] == 0:
+                    listed[unsigned(count)] = successor
+                    count += 1
+    return done, count
