@@ -34,13 +34,13 @@ class CycleSample:
 
     @property
     def are_few(self) -> bool:
-        """Whether all the problem's cycles may pass through a few states, as those of a reset do."""
+        """Whether all the cycles may pass through a few states, as those of a reset do."""
         return len(self._lengths) < _MANY
 
     @property
     def are_long(self) -> bool:
         """Whether moves seldom lead straight back, as they do on a grid or in a queue."""
-        return np.count_nonzero(self._lengths <= _SHORT) < _MANY / 2
+        return int(np.count_nonzero(self._lengths <= _SHORT)) < _MANY / 2
 
     @cached_property
     def _lengths(self) -> Integers:

@@ -11,13 +11,17 @@ import numpy as np
 
 from sterling.arrays import INDEX, Integers, unsigned
 from sterling.compiled import kernel
+from sterling.solvers.ordering import turns
 from sterling.solvers.problem import BellmanSystem, Equations
 
-_MOST_CUTS = 6
+_MOST_CUTS = 5
 """The order is given up if it needs new feedback states more often than this."""
 
+_WIDEST_FRONT = 64
+"""A flow is cut across where it is at most so many states wide."""
+
 _HUB = 8
-"""A state is taken for the target of a reset if so many times the usual number of moves enter it."""
+"""A state counts as the target of a reset if so many times the usual number of moves enter it."""
 
 
 class OneWayOrder(NamedTuple):
@@ -35,18 +39,19 @@ def one_way_order(problem: BellmanSystem) -> OneWayOrder | None:
     """
     equations = problem.equations
     size = problem.size
-    runs = problem.runs_of_states()
+    runs = turns(problem, problem.size)
     entering = np.zeros(size + 1, np.int64)
     for first, stop in runs:
         _count_entering(equations, first, stop, entering)
     entering[size] = -1
 
     listed = np.empty(size, INDEX)
-    ready = np.flatnonzero(entering == 0)
+    ready: Integers = np.flatnonzero(entering == 0)
     feedback = np.zeros(0, INDEX)
     count = 0
-    _, states_per_call = runs[0]
-    for _ in range(_MOST_CUTS + 1):
+    at_last_cut = None
+    states_per_call = size // len(runs) + 1
+    for cuts in range(_MOST_CUTS + 1):
         done = count
         count += len(ready)
         listed[done:count] = ready
@@ -54,19 +59,26 @@ def one_way_order(problem: BellmanSystem) -> OneWayOrder | None:
             done, count = _release(equations, entering, listed, done, count, done + states_per_call)
         if count == size:
             return OneWayOrder(listed[::-1].copy(), feedback)
-        ready = _states_to_cut(entering, problem.num_outcomes / size)
+        if cuts == _MOST_CUTS:
+            break
+        ready = _states_to_cut(entering, at_last_cut, problem.num_outcomes / size)
+        at_last_cut = entering.copy()
         entering[ready] = 0
         feedback = np.append(feedback, ready.astype(INDEX))
     return None
 
 
-def _states_to_cut(entering: Integers, usual: float) -> Integers:
-    """The targets of resets if there are any, and otherwise the state that is closest to ready."""
-    hubs = np.flatnonzero(entering > max(_HUB * usual, entering.max() / _HUB))
-    if len(hubs):
+def _states_to_cut(entering: Integers, at_last_cut: Integers | None, usual: float) -> Integers:
+    """The targets of resets, or else the states where the flow has stopped, or the most entered."""
+    most = entering.argmax()
+    if entering[most] > _HUB * usual:
+        hubs = np.flatnonzero(entering > max(_HUB * usual, entering[most] / _HUB))
         return hubs[np.argsort(entering[hubs], kind="stable")]
-    # As an unsigned number, the count of a state that is listed is larger than any other.
-    return np.array([(entering - 1).view(np.uint64).argmin()])
+    if at_last_cut is not None:
+        front = np.flatnonzero((entering > 0) & (entering < at_last_cut))
+        if 0 < len(front) <= _WIDEST_FRONT:
+            return front
+    return np.array([most])
 
 
 @kernel

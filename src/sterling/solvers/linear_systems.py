@@ -247,7 +247,8 @@ class BiCGSTAB:
         self._vectors = np.empty((6, size))
         # Any fixed vector that is not sparse will do. The usual choice, b, breaks down on grids.
         self._vectors[_SHADOW] = (np.arange(size) * _GOLDEN_RATIO) % 1 - 0.4
-        self._system = _SplitSystem(*_triangles(problem), np.empty(size), np.empty(size))
+        lower, upper = _triangles(problem)
+        self._system = _SplitSystem(lower, upper, rest=np.empty(size), scratch=np.empty(size))
 
     def solve(
         self, policy: Integers, b: Floats, reduction: float, most_steps: int

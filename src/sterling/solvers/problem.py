@@ -37,9 +37,6 @@ _SMALL_COPY = 2**25
 _COPY_PER_STORED = 3
 """To save time, a solver may list 400 MB of outcomes, or so many times the model. They are ours."""
 
-_OUTCOMES_PER_RUN = 20_000_000
-"""So many take about 0.1 s, after which a kernel should return, so that Ctrl-C is answered."""
-
 _COMPENSATED_COST = 8
 """About how many plain multiplications one term of a compensated sum costs."""
 
@@ -261,11 +258,6 @@ class BellmanSystem:
         """Whether a copy of so many outcomes is small, or in proportion to the stored model."""
         stored = self.num_pairs + len(self.equations.rows.distance)
         return outcomes <= max(_SMALL_COPY, _COPY_PER_STORED * stored)
-
-    def runs_of_states(self) -> list[tuple[int, int]]:
-        """The first and the stop of each run of states that one call of a kernel should take."""
-        length = max(1, _OUTCOMES_PER_RUN * self.size // max(self.num_outcomes, 1))
-        return [(first, min(first + length, self.size)) for first in range(0, self.size, length)]
 
     def every_pair(self) -> Flags:
         return np.ones(self.num_pairs, bool)

@@ -93,7 +93,7 @@ def auto(solver: SolverState) -> Iterator[None]:
         yield from _few_gauss_seidel_sweeps(solver)
     if flows_one_way():
         yield from one_way_policy_iteration(solver, flow())
-    if is_discounted:
+    if seeks_structure:
         yield from banded_policy_iteration(solver, _NARROW_BAND)
     if seeks_structure and is_sure and cycles.are_long:
         yield from policy_iteration_by_doubling(solver)

@@ -14,6 +14,7 @@ import numpy as np
 from sterling.arrays import Floats, signed, unsigned
 from sterling.compiled import kernel, part
 from sterling.solvers.band import Band, narrow_band
+from sterling.solvers.ordering import turns
 from sterling.solvers.problem import BellmanSystem, Equations
 from sterling.solvers.solver_state import SolverState
 
@@ -137,7 +138,7 @@ def _substitute(elimination: _Elimination, values: Floats, out: Floats) -> None:
 
 def _improved(problem: BellmanSystem, elimination: _Elimination, values: Floats) -> Floats:
     """The exact values of the policy that one elimination chooses."""
-    for first, stop in problem.runs_of_states():
+    for first, stop in turns(problem, problem.size):
         _eliminate(first, stop, problem.equations, values, elimination)
     out = np.zeros(problem.size + 1)
     _substitute(elimination, values, out)

@@ -86,7 +86,9 @@ def policy_iteration_by_doubling(solver: SolverState) -> Iterator[None]:
 
 
 @kernel
-def _take_best_moves(first: int, stop: int, moves: _Moves, values: Floats, paths: _Paths) -> tuple[float, float]:
+def _take_best_moves(
+    first: int, stop: int, moves: _Moves, values: Floats, paths: _Paths
+) -> tuple[float, float]:
     """Make each state's path its greedy step. Returns the least and the most Bellman error."""
     least, most = np.inf, -np.inf
     for i in range(first, stop):

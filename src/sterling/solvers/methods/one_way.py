@@ -14,6 +14,7 @@ import numpy as np
 from sterling.arrays import INDEX, Floats, Integers
 from sterling.compiled import kernel
 from sterling.solvers.feedback import OneWayOrder
+from sterling.solvers.ordering import turns
 from sterling.solvers.problem import NO_PAIR, BellmanSystem, Equations, magnitude
 from sterling.solvers.solver_state import SolverState
 
@@ -39,7 +40,7 @@ def _solved(problem: BellmanSystem, flow: OneWayOrder, start: Floats, goal: floa
     order, feedback = flow
     values = start.copy()
     policy = np.full(problem.size, NO_PAIR, INDEX)
-    runs = [order[first:stop] for first, stop in problem.runs_of_states()]
+    runs = [order[first:stop] for first, stop in turns(problem, problem.size)]
     product = partial(_product, problem.equations, runs, feedback, policy, np.zeros(len(values)))
     residual_before = np.inf
     for _ in range(_MOST_ROUNDS):
