@@ -200,6 +200,9 @@ def test_a_policy_that_may_miss_the_goal(courier):
         assert "may miss the goal" in repr(estimate)
         with pytest.raises(SterlingError, match="may miss the goal"):
             estimate.quantile(0.5)
+    both = repr(sl.evaluate({"depot": "wait"}, courier, goal="town", baseline={"depot": "ferry"}))
+    assert "both policies may miss the goal" in both
+    assert "nan" not in both
 
 
 def test_a_choice_between_two_endings_is_a_real_one():

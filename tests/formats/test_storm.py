@@ -42,7 +42,10 @@ def test_states_actions_labels_and_measures(capfd):
     assert model.goals.sets["lost"].tolist() == [state.sunk for state in model.states]
     assert list(model.to_frame())[:3] == ["leg", "sunk", "action"]
 
-    solution = sl.solve(model, goal="delivered", minimize=True)
+    assert (model.minimize, courier(rewards="days").minimize) == (True, False)
+    with pytest.raises(SterlingError, match="one of the labels 'delivered'"):
+        sl.solve(model)
+    solution = sl.solve(model, goal="delivered")
     assert solution.start_value == pytest.approx(12)
     assert sl.evaluate(solution, model, goal="delivered", reward="days").value == pytest.approx(6)
     either = sl.solve(courier(rewards="days", minimize=True), goal=["lost", (3, False)])
@@ -157,6 +160,8 @@ def test_a_chain_with_several_initial_states(written):
         chain = sl.read_model(path, property="P=? [ F x=2 ]", start=start)
         assert isinstance(chain, sl.MRP)
         assert sl.solve(chain).start_value == pytest.approx(value)
+    [curve] = sl.solve(chain).plot().axes[0].lines
+    assert curve.get_ydata()[1:] == pytest.approx([1 / 3, 2 / 3, 1])
 
 
 def test_a_total_that_a_chain_may_miss_is_plus_infinity(written):
@@ -234,6 +239,7 @@ def test_the_properties_of_a_jani_file(texts, tmp_path):
         model = sl.read_model(path, property="days")
         assert sl.solve(model).start_value == pytest.approx(value)
     assert set(model.states.fields) == {"leg", "sunk"}
+    assert "'days', 'other'" in repr(sl.read_model(path))
     with pytest.raises(SterlingError, match="Did you mean 'days'"):
         sl.read_model(path, property="day")
     with pytest.raises(SterlingError, match="property"):

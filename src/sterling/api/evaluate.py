@@ -251,6 +251,9 @@ def _on_model(
         estimate.baseline = baseline = estimates[1]
         margin = estimate.interval.margin + baseline.interval.margin
         estimate.difference = Interval.around(estimate.value - baseline.value, margin)
+        if baseline.facts["infinite"]:
+            which = "both policies" if estimate.facts["infinite"] else "the baseline"
+            estimate.facts["infinite"] = f"{which} may miss the goal"
     return estimate
 
 

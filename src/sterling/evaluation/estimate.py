@@ -248,6 +248,8 @@ class ExactEstimate(Estimate):
 
     def _describe(self, interval: Interval) -> str:
         scope = "" if self.model.evidence is None else " for the fitted model"
+        if np.isnan(interval):
+            return "not defined, since both values are infinite"
         show = probability if self.is_probability else figure
         return f"{show(interval)} (exact{scope}, to within {rounded_up(interval.margin)})"
 

@@ -44,7 +44,7 @@ def read_storm(
 
     rewards_name = None if rewards is None else str(rewards)
     reward, reward_note = _reward(path, contents, state, rewards_name)
-    minimize = _minimizes(query, minimize)
+    minimize = _minimizes(query, minimize, reward_note)
     lengths = np.diff(explicit.branches)
     measures = {
         name: np.repeat(_per_choice(structure, state), lengths)
@@ -57,6 +57,7 @@ def read_storm(
     notes = {
         "constants": ", ".join(f"{name}={value}" for name, value in (constants or {}).items()),
         "read for": "" if query is None else query.formula,
+        "properties": listing(contents.property_names, 12) if query is None else "",
         "labels": listing(list(explicit.labels), 12),
         "reward structure": reward_note,
     }
@@ -192,19 +193,20 @@ def _reward(
     return _per_choice(counted, state), repr(name)
 
 
-def _minimizes(query: Query | None, given: bool | None) -> bool:
-    """Whether the rewards are costs. The file itself does not say, but its property may."""
-    if query is None:
-        return bool(given)
-    if query.minimize is None:
-        # As a cost, a total that may miss its goal is +inf, as it is in PRISM.
-        return not query.is_probability if given is None else given
-    if given is not None and given != query.minimize:
+def _minimizes(query: Query | None, given: bool | None, reward_name: str) -> bool:
+    """Whether the rewards are costs. The property may say so, or else their name, as in a table."""
+    asked = None if query is None else query.minimize
+    if query is not None and None not in (given, asked) and given != asked:
         raise SterlingError(
             f"minimize={given} contradicts the property '{query.formula}'. Leave it out here; "
             "solve takes minimize= too."
         )
-    return bool(given) if query.is_probability else query.minimize
+    if given is not None:
+        return given
+    if query is None or query.is_probability:
+        return "cost" in reward_name.lower()
+    # A chain's total has no direction. As a cost, it is +inf if it may miss its goal, as in PRISM.
+    return asked is None or asked
 
 
 def _question(contents: Contents) -> Question | None:

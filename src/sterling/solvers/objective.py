@@ -11,7 +11,7 @@ from sterling.models import MDP
 from sterling.models.arguments import StatesLike
 from sterling.models.goals import Target
 from sterling.models.measures import per_state
-from sterling.text import plural
+from sterling.text import listing, plural
 
 _CRITERIA = "discounted", "total", "average", "probability"
 
@@ -60,6 +60,12 @@ class Objective:
         if terminal_values is not None:
             raise SterlingError(
                 "terminal_values are paid when a horizon is reached. Give horizon=."
+            )
+        if discount is None and model.goals.sets:
+            raise SterlingError(
+                "Say what to ask of this model. Give goal= (--goal), such as one of the labels "
+                f"{listing(list(model.goals.sets))}; or read it with property= (--property); or "
+                "give a discount, a horizon or criterion='average'."
             )
         if discount is None:
             raise SterlingError(

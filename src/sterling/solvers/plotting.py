@@ -54,16 +54,15 @@ def plot_solution(
     actions = Axis("Action", model.actions)
     fields = _fields(model)
     if len(fields) < 2 or fields[0].size * fields[1].size > _MOST_CELLS:
+        as_listed = _StateField(Axis("State", model.states), np.arange(len(values)))
+        # The values of a single field are in order, as the states may not be.
+        axis, place = fields[0] if len(fields) == 1 else as_listed
+        along_axis = np.full(len(axis.labels), np.nan)
+        along_axis[place] = np.where(marks["end"], np.nan, values)
         tied = best & ~taken
-        return curve(
-            title,
-            measure,
-            Axis("State", model.states),
-            actions,
-            np.where(marks["end"], np.nan, values),
-            (state[taken], action[taken]),
-            (state[tied], action[tied]),
-        )
+        chosen = place[state[taken]], action[taken]
+        as_good = place[state[tied]], action[tied]
+        return curve(title, measure, axis, actions, along_axis, chosen, as_good)
 
     down, across, *others = fields
 

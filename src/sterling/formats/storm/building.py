@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -50,6 +51,7 @@ class Contents:
     model: ExplicitModel
     has_choices: bool
     notes: dict[str, str]
+    property_names: Sequence[str]
     query: Query | None
     goal: Flags | None
     allowed: Flags | None
@@ -64,6 +66,7 @@ class _Outline(NamedTuple):
     labels: list[str]
     reward_names: list[str]
     variables: list[str]
+    property_names: Sequence[str]
 
 
 def read_contents(
@@ -97,6 +100,7 @@ def read_contents(
         model=in_order,
         has_choices=outline.has_choices,
         notes=text.notes(),
+        property_names=outline.property_names,
         query=outline.query,
         goal=model.labels.get(_GOAL),
         allowed=model.labels.get(_ALLOWED),
@@ -127,7 +131,8 @@ def _convert(
             else:  # A chain has one value, in whichever direction it is asked for.
                 query = replace(query, minimize=None)
         _export(built, source.asked, exported)
-    return _Outline(has_choices, query, source.labels, source.reward_names, source.variables)
+    names = source.labels, source.reward_names, source.variables, source.property_names
+    return _Outline(has_choices, query, *names)
 
 
 def _explored(name: str, source: Source) -> SparseModel:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from numbers import Integral, Real
@@ -57,6 +57,7 @@ class Source:
     """In the order of the file."""
     variables: list[str]
     """Those that make up a state, in the order of the file."""
+    property_names: Sequence[str] = ()
 
 
 def parse_prism(name: str, copy: Path, constants: Constants, asked: str | None) -> Source:
@@ -132,7 +133,7 @@ def parse_jani(name: str, text: str, constants: Constants, asked: str | None) ->
     transient = [one.expression_variable for one in variables if one.is_transient]
     labels = [one.name for one in transient if one.has_boolean_type()]
     declared = [one["name"] for one in contents.get("variables", [])]
-    return Source(model, parsed, labels, declared, of_states)
+    return Source(model, parsed, labels, declared, of_states, names)
 
 
 def check_kind(name: str, kind: str) -> None:
