@@ -1,36 +1,19 @@
 """A model whose rows are stored once is the model whose rows are all listed."""
 
 import itertools
-from contextlib import contextmanager
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings, strategies as st
+from sharing import always_shared
 
 import sterling as sl
 from sterling.formats import archive
-from sterling.models import assembling, finite_model, from_function, npz, rows, transitions
 from sterling.solvers.methods import METHODS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-
-
-@contextmanager
-def always_shared():
-    """Treat every model as large, and cut it into many batches."""
-    with (
-        mock.patch.object(transitions, "SMALL", 0),
-        mock.patch.object(assembling, "SMALL", 0),
-        mock.patch.object(finite_model, "SMALL", 0),
-        mock.patch.object(from_function, "SMALL", 0),
-        mock.patch.object(npz, "SMALL", 0),
-        mock.patch.object(rows, "BATCH_OUTCOMES", 23),
-        mock.patch.object(assembling, "_LEAST_REMEMBERED", 40),
-    ):
-        yield
 
 
 def repeating_table(seed, size=14):

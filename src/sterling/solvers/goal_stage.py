@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sterling.arrays import Flags, Floats
-from sterling.solvers.graphs import end_components
+from sterling.solvers.end_components import end_components
 from sterling.solvers.stage import Stage
 
 

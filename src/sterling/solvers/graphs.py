@@ -1,4 +1,4 @@
-"""Graph algorithms on a problem: reachability, proper policies, end components and sweep orders.
+"""Graph algorithms on a problem: distances, proper policies and sweep orders.
 
 A list of predecessors needs memory for each outcome, and a model with shared rows may have
 billions. So a search reads the rows forward for as long as that is cheap, and lists only the pairs
@@ -9,24 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import INDEX, Flags, Floats, Integers, frozen, offsets_of
+from sterling.arrays import INDEX, Flags, Floats, Integers, frozen
 from sterling.compiled import kernel, part
 from sterling.models.rows import check_listable
-from sterling.models.segments import any_in_group
-from sterling.solvers.ordering import StrongComponents, strong_components, turns
-from sterling.solvers.problem import NO_PAIR, BellmanSystem, Equations
+from sterling.solvers.ordering import turns
+from sterling.solvers.problem import BellmanSystem, Equations
 
 _FEW_OUTCOMES = 2**24
 """Up to this many outcomes, distances are found through a list of predecessors from the start."""
 
 _FORWARD_STEPS = 16
 """With more, distances up to this are found by reading the rows forward."""
-
-_FORWARD_SWEEPS = 6
-"""Traps are looked for by sweeps, until those have visited each state so often on average."""
-
-_TRAP = NO_PAIR
-"""The label of a state that no kept pair may enter."""
 
 
 @part
@@ -118,7 +111,7 @@ def _step_back(
                         depth[state] = steps + 1
 
 
-def _distances(problem: BellmanSystem, allowed: Flags, targets: Integers) -> Integers:
+def distances(problem: BellmanSystem, allowed: Flags, targets: Integers) -> Integers:
     """The fewest allowed steps in which each state may reach a target, or -1."""
     allowed = frozen(allowed)
     depth = np.full(problem.size + 1, -1)
@@ -162,7 +155,7 @@ def steered_toward(
     """`policy`, with each state that can reach a target given its likeliest step toward one."""
     policy = policy.astype(INDEX)
     if len(targets):
-        depth = _distances(problem, allowed, targets)
+        depth = distances(problem, allowed, targets)
         for first, stop in turns(problem, problem.size):
             _choose_closer(first, stop, problem.equations, frozen(allowed), depth, policy)
     return policy
@@ -178,161 +171,10 @@ def made_proper(problem: BellmanSystem, policy: Integers) -> Integers:
 
     A policy that is proper already is returned as the same object.
     """
-    can_end = _distances(problem, problem.pairs_taken(policy), terminal_states(problem)) >= 0
+    can_end = distances(problem, problem.pairs_taken(policy), terminal_states(problem)) >= 0
     if can_end.all():
         return policy
     return steered_toward(problem, problem.every_pair(), np.flatnonzero(can_end), policy)
-
-
-@kernel
-def _drop_leaving_pairs(
-    equations: Equations, states: Integers, label: Integers, kept: Flags, moves: Integers
-) -> int:
-    """Drop each pair of the states that may lead to another label, and count those that move.
-
-    A state that is left with no move becomes a trap. Returns how many pairs the others lost.
-    """
-    lost = 0
-    for state in states:
-        dropped = 0
-        count = 0
-        for pair in range(equations.pairs[state], equations.pairs[state + 1]):
-            if kept[pair]:
-                row = equations.rows.of(pair)
-                is_move = False
-                for i in range(row.length):
-                    is_move |= row.successor(i) != state
-                    if label[row.successor(i)] != label[state]:
-                        kept[pair] = False
-                        break
-                dropped += not kept[pair]
-                count += is_move and kept[pair]
-        moves[state] = count
-        if count == 0:
-            label[state] = _TRAP
-        else:
-            lost += dropped
-    return lost
-
-
-@kernel
-def _drop_pairs_into(
-    predecessors: Predecessors, kept: Flags, moves: Integers, queue: Integers, count: int
-) -> None:
-    """Drop each pair that may enter a queued state. A state with no move left is queued."""
-    done = 0
-    while done < count:
-        state = queue[done]
-        done += 1
-        for k in range(predecessors.offsets[state], predecessors.offsets[state + 1]):
-            pair = predecessors.pair[k]
-            source = predecessors.state[pair]
-            if kept[pair] and source != state:
-                kept[pair] = False
-                moves[source] -= 1
-                if moves[source] == 0:
-                    queue[count] = source
-                    count += 1
-
-
-def _confine(
-    problem: BellmanSystem, states: Integers, label: Integers, kept: Flags
-) -> tuple[Integers, bool]:
-    """Keep only those pairs of the states that never lead to another label, or into a trap.
-
-    A trap is one of the states that has no kept pair by which it may move. Its loops are kept.
-    Returns the states that are no traps, and whether any of them may have lost a pair.
-    """
-    moves = np.zeros(problem.size + 1, INDEX)
-    visits_left = _FORWARD_SWEEPS * len(states)
-    lost = 0
-    while True:
-        for first, stop in turns(problem, len(states)):
-            lost += _drop_leaving_pairs(
-                problem.equations, frozen(states[first:stop]), label, kept, moves
-            )
-        visits_left -= len(states)
-        swept = states
-        states = swept[moves[swept] > 0]
-        if len(states) in (0, len(swept)):
-            return states, lost > 0
-        if visits_left <= 0:
-            break
-    traps = swept[moves[swept] == 0]
-    queue = np.empty(problem.size + 1, INDEX)
-    queue[: len(traps)] = traps
-    _drop_pairs_into(Predecessors.of(problem, kept), kept, moves, queue, len(traps))
-    return states[moves[states] > 0], True
-
-
-def surely_reaching(
-    problem: BellmanSystem, allowed: Flags, is_target: Flags, order: Integers, can_linger: bool
-) -> tuple[Flags, Flags]:
-    """The allowed pairs, and the states, from which some policy surely reaches a target.
-
-    This is almost-sure reachability (Baier and Katoen 2008, section 10.6.1). `is_target` has an
-    entry for the end. `order` is that of the strong components. Without `can_linger`, the allowed
-    pairs are known to have no end component. Nothing is said of the pairs of targets.
-    """
-    kept = allowed.copy()
-    states = order[~is_target[order]]
-    reaches = np.append(np.ones(problem.size, bool), is_target[-1])
-    while True:
-        states, _ = _confine(problem, states, np.where(reaches, INDEX(0), INDEX(_TRAP)), kept)
-        reaches = is_target.copy()
-        reaches[states] = True
-        if not can_linger:
-            return kept, reaches
-        reaches &= _distances(problem, kept, np.flatnonzero(is_target)) >= 0
-        kept &= reaches[problem.state]
-        if reaches[states].all():
-            return kept, reaches
-        states = states[reaches[states]]
-
-
-class EndComponents(NamedTuple):
-    """Sets of states within which a policy can stay for ever, and visit every one."""
-
-    inside: Flags
-    """The pairs that surely stay in their state's component."""
-    component: Integers
-    """The number of each state's component, or -1."""
-
-
-def lasting_pairs(problem: BellmanSystem, allowed: Flags, components: StrongComponents) -> Flags:
-    """The allowed pairs after which a policy can stay in their strong component for ever.
-
-    They include the pairs of every end component, and there are none if there is no such component.
-    """
-    lasting = allowed.copy()
-    _confine(problem, components.order, components.component.copy(), lasting)
-    return lasting
-
-
-def end_components(
-    problem: BellmanSystem, allowed: Flags, strong: StrongComponents | None = None
-) -> EndComponents:
-    """The maximal end components of the allowed pairs (de Alfaro 1997).
-
-    Pairs that may leave their strongly connected component are dropped, until there are none.
-    `strong` holds those of the allowed pairs, if they are known.
-    """
-    inside = allowed.copy()
-    component = np.full(problem.size, -1)
-    while inside.any():
-        order, offsets, label = strong or strong_components(problem, inside)
-        strong = None
-        moving, has_changed = _confine(problem, order, label.copy(), inside)
-        if has_changed and len(moving):
-            continue
-        # A trap that has a loop is a component of its own.
-        final_label = len(offsets) + np.arange(problem.size)
-        final_label[moving] = label[moving]
-        states = np.flatnonzero(any_in_group(inside, problem.equations.pairs))
-        is_used = np.bincount(final_label[states]) > 0
-        component[states] = offsets_of(is_used)[final_label[states]]
-        break
-    return EndComponents(inside, component)
 
 
 @kernel

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import INDEX, Flags, Integers, frozen, signed, unsigned
+from sterling.arrays import INDEX, Flags, Floats, Integers, frozen, signed, unsigned
 from sterling.compiled import kernel, part
 from sterling.solvers.problem import BellmanSystem, Equations
 
@@ -36,7 +36,7 @@ class StrongComponents(NamedTuple):
     offsets: Integers
     """Component c has the states `order[offsets[c]:offsets[c + 1]]`."""
     component: Integers
-    """The component of each state, and then a number for the end that no component has."""
+    """The component of each state, and then of the end. What is in none has a higher number."""
 
     @property
     def is_acyclic(self) -> bool:
@@ -44,25 +44,48 @@ class StrongComponents(NamedTuple):
         return len(self.offsets) > len(self.order)
 
 
-def strong_components(problem: BellmanSystem, allowed: Flags | None = None) -> StrongComponents:
-    """The components of the graph of the allowed pairs, or of all the pairs."""
+def strong_components(
+    problem: BellmanSystem, allowed: Flags | None = None, states: Integers | None = None
+) -> StrongComponents:
+    """The components of the graph of the allowed pairs, or of all, among some states or all."""
+    mark = np.zeros(problem.size + 1, INDEX)
+    if states is not None:
+        mark[:] = _LISTED + problem.size
+        mark[states] = 0
+    allowed = problem.every_pair() if allowed is None else np.require(allowed, requirements="W")
+    return _components(problem, allowed, mark, keep_all=True)
+
+
+def rewarding_components(problem: BellmanSystem, allowed: Flags, final: Floats) -> StrongComponents:
+    """Only the components that may lead to a reward, or to a state whose final value is not 0.
+
+    The states of the others are worth 0 under any policy. They get the number that the end has, and
+    their pairs are cleared in `allowed`. A state with a final value must have no allowed pair.
+    """
+    mark = np.zeros(problem.size + 1, INDEX)
+    mark[final != 0] = _LISTED + problem.size - 1
+    return _components(problem, allowed, mark, keep_all=False)
+
+
+def _components(
+    problem: BellmanSystem, allowed: Flags, mark: Integers, keep_all: bool
+) -> StrongComponents:
     size = problem.size
-    if allowed is None:
-        allowed = problem.every_pair()
     search = _Search(
-        mark=np.zeros(size + 1, INDEX),
-        path=np.empty((size, 5), INDEX),
+        mark,
+        path=np.empty((size, 6), INDEX),
         waiting=np.empty(size, INDEX),
         order=np.empty(size, INDEX),
-        offsets=np.zeros(size + 1, INDEX),
+        offsets=np.empty(size + 1, INDEX),
     )
-    search.mark[size] = _LISTED + size
+    mark[size] = _LISTED + size
+    search.offsets[0] = 0
     counts = _Counts(0, 0, 0, 0, 0)
-    while search.offsets[counts.components] < size:
-        counts = _Counts(*_search(problem.equations, frozen(allowed), search, *counts))
-    np.subtract(search.mark, INDEX(_LISTED), out=search.mark)
+    while counts.roots < size:
+        counts = _Counts(*_search(problem.equations, allowed, search, keep_all, *counts))
+    mark -= INDEX(_LISTED)
     offsets = search.offsets[: counts.components + 1]
-    return StrongComponents(frozen(search.order), frozen(offsets), frozen(search.mark))
+    return StrongComponents(frozen(search.order[: offsets[-1]]), frozen(offsets), frozen(mark))
 
 
 @part
@@ -72,7 +95,7 @@ class _Search(NamedTuple):
     and in the end `_LISTED` plus its component (Pearce 2016)."""
     path: Integers
     """A row for each state on the path: the state, its next pair and outcome, its time of entry,
-    and how many states were waiting then."""
+    how many states were waiting then, and whether it is known to lead to a reward."""
     waiting: Integers
     """The states that are finished, although their component is not."""
     order: Integers
@@ -85,6 +108,7 @@ class _Search(NamedTuple):
         self.path[unsigned(depth), 2] = 0
         self.path[unsigned(depth), 3] = time
         self.path[unsigned(depth), 4] = waiting
+        self.path[unsigned(depth), 5] = 0
 
     def list_component(self, number: int, first: int, stop: int) -> None:
         """Make a component of the states `waiting[first:stop]`."""
@@ -112,6 +136,7 @@ def _search(
     equations: Equations,
     allowed: Flags,
     search: _Search,
+    keep_all: bool,
     roots: int,
     depth: int,
     time: int,
@@ -121,6 +146,7 @@ def _search(
     """Go on with the depth-first search for a while. Takes and returns the `_Counts`."""
     mark, path = search.mark, search.path
     size = len(search.order)
+    left_out = _LISTED + size
     spent = 0
     while spent < OUTCOMES_PER_CALL:
         if depth == 0:
@@ -141,9 +167,11 @@ def _search(
         outcome = signed(path[top, 2])
         stop = signed(equations.pairs[state + 1])
         earliest = mark[state]
+        is_rewarding = keep_all or path[top, 5] != 0
         unseen = state
         while pair < stop and unseen == state:
             if allowed[unsigned(pair)]:
+                is_rewarding = is_rewarding or equations.reward_of(unsigned(pair)) != 0
                 row = equations.rows.of(unsigned(pair))
                 while outcome < row.length:
                     successor = row.successor(outcome)
@@ -152,6 +180,7 @@ def _search(
                         unseen = successor
                         break
                     earliest = min(earliest, mark[successor])
+                    is_rewarding |= (mark[successor] >= _LISTED) & (mark[successor] < left_out)
                     outcome += 1
             if unseen == state:
                 pair += 1
@@ -161,6 +190,7 @@ def _search(
         if unseen != state:  # This outcome is read again on the way back.
             path[top, 1] = pair
             path[top, 2] = outcome
+            path[top, 5] = is_rewarding
             time += 1
             search.enter(unseen, equations.pairs[unseen], depth, time, waiting)
             depth += 1
@@ -168,8 +198,18 @@ def _search(
         depth -= 1
         search.waiting[unsigned(waiting)] = state
         waiting += 1
-        if earliest == path[top, 3]:
-            search.list_component(components, signed(path[top, 4]), waiting)
-            waiting = signed(path[top, 4])
+        if earliest != path[top, 3]:  # The state before it on the path is in its component.
+            path[unsigned(depth - 1), 5] |= INDEX(is_rewarding)
+            continue
+        first = signed(path[top, 4])
+        if is_rewarding:
+            search.list_component(components, first, waiting)
             components += 1
+        else:
+            for i in range(first, waiting):
+                idle = search.waiting[unsigned(i)]
+                mark[idle] = left_out
+                for cleared in range(equations.pairs[idle], equations.pairs[idle + 1]):
+                    allowed[cleared] = False
+        waiting = first
     return roots, depth, time, waiting, components

@@ -8,7 +8,7 @@ from sterling.arrays import Flags, Floats, Integers
 from sterling.solvers.criteria.gains import Gains, component_gains
 from sterling.solvers.criteria.reduction import Reduction, Staying, without_rewards
 from sterling.solvers.criteria.total import solve_reduced
-from sterling.solvers.graphs import end_components
+from sterling.solvers.end_components import end_components
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
 from sterling.solvers.ordering import strong_components
 from sterling.solvers.problem import NO_PAIR, BellmanSystem

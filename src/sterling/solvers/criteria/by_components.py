@@ -9,17 +9,24 @@ from functools import cached_property
 
 import numpy as np
 
-from sterling.arrays import INDEX, Floats, Integers, frozen, members
+from sterling.arrays import INDEX, Floats, Integers, frozen
 from sterling.compiled.arithmetic import EPSILON
 from sterling.errors import SterlingError
-from sterling.models.segments import any_in_group
+from sterling.models.rows import MAX_STORED
 from sterling.solvers.criteria.plateaus import solve_despite_plateaus
 from sterling.solvers.criteria.reduction import Reduction, Staying
-from sterling.solvers.graphs import EndComponents, made_proper
+from sterling.solvers.end_components import EndComponents, first_pairs
+from sterling.solvers.graphs import made_proper
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
 from sterling.solvers.problem import NO_PAIR, BellmanSystem, magnitude
-from sterling.solvers.topological.blocks import Block, Outline, store_block
-from sterling.solvers.topological.collapsed import NO_STATE, SMALLEST, CollapsedEquations, Enclosure
+from sterling.solvers.topological.blocks import SOLVED, Block, Outline, count_outcomes, store_block
+from sterling.solvers.topological.collapsed import (
+    NO_STATE,
+    SMALLEST,
+    CollapsedEquations,
+    Enclosure,
+    Groups,
+)
 from sterling.solvers.topological.elimination import Factors
 from sterling.solvers.topological.high_precision import solve_in_high_precision
 from sterling.solvers.topological.iteration import Effort, Workspace, solve_block
@@ -27,19 +34,30 @@ from sterling.solvers.topological.singletons import solve_singletons
 from sterling.solvers.topological.walk import (
     SMALL,
     Settings,
-    largest_bellman_error,
+    largest_best_reward,
     shortfall,
     solve_small_components,
     try_component,
 )
 
 _MOST_COPIED = 2**25
-"""A component with more outcomes is solved where it is, so that shared rows stay shared."""
+_FEW_COPIED = 2**22
+_COPIED_PER_STORED = 3
+"""A component is copied if it has few outcomes, or at most so many for each pair or outcome that
+the model stores. Any other is solved where it is, so that shared rows stay shared. Up to
+`_MOST_COPIED`, it is copied after all if that fails, or if a relative bound is wanted."""
 
-_QUICK = Effort(work=200_000, work_per_outcome=20, evaluations=40, sweeps=160)
+_SMALL_MODEL = 20_000
+_FEW_COMPONENTS = 4
+"""So few cyclic components, in a model with so few outcomes, do not repay compiling their loop."""
+
+_QUICK = Effort(work=200_000, evaluations=40, sweeps=360)
 """With more than this, the methods that serve every criterion are the quicker way."""
 
-_PATIENT = Effort(work=3_000_000_000, work_per_outcome=0, evaluations=200, sweeps=20_000)
+_PATIENT = Effort(work=3_000_000_000, evaluations=200, sweeps=20_000)
+_SPARSE_WORK = 20
+"""An elimination with this much work for each state is quick enough to repeat with more digits."""
+
 _MOST_ENTRIES = 50_000_000
 
 _HOPELESS = 1e-4
@@ -97,7 +115,7 @@ class _Pass:
         self._system = _collapsed(reduction)
         self._found = _initial(reduction, warm_start)
         # Half the tolerance is for each side, and half of that is shared among the cyclic states.
-        cyclic_states = 2 * (self._problem.size - (len(reduction.strong.offsets) - 1))
+        cyclic_states = 2 * (len(reduction.strong.order) - (len(reduction.strong.offsets) - 1))
         self._settings = Settings(
             tolerance_per_state=tolerance / (2 * max(cyclic_states, 1)),
             is_relative=is_relative,
@@ -108,51 +126,83 @@ class _Pass:
     def run(self) -> Enclosure:
         system, found, runner = self._system, self._found, self._runner
         if not runner.residuals:
-            is_cold = self._warm_start.values is None
-            first = largest_bellman_error(system, found.values[:0] if is_cold else found.values)
-            runner.record(max(first, magnitude(self._reduction.final)))
+            runner.record(self._first_residual())
         count = len(system.offsets) - 1
+        has_many_cycles = self._has_many_cycles()
         component = 0
         while component < count:
-            if self._reduction.strong.is_acyclic:
-                component, _ = solve_singletons(system, found, component)
-            else:
+            if has_many_cycles:
                 component, is_stuck = solve_small_components(
                     system, found, component, *self._room, self._settings, SMALL
                 )
-                if is_stuck:
-                    self._solve_component(component)
-                    component += 1
-            runner.report(system.offsets[component] / self._problem.size, "by components")
+            else:
+                is_stuck = system.offsets[component + 1] > system.offsets[component] + 1
+                if not is_stuck:
+                    component, _ = solve_singletons(system, found, component)
+            if is_stuck:
+                self._solve_component(component)
+                component += 1
+            runner.report(system.offsets[component] / len(system.order), "by components")
         runner.record(float(found.residual[0]))
         return found
+
+    def _first_residual(self) -> float:
+        problem, allowed = self._problem, self._system.allowed
+        if self._warm_start.values is not None:
+            return _largest_bellman_error(problem.only(allowed), self._found.values)
+        if problem.traits.largest_reward == 0:
+            return magnitude(self._reduction.final)
+        return largest_best_reward(problem.equations, allowed)
+
+    def _has_many_cycles(self) -> bool:
+        strong = self._reduction.strong
+        if strong.is_acyclic:
+            return False
+        few = _FEW_COMPONENTS if self._problem.num_outcomes < _SMALL_MODEL else 1
+        return bool(np.count_nonzero(np.diff(strong.offsets) > 1) > few)
+
+    @cached_property
+    def _lean_outcomes(self) -> int:
+        stored = self._problem.num_pairs + len(self._problem.equations.rows.distance)
+        return min(max(_FEW_COPIED, _COPIED_PER_STORED * stored), MAX_STORED)
 
     @cached_property
     def _room(self) -> tuple[Block, Workspace]:
         """Memory for the largest block that there can be. What is never touched costs nothing."""
         problem = self._problem
-        outcomes = min(problem.num_outcomes, _MOST_COPIED)
-        pairs = min(problem.num_pairs, outcomes) + problem.size
-        sizes = problem.size, pairs, outcomes
+        outcomes = min(problem.num_outcomes, max(self._lean_outcomes, _MOST_COPIED))
+        size = int(np.diff(self._system.offsets).max())
+        sizes = size, min(problem.num_pairs, outcomes) + size, outcomes
         entries = min(4 * outcomes + _QUICK.work // 4, _MOST_ENTRIES)
         return Block.empty(problem.size, *sizes), Workspace.empty(*sizes, entries)
 
     def _solve_component(self, component: int) -> None:
         system, found = self._system, self._found
-        states = system.order[system.offsets[component] : system.offsets[component + 1]]
-        if self._problem.num_outcomes > _MOST_COPIED:
-            pairs = members(system.equations.pairs, states)[0]
-            pairs = pairs[system.allowed[pairs]]
-            if system.equations.rows.lengths(pairs).sum(dtype=np.int64) > _MOST_COPIED:
-                self._solve_in_place(states, pairs)
-                return
         block, space = self._room
-        outline = try_component(
-            system, found, component, block, space, self._settings, _MOST_COPIED
-        )
+        room = len(block.successor)
+        if self._problem.num_outcomes > self._lean_outcomes:
+            states = system.order[system.offsets[component] : system.offsets[component + 1]]
+            outcomes = count_outcomes(system.equations, system.allowed, states)
+            fits = outcomes <= room
+            if not fits or (outcomes > self._lean_outcomes and not self._settings.is_relative):
+                if self._solve_in_place(states):
+                    block.place[states] = SOLVED
+                    return
+                if not fits:
+                    raise _too_long()
+        outline = try_component(system, found, component, block, space, self._settings, MAX_STORED)
         if outline.size > 0:
             self._solve_hard_block(outline)
-            store_block(system, found, block, outline.size)
+            store_block(system.equations.pairs, system.groups, found, block, outline.size)
+            values = np.append(block.values[: outline.size], 0.0)
+            residual = _largest_bellman_error(self._as_problem(outline), values)
+            found.residual[0] = max(found.residual[0], residual)
+
+    def _as_problem(self, outline: Outline) -> BellmanSystem:
+        """Dividing out a loop multiplies the error of a reward."""
+        traits = self._problem.traits
+        traits = traits._replace(cancelled=traits.cancelled / outline.least_moving)
+        return self._room[0].as_problem(outline.size, like=replace(self._problem, traits=traits))
 
     def _solve_hard_block(self, outline: Outline) -> None:
         """Try each stronger means until the errors are small enough, and keep the best result."""
@@ -160,7 +210,7 @@ class _Pass:
         size = outline.size
         means: list[Callable[[Outline], None]] = [self._by_method, self._patiently, self._in_digits]
         is_evaluated = space.factors.is_complete(size)
-        is_sparse = space.factors.work() < _QUICK.work + _QUICK.work_per_outcome * size
+        is_sparse = space.factors.work() < _QUICK.work + _SPARSE_WORK * size
         has_hope = block.errors[:size].max() < _HOPELESS * magnitude(block.values[:size])
         if is_evaluated and is_sparse and not has_hope:
             means = [self._in_digits, self._by_method]
@@ -181,7 +231,8 @@ class _Pass:
             raise _too_long()
 
     def _shortfall(self, outline: Outline) -> float:
-        return shortfall(self._room[0], outline, self._settings, self._system.reward_error)
+        block, reward_error = self._room[0], self._system.reward_error
+        return shortfall(block.values, block.errors, outline, self._settings, reward_error)
 
     def _by_method(self, outline: Outline) -> None:
         block = self._room[0]
@@ -191,7 +242,7 @@ class _Pass:
         is_worth_keeping = np.isfinite(block.errors[:size]).all() or not self._warm_start.is_empty
         if is_worth_keeping and np.isfinite(values).all():
             warm_start = WarmStart(values, block.policy[:size].copy())
-        problem = block.as_problem(size, like=self._problem)
+        problem = self._as_problem(outline)
         tolerance = self._settings.tolerance_per_state * size
         if self._settings.is_relative:
             tolerance *= outline.largest_beyond
@@ -217,42 +268,51 @@ class _Pass:
     def _in_digits(self, outline: Outline) -> None:
         block = self._room[0]
         size = outline.size
-        problem = block.as_problem(size, like=self._problem)
+        problem = self._as_problem(outline)
         block.policy[:size] = made_proper(problem, block.policy[:size].copy())
         block.errors[:size] = np.inf
         solve_in_high_precision(block, size, lambda remark: self._runner.report(None, remark))
 
-    def _solve_in_place(self, states: Integers, pairs: Integers) -> None:
-        """Solve a component as the whole problem in which only its own states have pairs."""
-        found = self._found
-        allowed = np.zeros(self._problem.num_pairs, bool)
-        allowed[pairs] = True
-        is_solved = np.zeros(self._problem.size + 1, bool)
-        order = self._system.order
-        is_solved[order[: np.argmax(order == states[0])]] = True
+    def _solve_in_place(self, states: Integers) -> bool:
+        """Solve a component as the whole problem in which only its own states have pairs.
+
+        Returns False, and changes nothing, if no bound is found.
+        """
+        problem, found = self._problem, self._found
+        is_inside = np.zeros(problem.size, bool)
+        is_inside[states] = True
+        allowed = np.repeat(is_inside, np.diff(problem.equations.pairs))
+        allowed &= self._system.allowed
+        final = found.values.copy()
+        final[states] = 0
         staying = self._reduction.staying
-        alone = replace(
-            self._reduction,
-            allowed=allowed,
-            final=np.where(is_solved, found.values, 0.0),
-            staying=None if staying is None else _staying_among(states, staying),
-        )
+        if staying is not None:
+            staying = _staying_among(states, staying)
+        alone = replace(self._reduction, allowed=allowed, final=final, staying=staying)
         tolerance = self._settings.tolerance_per_state * len(states)
         if self._settings.is_relative:
             tolerance *= EPSILON
-        result = alone.solve_quotient(
-            solve_despite_plateaus, self._runner.auxiliary(), tolerance, self._warm_start
-        )
+        runner = self._runner.auxiliary()
+        result = alone.solve_quotient(solve_despite_plateaus, runner, tolerance, self._warm_start)
+        if result.bound == np.inf:
+            return False
         found.values[states] = result.values[states]
         found.policy[states] = result.policy[states]
         found.errors[states] = result.bound + found.errors.max()
-        final = largest_bellman_error(self._system._replace(allowed=frozen(allowed)), found.values)
-        found.residual[0] = max(found.residual[0], final if staying is None else 0.0)
+        found.residual[0] = max([found.residual[0], *runner.residuals[-1:]])
+        return True
 
 
-def _staying_among(states: Integers, staying: Staying) -> Staying:
+def _largest_bellman_error(problem: BellmanSystem, values: Floats) -> float:
+    errors = problem.best_of(problem.action_values(values)) - values
+    return float(np.abs(errors[:-1][problem.has_action()]).max(initial=0))
+
+
+def _staying_among(states: Integers, staying: Staying) -> Staying | None:
     inside, whole = staying.components
     states = states[whole[states] >= 0]
+    if not len(states):
+        return None
     component = np.full(len(whole), -1)
     numbers, component[states] = np.unique(whole[states], return_inverse=True)
     return Staying(EndComponents(inside, component), staying.value[numbers], staying.policy)
@@ -260,37 +320,41 @@ def _staying_among(states: Integers, staying: Staying) -> Staying:
 
 def _collapsed(reduction: Reduction) -> CollapsedEquations:
     problem = reduction.problem
-    heads = next_members = np.zeros(0, INDEX)
-    staying: Floats = np.zeros(0)
-    if reduction.staying is not None:
-        component = reduction.staying.components.component
-        states = np.flatnonzero(component >= 0)
-        states = states[np.argsort(component[states], kind="stable")]
-        follows = component[states[1:]] == component[states[:-1]]
-        heads = np.arange(problem.size, dtype=INDEX)
-        heads[states] = states[np.append(True, ~follows)][component[states]]
-        next_members = np.full(problem.size, NO_STATE, INDEX)
-        next_members[states[:-1][follows]] = states[1:][follows]
-        staying = np.append(reduction.staying.value, -np.inf)[component]
     return CollapsedEquations(
         problem.equations,
         frozen(reduction.allowed),
         EPSILON * problem.traits.cancelled,
         reduction.strong.order,
         reduction.strong.offsets,
-        heads,
-        next_members,
-        staying,
+        _groups(reduction.staying),
     )
 
 
+def _groups(staying: Staying | None) -> Groups:
+    if staying is None:
+        return Groups(np.zeros(0, INDEX), np.zeros(0, INDEX), np.zeros(0))
+    component = staying.components.component
+    size = len(component)
+    states = np.flatnonzero(component >= 0)
+    states = states[np.argsort(component[states], kind="stable")]
+    numbers = component[states]
+    follows = numbers[1:] == numbers[:-1]
+    groups = Groups(np.full(size, NO_STATE, INDEX), np.empty(size, INDEX), np.empty(size))
+    groups.heads[states] = states[np.append(True, ~follows)][numbers]
+    groups.next_members[states] = np.append(np.where(follows, states[1:], NO_STATE), NO_STATE)
+    groups.staying[states] = staying.value[numbers]
+    return groups
+
+
 def _initial(reduction: Reduction, warm_start: WarmStart) -> Enclosure:
-    problem: BellmanSystem = reduction.problem
+    problem = reduction.problem
     values = reduction.final.copy()
-    if warm_start.values is not None:
-        has_choice = np.append(any_in_group(reduction.allowed, problem.equations.pairs), False)
-        values[has_choice] = warm_start.values[has_choice]
     policy = np.full(problem.size, NO_PAIR, INDEX)
-    if warm_start.policy is not None:
-        policy[:] = warm_start.policy
-    return Enclosure(values, np.zeros(problem.size + 1), policy, np.zeros(1))
+    if not warm_start.is_empty:
+        has_choice = np.flatnonzero(first_pairs(problem, reduction.allowed) != NO_PAIR)
+        if warm_start.values is not None:
+            values[has_choice] = warm_start.values[has_choice]
+        if warm_start.policy is not None:
+            policy[has_choice] = warm_start.policy[has_choice]
+    errors = np.zeros(problem.size + 1)
+    return Enclosure(values, errors, policy, np.zeros(1), not warm_start.is_empty)

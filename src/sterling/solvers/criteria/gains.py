@@ -7,7 +7,7 @@ import numpy as np
 
 from sterling.arrays import Flags, Floats, Integers
 from sterling.compiled.arithmetic import EPSILON
-from sterling.solvers.graphs import EndComponents
+from sterling.solvers.end_components import EndComponents
 from sterling.solvers.method_runner import MethodRunner
 from sterling.solvers.problem import NO_PAIR, BellmanSystem, renumbered
 from sterling.solvers.solver_state import SolverState

@@ -56,6 +56,7 @@ def solve_probability(
     )
     if not runner.is_automatic:
         result = _by_method(reduction, result, runner, tolerance)
+    result.policy[goal | avoid] = NO_PAIR
     np.minimum(np.abs(result.values, out=result.values), 1.0, out=result.values)
     return result
 

@@ -11,7 +11,7 @@ from sterling.models.segments import any_in_group
 from sterling.solvers.criteria.quotient import Quotient
 from sterling.solvers.criteria.reduction import CycleError, Reduction
 from sterling.solvers.criteria.remaining_steps import bound_by_remaining_steps
-from sterling.solvers.graphs import EndComponents
+from sterling.solvers.end_components import EndComponents
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
 from sterling.solvers.methods.classic import direct
 from sterling.solvers.problem import BellmanSystem, magnitude

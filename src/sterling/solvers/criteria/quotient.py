@@ -3,7 +3,7 @@
 import numpy as np
 
 from sterling.arrays import INDEX, Flags, Floats, Integers, offsets_of
-from sterling.solvers.graphs import EndComponents
+from sterling.solvers.end_components import EndComponents
 from sterling.solvers.problem import NO_PAIR, BellmanSystem, renumbered
 
 

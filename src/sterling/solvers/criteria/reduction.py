@@ -9,20 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import INDEX, Flags, Floats, Integers
-from sterling.models.segments import any_in_group
+from sterling.arrays import Flags, Floats, Integers
 from sterling.solvers.criteria.gains import component_gains
 from sterling.solvers.criteria.quotient import Quotient
 from sterling.solvers.criteria.reached_states import Criterion
-from sterling.solvers.graphs import (
+from sterling.solvers.end_components import (
     EndComponents,
+    Lasting,
     end_components,
+    end_components_among,
+    first_pairs,
     lasting_pairs,
-    steered_toward,
     surely_reaching,
 )
+from sterling.solvers.graphs import steered_toward
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
-from sterling.solvers.ordering import StrongComponents, strong_components
+from sterling.solvers.ordering import StrongComponents, rewarding_components, strong_components
 from sterling.solvers.problem import NO_PAIR, BellmanSystem, magnitude
 
 
@@ -57,6 +59,8 @@ class Reduction:
     staying: Staying | None = None
     doomed: Flags | None = None
     """The states that are worth -inf. No allowed pair leads to one."""
+    unrewarded: Flags | None = None
+    """The states that lead to no reward, whatever is done. They have no allowed pairs."""
 
     @classmethod
     def of_shortest_path(cls, problem: BellmanSystem, allowed: Flags) -> "Reduction":
@@ -69,23 +73,28 @@ class Reduction:
     def of_total(
         cls, problem: BellmanSystem, allowed: Flags, final: Floats, runner: MethodRunner
     ) -> "Reduction":
-        """Staying for ever where every reward is 0 counts as ending."""
-        strong = strong_components(problem, allowed)
+        """Staying for ever where every reward is 0 counts as ending. `allowed` is changed.
+
+        In each state it must hold all the pairs, or none.
+        """
+        if problem.traits.cancelled:  # An expected reward of 0 may then be so only by rounding.
+            strong = strong_components(problem, allowed)
+        else:
+            strong = rewarding_components(problem, allowed, final)
+        unrewarded = strong.component[:-1] == problem.size
         lasting = lasting_pairs(problem, allowed, strong)
-        if not lasting.any():
-            return cls(problem, strong, allowed, final)
-        staying = _free_moves(problem, lasting, 0.0, runner)
+        if not lasting.pairs.any():
+            return cls(problem, strong, allowed, final, unrewarded=unrewarded)
+        staying = _free_moves(problem, lasting.pairs, lasting.moving, 0.0, runner)
+        ends = np.append(first_pairs(problem, allowed) == NO_PAIR, True)
+        if staying is not None:
+            ends[:-1] |= staying.components.component >= 0
         doomed = None
-        if problem.reward[lasting].any():
-            ends = np.append(~any_in_group(allowed, problem.equations.pairs), True)
-            if staying is not None:
-                ends[:-1] |= staying.components.component >= 0
-            kept, can_end = surely_reaching(problem, allowed, ends, strong.order, True)
-            if not can_end.all():
-                doomed = ~can_end[:-1]
-                allowed = kept & (problem.expected(1.0 - can_end) == 0)
-                strong = strong_components(problem, allowed)
-        return cls(problem, strong, _without(allowed, staying), final, staying, doomed)
+        if _has_closed_component(strong, lasting, without=ends):
+            allowed, can_end = surely_reaching(problem, allowed, ends, strong.order, True)
+            doomed = ~can_end[:-1]
+            strong = strong_components(problem, allowed, strong.order)
+        return cls(problem, strong, _without(allowed, staying), final, staying, doomed, unrewarded)
 
     @classmethod
     def of_goal(
@@ -94,14 +103,20 @@ class Reduction:
         """Only reaching the goal counts as ending."""
         strong = strong_components(problem, allowed)
         lasting = lasting_pairs(problem, allowed, strong)
-        can_linger = bool(lasting.any())
+        can_linger = bool(lasting.pairs.any())
         ends = np.append(goal, False)
-        kept, can_end = surely_reaching(problem, allowed, ends, strong.order, can_linger)
-        if not strong.is_acyclic and (kept != allowed).any():
-            strong = strong_components(problem, kept)
-        staying = _free_moves(problem, lasting & kept, -np.inf, runner) if can_linger else None
+        doomed = None
+        if problem.traits.ends or _has_closed_component(strong, lasting, without=ends):
+            kept, can_end = surely_reaching(problem, allowed, ends, strong.order, can_linger)
+            if not strong.is_acyclic and (kept != allowed).any():
+                strong = strong_components(problem, kept)
+            allowed = kept
+            doomed = ~can_end[:-1]
+        staying = None
+        if can_linger:
+            staying = _free_moves(problem, lasting.pairs & allowed, lasting.moving, -np.inf, runner)
         final = np.zeros(problem.size + 1)
-        return cls(problem, strong, _without(kept, staying), final, staying, ~can_end[:-1])
+        return cls(problem, strong, _without(allowed, staying), final, staying, doomed)
 
     def solve_quotient(
         self, solve: Criterion, runner: MethodRunner, tolerance: float, warm_start: WarmStart
@@ -129,19 +144,26 @@ class Reduction:
         return BoundedValues(values, quotient.expand(found.policy), bound)
 
     def completed(self, result: BoundedValues) -> BoundedValues:
-        """Fill in the doomed states, and the moves that lead to the exit of each end component."""
+        """Fill in the states that graph analysis settled, and the moves within end components."""
         problem = self.problem
         values, policy = result.values, result.policy
         if self.staying is not None:
             inside, component = self.staying.components
-            is_member = (component >= 0) & ~np.isnan(values[:-1])
-            has_pair = policy != NO_PAIR
-            policy = np.where(is_member & ~has_pair, self.staying.policy, policy)
-            policy = steered_toward(problem, inside, np.flatnonzero(is_member & has_pair), policy)
+            members = np.flatnonzero(component >= 0)
+            members = members[~np.isnan(values[members])]
+            exits = members[policy[members] != NO_PAIR]
+            others = members[policy[members] == NO_PAIR]
+            policy[others] = self.staying.policy[others]
+            is_left = np.zeros(len(self.staying.value), bool)
+            is_left[component[exits]] = True
+            if is_left[component[others]].any():
+                policy = steered_toward(problem, inside, exits, policy)
         if self.doomed is not None:
             values[:-1][self.doomed] = -np.inf
-            hopeless = self.doomed & problem.has_action()
-            policy[hopeless] = problem.equations.pairs[:-1][hopeless]
+        for indifferent in (self.doomed, self.unrewarded):
+            if indifferent is not None:
+                first = problem.equations.pairs[:-1]
+                np.copyto(policy, first, where=indifferent & problem.has_action())
         return result._replace(values=values, policy=policy)
 
 
@@ -154,21 +176,41 @@ def _without(allowed: Flags, staying: Staying | None) -> Flags:
     return allowed if staying is None else allowed & ~staying.components.inside
 
 
+def _has_closed_component(strong: StrongComponents, lasting: Lasting, without: Flags) -> bool:
+    """Whether some component cannot be left, and has none of these states.
+
+    If not, every state can reach them or leave all the components, and so can do that surely.
+    """
+    is_closed = np.append(~lasting.is_open, False)
+    is_closed[np.minimum(strong.component[without], len(lasting.is_open))] = False
+    return bool(is_closed.any())
+
+
 def _free_moves(
-    problem: BellmanSystem, lasting: Flags, value: float, runner: MethodRunner
+    problem: BellmanSystem, lasting: Flags, moving: Integers, value: float, runner: MethodRunner
 ) -> Staying | None:
     """The end components that pay nothing, once all the others are shown to lose."""
-    idle = end_components(problem, lasting & (problem.reward == 0))
+    rewards = problem.equations.rewards
+    free = _with_reward(problem, lasting, rewards == 0)
+    if not free.any():
+        moving = moving[:0]
+    idle = end_components_among(problem, free, moving)
     values = np.full(idle.component.max() + 1, value)
-    if (lasting & (problem.reward > 0)).any():
+    if _with_reward(problem, lasting, rewards > 0).any():
         collapsed = Quotient(problem, lasting & ~idle.inside, idle, values).problem
         _refuse_gainful_cycles(collapsed, runner.auxiliary())
-    if not len(values):
-        return None
-    policy = np.full(problem.size, NO_PAIR, INDEX)
-    inside = np.flatnonzero(idle.inside)
-    policy[problem.state[inside]] = inside
-    return Staying(idle, values, policy)
+    return Staying(idle, values, first_pairs(problem, idle.inside)) if len(values) else None
+
+
+def _with_reward(problem: BellmanSystem, pairs: Flags, is_wanted: Flags) -> Flags:
+    """Those of the pairs whose reward, as it is stored, is wanted."""
+    entry = problem.equations.reward_entry
+    if not len(entry):
+        return pairs & is_wanted
+    chosen = np.zeros(len(pairs), bool)
+    if is_wanted.any():
+        chosen[pairs] = is_wanted[entry[pairs]]
+    return chosen
 
 
 def _refuse_gainful_cycles(problem: BellmanSystem, runner: MethodRunner) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 
 from sterling.arrays import Flags, Floats
 from sterling.compiled.arithmetic import EPSILON
-from sterling.solvers.graphs import end_components, made_proper, steered_toward, terminal_states
+from sterling.solvers.end_components import end_components
+from sterling.solvers.graphs import made_proper, steered_toward, terminal_states
 from sterling.solvers.method_runner import (
     BoundedValues,
     MethodRunner,

@@ -54,8 +54,8 @@ def settle_sure_states(block: Block, size: int, arrivals: Arrivals) -> int:
 
     For a probability, these are the states in which the maximum is 1 or the minimum is 0. Such a
     block has no end component, so they are the largest set in which each state has a pair that
-    leads only to that set and to best exits. Returns their number. If there are any, the policy
-    of all the others becomes `NO_PAIR`.
+    leads only to that set and to best exits. Returns their number. If there are any, their pairs
+    of that kind are listed in `arrivals`, and the policy of all the other states is `NO_PAIR`.
     """
     best = -np.inf
     for pair in range(block.pairs[size]):
@@ -106,10 +106,12 @@ def settle_sure_states(block: Block, size: int, arrivals: Arrivals) -> int:
         return 0
 
     for state in range(unsigned(size)):
-        block.policy[state] = NO_PAIR
         block.values[state] = best
         block.errors[state] = error
-    steer_out(block, size, block.policy, arrivals)
+        block.policy[state] = NO_PAIR
+        for pair in range(block.pairs[state], block.pairs[state + 1]):
+            if arrivals.is_kept[pair]:
+                block.policy[state] = pair
     return size - queued
 
 

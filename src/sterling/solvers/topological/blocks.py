@@ -4,21 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import INDEX, Floats, Integers, offsets_of, unsigned
+from sterling.arrays import INDEX, Flags, Floats, Integers, offsets_of, unsigned
 from sterling.compiled import kernel, part
 from sterling.compiled.arithmetic import EPSILON, exact_sum
-from sterling.solvers.problem import NO_PAIR, BellmanSystem
+from sterling.solvers.problem import NO_PAIR, BellmanSystem, Equations
 from sterling.solvers.topological.collapsed import (
     NO_STATE,
     SMALLEST,
     UNDERFLOW,
     CollapsedEquations,
     Enclosure,
+    Groups,
 )
 
 TOO_LARGE = -1
 
-_SOLVED = NO_STATE
+SOLVED = NO_STATE
 
 
 @part
@@ -31,7 +32,7 @@ class Block(NamedTuple):
     """
 
     place: Integers
-    """For each state of the whole problem: 0, then its number here plus 1, and then `_SOLVED`."""
+    """For each state of the whole problem: 0, then its number here plus 1, and then `SOLVED`."""
     state: Integers
     """The state of the whole problem that each state here stands for."""
     pairs: Integers
@@ -90,6 +91,7 @@ class Block(NamedTuple):
         )
 
 
+@part
 class Outline(NamedTuple):
     """What is noticed about a block while it is copied."""
 
@@ -104,6 +106,21 @@ class Outline(NamedTuple):
     """The largest size of a value that it leads to."""
     error_beyond: float
     relative_error_beyond: float
+    least_moving: float
+    """The least probability with which a pair leaves its state, if any pair has a loop, or 1."""
+
+    def solved(self) -> "Outline":
+        """The outline of what is left once the block is solved."""
+        return Outline(0, self.outcomes, 0, False, 0.0, 0.0, 0.0, 1.0)
+
+
+@kernel
+def count_outcomes(equations: Equations, allowed: Flags, states: Integers) -> int:
+    total = 0
+    for state in states:
+        for pair in range(equations.pairs[state], equations.pairs[state + 1]):
+            total += equations.rows.length(pair) if allowed[pair] else 0
+    return total
 
 
 @kernel
@@ -111,18 +128,18 @@ def copy_block(
     system: CollapsedEquations, found: Enclosure, component: int, block: Block, most_outcomes: int
 ) -> Outline:
     """Copy the states of a component that are not solved yet, with their warm start."""
-    equations = system.equations
+    equations, groups = system.equations, system.groups
     place = block.place
     states = system.order[system.offsets[component] : system.offsets[component + 1]]
     size = 0
     for state in states:
-        if system.head(state) == state and place[state] != _SOLVED:
+        if groups.is_head(state) and place[state] != SOLVED:
             block.state[unsigned(size)] = state
             size += 1
             member = state
             while member != NO_STATE:
                 place[member] = size
-                member = system.next_member(member)
+                member = groups.next_member(member)
 
     count = 0
     stop = 0
@@ -130,13 +147,14 @@ def copy_block(
     longest = 0
     pays_only_on_leaving = True
     largest_beyond = error_beyond = relative_error_beyond = 0.0
+    least_moving = 1.0
     block.pairs[0] = block.outcomes[0] = 0
     for number in range(unsigned(size)):
         member = block.state[number]
         own_place = place[member]
-        block.values[number] = found.values[member]
+        block.values[number] = found.values[member] if found.is_warm else 0.0
         block.policy[number] = count
-        staying = system.value_of_staying(member)
+        staying = groups.value_of_staying(member)
         if staying > -np.inf:
             block.origin[count] = NO_PAIR
             block.reward[count] = staying
@@ -152,7 +170,7 @@ def copy_block(
                 row = equations.rows.of(pair)
                 spent += row.length
                 if spent > most_outcomes:
-                    return Outline(TOO_LARGE, spent, longest, False, 0.0, 0.0, 0.0)
+                    return Outline(TOO_LARGE, spent, longest, False, 0.0, 0.0, 0.0, 1.0)
                 first = stop
                 reward = equations.reward_of(pair)
                 error = (row.length + 4) * EPSILON * abs(reward) + system.reward_error
@@ -186,6 +204,7 @@ def copy_block(
                     moving = inside + leaving
                     if moving == 0:
                         continue
+                    least_moving = min(least_moving, moving)
                     reward /= moving
                     error /= moving
                     leaving /= moving
@@ -193,7 +212,7 @@ def copy_block(
                         block.probability[k] /= moving
                 if leaving == 0 and (reward != 0 or error != 0):
                     pays_only_on_leaving = False
-                if pair == found.policy[member]:
+                if found.is_warm and pair == found.policy[member]:
                     block.policy[number] = count
                 longest = max(longest, stop - first)
                 block.origin[unsigned(count)] = pair
@@ -202,7 +221,7 @@ def copy_block(
                 block.leaving[unsigned(count)] = leaving
                 count += 1
                 block.outcomes[unsigned(count)] = stop
-            member = system.next_member(member)
+            member = groups.next_member(member)
         block.pairs[number + 1] = count
     return Outline(
         size,
@@ -212,25 +231,22 @@ def copy_block(
         largest_beyond,
         error_beyond,
         relative_error_beyond,
+        least_moving,
     )
 
 
 @kernel
-def store_block(system: CollapsedEquations, found: Enclosure, block: Block, size: int) -> None:
+def store_block(pairs: Integers, groups: Groups, found: Enclosure, block: Block, size: int) -> None:
     """Copy back the states that have a pair in the block's policy. They count as solved."""
-    pairs = system.equations.pairs
     for number in range(unsigned(size)):
         if block.policy[number] == NO_PAIR:
             continue
-        best = -np.inf
-        for option in range(block.pairs[number], block.pairs[number + 1]):
-            best = max(best, block.q(option, block.reward, block.values))
-        found.residual[0] = max(found.residual[0], abs(best - block.values[number]))
         pair = block.origin[block.policy[number]]
         member = block.state[number]
         while member != NO_STATE:
             found.values[member] = block.values[number]
             found.errors[member] = block.errors[number]
-            found.policy[member] = pair if pairs[member] <= pair < pairs[member + 1] else NO_PAIR
-            block.place[member] = _SOLVED
-            member = system.next_member(member)
+            is_own = not groups.is_member(member) or pairs[member] <= pair < pairs[member + 1]
+            found.policy[member] = pair if is_own else NO_PAIR
+            block.place[member] = SOLVED
+            member = groups.next_member(member)

@@ -18,11 +18,36 @@ SMALLEST = 1e-280
 
 
 @part
+class Groups(NamedTuple):
+    """The states of each end component, as a linked list. The arrays are empty if there is none."""
+
+    heads: Integers
+    """The first state of each state's end component, or `NO_STATE` if it is in none."""
+    next_members: Integers
+    """For a member, the next state of its end component, or `NO_STATE`."""
+    staying: Floats
+    """For a member, what staying for ever is worth, or -inf."""
+
+    def is_member(self, state: int) -> bool:
+        return len(self.heads) > 0 and self.heads[state] != NO_STATE
+
+    def is_head(self, state: int) -> bool:
+        """Whether a state stands for its end component, or else for itself."""
+        return not self.is_member(state) or self.heads[state] == state
+
+    def next_member(self, state: int) -> int:
+        return self.next_members[state] if self.is_member(state) else INDEX(NO_STATE)
+
+    def value_of_staying(self, state: int) -> float:
+        return self.staying[state] if self.is_member(state) else -np.inf
+
+
+@part
 class CollapsedEquations(NamedTuple):
     """Equations in which each end component counts as one state, without a row being rewritten.
 
     That state has the allowed pairs of all the members, and may have the choice of staying for
-    ever. The last three arrays are empty if there is no end component.
+    ever.
     """
 
     equations: Equations
@@ -33,21 +58,7 @@ class CollapsedEquations(NamedTuple):
     order: Integers
     offsets: Integers
     """Strong component c has the states `order[offsets[c]:offsets[c + 1]]`."""
-    heads: Integers
-    """The first state of each state's end component, or the state itself."""
-    next_members: Integers
-    """The next state of each state's end component, or `NO_STATE`."""
-    staying: Floats
-    """What staying for ever is worth in each state, or -inf."""
-
-    def head(self, state: int) -> int:
-        return self.heads[state] if len(self.heads) else state
-
-    def next_member(self, state: int) -> int:
-        return self.next_members[state] if len(self.heads) else INDEX(NO_STATE)
-
-    def value_of_staying(self, state: int) -> float:
-        return self.staying[state] if len(self.heads) else -np.inf
+    groups: Groups
 
 
 @part
@@ -63,3 +74,5 @@ class Enclosure(NamedTuple):
     policy: Integers
     residual: Floats
     """Its one entry is the largest Bellman error that is left in a component of several states."""
+    is_warm: bool
+    """Whether there is a warm start."""

@@ -22,8 +22,12 @@ FACTORED, SINGULAR, TOO_DENSE = range(3)
 
 _NONE = NO_PAIR
 
-_PEELED, _ELIMINATED, _ENTRIES, _WORK = range(4)
+_PEELED, _ELIMINATED, _ENTRIES, _WORK, _IS_CURRENT = range(5)
 """The places in `Factors.counts`."""
+
+_WORK_PER_ENTRY = 4
+"""An elimination is given up once the states that are left would take too long, if each took only
+so much work for each new entry that is allowed at present. It is ours."""
 
 _ROW, _COLUMN, _NEXT_IN_ROW, _NEXT_IN_COLUMN = range(4)
 """The columns of `Factors.links`."""
@@ -55,7 +59,7 @@ class Factors(NamedTuple):
     def empty(cls, size: int, entries: int) -> "Factors":
         return cls(
             order=np.empty(size, INDEX),
-            counts=np.zeros(4, np.int64),
+            counts=np.zeros(5, np.int64),
             pivot=np.empty(size),
             row=np.empty(size, INDEX),
             column=np.empty(size, INDEX),
@@ -108,6 +112,16 @@ class Factors(NamedTuple):
     def is_complete(self, size: int) -> bool:
         return self.counts[_ELIMINATED] == size
 
+    def is_current(self) -> bool:
+        """Whether these are the factors of the policy as it is now."""
+        return self.counts[_IS_CURRENT] != 0
+
+    def expire(self) -> None:
+        self.counts[_IS_CURRENT] = 0
+
+    def clear(self) -> None:
+        self.counts[_IS_CURRENT] = self.counts[_ELIMINATED] = 0
+
     def work(self) -> int:
         return self.counts[_WORK]
 
@@ -124,22 +138,27 @@ class Factors(NamedTuple):
 @part
 def factorize(block: Block, size: int, policy: Integers, factors: Factors, most_work: int) -> int:
     """Eliminate in rounds, first the states that make the fewest new entries (Markowitz 1957)."""
-    if not _load(block, size, policy, factors):
+    if factors.is_current():
+        return FACTORED
+    if not _load(block, size, policy, factors, most_work):
         return TOO_DENSE
     limit = 4.0
     while factors.counts[_ELIMINATED] < size:
         left = size - factors.counts[_ELIMINATED]
+        if factors.work() + _WORK_PER_ENTRY * left * limit > most_work:
+            return TOO_DENSE
         result = _eliminate(factors, size, limit, most_work)
         if result != FACTORED:
             return result
         if 4 * (size - factors.counts[_ELIMINATED]) > 3 * left:
             limit *= 1.5
+    factors.counts[_IS_CURRENT] = 1
     return FACTORED
 
 
 @kernel
-def _load(block: Block, size: int, policy: Integers, factors: Factors) -> bool:
-    """Peel off the states that no cycle leads to, and enter the rest. False if there is no room."""
+def _load(block: Block, size: int, policy: Integers, factors: Factors, most_work: int) -> bool:
+    """Peel off the states that no cycle leads to, and enter the rest. False if it is too dense."""
     arriving = factors.column_length
     for state in range(unsigned(size)):
         arriving[state] = 0
@@ -165,22 +184,23 @@ def _load(block: Block, size: int, policy: Integers, factors: Factors) -> bool:
                     peeled += 1
 
     count = peeled
+    entries = 0
     for state in range(unsigned(size)):
         if arriving[state] > 0:
             factors.order[unsigned(count)] = state
             count += 1
+            entries += signed(arriving[state])
             factors.row[state] = factors.column[state] = factors.entry_at[state] = _NONE
             factors.row_length[state] = factors.column_length[state] = 0
     factors.counts[_PEELED] = factors.counts[_ELIMINATED] = peeled
     factors.counts[_ENTRIES] = 0
     factors.counts[_WORK] = outcomes
+    if entries > len(factors.weight) or float(entries) ** 2 > float(most_work) * (size - peeled):
+        return False
     for row in factors.order[peeled:size]:
         pair = policy[row]
-        first, stop = block.outcomes[pair], block.outcomes[pair + 1]
-        if factors.counts[_ENTRIES] + signed(stop - first) > len(factors.weight):
-            return False
         factors.pivot[row] = block.leaving[pair]
-        for k in range(first, stop):
+        for k in range(block.outcomes[pair], block.outcomes[pair + 1]):
             factors.add(row, block.successor[k], block.probability[k])
     return True
 

@@ -31,6 +31,21 @@ _FEW_SWEEPS = 10
 
 _SWEEPS_PER_EVALUATION = 2
 
+_PACE_CHECKS = 12
+"""The pace of the later sweeps is checked so often, in the most sweeps that are allowed."""
+
+_CHEAP_WORK = 2_000
+_CHEAP_WORK_PER_OUTCOME = 12
+"""An elimination with more work than their sum is tried only after sweeps have proved slow."""
+
+_SPARSE = 4
+"""A chain with at most so many outcomes for each state is eliminated without a sweep."""
+
+_LEAST_RATIO, _MOST_RATIO = 0.4, 1 - 1e-6
+_ALIGNED = 0.3
+"""Values are extrapolated if their changes shrink by a ratio between those two, and that would
+leave at most this share of the change."""
+
 _INFLATION = EPSILON / 4
 """The errors are solved to this share of the values, and each step adds four times as much."""
 
@@ -40,18 +55,17 @@ _SLOPPINESS = 64.0
 _TIGHT = 1e-13
 """A chain whose elimination is proved to this share of its values needs no other proof."""
 
-_SWEEPING, _ELIMINATING, _ONLY_SWEEPING, _FAILED = range(4)
+_SWEEPING, _ELIMINATING_CHEAPLY, _SWEEPING_LONG, _ELIMINATING, _FAILED = range(5)
+"""The stages. Each is left for the next when it would take too long."""
 
 
 class Effort(NamedTuple):
     """How much may be spent on a block before it is given up."""
 
     work: int
-    work_per_outcome: int
-    """Their sum is the most work in one elimination."""
+    """The most work in one elimination, beyond what is cheap."""
     evaluations: int
     sweeps: int
-    """The most sweeps, where elimination takes too much work."""
 
 
 @part
@@ -62,6 +76,8 @@ class Workspace(NamedTuple):
     """Of each pair."""
     slack: Floats
     """In each state, a change that is too small to matter."""
+    change: Floats
+    """What the last sweep added to each value."""
     errors: Floats
     policy: Integers
     """The policy under which errors add up to the most."""
@@ -73,6 +89,7 @@ class Workspace(NamedTuple):
             factors=Factors.empty(size, entries),
             excess=np.empty(pairs),
             slack=np.empty(size),
+            change=np.empty(size),
             errors=np.empty(size),
             policy=np.empty(size, INDEX),
         )
@@ -81,39 +98,48 @@ class Workspace(NamedTuple):
 @part
 def solve_block(
     block: Block, outline: Outline, space: Workspace, effort: Effort, evaluate_first: bool
-) -> None:
+) -> float:
     """Improve the block's values and policy, and bound their errors, which are inf on failure.
 
-    The loops over states are all in kernels. So a large block can be solved from Python, which
-    answers Ctrl-C in between.
+    Returns the largest Bellman error that is left. The loops over states are all in kernels. So a
+    large block can be solved from Python, which answers Ctrl-C in between.
     """
     size = outline.size
-    _reset(block, size, space)
-    most_work = effort.work + effort.work_per_outcome * signed(block.outcomes[block.pairs[size]])
+    factors = space.factors
+    factors.clear()
+    block.errors[:size] = np.inf
+    space.errors[:size] = 0.0
+    space.change[:size] = 0.0
+    space.slack[:size] = UNDERFLOW
     precision = (outline.longest + 16) * EPSILON
-    mode = _ELIMINATING if evaluate_first else _SWEEPING
     is_chain = block.pairs[size] == size
-    if is_chain:
-        mode = _ONLY_SWEEPING
-        if factorize(block, size, block.policy, space.factors, most_work) == FACTORED:
-            _solve_factored_chain(block, size, space)
-            if space.factors.relative_error(size) <= _TIGHT:
-                return
-            mode = _ELIMINATING
+    is_sparse_chain = is_chain and block.outcomes[size] <= _SPARSE * size
+    stage = _ELIMINATING_CHEAPLY if evaluate_first or is_sparse_chain else _SWEEPING
+    is_solved_exactly = False
+    residual = 0.0
 
     # The first pass finds the values. The others find the errors, each with more slack.
-    for attempt in range(1 if is_chain and mode == _ELIMINATING else 0, 3):
+    for attempt in range(3):
         reward, values, policy = block.reward, block.values, block.policy
         if attempt > 0:
-            _measure_excess(block, size, space, precision)
             reward, values, policy = space.excess, space.errors, space.policy
-        mode, has_converged = _iterate(
-            block, size, space, reward, values, policy, precision, mode, effort, most_work
+            residual = _measure_excess(block, size, reward, values, policy, space.slack, precision)
+        if attempt > 1 and not is_chain:
+            factors.expire()
+        stage, has_converged = _iterate(
+            block, size, space, reward, values, policy, precision, stage, effort
         )
-        if mode == _FAILED:
-            return
-        if attempt > 0 and has_converged and _accept_errors(block, size, space, precision):
-            return
+        is_proved = attempt > 0 and has_converged
+        if is_proved and _accept_errors(space.errors, space.slack, size, precision, block.errors):
+            break
+        if is_chain and factors.is_current() and not is_solved_exactly:
+            is_solved_exactly = True
+            _solve_factored_chain(block, size, factors, space.excess)
+            if factors.relative_error(size) <= _TIGHT:
+                break
+        if stage == _FAILED:
+            break
+    return residual
 
 
 @part
@@ -125,62 +151,69 @@ def _iterate(
     values: Floats,
     policy: Integers,
     precision: float,
-    mode: int,
+    stage: int,
     effort: Effort,
-    most_work: int,
 ) -> tuple[int, bool]:
     """Go on until a sweep changes nothing that matters, or an evaluated policy stays as it is.
 
-    Returns the mode that was reached, and whether the last sweep showed convergence.
+    Returns the stage that was reached, and whether the last sweep showed convergence.
     """
-    evaluations = 0
-    sweeps = 0
-    distance_before = np.inf
+    factors = space.factors
+    outcomes = signed(block.outcomes[block.pairs[size]])
+    cheap_work = _CHEAP_WORK + _CHEAP_WORK_PER_OUTCOME * outcomes
+    check_every = effort.sweeps // _PACE_CHECKS
+    evaluations = sweeps = 0
+    digits_before = np.inf
     is_steered = False
-    while sweeps < effort.sweeps:
-        is_evaluated = False
-        if mode == _ELIMINATING and (evaluations == 0 or sweeps == _SWEEPS_PER_EVALUATION):
-            if evaluations == effort.evaluations:
-                break
-            result = factorize(block, size, policy, space.factors, most_work)
-            if result == SINGULAR:
-                if is_steered:
-                    break
+    while stage != _FAILED:
+        is_eliminating = stage in (_ELIMINATING_CHEAPLY, _ELIMINATING)
+        is_evaluated = is_eliminating and sweeps % _SWEEPS_PER_EVALUATION == 0
+        if is_evaluated:
+            most_work = cheap_work + (effort.work if stage == _ELIMINATING else 0)
+            result = factorize(block, size, policy, factors, most_work)
+            if result == SINGULAR and not is_steered:
                 is_steered = True
                 list_all_arrivals(block, size, space.arrivals)
                 steer_out(block, size, policy, space.arrivals)
                 continue
+            if result == SINGULAR or evaluations == effort.evaluations:
+                break
+            if result != FACTORED:
+                stage, sweeps, is_steered = stage + 1, 0, False
+                continue
             evaluations += 1
-            sweeps = 0
-            is_evaluated = result == FACTORED
-            if is_evaluated:
-                substitute(block, size, policy, space.factors, reward, values)
-            else:
-                mode = _ONLY_SWEEPING
+            substitute(block, size, policy, factors, reward, values)
 
-        distance, changes = _sweep(block, size, reward, values, policy, space.slack, precision)
+        distance, changes, ratio = _sweep(
+            block, size, reward, values, policy, space.slack, space.change, precision
+        )
         sweeps += 1
+        if changes > 0:
+            factors.expire()
         if distance == 0 or (is_evaluated and changes == 0):
-            return mode, distance == 0
+            return stage, distance == 0
         if not distance < np.inf:
             break
-        progress = math.log(distance_before / distance)
-        distance_before = distance
-        is_too_slow = math.log(distance) > progress * effort.sweeps
-        if mode == _SWEEPING and sweeps >= _SWEEPS_ON_TRUST:
-            if math.log(distance) > progress * (_FEW_SWEEPS - sweeps / 4):
-                mode = _ELIMINATING
-        elif mode == _ONLY_SWEEPING and sweeps >= effort.sweeps // 16 and is_too_slow:
-            break
+        if is_eliminating:
+            continue
+        if ratio > 0:
+            _extrapolate(values, space.change, size, ratio)
+
+        digits = math.log(distance)
+        is_slow = False
+        if stage == _SWEEPING:
+            sweeps_left = _FEW_SWEEPS - sweeps / 4
+            is_slow = sweeps >= _SWEEPS_ON_TRUST and digits > (digits_before - digits) * sweeps_left
+            is_slow = is_slow or sweeps_left <= 0
+            digits_before = digits
+        elif (sweeps - 1) % check_every == 0:
+            checks_left = _PACE_CHECKS - sweeps // check_every
+            is_slow = sweeps > 1 and digits >= (digits_before - digits) * checks_left
+            is_slow = is_slow or checks_left <= 0
+            digits_before = digits
+        if is_slow:
+            stage, sweeps = stage + 1, 0
     return _FAILED, False
-
-
-@kernel
-def _reset(block: Block, size: int, space: Workspace) -> None:
-    for state in range(unsigned(size)):
-        block.errors[state] = np.inf
-        space.errors[state] = 0.0
-        space.slack[state] = UNDERFLOW
 
 
 @kernel
@@ -191,15 +224,17 @@ def _sweep(
     values: Floats,
     policy: Integers,
     slack: Floats,
+    last_change: Floats,
     precision: float,
-) -> tuple[float, int]:
+) -> tuple[float, int, float]:
     """Back up each state in place. A gain that does not matter changes no action.
 
-    Returns the sum of the changes that matter, each in units of the least that does, and how many
-    states changed their action.
+    Returns the sum of the changes that matter, each in units of the least that does, how many
+    states changed their action, and the ratio by which the changes shrink if it is steady, or 0.
     """
     distance = 0.0
     changes = 0
+    before = both = now = 0.0
     for state in range(unsigned(size)):
         current = policy[state]
         choice = current
@@ -214,25 +249,50 @@ def _sweep(
             policy[state] = choice
             changes += 1
         unit = slack[state] + precision * abs(value)
-        change = abs(value - values[state])
-        distance += 0.0 if change <= unit else min(change / unit, 1 / EPSILON)
+        change = value - values[state]
+        distance += 0.0 if abs(change) <= unit else min(abs(change) / unit, 1 / EPSILON)
+        before += last_change[state] ** 2
+        both += last_change[state] * change
+        now += change**2
+        last_change[state] = change
         values[state] = value
-    return distance, changes
+    if now != now:  # A value is NaN.
+        return np.inf, changes, 0.0
+    ratio = both / before
+    is_aligned = now - ratio * both < now * (_ALIGNED * (1 - ratio)) ** 2
+    return distance, changes, ratio if is_aligned and _LEAST_RATIO < ratio < _MOST_RATIO else 0.0
 
 
 @kernel
-def _measure_excess(block: Block, size: int, space: Workspace, precision: float) -> None:
-    """The rewards of the problem that the errors solve.
+def _extrapolate(values: Floats, last_change: Floats, size: int, ratio: float) -> None:
+    """Add the rest of the geometric series of changes (Aitken 1926)."""
+    for state in range(unsigned(size)):
+        values[state] += last_change[state] * (ratio / (1 - ratio))
+        last_change[state] = 0.0
+
+
+@kernel
+def _measure_excess(
+    block: Block,
+    size: int,
+    excess: Floats,
+    errors: Floats,
+    policy: Integers,
+    slack: Floats,
+    precision: float,
+) -> float:
+    """Set up the problem that the errors solve. Returns the largest Bellman error of the values.
 
     After a sweep that shows convergence, a pair's equation can be missed by twice the slack of its
     state and of its successors: once by changes that did not matter, and once by rounding. Its
     excess is inflated by that much.
     """
-    values, slack = block.values, space.slack
+    values = block.values
+    residual = 0.0
     for state in range(unsigned(size)):
-        of_errors = _SLOPPINESS * precision * abs(space.errors[state])
+        of_errors = _SLOPPINESS * precision * abs(errors[state])
         slack[state] = _INFLATION * abs(values[state]) + of_errors + UNDERFLOW
-        space.policy[state] = block.policy[state]
+        policy[state] = block.policy[state]
     for state in range(unsigned(size)):
         for pair in range(block.pairs[state], block.pairs[state + 1]):
             given_up = block.leaving[pair] * values[state]
@@ -247,30 +307,37 @@ def _measure_excess(block: Block, size: int, space: Workspace, precision: float)
                 slack_ahead += block.probability[k] * slack[block.successor[k]]
             if pair == block.policy[state]:
                 advantage = abs(advantage)
+            residual = max(residual, advantage)
             rounding = EPSILON * ((signed(stop - first) + 6) * spread + 4 * abs(given_up))
             inflation = 2 * (slack[state] + slack_ahead)
-            space.excess[pair] = advantage + (rounding + block.reward_error[pair] + inflation)
+            excess[pair] = advantage + (rounding + block.reward_error[pair] + inflation)
+    return residual
 
 
 @kernel
-def _accept_errors(block: Block, size: int, space: Workspace, precision: float) -> bool:
+def _accept_errors(
+    found: Floats, slack: Floats, size: int, precision: float, errors: Floats
+) -> bool:
     """Take the errors that were found, unless their own rounding is more than the slack covers."""
     for state in range(unsigned(size)):
-        if not precision * abs(space.errors[state]) <= space.slack[state] / 2:
+        if not precision * abs(found[state]) <= slack[state] / 2:
             return False
     for state in range(unsigned(size)):
-        block.errors[state] = min(block.errors[state], space.errors[state])
+        errors[state] = min(errors[state], found[state])
     return True
 
 
-@kernel
-def _solve_factored_chain(block: Block, size: int, space: Workspace) -> None:
+@part
+def _solve_factored_chain(block: Block, size: int, factors: Factors, excess: Floats) -> None:
     """Where no state has a choice, elimination proves its own result."""
-    factors = space.factors
     substitute(block, size, block.policy, factors, block.reward, block.values)
-    share = factors.relative_error(size)
+    _measure_rounding(block, size, factors.relative_error(size), excess)
+    substitute(block, size, block.policy, factors, excess, block.errors)
+
+
+@kernel
+def _measure_rounding(block: Block, size: int, share: float, excess: Floats) -> None:
     for state in range(unsigned(size)):
         underflow = UNDERFLOW * (1 + abs(block.values[state]))
         of_rounding = share * abs(block.reward[state]) + underflow
-        space.excess[state] = (1 + 2 * share) * (block.reward_error[state] + of_rounding)
-    substitute(block, size, block.policy, factors, space.excess, block.errors)
+        excess[state] = (1 + 2 * share) * (block.reward_error[state] + of_rounding)

@@ -5,6 +5,7 @@ import numpy as np
 from sterling.arrays import INDEX, unsigned
 from sterling.compiled import kernel, part
 from sterling.compiled.arithmetic import EPSILON, exact_sum
+from sterling.models.rows import Row
 from sterling.solvers.ordering import OUTCOMES_PER_CALL
 from sterling.solvers.problem import NO_PAIR
 from sterling.solvers.topological.collapsed import UNDERFLOW, CollapsedEquations, Enclosure
@@ -12,23 +13,21 @@ from sterling.solvers.topological.collapsed import UNDERFLOW, CollapsedEquations
 
 @part
 def _action_value(
-    system: CollapsedEquations, found: Enclosure, state: int, pair: int
+    row: Row, reward: float, reward_error: float, found: Enclosure, state: int
 ) -> tuple[float, float]:
     """What it is worth to take a pair until the state is left, and a bound on the error of that.
 
     A rough mean is corrected by the mean of the differences from it. Rounding then costs a share of
     those differences, and not of the values, so it hardly adds up along a path.
     """
-    row = system.equations.rows.of(pair)
-    reward = system.equations.reward_of(pair)
     if row.length == 1 and row.successor(0) != state:
         value, lost = exact_sum(reward, found.values[row.successor(0)])
-        of_reward = EPSILON * abs(reward) + system.reward_error
+        of_reward = EPSILON * abs(reward) + reward_error
         return value, found.errors[row.successor(0)] + abs(lost) + of_reward
 
     moving = 0.0
     total = reward
-    inherited = system.reward_error + UNDERFLOW
+    inherited = reward_error + UNDERFLOW
     for i in range(row.length):
         successor = row.successor(i)
         if successor != state:
@@ -68,13 +67,15 @@ def solve_singletons(
             break
         component += 1
         state = system.order[position]
-        best = system.value_of_staying(state)
+        best = system.groups.value_of_staying(state)
         choice = INDEX(NO_PAIR)
         error = 0.0
         for pair in range(pairs[state], pairs[state + 1]):
             if system.allowed[pair]:
-                spent += system.equations.rows.length(pair)
-                value, its_error = _action_value(system, found, state, pair)
+                row = system.equations.rows.of(pair)
+                reward = system.equations.reward_of(pair)
+                spent += row.length
+                value, its_error = _action_value(row, reward, system.reward_error, found, state)
                 # The error of a worse pair counts only as far as it reaches above the best.
                 if value > best:
                     error = max(its_error, error - (value - best))

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import Floats, signed, unsigned
+from sterling.arrays import Flags, Floats, signed, unsigned
 from sterling.compiled import kernel, part
 from sterling.compiled.arithmetic import EPSILON
 from sterling.solvers.ordering import OUTCOMES_PER_CALL
-from sterling.solvers.topological.block_graphs import settle_sure_states
+from sterling.solvers.problem import Equations
+from sterling.solvers.topological.block_graphs import settle_sure_states, steer_out
 from sterling.solvers.topological.blocks import Block, Outline, copy_block, store_block
 from sterling.solvers.topological.collapsed import SMALLEST, CollapsedEquations, Enclosure
 from sterling.solvers.topological.iteration import Effort, Workspace, solve_block
@@ -76,50 +77,57 @@ def try_component(
 
     The size in the outline is 0 if none is left.
     """
+    pairs, groups = system.equations.pairs, system.groups
     outline = copy_block(system, found, component, block, most_outcomes)
-    is_reachability = outline.size > 0 and outline.pays_only_on_leaving
-    if is_reachability and settle_sure_states(block, outline.size, space.arrivals) > 0:
-        store_block(system, found, block, outline.size)
-        outline = copy_block(system, found, component, block, most_outcomes)
-    if outline.size > 0:
-        solve_block(block, outline, space, settings.effort, settings.evaluate_first)
-        if shortfall(block, outline, settings, system.reward_error) <= 1:
-            store_block(system, found, block, outline.size)
-            return Outline(0, outline.outcomes, 0, False, 0.0, 0.0, 0.0)
+    size = outline.size
+    if size > 0 and outline.pays_only_on_leaving:
+        settled = settle_sure_states(block, size, space.arrivals)
+        # Any of their policies surely leaves, but one that is paid for it should not take long.
+        if settled > 0 and block.values[0] != 0 and block.pairs[size] > size:
+            steer_out(block, size, block.policy, space.arrivals)
+        if settled > 0:
+            store_block(pairs, groups, found, block, size)
+        if settled == size:
+            return outline.solved()
+        if settled > 0:
+            outline = copy_block(system, found, component, block, most_outcomes)
+    if size > 0:
+        residual = solve_block(block, outline, space, settings.effort, settings.evaluate_first)
+        if shortfall(block.values, block.errors, outline, settings, system.reward_error) <= 1:
+            store_block(pairs, groups, found, block, outline.size)
+            found.residual[0] = max(found.residual[0], residual)
+            return outline.solved()
     return outline
 
 
 @kernel
-def shortfall(block: Block, outline: Outline, settings: Settings, reward_error: float) -> float:
-    """The block's largest error, as a multiple of what is allowed."""
+def shortfall(
+    values: Floats, errors: Floats, outline: Outline, settings: Settings, reward_error: float
+) -> float:
+    """The largest error in a block, as a multiple of what is allowed."""
     tolerance = settings.tolerance_per_state * outline.size
     scale = outline.largest_beyond + reward_error / EPSILON
     largest = 0.0
     for state in range(unsigned(outline.size)):
-        size = abs(block.values[state])
-        if not size + block.errors[state] < np.inf:
+        size = abs(values[state])
+        if not size + errors[state] < np.inf:
             return np.inf
         scale = max(scale, size)
         unit = max(size, SMALLEST) if settings.is_relative else 1.0
-        largest = max(largest, block.errors[state] / unit)
+        largest = max(largest, errors[state] / unit)
     if settings.is_relative:
         return largest / (outline.relative_error_beyond + max(tolerance, ROUNDING_FLOOR))
     return largest / (outline.error_beyond + max(tolerance, ROUNDING_FLOOR * scale))
 
 
 @kernel
-def largest_bellman_error(system: CollapsedEquations, values: Floats) -> float:
-    """Among the allowed pairs. An empty array stands for values of 0, which need no outcomes."""
-    equations = system.equations
+def largest_best_reward(equations: Equations, allowed: Flags) -> float:
+    """The largest Bellman error of values that are all 0."""
     largest = 0.0
     for state in range(unsigned(len(equations.pairs) - 1)):
         best = -np.inf
         for pair in range(equations.pairs[state], equations.pairs[state + 1]):
-            q = (
-                equations.q(pair, values) - values[state]
-                if len(values)
-                else equations.reward_of(pair)
-            )
-            best = q if system.allowed[pair] and q > best else best
+            reward = equations.reward_of(pair)
+            best = reward if allowed[pair] and reward > best else best
         largest = max(largest, abs(best) if best > -np.inf else 0.0)
     return largest
