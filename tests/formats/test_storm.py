@@ -210,7 +210,7 @@ def test_each_format_as_editors_save_it(texts, ending, tmp_path):
     text = texts[ending]
     files = {
         f"plain{ending}": text.encode(),
-        f"WINDOWS{ending.upper()}": text.replace("\n", "\r\n").encode("utf-8-sig"),
+        f"WINDOWS{ending.upper()}": text.replace("\n", " \r\n").encode("utf-8-sig"),
         f"wide{ending}": text.encode("utf-16"),
         f"packed{ending}.gz": gzip.compress(text.encode()),
     }

@@ -40,6 +40,8 @@ _OUT_OF_RANGE = "out_of_bounds"
 _OUT_OF_RANGE_BIT = re.compile(r"!_OutOfBoundsBit & | & !_OutOfBoundsBit")
 """The label and the variable that Storm adds to mark a state outside the variables' ranges."""
 
+_TRAILING_SPACE = re.compile(rb"[ \t]+$", re.MULTILINE)
+"""Storm's parser of DRN takes it for a part of the line."""
 _DRN_KIND = re.compile(rb"^@type:[ \t]*(.*?)[ \t]*$", re.MULTILINE)
 _DRN_REWARDS = re.compile(rb"^@reward_models[ \t]*\n(.*)", re.MULTILINE)
 
@@ -112,8 +114,9 @@ def _convert(
 ) -> _Outline:
     """Build the model whose text is `utf8`, and export it. Its folder is for temporary files."""
     copy = exported.with_name("source")
-    copy.write_bytes(utf8)
-    if suffix(name) == ".drn":
+    is_listed = suffix(name) == ".drn"
+    copy.write_bytes(_TRAILING_SPACE.sub(b"", utf8) if is_listed else utf8)
+    if is_listed:
         built, source = _read_drn(name, copy, utf8, constants, asked)
     else:
         if suffix(name) == ".jani":
