@@ -17,7 +17,7 @@ from sterling.models.following import Matcher, match, undefined_error
 from sterling.models.goals import Target
 from sterling.models.induced import Reached, reached_part
 from sterling.policies.advice import AdviceByStage
-from sterling.policies.base import BasePolicy
+from sterling.policies.base import BasePolicy, VectorizedPolicy
 from sterling.policies.fixed import Policy
 from sterling.policies.function import FunctionPolicy
 from sterling.policies.uniform import UniformPolicy
@@ -125,7 +125,10 @@ def _values(policy: BasePolicy, model: MDP, objective: Objective, method: str) -
 
 def _may_be_evaluated_in_part(policy: BasePolicy, model: MDP, objective: Objective) -> bool:
     """Whether to look for the states that the policy reaches, and to leave the others for later."""
-    is_fixed = isinstance(policy, Policy | FunctionPolicy) and not policy.depends_on_step
+    is_fixed = (
+        isinstance(policy, Policy | FunctionPolicy | VectorizedPolicy)
+        and not policy.depends_on_step
+    )
     # A state that the policy never leaves would count as terminal, and lose its terminal value.
     pays_at_horizon = objective.final is not None and bool(objective.final.any())
     return is_fixed and not pays_at_horizon and len(model.states) >= _MANY_STATES

@@ -16,11 +16,13 @@ from sterling.files import PathLike, atomic, suffix
 from sterling.functions.networks.values import NetworkValues
 from sterling.functions.snapshots import Snapshot
 from sterling.functions.values import Values
-from sterling.policies.base import BasePolicy, Mixture
+from sterling.policies.base import Mixture, VectorizedPolicy
 from sterling.policies.distributions import ActionMasks, Argmax, Distribution, Gaussian, Softmax
 from sterling.policies.fixed import allowed_by
 from sterling.policies.provenance import Provenance
 from sterling.spaces import Labels, Space
+from sterling.spaces.boxes import IntegerVector
+from sterling.spaces.tuples import IntegerTuples
 
 
 @part
@@ -89,7 +91,7 @@ class _BoundChoice(NamedTuple):
     rng: Generator
 
 
-class LearnedPolicy(BasePolicy):
+class LearnedPolicy(VectorizedPolicy):
     """A policy that a learner has found, where there are too many states or actions for a table.
 
     It is greedy in a function's values, or it is a softmax or a Gaussian whose parameters the
@@ -253,6 +255,18 @@ class LearnedPolicy(BasePolicy):
         if isinstance(self.actions, Labels) and not isinstance(self.distribution, Argmax):
             return Mixture.of(self.actions, self.probabilities(observation, mask))
         return self(observation, mask)
+
+    def probabilities_in(self, states: Labels, positions: Integers, masks: Flags) -> Floats:
+        assert isinstance(self.actions, Labels)
+        encoded: Array
+        if isinstance(self.states, Labels) and self.states.items == states.items:
+            encoded = positions
+        elif isinstance(self.states, IntegerVector) and isinstance(states, IntegerTuples):
+            encoded = self.states.encode_all(states.integers(positions), "observation")
+        else:
+            encoded = self.states.encode_all(states.decoded(positions), "observation")
+        allowed = allowed_by(masks, self.actions, len(positions))
+        return action_probabilities(self.distribution, self.snapshot.table(encoded), allowed)
 
     def drawing_from(self, rng: Generator) -> Self:
         policy = type(self)(

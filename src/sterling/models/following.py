@@ -1,5 +1,6 @@
 """A policy matched to a model by label."""
 
+import itertools
 import operator
 from functools import cached_property
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from sterling.models.dead_ends import doomed_states
 from sterling.models.rows import batch_edges
 from sterling.models.segments import any_in_group
 from sterling.models.transitions import Transitions
-from sterling.policies.base import BasePolicy
+from sterling.policies.base import BasePolicy, VectorizedPolicy
 from sterling.policies.fixed import Policy, StagedPolicy
 from sterling.policies.forms import of_choices
 from sterling.policies.uniform import UniformPolicy
@@ -26,6 +27,11 @@ _ROUNDING = 1e-9
 """Probabilities whose sum is this close to 1 lack nothing. The margin is ours."""
 
 _STATES_AT_ONCE = 2**12
+
+_ALL_ASKED_TWICE = 50_000
+_ONE_ASKED_TWICE_IN = 17
+"""After so many states, only a sample is asked a second time. The step is a prime, so that it does
+not keep to one value of a state's last integer. The numbers are ours."""
 
 
 class Matched(NamedTuple):
@@ -86,6 +92,7 @@ class Matcher:
         self._actions = actions
         self._transitions = transitions
         self._step = step
+        self._asked = 0
 
     def among(self, states: Integers) -> Matched:
         """The policy in these states, which are in order."""
@@ -148,27 +155,42 @@ class Matcher:
         if isinstance(self._policy, Policy):
             return self._policy, self._row_of_state[states]
         asked = states[has_choice]
-        choices: list[object] = []
-        for first in range(0, len(asked), _STATES_AT_ONCE):
-            choices += self._choices(asked[first : first + _STATES_AT_ONCE])
-        table = of_choices(Labels(self._states.some(asked)), self._actions, choices)
+        labels = Labels(self._states.some(asked))
+        batches = np.split(asked, range(_STATES_AT_ONCE, len(asked), _STATES_AT_ONCE))
+        policy = self._policy
+        if (
+            len(asked)
+            and isinstance(policy, VectorizedPolicy)
+            and isinstance(policy.actions, Labels)
+        ):
+            rows = [policy.probabilities_in(self._states, one, self._masks(one)) for one in batches]
+            table = Policy.stochastic(labels, policy.actions, np.concatenate(rows))
+        else:
+            choices = itertools.chain.from_iterable(map(self._choices, batches))
+            table = of_choices(labels, self._actions, choices)
         return table, np.where(has_choice, np.cumsum(has_choice) - 1, -1)
 
+    def _masks(self, states: Integers) -> Flags:
+        """A row for each of the states, with whether each action is available."""
+        pairs, by_state = members(self._transitions.pairs, states)
+        masks = np.zeros((len(states), len(self._actions)), bool)
+        masks[owners(by_state), self._transitions.narrow_action[pairs]] = True
+        return masks
+
+    def _decisions(self, states: Integers) -> list[object]:
+        masks = self._masks(states) if self._policy.depends_on_mask else None
+        return self._policy.decide_each(self._states.decoded(states), masks, self._step)
+
     def _choices(self, states: Integers) -> list[object]:
-        """Ask the policy twice in each state, to catch a function that draws at random."""
-
-        def mask(state: int) -> Flags:
-            available = self._transitions.actions_in(state)
-            return np.bincount(available, minlength=len(self._actions)) > 0
-
-        def ask() -> list[object]:
-            masks = list(map(mask, states.tolist())) if self._policy.depends_on_mask else None
-            return self._policy.decide_each(self._states.decoded(states), masks, self._step)
-
-        choices, repeated = ask(), ask()
-        if all(map(operator.is_, choices, repeated)):
+        """Ask the policy, and ask again to catch a function that draws at random."""
+        choices = self._decisions(states)
+        stride = 1 if self._asked < _ALL_ASKED_TWICE else _ONE_ASKED_TWICE_IN
+        self._asked += len(states)
+        sample, before = states[::stride], choices[::stride]
+        again = self._decisions(sample)
+        if all(map(operator.is_, before, again)):
             return choices
-        for state, first, second in zip(states.tolist(), choices, repeated, strict=True):
+        for state, first, second in zip(sample.tolist(), before, again, strict=True):
             is_same = first == second
             if is_same is not True and not np.all(is_same):
                 raise SterlingError(

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from sterling.arrays import Flags, Floats
+from sterling.arrays import Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.policies.provenance import Provenance
-from sterling.spaces import Labels
+from sterling.spaces import Labels, Space
 
 
 class Mixture(dict[object, float]):
@@ -45,9 +45,9 @@ class BasePolicy(ABC):
         """
 
     def decide_each(
-        self, observations: list[object], masks: list[Flags] | None, step: int | None = None
+        self, observations: list[object], masks: Flags | None, step: int | None = None
     ) -> list[object]:
-        """What `decide` gives for each of the observations, with its mask if there are any."""
+        """What `decide` gives for each of the observations, with its row of any `masks`."""
         each_mask = itertools.repeat(None) if masks is None else masks
         return list(map(self.decide, observations, each_mask, itertools.repeat(step)))
 
@@ -80,6 +80,16 @@ class BasePolicy(ABC):
         for action, probability in weighted:
             probabilities[actions.encode(action, "action from the policy,")] += probability
         return probabilities
+
+
+class VectorizedPolicy(BasePolicy):
+    """A policy that gives its probabilities in many states at once."""
+
+    actions: Space
+
+    @abstractmethod
+    def probabilities_in(self, states: Labels, positions: Integers, masks: Flags) -> Floats:
+        """A row for each of some states, with the probability of each of the policy's actions."""
 
 
 def require_step(step: int | None) -> int:

@@ -48,7 +48,7 @@ class FunctionPolicy(BasePolicy):
         return self.interpret(self.function(observation, **extras), observation)
 
     def decide_each(
-        self, observations: list[object], masks: list[Flags] | None, step: int | None = None
+        self, observations: list[object], masks: Flags | None, step: int | None = None
     ) -> list[object]:
         if self.depends_on_mask or self.depends_on_step:
             return super().decide_each(observations, masks, step)
