@@ -25,8 +25,8 @@ plugins:
             filters: ["!^_", "!^(of|build|start|from_draft|draft)$"]
 nav:
   - index.md
-  - Tutorials: [tutorials/inventory.md, tutorials/env.md, tutorials/log.md, course.md]
-  - Models: [models.md, files.md, solving.md, hidden-states.md, continuous-states.md, migrating.md]
+  - Tutorials: [tutorials/inventory.md, tutorials/env.md, tutorials/log.md, tutorials/large.md, course.md]
+  - Models: [models.md, large-models.md, files.md, solving.md, hidden-states.md, continuous-states.md, migrating.md]
   - Simulators:
       - learning.md
       - agents.md

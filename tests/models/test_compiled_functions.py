@@ -244,3 +244,16 @@ def test_a_rule_is_given_the_users_states_when_there_are_too_many_to_number():
 
     simulated = sl.evaluate(rule, simulator, episodes=200, seed=0)
     assert abs(simulated.value - sl.evaluate(rule, model).value) < 2 * simulated.interval.margin
+
+
+def test_a_search_of_the_simulator_finds_the_models_action():
+    def outcomes(wear, repair):
+        yield 0.9, 0 if repair else min(wear + 1, 5), 3 * repair + wear
+        yield 0.1, wear, 3 * repair + wear
+
+    arguments = {"states": range(6), "minimize": True}
+    best = sl.solve(sl.MDP.from_function(outcomes, [0, 1], 0, 0.7, **arguments)).policy
+    simulator = sl.Simulator.from_function(outcomes, [0, 1], 0, 0.7, **arguments)
+    planner = sl.MCTS(simulations=500, depth=8)
+    assert [sl.search(planner, simulator, wear, seed=0).action for wear in (0, 5)] == [0, 1]
+    assert [best(0), best(5)] == [0, 1]

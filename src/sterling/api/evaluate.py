@@ -20,6 +20,7 @@ from sterling.models.pomdp import POMDP, POMDPView
 from sterling.offline.nuisance import Classifier, NuisanceModels, Regressor
 from sterling.policies.advice import AdviceTable
 from sterling.policies.forms import PolicyLike, is_named
+from sterling.simulators.dynamics import FunctionSimulator
 from sterling.simulators.linear_quadratic import LinearQuadratic
 from sterling.simulators.vector_env import VectorSource
 from sterling.solvers.objective import Objective, Request
@@ -128,7 +129,8 @@ def evaluate(
         How many episodes to simulate: 1,000 by default. On a model they serve only the
         distribution of returns, and there are 10,000.
     discount : float, optional
-        By default it is a model's own, and 1 on a simulator. A log with episodes needs one.
+        By default it is a model's own, or the one given to `Simulator.from_function`, and 1 on any
+        other simulator. A log with episodes needs one.
     seed : int, optional
         Repeats the simulation, or on a log the folds of cross-fitting.
     baseline : policy or planner, optional
@@ -281,6 +283,8 @@ def _on_simulator(
     model = problem.model if isinstance(problem, POMDPView) else problem
     if discount is None and isinstance(model, POMDP | LinearQuadratic):
         discount = model.discount
+    if discount is None and isinstance(model, FunctionSimulator):
+        discount = model.stated_discount
     if discount is not None:
         discount = checks.discount(discount)
     views = [as_seen_by(given, problem) for given in policies]

@@ -113,7 +113,7 @@ class Simulator:
         outcomes: OutcomesFunction,
         actions: ActionsLike,
         start: "FirstStatesLike | None",
-        discount: float | None = SIMULATOR_DISCOUNT,
+        discount: float | None = None,
         *,
         states: "StatesBoxLike | None" = None,
         minimize: bool = False,
@@ -139,7 +139,8 @@ class Simulator:
             A state, a list of equally likely states, or a dict from states to probabilities. With
             `states`, None is uniform over the non-terminal states.
         discount : float, optional
-            The discount that learners use unless they are given another.
+            The discount that every verb uses unless it is given another, as on a model. Without
+            one, learners use 0.99, and `evaluate` adds up the rewards.
         states : range, or tuple or NamedTuple of ranges, optional
             The range of each integer of a state. A learner sees up to 30 million states as labels,
             just as it sees those of the model. It sees more, or any without this, as vectors.
@@ -169,13 +170,14 @@ class Simulator:
         given = Description.of(outcomes, actions, start, states, terminal)
         listed = None if all_actions is None else checks.sequence("all_actions", all_actions)
         dynamics, observations, labels = dynamics_of(given, listed)
-        return _FunctionSimulator(
+        return FunctionSimulator(
             dynamics,
             observations,
             labels,
             max_episode_steps=max_episode_steps,
-            discount=discount,
+            discount=SIMULATOR_DISCOUNT if discount is None else discount,
             minimize=minimize,
+            stated_discount=discount,
         )
 
     def _provenance(self) -> Provenance | None:
@@ -193,7 +195,13 @@ class Simulator:
         return self
 
 
-class _FunctionSimulator(Simulator):
+@dataclass(frozen=True, repr=False)
+class FunctionSimulator(Simulator):
+    """What `Simulator.from_function` makes."""
+
+    stated_discount: float | None = None
+    """The discount that the user gave, which is then part of the problem."""
+
     def fresh(self) -> Simulator:
         def copied(path: str, field: object) -> object:
             return field.copy() if isinstance(field, np.ndarray) and "scratch" in path else field
@@ -205,7 +213,7 @@ class _FunctionSimulator(Simulator):
             "states": self.observation_space,
             "actions": self.action_space,
             "goal": "minimize cost" if self.minimize else "maximize reward",
-            "discount": "not set" if self.discount is None else self.discount,
+            "discount": "not set" if self.stated_discount is None else self.stated_discount,
             "time limit": self.max_episode_steps,
         }
         return summary("Simulator of a function", facts)

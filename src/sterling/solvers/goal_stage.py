@@ -41,6 +41,10 @@ class GoalStage(Stage):
             return tied
         return taken | (tied & ~end_components(problem, doubtful).inside)
 
+    def leading(self, count: int) -> Stage:
+        """Whether a tie could put off the goal depends on all the states."""
+        return self
+
     def _has_best_q(self) -> Flags:
         tied = super()._has_best_q()
         if self.relative_bound is None:

@@ -265,7 +265,7 @@ class Solution(Tabular):
         """
         size = len(self.model.states)
         shown = rows if size > 2 * rows else size
-        text = tabulated(self._stage(0).columns(self._first_values, shown))
+        text = tabulated(self._stage(0).leading(shown).columns(self._first_values, shown))
         if shown < size:
             text += f"\n... and {size - shown:,} more states"
         return text

@@ -89,6 +89,15 @@ class Stage:
         best = self.model.transitions.actions_in(state)[self.is_best[pairs]]
         return [self.model.actions[action] for action in best]
 
+    def leading(self, count: int) -> "Stage":
+        """A stage that is the same in the first `count` states, and needs no work in the others."""
+        offsets = self.model.transitions.pairs
+        stop = int(offsets[count])
+        problem = self.problem.rebuilt(np.arange(stop), np.diff(np.minimum(offsets, stop)))
+        return replace(
+            self, problem=problem, pairs=np.where(self.pairs < stop, self.pairs, NO_PAIR)
+        )
+
     def columns(self, values: Floats, rows: int | None = None) -> dict[str, Array]:
         """The table of a solution, or its first `rows`."""
         model, problem = self.model, self.problem
@@ -100,10 +109,9 @@ class Stage:
         others = np.where(problem.pairs_taken(self.pairs), -np.inf, self.q)
         with np.errstate(invalid="ignore"):
             margin = np.where(is_tied, 0.0, self._chosen_q - problem.best_of(others)[:-1])
-        columns = model.states.columns(np.arange(problem.size)) | {
-            "value": values,
-            "action": model.actions.take(actions_of(model, self.pairs)),
-            "tied_actions": ties,
-            "margin": np.where(self.pairs == NO_PAIR, np.nan, margin),
+        return model.states.columns(np.arange(problem.size)[:rows]) | {
+            "value": values[:rows],
+            "action": model.actions.take(actions_of(model, self.pairs[:rows])),
+            "tied_actions": ties[:rows],
+            "margin": np.where(self.pairs == NO_PAIR, np.nan, margin)[:rows],
         }
-        return {name: column[:rows] for name, column in columns.items()}
