@@ -9,15 +9,16 @@ RELATIVE_ERROR = 1e-6
 
 
 def instances():
-    """Each has its `file`, `constants`, `property`, `reference` value and `storm_method`.
+    """By name. Each has its `file`, `constants`, `property`, `reference` and `storm_method`.
 
     That is the fastest of Storm's sound methods, or None if none of them finishes.
     """
     listed = FOLDER / "instances.json"
-    return json.loads(listed.read_text("utf-8")) if listed.exists() else []
+    found = json.loads(listed.read_text("utf-8")) if listed.exists() else []
+    return {_name_of(instance): instance for instance in found}
 
 
-def name_of(instance):
+def _name_of(instance):
     parts = Path(instance["file"]).stem, instance["constants"], instance["property"]
     return " ".join(filter(None, parts))
 

@@ -13,8 +13,9 @@ METHODS = {
 }
 
 
-def check(instance):
+def check(name):
     """Sound to a relative 1e-6 by default, and to an absolute 1e-6 by a named method."""
+    instance = qvbs.instances()[name]
     text = (qvbs.FOLDER / instance["file"]).read_text("utf-8-sig")
     wanted = [instance["property"]]
     jani, queries = stormpy.parse_jani_model_from_string(text, property_filter=wanted)

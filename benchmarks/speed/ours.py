@@ -155,8 +155,9 @@ def solve(name, truth_file):
     return {"seconds": seconds, "memory": extra / size}
 
 
-def reach_goal(instance):
+def reach_goal(name):
     """The model is read once, and only solving is timed. A wrong answer ends the benchmark."""
+    instance = qvbs.instances()[name]
     constants = qvbs.constants_of(instance)
     path = qvbs.FOLDER / instance["file"]
     model = sl.read_model(path, constants=constants, property=instance["property"])
@@ -165,7 +166,7 @@ def reach_goal(instance):
     error = abs(solution.start_value - reference)
     allowed = min(solution.error_bound, qvbs.RELATIVE_ERROR * reference)
     if not error <= allowed + np.spacing(float(reference)):
-        raise SystemExit(f"{qvbs.name_of(instance)}: {solution.start_value} is not {reference}")
+        raise SystemExit(f"{name}: {solution.start_value} is not {reference}")
     return {"seconds": seconds}
 
 

@@ -159,13 +159,13 @@ def goals(options):
     if not instances:
         print(f"goals: skipped, since {qvbs.FOLDER} is not there", file=sys.stderr)
         return
-    for instance in instances:
-        solving = ours("reach_goal", instance)
+    for name, instance in instances.items():
+        solving = ours("reach_goal", name)
         if instance["storm_method"] is None:
             yield solving  # It is only checked against its reference value.
         else:
-            storm = peer("goals", "check", instance)
-            yield Row(f"goals: {qvbs.name_of(instance)}", solving, "Storm", storm, 1)
+            storm = peer("goals", "check", name)
+            yield Row(f"goals: {name}", solving, "Storm", storm, 1)
     yield GeometricMean("goals: geometric mean", 2)
 
 
