@@ -47,7 +47,7 @@ def figure(value: float) -> str:
 def probability(value: float) -> str:
     """A probability to seven significant digits, or to more where those would show it as 1."""
     text = f"{value + 0.0:.7g}"
-    return f"{value:.16g}" if text == "1" else text
+    return f"{value:.13g}" if text == "1" else text
 
 
 def rounded_up(bound: float) -> str:

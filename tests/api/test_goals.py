@@ -81,6 +81,19 @@ def test_small_probabilities_are_told_apart(horizon):
     assert 1.49e-20 < estimate.low <= 1.5e-20 <= estimate.high < 1.51e-20
 
 
+@pytest.mark.parametrize("horizon", [None, 1])
+def test_rounding_takes_no_probability_past_one(horizon):
+    rows = np.random.default_rng(0).dirichlet(np.ones(9), 40)
+    P = np.block([[np.zeros((40, 40)), rows], [np.zeros((9, 40)), np.eye(9)]])
+    process = sl.MRP(P, np.zeros(49))
+    asked = {"goal": range(40, 49), "horizon": horizon, **CHANCE}
+    solution = sl.solve(process, **asked)
+    estimate = sl.evaluate("random", process, **asked)
+    for values in [solution.values, solution.start_value, estimate.values, estimate.value]:
+        assert np.max(values) <= 1
+        assert np.max(values) == pytest.approx(1)
+
+
 def test_a_small_total_is_known_to_six_digits():
     rows = [
         ("start", "go", "done", 1 - 1e-7, 0),

@@ -70,6 +70,8 @@ def evaluate_exactly(
         return _values(later, model, objective, method)
 
     is_probability = objective.criterion == "probability"
+    if is_probability:
+        value = min(value, 1.0)  # Rounding may take the mean past 1.
     margin = found.bound
     if found.relative_bound is not None and found.relative_bound < 1:
         margin = min(margin, _relative_margin(model, value, found.relative_bound))
@@ -284,7 +286,7 @@ def _over_horizon(policy: BasePolicy, model: MDP, objective: Objective) -> Polic
     if target is None:
         return PolicyValues(model.sign * values[:, :-1] + 0.0, None, bound, len(rescaled), visits)
     relative_bound = relative_rounding(problem, objective.horizon, int(np.diff(t.pairs).max()))
-    probabilities = np.where(target.goal.flags, 1.0, values[:, :-1])
+    probabilities = np.where(target.goal.flags, 1.0, np.minimum(values[:, :-1], 1.0))
     return PolicyValues(probabilities, None, bound, len(rescaled), visits, relative_bound)
 
 

@@ -66,6 +66,7 @@ def _probability_within(
     paying = paid_on_arrival(problem.only(undecided), target, sign)
     result = backward_induction(paying, runner, horizon, np.zeros(problem.size + 1), None)
     result.values[:, :-1][:, target.goal.flags] = sign
+    np.clip(result.values, -1.0, 1.0, out=result.values)  # Rounding may take a sum past 1.
     return result._replace(
         policy=renumbered(result.policy, np.flatnonzero(undecided)),
         relative_bound=relative_rounding(problem, horizon),

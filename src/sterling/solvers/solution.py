@@ -132,7 +132,8 @@ class Solution(Tabular):
     @property
     def start_value(self) -> float:
         """The mean of `values` over the start, or of `gain` for the average reward."""
-        return at_start(self.model, self._first_values if self.gain is None else self.gain)
+        value = at_start(self.model, self._first_values if self.gain is None else self.gain)
+        return min(value, 1.0) if self.criterion == "probability" else value
 
     def value(self, state: object, step: int = 0) -> float:
         """The optimal value of one state.
