@@ -1,6 +1,7 @@
 """What compiled/internals.py relies on in Numba. A failure here says which section to mend.
 
-test_users_code.py covers the rest: users' pipeline, forgetting, and mixing reference counts.
+test_users_code.py covers users' pipeline, forgetting, and mixing reference counts, and
+tests/models/test_compiled_functions.py covers folds, functions as arguments and tuples.
 """
 
 import re

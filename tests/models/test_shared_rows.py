@@ -167,3 +167,21 @@ def test_arrays_that_do_not_fit_are_refused(name, tmp_path):
     archive.write_archive(tmp_path / "edited.npz", "model", header, arrays)
     with pytest.raises(sl.SterlingError, match="damaged"):
         sl.read_model(tmp_path / "edited.npz")
+
+
+@pytest.mark.parametrize("size", [10, 30_000])
+def test_a_model_keeps_no_view_of_its_frame(size):
+    rng = np.random.default_rng(0)
+    columns = {
+        "state": np.repeat(np.arange(size), 2),
+        "action": np.zeros(2 * size, int),
+        "next_state": rng.integers(size, size=2 * size),
+        "probability": np.tile([0.25, 0.75], size),
+        "reward": rng.random(2 * size),
+        "wear": rng.random(2 * size),
+    }
+    model = sl.MDP.from_table(pd.DataFrame(columns, copy=False))
+    before = model.to_frame()
+    for column in columns.values():
+        column[:] = 0
+    assert model.to_frame().equals(before)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sterling.arrays import Array, Flags, Floats
+from sterling.arrays import Array, Flags, Floats, frozen
 from sterling.errors import SterlingError
 from sterling.formats.cells import bad_cell, converted, is_blank
 from sterling.formats.table import DataTable
@@ -48,14 +48,16 @@ def read_numbers(
     *,
     blank: float | None = None,
     beside: tuple[Sequence[int], Sequence[int]] = ((), ()),
+    copy: bool = True,
 ) -> list[Floats]:
     """The columns `amounts` and then `probabilities`, which share one decimal mark.
 
     A probability may also be written as 25% or 1/4. An empty cell is `blank`, or else an error.
     `beside` has other amounts and probabilities, whose first rows may show the mark.
+    Without `copy`, a column of floats comes back as a read-only view of the table's own.
     """
-    columns = [_column(table, index, False, blank) for index in amounts]
-    columns += [_column(table, index, True, blank) for index in probabilities]
+    columns = [_column(table, index, False, blank, copy) for index in amounts]
+    columns += [_column(table, index, True, blank, copy) for index in probabilities]
     top = table.head(_SAMPLE)
     other_amounts, other_probabilities = beside
     witnesses = [_column(top, index, False, 0) for index in other_amounts]
@@ -64,11 +66,12 @@ def read_numbers(
     return [_values(table, column, mark) for column in columns]
 
 
-def _column(table: DataTable, index: int, is_probability: bool, blank: float | None) -> _Column:
+def _column(table: DataTable, index: int, is_probability: bool, blank: float | None, copy: bool = True) -> _Column:
     cells = table.columns[index]
     stored = None if table.stored_numbers is None else table.stored_numbers[index]
     if not table.is_text(index):
-        values = _typed_numbers(cells)
+        is_ready = cells.dtype == np.float64 and blank is None and not copy
+        values = frozen(cells) if is_ready else _typed_numbers(cells)
         if values is not None:
             if blank is not None:
                 values[np.isnan(values)] = blank

@@ -45,7 +45,7 @@ def draft_of_table(table: DataTable) -> TableDraft:
     else:
         actions = NO_CHOICE
         action = np.zeros(len(table), np.int64)
-    numbers = read_numbers(table, payoff_columns, probability_columns)
+    numbers = read_numbers(table, payoff_columns, probability_columns, copy=False)
     reward = numbers[0] if payoff_columns else np.zeros(len(table))
     probability = numbers[-1]
     terminated = cells.flags(table, terminated_columns[0]) if terminated_columns else None
@@ -138,7 +138,7 @@ def _finite_numbers(
     table: DataTable, column: int, amounts: list[int], probabilities: list[int]
 ) -> Floats | None:
     try:
-        [values] = read_numbers(table, [column], beside=(amounts, probabilities))
+        [values] = read_numbers(table, [column], beside=(amounts, probabilities), copy=False)
     except SterlingError:
         cells.check_no_errors_among_numbers(table, column)
         return None
