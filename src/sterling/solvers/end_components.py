@@ -51,8 +51,12 @@ class Lasting(NamedTuple):
 def lasting_pairs(problem: BellmanSystem, allowed: Flags, strong: StrongComponents) -> Lasting:
     """The strong components must hold every state that has an allowed pair."""
     kept = allowed.copy()
-    moving, is_open = _confine(problem, strong.order, strong.component.copy(), kept)
-    return Lasting(kept, moving, is_open[: len(strong.offsets) - 1])
+    count = len(strong.offsets) - 1
+    states = strong.order
+    if not strong.is_acyclic:  # Any order will do, and this one reads the rows in turn.
+        states = np.flatnonzero(strong.component < count)[::-1].astype(INDEX)
+    moving, is_open = _confine(problem, states, strong.component.copy(), kept)
+    return Lasting(kept, moving, is_open[:count])
 
 
 def end_components(

@@ -235,6 +235,14 @@ class BellmanSystem:
     def discount(self) -> float:
         return self.equations.discount
 
+    @property
+    def ends(self) -> bool:
+        """Whether a move may lead to a value that is fixed at 0.
+
+        An undiscounted problem is solved only if it ends, which it may do in a state with no pair.
+        """
+        return self.traits.ends or self.discount == 1
+
     @cached_property
     def reward(self) -> Floats:
         """The reward of each pair."""

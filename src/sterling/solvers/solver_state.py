@@ -186,7 +186,7 @@ class SolverState:
         """Since the last backup, no q has risen by more than γ times the largest rise of v."""
         problem = self.problem
         _, rise, scale = _range_of_change(problem.equations.pairs, self._backed_up, self.values)
-        if problem.traits.ends:
+        if problem.ends:
             rise = max(rise, 0.0)
         margin = problem.rounding(scale) + 4 * EPSILON * abs(self._drift)
         self._drift += problem.discount * rise + margin
@@ -211,7 +211,7 @@ class SolverState:
     def _measure_errors(self) -> None:
         pairs = self.problem.equations.pairs
         self.low, self.high, self.scale = _range_of_change(pairs, self.values, self.improved)
-        if self.problem.traits.ends:  # The end is a state too, and its error is 0.
+        if self.problem.ends:  # The end is a state too, and its error is 0.
             self.low = min(self.low, 0.0)
             self.high = max(self.high, 0.0)
 

@@ -228,7 +228,7 @@ class PolicySweeps:
         problem = self._problem
         if self._blocks < _FEWEST_BLOCKS:
             return
-        rise = 0.0 if problem.traits.ends else values.sum() - before.sum()
+        rise = 0.0 if problem.ends else values.sum() - before.sum()
         gain = problem.discount * rise / problem.size
         limit = span
         while _BLOCK_RATE * span > target:
@@ -253,7 +253,7 @@ class PolicySweeps:
             changes += [(least - gain, most - gain) for least, most in ranges]
             block = slice(first, stop)
             rise = _take_over(self._policy[block], scratch[block], gain, values[block])
-            if not problem.traits.ends:
+            if not problem.ends:
                 gain += problem.discount * rise / problem.size
         return self._span(changes), gain
 
@@ -276,6 +276,6 @@ class PolicySweeps:
         )
 
     def _span(self, changes: list[tuple[float, float]]) -> float:
-        if self._problem.traits.ends:
+        if self._problem.ends:
             changes.append((0.0, 0.0))
         return max(most for _, most in changes) - min(least for least, _ in changes)

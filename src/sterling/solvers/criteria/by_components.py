@@ -263,7 +263,7 @@ class _Pass:
             block.values[:size] = 0
         entries = min(size**2 + outline.outcomes, _MOST_ENTRIES)
         space = space._replace(factors=Factors.empty(size, entries))
-        solve_block(block, outline, space, _PATIENT, False)
+        solve_block(block, outline, space, _PATIENT, False, 0.0)
 
     def _in_digits(self, outline: Outline) -> None:
         block = self._room[0]

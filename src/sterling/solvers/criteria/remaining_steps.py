@@ -96,7 +96,7 @@ def _input_rounding(problem: BellmanSystem, scale: float, steps: float) -> float
     loses value on a plateau. They are allowed for over 10,000 steps, and rewards over all. A pair
     that ends with probability p pays its reward about 1 / p times at most.
     """
-    ending = 1 - problem.expected(np.append(np.ones(problem.size), 0.0))
+    ending = 1 - problem.expected(np.append(problem.has_action(), 0.0))
     paid = np.minimum(np.abs(problem.reward), 2 * scale) / np.maximum(ending, 1 / steps)
     of_rewards = EPSILON * (paid.max(initial=0) + problem.traits.cancelled * steps)
     of_probabilities = problem.input_rounding(scale) * min(steps, _PROBABILITY_ROUNDING_STEPS)

@@ -65,7 +65,7 @@ def policy_iteration_by_doubling(solver: SolverState) -> Iterator[None]:
     paths = _Paths.from_the_end(size)
     spare = _Paths.from_the_end(size)
     values = solver.improved
-    end_error = [0.0] if problem.traits.ends else []
+    end_error = [0.0] if problem.ends else []
     for rounds in range(_MOST_ROUNDS):
         ranges = in_slices(_take_best_moves, size, problem.num_pairs, moves, values, paths)
         lows, highs = zip(*ranges, strict=True)

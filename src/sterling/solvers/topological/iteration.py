@@ -25,11 +25,11 @@ from sterling.solvers.topological.elimination import (
     substitute,
 )
 
-_SWEEPS_ON_TRUST = 3
+_SWEEPS_ON_TRUST = 2
 _FEW_SWEEPS = 10
 """Policy iteration takes over once the pace of the sweeps shows that they would need more."""
 
-_SWEEPS_PER_EVALUATION = 2
+_SWEEPS_PER_EVALUATION = 3
 
 _PACE_CHECKS = 12
 """The pace of the later sweeps is checked so often, in the most sweeps that are allowed."""
@@ -47,7 +47,7 @@ _ALIGNED = 0.3
 leave at most this share of the change."""
 
 _INFLATION = EPSILON / 4
-"""The errors are solved to this share of the values, and each step adds four times as much."""
+"""The errors are solved to at least this share of the values. A step adds four times as much."""
 
 _SLOPPINESS = 64.0
 """Where the errors are so large that their own rounding shows, so many times that is allowed."""
@@ -97,12 +97,18 @@ class Workspace(NamedTuple):
 
 @part
 def solve_block(
-    block: Block, outline: Outline, space: Workspace, effort: Effort, evaluate_first: bool
+    block: Block,
+    outline: Outline,
+    space: Workspace,
+    effort: Effort,
+    evaluate_first: bool,
+    roughness: float,
 ) -> float:
     """Improve the block's values and policy, and bound their errors, which are inf on failure.
 
-    Returns the largest Bellman error that is left. The loops over states are all in kernels. So a
-    large block can be solved from Python, which answers Ctrl-C in between.
+    A change of less than the share `roughness` of a value does not matter. Returns the largest
+    Bellman error that is left. The loops over states are all in kernels. So a large block can be
+    solved from Python, which answers Ctrl-C in between.
     """
     size = outline.size
     factors = space.factors
@@ -111,7 +117,8 @@ def solve_block(
     space.errors[:size] = 0.0
     space.change[:size] = 0.0
     space.slack[:size] = UNDERFLOW
-    precision = (outline.longest + 16) * EPSILON
+    rounding = (outline.longest + 16) * EPSILON
+    inflation = max(roughness, _INFLATION)
     is_chain = block.pairs[size] == size
     is_sparse_chain = is_chain and block.outcomes[size] <= _SPARSE * size
     stage = _ELIMINATING_CHEAPLY if evaluate_first or is_sparse_chain else _SWEEPING
@@ -121,9 +128,13 @@ def solve_block(
     # The first pass finds the values. The others find the errors, each with more slack.
     for attempt in range(3):
         reward, values, policy = block.reward, block.values, block.policy
+        precision = max(rounding, roughness)
         if attempt > 0:
+            precision = rounding
             reward, values, policy = space.excess, space.errors, space.policy
-            residual = _measure_excess(block, size, reward, values, policy, space.slack, precision)
+            residual = _measure_excess(
+                block, size, reward, values, policy, space.slack, precision, inflation
+            )
         if attempt > 1 and not is_chain:
             factors.expire()
         stage, has_converged = _iterate(
@@ -280,6 +291,7 @@ def _measure_excess(
     policy: Integers,
     slack: Floats,
     precision: float,
+    inflation: float,
 ) -> float:
     """Set up the problem that the errors solve. Returns the largest Bellman error of the values.
 
@@ -291,7 +303,7 @@ def _measure_excess(
     residual = 0.0
     for state in range(unsigned(size)):
         of_errors = _SLOPPINESS * precision * abs(errors[state])
-        slack[state] = _INFLATION * abs(values[state]) + of_errors + UNDERFLOW
+        slack[state] = inflation * abs(values[state]) + of_errors + UNDERFLOW
         policy[state] = block.policy[state]
     for state in range(unsigned(size)):
         for pair in range(block.pairs[state], block.pairs[state + 1]):
@@ -309,8 +321,8 @@ def _measure_excess(
                 advantage = abs(advantage)
             residual = max(residual, advantage)
             rounding = EPSILON * ((signed(stop - first) + 6) * spread + 4 * abs(given_up))
-            inflation = 2 * (slack[state] + slack_ahead)
-            excess[pair] = advantage + (rounding + block.reward_error[pair] + inflation)
+            added = 2 * (slack[state] + slack_ahead)
+            excess[pair] = advantage + (rounding + block.reward_error[pair] + added)
     return residual
 
 

@@ -21,6 +21,12 @@ ROUNDING_FLOOR = 2e5 * EPSILON
 SMALL = 100_000
 """A component with more outcomes is solved from Python."""
 
+_MANY_STATES = 10_000
+_USUAL_STEPS = 1e4
+_ROUGHEST = 1e-10
+"""The probabilities of a block with so many states are first found only as exactly as the tolerance
+asks if it is left within so many steps, but to at least that share of their size."""
+
 _PASSES = 50
 """About so many times are the outcomes of a block read while it is solved."""
 
@@ -91,13 +97,22 @@ def try_component(
             return outline.solved()
         if settled > 0:
             outline = copy_block(system, found, component, block, most_outcomes)
-    if size > 0:
-        residual = solve_block(block, outline, space, settings.effort, settings.evaluate_first)
+    if size <= 0:
+        return outline
+
+    roughness = 0.0
+    if outline.pays_only_on_leaving and outline.size >= _MANY_STATES:
+        roughness = min(settings.tolerance_per_state * outline.size / _USUAL_STEPS, _ROUGHEST)
+    while True:
+        effort, evaluate_first = settings.effort, settings.evaluate_first
+        residual = solve_block(block, outline, space, effort, evaluate_first, roughness)
         if shortfall(block.values, block.errors, outline, settings, system.reward_error) <= 1:
             store_block(pairs, groups, found, block, outline.size)
             found.residual[0] = max(found.residual[0], residual)
             return outline.solved()
-    return outline
+        if roughness == 0 or block.errors[0] == np.inf:
+            return outline
+        roughness = 0.0
 
 
 @kernel
