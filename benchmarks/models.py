@@ -156,6 +156,18 @@ def stopping(stages=300, levels=500, seed=0):
     )
 
 
+def replacement(side=400):
+    """One way but for a reset: two parts of a machine wear out, until a used one replaces it."""
+    states, actions = all_pairs(side * side, 2)
+    first, second = np.divmod(states[:, None], side)
+    worn_first = np.minimum(first + [0, 1, 0, 2], side - 1)
+    worn_second = np.minimum(second + [0, 0, 1, 1], side - 1)
+    used = [0, 1, side, 2 * side + 3]
+    successors = np.where(actions[:, None] == 1, used, worn_first * side + worn_second)
+    cost = np.where(actions == 1, 300, 3 * (first + 2 * second).ravel() / side)
+    return assemble(states, actions, successors, [0.4, 0.3, 0.2, 0.1], -cost, 0.999)
+
+
 def queue(size=100_000, speeds=(0.2, 0.4, 0.6)):
     """One long queue whose server's speed is chosen."""
     states, actions = all_pairs(size, len(speeds))
@@ -235,5 +247,6 @@ def stock_outcomes(stock, order):
         yield chance, level - sold, 5.0 * sold - 2.0 * order - 0.01 * level
 
 
-_MAKERS = garnet, grid, inventory, tandem, small, dense, forest, stopping, queue, routes, scale
-MODELS = {make.__name__: make for make in _MAKERS}
+_STANDARD = garnet, grid, inventory, tandem, small, dense
+_OTHERS = forest, stopping, replacement, queue, routes, scale
+MODELS = {make.__name__: make for make in _STANDARD + _OTHERS}

@@ -29,11 +29,11 @@ class Band(NamedTuple):
         return Band(self.order[::-1].copy(), last - self.position, self.ahead, self.behind)
 
 
-def narrow_band(problem: BellmanSystem, most_area: int) -> Band | None:
+def narrow_band(problem: BellmanSystem, most_area: int, root: int) -> Band | None:
     """An order in which (behind + 1) (ahead + 1) is at most `most_area`, if one is found.
 
     The states' own order is tried first. Then comes breadth-first order (Cuthill and McKee 1969),
-    from the state that an earlier search reached last. Each try stops as soon as it fails.
+    from `root`, and then from the state that was reached last. Each try stops as soon as it fails.
     """
     equations = problem.equations
     behind, ahead = _longest_moves(equations, most_area)
@@ -41,8 +41,6 @@ def narrow_band(problem: BellmanSystem, most_area: int) -> Band | None:
         own_order = np.arange(problem.size, dtype=INDEX)
         return Band(own_order, own_order, behind, ahead)
 
-    root = problem.size // 2
-    best = None
     for limit in (_FROM_THE_MIDDLE * most_area, most_area):
         order = np.empty(problem.size, INDEX)
         position = np.full(problem.size, _UNSEEN, INDEX)
@@ -51,9 +49,9 @@ def narrow_band(problem: BellmanSystem, most_area: int) -> Band | None:
         if area > limit:
             break
         if count == problem.size and area <= most_area:
-            best = Band(order, position, behind, ahead)
-        root = int(order[count - 1])
-    return best
+            return Band(order, position, behind, ahead)
+        root = int(order[count - 1]) if count > 1 else problem.size // 2
+    return None
 
 
 @kernel

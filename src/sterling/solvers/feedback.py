@@ -20,8 +20,18 @@ _MOST_CUTS = 5
 _WIDEST_FRONT = 64
 """A flow is cut across where it is at most so many states wide."""
 
+_SAMPLED_PAIRS = 1_000
+
 _HUB = 8
 """A state counts as the target of a reset if so many times the usual number of moves enter it."""
+
+
+def has_hubs(problem: BellmanSystem) -> bool:
+    """Whether many moves in a sample lead to the same state, as those of a reset do."""
+    pairs = np.random.default_rng(0).integers(problem.num_pairs, size=_SAMPLED_PAIRS)
+    successors = problem.equations.rows.listed(pairs).successor
+    _, counts = np.unique(successors[successors < problem.size], return_counts=True)
+    return bool(counts.max(initial=0) > _HUB * max(1, len(successors) / problem.size))
 
 
 class OneWayOrder(NamedTuple):

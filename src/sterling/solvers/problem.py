@@ -55,6 +55,10 @@ class Equations(NamedTuple):
     rewards: Floats
     discount: float
 
+    def shares_nothing(self) -> bool:
+        rows = self.rows
+        return len(rows.pattern) == 0 and len(rows.shift) == 0 and len(self.reward_entry) == 0
+
     def reward_of(self, pair: int) -> float:
         entry = self.reward_entry[pair] if len(self.reward_entry) else INDEX(pair)
         return self.rewards[entry]
@@ -73,17 +77,18 @@ class Equations(NamedTuple):
         row = self.rows.of(pair)
         for i in range(row.length):
             successor = row.successor(i)
-            probability = row.probability(i)
-            staying += probability if successor == state else 0.0
-            elsewhere += 0.0 if successor == state else probability * values[successor]
+            if successor == state:
+                staying += row.probability(i)
+            else:
+                elsewhere += row.probability(i) * values[successor]
         value = reward + self.discount * elsewhere
-        leaving = 1 - self.discount * staying
-        if leaving > 4 * EPSILON:
-            return value * (1 / leaving)  # The division need not wait for the values.
-        return value + values[state]
+        if staying != 0:
+            leaving = 1 - self.discount * staying
+            value = value / leaving if leaving > 4 * EPSILON else value + values[state]
+        return value
 
-    def jacobi_backup(self, state: int, values: Floats) -> tuple[float, int]:
-        """The best `jacobi_q` of a state, and its pair. Without any, they are 0 and `NO_PAIR`."""
+    def back_up_in_place(self, state: int, values: Floats) -> tuple[float, int]:
+        """Give a state its best `jacobi_q`, or 0. Returns how far it moved, and the best pair."""
         first = self.pairs[state]
         stop = self.pairs[state + 1]
         best = -np.inf if first < stop else 0.0
@@ -93,7 +98,9 @@ class Equations(NamedTuple):
             value = self.jacobi_q(state, pair, self.reward_of(pair), values)
             choice = max(choice, INDEX(pair * (value > best)))  # A branch would be guessed wrong.
             best = value if value > best else best
-        return best, choice
+        change = abs(best - values[state])
+        values[state] = best
+        return change, choice
 
 
 @kernel

@@ -13,7 +13,7 @@ import numpy as np
 from sterling.arrays import Floats, Integers
 from sterling.compiled import kernel
 from sterling.solvers.cycles import CycleSample
-from sterling.solvers.feedback import one_way_order
+from sterling.solvers.feedback import has_hubs, one_way_order
 from sterling.solvers.graphs import sweep_order
 from sterling.solvers.linear_systems import BiCGSTAB
 from sterling.solvers.methods.banded import banded_policy_iteration
@@ -78,27 +78,13 @@ def auto(solver: SolverState) -> Iterator[None]:
     problem = solver.problem
     is_tiny = problem.num_outcomes < _TINY
     is_sparse = problem.num_outcomes <= _SPARSE * problem.size
-    is_sure = problem.traits.longest == 1
     is_discounted = problem.discount < 1
-    seeks_structure = is_discounted and not is_tiny
-    cycles = CycleSample(problem)
-    flow = functools.cache(lambda: one_way_order(problem))
-
-    def flows_one_way() -> bool:
-        return seeks_structure and cycles.are_few and flow() is not None
-
-    if not is_sure or problem.discount <= _FAST:  # Sure moves do not mix.
-        yield from _adaptive_modified_policy_iteration(solver, flows_one_way)
+    if is_discounted and not is_tiny:
+        yield from _by_structure(solver, is_sparse)
+    else:
+        yield from _adaptive_modified_policy_iteration(solver, must_be_fast=lambda: False)
     if is_tiny and is_sparse:
         yield from _few_gauss_seidel_sweeps(solver)
-    if flows_one_way():
-        yield from one_way_policy_iteration(solver, flow())
-    if seeks_structure:
-        yield from banded_policy_iteration(solver, _NARROW_BAND)
-    if seeks_structure and is_sure and cycles.are_long:
-        yield from policy_iteration_by_doubling(solver)
-    if seeks_structure and is_sparse and not cycles.are_few:  # A reset may lead to many states.
-        yield from one_way_policy_iteration(solver, flow())
     if is_sparse and problem.has_room_for(problem.num_outcomes):
         yield from _ordered_gauss_seidel(solver)
     inexact = _inexact_policy_iteration(solver, is_sparse)
@@ -109,10 +95,30 @@ def auto(solver: SolverState) -> Iterator[None]:
     yield from policy_iteration(solver)
 
 
+def _by_structure(solver: SolverState, is_sparse: bool) -> Iterator[None]:
+    """Sweep while that pays, and then try the algorithms that need a structure."""
+    problem = solver.problem
+    cycles = CycleSample(problem)
+    flow = functools.cache(lambda: one_way_order(problem))
+
+    def flows_one_way() -> bool:
+        return cycles.are_few and flow() is not None
+
+    yield from _adaptive_modified_policy_iteration(solver, must_be_fast=flows_one_way)
+    # A reset that leads to many states makes many cycles.
+    if cycles.are_few or (is_sparse and has_hubs(problem)):
+        yield from one_way_policy_iteration(solver, flow())
+    yield from banded_policy_iteration(solver, _NARROW_BAND)
+    if problem.traits.longest == 1 and cycles.are_long:
+        yield from policy_iteration_by_doubling(solver)
+
+
 def _adaptive_modified_policy_iteration(
     solver: SolverState, must_be_fast: Callable[[], bool]
 ) -> Iterator[None]:
     """Evaluate more exactly as the policy settles. It suits chains that mix quickly."""
+    if solver.problem.traits.longest == 1 and solver.problem.discount > _FAST:
+        return  # Sure moves do not mix.
     sweeps = PolicySweeps(solver.problem)
     first_span = solver.span
     for rounds in range(1, _MOST_ROUNDS + 1):
@@ -156,8 +162,9 @@ def _evaluate_by_sweeps(
 
 def _few_gauss_seidel_sweeps(solver: SolverState) -> Iterator[None]:
     solver.values = _values_to_sweep(solver)
+    tolerance = solver.goal / 4
     for _ in range(_TINY_SWEEPS):
-        if _symmetric_gauss_seidel(solver) <= solver.goal / 4:
+        if _symmetric_gauss_seidel(solver) <= tolerance:
             break
     solver.is_cold = False
     yield

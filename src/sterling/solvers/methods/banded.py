@@ -28,7 +28,8 @@ the end, and from `_AHEAD` on the weights of the states that follow."""
 def banded_policy_iteration(solver: SolverState, most_work: int) -> Iterator[None]:
     """Eliminate from each end in turn, if that takes `most_work` multiplications for an outcome."""
     problem = solver.problem
-    band = narrow_band(problem, most_work * problem.num_outcomes // problem.num_pairs)
+    best_state = int(solver.improved[:-1].argmax())  # In a queue, it is usually at one end.
+    band = narrow_band(problem, most_work * problem.num_outcomes // problem.num_pairs, best_state)
     if band is None:
         return
     width = max(band.behind, band.ahead)

@@ -65,7 +65,7 @@ def _greedy_pass(equations: Equations, states: Integers, values: Floats, policy:
     """Back up the states in place and in turn. Returns how many changed their action."""
     changes = 0
     for state in states:
-        values[state], choice = equations.jacobi_backup(state, values)
+        _, choice = equations.back_up_in_place(state, values)
         changes += choice != policy[state]
         policy[state] = choice
     return changes
