@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import INDEX, Integers, unsigned
+from sterling.arrays import INDEX, Integers, signed, unsigned
 from sterling.compiled import kernel
+from sterling.compiled.arithmetic import mixed
 from sterling.solvers.ordering import turns
 from sterling.solvers.problem import BellmanSystem, Equations
 
@@ -20,7 +21,7 @@ _MOST_CUTS = 5
 _WIDEST_FRONT = 64
 """A flow is cut across where it is at most so many states wide."""
 
-_SAMPLED_PAIRS = 1_000
+_SAMPLED_PAIRS = 500
 
 _HUB = 8
 """A state counts as the target of a reset if so many times the usual number of moves enter it."""
@@ -28,10 +29,24 @@ _HUB = 8
 
 def has_hubs(problem: BellmanSystem) -> bool:
     """Whether many moves in a sample lead to the same state, as those of a reset do."""
-    pairs = np.random.default_rng(0).integers(problem.num_pairs, size=_SAMPLED_PAIRS)
-    successors = problem.equations.rows.listed(pairs).successor
-    _, counts = np.unique(successors[successors < problem.size], return_counts=True)
-    return bool(counts.max(initial=0) > _HUB * max(1, len(successors) / problem.size))
+    entering = np.zeros(problem.size + 1, INDEX)
+    most, moves = _sample_moves(problem.equations, entering)
+    return most > _HUB * max(1, moves / problem.size)
+
+
+@kernel
+def _sample_moves(equations: Equations, entering: Integers) -> tuple[int, int]:
+    """Returns the most moves of some random pairs that enter one state, and how many they make."""
+    most = 0
+    moves = 0
+    for draw in range(1, _SAMPLED_PAIRS + 1):
+        row = equations.rows.of(mixed(mixed(0, draw), draw) % signed(equations.pairs[-1]))
+        for k in range(row.length):
+            if row.successor(k) != len(entering) - 1:
+                entering[row.successor(k)] += 1
+                most = max(most, signed(entering[row.successor(k)]))
+                moves += 1
+    return most, moves
 
 
 class OneWayOrder(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 from sterling.arrays import INDEX, Floats, Integers, frozen, signed, unsigned
 from sterling.compiled import kernel, part
 from sterling.compiled.threads import in_slices
-from sterling.models.rows import LONG_ROW, NOT_SHARED, Row, SharedRows
+from sterling.models.rows import LONG_ROW, NOT_SHARED, SharedRows
 from sterling.solvers.problem import NO_PAIR, BellmanSystem, Equations
 
 _SHORT_ROW = 8
@@ -61,10 +61,11 @@ class _RowsSideBySide(NamedTuple):
     successor: Integers
     probability: Floats
 
-    def of(self, state: int) -> Row:
-        first = signed(self.first[state])
-        length = signed(self.stop[state]) - first
-        return Row(self.successor, self.probability, first, first, 0, length)
+    def mean(self, state: int, values: Floats) -> float:
+        total = 0.0
+        for k in range(self.first[state], self.stop[state]):
+            total += self.probability[k] * values[self.successor[k]]
+        return total
 
 
 @kernel
@@ -123,6 +124,17 @@ class _CopiedRows:
         in_slices(_copy_changed_rows, len(policy), work, self._equations, policy, *copies)
 
 
+@part
+class _RowsByState(NamedTuple):
+    """The model's own rows, with a pattern and a shift for each state rather than each pair."""
+
+    rows: SharedRows
+    ascending: bool
+
+    def mean(self, state: int, values: Floats) -> float:
+        return self.rows.of(state).mean(values, self.ascending)
+
+
 @kernel
 def _point_at_rows(
     first: int,
@@ -152,7 +164,8 @@ class _RowsInPlace:
         self._equations = problem.equations
         self._pattern = np.empty(problem.size, INDEX)
         self._shift = np.empty(problem.size if len(rows.shift) else 0, INDEX)
-        self.rows = rows._replace(pattern=frozen(self._pattern), shift=frozen(self._shift))
+        by_state = rows._replace(pattern=frozen(self._pattern), shift=frozen(self._shift))
+        self.rows = _RowsByState(by_state, problem.traits.ascending)
 
     def set_policy(self, policy: Integers, reward: Floats) -> None:
         size = len(policy)
@@ -165,8 +178,7 @@ def _policy_sweep(
     first: int,
     stop: int,
     start: int,
-    rows: _RowsSideBySide | SharedRows,
-    ascending: bool,
+    rows: _RowsSideBySide | _RowsByState,
     policy: Integers,
     reward: Floats,
     discount: float,
@@ -178,7 +190,7 @@ def _policy_sweep(
     for i in range(start + first, start + stop):
         state = unsigned(i)
         if policy[state] != NO_PAIR:
-            value = reward[state] + discount * rows.of(state).mean(values, ascending)
+            value = reward[state] + discount * rows.mean(state, values)
             out[state] = value
             change = value - values[state]
             least = min(least, change)
@@ -273,7 +285,6 @@ class PolicySweeps:
             self._outcomes * (stop - first) // problem.size,
             first,
             self._chosen.rows,
-            problem.traits.ascending,
             self._policy,
             self._reward,
             problem.discount,

@@ -4,23 +4,23 @@ The order of the stages and their constants are ours. They change how fast a mod
 never what is proved.
 """
 
-import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
 from sterling.arrays import Floats, Integers
 from sterling.compiled import kernel
 from sterling.solvers.cycles import CycleSample
-from sterling.solvers.feedback import has_hubs, one_way_order
+from sterling.solvers.feedback import OneWayOrder, has_hubs, one_way_order
 from sterling.solvers.graphs import sweep_order
 from sterling.solvers.linear_systems import BiCGSTAB
 from sterling.solvers.methods.banded import banded_policy_iteration
 from sterling.solvers.methods.classic import FULL_REDUCTION, policy_iteration
 from sterling.solvers.methods.doubling import policy_iteration_by_doubling
 from sterling.solvers.methods.one_way import one_way_policy_iteration
-from sterling.solvers.problem import NO_PAIR, Equations
+from sterling.solvers.problem import NO_PAIR, BellmanSystem, Equations
 from sterling.solvers.solver_state import SolverState
 from sterling.solvers.sweeping import PolicySweeps, gauss_seidel_sweep
 
@@ -42,8 +42,10 @@ _SWEEPS_ON_TRUST = 4
 _ROUNDS_ON_TRUST = 8
 """Modified policy iteration is not judged slow before so many sweeps, or so many rounds."""
 
+_SWEEPS_ON_TRUST_IF_LONG = 16
 _SWEEPS_ON_TRUST_IF_LARGE = 32
-"""It gets so many where the stages after it have no room to copy the rows, and are slower."""
+"""It gets more sweeps where cycles are long, as those of stock on order are, because errors then
+stand still before they fall. It gets most where the later stages have no room to copy the rows."""
 
 _MOST_SWEEPS = 199
 _MOST_ROUNDS = 99
@@ -79,10 +81,11 @@ def auto(solver: SolverState) -> Iterator[None]:
     is_tiny = problem.num_outcomes < _TINY
     is_sparse = problem.num_outcomes <= _SPARSE * problem.size
     is_discounted = problem.discount < 1
-    if is_discounted and not is_tiny:
-        yield from _by_structure(solver, is_sparse)
-    else:
-        yield from _adaptive_modified_policy_iteration(solver, must_be_fast=lambda: False)
+    structure = _Structure(problem, is_sought=is_discounted and not is_tiny)
+    if not structure.rules_out_sweeps:
+        yield from _adaptive_modified_policy_iteration(solver, structure)
+    if structure.is_sought:
+        yield from _direct_methods(solver, structure, is_sparse)
     if is_tiny and is_sparse:
         yield from _few_gauss_seidel_sweeps(solver)
     if is_sparse and problem.has_room_for(problem.num_outcomes):
@@ -95,49 +98,69 @@ def auto(solver: SolverState) -> Iterator[None]:
     yield from policy_iteration(solver)
 
 
-def _by_structure(solver: SolverState, is_sparse: bool) -> Iterator[None]:
-    """Sweep while that pays, and then try the algorithms that need a structure."""
-    problem = solver.problem
-    cycles = CycleSample(problem)
-    flow = functools.cache(lambda: one_way_order(problem))
+class _Structure:
+    """What is known of a problem's graph. Each fact is found when it is first asked for."""
 
-    def flows_one_way() -> bool:
-        return cycles.are_few and flow() is not None
+    def __init__(self, problem: BellmanSystem, is_sought: bool) -> None:
+        self._problem = problem
+        self.is_sought = is_sought
+        self.is_sure = problem.traits.longest == 1
+        self.cycles = CycleSample(problem)
 
-    yield from _adaptive_modified_policy_iteration(solver, must_be_fast=flows_one_way)
+    @cached_property
+    def flow(self) -> OneWayOrder | None:
+        return one_way_order(self._problem)
+
+    @property
+    def flows_one_way(self) -> bool:
+        return self.is_sought and self.cycles.are_few and self.flow is not None
+
+    @property
+    def rules_out_sweeps(self) -> bool:
+        """Sure moves do not mix, so only the discount shrinks their errors."""
+        return self.is_sure and self._problem.discount > (_FAST if self.is_sought else _SLOW)
+
+    @cached_property
+    def sweeps_on_trust(self) -> int:
+        if not self._problem.has_room_for(self._problem.num_outcomes):
+            return _SWEEPS_ON_TRUST_IF_LARGE
+        if self.is_sought and self.cycles.are_long and not self.cycles.are_few:
+            return _SWEEPS_ON_TRUST_IF_LONG
+        return _SWEEPS_ON_TRUST
+
+
+def _direct_methods(solver: SolverState, structure: _Structure, is_sparse: bool) -> Iterator[None]:
+    """The algorithms that need a structure. Each does nothing if the problem lacks it."""
+    cycles = structure.cycles
     # A reset that leads to many states makes many cycles.
-    if cycles.are_few or (is_sparse and has_hubs(problem)):
-        yield from one_way_policy_iteration(solver, flow())
+    if cycles.are_few or (is_sparse and has_hubs(solver.problem)):
+        yield from one_way_policy_iteration(solver, structure.flow)
     yield from banded_policy_iteration(solver, _NARROW_BAND)
-    if problem.traits.longest == 1 and cycles.are_long:
+    if structure.is_sure and (cycles.are_long or not is_sparse):
         yield from policy_iteration_by_doubling(solver)
 
 
 def _adaptive_modified_policy_iteration(
-    solver: SolverState, must_be_fast: Callable[[], bool]
+    solver: SolverState, structure: _Structure
 ) -> Iterator[None]:
     """Evaluate more exactly as the policy settles. It suits chains that mix quickly."""
-    if solver.problem.traits.longest == 1 and solver.problem.discount > _FAST:
-        return  # Sure moves do not mix.
     sweeps = PolicySweeps(solver.problem)
     first_span = solver.span
     for rounds in range(1, _MOST_ROUNDS + 1):
-        if not _evaluate_by_sweeps(solver, sweeps, must_be_fast):
+        if not _evaluate_by_sweeps(solver, sweeps, structure):
             return
         yield
         if rounds > _ROUNDS_ON_TRUST and solver.span > first_span * _SLOW**rounds:
             return
-        if solver.span > first_span * _FAST**rounds and must_be_fast():
+        if solver.span > first_span * _FAST**rounds and structure.flows_one_way:
             return
 
 
 def _evaluate_by_sweeps(
-    solver: SolverState, sweeps: PolicySweeps, must_be_fast: Callable[[], bool]
+    solver: SolverState, sweeps: PolicySweeps, structure: _Structure
 ) -> bool:
     """Move the values toward those of the policy or, if the sweeps are slow, return False."""
     problem = solver.problem
-    has_room = problem.has_room_for(problem.num_outcomes)
-    on_trust = _SWEEPS_ON_TRUST if has_room else _SWEEPS_ON_TRUST_IF_LARGE
     sweeps.set_policy(solver.policy)
     reduction = min(_LEAST_SWEPT_REDUCTION, _REDUCTION_PER_CHANGE * solver.changes / problem.size)
     target = max(reduction * solver.span, solver.goal / 2)
@@ -149,9 +172,9 @@ def _evaluate_by_sweeps(
         if span <= target:
             break
         rate = (span / solver.span) ** (1 / count)
-        if rate > _SLOW and count >= on_trust:
+        if rate > _SLOW and count >= structure.sweeps_on_trust:
             return False
-        if rate > _FAST and must_be_fast():
+        if rate > _FAST and structure.flows_one_way:
             return False
         if rate < _FAST:
             sweeps.hasten(latest, previous, span, target)
