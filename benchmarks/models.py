@@ -160,8 +160,9 @@ def replacement(side=400):
     """One way but for a reset: two parts of a machine wear out, until a used one replaces it."""
     states, actions = all_pairs(side * side, 2)
     first, second = np.divmod(states[:, None], side)
-    worn_first = np.minimum(first + [0, 1, 0, 2], side - 1)
-    worn_second = np.minimum(second + [0, 0, 1, 1], side - 1)
+    first_wear, second_wear = np.array([[0, 1, 0, 2], [0, 0, 1, 1]])
+    worn_first = np.minimum(first + first_wear, side - 1)
+    worn_second = np.minimum(second + second_wear, side - 1)
     used = [0, 1, side, 2 * side + 3]
     successors = np.where(actions[:, None] == 1, used, worn_first * side + worn_second)
     cost = np.where(actions == 1, 300, 3 * (first + 2 * second).ravel() / side)

@@ -156,9 +156,7 @@ def _adaptive_modified_policy_iteration(
             return
 
 
-def _evaluate_by_sweeps(
-    solver: SolverState, sweeps: PolicySweeps, structure: _Structure
-) -> bool:
+def _evaluate_by_sweeps(solver: SolverState, sweeps: PolicySweeps, structure: _Structure) -> bool:
     """Move the values toward those of the policy or, if the sweeps are slow, return False."""
     problem = solver.problem
     sweeps.set_policy(solver.policy)
