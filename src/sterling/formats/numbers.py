@@ -66,7 +66,9 @@ def read_numbers(
     return [_values(table, column, mark) for column in columns]
 
 
-def _column(table: DataTable, index: int, is_probability: bool, blank: float | None, copy: bool = True) -> _Column:
+def _column(
+    table: DataTable, index: int, is_probability: bool, blank: float | None, copy: bool = True
+) -> _Column:
     cells = table.columns[index]
     stored = None if table.stored_numbers is None else table.stored_numbers[index]
     if not table.is_text(index):

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sterling.arrays import INDEX, Flags, Integers, offsets_of
+from sterling.arrays import INDEX, Flags, Integers, members, offsets_of
 from sterling.errors import SterlingError
 from sterling.models.arguments import ActionsLike
 from sterling.models.growing import GrowingArray
@@ -64,36 +64,62 @@ def ask(
     return counts, numbering.numbers([action for one in lists for action in one])
 
 
+class Answers:
+    """What a function of the state gave as its actions, for one state after another."""
+
+    def __init__(self) -> None:
+        self.numbering = Numbering()
+        self._counts = GrowingArray(INDEX)
+        self._numbers = GrowingArray(np.uint8)
+
+    @classmethod
+    def of(cls, actions: ActionsOf, states: Labels, terminal: Flags) -> "Answers":
+        """Ask in every state that is not terminal."""
+        answers = cls()
+        for first in range(0, len(states), _STATES_AT_ONCE):
+            acting = ~terminal[first : first + _STATES_AT_ONCE]
+            labels = states.listed(first + np.flatnonzero(acting))
+            answers.add(acting, *ask(actions, labels, answers.numbering))
+        return answers
+
+    def add(self, acting: Flags, counts: Integers, numbers: Integers) -> None:
+        """The next states, of which the `acting` ones were asked."""
+        every_count = np.zeros(len(acting), INDEX)
+        every_count[acting] = counts
+        self._counts.extend(every_count)
+        self._numbers.widen(np.min_scalar_type(len(self.numbering)))
+        self._numbers.extend(numbers)
+
+    def finish(self, order: Integers | None) -> tuple[Integers, Integers]:
+        """The numbers of the actions, and where each state's begin, with the states in an order."""
+        numbers, offsets = self._numbers.finish(), offsets_of(self._counts.finish())
+        if order is None:
+            return numbers, offsets
+        batches = np.array_split(order, len(order) // _STATES_AT_ONCE + 1)
+        reordered = np.concatenate([numbers[members(offsets, some)[0]] for some in batches])
+        return reordered, offsets_of(np.diff(offsets)[order])
+
+
 class Choices:
-    """The pairs of a model whose states are known, in the model's order."""
+    """The pairs of a model whose states are known, in the model's order.
+
+    If there is an `order`, the model's state s is the one that gave answer number `order[s]`.
+    """
 
     def __init__(
-        self, actions: ActionsOf | list[Hashable], states: Labels, terminal: Flags
+        self, actions: Answers | list[Hashable], terminal: Flags, order: Integers | None = None
     ) -> None:
-        numbering = Numbering()
         self._terminal = terminal
         self._offsets: Integers | None = None
         if isinstance(actions, list):
-            numbers = numbering.numbers(actions)
-            self.count = len(actions) * int(len(states) - terminal.sum())
+            numbering = Numbering()
+            self._numbers = numbering.numbers(actions)
+            self.count = len(actions) * int(len(terminal) - terminal.sum())
         else:
-            numbers = self._ask_every_state(actions, states, numbering)
-            self.count = len(numbers)
+            numbering = actions.numbering
+            self._numbers, self._offsets = actions.finish(order)
+            self.count = len(self._numbers)
         self.actions, self._position = numbering.as_labels()
-        self._numbers = numbers
-
-    def _ask_every_state(
-        self, actions: ActionsOf, states: Labels, numbering: Numbering
-    ) -> Integers:
-        counts = np.zeros(len(states), INDEX)
-        numbers = GrowingArray(np.uint8)
-        for first in range(0, len(states), _STATES_AT_ONCE):
-            acting = first + np.flatnonzero(~self._terminal[first : first + _STATES_AT_ONCE])
-            counts[acting], found = ask(actions, states.listed(acting), numbering)
-            numbers.widen(np.min_scalar_type(len(numbering)))
-            numbers.extend(found)
-        self._offsets = offsets_of(counts)
-        return numbers.finish()
 
     def has_pairs(self) -> Flags:
         """Whether each state has any action."""

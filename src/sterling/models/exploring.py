@@ -1,5 +1,6 @@
 """Finding the states that a compiled function can reach, by breadth-first search."""
 
+import itertools
 from collections.abc import Callable, Hashable
 from types import FunctionType
 
@@ -9,7 +10,7 @@ from sterling import checks
 from sterling.arrays import Integers
 from sterling.compiled.threads import in_order, tasks_ahead
 from sterling.errors import SterlingError
-from sterling.models.choices import ActionsOf, Numbering, ask
+from sterling.models.choices import ActionsOf, Answers, ask
 from sterling.models.compiled_outcomes import CompiledOutcomes, OutcomeBuffer
 from sterling.models.state_numbers import StateTable
 from sterling.progress import progress
@@ -46,7 +47,8 @@ class Explorer:
         self._actions = actions
         self._is_terminal = is_terminal
         self._max_states = max_states
-        self._action_numbers = Numbering()
+        self.answers = Answers()
+        """The actions of each state that was found, if they come from a function."""
         self._function: CompiledOutcomes | None = None
 
     def reached(self, starts: Integers) -> Integers:
@@ -73,15 +75,17 @@ class Explorer:
         labels: list[Hashable] = [None] * len(state)
         if callable(self._actions) or self._is_terminal is not None:
             labels = list(map(self._form.label, table.integers[first:stop].tolist()))
+        acting = np.ones(len(state), bool)
         if self._is_terminal is not None:
-            acting = [i for i, label in enumerate(labels) if not self._is_terminal(label)]
-            state = state[acting]
-            labels = [labels[i] for i in acting]
-        counts, action = ask(self._actions, labels, self._action_numbers)
-        return np.repeat(state, counts), action
+            acting = np.array([not self._is_terminal(label) for label in labels], bool)
+            labels = list(itertools.compress(labels, acting))
+        counts, action = ask(self._actions, labels, self.answers.numbering)
+        if callable(self._actions):
+            self.answers.add(acting, counts, action)
+        return np.repeat(state[acting], counts), action
 
     def _calling(self, table: StateTable) -> CompiledOutcomes:
-        actions = self._action_numbers.labels
+        actions = self.answers.numbering.labels
         if self._function is None or len(self._function.actions) < len(actions):
             self._function = CompiledOutcomes(self._outcomes, self._form, table, Labels(actions[:]))
         self._function.numbering = table

@@ -23,7 +23,7 @@ from sterling.models.arguments import (
     TerminalLike,
 )
 from sterling.models.assembling import Assembler, Batch, renumbered, tidied
-from sterling.models.choices import ActionsOf, Choices, checked_actions
+from sterling.models.choices import ActionsOf, Answers, Choices, checked_actions
 from sterling.models.compiled_outcomes import NO_STATE, CompiledOutcomes, OutcomeBuffer
 from sterling.models.draft import Draft, joined
 from sterling.models.endings import check_all_declared, terminal_predicate
@@ -250,12 +250,7 @@ def _compiled(
     outcomes: FunctionType, given: Description, sign: float, max_states: int
 ) -> Draft | Assembled:
     form = given.integer_form("A compiled outcomes")
-    if given.box is None:
-        explorer = Explorer(outcomes, form, given.actions, given.is_terminal(), max_states)
-        states, numbering = _ordered(explorer.reached(given.start_integers()), form)
-    else:
-        states, numbering = given.box.labels(), BoxNumbering.of(given.box)
-    choices = Choices(given.actions, states, given.terminal_among(states))
+    states, numbering, choices = _states_and_pairs(outcomes, given, form, max_states)
     if not choices.count:
         raise SterlingError("A model needs at least one state and one action.")
     function = CompiledOutcomes(outcomes, form, numbering, choices.actions)
@@ -292,16 +287,35 @@ def _compiled(
     return Assembled(states, choices.actions, assembler.finish(choices.has_pairs()))
 
 
-def _ordered(reached: Integers, form: StateForm) -> tuple[Labels, Numbering]:
-    """The labels of the states that were reached, in the model's order, and their numbering."""
+def _states_and_pairs(
+    outcomes: FunctionType, given: Description, form: StateForm, max_states: int
+) -> tuple[Labels, Numbering, Choices]:
+    actions = given.actions
+    if given.box is not None:
+        states = given.box.labels()
+        terminal = given.terminal_among(states)
+        answers = actions if isinstance(actions, list) else Answers.of(actions, states, terminal)
+        return states, BoxNumbering.of(given.box), Choices(answers, terminal)
+
+    explorer = Explorer(outcomes, form, actions, given.is_terminal(), max_states)
+    reached = explorer.reached(given.start_integers())
+    order = None
+    if len(reached) > _MOST_UNSORTED or form.kind is int:
+        order = np.lexsort(reached.T[::-1])
+        reached = reached[order]
+    states, numbering = _labeled(reached, form)
+    answers = actions if isinstance(actions, list) else explorer.answers
+    return states, numbering, Choices(answers, given.terminal_among(states), order)
+
+
+def _labeled(reached: Integers, form: StateForm) -> tuple[Labels, Numbering]:
+    """The labels and the numbering of the states that were reached, which are in order."""
     is_large = len(reached) > _MOST_UNSORTED
     if is_large:
         ranges = map(range, reached.min(axis=0).tolist(), (reached.max(axis=0) + 1).tolist())
         box = Box(tuple(ranges), form)
         if box.size == len(reached):
             return box.labels(), BoxNumbering.of(box)
-    if is_large or form.kind is int:
-        reached = reached[np.lexsort(reached.T[::-1])]
     states: Labels
     if form.kind is int:
         states, _ = numbered_integers(reached[:, 0])

@@ -201,7 +201,7 @@ def lost_sales(
     checks.fits_in_memory("This model", _BYTES_PER_PAIR * pairs, "Lower lead_time or demand.")
 
     def orders(state: Integers) -> range:
-        return range(most - state.sum() + 1)
+        return range(most - sum(state.tolist()) + 1)
 
     outcomes = _lost_sales_outcomes(most, demand, holding_cost, penalty)
     model = MDP.from_function(outcomes, orders, np.zeros(lead_time, int), discount, minimize=True)
