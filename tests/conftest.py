@@ -1,4 +1,5 @@
 import gc
+import logging
 import signal
 from pathlib import Path
 
@@ -22,6 +23,16 @@ def _leave_the_compilers_objects_alone():
     yield
     gc.collect(1)
     gc.freeze()
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _undo_the_command_lines_logging():
+    """Its `main` reports compiling, which a later test would count among its own warnings."""
+    yield
+    log = logging.getLogger("sterling.compiled")
+    log.setLevel(logging.NOTSET)
+    log.handlers.clear()
+    log.propagate = True
 
 
 @pytest.fixture
