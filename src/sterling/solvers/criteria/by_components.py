@@ -1,25 +1,22 @@
-"""Solving a reduced problem component by component, with stronger means for those that are hard.
+"""Solving a reduced problem component by component.
 
 The limits on work are ours.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from sterling.arrays import INDEX, Floats, Integers, frozen
 from sterling.compiled.arithmetic import EPSILON
-from sterling.errors import SterlingError
 from sterling.models.rows import MAX_STORED
+from sterling.solvers.criteria.hard_blocks import MOST_ENTRIES, HardBlock, too_long
 from sterling.solvers.criteria.plateaus import solve_despite_plateaus
 from sterling.solvers.criteria.reduction import Reduction, Staying
 from sterling.solvers.end_components import EndComponents, first_pairs
-from sterling.solvers.graphs import made_proper
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
 from sterling.solvers.problem import NO_PAIR, BellmanSystem, magnitude
-from sterling.solvers.topological.blocks import SOLVED, Block, Outline, count_outcomes, store_block
+from sterling.solvers.topological.blocks import SOLVED, Block, count_outcomes, store_block
 from sterling.solvers.topological.collapsed import (
     NO_STATE,
     SMALLEST,
@@ -27,15 +24,12 @@ from sterling.solvers.topological.collapsed import (
     Enclosure,
     Groups,
 )
-from sterling.solvers.topological.elimination import Factors
-from sterling.solvers.topological.high_precision import solve_in_high_precision
-from sterling.solvers.topological.iteration import Effort, Workspace, solve_block
+from sterling.solvers.topological.iteration import Effort, Workspace
 from sterling.solvers.topological.singletons import solve_singletons
 from sterling.solvers.topological.walk import (
     SMALL,
     Settings,
     largest_best_reward,
-    shortfall,
     solve_small_components,
     try_component,
 )
@@ -53,15 +47,6 @@ _FEW_COMPONENTS = 4
 
 _QUICK = Effort(work=200_000, evaluations=40, sweeps=360)
 """With more than this, the methods that serve every criterion are the quicker way."""
-
-_PATIENT = Effort(work=3_000_000_000, evaluations=200, sweeps=20_000)
-_SPARSE_WORK = 20
-"""An elimination with this much work for each state is quick enough to repeat with more digits."""
-
-_MOST_ENTRIES = 50_000_000
-
-_HOPELESS = 1e-4
-"""If the errors are this share of the values after an exact evaluation, no method can do better."""
 
 _SUMMING_ERRORS = 1 + 1e-6
 """This factor covers the rounding in the errors themselves."""
@@ -82,7 +67,7 @@ def solve_by_components(
     # The values may be off in one direction, and the policy in the other.
     bound = 2 * _SUMMING_ERRORS * float(found.errors.max())
     if not bound < np.inf:
-        raise _too_long()
+        raise too_long()
     relative_bound = None
     if is_relative:
         least = np.abs(found.values)
@@ -90,13 +75,6 @@ def solve_by_components(
         shares = np.divide(found.errors, np.maximum(least, SMALLEST, out=least), out=least)
         relative_bound = 2 * _SUMMING_ERRORS * float(shares.max())
     return BoundedValues(found.values, found.policy, bound, relative_bound)
-
-
-def _too_long() -> SterlingError:
-    return SterlingError(
-        "Some states take so many steps to leave that float64 cannot prove their values. "
-        "Give a discount below 1, or a horizon."
-    )
 
 
 class _Pass:
@@ -114,6 +92,7 @@ class _Pass:
         self._warm_start = warm_start
         self._system = _collapsed(reduction)
         self._found = _initial(reduction, warm_start)
+        self._room: tuple[Block, Workspace] | None = None
         # Half the tolerance is for each side, and half of that is shared among the cyclic states.
         cyclic_states = 2 * (len(reduction.strong.order) - (len(reduction.strong.offsets) - 1))
         self._settings = Settings(
@@ -132,8 +111,11 @@ class _Pass:
         component = 0
         while component < count:
             if has_many_cycles:
+                room = self._make_room(
+                    min(len(system.order), SMALL), min(self._problem.num_outcomes, SMALL)
+                )
                 component, is_stuck = solve_small_components(
-                    system, found, component, *self._room, self._settings, SMALL
+                    system, found, component, *room, self._settings, SMALL
                 )
             else:
                 is_stuck = system.offsets[component + 1] > system.offsets[component] + 1
@@ -161,117 +143,48 @@ class _Pass:
         few = _FEW_COMPONENTS if self._problem.num_outcomes < _SMALL_MODEL else 1
         return bool(np.count_nonzero(np.diff(strong.offsets) > 1) > few)
 
-    @cached_property
-    def _lean_outcomes(self) -> int:
-        stored = self._problem.num_pairs + len(self._problem.equations.rows.distance)
-        return min(max(_FEW_COPIED, _COPIED_PER_STORED * stored), MAX_STORED)
-
-    @cached_property
-    def _room(self) -> tuple[Block, Workspace]:
-        """Memory for the largest block that there can be. What is never touched costs nothing."""
+    def _make_room(self, size: int, outcomes: int) -> tuple[Block, Workspace]:
+        """Memory for a block of up to so many states and outcomes, which later ones may reuse."""
+        if self._room is not None:
+            block = self._room[0]
+            if size <= len(block.state) and outcomes <= len(block.successor):
+                return self._room
+            size = max(size, len(block.state))
+            outcomes = max(outcomes, len(block.successor))
         problem = self._problem
-        outcomes = min(problem.num_outcomes, max(self._lean_outcomes, _MOST_COPIED))
-        size = int(np.diff(self._system.offsets).max())
         sizes = size, min(problem.num_pairs, outcomes) + size, outcomes
-        entries = min(4 * outcomes + _QUICK.work // 4, _MOST_ENTRIES)
-        return Block.empty(problem.size, *sizes), Workspace.empty(*sizes, entries)
+        entries = min(4 * outcomes + _QUICK.work // 4, MOST_ENTRIES)
+        self._room = Block.empty(problem.size, *sizes), Workspace.empty(*sizes, entries)
+        return self._room
 
     def _solve_component(self, component: int) -> None:
-        system, found = self._system, self._found
-        block, space = self._room
-        room = len(block.successor)
-        if self._problem.num_outcomes > self._lean_outcomes:
-            states = system.order[system.offsets[component] : system.offsets[component + 1]]
+        system, found, problem = self._system, self._found, self._problem
+        states = system.order[system.offsets[component] : system.offsets[component + 1]]
+        stored = problem.num_pairs + len(system.equations.rows.distance)
+        most = min(max(_FEW_COPIED, _COPIED_PER_STORED * stored), MAX_STORED)
+        outcomes = problem.num_outcomes
+        if outcomes > most:
             outcomes = count_outcomes(system.equations, system.allowed, states)
-            fits = outcomes <= room
-            if not fits or (outcomes > self._lean_outcomes and not self._settings.is_relative):
-                if self._solve_in_place(states):
-                    block.place[states] = SOLVED
-                    return
-                if not fits:
-                    raise _too_long()
+        fits = outcomes <= max(most, _MOST_COPIED)
+        if not fits or (outcomes > most and not self._settings.is_relative):
+            if self._solve_in_place(states):
+                if self._room is not None:  # An attempt to copy them may have numbered them.
+                    self._room[0].place[states] = SOLVED
+                return
+            if not fits:
+                raise too_long()
+        size = len(states) if outcomes < problem.num_outcomes else len(system.order)
+        block, space = self._make_room(size, outcomes)
         outline = try_component(system, found, component, block, space, self._settings, MAX_STORED)
         if outline.size > 0:
-            self._solve_hard_block(outline)
+            hard = HardBlock(
+                block, space, outline, problem, self._settings, self._runner, found.is_warm
+            )
+            hard.solve()
             store_block(system.equations.pairs, system.groups, found, block, outline.size)
             values = np.append(block.values[: outline.size], 0.0)
-            residual = _largest_bellman_error(self._as_problem(outline), values)
+            residual = _largest_bellman_error(hard.problem, values)
             found.residual[0] = max(found.residual[0], residual)
-
-    def _as_problem(self, outline: Outline) -> BellmanSystem:
-        """Dividing out a loop multiplies the error of a reward."""
-        traits = self._problem.traits
-        traits = traits._replace(cancelled=traits.cancelled / outline.least_moving)
-        return self._room[0].as_problem(outline.size, like=replace(self._problem, traits=traits))
-
-    def _solve_hard_block(self, outline: Outline) -> None:
-        """Try each stronger means until the errors are small enough, and keep the best result."""
-        block, space = self._room
-        size = outline.size
-        means: list[Callable[[Outline], None]] = [self._by_method, self._patiently, self._in_digits]
-        is_evaluated = space.factors.is_complete(size)
-        is_sparse = space.factors.work() < _QUICK.work + _SPARSE_WORK * size
-        has_hope = block.errors[:size].max() < _HOPELESS * magnitude(block.values[:size])
-        if is_evaluated and is_sparse and not has_hope:
-            means = [self._in_digits, self._by_method]
-        results = block.values[:size], block.errors[:size], block.policy[:size]
-        least = self._shortfall(outline)
-        for solve in means:
-            best = [array.copy() for array in results]
-            solve(outline)
-            reached = self._shortfall(outline)
-            if reached <= 1:
-                return
-            if reached < least:
-                least = reached
-            else:
-                for array, saved in zip(results, best, strict=True):
-                    array[:] = saved
-        if least == np.inf:
-            raise _too_long()
-
-    def _shortfall(self, outline: Outline) -> float:
-        block, reward_error = self._room[0], self._system.reward_error
-        return shortfall(block.values, block.errors, outline, self._settings, reward_error)
-
-    def _by_method(self, outline: Outline) -> None:
-        block = self._room[0]
-        size = outline.size
-        values = np.append(block.values[:size], 0.0)
-        warm_start = WarmStart()
-        is_worth_keeping = np.isfinite(block.errors[:size]).all() or not self._warm_start.is_empty
-        if is_worth_keeping and np.isfinite(values).all():
-            warm_start = WarmStart(values, block.policy[:size].copy())
-        problem = self._as_problem(outline)
-        tolerance = self._settings.tolerance_per_state * size
-        if self._settings.is_relative:
-            tolerance *= outline.largest_beyond
-        # A probability that is far below the tolerance is still of interest.
-        aim = EPSILON * tolerance if outline.pays_only_on_leaving else tolerance
-        found = solve_despite_plateaus(
-            problem, self._runner.auxiliary(), tolerance, warm_start, aim
-        )
-        block.values[:size] = found.values[:-1]
-        block.policy[:size] = found.policy
-        of_copying = 8 * EPSILON * outline.largest_beyond
-        block.errors[:size] = found.bound + outline.error_beyond + of_copying
-
-    def _patiently(self, outline: Outline) -> None:
-        block, space = self._room
-        size = outline.size
-        if not np.isfinite(block.values[:size]).all():
-            block.values[:size] = 0
-        entries = min(size**2 + outline.outcomes, _MOST_ENTRIES)
-        space = space._replace(factors=Factors.empty(size, entries))
-        solve_block(block, outline, space, _PATIENT, False, 0.0)
-
-    def _in_digits(self, outline: Outline) -> None:
-        block = self._room[0]
-        size = outline.size
-        problem = self._as_problem(outline)
-        block.policy[:size] = made_proper(problem, block.policy[:size].copy())
-        block.errors[:size] = np.inf
-        solve_in_high_precision(block, size, lambda remark: self._runner.report(None, remark))
 
     def _solve_in_place(self, states: Integers) -> bool:
         """Solve a component as the whole problem in which only its own states have pairs.

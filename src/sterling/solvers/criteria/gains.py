@@ -48,22 +48,21 @@ def component_gains(
     `is_settled(low, high)` says which components' bounds are tight enough.
     """
     inside, component = components
-    inner = problem.only(inside)
+    inner = problem if inside.all() else problem.only(inside)
     h = np.zeros(problem.size + 1)
     members = np.flatnonzero(component >= 0)
     if not len(members):
         return Gains(np.zeros(0), np.zeros(0), np.full(problem.size, NO_PAIR), h)
     members = members[np.argsort(component[members], kind="stable")]
     of_member = component[members]
-    of_pair = component[inner.state]
+    counts = np.diff(inner.equations.pairs)
     firsts = np.unique(of_member, return_index=True)[1]
 
     horizon = _FIRST_HORIZON
     span_before = np.full(len(firsts), np.inf)
     for rounds in range(1, _MOST_ROUNDS + 1):
         advantages = inner.shifted(h)
-        greedy = SolverState(advantages)
-        errors = greedy.improved[members]  # T h − h
+        errors, policy = _greedy(advantages, members)  # T h − h
         low = np.minimum.reduceat(errors, firsts)
         high = np.maximum.reduceat(errors, firsts)
         # The advantages are compensated sums, so only the model's own rounding widens the bounds.
@@ -82,10 +81,21 @@ def component_gains(
         # Each component is centered and scaled to a span of 1. A settled one gets no rewards.
         divisor = np.where(unsettled, span, np.inf)
         unit = np.where(unsettled, span, 0.0)
-        rewards = (advantages.reward - ((low + high) / 2)[of_pair]) / divisor[of_pair]
+        rewards = np.repeat(-((low + high) / 2)[component], counts)
+        rewards += advantages.reward
+        del advantages  # A number for each pair may take more memory than the model.
+        rewards /= np.repeat(divisor[component], counts)
         solver = SolverState(inner.with_reward(rewards, 1 - 1 / horizon))
         runner.converge(solver, _ROUND_SPAN, unit.max())
         h[members] += solver.in_original_order(solver.improved)[members] * unit[of_member]
         h[members] -= np.maximum.reduceat(h[members], firsts)[of_member]
-    policy = renumbered(greedy.policy, np.flatnonzero(inside))
+        del solver, rewards
+    if inner is not problem:
+        policy = renumbered(policy, np.flatnonzero(inside))
     return Gains(low - noise, high + noise, policy, h)
+
+
+def _greedy(problem: BellmanSystem, states: Integers) -> tuple[Floats, Integers]:
+    """The best reward of some states, and the policy that takes the best reward in all."""
+    greedy = SolverState(problem)
+    return greedy.improved[states], greedy.policy

@@ -4,12 +4,12 @@ In such a problem every state can surely end, and every cycle loses. Those are t
 Bertsekas and Tsitsiklis (1991), under which v* is the only solution of the Bellman equations.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import Flags, Floats, Integers
+from sterling.arrays import Flags, Floats, Integers, frozen
 from sterling.solvers.criteria.gains import component_gains
 from sterling.solvers.criteria.quotient import Quotient
 from sterling.solvers.criteria.reached_states import Criterion
@@ -169,7 +169,8 @@ class Reduction:
 
 def without_rewards(problem: BellmanSystem) -> BellmanSystem:
     traits = problem.traits._replace(largest_reward=0.0, cancelled=0.0)
-    return replace(problem.with_reward(np.zeros(problem.num_pairs)), traits=traits)
+    zeros = frozen(np.zeros(len(problem.equations.rewards)))
+    return BellmanSystem(problem.equations._replace(rewards=zeros), traits)
 
 
 def _without(allowed: Flags, staying: Staying | None) -> Flags:
