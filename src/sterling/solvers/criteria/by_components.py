@@ -12,7 +12,9 @@ from sterling.compiled.arithmetic import EPSILON
 from sterling.models.rows import MAX_STORED
 from sterling.solvers.criteria.hard_blocks import MOST_ENTRIES, HardBlock, too_long
 from sterling.solvers.criteria.plateaus import solve_despite_plateaus
+from sterling.solvers.criteria.reached_states import Criterion
 from sterling.solvers.criteria.reduction import Reduction, Staying
+from sterling.solvers.criteria.remaining_steps import bound_by_remaining_steps
 from sterling.solvers.end_components import EndComponents, first_pairs
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
 from sterling.solvers.problem import NO_PAIR, BellmanSystem, magnitude
@@ -39,7 +41,7 @@ _FEW_COPIED = 2**22
 _COPIED_PER_STORED = 3
 """A component is copied if it has few outcomes, or at most so many for each pair or outcome that
 the model stores. Any other is solved where it is, so that shared rows stay shared. Up to
-`_MOST_COPIED`, it is copied after all if that fails, or if a relative bound is wanted."""
+`_MOST_COPIED`, it is copied after all if that does not give a good bound."""
 
 _SMALL_MODEL = 20_000
 _FEW_COMPONENTS = 4
@@ -166,8 +168,8 @@ class _Pass:
         if outcomes > most:
             outcomes = count_outcomes(system.equations, system.allowed, states)
         fits = outcomes <= max(most, _MOST_COPIED)
-        if not fits or (outcomes > most and not self._settings.is_relative):
-            if self._solve_in_place(states):
+        if outcomes > most:
+            if self._solve_in_place(states, can_copy=fits):
                 if self._room is not None:  # An attempt to copy them may have numbered them.
                     self._room[0].place[states] = SOLVED
                 return
@@ -186,32 +188,38 @@ class _Pass:
             residual = _largest_bellman_error(hard.problem, values)
             found.residual[0] = max(found.residual[0], residual)
 
-    def _solve_in_place(self, states: Integers) -> bool:
+    def _solve_in_place(self, states: Integers, can_copy: bool) -> bool:
         """Solve a component as the whole problem in which only its own states have pairs.
 
-        Returns False, and changes nothing, if no bound is found.
+        Returns False, and changes nothing, if no bound is found or a copy would do better.
         """
-        problem, found = self._problem, self._found
+        problem, found, is_relative = self._problem, self._found, self._settings.is_relative
+        staying = self._reduction.staying
+        if staying is not None:
+            staying = _staying_among(states, staying)
+        if staying is not None and can_copy:  # Collapsing them would list the rows as well.
+            return False
         is_inside = np.zeros(problem.size, bool)
         is_inside[states] = True
         allowed = np.repeat(is_inside, np.diff(problem.equations.pairs))
         allowed &= self._system.allowed
         final = found.values.copy()
         final[states] = 0
-        staying = self._reduction.staying
-        if staying is not None:
-            staying = _staying_among(states, staying)
         alone = replace(self._reduction, allowed=allowed, final=final, staying=staying)
         tolerance = self._settings.tolerance_per_state * len(states)
-        if self._settings.is_relative:
-            tolerance *= EPSILON
+        aim = EPSILON * tolerance if is_relative else tolerance
+        solve: Criterion = solve_despite_plateaus
+        if can_copy:
+            solve = bound_by_remaining_steps
         runner = self._runner.auxiliary()
-        result = alone.solve_quotient(solve_despite_plateaus, runner, tolerance, self._warm_start)
-        if result.bound == np.inf:
+        result = alone.solve_quotient(solve, runner, aim, self._warm_start)
+        error = result.bound + found.errors.max()
+        is_too_rough = is_relative and error > tolerance * np.abs(result.values[states]).min()
+        if error == np.inf or (is_too_rough and can_copy):
             return False
         found.values[states] = result.values[states]
         found.policy[states] = result.policy[states]
-        found.errors[states] = result.bound + found.errors.max()
+        found.errors[states] = error
         found.residual[0] = max([found.residual[0], *runner.residuals[-1:]])
         return True
 
