@@ -13,7 +13,7 @@ from scipy.sparse.linalg import spsolve
 from sharing import always_shared
 
 import sterling as sl
-from sterling.solvers import end_components
+from sterling.solvers import end_components, problem
 from sterling.solvers.criteria import by_components
 from sterling.solvers.topological.iteration import Effort
 
@@ -23,7 +23,7 @@ LIMITS = [
     {},
     {"_FEW_COMPONENTS": 0},
     {"_QUICK": Effort(work=0, evaluations=0, sweeps=12), "_FEW_COMPONENTS": 9},
-    {"_FEW_COPIED": 0, "_COPIED_PER_STORED": 0, "_FEW_COMPONENTS": 9},
+    {"_FEW_COPIED": 0, "_FEW_COMPONENTS": 9},
 ]
 """These send small components the ways of one, of many, of a hard one and of a huge one."""
 
@@ -31,6 +31,7 @@ LIMITS = [
 @contextmanager
 def route(index):
     with ExitStack() as stack:
+        stack.enter_context(mock.patch.object(problem, "_COPY_PER_STORED", 0))
         for name, value in LIMITS[index % len(LIMITS)].items():
             stack.enter_context(mock.patch.object(by_components, name, value))
         if index // len(LIMITS) % 2:
@@ -149,6 +150,23 @@ def test_totals_until_a_goal(cases, minimize):
                 assert abs(sign * Fraction(solution.value(s)) - optimum) <= solution.error_bound
                 assert optimum - attained[s] <= solution.error_bound, index
     assert finite > MODELS / 2
+
+
+def test_components_that_there_is_no_room_to_copy(cases):
+    compared = 0
+    for index, spec, goal, avoid, _, _ in cases[:40]:
+        rows = [row for options in spec.values() for row in options.values()]
+        if min(outcome[0] for row in rows for outcome in row) < 0.01:
+            continue
+        for asked in ({}, {"criterion": "probability"}):
+            copied = sl.solve(model_of(spec), goal=[goal], avoid=[avoid], **asked)
+            with route(3), mock.patch.object(problem, "_SMALL_COPY", 0):
+                found = sl.solve(model_of(spec), goal=[goal], avoid=[avoid], **asked)
+            bound = found.error_bound + copied.error_bound
+            assert found.values == pytest.approx(copied.values, abs=bound), index
+            assert found.error_bound <= 1e-6, index
+            compared += 1
+    assert compared > 20
 
 
 def ladder(rungs, choices):

@@ -40,7 +40,7 @@ def solve_for_goal(
         return _probability_within(problem, target, objective.horizon, sign, runner)
     goal, avoid = target.goal.flags, _missed(model, target)
     minimize = objective.minimizes_probability
-    result = solve_probability(problem, goal, avoid, minimize, runner, tolerance, model.start)
+    result = solve_probability(problem, goal, avoid, minimize, runner, tolerance)
     return result._replace(values=-result.values) if minimize else result
 
 

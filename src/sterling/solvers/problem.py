@@ -269,10 +269,10 @@ class BellmanSystem:
         pairs = self.equations.pairs
         return pairs[1:] > pairs[:-1]
 
-    def has_room_for(self, outcomes: int) -> bool:
+    def has_room_for(self, outcomes: int, small: int | None = None) -> bool:
         """Whether a copy of so many outcomes is small, or in proportion to the stored model."""
         stored = self.num_pairs + len(self.equations.rows.distance)
-        return outcomes <= max(_SMALL_COPY, _COPY_PER_STORED * stored)
+        return outcomes <= max(_SMALL_COPY if small is None else small, _COPY_PER_STORED * stored)
 
     def every_pair(self) -> Flags:
         return np.ones(self.num_pairs, bool)

@@ -36,12 +36,9 @@ from sterling.solvers.topological.walk import (
     try_component,
 )
 
-_MOST_COPIED = 2**25
 _FEW_COPIED = 2**22
-_COPIED_PER_STORED = 3
-"""A component is copied if it has few outcomes, or at most so many for each pair or outcome that
-the model stores. Any other is solved where it is, so that shared rows stay shared. Up to
-`_MOST_COPIED`, it is copied after all if that does not give a good bound."""
+"""A component with more outcomes, and with many more than the model stores, is solved where it is,
+so that shared rows stay shared. If that gives no good bound and there is room, it is copied."""
 
 _SMALL_MODEL = 20_000
 _FEW_COMPONENTS = 4
@@ -162,13 +159,11 @@ class _Pass:
     def _solve_component(self, component: int) -> None:
         system, found, problem = self._system, self._found, self._problem
         states = system.order[system.offsets[component] : system.offsets[component + 1]]
-        stored = problem.num_pairs + len(system.equations.rows.distance)
-        most = min(max(_FEW_COPIED, _COPIED_PER_STORED * stored), MAX_STORED)
         outcomes = problem.num_outcomes
-        if outcomes > most:
+        if not problem.has_room_for(outcomes, small=_FEW_COPIED):
             outcomes = count_outcomes(system.equations, system.allowed, states)
-        fits = outcomes <= max(most, _MOST_COPIED)
-        if outcomes > most:
+        if not problem.has_room_for(outcomes, small=_FEW_COPIED) or outcomes > MAX_STORED:
+            fits = problem.has_room_for(outcomes) and outcomes <= MAX_STORED
             if self._solve_in_place(states, can_copy=fits):
                 if self._room is not None:  # An attempt to copy them may have numbered them.
                     self._room[0].place[states] = SOLVED

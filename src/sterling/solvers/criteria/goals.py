@@ -6,7 +6,7 @@ The pairs of those states are ignored, and their policy is `NO_PAIR`.
 
 import numpy as np
 
-from sterling.arrays import Flags, Floats, members
+from sterling.arrays import Flags, members
 from sterling.solvers.criteria.by_components import solve_by_components
 from sterling.solvers.criteria.reduction import Reduction, without_rewards
 from sterling.solvers.criteria.total import solve_reduced
@@ -40,7 +40,6 @@ def solve_probability(
     minimize: bool,
     runner: MethodRunner,
     tolerance: float,
-    start: Floats,
 ) -> BoundedValues:
     """The largest or the least probability of reaching the goal before `avoid`.
 

@@ -44,7 +44,7 @@ def solve_shortest_path(
     by_method = None
     if not runner.is_automatic:
         by_method = bound_by_remaining_steps(problem, runner, tolerance, warm_start)
-        if by_method.bound <= max(tolerance, 2 * ROUNDING_FLOOR * magnitude(by_method.values)):
+        if by_method.bound <= tolerance:
             return by_method
     reduction = Reduction.of_shortest_path(problem, problem.every_pair())
     if by_method is None:
@@ -52,7 +52,8 @@ def solve_shortest_path(
 
     finishing = runner.auxiliary()
     result = solve_by_components(reduction, finishing, tolerance, WarmStart())
-    if by_method.bound <= 2 * result.bound:
+    near_enough = 2 * max(result.bound, ROUNDING_FLOOR * magnitude(result.values))
+    if result.bound > tolerance and by_method.bound <= near_enough:
         return by_method
     runner.handed_over = True
     runner.record(finishing.residuals[-1])
