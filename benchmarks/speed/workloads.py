@@ -21,7 +21,7 @@ WINNERS = {
 OTHER_WINNERS = {
     "forest": "storm/vi|quantecon/pi",
     "stopping": "storm/(vi|topological)",
-    "replacement": "storm/(vi|topological)|quantecon/(pi|mpi-k100)",
+    "replacement": "quantecon/pi",
     "queue": "quantecon/pi",
     "routes": "quantecon/mpi-k5",
 }

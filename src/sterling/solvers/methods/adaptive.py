@@ -135,7 +135,8 @@ def _direct_methods(solver: SolverState, structure: _Structure, is_sparse: bool)
     # A reset that leads to many states makes many cycles.
     if cycles.are_few or (is_sparse and has_hubs(solver.problem)):
         yield from one_way_policy_iteration(solver, structure.flow)
-    yield from banded_policy_iteration(solver, _NARROW_BAND)
+    if is_sparse:
+        yield from banded_policy_iteration(solver, _NARROW_BAND)
     if structure.is_sure and (cycles.are_long or not is_sparse):
         yield from policy_iteration_by_doubling(solver)
 
