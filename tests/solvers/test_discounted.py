@@ -1,5 +1,6 @@
 """The stages of `auto` that use a model's structure, against exact rational policy iteration."""
 
+import itertools
 from fractions import Fraction
 from functools import partial
 
@@ -20,6 +21,7 @@ from sterling.solvers.methods.banded import banded_policy_iteration
 from sterling.solvers.methods.doubling import policy_iteration_by_doubling
 from sterling.solvers.methods.one_way import one_way_policy_iteration
 from sterling.solvers.problem import BellmanSystem
+from sterling.solvers.solver_state import SolverState
 
 SIZE = 12
 
@@ -131,6 +133,21 @@ def test_a_model_that_flows_one_way_takes_one_iteration_and_one_refinement(shape
 
 def test_elimination_within_a_band():
     assert check(partial(banded_policy_iteration, most_work=8), "queue", range(12)) <= 8
+
+
+@pytest.mark.parametrize("moves", [[-3, 0, 1], [-1, 0, 3]])
+def test_each_elimination_gives_the_values_of_a_policy_in_a_lopsided_band(moves):
+    rng = np.random.default_rng(0)
+    size = 200
+    successors = np.clip(np.arange(size)[:, None, None] + np.tile(moves, (2, 1)), 0, size - 1)
+    chances = rng.dirichlet(np.ones(3), (size, 2))
+    model, _ = chain_of(successors, chances, rng.random((size, 2)), 0.999, np.arange(size))
+    problem = BellmanSystem.of(model.transitions, 0.999)
+    solver = SolverState(problem)
+    for _ in itertools.islice(banded_policy_iteration(solver, most_work=8), 4):
+        errors = problem.action_values(solver.values).reshape(size, 2) - solver.values[:-1, None]
+        assert np.abs(errors).min(axis=1).max() < 1e-11
+    assert not solver.is_cold
 
 
 def test_pointer_jumping():

@@ -39,8 +39,8 @@ def banded_policy_iteration(solver: SolverState, most_work: int) -> Iterator[Non
     if solver.improved[band.order[0]] < solver.improved[band.order[-1]]:
         band = band.reversed()
     rows = np.empty((problem.size, _AHEAD + width))
-    weights = np.zeros(band.behind + 1 + band.ahead)
     for _ in range(_MOST_ROUNDS):
+        weights = np.zeros(band.behind + 1 + band.ahead)
         solver.values = _improved(problem, _Elimination(band, rows, weights), solver.values)
         solver.is_cold = False
         yield
@@ -54,7 +54,7 @@ class _Elimination(NamedTuple):
     band: Band
     rows: Floats
     weights: Floats
-    """Those of the equation in hand, whose own state is at `band.behind`."""
+    """Those of the equation in hand, whose own, at `band.behind`, is never read."""
 
     def load(
         self, equations: Equations, values: Floats, position: int, pair: int
