@@ -205,12 +205,15 @@ def test_components_that_take_almost_for_ever_to_leave(rungs, choices):
 
 def large_component(family, rng):
     """The moves of two actions in each state. The last two states are the goal and a failure."""
-    side = 40
+    side = 110 if family == "ring" else 40
     size = side**2
     state = np.repeat(np.arange(size), 2)
     if family == "expander":
         moves = rng.integers(size, size=(len(state), 4))
         moves[state < 10, :2] = size, size + 1
+    elif family == "ring":
+        moves = (state[:, None] + [1, 2, 3, 4]) % size
+        moves[state % 100 == 0, :2] = size, size + 1
     elif family == "plane":
         moves = np.clip(state[:, None] + [-1, 1, -side, side], 0, size)
         moves[state % side == 0] = size + 1
@@ -222,7 +225,7 @@ def large_component(family, rng):
     return state, sparse.csr_array(entries, (len(state), size + 2))
 
 
-@pytest.mark.parametrize("family", ["expander", "plane", "small cycles"])
+@pytest.mark.parametrize("family", ["expander", "ring", "plane", "small cycles"])
 def test_large_models_against_a_linear_solve(family):
     state, P = large_component(family, np.random.default_rng(0))
     size = len(state) // 2
