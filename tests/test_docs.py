@@ -56,7 +56,8 @@ def test_links(page):
         r"\]\(([\w/.-]+\.md)(?:#([\w-]+))?\)", page.read_text("utf-8")
     ):
         headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text("utf-8"), re.M)
-        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+        anchors = [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
+        assert not anchor or anchor in anchors
 
 
 def test_the_first_command_of_the_readme():
