@@ -20,6 +20,9 @@ from sterling.solvers.solver_state import SolverState
 
 _MOST_ROUNDS = 200
 
+_SMALL_AREA = 16
+"""So many multiplications for a pair cost little beside finding its row, however short that is."""
+
 _CONSTANT, _LEAK, _AHEAD = range(3)
 """The columns of an eliminated equation: its constant, the weight that it loses to the discount and
 the end, and from `_AHEAD` on the weights of the states that follow."""
@@ -29,7 +32,8 @@ def banded_policy_iteration(solver: SolverState, most_work: int) -> Iterator[Non
     """Eliminate from each end in turn, if that takes `most_work` multiplications for an outcome."""
     problem = solver.problem
     best_state = int(solver.improved[:-1].argmax())  # In a queue, it is usually at one end.
-    band = narrow_band(problem, most_work * problem.num_outcomes // problem.num_pairs, best_state)
+    most_area = max(_SMALL_AREA, most_work * problem.num_outcomes // problem.num_pairs)
+    band = narrow_band(problem, most_area, best_state)
     if band is None:
         return
     width = max(band.behind, band.ahead)
