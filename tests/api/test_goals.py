@@ -259,3 +259,15 @@ def test_against_every_policy(seed):
     assert sl.evaluate(list(policy), model, **asked).values == pytest.approx(
         values[policy], abs=1e-9
     )
+
+
+def test_a_least_probability_of_0_behind_a_rare_move_is_exact():
+    def outcomes(state, action):
+        if state == "up":
+            return [(1 - 1e-15, "up", 0), (1e-15, "choose", 0)]
+        return [(1, ["fail", "safe"][action], 0)]
+
+    model = sl.MDP.from_function(outcomes, [0, 1], "up", terminal=["fail", "safe"])
+    solution = sl.solve(model, criterion="probability", goal="fail", minimize=True, tolerance=1e-6)
+    assert solution.start_value == 0
+    assert solution.relative_bound <= 1e-6

@@ -257,3 +257,49 @@ def test_a_search_of_the_simulator_finds_the_models_action():
     planner = sl.MCTS(simulations=500, depth=8)
     assert [sl.search(planner, simulator, wear, seed=0).action for wear in (0, 5)] == [0, 1]
     assert [best(0), best(5)] == [0, 1]
+
+
+def test_rounding_the_rewards_of_outcomes_changes_no_value(monkeypatch):
+    monkeypatch.setattr(from_function, "_ROUNDED_FROM", 0)
+
+    @sl.part
+    def outcomes(state, action):
+        yield 1 - 1e-9, (state + 1) % 10, 0.0123 + 0.01 * action
+        yield 1e-9, 0, 1e9 if action else 1 / 3
+
+    model = sl.MDP.from_function(outcomes, [0, 1], 0, 0.9, states=range(60_000))
+    steps = [(1 - 1e-9) * 0.0123 + 1e-9 / 3, (1 - 1e-9) * 0.0223 + 1]
+    for policy, step in [
+        (lambda _: 0, steps[0]),
+        (lambda _: 1, steps[1]),
+        ("random", sum(steps) / 2),
+    ]:
+        assert sl.evaluate(policy, model).value == pytest.approx(10 * step, rel=1e-14, abs=0)
+    assert model.to_frame()["reward"][:4].tolist() == pytest.approx(
+        [0.0123, 1 / 3, 0.0223, 1e9], rel=1e-10
+    )
+
+
+@sl.part
+def decaying(age, _):
+    yield 1.0, (age + 1) % 3, 2**-age
+
+
+@pytest.mark.parametrize("kind", [sl.MDP, sl.Simulator])
+def test_a_function_that_compiling_would_change_is_refused(kind):
+    with pytest.raises(sl.SterlingError, match=r"mean reward of 0 when it is compiled, and 0\.2?5"):
+        kind.from_function(decaying, [0], 0)
+
+
+def test_a_simulator_with_no_box_finds_later_actions_and_takes_a_models_policy():
+    def outcomes(wear, action):
+        yield 1.0, 0 if action == "repair" else wear + 1, wear + 2 * (action == "repair")
+
+    def actions(wear):
+        return ["run"] * (wear < 4) + ["repair"] * (wear > 0)
+
+    best = sl.solve(sl.MDP.from_function(outcomes, actions, 0, 0.5, minimize=True))
+    simulator = sl.Simulator.from_function(outcomes, actions, 0, 0.5, minimize=True)
+    assert list(simulator.action_space) == ["run", "repair"]
+    found = sl.evaluate(best.policy, simulator, episodes=1)
+    assert found.value == pytest.approx(best.start_value, abs=1e-4)

@@ -47,7 +47,10 @@ def check_randomness(function: FunctionType) -> None:
             loaded = None
         if loaded is np.random or loaded is random:
             line = step.positions.lineno if step.positions else None
-            fix = "This ignores seed=, so draw from the rng that is given, as in rng.random()."
+            fix = (
+                "This ignores seed=, so draw from the rng that is given, as in rng.random(). A "
+                "model's outcomes function has none, and yields every outcome instead."
+            )
             raise error_at(function, line or function.__code__.co_firstlineno, fix)
 
 

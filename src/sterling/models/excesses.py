@@ -14,6 +14,9 @@ from sterling.models.segments import expectations
 _KEPT_BITS = 44
 """Rounded rewards keep 13 digits of the largest in their row. The rest is a formula's own noise."""
 
+_LARGEST_ERROR = 1e-10
+"""A row is not rounded if that would change any reward by more than this share of itself."""
+
 _SMALLEST_ROUNDED = 1e-280
 
 
@@ -21,8 +24,8 @@ class ExcessTable:
     """The entries of a `SharedRewards`, as they are added.
 
     With `rounds`, the rewards of the outcomes are rounded so that more rows repeat. That serves
-    rewards like 0.1 · stock, whose differences vary in the last digit. Expected rewards, which are
-    all that solving uses, are never rounded.
+    rewards like 0.1 · stock, whose differences vary in the last digit. Expected rewards are never
+    rounded, and `Transitions.draft` lists rewards that have them as their mean.
     """
 
     def __init__(self, rounds: bool, outcomes: int = 0) -> None:
@@ -75,8 +78,13 @@ def _subtract_bases(
             restored = lead + excess[k]
             is_exact &= restored == rewards[k] and np.signbit(restored) == np.signbit(rewards[k])
             largest = max(largest, abs(rewards[k]))
-        if rounds and largest > _SMALLEST_ROUNDED:
-            unit = math.ldexp(1.0, math.frexp(largest)[1] - _KEPT_BITS)
+        unit = math.ldexp(1.0, math.frexp(largest)[1] - _KEPT_BITS)
+        is_rounded = rounds and largest > _SMALLEST_ROUNDED
+        if is_rounded:
+            for k in range(first, stop):
+                rounded = (np.rint(lead / unit) + np.rint(excess[k] / unit)) * unit
+                is_rounded &= abs(rounded - rewards[k]) <= _LARGEST_ERROR * abs(rewards[k])
+        if is_rounded:
             lead = np.rint(lead / unit) * unit
             for k in range(first, stop):
                 excess[k] = np.rint(excess[k] / unit) * unit + 0.0

@@ -29,6 +29,7 @@ from sterling.models.draft import Draft, joined
 from sterling.models.endings import check_all_declared, terminal_predicate
 from sterling.models.exploring import Explorer
 from sterling.models.python_outcomes import Search, outside_error
+from sterling.models.replaying import COMPARED_PAIRS, check_as_in_python
 from sterling.models.rows import BATCH_OUTCOMES, MAX_STORED
 from sterling.models.state_numbers import BoxNumbering, Numbering, StateTable
 from sterling.models.state_sets import state_flags
@@ -47,7 +48,7 @@ _MOST_UNSORTED = 50_000
 """More states than this are sorted, if a compiled function reaches them, so that rows repeat."""
 
 _ROUNDED_FROM = 1_000_000
-"""From this many pairs on, the rewards of a compiled function's outcomes are kept to 13 digits."""
+"""From this many pairs on, the rewards of a compiled function's outcomes may be rounded."""
 
 _BATCH_OUTCOMES = 3 * BATCH_OUTCOMES
 """Larger than usual, because threads take turns at the Python that each batch needs."""
@@ -254,7 +255,11 @@ def _compiled(
     if not choices.count:
         raise SterlingError("A model needs at least one state and one action.")
     function = CompiledOutcomes(outcomes, form, numbering, choices.actions)
-    per_state = _outcomes_per_state(function, choices, len(states))
+    sample = _sample_of_pairs(choices, len(states))
+    per_state = _outcomes_per_state(function, choices, sample, len(states))
+    some = np.random.default_rng(0).permutation(len(sample[0]))[:COMPARED_PAIRS]
+    tried, _ = function.draft(states, sample[0][some], sample[1][some], OutcomeBuffer.of(0))
+    check_as_in_python(outcomes, form, tried)
     size = min(max(per_state * len(states) / _FEWEST_BATCHES, SMALL), _BATCH_OUTCOMES)
     step = max(1, int(size / per_state))
     buffers = [OutcomeBuffer.of(2 * int(size) + 1) for _ in range(tasks_ahead())]
@@ -326,14 +331,21 @@ def _labeled(reached: Integers, form: StateForm) -> tuple[Labels, Numbering]:
     return states, StateTable.of(reached, len(reached))._replace(grows=False)
 
 
-def _outcomes_per_state(function: CompiledOutcomes, choices: Choices, size: int) -> float:
-    """An estimate from a few states, which decides how many make a batch."""
-    sample = np.unique(np.random.default_rng(0).integers(size, size=_SAMPLED_STATES)).tolist()
-    state, action = map(
-        np.concatenate, zip(*(choices.between(s, s + 1) for s in sample), strict=True)
+def _sample_of_pairs(choices: Choices, size: int) -> tuple[Integers, Integers]:
+    """The state and the action of each pair of a few states."""
+    sample = np.random.default_rng(0).choice(size, min(size, _SAMPLED_STATES), replace=False)
+    states, actions = zip(
+        *(choices.between(s, s + 1) for s in sorted(sample.tolist())), strict=True
     )
-    pairs = function.run(state, action, OutcomeBuffer.of(0))
-    return max(1.0, choices.count / size, int(pairs.outcomes[-1]) / len(sample))
+    return np.concatenate(states), np.concatenate(actions)
+
+
+def _outcomes_per_state(
+    function: CompiledOutcomes, choices: Choices, sample: tuple[Integers, Integers], size: int
+) -> float:
+    """An estimate, which decides how many states make a batch."""
+    outcomes = int(function.run(*sample, OutcomeBuffer.of(0)).outcomes[-1])
+    return max(1.0, choices.count / size, outcomes / min(size, _SAMPLED_STATES))
 
 
 def _stray_error(function: CompiledOutcomes, draft: Draft, box: Box | None) -> SterlingError:

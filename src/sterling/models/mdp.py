@@ -303,7 +303,7 @@ class MDP(FiniteModel):
             If it is a `@part`, it is compiled and runs on all cores. States must then be integers,
             or tuples, NamedTuples or arrays of integers, and actions must be numbers, text or
             tuples of numbers. With a million pairs of a state and an action or more, the reward of
-            each outcome is kept to 13 digits for simulating; expected rewards keep all of theirs.
+            each outcome is kept to 10 digits or more, and expected rewards keep all of theirs.
         actions : list or function
             The actions of every state, or a function that gives those of one state.
         start : state, list, dict or None

@@ -12,7 +12,7 @@ from sterling.compiled import kernel
 from sterling.compiled.threads import in_slices
 from sterling.models.draft import Draft
 from sterling.models.rows import SharedRewards, SharedRows, places
-from sterling.models.segments import any_in_group
+from sterling.models.segments import any_in_group, expectations
 from sterling.models.successors import is_ascending, merged, pairs_that_may_end, with_endings
 from sterling.spaces import Labels
 
@@ -78,6 +78,16 @@ def _measure(first: int, stop: int, rows: SharedRows, reach: Integers) -> tuple[
         longest = max(longest, row.length)
         last_successor = max(last_successor, row.shift + reach[rows.pattern[pair]])
     return outcomes, longest, last_successor
+
+
+def _restore_means(reward: Floats, means: Floats, probability: Floats, offsets: Integers) -> None:
+    """Give rewards that were rounded for storage their true means, each by a share of its size."""
+    lacking = means - expectations(probability, reward, offsets)[0]
+    if lacking.any():
+        size = np.abs(reward)
+        mean_size, _ = expectations(probability, size, offsets)
+        share = np.divide(lacking, mean_size, out=np.zeros(len(means)), where=mean_size > 0)
+        reward += size * np.repeat(share, np.diff(offsets))
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,6 +208,7 @@ class Transitions:
         lengths = np.diff(offsets)
         if self.reward_per_outcome:
             reward = self.rewards.listed(pairs, lengths)
+            _restore_means(reward, self.rewards.expectations(pairs), probability, offsets)
         else:
             reward = self.rewards.expectations(pairs)
         terminated = self.terminated

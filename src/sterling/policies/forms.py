@@ -1,5 +1,6 @@
 """The forms in which users give a policy."""
 
+import functools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import replace
@@ -28,6 +29,7 @@ from sterling.spaces.alignment import (
     labels_of,
     positions_of,
 )
+from sterling.spaces.boxes import IntegerVector
 from sterling.spaces.labels import plain
 
 if TYPE_CHECKING:
@@ -71,6 +73,8 @@ def as_policy(given: object, states: Space, actions: Space) -> BasePolicy:
         return policy
     if callable(policy) and not isinstance(policy, Policy):
         return FunctionPolicy(policy, actions)
+    if isinstance(policy, Policy) and isinstance(states, IntegerVector):
+        return FunctionPolicy(functools.partial(_decision_of, policy), actions)
     table = _as_table(policy, actions)
     if table is not None:
         from sterling.policies.rules_table import holds_rules, read_rules
@@ -92,6 +96,11 @@ def as_policy(given: object, states: Space, actions: Space) -> BasePolicy:
             return AdviceTable.of(read, listed, listed, listed).covering(states)
         return read
     return _tabular(policy, states, actions)
+
+
+def _decision_of(table: Policy, state: object) -> object:
+    """A model's table, on a simulator that has the same states but does not number them."""
+    return table.decide(state, None)
 
 
 def _as_table(policy: object, actions: Space) -> DataTable | None:

@@ -152,7 +152,7 @@ class Simulator:
             The time limit of an episode.
         all_actions : list, optional
             Every action that `actions` gives, if that is a function. By default they are found by
-            asking it in the start and in 20,000 states of the box, and another is an error.
+            asking it in up to 20,000 states of the box or near the start, and another is an error.
 
         Returns
         -------

@@ -1,6 +1,8 @@
 """Dynamics that draw one of the outcomes which a model's function lists."""
 
+import itertools
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from types import FunctionType
 from typing import NamedTuple
 
@@ -21,7 +23,7 @@ from sterling.compiled.constants import (
 )
 from sterling.errors import SterlingError
 from sterling.models.arguments import Outcome
-from sterling.models.choices import Numbering, ask
+from sterling.models.choices import Numbering, ask, list_of_actions
 from sterling.models.compiled_outcomes import (
     NO_STATE,
     OTHER_LENGTH,
@@ -31,6 +33,7 @@ from sterling.models.compiled_outcomes import (
 )
 from sterling.models.from_function import MAX_COMPILED_STATES, Description
 from sterling.models.python_outcomes import outside_error
+from sterling.models.replaying import COMPARED_PAIRS, check_as_in_python
 from sterling.models.sampling import draw
 from sterling.models.start import start_distribution
 from sterling.models.state_sets import as_list
@@ -43,6 +46,7 @@ from sterling.models.validation import (
 from sterling.simulators.available_actions import integers_of
 from sterling.spaces import Labels, Product, Space
 from sterling.spaces.boxes import Box, IntegerVector
+from sterling.spaces.labels import plain
 from sterling.spaces.tuples import StateForm
 
 _ROUNDING = 1e-9
@@ -50,6 +54,7 @@ _ROUNDING_PER_OUTCOME = 5e-4
 """Probabilities may have been rounded to three decimals, as they may in a model."""
 
 _SAMPLED_STATES = 20_000
+_MOST_SEARCHED_OUTCOMES = 100_000
 _MOST_DRAWN_STARTS = 1_000_000
 _UNBOUNDED = range(-(2**52), 2**52)
 
@@ -253,7 +258,8 @@ def dynamics_of(
     form = given.integer_form("Simulator.from_function")
     box = given.box
     ranges = (_UNBOUNDED,) * form.size if box is None else box.ranges
-    actions = _all_actions(given.on_labels(), all_actions)
+    on_labels = given.on_labels()
+    actions = _all_actions(on_labels, all_actions)
     table = ActionTable.of(actions)
     first_action = integers_of(actions).start
     starts = given.start_integers() if given.start else np.zeros((0, form.size), np.int64)
@@ -287,7 +293,9 @@ def dynamics_of(
         scratch_drawn=np.zeros(4),
         scratch_none=np.zeros(0, INDEX),
     )
-    _check_starts(given.on_labels())
+    _check_starts(on_labels)
+    if isinstance(given.outcomes, FunctionType) and is_part(given.outcomes):
+        _check_some_pairs(given.outcomes, on_labels, form)
     return dynamics, _observations(form, box), actions
 
 
@@ -321,6 +329,54 @@ def _check_starts(given: Description) -> None:
             raise SterlingError(f"The start state {state!r} is terminal. Give another start.")
 
 
+def _check_some_pairs(outcomes: FunctionType, given: Description, form: StateForm) -> None:
+    """Compare the compiled function with plain Python, on one action in each of a few states."""
+    for i, state in enumerate(_acting_sample(given, COMPARED_PAIRS)[:COMPARED_PAIRS]):
+        actions = given.actions(state) if callable(given.actions) else given.actions
+        listed = list_of_actions(actions, state)
+        if not listed:
+            continue
+        try:
+            draft = one_pair(outcomes, form, state, listed[i % len(listed)])
+        except SterlingError:  # If the state is ever reached, the error is raised then.
+            return
+        check_as_in_python(outcomes, form, draft)
+
+
+def _acting_sample(given: Description, count: int) -> list[Hashable]:
+    """The starts, and about so many other states, less those that are terminal."""
+    is_terminal = given.is_terminal() or (lambda state: False)
+    if given.box is None:
+        states = _near_the_start(given, is_terminal, count)
+    else:
+        states = [*(given.start or ()), *_sample_of(given.box, count)]
+    return [state for state in states if not is_terminal(state)]
+
+
+def _near_the_start(
+    given: Description, is_terminal: Callable[[Hashable], bool], count: int
+) -> list[Hashable]:
+    """The first states of a breadth-first search in plain Python."""
+    assert given.form is not None
+    found = Numbering()
+    found.numbers(list(given.start or ()))
+    outcomes_left = _MOST_SEARCHED_OUTCOMES
+    with suppress(Exception):  # The function may use what only compiled code has.
+        for state in found.labels:  # The list grows on the way.
+            if len(found) >= count or outcomes_left <= 0:
+                break
+            if is_terminal(state):
+                continue
+            actions = given.actions(state) if callable(given.actions) else given.actions
+            for action in list_of_actions(actions, state):
+                results = given.outcomes(given.form.value(state), action)
+                for probability, next_state, _, *ends in itertools.islice(results, outcomes_left):
+                    outcomes_left -= 1
+                    if probability > 0 and not any(ends):
+                        found.numbers([plain(next_state)])
+    return found.labels
+
+
 def _all_actions(given: Description, listed: list[Hashable] | None) -> Labels:
     """Every action. Those of a function are the ones that it gives in a sample of the states."""
     numbering = Numbering()
@@ -331,24 +387,21 @@ def _all_actions(given: Description, listed: list[Hashable] | None) -> Labels:
     if listed is not None:
         numbering.numbers(list(Labels.of(listed, "The actions")))
     else:
-        is_terminal = given.is_terminal()
-        states = [*(given.start or ()), *([] if given.box is None else _sample_of(given.box))]
-        acting = [state for state in states if is_terminal is None or not is_terminal(state)]
-        ask(given.actions, acting, numbering)
+        ask(given.actions, _acting_sample(given, _SAMPLED_STATES), numbering)
     if not numbering:
         raise SterlingError("A simulator needs at least one action.")
     return numbering.as_labels()[0]
 
 
-def _sample_of(box: Box) -> list[Hashable]:
+def _sample_of(box: Box, count: int) -> list[Hashable]:
     """Every state of a small box. Of a large one, states that are often at the ends of a range."""
-    if box.size <= _SAMPLED_STATES:
+    if box.size <= count:
         return list(box.labels())
     rng = np.random.default_rng(0)
     columns = []
     for values in box.ranges:
         last = len(values) - 1
-        anywhere = rng.integers(last + 1, size=_SAMPLED_STATES)
-        place = np.choose(rng.integers(3, size=_SAMPLED_STATES), [0, last, anywhere])
+        anywhere = rng.integers(last + 1, size=count)
+        place = np.choose(rng.integers(3, size=count), [0, last, anywhere])
         columns.append([values[0], values[-1], *(values.start + values.step * place).tolist()])
     return list(map(box.form.label, zip(*columns, strict=True)))

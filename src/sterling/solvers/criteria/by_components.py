@@ -69,11 +69,27 @@ def solve_by_components(
         raise too_long()
     relative_bound = None
     if is_relative:
-        least = np.abs(found.values)
-        least -= found.errors
-        shares = np.divide(found.errors, np.maximum(least, SMALLEST, out=least), out=least)
-        relative_bound = 2 * _SUMMING_ERRORS * float(shares.max())
+        relative_bound = _relative_bound(found)
+        if relative_bound > tolerance and _has_exact_zeros(reduction, found):
+            found.errors[found.values == 0] = 0
+            relative_bound = _relative_bound(found)
     return BoundedValues(found.values, found.policy, bound, relative_bound)
+
+
+def _relative_bound(found: Enclosure) -> float:
+    least = np.abs(found.values)
+    least -= found.errors
+    shares = np.divide(found.errors, np.maximum(least, SMALLEST, out=least), out=least)
+    return 2 * _SUMMING_ERRORS * float(shares.max())
+
+
+def _has_exact_zeros(reduction: Reduction, found: Enclosure) -> bool:
+    """Whether no value can be above 0, and the policy never leaves the states that are worth 0."""
+    if reduction.problem.traits.largest_reward > 0 or reduction.final.max() > 0:
+        return False
+    is_other = found.values != 0
+    pairs = np.where(is_other[:-1], NO_PAIR, found.policy).astype(INDEX)
+    return not reduction.problem.under(pairs).expected(is_other.astype(float)).any()
 
 
 class _Pass:

@@ -31,7 +31,7 @@ _HOPELESS = 1e-4
 def too_long() -> SterlingError:
     return SterlingError(
         "Some states take so many steps to leave that float64 cannot prove their values. "
-        "Give a discount below 1, or a horizon."
+        "Give a discount below 1, or a horizon, and name the states of any goal in terminal=."
     )
 
 
