@@ -14,7 +14,7 @@ from sharing import always_shared
 
 import sterling as sl
 from sterling.solvers import end_components, problem
-from sterling.solvers.criteria import by_components
+from sterling.solvers.criteria import by_components, qualitative
 from sterling.solvers.topological.iteration import Effort
 
 MODELS = int(os.environ.get("STERLING_TEST_MODELS", 500)) // 5
@@ -60,9 +60,9 @@ def random_spec(rng):
     return spec | {s: {0: [(1.0, 0, -1.0, False)]} for s in (size - 2, size - 1)}
 
 
-def model_of(spec):
+def model_of(spec, **options):
     return sl.MDP.from_function(
-        lambda s, a: spec[s][a], spec.__getitem__, dict.fromkeys(spec, 1 / len(spec))
+        lambda s, a: spec[s][a], spec.__getitem__, dict.fromkeys(spec, 1 / len(spec)), **options
     )
 
 
@@ -167,6 +167,61 @@ def test_components_that_there_is_no_room_to_copy(cases):
             assert found.error_bound <= 1e-6, index
             compared += 1
     assert compared > 20
+
+
+def test_a_relative_bound_is_infinite_where_a_probability_cannot_be_told_from_0():
+    def outcomes(state, _):
+        return [(1e-20, state + 1, 0), (0.5, 0, 0), (0.5, "lost", 0)]
+
+    with route(7), mock.patch.object(problem, "_SMALL_COPY", 0):
+        model = sl.MDP.from_function(outcomes, [0], 0, terminal=[3, "lost"])
+        solution = sl.solve(model, criterion="probability", goal=[3])
+        with pytest.raises(sl.SterlingError, match="below what float64 can prove"):
+            sl.solve(model, tolerance=1e-6, criterion="probability", goal=[3])
+    assert solution.relative_bound == np.inf
+    assert solution.start_value == pytest.approx(2e-60, abs=solution.error_bound)
+    assert solution.error_bound <= 1e-6
+    assert "inf" in repr(solution)
+
+
+@pytest.mark.parametrize("best", [max, min])
+def test_probabilities_that_graph_search_finds_alone(best, monkeypatch):
+    """Each model is solved for its goal, and as a total in which entering the goal pays 3."""
+    monkeypatch.setattr(qualitative, "_FEW_OUTCOMES", 0)
+    by_search = 0
+    for index in range(MODELS):
+        spec = random_spec(np.random.default_rng([8, index]))
+        goal, avoid = len(spec) - 1, len(spec) - 2
+        ends = [goal] if index % 3 == 0 else [goal, avoid]
+        exact = until(spec, goal, avoid, lambda to, _, ends=ends: to in ends)
+        chances = values_of_each_policy(exact)
+        paying = {
+            s: {
+                a: [(p, to, 3.0 * (to in ends), last or to >= avoid) for p, to, _, last in row]
+                for a, row in options.items()
+            }
+            for s, options in spec.items()
+        }
+        asked = {"goal": ends, "avoid": [avoid][len(ends) - 1 :] or None}
+        with always_shared() if index % 2 else ExitStack():
+            chance = sl.solve(
+                model_of(spec), criterion="probability", minimize=best is min, **asked
+            )
+            total = sl.solve(
+                model_of(paying, terminal=[goal, avoid], minimize=best is min), discount=1
+            )
+        optima = [best(values[s] for values in chances.values()) for s in range(avoid)]
+        for solution, prize in ((chance, 1), (total, 3)):
+            attained = chances[policy_of(solution, exact)]
+            assert solution.error_bound <= 1e-6, index
+            for s, optimum in enumerate(optima):
+                assert abs(Fraction(solution.value(s)) - prize * optimum) <= solution.error_bound
+                assert prize * abs(attained[s] - optimum) <= solution.error_bound, index
+        if set(optima) == {1} or (best is min and set(optima) == {0}):
+            by_search += 1
+            with mock.patch.object(by_components, "_Pass", None):
+                sl.solve(model_of(spec), criterion="probability", minimize=best is min, **asked)
+    assert by_search > MODELS / 10
 
 
 def ladder(rungs, choices):

@@ -54,7 +54,7 @@ def lasting_pairs(problem: BellmanSystem, allowed: Flags, strong: StrongComponen
     count = len(strong.offsets) - 1
     states = strong.order
     if not strong.is_acyclic:  # Any order will do, and this one reads the rows in turn.
-        states = np.flatnonzero(strong.component < count)[::-1].astype(INDEX)
+        states = np.flatnonzero(strong.component < count).astype(INDEX)
     moving, is_open = _confine(problem, states, strong.component.copy(), kept)
     return Lasting(kept, moving, is_open[:count])
 
@@ -116,6 +116,13 @@ def _first_pairs(pairs: Integers, allowed: Flags, policy: Integers) -> None:
             if allowed[pair]:
                 policy[state] = pair
                 break
+
+
+def must_leave(problem: BellmanSystem, is_inside: Flags) -> bool:
+    """Whether every policy surely leaves a set of states, in which no pair is a mere loop."""
+    label = np.where(is_inside, INDEX(0), INDEX(_TRAP))
+    states = np.flatnonzero(is_inside)[::-1].astype(INDEX)
+    return not len(_confine(problem, states, label, problem.every_pair())[0])
 
 
 def surely_reaching(

@@ -47,7 +47,7 @@ class GoalStage(Stage):
 
     def _has_best_q(self) -> Flags:
         tied = super()._has_best_q()
-        if self.relative_bound is None:
+        if self.relative_bound is None or self.relative_bound == np.inf:
             return tied
         share = 2 * self.relative_bound + 2 * self.problem.rounding(1.0)
         chosen_q = self._chosen_q[self.problem.state]

@@ -59,7 +59,8 @@ class Solution(Tabular):
     error_bound : float
         The proven bound. For the average reward, it covers `gain`.
     relative_bound : float or None
-        For a probability, the proven bound as a share of each state's own value.
+        For a probability, the proven bound as a share of each state's own value. It is inf if some
+        probability cannot be told from 0.
     gain : ndarray or None
         For the average reward, the optimal reward per step from each state.
     model : MDP

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sterling.arrays import INDEX, Floats, Integers, frozen
+from sterling.arrays import INDEX, Flags, Floats, Integers, frozen
 from sterling.compiled.arithmetic import EPSILON
 from sterling.models.rows import MAX_STORED
 from sterling.solvers.criteria.hard_blocks import MOST_ENTRIES, HardBlock, too_long
@@ -60,7 +60,8 @@ def solve_by_components(
 ) -> BoundedValues:
     """The whole pass counts as one iteration. The result is not `completed`.
 
-    With `is_relative`, the tolerance is a share of each value, and there is a relative bound.
+    With `is_relative`, the tolerance is a share of each value, and there is a relative bound. That
+    is inf if an error is about as large as its value.
     """
     found = _Pass(reduction, runner, tolerance, warm_start, is_relative).run()
     # The values may be off in one direction, and the policy in the other.
@@ -80,7 +81,8 @@ def _relative_bound(found: Enclosure) -> float:
     least = np.abs(found.values)
     least -= found.errors
     shares = np.divide(found.errors, np.maximum(least, SMALLEST, out=least), out=least)
-    return 2 * _SUMMING_ERRORS * float(shares.max())
+    bound = 2 * _SUMMING_ERRORS * float(shares.max())
+    return bound if bound < 1 else np.inf  # No share of a true 0 covers a value that is not 0.
 
 
 def _has_exact_zeros(reduction: Reduction, found: Enclosure) -> bool:
@@ -147,9 +149,7 @@ class _Pass:
         problem, allowed = self._problem, self._system.allowed
         if self._warm_start.values is not None:
             return _largest_bellman_error(problem.only(allowed), self._found.values)
-        if problem.traits.largest_reward == 0:
-            return magnitude(self._reduction.final)
-        return largest_best_reward(problem.equations, allowed)
+        return first_residual(problem, allowed, self._reduction.final)
 
     def _has_many_cycles(self) -> bool:
         strong = self._reduction.strong
@@ -233,6 +233,13 @@ class _Pass:
         found.errors[states] = error
         found.residual[0] = max([found.residual[0], *runner.residuals[-1:]])
         return True
+
+
+def first_residual(problem: BellmanSystem, allowed: Flags, final: Floats) -> float:
+    """The largest Bellman error of values that are all 0."""
+    if problem.traits.largest_reward == 0:
+        return magnitude(final)
+    return largest_best_reward(problem.equations, frozen(allowed))
 
 
 def _largest_bellman_error(problem: BellmanSystem, values: Floats) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 
 from sterling.arrays import Flags, members
 from sterling.solvers.criteria.by_components import solve_by_components
+from sterling.solvers.criteria.qualitative import solve_qualitatively
 from sterling.solvers.criteria.reduction import Reduction, without_rewards
 from sterling.solvers.criteria.total import solve_reduced
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
@@ -47,8 +48,12 @@ def solve_probability(
     relative. The relative bound holds in every state whose probability is 0 or above 1e-280.
     """
     final = np.append(goal, False) * (-1.0 if minimize else 1.0)
-    allowed = _pairs_outside(problem, goal | avoid)
-    reduction = Reduction.of_total(without_rewards(problem), allowed, final, runner)
+    problem = without_rewards(problem)
+    if runner.is_automatic:
+        found = solve_qualitatively(problem, goal | avoid, final, runner)
+        if found is not None:
+            return found._replace(values=np.abs(found.values))
+    reduction = Reduction.of_total(problem, _pairs_outside(problem, goal | avoid), final, runner)
     own_runner = runner if runner.is_automatic else runner.auxiliary()
     result = reduction.completed(
         solve_by_components(reduction, own_runner, tolerance, WarmStart(), is_relative=True)

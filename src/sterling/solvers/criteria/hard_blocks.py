@@ -14,7 +14,7 @@ from sterling.solvers.topological.blocks import Block, Outline
 from sterling.solvers.topological.elimination import Factors
 from sterling.solvers.topological.high_precision import solve_in_high_precision
 from sterling.solvers.topological.iteration import Effort, Workspace, solve_block
-from sterling.solvers.topological.walk import Settings, shortfall
+from sterling.solvers.topological.walk import Settings, first_roughness, shortfall
 
 MOST_ENTRIES = 50_000_000
 """Of the factors of one policy."""
@@ -113,7 +113,10 @@ class HardBlock:
             self._values[:] = 0
         entries = min(outline.size**2 + outline.outcomes, MOST_ENTRIES)
         space = self._space._replace(factors=Factors.empty(outline.size, entries))
-        solve_block(self._block, outline, space, _PATIENT, False, 0.0)
+        roughness = first_roughness(outline, self._settings)
+        solve_block(self._block, outline, space, _PATIENT, False, roughness)
+        if roughness > 0 and 1 < self._shortfall() < np.inf:
+            solve_block(self._block, outline, space, _PATIENT, False, 0.0)
 
     def _in_digits(self) -> None:
         self._policy[:] = made_proper(self.problem, self._policy.copy())

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sterling.solvers.criteria.by_components import solve_by_components
+from sterling.solvers.criteria.qualitative import solve_qualitatively
 from sterling.solvers.criteria.reached_states import solve_reached_states
 from sterling.solvers.criteria.reduction import CycleError as CycleError, Reduction
 from sterling.solvers.criteria.remaining_steps import bound_by_remaining_steps
@@ -19,6 +20,10 @@ def solve_total(
     A state from which no policy surely ends is worth -inf.
     """
     final = np.zeros(problem.size + 1)
+    if runner.is_automatic and warm_start.is_empty:
+        found = solve_qualitatively(problem, np.zeros(problem.size, bool), final, runner)
+        if found is not None:
+            return found
     reduction = Reduction.of_total(problem, problem.every_pair(), final, runner)
     return solve_reduced(reduction, runner, tolerance, warm_start)
 

@@ -100,9 +100,7 @@ def try_component(
     if size <= 0:
         return outline
 
-    roughness = 0.0
-    if outline.pays_only_on_leaving and outline.size >= _MANY_STATES:
-        roughness = min(settings.tolerance_per_state * outline.size / _USUAL_STEPS, _ROUGHEST)
+    roughness = first_roughness(outline, settings)
     while True:
         effort, evaluate_first = settings.effort, settings.evaluate_first
         residual = solve_block(block, outline, space, effort, evaluate_first, roughness)
@@ -113,6 +111,14 @@ def try_component(
         if roughness == 0 or block.errors[0] == np.inf:
             return outline
         roughness = 0.0
+
+
+@part
+def first_roughness(outline: Outline, settings: Settings) -> float:
+    """The share of a value that does not matter in a first attempt at a block."""
+    if outline.pays_only_on_leaving and outline.size >= _MANY_STATES:
+        return min(settings.tolerance_per_state * outline.size / _USUAL_STEPS, _ROUGHEST)
+    return 0.0
 
 
 @kernel
