@@ -68,7 +68,7 @@ def settle_sure_states(block: Block, size: int, arrivals: Arrivals) -> int:
         arrivals.first[state] = _NONE
         choices[state] = 1
     error = 0.0
-    queued = done = 0
+    waiting = unsure = 0
     for state in range(unsigned(size)):
         count = 0
         for pair in range(block.pairs[state], block.pairs[state + 1]):
@@ -87,11 +87,12 @@ def settle_sure_states(block: Block, size: int, arrivals: Arrivals) -> int:
                 count += 1
         choices[state] = count
         if count == 0:
-            arrivals.queue[unsigned(queued)] = state
-            queued += 1
-        while done < queued:
-            k = arrivals.first[arrivals.queue[unsigned(done)]]
-            done += 1
+            arrivals.queue[unsigned(waiting)] = state
+            waiting += 1
+        while waiting > 0:  # The latest comes first, since its neighbors are still in the cache.
+            waiting -= 1
+            unsure += 1
+            k = arrivals.first[arrivals.queue[unsigned(waiting)]]
             while k != _NONE:
                 dropped = arrivals.pair[k]
                 if arrivals.is_kept[dropped]:
@@ -99,10 +100,10 @@ def settle_sure_states(block: Block, size: int, arrivals: Arrivals) -> int:
                     source = arrivals.state[dropped]
                     choices[source] -= 1
                     if choices[source] == 0:
-                        arrivals.queue[unsigned(queued)] = source
-                        queued += 1
+                        arrivals.queue[unsigned(waiting)] = source
+                        waiting += 1
                 k = arrivals.following[k]
-    if queued == size:
+    if unsure == size:
         return 0
 
     for state in range(unsigned(size)):
@@ -112,7 +113,7 @@ def settle_sure_states(block: Block, size: int, arrivals: Arrivals) -> int:
         for pair in range(block.pairs[state], block.pairs[state + 1]):
             if arrivals.is_kept[pair]:
                 block.policy[state] = pair
-    return size - queued
+    return size - unsure
 
 
 @kernel
