@@ -1,6 +1,7 @@
 """Run a task in a virtual environment of its own, which is set up first.
 
 python run.py example                    solve Taxi, learn it, and compare the two
+python run.py setup                      only set up the environment of test, check and docs
 python run.py test [PYTEST ARGUMENTS]    run the tests
 python run.py check                      run ruff, mypy and the import rules
 python run.py minimums [PYTEST ARGS]     run the tests on the oldest versions that are declared
@@ -57,14 +58,18 @@ def example():
     run(environment("example", "--editable", ".") / "python", "examples/taxi.py")
 
 
+def setup():
+    return environment("dev", "--editable", ".[dev]")
+
+
 def test(*arguments):
-    programs = environment("dev", "--editable", ".[dev]")
+    programs = setup()
     precompile(programs, "src")  # Hundreds of tests start a process, which may not save its own.
     run(programs / "pytest", "--numprocesses=auto", *arguments)
 
 
 def check():
-    programs = environment("dev", "--editable", ".[dev]")
+    programs = setup()
     run(programs / "ruff", "check", ".")
     run(programs / "ruff", "format", "--check", ".")
     run(programs / "mypy")
@@ -81,7 +86,7 @@ def minimums(*arguments):
 
 
 def docs():
-    run(environment("dev", "--editable", ".[dev]") / "mkdocs", "build", "--strict")
+    run(setup() / "mkdocs", "build", "--strict")
 
 
 def benchmark(*arguments):
@@ -98,7 +103,8 @@ def benchmark(*arguments):
 
 
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (example, test, check, minimums, docs, benchmark)}
+    functions = example, setup, test, check, minimums, docs, benchmark
+    tasks = {task.__name__: task for task in functions}
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("Sterling needs Python 3.11 or later.")
     if len(sys.argv) < 2 or sys.argv[1] not in tasks:

@@ -86,7 +86,8 @@ def test_an_env_with_options_resumes(sterling, env):
 def test_list(sterling):
     listed = sterling("list --json")
     assert "double-q-learning" in listed["agents"]
-    assert all(name in sterling("list") for group in listed.values() for name in group)
+    shown = sterling("list")
+    assert all(name in shown for group in listed.values() for name in group)
 
 
 @pytest.mark.parametrize(
