@@ -70,9 +70,9 @@ class Sampler(NamedTuple):
     cumulative: Floats
     """The cumulative sums of `rows.probability` within each row."""
     rewards: SharedRewards
-    terminal: Flags
-    terminated: Flags
-    """Which entries of `rows.distance` end the episode. It is empty if none does."""
+    ending_states: Flags
+    ending_entries: Flags
+    """The states, and the entries of `rows.distance`, that end an episode. Either may be empty."""
     starts: Integers
     """The states in which an episode can start."""
     start_cumulative: Floats
@@ -88,7 +88,11 @@ class Sampler(NamedTuple):
         begins_row = np.zeros(len(rows.probability) + 1, bool)
         begins_row[rows.first_probability] = True
         begins_row[-1] = True
-        terminated = transitions.terminated
+        ending_states, ending_entries = transitions.terminal, transitions.terminated
+        if not len(rows.shift):  # Each entry has one next state, which saves a lookup in each step.
+            entering = ending_states[rows.distance]
+            ending_entries = entering if ending_entries is None else entering | ending_entries
+            ending_states = ending_states[:0]
         return cls(
             action_count=action_count,
             pairs=transitions.pairs,
@@ -96,8 +100,8 @@ class Sampler(NamedTuple):
             rows=rows,
             cumulative=cumulative(np.flatnonzero(begins_row), rows.probability),
             rewards=transitions.rewards,
-            terminal=transitions.terminal,
-            terminated=frozen(np.zeros(0, bool) if terminated is None else terminated),
+            ending_states=ending_states,
+            ending_entries=frozen(np.zeros(0, bool) if ending_entries is None else ending_entries),
             starts=frozen(starts, INDEX),
             start_cumulative=frozen(np.cumsum(start[starts]) / start[starts].sum()),
         )
@@ -125,7 +129,7 @@ class Sampler(NamedTuple):
         """The next state of a pair's outcome, its reward, and whether it ends the episode."""
         row = self.rows.of(pair)
         next_state = row.successor(i)
-        ends = self.terminal[next_state]
-        if len(self.terminated):
-            ends |= self.terminated[unsigned(row.first + i)]
+        ends = len(self.ending_states) > 0 and self.ending_states[next_state]
+        if len(self.ending_entries):
+            ends |= self.ending_entries[unsigned(row.first + i)]
         return next_state, self.rewards.of(pair, i), ends
