@@ -98,6 +98,7 @@ def benchmark(*arguments):
     if without_peers.isdisjoint(word.partition("=")[0] for word in arguments):
         listed = "benchmarks/peers/requirements.txt"
         peers = environment("peers", "--requirement", listed, listed_in=listed) / "python"
+        run(peers, "-m", "pip", "install", "--quiet", "--no-deps", "mdpax==0.2.2")
         arguments = (*arguments, "--peers", peers)
     run(ours, "-m", "benchmarks", *arguments)
 
