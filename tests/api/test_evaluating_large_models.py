@@ -108,3 +108,15 @@ def test_the_process_of_shared_rows_is_that_of_plain_rows(policy, monkeypatch):
     shared = model.under(policy)
     assert abs(shared.P - plain.P).max() < 1e-15
     assert np.allclose(shared.R, plain.R, rtol=1e-14)
+
+
+def test_a_rule_may_fill_the_same_dict_for_each_state():
+    chances = {}
+
+    def refilling(state):
+        chances.clear()
+        chances[base_stock(state)] = 1.0
+        return chances
+
+    model = shop()
+    assert sl.evaluate(refilling, model).value == sl.evaluate(base_stock, model).value

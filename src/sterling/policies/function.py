@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from types import CellType, FunctionType
 from typing import Any
 
+import numpy as np
+
 from sterling import checks
 from sterling.arrays import Flags
 from sterling.errors import SterlingError
@@ -15,6 +17,8 @@ from sterling.spaces.alignment import is_series
 
 _TOLERANCE = 1e-4
 """How far from 1 the probabilities that a function returns may sum."""
+
+_PLAIN_ACTIONS = int, str, np.generic
 
 
 class FunctionPolicy(BasePolicy):
@@ -52,11 +56,12 @@ class FunctionPolicy(BasePolicy):
     ) -> list[object]:
         if self.depends_on_mask or self.depends_on_step:
             return super().decide_each(observations, masks, step)
-        answers = list(map(self.function, observations))
-        one_of_each_type = dict(zip(map(type, answers), answers, strict=True))
-        if any(map(self._is_mixture, one_of_each_type.values())):
-            return list(map(self.interpret, answers, observations))
-        return answers
+        # Each answer is read at once, since the function may fill the same dict again.
+        answers = zip(map(self.function, observations), observations, strict=True)
+        return [
+            answer if isinstance(answer, _PLAIN_ACTIONS) else self.interpret(answer, observation)
+            for answer, observation in answers
+        ]
 
     def as_it_is_now(self) -> "FunctionPolicy":
         """A copy that keeps the present values of the variables that the function refers to.
