@@ -23,7 +23,7 @@ from sterling.models.arguments import (
     TerminalLike,
 )
 from sterling.models.assembling import Assembler, Batch, renumbered, tidied
-from sterling.models.choices import ActionsOf, Answers, Choices, checked_actions
+from sterling.models.choices import ActionsOf, Answers, Choices, checked_actions, list_of_actions
 from sterling.models.compiled_outcomes import NO_STATE, CompiledOutcomes, OutcomeBuffer
 from sterling.models.draft import Draft, joined
 from sterling.models.endings import check_all_declared, terminal_predicate
@@ -110,6 +110,10 @@ class Description:
             return (lambda label: function(form.value(label))) if callable(function) else function
 
         return replace(self, actions=adapted(self.actions), terminal=adapted(self.terminal))
+
+    def actions_in(self, state: Hashable) -> list[Hashable]:
+        actions = self.actions(state) if callable(self.actions) else self.actions
+        return list_of_actions(actions, state)
 
     def is_terminal(self) -> Callable[[Hashable], bool] | None:
         return None if self.terminal is None else terminal_predicate(self.terminal)

@@ -23,7 +23,7 @@ from sterling.compiled.constants import (
 )
 from sterling.errors import SterlingError
 from sterling.models.arguments import Outcome
-from sterling.models.choices import Numbering, ask, list_of_actions
+from sterling.models.choices import Numbering, ask
 from sterling.models.compiled_outcomes import (
     NO_STATE,
     OTHER_LENGTH,
@@ -332,8 +332,7 @@ def _check_starts(given: Description) -> None:
 def _check_some_pairs(outcomes: FunctionType, given: Description, form: StateForm) -> None:
     """Compare the compiled function with plain Python, on one action in each of a few states."""
     for i, state in enumerate(_acting_sample(given, COMPARED_PAIRS)[:COMPARED_PAIRS]):
-        actions = given.actions(state) if callable(given.actions) else given.actions
-        listed = list_of_actions(actions, state)
+        listed = given.actions_in(state)
         if not listed:
             continue
         try:
@@ -367,8 +366,7 @@ def _near_the_start(
                 break
             if is_terminal(state):
                 continue
-            actions = given.actions(state) if callable(given.actions) else given.actions
-            for action in list_of_actions(actions, state):
+            for action in given.actions_in(state):
                 results = given.outcomes(given.form.value(state), action)
                 for probability, next_state, _, *ends in itertools.islice(results, outcomes_left):
                     outcomes_left -= 1
