@@ -13,7 +13,7 @@ import numpy as np
 
 from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers, frozen, owners
-from sterling.errors import SterlingError
+from sterling.errors import SterlingError, unknown
 from sterling.files import files_among
 from sterling.formats.results import Tabular
 from sterling.models.arguments import AvailableLike, RewardsLike, StartLike, TerminalLike
@@ -184,6 +184,19 @@ class FiniteModel(Tabular):
     def available(self) -> Flags:
         """Whether each action can be taken in each state, shaped (S, A)."""
         return self.by_state_and_action(np.ones(self.transitions.num_pairs, bool), False)
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        """The names of what each outcome yields, beginning with the objective."""
+        return "cost" if self.minimize else "reward", *self.transitions.measures
+
+    def _amounts(self, measure: str) -> Floats:
+        """How much of a measure each pair is expected to yield, with the user's own sign."""
+        if measure not in self.measures:
+            raise unknown("measure", measure, self.measures)
+        if measure == self.measures[0]:
+            return self.sign * self.transitions.reward
+        return self.transitions.measures[measure].expectations()
 
     @cached_property
     def sampler(self) -> Sampler:

@@ -17,6 +17,7 @@ from sterling.models.dead_ends import doomed_states
 from sterling.models.goals import Target
 from sterling.policies.fixed import Policy, StagedPolicy, by_step
 from sterling.policies.provenance import with_provenance
+from sterling.solvers.formulation import Formulation
 from sterling.solvers.goal_solving import problem_until
 from sterling.solvers.goal_stage import GoalStage
 from sterling.solvers.method_runner import BoundedValues
@@ -157,7 +158,7 @@ class Solution(Tabular):
     def _problem(self) -> BellmanSystem:
         target = self._objective.target
         if target is None:
-            return BellmanSystem.of(self.model.transitions, self.discount)
+            return Formulation(self.model, self._objective).system()
         problem = problem_until(self.model, target)
         if self.criterion == "probability":
             return problem.with_reward(np.zeros(problem.num_pairs))

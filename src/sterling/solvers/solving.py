@@ -16,6 +16,7 @@ from sterling.solvers.criteria.dead_ends import SafeSubproblem
 from sterling.solvers.criteria.discounted import solve_discounted
 from sterling.solvers.criteria.horizon import backward_induction, solve_unrolled
 from sterling.solvers.criteria.total import CycleError, solve_total
+from sterling.solvers.formulation import Formulation
 from sterling.solvers.goal_solving import solve_for_goal
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
 from sterling.solvers.methods import EVALUATION_METHODS, METHODS, Method
@@ -105,7 +106,7 @@ def solve_to_tolerance(
     """Solve as nearly to `tolerance` as can be proved. For a probability it is relative."""
     if objective.target is not None:
         return _solve_for_goal(model, objective, method, tolerance, warm_start)
-    problem = BellmanSystem.of(model.transitions, objective.discount)
+    problem = Formulation(model, objective).system()
     lifetimes = None
     if model.dead_ends.any():
         lifetimes = Lifetimes.of(model.transitions, objective.discount)

@@ -1,0 +1,1 @@
+"""Decision analysis: what else there is to ask of a model, besides its optimal policy."""
