@@ -90,7 +90,8 @@ def is_ascending(rows: SharedRows) -> bool:
     """Whether the successors in each row are distinct and in order."""
     rising = np.empty(len(rows.distance), bool)
     np.greater(rows.distance[1:], rows.distance[:-1], out=rising[:-1])
-    rising[rows.offsets[1:] - 1] = True  # A row's last outcome is not compared with the next's.
+    # A row's last outcome is not compared with the next's.
+    rising[rows.offsets[1:].astype(np.int64) - 1] = True
     return bool(rising.all())
 
 
