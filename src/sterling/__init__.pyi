@@ -100,6 +100,7 @@ from .simulators.dynamics import Simulator as Simulator
 from .simulators.games import Game as Game, Position as Position
 from .simulators.linear_quadratic import LinearQuadratic as LinearQuadratic
 from .simulators.steps import Transition as Transition
+from .solvers.backups.solution import RegularizedSolution as RegularizedSolution
 from .solvers.pomdp.policy import BeliefPolicy as BeliefPolicy
 from .solvers.pomdp.solution import BeliefSolution as BeliefSolution
 from .solvers.riccati import RiccatiSolution as RiccatiSolution

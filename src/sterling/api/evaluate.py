@@ -14,7 +14,7 @@ from sterling.evaluation.simulation import evaluate_by_simulation
 from sterling.files import files_among
 from sterling.inputs.problems import Problem, ProblemLike, as_problem, source_of
 from sterling.models import MDP
-from sterling.models.arguments import StatesLike
+from sterling.models.arguments import AmbiguityLike, StatesLike
 from sterling.models.log import Log
 from sterling.models.pomdp import POMDP, POMDPView
 from sterling.offline.nuisance import Classifier, NuisanceModels, Regressor
@@ -47,6 +47,7 @@ def evaluate(
     avoid: "StatesLike | None" = None,
     minimize: bool | None = None,
     reward: object = None,
+    ambiguity: "AmbiguityLike | None" = None,
     method: str = "auto",
     max_episode_steps: int | None = None,
 ) -> ExactEstimate: ...
@@ -83,6 +84,7 @@ def evaluate(
     avoid: "StatesLike | None" = None,
     minimize: bool | None = None,
     reward: object = None,
+    ambiguity: "AmbiguityLike | None" = None,
     method: str = "auto",
     max_episode_steps: int | None = None,
     return_range: Sequence[float] | None = None,
@@ -106,6 +108,7 @@ def evaluate(
     avoid: "StatesLike | None" = None,
     minimize: bool | None = None,
     reward: object = None,
+    ambiguity: "AmbiguityLike | None" = None,
     method: str = "auto",
     max_episode_steps: int | None = None,
     return_range: Sequence[float] | None = None,
@@ -148,6 +151,8 @@ def evaluate(
         On a model, whether lower values are better, as in `solve`. It changes no finite value.
     reward : str, array, dict or function, optional
         On a model, another measure to add up in place of the reward.
+    ambiguity : float, array, dict, Series, frame, function, str or path, optional
+        On a model, give the policy's worst case within this L1 distance, as in `solve`.
     method : str
         On a model: "auto", "direct", "iterative" or "in_place". On a log it names the estimator.
     max_episode_steps : int, optional
@@ -186,7 +191,7 @@ def evaluate(
     files = files_among(policy, baseline)
     models = NuisanceModels.checked(outcome_model, behavior_model)
 
-    for_a_model = criterion, terminal_values, goal, avoid, minimize, reward
+    for_a_model = criterion, terminal_values, goal, avoid, minimize, reward, ambiguity
 
     match known:
         case Log():
@@ -212,16 +217,22 @@ def evaluate(
                     "reward= has no part in a probability. To add it up until the goal, give "
                     "criterion='total'."
                 )
+            if ambiguity is not None and reward is not None and minimize is None:
+                raise SterlingError(
+                    "With reward= and ambiguity=, give minimize=True if the worst case has more of "
+                    "that measure, or minimize=False if it has less."
+                )
+            objective = objective.with_backup(model, ambiguity, temperature=None)
             exact = _on_model(policies, model, objective, method, episodes, checks.seed(seed))
             if reward is not None:
                 _name_measure(exact, reward)
-            return exact.computed_from(*known.files, *files)
+            return exact.computed_from(*known.files, *objective.files, *files)
         case _:
             if method != "auto" or any(x is not None for x in for_a_model):
                 raise SterlingError(
-                    "goal, avoid, minimize, criterion, terminal_values, reward and method need a "
-                    "model: an MDP or an MRP. MDP.from_gymnasium makes one of an env that has a "
-                    "table, and MRP one of a chain."
+                    "ambiguity, goal, avoid, minimize, criterion, terminal_values, reward and "
+                    "method need a model: an MDP or an MRP. MDP.from_gymnasium makes one of an env "
+                    "that has a table, and MRP one of a chain."
                 )
             episodes = episodes or EPISODES
             estimate = _on_simulator(

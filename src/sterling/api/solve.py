@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, overload
 from sterling import checks
 from sterling.errors import SterlingError
 from sterling.models import MDP
-from sterling.models.arguments import StatesLike
+from sterling.models.arguments import AmbiguityLike, StatesLike
 from sterling.models.mdp import MRP
 from sterling.models.pomdp import POMDP
 from sterling.policies.forms import PolicyLike
@@ -54,6 +54,8 @@ def solve(
     goal: "StatesLike | None" = None,
     avoid: "StatesLike | None" = None,
     minimize: bool | None = None,
+    ambiguity: "AmbiguityLike | None" = None,
+    temperature: float | None = None,
     time_limit: float | None = None,
 ) -> Solution: ...
 
@@ -72,6 +74,8 @@ def solve(
     goal: "StatesLike | None" = None,
     avoid: "StatesLike | None" = None,
     minimize: bool | None = None,
+    ambiguity: "AmbiguityLike | None" = None,
+    temperature: float | None = None,
     time_limit: float | None = None,
 ) -> "Solution | BeliefSolution | RiccatiSolution":
     """The optimal values and a policy that attains them, both within a proven `error_bound`.
@@ -110,6 +114,14 @@ def solve(
     minimize : bool, optional
         Whether to find the lowest values rather than the highest. By default costs are minimized,
         and rewards and probabilities are maximized.
+    ambiguity : float, array, dict, Series, frame, function, str or path, optional
+        Solve for the worst case, in which the probabilities of each state and action move by up to
+        this L1 distance among its own outcomes. It is one number; or numbers by state, by action or
+        by both; or the name of a further column of the model's table; or a file. It needs a
+        discount below 1, or a horizon.
+    temperature : float, optional
+        Solve for logit choice, v = τ log Σ exp(q / τ), whose policy is the softmax of q. It is in
+        the units of the rewards, and needs a discount below 1, or a horizon.
     time_limit : float, optional
         For a POMDP, the seconds after which the best policy so far is returned, with its bounds.
 
@@ -117,7 +129,8 @@ def solve(
     -------
     Solution
         With `values`, `q`, `policy` and `error_bound`. A POMDP has a `BeliefSolution`, and a
-        linear-quadratic problem a `RiccatiSolution`.
+        linear-quadratic problem a `RiccatiSolution`. With `ambiguity` or `temperature`, it is a
+        `RegularizedSolution`.
 
     Examples
     --------
@@ -138,6 +151,8 @@ def solve(
         "goal": goal,
         "avoid": avoid,
         "minimize": minimize,
+        "ambiguity": ambiguity,
+        "temperature": temperature,
     }
     match problem:
         case POMDP():
@@ -156,6 +171,7 @@ def solve(
                 raise SterlingError("time_limit is for a POMDP. An MDP is solved to its tolerance.")
             request = Request(discount, criterion, horizon, terminal_values, goal, avoid, minimize)
             mdp, objective = request.on(as_solvable(problem, criterion))
+            objective = objective.with_backup(mdp, ambiguity, temperature)
             return _solve_mdp(mdp, objective, method, tolerance, initial_values, initial_policy)
 
 
@@ -188,6 +204,10 @@ def _solve_mdp(
             initial_values=initial_values,
             initial_policy=initial_policy,
         )
+    if objective.changes_backup:
+        from sterling.solvers.backups import check_method
+
+        check_method(method, objective)
     warm_start = warm_start_of(model, initial_values, initial_policy)
     aim = tolerance or default_tolerance(TOLERANCE, model, objective)
     solution = solve_to_tolerance(model, objective, method, aim, warm_start)

@@ -32,6 +32,13 @@ Avoid = Annotated[
     Option(metavar="STATE", help="A state or a label not to enter before the goal. Repeatable."),
 ]
 Horizon = Annotated[int | None, Option(help="Count only this many steps.")]
+Ambiguity = Annotated[
+    str | None,
+    Option(
+        metavar="DISTANCE",
+        help="Take the worst case within this L1 distance: a number, a column or a file.",
+    ),
+]
 Seed = Annotated[int | None, Option(help="The seed. Without one, a new one is drawn and shown.")]
 Steps = Annotated[float | None, Option(metavar="COUNT", help="How many steps, such as 1e6.")]
 Episodes = Annotated[float | None, Option(metavar="COUNT", help="How many episodes.")]
@@ -57,6 +64,13 @@ def literal(text: str) -> object:
         with suppress(SyntaxError, ValueError):
             return parse(text)
     return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def number_or_name(text: str | None) -> float | str | None:
+    """A number if the text is one, and otherwise the text itself."""
+    with suppress(ValueError):
+        return None if text is None else float(text)
+    return text
 
 
 def whole(name: str, count: float | None) -> int | None:

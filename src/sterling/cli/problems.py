@@ -196,7 +196,9 @@ class ProblemOptions:
             )
         self._refuse(f"needs a model, and {path} is a log", *MODEL_OPTIONS)
         if as_model:
-            raise SterlingError(f"{path} is a log. --exact, --criterion and --goal need a model.")
+            raise SterlingError(
+                f"{path} is a log. --ambiguity, --exact, --criterion and --goal need a model."
+            )
         return problem
 
     def _start_for_reader(self, path: str) -> Hashable | None:

@@ -191,6 +191,8 @@ class PolicyValues(NamedTuple):
     """The states in which the policy had probability on actions that are not available."""
     visits: Callable[[], Floats]
     relative_bound: float | None = None
+    worst_case: Callable[[], MDP] | None = None
+    """With ambiguity, the model in which the policy has these values, if one model has them."""
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,11 +24,11 @@ from sterling.policies.function import FunctionPolicy
 from sterling.policies.uniform import UniformPolicy
 from sterling.simulators.model import ModelSource
 from sterling.solvers.criteria.horizon import evaluate_over_horizon
+from sterling.solvers.formulation import Formulation
 from sterling.solvers.goal_solving import paid_on_arrival, problem_until, relative_rounding
 from sterling.solvers.method_runner import WarmStart
 from sterling.solvers.methods import EVALUATION_METHODS
 from sterling.solvers.objective import Objective
-from sterling.solvers.problem import BellmanSystem
 from sterling.solvers.solution import Solution, at_start
 from sterling.solvers.solving import Unbounded, default_tolerance, solve_to_tolerance
 from sterling.text import listing, plural
@@ -89,7 +90,13 @@ def evaluate_exactly(
             raise SterlingError(f"The policy risks a dead end, so some of its returns are {value}.")
         if objective.criterion == "average":
             raise SterlingError("The average reward has no returns. Give a horizon or a discount.")
-        return _sample(later, model.ending_at_dead_ends(), objective, episodes, seed)
+        if objective.ambiguity is not None and found.worst_case is None:
+            raise SterlingError(
+                "The worst case differs from step to step here, so no returns can be drawn from "
+                "it. Read values or visits, or leave out ambiguity=."
+            )
+        sampled = model if found.worst_case is None else found.worst_case()
+        return _sample(later, sampled.ending_at_dead_ends(), objective, episodes, seed)
 
     misses_goal = objective.target is not None and np.isinf(value)
     measure = "Cost" if model.minimize else "Return"
@@ -133,6 +140,8 @@ def _may_be_evaluated_in_part(policy: BasePolicy, model: MDP, objective: Objecti
     )
     # A state that the policy never leaves would count as terminal, and lose its terminal value.
     pays_at_horizon = objective.final is not None and bool(objective.final.any())
+    if objective.ambiguity is not None:  # Nature needs each action's own outcomes.
+        return False
     return is_fixed and not pays_at_horizon and len(model.states) >= _MANY_STATES
 
 
@@ -169,7 +178,34 @@ def _unknown_states(policy: BasePolicy, model: MDP) -> str | None:
     return f"the policy's {listing([policy.states[s] for s in unknown])}" if unknown else None
 
 
+def _in_the_worst_case(
+    policy: BasePolicy, model: MDP, objective: Objective, method: str
+) -> PolicyValues:
+    from sterling.evaluation.worst_case import worst_values
+    from sterling.solvers.backups.system import worst_case_model
+
+    checks.no_effect("is not for a worst case", method=None if method == "auto" else method)
+    nominal = _for_ever(policy, model, objective.nominal, method)
+    tolerance = default_tolerance(_TOLERANCE, model, objective)
+    found = worst_values(policy, model, objective, nominal.values, tolerance)
+    if found is None:
+        return nominal._replace(worst_case=lambda: model)
+    values, bound = found
+
+    @functools.cache
+    def worst_case() -> MDP:
+        return worst_case_model(model, objective, np.append(model.sign * values, 0.0))
+
+    def visits() -> Floats:
+        return _for_ever(policy, worst_case(), objective.nominal, method).visits()
+
+    return PolicyValues(values, None, bound, nominal.rescaled, visits, worst_case=worst_case)
+
+
 def _for_ever(policy: BasePolicy, model: MDP, objective: Objective, method: str) -> PolicyValues:
+    if objective.ambiguity is not None:
+        return _in_the_worst_case(policy, model, objective, method)
+
     def solved(model: MDP) -> Solution:
         tolerance = default_tolerance(_TOLERANCE, model, objective)
         return solve_to_tolerance(model, objective, method, tolerance, WarmStart())
@@ -217,7 +253,8 @@ def _by_stages_for_ever(
 
     def head(steps: int) -> PolicyValues:
         final = np.append(model.sign * tail.values, 0.0)
-        return _over_horizon(policy, model, Objective("horizon", objective.discount, steps, final))
+        finite = replace(objective, criterion="horizon", horizon=steps, final=final)
+        return _over_horizon(policy, model, finite)
 
     steps = policy.stage_starts[-1]
     first = head(steps)
@@ -239,7 +276,7 @@ def _over_horizon(policy: BasePolicy, model: MDP, objective: Objective) -> Polic
     rescaled: set[int] = set()
     target = objective.target
     if target is None:
-        problem = BellmanSystem.of(t, objective.discount)
+        problem = Formulation(model, objective).system()
     else:
         problem = paid_on_arrival(problem_until(model, target), target, 1.0)
 
@@ -266,7 +303,7 @@ def _over_horizon(policy: BasePolicy, model: MDP, objective: Objective) -> Polic
         for step in range(objective.horizon):
             yield present
             flow = present[problem.state] * matched(step)[0]
-            present = objective.discount * problem.arrivals(flow)[:-1]
+            present = objective.discount * problem.at(values[step + 1]).arrivals(flow)[:-1]
             present[t.terminal] = 0
 
     final = np.zeros(problem.size + 1) if objective.final is None else objective.final

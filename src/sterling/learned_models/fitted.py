@@ -312,7 +312,10 @@ class FittedModel:
         with self._lock, self._task.callbacks:
             pair, next_state, ended, weight, reward = self._outcomes(len(states), len(actions))
             evidence = plural(self.steps, "step")
-        draft = draft_of_counts(states, actions, pair, next_state, ended, weight, log.sign * reward)
+            model = self._built.part
+        reward = log.sign * reward
+        draft, counts = draft_of_counts(states, actions, pair, next_state, ended, weight, reward)
+        are_counts = isinstance(model, Counts) and model.retention == 1
         draft = draft.with_notes(reading_lines(log))
         return MDP.from_draft(
             draft,
@@ -322,6 +325,7 @@ class FittedModel:
             name=self.name,
             evidence=evidence,
             provenance=self.provenance,
+            counts=counts if are_counts else None,
         )
 
     def _outcomes(self, num_states: int, num_actions: int) -> _FiniteOutcomes:

@@ -37,6 +37,9 @@ RewardsLike: TypeAlias = "str | StateValuesLike"
 """Other rewards for a model that exists: the name of one of its measures, or numbers by state, by
 state and action, or by transition."""
 
+AmbiguityLike: TypeAlias = "float | RewardsLike | Mapping[Any, Any] | PathLike"
+"""An L1 distance: one for the whole model, or one for each state or each state and action."""
+
 StartLike: TypeAlias = (
     "Hashable | Mapping[Any, float] | ArrayLike | pd.Series | pd.DataFrame | PathLike"
 )

@@ -11,10 +11,10 @@ from sterling.models.interning import HashedRows, RowTable
 from sterling.models.rows import NOT_SHARED, SharedRewards
 from sterling.models.segments import expectations
 
-_KEPT_BITS = 44
+KEPT_BITS = 44
 """Rounded rewards keep 13 digits of the largest in their row. The rest is a formula's own noise."""
 
-_LARGEST_ERROR = 1e-10
+LARGEST_ERROR = 1e-10
 """A row is not rounded if that would change any reward by more than this share of itself."""
 
 _SMALLEST_ROUNDED = 1e-280
@@ -78,12 +78,12 @@ def _subtract_bases(
             restored = lead + excess[k]
             is_exact &= restored == rewards[k] and np.signbit(restored) == np.signbit(rewards[k])
             largest = max(largest, abs(rewards[k]))
-        unit = math.ldexp(1.0, math.frexp(largest)[1] - _KEPT_BITS)
+        unit = math.ldexp(1.0, math.frexp(largest)[1] - KEPT_BITS)
         is_rounded = rounds and largest > _SMALLEST_ROUNDED
         if is_rounded:
             for k in range(first, stop):
                 rounded = (np.rint(lead / unit) + np.rint(excess[k] / unit)) * unit
-                is_rounded &= abs(rounded - rewards[k]) <= _LARGEST_ERROR * abs(rewards[k])
+                is_rounded &= abs(rounded - rewards[k]) <= LARGEST_ERROR * abs(rewards[k])
         if is_rounded:
             lead = np.rint(lead / unit) * unit
             for k in range(first, stop):

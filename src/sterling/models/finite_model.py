@@ -18,6 +18,7 @@ from sterling.files import files_among
 from sterling.formats.results import Tabular
 from sterling.models.arguments import AvailableLike, RewardsLike, StartLike, TerminalLike
 from sterling.models.assembling import assemble
+from sterling.models.counts import StepCounts
 from sterling.models.dead_ends import Lifetimes, doomed_states
 from sterling.models.draft import NO_CHOICE, Draft
 from sterling.models.endings import with_terminal_states
@@ -67,6 +68,7 @@ class FiniteModel(Tabular):
     files: tuple[str, ...] = ()
     provenance: Provenance | None = None
     goals: Goals = field(default_factory=Goals)
+    counts: StepCounts | None = None
 
     @classmethod
     def from_draft(

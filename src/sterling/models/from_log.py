@@ -6,6 +6,7 @@ import numpy as np
 
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
+from sterling.models.counts import StepCounts
 from sterling.models.draft import Draft
 from sterling.models.log import Log, check_log
 from sterling.models.log_data import LogRows, explored_steps
@@ -49,26 +50,29 @@ def draft_of_counts(
     terminated: Flags,
     count: Array,
     reward: Floats,
-) -> Draft:
+) -> tuple[Draft, StepCounts]:
     """From one row for each outcome that was seen. An action never taken is unavailable."""
     kept = explored_steps(pair // len(actions), next_state, terminated, len(states))
     pair = pair[kept]
     count = count[kept]
     state, action = np.divmod(pair, len(actions))
-    return Draft.of_rows(
+    steps = np.bincount(pair, count)
+    draft = Draft.of_rows(
         states,
         actions,
         state,
         action,
         next_state=next_state[kept],
-        probability=count / np.bincount(pair, count)[pair],
+        probability=count / steps[pair],
         reward=reward[kept],
         terminated=terminated[kept],
     )
+    keys = draft.pair_keys()
+    return draft, StepCounts(keys, steps[keys])
 
 
-def draft_of_log(log: Log) -> tuple[Draft, str]:
-    """The draft, and a sentence on how much data stands behind it."""
+def draft_of_log(log: Log) -> tuple[Draft, StepCounts, str]:
+    """The draft, its counts, and a sentence on how much data stands behind it."""
     check_log(log, "from_log")
     log = log.as_labels()
     states, actions = log.states, log.actions
@@ -80,7 +84,7 @@ def draft_of_log(log: Log) -> tuple[Draft, str]:
     outcome, pair, next_state, terminated = outcomes_of(rows, len(states), len(actions))
     count = np.bincount(outcome)
     reward = log.sign * np.bincount(outcome, rows.reward) / count
-    draft = draft_of_counts(states, actions, pair, next_state, terminated, count, reward)
+    draft, counts = draft_of_counts(states, actions, pair, next_state, terminated, count, reward)
 
     visits = np.bincount(pair, count)[draft.pair_keys()]
     kept = explored_steps(pair // len(actions), next_state, terminated, len(states))
@@ -91,7 +95,7 @@ def draft_of_log(log: Log) -> tuple[Draft, str]:
         f"; {plural(len(visits), 'pair')} of state and action, with a median of "
         f"{np.median(visits):,.0f} steps each and {visits.min():,.0f} at the least"
     )
-    return draft.with_notes(reading_lines(log)), evidence
+    return draft.with_notes(reading_lines(log)), counts, evidence
 
 
 def start_of(log: Log) -> Floats:

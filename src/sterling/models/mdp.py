@@ -94,6 +94,8 @@ class MDP(FiniteModel):
     provenance : Provenance or None
         If the model was fitted to a log, a record of its episodes. A policy that is found for the
         model keeps it, so that `evaluate` leaves those episodes out.
+    counts : StepCounts or None
+        If the model was fitted to a log by counting, the steps behind each state and action.
     goals : Goals
         If the model is from a PRISM, JANI or DRN file, `goals.sets` has a flag for each state under
         each of its labels, and `goals.question` is what its property asks.
@@ -434,7 +436,7 @@ class MDP(FiniteModel):
         check_log(log, "from_log")
         provenance = provenance_of(log)
         log = labeled_if_possible(log)
-        draft, evidence = draft_of_log(log)
+        draft, counts, evidence = draft_of_log(log)
         if start is None:
             start = start_of(log)
         minimize = log.sign < 0
@@ -447,7 +449,42 @@ class MDP(FiniteModel):
             evidence=evidence,
             files=(log.name,),
             provenance=provenance,
+            counts=counts,
         )
+
+    def ambiguity(self, confidence: float = 0.95) -> Floats:
+        """For a model from a log, how far its probabilities can be from the truth, by its counts.
+
+        All the distances hold at once with this confidence, by Weissman's inequality and a union
+        bound. That takes the counts as fixed, and the outcomes that the log showed as the only
+        ones. It does not cover an outcome that was never seen, or the noise in the mean rewards.
+
+        Parameters
+        ----------
+        confidence : float
+            Between 0 and 1.
+
+        Returns
+        -------
+        array of shape (S, A)
+            The L1 distance of each state and action, for `ambiguity=` in `solve` and `evaluate`.
+
+        Examples
+        --------
+        >>> steps = dict(state=[0, 0, 1], action=[0, 0, 0], next_state=[0, 1, 0], reward=[1, 0, 2])
+        >>> log = sl.Log({name: column * 100 for name, column in steps.items()})
+        >>> sl.MDP.from_log(log).ambiguity(0.95).round(2).tolist()
+        [[0.21], [0.0]]
+        """
+        if checks.number("confidence", confidence, 0, 1, above=True) == 1:
+            raise SterlingError("No counts give a confidence of 1. Give less, such as 0.95.")
+        if self.counts is None:
+            raise SterlingError(
+                "This model has no counts to derive its ambiguity from. Make it with MDP.from_log, "
+                "or give solve a distance of your own, as in ambiguity=0.2."
+            )
+        distances = self.counts.distances(self.transitions, len(self.actions), confidence)
+        return self.by_state_and_action(distances, 0.0)
 
     def under(self, policy: PolicyLike) -> MRP:
         """The Markov reward process that a policy induces on the model.

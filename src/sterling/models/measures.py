@@ -82,7 +82,7 @@ def rewards_without_listing(
         return None
     if isinstance(given, Mapping) and transitions.terminated is not None:
         return None
-    if callable(given) and _arity(given) == 3:
+    if callable(given) and arity(given) == 3:
         return None
     outline = transitions.outline(states, actions, np.zeros(0, INDEX))
     draft = with_replaced_rewards(outline, given, transitions.terminal, np.zeros(len(states)))
@@ -101,7 +101,7 @@ def with_first_rewards(draft: Draft, given: RewardsLike) -> Draft:
     paid = _with_rewards(draft, given, ~draft.has_pairs())
     if callable(given) or paid.state_reward is not None:
         return paid
-    return with_rewards_of_empty_states("rewards", paid, _as_array(draft, given))
+    return with_rewards_of_empty_states("rewards", paid, as_array(draft, given))
 
 
 def _with_rewards(draft: Draft, given: RewardsLike, terminal: Flags) -> Draft:
@@ -112,7 +112,7 @@ def _with_rewards(draft: Draft, given: RewardsLike, terminal: Flags) -> Draft:
     if callable(given):
         draft = _with_function_rewards(draft, given, terminal)
     else:
-        draft = _with_array_rewards(draft, _as_array(draft, given), terminal)
+        draft = _with_array_rewards(draft, as_array(draft, given), terminal)
     state = draft.reward_states()
     is_missing = np.isnan(draft.reward)
     if draft.reward.shape != state.shape or is_missing[~terminal[state]].any():
@@ -133,15 +133,15 @@ def _with_array_rewards(draft: Draft, array: Floats, terminal: Flags) -> Draft:
 
 def _with_function_rewards(draft: Draft, function: Callable[..., float], terminal: Flags) -> Draft:
     """From a function of (state), of (state, action) or of (state, action, next state)."""
-    arity = _arity(function)
-    if arity == 1:
+    count = arity(function)
+    if count == 1:
         is_left = draft.has_pairs() & ~terminal
         by_state = [
             function(state) if left else _call_if_defined(function, state)
             for state, left in zip(draft.states, is_left, strict=True)
         ]
         return _with_state_rewards(draft, checks.floats(_RETURNED, by_state))
-    if arity == 2:
+    if count == 2:
         states = draft.states.take(draft.state).tolist()
         actions = draft.actions.take(draft.action).tolist()
         reward = checks.floats(_RETURNED, list(map(function, states, actions)))
@@ -169,20 +169,20 @@ def _measure(draft: Draft, name: str) -> Floats:
     return draft.measures[name]
 
 
-def _as_array(draft: Draft, given: RewardsLike) -> Floats:
+def as_array(draft: Draft, given: RewardsLike, name: str = "reward") -> Floats:
     """Rewards that are not a function, as an array of shape (S,), (S, A) or (S, A, S)."""
     states, actions = draft.states, draft.actions
     if isinstance(given, Mapping) and _has_action_keys(draft, given):
-        return np.broadcast_to(_by_label("reward", given, actions), (len(states), len(actions)))
+        return np.broadcast_to(_by_label(name, given, actions), (len(states), len(actions)))
     if isinstance(given, Mapping) or np.isscalar(given):
-        return np.broadcast_to(_by_label("reward", given, states), len(states))
+        return np.broadcast_to(_by_label(name, given, states), len(states))
     if is_frame(given):
         given = _squeezed(given, actions)
-    array = aligned("reward", given, states, actions, fill=0)
+    array = aligned(name, given, states, actions, fill=0)
     sizes = len(states), len(actions), len(states)
     if not array.ndim or array.shape != sizes[: array.ndim]:
         raise SterlingError(
-            f"reward has shape {array.shape}, not {sizes[:1]}, {sizes[:2]} or {sizes}."
+            f"{name} has shape {array.shape}, not {sizes[:1]}, {sizes[:2]} or {sizes}."
         )
     return array
 
@@ -218,7 +218,7 @@ def _has_action_keys(draft: Draft, given: Mapping[Hashable, float]) -> bool:
     return are_actions and not all(key in draft.states for key in given)
 
 
-def _arity(function: Callable[..., float]) -> int:
+def arity(function: Callable[..., float], name: str = "reward") -> int:
     """How many of state, action and next state a reward function takes."""
     try:
         parameters = inspect.signature(function).parameters.values()
@@ -228,7 +228,7 @@ def _arity(function: Callable[..., float]) -> int:
         return 3
     required = sum(parameter.default is parameter.empty for parameter in parameters)
     if required == 0:
-        raise SterlingError("reward= must take (state), (state, action) or (state, action, next).")
+        raise SterlingError(f"{name}= must take (state), (state, action) or (state, action, next).")
     return min(required, 3)
 
 

@@ -9,6 +9,7 @@ from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats import archive
 from sterling.models.assembling import assemble
+from sterling.models.counts import StepCounts
 from sterling.models.draft import Draft
 from sterling.models.finite_model import FiniteModel, sign_of
 from sterling.models.goals import Goals
@@ -39,6 +40,8 @@ def write_npz(model: FiniteModel, path: PathLike) -> None:
         header["version"] = 1  # It needs nothing newer, so every release can open it.
     if model.provenance is not None:
         arrays |= model.provenance.to_arrays()
+    if model.counts is not None:
+        arrays |= model.counts.to_arrays()
     archive.write_archive(path, "model", header, arrays)
 
 
@@ -136,6 +139,7 @@ def unpack(header: dict[str, Any], arrays: dict[str, Array], model_class: type[M
         notes=header.get("notes", {}),
         provenance=provenance_in(arrays),
         goals=Goals.from_arrays(arrays),
+        counts=StepCounts.from_arrays(arrays),
     )
 
 

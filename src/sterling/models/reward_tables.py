@@ -24,7 +24,7 @@ def with_reward_table(draft: Draft, table: DataTable, model_columns: Renames) ->
     table = replace(table, renames=renames)
     rewards = read_reward_list(draft, table, model_columns)
     by_outcome = "next_state" in rewards.keys
-    entry = _find_entries(draft, table, rewards)
+    entry = find_entries(draft, table, rewards)
     outcome_entry = entry if by_outcome else entry[owners(draft.outcomes)]
     # The entry -1, for what the table does not list, picks the 0 that is appended.
     reward = np.append(rewards.reward, 0.0)[entry]
@@ -52,7 +52,7 @@ def with_reward_table(draft: Draft, table: DataTable, model_columns: Renames) ->
     return TableDraft(paid.with_notes(notes), rewards.payoff or "unnamed")
 
 
-def _find_entries(draft: Draft, table: DataTable, rewards: RewardList) -> Integers:
+def find_entries(draft: Draft, table: DataTable, rewards: RewardList) -> Integers:
     """The entry of the list that each of the draft's pairs, or outcomes, has. -1 if it has none."""
     labels = labels_by_role(draft)
     sizes = [len(labels[role]) for role in rewards.keys]

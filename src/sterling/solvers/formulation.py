@@ -5,6 +5,7 @@ from functools import cached_property
 
 from sterling.arrays import Floats
 from sterling.models import MDP
+from sterling.models.transitions import Transitions
 from sterling.solvers.objective import Objective
 from sterling.solvers.problem import BellmanSystem
 
@@ -22,7 +23,16 @@ class Formulation:
 
     @cached_property
     def _system(self) -> BellmanSystem:
-        return BellmanSystem.of(self.model.transitions, self.objective.discount)
+        transitions = self.model.transitions
+        system = BellmanSystem.of(transitions, self.objective.discount)
+        return self._with_backup(system, transitions)
+
+    def _with_backup(self, system: BellmanSystem, transitions: Transitions) -> BellmanSystem:
+        if not self.objective.changes_backup:
+            return system
+        from sterling.solvers.backups import with_backup
+
+        return with_backup(system, transitions, self.objective)
 
     def system(self, step: int = 0) -> BellmanSystem:
         """The equations after so many steps."""

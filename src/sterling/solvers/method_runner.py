@@ -1,5 +1,6 @@
 """Running a method until its values are good enough. The constants here are ours."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable
@@ -11,6 +12,7 @@ import numpy as np
 from sterling.arrays import Floats, Integers
 from sterling.solvers.methods import Method
 from sterling.solvers.methods.adaptive import auto
+from sterling.solvers.problem import BellmanSystem
 from sterling.solvers.solver_state import SolverState
 
 MOST_ITERATIONS = 500_000
@@ -57,6 +59,14 @@ class BoundedValues(NamedTuple):
     bound: float
     relative_bound: float | None = None
     """For probabilities: a bound on both errors as a share of the optimum, in every state."""
+
+
+@functools.singledispatch
+def solver_for(
+    problem: BellmanSystem, values: Floats | None = None, policy: Integers | None = None
+) -> SolverState:
+    """A solver with the problem's own backup. `backups` registers those that are not ordinary."""
+    return SolverState(problem, values, policy)
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """What is being maximized, from the arguments that `solve` and `evaluate` share."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,10 +9,14 @@ from sterling import checks
 from sterling.arrays import Floats, Integers
 from sterling.errors import SterlingError
 from sterling.models import MDP
-from sterling.models.arguments import StatesLike
+from sterling.models.arguments import AmbiguityLike, StatesLike
 from sterling.models.goals import Target
 from sterling.models.measures import per_state
+from sterling.models.validation import MAX_REWARD
 from sterling.text import listing, plural
+
+if TYPE_CHECKING:
+    from sterling.models.ambiguity import Distances
 
 _CRITERIA = "discounted", "total", "average", "probability"
 
@@ -30,6 +35,10 @@ class Objective:
     target: Target | None = None
     """The goal of a probability, or of a total that has one."""
     minimizes_probability: bool = False
+    ambiguity: "Distances | None" = None
+    """If the values are those of the worst case, how far the probabilities may move."""
+    temperature: float = 0.0
+    """That of logit choice. At 0, the best action is taken."""
 
     @classmethod
     def of(
@@ -79,6 +88,43 @@ class Objective:
             criterion = "total" if discount == 1 else "discounted"
         return cls(criterion, discount)
 
+    def with_backup(
+        self, model: MDP, ambiguity: "AmbiguityLike | None", temperature: float | None
+    ) -> "Objective":
+        """The objective with a user's `ambiguity` and `temperature`, which may be None."""
+        if ambiguity is None and temperature is None:
+            return self
+        if self.criterion not in ("discounted", "horizon"):
+            name = "temperature" if ambiguity is None else "ambiguity"
+            fix = "Give a discount below 1, or a horizon"
+            if self.target is not None:
+                fix += ", and name the goal's states in the model's terminal= instead"
+            raise SterlingError(
+                f"{name}= is for a discounted sum or a horizon, not for the "
+                f"{self._in_words(model, optimal=False)}. {fix}."
+            )
+        from sterling.models.ambiguity import Distances
+
+        if temperature is not None:
+            temperature = checks.number("temperature", temperature, 0, MAX_REWARD)
+        distances = None if ambiguity is None else Distances.of(model, ambiguity)
+        return replace(self, ambiguity=distances, temperature=temperature or 0.0)
+
+    @property
+    def nominal(self) -> "Objective":
+        """The objective with the ordinary backup."""
+        return replace(self, ambiguity=None, temperature=0.0)
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """Those that it was read from."""
+        return () if self.ambiguity is None else self.ambiguity.files
+
+    @property
+    def changes_backup(self) -> bool:
+        """Whether the backup is robust or logit."""
+        return self.ambiguity is not None or self.temperature > 0
+
     def among(self, states: Integers) -> "Objective":
         """The objective on a model that has only these states."""
         final = None if self.final is None else np.append(self.final[states], 0.0)
@@ -97,6 +143,7 @@ class Objective:
         """What a saved table says of itself. `optimal` is False for a given policy's values."""
         words = [self._in_words(model, optimal)]
         words += [f"{name}: {states}" for name, states in self._sets(model).items()]
+        words += [f"{name}: {text}" for name, text in self._backup().items()]
         discount = self.discount if self._has_discount else None
         return {"criterion": "; ".join(words), "discount": discount}
 
@@ -106,6 +153,7 @@ class Objective:
         return {
             "criterion": self._in_words(model, optimal),
             **self._sets(model),
+            **self._backup(),
             "discount": discount,
         }
 
@@ -121,6 +169,14 @@ class Objective:
         if avoid.name or avoid.flags.any():
             sets["avoid"] = avoid.describe(model.states)
         return sets
+
+    def _backup(self) -> dict[str, str]:
+        lines = {}
+        if self.ambiguity is not None:
+            lines["ambiguity"] = f"the worst case within {self.ambiguity.describe()}"
+        if self.temperature:
+            lines["temperature"] = f"{self.temperature:.15g}, with a softmax policy"
+        return lines
 
     def _in_words(self, model: MDP, optimal: bool) -> str:
         noun = "cost" if model.minimize else "reward"

@@ -303,6 +303,13 @@ class BellmanSystem:
         _add_arrivals(self.equations.rows, frozen(flow, float), out)
         return out
 
+    def at(self, values: Floats) -> "BellmanSystem":
+        """The equations with the probabilities that hold if these values follow.
+
+        They differ only where nature chooses them, as it does in `backups`.
+        """
+        return self
+
     def best_of(self, per_pair: Floats) -> Floats:
         """The largest entry of each state, 0 where it has no pair, and 0 for the end."""
         best = np.zeros(self.size + 1)

@@ -217,12 +217,16 @@ class Solution(Tabular):
     @cached_property
     def q(self) -> Floats:
         """The value of each action, (S, A). An unavailable one has -inf, or +inf if minimizing."""
+        return self._in_users_terms(self._table("q", lambda step: self._stage(step).q, -np.inf))
+
+    def _table(self, name: str, per_pair: Callable[[int], Floats], unavailable: float) -> Floats:
+        """An array by state and action, and by step if there is a horizon."""
         model = self.model
         steps = self.horizon or 1
         cells = len(model.states) * len(model.actions) * steps
-        checks.fits_in_memory("q", _BYTES_PER_Q * cells, "Use to_frame() or best_actions().")
-        tables = [model.by_state_and_action(self._stage(t).q, -np.inf) for t in range(steps)]
-        return self._in_users_terms(np.array(tables) if self.horizon else tables[0])
+        checks.fits_in_memory(name, _BYTES_PER_Q * cells, "Use to_frame() or best_actions().")
+        tables = [model.by_state_and_action(per_pair(t), unavailable) for t in range(steps)]
+        return np.array(tables) if self.horizon else tables[0]
 
     def best_actions(self, state: object, step: int = 0) -> list[Any]:
         """Every action that the error bound cannot tell from the best.

@@ -1,6 +1,6 @@
 """The values that a method is improving, and the Bellman backup that judges them."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,8 +17,17 @@ _SINGLE_TINY = float(_SINGLE.tiny)
 _SINGLE_LOWEST = float(_SINGLE.min)
 
 
+class ActionValues(Protocol):
+    """What a backup reads of some equations."""
+
+    @property
+    def pairs(self) -> Integers: ...
+
+    def q(self, pair: int, values: Floats) -> float: ...
+
+
 @part
-def _rounded_up(number: float) -> float:
+def rounded_up_for_single(number: float) -> float:
     """A number that stays at least this one in float32, in which ceilings take half the memory."""
     number = max(number, _SINGLE_LOWEST)
     return number + _SINGLE_EPSILON * abs(number) + _SINGLE_TINY
@@ -34,7 +43,7 @@ def _greedy_on_rewards(
         choice = INDEX(NO_PAIR)
         for pair in range(equations.pairs[state], equations.pairs[state + 1]):
             reward = equations.reward_of(pair)
-            ceiling[pair] = _rounded_up(reward)
+            ceiling[pair] = rounded_up_for_single(reward)
             is_better = choice == NO_PAIR or reward > best
             best = reward if is_better else best
             choice = INDEX(pair) if is_better else choice
@@ -43,10 +52,10 @@ def _greedy_on_rewards(
 
 
 @kernel
-def _backup(
+def greedy_backup(
     first: int,
     stop: int,
-    equations: Equations,
+    equations: ActionValues,
     values: Floats,
     out: Floats,
     policy: Integers,
@@ -69,11 +78,11 @@ def _backup(
             continue
         choice = current
         best = out[state] if has_policy_backup else equations.q(current, values)
-        ceiling[current] = _rounded_up(best - drift)
+        ceiling[current] = rounded_up_for_single(best - drift)
         for pair in range(equations.pairs[state], equations.pairs[unsigned(i + 1)]):
             if ceiling[pair] + drift > best and pair != current:
                 q = equations.q(pair, values)
-                ceiling[pair] = _rounded_up(q - drift)
+                ceiling[pair] = rounded_up_for_single(q - drift)
                 if q > best:
                     best = q
                     choice = INDEX(pair)
@@ -166,8 +175,15 @@ class SolverState:
         policy_backup = self.policy_backup
         self.policy_backup = None
         self.improved = np.zeros(problem.size + 1) if policy_backup is None else policy_backup
+        self.changes = self._improve(policy_backup is not None)
+        self.sweeps += 1
+        self._measure_errors()
+
+    def _improve(self, has_policy_backup: bool) -> int:
+        """Fill `improved` and `policy`. Returns the number of states that changed their action."""
+        problem = self.problem
         changes = in_slices(
-            _backup,
+            greedy_backup,
             problem.equations.pairs,
             problem.num_outcomes,
             problem.equations,
@@ -176,11 +192,9 @@ class SolverState:
             self.policy,
             self._ceiling,
             self._drift,
-            policy_backup is not None,
+            has_policy_backup,
         )
-        self.changes = sum(changes)
-        self.sweeps += 1
-        self._measure_errors()
+        return sum(changes)
 
     def _add_drift(self) -> None:
         """Since the last backup, no q has risen by more than γ times the largest rise of v."""

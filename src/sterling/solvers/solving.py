@@ -58,6 +58,8 @@ def scaled_tolerance(tolerance: float, model: MDP) -> float:
 
 def default_tolerance(tolerance: float, model: MDP, objective: Objective) -> float:
     """As `scaled_tolerance`, but a probability does not depend on the rewards."""
+    if objective.temperature:  # A softmax is as accurate as q is, in temperatures.
+        return min(scaled_tolerance(tolerance, model), tolerance * objective.temperature)
     return tolerance if objective.criterion == "probability" else scaled_tolerance(tolerance, model)
 
 
@@ -136,7 +138,16 @@ def solve_to_tolerance(
     if only_reached_states:  # A terminal state's value is known, even if it is never reached.
         result.values[..., :-1][..., model.terminal] = 0
     _check_meaningful(result, tolerance, model)
-    return Solution(model, objective, _method_used(method, runner), runner.residuals, result, bias)
+    kind = _kind_of_solution(objective)
+    return kind(model, objective, _method_used(method, runner), runner.residuals, result, bias)
+
+
+def _kind_of_solution(objective: Objective) -> type[Solution]:
+    if not objective.changes_backup:
+        return Solution
+    from sterling.solvers.backups.solution import RegularizedSolution
+
+    return RegularizedSolution
 
 
 def _solve_for_goal(

@@ -35,6 +35,7 @@ def evaluate(
     goal: o.Goal = None,
     avoid: o.Avoid = None,
     reward: Annotated[str | None, Option(help="Another column of the model to add up.")] = None,
+    ambiguity: o.Ambiguity = None,
     method: Annotated[
         str, Option(help="On a log, the estimator; on a model, how to solve.")
     ] = "auto",
@@ -54,7 +55,7 @@ def evaluate(
     """Find a policy's value: exact on a model, and otherwise with a 95% interval."""
     check_outputs(out, plot)
     reading, minimize = reading.apart_from_direction(problem, criterion)
-    needs_model = exact or criterion is not None or bool(goal)
+    needs_model = exact or criterion is not None or bool(goal) or ambiguity is not None
     source = reading.problem(problem, as_model=needs_model, may_be_log=True)
     if exact and not isinstance(source, sl.MDP):
         raise SterlingError(f"--exact needs a model, and {problem} can only be simulated.")
@@ -70,6 +71,7 @@ def evaluate(
         avoid=states_of(source, avoid),
         minimize=minimize,
         reward=reward,
+        ambiguity=o.number_or_name(ambiguity),
         method=method,
         return_range=parse_range(return_range),
         outcome_model=outcome_model,
@@ -78,4 +80,5 @@ def evaluate(
         max_episode_steps=o.whole("max_episode_steps", max_episode_steps),
     )
     write(estimate, out, plot)
-    show(estimate, estimate_fields(estimate) if json else None)
+    stated = {} if ambiguity is None else {"ambiguity": o.number_or_name(ambiguity)}
+    show(estimate, estimate_fields(estimate) | stated if json else None)

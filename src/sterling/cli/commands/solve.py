@@ -20,6 +20,7 @@ _FIELDS = (
     "start_value error_bound criterion discount horizon method iterations values gain "
     "value_within_time_limit relative_bound minimize goal avoid"
 )
+_BACKUP_FIELDS = "ambiguity temperature nominal_value probabilities"
 _POMDP_FIELDS = "start_value error_bound low high discount horizon method stopped history"
 
 
@@ -31,6 +32,10 @@ def solve(
     horizon: o.Horizon = None,
     goal: o.Goal = None,
     avoid: o.Avoid = None,
+    ambiguity: o.Ambiguity = None,
+    temperature: Annotated[
+        float | None, Option(help="Solve for logit choice, with a softmax policy.")
+    ] = None,
     method: Annotated[str, Option(help="A method from `sterling list`.")] = "auto",
     tolerance: Annotated[float | None, Option(help="The error bound to prove.")] = None,
     time_limit: Annotated[float | None, Option(help="For a POMDP, the most seconds.")] = None,
@@ -52,6 +57,7 @@ def solve(
         checks.no_effect(
             "is not for a POMDP", criterion=criterion, goal=goal, avoid=avoid, minimize=minimize
         )
+        checks.no_effect("is not for a POMDP", ambiguity=ambiguity, temperature=temperature)
         bounded = sl.solve(
             model, method, tolerance, discount=discount, horizon=horizon, time_limit=time_limit
         )
@@ -69,11 +75,15 @@ def solve(
         goal=states_of(model, goal),
         avoid=states_of(model, avoid),
         minimize=minimize,
+        ambiguity=o.number_or_name(ambiguity),
+        temperature=temperature,
         time_limit=time_limit,
     )
     write(solution, out, plot)
     if json:
         fields = attributes(solution, _FIELDS) | attributes(solution.model, "states actions")
+        if ambiguity is not None or temperature:
+            fields |= attributes(solution, _BACKUP_FIELDS)
         show(solution, fields | {"policy": solution.choices})
     else:
         print(solution, solution.preview(), sep="\n\n")

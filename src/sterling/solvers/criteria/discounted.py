@@ -10,9 +10,9 @@ from sterling.solvers.method_runner import (
     WarmStart,
     error_budget,
     is_enough,
+    solver_for,
 )
 from sterling.solvers.problem import NO_PAIR, BellmanSystem, magnitude
-from sterling.solvers.solver_state import SolverState
 
 _MOST_REFINEMENTS = 5
 
@@ -32,7 +32,7 @@ def solve_discounted(
     horizon = 1 / (1 - problem.discount)
     ahead = problem.discount * horizon
     initial = _initial_values(problem, runner, tolerance, warm_start)
-    solver = SolverState(problem, initial, warm_start.policy)
+    solver = solver_for(problem, initial, warm_start.policy)
     base: Floats | None = None
     floor = 0.0
     for _ in range(_MOST_REFINEMENTS):
@@ -50,7 +50,7 @@ def solve_discounted(
         if is_enough(bound, tolerance, floor):
             break
         base = values
-        solver = SolverState(problem.shifted(values), None, policy)
+        solver = solver_for(problem.shifted(values), None, policy)
     return BoundedValues(values, policy, bound)
 
 

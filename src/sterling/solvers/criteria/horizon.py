@@ -8,9 +8,8 @@ from sterling import checks
 from sterling.arrays import INDEX, Flags, Floats, Integers, offsets_of
 from sterling.models.dead_ends import Lifetimes
 from sterling.solvers.criteria.total import solve_shortest_path
-from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
+from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart, solver_for
 from sterling.solvers.problem import NO_PAIR, BellmanSystem, finite_magnitude, magnitude, renumbered
-from sterling.solvers.solver_state import SolverState
 
 _BYTES_PER_VALUE = 28
 _BYTES_PER_UNROLLED_OUTCOME = 100
@@ -30,7 +29,7 @@ def backward_induction(
     """
     values = _table_of_values(problem, horizon, final)
     policy = np.empty((horizon, problem.size), INDEX)
-    solver = SolverState(problem)
+    solver = solver_for(problem)
     origins = None
     error = 0.0
     bound = 0.0
@@ -40,7 +39,7 @@ def backward_induction(
         if lifetimes is not None and (lifetimes.of_pairs == steps_left - 1).any():
             lasting = lifetimes.of_pairs >= steps_left
             origins = np.flatnonzero(lasting)
-            solver = SolverState(problem.only(lasting))
+            solver = solver_for(problem.only(lasting))
             # States that have just lost their last pair still had a value one step later.
             solver.forget_ceilings()
             scale = magnitude(values[step + 1])

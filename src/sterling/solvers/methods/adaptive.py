@@ -6,7 +6,7 @@ never what is proved.
 
 import itertools
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, singledispatch
 
 import numpy as np
 
@@ -75,6 +75,7 @@ _MOST_IDLE_ROUNDS = 30
 """Inexact policy iteration gives up after so many rounds that do not halve the span."""
 
 
+@singledispatch
 def auto(solver: SolverState) -> Iterator[None]:
     """Start with cheap sweeps, and move on to stronger algorithms while progress is slow."""
     problem = solver.problem

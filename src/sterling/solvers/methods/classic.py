@@ -4,6 +4,7 @@ The constants are ours.
 """
 
 from collections.abc import Iterator
+from functools import singledispatch
 
 import numpy as np
 
@@ -66,6 +67,7 @@ def modified_policy_iteration(solver: SolverState) -> Iterator[None]:
         yield
 
 
+@singledispatch
 def policy_iteration(solver: SolverState, always_by_lu: bool = False) -> Iterator[None]:
     """Evaluate the greedy policy exactly, v = r_π + γ P_π v, and improve it."""
     problem = solver.problem

@@ -1,0 +1,166 @@
+"""What `solve` returns with `ambiguity` or `temperature`."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from sterling.arrays import Array, Floats
+from sterling.errors import SterlingError
+from sterling.models import MDP
+from sterling.policies.fixed import Policy
+from sterling.solvers.backups.logit import softmax
+from sterling.solvers.backups.mixing import mixed_chain
+from sterling.solvers.backups.system import worst_case_model
+from sterling.solvers.criteria.discounted import solve_discounted
+from sterling.solvers.criteria.horizon import evaluate_over_horizon
+from sterling.solvers.formulation import Formulation
+from sterling.solvers.method_runner import MethodRunner, WarmStart
+from sterling.solvers.solution import Solution, at_start
+from sterling.solvers.stage import Stage
+from sterling.text import figure
+
+
+@dataclass(eq=False, kw_only=True)
+class LogitStage(Stage):
+    """A stage whose policy is the softmax of q. Its `pairs` are the likeliest."""
+
+    temperature: float
+
+    @cached_property
+    def probability(self) -> Floats:
+        """That of each pair."""
+        return softmax(self.problem, self.q, self.temperature)
+
+    @cached_property
+    def policy(self) -> Policy:
+        transitions = self.model.transitions
+        taken = np.flatnonzero(self.probability)
+        return replace(
+            super().policy,
+            offsets=transitions.pair_offsets(taken),
+            action=transitions.action[taken].astype(np.int64),
+            probability=self.probability[taken],
+        )
+
+    def columns(self, values: Floats, rows: int | None = None) -> dict[str, Array]:
+        """A row for each action of each state, or of the first `rows` states."""
+        model, pairs = self.model, self.problem.equations.pairs
+        counts = np.diff(pairs)[:rows]
+        state = np.repeat(np.arange(len(counts)), np.maximum(counts, 1))
+        acting = counts[state] > 0
+        shown = slice(int(counts.sum()))
+        action = np.full(len(state), -1)
+        action[acting] = model.transitions.narrow_action[shown]
+        probability = np.ones(len(state))
+        probability[acting] = self.probability[shown]
+        q = np.full(len(state), np.nan)
+        q[acting] = model.sign * self.q[shown] + 0.0
+        return model.states.columns(state) | {
+            "value": values[state],
+            "action": model.actions.take(action),
+            "probability": probability,
+            "q": q,
+        }
+
+
+class RegularizedSolution(Solution):
+    """The `Solution` of a model with `ambiguity`, with a `temperature`, or with both.
+
+    With ambiguity, `values` and `q` are those of the worst case. With a temperature, they include
+    the entropy of the choices to come, `policy` is the softmax of `q`, and `choices` has its
+    likeliest actions.
+
+    Attributes
+    ----------
+    ambiguity : float, ndarray or None
+        The L1 distance, or that of each state and action.
+    temperature : float
+        That of logit choice. It is 0 if the best action is always taken.
+    probabilities : ndarray
+        The probability with which `policy` takes each action in each state.
+    nominal_value : float
+        What `policy` earns from the start if the model is right, without any entropy.
+    worst_case : MDP
+        With ambiguity and no horizon, the model with the probabilities that are worst for `policy`.
+
+    Examples
+    --------
+    >>> solution = sl.solve("forest", ambiguity=0.2)
+    >>> round(solution.start_value, 2), round(solution.nominal_value, 2)
+    (23.99, 29.74)
+    """
+
+    @property
+    def ambiguity(self) -> float | Floats | None:
+        """The L1 distance, or that of each state and action, (S, A)."""
+        distances = self._objective.ambiguity
+        return None if distances is None else distances.as_given(self.model)
+
+    @property
+    def temperature(self) -> float:
+        """That of logit choice. It is 0 if the best action is always taken."""
+        return self._objective.temperature
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        """The probability with which `policy` takes each action in each state, (S, A)."""
+        return self._table("probabilities", self._weights, 0.0)
+
+    def _new_stage(self, step: int) -> Stage:
+        stage = super()._new_stage(step)
+        if not self.temperature:
+            return stage
+        known = stage.model, stage.problem, stage.error_bound, stage.next_values, stage.pairs
+        return LogitStage(*known, temperature=self.temperature)
+
+    def _weights(self, step: int) -> Floats:
+        """The probability with which the policy takes each pair."""
+        stage = self._stage(step)
+        if isinstance(stage, LogitStage):
+            return stage.probability
+        return stage.problem.pairs_taken(stage.pairs).astype(float)
+
+    @cached_property
+    def nominal_value(self) -> float:
+        """What `policy` earns from the start if the model is right, without any entropy."""
+        if np.isinf(self.start_value):  # It risks a dead end, which no probabilities change.
+            return self.start_value
+        objective = self._objective.nominal
+        system = Formulation(self.model, objective).system()
+        if objective.final is not None:
+            values = evaluate_over_horizon(
+                system, objective.horizon, objective.final, self._weights, self.model.dead_ends
+            )[0][0]
+        else:
+            weights = self._weights(0)
+            kept = (weights > 0) & np.isfinite(self.values)[system.state]
+            reward = np.bincount(system.state, weights * system.reward, system.size + 1)
+            chain = mixed_chain(system.only(kept), weights[kept], reward)
+            values = solve_discounted(chain, MethodRunner(), self.error_bound, WarmStart()).values
+        return at_start(self.model, self._in_users_terms(values[:-1]))
+
+    @cached_property
+    def worst_case(self) -> MDP:
+        """The model with the probabilities that are worst for `policy`, which is optimal there."""
+        if self._objective.ambiguity is None:
+            raise SterlingError("worst_case needs a solution that was found with ambiguity=.")
+        if self.horizon:
+            raise SterlingError("Over a horizon, the worst case differs from step to step.")
+        return worst_case_model(self.model, self._objective, self._values)
+
+    def _inputs(self) -> tuple[str, ...]:
+        return super()._inputs() + self._objective.files
+
+    def _facts(self) -> dict[str, object]:
+        facts = super()._facts()
+        start_value = facts.pop("start value")
+        conditions = []
+        if self._objective.ambiguity is not None:
+            start_value = f"{start_value} in the worst case"
+            conditions.append("if the model is right")
+        if self.temperature:
+            start_value = f"{start_value}, with the entropy of the choices"
+            conditions.append("without the entropy")
+        nominal = f"{figure(self.nominal_value)} by this policy {', '.join(conditions)}"
+        return {"start value": start_value, "nominal value": nominal} | facts

@@ -1,0 +1,92 @@
+"""The values that a method is improving, under a backup that is robust, logit or both."""
+
+import sys
+
+import numpy as np
+
+from sterling.arrays import INDEX, Floats, Integers, frozen, offsets_of
+from sterling.compiled.threads import in_slices
+from sterling.solvers.backups.logit import logit_backup
+from sterling.solvers.backups.mixing import mixed_chain
+from sterling.solvers.backups.system import NonlinearSystem
+from sterling.solvers.backups.worst_case import RobustEquations
+from sterling.solvers.method_runner import solver_for
+from sterling.solvers.problem import NO_PAIR, BellmanSystem
+from sterling.solvers.solver_state import ActionValues, SolverState, greedy_backup
+
+_UNLIKELY = 1e-3
+"""A tangent leaves out the actions whose weight is below this share of 1 − γ. It is ours."""
+
+
+class NonlinearState(SolverState):
+    """Under logit choice, `policy` holds the likeliest pairs."""
+
+    problem: NonlinearSystem
+
+    def __init__(
+        self, problem: NonlinearSystem, values: Floats | None = None, policy: Integers | None = None
+    ) -> None:
+        self.weights = np.empty(problem.num_pairs) if problem.temperature else problem.weights
+        """If the choice is at random, a weight in proportion to each pair's probability."""
+        super().__init__(problem, values, policy)
+
+    @property
+    def span(self) -> float:
+        """A cold start is measured by the ordinary backup, which proves nothing here."""
+        return self.high - self.low if self.sweeps else np.inf
+
+    @property
+    def goal(self) -> float:
+        """The backup's own rounding may hide more than the ordinary one's does."""
+        hidden = self.problem.input_rounding(self.scale) / 4
+        return min(max(super().goal, hidden), sys.float_info.max)
+
+    def _add_drift(self) -> None:
+        """The ceilings are also off by the rounding of the penalties."""
+        super()._add_drift()
+        self._drift += self.problem.input_rounding(self.scale)
+
+    def _improve(self, has_policy_backup: bool) -> int:
+        problem = self.problem
+        if problem.weights is not None:
+            shares = problem.weights * problem.action_values(self.values)
+            self.improved = np.bincount(problem.state, shares, problem.size + 1).astype(float)
+            return 0
+        nature = None if problem.ambiguity is None else problem.nature(self.values)
+        arguments = self.values, self.improved, self.policy, self._ceiling, self._drift
+
+        def in_thread(first: int, stop: int) -> int:
+            equations: ActionValues = problem.equations
+            if nature is not None:
+                equations = RobustEquations(equations.pairs, problem.equations, nature.for_thread())
+            if self.weights is None:
+                return greedy_backup(first, stop, equations, *arguments, False)
+            return logit_backup(
+                first, stop, equations, *arguments, problem.temperature, self.weights
+            )
+
+        return sum(in_slices(in_thread, problem.equations.pairs, problem.num_outcomes))
+
+    def tangent(self) -> BellmanSystem:
+        """The chain in which both the agent and nature keep the choices of the last backup.
+
+        It pays the Bellman errors, so its values are the step of Newton's method.
+        """
+        problem = self.problem
+        errors = self.improved - self.values
+        if self.weights is None:
+            acting = self.policy != NO_PAIR
+            chain, _ = problem.against_nature(
+                self.values, self.policy[acting], offsets_of(acting), errors[:-1][acting]
+            )
+            return chain
+        least = _UNLIKELY * (1 - problem.discount) if problem.temperature else 0.0
+        if problem.ambiguity is None:
+            return mixed_chain(problem, self.weights, errors, least)
+        taken = np.flatnonzero(self.weights > least).astype(INDEX)
+        pairs = np.searchsorted(taken, problem.equations.pairs)
+        worst, _ = problem.against_nature(self.values, taken, pairs, frozen(np.zeros(len(taken))))
+        return mixed_chain(worst, self.weights[taken], errors)
+
+
+solver_for.register(NonlinearSystem, NonlinearState)
