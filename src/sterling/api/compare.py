@@ -25,6 +25,8 @@ POINTS = 100
 POINTS_OF_A_COSTLY_METRIC = 20
 """Where training has to pause for each point."""
 
+_IF_LOST = " With out=, the same call goes on from the runs that did."
+
 _RUN_BYTES = 500
 _POINT_BYTES = 50
 """Ours. The least that is kept of each run, and of each point of its curve."""
@@ -132,7 +134,7 @@ def compare(
         batch_size = math.ceil(len(left) / MOST_BATCHES) if executor is None and not store else 1
         with (
             workers_for(executor, experiment, samples, left, callable(metric)) as workers,
-            closing(as_completed(workers, left, batch_size)) as completed,
+            closing(as_completed(workers, left, batch_size, _IF_LOST)) as completed,
             progress("Comparing") as report,
         ):
             for trial, result in completed:

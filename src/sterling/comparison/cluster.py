@@ -1,4 +1,4 @@
-"""A Dask cluster as the workers of a comparison."""
+"""A Dask cluster as the workers of a job."""
 
 import time
 import warnings
@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from sterling.comparison.experiment import Trial
+from sterling.comparison.job import Result, Task
 from sterling.comparison.payload import Payload, other_version, run_batch, version
 from sterling.comparison.workers import LOST, Pending, Workers
 from sterling.errors import SterlingError, missing_extra
@@ -27,7 +27,9 @@ def is_cluster(executor: object) -> bool:
 
 
 @contextmanager
-def on_cluster(cluster: "Executor | Client | str", payload: Payload) -> Iterator[Workers]:
+def on_cluster(
+    cluster: "Executor | Client | str", payload: Payload
+) -> Iterator[Workers[Task, Result]]:
     try:
         import distributed
     except ImportError:
@@ -43,11 +45,11 @@ def on_cluster(cluster: "Executor | Client | str", payload: Payload) -> Iterator
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             # As a task's result, it reaches each worker once, and outlives them all.
-            content = client.submit(bytes, payload.content, key=f"experiment-{payload.key}")
+            content = client.submit(bytes, payload.content, key=f"job-{payload.key}")
         last_had_workers = time.monotonic()
 
-        def submit(trials: list[Trial]) -> Pending:
-            return executor.submit(run_batch, version(), payload.key, content, trials)
+        def submit(tasks: list[Task]) -> Pending[Result]:
+            return executor.submit(run_batch, version(), payload.key, content, tasks)
 
         def check_alive() -> None:
             nonlocal last_had_workers

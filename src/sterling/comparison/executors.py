@@ -1,4 +1,4 @@
-"""Choosing where the runs of a comparison are made: in threads, in processes or on a cluster."""
+"""Choosing where the tasks of a job are done: in threads, in processes or on a cluster."""
 
 import dataclasses
 import logging
@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from sterling.comparison.cluster import is_cluster, on_cluster
 from sterling.comparison.experiment import Experiment, Trial
+from sterling.comparison.job import Job, Result, Task
 from sterling.comparison.payload import Payload, rehearse
+from sterling.comparison.result import TrialResult
 from sterling.comparison.workers import Workers, in_processes, in_threads, payload_file
 from sterling.compiled import is_compiled
 from sterling.compiled.threads import cores
 from sterling.errors import SterlingError
 from sterling.simulators.env import EnvStepper
+from sterling.simulators.source import Source
 from sterling.training.run import Run
 
 if TYPE_CHECKING:
@@ -33,10 +36,10 @@ from threads."""
 _PROCESS_BYTES = 200_000_000
 """A process that has loaded Sterling and its compiled code, as measured on Linux."""
 _COPIES_OF_PAYLOAD = 2
-"""While it unpickles, a process holds the experiment twice."""
+"""While it unpickles, a process holds the job twice."""
 
 
-class _ProcessesUnusable(Exception):
+class ProcessesUnusable(Exception):
     """Other processes would not make the same runs as this one."""
 
 
@@ -48,26 +51,84 @@ def check_executor(executor: object) -> None:
 
 
 @contextmanager
+def on_executor(
+    executor: "ExecutorLike", job: Job[Task, Result], source: Source | None = None
+) -> Iterator[Workers[Task, Result]]:
+    """The user's executor. With a `source`, Gymnasium's registry goes along."""
+    if isinstance(executor, ThreadPoolExecutor):
+        with in_threads(executor, job) as workers:
+            yield workers
+        return
+    payload = Payload.of(job, source)
+    if isinstance(executor, str) or is_cluster(executor):
+        with on_cluster(executor, payload) as workers:
+            yield workers
+    else:
+        with payload_file(payload) as path:
+            yield in_processes(executor, payload, path)
+
+
+def own_processes(
+    stack: ExitStack,
+    job: Job[Task, Result],
+    rehearsed: Task,
+    most: int,
+    *,
+    in_python: bool,
+    source: Source | None = None,
+    task_bytes: int = 0,
+) -> Workers[Task, Result] | None:
+    """Up to `most` processes that could set a task up, or None if they would not pay.
+
+    They end with the `stack`. Each needs `task_bytes` of memory for its work.
+    """
+    size = min(cores(), most)
+    if size < 2 or multiprocessing.current_process().daemon:
+        return None
+    from sterling.comparison.process_pool import most_processes, process_pool
+
+    try:
+        payload = Payload.of(job, source)
+    except SterlingError as error:
+        raise ProcessesUnusable(f"an argument cannot be pickled ({error.__cause__})") from error
+    bytes_each = _PROCESS_BYTES + task_bytes + _COPIES_OF_PAYLOAD * len(payload.content)
+    size = min(size, most_processes(bytes_each))
+    # The user's compiled code is not cached, so each process would compile it again.
+    if size < 2 or (payload.has_user_code and not in_python):
+        return None
+
+    with ExitStack() as attempt:
+        path = attempt.enter_context(payload_file(payload))
+        pool = attempt.enter_context(process_pool(size, reusable=not in_python))
+        try:
+            their_state = pool.submit(rehearse, payload.key, path, rehearsed).result()
+            obstacle = payload.obstacle(their_state)
+        except Exception as error:
+            cause = f"another process cannot set them up ({error!r:.200})"
+            raise ProcessesUnusable(cause) from error
+        if obstacle is not None:
+            raise ProcessesUnusable(obstacle)
+        stack.push(attempt.pop_all())
+    # The pool is killed instead, and loky fails at that if a future has been cancelled.
+    return dataclasses.replace(in_processes(pool, payload, path), cancel=lambda future: None)
+
+
+@contextmanager
 def workers_for(
     executor: "ExecutorLike | None",
     experiment: Experiment,
     samples: list[Run],
     trials: list[Trial],
     metric_in_python: bool,
-) -> Iterator[Workers]:
+) -> Iterator[Workers[Trial, TrialResult]]:
     """The user's executor, or else this machine's cores. `samples` has a run of each variant."""
     in_python = metric_in_python or any(map(_needs_python, samples))
     with ExitStack() as stack:
         if executor is None:
             yield _on_this_machine(stack, experiment, samples, trials, in_python)
-        elif isinstance(executor, ThreadPoolExecutor):
-            yield stack.enter_context(in_threads(executor, experiment))
         else:
-            payload = Payload.of(experiment, samples[0].source if in_python else None)
-            if isinstance(executor, str) or is_cluster(executor):
-                yield stack.enter_context(on_cluster(executor, payload))
-            else:
-                yield in_processes(executor, payload, stack.enter_context(payload_file(payload)))
+            source = samples[0].source if in_python else None
+            yield stack.enter_context(on_executor(executor, experiment, source))
 
 
 def _needs_python(run: Run) -> bool:
@@ -84,55 +145,24 @@ def _on_this_machine(
     samples: list[Run],
     trials: list[Trial],
     in_python: bool,
-) -> Workers:
+) -> Workers[Trial, TrialResult]:
     """Compiled runs share threads. Runs that need the interpreter get a process for each core."""
     for run in samples:  # Workers then find the kernels in the cache.
         run.compile()
+    most = len(trials) if in_python else len(trials) // _COMPILED_RUNS_PER_PROCESS
+    # A PyTorch network already uses every core, or else a GPU that many processes would fill.
+    if any(run.task.callbacks.uses_own_threads for run in samples):
+        most = 1
+    source = samples[0].source if in_python else None
     try:
-        with ExitStack() as attempt:
-            workers = _in_own_processes(attempt, experiment, samples, trials, in_python)
-            if workers is not None:
-                stack.push(attempt.pop_all())
-                return workers
-    except _ProcessesUnusable as error:
+        workers = own_processes(
+            stack, experiment, trials[0], most, in_python=in_python, source=source
+        )
+        if workers is not None:
+            return workers
+    except ProcessesUnusable as error:
         if in_python:
             log.warning("The runs are made one at a time, because %s.", error)
     pool = ThreadPoolExecutor(1 if in_python else min(cores(), len(trials)))
     stack.callback(pool.shutdown, cancel_futures=True)
     return stack.enter_context(in_threads(pool, experiment))
-
-
-def _in_own_processes(
-    stack: ExitStack,
-    experiment: Experiment,
-    samples: list[Run],
-    trials: list[Trial],
-    in_python: bool,
-) -> Workers | None:
-    """Processes that are known to be able to make the runs, or None if they would not pay."""
-    size = min(cores(), len(trials) if in_python else len(trials) // _COMPILED_RUNS_PER_PROCESS)
-    # A PyTorch network already uses every core, or else a GPU that many processes would fill.
-    has_own_threads = any(run.task.callbacks.uses_own_threads for run in samples)
-    if size < 2 or has_own_threads or multiprocessing.current_process().daemon:
-        return None
-    from sterling.comparison.process_pool import most_processes, process_pool
-
-    try:
-        payload = Payload.of(experiment, samples[0].source if in_python else None)
-    except SterlingError as error:
-        raise _ProcessesUnusable(f"an argument cannot be pickled ({error.__cause__})") from error
-    size = min(size, most_processes(_PROCESS_BYTES + _COPIES_OF_PAYLOAD * len(payload.content)))
-    # The user's compiled code is not cached, so each process would compile it again.
-    if size < 2 or (payload.has_user_code and not in_python):
-        return None
-
-    path = stack.enter_context(payload_file(payload))
-    pool = stack.enter_context(process_pool(size, reusable=not in_python))
-    try:
-        obstacle = payload.obstacle(pool.submit(rehearse, payload.key, path, trials[0]).result())
-    except Exception as error:
-        raise _ProcessesUnusable(f"another process cannot set them up ({error!r:.200})") from error
-    if obstacle is not None:
-        raise _ProcessesUnusable(obstacle)
-    # The pool is killed instead, and loky fails at that if a future has been cancelled.
-    return dataclasses.replace(in_processes(pool, payload, path), cancel=lambda future: None)

@@ -1,4 +1,4 @@
-"""An experiment on its way to another process, which unpickles it once for all its runs."""
+"""A job on its way to another process, which unpickles it once for all its tasks."""
 
 import enum
 import hashlib
@@ -9,15 +9,14 @@ import types
 from collections.abc import Container, Hashable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cloudpickle
 
 import sterling
 from sterling.comparison.digests import Digester
-from sterling.comparison.experiment import Experiment, Trial
+from sterling.comparison.job import Job, Result, Task
 from sterling.comparison.registrations import register, registered_envs
-from sterling.comparison.result import TrialResult
 from sterling.comparison.user_code import is_users
 from sterling.compiled import is_part, part
 from sterling.compiled.cache import SOURCE_DIGEST
@@ -28,11 +27,11 @@ from sterling.simulators.source import Source
 _PICKLING_ERRORS = TypeError, ValueError, RuntimeError, pickle.PicklingError
 
 _MOST_LOADED = 2
-"""How many experiments a worker keeps. Two comparisons can then share a cluster."""
+"""How many jobs a worker keeps. Two calls can then share a cluster."""
 
 
 class Payload(NamedTuple):
-    """A pickled experiment."""
+    """A pickled job."""
 
     key: str
     content: bytes
@@ -43,19 +42,19 @@ class Payload(NamedTuple):
     """The ids of the objects of which a worker gets a copy."""
 
     @classmethod
-    def of(cls, experiment: Experiment, source: Source | None) -> "Payload":
+    def of(cls, job: Job[Task, Result], source: Source | None) -> "Payload":
         """With a `source`, Gymnasium's registry goes along."""
         specs = [] if source is None else list(filter(_can_pickle, registered_envs(source)))
         file = io.BytesIO()
         pickler = _RecordingPickler(file)
         try:
-            pickler.dump((experiment, specs))
+            pickler.dump((job, specs))
             imported = list(pickler.imported)
             pickler.dump((list(pickler.parts), imported))
         except _PICKLING_ERRORS as error:
             raise SterlingError(
-                f"The agents, the problem or the metric cannot be sent to workers: {error}. Have "
-                "your function make that object itself, or leave out executor=."
+                f"An argument cannot be sent to workers: {error}. Have your function make "
+                "that object itself, or leave out executor=."
             ) from error
         content = file.getvalue()
         key = hashlib.sha256(content).hexdigest()
@@ -117,7 +116,7 @@ def version() -> str:
 
 def other_version(who: str, theirs: str, ours: str) -> SterlingError:
     return SterlingError(
-        f"{who} has Sterling {theirs}, and the comparison was started with {ours}. Install the "
+        f"{who} has Sterling {theirs}, and the work was started with {ours}. Install the "
         "same version everywhere, and restart the workers."
     )
 
@@ -132,7 +131,7 @@ def _state_of(imported: list[object], digester: Digester) -> dict[str, str]:
 
 
 class _Loaded(NamedTuple):
-    experiment: Experiment
+    job: Job[Any, Any]
     imported: list[object]
 
 
@@ -141,24 +140,24 @@ _loading = threading.Lock()
 
 
 def run_batch(
-    sender_version: str, key: str, content: bytes | str, trials: list[Trial]
-) -> list[TrialResult] | None:
-    """Make some runs. `content` may be a path, and None says that this worker cannot see it."""
+    sender_version: str, key: str, content: bytes | str, tasks: list[Task]
+) -> list[Any] | None:
+    """Do some tasks. `content` may be a path, and None says that this worker cannot see it."""
     if sender_version != version():
         raise other_version("A worker", version(), sender_version)
     loaded = _load(key, content)
     if loaded is None:
         return None
-    with progress("Comparing"):  # It never shows, and keeps the runs from showing their own bars.
-        return loaded.experiment.run(trials)
+    with progress("Working"):  # It never shows, and keeps the tasks from showing their own bars.
+        return loaded.job.run(tasks)
 
 
-def rehearse(key: str, path: str, trial: Trial) -> dict[str, str]:
-    """Build a run without training it, and return the state of the imported code here."""
+def rehearse(key: str, path: str, task: object) -> dict[str, str]:
+    """Set a task up without doing it, and return the state of the imported code here."""
     loaded = _load(key, path)
     if loaded is None:
         raise FileNotFoundError(path)
-    loaded.experiment.build(trial)
+    loaded.job.build(task)
     return _state_of(loaded.imported, Digester())
 
 
@@ -171,12 +170,12 @@ def _load(key: str, content: bytes | str) -> _Loaded | None:
                 return None
             content = Path(content).read_bytes()
         unpickler = pickle.Unpickler(io.BytesIO(content))
-        experiment, specs = unpickler.load()
+        job, specs = unpickler.load()
         parts, imported = unpickler.load()
         for definition in parts:
             part(definition)
         register(specs)
-        _loaded[key] = _Loaded(experiment, imported)
+        _loaded[key] = _Loaded(job, imported)
         for old in list(_loaded)[:-_MOST_LOADED]:
             del _loaded[old]
         return _loaded[key]
