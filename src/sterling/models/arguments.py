@@ -40,6 +40,9 @@ state and action, or by transition."""
 AmbiguityLike: TypeAlias = "float | RewardsLike | Mapping[Any, Any] | PathLike"
 """An L1 distance: one for the whole model, or one for each state or each state and action."""
 
+WeightsLike: TypeAlias = "Mapping[str, float] | pd.Series"
+"""A number for each of some measures."""
+
 StartLike: TypeAlias = (
     "Hashable | Mapping[Any, float] | ArrayLike | pd.Series | pd.DataFrame | PathLike"
 )

@@ -17,7 +17,12 @@ from sterling.models.patterns import HashedPatterns, PatternTable
 from sterling.models.rows import BATCH_OUTCOMES, MAX_STORED, SharedRewards, SharedRows, batch_edges
 from sterling.models.segments import any_in_group, expectations
 from sterling.models.transitions import SMALL, Transitions
-from sterling.models.validation import check_probabilities, check_rewards, normalized_probabilities
+from sterling.models.validation import (
+    check_measures,
+    check_probabilities,
+    check_rewards,
+    normalized_probabilities,
+)
 
 _LEAST_REMEMBERED = BATCH_OUTCOMES
 _REMEMBERED_SHARE = 1 / 32
@@ -59,7 +64,7 @@ def with_special_states(
     transitions = replace(transitions, dead_end=frozen(dead_end))
     if paid_once is None or not paid_once.any():
         return transitions
-    return replace(transitions, paid_once=frozen(paid_once & ~transitions.terminal))
+    return replace(transitions, paid_once=frozen(paid_once & ~transitions.final))
 
 
 def tidied(draft: Draft, sign: float) -> Draft:
@@ -84,6 +89,7 @@ def _checked(draft: Draft, sign: float) -> tuple[Floats, float]:
     """Probabilities that sum to 1 for each pair, and the most by which a given sum missed 1."""
     check_probabilities(draft)
     check_rewards(draft, sign)
+    check_measures(draft)
     return normalized_probabilities(draft)
 
 
@@ -108,8 +114,9 @@ def _stored_as_it_is(draft: Draft, sign: float) -> Transitions:
         cancelled = 0.0
         rewards = SharedRewards.by_pair(reward, int(np.diff(offsets).max(initial=0)))
     measures = {}
+    cancelled_in = {}
     for name, column in draft.measures.items():
-        expected, _ = expectations(probability, column, offsets)
+        expected, cancelled_in[name] = expectations(probability, column, offsets)
         measures[name] = SharedRewards.by_outcome(expected, offsets, column.astype(float))
     terminated = draft.terminated
     nowhere = frozen(np.zeros(len(draft.states), bool))
@@ -127,6 +134,8 @@ def _stored_as_it_is(draft: Draft, sign: float) -> Transitions:
         paid_once=nowhere,
         rescaled=rescaled,
         cancelled=cancelled,
+        reward_name=draft.reward_name,
+        cancelled_in=cancelled_in,
     )
 
 
@@ -191,6 +200,7 @@ class Assembler:
         self, sign: float, pairs: int = 0, outcomes: int = 0, rounds_rewards: bool = False
     ) -> None:
         self._sign = sign
+        self._rounds_rewards = rounds_rewards
         self._kinds = _Kinds()
         self._probabilities = RowTable(float, outcomes)
         self._patterns = PatternTable(pairs, outcomes)
@@ -198,6 +208,7 @@ class Assembler:
         self._measures: dict[str, ExcessTable] = {}
         self._rescaled = 0.0
         self._reward_per_outcome = True
+        self._reward_name: str | None = None
         self._first_probability_of_kind = GrowingArray(INDEX)
         self._pairs_of_state = GrowingArray(INDEX)
         # For each pair:
@@ -211,6 +222,7 @@ class Assembler:
         if not len(draft.state):
             return
         self._reward_per_outcome = draft.reward_per_outcome
+        self._reward_name = draft.reward_name
         kind, firsts = self._kinds.classify(batch)
         if len(firsts):
             self._add_kinds(draft if len(firsts) == len(kind) else draft.with_pairs(firsts))
@@ -233,7 +245,7 @@ class Assembler:
         if draft.reward_per_outcome:
             self._rewards.add(draft.outcomes, probability, self._sign * draft.reward)
         for name, column in draft.measures.items():
-            table = self._measures.setdefault(name, ExcessTable(rounds=False))
+            table = self._measures.setdefault(name, ExcessTable(self._rounds_rewards))
             table.add(draft.outcomes, probability, column)
 
     def _count_pairs(self, state: Integers) -> None:
@@ -269,6 +281,8 @@ class Assembler:
             paid_once=frozen(np.zeros(size, bool)),
             rescaled=self._rescaled,
             cancelled=self._rewards.cancelled,
+            reward_name=self._reward_name,
+            cancelled_in={name: table.cancelled for name, table in self._measures.items()},
         )
 
 

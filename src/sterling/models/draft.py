@@ -38,6 +38,8 @@ class Draft:
     """Whether each outcome ends the episode."""
     measures: Mapping[str, Floats] = field(default_factory=dict)
     """Other numbers for each outcome, such as the further columns of a table."""
+    reward_name: str | None = None
+    """What the objective is called, if the user named it."""
     zeros: Integers | None = None
     """How many outcomes of probability 0 were left out of each pair. None if any may remain."""
     origin: Integers | None = None
@@ -242,4 +244,8 @@ def joined(drafts: Sequence[Draft]) -> Draft:
         probability=whole(lambda draft: draft.probability),
         reward=whole(lambda draft: draft.reward),
         terminated=whole(lambda draft: draft.terminated),
+        measures={
+            name: np.concatenate([draft.measures[name] for draft in drafts])
+            for name in drafts[-1].measures
+        },
     )

@@ -12,11 +12,17 @@ from typing import Any, Self
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Array, Flags, Floats, Integers, frozen, owners
+from sterling.arrays import Array, Flags, Floats, Integers, owners
 from sterling.errors import SterlingError, unknown
 from sterling.files import files_among
 from sterling.formats.results import Tabular
-from sterling.models.arguments import AvailableLike, RewardsLike, StartLike, TerminalLike
+from sterling.models.arguments import (
+    AvailableLike,
+    RewardsLike,
+    StartLike,
+    TerminalLike,
+    WeightsLike,
+)
 from sterling.models.assembling import assemble
 from sterling.models.counts import StepCounts
 from sterling.models.dead_ends import Lifetimes, doomed_states
@@ -24,6 +30,15 @@ from sterling.models.draft import NO_CHOICE, Draft
 from sterling.models.endings import with_terminal_states
 from sterling.models.goals import Goals
 from sterling.models.measures import rewards_without_listing, with_replaced_rewards
+from sterling.models.named_amounts import less_is_better
+from sterling.models.objectives import (
+    checked_weights,
+    default_name,
+    name_of_sum,
+    with_measure_as_objective,
+    with_objective_as_measure,
+    with_weighted_sum,
+)
 from sterling.models.restricting import allowed_pairs
 from sterling.models.sampling import Sampler
 from sterling.models.start import describe_start, start_or_default
@@ -35,6 +50,9 @@ from sterling.text import listing, plural, summary
 
 _VISIBLE_RESCALING = 1e-5
 """Summaries mention probabilities whose sum missed 1 by more than this. The limit is ours."""
+
+_DIRECTION = "direction"
+"""The note of a model whose objective was changed without saying whether to minimize it."""
 
 
 class Unchanged(enum.Enum):
@@ -190,15 +208,19 @@ class FiniteModel(Tabular):
     @property
     def measures(self) -> tuple[str, ...]:
         """The names of what each outcome yields, beginning with the objective."""
-        return "cost" if self.minimize else "reward", *self.transitions.measures
+        others = self.transitions.measures
+        return self.transitions.reward_name or default_name(self.minimize, others), *others
 
     def _amounts(self, measure: str) -> Floats:
         """How much of a measure each pair is expected to yield, with the user's own sign."""
-        if measure not in self.measures:
-            raise unknown("measure", measure, self.measures)
+        self._check_measure(measure)
         if measure == self.measures[0]:
             return self.sign * self.transitions.reward
         return self.transitions.measures[measure].expectations()
+
+    def _check_measure(self, name: object) -> None:
+        if name not in self.measures:
+            raise unknown("measure", name, self.measures)
 
     @cached_property
     def sampler(self) -> Sampler:
@@ -241,8 +263,9 @@ class FiniteModel(Tabular):
         discount: float | Unchanged | None = Unchanged.UNCHANGED,
         start: StartLike | Unchanged | None = Unchanged.UNCHANGED,
         reward: RewardsLike | Unchanged = Unchanged.UNCHANGED,
+        minimize: bool | None = None,
     ) -> Self:
-        """The same model with another discount, start or reward.
+        """The same model with another discount, start or objective.
 
         Parameters
         ----------
@@ -251,10 +274,14 @@ class FiniteModel(Tabular):
         start : state, dict, array, Series, path or None, optional
             A state, or the probability of each. None is uniform over the non-terminal states.
         reward : str, array, dict, Series, frame or function, optional
-            The name of a further column of the model's table; or numbers by state, by state and
-            action, or by state, action and next state; or a function of one, two or three of those.
-            They are costs if the model minimizes. Episodes still end in the terminal states, and a
-            reward that is given to one of those is paid once.
+            The name of one of `measures`, which becomes the objective, while the old objective
+            stays a measure. Or it is numbers by state, by state and action, or by state, action and
+            next state; or a function of one, two or three of those. Episodes then still end in the
+            terminal states, and a reward that is given to one of those is paid once.
+        minimize : bool, optional
+            Whether to minimize the objective. By default a measure named "cost" is minimized, and
+            one named "reward", "profit", "revenue", "benefit", "utility", "qaly" or "life_years" is
+            maximized. Any other keeps the model's direction, and summaries point that out.
 
         Returns
         -------
@@ -275,9 +302,79 @@ class FiniteModel(Tabular):
                 start=start_or_default(start, self.states, self.transitions),
                 files=self.files + files_among(start),
             )
+        if minimize is not None:
+            minimize = checks.flag("minimize", minimize)
+        if isinstance(reward, str):
+            return model._with_measure_as_objective(reward, minimize)
         if not isinstance(reward, Unchanged):
-            model = model._with_reward(reward)
-        return model
+            return model._with_new_objective(reward, minimize)
+        return model if minimize is None else model._with_direction(minimize)
+
+    def weighted(
+        self, weights: WeightsLike | None = None, /, *, minimize: bool = False, **named: float
+    ) -> Self:
+        """The model whose objective is a weighted sum of its measures, which it keeps.
+
+        Parameters
+        ----------
+        weights : dict or Series, optional
+            The weight of each measure, for names that cannot be keywords.
+        minimize : bool
+            Whether to minimize the sum. It is maximized by default, even if this model minimizes.
+        **named
+            The weight of each measure. One that is not named has the weight 0.
+
+        Returns
+        -------
+        MDP
+            A new model, whose objective is named by its formula. This one is unchanged.
+
+        Examples
+        --------
+        >>> machine = sl.read_model("examples/machine.csv", discount=0.95)
+        >>> machine.weighted(cost=1, downtime=50, minimize=True).measures
+        ('cost + 50 downtime', 'cost', 'downtime')
+        """
+        factors = checked_weights(weights, named, self.measures)
+        name = name_of_sum(factors)
+        transitions = self._all_measures()
+        if factors != {name: 1}:
+            transitions = with_weighted_sum(transitions, name, factors)
+        return self._aiming_at(transitions, name, checks.flag("minimize", minimize))
+
+    def _all_measures(self) -> Transitions:
+        return with_objective_as_measure(self.transitions, self.measures[0], self.sign)
+
+    def _aiming_at(self, transitions: Transitions, name: str, minimize: bool) -> Self:
+        """The model whose objective is one of the further measures of these transitions."""
+        transitions = with_measure_as_objective(transitions, name, sign_of(minimize))
+        notes = {key: note for key, note in self.notes.items() if key != _DIRECTION}
+        return self._with(transitions=transitions, minimize=minimize, notes=notes)
+
+    def _with_measure_as_objective(self, name: str, minimize: bool | None) -> Self:
+        self._check_measure(name)
+        if name == self.measures[0]:
+            return self if minimize is None else self._with_direction(minimize)
+        if minimize is None:
+            minimize = less_is_better(name)
+        if minimize is not None:
+            return self._aiming_at(self._all_measures(), name, minimize)
+        model = self._aiming_at(self._all_measures(), name, self.minimize)
+        note = (
+            f"kept from {self.measures[0]!r}; minimize={not self.minimize} would "
+            f"{'maximize' if self.minimize else 'minimize'} {name!r}"
+        )
+        return model._with(notes={**model.notes, _DIRECTION: note})
+
+    def _with_new_objective(self, reward: RewardsLike, minimize: bool | None) -> Self:
+        """The old objective stays a measure, unless the new one takes its name."""
+        minimize = self.minimize if minimize is None else minimize
+        transitions = self.transitions
+        if self.measures[0] != default_name(minimize, transitions.measures):
+            transitions = self._all_measures()
+        unnamed = dataclasses.replace(transitions, reward_name=None)
+        notes = {key: note for key, note in self.notes.items() if key != _DIRECTION}
+        return self._with(transitions=unnamed, minimize=minimize, notes=notes)._with_reward(reward)
 
     def _with_reward(self, reward: RewardsLike) -> Self:
         transitions = self.transitions
@@ -291,17 +388,10 @@ class FiniteModel(Tabular):
         return self._with_draft(with_replaced_rewards(self.draft(), reward, terminal, self.start))
 
     def _with_direction(self, minimize: bool) -> Self:
-        """The model whose numbers are the same, and are costs or rewards as `minimize` says."""
-        if minimize == self.minimize:
+        """The model whose numbers and names are the same, and whose direction is this one."""
+        if minimize == self.minimize and _DIRECTION not in self.notes:
             return self
-        old = self.transitions
-        expected, base, excess = (
-            frozen(0.0 - amounts)
-            for amounts in (old.rewards.expected, old.rewards.base, old.rewards.excess)
-        )
-        rewards = old.rewards._replace(expected=expected, base=base, excess=excess)
-        transitions = dataclasses.replace(old, rewards=rewards, known_rows=old.rows)
-        return self._with(transitions=transitions, minimize=minimize)
+        return self._aiming_at(self._all_measures(), self.measures[0], minimize)
 
     def restrict(self, available: AvailableLike) -> Self:
         """The model with fewer actions.
@@ -370,6 +460,7 @@ class FiniteModel(Tabular):
             "start": describe_start(self.start, self.states),
             "terminal": self._list_states(self.terminal),
             "terminal, paid once": self._list_states(self.transitions.paid_once),
+            "measures go on in": self._list_states(self.terminal & ~self.transitions.final),
             "dead ends": dead_ends,
             "time limit": time_limit,
             "fitted to": self.evidence,
@@ -400,14 +491,24 @@ class FiniteModel(Tabular):
         columns["action"] = self.actions.take(draft.action[pair])
         columns |= self.states.columns(draft.next_state, "next_")
         columns["probability"] = draft.probability
-        columns["cost" if self.minimize else "reward"] = draft.outcome_rewards() + 0.0
+        amounts = {self.measures[0]: draft.outcome_rewards() + 0.0}
+        for name in self.measures:
+            if name in columns or name == "terminated":
+                raise SterlingError(
+                    f"A table cannot tell the measure {name!r} from its own column of that name. "
+                    "Rename the measure, or save the model as .npz."
+                )
+        columns |= amounts
         if draft.terminated is not None and draft.terminated.any():
             columns["terminated"] = draft.terminated
         return columns | dict(draft.measures)
 
+    def _objective_in_words(self) -> str:
+        return f"{'minimize' if self.minimize else 'maximize'} {self.measures[0]}"
+
     def _aim(self) -> str:
         question = self.goals.question
-        aim = "minimize cost" if self.minimize else "maximize reward"
+        aim = self._objective_in_words()
         if question is None:
             return aim
         goal = question.target.goal.describe(self.states)
@@ -421,6 +522,7 @@ class FiniteModel(Tabular):
             "actions": None if self.actions is NO_CHOICE else listing(self.actions),
             "transitions": f"{self.transitions.num_outcomes:,}",
             "goal": self._aim(),
+            "other measures": listing(self.measures[1:]) or None,
             "discount": "not set" if self.discount is None else self.discount,
         }
         return summary(f"{type(self).__name__}: {self.size()}", facts | self.assumptions())

@@ -103,7 +103,7 @@ class Matcher:
             taken, by_state = members(transitions.pairs, states)
             return Matched(taken, 1 / counts[owners(by_state)], states[:0], states[:0])
 
-        has_choice = (counts > 1) & ~transitions.terminal[states]
+        has_choice = (counts > 1) & ~transitions.final[states]
         table, row = self._table(states, has_choice)
         owner, taken, probability = self._available_entries(table, row, states)
         totals = np.bincount(owner, probability, len(states))
@@ -256,7 +256,7 @@ def _actions_differ(transitions: Transitions, states: Integers) -> Flags:
 
     def columns(pairs: Integers) -> list[Array]:
         offsets, next_state, probability = rows.listed(pairs)
-        ends = transitions.terminal[next_state]
+        ends = transitions.final[next_state]
         if transitions.terminated is not None:
             ends |= transitions.terminated[rows.entries(pairs)]
         payoffs = [transitions.rewards, *transitions.measures.values()]

@@ -28,6 +28,7 @@ from sterling.models.compiled_outcomes import NO_STATE, CompiledOutcomes, Outcom
 from sterling.models.draft import Draft, joined
 from sterling.models.endings import check_all_declared, terminal_predicate
 from sterling.models.exploring import Explorer
+from sterling.models.named_amounts import minimizes_first
 from sterling.models.python_outcomes import Search, outside_error
 from sterling.models.replaying import COMPARED_PAIRS, check_as_in_python
 from sterling.models.rows import BATCH_OUTCOMES, MAX_STORED
@@ -147,16 +148,20 @@ class Assembled(NamedTuple):
     actions: Labels
     transitions: Transitions
 
+    @property
+    def reward_name(self) -> str | None:
+        return self.transitions.reward_name
+
 
 def listed_by_function(
-    given: Description, sign: float, max_states: int | None
+    given: Description, minimize: bool | None, max_states: int | None
 ) -> Draft | Assembled:
     """Call the function for every pair. `given` is `on_labels`."""
     if given.box is not None:
         _check_size(given.box, given.actions, max_states)
     if isinstance(given.outcomes, FunctionType) and is_part(given.outcomes):
-        return _compiled(given.outcomes, given, sign, max_states or MAX_COMPILED_STATES)
-    return _uncompiled(given, sign, max_states or MAX_STATES)
+        return _compiled(given.outcomes, given, minimize, max_states or MAX_COMPILED_STATES)
+    return _uncompiled(given, minimize, max_states or MAX_STATES)
 
 
 def check_endings(model: Assembled, given: Description) -> None:
@@ -190,7 +195,7 @@ def _check_size(box: Box, actions: ActionsOf | list[Hashable], max_states: int |
     checks.fits_in_memory(f"A model with {box.size:,} states", size, _TOO_LARGE)
 
 
-def _uncompiled(given: Description, sign: float, max_states: int) -> Draft | Assembled:
+def _uncompiled(given: Description, minimize: bool | None, max_states: int) -> Draft | Assembled:
     outcomes = given.outcomes
     if given.form is not None and given.form.kind is np.ndarray:
         outcomes = _on_tuples(outcomes)
@@ -211,6 +216,7 @@ def _uncompiled(given: Description, sign: float, max_states: int) -> Draft | Ass
             whole = joined(waiting)
             waiting = []
             acting.append(np.unique(whole.state).astype(np.int32))
+            sign = _sign_of(whole, minimize)
             assembler = assembler or Assembler(sign)
             assembler.add(Batch.of(tidied(whole, sign)))
 
@@ -235,6 +241,10 @@ def _uncompiled(given: Description, sign: float, max_states: int) -> Draft | Ass
     return Assembled(states, actions, transitions)
 
 
+def _sign_of(draft: Draft, minimize: bool | None) -> float:
+    return -1.0 if minimizes_first(draft.reward_name, minimize) else 1.0
+
+
 def _on_tuples(outcomes: OutcomesFunction) -> OutcomesFunction:
     """A function of arrays as one of tuples. Each array is read before it can change again."""
 
@@ -252,7 +262,7 @@ def _as_arrays(states: Labels, form: StateForm) -> Labels:
 
 
 def _compiled(
-    outcomes: FunctionType, given: Description, sign: float, max_states: int
+    outcomes: FunctionType, given: Description, minimize: bool | None, max_states: int
 ) -> Draft | Assembled:
     form = given.integer_form("A compiled outcomes")
     states, numbering, choices = _states_and_pairs(outcomes, given, form, max_states)
@@ -264,6 +274,7 @@ def _compiled(
     some = np.random.default_rng(0).permutation(len(sample[0]))[:COMPARED_PAIRS]
     tried, _ = function.draft(states, sample[0][some], sample[1][some], OutcomeBuffer.of(0))
     check_as_in_python(outcomes, form, tried)
+    sign = _sign_of(tried, minimize)
     size = min(max(per_state * len(states) / _FEWEST_BATCHES, SMALL), _BATCH_OUTCOMES)
     step = max(1, int(size / per_state))
     buffers = [OutcomeBuffer.of(2 * int(size) + 1) for _ in range(tasks_ahead())]

@@ -32,7 +32,7 @@ from sterling.models.arguments import (
     TableLike,
     TerminalLike,
 )
-from sterling.models.finite_model import FiniteModel, fields_of, sign_of
+from sterling.models.finite_model import FiniteModel, fields_of
 from sterling.models.from_arrays import draft_of_arrays, draft_of_chain
 from sterling.models.from_function import Assembled, Description, check_endings, listed_by_function
 from sterling.models.from_log import draft_of_log, start_of
@@ -40,6 +40,7 @@ from sterling.models.from_pairs import draft_of_pairs
 from sterling.models.induced import induced_process
 from sterling.models.log import Log, check_log
 from sterling.models.log_identity import provenance_of
+from sterling.models.named_amounts import minimizes_first
 from sterling.models.using_logs import labeled_if_possible
 from sterling.models.writing import write_model
 from sterling.policies.forms import PolicyLike, as_policy
@@ -70,7 +71,9 @@ class MDP(FiniteModel):
     start : array of shape (S,)
         The probability that an episode starts in each state.
     minimize : bool
-        Whether the rewards are costs.
+        Whether the objective is minimized.
+    measures : tuple of str
+        The names of what each outcome yields. The first is the objective.
     terminal, dead_ends : array of bool, of shape (S,)
         The states in which episodes end, and those in which every action has the reward -inf.
     available : array of bool, of shape (S, A)
@@ -286,7 +289,7 @@ class MDP(FiniteModel):
         discount: float | None = None,
         *,
         states: StatesBoxLike | None = None,
-        minimize: bool = False,
+        minimize: bool | None = None,
         terminal: TerminalLike | None = None,
         max_states: int | None = None,
     ) -> MDP:
@@ -301,6 +304,9 @@ class MDP(FiniteModel):
             `outcomes(state, action)` yields (probability, next_state, reward), with an optional
             fourth item, True or False, for whether that outcome ends the episode. A state is any
             hashable value, or an array of integers, which may be yielded again after a change.
+
+            The reward may be a dict or a NamedTuple of several measures, of which the first is the
+            objective. Every outcome must then name the same measures, or give 0 for all of them.
 
             If it is a `@part`, it is compiled and runs on all cores. States must then be integers,
             or tuples, NamedTuples or arrays of integers, and actions must be numbers, text or
@@ -317,8 +323,8 @@ class MDP(FiniteModel):
             The range of each integer of a state. The model then has every state of that box, in
             sorted order, and a next state outside it is an error. Without it, the model has the
             states that can be reached from the start, which takes longer to find.
-        minimize : bool
-            Whether the rewards are costs.
+        minimize : bool, optional
+            Whether the rewards are costs. By default they are if the first measure is named "cost".
         terminal : list or function, optional
             The states in which episodes end. `outcomes` is not called in them.
         max_states : int, optional
@@ -344,7 +350,8 @@ class MDP(FiniteModel):
         if discount is not None:
             checks.discount(discount)
         given = Description.of(outcomes, actions, start, states, terminal).on_labels()
-        listed = listed_by_function(given, sign_of(minimize), max_states)
+        listed = listed_by_function(given, minimize, max_states)
+        minimize = minimizes_first(listed.reward_name, minimize)
         if isinstance(listed, Assembled):
             check_endings(listed, given)
             return cls._assembled(*listed, discount, given.start, minimize)

@@ -12,7 +12,7 @@ import numpy as np
 
 from sterling import checks
 from sterling.arrays import INDEX, Flags, Floats
-from sterling.errors import SterlingError, unknown
+from sterling.errors import SterlingError
 from sterling.models.arguments import RewardsLike, StateValuesLike
 from sterling.models.draft import Draft
 from sterling.models.endings import (
@@ -62,7 +62,7 @@ def with_replaced_rewards(
             _check_not_absorbing(draft, paid.paid_once)
         return paid
     dropped = np.flatnonzero(reward != draft.reward)
-    if len(dropped) and (isinstance(given, str) or not reward.any()):
+    if len(dropped) and not reward.any():
         raise SterlingError(
             f"reward= pays for an action in the terminal state {draft.states[state[dropped[0]]]!r}"
             ", where none is taken. Give a reward for each state, to have it paid once, or build a "
@@ -78,7 +78,7 @@ def rewards_without_listing(
 
     They must be where the rewards depend on them, or where a terminal state has or gets a reward.
     """
-    if isinstance(given, str) or transitions.paid_once.any():
+    if transitions.paid_once.any():
         return None
     if isinstance(given, Mapping) and transitions.terminated is not None:
         return None
@@ -107,8 +107,6 @@ def with_first_rewards(draft: Draft, given: RewardsLike) -> Draft:
 def _with_rewards(draft: Draft, given: RewardsLike, terminal: Flags) -> Draft:
     """The draft with other rewards. Those by state are also kept as its `state_reward`."""
     draft = replace(draft, state_reward=None, paid_once=None)
-    if isinstance(given, str):
-        return replace(draft, reward=_measure(draft, given), reward_per_outcome=True)
     if callable(given):
         draft = _with_function_rewards(draft, given, terminal)
     else:
@@ -158,15 +156,6 @@ def _with_function_rewards(draft: Draft, function: Callable[..., float], termina
 def _with_state_rewards(draft: Draft, by_state: Floats) -> Draft:
     reward = by_state[draft.state]
     return replace(draft, reward=reward, reward_per_outcome=False, state_reward=by_state)
-
-
-def _measure(draft: Draft, name: str) -> Floats:
-    """A further column of the model's table."""
-    if not draft.measures:
-        raise SterlingError(f"reward={name!r}, but the model's table had no further numbers.")
-    if name not in draft.measures:
-        raise unknown("column", name, draft.measures)
-    return draft.measures[name]
 
 
 def as_array(draft: Draft, given: RewardsLike, name: str = "reward") -> Floats:

@@ -1,5 +1,6 @@
 """A model as a header and named arrays: the contents of a .npz file."""
 
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -76,6 +77,8 @@ def pack(model: FiniteModel, most_listed: int = 0) -> tuple[dict[str, Any], dict
         "measures": list(transitions.measures),
         "evidence": model.evidence,
     }
+    if transitions.reward_name is not None:
+        header["reward_name"] = transitions.reward_name
     arrays: dict[str, Array | None] = {
         "pairs": transitions.pairs,
         "start": model.start,
@@ -127,7 +130,7 @@ def unpack(header: dict[str, Any], arrays: dict[str, Array], model_class: type[M
     return model_class._assembled(
         states,
         actions,
-        transitions,
+        replace(transitions, reward_name=header.get("reward_name")),
         header["discount"],
         saved["start"],
         header["minimize"],

@@ -17,6 +17,7 @@ from sterling.models.arguments import Outcome, OutcomesFunction
 from sterling.models.choices import ActionsOf, Numbering, list_of_actions
 from sterling.models.draft import Draft
 from sterling.models.exploring import too_many_states
+from sterling.models.named_amounts import AmountsReader, by_name, fault_in
 from sterling.models.segments import any_in_group
 from sterling.progress import progress
 from sterling.spaces.boxes import Box
@@ -29,6 +30,12 @@ _BATCH_SIZE = 4096
 _PROBABILITY = itemgetter(0)
 _NEXT_STATE = itemgetter(1)
 _REWARD = itemgetter(2)
+
+_FORM_OF_OUTCOME = (
+    "Each outcome must be (probability, next_state, reward) or (probability, next_state, reward, "
+    "terminated), with a hashable state, and True or False for terminated. The reward is a number, "
+    "or a dict or a NamedTuple of several measures."
+)
 
 
 def outside_error(next_state: object, box: Box) -> str:
@@ -52,7 +59,7 @@ class Search:
         first_states: Iterable[Hashable],
         max_states: int,
     ) -> None:
-        self.outcomes = outcomes
+        self.reader = AmountsReader(outcomes)
         self.actions_of = actions if callable(actions) else lambda _: actions
         self.is_terminal = is_terminal
         self.box = box
@@ -103,7 +110,7 @@ class Search:
     def expand(self) -> None:
         """Expand known states until the batch is full, and number the states that they lead to."""
         # Local names are faster than attributes in the loop.
-        outcomes = self.outcomes
+        reader = self.reader
         is_terminal = self.is_terminal
         rows = self.rows
         stops = self.stops
@@ -113,7 +120,7 @@ class Search:
             actions = [] if ends else list_of_actions(self.actions_of(state), state)
             for action in actions:
                 try:
-                    listed = outcomes(state, action)
+                    listed = reader.outcomes(state, action)
                     rows += () if listed is None else listed
                 except Exception as error:
                     error.add_note(f"It was raised for state {state!r}, action {action!r}.")
@@ -146,7 +153,8 @@ class Search:
                 raise ValueError
             terminated = _terminated_flags(rows) if 4 in lengths else np.zeros(count, bool)
             probability = np.fromiter(map(_PROBABILITY, rows), float, count)
-            reward = np.fromiter(map(_REWARD, rows), float, count)
+            reward, *others = self.reader.columns(list(map(_REWARD, rows)))
+        names = self.reader.names
         draft = Draft(
             states=self.states,
             actions=Labels(self.actions.labels),
@@ -158,6 +166,8 @@ class Search:
             reward=reward,
             reward_per_outcome=True,
             terminated=terminated,
+            measures=dict(zip(names[1:], others, strict=True)),
+            reward_name=names[0] if names else None,
         )
         if self.box is not None:
             draft = replace(draft, next_state=self._positions_in(self.box, draft))
@@ -197,16 +207,15 @@ class Search:
         try:
             yield
         except (LookupError, TypeError, ValueError) as error:
-            bad = next((i for i, row in enumerate(self.rows) if not _is_outcome(row)), None)
-            if bad is None:
+            faults = (_fault_of(row, self.reader.names) for row in self.rows)
+            bad, fault = next(filter(itemgetter(1), enumerate(faults)), (0, None))
+            if fault is None:
                 raise
             pair = int(np.searchsorted(self.stops, bad, "right"))
             state = self.states[self.pair_states[pair]]
             raise SterlingError(
                 f"outcomes({state!r}, {self.pair_actions[pair]!r}) gave "
-                f"{self.rows[bad]!r:.80}. Each outcome must be (probability, next_state, reward) "
-                "or (probability, next_state, reward, terminated), with a hashable state, and True "
-                "or False for terminated."
+                f"{self.rows[bad]!r:.120}. {fault}"
             ) from error
 
 
@@ -218,16 +227,17 @@ def _terminated_flags(rows: list[Outcome]) -> Flags:
     return np.array(flags, bool)
 
 
-def _is_outcome(row: Outcome) -> bool:
-    """Whether what the function gave really has the form of an outcome."""
+def _fault_of(row: Outcome, names: tuple[str, ...]) -> str | None:
+    """What keeps the function's answer from being an outcome with these measures, if anything."""
     try:
         _terminated_flags([row])
         float(_PROBABILITY(row))
         hash(_NEXT_STATE(row))
-        float(_REWARD(row))
+        if by_name(_REWARD(row)) is None:
+            float(_REWARD(row))
     except (LookupError, TypeError, ValueError):
-        return False
-    return len(row) in (3, 4)
+        return _FORM_OF_OUTCOME
+    return fault_in(_REWARD(row), names) if len(row) in (3, 4) else _FORM_OF_OUTCOME
 
 
 @contextmanager

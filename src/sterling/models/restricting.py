@@ -30,7 +30,7 @@ def allowed_pairs(
         allowed = availability(available, states, actions)
     kept = np.flatnonzero(allowed[owners(transitions.pairs), transitions.narrow_action])
     keeps_pairs = np.diff(transitions.pair_offsets(kept)) > 0
-    stranded = np.flatnonzero(has_pairs & ~keeps_pairs & ~transitions.terminal)
+    stranded = np.flatnonzero(has_pairs & ~keeps_pairs & ~transitions.final)
     if len(stranded):
         raise SterlingError(
             f"restrict leaves state {states[stranded[0]]!r} with no action. Allow one."

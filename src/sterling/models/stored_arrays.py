@@ -22,10 +22,11 @@ def arrays_of(transitions: Transitions) -> dict[str, Array]:
         "rewards": transitions.rewards,
     }
     tables |= {f"measure.{i}": one for i, one in enumerate(transitions.measures.values())}
+    cancelled_in = [transitions.cancelled_in[name] for name in transitions.measures]
     arrays: dict[str, Array] = {
         "pairs": transitions.pairs,
         "action": transitions.narrow_action,
-        "cancelled": np.array([transitions.cancelled]),
+        "cancelled": np.array([transitions.cancelled, *cancelled_in]),
     }
     if transitions.terminated is not None:
         arrays["terminated"] = transitions.terminated
@@ -46,6 +47,7 @@ def transitions_of(
         return SharedRewards(*table(prefix, SharedRewards._fields))
 
     nowhere = np.zeros(len(saved["pairs"]) - 1, bool)
+    cancelled, *cancelled_in = np.resize(saved["cancelled"], 1 + len(measures)).tolist()
     transitions = Transitions(
         pairs=frozen(saved["pairs"], INDEX),
         narrow_action=frozen(saved["action"]),
@@ -57,7 +59,8 @@ def transitions_of(
         dead_end=frozen(saved.get("dead_end", nowhere), bool),
         paid_once=frozen(saved.get("paid_once", nowhere), bool),
         rescaled=0.0,
-        cancelled=float(saved["cancelled"][0]),
+        cancelled=cancelled,
+        cancelled_in=dict(zip(measures, cancelled_in, strict=True)),
     )
     if not (_has_whole_rows(transitions) and _has_whole_pairs(transitions, actions)):
         raise SterlingError("The saved model is damaged: its arrays do not fit each other.")

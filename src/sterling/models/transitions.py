@@ -1,7 +1,7 @@
 """The stored form of a finite model's probabilities and rewards."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from sterling.arrays import INDEX, Flags, Floats, Integers, frozen, members, offsets_of, owners
 from sterling.compiled import kernel
+from sterling.compiled.arithmetic import EPSILON
 from sterling.compiled.threads import in_slices
 from sterling.models.draft import Draft
 from sterling.models.rows import SharedRewards, SharedRows, places
@@ -18,6 +19,9 @@ from sterling.spaces import Labels
 
 SMALL = 50_000
 """Up to this many outcomes, looking for rows to share or merge costs more than it saves."""
+
+_NOISE = 2 * EPSILON
+"""A mean that is off by this share was only added up in another order."""
 
 
 class Traits(NamedTuple):
@@ -83,6 +87,7 @@ def _measure(first: int, stop: int, rows: SharedRows, reach: Integers) -> tuple[
 def _restore_means(reward: Floats, means: Floats, probability: Floats, offsets: Integers) -> None:
     """Give rewards that were rounded for storage their true means, each by a share of its size."""
     lacking = means - expectations(probability, reward, offsets)[0]
+    lacking[np.abs(lacking) <= _NOISE * np.abs(means)] = 0
     if lacking.any():
         size = np.abs(reward)
         mean_size, _ = expectations(probability, size, offsets)
@@ -120,6 +125,10 @@ class Transitions:
     """The most that rewards of opposite signs cancel within one pair's expectation."""
     known_rows: SharedRows | None = None
     """`rows`, if they could be taken from another model."""
+    reward_name: str | None = None
+    """What the objective is called, if the user named it."""
+    cancelled_in: Mapping[str, float] = field(default_factory=dict)
+    """As `cancelled`, for each of `measures`."""
 
     @property
     def size(self) -> int:
@@ -168,16 +177,33 @@ class Transitions:
         return frozen(terminal & ~self.dead_end)
 
     @cached_property
+    def final(self) -> Flags:
+        """The terminal states in which no measure accrues either.
+
+        The objective has nothing to gain in the other terminal states, so episodes end there too.
+        But the equations keep their loops, in order to hold for every measure.
+        """
+        if not self.measures:
+            return self.terminal
+        final = self.terminal.copy()
+        for pairs in self.given.batches(members(self.pairs, np.flatnonzero(final))[0]):
+            lengths = self.given.lengths(pairs)
+            for amounts in self.measures.values():
+                accrues = any_in_group(amounts.listed(pairs, lengths) != 0, offsets_of(lengths))
+                final[self.states_of(pairs[accrues])] = False
+        return frozen(final)
+
+    @cached_property
     def rows(self) -> SharedRows:
         """The rows that are solved, in which the successor `size` is the end of the episode."""
         if self.known_rows is not None:
             return self.known_rows
-        rows = with_endings(self.given, self.terminated, self.terminal)
+        rows = with_endings(self.given, self.terminated, self.final)
         return merged(rows) if self.num_outcomes > SMALL else rows
 
     @cached_property
     def _rows_without_end(self) -> SharedRows:
-        if not self.terminal.any():
+        if not self.final.any():
             return self.rows
         return merged(self.given) if self.num_outcomes > SMALL else self.given
 
@@ -206,9 +232,14 @@ class Transitions:
         if pairs is None:
             pairs = np.arange(self.num_pairs)
         lengths = np.diff(offsets)
+
+        def listed(amounts: SharedRewards) -> Floats:
+            column = amounts.listed(pairs, lengths)
+            _restore_means(column, amounts.expectations(pairs), probability, offsets)
+            return column
+
         if self.reward_per_outcome:
-            reward = self.rewards.listed(pairs, lengths)
-            _restore_means(reward, self.rewards.expectations(pairs), probability, offsets)
+            reward = listed(self.rewards)
         else:
             reward = self.rewards.expectations(pairs)
         terminated = self.terminated
@@ -223,7 +254,8 @@ class Transitions:
             reward=sign * reward,
             reward_per_outcome=self.reward_per_outcome,
             terminated=None if terminated is None else terminated[self.given.entries(pairs)],
-            measures={name: one.listed(pairs, lengths) for name, one in self.measures.items()},
+            measures={name: listed(one) for name, one in self.measures.items()},
+            reward_name=self.reward_name,
             dead_end=self.dead_end,
             paid_once=self.paid_once,
         )
@@ -283,7 +315,7 @@ class Transitions:
             dead_end=frozen(dead_end),
             known_rows=None,
         )
-        if np.array_equal(selected.terminal, self.terminal):
+        if np.array_equal(selected.final, self.final):
             return replace(selected, known_rows=self.rows.of_pairs(chosen))
         return selected
 

@@ -49,6 +49,18 @@ def check_rewards(draft: Draft, sign: float) -> None:
     raise draft.pair_error(entry, text)
 
 
+def check_measures(draft: Draft) -> None:
+    """Refuse a further measure that is not finite."""
+    for name, amounts in draft.measures.items():
+        if not np.isfinite(amounts).all():
+            outcome = int(np.isfinite(amounts).argmin())
+            raise draft.outcome_error(
+                outcome,
+                f"the measure {name!r} of {{pair}} is {amounts[outcome]:g}. It must be finite. "
+                "Only an infinite objective makes an action unavailable.",
+            )
+
+
 def normalized_probabilities(draft: Draft) -> tuple[Floats, float]:
     """Probabilities that sum to 1 for each pair, and the most by which a given sum missed 1."""
     totals = sums(draft.probability, draft.outcomes)

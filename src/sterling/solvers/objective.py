@@ -145,17 +145,21 @@ class Objective:
         words += [f"{name}: {states}" for name, states in self._sets(model).items()]
         words += [f"{name}: {text}" for name, text in self._backup().items()]
         discount = self.discount if self._has_discount else None
-        return {"criterion": "; ".join(words), "discount": discount}
+        return {"objective": self._aim(model), "criterion": "; ".join(words), "discount": discount}
 
     def describe(self, model: MDP, *, optimal: bool) -> dict[str, object]:
         """The lines of a summary."""
         discount = f"{self.discount:.15g}" if self._has_discount else None
         return {
+            "objective": self._aim(model),
             "criterion": self._in_words(model, optimal),
             **self._sets(model),
             **self._backup(),
             "discount": discount,
         }
+
+    def _aim(self, model: MDP) -> str | None:
+        return None if self.criterion == "probability" else model._objective_in_words()
 
     @property
     def _has_discount(self) -> bool:
@@ -179,7 +183,7 @@ class Objective:
         return lines
 
     def _in_words(self, model: MDP, optimal: bool) -> str:
-        noun = "cost" if model.minimize else "reward"
+        noun = model.measures[0]
         best = ""
         if optimal and len(model.actions) > 1:
             best = "lowest " if self.sign(model) < 0 else "highest "
@@ -301,7 +305,7 @@ def _terminal_values(model: MDP, given: object) -> Floats:
     if given is None:
         return np.zeros(len(model.states))
     final = per_state("terminal_values", given, model.states)
-    unpaid = np.flatnonzero(model.terminal & (final != 0))
+    unpaid = np.flatnonzero(model.transitions.final & (final != 0))
     if len(unpaid):
         raise SterlingError(
             f"terminal_values gives {final[unpaid[0]]:g} to state {model.states[unpaid[0]]!r}, "

@@ -1,0 +1,145 @@
+"""Outcomes that yield several measures, as a dict or a NamedTuple, in place of one reward."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from numbers import Real
+from operator import itemgetter
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from sterling import checks
+from sterling.arrays import Floats
+from sterling.errors import SterlingError
+from sterling.formats.table import simplified
+from sterling.models.arguments import OutcomesFunction
+from sterling.text import listing
+
+_GAINS = "reward", "profit", "revenue", "benefit", "utility", "qaly", "lifeyear"
+
+
+@runtime_checkable
+class _NamedTuple(Protocol):
+    def _asdict(self) -> dict[str, float]: ...
+
+
+def by_name(amounts: object) -> Mapping[str, float] | None:
+    """A dict or a NamedTuple as a mapping. None for anything else, such as a number."""
+    if isinstance(amounts, Mapping):
+        return amounts
+    if isinstance(amounts, tuple) and isinstance(amounts, _NamedTuple):
+        return amounts._asdict()
+    return None
+
+
+def checked_names(names: Sequence[object]) -> tuple[str, ...]:
+    """The names of some measures, each of which must be text."""
+    for name in names:
+        if not isinstance(name, str) or not name.strip():
+            raise SterlingError(f"The name of a measure must be text, and {name!r:.80} is not.")
+    return tuple(map(str, names))
+
+
+def less_is_better(name: str | None) -> bool | None:
+    """What a measure's name says of its direction, or None if it says nothing."""
+    word = simplified(name or "").removesuffix("s")
+    if word == "cost":
+        return True
+    return False if word in _GAINS else None
+
+
+def minimizes_first(name: str | None, minimize: bool | None) -> bool:
+    """Whether to minimize the first measure of a function, which has no name if it is a number."""
+    is_cost = bool(less_is_better(name))
+    if minimize is None:
+        return is_cost
+    minimize = checks.flag("minimize", minimize)
+    if is_cost and not minimize:
+        raise SterlingError(
+            f"The first measure, {name!r}, is the objective, but minimize=False. Put the measure "
+            "to maximize first, or leave out minimize= and call the model's replace(reward=NAME, "
+            "minimize=False)."
+        )
+    return minimize
+
+
+def fault_in(amounts: object, names: tuple[str, ...]) -> str | None:
+    """What is wrong with an outcome's amounts, if they are meant to be those of `names`."""
+    named = by_name(amounts)
+    if named is None:
+        if not names or _stands_for_all(amounts):
+            return None
+        return f"Other outcomes give the measures {listing(names)}. Give those here too."
+    if not names:
+        return "Other outcomes give one number. Give the same measures in every outcome."
+    if set(named) != set(names):
+        return (
+            f"Its measures are {listing(list(named)) or 'none'}, and another outcome's are "
+            f"{listing(names)}. Name the same ones in every outcome, even those that are 0."
+        )
+    for name, amount in named.items():
+        try:
+            float(amount)
+        except (TypeError, ValueError):
+            return f"The measure {name!r} must be one number."
+    return None
+
+
+def _stands_for_all(amounts: object) -> bool:
+    """A plain 0 is none of any measure, and an infinity makes the action unavailable."""
+    return isinstance(amounts, Real) and abs(float(amounts)) in (0, np.inf)
+
+
+class AmountsReader:
+    """Learns from a Python function's first outcomes which measures it gives, and reads them."""
+
+    def __init__(self, outcomes: OutcomesFunction) -> None:
+        self._given = outcomes
+        self.outcomes: OutcomesFunction = self._watched
+        """What to call in the function's place: the function itself, unless it gives dicts."""
+        self.names: tuple[str, ...] = ()
+
+    def _watched(self, state: Hashable, action: Hashable) -> list[object] | None:
+        rows = self._copied(state, action)
+        for row in rows or ():
+            match row:
+                case (_, _, amounts, *_) if not _stands_for_all(amounts):
+                    self.names = checked_names(list(by_name(amounts) or ()))
+                    self.outcomes = self._copied if isinstance(amounts, Mapping) else self._given
+                    break
+        return rows
+
+    def _copied(self, state: Hashable, action: Hashable) -> list[object] | None:
+        """The outcomes, each with a dict of its own: the function may change one that it gave."""
+        rows = self._given(state, action)
+        return None if rows is None else list(map(_with_own_dict, rows))
+
+    def columns(self, amounts: list[object]) -> list[Floats]:
+        """A column for each measure, or one for plain rewards. `fault_in` explains its errors."""
+        if not self.names:
+            self.outcomes = self._given
+            return [np.fromiter(amounts, float, len(amounts))]
+        kinds = set(map(type, amounts))
+        if len(kinds) == 1 and list(by_name(amounts[0]) or ()) == list(self.names):
+            is_tuple = isinstance(amounts[0], tuple)
+            keys: Sequence[object] = range(len(self.names)) if is_tuple else self.names
+        else:
+            amounts = list(map(self._as_mapping, amounts))
+            keys = self.names
+        if set(map(len, amounts)) - {len(keys)}:  # type: ignore[arg-type]
+            raise ValueError
+        return [np.fromiter(map(itemgetter(key), amounts), float, len(amounts)) for key in keys]  # type: ignore[arg-type]
+
+    def _as_mapping(self, amounts: object) -> Mapping[str, object]:
+        named = by_name(amounts)
+        if named is not None:
+            return named
+        if not _stands_for_all(amounts):
+            raise ValueError
+        return dict.fromkeys(self.names, 0.0) | {self.names[0]: amounts}
+
+
+def _with_own_dict(row: object) -> object:
+    match row:
+        case (probability, next_state, Mapping() as amounts, *rest):
+            return probability, next_state, dict(amounts), *rest
+    return row
