@@ -1,6 +1,7 @@
 """What `solve` returns for a finite model."""
 
 import functools
+import logging
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -57,6 +58,8 @@ class Solution(Tabular):
         An optimal policy, which is called with a state. With a horizon it also takes `step`.
     choices : ndarray
         The policy's action in each state.
+    visits : ndarray
+        How often the policy acts in each state, from the start, discounted as rewards are.
     error_bound : float
         The proven bound. For the average reward, it covers `gain`.
     relative_bound : float or None
@@ -247,19 +250,44 @@ class Solution(Tabular):
         """
         return self._stage(step).best_actions(self.model.states.encode(state, "state"))
 
+    @cached_property
+    def visits(self) -> Floats:
+        """How often the policy acts in each state, from the start, discounted as rewards are.
+
+        For the average reward it is the long-run share of the steps. Without a discount, it is inf
+        in a state to which the policy returns for ever.
+        """
+        from sterling.solvers.visits import Following, visits_by_state
+
+        def following(step: int) -> Following:
+            stage = self._stage(step)
+            return Following(stage.problem, stage.weights)
+
+        return visits_by_state(Formulation(self.model, self._objective), following)
+
+    def _visits_if_known(self) -> Floats:
+        """A table or a plot is still of use where the visits cannot be counted."""
+        try:
+            return self.visits
+        except SterlingError as error:
+            logging.getLogger("sterling").warning("The visits are left out. %s", error)
+            return np.full(self._result.policy.shape, np.nan)
+
     def _columns(self) -> dict[str, Array]:
+        visits = {"visits": self._visits_if_known().ravel()}
         if self.horizon:
-            return by_step([self._stage(t).columns(self.values[t]) for t in range(self.horizon)])
+            steps = range(self.horizon)
+            return by_step([self._stage(t).columns(self.values[t]) for t in steps]) | visits
         columns = self._stage(0).columns(self.values)
         if self.gain is not None:
             columns["gain"] = self.gain
-        return columns
+        return columns | visits
 
     def _saved_columns(self) -> dict[str, Array]:
         return with_provenance(self._columns(), self.model.provenance)
 
     def preview(self, rows: int = 12) -> str:
-        """The first rows of `to_frame()`, as text.
+        """The first rows of `to_frame()` as text, without the visits, which take time to count.
 
         Parameters
         ----------
@@ -307,7 +335,7 @@ class Solution(Tabular):
             measure += " until the goal"
         if self.gain is not None:
             measure += ", beyond the average"
-        taken = self._problem.pairs_taken(stage.pairs)
+        taken = stage.weights > 0
         target = self._objective.target
         drawn = plot_solution(self.model, values, title, measure, taken, stage.is_best, target)
         return saved(drawn, path)

@@ -51,6 +51,11 @@ class Stage:
         kept = keeps_gain(problem, gain, self.error_bound) | problem.pairs_taken(self.pairs)
         return np.where(kept, q - gain[problem.state], -np.inf)
 
+    @property
+    def weights(self) -> Floats:
+        """The probability with which the policy takes each pair. Visits and plots follow it."""
+        return self.problem.pairs_taken(self.pairs).astype(float)
+
     @cached_property
     def _chosen_q(self) -> Floats:
         return np.append(self.q, np.nan)[np.minimum(self.pairs, len(self.q))]

@@ -1,0 +1,85 @@
+"""The visits of a policy that may randomize, by any criterion. `occupancy.py` does the solving."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from sterling.arrays import INDEX, Floats, Integers, offsets_of
+from sterling.models.rows import check_listable
+from sterling.solvers.formulation import Formulation
+from sterling.solvers.occupancy import long_run, occupancy
+from sterling.solvers.problem import NO_PAIR, BellmanSystem
+
+_BYTES_PER_OUTCOME = 40
+
+
+class Following(NamedTuple):
+    """A policy in the equations of one step."""
+
+    system: BellmanSystem
+    weights: Floats
+    """The probability of each pair in its state."""
+
+
+def visits_by_state(formulation: Formulation, following: Callable[[int], Following]) -> Floats:
+    """How often a policy acts in each state, from the start. A horizon has a row for each step.
+
+    Visits are discounted as rewards are. For the average reward they are visits per step.
+    """
+    model = formulation.model
+    rows = np.empty((formulation.objective.horizon or 1, len(model.states)))
+    for step, (system, flow) in enumerate(_flows(formulation, following)):
+        taken = np.flatnonzero(flow)
+        decisions = formulation.decisions(flow)[taken]
+        rows[step] = np.bincount(system.state[taken], decisions, system.size)
+    rows[:, model.terminal | model.transitions.paid_once] = 0
+    return rows if formulation.objective.horizon else rows[0]
+
+
+def _flows(
+    formulation: Formulation, following: Callable[[int], Following]
+) -> Iterator[tuple[BellmanSystem, Floats]]:
+    """The equations of each step, and how often each of their pairs is taken."""
+    objective = formulation.objective
+    present = formulation.model.start
+    if objective.horizon:
+        for step in range(objective.horizon):
+            system, weights = following(step)
+            flow = present[system.state] * weights
+            yield system, flow
+            present = system.discount * system.arrivals(flow)[:-1]
+        return
+    system, weights = following(0)
+    taken = np.flatnonzero(weights)
+    state = system.state[taken]
+    # One step of the equations need not be one decision of the model.
+    share = weights[taken] / formulation.decisions(np.ones(len(weights)))[taken]
+    share /= np.bincount(state, share)[state]
+    count = long_run if objective.criterion == "average" else occupancy
+    flow = np.zeros(len(weights))
+    flow[taken] = share * count(*_as_deterministic(system, taken, share), present)[state]
+    yield system, flow
+
+
+def _as_deterministic(
+    system: BellmanSystem, taken: Integers, share: Floats
+) -> tuple[BellmanSystem, Integers]:
+    """Equations and a deterministic policy that move as a mixture of the pairs `taken` does."""
+    counts = np.bincount(system.state[taken], minlength=system.size)
+    acting = counts > 0
+    policy = np.full(system.size, NO_PAIR, INDEX)
+    if counts.max() <= 1:
+        policy[acting] = taken
+        return system, policy
+    rows = system.equations.rows
+    check_listable(int(rows.lengths(taken).sum(dtype=np.int64)), _BYTES_PER_OUTCOME)
+    offsets, successor, probability = rows.listed(taken)
+    probability = probability * np.repeat(share, np.diff(offsets))
+    outcomes = offsets[offsets_of(counts[acting])]
+    policy[acting] = np.arange(acting.sum())
+    no_reward = np.zeros(acting.sum())
+    mixed = BellmanSystem.of_arrays(
+        offsets_of(acting), outcomes, successor, probability, no_reward, like=system
+    )
+    return mixed, policy
