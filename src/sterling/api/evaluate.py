@@ -317,6 +317,8 @@ def _on_simulator(
             evaluate_by_simulation(policy, source, episodes, rate, horizon, seed, paired=paired)
         )
     estimate = estimates[0]
+    if isinstance(model, FunctionSimulator) and model.measures:
+        estimate.facts |= model._objective_facts()
     if paired:
         estimate.baseline = baseline = estimates[1]
         estimate.difference = Interval.of_mean(estimate.returns - baseline.returns)

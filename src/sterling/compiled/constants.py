@@ -5,7 +5,7 @@ It lets one kernel serve users' functions over states and actions of any of thos
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
@@ -58,6 +58,21 @@ class Form:
         """All that its compiled type depends on."""
         items = self.example if isinstance(self.example, tuple) else ()
         return type(self.example), *map(type, items)
+
+
+@dataclass(frozen=True)
+class Names(Form):
+    """The form of a dict or a NamedTuple with these fields. With none, it is that of a number."""
+
+    example: tuple[str, ...]
+
+    @property
+    def _numba_type_(self) -> types.Type:
+        return types.TypeRef(types.Tuple(list(map(types.StringLiteral, self.example))))
+
+    @property
+    def outline(self) -> object:
+        return self
 
 
 def fold(
@@ -167,6 +182,71 @@ def _compiled_fourth_flag(items: types.Type) -> object:
     return None
 
 
+def count_fields(names: Names, value: Any) -> int:
+    """How many numbers `field_of` finds in a value, or 0 if it has other fields than `names`.
+
+    A plain 0 or infinity will do for any names. It is their first, and the others are 0.
+    """
+    named = by_name(value)
+    if named is not None:
+        return len(named) if set(named) == set(names.example) else 0
+    if not names.example:
+        return 1
+    return len(names.example) if np.ndim(value) == 0 and abs(value) in (0, np.inf) else 0
+
+
+def field_of(names: Names, value: Any, position: int) -> float:
+    """The number in a value that has the name at this position."""
+    named = by_name(value)
+    if named is not None:
+        return float(named[names.example[position]])
+    return 0.0 if position else float(value)
+
+
+@runtime_checkable
+class _NamedTuple(Protocol):
+    def _asdict(self) -> dict[str, Any]: ...
+
+
+def by_name(value: object) -> Mapping[str, Any] | None:
+    """A dict or a NamedTuple as a mapping. None for anything else, such as a number."""
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, tuple) and isinstance(value, _NamedTuple):
+        return value._asdict()
+    return None
+
+
+def _is_number(kind: types.Type) -> bool:
+    return isinstance(kind, types.Integer | types.Float | types.Boolean)
+
+
+def _has_fields(names: types.TypeRef, value: types.BaseNamedTuple) -> bool:
+    return set(value.fields) == {name.literal_value for name in names.instance_type}
+
+
+def _compiled_count_fields(names: types.TypeRef, value: types.Type) -> object:
+    count = len(names.instance_type)
+    if _is_number(value) and not count:
+        return lambda names, value: 1
+    if _is_number(value):
+        return lambda names, value: count if value == 0 or abs(value) == np.inf else 0
+    if isinstance(value, types.BaseNamedTuple) and all(map(_is_number, value)):
+        found = count if _has_fields(names, value) else 0
+        return lambda names, value: found
+    return None
+
+
+def _compiled_field_of(names: types.TypeRef, value: types.Type, position: types.Type) -> object:
+    if _is_number(value):
+        return lambda names, value, position: 0.0 if position else np.float64(value)
+    if _has_fields(names, value):
+        return lambda names, value, position: internals.named_floats(names, value)[position]
+    return lambda names, value, position: np.nan
+
+
+overload(count_fields, strict=False, jit_options=_INLINED)(_compiled_count_fields)
+overload(field_of, strict=False, jit_options=_INLINED)(_compiled_field_of)
 overload(fold, strict=False, jit_options=_INLINED)(_compiled_fold)
 overload(fail, strict=False)(lambda culprit: _fail_unexplained)
 overload(in_form, strict=False, jit_options=_INLINED)(_compiled_in_form)

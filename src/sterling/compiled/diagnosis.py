@@ -139,6 +139,10 @@ _FIXES: dict[str, str | Callable[..., str]] = {
         "A next state must be an integer, or a tuple, NamedTuple or array of integers, and this "
         "one is {0}. Use // and int() to keep it whole."
     ),
+    r">>> count_fields\(": (
+        "A reward must be a number, a NamedTuple of numbers, or a dict of numbers that is written "
+        "out in the function that yields it, and is never read or changed."
+    ),
     r">>> fourth_flag\(|in _record|in _choose": (
         "Each outcome must be (probability, next_state, reward), or have True or False as a fourth "
         "item."

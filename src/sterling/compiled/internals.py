@@ -4,7 +4,9 @@ No other file imports from `numba.core`. tests/compiled/test_internals.py has a 
 section, which fails when Numba changes what that section relies on.
 """
 
+import collections
 import functools
+import itertools
 import os
 import pickle
 import re
@@ -224,6 +226,7 @@ def _array_in_place(
 # --- Generators as folds.
 # Numba's generators never free an array that they yield, must yield one type only, and save and
 # restore all their variables at each yield. Here each yield becomes a call, which is inlined.
+# A dict that is only put into a tuple becomes a NamedTuple, which needs no memory and no hashing.
 
 
 class FoldingCompiler(UsersCompiler):
@@ -237,10 +240,69 @@ class FoldingCompiler(UsersCompiler):
         code.is_generator = code.func_id.is_generator = False
         entry = code.blocks[min(code.blocks)]
         extras = [entry.scope.redefine(f"fold_{i}", entry.loc) for i in range(3)]
+        _replace_dicts(code)
         for block in code.blocks.values():
             block.body = [new for old in block.body for new in _folded(old, block.scope, extras)]
         code._definitions = ir_utils.build_definitions(code.blocks)
         return self.compile_ir(code)
+
+
+def _replace_dicts(code: numba_ir.FunctionIR) -> None:
+    statements = [statement for block in code.blocks.values() for statement in block.body]
+    for block in code.blocks.values():
+        for statement in list(block.find_insts(numba_ir.Assign)):
+            items = _items_by_name(code, statement.value)
+            if items and _is_only_packed(statement.target, statements):
+                loc = statement.loc
+                names = tuple(sorted(items))
+                kind = numba_ir.Global("record", _record_class(names), loc)
+                maker = block.scope.redefine("$record", loc)
+                block.body.insert(_position_of(statement, block), numba_ir.Assign(kind, maker, loc))
+                statement.value = numba_ir.Expr.call(maker, [items[n] for n in names], (), loc)
+
+
+def _position_of(statement: numba_ir.Stmt, block: numba_ir.Block) -> int:
+    """Statements that only look alike compare as equal, so `index` will not do."""
+    return next(i for i, other in enumerate(block.body) if other is statement)
+
+
+def _items_by_name(code: numba_ir.FunctionIR, value: object) -> dict[str, numba_ir.Var]:
+    """The items of a dict whose keys are all written as text. Anything else has none."""
+    if not isinstance(value, numba_ir.Expr) or value.op != "build_map":
+        return {}
+    items = {
+        ir_utils.guard(ir_utils.find_const, code, key): variable for key, variable in value.items
+    }
+    return items if all(isinstance(key, str) for key in items) else {}
+
+
+def _is_only_packed(variable: numba_ir.Var, statements: list[numba_ir.Stmt]) -> bool:
+    """Whether nothing is done with a variable, or with a copy of it, but to put it in tuples."""
+    aliases = [variable.name]
+    for name in aliases:  # The list grows on the way.
+        for statement in statements:
+            if all(used.name != name for used in statement.list_vars()):
+                continue
+            if not isinstance(statement, numba_ir.Assign):
+                return False
+            target, value = statement.target.name, statement.value
+            if isinstance(value, numba_ir.Var) and target not in aliases:
+                aliases.append(target)
+            is_packing = isinstance(value, numba_ir.Expr) and value.op == "build_tuple"
+            if not (is_packing or target in aliases):
+                return False
+    return True
+
+
+_record_serial = itertools.count(1)
+
+
+@functools.cache
+def _record_class(names: tuple[str, ...]) -> type:
+    """A NamedTuple whose fields have these names, even those that are not identifiers."""
+    kind: Any = collections.namedtuple(f"dict{next(_record_serial)}", names, rename=True)  # type: ignore[misc]
+    kind._fields = names
+    return kind
 
 
 def _folded(
@@ -394,6 +456,24 @@ def _type_tuple_of_integers(_: object, value: types.BaseTuple) -> object:
 
 tuple_of_integers = intrinsic(_type_tuple_of_integers)
 """Makes a plain tuple of 64-bit integers from any tuple of integers."""
+
+
+def _emit_named_floats(
+    context: BaseContext, builder: ir.IRBuilder, signature: templates.Signature, args: ir.Value
+) -> ir.Value:
+    names, kind = signature.args
+    items = cgutils.unpack_tuple(builder, args[1])
+    positions = [kind.fields.index(name.literal_value) for name in names.instance_type]
+    floats = [context.cast(builder, items[i], kind[i], types.float64) for i in positions]
+    return context.make_tuple(builder, signature.return_type, floats)
+
+
+def _type_named_floats(_: object, names: types.TypeRef, value: types.BaseNamedTuple) -> object:
+    return types.UniTuple(types.float64, len(value))(names, value), _emit_named_floats
+
+
+named_floats = intrinsic(_type_named_floats)
+"""Makes a plain tuple of floats from a NamedTuple's fields, in the order of some names."""
 
 
 # --- Calls by address.

@@ -69,7 +69,10 @@ FlagsLike: TypeAlias = "ArrayLike | pd.DataFrame | pd.Series"
 AvailableLike: TypeAlias = "FlagsLike | Mapping[Any, object] | Callable[[Any], object]"
 """A flag for each state and action, or the actions of each state."""
 
-Outcome: TypeAlias = tuple[float, Hashable, float] | tuple[float, Hashable, float, bool]
+Amounts: TypeAlias = float | Mapping[str, float] | tuple[float, ...]
+"""A reward, or a dict or a NamedTuple of several measures."""
+
+Outcome: TypeAlias = tuple[float, Hashable, Amounts] | tuple[float, Hashable, Amounts, bool]
 """A probability, a next state, a reward and, optionally, whether the episode ends."""
 
 OutcomesFunction: TypeAlias = Callable[[Any, Any], Any]

@@ -4,6 +4,7 @@ import inspect
 import itertools
 import traceback
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from types import FunctionType, MethodType
 from typing import NamedTuple
@@ -15,6 +16,9 @@ from sterling.compiled import bind, kernel, part
 from sterling.compiled.constants import (
     Form,
     Function,
+    Names,
+    count_fields,
+    field_of,
     fold,
     fourth_flag,
     in_form,
@@ -25,6 +29,7 @@ from sterling.compiled.diagnosis import error_at
 from sterling.errors import SterlingError
 from sterling.models.arguments import Outcome, OutcomesFunction
 from sterling.models.draft import Draft
+from sterling.models.named_amounts import fault_in
 from sterling.models.rows import MAX_STORED, check_listable
 from sterling.models.state_numbers import UNKNOWN, Numbering, StateTable
 from sterling.spaces import Labels
@@ -106,18 +111,19 @@ class OutcomeBuffer(NamedTuple):
 
     next_state: Integers
     probability: Floats
-    reward: Floats
+    amounts: Floats
+    """One measure after another, each with as much room as `probability` has."""
     terminated: Flags
     scratch: Integers
     tally: Integers
     """The current pair, and how many of its outcomes are impossible, or lead to a stray."""
 
     @classmethod
-    def of(cls, size: int) -> "OutcomeBuffer":
+    def of(cls, size: int, names: tuple[str, ...] = ()) -> "OutcomeBuffer":
         return cls(
             next_state=np.empty(size, INDEX),
             probability=np.empty(size),
-            reward=np.empty(size),
+            amounts=np.empty(size * max(len(names), 1)),
             terminated=np.empty(size, bool),
             scratch=np.empty(size, INDEX),
             tally=np.zeros(_TALLY_SIZE, np.int64),
@@ -130,11 +136,14 @@ _TALLY_SIZE = 32
 
 
 @step_of_fold
-def _record(context: tuple[Numbering, OutcomeBuffer], count: int, outcome: Outcome) -> int:
-    numbering, out = context
+def _record(context: tuple[Numbering, Names, OutcomeBuffer], count: int, outcome: Outcome) -> int:
+    numbering, names, out = context
     if outcome[0] == 0:  # It must not add a state.
         out.tally[_ZEROS] += 1
         return count
+    measures = count_fields(names, outcome[2])
+    if not measures:
+        raise ValueError("its outcomes do not all have the same measures")
     next_state = numbering.number(integers_in(outcome[1]))
     if next_state == UNKNOWN:
         out.tally[_STRAYS] += 1
@@ -142,7 +151,8 @@ def _record(context: tuple[Numbering, OutcomeBuffer], count: int, outcome: Outco
     if count < len(out.probability):
         out.next_state[unsigned(count)] = next_state
         out.probability[unsigned(count)] = outcome[0]
-        out.reward[unsigned(count)] = outcome[2]
+        for i in range(measures):
+            out.amounts[unsigned(i * len(out.probability) + count)] = field_of(names, outcome[2], i)
         out.terminated[unsigned(count)] = fourth_flag(outcome)
     elif count == MAX_STORED:
         raise OverflowError("it yields outcomes without end")
@@ -153,6 +163,7 @@ def _record(context: tuple[Numbering, OutcomeBuffer], count: int, outcome: Outco
 def _list_outcomes(
     outcomes: Function,
     form: Form,
+    names: Names,
     actions: ActionTable,
     numbering: Numbering,
     pairs: _Pairs,
@@ -161,6 +172,7 @@ def _list_outcomes(
 ) -> int:
     """Stops at a state that has no number yet, and returns how many pairs were done."""
     stored, given = integers
+    context = numbering, names, out
     state = -1
     count = 0
     for pair in range(len(pairs.state)):
@@ -174,7 +186,7 @@ def _list_outcomes(
         out.tally[_PAIR] = pair
         out.tally[_ZEROS] = out.tally[_STRAYS] = 0
         action = actions.at(pairs.action[pair])
-        count = fold(outcomes, in_form(form, given), action, _record, (numbering, out), count)
+        count = fold(outcomes, in_form(form, given), action, _record, context, count)
         pairs.outcomes[pair + 1] = count
         pairs.zeros[pair] = out.tally[_ZEROS]
         pairs.strays[pair] = out.tally[_STRAYS] > 0
@@ -185,13 +197,19 @@ class CompiledOutcomes:
     """A user's function, with the states and the actions that it is called for."""
 
     def __init__(
-        self, outcomes: OutcomesFunction, form: StateForm, numbering: Numbering, actions: Labels
+        self,
+        outcomes: OutcomesFunction,
+        form: StateForm,
+        names: tuple[str, ...],
+        numbering: Numbering,
+        actions: Labels,
     ) -> None:
         self.numbering = numbering
         self.actions = actions
         self._outcomes = outcomes
         self._source = outcomes if isinstance(outcomes, FunctionType | MethodType) else None
         self._form = form
+        self._names = names
         self._table = ActionTable.of(actions)
 
     def run(self, state: Integers, action: Integers, out: OutcomeBuffer) -> _Pairs:
@@ -207,9 +225,8 @@ class CompiledOutcomes:
         function = Function(self._outcomes)
         integers = np.empty((2, self._form.size + _TALLY_SIZE), np.int64)[:, : self._form.size]
         form = form_of_states(self._form)
-        call = bind(
-            _list_outcomes, function, form, self._table, self.numbering, pairs, out, tuple(integers)
-        )
+        constants = function, form, Names(self._names), self._table
+        call = bind(_list_outcomes, *constants, self.numbering, pairs, out, tuple(integers))
         try:
             done = call()
         except SterlingError:
@@ -230,7 +247,11 @@ class CompiledOutcomes:
         count = int(pairs.outcomes[-1])
         if count > len(out.probability):
             check_listable(count)
-            return self.draft(states, state, action, OutcomeBuffer.of(count + count // 4))
+            return self.draft(
+                states, state, action, OutcomeBuffer.of(count + count // 4, self._names)
+            )
+        names = self._names
+        reward, *others = out.amounts.reshape(max(len(names), 1), -1)[:, :count]
         draft = Draft(
             states=states,
             actions=self.actions,
@@ -239,9 +260,11 @@ class CompiledOutcomes:
             outcomes=pairs.outcomes,
             next_state=out.next_state[:count],
             probability=out.probability[:count],
-            reward=out.reward[:count],
+            reward=reward,
             reward_per_outcome=True,
             terminated=out.terminated[:count],
+            measures=dict(zip(names[1:], others, strict=True)),
+            reward_name=names[0] if names else None,
             zeros=pairs.zeros,
             may_have_typos=False,
         )
@@ -256,7 +279,9 @@ class CompiledOutcomes:
 
     def next_state(self, state: int, action: int, index: int) -> object:
         """The next state of one of a pair's possible outcomes, even if it has no number."""
-        draft = one_pair(self._outcomes, self._form, self.label(state), self.actions[action])
+        draft = one_pair(
+            self._outcomes, self._form, self._names, self.label(state), self.actions[action]
+        )
         found = draft.next_state[index]
         return OTHER_LENGTH if found == NO_STATE else draft.states[found]
 
@@ -281,10 +306,30 @@ class CompiledOutcomes:
         line = self._line_of(int(draft.state[pair]), int(draft.action[pair]), index)
         return f"{code.co_filename}, line {line or code.co_firstlineno}"
 
+    def _misnamed(self, state: int, action: int) -> SterlingError | None:
+        """The error for a pair's first outcome that has the wrong measures, if it has one."""
+        label = self.label(state)
+        with suppress(Exception):
+            results = self._outcomes(self._form.value(label), self.actions[action])
+            possible = (one for one in itertools.islice(results, _MOST_REPLAYED) if one[0] != 0)
+            for index, outcome in enumerate(possible):
+                if fault := fault_in(outcome[2], self._names):
+                    text = (
+                        f"In state {label!r}, action {self.actions[action]!r} gave "
+                        f"{outcome[2]!r:.120}. {fault}"
+                    )
+                    line = self._line_of(state, action, index)
+                    if self._source is None or line is None:
+                        return SterlingError(text)
+                    return error_at(self._source, line, text)
+        return None
+
     def _failure(self, error: Exception, state: int, action: int) -> SterlingError:
+        label = self.label(state)
+        if misnamed := self._misnamed(state, action):
+            return misnamed
         if self._source is None:
             raise error
-        label = self.label(state)
         code = self._source.__code__
         line = code.co_firstlineno
         try:
@@ -303,11 +348,15 @@ class CompiledOutcomes:
 
 
 def one_pair(
-    outcomes: OutcomesFunction, form: StateForm, state: Hashable, action: Hashable
+    outcomes: OutcomesFunction,
+    form: StateForm,
+    names: tuple[str, ...],
+    state: Hashable,
+    action: Hashable,
 ) -> Draft:
     """The draft of one pair. Its states are that pair's own, and then its next states."""
     table = StateTable.of(np.array(state, np.int64).reshape(1, -1), _MOST_REPLAYED)
-    function = CompiledOutcomes(outcomes, form, table, Labels([action]))
+    function = CompiledOutcomes(outcomes, form, names, table, Labels([action]))
     pair = np.zeros(1, INDEX)
     draft, _ = function.draft(Labels([state]), pair, pair, OutcomeBuffer.of(0))
     return replace(draft, states=Labels([function.label(s) for s in range(table.known())]))

@@ -38,12 +38,14 @@ class Explorer:
         self,
         outcomes: FunctionType,
         form: StateForm,
+        names: tuple[str, ...],
         actions: ActionsOf | list[Hashable],
         is_terminal: Callable[[Hashable], bool] | None,
         max_states: int,
     ) -> None:
         self._outcomes = outcomes
         self._form = form
+        self._names = names
         self._actions = actions
         self._is_terminal = is_terminal
         self._max_states = max_states
@@ -87,7 +89,9 @@ class Explorer:
     def _calling(self, table: StateTable) -> CompiledOutcomes:
         actions = self.answers.numbering.labels
         if self._function is None or len(self._function.actions) < len(actions):
-            self._function = CompiledOutcomes(self._outcomes, self._form, table, Labels(actions[:]))
+            self._function = CompiledOutcomes(
+                self._outcomes, self._form, self._names, table, Labels(actions[:])
+            )
         self._function.numbering = table
         return self._function
 

@@ -16,6 +16,7 @@ from sterling.arrays import Array, Flags, Floats, Integers, owners
 from sterling.errors import SterlingError, unknown
 from sterling.files import files_among
 from sterling.formats.results import Tabular
+from sterling.formats.table import ALIASES, simplified
 from sterling.models.arguments import (
     AvailableLike,
     RewardsLike,
@@ -29,8 +30,12 @@ from sterling.models.dead_ends import Lifetimes, doomed_states
 from sterling.models.draft import NO_CHOICE, Draft
 from sterling.models.endings import with_terminal_states
 from sterling.models.goals import Goals
-from sterling.models.measures import rewards_without_listing, with_replaced_rewards
-from sterling.models.named_amounts import less_is_better
+from sterling.models.measures import (
+    rewards_without_listing,
+    with_further_measure,
+    with_replaced_rewards,
+)
+from sterling.models.named_amounts import checked_names, less_is_better
 from sterling.models.objectives import (
     checked_weights,
     default_name,
@@ -342,6 +347,48 @@ class FiniteModel(Tabular):
             transitions = with_weighted_sum(transitions, name, factors)
         return self._aiming_at(transitions, name, checks.flag("minimize", minimize))
 
+    def with_measures(
+        self, measures: Mapping[str, RewardsLike] | None = None, /, **named: RewardsLike
+    ) -> Self:
+        """The same model with further measures, which can be reported, weighted or constrained.
+
+        Parameters
+        ----------
+        measures : dict, optional
+            The amounts of each new measure, for names that cannot be keywords.
+        **named
+            The amounts of each new measure: numbers by state, by state and action, or by state,
+            action and next state; a dict from states or from actions; or a function of one, two or
+            three of those. Nothing accrues in a terminal state.
+
+        Returns
+        -------
+        MDP
+            A new model. This one is unchanged.
+
+        Examples
+        --------
+        >>> sl.problems.forest().with_measures(cuts=lambda age, action: action == "cut").measures
+        ('reward', 'cuts')
+        """
+        if not isinstance(measures, Mapping | None):
+            raise SterlingError("Name each measure, as in with_measures(repairs=...).")
+        model = self
+        for name, given in [*(measures or {}).items(), *named.items()]:
+            checked_names([name])
+            if name in model.measures:
+                raise SterlingError(f"The model has a measure {name!r} already. Use another name.")
+            try:
+                transitions = with_further_measure(
+                    model.transitions, self.states, self.actions, name, given
+                )
+            except SterlingError as error:
+                raise SterlingError(
+                    f"The measure {name!r} is read as replace reads reward=. {error}"
+                ) from error
+            model = model._with(transitions=transitions)
+        return model
+
     def _all_measures(self) -> Transitions:
         return with_objective_as_measure(self.transitions, self.measures[0], self.sign)
 
@@ -378,7 +425,7 @@ class FiniteModel(Tabular):
 
     def _with_reward(self, reward: RewardsLike) -> Self:
         transitions = self.transitions
-        terminal = self.terminal | transitions.paid_once
+        terminal = transitions.final | transitions.paid_once
         if transitions.num_outcomes > SMALL:
             rewards = rewards_without_listing(
                 transitions, self.states, self.actions, reward, self.sign
@@ -491,17 +538,25 @@ class FiniteModel(Tabular):
         columns["action"] = self.actions.take(draft.action[pair])
         columns |= self.states.columns(draft.next_state, "next_")
         columns["probability"] = draft.probability
-        amounts = {self.measures[0]: draft.outcome_rewards() + 0.0}
-        for name in self.measures:
+        for name in draft.measures:
             if name in columns or name == "terminated":
                 raise SterlingError(
                     f"A table cannot tell the measure {name!r} from its own column of that name. "
                     "Rename the measure, or save the model as .npz."
                 )
-        columns |= amounts
+        columns[self._heading_of_objective()] = draft.outcome_rewards() + 0.0
         if draft.terminated is not None and draft.terminated.any():
             columns["terminated"] = draft.terminated
         return columns | dict(draft.measures)
+
+    def _heading_of_objective(self) -> str:
+        """It is "cost" or "reward" if a reader can tell the objective and its direction by that."""
+        name, *others = self.measures
+        payoffs = {"cost", "reward", *ALIASES["cost"], *ALIASES["reward"]}
+        is_plain = name == default_name(self.minimize) and payoffs.isdisjoint(
+            map(simplified, others)
+        )
+        return name if is_plain else self._objective_in_words()
 
     def _objective_in_words(self) -> str:
         return f"{'minimize' if self.minimize else 'maximize'} {self.measures[0]}"

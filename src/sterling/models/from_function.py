@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
+from operator import getitem
 from types import FunctionType
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -28,7 +32,7 @@ from sterling.models.compiled_outcomes import NO_STATE, CompiledOutcomes, Outcom
 from sterling.models.draft import Draft, joined
 from sterling.models.endings import check_all_declared, terminal_predicate
 from sterling.models.exploring import Explorer
-from sterling.models.named_amounts import minimizes_first
+from sterling.models.named_amounts import minimizes_first, names_among
 from sterling.models.python_outcomes import Search, outside_error
 from sterling.models.replaying import COMPARED_PAIRS, check_as_in_python
 from sterling.models.rows import BATCH_OUTCOMES, MAX_STORED
@@ -136,6 +140,33 @@ class Description:
                 )
         assert self.form is not None
         return self.form
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The measures of the first outcomes, in plain Python. `self` is `on_labels`."""
+        return names_among(self._first_outcomes())
+
+    def _first_outcomes(self) -> Iterator[object]:
+        """Those of a breadth-first search from the start, and from a few states of the box."""
+        assert self.form is not None
+        states = list(itertools.islice(self.start or (), _SAMPLED_STATES))
+        if self.box is not None and self.box.size:
+            sizes = [len(one) for one in self.box.ranges]
+            for places in np.random.default_rng(0).integers(
+                sizes, size=(_SAMPLED_STATES, len(sizes))
+            ):
+                states.append(self.form.label(list(map(getitem, self.box.ranges, places))))
+        found = set(states)
+        is_terminal = self.is_terminal() or (lambda state: False)
+        for state in states:  # The list grows on the way.
+            with suppress(Exception):  # An error is explained when the state is listed.
+                for action in [] if is_terminal(state) else self.actions_in(state):
+                    for outcome in self.outcomes(self.form.value(state), action):
+                        yield outcome
+                        probability, next_state, _, *ends = outcome
+                        if probability and not any(ends) and plain(next_state) not in found:
+                            states.append(plain(next_state))
+                            found.add(states[-1])
 
     def start_integers(self) -> Integers:
         return np.array(list(self.start or ()), np.int64).reshape(len(self.start or ()), -1)
@@ -268,7 +299,7 @@ def _compiled(
     states, numbering, choices = _states_and_pairs(outcomes, given, form, max_states)
     if not choices.count:
         raise SterlingError("A model needs at least one state and one action.")
-    function = CompiledOutcomes(outcomes, form, numbering, choices.actions)
+    function = CompiledOutcomes(outcomes, form, given.names, numbering, choices.actions)
     sample = _sample_of_pairs(choices, len(states))
     per_state = _outcomes_per_state(function, choices, sample, len(states))
     some = np.random.default_rng(0).permutation(len(sample[0]))[:COMPARED_PAIRS]
@@ -277,7 +308,7 @@ def _compiled(
     sign = _sign_of(tried, minimize)
     size = min(max(per_state * len(states) / _FEWEST_BATCHES, SMALL), _BATCH_OUTCOMES)
     step = max(1, int(size / per_state))
-    buffers = [OutcomeBuffer.of(2 * int(size) + 1) for _ in range(tasks_ahead())]
+    buffers = [OutcomeBuffer.of(2 * int(size) + 1, given.names) for _ in range(tasks_ahead())]
 
     def draft_from(first: int, stop: int, slot: int) -> Draft:
         pairs = choices.between(first, min(stop, len(states)))
@@ -317,7 +348,7 @@ def _states_and_pairs(
         answers = actions if isinstance(actions, list) else Answers.of(actions, states, terminal)
         return states, BoxNumbering.of(given.box), Choices(answers, terminal)
 
-    explorer = Explorer(outcomes, form, actions, given.is_terminal(), max_states)
+    explorer = Explorer(outcomes, form, given.names, actions, given.is_terminal(), max_states)
     reached = explorer.reached(given.start_integers())
     order = None
     if len(reached) > _MOST_UNSORTED or form.kind is int:

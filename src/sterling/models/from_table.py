@@ -1,5 +1,6 @@
 """Drafts from tables with one row for each outcome."""
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from sterling.formats.numbers import read_numbers
 from sterling.formats.table import DataTable, simplified
 from sterling.models.draft import NO_CHOICE, Draft
 from sterling.spaces.columns import read_labels
+from sterling.text import listing
 
 ROLES = ("state", "action", "next_state", "probability", "reward", "cost", "terminated")
 
@@ -33,7 +35,7 @@ def draft_of_table(table: DataTable) -> TableDraft:
     action_columns = table.find("action")
     terminated_columns = table.find("terminated")
     probability_columns = table.require("probability")
-    payoff, payoff_columns = find_payoff(table)
+    payoff, payoff_columns, reward_name = _find_objective(table)
     table.require_rows()
 
     has_fields = not table.find("state")
@@ -79,8 +81,33 @@ def draft_of_table(table: DataTable) -> TableDraft:
         terminated=terminated,
         measures=measures,
     )
-    draft = replace(draft, place=table.place, notes=table.describe(roles, unused))
-    return TableDraft(draft, payoff)
+    if reward_name is None and measures and payoff in table.renames:
+        heading = table.headings[payoff_columns[0]]
+        reward_name = heading if heading.isidentifier() and heading not in measures else None
+    if reward_name in measures:
+        raise SterlingError(f"{table.name} has two measures named {reward_name!r}. Rename one.")
+    notes = table.describe(roles, unused)
+    return TableDraft(
+        replace(draft, place=table.place, notes=notes, reward_name=reward_name), payoff
+    )
+
+
+def _find_objective(table: DataTable) -> tuple[str | None, list[int], str | None]:
+    """As `find_payoff`, with the name that a heading such as "maximize qaly" gives."""
+    aims = {
+        column: aim
+        for column, heading in enumerate(table.headings)
+        if (aim := re.fullmatch(r"(min|max)imi[sz]e (.+)", heading, re.IGNORECASE))
+    }
+    if not aims or {"reward", "cost"} & set(table.renames):
+        return *find_payoff(table), None
+    if len(aims) > 1:
+        raise SterlingError(
+            f"{table.name} has several objectives: {listing([aim[0] for aim in aims.values()])}. "
+            "Keep 'maximize' or 'minimize' in the heading of one."
+        )
+    [(column, aim)] = aims.items()
+    return "cost" if aim[1].lower() == "min" else "reward", [column], aim[2]
 
 
 def find_payoff(table: DataTable) -> tuple[str | None, list[int]]:

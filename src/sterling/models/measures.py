@@ -23,6 +23,7 @@ from sterling.models.endings import (
 )
 from sterling.models.reachability import spread, transition_graph
 from sterling.models.rows import SharedRewards
+from sterling.models.segments import expectations
 from sterling.models.transitions import Transitions
 from sterling.models.validation import MAX_REWARD, check_rewards
 from sterling.spaces import Labels
@@ -85,7 +86,7 @@ def rewards_without_listing(
     if callable(given) and arity(given) == 3:
         return None
     outline = transitions.outline(states, actions, np.zeros(0, INDEX))
-    draft = with_replaced_rewards(outline, given, transitions.terminal, np.zeros(len(states)))
+    draft = with_replaced_rewards(outline, given, transitions.final, np.zeros(len(states)))
     if draft.reward_per_outcome or draft.paid_once is not None:
         return None
     check_rewards(draft, sign)
@@ -93,6 +94,44 @@ def rewards_without_listing(
     rewards = SharedRewards.by_pair(sign * draft.reward, longest)
     return replace(
         transitions, rewards=rewards, reward_per_outcome=False, cancelled=0.0, known_rows=None
+    )
+
+
+def with_further_measure(
+    transitions: Transitions, states: Labels, actions: Labels, name: str, given: RewardsLike
+) -> Transitions:
+    """The transitions with a measure in any form of `reward=`. Nothing else about them changes."""
+    ended = transitions.final | transitions.paid_once
+    draft = transitions.outline(states, actions, np.zeros(0, INDEX))
+    if not callable(given):
+        given = as_array(draft, given, name)
+    if (arity(given, name) if callable(given) else given.ndim) == 3:
+        draft = transitions.draft(states, actions, 1.0)
+    draft = _with_rewards(draft, given, ended)
+    by_state = draft.state_reward
+    if by_state is not None and len(np.unique(by_state)) > 1:
+        paying = np.flatnonzero(ended & (np.nan_to_num(by_state) != 0))
+        if len(paying):
+            raise SterlingError(
+                f"It gives {by_state[paying[0]]:g} to the terminal state {states[paying[0]]!r}, "
+                "where nothing accrues. Give 0 there. To count arrivals, give a function of "
+                "(state, action, next_state)."
+            )
+    column = np.where(ended[draft.reward_states()], 0.0, draft.reward)
+    if not (np.abs(column) <= MAX_REWARD).all():
+        raise SterlingError("It must be finite. To rule out an action, use restrict.")
+    if draft.reward_per_outcome:
+        expected, cancelled = expectations(draft.probability, column, draft.outcomes.astype(INDEX))
+        amounts = SharedRewards.by_outcome(expected, draft.outcomes, column)
+    else:
+        cancelled = 0.0
+        longest = int(np.diff(transitions.given.offsets).max(initial=0))
+        amounts = SharedRewards.by_pair(column, longest)
+    return replace(
+        transitions,
+        measures={**transitions.measures, name: amounts},
+        cancelled_in={**transitions.cancelled_in, name: cancelled},
+        known_rows=transitions.rows,
     )
 
 

@@ -1,14 +1,15 @@
 """Outcomes that yield several measures, as a dict or a NamedTuple, in place of one reward."""
 
-from collections.abc import Hashable, Mapping, Sequence
+import itertools
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Real
 from operator import itemgetter
-from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from sterling import checks
 from sterling.arrays import Floats
+from sterling.compiled.constants import by_name
 from sterling.errors import SterlingError
 from sterling.formats.table import simplified
 from sterling.models.arguments import OutcomesFunction
@@ -16,19 +17,8 @@ from sterling.text import listing
 
 _GAINS = "reward", "profit", "revenue", "benefit", "utility", "qaly", "lifeyear"
 
-
-@runtime_checkable
-class _NamedTuple(Protocol):
-    def _asdict(self) -> dict[str, float]: ...
-
-
-def by_name(amounts: object) -> Mapping[str, float] | None:
-    """A dict or a NamedTuple as a mapping. None for anything else, such as a number."""
-    if isinstance(amounts, Mapping):
-        return amounts
-    if isinstance(amounts, tuple) and isinstance(amounts, _NamedTuple):
-        return amounts._asdict()
-    return None
+_MOST_LOOKED_AT = 2_000
+"""If so many outcomes give a plain 0, a compiled function is taken to give plain numbers."""
 
 
 def checked_names(names: Sequence[object]) -> tuple[str, ...]:
@@ -37,6 +27,20 @@ def checked_names(names: Sequence[object]) -> tuple[str, ...]:
         if not isinstance(name, str) or not name.strip():
             raise SterlingError(f"The name of a measure must be text, and {name!r:.80} is not.")
     return tuple(map(str, names))
+
+
+def names_among(outcomes: Iterable[object]) -> tuple[str, ...]:
+    """The measures of the first outcome that tells them. Plain numbers have none."""
+    amounts = _first_amounts(itertools.islice(outcomes, _MOST_LOOKED_AT))
+    return checked_names(list(by_name(amounts) or ()))
+
+
+def _first_amounts(outcomes: Iterable[object]) -> object | None:
+    for outcome in outcomes:
+        match outcome:
+            case (_, _, amounts, *_) if not _stands_for_all(amounts):
+                return amounts
+    return None
 
 
 def less_is_better(name: str | None) -> bool | None:
@@ -69,11 +73,13 @@ def fault_in(amounts: object, names: tuple[str, ...]) -> str | None:
         if not names or _stands_for_all(amounts):
             return None
         return f"Other outcomes give the measures {listing(names)}. Give those here too."
+    if not named:
+        return "It has no measures. Name at least one, or give a number."
     if not names:
         return "Other outcomes give one number. Give the same measures in every outcome."
     if set(named) != set(names):
         return (
-            f"Its measures are {listing(list(named)) or 'none'}, and another outcome's are "
+            f"Its measures are {listing(list(named))}, and another outcome's are "
             f"{listing(names)}. Name the same ones in every outcome, even those that are 0."
         )
     for name, amount in named.items():
@@ -100,12 +106,10 @@ class AmountsReader:
 
     def _watched(self, state: Hashable, action: Hashable) -> list[object] | None:
         rows = self._copied(state, action)
-        for row in rows or ():
-            match row:
-                case (_, _, amounts, *_) if not _stands_for_all(amounts):
-                    self.names = checked_names(list(by_name(amounts) or ()))
-                    self.outcomes = self._copied if isinstance(amounts, Mapping) else self._given
-                    break
+        amounts = _first_amounts(rows or ())
+        if amounts is not None:
+            self.names = checked_names(list(by_name(amounts) or ()))
+            self.outcomes = self._copied if isinstance(amounts, Mapping) else self._given
         return rows
 
     def _copied(self, state: Hashable, action: Hashable) -> list[object] | None:

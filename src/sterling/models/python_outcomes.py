@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from sterling.arrays import Flags, Integers
+from sterling.compiled.constants import by_name
 from sterling.errors import SterlingError
 from sterling.models.arguments import Outcome, OutcomesFunction
 from sterling.models.choices import ActionsOf, Numbering, list_of_actions
 from sterling.models.draft import Draft
 from sterling.models.exploring import too_many_states
-from sterling.models.named_amounts import AmountsReader, by_name, fault_in
+from sterling.models.named_amounts import AmountsReader, fault_in
 from sterling.models.segments import any_in_group
 from sterling.progress import progress
 from sterling.spaces.boxes import Box

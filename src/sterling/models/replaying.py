@@ -8,6 +8,7 @@ from types import FunctionType
 
 import numpy as np
 
+from sterling.compiled.constants import Names, field_of
 from sterling.compiled.diagnosis import error_at
 from sterling.models.compiled_outcomes import NO_STATE
 from sterling.models.draft import Draft
@@ -20,11 +21,15 @@ _MOST_COMPARED_OUTCOMES = 20_000
 _TOLERANCE = 1e-4
 """It allows for single precision, which compiled code widens at other points. It is ours."""
 
-_Outcome = tuple[float, object, float]
+_Outcome = tuple[float, object, list[float]]
 
 
 def check_as_in_python(outcomes: FunctionType, form: StateForm, compiled: Draft) -> None:
     """Refuse a function if, in plain Python, it gives other outcomes for the draft's pairs."""
+    name = compiled.reward_name
+    names = Names(() if name is None else (name, *compiled.measures))
+    columns = np.column_stack([compiled.reward, *compiled.measures.values()])
+    measures = range(columns.shape[1])
     for pair in range(len(compiled.state)):
         first, stop = compiled.outcomes[pair : pair + 2].tolist()
         if first > _MOST_COMPARED_OUTCOMES or (compiled.next_state[first:stop] == NO_STATE).any():
@@ -34,13 +39,17 @@ def check_as_in_python(outcomes: FunctionType, form: StateForm, compiled: Draft)
         try:
             with np.errstate(all="ignore"):
                 results = outcomes(form.value(state), action)
-                expected = [(float(o[0]), plain(o[1]), float(o[2])) for o in results if o[0] != 0]
+                expected = [
+                    (float(o[0]), plain(o[1]), [field_of(names, o[2], i) for i in measures])
+                    for o in results
+                    if o[0] != 0
+                ]
         except Exception:  # It may use what only compiled code has.
             continue
         next_states = compiled.states.listed(compiled.next_state[first:stop])
-        numbers = compiled.probability[first:stop].tolist(), compiled.reward[first:stop].tolist()
+        numbers = compiled.probability[first:stop].tolist(), columns[first:stop].tolist()
         found = list(zip(numbers[0], next_states, numbers[1], strict=True))
-        difference = _difference(found, expected)
+        difference = _difference(found, expected, names.example or ("reward",))
         if difference is not None:
             raise error_at(
                 outcomes,
@@ -51,7 +60,9 @@ def check_as_in_python(outcomes: FunctionType, form: StateForm, compiled: Draft)
             )
 
 
-def _difference(found: list[_Outcome], expected: list[_Outcome]) -> str | None:
+def _difference(
+    found: list[_Outcome], expected: list[_Outcome], names: tuple[str, ...]
+) -> str | None:
     """Outcomes are compared as distributions, so neither their order nor underflow matters."""
     chances: dict[object, list[float]] = {}
     for side, outcomes in enumerate((found, expected)):
@@ -63,8 +74,9 @@ def _difference(found: list[_Outcome], expected: list[_Outcome]) -> str | None:
                 f"the next state {next_state!r} a probability of {compiled:.6g} when it is "
                 f"compiled, and {in_python:.6g}"
             )
-    compiled, in_python = (sum(p * r for p, _, r in outcomes) for outcomes in (found, expected))
-    scale = max(1e-6, sum(p * abs(r) for p, _, r in expected))
-    if math.isfinite(compiled + in_python) and abs(compiled - in_python) > _TOLERANCE * scale:
-        return f"a mean reward of {compiled:.6g} when it is compiled, and {in_python:.6g}"
+    for i, name in enumerate(names):
+        compiled, in_python = (sum(p * r[i] for p, _, r in side) for side in (found, expected))
+        scale = max(1e-6, sum(p * abs(r[i]) for p, _, r in expected))
+        if math.isfinite(compiled + in_python) and abs(compiled - in_python) > _TOLERANCE * scale:
+            return f"a mean {name} of {compiled:.6g} when it is compiled, and {in_python:.6g}"
     return None

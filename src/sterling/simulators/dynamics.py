@@ -23,6 +23,8 @@ from sterling.models.arguments import (
 from sterling.models.from_function import Description
 from sterling.models.from_gymnasium import make_env, time_limit
 from sterling.models.mdp import SIMULATOR_DISCOUNT
+from sterling.models.named_amounts import minimizes_first
+from sterling.models.objectives import default_name
 from sterling.models.pomdp import POMDPView
 from sterling.policies.provenance import Provenance
 from sterling.simulators.available_actions import AllActions, ListedActions, integers_of
@@ -32,7 +34,7 @@ from sterling.simulators.protocols import Dynamics, HasActions, HasObserve, HasP
 from sterling.simulators.source import Source, check_spaces_fit
 from sterling.simulators.steps import LARGEST_REWARD, Steps
 from sterling.spaces import Labels, Product, Space, Vector, space_of
-from sterling.text import summary
+from sterling.text import listing, summary
 
 _LARGEST_OBSERVATION = 1e38
 """Just under the largest float32."""
@@ -116,7 +118,7 @@ class Simulator:
         discount: float | None = None,
         *,
         states: "StatesBoxLike | None" = None,
-        minimize: bool = False,
+        minimize: bool | None = None,
         terminal: "TerminalLike | None" = None,
         max_episode_steps: int | None = None,
         all_actions: Iterable[Hashable] | None = None,
@@ -131,7 +133,8 @@ class Simulator:
         ----------
         outcomes : function
             `outcomes(state, action)` yields (probability, next_state, reward), with an optional
-            fourth item for whether that outcome ends the episode. Every reward must be finite.
+            fourth item for whether that outcome ends the episode. Every reward must be finite. Of
+            several measures, the first is the reward, and the others are not simulated.
         actions : list or function
             The actions of every state, or a function that gives those of one state. They are
             numbers, text or tuples of numbers.
@@ -144,8 +147,8 @@ class Simulator:
         states : range, or tuple or NamedTuple of ranges, optional
             The range of each integer of a state. A learner sees up to 30 million states as labels,
             just as it sees those of the model. It sees more, or any without this, as vectors.
-        minimize : bool
-            Whether the rewards are costs.
+        minimize : bool, optional
+            Whether the rewards are costs. By default they are if the first measure is named "cost".
         terminal : list or function, optional
             The states in which episodes end.
         max_episode_steps : int, optional
@@ -170,14 +173,16 @@ class Simulator:
         given = Description.of(outcomes, actions, start, states, terminal)
         listed = None if all_actions is None else checks.sequence("all_actions", all_actions)
         dynamics, observations, labels = dynamics_of(given, listed)
+        measures = dynamics.names.example
         return FunctionSimulator(
             dynamics,
             observations,
             labels,
             max_episode_steps=max_episode_steps,
             discount=SIMULATOR_DISCOUNT if discount is None else discount,
-            minimize=minimize,
+            minimize=minimizes_first(measures[0] if measures else None, minimize),
             stated_discount=discount,
+            measures=measures,
         )
 
     def _provenance(self) -> Provenance | None:
@@ -201,6 +206,17 @@ class FunctionSimulator(Simulator):
 
     stated_discount: float | None = None
     """The discount that the user gave, which is then part of the problem."""
+    measures: tuple[str, ...] = ()
+    """The names of the function's measures, if it gives any. The first is the reward."""
+
+    def _objective_facts(self) -> dict[str, object]:
+        """What is simulated, and what is not, for summaries."""
+        name, *others = self.measures or (default_name(self.minimize),)
+        left_out = f"{listing(others)}, not simulated; MDP.from_function gives their values"
+        return {
+            "objective": f"{'minimize' if self.minimize else 'maximize'} {name}",
+            "other measures": left_out if others else None,
+        }
 
     def fresh(self) -> Simulator:
         def copied(path: str, field: object) -> object:
@@ -209,10 +225,12 @@ class FunctionSimulator(Simulator):
         return replace(self, dynamics=rebuilt(self.dynamics, copied))
 
     def __repr__(self) -> str:
+        measures = self._objective_facts()
         facts = {
             "states": self.observation_space,
             "actions": self.action_space,
-            "goal": "minimize cost" if self.minimize else "maximize reward",
+            "goal": measures.pop("objective"),
+            **measures,
             "discount": "not set" if self.stated_discount is None else self.stated_discount,
             "time limit": self.max_episode_steps,
         }

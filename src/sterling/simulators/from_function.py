@@ -14,7 +14,10 @@ from sterling.compiled import is_part, part
 from sterling.compiled.constants import (
     Form,
     Function,
+    Names,
+    count_fields,
     fail,
+    field_of,
     fold,
     fourth_flag,
     in_form,
@@ -62,19 +65,20 @@ _REWARD, _ENDS, _COUNT, _FAULTS = range(4)
 
 
 @step_of_fold
-def _choose(context: tuple[Floats, Floats], left: float, outcome: Outcome) -> float:
+def _choose(context: tuple[Names, Floats, Floats], left: float, outcome: Outcome) -> float:
     """Inverse transform sampling: the outcome at which `left` falls below 0 is the one kept."""
-    out, drawn = context
+    names, out, drawn = context
     probability = float(outcome[0])
+    reward = field_of(names, outcome[2], 0) if count_fields(names, outcome[2]) else np.nan
     drawn[_COUNT] += 1
-    if probability != 0 and not (probability > 0 and abs(outcome[2]) <= MAX_REWARD):
+    if probability != 0 and not (probability > 0 and abs(reward) <= MAX_REWARD):
         drawn[_FAULTS] += 1
     if left >= 0 and probability > 0:
         integers = integers_in(outcome[1])
         drawn[_FAULTS] += len(integers) != len(out)
         for i in range(min(len(integers), len(out))):
             out[i] = integers[i]
-        drawn[_REWARD] = outcome[2]
+        drawn[_REWARD] = reward
         drawn[_ENDS] = fourth_flag(outcome)
     return left - probability
 
@@ -138,6 +142,8 @@ class FunctionDynamics(NamedTuple):
 
     outcomes: Function
     form: Form
+    names: Names
+    """The measures of an outcome, of which the first is the reward."""
     table: ActionTable
     first_action: int
     available: _EveryAction | _ActionsWhere
@@ -186,6 +192,7 @@ class FunctionDynamics(NamedTuple):
             call[i] = int(state[i])
         call[-1] = position = signed(action) - self.first_action
         uniform = rng.random()
+        context = self.names, out, drawn
         total = 1.0
         for _ in range(2):  # A second draw is needed only if the probabilities were rounded.
             drawn[_COUNT] = drawn[_FAULTS] = 0
@@ -193,7 +200,7 @@ class FunctionDynamics(NamedTuple):
             given = in_form(self.form, self.scratch_state)
             left = uniform * total
             chosen = self.table.at(position)
-            total = left - fold(self.outcomes, given, chosen, _choose, (out, drawn), left)
+            total = left - fold(self.outcomes, given, chosen, _choose, context, left)
             if abs(total - 1) <= _ROUNDING:
                 break
         allowed = min(ROUNDED_SUM_GAP, _ROUNDING_PER_OUTCOME * drawn[_COUNT])
@@ -223,7 +230,7 @@ class FunctionDynamics(NamedTuple):
         state = form.label(integers)
         action = self.table.at(position)
         try:
-            draft = one_pair(self.outcomes.function, form, state, action)
+            draft = one_pair(self.outcomes.function, form, self.names.example, state, action)
             for outcome, next_state in enumerate(draft.next_state.tolist()):
                 label = OTHER_LENGTH if next_state == NO_STATE else draft.states[next_state]
                 if label is OTHER_LENGTH or not box.has(label):
@@ -279,6 +286,7 @@ def dynamics_of(
     dynamics = (_WithActions if callable(given.actions) else FunctionDynamics)(
         outcomes=Function(given.outcomes),
         form=form_of_states(form),
+        names=Names(on_labels.names),
         table=table,
         first_action=first_action,
         available=available,
@@ -336,7 +344,7 @@ def _check_some_pairs(outcomes: FunctionType, given: Description, form: StateFor
         if not listed:
             continue
         try:
-            draft = one_pair(outcomes, form, state, listed[i % len(listed)])
+            draft = one_pair(outcomes, form, given.names, state, listed[i % len(listed)])
         except SterlingError:  # If the state is ever reached, the error is raised then.
             return
         check_as_in_python(outcomes, form, draft)
