@@ -28,6 +28,7 @@ class NonlinearState(SolverState):
     ) -> None:
         self.weights = np.empty(problem.num_pairs) if problem.temperature else problem.weights
         """If the choice is at random, a weight in proportion to each pair's probability."""
+        self.scale = 0.0
         super().__init__(problem, values, policy)
 
     @property
