@@ -33,6 +33,8 @@ from .agents.prediction.monte_carlo import MonteCarlo as MonteCarlo
 from .agents.prediction.td import TD as TD
 from .agents.replay import Minibatch as Minibatch, ReplayBuffer as ReplayBuffer
 from .agents.settings import Control as Control
+from .analysis.sensitivity.cost_effectiveness import CostEffectiveness as CostEffectiveness
+from .analysis.sensitivity.result import Sensitivity as Sensitivity
 from .api.approximate_dp import (
     Approximation as Approximation,
     discretize as discretize,
@@ -51,6 +53,7 @@ from .api.policy_gradient import (
     policy_gradient as policy_gradient,
 )
 from .api.search import search as search
+from .api.sensitivity import sensitivity as sensitivity
 from .api.solve import solve as solve
 from .api.train import train as train
 from .api.train_batch import train_batch as train_batch

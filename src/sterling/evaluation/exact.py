@@ -33,7 +33,7 @@ from sterling.solvers.solution import Solution, at_start
 from sterling.solvers.solving import Unbounded, default_tolerance, solve_to_tolerance
 from sterling.text import listing, plural
 
-_TOLERANCE = 1e-9
+TOLERANCE = 1e-9
 _MANY_STATES = 50_000
 """With fewer, it takes little time to evaluate a policy in all of them. The number is ours."""
 
@@ -124,6 +124,13 @@ def evaluate_exactly(
     )
 
 
+def policy_values(policy: BasePolicy, model: MDP, objective: Objective) -> PolicyValues:
+    """A policy's values in every state, without the rest of an estimate."""
+    if objective.target is not None:
+        model = _stopped(model, objective.target, objective.criterion)
+    return _values(policy, model, objective, "auto")
+
+
 def _values(policy: BasePolicy, model: MDP, objective: Objective, method: str) -> PolicyValues:
     if objective.horizon:
         return _over_horizon(policy, model, objective)
@@ -186,7 +193,7 @@ def _in_the_worst_case(
 
     checks.no_effect("is not for a worst case", method=None if method == "auto" else method)
     nominal = _for_ever(policy, model, objective.nominal, method)
-    tolerance = default_tolerance(_TOLERANCE, model, objective)
+    tolerance = default_tolerance(TOLERANCE, model, objective)
     found = worst_values(policy, model, objective, nominal.values, tolerance)
     if found is None:
         return nominal._replace(worst_case=lambda: model)
@@ -207,7 +214,7 @@ def _for_ever(policy: BasePolicy, model: MDP, objective: Objective, method: str)
         return _in_the_worst_case(policy, model, objective, method)
 
     def solved(model: MDP) -> Solution:
-        tolerance = default_tolerance(_TOLERANCE, model, objective)
+        tolerance = default_tolerance(TOLERANCE, model, objective)
         return solve_to_tolerance(model, objective, method, tolerance, WarmStart())
 
     process = model.under(policy)

@@ -94,6 +94,12 @@ class Matcher:
         self._step = step
         self._asked = 0
 
+    def table(self) -> tuple[Policy, Integers]:
+        """A table of the policy, and the row there of each of the model's states, or -1."""
+        transitions = self._transitions
+        has_choice = (np.diff(transitions.pairs) > 1) & ~transitions.final
+        return self._table(np.arange(len(self._states)), has_choice)
+
     def among(self, states: Integers) -> Matched:
         """The policy in these states, which are in order."""
         transitions = self._transitions

@@ -1,0 +1,260 @@
+"""Evaluating policies on many models at once, by the ordinary solvers on a stack of the models."""
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sterling.arrays import Flags, Floats, Integers, members
+from sterling.compiled.arithmetic import EPSILON
+from sterling.errors import SterlingError
+from sterling.evaluation.exact import TOLERANCE, policy_values
+from sterling.models import MDP
+from sterling.models.following import Matcher
+from sterling.models.goals import StateSet, Target
+from sterling.models.stacking import may_be_stacked, stacked
+from sterling.policies.base import BasePolicy
+from sterling.policies.fixed import Policy, StagedPolicy
+from sterling.solvers.method_runner import WarmStart
+from sterling.solvers.objective import Objective
+from sterling.solvers.solution import Solution
+from sterling.solvers.solving import default_tolerance, solve_to_tolerance
+from sterling.spaces import Labels
+from sterling.text import listing
+
+
+class Case(NamedTuple):
+    """A model, and what is asked of it."""
+
+    model: MDP
+    objective: Objective
+
+    def solution(self) -> Solution:
+        """To the accuracy with which policies are evaluated."""
+        tolerance = default_tolerance(TOLERANCE, self.model, self.objective)
+        return solve_to_tolerance(self.model, self.objective, "auto", tolerance, WarmStart())
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        is_probability = self.objective.criterion == "probability"
+        return ("probability",) if is_probability else self.model.measures
+
+    @property
+    def sign(self) -> float:
+        return self.objective.sign(self.model)
+
+
+class Evaluation(NamedTuple):
+    """What was found in some scenarios."""
+
+    values: Floats
+    """By scenario, policy and measure, of which the first is the objective."""
+    margins: Floats
+    """The proven bound on the error of each."""
+    has_new_states: Flags
+    """The scenarios with states in which the base policy took the optimal action, having none."""
+
+    def put(self, scenarios: list[int] | slice, part: "Evaluation") -> None:
+        for mine, theirs in zip(self, part, strict=True):
+            mine[scenarios] = theirs
+
+
+@contextmanager
+def naming_policy(name: str) -> Iterator[None]:
+    """Say in an error which policy it is about."""
+    try:
+        yield
+    except SterlingError as error:
+        raise SterlingError(f"{error} This is about the policy {name!r}.") from error
+
+
+def in_batches(cases: Mapping[int, Case]) -> list[dict[int, Case]]:
+    """The cases in groups that can be evaluated at once."""
+    groups: dict[object, list[dict[int, Case]]] = {}
+    for number, case in cases.items():
+        model, objective = case
+        kind = objective.criterion, objective.discount, objective.horizon, len(model.states)
+        candidates = groups.setdefault(kind, [])
+        for batch in candidates:
+            if may_be_stacked(next(iter(batch.values())).model, model):
+                batch[number] = case
+                break
+        else:
+            candidates.append({number: case})
+    return [batch for candidates in groups.values() for batch in candidates]
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """The policies, and what is found of each."""
+
+    policies: Mapping[str, BasePolicy]
+    with_optimum: bool
+    """Whether each scenario's own optimal policy follows them."""
+    measures: tuple[str, ...]
+    sign: float
+
+    def empty(self, count: int) -> Evaluation:
+        shape = count, len(self.policies) + self.with_optimum, len(self.measures)
+        return Evaluation(np.zeros(shape), np.zeros(shape), np.zeros(count, bool))
+
+    def check(self, case: Case) -> None:
+        """Refuse a model whose values cannot be compared with those of the base case."""
+        if case.measures != self.measures:
+            raise SterlingError(
+                f"The model has the measures {listing(case.measures)}, and that of the base case "
+                f"has {listing(self.measures)}. Give every model the same ones. If a weight of the "
+                "objective is uncertain, yield the weighted sum as a measure with one name."
+            )
+        if case.sign != self.sign:
+            raise SterlingError(
+                "One of this model and that of the base case is minimized, and the other is "
+                "maximized. Give every model the same minimize=."
+            )
+
+    def evaluate(self, cases: Sequence[Case]) -> Evaluation:
+        batch = _Batch(cases)
+        found = self.empty(len(cases))
+        optimal = None
+        if self.with_optimum:
+            solution = batch.whole.solution()
+            optimal = solution.policy
+            values = solution.values if solution.gain is None else solution.gain
+            at_start = batch.at_start(values, solution.error_bound, solution.relative_bound)
+            found.values[:, -1, 0], found.margins[:, -1, 0] = at_start
+            for number, measure in enumerate(self.measures[1:], 1):
+                at_start = batch.value_of(optimal, measure)
+                found.values[:, -1, number], found.margins[:, -1, number] = at_start
+        for column, (name, policy) in enumerate(self.policies.items()):
+            spread = _Spread(policy, batch, optimal)
+            with naming_policy(name):
+                in_all = spread.policy()
+                for number, measure in enumerate(self.measures):
+                    at_start = batch.value_of(in_all, measure)
+                    found.values[:, column, number], found.margins[:, column, number] = at_start
+            found.has_new_states[:] |= spread.met_new_states
+        return found
+
+
+class _Batch:
+    """Some cases that `may_be_stacked`, as one."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self.first = cases[0].model
+        self.count = len(cases)
+        objective = _stacked_objective([case.objective for case in cases])
+        self.whole = Case(stacked([case.model for case in cases]), objective)
+        self._starts = np.array([case.model.start for case in cases])
+
+    def value_of(self, policy: BasePolicy, measure: str) -> tuple[Floats, Floats]:
+        model, objective = self.whole
+        if measure != self.whole.measures[0]:
+            model = model.replace(reward=measure, minimize=model.minimize)
+            if objective.final is not None:
+                objective = replace(objective, final=np.zeros(len(objective.final)))
+        found = policy_values(policy, model, objective)
+        values = found.values if found.gain is None else found.gain
+        return self.at_start(values, found.bound, found.relative_bound)
+
+    def at_start(
+        self, values: Floats, bound: float, relative_bound: float | None
+    ) -> tuple[Floats, Floats]:
+        """Each case's mean over its start, and the bound on the error of that."""
+        starts = self._starts
+        terms = starts * np.where(starts > 0, np.atleast_2d(values)[0].reshape(starts.shape), 0.0)
+        means = terms.sum(axis=1)
+        margins = np.full(self.count, bound)
+        if relative_bound is not None and relative_bound < 1:
+            margins = np.minimum(margins, means * relative_bound / (1 - relative_bound))
+        sizes = np.abs(np.where(np.isfinite(terms), terms, 0.0)).sum(axis=1)
+        margins += EPSILON * np.count_nonzero(starts, axis=1) * sizes
+        if self.whole.objective.criterion == "probability":
+            means = np.minimum(means, 1.0)  # Rounding may take a mean past 1.
+        return means, margins
+
+
+def _stacked_objective(objectives: Sequence[Objective]) -> Objective:
+    first = objectives[0]
+    finals = [one.final[:-1] for one in objectives if one.final is not None]
+    targets = [one.target for one in objectives if one.target is not None]
+    if finals:
+        first = replace(first, final=np.concatenate([*finals, [0.0]]))
+    if targets:
+        goal = StateSet(np.concatenate([target.goal.flags for target in targets]))
+        avoid = StateSet(np.concatenate([target.avoid.flags for target in targets]))
+        first = replace(first, target=Target(goal, avoid))
+    return first
+
+
+class _Spread:
+    """A policy for each model of a batch, as a policy for their stack. It is asked only once.
+
+    If there is a `fallback`, that acts in the states which a table of actions does not know.
+    """
+
+    def __init__(
+        self, policy: BasePolicy, batch: _Batch, fallback: Policy | StagedPolicy | None
+    ) -> None:
+        self._policy = policy
+        self._batch = batch
+        self._fallback = fallback
+        self.met_new_states = False
+
+    def policy(self) -> BasePolicy:
+        horizon = self._batch.whole.objective.horizon
+        if self._batch.count == 1 and self._fallback is None:
+            return self._policy
+        if horizon and self._policy.depends_on_step:
+            return StagedPolicy(horizon, functools.cache(self._at))
+        return self._at(None)
+
+    def _at(self, step: int | None) -> Policy:
+        model = self._batch.first
+        states = self._batch.whole.model.states
+        table, row = Matcher(
+            self._policy, model.states, model.actions, model.transitions, step
+        ).table()
+        is_new = (row < 0) & ~model.terminal & ~model.dead_ends
+        spread = _rows_of(table, np.tile(row, self._batch.count), states)
+        fallback = self._fallback
+        if fallback is None or not is_new.any():
+            return spread
+        self.met_new_states = True
+        if isinstance(fallback, StagedPolicy):
+            fallback = fallback.at(step)
+        return _completed(spread, fallback, np.tile(is_new, self._batch.count))
+
+
+def _rows_of(table: Policy, row: Integers, states: Labels) -> Policy:
+    """The policy that does in each of the states what the table does in its row, which may be -1."""
+    entries, known_offsets = members(table.offsets, row[row >= 0])
+    offsets = known_offsets[np.append(0, np.cumsum(row >= 0))]
+    ranking = table.preferences
+
+    def preferences(state: int) -> Floats:
+        if ranking is None or row[state] < 0:
+            return np.full(len(table.actions), -np.inf)
+        return ranking(row[state])
+
+    action, probability = table.action[entries], table.probability[entries]
+    return Policy(states, table.actions, offsets, action, probability, preferences)
+
+
+def _completed(policy: Policy, other: Policy, is_new: Flags) -> Policy:
+    """A deterministic policy that acts as another does in the new states, and has its actions."""
+    ranking = policy.preferences
+    assert ranking is not None
+    choices = np.full(len(is_new), -1)
+    choices[np.diff(policy.offsets) > 0] = other.actions.match(policy.actions)[policy.action]
+    others = np.full(len(is_new), -1)
+    others[np.diff(other.offsets) > 0] = other.action
+    own_action = policy.actions.match(other.actions)
+
+    def preferences(state: int) -> Floats:
+        return np.append(ranking(state), -np.inf)[own_action]
+
+    choices[is_new] = others[is_new]
+    return Policy.deterministic(policy.states, other.actions, choices, preferences)

@@ -1,0 +1,116 @@
+"""Several small models side by side as one, so that one call of a solver serves them all."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from sterling.arrays import INDEX, Integers, frozen
+from sterling.models.finite_model import FiniteModel
+from sterling.models.goals import Goals
+from sterling.models.rows import NOT_SHARED, SharedRewards, SharedRows
+from sterling.models.transitions import Transitions
+from sterling.spaces import Labels
+
+Model = TypeVar("Model", bound=FiniteModel)
+
+
+def may_be_stacked(one: FiniteModel, other: FiniteModel) -> bool:
+    """Whether two small models have the same states, choices and measures, and one discount."""
+    return (
+        (one.discount, one.minimize, one.measures)
+        == (other.discount, other.minimize, other.measures)
+        and _have_same_pairs(one.transitions, other.transitions)
+        and one.states == other.states
+        and one.actions == other.actions
+    )
+
+
+def _have_same_pairs(one: Transitions, other: Transitions) -> bool:
+    def layout(transitions: Transitions) -> list[bytes]:
+        arrays = transitions.pairs, transitions.narrow_action, transitions.terminal
+        return [array.tobytes() for array in arrays]
+
+    is_shared = any(t.given.is_shared or len(t.rewards.entry) for t in (one, other))
+    is_alike = one.reward_per_outcome == other.reward_per_outcome
+    return is_alike and not is_shared and layout(one) == layout(other)
+
+
+def stacked(models: Sequence[Model]) -> Model:
+    """Models that `may_be_stacked`, as one in which state s of model i is state i · size + s.
+
+    Its start is in each of them with the same probability. No move leads from one to another.
+    """
+    first = models[0]
+    if len(models) == 1:
+        return first
+    start = np.concatenate([model.start for model in models]) / len(models)
+    return first._with(
+        states=Labels(range(len(start))),
+        transitions=_stacked_transitions([model.transitions for model in models]),
+        start=frozen(start),
+        grid=None,
+        features=None,
+        goals=Goals(),
+    )
+
+
+def _stacked_transitions(parts: Sequence[Transitions]) -> Transitions:
+    first = parts[0]
+    rows = [part.given.listed() for part in parts]
+    counts = [len(one.successor) for one in rows]
+    terminated = None
+    if any(part.terminated is not None for part in parts):
+        marks = [
+            np.zeros(count, bool) if part.terminated is None else part.terminated
+            for part, count in zip(parts, counts, strict=True)
+        ]
+        terminated = frozen(np.concatenate(marks))
+    given = SharedRows.plain(
+        _joined_offsets([one.offsets for one in rows]),
+        _shifted([one.successor for one in rows], [first.size] * len(parts)),
+        np.concatenate([one.probability for one in rows]),
+    )
+    return replace(
+        first,
+        pairs=_joined_offsets([part.pairs for part in parts]),
+        narrow_action=frozen(np.tile(first.narrow_action, len(parts))),
+        given=given,
+        terminated=terminated,
+        rewards=_stacked_amounts([part.rewards for part in parts]),
+        measures={
+            name: _stacked_amounts([part.measures[name] for part in parts])
+            for name in first.measures
+        },
+        dead_end=frozen(np.concatenate([part.dead_end for part in parts])),
+        paid_once=frozen(np.concatenate([part.paid_once for part in parts])),
+        rescaled=max(part.rescaled for part in parts),
+        cancelled=max(part.cancelled for part in parts),
+        cancelled_in={
+            name: max(part.cancelled_in[name] for part in parts) for name in first.cancelled_in
+        },
+        known_rows=None,
+    )
+
+
+def _stacked_amounts(parts: Sequence[SharedRewards]) -> SharedRewards:
+    return SharedRewards(
+        entry=NOT_SHARED,
+        expected=frozen(np.concatenate([part.expected for part in parts])),
+        base=frozen(np.concatenate([part.base for part in parts])),
+        first=_shifted([part.first for part in parts], [len(part.excess) for part in parts]),
+        excess=frozen(np.concatenate([part.excess for part in parts])),
+    )
+
+
+def _shifted(positions: Sequence[Integers], sizes: Sequence[int]) -> Integers:
+    """Positions in arrays of these sizes, as positions in those arrays end to end."""
+    before = np.cumsum([0, *sizes[:-1]])
+    shifts = np.repeat(before, list(map(len, positions)))
+    return frozen(np.concatenate(positions) + shifts, INDEX)
+
+
+def _joined_offsets(offsets: Sequence[Integers]) -> Integers:
+    stops = _shifted([one[1:] for one in offsets], [int(one[-1]) for one in offsets])
+    return frozen(np.append(0, stops), INDEX)
