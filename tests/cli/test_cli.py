@@ -255,3 +255,27 @@ def test_a_prism_file(sterling):
     result = sterling(f"solve {file} --goal delivered --minimize --start '(1, False)' --json")
     assert result["start_value"] == pytest.approx(8)
     assert "--constant legs=" in sterling("solve courier.prism", 2)
+
+
+def test_sensitivity(sterling):
+    found = sterling("sensitivity forest --vary 'fire=beta(2, 8)' --vary old=1,4 --draws 9 --json")
+    assert found["base_case"] == pytest.approx({"fire": 0.2, "old": 2.5})
+    assert list(found["tornado"]) == ["old", "fire"]
+    Path("model.py").write_text(
+        "import sterling as sl\n"
+        "def build(price, gain):\n"
+        "    paid = {'no': {'cost': 0, 'qaly': 0}, 'yes': {'cost': price, 'qaly': gain}}\n"
+        "    return sl.MDP.from_function(lambda _, a: [(1, 0, paid[a])], list(paid), 0)\n"
+    )
+    Path("draws.csv").write_text("price\n10\n30\n50\n70\n")
+    for action in ("no", "yes"):
+        Path(f"{action}.csv").write_text(f"state,action\n0,{action}\n")
+    line = "sensitivity model.py:build --table draws.csv --set gain=2 --horizon 3"
+    line += " --policy no=no.csv --policy yes=yes.csv"
+    assert "no, by 120.0000" in sterling(f"{line} --out values.csv")
+    assert pd.read_csv("values.csv")["yes: cost"].tolist() == [30, 90, 150, 210]
+    curves = sterling(f"{line} --cost cost --effect qaly --willingness 30 --json")
+    assert curves["acceptability"] == {"no": [0.25], "yes": [0.75]}
+    assert "no distribution 'open'" in sterling("sensitivity forest --vary 'fire=open(1)'", 2)
+    assert "no parameters to vary" in sterling("sensitivity machine.csv --vary p=0,1", 2)
+    assert "draws.csv" in sterling(f"{line} --out draws.csv", 2)

@@ -123,7 +123,9 @@ def least_mean(worths, chances, distance):
 def test_long_rows_with_ties_solve_the_equations_of_a_linear_program(seed):
     rng = np.random.default_rng(seed)
     size, count = 8, 40
-    chances = rng.dirichlet(np.ones(count), (size, 2)) if seed % 2 else np.full((size, 2, 40), 0.025)
+    chances = (
+        rng.dirichlet(np.ones(count), (size, 2)) if seed % 2 else np.full((size, 2, 40), 0.025)
+    )
     successors = rng.integers(size, size=chances.shape)
     rewards = rng.integers(3, size=chances.shape)
     distances = rng.choice([0.05, 0.5, 1, 1.95, 2], (size, 2))

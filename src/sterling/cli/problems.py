@@ -111,7 +111,7 @@ class ProblemOptions:
         from sterling.models.pomdp import POMDP
         from sterling.simulators.env import EnvId
 
-        parameters = _values_by_name("--set", self.settings)
+        parameters = values_by_name("--set", self.settings)
         problem: Problem | None
         if is_file(name):
             if parameters:
@@ -121,7 +121,7 @@ class ProblemOptions:
                 return problem
         else:
             for_models = "minimize", "rewards", "terminal", "constant", "property"
-            self._refuse("is for a file", *for_models, *FILE_OPTIONS, *LOG_OPTIONS)
+            self.refuse("is for a file", *for_models, *FILE_OPTIONS, *LOG_OPTIONS)
             problem = problems.in_catalog(name, **parameters)
             if problem is None and not as_model and self.start is None:
                 return EnvId(name, parameters)
@@ -144,7 +144,7 @@ class ProblemOptions:
             return self, self.minimize if criterion == "probability" else None
         return replace(self, minimize=None), self.minimize
 
-    def _refuse(self, reason: str, *names: str) -> None:
+    def refuse(self, reason: str, *names: str) -> None:
         if "continuous" in names and self.continuous is False:
             raise SterlingError(f"--no-continuous {reason}.")
         if "minimize" in names and self.minimize is False:
@@ -180,11 +180,11 @@ class ProblemOptions:
             sheet=sheets[0] if len(sheets) == 1 else sheets or None,
             decimal=self.decimal,
             encoding=self.encoding,
-            constants=_values_by_name("--constant", self.constant) or None,
+            constants=values_by_name("--constant", self.constant) or None,
             property=self.property,
         )
         if not isinstance(problem, sl.Log):
-            self._refuse(f"is for a log, and {path} is read as a model", "continuous")
+            self.refuse(f"is for a log, and {path} is read as a model", "continuous")
         if isinstance(problem, sl.MDP | sl.POMDP):
             return problem
         if not isinstance(problem, sl.Log):
@@ -194,7 +194,7 @@ class ProblemOptions:
                 f"{path} is a Markov chain: it has no rewards. Give them with --rewards, or name "
                 "their column with --column reward=HEADING."
             )
-        self._refuse(f"needs a model, and {path} is a log", *MODEL_OPTIONS)
+        self.refuse(f"needs a model, and {path} is a log", *MODEL_OPTIONS)
         if as_model:
             raise SterlingError(
                 f"{path} is a log. --ambiguity, --exact, --criterion and --goal need a model."
@@ -262,7 +262,7 @@ def _is_for_storm(name: str) -> bool:
     return suffix(name) in storm.SUFFIXES
 
 
-def _values_by_name(option: str, items: list[str] | None) -> dict[str, Any]:
+def values_by_name(option: str, items: list[str] | None) -> dict[str, Any]:
     values = {}
     for name, value in pairs(option, items):
         key = name.replace("-", "_")

@@ -229,7 +229,7 @@ class _Spread:
 
 
 def _rows_of(table: Policy, row: Integers, states: Labels) -> Policy:
-    """The policy that does in each of the states what the table does in its row, which may be -1."""
+    """The policy that does in each state what the table does in its row, which may be -1."""
     entries, known_offsets = members(table.offsets, row[row >= 0])
     offsets = known_offsets[np.append(0, np.cumsum(row >= 0))]
     ranking = table.preferences

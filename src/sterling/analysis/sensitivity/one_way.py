@@ -131,7 +131,7 @@ def _holds_probabilities(draws: Floats) -> bool:
 
 
 def _best_along(choice: Choice, first: int | None = None) -> list[int]:
-    """The best policy at each point. Of several, it is the one that was best at the point before."""
+    """The best policy at each point. Of several, it is that of the point before."""
     if first is None:
         # Of those that tie at the first point, this one stays among the best for longest.
         first = int(np.cumprod(choice.is_best, axis=0).sum(axis=0).argmax())

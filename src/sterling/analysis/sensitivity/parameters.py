@@ -248,7 +248,13 @@ def _own_draws(name: str, form: object) -> Array:
 
 def _as_numbers(name: str, draws: object) -> Array:
     """Floats, or integers for one whole number in each draw."""
-    numbers = checks.finite(f"Each draw of {name!r}", draws)
+    numbers = checks.floats(f"The draws of {name!r}", draws)
+    missing = np.argwhere(~np.isfinite(numbers))
+    if len(missing):
+        raise SterlingError(
+            f"Draw {missing[0, 0]} of {name!r} is {numbers[*missing[0]]}, counting from 0. Every "
+            "draw must be a finite number."
+        )
     is_whole = np.asarray(draws).dtype.kind in "biu" and numbers.ndim == 1
     return numbers.astype(np.int64 if is_whole else float)
 

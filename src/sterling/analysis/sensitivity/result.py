@@ -379,8 +379,9 @@ class Sensitivity(Tabular):
         return tabulated({name: np.array(column) for name, column in columns.items()})
 
     def _lines_of_parameters(self) -> list[str]:
+        bases = {name: shortened(in_words(base), 60) for name, base in self.base_case.items()}
         return [
-            f"{one.name}: {one.reading}, with the base {shortened(in_words(self.base_case[one.name]), 60)}"
+            f"{one.name}: {one.reading}, with the base {bases[one.name]}"
             for one in self._setting.parameters.uncertain
         ]
 

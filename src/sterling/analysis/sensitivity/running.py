@@ -1,4 +1,4 @@
-"""Where the scenarios are evaluated: here, in this machine's processes, or by the user's executor."""
+"""Where the scenarios are evaluated: here, in other processes, or by the user's executor."""
 
 import logging
 import time
