@@ -16,6 +16,8 @@ from sterling.solvers.visits import Following, visits_by_state
         ("forest", {}),
         ("forest", {"criterion": "average"}),
         ("forest", {"horizon": 4}),
+        ("forest", {"ambiguity": 0.2}),
+        ("forest", {"ambiguity": 0.2, "horizon": 4}),
         ("cliff-walking", {}),
         ("FrozenLake-v1", {"horizon": 30}),
         ("FrozenLake-v1", {"criterion": "probability", "goal": [15], "avoid": [9]}),
@@ -50,6 +52,19 @@ def test_visits_of_a_policy_that_randomizes(seed):
     assert found(0.9) == pytest.approx(np.linalg.inv(np.eye(5) - 0.9 * moves)[0])
     assert found(criterion="average") == pytest.approx(np.linalg.matrix_power(moves, 500)[0])
     assert found(0.9, horizon=3)[2] == pytest.approx(0.81 * (moves @ moves)[0])
+
+
+@pytest.mark.parametrize("horizon", [None, 3])
+def test_a_logit_table_shares_a_states_visits_among_its_actions(horizon):
+    options = {"discount": 0.9, "horizon": horizon}
+    solution = sl.solve("cliff-walking", temperature=1, **options)
+    expected = sl.evaluate(solution, solution.model, **options).visits
+    assert np.atleast_2d(solution.visits).sum(axis=0) == pytest.approx(expected, abs=1e-9)
+    table = solution.to_frame()
+    states = [name for name in ("step", "row", "column", "state") if name in table]
+    in_state = table.groupby(states, sort=False).visits
+    assert in_state.sum().to_numpy() == pytest.approx(solution.visits.ravel())
+    assert table.visits.to_numpy() == pytest.approx(in_state.transform("sum") * table.probability)
 
 
 def test_only_the_table_counts_visits_and_it_outlives_a_failure(monkeypatch, caplog):

@@ -255,13 +255,13 @@ class Solution(Tabular):
         """How often the policy acts in each state, from the start, discounted as rewards are.
 
         For the average reward it is the long-run share of the steps. Without a discount, it is inf
-        in a state to which the policy returns for ever.
+        in a state to which the policy returns for ever. With ambiguity, it is of the worst case.
         """
         from sterling.solvers.visits import Following, visits_by_state
 
         def following(step: int) -> Following:
             stage = self._stage(step)
-            return Following(stage.problem, stage.weights)
+            return Following(stage.problem.at(stage.next_values), stage.weights)
 
         return visits_by_state(Formulation(self.model, self._objective), following)
 
@@ -274,14 +274,15 @@ class Solution(Tabular):
             return np.full(self._result.policy.shape, np.nan)
 
     def _columns(self) -> dict[str, Array]:
-        visits = {"visits": self._visits_if_known().ravel()}
-        if self.horizon:
-            steps = range(self.horizon)
-            return by_step([self._stage(t).columns(self.values[t]) for t in steps]) | visits
-        columns = self._stage(0).columns(self.values)
-        if self.gain is not None:
-            columns["gain"] = self.gain
-        return columns | visits
+        visits = np.atleast_2d(self._visits_if_known())
+        tables = []
+        for step in range(self.horizon or 1):
+            stage = self._stage(step)
+            columns = stage.columns(np.atleast_2d(self.values)[step])
+            if self.gain is not None:
+                columns["gain"] = self.gain
+            tables.append(columns | {"visits": stage.by_row(visits[step])})
+        return by_step(tables) if self.horizon else tables[0]
 
     def _saved_columns(self) -> dict[str, Array]:
         return with_provenance(self._columns(), self.model.provenance)

@@ -103,6 +103,10 @@ class Stage:
             self, problem=problem, pairs=np.where(self.pairs < stop, self.pairs, NO_PAIR)
         )
 
+    def by_row(self, visits: Floats) -> Floats:
+        """The visits that belong to each row of `columns`, from those of each state."""
+        return visits
+
     def columns(self, values: Floats, rows: int | None = None) -> dict[str, Array]:
         """The table of a solution, or its first `rows`."""
         model, problem = self.model, self.problem

@@ -5,13 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import INDEX, Floats, Integers, offsets_of
-from sterling.models.rows import check_listable
+from sterling.arrays import INDEX, Floats, Integers
 from sterling.solvers.formulation import Formulation
 from sterling.solvers.occupancy import long_run, occupancy
 from sterling.solvers.problem import NO_PAIR, BellmanSystem
-
-_BYTES_PER_OUTCOME = 40
 
 
 class Following(NamedTuple):
@@ -67,19 +64,11 @@ def _as_deterministic(
 ) -> tuple[BellmanSystem, Integers]:
     """Equations and a deterministic policy that move as a mixture of the pairs `taken` does."""
     counts = np.bincount(system.state[taken], minlength=system.size)
-    acting = counts > 0
+    if counts.max() > 1:
+        from sterling.solvers.backups.mixing import mixed_chain
+
+        system = mixed_chain(system.rebuilt(taken, counts), share, np.zeros(system.size + 1))
+        taken = np.arange(system.num_pairs)
     policy = np.full(system.size, NO_PAIR, INDEX)
-    if counts.max() <= 1:
-        policy[acting] = taken
-        return system, policy
-    rows = system.equations.rows
-    check_listable(int(rows.lengths(taken).sum(dtype=np.int64)), _BYTES_PER_OUTCOME)
-    offsets, successor, probability = rows.listed(taken)
-    probability = probability * np.repeat(share, np.diff(offsets))
-    outcomes = offsets[offsets_of(counts[acting])]
-    policy[acting] = np.arange(acting.sum())
-    no_reward = np.zeros(acting.sum())
-    mixed = BellmanSystem.of_arrays(
-        offsets_of(acting), outcomes, successor, probability, no_reward, like=system
-    )
-    return mixed, policy
+    policy[counts > 0] = taken
+    return system, policy

@@ -32,6 +32,16 @@ class LogitStage(Stage):
         """That of each pair."""
         return softmax(self.problem, self.q, self.temperature)
 
+    @property
+    def weights(self) -> Floats:
+        return self.probability
+
+    def by_row(self, visits: Floats) -> Floats:
+        """Each action has its share of its state's visits."""
+        shares = visits[self.problem.state] * self.probability
+        first_pair = self.problem.equations.pairs[:-1].astype(np.int64)
+        return np.insert(shares, first_pair[~self.problem.has_action()], 0.0)
+
     @cached_property
     def policy(self) -> Policy:
         transitions = self.model.transitions
@@ -116,10 +126,7 @@ class RegularizedSolution(Solution):
 
     def _weights(self, step: int) -> Floats:
         """The probability with which the policy takes each pair."""
-        stage = self._stage(step)
-        if isinstance(stage, LogitStage):
-            return stage.probability
-        return stage.problem.pairs_taken(stage.pairs).astype(float)
+        return self._stage(step).weights
 
     @cached_property
     def nominal_value(self) -> float:
