@@ -63,7 +63,6 @@ from .errors import Diverged as Diverged, SterlingError as SterlingError
 from .evaluation.estimate import (
     Estimate as Estimate,
     ExactEstimate as ExactEstimate,
-    Interval as Interval,
 )
 from .evaluation.matches import Match as Match
 from .evaluation.off_policy import LogEstimate as LogEstimate
@@ -104,6 +103,8 @@ from .simulators.games import Game as Game, Position as Position
 from .simulators.linear_quadratic import LinearQuadratic as LinearQuadratic
 from .simulators.steps import Transition as Transition
 from .solvers.backups.solution import RegularizedSolution as RegularizedSolution
+from .solvers.interval import Interval as Interval
+from .solvers.measured import Measures as Measures
 from .solvers.pomdp.policy import BeliefPolicy as BeliefPolicy
 from .solvers.pomdp.solution import BeliefSolution as BeliefSolution
 from .solvers.riccati import RiccatiSolution as RiccatiSolution

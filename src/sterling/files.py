@@ -14,6 +14,8 @@ from sterling.errors import SterlingError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+PICTURES = ".png", ".pdf", ".svg", ".jpg"
+
 _DRAFTS = ".sterling-*.tmp"
 _ABANDONED_SECONDS = 3_600
 """Ours: a draft that is this old was left by a process that was killed."""

@@ -1,13 +1,14 @@
 """The verb `evaluate`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import overload
 
 from sterling import checks
 from sterling.api.policy_files import loaded
 from sterling.errors import SterlingError
 from sterling.evaluation.binding import as_seen_by, policy_on_model, policy_on_source
-from sterling.evaluation.estimate import Estimate, ExactEstimate, Interval
+from sterling.evaluation.estimate import Estimate, ExactEstimate
 from sterling.evaluation.exact import evaluate_exactly
 from sterling.evaluation.off_policy import LogEstimate, evaluate_on_log, study_of
 from sterling.evaluation.simulation import evaluate_by_simulation
@@ -23,9 +24,12 @@ from sterling.policies.forms import PolicyLike, is_named
 from sterling.simulators.dynamics import FunctionSimulator
 from sterling.simulators.linear_quadratic import LinearQuadratic
 from sterling.simulators.vector_env import VectorSource
+from sterling.solvers.interval import Interval
 from sterling.solvers.objective import Objective, Request
 from sterling.solvers.pomdp.policy import BeliefPolicy
+from sterling.text import listing
 from sterling.tree_search.planner import Planner
+from sterling.tree_search.searcher import Searcher
 
 EPISODES = 1_000
 EPISODES_ON_A_MODEL = 10_000
@@ -36,7 +40,7 @@ def evaluate(
     policy: "PolicyLike | Planner",
     problem: MDP,
     episodes: int | None = None,
-    discount: float | None = None,
+    discount: float | Mapping[str, float] | None = None,
     seed: int | None = None,
     baseline: "PolicyLike | Planner | None" = None,
     *,
@@ -73,7 +77,7 @@ def evaluate(
     policy: "PolicyLike | Planner",
     problem: ProblemLike,
     episodes: int | None = None,
-    discount: float | None = None,
+    discount: float | Mapping[str, float] | None = None,
     seed: int | None = None,
     baseline: "PolicyLike | Planner | None" = None,
     *,
@@ -97,7 +101,7 @@ def evaluate(
     policy: "PolicyLike | Planner",
     problem: ProblemLike,
     episodes: int | None = None,
-    discount: float | None = None,
+    discount: float | Mapping[str, float] | None = None,
     seed: int | None = None,
     baseline: "PolicyLike | Planner | None" = None,
     *,
@@ -131,9 +135,10 @@ def evaluate(
     episodes : int, optional
         How many episodes to simulate: 1,000 by default. On a model they serve only the
         distribution of returns, and there are 10,000.
-    discount : float, optional
+    discount : float or dict, optional
         By default it is a model's own, or the one given to `Simulator.from_function`, and 1 on any
-        other simulator. A log with episodes needs one.
+        other simulator. A log with episodes needs one. On a model, a dict gives some measures their
+        own discounts, and the others keep the model's.
     seed : int, optional
         Repeats the simulation, or on a log the folds of cross-fitting.
     baseline : policy or planner, optional
@@ -193,6 +198,14 @@ def evaluate(
 
     for_a_model = criterion, terminal_values, goal, avoid, minimize, reward, ambiguity
 
+    own_discounts: Mapping[str, float] = {}
+    if isinstance(discount, Mapping):
+        if not isinstance(known, MDP) or ambiguity is not None:
+            raise SterlingError(
+                "A discount for each measure needs a model, and no ambiguity=. Give one number."
+            )
+        own_discounts, discount = discount, None
+
     match known:
         case Log():
             if any(x is not None for x in (episodes, horizon, *for_a_model)):
@@ -209,9 +222,11 @@ def evaluate(
         case _ if models.are_given:
             raise SterlingError("outcome_model and behavior_model need a log.")
         case MDP():
-            model = known if reward is None else known.ending_at_dead_ends().replace(reward=reward)
+            model = known if reward is None else known.ending_at_dead_ends()._adding_up(reward)
             request = Request(discount, criterion, horizon, terminal_values, goal, avoid, minimize)
-            model, objective = request.on(model)
+            own = _own_objectives(model, request, own_discounts)
+            first_discount = own_discounts.get(model.measures[0], discount)
+            model, objective = replace(request, discount=first_discount).on(model)
             if objective.criterion == "probability" and reward is not None:
                 raise SterlingError(
                     "reward= has no part in a probability. To add it up until the goal, give "
@@ -223,7 +238,7 @@ def evaluate(
                     "that measure, or minimize=False if it has less."
                 )
             objective = objective.with_backup(model, ambiguity, temperature=None)
-            exact = _on_model(policies, model, objective, method, episodes, checks.seed(seed))
+            exact = _on_model(policies, model, objective, own, method, episodes, checks.seed(seed))
             if reward is not None:
                 _name_measure(exact, reward)
             return exact.computed_from(*known.files, *objective.files, *files)
@@ -241,10 +256,30 @@ def evaluate(
             return estimate.computed_from(*files)
 
 
+def _own_objectives(
+    model: MDP, request: Request, discounts: Mapping[str, float]
+) -> dict[str, Objective]:
+    """Each measure's objective, if some have discounts of their own."""
+    for name, discount in discounts.items():
+        model._check_measure(name)
+        checks.number(f"The discount of {name!r}", discount, 0, 1)
+    lacking = [name for name in model.measures if name not in discounts]
+    if discounts and lacking and model.discount is None and request.horizon is None:
+        raise SterlingError(
+            f"discount= has none for {listing(lacking)}, and the model has none of its own. Give "
+            "one for each measure, with 1 for its total."
+        )
+    return {
+        name: replace(request, discount=discounts.get(name)).on(model)[1]
+        for name in (model.measures if discounts else ())
+    }
+
+
 def _on_model(
     policies: Sequence[object],
     model: MDP,
     objective: Objective,
+    own_objectives: Mapping[str, Objective],
     method: str,
     episodes: int | None,
     seed: int,
@@ -256,7 +291,9 @@ def _on_model(
     estimates = []
     for given in policies:
         policy = policy_on_model(given, model, objective.discount, seed)
-        estimates.append(evaluate_exactly(policy, model, objective, method, episodes, seed))
+        estimates.append(
+            evaluate_exactly(policy, model, objective, method, episodes, seed, own_objectives)
+        )
         if isinstance(policy, AdviceTable) and not policy.is_visited.all():
             estimates[-1].facts["as before"] = "a guess, in any state that the log did not show"
     estimate = estimates[0]
@@ -270,15 +307,17 @@ def _on_model(
     return estimate
 
 
-def _name_measure(estimate: Estimate, reward: object) -> None:
+def _name_measure(estimate: ExactEstimate, reward: object) -> None:
     """Say in the summary and the plot that another measure took the reward's place."""
+    estimate.is_of_one_measure = True
+    estimate.facts["objective"] = estimate.criterion["objective"] = None
     if isinstance(reward, str):
         estimate.measure = reward
         estimate.facts["measure"] = repr(reward)
     else:
         estimate.measure = "Measure"
         estimate.facts["measure"] = getattr(reward, "__name__", "the one given")
-    if estimate.baseline is not None:
+    if isinstance(estimate.baseline, ExactEstimate):
         _name_measure(estimate.baseline, reward)
 
 
@@ -305,7 +344,43 @@ def _on_simulator(
     else:
         horizon = checks.count("max_episode_steps", horizon)
 
-    paired = len(policies) > 1
+    estimate = _simulated(views, episodes, discount, horizon, seed)
+    if isinstance(problem, FunctionSimulator) and problem.measures:
+        others = problem.measures[1:]
+        estimate.facts["objective"] = problem._objective_in_words()
+        if any(isinstance(given, Planner | Searcher) for given, _ in views):
+            reason = "not simulated, since a planner searches the simulator for its objective"
+            estimate.facts["other measures"] = f"{listing(others)}, {reason}" if others else None
+            others = ()
+        # With the same seed, the episodes are the same.
+        estimate.objective = problem.measures[0]
+        estimate.others = {
+            name: _simulated(
+                [(given, problem._paying(name)) for given, _ in views],
+                episodes,
+                discount,
+                horizon,
+                seed,
+            )
+            for name in others
+        }
+        if estimate.baseline is not None:
+            estimate.baseline.objective = estimate.objective
+            estimate.baseline.others = {
+                name: other.baseline for name, other in estimate.others.items() if other.baseline
+            }
+    return estimate
+
+
+def _simulated(
+    views: Sequence[tuple[object, Problem]],
+    episodes: int,
+    discount: float | None,
+    horizon: int | None,
+    seed: int,
+) -> Estimate:
+    """Simulate one policy, or two with the same luck, each on the problem as it sees it."""
+    paired = len(views) > 1
     estimates = []
     for given, seen in views:
         source = source_of(seen, horizon)
@@ -317,8 +392,6 @@ def _on_simulator(
             evaluate_by_simulation(policy, source, episodes, rate, horizon, seed, paired=paired)
         )
     estimate = estimates[0]
-    if isinstance(model, FunctionSimulator) and model.measures:
-        estimate.facts |= model._objective_facts()
     if paired:
         estimate.baseline = baseline = estimates[1]
         estimate.difference = Interval.of_mean(estimate.returns - baseline.returns)

@@ -10,7 +10,6 @@ from sterling import checks
 from sterling.api.policy_files import loaded
 from sterling.arrays import Array
 from sterling.errors import SterlingError
-from sterling.evaluation.estimate import Interval
 from sterling.evaluation.off_policy import LogEstimate, log_estimate, study_of
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
@@ -22,6 +21,7 @@ from sterling.offline.policy_tree import MAX_DEPTH
 from sterling.policies.advice import AdviceByStage, AdviceTable
 from sterling.policies.forms import PolicyLike
 from sterling.policies.rules import RulePolicy
+from sterling.solvers.interval import Interval
 from sterling.text import plural, printable, summary
 
 if TYPE_CHECKING:

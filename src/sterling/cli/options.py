@@ -47,6 +47,13 @@ Out = Annotated[
     Path | None, Option(help="Write the result's table: .csv, .tsv, .xlsx or .parquet.")
 ]
 Plot = Annotated[Path | None, Option(help="Draw the result: .png, .pdf or .svg.")]
+Traces = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="Write the cohort by step, as a table or a picture. Repeatable."),
+]
+TraceSteps = Annotated[
+    int | None, Option(metavar="COUNT", help="The steps of --trace. By default, the horizon.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of the summary.")]
 
 
@@ -56,6 +63,19 @@ def pairs(option: str, items: list[str] | None) -> list[tuple[str, str]]:
         if "=" not in item:
             raise SterlingError(f"{option} takes NAME=VALUE, not {item!r}.")
     return [(item.partition("=")[0], item.partition("=")[2]) for item in items or []]
+
+
+def numbers_by_name(option: str, items: list[str] | None) -> dict[str, float]:
+    """The number of each NAME=NUMBER that an option was given."""
+    numbers = {}
+    for name, text in pairs(option, items):
+        if name in numbers:
+            raise SterlingError(f"{option} gives {name} twice. Keep one.")
+        try:
+            numbers[name] = float(text)
+        except ValueError:
+            raise SterlingError(f"{option} needs a number for {name}, not {text!r}.") from None
+    return numbers
 
 
 def literal(text: str) -> object:

@@ -9,7 +9,7 @@ from typing import Protocol
 
 import sterling as sl
 from sterling.errors import SterlingError
-from sterling.files import check_writable, declare_outputs, is_same_file
+from sterling.files import PICTURES, check_writable, declare_outputs, is_same_file, suffix
 
 INTERVAL_FIELDS = "value low high"
 _LOG_ESTIMATE_FIELDS = (
@@ -60,6 +60,45 @@ def write(result: Writable, out: Path | None, plot: Path | None) -> None:
         result.plot(plot)
 
 
+def check_traces(paths: Sequence[Path], steps: int | None) -> None:
+    """Refuse a --trace that names neither a table nor a picture, or steps with no trace."""
+    if steps is not None and not paths:
+        raise SterlingError("--trace-steps needs --trace, with the file to write.")
+    for path in paths:
+        if suffix(path) not in PICTURES:
+            from sterling.formats.tables import WRITERS, format_of
+
+            format_of(path, WRITERS)
+
+
+def write_traces(result: object, paths: Sequence[Path], steps: int | None) -> None:
+    """Write a result's trace to each file, as a picture if its ending is one's."""
+    if not paths:
+        return
+    if not isinstance(result, sl.Solution | sl.ExactEstimate):
+        raise SterlingError("--trace needs an MDP or an MRP. For a Gymnasium id, give --exact.")
+    trace = result._trace(steps, None)
+    for path in paths:
+        if suffix(path) in PICTURES:
+            trace.plot(path)
+        else:
+            trace.save(path)
+
+
+def measure_fields(result: "sl.Solution | sl.Estimate") -> dict[str, object]:
+    """What --json prints of the measures. One that cannot be found is null."""
+    names = list(result.measures)
+    if isinstance(result, sl.Solution | sl.ExactEstimate) and result._value_of_objective() is None:
+        names = list(result._reported_measures())
+    values = {name: result.measures._known(name) for name in names}
+    return {
+        "measures": {
+            name: None if value is None else attributes(value, INTERVAL_FIELDS)
+            for name, value in values.items()
+        }
+    }
+
+
 def attributes(result: object, names: str) -> dict[str, object]:
     """The attributes of a result whose names are listed, with spaces between them."""
     return {name: getattr(result, name) for name in names.split()}
@@ -74,8 +113,10 @@ def estimate_fields(estimate: "sl.Estimate") -> dict[str, object]:
     else:
         particular = "episodes seed"
     fields = attributes(estimate, f"{INTERVAL_FIELDS} discount {particular}")
+    fields |= measure_fields(estimate)
     if estimate.baseline is not None:
-        fields["baseline"] = attributes(estimate.baseline, INTERVAL_FIELDS)
+        baseline = attributes(estimate.baseline, INTERVAL_FIELDS)
+        fields["baseline"] = baseline | measure_fields(estimate.baseline)
         fields["difference"] = attributes(estimate.difference, INTERVAL_FIELDS)
     return fields
 

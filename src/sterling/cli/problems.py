@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 import sterling as sl
-from sterling.cli.options import literal, pairs, whole
+from sterling.cli.options import literal, numbers_by_name, pairs, whole
 from sterling.errors import SterlingError
 from sterling.files import suffix
 from sterling.formats import storm
@@ -21,7 +21,16 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 
-MODEL_OPTIONS = ("start", "minimize", "rewards", "terminal", "settings", "constant")
+MODEL_OPTIONS = (
+    "start",
+    "minimize",
+    "rewards",
+    "terminal",
+    "settings",
+    "constant",
+    "optimize",
+    "weight",
+)
 LOG_OPTIONS = ("log", "ends", "continuous")
 FILE_OPTIONS = ("column", "sheet", "decimal", "encoding")
 
@@ -40,6 +49,13 @@ class ProblemOptions:
             help="Whether lower is better, as for costs.",
             show_default=False,
         ),
+    ] = None
+    optimize: Annotated[
+        str | None, Option(metavar="MEASURE", help="The measure to maximize or minimize.")
+    ] = None
+    weight: Annotated[
+        list[str] | None,
+        Option(metavar="MEASURE=WEIGHT", help="Make a weighted sum the objective. Repeatable."),
     ] = None
     rewards: Annotated[
         str | None,
@@ -92,6 +108,10 @@ class ProblemOptions:
         ),
     ] = None
 
+    def chooses_objective(self) -> bool:
+        """Whether --minimize and --maximize are about another objective than the problem's own."""
+        return self.optimize is not None or bool(self.weight)
+
     def problem(
         self,
         name: str,
@@ -111,6 +131,11 @@ class ProblemOptions:
         from sterling.models.pomdp import POMDP
         from sterling.simulators.env import EnvId
 
+        if self.chooses_objective():
+            as_given = replace(self, optimize=None, weight=None, minimize=None)
+            return self.with_objective(
+                as_given.problem(name, as_model=as_model, may_be_log=may_be_log), name
+            )
         parameters = values_by_name("--set", self.settings)
         problem: Problem | None
         if is_file(name):
@@ -132,6 +157,17 @@ class ProblemOptions:
         model = problem if isinstance(problem, POMDP) else problems.as_model(problem)
         return model.replace(start=state_of(model, self.start))
 
+    def with_objective(self, problem: object, name: str) -> "sl.MDP":
+        """The model with the objective of --optimize or --weight, one of which was given."""
+        if not isinstance(problem, sl.MDP):
+            raise SterlingError(f"--optimize and --weight need an MDP or an MRP, not {name}.")
+        if self.optimize is None:
+            weights = numbers_by_name("--weight", self.weight)
+            return problem.weighted(weights, minimize=bool(self.minimize))
+        if self.weight:
+            raise SterlingError("Give either --optimize or --weight, not both.")
+        return problem.replace(reward=self.optimize, minimize=self.minimize)
+
     def apart_from_direction(
         self, name: str, criterion: str | None
     ) -> tuple["ProblemOptions", bool | None]:
@@ -139,6 +175,10 @@ class ProblemOptions:
 
         A file's own amounts are costs from the start, since that decides what infinite ones mean.
         """
+        if self.chooses_objective():
+            if criterion == "probability":
+                raise SterlingError("--optimize and --weight have no part in a probability.")
+            return self, None
         describes_file = is_file(name) and suffix(name) not in (".npz", *storm.SUFFIXES)
         if describes_file and (criterion != "probability" or self.rewards is not None):
             return self, self.minimize if criterion == "probability" else None

@@ -110,6 +110,6 @@ def _from_script(path: str, name: str, reading: ProblemOptions) -> Callable[...,
     def build(**parameters: object) -> "Problem":
         model = function(**named_once("parameter", [*fixed.items(), *parameters.items()]))
         built: Problem = model if start is None else model.replace(start=state_of(model, start))
-        return built
+        return reading.with_objective(built, path) if reading.chooses_objective() else built
 
     return build

@@ -12,9 +12,9 @@ from sterling import checks
 from sterling.arrays import Array, Floats, Integers
 from sterling.comparison import statistics
 from sterling.errors import SterlingError, unknown
-from sterling.evaluation.estimate import Interval
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
+from sterling.solvers.interval import Interval
 from sterling.text import plural, summary, tabulated
 
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 """What `evaluate` returns."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,76 +13,13 @@ from sterling.arrays import Array, Floats
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
 from sterling.models import MDP
+from sterling.solvers.followed import FollowedPolicy
+from sterling.solvers.interval import Interval
+from sterling.solvers.measured import Measured, Measures
 from sterling.text import figure, plural, probability, rounded_up, summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_FEW = 30
-"""With fewer samples than this that differ from the rest, Student's interval is not trusted."""
-
-
-class Interval(float):
-    """A number, `value`, with the `low` and `high` between which the truth lies.
-
-    Attributes
-    ----------
-    value, low, high : float
-        The number and its ends. The interval can itself be used as a float.
-    margin : float
-        How far from `value` the truth can be.
-    """
-
-    low: float
-    high: float
-
-    def __new__(cls, value: float, low: float = -np.inf, high: float = np.inf) -> "Interval":
-        interval = super().__new__(cls, value)
-        interval.low, interval.high = float(low), float(high)
-        return interval
-
-    @classmethod
-    def around(cls, value: float, margin: float) -> "Interval":
-        """The interval that reaches `margin` to each side of `value`."""
-        interval = cls(value, value - margin, value + margin)
-        interval.margin = float(margin)
-        return interval
-
-    @classmethod
-    def of_mean(cls, samples: Floats, unseen: float = 0.0) -> "Interval":
-        """Student's 95% interval. Where nearly all samples are equal, that is too narrow, so it is
-        widened as if the most extreme had come twice more, or one that differs by `unseen`.
-        """
-        if len(samples) < 2:
-            return cls.around(samples[0], np.inf)
-        plain = cls._students(samples)
-        unusual = (samples != np.median(samples)).sum()
-        if unusual >= min(_FEW, len(samples) / 2):
-            return plain
-        spare = 0.0 if np.ptp(samples) else unseen
-        lowered = cls._students(np.append(samples, [samples.min() - spare] * 2))
-        raised = cls._students(np.append(samples, [samples.max() + spare] * 2))
-        return cls(plain, min(plain.low, lowered.low), max(plain.high, raised.high))
-
-    @classmethod
-    def _students(cls, samples: Floats) -> "Interval":
-        from scipy.special import stdtrit
-
-        error = samples.std(ddof=1) / np.sqrt(len(samples))
-        return cls.around(samples.mean(), stdtrit(len(samples) - 1, 0.975) * error)
-
-    @property
-    def value(self) -> float:
-        return float(self)
-
-    def described(self) -> str:
-        """The value and its ends, as a summary shows them."""
-        return f"{figure(self)} (95% interval {figure(self.low)} to {figure(self.high)})"
-
-    @cached_property
-    def margin(self) -> float:
-        """How far from `value` the truth can be."""
-        return max(self.high - self, self - self.low)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -95,6 +32,8 @@ class Estimate(Tabular):
         The expected return, or the expected cost if the problem minimizes.
     low, high : float
         The ends of its 95% interval.
+    measures : Measures
+        The value of each measure by its name, beginning with `value` itself.
     returns : ndarray
         The return of each simulated episode.
     baseline : Estimate or None
@@ -119,6 +58,29 @@ class Estimate(Tabular):
     baseline: "Estimate | None" = None
     difference: Interval | None = None
     """The value less the baseline's, with its own `low` and `high`."""
+    objective: str = "reward"
+    """The name of what `value` adds up."""
+    others: Mapping[str, "Estimate"] = field(default_factory=dict)
+    """The estimates of further measures, from the same episodes."""
+
+    @cached_property
+    def measures(self) -> Measures:
+        """The value of each measure by its name, beginning with `value` itself."""
+        values = {self.objective: self.interval}
+        values |= {name: other.interval for name, other in self.others.items()}
+        return Measures(list(values), values.__getitem__, Interval.described)
+
+    def _reported_measures(self) -> Sequence[str]:
+        return list(self.others)
+
+    def _measure_in_words(self, name: str) -> str:
+        other = self.others[name]
+        text = other.interval.described()
+        if other.discount != self.discount:
+            text += f" at discount {other.discount:.15g}"
+        if other.difference is not None:
+            text += f"; difference {other.difference.described()}"
+        return text
 
     @property
     def value(self) -> float:
@@ -152,7 +114,7 @@ class Estimate(Tabular):
         columns["return"] = self.returns
         if self.baseline is not None:
             columns["baseline_return"] = self.baseline.returns
-        return columns
+        return columns | {f"{name}_return": other.returns for name, other in self.others.items()}
 
     def plot(self, path: PathLike | None = None) -> "Figure":
         """The distribution of returns, beside the baseline's. It is saved at `path`, if given."""
@@ -175,6 +137,7 @@ class Estimate(Tabular):
         if self.baseline is not None and self.difference is not None:
             facts["baseline"] = self._describe(self.baseline.interval)
             facts["difference"] = self._describe(self.difference)
+        facts |= {repr(name): self._measure_in_words(name) for name in self._reported_measures()}
         return facts | self.facts
 
     def __repr__(self) -> str:
@@ -196,7 +159,7 @@ class PolicyValues(NamedTuple):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ExactEstimate(Estimate):
+class ExactEstimate(Measured, Estimate):
     """The `Estimate` of a policy on a model, where `low` and `high` are proven.
 
     Attributes
@@ -219,6 +182,31 @@ class ExactEstimate(Estimate):
     is_probability: bool
     everywhere: Callable[[], PolicyValues]
     """On a large model, the states that the start cannot lead to wait until they are needed."""
+    follow: Callable[[], FollowedPolicy]
+    discounts: Mapping[str, float] = field(default_factory=dict)
+    """Those of the measures that have their own."""
+    is_of_one_measure: bool = False
+    """Whether `reward=` asked for one measure, so that the summary leaves out the others."""
+
+    @cached_property
+    def _followed(self) -> FollowedPolicy:
+        return self.follow()
+
+    def _value_of_objective(self) -> Interval | None:
+        return None if self.is_probability else self.interval
+
+    def _reported_measures(self) -> Sequence[str]:
+        return () if self.is_of_one_measure else super()._reported_measures()
+
+    def _measure_in_words(self, name: str) -> str:
+        text = self.measures._in_words(name)
+        if self.discounts.get(name, self.discount) != self.discount:
+            text += f" at discount {self.discounts[name]:.15g}"
+        own = self.measures._known(name)
+        other = None if self.baseline is None else self.baseline.measures._known(name)
+        if own is not None and other is not None:
+            text += f"; baseline {figure(other)}; difference {figure(own - other)}"
+        return text
 
     @cached_property
     def _everywhere(self) -> PolicyValues:

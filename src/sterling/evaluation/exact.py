@@ -1,7 +1,8 @@
 """The exact value of a policy on a model."""
 
 import functools
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from sterling import checks
 from sterling.arrays import Floats, Integers, members
 from sterling.compiled.arithmetic import EPSILON
 from sterling.errors import SterlingError
-from sterling.evaluation.estimate import ExactEstimate, Interval, PolicyValues
+from sterling.evaluation.estimate import ExactEstimate, PolicyValues
 from sterling.evaluation.simulation import simulate
 from sterling.models import MDP
 from sterling.models.finite_model import fields_of
@@ -24,8 +25,10 @@ from sterling.policies.function import FunctionPolicy
 from sterling.policies.uniform import UniformPolicy
 from sterling.simulators.model import ModelSource
 from sterling.solvers.criteria.horizon import evaluate_over_horizon
+from sterling.solvers.followed import FollowedPolicy
 from sterling.solvers.formulation import Formulation
 from sterling.solvers.goal_solving import paid_on_arrival, problem_until, relative_rounding
+from sterling.solvers.interval import Interval
 from sterling.solvers.method_runner import WarmStart
 from sterling.solvers.methods import EVALUATION_METHODS
 from sterling.solvers.objective import Objective
@@ -41,9 +44,19 @@ _BY_STEPS = "backward induction, which every method comes to over a horizon"
 
 
 def evaluate_exactly(
-    policy: BasePolicy, model: MDP, objective: Objective, method: str, episodes: int, seed: int
+    policy: BasePolicy,
+    model: MDP,
+    objective: Objective,
+    method: str,
+    episodes: int,
+    seed: int,
+    own_objectives: Mapping[str, Objective] | None = None,
 ) -> ExactEstimate:
-    """Solve the policy's Bellman equation. `episodes` and `seed` serve only to sample returns."""
+    """Solve the policy's Bellman equation. `episodes` and `seed` serve only to sample returns.
+
+    `own_objectives` are those of the measures that have a discount of their own.
+    """
+    own_objectives = own_objectives or {}
     checks.choice("method", method, EVALUATION_METHODS)
     whole = model
     if objective.target is not None:
@@ -98,6 +111,20 @@ def evaluate_exactly(
         sampled = model if found.worst_case is None else found.worst_case()
         return _sample(later, sampled.ending_at_dead_ends(), objective, episodes, seed)
 
+    def follow() -> FollowedPolicy:
+        if objective.ambiguity is not None and found.worst_case is None:
+            raise SterlingError(
+                "The worst case differs from step to step here, so it has no other measures and "
+                "no trace. Leave out ambiguity=."
+            )
+        world = model if found.worst_case is None else found.worst_case()
+        followed = replace(
+            _followed(later, world, objective.nominal, reached), own_objectives=own_objectives
+        )
+        if isinstance(later, FunctionPolicy) and reached is None and not is_probability:
+            _check_same_value(followed.value(model.measures[0]), Interval.around(value, margin))
+        return followed
+
     misses_goal = objective.target is not None and np.isinf(value)
     measure = "Cost" if model.minimize else "Return"
     unavailable = f"dropped in {plural(found.rescaled, 'state')}, in favor of the policy's others"
@@ -121,6 +148,9 @@ def evaluate_exactly(
         model=whole,
         is_probability=is_probability,
         everywhere=everywhere,
+        follow=follow,
+        objective=model.measures[0],
+        discounts={name: own.discount for name, own in own_objectives.items()},
     )
 
 
@@ -158,6 +188,34 @@ def _check_unchanged(policy: BasePolicy, model: MDP, reached: Reached) -> None:
         raise SterlingError(
             "The policy function has changed since it was evaluated, so its values in the states "
             "that it did not reach cannot be found any more. Read them right after evaluate."
+        )
+
+
+def _followed(
+    policy: BasePolicy, model: MDP, objective: Objective, reached: Reached | None
+) -> FollowedPolicy:
+    transitions = model.transitions
+    fixed_from = 0
+    if isinstance(policy, AdviceByStage) and not objective.horizon:
+        fixed_from = policy.stage_starts[-1]
+
+    @functools.lru_cache(1)
+    def weights(step: int) -> Floats:
+        if reached is not None:
+            return reached.matched.weights(transitions.num_pairs)
+        found = match(policy, model.states, model.actions, transitions, step)
+        return found.weights(transitions.num_pairs)
+
+    return FollowedPolicy(
+        model, objective, lambda step: weights(step if policy.depends_on_step else 0), fixed_from
+    )
+
+
+def _check_same_value(now: Interval, before: Interval) -> None:
+    if math.isfinite(before) and not abs(now - before) <= 2 * (now.margin + before.margin):
+        raise SterlingError(
+            "The policy function has changed since it was evaluated, so its measures and its trace "
+            "cannot be found any more. Read them right after evaluate."
         )
 
 

@@ -9,7 +9,6 @@ from numpy.random import Generator
 
 from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
-from sterling.evaluation.estimate import Interval
 from sterling.formats.results import Tabular
 from sterling.policies.base import Mixture
 from sterling.policies.fixed import Policy
@@ -17,6 +16,7 @@ from sterling.policies.forms import as_policy
 from sterling.policies.uniform import UniformPolicy
 from sterling.progress import progress
 from sterling.simulators.games import Game, Position
+from sterling.solvers.interval import Interval
 from sterling.text import plural, summary
 from sterling.tree_search.planner import Planner
 from sterling.tree_search.searcher import Searcher

@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 from sterling import checks
 from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
-from sterling.evaluation.estimate import Estimate, Interval
+from sterling.evaluation.estimate import Estimate
 from sterling.files import PathLike
 from sterling.models.log import Log
 from sterling.models.log_identity import episodes_that_chose
+from sterling.models.objectives import default_name
 from sterling.offline.estimating import METHODS, Estimator
 from sterling.offline.intervals import OffPolicyEstimate
 from sterling.offline.nuisance import NuisanceModels
@@ -23,6 +24,7 @@ from sterling.policies.base import BasePolicy
 from sterling.policies.forms import is_named
 from sterling.policies.function import FunctionPolicy
 from sterling.policies.provenance import combined
+from sterling.solvers.interval import Interval
 from sterling.text import figure, plural
 from sterling.training.unused import report, unused_discount
 
@@ -198,6 +200,7 @@ def _log_estimate(estimate: OffPolicyEstimate, estimator: Estimator, whole: Log)
         facts=_facts(estimate, estimator, least, most),
         sample=_refuse_to_sample,
         measure=measure,
+        objective=default_name(minimize=log.sign < 0),
         method=estimate.method,
         standard_error=estimate.standard_error(),
         effective_sample_size=estimate.effective_size,

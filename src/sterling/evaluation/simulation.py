@@ -9,15 +9,17 @@ from sterling.arrays import Floats, Integers
 from sterling.compiled import bind
 from sterling.errors import SterlingError
 from sterling.evaluation.actors import PolicyActor, actor_following
-from sterling.evaluation.estimate import Estimate, Interval
+from sterling.evaluation.estimate import Estimate
 from sterling.loop.growing import NEVER
 from sterling.loop.interaction import EPISODES, EpisodeStats, interact
 from sterling.loop.runner import EndlessEpisode, Runner, generators, new_episode_stats
+from sterling.models.objectives import default_name
 from sterling.policies.base import BasePolicy
 from sterling.probabilities import effective_horizon
 from sterling.progress import progress
 from sterling.simulators.env import EnvSource
 from sterling.simulators.source import Source
+from sterling.solvers.interval import Interval
 from sterling.text import plural
 
 LONGEST_EPISODE = 1_000_000
@@ -81,6 +83,7 @@ def evaluate_by_simulation(
         episodes=episodes,
         facts=facts,
         sample=lambda: returns,
+        objective=default_name(minimize=source.sign < 0),
     )
 
 

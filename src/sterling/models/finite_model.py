@@ -423,6 +423,16 @@ class FiniteModel(Tabular):
         notes = {key: note for key, note in self.notes.items() if key != _DIRECTION}
         return self._with(transitions=unnamed, minimize=minimize, notes=notes)._with_reward(reward)
 
+    def _adding_up(self, reward: RewardsLike) -> Self:
+        """The model on which `evaluate` adds up `reward`. It keeps all its own measures."""
+        if isinstance(reward, str):
+            return self._with_measure_as_objective(reward, self.minimize)
+        name = (
+            default_name(self.minimize, self.measures) if "measure" in self.measures else "measure"
+        )
+        transitions = dataclasses.replace(self._all_measures(), reward_name=name)
+        return self._with(transitions=transitions)._with_reward(reward)
+
     def _with_reward(self, reward: RewardsLike) -> Self:
         transitions = self.transitions
         terminal = transitions.final | transitions.paid_once

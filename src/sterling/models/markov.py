@@ -18,6 +18,7 @@ from sterling.models.arguments import LabelsLike, MatrixLike, StartLike, Termina
 from sterling.models.draft import Draft
 from sterling.models.finite_model import FiniteModel
 from sterling.models.from_arrays import draft_of_chain
+from sterling.models.powers import distribution_after
 from sterling.models.reachability import spread
 from sterling.models.sampling import Sampler
 from sterling.models.stationary import stationary_distribution
@@ -260,6 +261,43 @@ class MarkovChain(Tabular):
         endless = self._classes.recurrent if is_undiscounted else np.zeros(len(self.states), bool)
         visits = self._visits_before_leaving(~endless, discount)
         return np.where(endless & self.reached(), np.inf, visits)
+
+    def distribution(self, steps: int, start: "StartLike | None" = None) -> Floats:
+        """The probability of each state after some steps: start Pⁿ.
+
+        Parameters
+        ----------
+        steps : int
+            The number of transitions. If the start can lead to at most 4,000 states, a trillion
+            take little longer than a thousand.
+        start : state, dict, array or Series, optional
+            The first state, or the probability of each. By default it is the chain's own start.
+
+        Returns
+        -------
+        array of shape (S,)
+            It lacks the probability of ending without entering a terminal state, as `P` does.
+
+        Examples
+        --------
+        >>> sl.MarkovChain([[0.9, 0.1], [0.5, 0.5]]).distribution(2, start=0)
+        array([0.86, 0.14])
+        """
+        steps = checks.count("steps", steps, 0)
+        chain = self if start is None else self._of(self._model.replace(start=start))
+        states = np.flatnonzero(chain.reached())
+        ending = sparse.csr_array(self._exit_probability[states, None])
+        blocks = [[self.P[states][:, states], ending], [None, sparse.eye_array(1)]]
+
+        def limit() -> Floats:
+            shares = chain.long_run()[states]
+            return np.append(shares, 1 - shares.sum())
+
+        first = np.append(chain._model.start[states], 0.0)
+        last = distribution_after(sparse.block_array(blocks, format="csr"), first, steps, limit)
+        distribution = np.zeros(len(self.states))
+        distribution[states] = last[:-1]
+        return distribution
 
     def reached(self) -> Flags:
         """Whether the start can lead to each state.

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sterling.errors import SterlingError
-from sterling.files import PathLike, atomic, suffix
+from sterling.files import PICTURES, PathLike, atomic, suffix
 from sterling.text import printable
 
 BLUE = "#1f6fb2"
@@ -50,7 +50,7 @@ def new_panels(
 
 def check_picture(path: PathLike) -> None:
     """Refuse a path whose ending is not that of a picture."""
-    if Path(str(path)).suffix.lower() not in (".png", ".pdf", ".svg", ".jpg"):
+    if Path(str(path)).suffix.lower() not in PICTURES:
         raise SterlingError(f"{path}: a picture's name must end in .png, .pdf, .svg or .jpg.")
 
 

@@ -29,7 +29,7 @@ from sterling.models.pomdp import POMDPView
 from sterling.policies.provenance import Provenance
 from sterling.simulators.available_actions import AllActions, ListedActions, integers_of
 from sterling.simulators.env import EnvId
-from sterling.simulators.from_function import dynamics_of
+from sterling.simulators.from_function import FunctionDynamics, dynamics_of
 from sterling.simulators.protocols import Dynamics, HasActions, HasObserve, HasPlayer
 from sterling.simulators.source import Source, check_spaces_fit
 from sterling.simulators.steps import LARGEST_REWARD, Steps
@@ -134,7 +134,7 @@ class Simulator:
         outcomes : function
             `outcomes(state, action)` yields (probability, next_state, reward), with an optional
             fourth item for whether that outcome ends the episode. Every reward must be finite. Of
-            several measures, the first is the reward, and the others are not simulated.
+            several measures, the first is the reward, and `evaluate` reports them all.
         actions : list or function
             The actions of every state, or a function that gives those of one state. They are
             numbers, text or tuples of numbers.
@@ -209,14 +209,15 @@ class FunctionSimulator(Simulator):
     measures: tuple[str, ...] = ()
     """The names of the function's measures, if it gives any. The first is the reward."""
 
-    def _objective_facts(self) -> dict[str, object]:
-        """What is simulated, and what is not, for summaries."""
-        name, *others = self.measures or (default_name(self.minimize),)
-        left_out = f"{listing(others)}, not simulated; MDP.from_function gives their values"
-        return {
-            "objective": f"{'minimize' if self.minimize else 'maximize'} {name}",
-            "other measures": left_out if others else None,
-        }
+    def _objective_in_words(self) -> str:
+        name = self.measures[0] if self.measures else default_name(self.minimize)
+        return f"{'minimize' if self.minimize else 'maximize'} {name}"
+
+    def _paying(self, measure: str) -> Simulator:
+        """The simulator whose reward is another of the measures."""
+        assert isinstance(self.dynamics, FunctionDynamics)
+        dynamics = self.dynamics._replace(measure=self.measures.index(measure))
+        return replace(self, dynamics=dynamics, minimize=False)
 
     def fresh(self) -> Simulator:
         def copied(path: str, field: object) -> object:
@@ -225,12 +226,11 @@ class FunctionSimulator(Simulator):
         return replace(self, dynamics=rebuilt(self.dynamics, copied))
 
     def __repr__(self) -> str:
-        measures = self._objective_facts()
         facts = {
             "states": self.observation_space,
             "actions": self.action_space,
-            "goal": measures.pop("objective"),
-            **measures,
+            "goal": self._objective_in_words(),
+            "other measures": listing(self.measures[1:]) or None,
             "discount": "not set" if self.stated_discount is None else self.stated_discount,
             "time limit": self.max_episode_steps,
         }

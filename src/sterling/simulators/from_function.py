@@ -43,6 +43,7 @@ from sterling.models.state_sets import as_list
 from sterling.models.validation import (
     MAX_REWARD,
     ROUNDED_SUM_GAP,
+    check_measures,
     check_probabilities,
     normalized_probabilities,
 )
@@ -65,11 +66,11 @@ _REWARD, _ENDS, _COUNT, _FAULTS = range(4)
 
 
 @step_of_fold
-def _choose(context: tuple[Names, Floats, Floats], left: float, outcome: Outcome) -> float:
+def _choose(context: tuple[Names, int, Floats, Floats], left: float, outcome: Outcome) -> float:
     """Inverse transform sampling: the outcome at which `left` falls below 0 is the one kept."""
-    names, out, drawn = context
+    names, measure, out, drawn = context
     probability = float(outcome[0])
-    reward = field_of(names, outcome[2], 0) if count_fields(names, outcome[2]) else np.nan
+    reward = field_of(names, outcome[2], measure) if count_fields(names, outcome[2]) else np.nan
     drawn[_COUNT] += 1
     if probability != 0 and not (probability > 0 and abs(reward) <= MAX_REWARD):
         drawn[_FAULTS] += 1
@@ -143,7 +144,8 @@ class FunctionDynamics(NamedTuple):
     outcomes: Function
     form: Form
     names: Names
-    """The measures of an outcome, of which the first is the reward."""
+    measure: int
+    """Which of the measures with those `names` is the reward."""
     table: ActionTable
     first_action: int
     available: _EveryAction | _ActionsWhere
@@ -192,7 +194,7 @@ class FunctionDynamics(NamedTuple):
             call[i] = int(state[i])
         call[-1] = position = signed(action) - self.first_action
         uniform = rng.random()
-        context = self.names, out, drawn
+        context = self.names, self.measure, out, drawn
         total = 1.0
         for _ in range(2):  # A second draw is needed only if the probabilities were rounded.
             drawn[_COUNT] = drawn[_FAULTS] = 0
@@ -236,6 +238,7 @@ class FunctionDynamics(NamedTuple):
                 if label is OTHER_LENGTH or not box.has(label):
                     return draft.outcome_error(outcome, outside_error(label, box))
             check_probabilities(draft)
+            check_measures(draft)
             normalized_probabilities(draft)
         except SterlingError as error:
             return error
@@ -287,6 +290,7 @@ def dynamics_of(
         outcomes=Function(given.outcomes),
         form=form_of_states(form),
         names=Names(on_labels.names),
+        measure=0,
         table=table,
         first_action=first_action,
         available=available,

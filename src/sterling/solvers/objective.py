@@ -1,5 +1,6 @@
 """What is being maximized, from the arguments that `solve` and `evaluate` share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -287,6 +288,11 @@ class Request:
 
 
 def _discount_of(model: MDP, given: float | None, criterion: str | None) -> float | None:
+    if isinstance(given, Mapping):
+        raise SterlingError(
+            "An objective has one discount. For each measure at its own, give the solution to "
+            "evaluate, with this dict."
+        )
     if given is not None:
         given = checks.discount(given)
     if criterion in ("total", "average"):

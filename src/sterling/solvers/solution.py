@@ -21,14 +21,18 @@ from sterling.policies.provenance import with_provenance
 from sterling.solvers.formulation import Formulation
 from sterling.solvers.goal_solving import problem_until
 from sterling.solvers.goal_stage import GoalStage
+from sterling.solvers.interval import Interval
+from sterling.solvers.measured import Measured
 from sterling.solvers.method_runner import BoundedValues
 from sterling.solvers.objective import Objective
 from sterling.solvers.problem import BellmanSystem
 from sterling.solvers.stage import Stage, actions_of
-from sterling.text import figure, listing, plural, probability, rounded_up, summary, tabulated
+from sterling.text import figure, plural, probability, rounded_up, summary, tabulated
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from sterling.solvers.followed import FollowedPolicy
 
 _BYTES_PER_Q = 24
 
@@ -39,7 +43,7 @@ def at_start(model: MDP, values: Floats) -> float:
     return float(model.start[starts] @ values[starts]) + 0.0
 
 
-class Solution(Tabular):
+class Solution(Measured, Tabular):
     """The optimal values of a model and a policy that attains them, as `solve` returns them.
 
     Both `values` and the true value of `policy` are within `error_bound` of the optimum. Arrays
@@ -60,6 +64,8 @@ class Solution(Tabular):
         The policy's action in each state.
     visits : ndarray
         How often the policy acts in each state, from the start, discounted as rewards are.
+    measures : Measures
+        What the policy yields of each of the model's measures from the start, by name.
     error_bound : float
         The proven bound. For the average reward, it covers `gain`.
     relative_bound : float or None
@@ -265,6 +271,18 @@ class Solution(Tabular):
 
         return visits_by_state(Formulation(self.model, self._objective), following)
 
+    @cached_property
+    def _followed(self) -> "FollowedPolicy":
+        from sterling.solvers.followed import FollowedPolicy
+
+        return FollowedPolicy(self.model, self._objective, lambda step: self._stage(step).weights)
+
+    def _value_of_objective(self) -> Interval | None:
+        if self.criterion == "probability":
+            return None
+        # The values and the policy's own are both within the bound of the optimum.
+        return Interval.around(self.start_value, 2 * self.error_bound)
+
     def _visits_if_known(self) -> Floats:
         """A table or a plot is still of use where the visits cannot be counted."""
         try:
@@ -420,9 +438,9 @@ class Solution(Tabular):
         if self.relative_bound is not None:
             facts["relative bound"] = f"{rounded_up(self.relative_bound)} of each probability"
         facts["unbounded"] = self._infinite_in_words()
+        facts |= {repr(name): self.measures._in_words(name) for name in self._reported_measures()}
         facts |= self._objective.describe(model, optimal=True)
         facts |= model.assumptions(self._objective.horizon)
-        facts["other measures"] = listing(list(model.transitions.measures)) or None
         facts["method"] = f"{self.method}, {plural(self.iterations, 'iteration')}"
         return facts
 

@@ -34,6 +34,19 @@ def visits_by_state(formulation: Formulation, following: Callable[[int], Followi
     return rows if formulation.objective.horizon else rows[0]
 
 
+def shares_of_steps(
+    formulation: Formulation, system: BellmanSystem, weights: Floats
+) -> tuple[Integers, Floats]:
+    """The pairs that a policy takes, and each one's share of the equations' steps in its state.
+
+    One step of the equations need not be one decision of the model.
+    """
+    taken = np.flatnonzero(weights)
+    state = system.state[taken]
+    share = weights[taken] / formulation.decisions(np.ones(len(weights)))[taken]
+    return taken, share / np.bincount(state, share)[state]
+
+
 def _flows(
     formulation: Formulation, following: Callable[[int], Following]
 ) -> Iterator[tuple[BellmanSystem, Floats]]:
@@ -48,18 +61,15 @@ def _flows(
             present = system.discount * system.arrivals(flow)[:-1]
         return
     system, weights = following(0)
-    taken = np.flatnonzero(weights)
+    taken, share = shares_of_steps(formulation, system, weights)
     state = system.state[taken]
-    # One step of the equations need not be one decision of the model.
-    share = weights[taken] / formulation.decisions(np.ones(len(weights)))[taken]
-    share /= np.bincount(state, share)[state]
     count = long_run if objective.criterion == "average" else occupancy
     flow = np.zeros(len(weights))
-    flow[taken] = share * count(*_as_deterministic(system, taken, share), present)[state]
+    flow[taken] = share * count(*as_deterministic(system, taken, share), present)[state]
     yield system, flow
 
 
-def _as_deterministic(
+def as_deterministic(
     system: BellmanSystem, taken: Integers, share: Floats
 ) -> tuple[BellmanSystem, Integers]:
     """Equations and a deterministic policy that move as a mixture of the pairs `taken` does."""

@@ -6,7 +6,14 @@ from typer import Argument, Option
 
 import sterling as sl
 from sterling.cli import options as o
-from sterling.cli.output import check_outputs, estimate_fields, show, write
+from sterling.cli.output import (
+    check_outputs,
+    check_traces,
+    estimate_fields,
+    show,
+    write,
+    write_traces,
+)
 from sterling.cli.problems import (
     FILE_OPTIONS,
     LOG_OPTIONS,
@@ -30,6 +37,10 @@ def evaluate(
         str | None, Option(help="A second policy to compare with, or 'logged'.")
     ] = None,
     discount: o.Discount = None,
+    discount_of: Annotated[
+        list[str] | None,
+        Option(metavar="MEASURE=DISCOUNT", help="A measure's own discount. Repeatable."),
+    ] = None,
     criterion: o.Criterion = None,
     horizon: o.Horizon = None,
     goal: o.Goal = None,
@@ -50,19 +61,26 @@ def evaluate(
     reading: ProblemOptions,
     out: o.Out = None,
     plot: o.Plot = None,
+    trace: o.Traces = None,
+    trace_steps: o.TraceSteps = None,
     json: o.Json = False,
 ) -> None:
     """Find a policy's value: exact on a model, and otherwise with a 95% interval."""
-    check_outputs(out, plot)
+    traces = trace or []
+    check_outputs(out, plot, *traces)
+    check_traces(traces, trace_steps)
     reading, minimize = reading.apart_from_direction(problem, criterion)
     needs_model = exact or criterion is not None or bool(goal) or ambiguity is not None
     source = reading.problem(problem, as_model=needs_model, may_be_log=True)
     if exact and not isinstance(source, sl.MDP):
         raise SterlingError(f"--exact needs a model, and {problem} can only be simulated.")
+    discounts = o.numbers_by_name("--discount-of", discount_of)
+    if discounts and discount is not None and isinstance(source, sl.MDP):
+        discounts = dict.fromkeys(source.measures, discount) | discounts
     estimate = sl.evaluate(
         policy,
         undiscounted_if_env(source, problem, horizon),
-        discount=discount,
+        discount=discounts or discount,
         seed=seed,
         baseline=baseline,
         horizon=horizon,
@@ -79,6 +97,7 @@ def evaluate(
         episodes=o.whole("episodes", episodes),
         max_episode_steps=o.whole("max_episode_steps", max_episode_steps),
     )
+    write_traces(estimate, traces, trace_steps)
     write(estimate, out, plot)
     stated = {} if ambiguity is None else {"ambiguity": o.number_or_name(ambiguity)}
     show(estimate, estimate_fields(estimate) | stated if json else None)

@@ -6,7 +6,15 @@ from typer import Option
 
 import sterling as sl
 from sterling.cli import options as o
-from sterling.cli.output import attributes, check_outputs, show, write
+from sterling.cli.output import (
+    attributes,
+    check_outputs,
+    check_traces,
+    measure_fields,
+    show,
+    write,
+    write_traces,
+)
 from sterling.cli.problems import (
     FILE_OPTIONS,
     MODEL_OPTIONS,
@@ -43,19 +51,28 @@ def solve(
     reading: ProblemOptions,
     out: o.Out = None,
     plot: o.Plot = None,
+    trace: o.Traces = None,
+    trace_steps: o.TraceSteps = None,
     json: o.Json = False,
 ) -> None:
     """Find the optimal policy of a model, with a proven error bound."""
     from sterling import checks
     from sterling.problems import as_model
 
-    check_outputs(out, plot)
+    traces = trace or []
+    check_outputs(out, plot, *traces)
+    check_traces(traces, trace_steps)
     reading, minimize = reading.apart_from_direction(problem, criterion)
     given = reading.problem(problem, as_model=True, criterion=criterion)
     model = undiscounted_if_env(given, problem, horizon)
     if isinstance(model, sl.POMDP):
         checks.no_effect(
-            "is not for a POMDP", criterion=criterion, goal=goal, avoid=avoid, minimize=minimize
+            "is not for a POMDP",
+            trace=trace or None,
+            criterion=criterion,
+            goal=goal,
+            avoid=avoid,
+            minimize=minimize,
         )
         checks.no_effect("is not for a POMDP", ambiguity=ambiguity, temperature=temperature)
         bounded = sl.solve(
@@ -79,11 +96,12 @@ def solve(
         temperature=temperature,
         time_limit=time_limit,
     )
+    write_traces(solution, traces, trace_steps)
     write(solution, out, plot)
     if json:
         fields = attributes(solution, _FIELDS) | attributes(solution.model, "states actions")
         if ambiguity is not None or temperature:
             fields |= attributes(solution, _BACKUP_FIELDS)
-        show(solution, fields | {"policy": solution.choices})
+        show(solution, fields | measure_fields(solution) | {"policy": solution.choices})
     else:
         print(solution, solution.preview(), sep="\n\n")

@@ -14,7 +14,9 @@ from sterling.solvers.backups.mixing import mixed_chain
 from sterling.solvers.backups.system import worst_case_model
 from sterling.solvers.criteria.discounted import solve_discounted
 from sterling.solvers.criteria.horizon import evaluate_over_horizon
+from sterling.solvers.followed import FollowedPolicy
 from sterling.solvers.formulation import Formulation
+from sterling.solvers.interval import Interval
 from sterling.solvers.method_runner import MethodRunner, WarmStart
 from sterling.solvers.solution import Solution, at_start
 from sterling.solvers.stage import Stage
@@ -155,6 +157,15 @@ class RegularizedSolution(Solution):
         if self.horizon:
             raise SterlingError("Over a horizon, the worst case differs from step to step.")
         return worst_case_model(self.model, self._objective, self._values)
+
+    @cached_property
+    def _followed(self) -> FollowedPolicy:
+        """With ambiguity, every measure is that of the objective's worst case."""
+        model = self.model if self._objective.ambiguity is None else self.worst_case
+        return FollowedPolicy(model, self._objective.nominal, self._weights)
+
+    def _value_of_objective(self) -> Interval | None:
+        return None if self.temperature else super()._value_of_objective()
 
     def _inputs(self) -> tuple[str, ...]:
         return super()._inputs() + self._objective.files

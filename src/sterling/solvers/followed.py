@@ -1,0 +1,193 @@
+"""A given policy in a model's equations: where it leads, and how much of each measure it yields."""
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sterling.arrays import Flags, Floats
+from sterling.compiled.arithmetic import EPSILON
+from sterling.errors import SterlingError
+from sterling.models import MDP
+from sterling.solvers.criteria.average import solve_average
+from sterling.solvers.criteria.discounted import solve_discounted
+from sterling.solvers.criteria.total import solve_total
+from sterling.solvers.formulation import Formulation
+from sterling.solvers.interval import Interval
+from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
+from sterling.solvers.objective import Objective
+from sterling.solvers.occupancy import classes
+from sterling.solvers.problem import NO_PAIR, BellmanSystem, magnitude
+from sterling.solvers.visits import as_deterministic, shares_of_steps
+
+_TOLERANCE = 1e-9
+"""As in `evaluate`, it shrinks in proportion where no amount is as large as 1."""
+
+_ROUNDINGS_PER_STEP = 16
+"""In epsilons, for a flow's own products and for the rounding of the model's numbers."""
+
+
+class SoFar(NamedTuple):
+    """A measure after some steps."""
+
+    total: float
+    bound: float
+    present: Floats
+    """The discounted probability of each state."""
+    drift: float
+    """The most by which an entry of `present` is off, as a share of itself."""
+
+
+@dataclass(frozen=True, eq=False)
+class FollowedPolicy:
+    """A policy, by the probability that it gives to each of a model's pairs at each step."""
+
+    model: MDP
+    objective: Objective
+    weights: Callable[[int], Floats]
+    fixed_from: int = 0
+    """Without a horizon, the step from which the policy stays the same."""
+    own_objectives: Mapping[str, Objective] = field(default_factory=dict)
+    """Those of the measures that have a discount of their own."""
+
+    def objective_of(self, measure: str) -> Objective:
+        return self.own_objectives.get(measure, self.objective)
+
+    @cached_property
+    def _formulation(self) -> Callable[[str, int], Formulation]:
+        """The equations of a measure, over some steps or, at 0, as its objective has them."""
+        known: dict[tuple[float, int], Formulation] = {}
+
+        def formulation(measure: str, steps: int) -> Formulation:
+            objective = self.objective_of(measure)
+            if steps and not objective.horizon:
+                objective = replace(objective, criterion="horizon", horizon=steps)
+            key = objective.discount, objective.horizon
+            return known.setdefault(key, Formulation(self.model, objective))
+
+        return formulation
+
+    @cached_property
+    def stops(self) -> Flags:
+        """The states in which the policy needs no action."""
+        stops = self.model.transitions.final | self.model.dead_ends
+        target = self.objective.target
+        return stops if target is None else stops | target.decided
+
+    def flow(self, system: BellmanSystem, present: Floats, step: int) -> Floats:
+        """How much of what is present takes each pair."""
+        weights = self.weights(step)
+        self._check_acts((present > 0) & (np.bincount(system.state, weights, system.size) == 0))
+        return present[system.state] * weights
+
+    def _check_acts(self, idle: Flags) -> None:
+        stuck = np.flatnonzero(idle & ~self.stops)
+        if len(stuck):
+            raise SterlingError(
+                f"The policy has no action in state {self.model.states[stuck[0]]!r}, which it can "
+                "reach. Evaluate a policy that has one there."
+            )
+
+    def so_far(self, measure: str, steps: int) -> Iterator[SoFar]:
+        """The measure before the first of so many steps, and after each.
+
+        Flows are never subtracted, so each errs by a share of itself: an epsilon for each term.
+        """
+        model, objective = self.model, self.objective_of(measure)
+        formulation = self._formulation(measure, steps)
+        is_objective = measure == model.measures[0]
+        cancelled = self._cancelled(measure)
+        total = bound = drift = 0.0
+        present = model.start
+        yield SoFar(total, bound, present, drift)
+        for step in range(steps):
+            system = formulation.system(step)
+            flow = self.flow(system, present, step)
+            taken = np.flatnonzero(flow)
+            terms = flow[taken] * formulation.amounts(measure, step)[taken]
+            if is_objective and present[model.dead_ends].any():
+                total = -model.sign * math.inf
+            outcomes = int(system.equations.rows.lengths(taken).sum(dtype=np.int64))
+            drift += EPSILON * (outcomes + _ROUNDINGS_PER_STEP)
+            present = system.discount * system.arrivals(flow)[:-1]
+            if is_objective and step + 1 == objective.horizon and objective.final is not None:
+                terms = np.append(terms, model.sign * present * objective.final[:-1])
+            total += float(terms.sum())
+            bound += drift * float(np.abs(terms).sum())
+            bound += EPSILON * (abs(total) + cancelled * float(flow.sum()))
+            yield SoFar(total, bound, present, drift)
+
+    def value(self, measure: str) -> Interval:
+        """The measure from the start, added up by its objective's criterion."""
+        objective = self.objective_of(measure)
+        steps = objective.horizon or self.fixed_from
+        head = functools.reduce(lambda _, latest: latest, self.so_far(measure, steps))
+        if objective.horizon:
+            return _around(head.total, head.bound)
+        tail = self._for_ever(measure, head.present)
+        starts = np.flatnonzero(head.present)
+        terms = head.present[starts] * tail.values[starts]
+        rounding = (head.drift + EPSILON * len(starts)) * float(np.abs(terms).sum())
+        if objective.criterion == "average":
+            return _around(float(terms.sum()), tail.bound + rounding)
+        return _around(head.total + float(terms.sum()), head.bound + tail.bound + rounding)
+
+    def _cancelled(self, measure: str) -> float:
+        transitions = self.model.transitions
+        return transitions.cancelled_in.get(measure, transitions.cancelled)
+
+    def _for_ever(self, measure: str, start: Floats) -> BoundedValues:
+        """The measure's values, or its gains, in the states that a start can lead to."""
+        formulation = self._formulation(measure, 0)
+        system = formulation.system()
+        taken, share = shares_of_steps(formulation, system, self.weights(self.fixed_from))
+        terms = share * formulation.amounts(measure)[taken]
+        amounts = np.bincount(system.state[taken], terms, system.size)
+        chain, policy = as_deterministic(system, taken, share)
+        found = classes(chain, policy, start)
+        is_reached = np.zeros(system.size, bool)
+        is_reached[np.append(found.transient, found.recurrent)] = True
+        arriving = start + chain.arrivals(chain.pairs_taken(policy[is_reached]))[:-1]
+        self._check_acts((arriving > 0) & ~is_reached)
+
+        is_average = formulation.objective.criterion == "average"
+        if chain.discount == 1 and not is_average:
+            if amounts[found.recurrent].any():
+                return BoundedValues(
+                    np.full(system.size, _endless(amounts[found.recurrent])), policy, 0
+                )
+            is_reached[found.recurrent] = False
+        if not amounts[is_reached].any():
+            return BoundedValues(np.zeros(system.size), policy, 0.0)
+
+        # The amounts of the pairs that the policy mixes may cancel too.
+        mixed = np.bincount(system.state[taken], np.abs(terms), system.size) - np.abs(amounts)
+        per_step = float(formulation.decisions(np.ones(system.num_pairs)).max())
+        cancelled = per_step * self._cancelled(measure) + magnitude(mixed[is_reached])
+        chain = chain.under(np.where(is_reached, policy, NO_PAIR).astype(policy.dtype))
+        like = BellmanSystem(chain.equations, chain.traits._replace(cancelled=cancelled))
+        pairs, rows = chain.equations.pairs, chain.equations.rows
+        return _solved(BellmanSystem.of_rows(pairs, rows, amounts[is_reached], like), is_average)
+
+
+def _solved(chain: BellmanSystem, is_average: bool) -> BoundedValues:
+    tolerance = _TOLERANCE * min(1.0, magnitude(chain.reward))
+    if is_average:
+        return solve_average(chain, MethodRunner(), tolerance)[0]
+    solve = solve_total if chain.discount == 1 else solve_discounted
+    return solve(chain, MethodRunner(), tolerance, WarmStart())
+
+
+def _endless(amounts: Floats) -> float:
+    """The total of amounts that recur for ever. With both signs, it need not have a limit."""
+    if amounts.min() < 0 < amounts.max():
+        return math.nan
+    return math.copysign(math.inf, amounts.sum())
+
+
+def _around(value: float, bound: float) -> Interval:
+    return Interval.around(value + 0.0, bound if math.isfinite(value) else 0.0)

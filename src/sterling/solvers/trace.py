@@ -1,0 +1,157 @@
+"""A cohort over time: the share in each state at each step, and each measure so far."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Hashable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sterling import checks
+from sterling.arrays import Array, Floats, Integers
+from sterling.errors import SterlingError
+from sterling.files import PathLike
+from sterling.formats.results import Tabular
+from sterling.progress import progress
+from sterling.solvers.followed import FollowedPolicy
+from sterling.solvers.problem import BellmanSystem
+from sterling.spaces import Labels
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+_MOST_STEPS = 1_000_000
+"""Each step takes a turn in Python, so these take about a minute for each measure."""
+
+_BYTES_PER_CELL = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Trace(Tabular):
+    """Each array has a row for the start, and one for each step."""
+
+    name: str
+    groups: list[Hashable]
+    """The states, or the groups of them, and then "ended" if any episode ends in none."""
+    shares: Floats
+    measures: dict[str, Floats]
+    discounts: dict[str, float]
+
+    @classmethod
+    def of(
+        cls, followed: FollowedPolicy, steps: int | None, by: str | Callable[..., Hashable] | None
+    ) -> Trace:
+        model = followed.model
+        steps = _checked_steps(steps, followed.objective.horizon)
+        groups, group = _grouped(model.states, by)
+        checks.fits_in_memory(
+            f"A trace of {len(groups):,} columns and {steps:,} steps",
+            _BYTES_PER_CELL * (steps + 1) * (len(groups) + len(model.measures)),
+            "Give fewer steps=, or group the states with by=.",
+        )
+        shares = np.empty((steps + 1, len(groups) + 1))
+        with progress("Tracing") as report:
+            for step, present in enumerate(_distributions(followed, steps)):
+                shares[step] = np.bincount(np.append(group, len(groups)), present)
+                report(step / (steps + 1), f"step {step:,}")
+        if shares[-1, -1]:
+            groups = [*groups, _apart_from(groups, "ended", " episodes")]
+        measures = {
+            name: np.array([so_far.total for so_far in followed.so_far(name, steps)]) + 0.0
+            for name in model.measures
+        }
+        discounts = {name: followed.objective_of(name).discount for name in model.measures}
+        return cls(model.name, groups, shares[:, : len(groups)], measures, discounts)
+
+    def _headings(self) -> list[Hashable]:
+        return [
+            *self.groups,
+            *(_apart_from(self.groups, name, " so far") for name in self.measures),
+        ]
+
+    def _cells(self) -> Floats:
+        return np.column_stack([self.shares, *self.measures.values()])
+
+    def as_frame(self) -> pd.DataFrame:
+        """A frame that is indexed by the step, and has the states' own labels as its headings."""
+        import pandas as pd
+
+        steps = pd.RangeIndex(len(self.shares), name="step")
+        headings = pd.Index(self._headings(), dtype=object, tupleize_cols=False)
+        return pd.DataFrame(self._cells(), steps, headings, copy=False)
+
+    def _columns(self) -> dict[str, Array]:
+        columns: dict[str, Array] = {"step": np.arange(len(self.shares))}
+        for heading, column in zip(self._headings(), self._cells().T, strict=True):
+            columns[_apart_from(columns, str(heading), "'")] = column
+        return columns
+
+    def plot(self, path: PathLike | None = None) -> Figure:
+        """The shares as stacked areas, above a curve for each measure."""
+        from sterling.plots import saved
+        from sterling.plots.traces import cohort
+
+        title = f"The cohort of {self.name}"
+        return saved(cohort(title, self.groups, self.shares, self.measures, self.discounts), path)
+
+
+def _checked_steps(steps: int | None, horizon: int) -> int:
+    if steps is None and not horizon:
+        raise SterlingError("There is no horizon, so a trace needs steps= (--trace-steps).")
+    steps = checks.count("steps", horizon if steps is None else steps, 0)
+    if steps > horizon > 0:
+        raise SterlingError(f"steps is {steps:,}, but the horizon is {horizon:,}. Give no more.")
+    if steps > _MOST_STEPS:
+        raise SterlingError(
+            f"A trace has at most {_MOST_STEPS:,} steps. For the shares after more, use "
+            "model.under(policy).chain.distribution(steps)."
+        )
+    return steps
+
+
+def _apart_from(taken: Container[Hashable], name: str, ending: str) -> str:
+    while name in taken:
+        name += ending
+    return name
+
+
+def _grouped(
+    states: Labels, by: str | Callable[..., Hashable] | None
+) -> tuple[list[Hashable], Integers]:
+    """The labels of the groups, and the group of each state."""
+    every_state = np.arange(len(states))
+    if by is None:
+        return list(states), every_state
+    if callable(by):
+        keys = list(map(by, states.decoded(every_state)))
+    else:
+        fields = states.columns(every_state)
+        keys = fields[checks.choice("field", by, fields)].tolist()
+    try:
+        groups = list(dict.fromkeys(keys))
+    except TypeError:
+        raise SterlingError("by= must give a label for each state, such as text.") from None
+    with suppress(TypeError):  # Labels of several kinds stay in the order of the states.
+        groups.sort()
+    position = {key: place for place, key in enumerate(groups)}
+    return groups, np.array([position[key] for key in keys])
+
+
+def _distributions(followed: FollowedPolicy, steps: int) -> Iterator[Floats]:
+    """The probability of each state, and then of having ended in none, at the start and each step.
+
+    The equations that are solved forget where an episode ended, so these use the model's own rows.
+    """
+    model = followed.model
+    stays = followed.stops | model.transitions.paid_once
+    system = BellmanSystem.of(model.transitions, 1.0, model.transitions.rows_until(stays))
+    is_kept = np.append(stays, True)
+    present = np.append(model.start, 0.0)
+    yield present
+    for step in range(steps):
+        flow = followed.flow(system, np.where(stays, 0.0, present[:-1]), step)
+        present = np.where(is_kept, present, 0.0) + system.arrivals(flow)
+        yield present
