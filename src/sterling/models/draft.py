@@ -231,6 +231,8 @@ class Draft:
 
 def joined(drafts: Sequence[Draft]) -> Draft:
     """The pairs of some drafts with rewards and ends by outcome, under the last one's labels."""
+    if len(drafts) == 1:
+        return drafts[0]
 
     def whole(column: Callable[[Draft], ArrayLike | None]) -> Array:
         return np.concatenate([np.asarray(column(draft)) for draft in drafts])

@@ -25,8 +25,9 @@ def with_terminal_states(draft: Draft, terminal: TerminalLike | None, sign: floa
     if terminal is not None:
         declared = state_flags("terminal", terminal, draft.states)
         check_all_declared(draft, declared)
-        _check_terminal_rows_unpaid(draft, declared, sign)
-        draft = draft.with_pairs(np.flatnonzero(~declared[draft.state]))
+        if declared[draft.state].any():
+            _check_terminal_rows_unpaid(draft, declared, sign)
+            draft = draft.with_pairs(np.flatnonzero(~declared[draft.state]))
     if draft.state_reward is None:
         return draft
     return with_terminal_rewards(draft, ~draft.has_pairs())

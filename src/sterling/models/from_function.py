@@ -420,7 +420,8 @@ def _start_weights(start: FirstStatesLike | None) -> dict[Hashable, float]:
             "start=None."
         )
     try:
-        if isinstance(start, _HasItems):
+        # The test for a protocol is slow, beside the time that a small model takes to build.
+        if not isinstance(start, int | str | tuple) and isinstance(start, _HasItems):
             weights = dict(start.items())
         else:
             listed: list[Any] = list(start) if isinstance(start, list | range | set) else [start]

@@ -144,6 +144,8 @@ class AmountsReader:
 
 def _with_own_dict(row: object) -> object:
     match row:
+        case (probability, next_state, amounts) if type(amounts) is dict:  # The quickest test.
+            return probability, next_state, amounts.copy()
         case (probability, next_state, Mapping() as amounts, *rest):
             return probability, next_state, dict(amounts), *rest
     return row

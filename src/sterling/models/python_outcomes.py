@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from operator import itemgetter
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -31,6 +31,9 @@ _BATCH_SIZE = 4096
 _PROBABILITY = itemgetter(0)
 _NEXT_STATE = itemgetter(1)
 _REWARD = itemgetter(2)
+
+_MALFORMED = LookupError, TypeError, ValueError
+"""What reading an outcome raises if it does not have the form of one."""
 
 _FORM_OF_OUTCOME = (
     "Each outcome must be (probability, next_state, reward) or (probability, next_state, reward, "
@@ -61,7 +64,7 @@ class Search:
         max_states: int,
     ) -> None:
         self.reader = AmountsReader(outcomes)
-        self.actions_of = actions if callable(actions) else lambda _: actions
+        self.actions_of = actions
         self.is_terminal = is_terminal
         self.box = box
         self.max_states = max_states
@@ -84,14 +87,11 @@ class Search:
         description = "Exploring" if self.box is None else "Building"
         with progress(description) as report, _without_garbage_collection():
             while not self.is_done:
-                found = len(self.states)
-                if self.box is None and found > self.max_states:
-                    raise too_many_states(self.max_states, self.states[-1])
                 self.expand()
-                if len(self.rows) >= _BATCH_SIZE or self.is_done:
-                    yield self.flush()
-                    share = None if self.box is None else self.expanded / found
-                    report(share, f"{self.expanded:,} of {found:,} states")
+                yield self.flush()
+                found = len(self.states)
+                share = None if self.box is None else self.expanded / found
+                report(share, f"{self.expanded:,} of {found:,} states")
 
     def state_labels(self) -> tuple[Labels, Integers]:
         """The states in the model's order, and the position there of each number."""
@@ -109,16 +109,21 @@ class Search:
         self.stops: list[int] = []
 
     def expand(self) -> None:
-        """Expand known states until the batch is full, and number the states that they lead to."""
+        """Expand states until the batch is full or none is left, and number their next states."""
         # Local names are faster than attributes in the loop.
         reader = self.reader
         is_terminal = self.is_terminal
         rows = self.rows
         stops = self.stops
-        first_new = len(rows)
-        for state in itertools.islice(self.unexpanded, len(self.states) - self.expanded):
-            ends = is_terminal is not None and is_terminal(state)
-            actions = [] if ends else list_of_actions(self.actions_of(state), state)
+        actions_of = self.actions_of
+        known = self._count_states()
+        for state in self.unexpanded:
+            if is_terminal is not None and is_terminal(state):
+                actions = []
+            elif callable(actions_of):
+                actions = list_of_actions(actions_of(state), state)
+            else:
+                actions = actions_of
             for action in actions:
                 try:
                     listed = reader.outcomes(state, action)
@@ -134,27 +139,40 @@ class Search:
             self.expanded += 1
             if len(rows) >= _BATCH_SIZE:
                 break
-        if self.box is None:
-            self._number_next_states(rows[first_new:])
+            if self.expanded == known:
+                known = self._count_states()
+        self._count_states()
 
-    def _number_next_states(self, rows: list[Outcome]) -> None:
-        with self._explaining_errors():
+    def _count_states(self) -> int:
+        """Number the states that the newest outcomes lead to. Returns how many are known."""
+        if self.box is not None:
+            return self.box.size
+        found = self.found
+        rows = self.rows[len(self.next_states) :]
+        try:
             if all(map(_PROBABILITY, rows)):
-                self.next_states += map(self.found.__getitem__, map(_NEXT_STATE, rows))
+                self.next_states += map(found.__getitem__, map(_NEXT_STATE, rows))
             else:  # An outcome of probability 0 must not add a state.
-                self.next_states += [self.found[row[1]] if row[0] else 0 for row in rows]
+                self.next_states += [found[row[1]] if row[0] else 0 for row in rows]
+        except _MALFORMED as error:
+            self._explain(error)
+        if len(found) > self.max_states:
+            raise too_many_states(self.max_states, found.labels[-1])
+        return len(found)
 
     def flush(self) -> Draft:
         """Turn the current batch into a draft, and start another."""
         rows = self.rows
         count = len(rows)
-        with self._explaining_errors():
+        try:
             lengths = set(map(len, rows))
             if not lengths <= {3, 4}:
                 raise ValueError
             terminated = _terminated_flags(rows) if 4 in lengths else np.zeros(count, bool)
             probability = np.fromiter(map(_PROBABILITY, rows), float, count)
             reward, *others = self.reader.columns(list(map(_REWARD, rows)))
+        except _MALFORMED as error:
+            self._explain(error)
         names = self.reader.names
         draft = Draft(
             states=self.states,
@@ -202,22 +220,18 @@ class Search:
             return None
         return self.states.positions(np.frombuffer(integers, np.int64).reshape(-1, size))
 
-    @contextmanager
-    def _explaining_errors(self) -> Iterator[None]:
-        """If work on the whole batch fails, find the outcome that is at fault, and name it."""
-        try:
-            yield
-        except (LookupError, TypeError, ValueError) as error:
-            faults = (_fault_of(row, self.reader.names) for row in self.rows)
-            bad, fault = next(filter(itemgetter(1), enumerate(faults)), (0, None))
-            if fault is None:
-                raise
-            pair = int(np.searchsorted(self.stops, bad, "right"))
-            state = self.states[self.pair_states[pair]]
-            raise SterlingError(
-                f"outcomes({state!r}, {self.pair_actions[pair]!r}) gave "
-                f"{self.rows[bad]!r:.120}. {fault}"
-            ) from error
+    def _explain(self, error: Exception) -> NoReturn:
+        """Work on the whole batch has failed. Find the outcome that is at fault, and name it."""
+        faults = (_fault_of(row, self.reader.names) for row in self.rows)
+        bad, fault = next(filter(itemgetter(1), enumerate(faults)), (0, None))
+        if fault is None:
+            raise error
+        pair = int(np.searchsorted(self.stops, bad, "right"))
+        state = self.states[self.pair_states[pair]]
+        raise SterlingError(
+            f"outcomes({state!r}, {self.pair_actions[pair]!r}) gave "
+            f"{self.rows[bad]!r:.120}. {fault}"
+        ) from error
 
 
 def _terminated_flags(rows: list[Outcome]) -> Flags:
@@ -236,7 +250,7 @@ def _fault_of(row: Outcome, names: tuple[str, ...]) -> str | None:
         hash(_NEXT_STATE(row))
         if by_name(_REWARD(row)) is None:
             float(_REWARD(row))
-    except (LookupError, TypeError, ValueError):
+    except _MALFORMED:
         return _FORM_OF_OUTCOME
     return fault_in(_REWARD(row), names) if len(row) in (3, 4) else _FORM_OF_OUTCOME
 

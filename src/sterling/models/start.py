@@ -92,6 +92,8 @@ def _weights_of_table(table: DataTable, states: Labels) -> Floats:
 
 def _normalized(weights: Floats) -> Floats:
     total = weights.sum()
+    if total == 1 and weights.min() >= 0:
+        return frozen(weights)
     if not is_distribution(weights):
         raise SterlingError(
             f"The start probabilities must be at least 0 and sum to 1; they sum to {total:.7g}, "

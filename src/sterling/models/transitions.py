@@ -159,13 +159,16 @@ class Transitions:
         """The states that have no action, or whose actions all loop with reward 0."""
         terminal = self.pairs[1:] == self.pairs[:-1]
         acting = np.flatnonzero(~terminal).astype(INDEX)
-        # Only the states that pass a quick test on their first outcome are looked at in full.
+        # Only the states that pass quick tests on their first and last pairs are looked at in full.
         acting = acting[self.rewards.expectations(self.pairs[acting]) == 0]
+        acting = acting[self.rewards.expectations(self.pairs[acting + 1] - 1) == 0]
         first_pair = self.pairs[acting]
         first_next = self.given.distance[self.given.offsets[places(self.given.pattern, first_pair)]]
         if len(self.given.shift):
             first_next += self.given.shift[first_pair]
         candidates = acting[first_next == acting]
+        if not len(candidates):
+            return frozen(terminal & ~self.dead_end)
         terminal[candidates] = True
         for pairs in self.given.batches(members(self.pairs, candidates)[0]):
             state = self.states_of(pairs)
@@ -183,7 +186,7 @@ class Transitions:
         The objective has nothing to gain in the other terminal states, so episodes end there too.
         But the equations keep their loops, in order to hold for every measure.
         """
-        if not self.measures:
+        if not self.measures or not self.terminal[self.pairs[1:] > self.pairs[:-1]].any():
             return self.terminal
         final = self.terminal.copy()
         for pairs in self.given.batches(members(self.pairs, np.flatnonzero(final))[0]):

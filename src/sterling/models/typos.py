@@ -67,13 +67,14 @@ def _check_states_never_entered(draft: Draft, start: StartLike | None) -> None:
     states = draft.states
     entered = np.zeros(len(states), bool)
     entered[draft.next_state] = True
-    for state, meant in _find_typos(states, draft.has_pairs() & ~entered, entered):
+    suspects = draft.has_pairs() & ~entered
+    if start is not None and suspects.any():
+        suspects &= start_distribution(start, states) == 0
+    for state, meant in _find_typos(states, suspects, entered):
         pairs = np.flatnonzero(draft.state == state)
         meant_actions = draft.action[draft.state == states.find(meant)]
         if np.isin(draft.action[pairs], meant_actions).any():
             continue  # Both have rows for the same action, so they are different states.
-        if start is not None and start_distribution(start, states)[state] > 0:
-            continue
         raise draft.pair_error(
             int(pairs[0]),
             f"nothing leads to the state {states[state]!r}, and {meant!r} lacks its "

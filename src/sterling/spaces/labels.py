@@ -17,6 +17,8 @@ _RESULT_HEADINGS = ["value", "tied_actions", "margin", "gain", "visits"]
 _MAX_SPAN_PER_VALUE = 4
 """Integers that are at least this dense are numbered by a table, which is quicker than sorting."""
 
+_PLAIN = frozenset([int, str, bool, float])
+
 
 class Labels(Sequence[Any]):
     """Labels in a fixed order. Arrays over states or actions follow that order."""
@@ -185,6 +187,8 @@ def _field_names(label: object) -> tuple[str, ...]:
 
 def plain(label: object) -> Any:
     """A label with NumPy's numbers as Python's, and lists and arrays as tuples."""
+    if type(label) in _PLAIN or (type(label) is tuple and _PLAIN.issuperset(map(type, label))):
+        return label
     if isinstance(label, np.generic | np.ndarray):
         label = label.tolist()
     if type(label) is list or type(label) is tuple:  # A NamedTuple stays as it is.
