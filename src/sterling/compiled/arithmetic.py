@@ -1,10 +1,15 @@
 """Sums for speed, sums for accuracy, and a hash."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import numpy as np
 from numba.extending import overload, register_jitable
 
 from sterling.arrays import Floats
 from sterling.compiled.parts import HOT, part
+
+F = TypeVar("F", bound=Callable[..., object])
 
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -25,6 +30,12 @@ def dot(left: Floats, right: Floats) -> float:
 
 
 register_jitable(fastmath={"reassoc", "contract", "nsz"}, **HOT)(dot)
+
+
+def in_any_order(function: F) -> F:
+    """As `part`, for sums and minima that may be taken in any order. It must not be given NaN."""
+    register_jitable(fastmath={"reassoc", "nsz", "nnan"}, **HOT)(function)
+    return function
 
 
 @part

@@ -225,8 +225,11 @@ class SharedRewards(NamedTuple):
 
     def of(self, pair: int, i: int) -> float:
         """The reward of a pair's outcome."""
-        entry = unsigned(self.entry[pair]) if len(self.entry) else unsigned(pair)
+        entry = self.entry_of(pair)
         return self.base[entry] + self.excess[unsigned(self.first[entry] + signed(i))]
+
+    def entry_of(self, pair: int) -> int:
+        return unsigned(self.entry[pair]) if len(self.entry) else unsigned(pair)
 
     # What follows is for Python only.
 

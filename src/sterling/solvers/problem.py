@@ -67,6 +67,9 @@ class Equations(NamedTuple):
         mean = self.rows.of(pair).mean(values, self.ascending)
         return self.reward_of(pair) + self.discount * mean
 
+    def q_if_above(self, pair: int, values: Floats, floor: float) -> float:
+        return self.q(pair, values)
+
     def jacobi_q(self, state: int, pair: int, reward: float, values: Floats) -> float:
         """Solve a pair's equation for its state's value, with all others held at `values`.
 

@@ -25,6 +25,9 @@ class ActionValues(Protocol):
 
     def q(self, pair: int, values: Floats) -> float: ...
 
+    def q_if_above(self, pair: int, values: Floats, floor: float) -> float:
+        """The pair's q or, if that is below the floor, any number between the two."""
+
 
 @part
 def rounded_up_for_single(number: float) -> float:
@@ -81,7 +84,7 @@ def greedy_backup(
         ceiling[current] = rounded_up_for_single(best - drift)
         for pair in range(equations.pairs[state], equations.pairs[unsigned(i + 1)]):
             if ceiling[pair] + drift > best and pair != current:
-                q = equations.q(pair, values)
+                q = equations.q_if_above(pair, values, best)
                 ceiling[pair] = rounded_up_for_single(q - drift)
                 if q > best:
                     best = q
@@ -111,6 +114,7 @@ def _range_of_change(pairs: Integers, old: Floats, new: Floats) -> tuple[float, 
 
 
 class _Reordering(NamedTuple):
+    order: Integers
     new_number: Integers
     """Of each original state, and then of the end."""
     origins: Integers
@@ -262,11 +266,17 @@ class SolverState:
         moved = chosen - old_pairs[order] + new_pairs[:-1]
         self.policy = np.where(chosen == NO_PAIR, chosen, moved)
         with_end = np.append(order, end)
+        is_current = self.values is self._backed_up
         self.values = self.values[with_end]
-        self._backed_up = self.values
+        self._backed_up = self.values if is_current else self._backed_up[with_end]
         self.improved = self.improved[with_end]
         self._ceiling = self._ceiling[origins]
-        self._reordering = _Reordering(new_number, origins)
+        self._reordering = _Reordering(order, new_number, origins)
+
+    @property
+    def order(self) -> Integers | None:
+        """The order that `reorder` was given, if it was called."""
+        return None if self._reordering is None else self._reordering.order
 
     def in_original_order(self, values: Floats) -> Floats:
         """Values of the present states, in the order that they had before `reorder`."""
@@ -278,5 +288,5 @@ class SolverState:
         """The policy, in the states and pairs as they were numbered before `reorder`."""
         if self._reordering is None:
             return self.policy
-        new_number, origins = self._reordering
+        _, new_number, origins = self._reordering
         return renumbered(self.policy, origins)[new_number[:-1]]

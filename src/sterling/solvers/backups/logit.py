@@ -47,7 +47,7 @@ def logit_backup(
             if pair != current:
                 q = -np.inf
                 if ceiling[pair] + drift >= best - reach:
-                    q = equations.q(pair, values)
+                    q = equations.q_if_above(pair, values, best - reach)
                     ceiling[pair] = rounded_up_for_single(q - drift)
                 weight[pair] = q
                 choice = INDEX(pair) if q > best else choice

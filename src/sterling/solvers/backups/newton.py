@@ -1,24 +1,49 @@
-"""The default method for a backup that is robust, logit or both. The constants are ours."""
+"""Newton's method for a backup that is robust, logit or both.
 
-from collections.abc import Iterator
+Each round holds the choices of the agent and of nature, and solves the linear equations that are
+left. That is policy iteration where only one of them chooses. Where both do, it is the method of
+Pollatschek and Avi-Itzhak (1969), which is fast but may cycle. That of Hoffman and Karp (1966),
+which always converges, then takes over. The constants are ours, and never change what is proved.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
-from sterling.arrays import INDEX, Floats
+from sterling.arrays import INDEX, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.solvers.backups.state import NonlinearState
 from sterling.solvers.backups.system import NonlinearSystem
+from sterling.solvers.feedback import OneWayOrder
+from sterling.solvers.graphs import sweep_order
+from sterling.solvers.linear_systems import BiCGSTAB
 from sterling.solvers.method_runner import MethodRunner, solver_for
-from sterling.solvers.methods.adaptive import auto
+from sterling.solvers.methods.adaptive import TINY, Structure, auto
 from sterling.solvers.methods.classic import FULL_REDUCTION, policy_iteration
+from sterling.solvers.methods.one_way import solved_one_way
 from sterling.solvers.objective import Objective
-from sterling.solvers.problem import BellmanSystem
+from sterling.solvers.problem import NO_PAIR, BellmanSystem
 
 _FIRST_REDUCTION = 1e-3
+"""The ordinary solve that gives a start cuts its errors to this share."""
+
 _LEAST_REDUCTION = 1e-2
+"""A round cuts the errors of its own equations to this share, or less as the rounds speed up."""
+
 _FAST = 0.3
-_MOST_IDLE_ROUNDS = 4
+"""Value iteration is faster than Newton's method while a sweep leaves this share of the span."""
+
+_ROUNDS_BEFORE_DAMPING = 2
+_MOST_IDLE_ROUNDS = 10
+"""After so many rounds that do not halve the span, a game's steps are halved, or are given up."""
+
+_KRYLOV_STEPS = 200
+
+_LinearSolver: TypeAlias = Callable[[BellmanSystem, NonlinearState, float], Floats]
+"""It gives the values of a solver's tangent, to within a share of that solver's errors."""
 
 
 def check_method(name: str, objective: Objective) -> None:
@@ -35,64 +60,117 @@ def check_method(name: str, objective: Objective) -> None:
 
 @auto.register
 def _automatic(solver: NonlinearState) -> Iterator[None]:
+    nominal = solver.problem.nominal
+    structure = Structure(nominal, is_sought=nominal.num_outcomes >= TINY)
+    flow = structure.flow if structure.flows_one_way else None
     if not solver.sweeps:
-        nominal = solver_for(solver.problem.nominal)
-        MethodRunner().converge(nominal, _FIRST_REDUCTION * nominal.span)
-        solver.values = nominal.in_original_order(nominal.improved)
-        solver.policy = nominal.original_policy().astype(INDEX)
+        yield from _cold_start(solver, structure)
+    if solver.order is not None:
+        yield from _newton(solver, _solved_in_order)
+    elif flow is not None:
+        yield from _newton(solver, partial(_solved_one_way, flow))
+    else:
+        yield from _newton(solver, _solved)
+    yield from _hoffman_karp(solver)
+
+
+def _cold_start(solver: NonlinearState, structure: Structure) -> Iterator[None]:
+    """Find values to start from and, where it matters, the order in which value flows."""
+    nominal = solver.problem.nominal
+    flow = structure.flow if structure.flows_one_way else None
+    if flow is not None and not len(flow.feedback) and nominal.has_room_for(nominal.num_outcomes):
+        solver.reorder(flow.order)
+        solver.sweep_in_place()  # Without a cycle, that is the solution.
         yield
-    if solver.weights is not None:
+        return
+    may_mix_quickly = structure.cycles.are_long and flow is None
+    if solver.problem.temperature and may_mix_quickly:
         yield from _value_iteration_while_fast(solver)
-    yield from _newton(solver)
-    yield from _policy_iteration(solver)
+    order = _start_from_ordinary_solution(solver)
+    if order is None and not structure.is_sought and not may_mix_quickly:
+        order, _ = sweep_order(nominal, solver.values)
+    if order is not None:
+        solver.reorder(order)
+    yield
 
 
 def _value_iteration_while_fast(solver: NonlinearState) -> Iterator[None]:
+    """A softmax over actions that lead far apart mixes quickly, and has long rows to solve."""
     span_before = np.inf
-    while solver.span < _FAST * span_before:
+    while solver.span <= _FAST * span_before:
         span_before = solver.span
         solver.values = solver.improved
         yield
 
 
-def _newton(solver: NonlinearState) -> Iterator[None]:
+def _start_from_ordinary_solution(solver: NonlinearState) -> Integers | None:
+    """Returns the order in which the ordinary solver has put the states, if it needed one."""
+    ordinary = solver_for(solver.problem.nominal)
+    MethodRunner().converge(ordinary, _FIRST_REDUCTION * ordinary.span)
+    solver.values = ordinary.in_original_order(ordinary.improved)
+    solver.policy = ordinary.original_policy().astype(INDEX)
+    return ordinary.order
+
+
+def _newton(solver: NonlinearState, solved: _LinearSolver) -> Iterator[None]:
     least_span = solver.span
     reduction = _LEAST_REDUCTION
     idle_rounds = 0
     while idle_rounds < _MOST_IDLE_ROUNDS:
         span_before = solver.span
-        solver.values = solver.values + _solved(solver.tangent(), solver, reduction)
+        change = solved(solver.tangent(), solver, reduction)
+        if solver.problem.is_game and idle_rounds >= _ROUNDS_BEFORE_DAMPING:
+            change /= 2
+        solver.values = solver.values + change
+        if solver.order is not None:
+            solver.sweep_in_place()
         yield
         reduction = min(_LEAST_REDUCTION, (solver.span / span_before) ** 2)
         idle_rounds = 0 if solver.span < least_span / 2 else idle_rounds + 1
         least_span = least_span if idle_rounds else solver.span
 
 
+def _solved_in_order(chain: BellmanSystem, solver: NonlinearState, reduction: float) -> Floats:
+    """In the order in which value flows, the equations are nearly triangular."""
+    policy = np.where(chain.has_action(), chain.equations.pairs[:-1], NO_PAIR).astype(INDEX)
+    reduction = max(reduction, 0.1 * solver.goal / solver.span, FULL_REDUCTION)
+    errors = solver.improved - solver.values
+    change, is_solved = BiCGSTAB(chain).solve(policy, errors, reduction, _KRYLOV_STEPS)
+    return change if is_solved else _solved(chain, solver, reduction)
+
+
+def _solved_one_way(
+    flow: OneWayOrder, chain: BellmanSystem, solver: NonlinearState, reduction: float
+) -> Floats:
+    """A chain flows as its model does, so the order is sought only once."""
+    goal = max(reduction * solver.span * (1 - chain.discount), solver.goal / 4)
+    return solved_one_way(chain, flow, np.zeros(chain.size + 1), goal)
+
+
 @policy_iteration.register
-def _policy_iteration(solver: NonlinearState) -> Iterator[None]:
+def _hoffman_karp(solver: NonlinearState) -> Iterator[None]:
+    """Policy iteration. In a game it is nature's, each of whose policies the agent answers."""
     if not solver.sweeps:
         yield
     while True:
-        problem = solver.problem
-        is_game = problem.ambiguity is not None and problem.weights is None
-        step = _agents_problem(solver) if is_game else solver.tangent()
+        step = _agents_problem(solver) if solver.problem.is_game else solver.tangent()
         solver.values = solver.values + _solved(step, solver, FULL_REDUCTION)
         yield
 
 
 def _agents_problem(solver: NonlinearState) -> BellmanSystem:
+    """The equations for the change in the values, if nature keeps its choices."""
     problem, values = solver.problem, solver.values
-    every_pair = np.arange(problem.num_pairs, dtype=INDEX)
-    advantage = problem.nominal.action_values(values) - values[problem.state]
-    worst, penalty = problem.against_nature(values, every_pair, problem.equations.pairs, advantage)
-    worst = worst.with_reward(advantage - penalty)
+    advantage = problem.action_values(values) - values[problem.state]
+    worst = problem.at(values).with_reward(advantage)
     if problem.temperature:
         return NonlinearSystem(worst.equations, worst.traits, temperature=problem.temperature)
     return worst
 
 
 def _solved(step: BellmanSystem, solver: NonlinearState, reduction: float) -> Floats:
-    if solver.problem.traits.ends:
+    """The values of some equations, to within a share of the solver's errors."""
+    if solver.problem.traits.ends:  # A change that is common to all states would not cancel.
         step = replace(step, traits=step.traits._replace(ends=True))
     inner = solver_for(step)
     MethodRunner().converge(inner, max(reduction * solver.span, solver.goal / 4))

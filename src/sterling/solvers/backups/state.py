@@ -9,7 +9,7 @@ from sterling.compiled.threads import in_slices
 from sterling.solvers.backups.logit import logit_backup
 from sterling.solvers.backups.mixing import mixed_chain
 from sterling.solvers.backups.system import NonlinearSystem
-from sterling.solvers.backups.worst_case import RobustEquations
+from sterling.solvers.backups.worst_case import Nature, RobustEquations
 from sterling.solvers.method_runner import solver_for
 from sterling.solvers.problem import NO_PAIR, BellmanSystem
 from sterling.solvers.solver_state import ActionValues, SolverState, greedy_backup
@@ -54,19 +54,42 @@ class NonlinearState(SolverState):
             self.improved = np.bincount(problem.state, shares, problem.size + 1).astype(float)
             return 0
         nature = None if problem.ambiguity is None else problem.nature(self.values)
-        arguments = self.values, self.improved, self.policy, self._ceiling, self._drift
+        arguments = nature, self.improved, self._ceiling, self._drift
+        return sum(
+            in_slices(self._back_up, problem.equations.pairs, problem.num_outcomes, *arguments)
+        )
 
-        def in_thread(first: int, stop: int) -> int:
-            equations: ActionValues = problem.equations
-            if nature is not None:
-                equations = RobustEquations(equations.pairs, problem.equations, nature.for_thread())
-            if self.weights is None:
-                return greedy_backup(first, stop, equations, *arguments, False)
-            return logit_backup(
-                first, stop, equations, *arguments, problem.temperature, self.weights
-            )
+    def _back_up(
+        self,
+        first: int,
+        stop: int,
+        nature: Nature | None,
+        out: Floats,
+        ceiling: Floats,
+        drift: float,
+    ) -> int:
+        problem = self.problem
+        equations: ActionValues = problem.equations
+        if nature is not None:
+            equations = RobustEquations(equations.pairs, problem.equations, nature.for_thread())
+        arguments = first, stop, equations, self.values, out, self.policy, ceiling, drift
+        if self.weights is None:
+            return greedy_backup(*arguments, False)
+        return logit_backup(*arguments, problem.temperature, self.weights)
 
-        return sum(in_slices(in_thread, problem.equations.pairs, problem.num_outcomes))
+    def sweep_in_place(self) -> None:
+        """A Gauss-Seidel sweep, in which each state sees the new values of those before it."""
+        problem = self.problem
+        assert problem.weights is None
+        assert problem.base is None
+        self.values = self.values.copy()
+        nature = None if problem.ambiguity is None else problem.nature(self.values)
+        self._back_up(0, problem.size, nature, self.values, np.zeros_like(self._ceiling), np.inf)
+
+    def reorder(self, order: Integers) -> None:
+        super().reorder(order)
+        if self.weights is not None and self._reordering is not None:
+            self.weights = self.weights[self._reordering.origins]
 
     def tangent(self) -> BellmanSystem:
         """The chain in which both the agent and nature keep the choices of the last backup.
@@ -77,16 +100,15 @@ class NonlinearState(SolverState):
         errors = self.improved - self.values
         if self.weights is None:
             acting = self.policy != NO_PAIR
-            chain, _ = problem.against_nature(
+            return problem.against_nature(
                 self.values, self.policy[acting], offsets_of(acting), errors[:-1][acting]
             )
-            return chain
         least = _UNLIKELY * (1 - problem.discount) if problem.temperature else 0.0
         if problem.ambiguity is None:
             return mixed_chain(problem, self.weights, errors, least)
         taken = np.flatnonzero(self.weights > least).astype(INDEX)
         pairs = np.searchsorted(taken, problem.equations.pairs)
-        worst, _ = problem.against_nature(self.values, taken, pairs, frozen(np.zeros(len(taken))))
+        worst = problem.against_nature(self.values, taken, pairs, frozen(np.zeros(len(taken))))
         return mixed_chain(worst, self.weights[taken], errors)
 
 

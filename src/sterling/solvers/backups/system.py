@@ -41,7 +41,7 @@ class Ambiguity(NamedTuple):
         rows = transitions.rows
         is_large = transitions.num_outcomes > SMALL or transitions.given.is_shared
         if is_large and (as_given or transitions.reward_per_outcome):
-            rows = with_endings(transitions.given, transitions.terminated, transitions.terminal)
+            rows = with_endings(transitions.given, transitions.terminated, transitions.final)
         budget = frozen(np.minimum(distance / 2, 1.0))
         rewards = transitions.rewards
         lowest, highest = rewards.excess.min(initial=0), rewards.excess.max(initial=0)
@@ -94,6 +94,11 @@ class NonlinearSystem(BellmanSystem):
         """The equations of the model, with the ordinary backup."""
         return BellmanSystem(self.equations, self.traits)
 
+    @property
+    def is_game(self) -> bool:
+        """Whether both nature and the agent choose."""
+        return self.ambiguity is not None and self.weights is None and self._most_actions > 1
+
     def nature(self, values: Floats) -> Nature:
         assert self.ambiguity is not None
         whole = values if self.base is None else self.base + values
@@ -111,22 +116,19 @@ class NonlinearSystem(BellmanSystem):
 
     def against_nature(
         self, values: Floats, chosen: Integers, pairs: Integers, reward: Floats
-    ) -> tuple[BellmanSystem, Floats]:
+    ) -> BellmanSystem:
         """An ordinary problem of the `chosen` pairs, with their worst probabilities at `values`.
 
-        State s has `pairs[s]:pairs[s + 1]` of them. Their penalties are returned too.
+        State s has `pairs[s]:pairs[s + 1]` of them.
         """
-        rows, penalty = worst_rows(self.nature(values), chosen)
-        return BellmanSystem.of_rows(pairs, SharedRows.plain(*rows), reward, like=self), penalty
+        rows = worst_rows(self.nature_at_any(values), chosen)
+        return BellmanSystem.of_rows(pairs, SharedRows.plain(*rows), reward, like=self)
 
     def at(self, values: Floats) -> BellmanSystem:
         if self.ambiguity is None:
             return self.nominal
         every_pair = np.arange(self.num_pairs, dtype=INDEX)
-        rows, _ = worst_rows(self.nature_at_any(values), every_pair)
-        return BellmanSystem.of_rows(
-            self.equations.pairs, SharedRows.plain(*rows), self.reward, like=self
-        )
+        return self.against_nature(values, every_pair, self.equations.pairs, self.reward)
 
     def shifted(self, values: Floats) -> "NonlinearSystem":
         base = values if self.base is None else self.base + values
@@ -135,11 +137,17 @@ class NonlinearSystem(BellmanSystem):
     def rebuilt(
         self, chosen: Integers, counts: Integers | Flags, new_number: Integers | None = None
     ) -> "NonlinearSystem":
-        assert new_number is None
-        nominal = self.nominal.rebuilt(chosen, counts)
+        assert new_number is None or self.base is None
+        nominal = self.nominal.rebuilt(chosen, counts, new_number)
         ambiguity = self.ambiguity
         if ambiguity is not None:
-            ambiguity = ambiguity._replace(sets=ambiguity.sets.of_pairs(chosen))
+            rows = nominal.equations.rows
+            if ambiguity.sets.rows is not self.equations.rows:
+                unmerged = BellmanSystem(
+                    self.equations._replace(rows=ambiguity.sets.rows), self.traits
+                )
+                rows = unmerged.rebuilt(chosen, counts, new_number).equations.rows
+            ambiguity = ambiguity._replace(sets=ambiguity.sets.of_pairs(chosen, rows))
         return replace(
             self,
             equations=nominal.equations,
@@ -212,6 +220,6 @@ def worst_case_model(model: MDP, objective: Objective, values: Floats) -> MDP:
     discount = objective.discount
     ambiguity = Ambiguity.of(model.transitions, objective.ambiguity.of_pairs, as_given=True)
     nature = Nature.at(ambiguity.sets, discount, np.fmax(values, _WORST_OF_ALL), ambiguity.longest)
-    rows, _ = worst_rows(nature, np.arange(model.transitions.num_pairs))
+    rows = worst_rows(nature, np.arange(model.transitions.num_pairs))
     worst = model._with_draft(replace(model.draft(), probability=rows.probability))
     return worst._with(name=f"the worst case of {model.name}", discount=discount, counts=None)

@@ -13,9 +13,9 @@ import numpy as np
 
 from sterling.arrays import INDEX, Floats, Integers, frozen, offsets_of, signed, unsigned
 from sterling.compiled import kernel, part
-from sterling.compiled.arithmetic import mixed
+from sterling.compiled.arithmetic import in_any_order, mixed
 from sterling.compiled.threads import in_slices
-from sterling.models.rows import CompressedRows, SharedRewards, SharedRows, check_listable
+from sterling.models.rows import CompressedRows, Row, SharedRewards, SharedRows, check_listable
 from sterling.solvers.problem import Equations
 
 _FEW = 12
@@ -40,9 +40,9 @@ class AmbiguitySets(NamedTuple):
 
     # What follows is for Python only.
 
-    def of_pairs(self, pairs: Integers) -> "AmbiguitySets":
+    def of_pairs(self, pairs: Integers, rows: SharedRows) -> "AmbiguitySets":
+        """The sets of some pairs, whose outcomes are now `rows`."""
         budget = frozen(self.budget[pairs]) if len(self.budget) > 1 else self.budget
-        rows = self.rows.of_pairs(pairs)
         return AmbiguitySets(rows, self.rewards.of_pairs(pairs), budget, self.marginal[pairs])
 
 
@@ -56,6 +56,20 @@ class _Split(NamedTuple):
     excess: float
     """Σ p max(z − t, 0)"""
     lowest: float
+
+
+@in_any_order
+def _split_at(row: Row, worths: Floats, threshold: float) -> _Split:
+    above = at = excess = 0.0
+    lowest = threshold
+    for i in range(row.length):
+        worth = worths[unsigned(i)]
+        probability = row.probability(i)
+        above += probability if worth > threshold else 0.0
+        at += probability if worth == threshold else 0.0
+        excess += probability * (worth - threshold) if worth > threshold else 0.0
+        lowest = worth if worth < lowest else lowest
+    return _Split(threshold, above, at, excess, lowest)
 
 
 @part
@@ -81,19 +95,12 @@ class Nature(NamedTuple):
         """Divide the outcomes at the guess of the marginal one, and leave each one's worth."""
         row = self.sets.rows.of(pair)
         rewards = self.sets.rewards
-        guess = self.sets.marginal[pair]
-        threshold = rewards.of(pair, guess) + self.discount * self.values[row.successor(guess)]
-        above = at = excess = 0.0
-        lowest = threshold
+        entry = rewards.entry_of(pair)  # The compiler cannot take this out of the loop itself.
+        base, first = rewards.base[entry], signed(rewards.first[entry])
         for i in range(row.length):
-            worth = rewards.of(pair, i) + self.discount * self.values[row.successor(i)]
-            self.worths[i] = worth
-            probability = row.probability(i)
-            above += probability * (worth > threshold)
-            at += probability * (worth == threshold)
-            excess += probability * max(worth - threshold, 0.0)
-            lowest = min(lowest, worth)
-        return _Split(threshold, above, at, excess, lowest)
+            ahead = self.discount * self.values[row.successor(i)]
+            self.worths[unsigned(i)] = base + rewards.excess[unsigned(first + i)] + ahead
+        return _split_at(row, self.worths, self.worths[self.sets.marginal[pair]])
 
     def marginal_outcome(self, pair: int, split: _Split) -> int:
         """Find it by weighted quickselect (Hoare 1961), whose first pivot was wrong."""
@@ -162,7 +169,11 @@ class RobustEquations(NamedTuple):
     nature: Nature
 
     def q(self, pair: int, values: Floats) -> float:
-        return self.nominal.q(pair, values) - self.nature.penalty(pair)
+        return self.q_if_above(pair, values, -np.inf)
+
+    def q_if_above(self, pair: int, values: Floats, floor: float) -> float:
+        q = self.nominal.q(pair, values)
+        return q if q < floor else q - self.nature.penalty(pair)
 
 
 @kernel
@@ -210,10 +221,11 @@ def penalties(nature: Nature, work: int) -> Floats:
     return _worst_cases(nature, np.arange(len(nature.sets.marginal), dtype=INDEX), no_rows, work)
 
 
-def worst_rows(nature: Nature, chosen: Integers) -> tuple[CompressedRows, Floats]:
-    """The outcomes of some pairs with their worst probabilities, and the pairs' penalties."""
+def worst_rows(nature: Nature, chosen: Integers) -> CompressedRows:
+    """The outcomes of some pairs with their worst probabilities."""
     lengths = nature.sets.rows.lengths(chosen)
     count = int(lengths.sum(dtype=np.int64))
     check_listable(count, _BYTES_PER_OUTCOME)
     rows = CompressedRows(offsets_of(lengths), np.empty(count, INDEX), np.empty(count))
-    return rows, _worst_cases(nature, chosen, rows, count)
+    _worst_cases(nature, chosen, rows, count)
+    return rows

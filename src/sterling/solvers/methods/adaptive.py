@@ -50,9 +50,9 @@ stand still before they fall. It gets most where the later stages have no room t
 _MOST_SWEEPS = 199
 _MOST_ROUNDS = 99
 
-_TINY = 20_000
+TINY = 20_000
 _TINY_SWEEPS = 12
-"""Below `_TINY` outcomes, so many sweeps cost less than the calls that reorder the states."""
+"""Below `TINY` outcomes, so many sweeps cost less than the calls that reorder the states."""
 
 _NARROW_BAND = 3
 _WIDE_BAND = 64
@@ -79,10 +79,10 @@ _MOST_IDLE_ROUNDS = 30
 def auto(solver: SolverState) -> Iterator[None]:
     """Start with cheap sweeps, and move on to stronger algorithms while progress is slow."""
     problem = solver.problem
-    is_tiny = problem.num_outcomes < _TINY
+    is_tiny = problem.num_outcomes < TINY
     is_sparse = problem.num_outcomes <= _SPARSE * problem.size
     is_discounted = problem.discount < 1
-    structure = _Structure(problem, is_sought=is_discounted and not is_tiny)
+    structure = Structure(problem, is_sought=is_discounted and not is_tiny)
     if not structure.rules_out_sweeps:
         yield from _adaptive_modified_policy_iteration(solver, structure)
     if structure.is_sought:
@@ -99,7 +99,7 @@ def auto(solver: SolverState) -> Iterator[None]:
     yield from policy_iteration(solver)
 
 
-class _Structure:
+class Structure:
     """What is known of a problem's graph. Each fact is found when it is first asked for."""
 
     def __init__(self, problem: BellmanSystem, is_sought: bool) -> None:
@@ -130,7 +130,7 @@ class _Structure:
         return _SWEEPS_ON_TRUST
 
 
-def _direct_methods(solver: SolverState, structure: _Structure, is_sparse: bool) -> Iterator[None]:
+def _direct_methods(solver: SolverState, structure: Structure, is_sparse: bool) -> Iterator[None]:
     """The algorithms that need a structure. Each does nothing if the problem lacks it."""
     cycles = structure.cycles
     # A reset that leads to many states makes many cycles.
@@ -143,7 +143,7 @@ def _direct_methods(solver: SolverState, structure: _Structure, is_sparse: bool)
 
 
 def _adaptive_modified_policy_iteration(
-    solver: SolverState, structure: _Structure
+    solver: SolverState, structure: Structure
 ) -> Iterator[None]:
     """Evaluate more exactly as the policy settles. It suits chains that mix quickly."""
     sweeps = PolicySweeps(solver.problem)
@@ -158,7 +158,7 @@ def _adaptive_modified_policy_iteration(
             return
 
 
-def _evaluate_by_sweeps(solver: SolverState, sweeps: PolicySweeps, structure: _Structure) -> bool:
+def _evaluate_by_sweeps(solver: SolverState, sweeps: PolicySweeps, structure: Structure) -> bool:
     """Move the values toward those of the policy or, if the sweeps are slow, return False."""
     problem = solver.problem
     sweeps.set_policy(solver.policy)

@@ -31,12 +31,13 @@ _FULL_REDUCTION = 1e-12
 def one_way_policy_iteration(solver: SolverState, flow: OneWayOrder | None) -> Iterator[None]:
     """Given an order, solve the problem in one iteration unless a reset spreads in many ways."""
     if flow is not None:
-        solver.values = _solved(solver.problem, flow, solver.values, solver.goal / 4)
+        solver.values = solved_one_way(solver.problem, flow, solver.values, solver.goal / 4)
         solver.is_cold = False
         yield
 
 
-def _solved(problem: BellmanSystem, flow: OneWayOrder, start: Floats, goal: float) -> Floats:
+def solved_one_way(problem: BellmanSystem, flow: OneWayOrder, start: Floats, goal: float) -> Floats:
+    """Values whose Bellman errors are within `goal`, unless a reset spreads in many ways."""
     order, feedback = flow
     values = start.copy()
     policy = np.full(problem.size, NO_PAIR, INDEX)
