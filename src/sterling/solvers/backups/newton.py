@@ -21,7 +21,7 @@ from sterling.solvers.feedback import OneWayOrder
 from sterling.solvers.graphs import sweep_order
 from sterling.solvers.linear_systems import BiCGSTAB
 from sterling.solvers.method_runner import MethodRunner, solver_for
-from sterling.solvers.methods.adaptive import TINY, Structure, auto
+from sterling.solvers.methods.adaptive import Structure, auto
 from sterling.solvers.methods.classic import FULL_REDUCTION, policy_iteration
 from sterling.solvers.methods.one_way import solved_one_way
 from sterling.solvers.objective import Objective
@@ -60,8 +60,7 @@ def check_method(name: str, objective: Objective) -> None:
 
 @auto.register
 def _automatic(solver: NonlinearState) -> Iterator[None]:
-    nominal = solver.problem.nominal
-    structure = Structure(nominal, is_sought=nominal.num_outcomes >= TINY)
+    structure = Structure(solver.problem.nominal)
     flow = structure.flow if structure.flows_one_way else None
     if not solver.sweeps:
         yield from _cold_start(solver, structure)

@@ -50,9 +50,9 @@ stand still before they fall. It gets most where the later stages have no room t
 _MOST_SWEEPS = 199
 _MOST_ROUNDS = 99
 
-TINY = 20_000
+_TINY = 20_000
 _TINY_SWEEPS = 12
-"""Below `TINY` outcomes, so many sweeps cost less than the calls that reorder the states."""
+"""Below `_TINY` outcomes, so many sweeps cost less than the calls that reorder the states."""
 
 _NARROW_BAND = 3
 _WIDE_BAND = 64
@@ -79,10 +79,10 @@ _MOST_IDLE_ROUNDS = 30
 def auto(solver: SolverState) -> Iterator[None]:
     """Start with cheap sweeps, and move on to stronger algorithms while progress is slow."""
     problem = solver.problem
-    is_tiny = problem.num_outcomes < TINY
+    is_tiny = problem.num_outcomes < _TINY
     is_sparse = problem.num_outcomes <= _SPARSE * problem.size
     is_discounted = problem.discount < 1
-    structure = Structure(problem, is_sought=is_discounted and not is_tiny)
+    structure = Structure(problem)
     if not structure.rules_out_sweeps:
         yield from _adaptive_modified_policy_iteration(solver, structure)
     if structure.is_sought:
@@ -102,9 +102,9 @@ def auto(solver: SolverState) -> Iterator[None]:
 class Structure:
     """What is known of a problem's graph. Each fact is found when it is first asked for."""
 
-    def __init__(self, problem: BellmanSystem, is_sought: bool) -> None:
+    def __init__(self, problem: BellmanSystem) -> None:
         self._problem = problem
-        self.is_sought = is_sought
+        self.is_sought = problem.discount < 1 and problem.num_outcomes >= _TINY
         self.is_sure = problem.traits.longest == 1
         self.cycles = CycleSample(problem)
 
