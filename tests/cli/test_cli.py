@@ -279,3 +279,23 @@ def test_sensitivity(sterling):
     assert "no distribution 'open'" in sterling("sensitivity forest --vary 'fire=open(1)'", 2)
     assert "no parameters to vary" in sterling("sensitivity machine.csv --vary p=0,1", 2)
     assert "draws.csv" in sterling(f"{line} --out draws.csv", 2)
+
+
+def test_measures_and_traces(sterling):
+    machine = "machine.csv --start new --horizon 3"
+    result = sterling(f"solve {machine} --optimize downtime --maximize --out p.csv --json")
+    assert (list(result["measures"]), result["minimize"]) == (["downtime", "cost"], False)
+    weights = "--weight cost=1 --weight downtime=50 --minimize"
+    result = sterling(f"solve {machine} {weights} --trace t.csv --trace t.png --json")
+    total, cost, downtime = (one["value"] for one in result["measures"].values())
+    assert total == pytest.approx(cost + 50 * downtime)
+    assert pd.read_csv("t.csv").cost.tolist() == pytest.approx([0, 0, 0.3 * 5, cost])
+    assert Path("t.png").read_bytes().startswith(b"\x89PNG")
+
+    result = sterling(f"evaluate random {machine} --discount 0 --discount-of downtime=1 --json")
+    assert result["value"] == 0
+    assert result["measures"]["downtime"]["value"] == pytest.approx(0.15 + 0.15 + 0.06 * 4)
+    assert "not both" in sterling(f"solve {machine} --optimize cost --weight cost=1", 2)
+    assert "needs a number" in sterling(f"solve {machine} --weight cost=high", 2)
+    assert "--trace-steps" in sterling("solve forest --trace t.csv", 2)
+    assert "needs --trace" in sterling("solve forest --trace-steps 3", 2)

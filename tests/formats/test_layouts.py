@@ -390,7 +390,7 @@ def test_a_summary_says_how_the_table_was_read():
         "skipped +1 row above the table",
         "columns +state = 'from', next_state = 'to', probability = 'p'",
         "unused columns +'note', 'half'",
-        "other measures +'waste'",
+        "'waste' +3.0000",
         "terminal +'b'",
     ]:
         assert re.search(fact, summary)

@@ -48,6 +48,8 @@ def test_states_actions_labels_and_measures(capfd):
     solution = sl.solve(model, goal="delivered")
     assert solution.start_value == pytest.approx(12)
     assert sl.evaluate(solution, model, goal="delivered", reward="days").value == pytest.approx(6)
+    assert solution.measures == pytest.approx({model.measures[0]: 12, "days": 6})
+    assert courier(rewards="days").measures == model.measures[::-1]
     either = sl.solve(courier(rewards="days", minimize=True), goal=["lost", (3, False)])
     assert either.start_value == pytest.approx(SINKING / 0.02)
     with pytest.raises(SterlingError, match="Did you mean 'delivered'"):

@@ -86,10 +86,15 @@ def write_traces(result: object, paths: Sequence[Path], steps: int | None) -> No
 
 
 def measure_fields(result: "sl.Solution | sl.Estimate") -> dict[str, object]:
-    """What --json prints of the measures. One that cannot be found is null."""
+    """What --json prints of the measures. One that cannot be found is null.
+
+    As in a summary, none is worked out beside a probability.
+    """
     names = list(result.measures)
-    if isinstance(result, sl.Solution | sl.ExactEstimate) and result._value_of_objective() is None:
-        names = list(result._reported_measures())
+    if isinstance(result, sl.Solution) and result.criterion == "probability":
+        names = []
+    if isinstance(result, sl.ExactEstimate) and result.is_probability:
+        names = []
     values = {name: result.measures._known(name) for name in names}
     return {
         "measures": {

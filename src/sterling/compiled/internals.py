@@ -300,9 +300,8 @@ _record_serial = itertools.count(1)
 @functools.cache
 def _record_class(names: tuple[str, ...]) -> type:
     """A NamedTuple whose fields have these names, even those that are not identifiers."""
-    kind: Any = collections.namedtuple(f"dict{next(_record_serial)}", names, rename=True)  # type: ignore[misc]
-    kind._fields = names
-    return kind
+    kind = collections.namedtuple(f"dict{next(_record_serial)}", names, rename=True)  # type: ignore[misc]
+    return type(kind.__name__, (kind,), {"_fields": names})
 
 
 def _folded(

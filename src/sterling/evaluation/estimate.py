@@ -71,6 +71,7 @@ class Estimate(Tabular):
         return Measures(list(values), values.__getitem__, Interval.described)
 
     def _reported_measures(self) -> Sequence[str]:
+        """Those that the summary lists below the value."""
         return list(self.others)
 
     def _measure_in_words(self, name: str) -> str:
@@ -196,7 +197,7 @@ class ExactEstimate(Measured, Estimate):
         return None if self.is_probability else self.interval
 
     def _reported_measures(self) -> Sequence[str]:
-        return () if self.is_of_one_measure else super()._reported_measures()
+        return () if self.is_of_one_measure or self.is_probability else self.model.measures[1:]
 
     def _measure_in_words(self, name: str) -> str:
         text = self.measures._in_words(name)

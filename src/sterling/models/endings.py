@@ -74,6 +74,9 @@ def with_terminal_rewards(draft: Draft, terminal: Flags) -> Draft:
     if rest.terminated is not None:
         rest = replace(rest, terminated=rest.terminated & ~paying[rest.next_state])
     paid = rest.with_self_loops(state, action, rewards[state], terminated=True)
+    for name, column in draft.measures.items():  # A loop that is replaced keeps its other amounts.
+        means = np.bincount(owners(draft.outcomes), draft.probability * column, len(looping))
+        paid.measures[name][len(rest.probability) :][: looping.sum()] = means[looping]
     return replace(paid, paid_once=paying)
 
 

@@ -46,10 +46,14 @@ def read_storm(
     reward, reward_note = _reward(path, contents, state, rewards_name)
     minimize = _minimizes(query, minimize, reward_note)
     lengths = np.diff(explicit.branches)
-    measures = {
-        name: np.repeat(_per_choice(structure, state), lengths)
-        for name, structure in explicit.rewards.items()
-    }
+    reward_name = None
+    measures = {}
+    for name, structure in explicit.rewards.items():
+        amounts = _per_choice(structure, state)
+        if repr(name) == reward_note and np.array_equal(amounts, reward):
+            reward_name = name or None
+        else:
+            measures[name] = np.repeat(amounts, lengths)
     if contents.has_choices:
         actions, action = _actions(explicit, state)
     else:
@@ -72,6 +76,7 @@ def read_storm(
         reward=reward,
         reward_per_outcome=False,
         measures=measures,
+        reward_name=reward_name,
         notes={name: note for name, note in notes.items() if note} | contents.notes,
     )
     sets = {name: frozen(flags) for name, flags in explicit.labels.items()}

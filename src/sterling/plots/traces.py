@@ -30,7 +30,9 @@ def cohort(
     size = 7.5, 3.4 + 1.3 * len(names)
     figure, rows = new_panels(title, size, rows=1 + len(names), columns=1, share_x=True)
     top, *panels = (axes for [axes] in rows)
-    top.get_gridspec().set_height_ratios([2.4] + [1] * len(names))
+    grid = top.get_gridspec()
+    assert grid is not None
+    grid.set_height_ratios([2.4] + [1] * len(names))
     _draw_shares(top, states, shares)
     for axes, name in zip(panels, names, strict=True):
         axes.plot(measures[name], color=BLUE)

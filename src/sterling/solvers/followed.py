@@ -146,13 +146,13 @@ class FollowedPolicy:
         system = formulation.system()
         taken, share = shares_of_steps(formulation, system, self.weights(self.fixed_from))
         terms = share * formulation.amounts(measure)[taken]
-        amounts = np.bincount(system.state[taken], terms, system.size)
+        amounts = np.bincount(system.state[taken], terms, system.size).astype(float)
         chain, policy = as_deterministic(system, taken, share)
         found = classes(chain, policy, start)
         is_reached = np.zeros(system.size, bool)
         is_reached[np.append(found.transient, found.recurrent)] = True
-        arriving = start + chain.arrivals(chain.pairs_taken(policy[is_reached]))[:-1]
-        self._check_acts((arriving > 0) & ~is_reached)
+        entered = chain.arrivals(chain.pairs_taken(policy[is_reached]).astype(float))[:-1] > 0
+        self._check_acts((entered | (start > 0)) & ~is_reached)
 
         is_average = formulation.objective.criterion == "average"
         if chain.discount == 1 and not is_average:
@@ -167,7 +167,7 @@ class FollowedPolicy:
         # The amounts of the pairs that the policy mixes may cancel too.
         mixed = np.bincount(system.state[taken], np.abs(terms), system.size) - np.abs(amounts)
         per_step = float(formulation.decisions(np.ones(system.num_pairs)).max())
-        cancelled = per_step * self._cancelled(measure) + magnitude(mixed[is_reached])
+        cancelled = per_step * self._cancelled(measure) + float(mixed[is_reached].max())
         chain = chain.under(np.where(is_reached, policy, NO_PAIR).astype(policy.dtype))
         like = BellmanSystem(chain.equations, chain.traits._replace(cancelled=cancelled))
         pairs, rows = chain.equations.pairs, chain.equations.rows

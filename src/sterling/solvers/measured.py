@@ -40,8 +40,12 @@ def proven(value: Interval) -> str:
 class Measures(Mapping[str, Interval]):
     """The value of each measure from the start, by name. The first is the objective.
 
-    Each value is an `Interval`: a float that also has `low`, `high` and `margin`. On a model, it is
-    worked out when it is first read.
+    It is read as a dict is. On a model, each value is worked out when it is first read.
+
+    Attributes
+    ----------
+    [name] : Interval
+        A float that also has `low`, `high` and `margin`.
 
     Examples
     --------
@@ -116,11 +120,6 @@ class Measured:
         known = self._value_of_objective() if name == self.model.measures[0] else None
         return self._followed.value(name) if known is None else known
 
-    def _reported_measures(self) -> Sequence[str]:
-        """Those that a summary lists below the value."""
-        names = self.model.measures
-        return names if len(names) > 1 and self._value_of_objective() is None else names[1:]
-
     def _trace(self, steps: int | None, by: str | Callable[..., Hashable] | None) -> Trace:
         from sterling.solvers.trace import Trace
 
@@ -149,12 +148,8 @@ class Measured:
         Examples
         --------
         >>> machine = sl.read_model("examples/machine.csv", discount=1, start="new")
-        >>> sl.solve(machine, horizon=5).trace(2).round(2)
-               new  worn  broken  cost  downtime
-        step
-        0     1.00  0.00     0.0   0.0       0.0
-        1     0.70  0.30     0.0   0.0       0.0
-        2     0.79  0.21     0.0   1.5       0.3
+        >>> sl.solve(machine, horizon=5).trace().loc[2].round(2).to_dict()
+        {'new': 0.79, 'worn': 0.21, 'broken': 0.0, 'cost': 1.5, 'downtime': 0.3}
         """
         return self._trace(steps, by).as_frame()
 

@@ -283,6 +283,10 @@ class Solution(Measured, Tabular):
         # The values and the policy's own are both within the bound of the optimum.
         return Interval.around(self.start_value, 2 * self.error_bound)
 
+    def _reported_measures(self) -> tuple[str, ...]:
+        """Those that the summary lists. Beside a probability, they may take far longer than it."""
+        return () if self.criterion == "probability" else self.model.measures[1:]
+
     def _visits_if_known(self) -> Floats:
         """A table or a plot is still of use where the visits cannot be counted."""
         try:

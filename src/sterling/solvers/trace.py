@@ -135,7 +135,7 @@ def _grouped(
     except TypeError:
         raise SterlingError("by= must give a label for each state, such as text.") from None
     with suppress(TypeError):  # Labels of several kinds stay in the order of the states.
-        groups.sort()
+        groups = sorted(groups)  # type: ignore[type-var]
     position = {key: place for place, key in enumerate(groups)}
     return groups, np.array([position[key] for key in keys])
 
