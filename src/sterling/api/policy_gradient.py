@@ -96,6 +96,7 @@ def policy_gradient(
     (3, 2)
     """
     mdp = as_model(model).without_dead_ends()
+    mdp._check_counts_steps("policy_gradient")
     if discount is not None:
         mdp = mdp.replace(discount=discount)
     X, theta = _features_and_weights(mdp, mdp.features if features is None else features, weights)

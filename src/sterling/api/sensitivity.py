@@ -120,7 +120,7 @@ def sensitivity(
             },
             essentials=objective.essentials(model, optimal=False),
         )
-        runner = Runner(Study(builder, evaluator), model.transitions.num_outcomes, stack, report)
+        runner = Runner(Study(builder, evaluator), model._num_outcomes, stack, report)
         if executor is not None:
             runner.use(executor)
         found = runner.draws(uncertain.drawn())

@@ -30,6 +30,7 @@ MODEL_OPTIONS = (
     "constant",
     "optimize",
     "weight",
+    "duration",
 )
 LOG_OPTIONS = ("log", "ends", "continuous")
 FILE_OPTIONS = ("column", "sheet", "decimal", "encoding")
@@ -63,6 +64,10 @@ class ProblemOptions:
     ] = None
     terminal: Annotated[
         list[str] | None, Option(metavar="STATE", help="A state in which episodes end. Repeatable.")
+    ] = None
+    duration: Annotated[
+        str | None,
+        Option(metavar="MEASURE", help="The column that holds the time that each outcome takes."),
     ] = None
     column: Annotated[
         list[str] | None,
@@ -127,15 +132,23 @@ class ProblemOptions:
         refused, unless the `criterion` needs no rewards.
         """
         from sterling import problems
+
+        problem = self._problem(name, as_model or self.duration is not None, may_be_log, criterion)
+        if self.duration is None:
+            return problem
+        return problems.as_model(problem).replace(duration=self.duration)
+
+    def _problem(
+        self, name: str, as_model: bool, may_be_log: bool, criterion: str | None
+    ) -> "Problem":
+        from sterling import problems
         from sterling.models import MDP
         from sterling.models.pomdp import POMDP
         from sterling.simulators.env import EnvId
 
         if self.chooses_objective():
             as_given = replace(self, optimize=None, weight=None, minimize=None)
-            return self.with_objective(
-                as_given.problem(name, as_model=as_model, may_be_log=may_be_log), name
-            )
+            return self.with_objective(as_given._problem(name, as_model, may_be_log, None), name)
         parameters = values_by_name("--set", self.settings)
         problem: Problem | None
         if is_file(name):

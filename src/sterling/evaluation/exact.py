@@ -14,10 +14,12 @@ from sterling.errors import SterlingError
 from sterling.evaluation.estimate import ExactEstimate, PolicyValues
 from sterling.evaluation.simulation import simulate
 from sterling.models import MDP
+from sterling.models.draft import NO_CHOICE
 from sterling.models.finite_model import fields_of
 from sterling.models.following import Matcher, match, undefined_error
 from sterling.models.goals import Target
-from sterling.models.induced import Reached, reached_part
+from sterling.models.induced import Reached, reached_part, transitions_under
+from sterling.models.staged import at_step, unrolled_draft
 from sterling.policies.advice import AdviceByStage
 from sterling.policies.base import BasePolicy, VectorizedPolicy
 from sterling.policies.fixed import Policy
@@ -32,6 +34,7 @@ from sterling.solvers.interval import Interval
 from sterling.solvers.method_runner import WarmStart
 from sterling.solvers.methods import EVALUATION_METHODS
 from sterling.solvers.objective import Objective
+from sterling.solvers.problem import BellmanSystem
 from sterling.solvers.solution import Solution, at_start
 from sterling.solvers.solving import Unbounded, default_tolerance, solve_to_tolerance
 from sterling.text import listing, plural
@@ -179,6 +182,8 @@ def _may_be_evaluated_in_part(policy: BasePolicy, model: MDP, objective: Objecti
     pays_at_horizon = objective.final is not None and bool(objective.final.any())
     if objective.ambiguity is not None:  # Nature needs each action's own outcomes.
         return False
+    if model.horizon:
+        return False
     return is_fixed and not pays_at_horizon and len(model.states) >= _MANY_STATES
 
 
@@ -194,21 +199,20 @@ def _check_unchanged(policy: BasePolicy, model: MDP, reached: Reached) -> None:
 def _followed(
     policy: BasePolicy, model: MDP, objective: Objective, reached: Reached | None
 ) -> FollowedPolicy:
-    transitions = model.transitions
     fixed_from = 0
     if isinstance(policy, AdviceByStage) and not objective.horizon:
         fixed_from = policy.stage_starts[-1]
 
     @functools.lru_cache(1)
     def weights(step: int) -> Floats:
+        transitions = model._at(step).transitions
         if reached is not None:
             return reached.matched.weights(transitions.num_pairs)
         found = match(policy, model.states, model.actions, transitions, step)
         return found.weights(transitions.num_pairs)
 
-    return FollowedPolicy(
-        model, objective, lambda step: weights(step if policy.depends_on_step else 0), fixed_from
-    )
+    varies = policy.depends_on_step or model.horizon
+    return FollowedPolicy(model, objective, lambda step: weights(step if varies else 0), fixed_from)
 
 
 def _check_same_value(now: Interval, before: Interval) -> None:
@@ -221,6 +225,8 @@ def _check_same_value(now: Interval, before: Interval) -> None:
 
 def _stopped(model: MDP, target: Target, criterion: str) -> MDP:
     """The model in which episodes end once the goal is reached or missed, as at a dead end."""
+    if model.horizon:
+        return model._each_step(lambda step: _stopped(step, target, criterion))
     transitions = model.transitions
     stops = target.decided
     if criterion == "total":  # A goal that has a reward of its own takes one step to pay it.
@@ -276,21 +282,24 @@ def _for_ever(policy: BasePolicy, model: MDP, objective: Objective, method: str)
         return solve_to_tolerance(model, objective, method, tolerance, WarmStart())
 
     process = model.under(policy)
+    by_steps = process.replace(duration=None)
     unknown = process.unknown
     try:
         solution = solved(process)
     except Unbounded:
         # Only what the start can lead to has to be bounded.
-        unknown = ~process.chain.reached()
+        unknown = ~by_steps.chain.reached()
         draft = process.draft()
         kept = draft.with_pairs(np.flatnonzero(~unknown[draft.state]))
         solution = solved(MDP.from_draft(kept, None, process.start, process.minimize))
 
     def visits() -> Floats:
+        if model.clock is not None and objective.criterion in ("average", "discounted"):
+            return solution.visits
         if objective.criterion == "average":
             return process.chain.long_run()
         ended = model.terminal | model.dead_ends | model.transitions.paid_once
-        return np.where(ended, 0.0, process.chain.visits(objective.discount))
+        return np.where(ended, 0.0, by_steps.chain.visits(objective.discount))
 
     return PolicyValues(
         np.where(unknown, np.nan, solution.values),
@@ -311,6 +320,7 @@ def _by_stages_for_ever(
             "This policy changes with the step, so with a goal it needs criterion='probability' "
             "and a horizon."
         )
+    model._check_counts_steps("A policy that changes with the step, if it is given no horizon,")
     last = policy.tables[-1]
     tail = _for_ever(last, model, objective, method)
     if objective.criterion == "average":
@@ -337,66 +347,114 @@ def _by_stages_for_ever(
 
 
 def _over_horizon(policy: BasePolicy, model: MDP, objective: Objective) -> PolicyValues:
-    t = model.transitions
     rescaled: set[int] = set()
     target = objective.target
-    if target is None:
-        problem = Formulation(model, objective).system()
-    else:
-        problem = paid_on_arrival(problem_until(model, target), target, 1.0)
+    formulation = Formulation(model, objective)
+
+    @functools.cache
+    def until_goal(now: MDP) -> BellmanSystem:
+        assert target is not None
+        return paid_on_arrival(problem_until(now, target), target, 1.0)
+
+    def system_at(step: int) -> BellmanSystem:
+        return formulation.system(step) if target is None else until_goal(model._at(step))
 
     @functools.lru_cache(1)
-    def matched_for(stage: int) -> tuple[Floats, Integers]:
+    def matched_for(step: int) -> tuple[Floats, Integers]:
         """The probability of each pair, and the states in which the policy is undefined."""
-        found = match(policy, model.states, model.actions, t, stage)
+        transitions = model._at(step).transitions
+        found = match(policy, model.states, model.actions, transitions, step)
         rescaled.update(found.rescaled.tolist())
-        return found.weights(t.num_pairs), found.undefined
+        return found.weights(transitions.num_pairs), found.undefined
 
     def matched(step: int) -> tuple[Floats, Integers]:
-        return matched_for(step if policy.depends_on_step else 0)
+        return matched_for(step if policy.depends_on_step or model.horizon else 0)
 
     def weights(step: int) -> Floats:
         probability, undefined = matched(step)
         if len(undefined):
             probability = probability.copy()
-            probability[members(t.pairs, undefined)[0]] = np.nan
+            probability[members(model._at(step).transitions.pairs, undefined)[0]] = np.nan
         return probability
 
     def occupancy() -> Iterator[Floats]:
         """The discounted chance of being in each state, step by step."""
-        present = np.where(t.terminal, 0.0, model.start)
+        present = np.where(model.terminal, 0.0, model.start)
         for step in range(objective.horizon):
             yield present
-            flow = present[problem.state] * matched(step)[0]
-            present = objective.discount * problem.at(values[step + 1]).arrivals(flow)[:-1]
-            present[t.terminal] = 0
+            system = system_at(step)
+            flow = present[system.state] * matched(step)[0]
+            present = system.discount * system.at(values[step + 1]).arrivals(flow)[:-1]
+            present[model.terminal] = 0
 
-    final = np.zeros(problem.size + 1) if objective.final is None else objective.final
+    size = len(model.states)
+    final = np.zeros(size + 1) if objective.final is None else objective.final
     values, bound = evaluate_over_horizon(
-        problem, objective.horizon, final, weights, model.dead_ends
+        system_at, objective.horizon, final, weights, lambda step: model._at(step).dead_ends
     )
     if np.isnan(at_start(model, values[0])):
         for step, present in enumerate(occupancy()):
             _, undefined = matched(step)
             stuck = undefined[present[undefined] > 0]
             if len(stuck):
-                raise undefined_error(model.states, model.actions, t, int(stuck[0]))
+                transitions = model._at(step).transitions
+                error = undefined_error(model.states, model.actions, transitions, int(stuck[0]))
+                raise at_step(step, error) if model.horizon else error
 
     def visits() -> Floats:
-        return sum(occupancy(), np.zeros(problem.size))
+        return sum(occupancy(), np.zeros(size))
 
     if target is None:
-        return PolicyValues(model.sign * values[:, :-1] + 0.0, None, bound, len(rescaled), visits)
-    relative_bound = relative_rounding(problem, objective.horizon, int(np.diff(t.pairs).max()))
-    probabilities = np.where(target.goal.flags, 1.0, np.minimum(values[:, :-1], 1.0))
+        listed = model._where_listed(model.sign * values[:, :-1] + 0.0)
+        return PolicyValues(listed, None, bound, len(rescaled), visits)
+    relative_bound = max(
+        relative_rounding(until_goal(now), objective.horizon, _most_actions(now))
+        for now in model._steps
+    )
+    listed = model._where_listed(np.minimum(values[:, :-1], 1.0), target.decided)
+    probabilities = np.where(target.goal.flags, 1.0, listed)
     return PolicyValues(probabilities, None, bound, len(rescaled), visits, relative_bound)
+
+
+def _most_actions(model: MDP) -> int:
+    return int(np.diff(model.transitions.pairs).max())
+
+
+def _unrolled_under(policy: BasePolicy, model: MDP, objective: Objective) -> MDP:
+    """The process of following a policy to the horizon. Its last step pays the terminal values."""
+    assert objective.final is not None
+    draft, start = unrolled_draft(
+        model, objective.horizon, model.sign * objective.discount * objective.final[:-1]
+    )
+    whole = MDP.from_draft(draft, None, start, model.minimize)
+    steps = [model._at(step).transitions for step in range(objective.horizon)]
+    weights = np.concatenate(
+        [
+            match(policy, model.states, model.actions, now, step).weights(now.num_pairs)
+            for step, now in enumerate(steps)
+        ]
+    )
+    taken = np.flatnonzero(weights)
+    return whole._with(
+        actions=NO_CHOICE, transitions=transitions_under(whole, taken, weights[taken])
+    )
 
 
 def _sample(
     policy: BasePolicy, model: MDP, objective: Objective, episodes: int, seed: int
 ) -> Floats:
     """An episode that starts in a state with no action returns 0, and is not simulated."""
-    if objective.criterion == "total" and not policy.depends_on_step:
+    if model.clock is not None and (model.clock.has_rates or objective.discount < 1):
+        raise SterlingError(
+            "Returns are drawn step by step, which would ignore this model's times. Read value, "
+            "values or visits, which are exact."
+        )
+    model = model.replace(duration=None)
+    if model.horizon:
+        model = _unrolled_under(policy, model, objective)
+        policy = UniformPolicy(model.actions)
+        objective = Objective("discounted", objective.discount)
+    elif objective.criterion == "total" and not policy.depends_on_step:
         model = model.under(policy)
         policy = UniformPolicy(model.actions)
     acting = min(1.0, model.start[np.diff(model.transitions.pairs) > 0].sum())

@@ -32,6 +32,7 @@ def read_problem(
     The other arguments are those of `read_model` and `read_log`.
     """
     only_for_models = any(one is not None for one in (rewards, terminal, constants, property))
+    only_for_models |= not {"rate", "reward_rate"}.isdisjoint(columns)
     if not is_log and (only_for_models or not (may_be_log and is_table(path))):
         return read_model(
             path,

@@ -75,8 +75,11 @@ Amounts: TypeAlias = float | Mapping[str, float] | tuple[float, ...]
 Outcome: TypeAlias = tuple[float, Hashable, Amounts] | tuple[float, Hashable, Amounts, bool]
 """A probability, a next state, a reward and, optionally, whether the episode ends."""
 
-OutcomesFunction: TypeAlias = Callable[[Any, Any], Any]
-"""A function from a state and an action to an iterable of `Outcome`."""
+OutcomesFunction: TypeAlias = Callable[..., Any]
+"""A function from a state, an action and perhaps the step to an iterable of `Outcome`."""
+
+RewardRate: TypeAlias = Callable[[Any, Any], Amounts]
+"""A function from a state and an action to what they pay per unit of time."""
 
 TableLike: TypeAlias = "pd.DataFrame | Mapping[str, ArrayLike] | Sequence[Mapping[str, object]]"
 """A frame, a dict of columns or a list of rows."""

@@ -1,5 +1,6 @@
 """Dead ends: states in which every action has the reward -inf, and all that may lead to one."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,25 @@ class Lifetimes(NamedTuple):
                 offsets, predecessors, state_of, safe_pairs, queue, queued, of_states, of_pairs
             )
         return cls(of_states, of_pairs)
+
+    @classmethod
+    def by_step(cls, steps: Sequence[Transitions], discount: float) -> list["Lifetimes"]:
+        """The lifetimes at each step of a model that depends on it. Its horizon is no dead end."""
+        found = []
+        later = np.full(steps[0].size, FOR_EVER)
+        for transitions in reversed(steps):
+            outcomes, successor, _ = transitions.rows.listed()
+            ahead = (
+                np.append(later, FOR_EVER) if discount > 0 else np.full(len(later) + 1, FOR_EVER)
+            )
+            least = np.full(transitions.num_pairs, FOR_EVER)
+            np.minimum.at(least, owners(outcomes), ahead[successor])
+            of_pairs = least + (least < FOR_EVER)
+            has_no_pairs = np.diff(transitions.pairs) == 0
+            later = np.where(has_no_pairs & ~transitions.dead_end, FOR_EVER, 0)
+            np.maximum.at(later, owners(transitions.pairs), of_pairs)
+            found.append(cls(later, of_pairs))
+        return found[::-1]
 
     @property
     def doomed(self) -> Flags:

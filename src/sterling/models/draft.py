@@ -60,6 +60,10 @@ class Draft:
     """In a matrix that has a column with no row, the states that have a row but no column."""
     notes: Mapping[str, str] = field(default_factory=dict)
     """How the input was read, for summaries."""
+    has_rates: bool = False
+    """Whether it is the jump chain of some rates, with the mean times among its measures."""
+    by_step: Sequence["Draft"] = ()
+    """If a table has a column of steps, the draft of each. This one then has all their rows."""
 
     @classmethod
     def of_rows(
@@ -160,6 +164,16 @@ class Draft:
             action=self.action[pairs],
             reward=self.reward[kept if self.reward_per_outcome else pairs],
             zeros=None if self.zeros is None else self.zeros[pairs],
+        )
+
+    def with_only(self, outcomes: Integers) -> "Draft":
+        """The draft with only these outcomes, which are in order, and the pairs that have them."""
+        pairs, firsts = np.unique(np.searchsorted(self.outcomes, outcomes, "right") - 1, True)
+        return replace(
+            self._with_outcomes(outcomes, np.append(firsts, len(outcomes))),
+            state=self.state[pairs],
+            action=self.action[pairs],
+            reward=self.reward[outcomes if self.reward_per_outcome else pairs],
         )
 
     def between(self, first: int, stop: int) -> "Draft":

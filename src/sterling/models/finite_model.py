@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import enum
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from sterling.models.arguments import (
     WeightsLike,
 )
 from sterling.models.assembling import assemble
+from sterling.models.clock import TIME, Clock, rates_of
 from sterling.models.counts import StepCounts
 from sterling.models.dead_ends import Lifetimes, doomed_states
 from sterling.models.draft import NO_CHOICE, Draft
@@ -45,10 +47,12 @@ from sterling.models.objectives import (
     with_weighted_sum,
 )
 from sterling.models.restricting import allowed_pairs
+from sterling.models.rows import check_listable
 from sterling.models.sampling import Sampler
 from sterling.models.start import describe_start, start_or_default
 from sterling.models.transitions import SMALL, Transitions
 from sterling.models.typos import check_spelling
+from sterling.models.validation import MAX_REWARD
 from sterling.policies.provenance import Provenance
 from sterling.spaces import Labels
 from sterling.text import listing, plural, summary
@@ -67,6 +71,22 @@ class Unchanged(enum.Enum):
 
     def __repr__(self) -> str:
         return "unchanged"
+
+
+_Model = TypeVar("_Model", bound="FiniteModel")
+_Arguments = ParamSpec("_Arguments")
+
+
+def _at_each_step(
+    method: Callable[Concatenate[_Model, _Arguments], _Model],
+) -> Callable[Concatenate[_Model, _Arguments], _Model]:
+    """Have a method that changes a model change each step of one that depends on the step."""
+
+    @functools.wraps(method)
+    def change(model: _Model, /, *given: _Arguments.args, **named: _Arguments.kwargs) -> _Model:
+        return model._each_step(lambda step: method(step, *given, **named))
+
+    return change
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,6 +112,7 @@ class FiniteModel(Tabular):
     provenance: Provenance | None = None
     goals: Goals = field(default_factory=Goals)
     counts: StepCounts | None = None
+    clock: Clock | None = None
 
     @classmethod
     def from_draft(
@@ -126,6 +147,8 @@ class FiniteModel(Tabular):
         _checked_discount(discount)
         transitions = assemble(draft, sign_of(minimize))
         labels = draft.states, draft.actions
+        if draft.has_rates:
+            details["clock"] = Clock(TIME, has_rates=True)
         return cls._assembled(
             *labels, transitions, discount, start, minimize, notes=draft.notes, **details
         )
@@ -178,6 +201,49 @@ class FiniteModel(Tabular):
         """A copy in which some fields differ."""
         return dataclasses.replace(self, **changes)
 
+    @property
+    def horizon(self) -> int | None:
+        """If the model depends on the step, the number of its steps."""
+        return None
+
+    @property
+    def duration(self) -> str | None:
+        """If steps take different times, the measure that holds those."""
+        return None if self.clock is None else self.clock.measure
+
+    @property
+    def _steps(self) -> Sequence[Self]:
+        """An ordinary model for each step, or one for them all."""
+        return (self,)
+
+    def _at(self, step: int) -> Self:
+        """The ordinary model that holds after so many steps."""
+        return self
+
+    def _with_steps(self, steps: Sequence[Self]) -> Self:
+        """The inverse of `_steps`."""
+        [only] = steps
+        return only
+
+    def _each_step(self, change: Callable[[Self], Self]) -> Self:
+        return change(self)
+
+    def _where_listed(self, values: Floats, decided: Flags | None = None) -> Floats:
+        """Values by step, with NaN for a state that cannot occur at a step and is not `decided`."""
+        return values
+
+    def _start_from(self, given: StartLike | None) -> Floats:
+        return start_or_default(given, self.states, self.transitions)
+
+    @property
+    def _num_outcomes(self) -> int:
+        return sum(step.transitions.num_outcomes for step in self._steps)
+
+    def _check_counts_steps(self, user: str) -> None:
+        """Refuse a model with durations, for a `user` that would ignore them."""
+        if self.clock is not None:
+            raise self.clock.refusal(user)
+
     def _with_draft(self, draft: Draft) -> Self:
         return self._with(transitions=assemble(draft, self.sign))
 
@@ -198,7 +264,7 @@ class FiniteModel(Tabular):
     @property
     def terminal(self) -> Flags:
         """Whether each state is terminal."""
-        return self.transitions.terminal
+        return self._at(0).transitions.terminal
 
     @property
     def dead_ends(self) -> Flags:
@@ -213,8 +279,9 @@ class FiniteModel(Tabular):
     @property
     def measures(self) -> tuple[str, ...]:
         """The names of what each outcome yields, beginning with the objective."""
-        others = self.transitions.measures
-        return self.transitions.reward_name or default_name(self.minimize, others), *others
+        transitions = self._at(0).transitions
+        others = transitions.measures
+        return transitions.reward_name or default_name(self.minimize, others), *others
 
     def _amounts(self, measure: str) -> Floats:
         """How much of a measure each pair is expected to yield, with the user's own sign."""
@@ -223,6 +290,15 @@ class FiniteModel(Tabular):
             return self.sign * self.transitions.reward
         return self.transitions.measures[measure].expectations()
 
+    def _outcome_amounts(self, measure: str) -> Floats:
+        """As `_amounts`, for each outcome as it was given."""
+        transitions = self.transitions
+        every_pair = np.arange(transitions.num_pairs), transitions.given.lengths()
+        check_listable(transitions.num_outcomes)
+        if measure == self.measures[0]:
+            return self.sign * transitions.rewards.listed(*every_pair)
+        return transitions.measures[measure].listed(*every_pair)
+
     def _check_measure(self, name: object) -> None:
         if name not in self.measures:
             raise unknown("measure", name, self.measures)
@@ -230,6 +306,7 @@ class FiniteModel(Tabular):
     @cached_property
     def sampler(self) -> Sampler:
         """The arrays from which compiled code simulates `without_dead_ends()`."""
+        self._check_counts_steps("A simulation")
         if doomed_states(self.transitions)[self.start > 0].all():
             raise SterlingError(
                 "No start state can avoid a dead end for ever, so the model cannot be simulated. "
@@ -269,8 +346,9 @@ class FiniteModel(Tabular):
         start: StartLike | Unchanged | None = Unchanged.UNCHANGED,
         reward: RewardsLike | Unchanged = Unchanged.UNCHANGED,
         minimize: bool | None = None,
+        duration: str | Unchanged | None = Unchanged.UNCHANGED,
     ) -> Self:
-        """The same model with another discount, start or objective.
+        """The same model with another discount, start, objective or measure of time.
 
         Parameters
         ----------
@@ -287,6 +365,10 @@ class FiniteModel(Tabular):
             Whether to minimize the objective. By default a measure named "cost" is minimized, and
             one named "reward", "profit", "revenue", "benefit", "utility", "qaly" or "life_years" is
             maximized. Any other keeps the model's direction, and summaries point that out.
+        duration : str or None, optional
+            The measure that holds the time that each outcome takes. The discount and the average
+            reward are then per unit of that time, and a step's amounts are paid when it begins. A
+            horizon still counts steps. With None, each step takes one unit of time.
 
         Returns
         -------
@@ -303,10 +385,10 @@ class FiniteModel(Tabular):
         if not isinstance(discount, Unchanged):
             model = model._with(discount=_checked_discount(discount))
         if not isinstance(start, Unchanged):
-            model = model._with(
-                start=start_or_default(start, self.states, self.transitions),
-                files=self.files + files_among(start),
-            )
+            files = self.files + files_among(start)
+            model = model._with(start=self._start_from(start), files=files)
+        if not isinstance(duration, Unchanged):
+            model = model._with_duration(duration)
         if minimize is not None:
             minimize = checks.flag("minimize", minimize)
         if isinstance(reward, str):
@@ -315,6 +397,31 @@ class FiniteModel(Tabular):
             return model._with_new_objective(reward, minimize)
         return model if minimize is None else model._with_direction(minimize)
 
+    @_at_each_step
+    def _with_duration(self, measure: str | None) -> Self:
+        if measure is None:
+            return self if self.clock is None else self._with(clock=None)
+        self._check_measure(measure)
+        if self.clock is not None and self.clock.has_rates:
+            raise SterlingError("A model of rates has its own times. Leave out duration=.")
+        time = self._outcome_amounts(measure)
+        wrong = np.flatnonzero(~((time == 0) | ((time >= 1 / MAX_REWARD) & (time <= MAX_REWARD))))
+        if len(wrong):
+            raise self.draft().outcome_error(
+                int(wrong[0]),
+                f"the {measure!r} of {{pair}} is {time[wrong[0]]:g}. A duration must be 0, or from "
+                "1e-100 to 1e100.",
+            )
+        return self._with(clock=Clock(measure))
+
+    def _check_amounts_are_per_step(self) -> None:
+        if self.clock is not None and self.clock.has_rates:
+            raise SterlingError(
+                "In a model of rates, new amounts could be meant per event or per unit of time. "
+                "Give them to from_rates, as a measure of events or of reward_rate."
+            )
+
+    @_at_each_step
     def weighted(
         self, weights: WeightsLike | None = None, /, *, minimize: bool = False, **named: float
     ) -> Self:
@@ -347,6 +454,7 @@ class FiniteModel(Tabular):
             transitions = with_weighted_sum(transitions, name, factors)
         return self._aiming_at(transitions, name, checks.flag("minimize", minimize))
 
+    @_at_each_step
     def with_measures(
         self, measures: Mapping[str, RewardsLike] | None = None, /, **named: RewardsLike
     ) -> Self:
@@ -373,6 +481,7 @@ class FiniteModel(Tabular):
         """
         if not isinstance(measures, Mapping | None):
             raise SterlingError("Name each measure, as in with_measures(repairs=...).")
+        self._check_amounts_are_per_step()
         model = self
         for name, given in [*(measures or {}).items(), *named.items()]:
             checked_names([name])
@@ -398,6 +507,7 @@ class FiniteModel(Tabular):
         notes = {key: note for key, note in self.notes.items() if key != _DIRECTION}
         return self._with(transitions=transitions, minimize=minimize, notes=notes)
 
+    @_at_each_step
     def _with_measure_as_objective(self, name: str, minimize: bool | None) -> Self:
         self._check_measure(name)
         if name == self.measures[0]:
@@ -413,20 +523,25 @@ class FiniteModel(Tabular):
         )
         return model._with(notes={**model.notes, _DIRECTION: note})
 
+    @_at_each_step
     def _with_new_objective(self, reward: RewardsLike, minimize: bool | None) -> Self:
         """The old objective stays a measure, unless the new one takes its name."""
         minimize = self.minimize if minimize is None else minimize
         transitions = self.transitions
-        if self.measures[0] != default_name(minimize, transitions.measures):
+        self._check_amounts_are_per_step()
+        name = self.measures[0]
+        if name == self.duration or name != default_name(minimize, transitions.measures):
             transitions = self._all_measures()
         unnamed = dataclasses.replace(transitions, reward_name=None)
         notes = {key: note for key, note in self.notes.items() if key != _DIRECTION}
         return self._with(transitions=unnamed, minimize=minimize, notes=notes)._with_reward(reward)
 
+    @_at_each_step
     def _adding_up(self, reward: RewardsLike) -> Self:
         """The model on which `evaluate` adds up `reward`. It keeps all its own measures."""
         if isinstance(reward, str):
             return self._with_measure_as_objective(reward, self.minimize)
+        self._check_amounts_are_per_step()
         name = (
             default_name(self.minimize, self.measures) if "measure" in self.measures else "measure"
         )
@@ -444,12 +559,14 @@ class FiniteModel(Tabular):
                 return self._with(transitions=rewards)
         return self._with_draft(with_replaced_rewards(self.draft(), reward, terminal, self.start))
 
+    @_at_each_step
     def _with_direction(self, minimize: bool) -> Self:
         """The model whose numbers and names are the same, and whose direction is this one."""
         if minimize == self.minimize and _DIRECTION not in self.notes:
             return self
         return self._aiming_at(self._all_measures(), self.measures[0], minimize)
 
+    @_at_each_step
     def restrict(self, available: AvailableLike) -> Self:
         """The model with fewer actions.
 
@@ -486,6 +603,7 @@ class FiniteModel(Tabular):
             return self
         return self._with_pairs(np.flatnonzero(lifetimes.safe), lifetimes.doomed)
 
+    @_at_each_step
     def ending_at_dead_ends(self) -> Self:
         """The model in which dead ends are terminal, for following a policy step by step."""
         if not self.dead_ends.any():
@@ -513,11 +631,14 @@ class FiniteModel(Tabular):
         time_limit = None
         if self.time_limit is not None and self.time_limit != horizon:
             time_limit = f"ignored; give horizon={self.time_limit} to stop as the env does"
+        transitions = self._at(0).transitions
         return {
+            "time": None if self.clock is None else self.clock.describe(),
+            "dynamics": self.horizon and f"by step, for {plural(self.horizon, 'step')}",
             "start": describe_start(self.start, self.states),
             "terminal": self._list_states(self.terminal),
-            "terminal, paid once": self._list_states(self.transitions.paid_once),
-            "measures go on in": self._list_states(self.terminal & ~self.transitions.final),
+            "terminal, paid once": self._list_states(transitions.paid_once),
+            "measures go on in": self._list_states(self.terminal & ~transitions.final),
             "dead ends": dead_ends,
             "time limit": time_limit,
             "fitted to": self.evidence,
@@ -530,7 +651,7 @@ class FiniteModel(Tabular):
     def size(self) -> str:
         """The numbers of states and actions in words, such as "3 states, 2 actions"."""
         text = plural(len(self.states), "state")
-        if terminal := int((self.terminal | self.transitions.paid_once).sum()):
+        if terminal := int((self.terminal | self._at(0).transitions.paid_once).sum()):
             text += f" ({terminal:,} terminal)"
         if self.actions is not NO_CHOICE:
             text += f", {plural(len(self.actions), 'action')}"
@@ -547,8 +668,13 @@ class FiniteModel(Tabular):
         columns = self.states.columns(draft.state[pair])
         columns["action"] = self.actions.take(draft.action[pair])
         columns |= self.states.columns(draft.next_state, "next_")
-        columns["probability"] = draft.probability
-        for name in draft.measures:
+        measures = dict(draft.measures)
+        if self.clock is not None and self.clock.has_rates:
+            columns["rate"] = rates_of(draft)
+            del measures[TIME]
+        else:
+            columns["probability"] = draft.probability
+        for name in measures:
             if name in columns or name == "terminated":
                 raise SterlingError(
                     f"A table cannot tell the measure {name!r} from its own column of that name. "
@@ -557,7 +683,7 @@ class FiniteModel(Tabular):
         columns[self._heading_of_objective()] = draft.outcome_rewards() + 0.0
         if draft.terminated is not None and draft.terminated.any():
             columns["terminated"] = draft.terminated
-        return columns | dict(draft.measures)
+        return columns | measures
 
     def _heading_of_objective(self) -> str:
         """It is "cost" or "reward" if a reader can tell the objective and its direction by that."""
@@ -585,7 +711,7 @@ class FiniteModel(Tabular):
         facts = {
             "states": listing(self.states),
             "actions": None if self.actions is NO_CHOICE else listing(self.actions),
-            "transitions": f"{self.transitions.num_outcomes:,}",
+            "transitions": f"{self._num_outcomes:,}",
             "goal": self._aim(),
             "other measures": listing(self.measures[1:]) or None,
             "discount": "not set" if self.discount is None else self.discount,

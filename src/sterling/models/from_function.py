@@ -33,7 +33,7 @@ from sterling.models.draft import Draft, joined
 from sterling.models.endings import check_all_declared, terminal_predicate
 from sterling.models.exploring import Explorer
 from sterling.models.named_amounts import minimizes_first, names_among
-from sterling.models.python_outcomes import Search, outside_error
+from sterling.models.python_outcomes import OUTCOMES, Search, Words, outside_error
 from sterling.models.replaying import COMPARED_PAIRS, check_as_in_python
 from sterling.models.rows import BATCH_OUTCOMES, MAX_STORED
 from sterling.models.state_numbers import BoxNumbering, Numbering, StateTable
@@ -226,7 +226,20 @@ def _check_size(box: Box, actions: ActionsOf | list[Hashable], max_states: int |
     checks.fits_in_memory(f"A model with {box.size:,} states", size, _TOO_LARGE)
 
 
-def _uncompiled(given: Description, minimize: bool | None, max_states: int) -> Draft | Assembled:
+def listed_in_python(
+    given: Description, max_states: int, words: Words = OUTCOMES, *, only_start: bool = False
+) -> Draft:
+    """One draft of every pair, however many there are. `given` is `on_labels`.
+
+    With `only_start` and no box, the functions are called in the start states alone.
+    """
+    if given.box is not None:
+        _check_size(given.box, given.actions, max_states)
+    search = _search(given, max_states, words, only_start)
+    return _labeled_draft(list(search.drafts()), *_labels_found(search, given))
+
+
+def _search(given: Description, max_states: int, words: Words, only_start: bool) -> Search:
     outcomes = given.outcomes
     if given.form is not None and given.form.kind is np.ndarray:
         outcomes = _on_tuples(outcomes)
@@ -235,8 +248,39 @@ def _uncompiled(given: Description, minimize: bool | None, max_states: int) -> D
         labels = given.box.labels()
         terminal = set(labels.listed(np.flatnonzero(given.terminal_among(labels))))
         is_terminal = terminal.__contains__ if terminal else None
-    search = Search(outcomes, given.actions, is_terminal, given.box, given.start or {}, max_states)
+    start = given.start or {}
 
+    def is_left_out(state: Hashable) -> bool:
+        return state not in start or (is_terminal is not None and is_terminal(state))
+
+    ends = is_left_out if only_start and given.box is None else is_terminal
+    return Search(outcomes, given.actions, ends, given.box, start, max_states, words)
+
+
+def _labels_found(search: Search, given: Description) -> tuple[Labels, Integers, Labels, Integers]:
+    """The states and the position there of each number, and likewise the actions."""
+    states, new_state = search.state_labels()
+    if given.box is None:
+        states = as_arrays(states, given.form)
+    return states, new_state, *search.actions.as_labels()
+
+
+def _labeled_draft(
+    drafts: list[Draft], states: Labels, new_state: Integers, actions: Labels, new_action: Integers
+) -> Draft:
+    whole = joined(drafts)
+    return replace(
+        whole,
+        states=states,
+        actions=actions,
+        state=new_state[whole.state],
+        action=new_action[whole.action],
+        next_state=new_state[whole.next_state],
+    )
+
+
+def _uncompiled(given: Description, minimize: bool | None, max_states: int) -> Draft | Assembled:
+    search = _search(given, max_states, OUTCOMES, only_start=False)
     waiting: list[Draft] = []
     assembler: Assembler | None = None
     acting: list[Integers] = []
@@ -251,21 +295,10 @@ def _uncompiled(given: Description, minimize: bool | None, max_states: int) -> D
             assembler = assembler or Assembler(sign)
             assembler.add(Batch.of(tidied(whole, sign)))
 
-    states, new_state = search.state_labels()
-    if given.box is None and given.form is not None and given.form.kind is np.ndarray:
-        states = _as_arrays(states, given.form)
-    actions, new_action = search.actions.as_labels()
+    states, new_state, actions, new_action = _labels_found(search, given)
     del search
     if assembler is None:
-        whole = joined(waiting)
-        return replace(
-            whole,
-            states=states,
-            actions=actions,
-            state=new_state[whole.state],
-            action=new_action[whole.action],
-            next_state=new_state[whole.next_state],
-        )
+        return _labeled_draft(waiting, states, new_state, actions, new_action)
     had_pairs = np.zeros(len(states), bool)
     had_pairs[np.concatenate(acting)] = True
     transitions = renumbered(assembler.finish(had_pairs), new_state, new_action)
@@ -286,7 +319,10 @@ def _on_tuples(outcomes: OutcomesFunction) -> OutcomesFunction:
     return on_tuples
 
 
-def _as_arrays(states: Labels, form: StateForm) -> Labels:
+def as_arrays(states: Labels, form: StateForm | None) -> Labels:
+    """The states that a search found, as arrays if the user gave the start as one."""
+    if form is None or form.kind is not np.ndarray:
+        return states
     if all(StateForm.of(state) == StateForm(form.size, tuple) for state in states):
         return ListedTuples(np.array(states.items), form)
     return states

@@ -11,14 +11,32 @@ from sterling.errors import SterlingError
 from sterling.formats import cells
 from sterling.formats.numbers import read_numbers
 from sterling.formats.table import DataTable, simplified
+from sterling.models.clock import with_rates
 from sterling.models.draft import NO_CHOICE, Draft
+from sterling.models.time_columns import (
+    SEVERAL_DISTRIBUTIONS,
+    find_rates,
+    find_reward_rates,
+    find_steps,
+    payoff_of_reward_rates,
+    reward_rates,
+    with_steps,
+)
 from sterling.spaces.columns import read_labels
 from sterling.text import listing
 
-ROLES = ("state", "action", "next_state", "probability", "reward", "cost", "terminated")
-
-_SEVERAL_DISTRIBUTIONS = 1.5
-"""Probabilities that sum to more than this, halfway from 1 to 2, are taken for several rows."""
+ROLES = (
+    "state",
+    "action",
+    "next_state",
+    "probability",
+    "reward",
+    "cost",
+    "terminated",
+    "step",
+    "rate",
+    "reward_rate",
+)
 
 
 class TableDraft(NamedTuple):
@@ -34,7 +52,8 @@ def draft_of_table(table: DataTable) -> TableDraft:
     state_columns, next_state_columns = _state_columns(table)
     action_columns = table.find("action")
     terminated_columns = table.find("terminated")
-    probability_columns = table.require("probability")
+    rate_columns = find_rates(table, state_columns)
+    probability_columns = rate_columns or table.require("probability")
     payoff, payoff_columns, reward_name = _find_objective(table)
     table.require_rows()
 
@@ -47,29 +66,44 @@ def draft_of_table(table: DataTable) -> TableDraft:
     else:
         actions = NO_CHOICE
         action = np.zeros(len(table), np.int64)
-    numbers = read_numbers(table, payoff_columns, probability_columns, copy=False)
+    # Rates are read as amounts are: they may be large, and are no percentages.
+    amounts = payoff_columns + rate_columns
+    shares = [] if rate_columns else probability_columns
+    numbers = read_numbers(table, amounts, shares, copy=False)
     reward = numbers[0] if payoff_columns else np.zeros(len(table))
     probability = numbers[-1]
+    per_time_columns = find_reward_rates(table, rate_columns)
+    if per_time_columns:
+        payoff = payoff_of_reward_rates(table, per_time_columns[0], payoff)
+    pair = state.astype(np.int64) * len(actions) + action
+    step_columns = find_steps(table, state_columns, pair, None if rate_columns else probability)
     terminated = cells.flags(table, terminated_columns[0]) if terminated_columns else None
 
     roles = {
         "state": state_columns,
         "action": action_columns,
         "next_state": next_state_columns,
-        "probability": probability_columns,
+        "rate" if rate_columns else "probability": probability_columns,
+        "cost_rate" if payoff == "cost" else "reward_rate": per_time_columns,
+        "step": step_columns,
         payoff or "reward": payoff_columns,
         "terminated": terminated_columns,
     }
     used = {column for columns in roles.values() for column in columns}
     others = [column for column in range(len(table.headings)) if column not in used]
-    if not action_columns and np.bincount(state, probability).max() > _SEVERAL_DISTRIBUTIONS:
+    is_one_matrix = not (rate_columns or step_columns)
+    if (
+        is_one_matrix
+        and not action_columns
+        and np.bincount(state, probability).max() > SEVERAL_DISTRIBUTIONS
+    ):
         raise SterlingError(
             f"{table.lacking('action')} If instead it stacks several chains, keep the rows of one."
         )
-    if others:
+    if is_one_matrix and others:
         first_pair = (state == state[0]) & (action == action[0])
         _check_one_model(table, others, first_pair, probability)
-    measures, unused = read_measures(table, others, payoff_columns, probability_columns)
+    measures, unused = read_measures(table, others, amounts, shares)
     draft = Draft.of_rows(
         states,
         actions,
@@ -87,9 +121,12 @@ def draft_of_table(table: DataTable) -> TableDraft:
     if reward_name in measures:
         raise SterlingError(f"{table.name} has two measures named {reward_name!r}. Rename one.")
     notes = table.describe(roles, unused)
-    return TableDraft(
-        replace(draft, place=table.place, notes=notes, reward_name=reward_name), payoff
-    )
+    draft = replace(draft, place=table.place, notes=notes, reward_name=reward_name)
+    if rate_columns:
+        draft = with_rates(draft, reward_rates(table, per_time_columns, amounts, draft))
+    if step_columns:
+        draft = with_steps(table, step_columns[0], draft)
+    return TableDraft(draft, payoff)
 
 
 def _find_objective(table: DataTable) -> tuple[str | None, list[int], str | None]:
@@ -188,7 +225,7 @@ def _check_one_model(
     """Name the column that tells several stacked models apart, given the first pair's rows."""
     rows = np.flatnonzero(first_pair)
     total = probability[rows].sum()
-    if not total > _SEVERAL_DISTRIBUTIONS:
+    if not total > SEVERAL_DISTRIBUTIONS:
         return
     for column in others:
         codes, _ = cells.labels(table, [column], optional=True)

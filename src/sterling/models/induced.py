@@ -50,7 +50,7 @@ def induced_process(model: FiniteModel, policy: BasePolicy) -> InducedProcess:
     process = FiniteModel._assembled(
         model.states,
         NO_CHOICE,
-        _transitions_under(model, matched),
+        transitions_under(model, matched.taken, matched.probability),
         model.discount,
         model.start,
         model.minimize,
@@ -60,6 +60,7 @@ def induced_process(model: FiniteModel, policy: BasePolicy) -> InducedProcess:
         files=model.files,
         provenance=model.provenance,
         goals=model.goals,
+        clock=model.clock,
     )
     unknown = np.zeros(len(model.states), bool)
     unknown[matched.undefined] = True
@@ -106,13 +107,15 @@ def reached_part(model: FiniteModel, policy: BasePolicy) -> Reached | None:
         paid_once=transitions.paid_once[states],
     )
     start = model.start[states]
-    process = FiniteModel.from_draft(draft, model.discount, start, model.minimize, name=model.name)
+    process = FiniteModel.from_draft(
+        draft, model.discount, start, model.minimize, name=model.name, clock=model.clock
+    )
     return Reached(states, matched, process)
 
 
-def _transitions_under(model: FiniteModel, matched: Matched) -> Transitions:
+def transitions_under(model: FiniteModel, taken: Integers, probability: Floats) -> Transitions:
+    """Those of a model with no choices, in which each pair `taken` has a given probability."""
     transitions = model.transitions
-    taken, probability = matched.taken, matched.probability
     by_state = transitions.pair_offsets(taken)
     if transitions.given.is_shared and np.diff(by_state).max() <= 1:
         chosen = transitions.of_pairs(taken, by_state, transitions.dead_end)

@@ -154,7 +154,8 @@ def looks_like_log(table: DataTable) -> bool:
     as_log = replace(table, aliases=LOG_ALIASES)
     if as_log.find("episode") or as_log.find("truncated"):
         return True
-    return not (has_next_state and table.find("probability"))
+    has_rates = table.has("rate") and not table.has("next_rate")
+    return not (has_next_state and (table.find("probability") or has_rates))
 
 
 def _unused_columns(table: DataTable, columns: LogColumns) -> list[int]:

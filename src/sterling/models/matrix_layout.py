@@ -37,7 +37,8 @@ def find_matrix(table: DataTable) -> MatrixLayout | None:
     if not len(table) and not table.starts_with_data():
         return None
     with suppress(SterlingError):
-        if table.find("next_state") and table.find("probability"):
+        has_rates = table.has("rate") or "rate" in table.renames
+        if table.find("next_state") and (table.find("probability") or has_rates):
             return None
     filled = filled_columns(table)
     if (layout := _without_header(table, filled)) is not None:

@@ -6,6 +6,7 @@ MRP. The work is done elsewhere, in a `from_` file for each form of input.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -27,20 +28,25 @@ from sterling.models.arguments import (
     MatricesLike,
     MatrixLike,
     OutcomesFunction,
+    RewardRate,
     StartLike,
     StatesBoxLike,
     TableLike,
     TerminalLike,
 )
+from sterling.models.draft import Draft
 from sterling.models.finite_model import FiniteModel, fields_of
 from sterling.models.from_arrays import draft_of_arrays, draft_of_chain
 from sterling.models.from_function import Assembled, Description, check_endings, listed_by_function
 from sterling.models.from_log import draft_of_log, start_of
 from sterling.models.from_pairs import draft_of_pairs
+from sterling.models.from_rates import draft_of_rates
+from sterling.models.from_steps import check_takes_no_step, drafts_by_step
 from sterling.models.induced import induced_process
 from sterling.models.log import Log, check_log
 from sterling.models.log_identity import provenance_of
 from sterling.models.named_amounts import minimizes_first
+from sterling.models.staged import Staged, transitions_by_step, unrolled_draft
 from sterling.models.using_logs import labeled_if_possible
 from sterling.models.writing import write_model
 from sterling.policies.forms import PolicyLike, as_policy
@@ -59,8 +65,8 @@ class MDP(FiniteModel):
     """A finite Markov decision process, stored sparse.
 
     Make one with `read_model`, `from_arrays`, `from_pairs`, `from_table`, `from_function`,
-    `from_gymnasium` or `from_log`. It never changes: `replace` and `restrict` return new models.
-    Print it to see how its input was read.
+    `from_rates`, `from_gymnasium` or `from_log`. It never changes: `replace` and `restrict` return
+    new models. Print it to see how its input was read.
 
     Attributes
     ----------
@@ -74,6 +80,12 @@ class MDP(FiniteModel):
         Whether the objective is minimized.
     measures : tuple of str
         The names of what each outcome yields. The first is the objective.
+    horizon : int or None
+        If the model depends on the step, the number of its steps. It then has no `transitions`.
+    duration : str or None
+        If steps take different times, the measure that holds those.
+    clock : Clock or None
+        That measure, and whether its times are the means of exponential ones.
     terminal, dead_ends : array of bool, of shape (S,)
         The states in which episodes end, and those in which every action has the reward -inf.
     available : array of bool, of shape (S, A)
@@ -240,7 +252,8 @@ class MDP(FiniteModel):
         frame : frame or dict of columns
             It has the columns `state`, `action`, `next_state`, `probability`, `reward` or `cost`,
             and optionally `terminated`. Further columns of numbers are kept as measures, which
-            `evaluate` and `replace` take as `reward`.
+            `evaluate` and `replace` take as `reward`. A column `step` makes the model depend on the
+            step. A column `rate`, in place of `probability`, puts it in continuous time.
         discount : float, optional
             From 0 to 1. It may be left out, and given to the verb instead.
         columns : dict, optional
@@ -278,7 +291,7 @@ class MDP(FiniteModel):
         if payoff is None:
             raise table.lacking("reward")
         minimize = minimizes(table.name, payoff, minimize)
-        return cls._from_input(draft, discount, start, minimize, terminal, name=table.name)
+        return model_of_table(draft, discount, start, minimize, terminal, name=table.name)
 
     @classmethod
     def from_function(
@@ -292,6 +305,7 @@ class MDP(FiniteModel):
         minimize: bool | None = None,
         terminal: TerminalLike | None = None,
         max_states: int | None = None,
+        horizon: int | None = None,
     ) -> MDP:
         """A model from a function that lists the outcomes of an action.
 
@@ -330,6 +344,10 @@ class MDP(FiniteModel):
         max_states : int, optional
             It is an error if there are more states than this. By default a search for the states
             stops at 10 million, or at 30 million if it is compiled.
+        horizon : int, optional
+            The number of steps, if the model depends on the step. `outcomes(state, action, step)`
+            and `actions(state, step)` may then take the number of steps gone by. They run as plain
+            Python, in the states that can occur at each step, or in all those of `states`.
 
         Returns
         -------
@@ -349,13 +367,90 @@ class MDP(FiniteModel):
             max_states = checks.count("max_states", max_states)
         if discount is not None:
             checks.discount(discount)
-        given = Description.of(outcomes, actions, start, states, terminal).on_labels()
+        given = Description.of(outcomes, actions, start, states, terminal)
+        if horizon is not None:
+            drafts = drafts_by_step(given, checks.count("horizon", horizon), max_states)
+            minimize = minimizes_first(drafts[0].reward_name, minimize)
+            ends = given.on_labels().terminal
+            return StagedMDP._of_drafts(drafts, discount, given.start, minimize, ends)
+        check_takes_no_step(outcomes, actions)
+        given = given.on_labels()
         listed = listed_by_function(given, minimize, max_states)
         minimize = minimizes_first(listed.reward_name, minimize)
         if isinstance(listed, Assembled):
             check_endings(listed, given)
             return cls._assembled(*listed, discount, given.start, minimize)
         return cls._from_input(listed, discount, given.start, minimize, given.terminal)
+
+    @classmethod
+    def from_rates(
+        cls,
+        events: OutcomesFunction,
+        actions: ActionsLike,
+        start: FirstStatesLike | None,
+        reward_rate: RewardRate | None = None,
+        discount: float | None = None,
+        *,
+        states: StatesBoxLike | None = None,
+        minimize: bool | None = None,
+        terminal: TerminalLike | None = None,
+        max_states: int | None = None,
+    ) -> MDP:
+        """A model in continuous time, from a function that lists what can happen, and how soon.
+
+        An action is chosen after each event, and holds until the next. The discount and the average
+        reward are per unit of time. The model has a further measure, "time".
+
+        Parameters
+        ----------
+        events : function
+            `events(state, action)` yields (rate, next_state, reward), with an optional fourth item
+            for whether that event ends the episode. The reward is paid when the event occurs. It
+            may be a dict or a NamedTuple of several measures. With no events, the state stays as it
+            is, and goes on paying its `reward_rate`.
+        actions : list or function
+            The actions of every state, or a function that gives those of one state.
+        start : state, list, dict or None
+            A state, a list of equally likely states, or a dict from states to probabilities. With
+            `states`, None is uniform over the non-terminal states.
+        reward_rate : function, optional
+            `reward_rate(state, action)` is paid per unit of time. It may give several measures too,
+            which need not be those of `events`. The objective is the first measure of `events`, or
+            the first of these if events have none.
+        discount : float, optional
+            From 0 to 1, for one unit of time. An interest rate r makes it exp(-r). It may be left
+            out, and given to the verb instead.
+        states : range, or tuple or NamedTuple of ranges, optional
+            The range of each integer of a state, as in `from_function`.
+        minimize : bool, optional
+            Whether the rewards are costs. By default they are if the first measure is named "cost".
+        terminal : list or function, optional
+            The states in which episodes end. Nothing is paid in them.
+        max_states : int, optional
+            It is an error if there are more states than this. By default it is 10 million.
+
+        Returns
+        -------
+        MDP
+
+        Examples
+        --------
+        >>> def events(state, action):
+        ...     yield (0.1, "down", 0) if state == "up" else (2, "up", -5)
+        >>> machine = sl.MDP.from_rates(events, ["go"], "up", lambda state, _: 3 * (state == "up"))
+        >>> round(sl.solve(machine, criterion="average").start_value, 4)
+        2.381
+        """
+        if max_states is not None:
+            max_states = checks.count("max_states", max_states)
+        if discount is not None:
+            checks.discount(discount)
+        if not callable(events):
+            raise SterlingError("events must be a function of a state and an action.")
+        given = Description.of(events, actions, start, states, terminal).on_labels()
+        draft = draft_of_rates(given, reward_rate, max_states)
+        minimize = minimizes_first(draft.reward_name, minimize)
+        return cls._from_input(draft, discount, given.start, minimize, given.terminal)
 
     @classmethod
     def from_gymnasium(
@@ -515,6 +610,28 @@ class MDP(FiniteModel):
         induced = induced_process(self, as_policy(policy, self.states, self.actions))
         return MRP._of(induced.model, induced.unknown, induced.rescaled)
 
+    def unrolled(self) -> MDP:
+        """A model that depends on the step as an ordinary one, whose states are (state, step).
+
+        Its episodes end at the horizon. It can be simulated, learned from and searched.
+
+        Returns
+        -------
+        MDP
+
+        Examples
+        --------
+        >>> rising = sl.MDP.from_function(lambda s, a, step: [(1, s, step)], ["go"], "s", horizon=2)
+        >>> rising.unrolled().states
+        [('s', 0), ('s', 1), ('s', 2)]
+        """
+        if self.horizon is None:
+            raise SterlingError("This model does not depend on the step, so it needs no unrolling.")
+        draft, start = unrolled_draft(self, self.horizon, np.zeros(len(self.states)))
+        discount = 1.0 if self.discount is None else self.discount
+        details = {"name": self.name, "files": self.files, "clock": self.clock}
+        return MDP.from_draft(draft, discount, start, self.minimize, **details)
+
     def to_gymnasium(self, max_episode_steps: int | None = None) -> gymnasium.Env[int, int]:
         """The model as a Gymnasium env with Discrete spaces.
 
@@ -547,7 +664,8 @@ class MDP(FiniteModel):
         ----------
         path : str or path
             Its ending names the format. ".npz" holds the whole model, and ".mdp" is Cassandra's
-            format. A table, such as ".csv", ".xlsx" or ".parquet", holds no discount or start.
+            format. A table, such as ".csv", ".xlsx" or ".parquet", holds no discount or start, and
+            does not say which measure is the `duration`.
 
         Examples
         --------
@@ -556,6 +674,43 @@ class MDP(FiniteModel):
         0.8
         """
         write_model(self, path)
+
+
+class StagedMDP(Staged, MDP):
+    """An `MDP` that depends on the step."""
+
+    @classmethod
+    def _of_drafts(
+        cls,
+        drafts: Sequence[Draft],
+        discount: float | None,
+        start: StartLike | None,
+        minimize: bool,
+        terminal: TerminalLike | None,
+        **details: Any,
+    ) -> Self:
+        """As `_from_input`, with a draft for each step."""
+        first = drafts[0]
+        stored = transitions_by_step(drafts, terminal, start, minimize)
+        labels = first.states, first.actions
+        model = MDP._assembled(
+            *labels, stored[0], discount, start, minimize, notes=first.notes, **details
+        )
+        return cls._of_steps([model._with(transitions=one) for one in stored], start)
+
+
+def model_of_table(
+    draft: Draft,
+    discount: float | None,
+    start: StartLike | None,
+    minimize: bool,
+    terminal: TerminalLike | None,
+    **details: Any,
+) -> MDP:
+    """The model of a table's draft, which may have a column of steps."""
+    if draft.by_step:
+        return StagedMDP._of_drafts(draft.by_step, discount, start, minimize, terminal, **details)
+    return MDP._from_input(draft, discount, start, minimize, terminal, **details)
 
 
 class MRP(MDP):
@@ -633,6 +788,7 @@ class MRP(MDP):
         """The process without its rewards."""
         from sterling.models.markov import MarkovChain  # It imports SciPy, which is slow.
 
+        self._check_counts_steps("A Markov chain")
         return MarkovChain._of(self)
 
     @property
@@ -649,8 +805,17 @@ class MRP(MDP):
     def stationary(self) -> Floats:
         """The stationary distribution of the chain. It is an error if there is more than one.
 
+        With rates or durations, it is the share of the time that is spent in each state.
+
         Returns
         -------
         array of shape (S,)
         """
-        return self.chain.stationary()
+        if self.duration is None:
+            return self.chain.stationary()
+        time = self.by_state_and_action(self._amounts(self.duration), 0.0)[:, 0]
+        time = np.where(self.terminal | self.dead_ends | self.transitions.paid_once, 1.0, time)
+        shares = self._with(clock=None).chain.stationary() * time
+        if not shares.any():
+            raise SterlingError("In the long run no time passes, so it has no distribution.")
+        return shares / shares.sum()

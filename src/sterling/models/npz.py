@@ -10,12 +10,14 @@ from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats import archive
 from sterling.models.assembling import assemble
+from sterling.models.clock import Clock
 from sterling.models.counts import StepCounts
 from sterling.models.draft import Draft
 from sterling.models.finite_model import FiniteModel, sign_of
 from sterling.models.goals import Goals
+from sterling.models.staged import Staged
 from sterling.models.stored_arrays import arrays_of, transitions_of
-from sterling.models.transitions import SMALL
+from sterling.models.transitions import SMALL, Transitions
 from sterling.policies.provenance import provenance_in
 from sterling.spaces import Labels
 from sterling.spaces.storage import describe, restore
@@ -23,6 +25,7 @@ from sterling.spaces.tuples import IntegerTuples
 from sterling.text import listing
 
 Model = TypeVar("Model", bound=FiniteModel)
+StagedModel = TypeVar("StagedModel", bound=Staged)
 
 _MOST_LISTED = 100_000_000
 
@@ -37,7 +40,8 @@ def write_npz(model: FiniteModel, path: PathLike) -> None:
     arrays |= goals
     if goals:  # The constants and the property say which of a file's many models this is.
         header["notes"] = dict(model.notes)
-    if not goals and "shared" not in header and not isinstance(model.states, IntegerTuples):
+    is_newer = goals or {"shared", "clock", "later_steps"} & set(header)
+    if not is_newer and not isinstance(model.states, IntegerTuples):
         header["version"] = 1  # It needs nothing newer, so every release can open it.
     if model.provenance is not None:
         arrays |= model.provenance.to_arrays()
@@ -46,8 +50,10 @@ def write_npz(model: FiniteModel, path: PathLike) -> None:
     archive.write_archive(path, "model", header, arrays)
 
 
-def read_npz(path: PathLike, model_class: type[Model]) -> Model:
-    """The model that `write_npz` wrote."""
+def read_npz(
+    path: PathLike, model_class: type[Model], staged_class: type[StagedModel]
+) -> Model | StagedModel:
+    """The model that `write_npz` wrote. It is of the second class if it depends on the step."""
     arrays = archive.read_arrays(path)
     if "header" not in arrays:
         raise SterlingError(
@@ -55,7 +61,19 @@ def read_npz(path: PathLike, model_class: type[Model]) -> Model:
             "it with numpy.load, and give P and R to MDP.from_arrays."
         )
     header = archive.unpack(path, "model", arrays)
-    return unpack(header, arrays, model_class)
+    first = unpack(header, arrays, model_class)
+    if "later_steps" not in header:
+        return first
+    steps = [first]
+    for step, own in enumerate(header["later_steps"], 1):
+        saved = {name: arrays[_prefix_of_step(step) + name] for name in own["arrays"]}
+        transitions = _unpacked_transitions(own, saved, first.states, first.actions)
+        steps.append(first._with(transitions=transitions))
+    return staged_class._of_steps(steps, first.start)
+
+
+def _prefix_of_step(step: int) -> str:
+    return f"step.{step}."
 
 
 def pack(model: FiniteModel, most_listed: int = 0) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -64,8 +82,8 @@ def pack(model: FiniteModel, most_listed: int = 0) -> tuple[dict[str, Any], dict
     The outcomes of a small model, or up to `most_listed`, are listed one by one. More are kept as
     they are stored.
     """
-    transitions = model.transitions
-    header = {
+    own, arrays = _packed_transitions(model._at(0), most_listed)
+    header: dict[str, Any] = {
         "states": describe(model.states),
         "actions": describe(model.actions),
         "discount": model.discount,
@@ -73,25 +91,46 @@ def pack(model: FiniteModel, most_listed: int = 0) -> tuple[dict[str, Any], dict
         "name": model.name,
         "time_limit": model.time_limit,
         "grid": model.grid,
+        **own,
+        "evidence": model.evidence,
+    }
+    if model.clock is not None:
+        header["clock"] = list(model.clock)
+    arrays = {"pairs": arrays["pairs"], "start": model.start} | arrays
+    if model.features is not None:
+        arrays["features"] = model.features
+    arrays = {_PREFIX + name: array for name, array in arrays.items()}
+    if model.horizon:
+        header["later_steps"] = later = []
+        for step in range(1, model.horizon):
+            own, named = _packed_transitions(model._at(step), most_listed)
+            later.append(own | {"arrays": list(named)})
+            arrays |= {_prefix_of_step(step) + name: array for name, array in named.items()}
+    return header, arrays
+
+
+def _packed_transitions(
+    model: FiniteModel, most_listed: int
+) -> tuple[dict[str, Any], dict[str, Array]]:
+    transitions = model.transitions
+    header: dict[str, Any] = {
+        "minimize": model.minimize,
         "reward_per_outcome": transitions.reward_per_outcome,
         "measures": list(transitions.measures),
-        "evidence": model.evidence,
     }
     if transitions.reward_name is not None:
         header["reward_name"] = transitions.reward_name
     arrays: dict[str, Array | None] = {
         "pairs": transitions.pairs,
-        "start": model.start,
         "dead_end": transitions.dead_end if transitions.dead_end.any() else None,
         "paid_once": transitions.paid_once if transitions.paid_once.any() else None,
-        "features": model.features,
     }
     if transitions.num_outcomes > max(SMALL, most_listed):
         header["shared"] = True
         arrays |= arrays_of(transitions)
     else:
         arrays |= _listed_arrays(model.draft())
-    return header, {_PREFIX + name: array for name, array in arrays.items() if array is not None}
+    return header, {name: array for name, array in arrays.items() if array is not None}
 
 
 def _listed_arrays(draft: Draft) -> dict[str, Array | None]:
@@ -119,18 +158,10 @@ def unpack(header: dict[str, Any], arrays: dict[str, Array], model_class: type[M
     saved = {name.removeprefix(_PREFIX): arrays.pop(name) for name in names}
     states = restore(header["states"])
     actions = restore(header["actions"])
-    if len(saved["pairs"]) != len(states) + 1:
-        raise SterlingError("The saved model is damaged: it has too many states, or too few.")
-    if header.get("shared"):
-        per_outcome = header["reward_per_outcome"]
-        transitions = transitions_of(saved, header["measures"], per_outcome, len(actions))
-    else:
-        draft = _listed_draft(header, saved, states, actions)
-        transitions = assemble(draft, sign_of(header["minimize"]))
     return model_class._assembled(
         states,
         actions,
-        replace(transitions, reward_name=header.get("reward_name")),
+        _unpacked_transitions(header, saved, states, actions),
         header["discount"],
         saved["start"],
         header["minimize"],
@@ -143,7 +174,22 @@ def unpack(header: dict[str, Any], arrays: dict[str, Array], model_class: type[M
         provenance=provenance_in(arrays),
         goals=Goals.from_arrays(arrays),
         counts=StepCounts.from_arrays(arrays),
+        clock=Clock(*header["clock"]) if "clock" in header else None,
     )
+
+
+def _unpacked_transitions(
+    header: dict[str, Any], saved: dict[str, Array], states: Labels, actions: Labels
+) -> Transitions:
+    if len(saved["pairs"]) != len(states) + 1:
+        raise SterlingError("The saved model is damaged: it has too many states, or too few.")
+    if header.get("shared"):
+        per_outcome = header["reward_per_outcome"]
+        transitions = transitions_of(saved, header["measures"], per_outcome, len(actions))
+    else:
+        draft = _listed_draft(header, saved, states, actions)
+        transitions = assemble(draft, sign_of(header["minimize"]))
+    return replace(transitions, reward_name=header.get("reward_name"))
 
 
 def _listed_draft(

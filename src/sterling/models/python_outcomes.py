@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from operator import itemgetter
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -35,11 +35,24 @@ _REWARD = itemgetter(2)
 _MALFORMED = LookupError, TypeError, ValueError
 """What reading an outcome raises if it does not have the form of one."""
 
-_FORM_OF_OUTCOME = (
-    "Each outcome must be (probability, next_state, reward) or (probability, next_state, reward, "
-    "terminated), with a hashable state, and True or False for terminated. The reward is a number, "
-    "or a dict or a NamedTuple of several measures."
-)
+
+class Words(NamedTuple):
+    """What errors call the user's function, one of its answers, and that answer's first item."""
+
+    function: str
+    answer: str
+    weight: str
+
+    def form(self) -> str:
+        return (
+            f"Each {self.answer} must be ({self.weight}, next_state, reward) or ({self.weight}, "
+            "next_state, reward, terminated), with a hashable state, and True or False for "
+            "terminated. The reward is a number, or a dict or a NamedTuple of several measures."
+        )
+
+
+OUTCOMES = Words("outcomes", "outcome", "probability")
+EVENTS = Words("events", "event", "rate")
 
 
 def outside_error(next_state: object, box: Box) -> str:
@@ -62,7 +75,9 @@ class Search:
         box: Box | None,
         first_states: Iterable[Hashable],
         max_states: int,
+        words: Words = OUTCOMES,
     ) -> None:
+        self.words = words
         self.reader = AmountsReader(outcomes)
         self.actions_of = actions
         self.is_terminal = is_terminal
@@ -132,7 +147,8 @@ class Search:
                     error.add_note(f"It was raised for state {state!r}, action {action!r}.")
                     raise
                 if listed is None:
-                    raise SterlingError(f"outcomes({state!r}, {action!r}) gave None, not a list.")
+                    call = f"{self.words.function}({state!r}, {action!r})"
+                    raise SterlingError(f"{call} gave None, not a list.")
                 stops.append(len(rows))
             self.pair_actions += actions
             self.pair_states += [self.expanded] * len(actions)
@@ -222,14 +238,14 @@ class Search:
 
     def _explain(self, error: Exception) -> NoReturn:
         """Work on the whole batch has failed. Find the outcome that is at fault, and name it."""
-        faults = (_fault_of(row, self.reader.names) for row in self.rows)
+        faults = (_fault_of(row, self.reader.names, self.words) for row in self.rows)
         bad, fault = next(filter(itemgetter(1), enumerate(faults)), (0, None))
         if fault is None:
             raise error
         pair = int(np.searchsorted(self.stops, bad, "right"))
         state = self.states[self.pair_states[pair]]
         raise SterlingError(
-            f"outcomes({state!r}, {self.pair_actions[pair]!r}) gave "
+            f"{self.words.function}({state!r}, {self.pair_actions[pair]!r}) gave "
             f"{self.rows[bad]!r:.120}. {fault}"
         ) from error
 
@@ -242,7 +258,7 @@ def _terminated_flags(rows: list[Outcome]) -> Flags:
     return np.array(flags, bool)
 
 
-def _fault_of(row: Outcome, names: tuple[str, ...]) -> str | None:
+def _fault_of(row: Outcome, names: tuple[str, ...], words: Words) -> str | None:
     """What keeps the function's answer from being an outcome with these measures, if anything."""
     try:
         _terminated_flags([row])
@@ -251,8 +267,8 @@ def _fault_of(row: Outcome, names: tuple[str, ...]) -> str | None:
         if by_name(_REWARD(row)) is None:
             float(_REWARD(row))
     except _MALFORMED:
-        return _FORM_OF_OUTCOME
-    return fault_in(_REWARD(row), names) if len(row) in (3, 4) else _FORM_OF_OUTCOME
+        return words.form()
+    return fault_in(_REWARD(row), names) if len(row) in (3, 4) else words.form()
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from sterling.files import PathLike, files_among, suffix
 from sterling.formats import storm
 from sterling.formats.table import DataTable, Renames, by_position, check_renames, table_of_frame
 from sterling.models.arguments import ColumnsLike, RewardsLike, StartLike, TerminalLike
-from sterling.models.mdp import MDP, MRP
+from sterling.models.mdp import MDP, MRP, StagedMDP, model_of_table
 from sterling.models.measures import with_first_rewards
 from sterling.models.npz import read_npz
 from sterling.models.writing import CASSANDRA_SUFFIXES
@@ -160,7 +160,7 @@ def _read_whole_model(path: PathLike, encoding: str | None) -> MDP | POMDP:
 
         return read_cassandra(path, encoding)
     checks.no_effect(f"is for a file of text, and {path} is none", encoding=encoding)
-    return read_npz(path, MDP)
+    return read_npz(path, MDP, StagedMDP)
 
 
 @dataclass(frozen=True)
@@ -210,7 +210,7 @@ class TableReader:
         names = [table.name for table in tables.values()]
         name = " and ".join(dict.fromkeys(names))
         draft, payoff = self._with_rewards(_draft_of_tables(tables), first)
-        if payoff is None and draft.has_choices:
+        if payoff is None and (draft.has_choices or draft.has_rates or draft.by_step):
             raise SterlingError(
                 f"{first.lacking('reward')} If they are in another file, give rewards= (--rewards)."
             )
@@ -228,8 +228,8 @@ class TableReader:
             )
         minimize = minimizes(name, payoff, minimize)
         files = files_among(*names, self.rewards, start)
-        model = MDP._from_input(draft, discount, start, minimize, terminal, name=name, files=files)
-        if draft.has_choices:
+        model = model_of_table(draft, discount, start, minimize, terminal, name=name, files=files)
+        if draft.has_choices or model.horizon:
             return model
         process = MRP._of(model)
         return process.chain if payoff is None else process
@@ -247,6 +247,11 @@ class TableReader:
         rewards = self.rewards
         if rewards is None:
             return given
+        if given.draft.has_rates or given.draft.by_step:
+            raise SterlingError(
+                f"{table.name} has rates or steps, so its rewards must be a column of its own. Add "
+                "that, and leave out rewards=."
+            )
         if given.payoff is not None:
             raise SterlingError(
                 f"{table.name} has a {given.payoff} column, and rewards= gives others. Keep one."

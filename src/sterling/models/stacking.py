@@ -19,15 +19,17 @@ Model = TypeVar("Model", bound=FiniteModel)
 def may_be_stacked(one: FiniteModel, other: FiniteModel) -> bool:
     """Whether two small models have the same states, choices and measures, and one discount."""
     return (
-        (one.discount, one.minimize, one.measures)
-        == (other.discount, other.minimize, other.measures)
-        and _have_same_pairs(one.transitions, other.transitions)
+        (one.discount, one.minimize, one.measures, one.clock, one.horizon)
+        == (other.discount, other.minimize, other.measures, other.clock, other.horizon)
+        and all(map(_have_same_pairs, one._steps, other._steps))
         and one.states == other.states
         and one.actions == other.actions
     )
 
 
-def _have_same_pairs(one: Transitions, other: Transitions) -> bool:
+def _have_same_pairs(model: FiniteModel, another: FiniteModel) -> bool:
+    one, other = model.transitions, another.transitions
+
     def layout(transitions: Transitions) -> list[bytes]:
         arrays = transitions.pairs, transitions.narrow_action, transitions.terminal
         return [array.tobytes() for array in arrays]
@@ -45,6 +47,9 @@ def stacked(models: Sequence[Model]) -> Model:
     first = models[0]
     if len(models) == 1:
         return first
+    if first.horizon:
+        steps = zip(*(model._steps for model in models), strict=True)
+        return first._with_steps(list(map(stacked, steps)))
     start = np.concatenate([model.start for model in models]) / len(models)
     return first._with(
         states=Labels(range(len(start))),
@@ -91,6 +96,9 @@ def _stacked_transitions(parts: Sequence[Transitions]) -> Transitions:
             name: max(part.cancelled_in[name] for part in parts) for name in first.cancelled_in
         },
         known_rows=None,
+        known_terminal=None
+        if first.known_terminal is None
+        else np.tile(first.known_terminal, len(parts)),
     )
 
 

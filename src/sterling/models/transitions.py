@@ -39,6 +39,8 @@ class Traits(NamedTuple):
     """The largest size of a pair's expected reward."""
     cancelled: float
     """The most that rewards of opposite signs cancel within one pair's expectation."""
+    derived: float = 0.0
+    """If the numbers were worked out from a model's, their further error in epsilons of a value."""
 
     @classmethod
     def of(cls, size: int, rows: SharedRows, reward: Floats, cancelled: float) -> "Traits":
@@ -125,6 +127,8 @@ class Transitions:
     """The most that rewards of opposite signs cancel within one pair's expectation."""
     known_rows: SharedRows | None = None
     """`rows`, if they could be taken from another model."""
+    known_terminal: Flags | None = None
+    """`terminal`, if these are the transitions of one step, and so cannot tell it alone."""
     reward_name: str | None = None
     """What the objective is called, if the user named it."""
     cancelled_in: Mapping[str, float] = field(default_factory=dict)
@@ -157,6 +161,8 @@ class Transitions:
     @cached_property
     def terminal(self) -> Flags:
         """The states that have no action, or whose actions all loop with reward 0."""
+        if self.known_terminal is not None:
+            return self.known_terminal
         terminal = self.pairs[1:] == self.pairs[:-1]
         acting = np.flatnonzero(~terminal).astype(INDEX)
         # Only the states that pass quick tests on their first and last pairs are looked at in full.

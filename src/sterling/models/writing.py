@@ -19,6 +19,7 @@ def write_model(model: FiniteModel, path: PathLike) -> None:
     elif suffix(path) in CASSANDRA_SUFFIXES:
         from sterling.models.to_cassandra import write_cassandra
 
+        model._check_counts_steps("Cassandra's format")
         write_cassandra(model, path)
     else:
         from sterling.formats.tables import write_table
@@ -30,6 +31,8 @@ def write_model(model: FiniteModel, path: PathLike) -> None:
 
 def _with_explicit_terminal_states(model: FiniteModel) -> FiniteModel:
     """Give a row, which loops, to each terminal state that would be read back as a typo."""
+    if model.horizon:
+        return model
     draft = model.draft()
     doubtful = np.array([state for state, _ in misspelled_next_states(draft)], int)
     doubtful = doubtful[model.terminal[doubtful]]
@@ -38,7 +41,7 @@ def _with_explicit_terminal_states(model: FiniteModel) -> FiniteModel:
     action = np.zeros(len(doubtful), int)
     reward = np.zeros(len(doubtful))
     explicit = draft.with_self_loops(doubtful, action, reward, terminated=False)
-    return FiniteModel.from_draft(explicit, None, None, model.minimize)
+    return FiniteModel.from_draft(explicit, None, None, model.minimize, clock=model.clock)
 
 
 def _check_distinct_as_text(labels: Labels, path: PathLike) -> None:

@@ -71,21 +71,22 @@ class FollowedPolicy:
 
         return formulation
 
-    @cached_property
-    def stops(self) -> Flags:
+    def stops(self, step: int) -> Flags:
         """The states in which the policy needs no action."""
-        stops = self.model.transitions.final | self.model.dead_ends
+        now = self.model._at(step)
+        stops = now.transitions.final | now.dead_ends
         target = self.objective.target
         return stops if target is None else stops | target.decided
 
     def flow(self, system: BellmanSystem, present: Floats, step: int) -> Floats:
         """How much of what is present takes each pair."""
         weights = self.weights(step)
-        self._check_acts((present > 0) & (np.bincount(system.state, weights, system.size) == 0))
+        has_no_action = np.bincount(system.state, weights, system.size) == 0
+        self._check_acts((present > 0) & has_no_action, step)
         return present[system.state] * weights
 
-    def _check_acts(self, idle: Flags) -> None:
-        stuck = np.flatnonzero(idle & ~self.stops)
+    def _check_acts(self, idle: Flags, step: int) -> None:
+        stuck = np.flatnonzero(idle & ~self.stops(step))
         if len(stuck):
             raise SterlingError(
                 f"The policy has no action in state {self.model.states[stuck[0]]!r}, which it can "
@@ -109,10 +110,10 @@ class FollowedPolicy:
             flow = self.flow(system, present, step)
             taken = np.flatnonzero(flow)
             terms = flow[taken] * formulation.amounts(measure, step)[taken]
-            if is_objective and present[model.dead_ends].any():
+            if is_objective and present[model._at(step).dead_ends].any():
                 total = -model.sign * math.inf
             outcomes = int(system.equations.rows.lengths(taken).sum(dtype=np.int64))
-            drift += EPSILON * (outcomes + _ROUNDINGS_PER_STEP)
+            drift += EPSILON * (outcomes + _ROUNDINGS_PER_STEP + system.traits.derived)
             present = system.discount * system.arrivals(flow)[:-1]
             if is_objective and step + 1 == objective.horizon and objective.final is not None:
                 terms = np.append(terms, model.sign * present * objective.final[:-1])
@@ -137,8 +138,8 @@ class FollowedPolicy:
         return _around(head.total + float(terms.sum()), head.bound + tail.bound + rounding)
 
     def _cancelled(self, measure: str) -> float:
-        transitions = self.model.transitions
-        return transitions.cancelled_in.get(measure, transitions.cancelled)
+        steps = (step.transitions for step in self.model._steps)
+        return max(one.cancelled_in.get(measure, one.cancelled) for one in steps)
 
     def _for_ever(self, measure: str, start: Floats) -> BoundedValues:
         """The measure's values, or its gains, in the states that a start can lead to."""
@@ -152,7 +153,7 @@ class FollowedPolicy:
         is_reached = np.zeros(system.size, bool)
         is_reached[np.append(found.transient, found.recurrent)] = True
         entered = chain.arrivals(chain.pairs_taken(policy[is_reached]).astype(float))[:-1] > 0
-        self._check_acts((entered | (start > 0)) & ~is_reached)
+        self._check_acts((entered | (start > 0)) & ~is_reached, 0)
 
         is_average = formulation.objective.criterion == "average"
         if chain.discount == 1 and not is_average:

@@ -1,10 +1,11 @@
 """Solving for a goal: the probability of reaching it, or the total reward until then."""
 
+import functools
 import math
 
 import numpy as np
 
-from sterling.arrays import Flags, Floats
+from sterling.arrays import Flags, Floats, Integers
 from sterling.compiled.arithmetic import EPSILON
 from sterling.models import MDP
 from sterling.models.goals import Target
@@ -32,12 +33,11 @@ def solve_for_goal(
     """The values are rewards, as elsewhere: a probability that is minimized is negated."""
     target = objective.target
     assert target is not None
+    if objective.horizon:
+        return _probability_within(model, target, objective.horizon, objective.sign(model), runner)
     problem = problem_until(model, target)
     if objective.criterion == "total":
         return _total(model, problem, target, runner, tolerance, warm_start)
-    sign = objective.sign(model)
-    if objective.horizon:
-        return _probability_within(problem, target, objective.horizon, sign, runner)
     goal, avoid = target.goal.flags, _missed(model, target)
     minimize = objective.minimizes_probability
     result = solve_probability(problem, goal, avoid, minimize, runner, tolerance)
@@ -60,17 +60,23 @@ def relative_rounding(problem: BellmanSystem, horizon: int, averaged: int = 0) -
 
 
 def _probability_within(
-    problem: BellmanSystem, target: Target, horizon: int, sign: float, runner: MethodRunner
+    model: MDP, target: Target, horizon: int, sign: float, runner: MethodRunner
 ) -> BoundedValues:
-    undecided = ~target.decided[problem.state]
-    paying = paid_on_arrival(problem.only(undecided), target, sign)
-    result = backward_induction(paying, runner, horizon, np.zeros(problem.size + 1), None)
+    @functools.cache
+    def paying(step: MDP) -> tuple[BellmanSystem, Integers, float]:
+        """The equations of the undecided states, the origins of their pairs, and their rounding."""
+        problem = problem_until(step, target)
+        undecided = ~target.decided[problem.state]
+        paid = paid_on_arrival(problem.only(undecided), target, sign)
+        return paid, np.flatnonzero(undecided), relative_rounding(problem, horizon)
+
+    final = np.zeros(len(model.states) + 1)
+    result = backward_induction(lambda step: paying(model._at(step))[0], runner, horizon, final)
     result.values[:, :-1][:, target.goal.flags] = sign
     np.clip(result.values, -1.0, 1.0, out=result.values)  # Rounding may take a sum past 1.
-    return result._replace(
-        policy=renumbered(result.policy, np.flatnonzero(undecided)),
-        relative_bound=relative_rounding(problem, horizon),
-    )
+    for step, chosen in enumerate(result.policy):
+        chosen[:] = renumbered(chosen, paying(model._at(step))[1])
+    return result._replace(relative_bound=max(paying(step)[2] for step in model._steps))
 
 
 def _total(

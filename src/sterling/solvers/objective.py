@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 _CRITERIA = "discounted", "total", "average", "probability"
 
-_LARGEST_DISCOUNT = 1 - 1e-13
+LARGEST_DISCOUNT = 1 - 1e-13
 """Between this and 1, the rounding of 1 − γ leaves nothing to prove."""
 
 
@@ -58,14 +59,20 @@ class Objective:
                 "(--goal)."
             )
         discount = _discount_of(model, discount, criterion)
+        horizon = _horizon_of(model, horizon)
         if horizon is not None:
+            if criterion == "average" and model.horizon:
+                raise SterlingError(
+                    f"This model ends after {plural(model.horizon, 'step')}, so it has no long-run "
+                    "average. Leave out criterion=."
+                )
             if criterion == "average":
                 raise SterlingError("Give either a horizon or criterion='average', not both.")
             _check_discounted(criterion, discount)
             final = np.append(model.sign * _terminal_values(model, terminal_values), 0.0)
             if discount is None:
                 discount = 1.0
-            return cls("horizon", discount, checks.count("horizon", horizon), final)
+            return cls("horizon", discount, horizon, final)
 
         if terminal_values is not None:
             raise SterlingError(
@@ -83,7 +90,7 @@ class Objective:
                 "reward; or a horizon; or criterion='average'."
             )
         _check_discounted(criterion, discount)
-        if _LARGEST_DISCOUNT < discount < 1:
+        if LARGEST_DISCOUNT < discount < 1:
             raise SterlingError(f"The discount {discount!r} is too near 1 for float64. Use 1.")
         if criterion is None:
             criterion = "total" if discount == 1 else "discounted"
@@ -103,6 +110,13 @@ class Objective:
             raise SterlingError(
                 f"{name}= is for a discounted sum or a horizon, not for the "
                 f"{self._in_words(model, optimal=False)}. {fix}."
+            )
+        if ambiguity is not None and model.clock is not None and self.discount < 1:
+            raise model.clock.refusal("ambiguity=")
+        if model.horizon and not isinstance(ambiguity, Real | None):
+            raise SterlingError(
+                "In a model that depends on the step, ambiguity= must be one number. For more, "
+                "give model.unrolled(), whose states are (state, step), and horizon=."
             )
         from sterling.models.ambiguity import Distances
 
@@ -146,11 +160,15 @@ class Objective:
         words += [f"{name}: {states}" for name, states in self._sets(model).items()]
         words += [f"{name}: {text}" for name, text in self._backup().items()]
         discount = self.discount if self._has_discount else None
+        if model.clock is not None and self.discount < 1:
+            words.append("the discount is per unit of time")
         return {"objective": self._aim(model), "criterion": "; ".join(words), "discount": discount}
 
     def describe(self, model: MDP, *, optimal: bool) -> dict[str, object]:
         """The lines of a summary."""
         discount = f"{self.discount:.15g}" if self._has_discount else None
+        if model.clock is not None and self.discount < 1:
+            discount = f"{discount} per unit of time"
         return {
             "objective": self._aim(model),
             "criterion": self._in_words(model, optimal),
@@ -183,6 +201,9 @@ class Objective:
             lines["temperature"] = f"{self.temperature:.15g}, with a softmax policy"
         return lines
 
+    def _steps_in_words(self, model: MDP) -> str:
+        return plural(self.horizon, "step") + ("" if model.clock is None else " of any duration")
+
     def _in_words(self, model: MDP, optimal: bool) -> str:
         noun = model.measures[0]
         best = ""
@@ -190,15 +211,15 @@ class Objective:
             best = "lowest " if self.sign(model) < 0 else "highest "
         match self.criterion:
             case "probability":
-                within = f" within {plural(self.horizon, 'step')}" if self.horizon else ""
+                within = f" within {self._steps_in_words(model)}" if self.horizon else ""
                 return f"{best}probability of reaching the goal{within}"
             case "total" if self.target is not None:
                 among = ", over the policies that surely reach it" if best else ""
                 return f"{best}total {noun} until the goal{among}"
             case "average":
-                return f"average {noun} per step"
+                return f"average {noun} per {'step' if model.clock is None else 'unit of time'}"
             case "horizon":
-                return f"{noun} over {plural(self.horizon, 'step')}"
+                return f"{noun} over {self._steps_in_words(model)}"
             case _:
                 return f"{self.criterion} {noun}"
 
@@ -255,7 +276,7 @@ class Request:
         return Objective(
             criterion="probability",
             discount=1.0,
-            horizon=0 if horizon is None else checks.count("horizon", horizon),
+            horizon=_horizon_of(model, horizon) or 0,
             target=model.goals.target(self.goal, self.avoid, model.states),
             minimizes_probability=minimize,
         )
@@ -264,7 +285,7 @@ class Request:
         if self._criterion(model) != "total":
             raise self._conflict(model, f"criterion={self.criterion!r}")
         self._check_undiscounted(model)
-        if self.horizon is not None:
+        if self.horizon is not None or model.horizon:
             chance = "For the chance of reaching it in time, give criterion='probability'. "
             raise self._conflict(model, "A horizon on the total", chance)
         if self.terminal_values is not None:
@@ -299,7 +320,27 @@ def _discount_of(model: MDP, given: float | None, criterion: str | None) -> floa
         if given not in (None, 1):
             raise SterlingError(f"criterion={criterion!r} is undiscounted. Leave out the discount.")
         return 1.0
-    return model.discount if given is None else given
+    discount = model.discount if given is None else given
+    if discount == 0 and model.clock is not None:
+        raise SterlingError("A discount per unit of time must be above 0.")
+    return discount
+
+
+def _horizon_of(model: MDP, given: int | None) -> int | None:
+    if given is None:
+        return model.horizon
+    given = checks.count("horizon", given)
+    if model.horizon is not None and given > model.horizon:
+        raise SterlingError(
+            f"The model has dynamics for {plural(model.horizon, 'step')}, and the horizon is "
+            f"{given:,}. Leave it out, or build the model for as many."
+        )
+    if model.clock is not None and model.clock.has_rates:
+        raise SterlingError(
+            "A horizon counts steps, which in a model of rates are events and not time. Give a "
+            "discount or criterion='average'; or, for a deadline, build a model of short steps."
+        )
+    return given
 
 
 def _check_discounted(criterion: str | None, discount: float | None) -> None:
@@ -311,7 +352,7 @@ def _terminal_values(model: MDP, given: object) -> Floats:
     if given is None:
         return np.zeros(len(model.states))
     final = per_state("terminal_values", given, model.states)
-    unpaid = np.flatnonzero(model.transitions.final & (final != 0))
+    unpaid = np.flatnonzero(model._at(0).transitions.final & (final != 0))
     if len(unpaid):
         raise SterlingError(
             f"terminal_values gives {final[unpaid[0]]:g} to state {model.states[unpaid[0]]!r}, "

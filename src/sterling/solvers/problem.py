@@ -205,6 +205,7 @@ class BellmanSystem:
         """A problem that is derived from `like`, and has its discount and its input rounding."""
         pairs = frozen(pairs, INDEX)
         traits = Traits.of(len(pairs) - 1, rows, reward, like.traits.cancelled)
+        traits = traits._replace(derived=like.traits.derived)
         reward = frozen(reward)
         return cls(
             Equations(pairs, rows, traits.ascending, NOT_SHARED, reward, like.discount), traits
@@ -342,7 +343,7 @@ class BellmanSystem:
 
     def input_rounding(self, scale: float) -> float:
         """How much one step's value can change because the model's own numbers are rounded."""
-        return EPSILON * (8 * scale + self.traits.cancelled)
+        return EPSILON * ((8 + self.traits.derived) * scale + self.traits.cancelled)
 
     def rebuilt(
         self, chosen: Integers, counts: Integers | Flags, new_number: Integers | None = None

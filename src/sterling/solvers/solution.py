@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Array, Floats, Integers
+from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
 from sterling.models import MDP
-from sterling.models.dead_ends import doomed_states
 from sterling.models.goals import Target
 from sterling.policies.fixed import Policy, StagedPolicy, by_step
 from sterling.policies.provenance import with_provenance
@@ -72,7 +71,7 @@ class Solution(Measured, Tabular):
         For a probability, the proven bound as a share of each state's own value. It is inf if some
         probability cannot be told from 0.
     gain : ndarray or None
-        For the average reward, the optimal reward per step from each state.
+        For the average reward, the optimal reward per step, or per unit of time, from each state.
     model : MDP
         The model that was solved.
     criterion : str
@@ -130,6 +129,7 @@ class Solution(Measured, Tabular):
         self._result = result
         self._values = result.values if bias is None else bias
         self.values = self._in_users_terms(self._values[..., :-1])
+        self.values = model._where_listed(self.values, None if target is None else target.decided)
         self.gain = None if bias is None else self._in_users_terms(result.values[:-1])
 
     def _in_users_terms(self, rewards: Floats) -> Floats:
@@ -164,14 +164,27 @@ class Solution(Measured, Tabular):
         return float(values[self.model.states.encode(state, "state")])
 
     @cached_property
-    def _problem(self) -> BellmanSystem:
-        target = self._objective.target
-        if target is None:
-            return Formulation(self.model, self._objective).system()
-        problem = problem_until(self.model, target)
+    def _formulation(self) -> Formulation:
+        return Formulation(self.model, self._objective)
+
+    @cached_property
+    def _problem_until_goal(self) -> Callable[[MDP], BellmanSystem]:
+        return functools.lru_cache(1)(self._new_problem_until_goal)
+
+    def _new_problem_until_goal(self, model: MDP) -> BellmanSystem:
+        assert self._objective.target is not None
+        problem = problem_until(model, self._objective.target)
         if self.criterion == "probability":
             return problem.with_reward(np.zeros(problem.num_pairs))
         return problem
+
+    def _problem(self, step: int = 0) -> BellmanSystem:
+        """The equations that give the q of a step."""
+        if self._objective.target is not None:
+            return self._problem_until_goal(self.model._at(step))
+        if self.gain is not None:
+            return self._formulation.comparing(self._result.values)
+        return self._formulation.system(step)
 
     @cached_property
     def _stage(self) -> Callable[[int], Stage]:
@@ -186,11 +199,14 @@ class Solution(Measured, Tabular):
             next_values = next_values[step + 1]
             pairs = pairs[step]
         if self._objective.target is not None:
-            return self._goal_stage(self._objective.target, next_values, pairs)
+            return self._goal_stage(self._objective.target, step, next_values, pairs)
         gain = None if self.gain is None else self._result.values
-        return Stage(self.model, self._problem, self.error_bound, next_values, pairs, gain)
+        model = self.model._at(step)
+        return Stage(model, self._problem(step), self.error_bound, next_values, pairs, gain)
 
-    def _goal_stage(self, target: Target, next_values: Floats, pairs: Integers) -> GoalStage:
+    def _goal_stage(
+        self, target: Target, step: int, next_values: Floats, pairs: Integers
+    ) -> GoalStage:
         if self.criterion == "total":
             must_progress = np.isfinite(self.values)
             next_values = np.append(next_values[:-1], -np.inf)  # Ending elsewhere misses the goal.
@@ -199,8 +215,8 @@ class Solution(Measured, Tabular):
         else:
             must_progress = self.values > 0
         return GoalStage(
-            self.model,
-            self._problem,
+            self.model._at(step),
+            self._problem(step),
             self.error_bound,
             next_values,
             pairs,
@@ -221,7 +237,10 @@ class Solution(Measured, Tabular):
     @property
     def choices(self) -> Array:
         """The policy as an array of action labels, with None where a state has no action."""
-        return self.model.actions.take(actions_of(self.model, self._result.policy))
+        model, pairs = self.model, self._result.policy
+        if model.horizon:
+            return model.actions.take(np.array(list(map(actions_of, model._steps, pairs))))
+        return model.actions.take(actions_of(model, pairs))
 
     @cached_property
     def q(self) -> Floats:
@@ -234,7 +253,7 @@ class Solution(Measured, Tabular):
         steps = self.horizon or 1
         cells = len(model.states) * len(model.actions) * steps
         checks.fits_in_memory(name, _BYTES_PER_Q * cells, "Use to_frame() or best_actions().")
-        tables = [model.by_state_and_action(per_pair(t), unavailable) for t in range(steps)]
+        tables = [model._at(t).by_state_and_action(per_pair(t), unavailable) for t in range(steps)]
         return np.array(tables) if self.horizon else tables[0]
 
     def best_actions(self, state: object, step: int = 0) -> list[Any]:
@@ -260,16 +279,18 @@ class Solution(Measured, Tabular):
     def visits(self) -> Floats:
         """How often the policy acts in each state, from the start, discounted as rewards are.
 
-        For the average reward it is the long-run share of the steps. Without a discount, it is inf
+        For the average reward it is the long-run share of the time. Without a discount, it is inf
         in a state to which the policy returns for ever. With ambiguity, it is of the worst case.
         """
         from sterling.solvers.visits import Following, visits_by_state
 
         def following(step: int) -> Following:
             stage = self._stage(step)
+            if self.gain is not None:
+                return Following(self._formulation.system(), stage.weights)
             return Following(stage.problem.at(stage.next_values), stage.weights)
 
-        return visits_by_state(Formulation(self.model, self._objective), following)
+        return visits_by_state(self._formulation, following)
 
     @cached_property
     def _followed(self) -> "FollowedPolicy":
@@ -360,7 +381,7 @@ class Solution(Measured, Tabular):
             measure += ", beyond the average"
         taken = stage.weights > 0
         target = self._objective.target
-        drawn = plot_solution(self.model, values, title, measure, taken, stage.is_best, target)
+        drawn = plot_solution(stage.model, values, title, measure, taken, stage.is_best, target)
         return saved(drawn, path)
 
     def plot_residuals(self, path: PathLike | None = None) -> "Figure":
@@ -389,7 +410,7 @@ class Solution(Measured, Tabular):
         model = self.model
         if self.criterion != "total" or self.goal is not None or model.time_limit is None:
             return None
-        chain = self._problem.under(self._result.policy)
+        chain = self._problem().under(self._result.policy)
         values: Floats = np.zeros(chain.size + 1)
         for _ in range(model.time_limit):
             values = chain.best_of(chain.action_values(values))
@@ -403,13 +424,19 @@ class Solution(Measured, Tabular):
         covered = ~np.isnan(self.values)
         if covered.all():
             return f"{bound}, proven for every state"
+        if self.model.horizon:
+            return f"{bound}, proven for the states that can occur at each step"
         states = "states" if self.horizon else plural(int(covered.sum()), "state")
         return f"{bound}, proven for the {states} that the policy reaches"
+
+    def _doomed(self) -> Flags:
+        lifetimes = self._formulation.lifetimes()
+        return self.model.dead_ends if lifetimes is None else lifetimes.doomed
 
     def _infinite_in_words(self) -> str | None:
         is_infinite = np.isinf(self._first_values)
         if self.avoid is None:
-            count = int((is_infinite & ~doomed_states(self.model.transitions)).sum())
+            count = int((is_infinite & ~self._doomed()).sum())
             cause = "ends"
         else:
             count = int((is_infinite & ~self.avoid).sum())

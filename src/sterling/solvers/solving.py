@@ -6,7 +6,6 @@ from sterling import checks
 from sterling.arrays import INDEX, Floats, Integers, owners
 from sterling.errors import SterlingError
 from sterling.models import MDP
-from sterling.models.dead_ends import Lifetimes
 from sterling.models.following import match
 from sterling.models.measures import per_state
 from sterling.policies.forms import as_policy
@@ -53,13 +52,21 @@ def solve_mdp(
 
 def scaled_tolerance(tolerance: float, model: MDP) -> float:
     """The tolerance, shrunk in proportion if all the model's rewards are smaller than 1."""
-    return tolerance * min(1.0, model.transitions.traits.largest_reward or 1.0)
+    return tolerance * min(1.0, _largest_reward(model) or 1.0)
+
+
+def _largest_reward(model: MDP) -> float:
+    return max(step.transitions.traits.largest_reward for step in model._steps)
 
 
 def default_tolerance(tolerance: float, model: MDP, objective: Objective) -> float:
     """As `scaled_tolerance`, but a probability does not depend on the rewards."""
     if objective.temperature:  # A softmax is as accurate as q is, in temperatures.
         return min(scaled_tolerance(tolerance, model), tolerance * objective.temperature)
+    if objective.criterion == "average" and model.duration is not None:
+        time = model._amounts(model.duration)
+        per_time = np.abs(model.transitions.reward[time > 0]) / time[time > 0]
+        return tolerance * min(1.0, per_time.max(initial=0) or 1.0)
     return tolerance if objective.criterion == "probability" else scaled_tolerance(tolerance, model)
 
 
@@ -108,10 +115,14 @@ def solve_to_tolerance(
     """Solve as nearly to `tolerance` as can be proved. For a probability it is relative."""
     if objective.target is not None:
         return _solve_for_goal(model, objective, method, tolerance, warm_start)
-    problem = Formulation(model, objective).system()
-    lifetimes = None
-    if model.dead_ends.any():
-        lifetimes = Lifetimes.of(model.transitions, objective.discount)
+    if model.horizon and method not in _BY_BACKWARD_INDUCTION:
+        method_of(model, method)
+        raise SterlingError(
+            f"A model that depends on the step is solved by backward induction, not by {method!r}. "
+            "Leave out method=."
+        )
+    formulation = Formulation(model, objective)
+    problem, lifetimes = formulation.system(), formulation.lifetimes()
     only_reached_states = method == "real_time" and objective.criterion != "average"
     bias = None
     with progress("Solving") as report:
@@ -120,17 +131,19 @@ def solve_to_tolerance(
             runner.starts = model.start
         horizon, final = objective.horizon, objective.final
         if final is not None and method in _BY_BACKWARD_INDUCTION:
-            result = backward_induction(problem, runner, horizon, final, lifetimes)
+            result = backward_induction(
+                formulation.system, runner, horizon, final, formulation.lifetimes
+            )
         elif final is not None:
             result = solve_unrolled(problem, runner, tolerance, horizon, final, lifetimes)
         elif lifetimes is None:
             result, bias = _solve_infinite_horizon(
-                model, objective, problem, runner, tolerance, warm_start
+                formulation, problem, runner, tolerance, warm_start
             )
         else:
             safe = SafeSubproblem(problem, lifetimes)
             result, bias = _solve_infinite_horizon(
-                model, objective, safe.problem, runner, tolerance, safe.restrict(warm_start)
+                formulation, safe.problem, runner, tolerance, safe.restrict(warm_start)
             )
             result = safe.expand(result)
             if bias is not None:
@@ -175,17 +188,18 @@ def _method_used(method: str, runner: MethodRunner) -> str:
 
 
 def _solve_infinite_horizon(
-    model: MDP,
-    objective: Objective,
+    formulation: Formulation,
     problem: BellmanSystem,
     runner: MethodRunner,
     tolerance: float,
     warm_start: WarmStart,
 ) -> tuple[BoundedValues, Floats | None]:
     """The result, and the bias if the criterion is the average reward."""
-    match objective.criterion:
+    model = formulation.model
+    match formulation.criterion:
         case "average":
-            return solve_average(problem, runner, tolerance)
+            result, bias = solve_average(problem, runner, tolerance)
+            return result, formulation.relative_values(bias)
         case "total":
             try:
                 result = solve_total(problem, runner, tolerance, warm_start)
@@ -201,7 +215,7 @@ def _solve_infinite_horizon(
 def _check_meaningful(result: BoundedValues, tolerance: float, model: MDP) -> None:
     if result.bound <= tolerance:
         return
-    size = max(finite_magnitude(result.values), model.transitions.traits.largest_reward)
+    size = max(finite_magnitude(result.values), _largest_reward(model))
     if not result.bound <= _MEANINGFUL * size:
         raise SterlingError(
             f"float64 can prove this model's values only to within {result.bound:.2g}, because "

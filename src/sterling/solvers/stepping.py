@@ -98,6 +98,7 @@ def sweeps(
     [[0.0, -1.0, -1.0, -1.0], [0.0, -1.75, -2.0, -2.0]]
     """
     model = as_model(model)
+    model._check_counts_steps("sweeps")
     discount = Objective.of(model, discount, None, None, None).discount
     if "policy_iteration" not in str(method):
         reason = "is for policy iteration, plain or modified"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Container, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from sterling.arrays import Array, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
+from sterling.models.transitions import Transitions
 from sterling.progress import progress
 from sterling.solvers.followed import FollowedPolicy
 from sterling.solvers.problem import BellmanSystem
@@ -45,6 +47,11 @@ class Trace(Tabular):
         cls, followed: FollowedPolicy, steps: int | None, by: str | Callable[..., Hashable] | None
     ) -> Trace:
         model = followed.model
+        if model.clock is not None and model.clock.has_rates:
+            raise SterlingError(
+                "A trace follows steps, which in a model of rates are events and not time. For the "
+                "long-run share of the time in each state, read visits with criterion='average'."
+            )
         steps = _checked_steps(steps, followed.objective.horizon)
         groups, group = _grouped(model.states, by)
         checks.fits_in_memory(
@@ -146,12 +153,20 @@ def _distributions(followed: FollowedPolicy, steps: int) -> Iterator[Floats]:
     The equations that are solved forget where an episode ended, so these use the model's own rows.
     """
     model = followed.model
-    stays = followed.stops | model.transitions.paid_once
-    system = BellmanSystem.of(model.transitions, 1.0, model.transitions.rows_until(stays))
-    is_kept = np.append(stays, True)
-    present = np.append(model.start, 0.0)
-    yield present
+    ends = followed.stops(0) | model._at(0).transitions.paid_once
+    if model.horizon:  # A dead end at one step may be none at the next.
+        ends &= ~model.dead_ends
+
+    @functools.lru_cache(1)
+    def system_of(transitions: Transitions) -> BellmanSystem:
+        return BellmanSystem.of(transitions, 1.0, transitions.rows_until(ends))
+
+    settled = np.zeros(len(ends) + 1)
+    moving = np.append(model.start, 0.0)
+    yield moving
     for step in range(steps):
-        flow = followed.flow(system, np.where(stays, 0.0, present[:-1]), step)
-        present = np.where(is_kept, present, 0.0) + system.arrivals(flow)
-        yield present
+        system = system_of(model._at(step).transitions)
+        stays = np.append(ends | followed.stops(step), True)
+        settled += np.where(stays, moving, 0.0)
+        moving = system.arrivals(followed.flow(system, np.where(stays, 0.0, moving)[:-1], step))
+        yield settled + moving

@@ -22,15 +22,14 @@ class Following(NamedTuple):
 def visits_by_state(formulation: Formulation, following: Callable[[int], Following]) -> Floats:
     """How often a policy acts in each state, from the start. A horizon has a row for each step.
 
-    Visits are discounted as rewards are. For the average reward they are visits per step.
+    Visits are discounted as rewards are. For the average reward they are shares of the time.
     """
     model = formulation.model
     rows = np.empty((formulation.objective.horizon or 1, len(model.states)))
     for step, (system, flow) in enumerate(_flows(formulation, following)):
         taken = np.flatnonzero(flow)
-        decisions = formulation.decisions(flow)[taken]
-        rows[step] = np.bincount(system.state[taken], decisions, system.size)
-    rows[:, model.terminal | model.transitions.paid_once] = 0
+        rows[step] = np.bincount(system.state[taken], flow[taken], system.size)
+    rows[:, model.terminal | model._at(0).transitions.paid_once] = 0
     return rows if formulation.objective.horizon else rows[0]
 
 

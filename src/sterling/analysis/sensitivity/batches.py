@@ -207,17 +207,17 @@ class _Spread:
         horizon = self._batch.whole.objective.horizon
         if self._batch.count == 1 and self._fallback is None:
             return self._policy
-        if horizon and self._policy.depends_on_step:
+        if horizon and (self._policy.depends_on_step or self._batch.first.horizon):
             return StagedPolicy(horizon, functools.cache(self._at))
         return self._at(None)
 
     def _at(self, step: int | None) -> Policy:
-        model = self._batch.first
+        model = self._batch.first._at(step or 0)
         states = self._batch.whole.model.states
         table, row = Matcher(
             self._policy, model.states, model.actions, model.transitions, step
         ).table()
-        is_new = (row < 0) & ~model.terminal & ~model.dead_ends
+        is_new = (row < 0) & ~model.terminal & (np.diff(model.transitions.pairs) > 0)
         spread = _rows_of(table, np.tile(row, self._batch.count), states)
         fallback = self._fallback
         if fallback is None or not is_new.any():

@@ -88,7 +88,7 @@ class Study:
             with naming_failure(block.name(position), scenario):
                 waiting[position] = case = self.builder(scenario)
                 self.evaluator.check(case)
-            outcomes += case.model.transitions.traits.outcomes
+            outcomes += case.model._num_outcomes
             if outcomes > _MOST_OUTCOMES_HELD or position == len(block.scenarios) - 1:
                 for batch in in_batches(waiting):
                     self._fill(found, block, batch)

@@ -136,12 +136,17 @@ class RegularizedSolution(Solution):
         if np.isinf(self.start_value):  # It risks a dead end, which no probabilities change.
             return self.start_value
         objective = self._objective.nominal
-        system = Formulation(self.model, objective).system()
+        formulation = Formulation(self.model, objective)
         if objective.final is not None:
             values = evaluate_over_horizon(
-                system, objective.horizon, objective.final, self._weights, self.model.dead_ends
+                formulation.system,
+                objective.horizon,
+                objective.final,
+                self._weights,
+                lambda step: self.model._at(step).dead_ends,
             )[0][0]
         else:
+            system = formulation.system()
             weights = self._weights(0)
             kept = (weights > 0) & np.isfinite(self.values)[system.state]
             reward = np.bincount(system.state, weights * system.reward, system.size + 1)

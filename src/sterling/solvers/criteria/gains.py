@@ -67,7 +67,7 @@ def component_gains(
         high = np.maximum.reduceat(errors, firsts)
         # The advantages are compensated sums, so only the model's own rounding widens the bounds.
         scale = np.maximum.reduceat(np.abs(h[members]), firsts) + np.maximum(high, -low)
-        noise = EPSILON * (8 * scale + problem.traits.cancelled)
+        noise = EPSILON * ((8 + problem.traits.derived) * scale + problem.traits.cancelled)
         span = high - low
         unsettled = ~is_settled(low - noise, high + noise) & (span > noise)
         if not unsettled.any() or rounds == _MOST_ROUNDS:

@@ -16,33 +16,36 @@ _BYTES_PER_UNROLLED_OUTCOME = 100
 
 
 def backward_induction(
-    problem: BellmanSystem,
+    system_at: Callable[[int], BellmanSystem],
     runner: MethodRunner,
     horizon: int,
     final: Floats,
-    lifetimes: Lifetimes | None,
+    lifetimes_at: Callable[[int], Lifetimes | None] = lambda _: None,
 ) -> BoundedValues:
-    """v_t = T v_{t+1}, which is exact but for rounding.
+    """v_t = T_t v_{t+1}, which is exact but for rounding.
 
     Each step adds its own rounding to γ times the error of the step after it. With dead ends, each
     step uses only the pairs that last for the steps that are left.
     """
-    values = _table_of_values(problem, horizon, final)
-    policy = np.empty((horizon, problem.size), INDEX)
-    solver = solver_for(problem)
+    values = _table_of_values(horizon, final)
+    policy = np.empty((horizon, len(final) - 1), INDEX)
+    problem: BellmanSystem | None = None
     origins = None
     error = 0.0
     bound = 0.0
     for step in reversed(range(horizon)):
         steps_left = horizon - step
+        later, problem = problem, system_at(step)
+        lifetimes = lifetimes_at(step)
+        loses_pairs = lifetimes is not None and (lifetimes.of_pairs == steps_left - 1).any()
         scale = 0.0
-        if lifetimes is not None and (lifetimes.of_pairs == steps_left - 1).any():
-            lasting = lifetimes.of_pairs >= steps_left
-            origins = np.flatnonzero(lasting)
-            solver = solver_for(problem.only(lasting))
-            # States that have just lost their last pair still had a value one step later.
-            solver.forget_ceilings()
+        if problem is not later or loses_pairs:
+            lasting = None if lifetimes is None else lifetimes.of_pairs >= steps_left
+            origins = None if lasting is None else np.flatnonzero(lasting)
+            solver = solver_for(problem if lasting is None else problem.only(lasting))
             scale = magnitude(values[step + 1])
+            if scale:  # States that have no pair now may have had a value one step later.
+                solver.forget_ceilings()
         solver.values = values[step + 1]
         solver.backup()
         values[step] = solver.improved
@@ -50,34 +53,33 @@ def backward_induction(
         error = problem.discount * error + _step_error(problem, max(scale, solver.scale))
         bound = max(bound, error)
         runner.record(solver.residual)
-    result = BoundedValues(values, policy, bound)
-    if lifetimes is not None:
-        _mark_dead_ends(problem, result, lifetimes)
-    return result
+    return _with_dead_ends(BoundedValues(values, policy, bound), system_at, lifetimes_at)
 
 
 def evaluate_over_horizon(
-    problem: BellmanSystem,
+    system_at: Callable[[int], BellmanSystem],
     horizon: int,
     final: Floats,
     weights: Callable[[int], Floats],
-    dead_end: Flags,
+    dead_ends: Callable[[int], Flags],
 ) -> tuple[Floats, float]:
     """The values of a policy, given its weight on each pair at each step, and their bound.
 
     A NaN weight marks a state where the policy is not defined, and spreads to the values.
     """
-    values = _table_of_values(problem, horizon, final)
-    # Averaging over a state's pairs rounds once more for each of them.
-    averaging = 1 + int(np.diff(problem.equations.pairs).max()) / 8
+    values = _table_of_values(horizon, final)
+    problem = None
     error = 0.0
     bound = 0.0
     for step in reversed(range(horizon)):
+        later, problem = problem, system_at(step)
+        if problem is not later:  # Averaging over a state's pairs rounds once more for each.
+            averaging = 1 + int(np.diff(problem.equations.pairs).max()) / 8
         weight = weights(step)
         taken = np.flatnonzero(weight)
         q = problem.action_values(values[step + 1])[taken]
         values[step] = np.bincount(problem.state[taken], weight[taken] * q, problem.size + 1)
-        values[step, :-1][dead_end] = -np.inf
+        values[step, :-1][dead_ends(step)] = -np.inf
         scale = finite_magnitude(np.append(q, values[step + 1]))
         error = problem.discount * error + averaging * _step_error(problem, scale)
         bound = max(bound, error)
@@ -94,7 +96,7 @@ def solve_unrolled(
 ) -> BoundedValues:
     """Solve by any method, as a shortest path problem in which the step is part of the state."""
     size = problem.size
-    values = _table_of_values(problem, horizon, final)
+    values = _table_of_values(horizon, final)
     unrolled = _unroll(problem, horizon, final)
     if runner.starts is not None:
         runner.starts = np.append(runner.starts, np.zeros(size * (horizon - 1)))
@@ -110,9 +112,7 @@ def solve_unrolled(
     # The terminal values went into the last step's rewards by one backup, which was rounded.
     bound = found.bound + _step_error(problem, finite_magnitude(values))
     result = BoundedValues(values, policy.reshape(horizon, size), bound)
-    if lifetimes is not None:
-        _mark_dead_ends(problem, result, lifetimes)
-    return result
+    return _with_dead_ends(result, lambda _: problem, lambda _: lifetimes)
 
 
 def _unroll(problem: BellmanSystem, horizon: int, final: Floats) -> BellmanSystem:
@@ -146,13 +146,13 @@ def _unroll(problem: BellmanSystem, horizon: int, final: Floats) -> BellmanSyste
     )
 
 
-def _table_of_values(problem: BellmanSystem, horizon: int, final: Floats) -> Floats:
+def _table_of_values(horizon: int, final: Floats) -> Floats:
     checks.fits_in_memory(
-        f"A horizon of {horizon:,} steps over {problem.size:,} states",
-        _BYTES_PER_VALUE * horizon * (problem.size + 1),
+        f"A horizon of {horizon:,} steps over {len(final) - 1:,} states",
+        _BYTES_PER_VALUE * horizon * len(final),
         "Use a shorter horizon, a discount, or criterion='average'.",
     )
-    values = np.zeros((horizon + 1, problem.size + 1))
+    values = np.zeros((horizon + 1, len(final)))
     values[horizon] = final
     return values
 
@@ -167,8 +167,20 @@ def _step_error(problem: BellmanSystem, scale: float) -> float:
     return 2 * (problem.rounding(scale) + problem.input_rounding(scale))
 
 
-def _mark_dead_ends(problem: BellmanSystem, result: BoundedValues, lifetimes: Lifetimes) -> None:
+def _with_dead_ends(
+    result: BoundedValues,
+    system_at: Callable[[int], BellmanSystem],
+    lifetimes_at: Callable[[int], Lifetimes | None],
+) -> BoundedValues:
     """Give -inf, and the first action, to each state that cannot last the steps that are left."""
-    lost = lifetimes.of_states < _steps_left(len(result.policy))
-    result.values[:-1, :-1][lost] = -np.inf
-    np.copyto(result.policy, problem.equations.pairs[:-1], where=lost & problem.has_action())
+    horizon = len(result.policy)
+    for step in range(horizon):
+        lifetimes = lifetimes_at(step)
+        if lifetimes is None:
+            break
+        problem = system_at(step)
+        lost = lifetimes.of_states < horizon - step
+        result.values[step, :-1][lost] = -np.inf
+        first = problem.equations.pairs[:-1]
+        np.copyto(result.policy[step], first, where=lost & problem.has_action())
+    return result
