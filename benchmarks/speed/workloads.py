@@ -204,6 +204,13 @@ def reading(options):
     yield Row("reading: from_function", ours("explore"), "calling the function", calling, 0.5)
 
 
+def sensitivity(options):
+    for form in ("arrays", "function"):
+        batched = Call("speed.draws", "in_batches", (form, 1_000))
+        loop = Call("speed.draws", "in_a_loop", (form, 1_000))
+        yield Row(f"sensitivity: 1,000 draws, from {form}", batched, "evaluate in a loop", loop, 10)
+
+
 WORKLOADS = {
     workload.__name__: workload
     for workload in (
@@ -225,5 +232,6 @@ WORKLOADS = {
         large,
         largest,
         reading,
+        sensitivity,
     )
 }

@@ -123,7 +123,9 @@ def test_draws_in_a_batch_have_the_values_that_they_have_alone(question, seed):
     assert sum(compared.acceptability.values()) == pytest.approx(1)
 
 
-@pytest.mark.parametrize("question", [{}, {"criterion": "average"}, {"horizon": 6}], ids=str)
+@pytest.mark.parametrize(
+    "question", [{}, {"criterion": "average"}, {"horizon": 6, "discount": {"repairs": 1}}], ids=str
+)
 def test_each_measure_of_each_policy_where_the_states_differ(question):
     parameters = {"p": stats.beta(2, 8), "size": range(3, 7)}
     result = sl.sensitivity(wear, parameters, RULES, draws=8, one_way=False, **question)
@@ -131,8 +133,43 @@ def test_each_measure_of_each_policy_where_the_states_differ(question):
     for draw, model in enumerate(models_of(result, wear)):
         for name, rule in RULES.items():
             for measure in model.measures:
-                expected = sl.evaluate(rule, model, reward=measure, **question).value
+                expected = sl.evaluate(rule, model, **question).measures[measure].value
                 assert result.measures[measure][name][draw] == pytest.approx(expected, abs=1e-7)
+
+
+def test_a_policy_is_asked_once_for_many_draws():
+    asked = []
+
+    def rule(state):
+        asked.append(state)
+        return "run"
+
+    sl.sensitivity(wear, {"p": (0.1, 0.9)}, {"run": rule}, draws=50, one_way=False)
+    assert asked.count(0) <= 6
+
+
+def test_a_weight_of_the_objective_may_be_uncertain():
+    def build(weight):
+        return wear().weighted(cost=1, repairs=weight, minimize=True)
+
+    result = sl.sensitivity(build, {"weight": (0, 50)}, RULES, draws=5, one_way=False)
+    cost, repairs = result.measures["cost"], result.measures["repairs"]
+    expected = cost + repairs.mul(result.parameters["weight"], axis=0)
+    assert result.values.to_numpy() == pytest.approx(expected.to_numpy())
+    assert list(result.measures) == ["objective", "cost", "repairs"]
+
+
+def test_a_measure_without_a_bound_leaves_the_others():
+    def build(leaving):
+        def outcomes(state, _):
+            yield 1 - leaving, state, {"cost": 0, "days": 1}
+            yield leaving, state, {"cost": 0, "days": 1}, True
+
+        return sl.MDP.from_function(outcomes, ["wait"], 0, 1)
+
+    result = sl.sensitivity(build, {"leaving": [0.5, 0, 0.25]}, {"wait": ["wait"]})
+    assert result.measures["days"]["wait"].tolist() == pytest.approx([2, np.nan, 4], nan_ok=True)
+    assert result.means == {"wait": 0}
 
 
 def test_the_base_policy_acts_optimally_in_states_that_it_never_had():
@@ -270,7 +307,13 @@ def test_no_result_depends_on_the_executor():
         (bet, {"chance": [0.1, 1.25, 0.2]}, {}, r"Draw 1 failed, with chance=1.25: A probability"),
         (lambda x: bet(1 / x), {"x": [4, 0, 5]}, {}, "Draw 1 failed, with x=0: ZeroDivisionError"),
         (bet, {"chance": [0.1, 0.2, 0.3], "discount": [0.5, 1, 0.5]}, {}, "Draw 1 .* unbounded"),
-        (bet, {"chance": [0.1, 0.2, 0.3], "sign": [1, 1, -1]}, {}, "Draw 2 .* measures"),
+        (bet, {"chance": [0.1, 0.2, 0.3], "sign": [1, 1, -1]}, {}, "Draw 2 .* minimized"),
+        (
+            lambda n: wear() if n < 9 else bet(1, sign=-1),
+            {"n": [0, 0, 9]},
+            {},
+            "Draw 2 .* measures",
+        ),
         (bet, {"chance": (0, 1), "price": (1, 2)}, {}, "unexpected keyword argument 'price'"),
         (bet, {"prize": (1, 2)}, {}, "missing a required argument: 'chance'"),
         (lambda x: None, {"x": (1, 2)}, {}, "The base case failed, with x=1.5"),

@@ -154,6 +154,10 @@ def test_a_cluster(tmp_path, on_one_machine):
         fetched = client.run(lambda dask_worker: dask_worker.state.transfer_incoming_count_total)
         assert sum(fetched.values()) <= 1, "one worker has the model, and the other fetches it once"
 
+        study = sl.problems.forest, {"fire": (0, 0.5)}, None, 120
+        there = sl.sensitivity(*study, one_way=False, executor=client)
+        assert there.values.equals(sl.sensitivity(*study, one_way=False).values)
+
         run = start(f"sterling compare {LONG} --cluster {address} --out {tmp_path}/runs")
         wait_for(lambda: len(stored(tmp_path / "runs")) >= 3)
         worker.kill()

@@ -224,7 +224,7 @@ def evaluate(
         case MDP():
             model = known if reward is None else known.ending_at_dead_ends()._adding_up(reward)
             request = Request(discount, criterion, horizon, terminal_values, goal, avoid, minimize)
-            own = _own_objectives(model, request, own_discounts)
+            own = request.by_measure(model, own_discounts)
             first_discount = own_discounts.get(model.measures[0], discount)
             model, objective = replace(request, discount=first_discount).on(model)
             if objective.criterion == "probability" and reward is not None:
@@ -254,25 +254,6 @@ def evaluate(
                 policies, known, episodes, discount, horizon, checks.seed(seed)
             )
             return estimate.computed_from(*files)
-
-
-def _own_objectives(
-    model: MDP, request: Request, discounts: Mapping[str, float]
-) -> dict[str, Objective]:
-    """Each measure's objective, if some have discounts of their own."""
-    for name, discount in discounts.items():
-        model._check_measure(name)
-        checks.number(f"The discount of {name!r}", discount, 0, 1)
-    lacking = [name for name in model.measures if name not in discounts]
-    if discounts and lacking and model.discount is None and request.horizon is None:
-        raise SterlingError(
-            f"discount= has none for {listing(lacking)}, and the model has none of its own. Give "
-            "one for each measure, with 1 for its total."
-        )
-    return {
-        name: replace(request, discount=discounts.get(name)).on(model)[1]
-        for name in (model.measures if discounts else ())
-    }
 
 
 def _on_model(

@@ -33,7 +33,7 @@ def sensitivity(
     draws: int | None = None,
     seed: int | None = 0,
     *,
-    discount: float | None = None,
+    discount: float | Mapping[str, float] | None = None,
     criterion: str | None = None,
     horizon: int | None = None,
     terminal_values: object = None,
@@ -64,7 +64,9 @@ def sensitivity(
         How many draws to make: 1,000 by default, or as many as you gave.
     seed : int or None
         Repeats the draws. With None, a new seed is drawn and shown.
-    discount, criterion, horizon, terminal_values, goal, avoid, minimize : optional
+    discount : float or dict, optional
+        It replaces each model's own. A dict gives some measures their own, as in `evaluate`.
+    criterion, horizon, terminal_values, goal, avoid, minimize : optional
         What is asked of each model, as in `solve`.
     one_way : bool
         Whether to find the tornado and the switches. That takes ten models for each parameter or
@@ -95,8 +97,13 @@ def sensitivity(
     base_case = uncertain.base_case()
     _check_takes(build, base_case)
     _check_named(policies)
+    discounts: Mapping[str, float] = {}
+    if isinstance(discount, Mapping):
+        discounts, discount = discount, None
     request = Request(discount, criterion, horizon, terminal_values, goal, avoid, minimize)
-    builder = Builder(build, functools.partial(as_solvable, criterion=criterion), request)
+    builder = Builder(
+        build, functools.partial(as_solvable, criterion=criterion), request, discounts
+    )
 
     with ExitStack() as stack:
         report = stack.enter_context(progress("Analyzing"))
@@ -105,25 +112,12 @@ def sensitivity(
             bound = _bound_to(base, policies, seed)
             evaluator = Evaluator(bound, policies is None, base.measures, base.sign)
             at_base = evaluator.evaluate([base])
-        model, objective = base
-        setting = Setting(
-            parameters=uncertain,
-            seed=seed,
-            policies=bound,
-            with_optimum=policies is None,
-            measures=base.measures,
-            sign=base.sign,
-            facts={
-                **objective.describe(model, optimal=False),
-                "base model": model.size(),
-                **model.assumptions(objective.horizon),
-            },
-            essentials=objective.essentials(model, optimal=False),
-        )
+        model = base.model
         runner = Runner(Study(builder, evaluator), model._num_outcomes, stack, report)
         if executor is not None:
             runner.use(executor)
         found = runner.draws(uncertain.drawn())
+        setting = Setting.of(uncertain, seed, evaluator, base, found)
         sweeps = None
         if one_way:
             sweeps = one_way_analysis(

@@ -14,6 +14,10 @@ Problem = Annotated[
     str, Argument(help="A model's file, a name from `sterling list`, or a Gymnasium id.")
 ]
 Discount = Annotated[float | None, Option(help="The discount, from 0 to 1.")]
+DiscountOf = Annotated[
+    list[str] | None,
+    Option(metavar="MEASURE=DISCOUNT", help="A measure's own discount. Repeatable."),
+]
 Range = Annotated[
     str | None, Option(metavar="LEAST,MOST", help="What an episode of a log can return.")
 ]

@@ -55,6 +55,7 @@ def on_executor(
     executor: "ExecutorLike", job: Job[Task, Result], source: Source | None = None
 ) -> Iterator[Workers[Task, Result]]:
     """The user's executor. With a `source`, Gymnasium's registry goes along."""
+    workers: Workers[Task, Result]
     if isinstance(executor, ThreadPoolExecutor):
         with in_threads(executor, job) as workers:
             yield workers

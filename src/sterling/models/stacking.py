@@ -17,10 +17,10 @@ Model = TypeVar("Model", bound=FiniteModel)
 
 
 def may_be_stacked(one: FiniteModel, other: FiniteModel) -> bool:
-    """Whether two small models have the same states, choices and measures, and one discount."""
+    """Whether two small models have the same states, choices, further measures and discount."""
     return (
-        (one.discount, one.minimize, one.measures, one.clock, one.horizon)
-        == (other.discount, other.minimize, other.measures, other.clock, other.horizon)
+        (one.discount, one.minimize, one.measures[1:], one.clock, one.horizon)
+        == (other.discount, other.minimize, other.measures[1:], other.clock, other.horizon)
         and all(map(_have_same_pairs, one._steps, other._steps))
         and one.states == other.states
         and one.actions == other.actions

@@ -258,6 +258,23 @@ class Request:
         arguments = self.discount, self.criterion, self.horizon, self.terminal_values
         return model, Objective.of(model, *arguments)
 
+    def by_measure(self, model: MDP, discounts: Mapping[str, float]) -> dict[str, Objective]:
+        """Each measure's objective, if some have discounts of their own."""
+        for name, discount in discounts.items():
+            model._check_measure(name)
+            checks.number(f"The discount of {name!r}", discount, 0, 1)
+        lacking = [name for name in model.measures if name not in discounts]
+        has_horizon = self.horizon is not None
+        if discounts and lacking and model.discount is None and not has_horizon:
+            raise SterlingError(
+                f"discount= has none for {listing(lacking)}, and the model has none of its own. "
+                "Give one for each measure, with 1 for its total."
+            )
+        return {
+            name: replace(self, discount=discounts.get(name)).on(model)[1]
+            for name in (model.measures if discounts else ())
+        }
+
     def _criterion(self, model: MDP) -> str:
         if self.criterion is not None:
             return checks.choice("criterion", self.criterion, _CRITERIA)

@@ -11,6 +11,7 @@ import numpy as np
 from sterling.arrays import Flags, Floats, Integers, members
 from sterling.compiled.arithmetic import EPSILON
 from sterling.errors import SterlingError
+from sterling.evaluation.estimate import PolicyValues
 from sterling.evaluation.exact import TOLERANCE, policy_values
 from sterling.models import MDP
 from sterling.models.following import Matcher
@@ -21,7 +22,7 @@ from sterling.policies.fixed import Policy, StagedPolicy
 from sterling.solvers.method_runner import WarmStart
 from sterling.solvers.objective import Objective
 from sterling.solvers.solution import Solution
-from sterling.solvers.solving import default_tolerance, solve_to_tolerance
+from sterling.solvers.solving import Unbounded, default_tolerance, solve_to_tolerance
 from sterling.spaces import Labels
 from sterling.text import listing
 
@@ -31,6 +32,8 @@ class Case(NamedTuple):
 
     model: MDP
     objective: Objective
+    own_objectives: Mapping[str, Objective]
+    """Each measure's, if some have discounts of their own."""
 
     def solution(self) -> Solution:
         """To the accuracy with which policies are evaluated."""
@@ -56,6 +59,8 @@ class Evaluation(NamedTuple):
     """The proven bound on the error of each."""
     has_new_states: Flags
     """The scenarios with states in which the base policy took the optimal action, having none."""
+    has_other_objective: Flags
+    """The scenarios whose objective has another name, as a sum with other weights does."""
 
     def put(self, scenarios: list[int] | slice, part: "Evaluation") -> None:
         for mine, theirs in zip(self, part, strict=True):
@@ -75,7 +80,7 @@ def in_batches(cases: Mapping[int, Case]) -> list[dict[int, Case]]:
     """The cases in groups that can be evaluated at once."""
     groups: dict[object, list[dict[int, Case]]] = {}
     for number, case in cases.items():
-        model, objective = case
+        model, objective, _ = case
         kind = objective.criterion, objective.discount, objective.horizon, len(model.states)
         candidates = groups.setdefault(kind, [])
         for batch in candidates:
@@ -99,15 +104,14 @@ class Evaluator:
 
     def empty(self, count: int) -> Evaluation:
         shape = count, len(self.policies) + self.with_optimum, len(self.measures)
-        return Evaluation(np.zeros(shape), np.zeros(shape), np.zeros(count, bool))
+        return Evaluation(np.zeros(shape), np.zeros(shape), *np.zeros((2, count), bool))
 
     def check(self, case: Case) -> None:
         """Refuse a model whose values cannot be compared with those of the base case."""
-        if case.measures != self.measures:
+        if case.measures[1:] != self.measures[1:]:
             raise SterlingError(
                 f"The model has the measures {listing(case.measures)}, and that of the base case "
-                f"has {listing(self.measures)}. Give every model the same ones. If a weight of the "
-                "objective is uncertain, yield the weighted sum as a measure with one name."
+                f"has {listing(self.measures)}. Give every model the same ones."
             )
         if case.sign != self.sign:
             raise SterlingError(
@@ -116,27 +120,31 @@ class Evaluator:
             )
 
     def evaluate(self, cases: Sequence[Case]) -> Evaluation:
+        """The cases must be those of one batch."""
         batch = _Batch(cases)
         found = self.empty(len(cases))
+        found.has_other_objective[:] = [case.measures[0] != self.measures[0] for case in cases]
         optimal = None
         if self.with_optimum:
             solution = batch.whole.solution()
             optimal = solution.policy
-            values = solution.values if solution.gain is None else solution.gain
-            at_start = batch.at_start(values, solution.error_bound, solution.relative_bound)
-            found.values[:, -1, 0], found.margins[:, -1, 0] = at_start
-            for number, measure in enumerate(self.measures[1:], 1):
-                at_start = batch.value_of(optimal, measure)
-                found.values[:, -1, number], found.margins[:, -1, number] = at_start
+            value = batch.at_start(solution, solution.error_bound)
+            found.values[:, -1], found.margins[:, -1] = batch.with_measures(optimal, value)
         for column, (name, policy) in enumerate(self.policies.items()):
             spread = _Spread(policy, batch, optimal)
             with naming_policy(name):
                 in_all = spread.policy()
-                for number, measure in enumerate(self.measures):
-                    at_start = batch.value_of(in_all, measure)
-                    found.values[:, column, number], found.margins[:, column, number] = at_start
+                measures = batch.with_measures(in_all, batch.value_of(in_all))
+            found.values[:, column], found.margins[:, column] = measures
             found.has_new_states[:] |= spread.met_new_states
         return found
+
+
+class _Bounded(NamedTuple):
+    """Numbers for each case of a batch, and the proven bound on the error of each."""
+
+    values: Floats
+    margins: Floats
 
 
 class _Batch:
@@ -145,24 +153,45 @@ class _Batch:
     def __init__(self, cases: Sequence[Case]) -> None:
         self.first = cases[0].model
         self.count = len(cases)
-        objective = _stacked_objective([case.objective for case in cases])
-        self.whole = Case(stacked([case.model for case in cases]), objective)
+        self.whole = Case(
+            stacked([case.model for case in cases]),
+            _stacked_objective([case.objective for case in cases]),
+            cases[0].own_objectives,
+        )
         self._starts = np.array([case.model.start for case in cases])
 
-    def value_of(self, policy: BasePolicy, measure: str) -> tuple[Floats, Floats]:
-        model, objective = self.whole
-        if measure != self.whole.measures[0]:
-            model = model.replace(reward=measure, minimize=model.minimize)
-            if objective.final is not None:
-                objective = replace(objective, final=np.zeros(len(objective.final)))
-        found = policy_values(policy, model, objective)
-        values = found.values if found.gain is None else found.gain
-        return self.at_start(values, found.bound, found.relative_bound)
+    def value_of(self, policy: BasePolicy) -> _Bounded:
+        found = policy_values(policy, self.whole.model, self.whole.objective)
+        return self.at_start(found, found.bound)
 
-    def at_start(
-        self, values: Floats, bound: float, relative_bound: float | None
-    ) -> tuple[Floats, Floats]:
-        """Each case's mean over its start, and the bound on the error of that."""
+    def with_measures(self, policy: BasePolicy, value: _Bounded) -> _Bounded:
+        """A column for the policy's `value`, and one for each further measure.
+
+        A measure is NaN where it has no bound, or where the value is infinite.
+        """
+        further = [self._measure_of(policy, name) for name in self.whole.measures[1:]]
+        values, margins = map(np.column_stack, zip(value, *further, strict=True))
+        values[np.isinf(value.values), 1:] = np.nan
+        return _Bounded(values, margins)
+
+    def _measure_of(self, policy: BasePolicy, name: str) -> _Bounded:
+        model, objective, own_objectives = self.whole
+        own = own_objectives.get(name, objective)
+        # Terminal values are amounts of the objective alone.
+        final = None if objective.final is None else np.zeros(len(objective.final))
+        objective = replace(objective, criterion=own.criterion, discount=own.discount, final=final)
+        try:
+            found = policy_values(policy, model._adding_up(name), objective)
+        except Unbounded:
+            if self.count > 1:  # It may be so in only some of the cases.
+                raise
+            return _Bounded(np.array([np.nan]), np.zeros(1))
+        return self.at_start(found, found.bound)
+
+    def at_start(self, found: Solution | PolicyValues, bound: float) -> _Bounded:
+        """Each case's mean over its start."""
+        values = found.values if found.gain is None else found.gain
+        relative_bound = found.relative_bound
         starts = self._starts
         terms = starts * np.where(starts > 0, np.atleast_2d(values)[0].reshape(starts.shape), 0.0)
         means = terms.sum(axis=1)
@@ -173,7 +202,7 @@ class _Batch:
         margins += EPSILON * np.count_nonzero(starts, axis=1) * sizes
         if self.whole.objective.criterion == "probability":
             means = np.minimum(means, 1.0)  # Rounding may take a mean past 1.
-        return means, margins
+        return _Bounded(means, margins)
 
 
 def _stacked_objective(objectives: Sequence[Objective]) -> Objective:

@@ -155,7 +155,7 @@ class Parameters:
     def columns(self) -> dict[str, Array]:
         """The draws, with a column for each number."""
         return {
-            heading: one.draws[:, *index]
+            heading: np.moveaxis(one.draws, 0, -1)[index]
             for one in self.uncertain
             for heading, index in one.entries().items()
         }

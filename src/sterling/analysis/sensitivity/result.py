@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sterling import checks
-from sterling.analysis.sensitivity.batches import Evaluation
+from sterling.analysis.sensitivity.batches import Case, Evaluation, Evaluator
 from sterling.analysis.sensitivity.choice import Choice, standard_error
 from sterling.analysis.sensitivity.cost_effectiveness import CostEffectiveness
 from sterling.analysis.sensitivity.one_way import OneWay, Sweep, Switch
@@ -18,6 +18,7 @@ from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
+from sterling.models.objectives import default_name
 from sterling.policies.base import BasePolicy
 from sterling.text import figure, plural, printable, shortened, summary, tabulated
 
@@ -57,6 +58,24 @@ class Setting:
     facts: Mapping[str, object]
     essentials: Mapping[str, object]
 
+    @classmethod
+    def of(
+        cls, parameters: Parameters, seed: int, evaluator: Evaluator, base: Case, found: Evaluation
+    ) -> "Setting":
+        model, objective, own_objectives = base
+        facts = objective.describe(model, optimal=False)
+        essentials = objective.essentials(model, optimal=False)
+        measures = evaluator.measures
+        if found.has_other_objective.any():
+            measures = default_name(model.minimize, measures), *measures[1:]
+            facts["objective"] = f"{facts['objective']}, in the base case; it differs by draw"
+        if own_objectives:
+            discounts = (f"{own.discount:.15g} for {name}" for name, own in own_objectives.items())
+            facts["discount"] = essentials["discount"] = ", ".join(discounts)
+        facts |= {"base model": model.size(), **model.assumptions(objective.horizon)}
+        policies, with_optimum = evaluator.policies, evaluator.with_optimum
+        return cls(parameters, seed, policies, with_optimum, measures, base.sign, facts, essentials)
+
     @property
     def names(self) -> list[str]:
         """Those of the policies, and of each draw's own optimum if that is found."""
@@ -77,7 +96,8 @@ class Sensitivity(Tabular):
     values : DataFrame
         The value of each policy, with a column for each name and a row for each draw.
     measures : dict
-        A frame like `values` for each of the model's measures.
+        A frame like `values` for each of the model's measures. A further measure is NaN where it
+        has no bound, or where the value is infinite.
     parameters : DataFrame
         The draws, with a column for each parameter or each entry of one.
     means : dict
@@ -247,7 +267,7 @@ class Sensitivity(Tabular):
         chosen = [measures.index(checks.choice("measure", one, measures)) for one in (cost, effect)]
         if cost == effect:
             raise SterlingError(f"The cost and the effect are both {cost!r}. Name two measures.")
-        facts = self._setting.facts | {"objective": None, "seed": self.seed}
+        facts = {**self._setting.facts, "objective": None, "seed": self.seed}
         return CostEffectiveness(
             self._names,
             (cost, effect),

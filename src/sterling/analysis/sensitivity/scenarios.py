@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +55,8 @@ class Builder:
     build: Build
     as_model: Callable[[object], MDP]
     request: Request
+    discounts: Mapping[str, float]
+    """Those of the measures that have their own."""
 
     def __call__(self, scenario: Scenario) -> Case:
         # The function may change an array that it is given.
@@ -62,7 +64,12 @@ class Builder:
             name: value.copy() if isinstance(value, np.ndarray) else value
             for name, value in scenario.items()
         }
-        return Case(*self.request.on(self.as_model(self.build(**arguments))))
+        model = self.as_model(self.build(**arguments))
+        request = self.request
+        own = request.by_measure(model, self.discounts)
+        if own:
+            request = replace(request, discount=self.discounts.get(model.measures[0]))
+        return Case(*request.on(model), own)
 
 
 @dataclass(frozen=True)

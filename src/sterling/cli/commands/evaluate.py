@@ -37,10 +37,7 @@ def evaluate(
         str | None, Option(help="A second policy to compare with, or 'logged'.")
     ] = None,
     discount: o.Discount = None,
-    discount_of: Annotated[
-        list[str] | None,
-        Option(metavar="MEASURE=DISCOUNT", help="A measure's own discount. Repeatable."),
-    ] = None,
+    discount_of: o.DiscountOf = None,
     criterion: o.Criterion = None,
     horizon: o.Horizon = None,
     goal: o.Goal = None,

@@ -41,6 +41,7 @@ def sensitivity(
     ] = None,
     seed: Annotated[int, Option(help="The seed of the draws.")] = 0,
     discount: o.Discount = None,
+    discount_of: o.DiscountOf = None,
     criterion: o.Criterion = None,
     horizon: o.Horizon = None,
     goal: o.Goal = None,
@@ -78,10 +79,13 @@ def sensitivity(
     count = o.whole("draws", draws)
     reading, minimize = reading.apart_from_direction("", criterion)
     build = builder(problem, reading, criterion, horizon)
+    discounts = o.numbers_by_name("--discount-of", discount_of)
     goals = avoided = None
-    if goal or avoid:
+    if goal or avoid or discounts:
         base = build(**Parameters.of(parameters, count, seed).base_case())
         goals, avoided = states_of(base, goal), states_of(base, avoid)
+        if discounts and discount is not None and isinstance(base, sl.MDP):
+            discounts = dict.fromkeys(base.measures, discount) | discounts
 
     result = sl.sensitivity(
         build,
@@ -89,7 +93,7 @@ def sensitivity(
         policies,
         count,
         seed,
-        discount=discount,
+        discount=discounts or discount,
         criterion=criterion,
         horizon=horizon,
         goal=goals,
