@@ -184,6 +184,18 @@ def test_the_base_policy_acts_optimally_in_states_that_it_never_had():
         sl.sensitivity(wear, {"size": np.array([2, 2, 2, 2, 9, 9])}, {"run on": ["run"] * 4})
 
 
+def test_the_base_policy_goes_on_where_its_own_episodes_ended():
+    def build(legs):
+        def outcomes(leg, speed):
+            yield 1, leg + 1, (2 - speed if leg < 3 else speed)
+
+        speeds = [0, 1, 2] if legs > 2 else [1, 2]
+        return sl.MDP.from_function(outcomes, speeds, 0, 1, terminal=[legs])
+
+    result = sl.sensitivity(build, {"legs": [2, 3, 4]})
+    assert result.values["base"].tolist() == pytest.approx([2, 6, 8])
+
+
 def test_policies_that_tie_share_the_draw():
     policies = BETS | {"bold too": lambda _: "bold"}
     result = sl.sensitivity(bet, {"chance": np.array([0.1, 0.3, 0.5, 0.6])}, policies)
@@ -228,7 +240,7 @@ def test_an_entry_of_a_dirichlet_row_moves_with_the_rest_in_proportion(tmp_path)
     switches = {switch.parameter: switch.value for switch in result.switches}
     assert switches == pytest.approx({"row[0]": 0.3, "row[1]": 0.4, "row[2]": 0.55}, abs=1e-4)
 
-    result.parameters.to_csv(tmp_path / "draws.csv", index=False)
+    result.parameters.to_csv(tmp_path / "draws.csv")
     for table in (result.parameters, tmp_path / "draws.csv"):
         again = sl.sensitivity(build, table, BETS, one_way=False)
         assert again.values.to_numpy() == pytest.approx(result.values.to_numpy())

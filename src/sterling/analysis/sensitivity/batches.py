@@ -221,7 +221,7 @@ def _stacked_objective(objectives: Sequence[Objective]) -> Objective:
 class _Spread:
     """A policy for each model of a batch, as a policy for their stack. It is asked only once.
 
-    If there is a `fallback`, that acts in the states which a table of actions does not know.
+    If there is a `fallback`, that acts where the policy has no available action.
     """
 
     def __init__(
@@ -246,15 +246,18 @@ class _Spread:
         table, row = Matcher(
             self._policy, model.states, model.actions, model.transitions, step
         ).table()
-        is_new = (row < 0) & ~model.terminal & (np.diff(model.transitions.pairs) > 0)
         spread = _rows_of(table, np.tile(row, self._batch.count), states)
         fallback = self._fallback
-        if fallback is None or not is_new.any():
+        if fallback is None:
             return spread
-        self.met_new_states = True
         if isinstance(fallback, StagedPolicy):
             fallback = fallback.at(step)
-        return _completed(spread, fallback, np.tile(is_new, self._batch.count))
+        has_choice = np.tile(
+            (np.diff(model.transitions.pairs) > 1) & ~model.terminal, self._batch.count
+        )
+        is_new = (_choices(spread) < 0) & (_choices(fallback) >= 0)
+        self.met_new_states |= bool((is_new & has_choice).any())
+        return _completed(spread, fallback)
 
 
 def _rows_of(table: Policy, row: Integers, states: Labels) -> Policy:
@@ -272,18 +275,26 @@ def _rows_of(table: Policy, row: Integers, states: Labels) -> Policy:
     return Policy(states, table.actions, offsets, action, probability, preferences)
 
 
-def _completed(policy: Policy, other: Policy, is_new: Flags) -> Policy:
-    """A deterministic policy that acts as another does in the new states, and has its actions."""
+def _choices(policy: Policy) -> Integers:
+    """The action of a deterministic policy in each state, or -1."""
+    choices = np.full(len(policy.states), -1)
+    choices[np.diff(policy.offsets) > 0] = policy.action
+    return choices
+
+
+def _completed(policy: Policy, other: Policy) -> Policy:
+    """A deterministic policy that acts as another does where it has no available action."""
+    own, others = _choices(policy), _choices(other)
+    new_action = np.append(other.actions.match(policy.actions), -1)
+    old_action = policy.actions.match(other.actions)
     ranking = policy.preferences
     assert ranking is not None
-    choices = np.full(len(is_new), -1)
-    choices[np.diff(policy.offsets) > 0] = other.actions.match(policy.actions)[policy.action]
-    others = np.full(len(is_new), -1)
-    others[np.diff(other.offsets) > 0] = other.action
-    own_action = policy.actions.match(other.actions)
 
     def preferences(state: int) -> Floats:
-        return np.append(ranking(state), -np.inf)[own_action]
+        ranks = np.append(ranking(state), -np.inf)[old_action]
+        if others[state] >= 0:
+            ranks[others[state]] = max(ranks[others[state]], np.finfo(float).min)
+        return ranks
 
-    choices[is_new] = others[is_new]
+    choices = np.where(own < 0, others, new_action[own])
     return Policy.deterministic(policy.states, other.actions, choices, preferences)

@@ -198,9 +198,13 @@ def read_draws(given: "pd.DataFrame | PathLike") -> dict[str, Array]:
     else:
         table = table_of_frame(given.rename_axis([None] * given.index.nlevels), {})
     table.require_rows()
-    columns = read_numbers(table, range(len(table.headings)))
+    if table.starts_with_data():
+        raise SterlingError(f"{table.name} needs a header, with the name of each parameter.")
+    # R and pandas write the names of the rows as a first column with no heading.
+    positions = range(0 if table.headings[0].strip() else 1, len(table.headings))
+    columns = read_numbers(table, positions)
     entries: dict[str, dict[tuple[int, ...], Array]] = {}
-    for position, column in enumerate(columns):
+    for position, column in zip(positions, columns, strict=True):
         name, index = _name_and_index(table.headings[position].strip())
         if index in entries.setdefault(name, {}):
             raise SterlingError(f"{table.name} has two columns {table.headings[position]!r}.")

@@ -30,7 +30,11 @@ class Block(NamedTuple):
     """False in the one-way analysis."""
 
     def name(self, position: int) -> str:
-        return f"Draw {self.first + position}" if self.are_draws else "The one-way analysis"
+        return (
+            f"Draw {self.first + position}"
+            if self.are_draws
+            else "The one-way analysis, which one_way=False leaves out,"
+        )
 
 
 @contextmanager
