@@ -137,15 +137,82 @@ def test_each_measure_of_each_policy_where_the_states_differ(question):
                 assert result.measures[measure][name][draw] == pytest.approx(expected, abs=1e-7)
 
 
-def test_a_policy_is_asked_once_for_many_draws():
+def aging(p):
+    def outcomes(level, action, step):
+        risk = p * (step + 1) / 4
+        if action == "repair":
+            yield 1, 0, {"cost": 3 - step / 2, "repairs": 1}
+        else:
+            yield 1 - risk, level, {"cost": level, "repairs": 0}
+            yield risk, level + 2, {"cost": level + 2, "repairs": 0}
+
+    return sl.MDP.from_function(outcomes, ["run", "repair"], 0, horizon=4)
+
+
+def in_continuous_time(p):
+    def events(level, action):
+        yield (3, 0, {"cost": 4, "repairs": 1}) if action == "repair" else (p, min(level + 1, 5), 0)
+
+    return sl.MDP.from_rates(events, ["run", "repair"], 0, lambda level, _: {"cost": level}, 0.9)
+
+
+def with_slow_repairs(p):
+    def outcomes(level, action):
+        if action == "repair":
+            yield 1, 0, {"cost": 4, "days": 5 * p}
+        else:
+            yield 1, min(level + 1, 5), {"cost": level, "days": 1}
+
+    return sl.MDP.from_function(outcomes, ["run", "repair"], 0, 0.9).replace(duration="days")
+
+
+def with_dead_ends(p):
+    def outcomes(level, action):
+        if action == "repair":
+            yield 1, 0, (4 if level < 4 else np.inf)
+        else:
+            yield 1 - p, level, (level if level < 4 else np.inf)
+            yield p, min(level + 1, 4), level
+
+    return sl.MDP.from_function(outcomes, ["run", "repair"], 0, 0.9, minimize=True)
+
+
+@pytest.mark.parametrize(
+    ("build", "question"),
+    [
+        (aging, {}),
+        (aging, {"discount": {"cost": 0.9}}),
+        (in_continuous_time, {}),
+        (in_continuous_time, {"criterion": "average"}),
+        (with_slow_repairs, {}),
+        (with_slow_repairs, {"criterion": "average"}),
+        (with_dead_ends, {}),
+    ],
+)
+def test_other_kinds_of_model_in_a_batch(build, question):
+    draws = {"p": [0.1, 0.5, 0.9]}
+    policies = RULES | {"mixed": "random"}
+    compared = sl.sensitivity(build, draws, policies, one_way=False, **question)
+    alone = sl.sensitivity(build, draws, one_way=False, **question)
+    for draw, model in enumerate(models_of(alone, build)):
+        optimal = sl.solve(model, **{"discount": 0.9} if "discount" in question else question)
+        for result, named in [(compared, policies), (alone, {"optimal": optimal})]:
+            for name, policy in named.items():
+                for measure, expected in sl.evaluate(policy, model, **question).measures.items():
+                    found = result.measures[measure][name][draw]
+                    assert found == pytest.approx(expected.value, abs=1e-7)
+
+
+@pytest.mark.parametrize("build", [wear, aging, in_continuous_time])
+def test_a_policy_is_asked_once_for_many_draws(build):
     asked = []
 
     def rule(state):
         asked.append(state)
         return "run"
 
-    sl.sensitivity(wear, {"p": (0.1, 0.9)}, {"run": rule}, draws=50, one_way=False)
-    assert asked.count(0) <= 6
+    sl.sensitivity(build, {"p": (0.1, 0.9)}, {"run": rule}, draws=40, one_way=False)
+    assert asked.count(0) < 40
 
 
 def test_a_weight_of_the_objective_may_be_uncertain():

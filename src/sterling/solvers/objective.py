@@ -264,7 +264,7 @@ class Request:
             model._check_measure(name)
             checks.number(f"The discount of {name!r}", discount, 0, 1)
         lacking = [name for name in model.measures if name not in discounts]
-        has_horizon = self.horizon is not None
+        has_horizon = self.horizon is not None or model.horizon is not None
         if discounts and lacking and model.discount is None and not has_horizon:
             raise SterlingError(
                 f"discount= has none for {listing(lacking)}, and the model has none of its own. "

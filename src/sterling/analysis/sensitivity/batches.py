@@ -252,11 +252,9 @@ class _Spread:
             return spread
         if isinstance(fallback, StagedPolicy):
             fallback = fallback.at(step)
-        has_choice = np.tile(
-            (np.diff(model.transitions.pairs) > 1) & ~model.terminal, self._batch.count
-        )
+        has_choice = (np.diff(model.transitions.pairs) > 1) & ~model.terminal
         is_new = (_choices(spread) < 0) & (_choices(fallback) >= 0)
-        self.met_new_states |= bool((is_new & has_choice).any())
+        self.met_new_states |= bool((is_new.reshape(-1, len(has_choice)) & has_choice).any())
         return _completed(spread, fallback)
 
 
