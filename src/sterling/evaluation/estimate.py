@@ -197,7 +197,7 @@ class ExactEstimate(Measured, Estimate):
         return None if self.is_probability else self.interval
 
     def _reported_measures(self) -> Sequence[str]:
-        return () if self.is_of_one_measure or self.is_probability else self.model.measures[1:]
+        return () if self.is_of_one_measure or self.is_probability else self.model._other_measures
 
     def _measure_in_words(self, name: str) -> str:
         text = self.measures._in_words(name)

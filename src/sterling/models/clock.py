@@ -14,6 +14,9 @@ from sterling.models.validation import MAX_REWARD
 TIME = "time"
 """The measure in which a model of rates has the mean time until the next event."""
 
+DURATION_HEADING = "duration: "
+"""In a table, it stands before the name of the measure that holds the durations."""
+
 _LEAST_RATE = 1 / MAX_REWARD
 
 
@@ -33,12 +36,12 @@ class Clock(NamedTuple):
             return "continuous, with a decision after each event"
         return f"each step takes its {self.measure!r}"
 
-    def refusal(self, user: str) -> SterlingError:
+    def refusal(self, user: str, fix: str = "Use solve or evaluate") -> SterlingError:
         """The error for a `user` that takes every step for one unit of time."""
         cause = "has rates" if self.has_rates else f"has the durations {self.measure!r}"
         return SterlingError(
-            f"{user} takes every step for one unit of time, and this model {cause}. Use solve or "
-            "evaluate. To count steps in place of time, give model.replace(duration=None)."
+            f"{user} takes every step for one unit of time, and this model {cause}. {fix}. To "
+            "count steps in place of time, give model.replace(duration=None)."
         )
 
 

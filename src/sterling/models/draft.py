@@ -62,6 +62,8 @@ class Draft:
     """How the input was read, for summaries."""
     has_rates: bool = False
     """Whether it is the jump chain of some rates, with the mean times among its measures."""
+    duration: str | None = None
+    """The measure that a table's heading marks as the time that each outcome takes."""
     by_step: Sequence["Draft"] = ()
     """If a table has a column of steps, the draft of each. This one then has all their rows."""
 

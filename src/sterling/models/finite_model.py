@@ -26,7 +26,7 @@ from sterling.models.arguments import (
     WeightsLike,
 )
 from sterling.models.assembling import assemble
-from sterling.models.clock import TIME, Clock, rates_of
+from sterling.models.clock import DURATION_HEADING, TIME, Clock, rates_of
 from sterling.models.counts import StepCounts
 from sterling.models.dead_ends import Lifetimes, doomed_states
 from sterling.models.draft import NO_CHOICE, Draft
@@ -282,6 +282,12 @@ class FiniteModel(Tabular):
         transitions = self._at(0).transitions
         others = transitions.measures
         return transitions.reward_name or default_name(self.minimize, others), *others
+
+    @property
+    def _other_measures(self) -> tuple[str, ...]:
+        """Those that a summary lists beside the objective. A model of rates adds its own time."""
+        has_rates = self.clock is not None and self.clock.has_rates
+        return tuple(name for name in self.measures[1:] if not (has_rates and name == TIME))
 
     def _amounts(self, measure: str) -> Floats:
         """How much of a measure each pair is expected to yield, with the user's own sign."""
@@ -683,6 +689,9 @@ class FiniteModel(Tabular):
         columns[self._heading_of_objective()] = draft.outcome_rewards() + 0.0
         if draft.terminated is not None and draft.terminated.any():
             columns["terminated"] = draft.terminated
+        if self.clock is not None and not self.clock.has_rates:
+            name = self.clock.measure
+            measures[DURATION_HEADING + name] = measures.pop(name, draft.outcome_rewards())
         return columns | measures
 
     def _heading_of_objective(self) -> str:

@@ -20,6 +20,7 @@ from sterling.models.time_columns import (
     find_steps,
     payoff_of_reward_rates,
     reward_rates,
+    with_duration,
     with_steps,
 )
 from sterling.spaces.columns import read_labels
@@ -124,6 +125,7 @@ def draft_of_table(table: DataTable) -> TableDraft:
     draft = replace(draft, place=table.place, notes=notes, reward_name=reward_name)
     if rate_columns:
         draft = with_rates(draft, reward_rates(table, per_time_columns, amounts, draft))
+    draft = with_duration(table, draft)
     if step_columns:
         draft = with_steps(table, step_columns[0], draft)
     return TableDraft(draft, payoff)

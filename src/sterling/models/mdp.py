@@ -664,8 +664,7 @@ class MDP(FiniteModel):
         ----------
         path : str or path
             Its ending names the format. ".npz" holds the whole model, and ".mdp" is Cassandra's
-            format. A table, such as ".csv", ".xlsx" or ".parquet", holds no discount or start, and
-            does not say which measure is the `duration`.
+            format. A table, such as ".csv", ".xlsx" or ".parquet", holds no discount or start.
 
         Examples
         --------
@@ -707,10 +706,14 @@ def model_of_table(
     terminal: TerminalLike | None,
     **details: Any,
 ) -> MDP:
-    """The model of a table's draft, which may have a column of steps."""
+    """The model of a table's draft, which may have a column of steps or of durations."""
     if draft.by_step:
-        return StagedMDP._of_drafts(draft.by_step, discount, start, minimize, terminal, **details)
-    return MDP._from_input(draft, discount, start, minimize, terminal, **details)
+        model: MDP = StagedMDP._of_drafts(
+            draft.by_step, discount, start, minimize, terminal, **details
+        )
+    else:
+        model = MDP._from_input(draft, discount, start, minimize, terminal, **details)
+    return model if draft.duration is None else model.replace(duration=draft.duration)
 
 
 class MRP(MDP):

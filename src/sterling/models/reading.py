@@ -210,7 +210,9 @@ class TableReader:
         names = [table.name for table in tables.values()]
         name = " and ".join(dict.fromkeys(names))
         draft, payoff = self._with_rewards(_draft_of_tables(tables), first)
-        if payoff is None and (draft.has_choices or draft.has_rates or draft.by_step):
+        if payoff is None and (draft.has_rates or draft.by_step):
+            raise first.lacking("reward")
+        if payoff is None and draft.has_choices:
             raise SterlingError(
                 f"{first.lacking('reward')} If they are in another file, give rewards= (--rewards)."
             )

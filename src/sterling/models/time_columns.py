@@ -8,6 +8,7 @@ from sterling.arrays import Floats, Integers, owners
 from sterling.errors import SterlingError
 from sterling.formats.numbers import read_numbers
 from sterling.formats.table import DataTable, simplified
+from sterling.models.clock import DURATION_HEADING
 from sterling.models.draft import Draft
 
 SEVERAL_DISTRIBUTIONS = 1.5
@@ -68,6 +69,27 @@ def reward_rates(
             "event comes next, so give it the same number in each of their rows.",
         )
     return {None: by_pair}
+
+
+def with_duration(table: DataTable, draft: Draft) -> Draft:
+    """The draft in which a measure that is headed as in "duration: days" has its own name."""
+    marked = [name for name in table.headings if name.lower().startswith(DURATION_HEADING)]
+    if not marked:
+        return draft
+    heading = marked[0]
+    if len(marked) > 1 or draft.has_rates:
+        raise SterlingError(
+            f"{table.name} gives times both in {heading!r} and elsewhere. Keep one."
+        )
+    if heading not in draft.measures:
+        raise SterlingError(f"{table.name}: {heading!r} must have a finite number in every row.")
+    name = heading[len(DURATION_HEADING) :].strip()
+    measures = dict(draft.measures)
+    time = measures.pop(heading)
+    namesake = draft.reward if name == draft.reward_name else measures.setdefault(name, time)
+    if not np.array_equal(namesake[np.isfinite(namesake)], time[np.isfinite(namesake)]):
+        raise SterlingError(f"{table.name} has two measures named {name!r}. Rename one.")
+    return replace(draft, measures=measures, duration=name)
 
 
 def find_steps(

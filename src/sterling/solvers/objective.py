@@ -112,7 +112,7 @@ class Objective:
                 f"{self._in_words(model, optimal=False)}. {fix}."
             )
         if ambiguity is not None and model.clock is not None and self.discount < 1:
-            raise model.clock.refusal("ambiguity=")
+            raise model.clock.refusal("ambiguity=", "Vary its numbers with sensitivity")
         if model.horizon and not isinstance(ambiguity, Real | None):
             raise SterlingError(
                 "In a model that depends on the step, ambiguity= must be one number. For more, "

@@ -306,7 +306,7 @@ class Solution(Measured, Tabular):
 
     def _reported_measures(self) -> tuple[str, ...]:
         """Those that the summary lists. Beside a probability, they may take far longer than it."""
-        return () if self.criterion == "probability" else self.model.measures[1:]
+        return () if self.criterion == "probability" else self.model._other_measures
 
     def _visits_if_known(self) -> Floats:
         """A table or a plot is still of use where the visits cannot be counted."""

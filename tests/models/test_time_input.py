@@ -1,0 +1,204 @@
+"""Building, saving and refusing models with rates, durations or steps."""
+
+import json
+import math
+import sys
+
+import numpy as np
+import pytest
+
+import sterling as sl
+from sterling.cli.main import main
+
+
+def machine():
+    def events(state, action):
+        if state == "up":
+            yield 0.1, "down", {"cost": 0, "failures": 1}
+        elif action == "repair":
+            yield 2, "up", {"cost": 5, "failures": 0}
+
+    def per_time(state, _):
+        return {"downtime": state == "down", "cost": 3 * (state == "down")}
+
+    return sl.MDP.from_rates(events, ["wait", "repair"], "up", per_time, 0.9)
+
+
+def truck():
+    def trips(place, ride):
+        yield 1, place, {"fare": 100 + 200 * ride, "days": 1 + 3 * ride}
+
+    return sl.MDP.from_function(trips, [0, 1], "depot", 0.9).replace(duration="days")
+
+
+def shop():
+    def season(stock, price, week):
+        buys = (0.9 - 0.1 * week) * {10: 0.5, 6: 1}[price]
+        yield buys, stock - 1, {"revenue": price, "sold": 1}
+        yield 1 - buys, stock, 0
+
+    return sl.MDP.from_function(season, [10, 6], 2, 0.9, horizon=6, terminal=[0])
+
+
+KINDS = machine, truck, shop
+
+
+def test_measures_of_events_and_of_time():
+    measures = sl.solve(machine(), criterion="average").measures
+    cycle = 10 + 0.5
+    expected = {"cost": 6.5 / cycle, "failures": 1 / cycle, "downtime": 0.5 / cycle, "time": 1}
+    assert dict(measures) == pytest.approx(expected)
+    interest = -math.log(0.9)
+    never_repaired = sl.evaluate(lambda _: "wait", machine())
+    assert never_repaired.values == pytest.approx(
+        3 / interest * np.array([0.1 / (0.1 + interest), 1])
+    )
+
+
+def test_time_until_the_end():
+    stages = sl.MDP.from_rates(lambda s, _: [(2, s + 1, 0)] if s < 3 else [], ["go"], 0)
+    assert sl.solve(stages.replace(reward="time"), discount=1).start_value == pytest.approx(1.5)
+
+
+def test_a_tiny_gain_keeps_its_digits():
+    def events(state, _):
+        yield (1e-9, 1, 1) if state == 0 else (3e-9, 0, 0)
+
+    solution = sl.solve(sl.MDP.from_rates(events, ["go"], 0), criterion="average")
+    assert solution.start_value == pytest.approx(0.75e-9, rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("ending", ["npz", "csv", "parquet"])
+@pytest.mark.parametrize("build", [*KINDS, lambda: truck().replace(reward="days")])
+def test_saving(build, ending, tmp_path):
+    model = build()
+    model.save(path := tmp_path / f"model.{ending}")
+    read = sl.read_model(path, 0.9, start=model.states[model.start.argmax()])
+    assert (read.horizon, read.clock) == (model.horizon, model.clock)
+    assert dict(sl.solve(read).measures) == pytest.approx(dict(sl.solve(model).measures))
+
+
+def test_a_table_of_rates():
+    table = {"state": [0, 1], "action": "go", "next_state": [1, 0], "per hour": [0.1, 2]}
+    model = sl.MDP.from_table(table | {"cost_rate": [0, 21]}, columns={"rate": "per hour"})
+    assert model.minimize
+    assert sl.solve(model, criterion="average").start_value == pytest.approx(1)
+
+
+ROWS = {"state": list("aaba"), "action": "x", "next_state": list("baaa"), "probability": 1}
+ROWS["reward"] = [1, 2, 4, 8]
+
+
+def test_a_table_of_steps():
+    model = sl.MDP.from_table(ROWS | {"step": [2030, 2031, 2031, 2032]})
+    assert (model.horizon, sl.solve(model).start_value) == (3, 1 + 4 + 8)
+
+
+def test_columns_that_are_only_measures():
+    rows = {"state": [0, 1], "action": 0, "next_state": [1, 0], "probability": 1, "reward": 1}
+    model = sl.MDP.from_table(rows | {"step": [1, 2], "rate": 3, "duration": 4})
+    assert model.measures == ("reward", "step", "rate", "duration")
+    assert (model.horizon, model.duration) == (None, None)
+
+
+def test_the_command_line(tmp_path, monkeypatch, capsys):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["sterling", *arguments, "--json"])
+        with pytest.raises(SystemExit, match="0"):
+            main()
+        return json.loads(capsys.readouterr().out)
+
+    monkeypatch.chdir(tmp_path)
+    truck().replace(duration=None).save("truck.csv")
+    machine().save("machine.csv")
+    shop().save("shop.csv")
+    daily = run("solve", "truck.csv", "--duration", "days", "--criterion", "average")
+    assert daily["start_value"] == pytest.approx(100)
+    mixed = run("evaluate", "random", "machine.csv", "--discount", "0.9", "--start", "up")
+    assert mixed["value"] == pytest.approx(sl.evaluate("random", machine()).value)
+    best = run("solve", "shop.csv", "--discount", "0.9", "--out", "policy.csv")
+    followed = run("evaluate", "policy.csv", "shop.csv", "--discount", "0.9")
+    assert best["start_value"] == pytest.approx(sl.solve(shop()).start_value)
+    assert followed["value"] == pytest.approx(best["start_value"])
+
+
+def test_a_step_model_agrees_with_its_unrolled_form():
+    model, unrolled = shop(), shop().unrolled()
+    for options in {}, {"temperature": 2}, {"ambiguity": 0.2}:
+        expected = sl.solve(unrolled, **options)
+        assert sl.solve(model, **options).start_value == pytest.approx(expected.start_value)
+    solution = sl.solve(model)
+    assert dict(solution.measures) == pytest.approx(dict(sl.solve(unrolled).measures))
+    last = solution.trace().iloc[-1]
+    assert last["revenue"] == pytest.approx(solution.start_value)
+    assert 2 * last[0] + last[1] == pytest.approx(
+        sl.evaluate(solution.policy, model, discount=1).measures["sold"]
+    )
+
+
+@pytest.mark.parametrize("build", KINDS)
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda model: sl.train(sl.QLearning(), model, steps=10),
+        lambda model: sl.search(sl.MCTS(), model),
+        lambda model: sl.collect("random", model, episodes=1),
+        lambda model: sl.sweeps(model),
+        lambda model: sl.policy_gradient(model),
+        lambda model: model.to_gymnasium(),
+        lambda model: model.under("random").chain,
+        lambda model: model.save("never written.mdp"),
+    ],
+)
+def test_what_would_ignore_time_is_refused(build, use):
+    with pytest.raises(sl.SterlingError, match=r"depends on the step|for one unit of time"):
+        use(build())
+
+
+def by_step(outcomes, horizon=3):
+    return sl.MDP.from_function(outcomes, ["go"], 0, horizon=horizon)
+
+
+def of_rates(events, reward_rate=None):
+    return sl.MDP.from_rates(lambda *_: events, ["go"], 0, reward_rate)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: by_step(lambda s, a, t: [(1, s, t)], None), "give horizon="),
+        (lambda: by_step(lambda s, a, t: [(1, s, t)], 10**12), "memory"),
+        (lambda: by_step(lambda s, a, t: [(1 - t / 10, s, 0)]), "At step 1, .* sum to 0.9"),
+        (lambda: by_step(lambda s, a, t: [(1, s, {"a": 1} if t else 1)]), "same measures"),
+        (lambda: sl.solve(shop(), horizon=7), "dynamics for 6 steps"),
+        (lambda: sl.solve(shop(), criterion="average"), "no long-run average"),
+        (lambda: sl.solve(shop(), "policy_iteration"), "backward induction"),
+        (lambda: shop().replace(start=1), "no actions at step 0"),
+        (lambda: sl.MDP.from_table(ROWS | {"step": [0, 1, 1, 3]}), "no rows for step 2"),
+        (lambda: sl.MDP.from_table(ROWS | {"step": [0, 1, 1, 2.5]}), "row 3: .* whole number"),
+        (lambda: sl.MDP.from_table(ROWS | {"step": [0, 1, 2, 2]}), "none at the next"),
+        (lambda: of_rates([(-1, 0, 0)]), "diagonal of a generator"),
+        (lambda: of_rates([(math.nan, 0, 0)]), "is nan"),
+        (lambda: of_rates([(1, 0)]), r"events\(0, 'go'\) .* \(rate, next_state, reward\)"),
+        (lambda: of_rates([(1, 0, {"time": 1})]), "its own measure 'time'"),
+        (lambda: of_rates([(1, 0, 2)], lambda *_: {"cost": 1}), "dict in both"),
+        (lambda: of_rates([], lambda *_: None), r"reward_rate\(0, 'go'\) gave None"),
+        (lambda: sl.solve(machine(), horizon=3), "events and not time"),
+        (lambda: sl.solve(machine()).trace(3), "events and not time"),
+        (lambda: sl.solve(machine(), discount=0), "above 0"),
+        (lambda: sl.solve(truck(), ambiguity=0.1), "one unit of time"),
+        (lambda: machine().with_measures(more=1), "per event or per unit of time"),
+        (lambda: machine().replace(duration="downtime"), "its own times"),
+        (lambda: truck().with_measures(late=-1).replace(duration="late"), "must be 0, or"),
+        (lambda: sl.solve(truck().with_measures(no=0).replace(duration="no")), "takes no time"),
+        (
+            lambda: sl.solve(
+                truck().with_measures(no=0).replace(duration="no"), criterion="average"
+            ),
+            "no average per unit of time",
+        ),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(sl.SterlingError, match=message):
+        call()
