@@ -129,7 +129,7 @@ def evaluate_exactly(
         return followed
 
     misses_goal = objective.target is not None and np.isinf(value)
-    measure = "Cost" if model.minimize else "Return"
+    measure = model._axis_label("Return")
     unavailable = f"dropped in {plural(found.rescaled, 'state')}, in favor of the policy's others"
     return ExactEstimate(
         interval=Interval.around(value, margin),

@@ -703,6 +703,11 @@ class FiniteModel(Tabular):
         )
         return name if is_plain else self._objective_in_words()
 
+    def _axis_label(self, of_rewards: str) -> str:
+        """What a plot calls the objective's values. `of_rewards` is its word for plain rewards."""
+        name = self.measures[0]
+        return {"reward": of_rewards, "cost": "Cost"}.get(name, name)
+
     def _objective_in_words(self) -> str:
         return f"{'minimize' if self.minimize else 'maximize'} {self.measures[0]}"
 

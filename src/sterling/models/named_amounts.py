@@ -117,11 +117,12 @@ class AmountsReader:
         rows = self._given(state, action)
         return None if rows is None else list(map(_with_own_dict, rows))
 
-    def columns(self, amounts: list[object]) -> list[Floats]:
+    def columns(self, given: Iterable[object], count: int) -> list[Floats]:
         """A column for each measure, or one for plain rewards. `fault_in` explains its errors."""
         if not self.names:
             self.outcomes = self._given
-            return [np.fromiter(amounts, float, len(amounts))]
+            return [np.fromiter(given, float, count)]
+        amounts = list(given)
         kinds = set(map(type, amounts))
         if len(kinds) == 1 and list(by_name(amounts[0]) or ()) == list(self.names):
             is_tuple = isinstance(amounts[0], tuple)
@@ -131,7 +132,7 @@ class AmountsReader:
             keys = self.names
         if set(map(len, amounts)) - {len(keys)}:  # type: ignore[arg-type]
             raise ValueError
-        return [np.fromiter(map(itemgetter(key), amounts), float, len(amounts)) for key in keys]  # type: ignore[arg-type]
+        return [np.fromiter(map(itemgetter(key), amounts), float, count) for key in keys]  # type: ignore[arg-type]
 
     def _as_mapping(self, amounts: object) -> Mapping[str, object]:
         named = by_name(amounts)

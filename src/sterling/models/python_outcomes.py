@@ -186,7 +186,7 @@ class Search:
                 raise ValueError
             terminated = _terminated_flags(rows) if 4 in lengths else np.zeros(count, bool)
             probability = np.fromiter(map(_PROBABILITY, rows), float, count)
-            reward, *others = self.reader.columns(list(map(_REWARD, rows)))
+            reward, *others = self.reader.columns(map(_REWARD, rows), count)
         except _MALFORMED as error:
             self._explain(error)
         names = self.reader.names

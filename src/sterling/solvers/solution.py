@@ -363,7 +363,7 @@ class Solution(Measured, Tabular):
         -------
         matplotlib.figure.Figure
         """
-        from sterling.plots import saved
+        from sterling.plots.canvas import literal, saved
         from sterling.solvers.plotting import plot_solution
 
         stage = self._stage(step)
@@ -372,7 +372,7 @@ class Solution(Measured, Tabular):
         if self.horizon:
             values = values[step]
             title += f", at step {step}"
-        measure = "Cost" if self.model.minimize else "Value"
+        measure = literal(self.model._axis_label("Value"), 40)
         if self.criterion == "probability":
             measure = "Probability of reaching the goal"
         elif self.goal is not None:

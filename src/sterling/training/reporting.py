@@ -97,6 +97,9 @@ def summary_of(run: Run) -> str:
     gain = gain_of(run)
     if gain is not None:
         facts["gain"] = f"{figure(gain)}, as estimated"
+    model = run.source.model
+    if model is not None and model.measures not in (("reward",), ("cost",)):
+        facts["objective"] = model._objective_in_words()
     if run.is_discounted():
         facts["discount"] = run.episode_stats.discount
     if run.time_limit:
