@@ -26,7 +26,7 @@ plugins:
 nav:
   - index.md
   - Tutorials: [tutorials/inventory.md, tutorials/env.md, tutorials/log.md, tutorials/large.md, course.md]
-  - Models: [models.md, large-models.md, files.md, solving.md, measures.md, time.md, hidden-states.md, continuous-states.md, migrating.md]
+  - Models: [models.md, large-models.md, files.md, solving.md, robust.md, measures.md, time.md, hidden-states.md, continuous-states.md, migrating.md]
   - Simulators:
       - learning.md
       - agents.md

@@ -135,12 +135,24 @@ def command(line, calls):
         return {"seconds": best_of(run, least=calls, seconds=0)[0]}
 
 
+def _as_mdp(given):
+    return sl.MDP.from_pairs(
+        given.states, given.actions, given.transitions, given.rewards, given.discount
+    )
+
+
+def solve_with(name, size, arguments):
+    """A standard model, with its own size if `size` is None, and further arguments of `solve`."""
+    model = _as_mdp(models.MODELS[name]() if size is None else models.MODELS[name](size))
+    sl.solve("forest", **arguments)
+    seconds, solution = best_of(lambda: sl.solve(model, **arguments), least=2)
+    return {"seconds": seconds, "bound": solution.error_bound}
+
+
 def solve(name, truth_file):
     """Also writes more exact values, which the peers' side checks and is then judged by."""
     given = models.build(name)
-    model = sl.MDP.from_pairs(
-        given.states, given.actions, given.transitions, given.rewards, given.discount
-    )
+    model = _as_mdp(given)
     seconds, solution = best_of(lambda: sl.solve(model, tolerance=1e-6), least=2)
     tracemalloc.start()
     sl.solve(model, tolerance=1e-6)

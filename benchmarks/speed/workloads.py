@@ -155,6 +155,24 @@ def families(options):
             yield _solving(options, model + ending, methods, 2)
 
 
+def _backups(label, name, size, plain):
+    ordinary = ours("solve_with", name, size, plain)
+    for kind, backup in [("robust", {"ambiguity": 0.2}), ("logit", {"temperature": 1})]:
+        changed = ours("solve_with", name, size, plain | backup)
+        yield Row(f"{kind}: {label}", changed, "a plain solve", ordinary, 1 / 5)
+
+
+def backups(options):
+    for name in WINNERS | OTHER_WINNERS:
+        yield from _backups(name, name, None, {})
+    yield GeometricMean("robust and logit: geometric mean", 1 / 5)
+    for name, size in [("garnet", 200), ("grid", 20), ("inventory", 50), ("tandem", 15)]:
+        yield from _backups(f"{name}({size}) at 0.9999", name, size, {"discount": 0.9999})
+    for name in ("garnet", "tandem"):
+        yield from _backups(f"{name} at 0.9999", name, None, {"discount": 0.9999})
+    yield GeometricMean("robust and logit at 0.9999: geometric mean", 1 / 5)
+
+
 def goals(options):
     instances = qvbs.instances()
     if not instances:
@@ -227,6 +245,7 @@ WORKLOADS = {
         startup,
         solve,
         families,
+        backups,
         goals,
         scale,
         large,

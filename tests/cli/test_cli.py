@@ -299,3 +299,17 @@ def test_measures_and_traces(sterling):
     assert "needs a number" in sterling(f"solve {machine} --weight cost=high", 2)
     assert "--trace-steps" in sterling("solve forest --trace t.csv", 2)
     assert "needs --trace" in sterling("solve forest --trace-steps 3", 2)
+
+
+def test_solve_with_ambiguity_and_a_temperature(sterling):
+    model = "machine.csv --discount .95 --start new"
+    robust = sterling(f"solve {model} --ambiguity .2 --json --out p.csv")
+    # The machine wears with a probability of 0.4, and is then repaired for 5.
+    assert robust["start_value"] == pytest.approx(0.95 * 0.4 * 5 / (0.05 * (1 + 0.95 * 0.4)))
+    estimate = sterling(f"evaluate p.csv {model} --ambiguity .2 --json")
+    assert estimate["value"] == pytest.approx(robust["start_value"])
+    assert estimate["ambiguity"] == robust["ambiguity"] == 0.2
+    logit = sterling(f"solve {model} --temperature 2 --json --plot p.png")
+    assert logit["temperature"] == 2
+    assert 0 < logit["probabilities"][1][0] < logit["probabilities"][1][1]
+    assert "neither a file nor" in sterling(f"solve {model} --ambiguity 0,2", status=2)

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -249,11 +249,17 @@ def _unknown_states(policy: BasePolicy, model: MDP) -> str | None:
     return f"the policy's {listing([policy.states[s] for s in unknown])}" if unknown else None
 
 
+def _worst_case(model: MDP, objective: Objective, values: Floats) -> Callable[[], MDP]:
+    """The model is made when it is first asked for."""
+    from sterling.solvers.backups.worst_model import worst_case_model
+
+    return functools.cache(functools.partial(worst_case_model, model, objective, values))
+
+
 def _in_the_worst_case(
     policy: BasePolicy, model: MDP, objective: Objective, method: str
 ) -> PolicyValues:
     from sterling.evaluation.worst_case import worst_values
-    from sterling.solvers.backups.system import worst_case_model
 
     checks.no_effect("is not for a worst case", method=None if method == "auto" else method)
     nominal = _for_ever(policy, model, objective.nominal, method)
@@ -263,9 +269,7 @@ def _in_the_worst_case(
         return nominal._replace(worst_case=lambda: model)
     values, bound = found
 
-    @functools.cache
-    def worst_case() -> MDP:
-        return worst_case_model(model, objective, np.append(model.sign * values, 0.0))
+    worst_case = _worst_case(model, objective, np.append(model.sign * values, 0.0))
 
     def visits() -> Floats:
         return _for_ever(policy, worst_case(), objective.nominal, method).visits()
@@ -406,7 +410,8 @@ def _over_horizon(policy: BasePolicy, model: MDP, objective: Objective) -> Polic
 
     if target is None:
         listed = model._where_listed(model.sign * values[:, :-1] + 0.0)
-        return PolicyValues(listed, None, bound, len(rescaled), visits)
+        worst = None if objective.ambiguity is None else _worst_case(model, objective, values)
+        return PolicyValues(listed, None, bound, len(rescaled), visits, worst_case=worst)
     relative_bound = max(
         relative_rounding(until_goal(now), objective.horizon, _most_actions(now))
         for now in model._steps

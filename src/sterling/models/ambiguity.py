@@ -12,10 +12,15 @@ from sterling import checks
 from sterling.arrays import INDEX, Floats, frozen, owners
 from sterling.errors import SterlingError
 from sterling.files import PathLike, files_among
+from sterling.formats.table import DataTable, table_of_frame
+from sterling.formats.tables import read_table
 from sterling.models.arguments import AmbiguityLike
 from sterling.models.draft import Draft
 from sterling.models.finite_model import FiniteModel
 from sterling.models.measures import arity, as_array
+from sterling.models.reward_layouts import read_reward_list
+from sterling.models.reward_tables import find_entries
+from sterling.spaces.alignment import is_frame
 from sterling.text import listing
 
 _NAME = "ambiguity"
@@ -37,10 +42,12 @@ class Distances(NamedTuple):
             return cls(_checked(model, _of_measure(model, given)))
         outline = model.transitions.outline(model.states, model.actions, np.zeros(0, INDEX))
         if isinstance(given, str | os.PathLike):
-            return cls(_checked(model, _of_file(model, outline, given)), files_among(given))
+            return cls(_checked(model, _of_list(outline, _read(model, given))), files_among(given))
+        if is_frame(given) and _NAME in given.columns:
+            return cls(_checked(model, _of_list(outline, table_of_frame(given, {}))))
         if callable(given):
             return cls(_checked(model, _of_function(model, outline, given)))
-        return cls(_checked(model, _of_table(outline, given)))
+        return cls(_checked(model, _of_array(outline, given)))
 
     def as_given(self, model: FiniteModel) -> float | Floats:
         """The one distance, or a table by state and action."""
@@ -73,7 +80,7 @@ def _checked(model: FiniteModel, distance: Floats) -> Floats:
     return frozen(distance)
 
 
-def _of_table(outline: Draft, given: AmbiguityLike) -> Floats:
+def _of_array(outline: Draft, given: AmbiguityLike) -> Floats:
     """From an array, a mapping, a Series or a frame."""
     if isinstance(given, Mapping):
         table = _of_mapping_by_pair(outline, given)
@@ -81,9 +88,7 @@ def _of_table(outline: Draft, given: AmbiguityLike) -> Floats:
             return table[outline.state, outline.action]
     elif np.shape(given) == () and isinstance(given, np.ndarray):
         return np.full(len(outline.state), checks.floats(_NAME, given))
-    table = as_array(outline, given, _NAME)
-    if table.ndim == 3:
-        raise SterlingError(f"{_NAME}= cannot depend on the next state. {_BY_PAIR}.")
+    table = as_array(outline, given, _NAME, most_axes=2)
     return table[outline.state] if table.ndim == 1 else table[outline.state, outline.action]
 
 
@@ -102,9 +107,18 @@ def _of_mapping_by_pair(outline: Draft, given: Mapping[Hashable, object]) -> Flo
         else:
             return None
     table = np.zeros((len(states), len(actions)))
+    is_available = np.zeros(table.shape, bool)
+    is_available[outline.state, outline.action] = True
     for state, action, distance in entries:
-        row = states.encode(state, f"state in {_NAME},")
-        table[row, actions.encode(action, f"action in {_NAME},")] = checks.number(_NAME, distance)
+        cell = (
+            states.encode(state, f"state in {_NAME},"),
+            actions.encode(action, f"action in {_NAME},"),
+        )
+        table[cell] = checks.number(_NAME, distance)
+        if table[cell] and not is_available[cell]:
+            raise SterlingError(
+                f"{_NAME}= gives a distance to action {action!r}, which state {state!r} lacks."
+            )
     return table
 
 
@@ -144,19 +158,18 @@ def _of_measure(model: FiniteModel, name: str) -> Floats:
     return distance
 
 
-def _of_file(model: FiniteModel, outline: Draft, path: PathLike) -> Floats:
-    """From a list with a column `ambiguity`, or from a grid of states and actions."""
-    from sterling.formats.tables import read_table
-    from sterling.models.reward_layouts import read_reward_list
-    from sterling.models.reward_tables import find_entries
-
+def _read(model: FiniteModel, path: PathLike) -> DataTable:
     if not os.path.exists(path):
         columns = listing(model.measures[1:]) or "none"
         raise SterlingError(
             f"{_NAME}={os.fspath(path)!r} is neither a file nor a further column of the model's "
             f"table, of which it has {columns}. For one distance, give a number."
         )
-    table = read_table(path, {})
+    return read_table(path, {})
+
+
+def _of_list(outline: Draft, table: DataTable) -> Floats:
+    """From a list with a column `ambiguity`, or from a grid of states and actions."""
     if table.has(_NAME):
         table = replace(table, renames={"reward": _NAME})
     try:

@@ -197,7 +197,7 @@ def _with_state_rewards(draft: Draft, by_state: Floats) -> Draft:
     return replace(draft, reward=reward, reward_per_outcome=False, state_reward=by_state)
 
 
-def as_array(draft: Draft, given: RewardsLike, name: str = "reward") -> Floats:
+def as_array(draft: Draft, given: RewardsLike, name: str = "reward", most_axes: int = 3) -> Floats:
     """Rewards that are not a function, as an array of shape (S,), (S, A) or (S, A, S)."""
     states, actions = draft.states, draft.actions
     if isinstance(given, Mapping) and _has_action_keys(draft, given):
@@ -208,10 +208,10 @@ def as_array(draft: Draft, given: RewardsLike, name: str = "reward") -> Floats:
         given = _squeezed(given, actions)
     array = aligned(name, given, states, actions, fill=0)
     sizes = len(states), len(actions), len(states)
-    if not array.ndim or array.shape != sizes[: array.ndim]:
-        raise SterlingError(
-            f"{name} has shape {array.shape}, not {sizes[:1]}, {sizes[:2]} or {sizes}."
-        )
+    *shorter, longest = (sizes[:axes] for axes in range(1, most_axes + 1))
+    if array.shape not in (*shorter, longest):
+        shapes = ", ".join(map(str, shorter))
+        raise SterlingError(f"{name} has shape {array.shape}, not {shapes} or {longest}.")
     return array
 
 

@@ -11,7 +11,8 @@ from sterling.models import MDP
 from sterling.policies.fixed import Policy
 from sterling.solvers.backups.logit import softmax
 from sterling.solvers.backups.mixing import mixed_chain
-from sterling.solvers.backups.system import worst_case_model
+from sterling.solvers.backups.system import idle_entropy
+from sterling.solvers.backups.worst_model import worst_case_model
 from sterling.solvers.criteria.discounted import solve_discounted
 from sterling.solvers.criteria.horizon import evaluate_over_horizon
 from sterling.solvers.followed import FollowedPolicy
@@ -28,6 +29,12 @@ class LogitStage(Stage):
     """A stage whose policy is the softmax of q. Its `pairs` are the likeliest."""
 
     temperature: float
+
+    @cached_property
+    def q(self) -> Floats:
+        q = self.problem.action_values(self.next_values)
+        entropy = idle_entropy(self.model.transitions, self.temperature)
+        return q if entropy is None else q + entropy[: len(q)]
 
     @cached_property
     def probability(self) -> Floats:
@@ -94,7 +101,8 @@ class RegularizedSolution(Solution):
     nominal_value : float
         What `policy` earns from the start if the model is right, without any entropy.
     worst_case : MDP
-        With ambiguity and no horizon, the model with the probabilities that are worst for `policy`.
+        With ambiguity, the model with the probabilities that are worst for `policy`. Over a
+        horizon, it depends on the step.
 
     Examples
     --------
@@ -159,8 +167,6 @@ class RegularizedSolution(Solution):
         """The model with the probabilities that are worst for `policy`, which is optimal there."""
         if self._objective.ambiguity is None:
             raise SterlingError("worst_case needs a solution that was found with ambiguity=.")
-        if self.horizon:
-            raise SterlingError("Over a horizon, the worst case differs from step to step.")
         return worst_case_model(self.model, self._objective, self._values)
 
     @cached_property
@@ -182,6 +188,9 @@ class RegularizedSolution(Solution):
         if self._objective.ambiguity is not None:
             start_value = f"{start_value} in the worst case"
             conditions.append("if the model is right")
+            for name in self._reported_measures():
+                if self.measures._known(name) is not None:
+                    facts[repr(name)] = f"{facts[repr(name)]} in that case"
         if self.temperature:
             start_value = f"{start_value}, with the entropy of the choices"
             conditions.append("without the entropy")

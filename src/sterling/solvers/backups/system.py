@@ -9,17 +9,21 @@ import numpy as np
 
 from sterling.arrays import INDEX, Flags, Floats, Integers, frozen
 from sterling.compiled.arithmetic import EPSILON
-from sterling.models import MDP
 from sterling.models.excesses import KEPT_BITS, LARGEST_ERROR
 from sterling.models.rows import SharedRows
 from sterling.models.successors import with_endings
-from sterling.models.transitions import SMALL, Transitions
+from sterling.models.transitions import Transitions
 from sterling.solvers.backups.worst_case import AmbiguitySets, Nature, penalties, worst_rows
 from sterling.solvers.objective import Objective
 from sterling.solvers.problem import BellmanSystem
 
 _WORST_OF_ALL = -1e200
 """To nature, it stands for a value of -inf or NaN. No finite value is as low."""
+
+
+def finite(values: Floats) -> Floats:
+    """Values that may hold -inf or NaN, as nature needs them."""
+    return np.fmax(values, _WORST_OF_ALL)
 
 
 class Ambiguity(NamedTuple):
@@ -33,20 +37,19 @@ class Ambiguity(NamedTuple):
     reward_spread: float
     """No two rewards of one pair differ by more."""
     storage_error: float
-    """The most by which storage has rounded an outcome's reward."""
+    """The most by which storage may have rounded an outcome's reward."""
 
     @classmethod
     def of(cls, transitions: Transitions, distance: Floats, *, as_given: bool) -> "Ambiguity":
         """Unless `as_given`, outcomes that differ in nothing may be merged."""
         rows = transitions.rows
-        is_large = transitions.num_outcomes > SMALL or transitions.given.is_shared
-        if is_large and (as_given or transitions.reward_per_outcome):
+        if as_given or transitions.reward_per_outcome:
             rows = with_endings(transitions.given, transitions.terminated, transitions.final)
         budget = frozen(np.minimum(distance / 2, 1.0))
         rewards = transitions.rewards
         lowest, highest = rewards.excess.min(initial=0), rewards.excess.max(initial=0)
         storage_error = 0.0
-        if is_large and transitions.reward_per_outcome:
+        if transitions.reward_per_outcome:
             largest = np.abs(rewards.base).max(initial=0) + max(highest, -lowest)
             storage_error = math.ldexp(largest, 1 - KEPT_BITS)
         return cls(
@@ -57,6 +60,9 @@ class Ambiguity(NamedTuple):
             reward_spread=float(highest - lowest),
             storage_error=storage_error,
         )
+
+    def nature(self, discount: float, values: Floats) -> Nature:
+        return Nature.at(self.sets, discount, values, self.longest)
 
     def rounding(self, scale: float) -> float:
         """The most that a penalty can be off, if neither a value nor its q is larger than `scale`.
@@ -102,16 +108,12 @@ class NonlinearSystem(BellmanSystem):
     def nature(self, values: Floats) -> Nature:
         assert self.ambiguity is not None
         whole = values if self.base is None else self.base + values
-        return Nature.at(self.ambiguity.sets, self.discount, whole, self.ambiguity.longest)
-
-    def nature_at_any(self, values: Floats) -> Nature:
-        """As `nature`, for values that may hold -inf or NaN."""
-        return self.nature(np.fmax(values, _WORST_OF_ALL))
+        return self.ambiguity.nature(self.discount, whole)
 
     def action_values(self, values: Floats) -> Floats:
         q = self.nominal.action_values(values)
         if self.ambiguity is not None:
-            q -= penalties(self.nature_at_any(values), self.num_outcomes)
+            q -= penalties(self.nature(finite(values)), self.num_outcomes)
         return q
 
     def against_nature(
@@ -121,7 +123,7 @@ class NonlinearSystem(BellmanSystem):
 
         State s has `pairs[s]:pairs[s + 1]` of them.
         """
-        rows = worst_rows(self.nature_at_any(values), chosen)
+        rows = worst_rows(self.nature(finite(values)), chosen)
         return BellmanSystem.of_rows(pairs, SharedRows.plain(*rows), reward, like=self)
 
     def at(self, values: Floats) -> BellmanSystem:
@@ -197,29 +199,19 @@ def with_backup(
         ambiguity = Ambiguity.of(transitions, distances.of_pairs, as_given=False)
     if ambiguity is None and not temperature:
         return system
-    if temperature:
-        system = _without_choice_at_ends(system, transitions, temperature)
+    entropy = idle_entropy(transitions, temperature) if temperature else None
+    if entropy is not None:
+        system = system.with_reward(system.reward - entropy)
     return NonlinearSystem(system.equations, system.traits, ambiguity, temperature)
 
 
-def _without_choice_at_ends(
-    system: BellmanSystem, transitions: Transitions, temperature: float
-) -> BellmanSystem:
-    """A terminal state may list several actions, all alike. Their entropy is taken off again."""
+def idle_entropy(transitions: Transitions, temperature: float) -> Floats | None:
+    """What is taken off each pair, so that a choice in a terminal state earns no entropy.
+
+    Such a state may list several actions, all alike. It is None if no state does.
+    """
     counts = np.diff(transitions.pairs)
     is_idle = (transitions.terminal | transitions.paid_once) & (counts > 1)
     if not is_idle.any():
-        return system
-    entropy = temperature * np.log(np.where(is_idle, counts, 1))
-    return system.with_reward(system.reward - np.repeat(entropy, counts))
-
-
-def worst_case_model(model: MDP, objective: Objective, values: Floats) -> MDP:
-    """The model with the worst probabilities that the objective allows, if these values follow."""
-    assert objective.ambiguity is not None
-    discount = objective.discount
-    ambiguity = Ambiguity.of(model.transitions, objective.ambiguity.of_pairs, as_given=True)
-    nature = Nature.at(ambiguity.sets, discount, np.fmax(values, _WORST_OF_ALL), ambiguity.longest)
-    rows = worst_rows(nature, np.arange(model.transitions.num_pairs))
-    worst = model._with_draft(replace(model.draft(), probability=rows.probability))
-    return worst._with(name=f"the worst case of {model.name}", discount=discount, counts=None)
+        return None
+    return np.repeat(temperature * np.log(np.where(is_idle, counts, 1)), counts)
