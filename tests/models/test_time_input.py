@@ -136,6 +136,16 @@ def test_a_step_model_agrees_with_its_unrolled_form():
     )
 
 
+def test_steps_whose_rows_are_shared(tmp_path):
+    def outcomes(stock, order, step):
+        return [(0.02, max(min(stock + order, 509) - d, 0), d * step - order) for d in range(50)]
+
+    model = sl.MDP.from_function(outcomes, [0, 30], None, states=range(510), horizon=2)
+    model.save(tmp_path / "model.npz")
+    for same in model, sl.read_model(tmp_path / "model.npz"), model.unrolled():
+        assert sl.solve(same).start_value == pytest.approx(24.5)
+
+
 @pytest.mark.parametrize("build", KINDS)
 @pytest.mark.parametrize(
     "use",

@@ -253,11 +253,12 @@ def joined(drafts: Sequence[Draft]) -> Draft:
     def whole(column: Callable[[Draft], ArrayLike | None]) -> Array:
         return np.concatenate([np.asarray(column(draft)) for draft in drafts])
 
+    lengths = whole(lambda draft: np.diff(draft.outcomes))
     return replace(
         drafts[-1],
         state=whole(lambda draft: draft.state),
         action=whole(lambda draft: draft.action),
-        outcomes=np.append(0, np.cumsum(whole(lambda draft: np.diff(draft.outcomes)))),
+        outcomes=np.append(0, np.cumsum(lengths, dtype=np.int64)),
         next_state=whole(lambda draft: draft.next_state),
         probability=whole(lambda draft: draft.probability),
         reward=whole(lambda draft: draft.reward),

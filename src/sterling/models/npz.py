@@ -82,7 +82,7 @@ def pack(model: FiniteModel, most_listed: int = 0) -> tuple[dict[str, Any], dict
     The outcomes of a small model, or up to `most_listed`, are listed one by one. More are kept as
     they are stored.
     """
-    own, arrays = _packed_transitions(model._at(0), most_listed)
+    own, arrays = _packed_transitions(model._at(0), most_listed, is_first=True)
     header: dict[str, Any] = {
         "states": describe(model.states),
         "actions": describe(model.actions),
@@ -96,22 +96,20 @@ def pack(model: FiniteModel, most_listed: int = 0) -> tuple[dict[str, Any], dict
     }
     if model.clock is not None:
         header["clock"] = list(model.clock)
-    arrays = {"pairs": arrays["pairs"], "start": model.start} | arrays
-    if model.features is not None:
-        arrays["features"] = model.features
     arrays = {_PREFIX + name: array for name, array in arrays.items()}
     if model.horizon:
         header["later_steps"] = later = []
         for step in range(1, model.horizon):
-            own, named = _packed_transitions(model._at(step), most_listed)
+            own, named = _packed_transitions(model._at(step), most_listed, is_first=False)
             later.append(own | {"arrays": list(named)})
             arrays |= {_prefix_of_step(step) + name: array for name, array in named.items()}
     return header, arrays
 
 
 def _packed_transitions(
-    model: FiniteModel, most_listed: int
+    model: FiniteModel, most_listed: int, *, is_first: bool
 ) -> tuple[dict[str, Any], dict[str, Array]]:
+    """One step. The first also has the arrays that all share, in the order that digests know."""
     transitions = model.transitions
     header: dict[str, Any] = {
         "minimize": model.minimize,
@@ -122,8 +120,10 @@ def _packed_transitions(
         header["reward_name"] = transitions.reward_name
     arrays: dict[str, Array | None] = {
         "pairs": transitions.pairs,
+        "start": model.start if is_first else None,
         "dead_end": transitions.dead_end if transitions.dead_end.any() else None,
         "paid_once": transitions.paid_once if transitions.paid_once.any() else None,
+        "features": model.features if is_first else None,
     }
     if transitions.num_outcomes > max(SMALL, most_listed):
         header["shared"] = True
