@@ -35,6 +35,8 @@ from .agents.replay import Minibatch as Minibatch, ReplayBuffer as ReplayBuffer
 from .agents.settings import Control as Control
 from .analysis.sensitivity.cost_effectiveness import CostEffectiveness as CostEffectiveness
 from .analysis.sensitivity.result import Sensitivity as Sensitivity
+from .analysis.simple_rules import SimpleRules as SimpleRules
+from .analysis.tuning import Tuning as Tuning
 from .api.approximate_dp import (
     Approximation as Approximation,
     discretize as discretize,
@@ -57,6 +59,7 @@ from .api.sensitivity import sensitivity as sensitivity
 from .api.solve import solve as solve
 from .api.train import train as train
 from .api.train_batch import train_batch as train_batch
+from .api.tune import tune as tune
 from .comparison.result import Comparison as Comparison
 from .compiled import part as part
 from .errors import Diverged as Diverged, SterlingError as SterlingError

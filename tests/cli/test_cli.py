@@ -313,3 +313,29 @@ def test_solve_with_ambiguity_and_a_temperature(sterling):
     assert logit["temperature"] == 2
     assert 0 < logit["probabilities"][1][0] < logit["probabilities"][1][1]
     assert "neither a file nor" in sterling(f"solve {model} --ambiguity 0,2", status=2)
+
+
+def test_rules(sterling):
+    result = sterling("solve forest --horizon 9 --rules 3 --rules-out rules.csv --json")
+    assert len(result["rules"]["table"]) == len(pd.read_csv("rules.csv")) <= 3
+    value = sterling("evaluate rules.csv forest --horizon 9 --json")["value"]
+    assert result["rules"]["loss"] == pytest.approx(result["start_value"] - value, abs=1e-9)
+    assert "always: wait" in sterling("solve forest --rules 2 --no-sums")
+    assert "need --rules" in sterling("solve forest --rules-out rules.csv", 2)
+    assert "not for a POMDP" in sterling("solve tiger --rules 2", 2)
+
+
+def test_tune(sterling):
+    Path("mine.py").write_text(
+        "def rule(age, limit, early): return 'wait' if age > limit else early"
+    )
+    line = "tune mine.py forest --vary early=cut,wait --vary"
+    result = sterling(f"{line} 'limit=range(3)' --out tried.csv --json")
+    assert result["parameters"] == {"early": "wait", "limit": 0}
+    assert [row["value"] for row in result["table"]] == pytest.approx(
+        pd.read_csv("tried.csv").value
+    )
+    assert "4 combinations" in sterling(f"{line} limit=0,1")
+    assert "whole numbers" in sterling(f"{line} 'limit=range(0.5)'", 2)
+    assert "no function 'other'" in sterling("tune mine.py:other forest --vary a=1", 2)
+    assert "a Python function" in sterling("tune policy.csv forest --vary a=1", 2)

@@ -20,6 +20,7 @@ from sterling.cli.commands.search import search
 from sterling.cli.commands.sensitivity import sensitivity
 from sterling.cli.commands.solve import solve
 from sterling.cli.commands.train import add_agents, train_app
+from sterling.cli.commands.tune import tune
 from sterling.errors import SterlingError
 from sterling.text import printable
 
@@ -39,7 +40,7 @@ def _root(version: Annotated[bool, Option("--version", help="Print the version."
         raise typer.Exit
 
 
-for _command in (solve, evaluate, improve, compare, sensitivity, search, course):
+for _command in (solve, evaluate, tune, improve, compare, sensitivity, search, course):
     app.command()(_command)
 app.command("list")(list_)
 app.add_typer(train_app, name="train")

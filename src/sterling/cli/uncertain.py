@@ -1,12 +1,8 @@
 """Distributions that are written on the command line, and the models that take their draws."""
 
 import ast
-import os
-import runpy
-import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from sterling.cli.problems import (
@@ -16,6 +12,7 @@ from sterling.cli.problems import (
     undiscounted_if_env,
     values_by_name,
 )
+from sterling.cli.scripts import function_in, script_named
 from sterling.errors import SterlingError
 from sterling.files import suffix
 from sterling.formats import storm
@@ -70,11 +67,8 @@ def builder(
     name: str, reading: ProblemOptions, criterion: str | None, horizon: int | None
 ) -> Callable[..., "Problem"]:
     """The function from parameters to the model that a command line names."""
-    path, _, function = name.rpartition(":")
-    if suffix(name) == ".py":
-        return _from_script(name, "build", reading)
-    if path and suffix(path) == ".py":
-        return _from_script(path, function, reading)
+    if script := script_named(name, "build"):
+        return _from_script(*script, reading)
     has_constants = suffix(name) in storm.SUFFIXES
     if is_file(name) and not has_constants:
         raise SterlingError(
@@ -98,12 +92,7 @@ def builder(
 
 def _from_script(path: str, name: str, reading: ProblemOptions) -> Callable[..., "Problem"]:
     reading.refuse("is for a model's file", "rewards", "constant", "property")
-    if not os.path.isfile(path):
-        raise SterlingError(f"There is no file {path}.")
-    sys.path.insert(0, str(Path(path).resolve().parent))  # As when Python runs it.
-    function = runpy.run_path(path).get(name)
-    if not callable(function):
-        raise SterlingError(f"{path} has no function {name!r}. Name one, as in {path}:NAME.")
+    function = function_in(path, name)
     fixed = values_by_name("--set", reading.settings)
     start = reading.start
 

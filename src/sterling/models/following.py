@@ -276,12 +276,16 @@ def _actions_differ(transitions: Transitions, states: Integers) -> Flags:
     return any_in_group(differs, by_state)
 
 
+class NoAvailableAction(SterlingError):
+    """A policy can reach a state in which it has no available action."""
+
+
 def undefined_error(
     states: Labels, actions: Labels, transitions: Transitions, state: int
 ) -> SterlingError:
     """The error for a policy that reaches a state in which it has no available action."""
     available = actions.take(transitions.actions_in(state)).tolist()
-    return SterlingError(
+    return NoAvailableAction(
         f"The policy has no available action in state {states[state]!r}, which it can reach. "
         f"Give it one of {listing(available)}."
     )

@@ -96,7 +96,7 @@ def steps_that_matter(policy: BasePolicy, log: Log) -> tuple[int, ...]:
     """The steps at which a policy may change."""
     if not policy.depends_on_step:
         return ()
-    if isinstance(policy, AdviceByStage | RulePolicy):
+    if isinstance(policy, AdviceByStage | RulePolicy) and policy.stage_starts:
         return policy.stage_starts
     longest = int(log.lengths.max())
     if policy.steps_covered is not None and policy.steps_covered < longest:

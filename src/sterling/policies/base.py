@@ -66,6 +66,10 @@ class BasePolicy(ABC):
         """The number of steps for which the policy is defined, if that is limited."""
         return None
 
+    def among(self, actions: Space) -> Self:
+        """The same policy, for a problem whose masks follow these `actions`."""
+        return self
+
     def drawing_from(self, rng: Generator) -> Self:
         """The same policy, with any draws of its own taken from `rng`."""
         return self

@@ -70,7 +70,7 @@ def as_policy(given: object, states: Space, actions: Space) -> BasePolicy:
     if isinstance(policy, AdviceTable | AdviceByStage) and isinstance(states, Labels):
         return policy.covering(states)
     if isinstance(policy, BasePolicy) and not isinstance(policy, Policy):
-        return policy
+        return policy.among(actions)
     if callable(policy) and not isinstance(policy, Policy):
         return FunctionPolicy(policy, actions)
     if isinstance(policy, Policy) and isinstance(states, IntegerVector):
@@ -80,7 +80,7 @@ def as_policy(given: object, states: Space, actions: Space) -> BasePolicy:
         from sterling.policies.rules_table import holds_rules, read_rules
 
         if holds_rules(table):
-            return read_rules(table)
+            return read_rules(table).among(actions)
     if not (isinstance(states, Labels) and isinstance(actions, Labels)):
         raise SterlingError(
             "On a space that is not finite, a policy is a function of the observation, a table "

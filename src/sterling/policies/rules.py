@@ -1,7 +1,9 @@
 """A policy that people can read: if-then rules over named covariates."""
 
+import functools
+import json
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, NamedTuple, Self
@@ -21,6 +23,8 @@ from sterling.policies.provenance import Provenance, with_provenance
 from sterling.spaces import Covariates, Label, Labels
 from sterling.spaces.alignment import is_frame
 from sterling.spaces.covariates import named_values
+from sterling.spaces.fields import Formula
+from sterling.spaces.labels import as_json
 from sterling.spaces.spelling import check_no_slip
 from sterling.text import listing, printable
 
@@ -28,8 +32,12 @@ AT_MOST = "at most"
 ABOVE = "above"
 IS = "is"
 IS_NOT = "is not"
-SYMBOLS = {AT_MOST: "<=", ABOVE: ">", IS: IS, IS_NOT: IS_NOT}
+ONE_OF = "is one of"
+SYMBOLS = {AT_MOST: "<=", ABOVE: ">", IS: IS, IS_NOT: IS_NOT, ONE_OF: ONE_OF}
 """The tests, by the words that a file has for them. A spreadsheet would take "=" for a formula."""
+
+
+_parsed = functools.lru_cache(4096)(Formula.parse)
 
 
 class Condition(NamedTuple):
@@ -37,8 +45,18 @@ class Condition(NamedTuple):
     test: str
     value: Label
 
+    @property
+    def formula(self) -> Formula:
+        """In a model's rules, the covariate is a field or a sum of fields."""
+        return _parsed(self.covariate)
+
     def holds(self, values: Array) -> Flags:
         """For each of the covariate's values."""
+        if self.test == ONE_OF:
+            assert isinstance(self.value, tuple)
+            return np.any(
+                [Condition(self.covariate, IS, one).holds(values) for one in self.value], 0
+            )
         if self.test in (IS, IS_NOT):
             from pandas import factorize
 
@@ -55,7 +73,17 @@ class Condition(NamedTuple):
         return (numbers <= float(self.value)) == (self.test == AT_MOST)
 
     def __str__(self) -> str:
-        return f"{self.covariate} {SYMBOLS[self.test]} {self.value!r}"
+        values = self.value if self.test == ONE_OF else (self.value,)
+        assert isinstance(values, tuple)
+        shown = [repr(one) if isinstance(one, str) else str(one) for one in values]
+        return f"{self.covariate} {SYMBOLS[self.test]} {', '.join(shown)}"
+
+    def cells(self) -> tuple[object, ...]:
+        """The condition in a table."""
+        if self.test == ONE_OF:
+            assert isinstance(self.value, tuple)
+            return self.covariate, self.test, as_list(self.value)
+        return self.covariate, self.test, "None" if self.value is None else self.value
 
 
 class Rule(NamedTuple):
@@ -64,6 +92,8 @@ class Rule(NamedTuple):
     """Its position among the policy's actions, or -1 to act as before."""
     step: int | None = None
     """The step at which the rule holds, if not at all of them."""
+    formula: Formula | None = None
+    """In a model's rules, what gives the action in place of `action`."""
 
     def whom(self) -> str:
         """The cases to which the rule applies."""
@@ -242,10 +272,12 @@ class RulePolicy(Tabular, BasePolicy):
     def _columns(self) -> dict[str, Array]:
         rules = self.rules
         columns: dict[str, Array] = {"rule": np.arange(1, len(rules) + 1)}
-        if self.depends_on_step:
+        if any(rule.step is not None for rule in rules):
             columns["step"] = np.fromiter((rule.step for rule in rules), object)
         for i in range(max(1, *(len(rule.conditions) for rule in rules))):
-            cells = [r.conditions[i] if i < len(r.conditions) else (None,) * 3 for r in rules]
+            cells = [
+                r.conditions[i].cells() if i < len(r.conditions) else (None,) * 3 for r in rules
+            ]
             for name, column in zip(Condition._fields, zip(*cells, strict=True), strict=True):
                 columns[f"{name}_{i + 1}"] = np.fromiter(column, object)
         columns["action"] = np.fromiter(map(self._action_of, rules), object)
@@ -264,6 +296,11 @@ class RulePolicy(Tabular, BasePolicy):
 
     def __repr__(self) -> str:
         return "\n".join(["Policy: rules", *(f"  {printable(line)}" for line in self._lines())])
+
+
+def as_list(labels: Iterable[object]) -> str:
+    """Some labels in one cell, as JSON."""
+    return json.dumps(list(map(as_json, labels)), ensure_ascii=False)
 
 
 def _column(columns: Mapping[str, Array], name: str) -> Array:

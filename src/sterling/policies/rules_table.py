@@ -1,6 +1,10 @@
 """If-then rules from their table, which has a row for each rule."""
 
+import json
+import re
+from contextlib import suppress
 from dataclasses import replace
+from itertools import starmap
 
 import numpy as np
 
@@ -11,8 +15,12 @@ from sterling.formats.numbers import read_numbers
 from sterling.formats.table import DataTable, Label, simplified
 from sterling.policies.advice import AS_BEFORE
 from sterling.policies.provenance import HEADING, read_provenance
-from sterling.policies.rules import ABOVE, AT_MOST, SYMBOLS, Condition, Rule, RulePolicy
+from sterling.policies.rules import ABOVE, AT_MOST, ONE_OF, SYMBOLS, Condition, Rule, RulePolicy
+from sterling.policies.state_rules import FIRST, NEAREST, StateRules
+from sterling.policies.substitution import numbers_of
 from sterling.spaces import Labels
+from sterling.spaces.fields import Formula
+from sterling.spaces.labels import plain
 from sterling.text import listing
 
 _TESTS = {simplified(text): word for word, symbol in SYMBOLS.items() for text in (word, symbol)}
@@ -45,10 +53,93 @@ def read_rules(table: DataTable) -> RulePolicy:
             )
 
     advised = _cells(table, action_column, optional=False)
+    if table.has(["if_unavailable"]):
+        return _state_rules(table, conditions, action_column)
     defers = [isinstance(one, str) and one.casefold() == AS_BEFORE for one in advised]
     actions = Labels(list(dict.fromkeys(a for a, d in zip(advised, defers, strict=True) if not d)))
     rules = zip(map(tuple, conditions), map(actions.find, advised), _steps(table), strict=True)
-    return RulePolicy(tuple(map(Rule._make, rules)), actions, provenance=read_provenance(table))
+    return RulePolicy(tuple(starmap(Rule, rules)), actions, provenance=read_provenance(table))
+
+
+def _state_rules(
+    table: DataTable, conditions: list[list[Condition]], action_column: int
+) -> StateRules:
+    """A model's rules, whose table also lists the actions, and may have formulas among them."""
+    if table.find("step"):
+        raise SterlingError(f"{table.name}: in a model's rules, test the step as a covariate.")
+    actions = _listed_actions(table)
+    are_numbers = numbers_of(actions) is not None
+    rules = []
+    for row, advised in enumerate(_cells(table, action_column)):
+        position = int(actions.match(Labels([advised]))[0])
+        if position < 0 and not are_numbers:
+            raise cells.bad_cell(table, action_column, row, f"which is none of {listing(actions)}")
+        formula = None if position >= 0 else _formula(table, row, advised)
+        for condition in conditions[row]:
+            _formula(table, row, condition.covariate)
+        rules.append(Rule(tuple(conditions[row]), position, formula=formula))
+
+    def limit(heading: str) -> Formula | None:
+        text = _setting(table, heading)
+        if text and not are_numbers:
+            raise SterlingError(f"{table.name}: {heading!r} needs actions that are numbers.")
+        return _formula(table, 0, text) if text else None
+
+    def names(heading: str) -> tuple[str, ...]:
+        return tuple(_setting(table, heading).replace(",", " ").split())
+
+    return StateRules(
+        tuple(rules),
+        actions,
+        provenance=read_provenance(table),
+        part_names=names("fields"),
+        optional=names("optional_fields"),
+        lowest=limit("lowest"),
+        highest=limit("highest"),
+    )
+
+
+def _setting(table: DataTable, heading: str) -> str:
+    """The one text in a column that holds for all the rules, or "" if there is none."""
+    if not table.has([heading]):
+        return ""
+    column = list(map(simplified, table.headings)).index(simplified(heading))
+    texts = {str(cell) for cell in _cells(table, column) if cell is not None}
+    if len(texts) > 1:
+        raise SterlingError(f"{table.name}: {heading!r} holds for all the rules. Fill in one cell.")
+    return texts.pop() if texts else ""
+
+
+def _listed_actions(table: DataTable) -> Labels:
+    text = _setting(table, "if_unavailable")
+    if ends := re.fullmatch(rf"{NEAREST} (-?\d{{1,7}}) to (-?\d{{1,7}})", text):
+        actions = Labels(range(int(ends[1]), int(ends[2]) + 1))
+    else:
+        listed = _list_in(text.removeprefix(NEAREST).removeprefix(FIRST))
+        actions = Labels.of(listed, f"{table.name}: the actions")
+    if not len(actions) or not text.startswith(FIRST if numbers_of(actions) is None else NEAREST):
+        raise SterlingError(
+            f"{table.name}: 'if_unavailable' must list the actions, as in `{NEAREST} 0 to 10`, "
+            f'`{NEAREST} [0, 5, 10]` or `{FIRST} ["run", "repair"]`, not {text!r:.80}.'
+        )
+    return actions
+
+
+def _list_in(cell: object) -> tuple[Label, ...]:
+    """The labels that a cell lists as JSON, or none if it does not."""
+    with suppress(ValueError, TypeError, RecursionError):
+        listed = json.loads(str(cell))
+        if isinstance(listed, list):
+            hash(labels := plain(listed))
+            return labels
+    return ()
+
+
+def _formula(table: DataTable, row: int, cell: object) -> Formula:
+    try:
+        return Formula.parse(str(cell))
+    except SterlingError as error:
+        raise SterlingError(f"{table.place(row)}: {error}") from None
 
 
 def _cells(table: DataTable, column: int, optional: bool = True) -> list[Label]:
@@ -82,6 +173,10 @@ def _conditions(table: DataTable, covariate: int, test: int, value: int) -> dict
         if word is None:
             raise cells.bad_cell(table, test, row, f"which is none of {listing(list(SYMBOLS))}")
         found[row] = Condition(str(parts[0]), word, parts[2])
+        if word == ONE_OF:
+            found[row] = found[row]._replace(value=_list_in(parts[2]))
+            if not found[row].value:
+                raise cells.bad_cell(table, value, row, 'but must be a list, such as ["a", "b"]')
 
     numeric = [row for row, condition in found.items() if condition.test in (AT_MOST, ABOVE)]
     if numeric:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+import sterling as sl
 from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
@@ -307,6 +308,29 @@ class Solution(Measured, Tabular):
     def _reported_measures(self) -> tuple[str, ...]:
         """Those that the summary lists. Beside a probability, they may take far longer than it."""
         return () if self.criterion == "probability" else self.model._other_measures
+
+    def rules(self, max_rules: int = 5, *, sums: bool = True) -> "sl.SimpleRules":
+        """A few if-then rules that come close to the optimal policy, and what they lose.
+
+        Parameters
+        ----------
+        max_rules : int
+            The most rules, up to 100. There are fewer if more would gain nothing.
+        sums : bool
+            Whether a condition may add and subtract fields, and an action that is a number may be
+            a formula, such as `14 - stock`.
+
+        Returns
+        -------
+        SimpleRules
+            A policy that prints as its rules. Its `loss` is exact.
+        """
+        if self._objective.temperature:
+            raise SterlingError(
+                "Rules do not randomize, as logit choice does. Solve without temperature=."
+            )
+        # The search evaluates policies, which takes this class, so it is found by its public name.
+        return sl.SimpleRules._of(self, max_rules, sums)
 
     def _visits_if_known(self) -> Floats:
         """A table or a plot is still of use where the visits cannot be counted."""

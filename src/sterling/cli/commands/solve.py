@@ -1,5 +1,6 @@
 """`sterling solve`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -23,12 +24,14 @@ from sterling.cli.problems import (
     taking,
     undiscounted_if_env,
 )
+from sterling.errors import SterlingError
 
 _FIELDS = (
     "start_value error_bound criterion discount horizon method iterations values gain "
     "value_within_time_limit relative_bound minimize goal avoid"
 )
 _BACKUP_FIELDS = "ambiguity temperature nominal_value probabilities"
+_RULES_FIELDS = "loss relative_loss value error_bound losses"
 _POMDP_FIELDS = "start_value error_bound low high discount horizon method stopped history"
 
 
@@ -47,6 +50,14 @@ def solve(
     method: Annotated[str, Option(help="A method from `sterling list`.")] = "auto",
     tolerance: Annotated[float | None, Option(help="The error bound to prove.")] = None,
     time_limit: Annotated[float | None, Option(help="For a POMDP, the most seconds.")] = None,
+    rules: Annotated[
+        int | None, Option(metavar="COUNT", help="Also find up to this many if-then rules.")
+    ] = None,
+    sums: Annotated[bool, Option(help="Whether rules may add and subtract fields.")] = True,
+    rules_out: Annotated[
+        Path | None, Option(help="Write the rules as a table, which evaluate reads.")
+    ] = None,
+    rules_plot: Annotated[Path | None, Option(help="Draw the loss by the number of rules.")] = None,
     *,
     reading: ProblemOptions,
     out: o.Out = None,
@@ -60,7 +71,10 @@ def solve(
     from sterling.problems import as_model
 
     traces = trace or []
-    check_outputs(out, plot, *traces)
+    check_outputs(rules_out, rules_plot)
+    check_outputs(out, plot, rules_out, rules_plot, *traces)
+    if rules is None and (rules_out or rules_plot or not sums):
+        raise SterlingError("--rules-out, --rules-plot and --no-sums need --rules.")
     check_traces(traces, trace_steps)
     reading, minimize = reading.apart_from_direction(problem, criterion)
     given = reading.problem(problem, as_model=True, criterion=criterion)
@@ -69,6 +83,7 @@ def solve(
         checks.no_effect(
             "is not for a POMDP",
             trace=trace or None,
+            rules=rules,
             criterion=criterion,
             goal=goal,
             avoid=avoid,
@@ -96,12 +111,18 @@ def solve(
         temperature=temperature,
         time_limit=time_limit,
     )
+    simple = None if rules is None else solution.rules(rules, sums=sums)
+    if simple is not None:
+        write(simple, rules_out, rules_plot)
     write_traces(solution, traces, trace_steps)
     write(solution, out, plot)
     if json:
         fields = attributes(solution, _FIELDS) | attributes(solution.model, "states actions")
         if ambiguity is not None or temperature:
             fields |= attributes(solution, _BACKUP_FIELDS)
+        if simple is not None:
+            table = simple.to_frame().to_dict("records")
+            fields["rules"] = attributes(simple, _RULES_FIELDS) | {"table": table}
         show(solution, fields | measure_fields(solution) | {"policy": solution.choices})
     else:
-        print(solution, solution.preview(), sep="\n\n")
+        print(solution, solution.preview() if simple is None else simple, sep="\n\n")

@@ -1,0 +1,173 @@
+"""What `Solution.rules` returns."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from sterling import checks
+from sterling.analysis.gaps import Gap, check_comparable, percentage
+from sterling.analysis.rule_terms import Limits, sums_of
+from sterling.arrays import Array, Flags, Floats
+from sterling.errors import SterlingError
+from sterling.files import PathLike
+from sterling.models import MDP
+from sterling.policies.state_rules import StateRules, deciding_rules
+from sterling.solvers.solution import Solution
+from sterling.spaces.fields import part_names
+from sterling.text import plural, summary
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_RULES = 100
+
+
+class _Available(NamedTuple):
+    """Which actions a model has in a state. A state that it does not know has them all."""
+
+    model: MDP
+
+    def __call__(self, state: object) -> Flags:
+        position = self.model.states.find(state)
+        mask = np.full(len(self.model.actions), position < 0)
+        if position >= 0:
+            mask[self.model.transitions.actions_in(position)] = True
+        return mask
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SimpleRules(StateRules):
+    """A few if-then rules that come close to an optimal policy. Print them to read them.
+
+    They are a policy: call them with a state, or give them to any verb. The first rule that applies
+    decides. An action that is not available gives way to the nearest that is, if actions are
+    numbers, and otherwise to the one that the optimal policy takes most often.
+
+    Attributes
+    ----------
+    loss : float
+        How much worse than the optimum they are, from the start. It is exact, and never negative.
+    relative_loss : float
+        The loss as a share of the optimum.
+    value, optimum : float
+        Their value from the start, and the optimal one.
+    error_bound : float
+        How far from the truth the loss can be.
+    losses : dict
+        The loss by the number of rules, for each number that did better than all below it.
+    shares : ndarray
+        The share of the decisions that each rule makes.
+    rules : tuple
+        Each has its `conditions`, and the position of its `action` or else a `formula`.
+
+    Examples
+    --------
+    >>> simple = sl.solve("jacks-car-rental").rules(max_rules=3)
+    >>> len(simple.rules), simple.relative_loss < 0.01, simple((20, 0))
+    (3, True, 5)
+    """
+
+    gap: Gap
+    losses: dict[int, float]
+    shares: Floats
+    problem: str
+    criterion: dict[str, object]
+    """The lines of the summary that say what the values are of."""
+
+    @classmethod
+    def _of(cls, solution: Solution, max_rules: int, with_sums: bool) -> "SimpleRules":
+        from sterling.analysis.rule_search import RuleSearch
+
+        if checks.count("max_rules", max_rules) > MOST_RULES:
+            raise SterlingError(
+                f"max_rules can be at most {MOST_RULES}. For more, use the solution's table."
+            )
+        check_comparable(solution)
+        search = RuleSearch(solution, checks.flag("sums", with_sums))
+        found = list(search.improvements(int(max_rules)))
+        rules, gap, _ = found[-1]
+
+        shares = np.zeros(len(rules))
+        for step, weights in enumerate(search.shares_under(rules)):
+            shares += np.bincount(
+                deciding_rules(rules, search.fields_at(step)), weights, len(rules)
+            )
+        model, fields = solution.model, search.fields
+        numeric = [name for name, field in fields.items() if not np.isnan(field.numbers).all()]
+        limits = Limits.of(model, search.numbers, sums_of(numeric), fields)
+        return cls(
+            rules,
+            model.actions,
+            available=_Available(model),
+            files=solution._inputs(),
+            provenance=model.provenance,
+            preferred=() if search.numbers is not None else tuple(search.preferred.tolist()),
+            part_names=part_names(model.states),
+            optional=tuple(name for name, field in fields.items() if not field.is_everywhere),
+            lowest=limits.lowest,
+            highest=limits.highest,
+            limits_suffice=limits.suffice,
+            gap=gap,
+            losses={len(one.rules): one.gap.amount for one in found},
+            shares=shares,
+            problem=model.name,
+            criterion=solution._objective.describe(model, optimal=False),
+        )
+
+    @property
+    def loss(self) -> float:
+        return self.gap.amount
+
+    @property
+    def relative_loss(self) -> float:
+        return self.gap.share
+
+    @property
+    def value(self) -> float:
+        return self.gap.value
+
+    @property
+    def optimum(self) -> float:
+        return self.gap.optimum
+
+    @property
+    def error_bound(self) -> float:
+        return self.gap.error_bound
+
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """Draw how the loss falls as rules are added.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            A file to save the figure to, in the format that its ending names.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from sterling.plots import saved
+        from sterling.plots.simplicity import losses_by_size
+
+        title = f"What simple rules lose on {self.problem}"
+        return saved(losses_by_size(title, self.losses, self.optimum), path)
+
+    def _columns(self) -> dict[str, Array]:
+        return self._rule_columns() | {"share": self.shares} | self._settings()
+
+    def _facts(self) -> dict[str, object]:
+        return self.gap.facts("loss") | self.criterion
+
+    def _lines(self) -> list[str]:
+        lines = super()._lines()
+        if len(lines) == 1:
+            return lines
+        shares = map(percentage, self.shares.round(3).tolist())
+        return [
+            f"{line}  ({share} of decisions)" for line, share in zip(lines, shares, strict=True)
+        ]
+
+    def __repr__(self) -> str:
+        title = f"{plural(len(self.rules), 'rule')} for {self.problem}"
+        return f"{summary(title, self._facts())}\n\n{self._text()}"
