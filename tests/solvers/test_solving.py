@@ -210,11 +210,16 @@ def test_results_do_not_depend_on_the_number_of_threads(monkeypatch):
     ("name", "options", "labels"),
     [
         ("gambler", {}, {"State", "Value", "Action"}),
-        ("inventory", {"horizon": 3}, {"State", "Cost", "Action"}),
+        ("inventory", {"horizon": 3}, {"State", "step", "Cost", "Action"}),
         ("gridworld", {}, {"row", "column", "Value"}),
         ("FrozenLake-v1", {}, {"row", "column", "Value"}),
         ("blackjack", {}, {"total", "dealer", "Value", "Action"}),
-        ("racetrack", {}, {"row", "column", "Value", "Action"}),
+        (
+            "racetrack",
+            {},
+            {"row", "column", "up", "right", "Value", "Action"}
+            | {"Share of the visits", "Share of the visits, by action"},
+        ),
         (
             "access-control",
             {"criterion": "average"},

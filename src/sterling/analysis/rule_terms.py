@@ -74,7 +74,14 @@ class Limits(NamedTuple):
     def of(
         cls, model: MDP, numbers: Floats | None, sums: Sequence[Formula], fields: dict[str, Field]
     ) -> "Limits":
-        """`numbers` are the model's actions, if they are numbers."""
+        """`numbers` are the model's actions, if they are numbers. Limits hold at every step."""
+        first, *others = (cls._of_step(step, numbers, sums, fields) for step in model._steps)
+        return first if all(other == first for other in others) else cls()
+
+    @classmethod
+    def _of_step(
+        cls, model: MDP, numbers: Floats | None, sums: Sequence[Formula], fields: dict[str, Field]
+    ) -> "Limits":
         transitions = model.transitions
         counts = np.diff(transitions.pairs)
         acting = np.flatnonzero(counts)

@@ -31,6 +31,12 @@ _COLUMNS_TRIED_ON_LABELS = 8
 _MOST_REFITS = 3
 _ROUNDING = 1e-9
 
+_SAME_SUM = 1e-13
+"""Sums that differ by no more than this share differ only by rounding."""
+
+_FEW_COLUMNS = 8
+"""So many are added up one by one, in less time than it takes to make a sparse matrix."""
+
 
 class Split(NamedTuple):
     condition: Condition
@@ -72,11 +78,12 @@ class TreeFitter:
 
     def __init__(self, fields: Mapping[str, Field], sums: Sequence[Formula], costs: Floats) -> None:
         self._fields = fields
-        self._sums = {formula: formula.values(fields) for formula in sums}
+        self._sums = {one: np.unique(one.values(fields), return_inverse=True) for one in sums}
+        """The distinct values of each sum, with NaN last, and each case's place among them."""
         self._costs = costs
         self._all = np.arange(len(costs))
         self._holds = functools.cache(functools.partial(holds, fields=fields))
-        self._cuts_of_leaves: dict[bytes, _Cut | None] = {}
+        self._known_cuts: dict[tuple[bytes, tuple[Tree, ...]], _Cut | None] = {}
 
     def fitted(self, tree: Tree, most_leaves: int) -> Tree:
         """The tree, fitted to these costs and then grown for as long as that lowers them."""
@@ -127,7 +134,7 @@ class TreeFitter:
             return int(self._costs[rows].sum(axis=0).argmin())
         branches = tree.yes, tree.no
         costs = np.column_stack([self._costs_under(branch, rows) for branch in branches])
-        cut = self._best_cut(rows, costs)
+        cut = self._remembered_cut(rows, costs, branches)
         if cut is None:
             return self._refit_nodes(branches[costs.sum(axis=0).argmin()], rows)
         condition, first, _ = cut.split
@@ -136,7 +143,7 @@ class TreeFitter:
         return Split(condition, self._refit_nodes(yes, inside), self._refit_nodes(no, outside))
 
     def _grown(self, tree: Tree, rows: Integers, room: int) -> tuple[float, Tree]:
-        """The tree in which one leaf has grown by at most `room`, and the gain for each new leaf."""
+        """The gain for each new leaf, and the tree in which one has grown by at most `room`."""
         if isinstance(tree, int):
             return self._grown_leaf(tree, rows, min(room, _OVERSHOOT))
         inside, outside = self._parted(tree.condition, rows)
@@ -151,10 +158,7 @@ class TreeFitter:
         if room < 1:
             return 0.0, leaf
         costs = self._costs[rows]
-        key = rows.tobytes()
-        if key not in self._cuts_of_leaves:
-            self._cuts_of_leaves[key] = self._best_cut(rows, costs)
-        cut = self._cuts_of_leaves[key]
+        cut = self._remembered_cut(rows, costs, ())
         once = (0.0, leaf) if cut is None else (costs[:, leaf].sum() - cut.cost, cut.split)
         mistakes = costs[:, leaf] - costs.min(axis=1)
         at_stake = np.where(mistakes > 0, 0, costs.max(axis=1))
@@ -181,14 +185,24 @@ class TreeFitter:
         yes, no = self._costs_under(tree.yes, rows), self._costs_under(tree.no, rows)
         return np.where(self._holds(tree.condition)[rows], yes, no)
 
+    def _remembered_cut(
+        self, rows: Integers, costs: Floats, branches: tuple[Tree, ...]
+    ) -> _Cut | None:
+        """As `_best_cut`, where the costs are those of some `branches`, or of every choice."""
+        key = rows.tobytes(), branches
+        if key not in self._known_cuts:
+            self._known_cuts[key] = self._best_cut(rows, costs)
+        return self._known_cuts[key]
+
     def _best_cut(self, rows: Integers, costs: Floats) -> _Cut | None:
         """The best condition with a column for each side, if it beats any one column."""
         to_beat = (1 - _ROUNDING) * costs.sum(axis=0).min()
         if not to_beat:
             return None
         cuts: list[tuple[_Cut, int]] = []
-        for formula, values in self._sums.items():
-            cuts += _cuts_at_threshold(formula, values[rows], costs)
+        for formula, (levels, which) in self._sums.items():
+            present, totals = _totals_by_group(which[rows], costs)
+            cuts += _cuts_at_threshold(formula, levels[present], totals)
         for name, field in self._fields.items():
             if len(field.labels):
                 cuts += _cuts_by_label(name, field.at(rows), costs)
@@ -200,25 +214,27 @@ class TreeFitter:
         return best
 
 
-def _totals_by_value(values: Floats | Integers, costs: Floats) -> tuple[Floats, Floats]:
-    """The distinct values in order, with NaN last, and the sum of each one's rows of costs."""
-    distinct, which = np.unique(values, return_inverse=True)
-    count = len(values)
-    members = sparse.csc_array((np.ones(count), which, np.arange(count + 1)))
-    return distinct, members @ costs
+def _totals_by_group(group: Integers, costs: Floats) -> tuple[Integers, Floats]:
+    """The groups that have rows, in order, and the sum of each one's rows of costs."""
+    present = np.flatnonzero(np.bincount(group))
+    if costs.shape[1] <= _FEW_COLUMNS:
+        totals = [np.bincount(group, column)[present] for column in costs.T]
+        return present, np.array(totals, float).T
+    place = np.searchsorted(present, group)
+    members = sparse.csc_array((np.ones(len(group)), place, np.arange(len(group) + 1)))
+    return present, members @ costs
 
 
 def _cuts_at_threshold(
-    formula: Formula, values: Floats, costs: Floats
+    formula: Formula, levels: Floats, totals: Floats
 ) -> Iterator[tuple[_Cut, int]]:
     """The best cut of a sum, if it has one, with its number of terms."""
-    levels, totals = _totals_by_value(values, costs)
     if len(levels) < 2:
         return
     below = totals.cumsum(axis=0)[:-1]
     above = totals[::-1].cumsum(axis=0)[::-1][1:]
     cost = below.min(axis=1) + above.min(axis=1)
-    cost[np.isclose(levels[:-1], levels[1:], rtol=1e-13, atol=0)] = np.inf  # Only rounding differs.
+    cost[np.diff(levels) <= _SAME_SUM * np.abs(levels[1:])] = np.inf
     at = cost.argmin()
     condition = Condition(str(formula), AT_MOST, _threshold(*levels[at : at + 2].tolist()))
     split = Split(condition, int(below[at].argmin()), int(above[at].argmin()))
@@ -238,7 +254,8 @@ def _threshold(low: float, high: float) -> float:
 
 def _cuts_by_label(name: str, field: Field, costs: Floats) -> Iterator[tuple[_Cut, int]]:
     """For pairs of promising columns, the labels that gain most by the first, and their number."""
-    labels, totals = _totals_by_value(field.label, costs)
+    labels, totals = _totals_by_group(field.label + 1, costs)
+    labels -= 1
     overall = totals.sum(axis=0)
     usual = int(overall.argmin())
     gains = np.bincount(totals.argmin(axis=1), totals[:, usual] - totals.min(axis=1), len(overall))

@@ -1,12 +1,14 @@
 """What `Solution.rules` returns."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sterling import checks
 from sterling.analysis.gaps import Gap, check_comparable, percentage
+from sterling.analysis.regrets import Decisions
+from sterling.analysis.rule_search import RuleSearch
 from sterling.analysis.rule_terms import Limits, sums_of
 from sterling.arrays import Array, Flags, Floats
 from sterling.errors import SterlingError
@@ -23,17 +25,25 @@ if TYPE_CHECKING:
 MOST_RULES = 100
 
 
-class _Available(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Available:
     """Which actions a model has in a state. A state that it does not know has them all."""
 
     model: MDP
 
-    def __call__(self, state: object) -> Flags:
-        position = self.model.states.find(state)
-        mask = np.full(len(self.model.actions), position < 0)
-        if position >= 0:
-            mask[self.model.transitions.actions_in(position)] = True
-        return mask
+    def __call__(self, state: object, step: int | None) -> Flags:
+        model = self.model
+        position = model.states.find(state)
+        if position < 0:
+            return np.ones(len(model.actions), bool)
+        is_known = step is not None and step < (model.horizon or 0)
+        steps = [model._at(step or 0)] if is_known else model._steps
+        menus = {tuple(one.transitions.actions_in(position).tolist()) for one in steps} - {()}
+        if len(menus) > 1:
+            raise SterlingError(f"The actions of {state!r} depend on the step. Give step=, from 0.")
+        if not menus and model.horizon:  # The state cannot occur at this step.
+            return np.ones(len(model.actions), bool)
+        return np.isin(np.arange(len(model.actions)), list(menus))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -77,32 +87,32 @@ class SimpleRules(StateRules):
 
     @classmethod
     def _of(cls, solution: Solution, max_rules: int, with_sums: bool) -> "SimpleRules":
-        from sterling.analysis.rule_search import RuleSearch
-
         if checks.count("max_rules", max_rules) > MOST_RULES:
             raise SterlingError(
                 f"max_rules can be at most {MOST_RULES}. For more, use the solution's table."
             )
         check_comparable(solution)
-        search = RuleSearch(solution, checks.flag("sums", with_sums))
-        found = list(search.improvements(int(max_rules)))
+        with_sums = checks.flag("sums", with_sums)
+        decisions = Decisions(solution)
+        found = RuleSearch(solution, decisions, with_sums).improvements(int(max_rules))
         rules, gap, _ = found[-1]
 
         shares = np.zeros(len(rules))
-        for step, weights in enumerate(search.shares_under(rules)):
+        visits = decisions.visits_under(decisions.pairs_under(rules))
+        for step, weights in enumerate(decisions.as_shares(visits)):
             shares += np.bincount(
-                deciding_rules(rules, search.fields_at(step)), weights, len(rules)
+                deciding_rules(rules, decisions.fields_at(step)), weights, len(rules)
             )
-        model, fields = solution.model, search.fields
+        model, fields = solution.model, decisions.fields
         numeric = [name for name, field in fields.items() if not np.isnan(field.numbers).all()]
-        limits = Limits.of(model, search.numbers, sums_of(numeric), fields)
+        limits = Limits.of(model, decisions.numbers, sums_of(numeric), fields)
         return cls(
             rules,
             model.actions,
-            available=_Available(model),
+            available_at=_Available(model),
             files=solution._inputs(),
             provenance=model.provenance,
-            preferred=() if search.numbers is not None else tuple(search.preferred.tolist()),
+            preferred=() if decisions.numbers is not None else tuple(decisions.preferred.tolist()),
             part_names=part_names(model.states),
             optional=tuple(name for name, field in fields.items() if not field.is_everywhere),
             lowest=limits.lowest,

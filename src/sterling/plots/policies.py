@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import XAxis, YAxis
 from matplotlib.colors import Colormap, ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from sterling.arrays import Flags, Floats, Integers
@@ -25,6 +26,11 @@ _FEW_STATES = 60
 
 _MANY_STATES = 5_000
 """The markers of more states than this are rasterized, which keeps PDF and SVG files small."""
+
+_MOST_DISTINCT_COLORS = 10
+
+_INK_FOR_DOTS = 4_000
+"""The area of a map's dots if every cell had one, in square points."""
 
 _SMALLEST_CELL_WITH_TEXT = 0.55
 _SMALLEST_CELL_WITH_ARROWS = 0.1
@@ -64,10 +70,12 @@ def curve(
     values: Floats,
     chosen: tuple[Integers, Integers],
     tied: tuple[Integers, Integers],
+    probability: Floats,
 ) -> Figure:
     """The value of each state, above its actions if there is a choice.
 
-    `chosen` and `tied` each hold some states and their actions.
+    `chosen` and `tied` each hold some states and their actions. Each that is chosen has a
+    `probability`.
     """
     has_choices = len(actions.labels) > 1
     rows = 2 if has_choices else 1
@@ -86,7 +94,17 @@ def curve(
     top.plot(values, color=BLUE, marker=marker, linestyle=line, rasterized=are_many)
     top.set_ylabel(measure)
 
-    if has_choices:
+    is_random = (probability < 1).any()
+    if is_random and len(actions.labels) <= _MOST_DISTINCT_COLORS:
+        table = np.zeros((len(values), len(actions.labels)))
+        table[chosen] = probability
+        table[~table.any(axis=1)] = np.nan
+        for column in table.T:
+            bottom.plot(column, marker=marker, linestyle=line, rasterized=are_many)
+        names = list(map(literal, actions.labels))
+        bottom.set_ylabel("Probability of each action")
+        figure.legend(bottom.lines, names, loc="outside lower center", ncols=5, frameon=False)
+    elif has_choices:
         size = 36 if are_few else 10
         tied_state, tied_action = tied
         bottom.scatter(
@@ -99,7 +117,7 @@ def curve(
             rasterized=are_many,
         )
         state, action = chosen
-        bottom.scatter(state, action, size, BLUE, label="chosen", rasterized=are_many)
+        bottom.scatter(state, action, size * probability, BLUE, label="chosen", rasterized=are_many)
         bottom.set_ylim(-0.5 - len(actions.labels) / 50, 1.02 * len(actions.labels) - 0.5)
         actions.mark(bottom.yaxis)
         if len(tied_state):
@@ -192,43 +210,94 @@ def heat_maps(
     """A row for each panel: its values, and its actions with a dot where another is as good.
 
     A panel is three tables over `down` and `across`: the values, the positions of the actions, and
-    1 where there is a tie.
+    1 where there is a tie or a random choice.
     """
     size = (10.5, 0.6 + 3.9 * len(panels))
     figure, rows = new_panels(title, size, rows=len(panels), columns=2)
-    palette = _action_colors(actions)
-    origin: Literal["upper", "lower"] = "upper" if down.name == "row" else "lower"
     for (left, right), (name, (values, choices, ties)) in zip(rows, panels.items(), strict=True):
-        value_image = left.imshow(values, origin=origin, aspect="auto", interpolation="nearest")
-        figure.colorbar(value_image, label=measure)
+        figure.colorbar(_draw_map(left, down, across, values), label=measure)
         left.set_title(literal(name, 60), size=10)
-
-        action_image = right.imshow(
-            choices,
-            cmap=palette,
-            vmin=-0.5,
-            vmax=len(actions.labels) - 0.5,
-            origin=origin,
-            aspect="auto",
-            interpolation="nearest",
-        )
-        actions.mark(figure.colorbar(action_image).ax.yaxis)
+        _draw_actions(right, down, across, actions, choices)
         tied_row, tied_column = np.nonzero(ties == 1)
-        right.scatter(tied_column, tied_row, 4, "black")
+        right.scatter(tied_column, tied_row, min(4, _INK_FOR_DOTS / ties.size), "black", lw=0.5)
         notes = [name] if name else []
         if len(tied_row):
-            notes.append("dots mark ties")
-        right.set_title(literal(", ".join(notes), 60), size=10)
-
-        for axes in (left, right):
-            down.mark(axes.yaxis)
-            across.mark(axes.xaxis)
+            notes.append("dots mark ties and random choices")
+        right.set_title(literal(", ".join(notes), 70), size=10)
     return figure
+
+
+class Projection(NamedTuple):
+    """Tables over two fields, each cell of which sums up the states that have those values."""
+
+    down: Axis
+    across: Axis
+    values: Floats
+    choices: Floats
+    """The position of the action that is taken most often."""
+    shares: Floats
+    """The share of all the visits. Each table has NaN in a cell that has none."""
+
+
+def overview(
+    title: str,
+    measure: str,
+    actions: Axis,
+    projection: Projection,
+    margins: Sequence[tuple[Axis, Floats]],
+) -> Figure:
+    """Maps over two fields, above the decisions at each value of single fields.
+
+    A margin has a row for each value of its field, with each action's share of all the visits.
+    """
+    figure, [(left, middle, right), lower] = new_panels(title, (13, 7), rows=2, columns=3)
+    down, across, values, choices, shares = projection
+    figure.colorbar(_draw_map(left, down, across, values), label=measure)
+    left.set_title("The mean over the visits", size=10)
+    _draw_actions(middle, down, across, actions, choices)
+    middle.set_title("The most frequent action", size=10)
+    visited = _draw_map(right, down, across, shares, colormaps["YlGn"])
+    figure.colorbar(visited, label="Share of the visits")
+    right.set_title("Blank cells are never visited", size=10)
+
+    for unused in lower:
+        unused.remove()
+    whole = left.get_gridspec()
+    assert whole is not None
+    row = whole[1, :].subgridspec(1, len(margins))
+    palette = _action_colors(actions)
+    for place, (field, table) in enumerate(margins):
+        axes = figure.add_subplot(row[place], facecolor="0.93")
+        edges = np.arange(len(table) + 1) - 0.5
+        top = np.zeros(len(table))
+        for action in np.flatnonzero(table.any(axis=0)).tolist():
+            foot, top = top, top + table[:, action]
+            axes.stairs(top, edges, baseline=foot, fill=True, color=palette(action), lw=0)
+        axes.set(ylabel="" if place else "Share of the visits, by action", ylim=(0, None))
+        axes.spines[["top", "right"]].set_visible(False)
+        field.mark(axes.xaxis)
+    return figure
+
+
+def _draw_map(
+    axes: Axes, down: Axis, across: Axis, table: Floats, colors: Colormap | None = None
+) -> AxesImage:
+    origin: Literal["upper", "lower"] = "upper" if down.name == "row" else "lower"
+    image = axes.imshow(table, colors, origin=origin, aspect="auto", interpolation="nearest")
+    down.mark(axes.yaxis)
+    across.mark(axes.xaxis)
+    return image
+
+
+def _draw_actions(axes: Axes, down: Axis, across: Axis, actions: Axis, choices: Floats) -> None:
+    image = _draw_map(axes, down, across, choices, _action_colors(actions))
+    image.set_clim(-0.5, len(actions.labels) - 0.5)
+    actions.mark(axes.figure.colorbar(image).ax.yaxis)
 
 
 def _action_colors(actions: Axis) -> Colormap:
     """A gradient for actions that are numbers or are many, and distinct colors for others."""
     count = len(actions.labels)
-    if count > 10 or isinstance(actions.labels[0], int | float | tuple):
+    if count > _MOST_DISTINCT_COLORS or isinstance(actions.labels[0], int | float | tuple):
         return colormaps["RdYlBu_r"].resampled(count)
     return ListedColormap(colormaps["tab10"](range(count)))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from sterling.arrays import Floats
@@ -50,9 +51,10 @@ def profiles(title: str, measure: str, curves: Sequence[Profile], optimum: float
     figure, _ = new_panels(title, size, rows=rows, columns=columns)
     for unused in figure.axes[len(curves) :]:
         unused.remove()
-    handles = {}
+    handles: dict[object, Line2D] = {}
     for axes, curve in zip(figure.axes, curves, strict=True):
-        is_numeric = all(type(one) in (int, float) and math.isfinite(one) for one in curve.settings)  # type: ignore[arg-type]
+        is_numeric = all(type(one) in (int, float) for one in curve.settings)
+        is_numeric = is_numeric and bool(np.isfinite(np.array(curve.settings, float)).all())
         x = np.array(curve.settings) if is_numeric else np.arange(len(curve.settings))
         order = np.argsort(x)
         is_finite = np.isfinite(curve.values)
@@ -72,7 +74,5 @@ def profiles(title: str, measure: str, curves: Sequence[Profile], optimum: float
         axes.set(xlabel=literal(curve.name), ylabel=literal(measure, 40))
         axes.grid(alpha=0.3)
         handles |= {line.get_label(): line for line in axes.lines}
-    figure.legend(
-        handles=list(handles.values()), loc="outside lower center", ncols=4, frameon=False
-    )
+    figure.legend(handles=[*handles.values()], loc="outside lower center", ncols=4, frameon=False)
     return figure

@@ -1,7 +1,7 @@
 """If-then rules over the fields of a model's states, which always give an available action."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -90,8 +90,10 @@ class StateRules(RulePolicy):
     lowest: Formula | None = None
     highest: Formula | None = None
     """The limits of the available actions, for when there is neither a mask nor a model."""
+    available_at: Callable[[object, int | None], Flags] | None = None
+    """The actions that the rules' own model has in a state, at a step. A file lacks it."""
     limits_suffice: bool = True
-    """Whether they tell all that `available` does."""
+    """Whether the limits tell all that the model does."""
     offered: Labels | None = None
     """The actions that masks refer to, if they are not the rules' own."""
 
@@ -125,18 +127,20 @@ class StateRules(RulePolicy):
         if self.depends_on_step:
             if step is None:
                 raise SterlingError("The rules differ from step to step. Give step=, from 0.")
-            fields[STEP] = Field.of_numbers(np.full(len(states), checks.count("step", step, 0)))
+            fields[STEP] = Field.of_numbers(np.full(len(states), step))
         return fields
 
-    def _own_masks(self, states: Sequence[object], fields: Mapping[str, Field]) -> Flags:
+    def _own_masks(
+        self, states: Sequence[object], fields: Mapping[str, Field], step: int | None
+    ) -> Flags:
         """What the model allows in its own states, and the limits in any others."""
         masks = np.ones((len(states), len(self.actions)), bool)
         if self.lowest is not None:
             masks &= ~(self.lowest.values(fields)[:, None] > self._numbers)  # type: ignore[operator]
         if self.highest is not None:
             masks &= ~(self.highest.values(fields)[:, None] < self._numbers)  # type: ignore[operator]
-        if self.available is not None:
-            masks &= np.array(list(map(self.available, states)))
+        if self.available_at is not None:
+            masks &= np.array([self.available_at(state, step) for state in states])
         return masks
 
     def _scales(self, actions: Labels) -> tuple[Floats, Floats]:
@@ -160,11 +164,12 @@ class StateRules(RulePolicy):
         actions = self.actions if masks is None else self.offered or self.actions
         if not len(states):
             return actions, picked
+        step = None if step is None else checks.count("step", step, 0)
         fields = self._fields(states, step)
         own_scale, scale = self._scales(actions)
         wanted = wanted_by(self.rules, fields, own_scale)
         if masks is None:
-            masks = self._own_masks(states, fields)
+            masks = self._own_masks(states, fields, step)
         action = np.nonzero(masks)[1]
         counts = masks.sum(axis=1)
         substitution = Substitution(offsets_of(counts), action, scale, self._numbers is not None)

@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -283,13 +283,17 @@ class Solution(Measured, Tabular):
         For the average reward it is the long-run share of the time. Without a discount, it is inf
         in a state to which the policy returns for ever. With ambiguity, it is of the worst case.
         """
+        return self._visits_under(lambda step: self._stage(step).weights)
+
+    def _visits_under(self, weights: Callable[[int], Floats]) -> Floats:
+        """Those of any policy, given its probability for each pair at each step."""
         from sterling.solvers.visits import Following, visits_by_state
 
         def following(step: int) -> Following:
-            stage = self._stage(step)
             if self.gain is not None:
-                return Following(self._formulation.system(), stage.weights)
-            return Following(stage.problem.at(stage.next_values), stage.weights)
+                return Following(self._formulation.system(), weights(step))
+            stage = self._stage(step)
+            return Following(stage.problem.at(stage.next_values), weights(step))
 
         return visits_by_state(self._formulation, following)
 
@@ -373,29 +377,42 @@ class Solution(Measured, Tabular):
             text += f"\n... and {size - shown:,} more states"
         return text
 
-    def plot(self, path: PathLike | None = None, *, step: int = 0) -> "Figure":
+    def plot(
+        self,
+        path: PathLike | None = None,
+        *,
+        step: int | None = None,
+        fields: Sequence[str] | None = None,
+        at: Mapping[str, object] | None = None,
+    ) -> "Figure":
         """Draw the values and the policy: as a grid, a heat map or a curve, as suits the states.
+
+        States of many fields are drawn over the two that say most about the action. Each cell then
+        sums up its states in proportion to their visits.
 
         Parameters
         ----------
         path : str or Path, optional
             A file to save the figure to, in the format that its ending names.
-        step : int
-            With a horizon, the number of steps gone by.
+        step : int, optional
+            With a horizon, the one step to draw, from 0. By default the policy is drawn over time.
+        fields : pair of str, optional
+            The fields for the vertical and the horizontal axis. With a horizon, "step" is one too.
+        at : dict, optional
+            A value for each of some fields. Only the states that have them are drawn.
 
         Returns
         -------
         matplotlib.figure.Figure
         """
         from sterling.plots.canvas import literal, saved
-        from sterling.solvers.plotting import plot_solution
+        from sterling.solvers.plotting import SolutionPlot
 
-        stage = self._stage(step)
-        values = self.values
         title = f"Optimal policy for {self.model.name}"
-        if self.horizon:
-            values = values[step]
-            title += f", at step {step}"
+        steps: Sequence[int] = range(self.horizon or 1)
+        if step is not None:
+            steps = [_checked_step(step, steps[-1])]
+            title += f", at step {step}" if self.horizon else ""
         measure = literal(self.model._axis_label("Value"), 40)
         if self.criterion == "probability":
             measure = "Probability of reaching the goal"
@@ -403,10 +420,17 @@ class Solution(Measured, Tabular):
             measure += " until the goal"
         if self.gain is not None:
             measure += ", beyond the average"
-        taken = stage.weights > 0
-        target = self._objective.target
-        drawn = plot_solution(stage.model, values, title, measure, taken, stage.is_best, target)
-        return saved(drawn, path)
+        plot = SolutionPlot(
+            self.model,
+            title,
+            measure,
+            self._objective.target,
+            steps,
+            lambda step: (self._stage(step).weights, self._stage(step).is_best),
+            np.atleast_2d(self.values),
+            self._visits_if_known,
+        )
+        return saved(plot.figure(fields, at), path)
 
     def plot_residuals(self, path: PathLike | None = None) -> "Figure":
         """Draw the largest Bellman error at each iteration.

@@ -186,6 +186,36 @@ def test_rules_over_a_horizon_read_the_step(tmp_path):
         simple(1)
 
 
+def test_rules_keep_to_actions_that_depend_on_the_step():
+    def outcomes(stock, sold, step):
+        return [(0.5, stock - sold + made, sold * (1 + step % 2)) for made in (0, 1)]
+
+    def actions(stock, step):
+        return range(min(stock, step + 1) + 1)
+
+    model = sl.MDP.from_function(outcomes, actions, 3, horizon=4)
+    solution = sl.solve(model)
+    for most in (1, 8):
+        simple = solution.rules(most)
+        value = sl.evaluate(lambda stock, step, rules=simple: rules(stock, step=step), model).value
+        assert (value, sl.evaluate(simple, model).value) == pytest.approx((simple.value,) * 2)
+    assert simple.loss < 1e-9
+    with pytest.raises(sl.SterlingError, match="Give step="):
+        solution.rules(1)(3)
+
+
+def test_rules_admit_to_naors_queue():
+    def events(present, action):
+        if action == "admit" and present < 12:
+            yield 0.9, present + 1, 10
+        yield 1.0, max(present - 1, 0), 0
+
+    model = sl.MDP.from_rates(events, ["admit", "refuse"], start=0, reward_rate=lambda n, _: -n)
+    simple = sl.solve(model, criterion="average").rules()
+    assert re.search(r"if state <= 3: admit .*\n  else: refuse", str(simple))
+    assert simple.value == pytest.approx(5.767771, abs=1e-6)
+
+
 def test_the_plot_has_a_bar_for_each_number_of_rules(jacks, tmp_path):
     _, simple = jacks
     bars = simple.plot(tmp_path / "losses.svg").axes[0].patches
