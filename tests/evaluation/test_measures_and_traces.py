@@ -9,6 +9,7 @@ from scipy import sparse
 import sterling as sl
 from sterling import SterlingError
 from sterling.models import powers
+from sterling.policies.advice import AdviceByStage, AdviceTable
 
 SIZE = 6
 
@@ -156,9 +157,49 @@ def test_measures_of_logit_and_robust_solutions():
     worst[frame.state, frame.action, frame.next_state] = frame.probability
     assert_within_bounds(robust.measures, expected(robust.probabilities, worst))
     over_horizon = sl.solve(model, horizon=3, ambiguity=0.3)
-    assert "not known" in repr(over_horizon)
-    with pytest.raises(SterlingError, match="differs from step to step"):
-        over_horizon.trace()
+    assert over_horizon.trace()["cost"][3] == pytest.approx(over_horizon.start_value)
+    again = sl.evaluate(over_horizon, model, horizon=3, ambiguity=0.3)
+    assert again.measures == pytest.approx(dict(over_horizon.measures))
+
+
+@pytest.mark.parametrize("options", [{"discount": 0.9}, {"criterion": "average"}, {"horizon": 5}])
+def test_with_durations_each_measure_is_what_it_is_as_the_objective(options):
+    model, policy, *_ = random_case(3, ends=False)
+    model = model.with_measures(days=lambda s, a, then: 1 + s + 3 * a * then)
+    model = model.replace(duration="days", discount=None if "criterion" in options else 0.9)
+    expected = {
+        name: sl.evaluate(policy, model, reward=name, **options).value for name in model.measures
+    }
+    assert sl.evaluate(policy, model, **options).measures == pytest.approx(expected)
+
+
+def test_a_trace_of_dynamics_that_depend_on_the_step():
+    def outcomes(state, action, age):
+        yield 1 - age / 4, "alive", {"cost": age, "years": 1}
+        yield age / 4, "dead", 0
+
+    model = sl.MDP.from_function(outcomes, ["go"], "alive", horizon=4, terminal=["dead"])
+    trace = sl.solve(model).trace()
+    alive = np.cumprod([1, 1, 3 / 4, 2 / 4, 1 / 4])
+    assert trace["alive"].tolist() == pytest.approx(alive)
+    assert trace["years"].tolist() == pytest.approx(np.cumsum(alive) - 1)
+    assert trace["cost"][4] == pytest.approx(alive[1:] @ np.arange(4))
+
+
+def test_measures_of_advice_that_changes_and_then_stays():
+    model, _, P, amounts = random_case(2, ends=False)
+    early, late = (sl.solve(model, discount=0.9, minimize=one).policy for one in (True, False))
+    flags = [np.ones(SIZE, bool)] * 3
+    advice = AdviceByStage.of(
+        3, (0, 2), tuple(AdviceTable.of(one, *flags) for one in (early, late))
+    )
+    first, last = (np.eye(2)[list(map(one, range(SIZE)))] for one in (early, late))
+    (chain, means), (last_chain, last_means) = (chain_of(one, P, amounts) for one in (first, last))
+    values = np.linalg.solve(np.eye(SIZE) - 0.9 * last_chain, last_means["waste"])
+    for _ in range(2):
+        values = means["waste"] + 0.9 * chain @ values
+    found = sl.evaluate(advice, model, discount=0.9).measures["waste"]
+    assert found == pytest.approx(model.start @ values)
 
 
 def test_a_total_without_a_limit():

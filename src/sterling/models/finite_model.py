@@ -499,7 +499,7 @@ class FiniteModel(Tabular):
                 )
             except SterlingError as error:
                 raise SterlingError(
-                    f"The measure {name!r} is read as replace reads reward=. {error}"
+                    f"The measure {name!r} takes the same forms as reward=. {error}"
                 ) from error
             model = model._with(transitions=transitions)
         return model
