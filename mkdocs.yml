@@ -36,5 +36,5 @@ nav:
       - learned-models.md
       - search.md
       - bandits.md
-  - Evidence: [logs.md, log-files.md, log-methods.md, evaluating.md, sensitivity.md, comparing.md]
+  - Evidence: [logs.md, log-files.md, log-methods.md, evaluating.md, rules.md, sensitivity.md, comparing.md]
   - More: [command-line.md, reference.md, extending.md, deep-agents.md, benchmarks.md, architecture.md]

@@ -6,6 +6,7 @@ STUDIES = {
     "intervals": "benchmarks.quality.intervals",
     "assumptions": "benchmarks.quality.assumptions",
     "rules": "benchmarks.quality.rules",
+    "simple-rules": "benchmarks.quality.simple_rules",
     "planning": "benchmarks.quality.planning",
     "match": "benchmarks.quality.match",
 }

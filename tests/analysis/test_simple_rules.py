@@ -59,6 +59,15 @@ def test_rules_are_a_policy_for_every_verb(jacks):
     assert sl.solve(model, initial_policy=simple).start_value == pytest.approx(simple.optimum)
     log = sl.collect(simple, model, steps=50, seed=0).to_frame()
     assert log.action.tolist() == simple.advice(log[["first", "second"]]).tolist()
+    table = sl.Policy.deterministic(
+        model.states, model.actions, np.array([simple(s) + 5 for s in model.states])
+    )
+    on_env = [
+        sl.evaluate(one, model.to_gymnasium(), 2, horizon=9, seed=0) for one in (simple, table)
+    ]
+    assert on_env[0].value == on_env[1].value
+    with pytest.raises(sl.SterlingError, match="need a number for 'second'"):
+        simple.advice(pd.DataFrame({"first": [20, 3], "second": [0, None]}))
     smaller = sl.problems.jacks_car_rental(most_moved=2)
     clipped = sl.evaluate(lambda cars: np.clip(simple(cars), -2, 2), smaller)
     assert sl.evaluate(simple, smaller).value == pytest.approx(clipped.value)
@@ -117,14 +126,13 @@ def random_model(states, actions, seed):
     return model, table
 
 
-@pytest.mark.parametrize("kind", STATES)
-@pytest.mark.parametrize("seed", range(len(ACTIONS)))
+@pytest.mark.parametrize(("seed", "kind"), list(enumerate([*STATES, *STATES])))
 def test_any_labels_give_available_actions_and_save_and_load(kind, seed, tmp_path):
-    model, table = random_model(STATES[kind], ACTIONS[seed], seed)
+    model, table = random_model(STATES[kind], ACTIONS[seed % 4], seed)
     simple = sl.solve(model).rules(max_rules=3)
     assert len(simple.rules) <= 3
     assert all(simple(state) in table[state] for state in table)
-    path = tmp_path / ["a.csv", "a.xlsx", "a.parquet", "a.tsv"][seed]
+    path = tmp_path / ["a.csv", "a.xlsx", "a.parquet", "a.tsv"][seed // 2 % 4]
     simple.save(path)
     for policy in (simple, {s: simple(s) for s in table}, path, sl.load(path), simple.to_frame()):
         assert sl.evaluate(policy, model).value == pytest.approx(simple.value, abs=1e-7)

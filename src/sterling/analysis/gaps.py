@@ -25,13 +25,17 @@ class Gap(NamedTuple):
         try:
             estimate = evaluate_exactly(policy, solution.model, solution._objective, "auto", 1, 0)
         except Unbounded:
-            worst = math.inf if solution.minimize else -math.inf
-            return cls(worst, solution.start_value, solution.error_bound)
+            return cls.endless(solution)
         bound = solution.error_bound + estimate.interval.margin
         if solution.relative_bound is not None and solution.relative_bound < 1:
             share = solution.relative_bound / (1 - solution.relative_bound)
             bound = min(bound, share * solution.start_value + estimate.interval.margin)
         return cls(estimate.value, solution.start_value, bound)
+
+    @classmethod
+    def endless(cls, solution: Solution) -> "Gap":
+        worst = math.inf if solution.minimize else -math.inf
+        return cls(worst, solution.start_value, solution.error_bound)
 
     @property
     def amount(self) -> float:

@@ -6,6 +6,7 @@ again under those of the trees so far, as in VIPER (Bastani, Pu and Solar-Lezama
 evaluated exactly, and the best is kept. The constants are ours.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from sterling.analysis.regrets import Cases, Decisions
 from sterling.analysis.rule_terms import constant_rules, formula_rules, sums_of
 from sterling.analysis.rule_tree import FEW_LEAVES, Tree, TreeFitter, as_rules
 from sterling.arrays import Integers
+from sterling.errors import SterlingError
 from sterling.policies.fixed import Policy, StagedPolicy
 from sterling.policies.rules import Rule
 from sterling.policies.state_rules import names_in
@@ -80,7 +82,20 @@ class RuleSearch:
                     found = [one for one in found if len(one.rules) < len(best.rules)] + [best]
                 if best.gap.is_nil:
                     break
+        if math.isinf(found[0].gap.amount):
+            found = self._with_first_checked(found)
         return found
+
+    def _with_first_checked(self, found: list[Candidate]) -> list[Candidate]:
+        """Rules that could not be evaluated are not to be reported as losing everything."""
+        first, *others = found
+        try:
+            gap = self._gap_of(self._decisions.pairs_under(first.rules))
+        except SterlingError:
+            if not others:
+                raise
+            return others
+        return [first._replace(gap=gap), *others]
 
     def _grown(self, tree: Tree, size: int) -> Tree:
         """The best tree of a few rounds, each of which fits to the visits of the one before."""
@@ -108,20 +123,26 @@ class RuleSearch:
         rules = tuple(as_rules(tree, self._choices, self._always_numbers))
         if rules not in self._tried:
             pairs = decisions.pairs_under(rules)
-            policy = self._as_table(decisions.actions_of(pairs))
-            self._tried[rules] = Candidate(rules, Gap.of(policy, self._solution), tree)
-            visits = decisions.visits_under(pairs)
+            try:
+                gap = self._gap_of(pairs)
+                visits = decisions.visits_under(pairs)
+            except SterlingError:  # Such as episodes that are too long for float64.
+                gap = Gap.endless(self._solution)
+                visits = decisions.optimal_shares
+            self._tried[rules] = Candidate(rules, gap, tree)
             self._is_trap |= np.isinf(visits).any(axis=0)
             self._recent_shares = (self._recent_shares + decisions.as_shares(visits)) / 2
         return self._tried[rules]
 
-    def _as_table(self, actions: Integers) -> Policy | StagedPolicy:
+    def _gap_of(self, pairs: Integers) -> Gap:
         model = self._solution.model
+        actions = self._decisions.actions_of(pairs)
 
         def stage(step: int) -> Policy:
             return Policy.deterministic(model.states, model.actions, actions[step])
 
-        return stage(0) if len(actions) == 1 else StagedPolicy(len(actions), stage)
+        policy = stage(0) if len(actions) == 1 else StagedPolicy(len(actions), stage)
+        return Gap.of(policy, self._solution)
 
 
 def _sizes(max_rules: int) -> Iterator[int]:

@@ -114,7 +114,7 @@ class SimpleRules(StateRules):
             provenance=model.provenance,
             preferred=() if decisions.numbers is not None else tuple(decisions.preferred.tolist()),
             part_names=part_names(model.states),
-            optional=tuple(name for name, field in fields.items() if not field.is_everywhere),
+            optional=tuple(name for name, field in fields.items() if not field.is_uniform),
             lowest=limits.lowest,
             highest=limits.highest,
             limits_suffice=limits.suffice,
@@ -180,4 +180,4 @@ class SimpleRules(StateRules):
 
     def __repr__(self) -> str:
         title = f"{plural(len(self.rules), 'rule')} for {self.problem}"
-        return f"{summary(title, self._facts())}\n\n{self._text()}"
+        return f"{summary(title, self._facts())}\nThe rules\n{self._text()}"

@@ -5,6 +5,7 @@ import os
 
 import numpy as np
 
+from sterling.arrays import Flags
 from sterling.errors import SterlingError
 from sterling.inputs.problems import Problem
 from sterling.models import MDP
@@ -14,9 +15,11 @@ from sterling.policies.base import BasePolicy
 from sterling.policies.fixed import Policy, StagedPolicy
 from sterling.policies.forms import as_policy, unwrapped
 from sterling.policies.function import FunctionPolicy
+from sterling.policies.state_rules import StateRules
 from sterling.simulators.env import EnvSource
 from sterling.simulators.source import Source
 from sterling.solvers.pomdp.policy import BeliefPolicy
+from sterling.spaces import Labels
 from sterling.tree_search.planner import Planner
 from sterling.tree_search.searcher import Searcher
 
@@ -75,7 +78,27 @@ def _numbered_as_in(policy: BasePolicy, source: Source) -> BasePolicy:
         return StagedPolicy(staged.horizon, stage)
     if isinstance(policy, Policy) and isinstance(source, EnvSource):
         return _table_as_in(policy, source)
+    if isinstance(policy, StateRules) and isinstance(source, EnvSource):
+        return _rules_as_in(policy, source)
     return policy
+
+
+def _rules_as_in(rules: StateRules, source: EnvSource) -> BasePolicy:
+    from sterling.models.to_gymnasium import ModelEnv
+
+    env = source.env.unwrapped
+    states, actions = source.states, source.actions
+    if not isinstance(env, ModelEnv) or not isinstance(states, Labels):
+        return rules
+    if (env.actions.match(rules.actions) < 0).all():  # They are already in the env's numbers.
+        return rules
+    own = rules.among(env.actions)
+
+    def act(number: int, mask: Flags | None, step: int | None) -> object:
+        action = own.decide(env.states[states.encode(number, "state")], mask, step)
+        return None if action is None else actions.decode(env.actions.find(action))
+
+    return FunctionPolicy(act, actions)
 
 
 def _table_as_in(policy: Policy, source: EnvSource) -> Policy:

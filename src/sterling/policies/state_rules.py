@@ -1,7 +1,7 @@
 """If-then rules over the fields of a model's states, which always give an available action."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -19,6 +19,7 @@ from sterling.policies.rules import (
     AT_MOST,
     IS_NOT,
     ONE_OF,
+    SYMBOLS,
     Condition,
     Rule,
     RulePolicy,
@@ -67,9 +68,9 @@ def wanted_by(rules: Sequence[Rule], fields: Mapping[str, Field], scale: Floats)
     return wanted
 
 
-def names_in(rules: Sequence[Rule]) -> set[str]:
-    """The fields that some rules read."""
-    formulas = [condition.formula for rule in rules for condition in rule.conditions]
+def names_in(rules: Sequence[Rule], tests: Collection[str] = SYMBOLS) -> set[str]:
+    """The fields that some rules read, for their actions or in these kinds of test."""
+    formulas = [one.formula for rule in rules for one in rule.conditions if one.test in tests]
     formulas += [rule.formula for rule in rules if rule.formula is not None]
     return {name for formula in formulas for name in formula.names}
 
@@ -86,7 +87,7 @@ class StateRules(RulePolicy):
     part_names: tuple[str, ...] = ()
     """The names of a state's parts, by which it may be given as a plain tuple."""
     optional: tuple[str, ...] = ()
-    """The fields that some states lack."""
+    """The fields that some states lack, or that are numbers only in some."""
     lowest: Formula | None = None
     highest: Formula | None = None
     """The limits of the available actions, for when there is neither a mask nor a model."""
@@ -100,6 +101,11 @@ class StateRules(RulePolicy):
     @cached_property
     def _names(self) -> set[str]:
         return names_in(self.rules)
+
+    @cached_property
+    def _quantities(self) -> set[str]:
+        """The fields that the rules compare or compute with."""
+        return names_in(self.rules, (AT_MOST, ABOVE))
 
     @cached_property
     def _numbers(self) -> Floats | None:
@@ -124,6 +130,11 @@ class StateRules(RulePolicy):
     def _fields(self, states: Sequence[object], step: int | None) -> dict[str, Field]:
         absent = Field.of(len(states), {})
         fields = dict.fromkeys(self.optional, absent) | fields_of_values(states, self.part_names)
+        for name in self._quantities.difference(self.optional, [STEP]):
+            lacking = np.flatnonzero(np.isnan(field_named(fields, name).numbers))
+            if len(lacking):
+                state = f"{states[lacking[0]]!r:.200}"
+                raise SterlingError(f"The rules need a number for {name!r}, and {state} has none.")
         if self.depends_on_step:
             if step is None:
                 raise SterlingError("The rules differ from step to step. Give step=, from 0.")

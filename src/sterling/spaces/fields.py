@@ -53,6 +53,11 @@ class Field(NamedTuple):
     def is_everywhere(self) -> bool:
         return not (np.isnan(self.numbers) & (self.label < 0)).any()
 
+    @property
+    def is_uniform(self) -> bool:
+        """Whether it is a number in every state, or another label in every state."""
+        return not np.isnan(self.numbers).any() or bool((self.label >= 0).all())
+
     def at(self, rows: Integers) -> "Field":
         return Field(self.numbers[rows], self.labels, self.label[rows])
 
