@@ -157,6 +157,13 @@ def test_logit_choice_discounts_by_each_actions_duration():
         sl.solve(model, ambiguity=0.1)
 
 
+def test_a_tiny_temperature_is_solved_wherever_none_is():
+    bets = {"pass": [(1, 0, 0)], "bet": [(0.5, 0, -1_000), (0.5, 0, 1_000)]}
+    model = sl.MDP.from_function(lambda _, action: bets[action], list(bets), 0, 0.99)
+    solution = sl.solve(model, ambiguity=0.1, temperature=1e-12)
+    assert solution.probabilities.tolist() == [[1, 0]]
+
+
 def test_a_terminal_state_earns_no_entropy():
     def outcomes(state, action):
         return [(1, "over", {"a": 1, "b": 2, "c": 3}[action] if state == "on" else 0)]

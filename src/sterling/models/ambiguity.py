@@ -86,7 +86,7 @@ def _of_array(outline: Draft, given: AmbiguityLike) -> Floats:
         table = _of_mapping_by_pair(outline, given)
         if table is not None:
             return table[outline.state, outline.action]
-    elif np.shape(given) == () and isinstance(given, np.ndarray):
+    elif isinstance(given, np.ndarray) and not given.ndim:
         return np.full(len(outline.state), checks.floats(_NAME, given))
     table = as_array(outline, given, _NAME, most_axes=2)
     return table[outline.state] if table.ndim == 1 else table[outline.state, outline.action]

@@ -56,7 +56,7 @@ def draft_of_counts(
     pair = pair[kept]
     count = count[kept]
     state, action = np.divmod(pair, len(actions))
-    steps = np.bincount(pair, count)
+    steps = np.bincount(pair, count).astype(float)
     draft = Draft.of_rows(
         states,
         actions,

@@ -150,7 +150,10 @@ def solve_to_tolerance(
                 bias = safe.expand_values(bias)
     if only_reached_states:  # A terminal state's value is known, even if it is never reached.
         result.values[..., :-1][..., model.transitions.final] = 0
-    _check_meaningful(result, max(tolerance, _MEANINGFUL * objective.temperature), model)
+    if objective.temperature:  # A temperature tightens the aim, but not what is of use.
+        of_use = scaled_tolerance(TOLERANCE, model), _MEANINGFUL * objective.temperature
+        tolerance = max(tolerance, *of_use)
+    _check_meaningful(result, tolerance, model)
     kind = _kind_of_solution(objective)
     return kind(model, objective, _method_used(method, runner), runner.residuals, result, bias)
 

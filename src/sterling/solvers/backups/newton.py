@@ -15,6 +15,7 @@ import numpy as np
 
 from sterling.arrays import INDEX, Floats, Integers
 from sterling.errors import SterlingError
+from sterling.models.rows import LONG_ROW
 from sterling.solvers.backups.state import NonlinearState
 from sterling.solvers.backups.system import NonlinearSystem
 from sterling.solvers.feedback import OneWayOrder
@@ -91,10 +92,13 @@ def _cold_start(solver: NonlinearState, structure: Structure) -> Iterator[None]:
     if order is not None:
         solver.reorder(order)
     yield
+    has_long_rows = nominal.num_outcomes >= LONG_ROW * nominal.num_pairs
+    if has_long_rows and may_mix_quickly and not solver.problem.temperature:
+        yield from _value_iteration_while_fast(solver)
 
 
 def _value_iteration_while_fast(solver: NonlinearState) -> Iterator[None]:
-    """A softmax over actions that lead far apart mixes quickly, and has long rows to solve."""
+    """Where a tangent would have long rows, it costs more than a sweep, and they mix quickly."""
     span_before = np.inf
     while solver.span <= _FAST * span_before:
         span_before = solver.span

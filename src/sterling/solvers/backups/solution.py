@@ -158,7 +158,7 @@ class RegularizedSolution(Solution):
             weights = self._weights(0)
             kept = (weights > 0) & np.isfinite(self.values)[system.state]
             reward = np.bincount(system.state, weights * system.reward, system.size + 1)
-            chain = mixed_chain(system.only(kept), weights[kept], reward)
+            chain = mixed_chain(system.only(kept), weights[kept], reward.astype(float))
             values = solve_discounted(chain, MethodRunner(), self.error_bound, WarmStart()).values
         return at_start(self.model, self._in_users_terms(values[:-1]))
 
