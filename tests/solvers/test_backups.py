@@ -73,6 +73,29 @@ def test_each_way_of_solving_a_large_model(shape, monkeypatch):
         assert_within(model, solution.values, 1, best, solution.error_bound)
 
 
+@pytest.mark.parametrize("backup", [*BACKUPS, {"temperature": 0.1}, {"ambiguity": 0.9}])
+def test_a_long_walk_to_an_end_solves_its_equations(backup, monkeypatch):
+    """Either way has a cost of 1 and may slip, so nature moves probability to the worse side."""
+    monkeypatch.setattr(adaptive, "_TINY", 0)
+    size = 400
+
+    def outcomes(place, way):
+        return [(p, min(place + m, size), -1) for p, m in [(0.8, way), (0.2, -way)] if place]
+
+    model = sl.MDP.from_function(outcomes, lambda s: [-1, 1] if s else [], size, 0.999)
+    solution = sl.solve(model, **backup)
+    values = np.array([solution.value(place) for place in range(size + 1)])
+    down, up = values[:-1], np.append(values[2:], values[-1])
+    distance, temperature = backup.get("ambiguity", 0), backup.get("temperature", 1e-30)
+    q = []
+    for aim, slip in [(down, up), (up, down)]:
+        moved = np.minimum(distance / 2, np.where(aim > slip, 0.8, 0.2))
+        q.append(-1 + 0.999 * (0.8 * aim + 0.2 * slip - moved * abs(aim - slip)))
+    improved = temperature * logsumexp(np.array(q) / temperature, axis=0)
+    assert np.abs(improved - values[1:]).max() < 1e-8
+    assert solution.error_bound <= 1e-6
+
+
 def test_a_game_is_solved_even_if_newtons_method_is_given_up(monkeypatch):
     expected = sl.solve("river-swim", ambiguity=0.3, temperature=1).values
     monkeypatch.setattr(newton, "_MOST_IDLE_ROUNDS", 0)

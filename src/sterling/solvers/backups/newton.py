@@ -13,13 +13,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sterling.arrays import INDEX, Floats, Integers
+from sterling.arrays import INDEX, Floats
 from sterling.errors import SterlingError
-from sterling.models.rows import LONG_ROW
+from sterling.solvers.backups.starting import cold_start
 from sterling.solvers.backups.state import NonlinearState
 from sterling.solvers.backups.system import NonlinearSystem
 from sterling.solvers.feedback import OneWayOrder
-from sterling.solvers.graphs import sweep_order
 from sterling.solvers.linear_systems import BiCGSTAB
 from sterling.solvers.method_runner import MethodRunner, solver_for
 from sterling.solvers.methods.adaptive import Structure, auto
@@ -28,14 +27,8 @@ from sterling.solvers.methods.one_way import solved_one_way
 from sterling.solvers.objective import Objective
 from sterling.solvers.problem import NO_PAIR, BellmanSystem
 
-_FIRST_REDUCTION = 1e-3
-"""The ordinary solve that gives a start cuts its errors to this share."""
-
 _LEAST_REDUCTION = 1e-2
 """A round cuts the errors of its own equations to this share, or less as the rounds speed up."""
-
-_FAST = 0.3
-"""Value iteration is faster than Newton's method while a sweep leaves this share of the span."""
 
 _ROUNDS_BEFORE_DAMPING = 2
 _MOST_IDLE_ROUNDS = 10
@@ -64,7 +57,7 @@ def _automatic(solver: NonlinearState) -> Iterator[None]:
     structure = Structure(solver.problem.nominal)
     flow = structure.flow if structure.flows_one_way else None
     if not solver.sweeps:
-        yield from _cold_start(solver, structure)
+        yield from cold_start(solver, structure)
     if solver.order is not None:
         yield from _newton(solver, _solved_in_order)
     elif flow is not None:
@@ -72,47 +65,6 @@ def _automatic(solver: NonlinearState) -> Iterator[None]:
     else:
         yield from _newton(solver, _solved)
     yield from _hoffman_karp(solver)
-
-
-def _cold_start(solver: NonlinearState, structure: Structure) -> Iterator[None]:
-    """Find values to start from and, where it matters, the order in which value flows."""
-    nominal = solver.problem.nominal
-    flow = structure.flow if structure.flows_one_way else None
-    if flow is not None and not len(flow.feedback) and nominal.has_room_for(nominal.num_outcomes):
-        solver.reorder(flow.order)
-        solver.sweep_in_place()  # Without a cycle, that is the solution.
-        yield
-        return
-    may_mix_quickly = structure.cycles.are_long and flow is None
-    if solver.problem.temperature and may_mix_quickly:
-        yield from _value_iteration_while_fast(solver)
-    order = _start_from_ordinary_solution(solver)
-    if order is None and not structure.is_sought and not may_mix_quickly:
-        order, _ = sweep_order(nominal, solver.values)
-    if order is not None:
-        solver.reorder(order)
-    yield
-    has_long_rows = nominal.num_outcomes >= LONG_ROW * nominal.num_pairs
-    if has_long_rows and may_mix_quickly and not solver.problem.temperature:
-        yield from _value_iteration_while_fast(solver)
-
-
-def _value_iteration_while_fast(solver: NonlinearState) -> Iterator[None]:
-    """Where a tangent would have long rows, it costs more than a sweep, and they mix quickly."""
-    span_before = np.inf
-    while solver.span <= _FAST * span_before:
-        span_before = solver.span
-        solver.values = solver.improved
-        yield
-
-
-def _start_from_ordinary_solution(solver: NonlinearState) -> Integers | None:
-    """Returns the order in which the ordinary solver has put the states, if it needed one."""
-    ordinary = solver_for(solver.problem.nominal)
-    MethodRunner().converge(ordinary, _FIRST_REDUCTION * ordinary.span)
-    solver.values = ordinary.in_original_order(ordinary.improved)
-    solver.policy = ordinary.original_policy().astype(INDEX)
-    return ordinary.order
 
 
 def _newton(solver: NonlinearState, solved: _LinearSolver) -> Iterator[None]:
@@ -126,7 +78,7 @@ def _newton(solver: NonlinearState, solved: _LinearSolver) -> Iterator[None]:
             change /= 2
         solver.values = solver.values + change
         if solver.order is not None:
-            solver.sweep_in_place()
+            solver.sweep_in_place(0, solver.problem.size)
         yield
         reduction = min(_LEAST_REDUCTION, (solver.span / span_before) ** 2)
         idle_rounds = 0 if solver.span < least_span / 2 else idle_rounds + 1

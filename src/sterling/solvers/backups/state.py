@@ -1,6 +1,7 @@
 """The values that a method is improving, under a backup that is robust, logit or both."""
 
 import sys
+from functools import cached_property
 
 import numpy as np
 
@@ -77,14 +78,21 @@ class NonlinearState(SolverState):
             return greedy_backup(*arguments, False)
         return logit_backup(*arguments, problem.temperature, self.weights)
 
-    def sweep_in_place(self) -> None:
-        """A Gauss-Seidel sweep, in which each state sees the new values of those before it."""
+    def sweep_in_place(self, first: int, stop: int) -> None:
+        """A Gauss-Seidel sweep, in which each state sees the new values of those before it.
+
+        `values` must be an array that has not been backed up.
+        """
         problem = self.problem
         assert problem.weights is None
         assert problem.base is None
-        self.values = self.values.copy()
         nature = None if problem.ambiguity is None else problem.nature(self.values)
-        self._back_up(0, problem.size, nature, self.values, np.zeros_like(self._ceiling), np.inf)
+        self._back_up(first, stop, nature, self.values, self._unused_ceiling, np.inf)
+
+    @cached_property
+    def _unused_ceiling(self) -> Floats:
+        """Values that change during a sweep can rise by any amount, so no action is eliminated."""
+        return np.zeros_like(self._ceiling)
 
     def reorder(self, order: Integers) -> None:
         super().reorder(order)
