@@ -264,3 +264,20 @@ def test_refusals(name, options, most, message):
     solution = sl.solve(name, **options)
     with pytest.raises(sl.SterlingError, match=message):
         solution.rules(most)
+
+
+def test_a_table_that_was_typed_by_hand(jacks):
+    model, _ = jacks
+    typed = {
+        "covariate_1": ["first \N{EN DASH}\N{NO-BREAK SPACE}second", None],
+        "test_1": ["above", None],
+        "value_1": [4, None],
+        "action": ["first - (second + 2)", 0],
+        "if_unavailable": ["nearest of -5 to 5", None],
+    }
+
+    def rule(cars):
+        return min(cars.first - cars.second - 2, 5) if cars.first - cars.second > 4 else 0
+
+    expected = sl.evaluate(rule, model).value
+    assert sl.evaluate(pd.DataFrame(typed), model).value == pytest.approx(expected)

@@ -29,6 +29,9 @@ from sterling.text import plural
 _ROUNDS = 2
 _SIZES_GROW_BY = 1.15
 
+_PRICE_OF_RULES = 0.01
+"""Further rules must lower the loss by this share."""
+
 _PRICE_OF_A_FORMULA = 0.05
 """Each field in an action's formula must lower the regret by this share."""
 
@@ -78,7 +81,7 @@ class RuleSearch:
                 report((size - 1) / max_rules, plural(size, "rule"))
                 tree = self._grown(tree, size)
                 best = min(self._tried.values(), key=lambda one: (one.gap.amount, len(one.rules)))
-                if not found or best.gap.is_below(found[-1].gap):
+                if not found or _is_worth_it(best.gap, found[-1].gap):
                     found = [one for one in found if len(one.rules) < len(best.rules)] + [best]
                 if best.gap.is_nil:
                     break
@@ -143,6 +146,10 @@ class RuleSearch:
 
         policy = stage(0) if len(actions) == 1 else StagedPolicy(len(actions), stage)
         return Gap.of(policy, self._solution)
+
+
+def _is_worth_it(longer: Gap, shorter: Gap) -> bool:
+    return longer.is_below(shorter) and longer.amount < (1 - _PRICE_OF_RULES) * shorter.amount
 
 
 def _sizes(max_rules: int) -> Iterator[int]:

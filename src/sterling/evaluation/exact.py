@@ -24,6 +24,7 @@ from sterling.policies.advice import AdviceByStage
 from sterling.policies.base import BasePolicy, VectorizedPolicy
 from sterling.policies.fixed import Policy
 from sterling.policies.function import FunctionPolicy
+from sterling.policies.state_rules import StateRules
 from sterling.policies.uniform import UniformPolicy
 from sterling.simulators.model import ModelSource
 from sterling.solvers.criteria.horizon import evaluate_over_horizon
@@ -175,7 +176,7 @@ def _values(policy: BasePolicy, model: MDP, objective: Objective, method: str) -
 def _may_be_evaluated_in_part(policy: BasePolicy, model: MDP, objective: Objective) -> bool:
     """Whether to look for the states that the policy reaches, and to leave the others for later."""
     is_fixed = (
-        isinstance(policy, Policy | FunctionPolicy | VectorizedPolicy)
+        isinstance(policy, Policy | FunctionPolicy | VectorizedPolicy | StateRules)
         and not policy.depends_on_step
     )
     # A state that the policy never leaves would count as terminal, and lose its terminal value.

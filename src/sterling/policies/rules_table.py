@@ -111,7 +111,7 @@ def _setting(table: DataTable, heading: str) -> str:
 
 
 def _listed_actions(table: DataTable) -> Labels:
-    text = _setting(table, "if_unavailable")
+    text = _setting(table, "if_unavailable").replace("\N{NO-BREAK SPACE}", " ")
     if ends := re.fullmatch(rf"{NEAREST} (-?\d{{1,7}}) to (-?\d{{1,7}})", text):
         actions = Labels(range(int(ends[1]), int(ends[2]) + 1))
     else:

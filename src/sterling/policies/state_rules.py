@@ -254,11 +254,13 @@ class StateRules(RulePolicy):
     def _action_of(self, rule: Rule) -> object:
         return self.actions[rule.action] if rule.formula is None else str(rule.formula)
 
+    def _in_order_of_preference(self) -> list[object]:
+        return self.actions.listed(np.argsort(ranks_of(self.preferred, len(self.actions))))
+
     def _if_unavailable(self) -> str:
         """The actions as JSON or, if they are whole numbers with none left out, by their ends."""
         if self._numbers is None:
-            in_order = np.argsort(ranks_of(self.preferred, len(self.actions)))
-            return f"{FIRST} {as_list(self.actions.listed(in_order))}"
+            return f"{FIRST} {as_list(self._in_order_of_preference())}"
         first, last = self.actions[0], self.actions[-1]
         if isinstance(first, int) and self.actions == range(first, first + len(self.actions)):
             return f"{NEAREST} {first} to {last}"
@@ -300,10 +302,11 @@ class StateRules(RulePolicy):
     def _substitutes_in_words(self) -> str | None:
         """What is done in place of an action that is not available, if that can happen."""
         is_plain = all(rule.formula is None for rule in self.rules)
-        if is_plain and self.limits_suffice and not (self.lowest or self.highest):
+        has_all = self.available_at and self.limits_suffice and not (self.lowest or self.highest)
+        if is_plain and has_all:
             return None
         if self._numbers is None:
-            preferred = listing(self.actions.listed(np.array(self.preferred, int)), 12)
+            preferred = listing(self._in_order_of_preference(), 12)
             return f"If an action is not available, take the first of these that is: {preferred}."
         least, most = (self.actions[int(i)] for i in np.argsort(self._numbers)[[0, -1]])
         lowest = least if self.lowest is None else f"max({least}, {self.lowest})"

@@ -319,7 +319,7 @@ class Solution(Measured, Tabular):
         Parameters
         ----------
         max_rules : int
-            The most rules, up to 100. There are fewer if more would gain nothing.
+            The most rules, up to 100. There are fewer if more would not cut the loss by 1%.
         sums : bool
             Whether a condition may add and subtract fields, and an action that is a number may be
             a formula, such as `14 - stock`.

@@ -22,6 +22,9 @@ WHOLE_STATE = "state"
 STEP = "step"
 """The name of the number of steps gone by. A state's own field of that name is `state.step`."""
 
+_DASHES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
+"""What a word processor may put for a minus."""
+
 
 class Field(NamedTuple):
     """One field of some states. In each it is a number, or another label, or is absent."""
@@ -141,8 +144,9 @@ class Formula(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "Formula":
         """From text such as `14 - (stock + on_order)`, which is never run as code."""
+        typed = " ".join(text.translate(_DASHES).split())
         try:
-            terms = list(_terms(ast.parse(text.replace("−", "-").strip(), mode="eval").body, 1))
+            terms = list(_terms(ast.parse(typed, mode="eval").body, 1))
         except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
             raise SterlingError(
                 f"{text!r:.80} is not a field, nor a sum or a difference of fields and numbers."
