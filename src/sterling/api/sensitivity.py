@@ -9,9 +9,10 @@ from sterling import checks
 from sterling.analysis.sensitivity.batches import Case, Evaluator, naming_policy
 from sterling.analysis.sensitivity.one_way import one_way_analysis
 from sterling.analysis.sensitivity.parameters import Parameters, ParametersLike, Scenario
-from sterling.analysis.sensitivity.result import Sensitivity, Setting
+from sterling.analysis.sensitivity.result import Sensitivity
 from sterling.analysis.sensitivity.running import Runner
 from sterling.analysis.sensitivity.scenarios import Build, Builder, Study, naming_failure
+from sterling.analysis.sensitivity.setting import Setting
 from sterling.api.policy_files import loaded
 from sterling.api.solve import as_solvable
 from sterling.comparison.executors import ExecutorLike, check_executor

@@ -1,6 +1,5 @@
 """Evaluating policies on many models at once, by the ordinary solvers on a stack of the models."""
 
-import functools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -8,22 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import Flags, Floats, Integers, members
+from sterling.analysis.sensitivity.stacked_policy import StackedPolicy
+from sterling.arrays import Flags, Floats
 from sterling.compiled.arithmetic import EPSILON
 from sterling.errors import SterlingError
 from sterling.evaluation.estimate import PolicyValues
 from sterling.evaluation.exact import TOLERANCE, policy_values
 from sterling.models import MDP
-from sterling.models.following import Matcher
 from sterling.models.goals import StateSet, Target
 from sterling.models.stacking import may_be_stacked, stacked
 from sterling.policies.base import BasePolicy
-from sterling.policies.fixed import Policy, StagedPolicy
 from sterling.solvers.method_runner import WarmStart
 from sterling.solvers.objective import Objective
 from sterling.solvers.solution import Solution
 from sterling.solvers.solving import Unbounded, default_tolerance, solve_to_tolerance
-from sterling.spaces import Labels
 from sterling.text import listing
 
 
@@ -122,6 +119,7 @@ class Evaluator:
     def evaluate(self, cases: Sequence[Case]) -> Evaluation:
         """The cases must be those of one batch."""
         batch = _Batch(cases)
+        stack, objective, _ = batch.whole
         found = self.empty(len(cases))
         found.has_other_objective[:] = [case.measures[0] != self.measures[0] for case in cases]
         optimal = None
@@ -131,7 +129,7 @@ class Evaluator:
             value = batch.at_start(solution, solution.error_bound)
             found.values[:, -1], found.margins[:, -1] = batch.with_measures(optimal, value)
         for column, (name, policy) in enumerate(self.policies.items()):
-            spread = _Spread(policy, batch, optimal)
+            spread = StackedPolicy(policy, cases[0].model, stack, objective.horizon, optimal)
             with naming_policy(name):
                 in_all = spread.policy()
                 measures = batch.with_measures(in_all, batch.value_of(in_all))
@@ -151,7 +149,6 @@ class _Batch:
     """Some cases that `may_be_stacked`, as one."""
 
     def __init__(self, cases: Sequence[Case]) -> None:
-        self.first = cases[0].model
         self.count = len(cases)
         self.whole = Case(
             stacked([case.model for case in cases]),
@@ -216,83 +213,3 @@ def _stacked_objective(objectives: Sequence[Objective]) -> Objective:
         avoid = StateSet(np.concatenate([target.avoid.flags for target in targets]))
         first = replace(first, target=Target(goal, avoid))
     return first
-
-
-class _Spread:
-    """A policy for each model of a batch, as a policy for their stack. It is asked only once.
-
-    If there is a `fallback`, that acts where the policy has no available action.
-    """
-
-    def __init__(
-        self, policy: BasePolicy, batch: _Batch, fallback: Policy | StagedPolicy | None
-    ) -> None:
-        self._policy = policy
-        self._batch = batch
-        self._fallback = fallback
-        self.met_new_states = False
-
-    def policy(self) -> BasePolicy:
-        horizon = self._batch.whole.objective.horizon
-        if self._batch.count == 1 and self._fallback is None:
-            return self._policy
-        if horizon and (self._policy.depends_on_step or self._batch.first.horizon):
-            return StagedPolicy(horizon, functools.cache(self._at))
-        return self._at(None)
-
-    def _at(self, step: int | None) -> Policy:
-        model = self._batch.first._at(step or 0)
-        states = self._batch.whole.model.states
-        table, row = Matcher(
-            self._policy, model.states, model.actions, model.transitions, step
-        ).table()
-        spread = _rows_of(table, np.tile(row, self._batch.count), states)
-        fallback = self._fallback
-        if fallback is None:
-            return spread
-        if isinstance(fallback, StagedPolicy):
-            fallback = fallback.at(step)
-        has_choice = (np.diff(model.transitions.pairs) > 1) & ~model.terminal
-        is_new = (_choices(spread) < 0) & (_choices(fallback) >= 0)
-        self.met_new_states |= bool((is_new.reshape(-1, len(has_choice)) & has_choice).any())
-        return _completed(spread, fallback)
-
-
-def _rows_of(table: Policy, row: Integers, states: Labels) -> Policy:
-    """The policy that does in each state what the table does in its row, which may be -1."""
-    entries, known_offsets = members(table.offsets, row[row >= 0])
-    offsets = known_offsets[np.append(0, np.cumsum(row >= 0))]
-    ranking = table.preferences
-
-    def preferences(state: int) -> Floats:
-        if ranking is None or row[state] < 0:
-            return np.full(len(table.actions), -np.inf)
-        return ranking(row[state])
-
-    action, probability = table.action[entries], table.probability[entries]
-    return Policy(states, table.actions, offsets, action, probability, preferences)
-
-
-def _choices(policy: Policy) -> Integers:
-    """The action of a deterministic policy in each state, or -1."""
-    choices = np.full(len(policy.states), -1)
-    choices[np.diff(policy.offsets) > 0] = policy.action
-    return choices
-
-
-def _completed(policy: Policy, other: Policy) -> Policy:
-    """A deterministic policy that acts as another does where it has no available action."""
-    own, others = _choices(policy), _choices(other)
-    new_action = np.append(other.actions.match(policy.actions), -1)
-    old_action = policy.actions.match(other.actions)
-    ranking = policy.preferences
-    assert ranking is not None
-
-    def preferences(state: int) -> Floats:
-        ranks = np.append(ranking(state), -np.inf)[old_action]
-        if others[state] >= 0:
-            ranks[others[state]] = max(ranks[others[state]], np.finfo(float).min)
-        return ranks
-
-    choices = np.where(own < 0, others, new_action[own])
-    return Policy.deterministic(policy.states, other.actions, choices, preferences)

@@ -1,7 +1,5 @@
 """What `sensitivity` returns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,17 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sterling import checks
-from sterling.analysis.sensitivity.batches import Case, Evaluation, Evaluator
+from sterling.analysis.sensitivity.batches import Evaluation
 from sterling.analysis.sensitivity.choice import Choice, standard_error
 from sterling.analysis.sensitivity.cost_effectiveness import CostEffectiveness
 from sterling.analysis.sensitivity.one_way import OneWay, Sweep, Switch
-from sterling.analysis.sensitivity.parameters import Parameters, Scenario, in_words
+from sterling.analysis.sensitivity.parameters import Scenario, in_words
+from sterling.analysis.sensitivity.setting import Setting
 from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
-from sterling.models.objectives import default_name
-from sterling.policies.base import BasePolicy
 from sterling.text import figure, plural, printable, shortened, summary, tabulated
 
 if TYPE_CHECKING:
@@ -43,46 +40,6 @@ class StandardErrors(NamedTuple):
     means: dict[str, float]
     acceptability: dict[str, float]
     value_of_information: float
-
-
-@dataclass(frozen=True)
-class Setting:
-    """What an analysis was asked, and how it read that."""
-
-    parameters: Parameters
-    seed: int
-    policies: Mapping[str, BasePolicy]
-    with_optimum: bool
-    measures: tuple[str, ...]
-    sign: float
-    facts: Mapping[str, object]
-    essentials: Mapping[str, object]
-
-    @classmethod
-    def of(
-        cls, parameters: Parameters, seed: int, evaluator: Evaluator, base: Case, found: Evaluation
-    ) -> "Setting":
-        model, objective, own_objectives = base
-        facts = objective.describe(model, optimal=False)
-        essentials = objective.essentials(model, optimal=False)
-        measures = evaluator.measures
-        if found.has_other_objective.any():
-            measures = default_name(model.minimize, measures), *measures[1:]
-            facts["objective"] = f"{facts['objective']}, in the base case; it differs by draw"
-        if own_objectives:
-            discounts = (f"{own.discount:.15g} for {name}" for name, own in own_objectives.items())
-            facts["discount"] = essentials["discount"] = ", ".join(discounts)
-        facts |= {"base model": model.size(), **model.assumptions(objective.horizon)}
-        policies, with_optimum = evaluator.policies, evaluator.with_optimum
-        return cls(parameters, seed, policies, with_optimum, measures, base.sign, facts, essentials)
-
-    @property
-    def names(self) -> list[str]:
-        """Those of the policies, and of each draw's own optimum if that is found."""
-        return [*self.policies, "optimal"] if self.with_optimum else list(self.policies)
-
-    def choice(self, found: Evaluation) -> Choice:
-        return Choice(self.sign * found.values[..., 0], found.margins[..., 0], self.with_optimum)
 
 
 class Sensitivity(Tabular):
@@ -249,7 +206,8 @@ class Sensitivity(Tabular):
         Parameters
         ----------
         cost, effect : str
-            Two of the model's measures. The net benefit is willingness · effect − cost.
+            Two of the model's measures. The net benefit is willingness · effect − cost, so more
+            of the effect must be better.
         willingness : number or array, optional
             What a unit of the effect is worth. By default there are 101 amounts, from 0 to about
             three times the largest incremental ratio among the efficient policies.
@@ -267,7 +225,13 @@ class Sensitivity(Tabular):
         chosen = [measures.index(checks.choice("measure", one, measures)) for one in (cost, effect)]
         if cost == effect:
             raise SterlingError(f"The cost and the effect are both {cost!r}. Name two measures.")
-        facts = {**self._setting.facts, "objective": None, "seed": self.seed}
+        criterion = str(self._setting.facts["criterion"]).replace(measures[0], "net benefit", 1)
+        facts = {
+            **self._setting.facts,
+            "objective": None,
+            "criterion": criterion,
+            "seed": self.seed,
+        }
         return CostEffectiveness(
             self._names,
             (cost, effect),
@@ -336,7 +300,7 @@ class Sensitivity(Tabular):
 
     def _facts(self) -> dict[str, object]:
         errors = self.standard_errors
-        worth = f"{figure(self.value_of_information)} ± {errors.value_of_information:.2g}"
+        worth = f"{figure(self.value_of_information)} ± {_roughly(errors.value_of_information)}"
         new_states = None
         if count := int(self._found.has_new_states.sum()):
             new_states = (
@@ -369,7 +333,9 @@ class Sensitivity(Tabular):
         leads = choice.regret[:, second] - choice.regret[:, choice.best]
         lead, error = float(leads.mean()), float(standard_error(leads))
         doubt = ", which more draws could reverse" if lead < 2 * error else ""
-        return f"{self.best}, by {figure(lead)} ± {error:.2g} over {self._names[second]}{doubt}"
+        return (
+            f"{self.best}, by {figure(lead)} ± {_roughly(error)} over {self._names[second]}{doubt}"
+        )
 
     def _optimality(self) -> str:
         share, error = self.acceptability["base"], self.standard_errors.acceptability["base"]
@@ -387,7 +353,7 @@ class Sensitivity(Tabular):
         columns = {
             "policy": self._names,
             "mean": list(self.means.values()),
-            "±": [f"{error:.2g}" for error in errors.means.values()],
+            "±": list(map(_roughly, errors.means.values())),
             "2.5%": low,
             "97.5%": high,
         }
@@ -425,6 +391,11 @@ class Sensitivity(Tabular):
             if len(self._names) > 1:
                 parts.append(_section("The best policy switches", self._lines_of_switches()))
         return "\n\n".join(parts)
+
+
+def _roughly(error: float) -> str:
+    """Two significant digits, with no exponent for hundreds or thousands."""
+    return f"{float(f'{error:.2g}'):,.10g}"
 
 
 def _section(title: str, lines: list[str]) -> str:
