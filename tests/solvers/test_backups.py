@@ -146,6 +146,7 @@ def test_the_worst_case_over_a_horizon_depends_on_the_step():
     for result in (solution, estimate):
         assert result.trace().b.tolist() == pytest.approx([0, 0.7, 0.7, 0.3])
         assert dict(result.measures) == pytest.approx({"points": 1.6 + 0.3 * 5, "stays": 1.4})
+    assert solution.nominal_value == pytest.approx(2 + 0.5 * 5)
     assert estimate.returns.mean() == pytest.approx(3.1, rel=0.05)
     plain = sl.solve(solution.worst_case, terminal_values={"b": 5})
     assert plain.values == pytest.approx(solution.values)
@@ -185,6 +186,15 @@ def test_a_tiny_temperature_is_solved_wherever_none_is():
     model = sl.MDP.from_function(lambda _, action: bets[action], list(bets), 0, 0.99)
     solution = sl.solve(model, ambiguity=0.1, temperature=1e-12)
     assert solution.probabilities.tolist() == [[1, 0]]
+
+
+def test_rules_lose_what_their_own_worst_case_does():
+    model = sl.problems.inventory()
+    solution = sl.solve(model, ambiguity=0.4)
+    rules = solution.rules(1)
+    worst = sl.evaluate(rules, model, ambiguity=0.4).value
+    assert rules.loss == pytest.approx(worst - solution.start_value)
+    assert rules.loss > 0
 
 
 def test_a_terminal_state_earns_no_entropy():
@@ -270,6 +280,8 @@ def test_a_saved_table_says_what_was_solved_and_is_a_policy(tmp_path):
     solution = sl.solve(lake, ambiguity=0.1, temperature=0.01)
     for words in ("worst case within an L1 distance of 0.1", "0.01, with a softmax policy"):
         assert words in repr(solution)
+    figure = solution.plot()
+    assert "temperature 0.01" in figure.get_suptitle() + figure.axes[0].get_title()
     solution.save(tmp_path / "policy.csv")
     assert "worst case" in pd.read_csv(tmp_path / "policy.csv").criterion[0]
     assert sl.evaluate(tmp_path / "policy.csv", lake).value == pytest.approx(solution.nominal_value)

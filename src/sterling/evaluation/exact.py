@@ -131,6 +131,8 @@ def evaluate_exactly(
 
     misses_goal = objective.target is not None and np.isinf(value)
     measure = model._axis_label("Return")
+    if objective.ambiguity is not None:
+        measure += " in the worst case"
     unavailable = f"dropped in {plural(found.rescaled, 'state')}, in favor of the policy's others"
     return ExactEstimate(
         interval=Interval.around(value, margin),

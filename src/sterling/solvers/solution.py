@@ -408,7 +408,7 @@ class Solution(Measured, Tabular):
         from sterling.plots.canvas import literal, saved
         from sterling.solvers.plotting import SolutionPlot
 
-        title = f"Optimal policy for {self.model.name}"
+        title = self._title()
         steps: Sequence[int] = range(self.horizon or 1)
         if step is not None:
             steps = [_checked_step(step, steps[-1])]
@@ -431,6 +431,9 @@ class Solution(Measured, Tabular):
             self._visits_if_known,
         )
         return saved(plot.figure(fields, at), path)
+
+    def _title(self) -> str:
+        return f"Optimal policy for {self.model.name}"
 
     def plot_residuals(self, path: PathLike | None = None) -> "Figure":
         """Draw the largest Bellman error at each iteration.

@@ -10,16 +10,11 @@ from sterling.errors import SterlingError
 from sterling.models import MDP
 from sterling.policies.fixed import Policy
 from sterling.solvers.backups.logit import softmax
-from sterling.solvers.backups.mixing import mixed_chain
 from sterling.solvers.backups.system import idle_entropy
 from sterling.solvers.backups.worst_model import worst_case_model
-from sterling.solvers.criteria.discounted import solve_discounted
-from sterling.solvers.criteria.horizon import evaluate_over_horizon
 from sterling.solvers.followed import FollowedPolicy
-from sterling.solvers.formulation import Formulation
 from sterling.solvers.interval import Interval
-from sterling.solvers.method_runner import MethodRunner, WarmStart
-from sterling.solvers.solution import Solution, at_start
+from sterling.solvers.solution import Solution
 from sterling.solvers.stage import Stage
 from sterling.text import figure
 
@@ -143,24 +138,11 @@ class RegularizedSolution(Solution):
         """What `policy` earns from the start if the model is right, without any entropy."""
         if np.isinf(self.start_value):  # It risks a dead end, which no probabilities change.
             return self.start_value
-        objective = self._objective.nominal
-        formulation = Formulation(self.model, objective)
-        if objective.final is not None:
-            values = evaluate_over_horizon(
-                formulation.system,
-                objective.horizon,
-                objective.final,
-                self._weights,
-                lambda step: self.model._at(step).dead_ends,
-            )[0][0]
-        else:
-            system = formulation.system()
-            weights = self._weights(0)
-            kept = (weights > 0) & np.isfinite(self.values)[system.state]
-            reward = np.bincount(system.state, weights * system.reward, system.size + 1)
-            chain = mixed_chain(system.only(kept), weights[kept], reward.astype(float))
-            values = solve_discounted(chain, MethodRunner(), self.error_bound, WarmStart()).values
-        return at_start(self.model, self._in_users_terms(values[:-1]))
+        return self._in_the_model.value(self.model.measures[0]).value
+
+    @cached_property
+    def _in_the_model(self) -> FollowedPolicy:
+        return FollowedPolicy(self.model, self._objective.nominal, self._weights)
 
     @cached_property
     def worst_case(self) -> MDP:
@@ -172,11 +154,22 @@ class RegularizedSolution(Solution):
     @cached_property
     def _followed(self) -> FollowedPolicy:
         """With ambiguity, every measure is that of the objective's worst case."""
-        model = self.model if self._objective.ambiguity is None else self.worst_case
-        return FollowedPolicy(model, self._objective.nominal, self._weights)
+        if self._objective.ambiguity is None:
+            return self._in_the_model
+        return replace(self._in_the_model, model=self.worst_case)
 
     def _value_of_objective(self) -> Interval | None:
         return None if self.temperature else super()._value_of_objective()
+
+    def _title(self) -> str:
+        settings = []
+        if self._objective.ambiguity is not None:
+            distances = self._objective.ambiguity.of_pairs
+            up_to = "up to " if len(distances) > 1 else ""
+            settings.append(f"ambiguity {up_to}{distances.max(initial=0):.3g}")
+        if self.temperature:
+            settings.append(f"temperature {self.temperature:.3g}")
+        return f"Policy at {', '.join(settings)} for {self.model.name}"
 
     def _inputs(self) -> tuple[str, ...]:
         return super()._inputs() + self._objective.files
