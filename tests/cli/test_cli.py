@@ -321,6 +321,8 @@ def test_rules(sterling):
     value = sterling("evaluate rules.csv forest --horizon 9 --json")["value"]
     assert result["rules"]["loss"] == pytest.approx(result["start_value"] - value, abs=1e-9)
     assert "always: wait" in sterling("solve forest --rules 2 --no-sums")
+    machine = sterling("solve machine.csv --discount .95 --rules 2")
+    assert "wherever it is available: repair" in machine
     assert "need --rules" in sterling("solve forest --rules-out rules.csv", 2)
     assert "not for a POMDP" in sterling("solve tiger --rules 2", 2)
 

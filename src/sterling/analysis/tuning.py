@@ -239,6 +239,7 @@ class Tuning(Tabular):
         for axis, (name, labels) in enumerate(self._grid.items()):
             by_label = np.moveaxis(values, axis, 0).reshape(len(labels), -1)
             curves.append(Profile(name, labels, best_of.reduce(by_label, 1), int(best[axis])))
+        curves = [curve for curve in curves if len(curve.settings) > 1] or curves
         measure = self.solution.model._axis_label("Value")
         if self.solution.criterion == "probability":
             measure = "Probability of reaching the goal"

@@ -295,8 +295,11 @@ class StateRules(RulePolicy):
     def _lines(self) -> list[str]:
         lines = super()._lines()
         lines[1:] = [f"else {line}" for line in lines[1:]]
-        if len(lines) > 1 and not self.rules[-1].conditions:
-            lines[-1] = f"else: {self._action_of(self.rules[-1])}"
+        last = self.rules[-1]
+        if len(lines) > 1 and not last.conditions:
+            lines[-1] = f"else: {self._action_of(last)}"
+        elif not last.conditions and self._numbers is None and self._substitutes_in_words():
+            lines[-1] = f"wherever it is available: {self._action_of(last)}"
         return lines
 
     def _substitutes_in_words(self) -> str | None:
