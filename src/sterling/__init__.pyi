@@ -33,6 +33,8 @@ from .agents.prediction.monte_carlo import MonteCarlo as MonteCarlo
 from .agents.prediction.td import TD as TD
 from .agents.replay import Minibatch as Minibatch, ReplayBuffer as ReplayBuffer
 from .agents.settings import Control as Control
+from .analysis.constrained.solution import ConstrainedSolution as ConstrainedSolution
+from .analysis.frontier.result import Frontier as Frontier
 from .analysis.sensitivity.cost_effectiveness import CostEffectiveness as CostEffectiveness
 from .analysis.sensitivity.result import Sensitivity as Sensitivity
 from .analysis.simple_rules import SimpleRules as SimpleRules
@@ -47,6 +49,7 @@ from .api.check_simulator import check_simulator as check_simulator
 from .api.collect import collect as collect
 from .api.compare import compare as compare
 from .api.evaluate import evaluate as evaluate
+from .api.frontier import frontier as frontier
 from .api.improve import Improvement as Improvement, improve as improve
 from .api.load import load as load
 from .api.play import play as play
@@ -97,6 +100,7 @@ from .models.markov import MarkovChain as MarkovChain
 from .models.mdp import MRP as MRP
 from .models.pomdp import POMDP as POMDP
 from .policies.base import BasePolicy as BasePolicy
+from .policies.lottery import Lottery as Lottery
 from .policies.fixed import Policy as Policy, StagedPolicy as StagedPolicy
 from .policies.rules import RulePolicy as RulePolicy
 from .policies.schedules import Decay as Decay, Visits as Visits

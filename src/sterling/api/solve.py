@@ -1,5 +1,6 @@
 """The verb `solve`."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, overload
 
 from sterling import checks
@@ -18,6 +19,7 @@ from sterling.solvers.solving import TOLERANCE, default_tolerance, solve_to_tole
 from sterling.text import rounded_up
 
 if TYPE_CHECKING:
+    from sterling.analysis.constrained.solution import ConstrainedSolution
     from sterling.learned_models.fitted import FittedModel
     from sterling.models.markov import MarkovChain
     from sterling.solvers.pomdp.solution import BeliefSolution
@@ -60,6 +62,23 @@ def solve(
 ) -> Solution: ...
 
 
+@overload
+def solve(
+    model: "MDP | FittedModel | str",
+    *,
+    at_most: Mapping[str, float] | None = None,
+    at_least: Mapping[str, float] | None = None,
+    tolerance: float | None = None,
+    discount: float | None = None,
+    criterion: str | None = None,
+    horizon: int | None = None,
+    terminal_values: object = None,
+    goal: "StatesLike | None" = None,
+    avoid: "StatesLike | None" = None,
+    minimize: bool | None = None,
+) -> "ConstrainedSolution": ...
+
+
 def solve(
     model: "MDP | MarkovChain | POMDP | LinearQuadratic | FittedModel | str",
     method: str = "auto",
@@ -74,10 +93,12 @@ def solve(
     goal: "StatesLike | None" = None,
     avoid: "StatesLike | None" = None,
     minimize: bool | None = None,
+    at_most: Mapping[str, float] | None = None,
+    at_least: Mapping[str, float] | None = None,
     ambiguity: "AmbiguityLike | None" = None,
     temperature: float | None = None,
     time_limit: float | None = None,
-) -> "Solution | BeliefSolution | RiccatiSolution":
+) -> "Solution | ConstrainedSolution | BeliefSolution | RiccatiSolution":
     """The optimal values and a policy that attains them, both within a proven `error_bound`.
 
     Parameters
@@ -114,6 +135,9 @@ def solve(
     minimize : bool, optional
         Whether to find the lowest values rather than the highest. By default costs are minimized,
         and rewards and probabilities are maximized.
+    at_most, at_least : dict, optional
+        Limits on some of `model.measures`, by name. Each is added up from the start as the
+        objective is. The result is then a `ConstrainedSolution`, whose policy may randomize.
     ambiguity : float, array, dict, Series, frame, function, str or path, optional
         Solve for the worst case, in which the probabilities of each state and action move by up to
         this L1 distance among its own outcomes. It is one number; or numbers by state, by action or
@@ -151,6 +175,8 @@ def solve(
         "goal": goal,
         "avoid": avoid,
         "minimize": minimize,
+        "at_most": at_most,
+        "at_least": at_least,
         "ambiguity": ambiguity,
         "temperature": temperature,
     }
@@ -171,6 +197,16 @@ def solve(
                 raise SterlingError("time_limit is for a POMDP. An MDP is solved to its tolerance.")
             request = Request(discount, criterion, horizon, terminal_values, goal, avoid, minimize)
             mdp, objective = request.on(as_solvable(problem, criterion))
+            if at_most is not None or at_least is not None:
+                checks.no_effect(
+                    "does not go with at_most= or at_least=",
+                    method=None if method == "auto" else method,
+                    initial_values=initial_values,
+                    initial_policy=initial_policy,
+                    ambiguity=ambiguity,
+                    temperature=temperature,
+                )
+                return _solve_within(mdp, objective, at_most, at_least, tolerance)
             objective = objective.with_backup(mdp, ambiguity, temperature)
             return _solve_mdp(mdp, objective, method, tolerance, initial_values, initial_policy)
 
@@ -218,9 +254,30 @@ def _solve_mdp(
             warm_start = warm_start_of(model, solution, None)
             solution = solve_to_tolerance(model, objective, method, finer, warm_start)
     bound = solution.error_bound if solution.relative_bound is None else solution.relative_bound
+    _check_tolerance(bound, tolerance)
+    return solution
+
+
+def _solve_within(
+    model: MDP, objective: Objective, at_most: object, at_least: object, tolerance: float | None
+) -> "ConstrainedSolution":
+    from sterling.analysis.constrained.limits import limits_of
+    from sterling.analysis.constrained.solving import solve_within
+
+    if objective.criterion == "probability":
+        raise SterlingError(
+            "Limits do not go with criterion='probability'. Make the goal's states terminal, give "
+            "the model a measure that is 1 on entering them, and make that the objective."
+        )
+    aim = tolerance or default_tolerance(TOLERANCE, model, objective)
+    solution = solve_within(model, objective, limits_of(model, at_most, at_least), aim)
+    _check_tolerance(solution.error_bound, tolerance)
+    return solution
+
+
+def _check_tolerance(bound: float, tolerance: float | None) -> None:
     if tolerance is not None and bound > tolerance:
         raise SterlingError(
             f"tolerance={tolerance:g} is below what float64 can prove for this model, which is "
             f"{rounded_up(bound)}. Raise it, or leave it out."
         )
-    return solution

@@ -25,6 +25,7 @@ from sterling.policies.base import BasePolicy, VectorizedPolicy
 from sterling.policies.fixed import Policy
 from sterling.policies.function import FunctionPolicy
 from sterling.policies.state_rules import StateRules
+from sterling.policies.lottery import Lottery
 from sterling.policies.uniform import UniformPolicy
 from sterling.simulators.model import ModelSource
 from sterling.solvers.criteria.horizon import evaluate_over_horizon
@@ -60,6 +61,8 @@ def evaluate_exactly(
 
     `own_objectives` are those of the measures that have a discount of their own.
     """
+    if isinstance(policy, Lottery):
+        return _of_lottery(policy, model, objective, method, episodes, seed, own_objectives)
     own_objectives = own_objectives or {}
     checks.choice("method", method, EVALUATION_METHODS)
     whole = model
@@ -158,6 +161,25 @@ def evaluate_exactly(
         objective=model.measures[0],
         discounts={name: own.discount for name, own in own_objectives.items()},
     )
+
+
+def _of_lottery(
+    lottery: Lottery,
+    model: MDP,
+    objective: Objective,
+    method: str,
+    episodes: int,
+    seed: int,
+    own_objectives: Mapping[str, Objective] | None,
+) -> ExactEstimate:
+    from sterling.evaluation.lottery import LotteryEstimate
+
+    checks.no_effect("is not for a lottery of policies", ambiguity=objective.ambiguity)
+    parts = [
+        evaluate_exactly(policy, model, objective, method, episodes, seed, own_objectives)
+        for policy in lottery.policies
+    ]
+    return LotteryEstimate.of(parts, lottery.chances)
 
 
 def policy_values(policy: BasePolicy, model: MDP, objective: Objective) -> PolicyValues:

@@ -17,6 +17,7 @@ from sterling.policies.advice import AdviceByStage, AdviceTable
 from sterling.policies.base import BasePolicy, Mixture
 from sterling.policies.fixed import Policy, StagedPolicy
 from sterling.policies.function import FunctionPolicy
+from sterling.policies.lottery import NUMBER_COLUMN, PROBABILITY_COLUMN, Lottery
 from sterling.policies.provenance import read_provenance
 from sterling.policies.uniform import UniformPolicy
 from sterling.probabilities import sums_to_one
@@ -34,6 +35,9 @@ from sterling.spaces.labels import plain
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_SUM_TOLERANCE = 1e-4
+"""A policy's probabilities may miss a sum of 1 by this much, as typed ones do."""
 
 
 class HasPolicy(Protocol):
@@ -88,6 +92,8 @@ def as_policy(given: object, states: Space, actions: Space) -> BasePolicy:
         )
     if isinstance(policy, Policy):
         return policy
+    if table is not None and table.find(PROBABILITY_COLUMN):
+        return _lottery_of(table, states)
     if table is not None:
         read = replace(_of_table(table, states), provenance=read_provenance(table))
         if isinstance(read, Policy) and table.has("advice"):
@@ -225,7 +231,8 @@ def _of_chances(table: Floats, states: Labels, actions: Labels) -> Policy:
     return _of_entries(states, actions, state, action, table[state, action])
 
 
-def _of_table(table: DataTable, model_states: Labels) -> Policy | StagedPolicy:
+def _reader(table: DataTable, model_states: Labels) -> Callable[[Integers], Policy]:
+    """A function that makes a policy of some rows of a table."""
     from sterling.formats.numbers import read_numbers
     from sterling.spaces.columns import find_states, read_labels
 
@@ -234,20 +241,50 @@ def _of_table(table: DataTable, model_states: Labels) -> Policy | StagedPolicy:
     states, state = find_states(table, model_states)
     actions, [action] = read_labels(table, acting, optional=True)
     chances = read_numbers(table, probabilities=weighing)[0] if weighing else np.ones(len(table))
-    filled = np.flatnonzero(action != actions.find(None))
+    is_filled = action != actions.find(None)
 
     def of_rows(rows: Integers) -> Policy:
+        rows = rows[is_filled[rows]]
         entries = state[rows], action[rows], chances[rows]
         return _of_entries(states, actions, *entries, lambda i: table.place(rows[i]))
 
+    return of_rows
+
+
+def _rows_by(table: DataTable, column: str) -> tuple[Labels, list[Integers]]:
+    """The distinct entries of a column, and the rows that have each."""
+    from sterling.spaces.columns import read_labels
+
+    labels, [position] = read_labels(table, table.require(column))
+    rows = np.argsort(position, kind="stable")
+    return labels, np.split(rows, np.searchsorted(position[rows], range(1, len(labels))))
+
+
+def _of_table(table: DataTable, model_states: Labels) -> Policy | StagedPolicy:
+    of_rows = _reader(table, model_states)
     if not table.find("step"):
-        return of_rows(filled)
-    steps, [step] = read_labels(table, table.find("step"))
+        return of_rows(np.arange(len(table)))
+    steps, rows = _rows_by(table, "step")
     if steps != range(len(steps)):
         raise SterlingError(f"{table.name}: the steps must count up from 0, not be {steps}.")
-    filled = filled[np.argsort(step[filled], kind="stable")]
-    stages = list(map(of_rows, np.split(filled, np.searchsorted(step[filled], steps[1:]))))
+    stages = list(map(of_rows, rows))
     return StagedPolicy(len(stages), stages.__getitem__)
+
+
+def _lottery_of(table: DataTable, model_states: Labels) -> Lottery:
+    from sterling.formats.numbers import read_numbers
+
+    of_rows = _reader(table, model_states)
+    _, rows = _rows_by(table, NUMBER_COLUMN)
+    [by_row] = read_numbers(table, probabilities=table.require(PROBABILITY_COLUMN))
+    chances = np.array([by_row[own[0]] for own in rows])
+    agree = all(np.ptp(by_row[own]) == 0 for own in rows)
+    if not agree or chances.min() < 0 or abs(chances.sum() - 1) > _SUM_TOLERANCE:
+        raise SterlingError(
+            f"{table.name}: {PROBABILITY_COLUMN} must be the same in all the rows of a policy, and "
+            "sum to 1 over the policies."
+        )
+    return Lottery(tuple(map(of_rows, rows)), chances / chances.sum())
 
 
 def _of_entries(
@@ -263,7 +300,7 @@ def _of_entries(
     counts = np.bincount(state[kept], minlength=len(states))
     offsets, zeros = offsets_of(counts), np.bincount(state, minlength=len(states)) - counts
     sums = np.bincount(state, chances, len(states))
-    whole = sums_to_one(chances[kept], offsets, sums, zeros=zeros, tolerance=1e-4)
+    whole = sums_to_one(chances[kept], offsets, sums, zeros=zeros, tolerance=_SUM_TOLERANCE)
     totals = sums[state]
     wrong = np.flatnonzero(~whole[state] | (chances < 0))
     if len(wrong):

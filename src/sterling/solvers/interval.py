@@ -1,10 +1,12 @@
 """A number with the ends between which the truth lies."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from sterling.arrays import Floats
+from sterling.compiled.arithmetic import EPSILON
 from sterling.text import figure
 
 _FEW = 30
@@ -36,6 +38,13 @@ class Interval(float):
         interval = cls(value, value - margin, value + margin)
         interval.margin = float(margin)
         return interval
+
+    @classmethod
+    def of_mixture(cls, intervals: "Sequence[Interval]", chances: Floats) -> "Interval":
+        """The expectation of proven `intervals`, of which one is drawn with these `chances`."""
+        values = np.array(intervals, float)
+        rounding = EPSILON * len(values) * (chances @ np.nan_to_num(np.abs(values), posinf=0))
+        return cls.around(chances @ values, chances @ [one.margin for one in intervals] + rounding)
 
     @classmethod
     def of_mean(cls, samples: Floats, unseen: float = 0.0) -> "Interval":

@@ -4,6 +4,7 @@ These are the Bellman equations transposed, so the same linear solvers serve. Th
 accurate to about 12 digits of their sum, but come with no proof. The constants are ours.
 """
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,10 @@ from sterling.solvers.problem import NO_PAIR, BellmanSystem, Equations
 
 _ACCURACY = 1e-13
 """The residuals may add up to this share of all the visits."""
+
+_FAST = 0.7
+_SWEEPS_ON_TRUST = 8
+"""Sweeps go on while all but so many have each left at most the share `_FAST` of the residual."""
 
 _KRYLOV_STEPS = 150
 _MOST_RESTARTS = 6
@@ -51,12 +56,36 @@ def occupancy(system: BellmanSystem, policy: Integers, start: Floats) -> Floats:
     At a discount of 1, it is inf in the states to which the policy returns for ever.
     """
     if system.discount < 1:
-        order, _ = _reached(system, policy, start)
-        return _visits(system, policy, order, start)
+        return DiscountedVisits(system, start).of(policy)
     found = classes(system, policy, start)
     visits = _visits(system, policy, found.transient, start)
     visits[found.recurrent] = np.inf
     return visits
+
+
+class DiscountedVisits:
+    """The visits of one policy after another, each of which is the first guess for the next."""
+
+    def __init__(self, system: BellmanSystem, start: Floats) -> None:
+        self._system = system
+        self._start = start
+        self._latest: Floats | None = None
+        has_room = system.has_room_for(system.most_policy_outcomes)
+        self._tries_sweeps = has_room and system.size > _FEW_STATES
+
+    def of(self, policy: Integers, accuracy: float = 0.0) -> Floats:
+        """A policy's visits, whose errors may add up to the share `accuracy` of them."""
+        system, start, guess = self._system, self._start, self._latest
+        residual = max(accuracy * (1 - system.discount), _ACCURACY)
+        visits = None
+        if self._tries_sweeps:
+            visits = _by_sweeps(system, policy, start, residual, start if guess is None else guess)
+        if visits is None:
+            self._tries_sweeps = False
+            order, _ = _reached(system, policy, start)
+            visits = _visits(system, policy, order, start, residual, guess)
+        self._latest = visits
+        return visits
 
 
 def long_run(system: BellmanSystem, policy: Integers, start: Floats) -> Floats:
@@ -89,38 +118,77 @@ def classes(system: BellmanSystem, policy: Integers, start: Floats) -> Classes:
     return Classes(order[is_transient], recurrent, np.cumsum(begins_class) - 1)
 
 
+def _by_sweeps(
+    system: BellmanSystem, policy: Integers, start: Floats, accuracy: float, guess: Floats
+) -> Floats | None:
+    """The power method, which suits a chain that mixes quickly. It returns None for any other."""
+    if system.size <= _FEW_STATES or not system.has_room_for(system.most_policy_outcomes):
+        return None
+    acting = policy != NO_PAIR
+    chain = system.under(policy)
+    entering = start[acting]
+    if guess[start == 0].any():
+        guess = np.where(reachable(chain, chain.every_pair(), start), guess, 0.0)
+    visits = guess[acting]
+    first_error = None
+    for sweeps in itertools.count():
+        arriving = system.discount * chain.arrivals(visits)[:-1][acting]
+        lost = float(visits.sum() - arriving.sum())
+        if not lost > 0:
+            break
+        # At this scale as much leaves as enters, which removes the slowest part of the error.
+        scale = entering.sum() / lost
+        visits *= scale
+        following = entering + scale * arriving
+        error = float(np.abs(following - visits).sum())
+        visits = following
+        if error <= accuracy * visits.sum():
+            in_all_states = np.zeros(system.size)
+            in_all_states[acting] = visits
+            return in_all_states
+        first_error = first_error or error
+        if error > first_error * _FAST ** (sweeps - _SWEEPS_ON_TRUST):
+            break
+    return None
+
+
+def reachable(system: BellmanSystem, allowed: Flags, start: Floats) -> Flags:
+    """The states to which the allowed pairs can lead from the start."""
+    is_reached = np.append(start > 0, True)
+    _search_forward(system.equations, frozen(allowed), is_reached, np.empty(system.size, INDEX))
+    return is_reached[:-1]
+
+
 def _reached(system: BellmanSystem, policy: Integers, start: Floats) -> tuple[Integers, Integers]:
     """The states that a policy acts in, from upstream to downstream, and each state's component."""
-    is_reached = np.append(start > 0, True)
-    queue = np.empty(system.size, INDEX)
-    count = _search_forward(system.equations, frozen(policy, INDEX), is_reached, queue)
-    acting = queue[:count][policy[queue[:count]] != NO_PAIR]
-    strong = strong_components(system, system.pairs_taken(policy), acting)
+    taken = system.pairs_taken(policy)
+    acting = np.flatnonzero(reachable(system, taken, start) & (policy != NO_PAIR)).astype(INDEX)
+    strong = strong_components(system, taken, acting)
     return frozen(strong.order[::-1]), strong.component
 
 
 @kernel
 def _search_forward(
-    equations: Equations, policy: Integers, is_reached: Flags, queue: Integers
-) -> int:
-    """List the states that are reached already, and all that they lead to. Returns their number."""
+    equations: Equations, allowed: Flags, is_reached: Flags, queue: Integers
+) -> None:
+    """Mark all that the states which are reached already can lead to, breadth first."""
     count = 0
-    for state in range(len(policy)):
+    for state in range(len(queue)):
         if is_reached[state]:
             queue[count] = state
             count += 1
     done = 0
     while done < count:
-        pair = policy[queue[done]]
+        state = queue[done]
         done += 1
-        if pair != NO_PAIR:
-            row = equations.rows.of(pair)
-            for i in range(row.length):
-                if not is_reached[row.successor(i)]:
-                    is_reached[row.successor(i)] = True
-                    queue[count] = row.successor(i)
-                    count += 1
-    return count
+        for pair in range(equations.pairs[state], equations.pairs[state + 1]):
+            if allowed[pair]:
+                row = equations.rows.of(pair)
+                for i in range(row.length):
+                    if not is_reached[row.successor(i)]:
+                        is_reached[row.successor(i)] = True
+                        queue[count] = row.successor(i)
+                        count += 1
 
 
 @kernel
@@ -176,12 +244,20 @@ def _visits_between_returns(
     return flow.departures(is_home.astype(float), _ACCURACY) / flow.leaving
 
 
-def _visits(system: BellmanSystem, policy: Integers, states: Integers, start: Floats) -> Floats:
+def _visits(
+    system: BellmanSystem,
+    policy: Integers,
+    states: Integers,
+    start: Floats,
+    accuracy: float = _ACCURACY,
+    guess: Floats | None = None,
+) -> Floats:
     """The visits to some states, before the policy leaves them or the discount runs out."""
     visits = np.zeros(system.size)
     if start[states].any():
         flow = _Flow.of(system, policy, states, states)
-        visits[states] = flow.departures(start[states], _ACCURACY) / flow.leaving
+        departures = None if guess is None else guess[states] * flow.leaving
+        visits[states] = flow.departures(start[states], accuracy, departures) / flow.leaving
     return visits
 
 
@@ -227,15 +303,20 @@ class _Flow(NamedTuple):
         traits = Traits(True, False, int(np.diff(offsets).max()), int(offsets[-1]), 0.0, 0.0)
         return cls(BellmanSystem(equations, traits), leaving)
 
-    def departures(self, entering: Floats, accuracy: float) -> Floats:
+    def departures(self, entering: Floats, accuracy: float, guess: Floats | None = None) -> Floats:
         """By BiCGSTAB or, if that is slow, by sparse LU, which suits the chains that mix slowly."""
         balance = self.balance.with_reward(entering)
         every_row = np.arange(balance.size, dtype=INDEX)
         krylov = BiCGSTAB(balance)
         found = np.zeros(balance.size + 1)
         residual = np.append(entering, 0.0)
-        error = float(entering.sum())
+        if guess is not None:
+            found[:-1] = guess
+            residual[:-1] = balance.action_values(found) - guess
+        error = float(np.abs(residual).sum())
         for _ in range(_MOST_RESTARTS):
+            if error == 0:
+                return found[:-1]
             reduction = accuracy * max(found.sum(), entering.sum()) / error
             found += krylov.solve(every_row, residual, reduction / 2, _KRYLOV_STEPS)[0]
             residual[:-1] = balance.action_values(found) - found[:-1]

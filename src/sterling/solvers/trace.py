@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Container, Hashable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -72,6 +72,19 @@ class Trace(Tabular):
         }
         discounts = {name: followed.objective_of(name).discount for name in model.measures}
         return cls(model.name, groups, shares[:, : len(groups)], measures, discounts)
+
+    @classmethod
+    def mean(cls, traces: Sequence[Trace], chances: Floats) -> Trace:
+        """The trace of a cohort that is split among some policies, in these shares."""
+        widest = max(traces, key=lambda trace: len(trace.groups))
+        shares = np.zeros(widest.shares.shape)
+        for trace, chance in zip(traces, chances, strict=True):
+            shares[:, : len(trace.groups)] += chance * trace.shares
+        measures = {
+            name: chances @ np.array([trace.measures[name] for trace in traces])
+            for name in widest.measures
+        }
+        return replace(widest, shares=shares, measures=measures)
 
     def _headings(self) -> list[Hashable]:
         return [

@@ -17,7 +17,7 @@ _COMPONENT_TOLERANCE = 1e-3
 """As a share of the tolerance. It is so small because errors in the gain add up in the bias."""
 
 
-class _OptimalGains(NamedTuple):
+class OptimalGains(NamedTuple):
     result: BoundedValues
     """Its values are the gain of each state."""
     component: Integers
@@ -33,20 +33,23 @@ def solve_average(
 
     An episode that ends gains 0 from then on.
     """
-    optimal = _optimal_gains(problem, runner, tolerance)
-    result, relative_values = _improve_transients(problem, optimal, runner.auxiliary(), tolerance)
+    optimal = optimal_gains(problem, runner, tolerance)
+    result, relative_values = improve_transients(problem, optimal, runner.auxiliary(), tolerance)
     # The bias is the solution of h + g = r + P h whose own long-run average is 0.
     chain = problem.under(result.policy)
     paying_h = chain.with_reward(relative_values[chain.state])
-    average_of_h = _optimal_gains(paying_h, runner.auxiliary(), tolerance).result.values
+    average_of_h = optimal_gains(paying_h, runner.auxiliary(), tolerance).result.values
     return result, relative_values - average_of_h
 
 
-def _optimal_gains(problem: BellmanSystem, runner: MethodRunner, tolerance: float) -> _OptimalGains:
+def optimal_gains(
+    problem: BellmanSystem, runner: MethodRunner, tolerance: float, initial: Floats | None = None
+) -> OptimalGains:
     """Every policy ends up staying in an end component, so what matters is in which.
 
     Choosing one is a shortest path problem whose only rewards are the components' gains (Ashok et
-    al. 2017). Its error and the largest error in those gains add up to the bound.
+    al. 2017). Its error and the largest error in those gains add up to the bound. `initial` holds
+    relative values to start from.
     """
 
     def is_settled(low: Floats, high: Floats) -> Flags:
@@ -54,7 +57,7 @@ def _optimal_gains(problem: BellmanSystem, runner: MethodRunner, tolerance: floa
 
     strong = strong_components(problem)
     components = end_components(problem, problem.every_pair(), strong)
-    within = component_gains(problem, components, runner, is_settled)
+    within = component_gains(problem, components, runner, is_settled, initial)
     gains = (within.low + within.high) / 2
     choice_of_component = Reduction(
         without_rewards(problem),
@@ -65,7 +68,7 @@ def _optimal_gains(problem: BellmanSystem, runner: MethodRunner, tolerance: floa
     )
     found = solve_reduced(choice_of_component, runner.auxiliary(), tolerance / 4, WarmStart())
     result = found._replace(bound=found.bound + float((within.high - within.low).max(initial=0)))
-    return _OptimalGains(result, components.component, within)
+    return OptimalGains(result, components.component, within)
 
 
 def keeps_gain(problem: BellmanSystem, gain: Floats, bound: float) -> Flags:
@@ -74,8 +77,8 @@ def keeps_gain(problem: BellmanSystem, gain: Floats, bound: float) -> Flags:
     return problem.expected(gain) >= gain[problem.state] - 2 * bound - rounding
 
 
-def _improve_transients(
-    problem: BellmanSystem, optimal: _OptimalGains, runner: MethodRunner, tolerance: float
+def improve_transients(
+    problem: BellmanSystem, optimal: OptimalGains, runner: MethodRunner, tolerance: float
 ) -> tuple[BoundedValues, Floats]:
     """The gain ignores what is earned on the way to a component. Make the most of that too.
 
@@ -109,7 +112,7 @@ def _improve_transients(
         return result, relative_values
     # Many losses that are each too small to see could add up, so the new policy is evaluated. The
     # triangle inequality then bounds its distance from the optimum.
-    attained = _optimal_gains(problem.under(improved), runner, tolerance).result
+    attained = optimal_gains(problem.under(improved), runner, tolerance).result
     new_bound = bound + attained.bound + float(np.abs(gain - attained.values).max())
     if new_bound <= max(tolerance, 4 * bound):
         return BoundedValues(gain, improved, new_bound), relative_values

@@ -40,16 +40,20 @@ def component_gains(
     components: EndComponents,
     runner: MethodRunner,
     is_settled: Callable[[Floats, Floats], Flags],
+    initial: Floats | None = None,
 ) -> Gains:
     """For any h, a component's gain lies between the least and the most of T h − h (Odoni 1969).
 
     h is improved by solving discounted problems whose rewards are its own advantages. Each such
     step leaves only (1 − γ) times its change in T h − h, and periodic chains need no special care.
-    `is_settled(low, high)` says which components' bounds are tight enough.
+    `is_settled(low, high)` says which components' bounds are tight enough, and `initial` is an h to
+    start from.
     """
     inside, component = components
     inner = problem if inside.all() else problem.only(inside)
     h = np.zeros(problem.size + 1)
+    if initial is not None:
+        np.copyto(h[:-1], initial[:-1], where=component >= 0)
     members = np.flatnonzero(component >= 0)
     if not len(members):
         return Gains(np.zeros(0), np.zeros(0), np.full(problem.size, NO_PAIR), h)

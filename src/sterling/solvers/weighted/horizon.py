@@ -1,0 +1,75 @@
+"""Weighted sums of measures over a fixed number of steps, which are exact but for rounding."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sterling.arrays import Floats, Integers
+from sterling.models.dead_ends import Lifetimes
+from sterling.solvers.criteria.horizon import backward_induction
+from sterling.solvers.formulation import Formulation
+from sterling.solvers.method_runner import MethodRunner
+from sterling.solvers.problem import NO_PAIR
+from sterling.solvers.weighted.subproblem import (
+    COUNTING_ERROR,
+    Column,
+    Response,
+    Subproblem,
+    mean_sizes,
+)
+
+
+class OverHorizon(Subproblem):
+    """Backward induction finds a policy, and one pass forward finds all of its totals."""
+
+    def __init__(self, formulation: Formulation, measures: Sequence[str]) -> None:
+        super().__init__(formulation, measures)
+        model, objective = self.model, formulation.objective
+        self._horizon = objective.horizon
+        self._final = np.zeros((len(measures), len(model.states) + 1))
+        """The terminal values, which only the objective has."""
+        if objective.final is not None:
+            self._final[0] = model.sign * objective.final
+        self._lifetimes = None
+        if model.dead_ends.any():
+            self._lifetimes = Lifetimes.of(model.transitions, objective.discount)
+            if model.start[self._lifetimes.of_states < self._horizon].any():
+                raise self.no_policy("risks a dead end")
+
+    def _amounts(self, step: int) -> Floats:
+        return np.array([self.formulation.amounts(name, step) for name in self.measures])
+
+    def typical_amounts(self) -> Floats:
+        return mean_sizes(self._amounts(0))
+
+    def respond(self, weights: Floats, tolerance: float, accuracy: float) -> Response:
+        system = self.weighted(self.formulation.system(), self._amounts(0), weights)
+        final = weights @ self._final
+        result = backward_induction(system, MethodRunner(), self._horizon, final, self._lifetimes)
+        starts = np.flatnonzero(self.model.start)
+        value = float(self.model.start[starts] @ result.values[0, starts])
+        return Response(self.evaluate(result.policy, accuracy), value + result.bound)
+
+    def evaluate(self, policy: Integers, accuracy: float = 0.0) -> Column:
+        visits = np.zeros(policy.shape)
+        totals = np.zeros(len(self.measures))
+        sizes = np.zeros(len(self.measures))
+        present = np.append(self.model.start, 0.0)
+        for step, pairs in enumerate(policy):
+            system = self.formulation.system(step)
+            acting = np.flatnonzero((pairs != NO_PAIR) & (present[:-1] > 0))
+            visits[step, acting] = present[acting]
+            for measure, name in enumerate(self.measures):
+                amounts = self.formulation.amounts(name, step)[pairs[acting]]
+                totals[measure] += amounts @ present[acting]
+                sizes[measure] += np.abs(amounts) @ present[acting]
+            flow = np.zeros(system.num_pairs)
+            flow[pairs[acting]] = present[acting]
+            present = system.discount * system.arrivals(flow)
+        totals += self._final @ present
+        sizes += np.abs(self._final) @ present
+        kept = () if accuracy else (visits,)  # They take much memory.
+        return Column(policy, totals, COUNTING_ERROR * sizes, kept)
+
+    def in_model(self, policy: Integers) -> Integers:
+        return policy
