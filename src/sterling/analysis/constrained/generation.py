@@ -37,6 +37,9 @@ _NEGLIGIBLE = 1e-14
 _MOST_IDLE_ROUNDS = 2
 """After so many rounds in a row that find nothing, the next is the last, and is solved in full."""
 
+_LOOSEST = 1e3
+"""A gap of so many tolerances is not put down to rounding."""
+
 _MOST_ROUNDS = 5_000
 
 
@@ -108,7 +111,7 @@ class ColumnGeneration:
         """Within the first `count` limits. It returns None as soon as the columns are enough."""
         program = self._program(aim, count)
         dual = DualSearch(count)
-        self._try_prices(program, dual, dual.prices, np.inf, tolerance)
+        column = self._try_prices(program, dual, dual.prices, np.inf, tolerance)
         idle_rounds = 0
         while not is_enough():
             columns = list(self._columns.values())
@@ -125,7 +128,7 @@ class ColumnGeneration:
             error = sum(errors.values())
             proven = max(dual.upper_bound - mix.value, 0.0) + error
             if proven <= tolerance / 2 or idle_rounds > _MOST_IDLE_ROUNDS:
-                if np.isinf(dual.upper_bound):
+                if column.is_ray and proven > _LOOSEST * tolerance:
                     raise SterlingError(
                         "The gains and losses on a cycle of this model cancel, so no bound can be "
                         "proved for its totals. Give a discount below 1, or a horizon."
@@ -198,7 +201,10 @@ class ColumnGeneration:
         rough = [column for column in columns if not column.visits]
         for key, column in list(self._columns.items()):
             if column in rough:
-                self._columns[key] = self._subproblem.evaluate(column.policy, accuracy)
+                finer = self._subproblem.evaluate(column.policy, accuracy)
+                if not finer.visits and (finer.errors > column.errors / 2).any():
+                    finer = self._subproblem.evaluate(column.policy)
+                self._columns[key] = finer
         return bool(rough)
 
     def _meet(self, aim: Floats, count: int) -> None:

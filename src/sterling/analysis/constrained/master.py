@@ -11,8 +11,8 @@ from sterling.errors import SterlingError
 from sterling.solvers.solving import Unbounded
 from sterling.solvers.weighted import Column
 
-_RAY_BONUS = 1e-9
-"""A ray's gain is overstated by this share, so that at the resulting prices it surely loses."""
+_RAY_BONUS = 1e-10
+"""A ray's merits are overstated by this share, so that at the resulting prices it surely loses."""
 
 _TYPICAL_ENTRY = 100.0
 _LARGEST_ENTRY = 1e8
@@ -70,11 +70,19 @@ class Mix(NamedTuple):
 
 def best_mix(program: Program, columns: Sequence[Column]) -> Mix | None:
     """The best mix of the columns, or None if none keeps within the limits."""
+    try:
+        return _solved(program, columns, _RAY_BONUS)
+    except Unbounded:  # The bonus alone may be the cause.
+        return _solved(program, columns, 0.0)
+
+
+def _solved(program: Program, columns: Sequence[Column], ray_bonus: float) -> Mix | None:
     is_policy = np.array([not column.is_ray for column in columns])
     values = np.array([program.aim @ column.totals for column in columns])
     slacks = np.array([program.slacks(column) for column in columns]).T
     middle = np.median(values[is_policy])
-    gains = np.where(is_policy, values - middle, values + _RAY_BONUS * np.abs(values))
+    gains = np.where(is_policy, values - middle, values + ray_bonus * np.abs(values))
+    slacks += ray_bonus * np.abs(slacks) * ~is_policy
     gain_unit = _unit(gains)
     slack_units = np.array([_unit(row) for row in slacks])
     result = linprog(

@@ -24,4 +24,4 @@ _BY_CRITERION = {
 
 def subproblem_of(formulation: Formulation, measures: Sequence[str]) -> Subproblem:
     """The subproblem in which these measures are added up as the objective is."""
-    return _BY_CRITERION[formulation.objective.criterion](formulation, measures)
+    return _BY_CRITERION[formulation.criterion](formulation, measures)

@@ -1,15 +1,15 @@
 """Weighted sums of measures over a fixed number of steps, which are exact but for rounding."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
 
 from sterling.arrays import Floats, Integers
-from sterling.models.dead_ends import Lifetimes
 from sterling.solvers.criteria.horizon import backward_induction
 from sterling.solvers.formulation import Formulation
 from sterling.solvers.method_runner import MethodRunner
-from sterling.solvers.problem import NO_PAIR
+from sterling.solvers.problem import NO_PAIR, BellmanSystem
 from sterling.solvers.weighted.subproblem import (
     COUNTING_ERROR,
     Column,
@@ -30,22 +30,31 @@ class OverHorizon(Subproblem):
         """The terminal values, which only the objective has."""
         if objective.final is not None:
             self._final[0] = model.sign * objective.final
-        self._lifetimes = None
-        if model.dead_ends.any():
-            self._lifetimes = Lifetimes.of(model.transitions, objective.discount)
-            if model.start[self._lifetimes.of_states < self._horizon].any():
-                raise self.no_policy("risks a dead end")
+        lifetimes = formulation.lifetimes()
+        if lifetimes is not None and model.start[lifetimes.of_states < self._horizon].any():
+            raise self.no_policy("risks a dead end")
 
     def _amounts(self, step: int) -> Floats:
         return np.array([self.formulation.amounts(name, step) for name in self.measures])
 
     def typical_amounts(self) -> Floats:
-        return mean_sizes(self._amounts(0))
+        steps = range(self._horizon if self.model.horizon else 1)
+        return mean_sizes(np.hstack(list(map(self._amounts, steps))))
 
     def respond(self, weights: Floats, tolerance: float, accuracy: float) -> Response:
-        system = self.weighted(self.formulation.system(), self._amounts(0), weights)
-        final = weights @ self._final
-        result = backward_induction(system, MethodRunner(), self._horizon, final, self._lifetimes)
+        formulation = self.formulation
+
+        @functools.lru_cache(1)
+        def weighted(step: int) -> BellmanSystem:
+            return self.weighted(formulation.system(step), self._amounts(step), weights)
+
+        result = backward_induction(
+            lambda step: weighted(step if self.model.horizon else 0),
+            MethodRunner(),
+            self._horizon,
+            weights @ self._final,
+            formulation.lifetimes,
+        )
         starts = np.flatnonzero(self.model.start)
         value = float(self.model.start[starts] @ result.values[0, starts])
         return Response(self.evaluate(result.policy, accuracy), value + result.bound)

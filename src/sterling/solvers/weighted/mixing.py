@@ -68,13 +68,14 @@ class Blend:
     def stage(self, step: int = 0) -> Policy:
         """The policy at one step."""
         model = self.subproblem.model
+        transitions = model._at(step).transitions
         weights = self.weights(step)
         taken = np.flatnonzero(weights)
         return Policy(
             model.states,
             model.actions,
-            model.transitions.pair_offsets(taken),
-            model.transitions.narrow_action[taken].astype(np.int64),
+            transitions.pair_offsets(taken),
+            transitions.narrow_action[taken].astype(np.int64),
             weights[taken],
             files=model.files,
             provenance=model.provenance,

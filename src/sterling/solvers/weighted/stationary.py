@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from sterling.arrays import Floats, Integers
-from sterling.models.dead_ends import Lifetimes
 from sterling.solvers.criteria.average import improve_transients, optimal_gains
 from sterling.solvers.criteria.discounted import solve_discounted
 from sterling.solvers.formulation import Formulation
@@ -57,9 +56,9 @@ class Stationary(Subproblem):
 
     def _restriction(self, amounts: Floats) -> Restriction:
         system = self.formulation.system()
-        if not self.model.dead_ends.any():
+        lifetimes = self.formulation.lifetimes()
+        if lifetimes is None:
             return Restriction(system, None)
-        lifetimes = Lifetimes.of(self.model.transitions, system.discount)
         if self.model.start[lifetimes.doomed].any():
             raise self.no_policy("risks a dead end")
         return Restriction(system.only(lifetimes.safe), np.flatnonzero(lifetimes.safe))
