@@ -173,6 +173,16 @@ def backups(options):
     yield GeometricMean("robust and logit at 0.9999: geometric mean", 1 / 5)
 
 
+def limits(options):
+    for name in ("garnet", "tandem", "replacement", "grid"):
+        within = Call("speed.limits", "within", (name,))
+        without = Call("speed.limits", "without", (name,))
+        yield Row(f"one limit: {name}", within, "a plain solve", without, 1 / 15)
+        yield Row(
+            f"one limit: {name}", within, "HiGHS", Call("speed.limits", "by_highs", (name,)), 10
+        )
+
+
 def goals(options):
     instances = qvbs.instances()
     if not instances:
@@ -246,6 +256,7 @@ WORKLOADS = {
         solve,
         families,
         backups,
+        limits,
         goals,
         scale,
         large,

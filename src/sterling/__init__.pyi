@@ -100,8 +100,8 @@ from .models.markov import MarkovChain as MarkovChain
 from .models.mdp import MRP as MRP
 from .models.pomdp import POMDP as POMDP
 from .policies.base import BasePolicy as BasePolicy
-from .policies.lottery import Lottery as Lottery
 from .policies.fixed import Policy as Policy, StagedPolicy as StagedPolicy
+from .policies.lottery import Lottery as Lottery
 from .policies.rules import RulePolicy as RulePolicy
 from .policies.schedules import Decay as Decay, Visits as Visits
 from .simulators.bandit_problem import Bandit as Bandit

@@ -301,6 +301,25 @@ def test_measures_and_traces(sterling):
     assert "needs --trace" in sterling("solve forest --trace-steps 3", 2)
 
 
+def test_limits_and_frontiers(sterling):
+    Path("jobs.csv").write_text(
+        "state,action,next_state,probability,cost,hours\n"
+        "due,ourselves,due,1,2,6\ndue,hire,due,1,10,2\ndue,both,due,1,9,4\n"
+    )
+    jobs = "jobs.csv --criterion average"
+    result = sterling(f"solve {jobs} --at-most hours=3 --out p.csv --plot p.png --json")
+    assert (result["start_value"], result["prices"]["hours"]) == pytest.approx((8, 2))
+    assert sterling(f"evaluate p.csv {jobs} --json")["value"] == pytest.approx(8)
+    assert "reached is 6." in sterling(f"solve {jobs} --at-least hours=7", status=2)
+    options = "--lower hours --willingness 3 --best-out best.csv --plot f.svg --json"
+    result = sterling(f"frontier {jobs} cost hours {options}")
+    assert [row["ratio"] for row in result["table"]] == [None, pytest.approx(2)]
+    assert list(pd.read_csv("best.csv").action) == ["hire"]
+    given = "--policy mixed=p.csv --policy any=random --policy hire=best.csv --lower hours"
+    result = sterling(f"frontier {jobs} cost hours {given} --json")
+    assert [row["policy"] for row in result["table"]] == ["any", "mixed", "hire"]
+
+
 def test_solve_with_ambiguity_and_a_temperature(sterling):
     model = "machine.csv --discount .95 --start new"
     robust = sterling(f"solve {model} --ambiguity .2 --json --out p.csv")

@@ -28,7 +28,8 @@ def frontier(
     effect: str,
     policies: "Mapping[Hashable, PolicyLike] | None" = None,
     *,
-    minimize: Collection[str] | None = None,
+    minimize: str | Collection[str] = (),
+    maximize: str | Collection[str] = (),
     discount: float | Mapping[str, float] | None = None,
     criterion: str | None = None,
     horizon: int | None = None,
@@ -47,10 +48,10 @@ def frontier(
     policies : dict, optional
         The policies to choose among, by name, in any form that `evaluate` takes. By default the
         choice is among all of the model's policies.
-    minimize : list of str, optional
-        Those of the two measures of which less is better. By default the cost is minimized and the
-        effect maximized, but the model's objective keeps its own direction, as do measures with
-        such names as "cost", "profit" and "qaly".
+    minimize, maximize : str or list of str, optional
+        Measures of which less is better, or more. By default the cost is minimized and the effect
+        maximized, but the model's objective keeps its own direction, as do measures with such names
+        as "cost", "profit" and "qaly".
     discount : float or dict, optional
         It replaces the model's own. With `policies`, it may give each measure its own, by name.
     criterion : str, optional
@@ -71,24 +72,23 @@ def frontier(
     Examples
     --------
     >>> machine = sl.read_model("examples/machine.csv", discount=0.95, start="new")
-    >>> trade = sl.frontier(machine, "cost", "downtime", minimize=["cost", "downtime"])
+    >>> trade = sl.frontier(machine, "cost", "downtime", minimize="downtime")
     >>> trade.costs.round(2).tolist(), trade.effects.round(2).tolist()
     ([22.18], [4.44])
     """
     model = as_model(model)
-    axes = _axes(model, cost, effect, minimize)
+    axes = _axes(model, cost, effect, minimize, maximize)
     has_own_discounts = isinstance(discount, Mapping)
     if has_own_discounts and policies is None:
         raise SterlingError(
-            "A discount for each measure needs policies= to choose among. Otherwise give one number."
+            "A discount for each measure needs policies= to choose among. Or give one number."
         )
     common = discount.get(cost) if isinstance(discount, Mapping) else discount
     model, objective = Request(common, criterion, horizon, None, goal, avoid, None).on(model)
     if objective.criterion == "probability":
         raise SterlingError("A frontier is between two totals. Give criterion='total'.")
-    facts = objective.describe(model, optimal=False) | model.assumptions(objective.horizon)
-    del facts["objective"]
-    facts["criterion"] = objective.criterion
+    facts = objective.describe(model, optimal=False, noun=f"{cost} and {effect}")
+    facts |= model.assumptions(objective.horizon) | {"objective": axes.in_words()}
     if isinstance(discount, Mapping):
         facts["discount"] = ", ".join(f"{rate:.15g} for {name}" for name, rate in discount.items())
     title = f"Frontier of {model.name}"
@@ -97,9 +97,11 @@ def frontier(
         most = _POLICIES if max_policies is None else checks.count("max_policies", max_policies, 2)
         checks.number("max_policies", most, 2, _MOST_POLICIES)
         candidates, found = efficient_policies(model, objective, axes, most)
-        missed = f"more than {rounded_up(found.relative_bound)} of their ranges"
-        left_out = "" if found.is_complete else f"max_policies={most} leaves some out, but "
-        facts = {"left out": f"{left_out}no policy is better in both measures by {missed}"} | facts
+        if not found.is_complete:
+            facts["left out"] = (
+                f"some, at max_policies={most}, but none that is better in both measures by more "
+                f"than {rounded_up(found.relative_bound)} of their ranges"
+            )
         result = Frontier(title, axes, candidates, facts, found.relative_bound)
         return result.computed_from(*model.files)
 
@@ -128,19 +130,25 @@ def frontier(
     return Frontier(title, axes, candidates, facts).computed_from(*model.files, *files)
 
 
-def _axes(model: MDP, cost: str, effect: str, minimize: object) -> Axes:
+def _axes(model: MDP, cost: str, effect: str, minimize: object, maximize: object) -> Axes:
     for name in (cost, effect):
         checks.choice("measure", name, model.measures)
     if cost == effect:
         raise SterlingError(f"A frontier needs two different measures, not {cost!r} twice.")
-    if minimize is None:
-        is_minimized = [_is_minimized(model, cost, True), _is_minimized(model, effect, False)]
-    else:
-        names = [minimize] if isinstance(minimize, str) else checks.sequence("minimize", minimize)
-        for name in names:
-            checks.choice("measure to minimize", name, (cost, effect))
-        is_minimized = [cost in names, effect in names]
+    lower = _among("minimize", minimize, cost, effect)
+    higher = _among("maximize", maximize, cost, effect)
+    if lower & higher:
+        raise SterlingError(f"{min(lower & higher)!r} cannot be both minimized and maximized.")
+    is_minimized = [
+        name in lower or (name not in higher and _is_minimized(model, name, name == cost))
+        for name in (cost, effect)
+    ]
     return Axes((cost, effect), np.where(is_minimized, -1.0, 1.0))
+
+
+def _among(argument: str, given: object, *measures: str) -> set[str]:
+    names = [given] if isinstance(given, str) else checks.sequence(argument, given)
+    return {checks.choice(f"measure to {argument}", name, measures) for name in names}
 
 
 def _is_minimized(model: MDP, name: str, by_default: bool) -> bool:

@@ -2,6 +2,7 @@
 
 import ast
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -80,6 +81,16 @@ def numbers_by_name(option: str, items: list[str] | None) -> dict[str, float]:
         except ValueError:
             raise SterlingError(f"{option} needs a number for {name}, not {text!r}.") from None
     return numbers
+
+
+def discounts(
+    measures: Sequence[str], discount: float | None, discount_of: list[str] | None
+) -> float | dict[str, float] | None:
+    """The `discount=` of a verb. --discount is for the measures that --discount-of leaves out."""
+    own = numbers_by_name("--discount-of", discount_of)
+    if own and discount is not None:
+        return dict.fromkeys(measures, discount) | own
+    return own or discount
 
 
 def literal(text: str) -> object:

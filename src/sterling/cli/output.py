@@ -73,9 +73,11 @@ def check_traces(paths: Sequence[Path], steps: int | None) -> None:
 
 def write_traces(result: object, paths: Sequence[Path], steps: int | None) -> None:
     """Write a result's trace to each file, as a picture if its ending is one's."""
+    from sterling.solvers.measured import Measured
+
     if not paths:
         return
-    if not isinstance(result, sl.Solution | sl.ExactEstimate):
+    if not isinstance(result, Measured):
         raise SterlingError("--trace needs an MDP or an MRP. For a Gymnasium id, give --exact.")
     trace = result._trace(steps, None)
     for path in paths:
@@ -85,7 +87,9 @@ def write_traces(result: object, paths: Sequence[Path], steps: int | None) -> No
             trace.save(path)
 
 
-def measure_fields(result: "sl.Solution | sl.Estimate") -> dict[str, object]:
+def measure_fields(
+    result: "sl.Solution | sl.ConstrainedSolution | sl.Estimate",
+) -> dict[str, object]:
     """What --json prints of the measures. One that cannot be found is null.
 
     As in a summary, none is worked out beside a probability.

@@ -24,8 +24,8 @@ from sterling.policies.advice import AdviceByStage
 from sterling.policies.base import BasePolicy, VectorizedPolicy
 from sterling.policies.fixed import Policy
 from sterling.policies.function import FunctionPolicy
-from sterling.policies.state_rules import StateRules
 from sterling.policies.lottery import Lottery
+from sterling.policies.state_rules import StateRules
 from sterling.policies.uniform import UniformPolicy
 from sterling.simulators.model import ModelSource
 from sterling.solvers.criteria.horizon import evaluate_over_horizon

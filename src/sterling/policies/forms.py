@@ -92,7 +92,7 @@ def as_policy(given: object, states: Space, actions: Space) -> BasePolicy:
         )
     if isinstance(policy, Policy):
         return policy
-    if table is not None and table.find(PROBABILITY_COLUMN):
+    if table is not None and table.has(PROBABILITY_COLUMN):
         return _lottery_of(table, states)
     if table is not None:
         read = replace(_of_table(table, states), provenance=read_provenance(table))
@@ -274,6 +274,7 @@ def _of_table(table: DataTable, model_states: Labels) -> Policy | StagedPolicy:
 def _lottery_of(table: DataTable, model_states: Labels) -> Lottery:
     from sterling.formats.numbers import read_numbers
 
+    table = replace(table, aliases={**table.aliases, NUMBER_COLUMN: (), PROBABILITY_COLUMN: ()})
     of_rows = _reader(table, model_states)
     _, rows = _rows_by(table, NUMBER_COLUMN)
     [by_row] = read_numbers(table, probabilities=table.require(PROBABILITY_COLUMN))

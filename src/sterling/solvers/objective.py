@@ -164,14 +164,14 @@ class Objective:
             words.append("the discount is per unit of time")
         return {"objective": self._aim(model), "criterion": "; ".join(words), "discount": discount}
 
-    def describe(self, model: MDP, *, optimal: bool) -> dict[str, object]:
-        """The lines of a summary."""
+    def describe(self, model: MDP, *, optimal: bool, noun: str = "") -> dict[str, object]:
+        """The lines of a summary. `noun` is what is added up, if that is not the objective."""
         discount = f"{self.discount:.15g}" if self._has_discount else None
         if model.clock is not None and self.discount < 1:
             discount = f"{discount} per unit of time"
         return {
-            "objective": self._aim(model),
-            "criterion": self._in_words(model, optimal),
+            "objective": None if noun else self._aim(model),
+            "criterion": self._in_words(model, optimal, noun),
             **self._sets(model),
             **self._backup(),
             "discount": discount,
@@ -204,8 +204,8 @@ class Objective:
     def _steps_in_words(self, model: MDP) -> str:
         return plural(self.horizon, "step") + ("" if model.clock is None else " of any duration")
 
-    def _in_words(self, model: MDP, optimal: bool) -> str:
-        noun = model.measures[0]
+    def _in_words(self, model: MDP, optimal: bool, noun: str = "") -> str:
+        noun = noun or model.measures[0]
         best = ""
         if optimal and len(model.actions) > 1:
             best = "lowest " if self.sign(model) < 0 else "highest "

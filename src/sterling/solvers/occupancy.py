@@ -4,7 +4,7 @@ These are the Bellman equations transposed, so the same linear solvers serve. Th
 accurate to about 12 digits of their sum, but come with no proof. The constants are ours.
 """
 
-import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,9 @@ _ACCURACY = 1e-13
 _FAST = 0.7
 _SWEEPS_ON_TRUST = 8
 """Sweeps go on while all but so many have each left at most the share `_FAST` of the residual."""
+
+_CANCELLING = 300
+"""In a total, the errors of many states are trusted to cancel by no more than this factor."""
 
 _KRYLOV_STEPS = 150
 _MOST_RESTARTS = 6
@@ -73,19 +76,26 @@ class DiscountedVisits:
         has_room = system.has_room_for(system.most_policy_outcomes)
         self._tries_sweeps = has_room and system.size > _FEW_STATES
 
-    def of(self, policy: Integers, accuracy: float = 0.0) -> Floats:
-        """A policy's visits, whose errors may add up to the share `accuracy` of them."""
+    def of(self, policy: Integers, accuracy: float = 0.0, amounts: Floats | None = None) -> Floats:
+        """A policy's visits, whose errors may add up to about the share `accuracy` of them.
+
+        If there are `amounts`, with a row for each measure and a column for each state in which the
+        policy acts, only their totals need to be so accurate.
+        """
         system, start, guess = self._system, self._start, self._latest
-        residual = max(accuracy * (1 - system.discount), _ACCURACY)
         visits = None
         if self._tries_sweeps:
-            visits = _by_sweeps(system, policy, start, residual, start if guess is None else guess)
+            sweeps = _sweeps(system, policy, start, start if guess is None else guess)
+            visits = _once_settled(sweeps, max(accuracy, _ACCURACY), amounts)
         if visits is None:
             self._tries_sweeps = False
             order, _ = _reached(system, policy, start)
-            visits = _visits(system, policy, order, start, residual, guess)
-        self._latest = visits
-        return visits
+            residual = max(accuracy * (1 - system.discount), _ACCURACY)
+            self._latest = _visits(system, policy, order, start, residual, guess)
+        else:
+            self._latest = np.zeros(system.size)
+            self._latest[policy != NO_PAIR] = visits
+        return self._latest
 
 
 def long_run(system: BellmanSystem, policy: Integers, start: Floats) -> Floats:
@@ -118,36 +128,46 @@ def classes(system: BellmanSystem, policy: Integers, start: Floats) -> Classes:
     return Classes(order[is_transient], recurrent, np.cumsum(begins_class) - 1)
 
 
-def _by_sweeps(
-    system: BellmanSystem, policy: Integers, start: Floats, accuracy: float, guess: Floats
-) -> Floats | None:
-    """The power method, which suits a chain that mixes quickly. It returns None for any other."""
-    if system.size <= _FEW_STATES or not system.has_room_for(system.most_policy_outcomes):
-        return None
-    acting = policy != NO_PAIR
+def _sweeps(
+    system: BellmanSystem, policy: Integers, start: Floats, guess: Floats
+) -> Iterator[tuple[Floats, Floats]]:
+    """The power method: the visits to the states in which a policy acts, and their last change."""
     chain = system.under(policy)
+    acting = (
+        slice(system.size) if chain.num_pairs == system.size else np.flatnonzero(policy != NO_PAIR)
+    )
     entering = start[acting]
     if guess[start == 0].any():
         guess = np.where(reachable(chain, chain.every_pair(), start), guess, 0.0)
     visits = guess[acting]
-    first_error = None
-    for sweeps in itertools.count():
-        arriving = system.discount * chain.arrivals(visits)[:-1][acting]
-        lost = float(visits.sum() - arriving.sum())
+    while True:
+        following = chain.arrivals(visits)[acting]
+        lost = float(visits.sum() - system.discount * following.sum())
         if not lost > 0:
-            break
+            return
         # At this scale as much leaves as enters, which removes the slowest part of the error.
         scale = entering.sum() / lost
-        visits *= scale
-        following = entering + scale * arriving
-        error = float(np.abs(following - visits).sum())
+        following *= scale * system.discount
+        following += entering
+        yield following, following - scale * visits
         visits = following
-        if error <= accuracy * visits.sum():
-            in_all_states = np.zeros(system.size)
-            in_all_states[acting] = visits
-            return in_all_states
+
+
+def _once_settled(
+    sweeps: Iterator[tuple[Floats, Floats]], accuracy: float, amounts: Floats | None
+) -> Floats | None:
+    """The visits, if the chain mixes quickly enough for sweeps to find them."""
+    first_error = None
+    for count, (visits, change) in enumerate(sweeps):
+        error = float(np.abs(change).sum() / visits.sum())
+        if error <= accuracy:
+            return visits
+        if amounts is not None and error <= _CANCELLING * accuracy:
+            changes = np.abs(amounts @ change)
+            if (changes <= (1 - _FAST) * accuracy * np.abs(amounts @ visits)).all():
+                return visits
         first_error = first_error or error
-        if error > first_error * _FAST ** (sweeps - _SWEEPS_ON_TRUST):
+        if error > first_error * _FAST ** (count - _SWEEPS_ON_TRUST):
             break
     return None
 

@@ -14,8 +14,11 @@ from sterling.arrays import Flags, Floats, Integers, owners
 from sterling.errors import SterlingError, unknown
 from sterling.models import MDP
 from sterling.models.goals import Target
+from sterling.plots.canvas import literal
 from sterling.plots.policies import DIRECTIONS, Axis, Projection, curve, grid, heat_maps, overview
+from sterling.solvers.objective import Objective
 from sterling.solvers.plot_fields import StateField, fields_of
+from sterling.solvers.solution import checked_step
 from sterling.spaces.fields import STEP
 
 _MOST_CELLS = 4_000_000
@@ -51,6 +54,32 @@ class SolutionPlot:
     values: Floats
     """A row for each step of a horizon, or one row."""
     visits: Callable[[], Floats]
+
+    @classmethod
+    def of(
+        cls,
+        model: MDP,
+        objective: Objective,
+        title: str,
+        step: int | None,
+        policy: Callable[[int], tuple[Floats, Flags]],
+        values: Floats,
+        visits: Callable[[], Floats],
+    ) -> "SolutionPlot":
+        """The plot of one `step`, or of all if that is None."""
+        steps: Sequence[int] = range(objective.horizon or 1)
+        if step is not None:
+            steps = [checked_step(step, steps[-1])]
+            title += f", at step {step}" if objective.horizon else ""
+        measure = literal(model._axis_label("Value"), 40)
+        if objective.criterion == "probability":
+            measure = "Probability of reaching the goal"
+        elif objective.target is not None:
+            measure += " until the goal"
+        elif objective.criterion == "average":
+            measure += ", beyond the average"
+        rows = np.atleast_2d(values)
+        return cls(model, title, measure, objective.target, steps, policy, rows, visits)
 
     def figure(self, names: Sequence[str] | None, at: Mapping[str, object] | None) -> Figure:
         """`names` are the fields for the axes, and `at` holds fields at one value each."""

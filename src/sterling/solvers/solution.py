@@ -161,7 +161,7 @@ class Solution(Measured, Tabular):
         -------
         float
         """
-        values = self.values[_checked_step(step, self.horizon)] if self.horizon else self.values
+        values = self.values[checked_step(step, self.horizon)] if self.horizon else self.values
         return float(values[self.model.states.encode(state, "state")])
 
     @cached_property
@@ -196,7 +196,7 @@ class Solution(Measured, Tabular):
         next_values = self._values
         pairs = self._result.policy
         if self.horizon:
-            step = _checked_step(step, self.horizon - 1)
+            step = checked_step(step, self.horizon - 1)
             next_values = next_values[step + 1]
             pairs = pairs[step]
         if self._objective.target is not None:
@@ -405,29 +405,16 @@ class Solution(Measured, Tabular):
         -------
         matplotlib.figure.Figure
         """
-        from sterling.plots.canvas import literal, saved
+        from sterling.plots.canvas import saved
         from sterling.solvers.plotting import SolutionPlot
 
-        title = self._title()
-        steps: Sequence[int] = range(self.horizon or 1)
-        if step is not None:
-            steps = [_checked_step(step, steps[-1])]
-            title += f", at step {step}" if self.horizon else ""
-        measure = literal(self.model._axis_label("Value"), 40)
-        if self.criterion == "probability":
-            measure = "Probability of reaching the goal"
-        elif self.goal is not None:
-            measure += " until the goal"
-        if self.gain is not None:
-            measure += ", beyond the average"
-        plot = SolutionPlot(
+        plot = SolutionPlot.of(
             self.model,
-            title,
-            measure,
-            self._objective.target,
-            steps,
+            self._objective,
+            self._title(),
+            step,
             lambda step: (self._stage(step).weights, self._stage(step).is_best),
-            np.atleast_2d(self.values),
+            self.values,
             self._visits_if_known,
         )
         return saved(plot.figure(fields, at), path)
@@ -530,7 +517,7 @@ class Solution(Measured, Tabular):
         return summary(f"Solution of {self.model.name}: {self.model.size()}", self._facts())
 
 
-def _checked_step(step: int, last: int) -> int:
+def checked_step(step: int, last: int) -> int:
     if checks.count("step", step, 0) > last:
         raise SterlingError(f"step must be from 0 to {last}, not {step}.")
     return int(step)

@@ -19,8 +19,9 @@ _GROWTH = 4.0
 class DualSearch:
     """For any prices ≥ 0, no policy within the limits beats the Lagrangian's optimum.
 
-    The master's own prices (Kelley 1960) always lead to the best ones, but no faster than bisection.
-    In a large model the slacks are almost smooth in the prices, so the secant method is tried first.
+    The master's own prices (Kelley 1960) always lead to the best ones, but no faster than
+    bisection. In a large model the slacks are almost smooth in the prices, so the secant method is
+    tried first.
     """
 
     def __init__(self, limits: int) -> None:

@@ -26,10 +26,13 @@ LIMIT_ROUNDING = 1e-9
 _ROUGHEST = 1e-3
 """The error of the first round, and the largest of any, as a share of the size of the totals."""
 
-_SOLVING_ERROR = float(__import__("os").environ.get("SE", 0.1))
-_COUNTING_ERROR = float(__import__("os").environ.get("CE", 1e-3))
+_SOLVING_ERROR = 0.1
+_COUNTING_ERROR = 1e-2
 _TOLERATED_ERROR = 0.1
 """As shares of the gap. A column whose error passes the last of them is evaluated again."""
+
+_NEAR_THE_END = 100
+"""A round that may err by fewer tolerances than this is likely the last, and is solved in full."""
 
 _NEGLIGIBLE = 1e-14
 """A total that is this share of one step's amount says nothing of a measure's size."""
@@ -155,7 +158,9 @@ class ColumnGeneration:
             gains -= program.best_lagrangians(columns, both)
             noise = np.abs(program.weights(prices)) @ column.errors
             is_new = len(self._columns) > len(columns)
-            idle_rounds = 0 if is_new and (column.is_ray or gains.max() > noise) else idle_rounds + 1
+            idle_rounds = (
+                0 if is_new and (column.is_ray or gains.max() > noise) else idle_rounds + 1
+            )
         return None
 
     def _scale(self, program: Program, prices: Floats) -> float:
@@ -177,7 +182,7 @@ class ColumnGeneration:
                 f"{_MOST_ROUNDS:,} rounds. Give fewer limits, or a larger tolerance."
             )
         error = min(_SOLVING_ERROR * gap, _ROUGHEST * self._scale(program, prices))
-        if error < float(__import__("os").environ.get("FN", 100)) * tolerance:
+        if error < _NEAR_THE_END * tolerance:
             error = min(error, tolerance / 8)
         accuracy = self._accuracy(program, prices, gap)
         weights = program.weights(prices)

@@ -18,11 +18,12 @@ _TYPICAL_ENTRY = 100.0
 _LARGEST_ENTRY = 1e8
 """HiGHS has absolute tolerances, so each row is scaled to entries of these sizes. They are ours."""
 
-_OPTIONS = {
-    "presolve": False,
-    "primal_feasibility_tolerance": 1e-10,
-    "dual_feasibility_tolerance": 1e-10,
-}
+_FINEST_UNIT = 1e-5
+"""As a share of the size of a row's totals, so that their rounding stays within the tolerance."""
+
+_TOLERANCES = 1e-10, 1e-9, 1e-7
+"""Where HiGHS cannot meet one of these, it is given the next. The last is its default."""
+
 _INFEASIBLE, _UNBOUNDED = 2, 3
 
 
@@ -72,7 +73,7 @@ def best_mix(program: Program, columns: Sequence[Column]) -> Mix | None:
     """The best mix of the columns, or None if none keeps within the limits."""
     try:
         return _solved(program, columns, _RAY_BONUS)
-    except Unbounded:  # The bonus alone may be the cause.
+    except SterlingError:  # The bonus alone may be the cause.
         return _solved(program, columns, 0.0)
 
 
@@ -83,17 +84,25 @@ def _solved(program: Program, columns: Sequence[Column], ray_bonus: float) -> Mi
     middle = np.median(values[is_policy])
     gains = np.where(is_policy, values - middle, values + ray_bonus * np.abs(values))
     slacks += ray_bonus * np.abs(slacks) * ~is_policy
-    gain_unit = _unit(gains)
-    slack_units = np.array([_unit(row) for row in slacks])
-    result = linprog(
-        -gains / gain_unit,
-        A_ub=-slacks / slack_units[:, None],
-        b_ub=np.zeros(len(slacks)),
-        A_eq=[is_policy.astype(float)],
-        b_eq=[1.0],
-        method="highs-ds",
-        options=_OPTIONS,
-    )
+    sizes = np.median([np.abs(column.totals) for column in columns], axis=0)
+    gain_unit = _unit(gains, np.abs(program.aim) @ sizes)
+    slack_units = np.array(list(map(_unit, slacks, np.abs(program.directions) @ sizes)))
+    for tolerance in _TOLERANCES:
+        result = linprog(
+            -gains / gain_unit,
+            A_ub=-slacks / slack_units[:, None],
+            b_ub=np.zeros(len(slacks)),
+            A_eq=[is_policy.astype(float)],
+            b_eq=[1.0],
+            method="highs-ds",
+            options={
+                "presolve": False,
+                "primal_feasibility_tolerance": tolerance,
+                "dual_feasibility_tolerance": tolerance,
+            },
+        )
+        if result.success or result.status in (_INFEASIBLE, _UNBOUNDED):
+            break
     if result.status == _INFEASIBLE:
         return None
     if result.status == _UNBOUNDED:
@@ -109,9 +118,10 @@ def _solved(program: Program, columns: Sequence[Column], ray_bonus: float) -> Mi
     return Mix(shares, float(value), prices)
 
 
-def _unit(row: Floats) -> float:
+def _unit(row: Floats, size: float) -> float:
     """It shrinks as the columns gather near the optimum, so that HiGHS can tell them apart."""
     sizes = np.abs(row[row != 0])
     if not len(sizes):
         return 1.0
-    return float(max(np.median(sizes) / _TYPICAL_ENTRY, sizes.max() / _LARGEST_ENTRY))
+    least = max(_FINEST_UNIT * size, sizes.max() / _LARGEST_ENTRY)
+    return float(max(np.median(sizes) / _TYPICAL_ENTRY, least))

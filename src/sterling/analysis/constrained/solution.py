@@ -1,13 +1,13 @@
 """What `solve` returns with `at_most` or `at_least`."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 import numpy as np
 
 from sterling.analysis.constrained.limits import Limit
-from sterling.arrays import Array, Floats, Integers
+from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.evaluation.estimate import ExactEstimate
 from sterling.evaluation.exact import evaluate_exactly
@@ -151,18 +151,18 @@ class ConstrainedSolution(Measured, Tabular):
         """How often the policy acts in each state, from the start, discounted as rewards are."""
         return np.tensordot(self._chances, np.array(self._visits_of_drawn), 1)
 
-    def rules(self, max_rules: int = 5) -> NoReturn:
+    def rules(self, max_rules: int = 5, *, sums: bool = True) -> NoReturn:
         """Refuse, since rules that come near this policy would not keep within its limits.
 
         Parameters
         ----------
-        max_rules : int
+        max_rules, sums
             As for any other solution.
         """
         raise SterlingError(
-            "Simple rules do not randomize, so they would not keep within the limits. Put the prices "
-            "into the objective with model.weighted, solve that, and check the measures of its "
-            "rules with evaluate."
+            "Simple rules do not randomize, so they would not keep within the limits. Put the "
+            "prices into the objective with model.weighted, solve that, and check the measures of "
+            "its rules with evaluate."
         )
 
     def _table(self, policy: Policy, visits: Floats, rows: int | None = None) -> dict[str, Array]:
@@ -209,21 +209,40 @@ class ConstrainedSolution(Measured, Tabular):
         text = tabulated(self._leading_columns(shown, steps=1))
         return text if shown == size else f"{text}\n... and {size - shown:,} more states"
 
-    def plot(self, path: PathLike | None = None, *, step: int = 0) -> "Figure":
-        """Draw the policy and its values, as a solution without limits does.
+    def plot(
+        self,
+        path: PathLike | None = None,
+        *,
+        step: int | None = None,
+        fields: Sequence[str] | None = None,
+        at: Mapping[str, object] | None = None,
+    ) -> "Figure":
+        """Draw the policy and its values. A lottery is drawn as what it does in each state.
 
         Parameters
         ----------
         path : str or Path, optional
             A file to save the figure to, in the format that its ending names.
-        step : int
-            With a horizon, the number of steps gone by.
+        step, fields, at : optional
+            As in `Solution.plot`.
 
         Returns
         -------
         matplotlib.figure.Figure
         """
-        raise NotImplementedError
+        from sterling.plots.canvas import saved
+        from sterling.solvers.plotting import SolutionPlot
+
+        def decisions(step: int) -> tuple[Floats, Flags]:
+            weights = self._blend.weights(step)
+            return weights, weights > 0
+
+        kind = "Lottery" if len(self._drawn) > 1 else "Best policy"
+        title = f"{kind} with {' and '.join(map(str, self._limits))}" if self._limits else kind
+        plot = SolutionPlot.of(
+            self.model, self._objective, title, step, decisions, self.values, lambda: self.visits
+        )
+        return saved(plot.figure(fields, at), path)
 
     def _random_states(self, step: int) -> Integers:
         state = self._formulation.system(step).state[self._blend.weights(step) > 0]

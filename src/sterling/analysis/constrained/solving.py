@@ -1,4 +1,4 @@
-"""From limits to a solution: find the best mix, make one policy of it, and prove what that yields."""
+"""From limits to a solution: find the best mix, make a policy of it, and prove its totals."""
 
 from collections.abc import Mapping, Sequence
 

@@ -23,8 +23,8 @@ class Ranking(NamedTuple):
 def ranked(points: Floats, margins: Floats) -> Ranking:
     """Differences within `margins`, of which each measure has one, count as none.
 
-    A point is dominated if another is better in one measure and as good in the other, and extendedly
-    dominated if only a mix of two others is.
+    A point is dominated if another is better in one measure and as good in the other, and
+    extendedly dominated if only a mix of two others is.
     """
     order = np.lexsort((-points[:, 1], -points[:, 0])).tolist()
     status = []
@@ -52,7 +52,7 @@ def ranked(points: Floats, margins: Floats) -> Ranking:
 
 
 def normal(left: Floats, right: Floats) -> Floats:
-    """Weights under which two points are equally good. The left is the better in the first measure."""
+    """Weights under which two points are equally good. The left leads in the first measure."""
     return np.array([right[1] - left[1], left[0] - right[0]])
 
 

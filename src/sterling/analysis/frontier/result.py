@@ -9,7 +9,6 @@ from sterling import checks
 from sterling.analysis.frontier.dominance import EFFICIENT, ranked
 from sterling.arrays import Array, Floats
 from sterling.compiled.arithmetic import EPSILON
-from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
 from sterling.solvers.interval import Interval
@@ -50,10 +49,8 @@ class Frontier(Tabular):
 
     Attributes
     ----------
-    names : list
-        The efficient policies: their numbers from 0, or the names that they were given.
-    policies : list
-        The policies themselves.
+    policies : dict
+        The efficient policies, by their numbers from 0 or by the names that they were given.
     costs, effects : ndarray
         What each yields of the first measure, and of the second.
     ratios : ndarray
@@ -89,16 +86,16 @@ class Frontier(Tabular):
         self._ranking = ranking = ranked(totals * axes.signs, self._margins)
         self.status = {candidates[place].name: ranking.status[place] for place in ranking.order}
         self._efficient = [one for one in ranking.order if ranking.status[one] == EFFICIENT]
-        self.names = [candidates[place].name for place in self._efficient]
-        self.policies = [candidates[place].policy for place in self._efficient]
+        self._names = [candidates[place].name for place in self._efficient]
+        self.policies = {candidates[i].name: candidates[i].policy for i in self._efficient}
         self.costs, self.effects = totals[self._efficient].T
         self._increments = np.diff(totals[self._efficient], axis=0, prepend=np.nan)
         differs = np.abs(self._increments[:, 1]) > self._margins[1]
-        self.ratios = np.full(len(self.names), np.nan)
+        self.ratios = np.full(len(self._names), np.nan)
         self.ratios[differs] = np.abs(np.divide(*self._increments[differs].T))
 
     def best(self, willingness: float) -> Hashable:
-        """The name of the best policy, if a unit of the second measure is worth so much of the first.
+        """The name of the best policy, if a unit of the effect is worth so much of the cost.
 
         Parameters
         ----------
@@ -108,18 +105,10 @@ class Frontier(Tabular):
         Returns
         -------
         int or str
-            One of `names`. `frontier[name]` is the policy.
+            One of the keys of `policies`.
         """
         affordable = self.ratios < checks.number("willingness", willingness, 0)
-        return self.names[int(np.flatnonzero(affordable).max(initial=0))]
-
-    def __getitem__(self, name: Hashable) -> object:
-        for candidate in self._candidates:
-            if candidate.name == name:
-                return candidate.policy
-        raise SterlingError(f"The frontier has no policy {name!r}. Choose one of its names.")
-
-    __iter__ = None
+        return self._names[int(np.flatnonzero(affordable).max(initial=0))]
 
     def _columns(self) -> dict[str, Array]:
         order = self._ranking.order
@@ -156,7 +145,9 @@ class Frontier(Tabular):
         from sterling.plots.frontiers import plane
 
         names = [candidate.name for candidate in self._candidates]
-        drawn = plane(self._title, self._axes.names, names, self._totals, self._efficient, self.ratios)
+        drawn = plane(
+            self._title, self._axes.names, names, self._totals, self._efficient, self.ratios
+        )
         return saved(drawn, path)
 
     def _essentials(self) -> dict[str, object]:

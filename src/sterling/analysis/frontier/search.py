@@ -66,8 +66,8 @@ def find_corners(
         column, upper_bound = subproblem.respond(signs * weights, _RESOLUTION / 4, 0.0)
         if column.is_ray:
             raise Unbounded(
-                "A cycle gains in one of the measures each time that it is repeated, so the frontier "
-                "has no end. Give a discount below 1, a horizon, or criterion='average'."
+                "A cycle gains in one of the measures each time that it is repeated, so the "
+                "frontier has no end. Give a discount below 1, a horizon, or criterion='average'."
             )
         is_visited = np.any(column.visits, axis=0)
         lean = replace(column, visits=())

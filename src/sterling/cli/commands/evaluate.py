@@ -71,13 +71,11 @@ def evaluate(
     source = reading.problem(problem, as_model=needs_model, may_be_log=True)
     if exact and not isinstance(source, sl.MDP):
         raise SterlingError(f"--exact needs a model, and {problem} can only be simulated.")
-    discounts = o.numbers_by_name("--discount-of", discount_of)
-    if discounts and discount is not None and isinstance(source, sl.MDP):
-        discounts = dict.fromkeys(source.measures, discount) | discounts
+    measures = source.measures if isinstance(source, sl.MDP) else ()
     estimate = sl.evaluate(
         policy,
         undiscounted_if_env(source, problem, horizon),
-        discount=discounts or discount,
+        discount=o.discounts(measures, discount, discount_of),
         seed=seed,
         baseline=baseline,
         horizon=horizon,

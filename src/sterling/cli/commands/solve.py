@@ -1,5 +1,6 @@
 """`sterling solve`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -31,6 +32,9 @@ _FIELDS = (
     "value_within_time_limit relative_bound minimize goal avoid"
 )
 _BACKUP_FIELDS = "ambiguity temperature nominal_value probabilities"
+_CONSTRAINED_FIELDS = (
+    "start_value error_bound prices criterion discount horizon iterations minimize"
+)
 _RULES_FIELDS = "loss relative_loss value error_bound losses"
 _POMDP_FIELDS = "start_value error_bound low high discount horizon method stopped history"
 
@@ -43,6 +47,12 @@ def solve(
     horizon: o.Horizon = None,
     goal: o.Goal = None,
     avoid: o.Avoid = None,
+    at_most: Annotated[
+        list[str] | None, Option(metavar="MEASURE=LIMIT", help="An upper limit. Repeatable.")
+    ] = None,
+    at_least: Annotated[
+        list[str] | None, Option(metavar="MEASURE=LIMIT", help="A lower limit. Repeatable.")
+    ] = None,
     ambiguity: o.Ambiguity = None,
     temperature: Annotated[
         float | None, Option(help="Solve for logit choice, with a softmax policy.")
@@ -84,6 +94,8 @@ def solve(
             "is not for a POMDP",
             trace=trace or None,
             rules=rules,
+            at_most=at_most or None,
+            at_least=at_least or None,
             criterion=criterion,
             goal=goal,
             avoid=avoid,
@@ -97,7 +109,9 @@ def solve(
         show(bounded, attributes(bounded, _POMDP_FIELDS) if json else None)
         return
 
-    solution = sl.solve(
+    # The overloads of solve do not cover limits that may be absent.
+    solve_model: Callable[..., sl.Solution | sl.ConstrainedSolution] = sl.solve
+    solution = solve_model(
         as_model(model),
         method,
         tolerance,
@@ -107,6 +121,8 @@ def solve(
         goal=states_of(model, goal),
         avoid=states_of(model, avoid),
         minimize=minimize,
+        at_most=o.numbers_by_name("--at-most", at_most) or None,
+        at_least=o.numbers_by_name("--at-least", at_least) or None,
         ambiguity=o.number_or_name(ambiguity),
         temperature=temperature,
         time_limit=time_limit,
@@ -116,7 +132,9 @@ def solve(
         write(simple, rules_out, rules_plot)
     write_traces(solution, traces, trace_steps)
     write(solution, out, plot)
-    if json:
+    if not json:
+        print(solution, solution.preview() if simple is None else simple, sep="\n\n")
+    elif isinstance(solution, sl.Solution):
         fields = attributes(solution, _FIELDS) | attributes(solution.model, "states actions")
         if ambiguity is not None or temperature:
             fields |= attributes(solution, _BACKUP_FIELDS)
@@ -125,4 +143,5 @@ def solve(
             fields["rules"] = attributes(simple, _RULES_FIELDS) | {"table": table}
         show(solution, fields | measure_fields(solution) | {"policy": solution.choices})
     else:
-        print(solution, solution.preview() if simple is None else simple, sep="\n\n")
+        fields = attributes(solution, _CONSTRAINED_FIELDS) | measure_fields(solution)
+        show(solution, fields | {"policy": solution.to_frame().to_dict("records")})

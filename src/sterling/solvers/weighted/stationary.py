@@ -14,7 +14,7 @@ from sterling.solvers.criteria.discounted import solve_discounted
 from sterling.solvers.formulation import Formulation
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
 from sterling.solvers.occupancy import DiscountedVisits, long_run, occupancy
-from sterling.solvers.problem import BellmanSystem, renumbered
+from sterling.solvers.problem import NO_PAIR, BellmanSystem, renumbered
 from sterling.solvers.weighted.subproblem import (
     COUNTING_ERROR,
     Column,
@@ -86,14 +86,12 @@ class Stationary(Subproblem):
                 return factors @ np.array(earlier_values)
         return None
 
-    def _totals_of(
-        self, policy: Integers, visits: Floats, accuracy: float = 0.0
-    ) -> tuple[Floats, Floats]:
+    def _totals_of(self, policy: Integers, visits: Floats) -> tuple[Floats, Floats]:
         """The totals that these visits give, and about how far off they are."""
         visited = np.flatnonzero(visits)
         amounts = self.amounts.take(policy[visited], axis=1)
         sizes = np.abs(amounts) @ visits[visited]
-        return amounts @ visits[visited], max(accuracy, COUNTING_ERROR) * sizes
+        return amounts @ visits[visited], COUNTING_ERROR * sizes
 
     def in_model(self, policy: Integers) -> Integers:
         if self.origins is None:
@@ -111,9 +109,12 @@ class Discounted(Stationary):
         return Solved(result, result.values)
 
     def evaluate(self, policy: Integers, accuracy: float = 0.0) -> Column:
-        visits = self._visits.of(policy, accuracy)
+        acting = policy != NO_PAIR
+        amounts = self.amounts.take(policy[acting], axis=1)
+        visits = self._visits.of(policy, accuracy, amounts)
+        errors = max(accuracy, COUNTING_ERROR) * (np.abs(amounts) @ visits[acting])
         kept = () if accuracy > COUNTING_ERROR else (visits,)
-        return Column(policy, *self._totals_of(policy, visits, accuracy), kept)
+        return Column(policy, amounts @ visits[acting], errors, kept)
 
 
 class Average(Stationary):

@@ -28,7 +28,7 @@ class Column:
     totals: Floats
     errors: Floats
     visits: tuple[Floats, ...] = ()
-    """If the totals are as exact as can be, the visits to each state, of each kind that the criterion has.
+    """If the totals are exact, the visits to each state, of each kind that the criterion has.
 
     A kind outweighs all later ones, as staying for ever outweighs passing through.
     """

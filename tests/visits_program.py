@@ -37,7 +37,9 @@ class Case(NamedTuple):
                 yield 1 - row.sum(), "end", amounts, True
 
         start = {state: self.start[state] for state in range(size) if self.start[state]}
-        return sl.MDP.from_function(outcomes, lambda state: () if state == "end" else range(actions), start)
+        return sl.MDP.from_function(
+            outcomes, lambda state: () if state == "end" else range(actions), start
+        )
 
 
 def random_case(seed, criterion, size=None):
@@ -73,7 +75,11 @@ def flow_equations(case):
     if case.criterion == "horizon":
         matrix = np.kron(np.eye(HORIZON), leaving)
         matrix -= discount * np.kron(np.eye(HORIZON, k=-1), arriving)
-        return matrix, np.append(case.start, np.zeros(size * (HORIZON - 1))), np.tile(amounts, HORIZON)
+        return (
+            matrix,
+            np.append(case.start, np.zeros(size * (HORIZON - 1))),
+            np.tile(amounts, HORIZON),
+        )
     if case.criterion == "average":  # The program of Hordijk and Kallenberg (1984).
         balance = leaving - arriving
         matrix = np.block([[balance, 0 * balance], [leaving, balance]])
@@ -91,3 +97,16 @@ def optimum(case, weights, at_most=(), at_least=()):
     cost = -np.array([weights.get(name, 0) for name in NAMES]) @ amounts
     options = {"presolve": False}
     return linprog(cost, rows.reshape(-1, len(cost)), bounds, matrix, right, options=options)
+
+
+def worn_machine(unit=1, other=1):
+    """Running costs the square of the wear, and a repair costs 5. The measures have these units."""
+
+    def period(wear, action):
+        if action == "repair":
+            yield 1, 0, {"cost": 5 * unit, "repairs": other}
+        else:
+            yield 0.6, wear, {"cost": wear**2 * unit, "repairs": 0}
+            yield 0.4, min(wear + 1, 9), {"cost": wear**2 * unit, "repairs": 0}
+
+    return sl.MDP.from_function(period, ["run", "repair"], start=0)
