@@ -1,6 +1,6 @@
 """The verb `frontier`."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -26,7 +26,7 @@ def frontier(
     model: MDP | str,
     cost: str,
     effect: str,
-    policies: "Mapping[Hashable, PolicyLike] | None" = None,
+    policies: "Mapping[str, PolicyLike] | None" = None,
     *,
     minimize: str | Collection[str] = (),
     maximize: str | Collection[str] = (),
@@ -71,10 +71,10 @@ def frontier(
 
     Examples
     --------
-    >>> machine = sl.read_model("examples/machine.csv", discount=0.95, start="new")
-    >>> trade = sl.frontier(machine, "cost", "downtime", minimize="downtime")
-    >>> trade.costs.round(2).tolist(), trade.effects.round(2).tolist()
-    ([22.18], [4.44])
+    >>> press = sl.read_model("examples/press.csv", start=0)
+    >>> trade = sl.frontier(press, "cost", "hours", minimize="hours", criterion="average")
+    >>> trade.ratios[1:4].round(1).tolist(), trade.best(willingness=60)
+    ([10.4, 56.5, 119.2], 2)
     """
     model = as_model(model)
     axes = _axes(model, cost, effect, minimize, maximize)

@@ -42,7 +42,7 @@ def solve(model: LinearQuadratic, *, discount: float | None = None) -> RiccatiSo
 
 
 @overload
-def solve(
+def solve(  # type: ignore[overload-overlap]  # A call without limits matches this one first.
     model: "MDP | MarkovChain | FittedModel | str",
     method: str = "auto",
     tolerance: float | None = None,

@@ -18,7 +18,7 @@ from sterling.plots.canvas import literal
 from sterling.plots.policies import DIRECTIONS, Axis, Projection, curve, grid, heat_maps, overview
 from sterling.solvers.objective import Objective
 from sterling.solvers.plot_fields import StateField, fields_of
-from sterling.solvers.solution import checked_step
+from sterling.solvers.stage import checked_step
 from sterling.spaces.fields import STEP
 
 _MOST_CELLS = 4_000_000

@@ -26,7 +26,7 @@ from sterling.solvers.measured import Measured
 from sterling.solvers.method_runner import BoundedValues
 from sterling.solvers.objective import Objective
 from sterling.solvers.problem import BellmanSystem
-from sterling.solvers.stage import Stage, actions_of
+from sterling.solvers.stage import Stage, actions_of, checked_step
 from sterling.text import figure, plural, probability, rounded_up, summary, tabulated
 
 if TYPE_CHECKING:
@@ -515,9 +515,3 @@ class Solution(Measured, Tabular):
 
     def __repr__(self) -> str:
         return summary(f"Solution of {self.model.name}: {self.model.size()}", self._facts())
-
-
-def checked_step(step: int, last: int) -> int:
-    if checks.count("step", step, 0) > last:
-        raise SterlingError(f"step must be from 0 to {last}, not {step}.")
-    return int(step)

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers
+from sterling.errors import SterlingError
 from sterling.models import MDP
 from sterling.policies.fixed import Policy
 from sterling.solvers.criteria.average import keeps_gain
@@ -18,6 +20,13 @@ class Ties(tuple[object, ...]):
 
     def __str__(self) -> str:
         return " | ".join(map(str, self))
+
+
+def checked_step(step: int, last: int) -> int:
+    """A user's step, from 0 to `last`."""
+    if checks.count("step", step, 0) > last:
+        raise SterlingError(f"step must be from 0 to {last}, not {step}.")
+    return int(step)
 
 
 def actions_of(model: MDP, pairs: Integers) -> Integers:

@@ -24,9 +24,11 @@ class DualSearch:
     tried first.
     """
 
-    def __init__(self, limits: int) -> None:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.ended_on_a_ray = False
         self.upper_bound = np.inf
-        self.prices: Floats = np.zeros(limits)
+        self.prices: Floats = np.zeros(len(program.needed))
         """The prices that gave `upper_bound`."""
         self._tried: list[tuple[Floats, Column]] = []
         """The prices at which the Lagrangian is finite, and the policy that is best at each."""
@@ -35,38 +37,41 @@ class DualSearch:
         self._failures = 0
         """For how many rounds in a row the gap has not halved."""
 
-    def record(self, program: Program, prices: Floats, response: Response) -> None:
-        if response.column.is_ray:
+    def record(self, prices: Floats, response: Response) -> None:
+        self.ended_on_a_ray = response.column.is_ray
+        if self.ended_on_a_ray:
             return
         self._tried.append((prices, response.column))
-        bound = response.upper_bound - float(prices @ program.needed)
+        bound = response.upper_bound - float(prices @ self.program.needed)
         if bound <= self.upper_bound:
             self.upper_bound, self.prices = bound, prices
 
-    def estimate(self, program: Program, columns: Sequence[Column]) -> float:
+    def estimate(self, columns: Sequence[Column]) -> float:
         """What `upper_bound` would be if the columns were exactly optimal at the prices tried."""
         if not self._tried:
             return np.inf
         tried = np.array([prices for prices, _ in self._tried])
-        return float(program.best_lagrangians(columns, tried).min())
+        return float(self.program.best_lagrangians(columns, tried).min())
 
-    def raised(self, program: Program, sizes: Floats) -> Floats | None:
+    def raised(self, sizes: Floats) -> Floats | None:
         """Prices at which the limits that the latest policy breaks may be met, or None."""
         if not self._tried or self._guesses == _MOST_GUESSES:
             return None
         self._guesses += 1
         prices, column = self._tried[-1]
-        at_par = (np.abs(program.aim) @ sizes) / (np.abs(program.directions) @ sizes)
-        return np.where(program.slacks(column) < 0, np.maximum(_GROWTH * prices, at_par), prices)
+        at_par = (np.abs(self.program.aim) @ sizes) / (np.abs(self.program.directions) @ sizes)
+        return np.where(
+            self.program.slacks(column) < 0, np.maximum(_GROWTH * prices, at_par), prices
+        )
 
-    def next_prices(self, program: Program, mix: Mix, columns: Sequence[Column]) -> Floats:
+    def next_prices(self, mix: Mix, columns: Sequence[Column]) -> Floats:
         """The prices to try next. When all else fails, they are `mix.prices` themselves."""
-        gap = self.estimate(program, columns) - mix.value
+        gap = self.estimate(columns) - mix.value
         self._failures = 0 if gap < self._gap / 2 else self._failures + 1
         self._gap = gap
         if not self._tried or any(column.is_ray for column in columns):
             return mix.prices
-        secant = None if self._failures else self._secant(program, mix, columns)
+        secant = None if self._failures else self._secant(mix, columns)
         if secant is not None:
             return secant
         # If the mix needs little of all but one column, the best prices are near that one's.
@@ -74,22 +79,22 @@ class DualSearch:
         if not 0 < step < 1 or self._failures >= _MOST_FAILURES:
             return mix.prices
         tried = np.array([prices for prices, _ in self._tried])
-        best = tried[program.best_lagrangians(columns, tried).argmin()]
+        best = tried[self.program.best_lagrangians(columns, tried).argmin()]
         return best + step * (mix.prices - best)
 
-    def _secant(self, program: Program, mix: Mix, columns: Sequence[Column]) -> Floats | None:
+    def _secant(self, mix: Mix, columns: Sequence[Column]) -> Floats | None:
         """The prices at which the binding limits would be just met, if they are worth trying."""
         binds = mix.prices > 0
         count = int(binds.sum()) + 1
         if count == 1 or len(self._tried) < count:
             return None
         latest = self._tried[-count:]
-        slacks = np.array([program.slacks(column)[binds] for _, column in latest])
+        slacks = np.array([self.program.slacks(column)[binds] for _, column in latest])
         equations = np.vstack([slacks.T, np.ones(count)])
         try:
             shares = np.linalg.solve(equations, np.eye(count)[-1])
         except np.linalg.LinAlgError:
             return None
         prices = np.maximum(shares @ np.array([tried for tried, _ in latest]), 0.0) * binds
-        [at_least] = program.best_lagrangians(columns, prices[None])
-        return prices if at_least < self.estimate(program, columns) else None
+        [at_least] = self.program.best_lagrangians(columns, prices[None])
+        return prices if at_least < self.estimate(columns) else None

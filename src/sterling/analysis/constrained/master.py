@@ -46,13 +46,18 @@ class Program(NamedTuple):
             return slacks
         return np.where(np.abs(slacks) <= np.abs(self.directions) @ column.errors, 0.0, slacks)
 
-    def lagrangian(self, column: Column, prices: Floats) -> float:
-        return float(self.aim @ column.totals + prices @ self.slacks(column))
-
     def best_lagrangians(self, columns: Sequence[Column], prices: Floats) -> Floats:
         """The highest Lagrangian of any of the policies, for each row of prices."""
         totals = np.array([column.totals for column in columns if not column.is_ray])
         return (self.weights(prices) @ totals.T).max(axis=1) - prices @ self.needed
+
+    def is_better(self, column: Column, others: Sequence[Column], prices: Sequence[Floats]) -> bool:
+        """Whether a column beats all the others at any of these prices, by more than its errors."""
+        if column.is_ray:
+            return True
+        rows = np.array(prices)
+        leads = self.best_lagrangians([column], rows) - self.best_lagrangians(others, rows)
+        return bool((leads > np.abs(self.weights(rows)) @ column.errors).any())
 
 
 class Mix(NamedTuple):
@@ -75,6 +80,14 @@ def best_mix(program: Program, columns: Sequence[Column]) -> Mix | None:
         return _solved(program, columns, _RAY_BONUS)
     except SterlingError:  # The bonus alone may be the cause.
         return _solved(program, columns, 0.0)
+
+
+def is_feasible(program: Program, columns: Sequence[Column]) -> bool:
+    """Whether any mix of the columns keeps within the limits."""
+    try:
+        return best_mix(program, columns) is not None
+    except Unbounded:
+        return True
 
 
 def _solved(program: Program, columns: Sequence[Column], ray_bonus: float) -> Mix | None:
@@ -112,7 +125,7 @@ def _solved(program: Program, columns: Sequence[Column], ray_bonus: float) -> Mi
         )
     if not result.success:
         raise SterlingError(f"HiGHS could not mix the policies: {result.message}")
-    shares = {columns[i]: float(result.x[i]) for i in np.flatnonzero(result.x > 0)}
+    shares = {columns[i]: float(result.x[i]) for i in np.flatnonzero(result.x > 0).tolist()}
     prices = np.maximum(-result.ineqlin.marginals, 0.0) * gain_unit / slack_units
     value = middle + np.maximum(result.x, 0) @ np.where(is_policy, gains, values)
     return Mix(shares, float(value), prices)

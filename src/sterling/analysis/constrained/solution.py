@@ -76,10 +76,10 @@ class ConstrainedSolution(Measured, Tabular):
 
     Examples
     --------
-    >>> machine = sl.read_model("examples/machine.csv", discount=0.95, start="new")
-    >>> solution = sl.solve(machine, at_most={"downtime": 4})
-    >>> round(solution.measures["downtime"], 6), solution.prices["downtime"] > 0
-    (4.0, True)
+    >>> press = sl.read_model("examples/press.csv", start=0)
+    >>> solution = sl.solve(press, criterion="average", at_most={"hours": 1})
+    >>> round(solution.start_value, 2), round(solution.prices["hours"], 2)
+    (169.39, 119.22)
     """
 
     def __init__(

@@ -27,9 +27,10 @@ def solve_within(
         generation = ColumnGeneration(subproblem, limits, report)
         optimum = generation.maximize(model.sign * np.eye(len(names))[0], tolerance)
 
+    sizes = generation.pool.sizes
     blend = Blend(subproblem, optimum.mix.shares)
     totals = {name: blend.total(name) for name in names}
-    is_lottery = len(blend.shares) > 1 and not _has_totals_of_mix(blend, totals, generation.sizes)
+    is_lottery = len(blend.shares) > 1 and not _has_totals_of_mix(blend, totals, sizes)
     if is_lottery:
         totals = {name: _total_of_lottery(blend, name) for name in names}
     prices = dict.fromkeys((limit.measure for limit in limits), 0.0)
@@ -45,7 +46,7 @@ def solve_within(
 
 
 def _has_totals_of_mix(blend: Blend, totals: Mapping[str, Interval], sizes: Floats) -> bool:
-    expected = sum(share * column.totals for column, share in blend.shares.items())
+    expected = np.sum([share * column.totals for column, share in blend.shares.items()], axis=0)
     margins = np.array([total.margin for total in totals.values()])
     differences = np.abs(np.array(list(totals.values())) - expected)
     return bool((differences <= margins + LIMIT_ROUNDING * np.maximum(sizes, abs(expected))).all())

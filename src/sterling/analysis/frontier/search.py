@@ -75,7 +75,7 @@ def find_corners(
 
     typical = subproblem.typical_amounts()
     found = [best_for(weights, typical) for weights in np.eye(2)]
-    edges = [_Edge(*found)]
+    edges = [_Edge(found[0], found[1])]
     sizes = _sizes(np.array([[found[0].point[0], found[1].point[1]]]), typical)
     while True:
         points = np.array([corner.point for corner in found])

@@ -3,7 +3,7 @@
 Limits on measures and frontiers between them both come down to this subproblem.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from sterling.solvers.formulation import Formulation
 from sterling.solvers.weighted.horizon import OverHorizon
@@ -14,7 +14,7 @@ from sterling.solvers.weighted.total import Total
 
 __all__ = ["Blend", "Column", "Response", "Subproblem", "subproblem_of"]
 
-_BY_CRITERION = {
+_BY_CRITERION: dict[str, Callable[[Formulation, Sequence[str]], Subproblem]] = {
     "discounted": Discounted,
     "average": Average,
     "total": Total,

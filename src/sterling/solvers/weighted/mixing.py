@@ -49,7 +49,7 @@ class Blend:
 
         system = subproblem.formulation.system(step)
         acting = pairs != NO_PAIR
-        flow = np.bincount(pairs[acting], flows[acting], system.num_pairs)
+        flow = np.bincount(pairs[acting], flows[acting], system.num_pairs).astype(float)
         weights = subproblem.formulation.decisions(flow)
         taken = np.flatnonzero(weights)
         state = system.state[taken]

@@ -42,7 +42,7 @@ class Total(Stationary):
         if target is None:
             system = self.formulation.system()
             allowed = system.every_pair()
-            idle = end_components(system, ~amounts.any(axis=0))
+            idle = end_components(system, np.count_nonzero(amounts, axis=0) == 0)
             stops = first_pairs(system, idle.inside)
             self._idle_component = np.append(idle.component, -1)
             ends = np.append(~system.has_action() & ~model.dead_ends | (stops != NO_PAIR), True)
