@@ -51,8 +51,10 @@ class Subproblem(ABC):
         self.formulation = formulation
         self.model = formulation.model
         self.measures = list(measures)
-        cancelled_in = self.model.transitions.cancelled_in
-        self._cancelled = np.array([cancelled_in.get(name, 0.0) for name in measures])
+        by_step = [step.transitions.cancelled_in for step in self.model._steps]
+        self._cancelled = np.array(
+            [max(one.get(name, 0.0) for one in by_step) for name in measures]
+        )
 
     @abstractmethod
     def respond(self, weights: Floats, tolerance: float, accuracy: float) -> Response:
