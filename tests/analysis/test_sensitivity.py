@@ -263,6 +263,13 @@ def test_the_base_policy_goes_on_where_its_own_episodes_ended():
     assert result.values["base"].tolist() == pytest.approx([2, 6, 8])
 
 
+def test_a_lottery_is_worth_the_mean_of_its_policies():
+    safe, bold = sl.solve(bet(0)).policy, sl.solve(bet(1)).policy
+    lottery = sl.Lottery((safe, bold), np.array([0.25, 0.75]))
+    result = sl.sensitivity(bet, {"chance": [0, 0.4, 1]}, {"drawn": lottery}, one_way=False)
+    assert result.values["drawn"].tolist() == pytest.approx([7.5, 37.5, 82.5])
+
+
 def test_policies_that_tie_share_the_draw():
     policies = BETS | {"bold too": lambda _: "bold"}
     result = sl.sensitivity(bet, {"chance": np.array([0.1, 0.3, 0.5, 0.6])}, policies)

@@ -17,6 +17,7 @@ from sterling.models import MDP
 from sterling.models.goals import StateSet, Target
 from sterling.models.stacking import may_be_stacked, stacked
 from sterling.policies.base import BasePolicy
+from sterling.policies.lottery import Lottery
 from sterling.solvers.method_runner import WarmStart
 from sterling.solvers.objective import Objective
 from sterling.solvers.solution import Solution
@@ -129,13 +130,23 @@ class Evaluator:
             value = batch.at_start(solution, solution.error_bound)
             found.values[:, -1], found.margins[:, -1] = batch.with_measures(optimal, value)
         for column, (name, policy) in enumerate(self.policies.items()):
-            spread = StackedPolicy(policy, cases[0].model, stack, objective.horizon, optimal)
-            with naming_policy(name):
-                in_all = spread.policy()
-                measures = batch.with_measures(in_all, batch.value_of(in_all))
-            found.values[:, column], found.margins[:, column] = measures
-            found.has_new_states[:] |= spread.met_new_states
+            for part, chance in _drawn_from(policy):
+                spread = StackedPolicy(part, cases[0].model, stack, objective.horizon, optimal)
+                with naming_policy(name):
+                    in_all = spread.policy()
+                    values, margins = batch.with_measures(in_all, batch.value_of(in_all))
+                found.values[:, column] += chance * values
+                found.margins[:, column] += chance * margins
+                found.has_new_states[:] |= spread.met_new_states
         return found
+
+
+def _drawn_from(policy: BasePolicy) -> list[tuple[BasePolicy, float]]:
+    """The policies of a lottery with their chances, or else the policy itself."""
+    if not isinstance(policy, Lottery):
+        return [(policy, 1.0)]
+    parts = zip(policy.policies, policy.chances.tolist(), strict=True)
+    return [(part, chance) for part, chance in parts if chance > 0]
 
 
 class _Bounded(NamedTuple):
