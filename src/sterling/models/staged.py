@@ -38,7 +38,7 @@ class Staged(FiniteModel):
 
     _stages: tuple[Self, ...]
 
-    def __init__(self, stages: Sequence[Any]) -> None:
+    def __init__(self, stages: Sequence[FiniteModel]) -> None:
         shared = fields_of(stages[0])
         del shared["transitions"]
         vars(self).update(shared, _stages=tuple(stages))

@@ -286,7 +286,7 @@ class ConstrainedSolution(Measured, Tabular):
         for name in model.measures:
             if name in self.prices:
                 facts[repr(name)] = f"{self.measures._in_words(name)}; {self._limit_in_words(name)}"
-            elif name != model.measures[0]:
+            elif name in model._other_measures:
                 facts[repr(name)] = self.measures._in_words(name)
         facts["policy"] = self._policy_in_words()
         facts |= self._objective.describe(model, optimal=True)
