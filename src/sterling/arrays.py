@@ -28,6 +28,11 @@ def offsets_of(counts: Integers | Flags) -> Integers:
     return offsets
 
 
+def inner(rows: Floats, vector: Floats) -> Floats:
+    """`rows @ vector` without BLAS, whose threads would then spin and slow down the solvers' own."""
+    return np.einsum("...i,i", rows, vector)
+
+
 def owners(offsets: Integers) -> Integers:
     """The group of each item, given where each group begins."""
     return np.repeat(np.arange(len(offsets) - 1, dtype=INDEX), np.diff(offsets))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import Flags, Floats
+from sterling.arrays import INDEX, Flags, Floats, Integers
 from sterling.compiled.arithmetic import EPSILON
 from sterling.errors import SterlingError
 from sterling.models import MDP
@@ -20,12 +20,15 @@ from sterling.solvers.formulation import Formulation
 from sterling.solvers.interval import Interval
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
 from sterling.solvers.objective import Objective
-from sterling.solvers.occupancy import classes
+from sterling.solvers.occupancy import classes, reachable
 from sterling.solvers.problem import NO_PAIR, BellmanSystem, magnitude
 from sterling.solvers.visits import as_deterministic, shares_of_steps
 
 _TOLERANCE = 1e-9
 """As in `evaluate`, it shrinks in proportion where no amount is as large as 1."""
+
+_BLOCK_ADDITIONS = 20
+"""NumPy adds blocks of 128 terms in eight running sums, and then halves of the array pairwise."""
 
 _ROUNDINGS_PER_STEP = 16
 """In epsilons, for a flow's own products and for the rounding of the model's numbers."""
@@ -42,6 +45,18 @@ class SoFar(NamedTuple):
     """The most by which an entry of `present` is off, as a share of itself."""
 
 
+class _Chain(NamedTuple):
+    """What a policy does for ever, which is the same for every measure of one formulation."""
+
+    system: BellmanSystem
+    """Only the states `is_solved` have a pair."""
+    taken: Integers
+    share: Floats
+    is_solved: Flags
+    endless: Integers
+    """For a total, the states to which the policy returns for ever."""
+
+
 @dataclass(frozen=True, eq=False)
 class FollowedPolicy:
     """A policy, by the probability that it gives to each of a model's pairs at each step."""
@@ -53,6 +68,7 @@ class FollowedPolicy:
     """Without a horizon, the step from which the policy stays the same."""
     own_objectives: Mapping[str, Objective] = field(default_factory=dict)
     """Those of the measures that have a discount of their own."""
+    _chains: dict[Formulation, _Chain] = field(default_factory=dict, init=False)
 
     def objective_of(self, measure: str) -> Objective:
         return self.own_objectives.get(measure, self.objective)
@@ -132,7 +148,7 @@ class FollowedPolicy:
         tail = self._for_ever(measure, head.present)
         starts = np.flatnonzero(head.present)
         terms = head.present[starts] * tail.values[starts]
-        rounding = (head.drift + EPSILON * len(starts)) * float(np.abs(terms).sum())
+        rounding = (head.drift + EPSILON * _additions(len(starts))) * float(np.abs(terms).sum())
         if objective.criterion == "average":
             return _around(float(terms.sum()), tail.bound + rounding)
         return _around(head.total + float(terms.sum()), head.bound + tail.bound + rounding)
@@ -144,35 +160,46 @@ class FollowedPolicy:
     def _for_ever(self, measure: str, start: Floats) -> BoundedValues:
         """The measure's values, or its gains, in the states that a start can lead to."""
         formulation = self._formulation(measure, 0)
-        system = formulation.system()
-        taken, share = shares_of_steps(formulation, system, self.weights(self.fixed_from))
+        if formulation not in self._chains:
+            self._chains[formulation] = self._chain(formulation, start)
+        chain, taken, share, is_solved, endless = self._chains[formulation]
+        state = formulation.system().state[taken]
         terms = share * formulation.amounts(measure)[taken]
-        amounts = np.bincount(system.state[taken], terms, system.size).astype(float)
-        chain, policy = as_deterministic(system, taken, share)
-        found = classes(chain, policy, start)
-        is_reached = np.zeros(system.size, bool)
-        is_reached[np.append(found.transient, found.recurrent)] = True
-        entered = chain.arrivals(chain.pairs_taken(policy[is_reached]).astype(float))[:-1] > 0
-        self._check_acts((entered | (start > 0)) & ~is_reached, 0)
-
-        is_average = formulation.objective.criterion == "average"
-        if chain.discount == 1 and not is_average:
-            if amounts[found.recurrent].any():
-                return BoundedValues(
-                    np.full(system.size, _endless(amounts[found.recurrent])), policy, 0
-                )
-            is_reached[found.recurrent] = False
-        if not amounts[is_reached].any():
-            return BoundedValues(np.zeros(system.size), policy, 0.0)
+        amounts = np.bincount(state, terms, chain.size).astype(float)
+        no_policy = np.zeros(0, INDEX)
+        if amounts[endless].any():
+            return BoundedValues(np.full(chain.size, _endless(amounts[endless])), no_policy, 0.0)
+        if not amounts[is_solved].any():
+            return BoundedValues(np.zeros(chain.size), no_policy, 0.0)
 
         # The amounts of the pairs that the policy mixes may cancel too.
-        mixed = np.bincount(system.state[taken], np.abs(terms), system.size) - np.abs(amounts)
-        per_step = float(formulation.decisions(np.ones(system.num_pairs)).max())
-        cancelled = per_step * self._cancelled(measure) + float(mixed[is_reached].max())
-        chain = chain.under(np.where(is_reached, policy, NO_PAIR).astype(policy.dtype))
-        like = BellmanSystem(chain.equations, chain.traits._replace(cancelled=cancelled))
-        pairs, rows = chain.equations.pairs, chain.equations.rows
-        return _solved(BellmanSystem.of_rows(pairs, rows, amounts[is_reached], like), is_average)
+        mixed = np.bincount(state, np.abs(terms), chain.size) - np.abs(amounts)
+        per_step = float(formulation.decisions(np.ones(formulation.system().num_pairs)).max())
+        cancelled = per_step * self._cancelled(measure) + float(mixed[is_solved].max())
+        reward = amounts[is_solved]
+        traits = chain.traits._replace(cancelled=cancelled, largest_reward=magnitude(reward))
+        paying = BellmanSystem(chain.with_reward(reward).equations, traits)
+        return _solved(paying, is_average=formulation.objective.criterion == "average")
+
+    def _chain(self, formulation: Formulation, start: Floats) -> _Chain:
+        system = formulation.system()
+        taken, share = shares_of_steps(formulation, system, self.weights(self.fixed_from))
+        chain, policy = as_deterministic(system, taken, share)
+        is_reached = reachable(chain, chain.pairs_taken(policy), start)
+        self._check_acts(is_reached & (policy == NO_PAIR), 0)
+        is_solved = is_reached & (policy != NO_PAIR)
+        endless: Integers = np.zeros(0, INDEX)
+        if chain.discount == 1 and formulation.objective.criterion != "average":
+            endless = classes(chain, policy, start).recurrent
+            is_solved[endless] = False
+        if is_solved.sum() < chain.num_pairs:
+            chain = chain.under(np.where(is_solved, policy, NO_PAIR).astype(policy.dtype))
+        return _Chain(chain, taken, share, is_solved, endless)
+
+
+def _additions(terms: int) -> float:
+    """The most roundings that a term goes through in NumPy's pairwise sum."""
+    return min(terms, _BLOCK_ADDITIONS + math.log2(terms or 1))
 
 
 def _solved(chain: BellmanSystem, is_average: bool) -> BoundedValues:

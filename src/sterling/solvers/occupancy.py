@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import INDEX, Flags, Floats, Integers, frozen
+from sterling.arrays import INDEX, Flags, Floats, Integers, frozen, inner
 from sterling.compiled import kernel
 from sterling.errors import SterlingError
 from sterling.models.rows import NOT_SHARED, SharedRows, check_listable
@@ -163,8 +163,8 @@ def _once_settled(
         if error <= accuracy:
             return visits
         if amounts is not None and error <= _CANCELLING * accuracy:
-            changes = np.abs(amounts @ change)
-            if (changes <= (1 - _FAST) * accuracy * np.abs(amounts @ visits)).all():
+            changes = np.abs(inner(amounts, change))
+            if (changes <= (1 - _FAST) * accuracy * np.abs(inner(amounts, visits))).all():
                 return visits
         first_error = first_error or error
         if error > first_error * _FAST ** (count - _SWEEPS_ON_TRUST):

@@ -26,7 +26,7 @@ _WIDEST_GAP = 1e-2
 """As a share of the size of the totals. A wider gap does not make a round any rougher."""
 
 _SOLVING_ERROR = 0.1
-_COUNTING_ERROR = 0.01
+_COUNTING_ERROR = 1e-3
 _TOLERATED_ERROR = 0.1
 """As shares of the gap. A column whose error passes the last of them is evaluated again."""
 
@@ -146,9 +146,9 @@ class ColumnGeneration:
         scale = self._scale(dual.program, prices)
         gap = min(gap, _WIDEST_GAP * scale)
         error = _SOLVING_ERROR * gap
-        if error < _NEAR_THE_END * tolerance:
-            error = min(error, tolerance / 8)
         accuracy = _COUNTING_ERROR * gap / scale
+        if error < _NEAR_THE_END * tolerance:
+            error, accuracy = min(error, tolerance / 8), 0.0
         weights = dual.program.weights(prices)
         response = self._subproblem.respond(weights, error, accuracy)
         dual.record(prices, response)

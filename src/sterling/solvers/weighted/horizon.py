@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sterling.arrays import Floats, Integers
+from sterling.arrays import Floats, Integers, inner
 from sterling.solvers.criteria.horizon import backward_induction
 from sterling.solvers.formulation import Formulation
 from sterling.solvers.method_runner import MethodRunner
@@ -15,6 +15,7 @@ from sterling.solvers.weighted.subproblem import (
     Column,
     Response,
     Subproblem,
+    largest_sizes,
     mean_sizes,
 )
 
@@ -30,11 +31,12 @@ class OverHorizon(Subproblem):
         """The terminal values, which only the objective has."""
         if objective.final is not None:
             self._final[0] = model.sign * objective.final
+        self._amounts = functools.lru_cache(1)(self._amounts_at)
         lifetimes = formulation.lifetimes()
         if lifetimes is not None and model.start[lifetimes.of_states < self._horizon].any():
             raise self.no_policy("risks a dead end")
 
-    def _amounts(self, step: int) -> Floats:
+    def _amounts_at(self, step: int) -> Floats:
         return np.array([self.formulation.amounts(name, step) for name in self.measures])
 
     def typical_amounts(self) -> Floats:
@@ -46,7 +48,8 @@ class OverHorizon(Subproblem):
 
         @functools.lru_cache(1)
         def weighted(step: int) -> BellmanSystem:
-            return self.weighted(formulation.system(step), self._amounts(step), weights)
+            amounts = self._amounts(step)
+            return self.weighted(formulation.system(step), amounts, weights, largest_sizes(amounts))
 
         result = backward_induction(
             lambda step: weighted(step if self.model.horizon else 0),
@@ -56,7 +59,7 @@ class OverHorizon(Subproblem):
             formulation.lifetimes,
         )
         starts = np.flatnonzero(self.model.start)
-        value = float(self.model.start[starts] @ result.values[0, starts])
+        value = float(inner(self.model.start[starts], result.values[0, starts]))
         return Response(self.evaluate(result.policy, accuracy), value + result.bound)
 
     def evaluate(self, policy: Integers, accuracy: float = 0.0) -> Column:
@@ -68,15 +71,14 @@ class OverHorizon(Subproblem):
             system = self.formulation.system(step)
             acting = np.flatnonzero((pairs != NO_PAIR) & (present[:-1] > 0))
             visits[step, acting] = present[acting]
-            for measure, name in enumerate(self.measures):
-                amounts = self.formulation.amounts(name, step)[pairs[acting]]
-                totals[measure] += amounts @ present[acting]
-                sizes[measure] += np.abs(amounts) @ present[acting]
+            amounts = self._amounts(step if self.model.horizon else 0).take(pairs[acting], axis=1)
+            totals += inner(amounts, present[acting])
+            sizes += inner(np.abs(amounts), present[acting])
             flow = np.zeros(system.num_pairs)
             flow[pairs[acting]] = present[acting]
             present = system.discount * system.arrivals(flow)
-        totals += self._final @ present
-        sizes += np.abs(self._final) @ present
+        totals += inner(self._final, present)
+        sizes += inner(np.abs(self._final), present)
         kept = () if accuracy else (visits,)  # They take much memory.
         return Column(policy, totals, COUNTING_ERROR * sizes, kept)
 

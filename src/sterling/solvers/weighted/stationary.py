@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import Floats, Integers
+from sterling.arrays import Floats, Integers, inner
 from sterling.solvers.criteria.average import improve_transients, optimal_gains
 from sterling.solvers.criteria.discounted import solve_discounted
 from sterling.solvers.formulation import Formulation
@@ -20,6 +20,7 @@ from sterling.solvers.weighted.subproblem import (
     Column,
     Response,
     Subproblem,
+    largest_sizes,
     mean_sizes,
 )
 
@@ -49,6 +50,7 @@ class Stationary(Subproblem):
         amounts = np.array([formulation.amounts(name) for name in measures])
         self.system, self.origins = self._restriction(amounts)
         self.amounts = amounts if self.origins is None else amounts[:, self.origins]
+        self.largest = largest_sizes(self.amounts)
         self.start = np.zeros(self.system.size)
         self.start[: len(self.model.start)] = self.model.start
         self._latest: deque[tuple[Floats, Floats]] = deque(maxlen=len(measures))
@@ -71,10 +73,10 @@ class Stationary(Subproblem):
         return mean_sizes(self.amounts)
 
     def respond(self, weights: Floats, tolerance: float, accuracy: float) -> Response:
-        weighted = self.weighted(self.system, self.amounts, weights)
+        weighted = self.weighted(self.system, self.amounts, weights, self.largest)
         result, values = self._solve(weighted, tolerance, self._initial_values(weights))
         self._latest.append((weights, values))
-        value = float(self.start @ result.values[:-1])
+        value = float(inner(self.start, result.values[:-1]))
         return Response(self.evaluate(result.policy, accuracy), value + result.bound)
 
     def _initial_values(self, weights: Floats) -> Floats | None:
@@ -83,15 +85,15 @@ class Stationary(Subproblem):
             earlier_weights, earlier_values = zip(*list(self._latest)[first:], strict=True)
             factors = np.linalg.lstsq(np.array(earlier_weights).T, weights)[0]
             if 0 < np.abs(factors).sum() < _LONGEST_EXTRAPOLATION:
-                return factors @ np.array(earlier_values)
+                return sum(map(np.multiply, factors, earlier_values))
         return None
 
     def _totals_of(self, policy: Integers, visits: Floats) -> tuple[Floats, Floats]:
         """The totals that these visits give, and about how far off they are."""
         visited = np.flatnonzero(visits)
         amounts = self.amounts.take(policy[visited], axis=1)
-        sizes = np.abs(amounts) @ visits[visited]
-        return amounts @ visits[visited], COUNTING_ERROR * sizes
+        sizes = inner(np.abs(amounts), visits[visited])
+        return inner(amounts, visits[visited]), COUNTING_ERROR * sizes
 
     def in_model(self, policy: Integers) -> Integers:
         if self.origins is None:
@@ -112,9 +114,9 @@ class Discounted(Stationary):
         acting = policy != NO_PAIR
         amounts = self.amounts.take(policy[acting], axis=1)
         visits = self._visits.of(policy, accuracy, amounts)
-        errors = max(accuracy, COUNTING_ERROR) * (np.abs(amounts) @ visits[acting])
+        errors = max(accuracy, COUNTING_ERROR) * inner(np.abs(amounts), visits[acting])
         kept = () if accuracy > COUNTING_ERROR else (visits,)
-        return Column(policy, amounts @ visits[acting], errors, kept)
+        return Column(policy, inner(amounts, visits[acting]), errors, kept)
 
 
 class Average(Stationary):

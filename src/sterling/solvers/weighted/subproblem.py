@@ -13,7 +13,7 @@ import numpy as np
 from sterling.arrays import Floats, Integers
 from sterling.errors import SterlingError
 from sterling.solvers.formulation import Formulation
-from sterling.solvers.problem import BellmanSystem, magnitude
+from sterling.solvers.problem import BellmanSystem
 
 COUNTING_ERROR = 1e-13
 """The error of a total that is found from visits, as a share of all that is added up."""
@@ -72,27 +72,31 @@ class Subproblem(ABC):
     def typical_amounts(self) -> Floats:
         """The size of what a step yields of each measure, which is above 0."""
 
-    def weighted(self, system: BellmanSystem, amounts: Floats, weights: Floats) -> BellmanSystem:
+    def weighted(
+        self, system: BellmanSystem, amounts: Floats, weights: Floats, largest: Floats
+    ) -> BellmanSystem:
         """The system whose reward is the weighted sum of the rows of `amounts`.
 
         Where terms cancel, their rounding is no longer in proportion to the reward, so it is noted.
+        `largest` has the size of each row's largest entry.
         """
-        reward = np.zeros(system.num_pairs)
-        sizes = np.zeros(system.num_pairs)
-        for measure in np.flatnonzero(weights):
-            term = weights[measure] * amounts[measure]
-            reward += term
-            sizes += np.abs(term, out=term)
-        sizes -= np.abs(reward)
-        between = np.count_nonzero(weights) * sizes.max(initial=0)
+        terms = np.abs(weights) * largest
+        between = 2 * np.count_nonzero(terms) * np.sort(terms)[:-1].sum()
         within = np.abs(weights) @ np.maximum(self._cancelled, system.traits.cancelled)
-        largest = magnitude(reward) if len(reward) else 0.0
-        traits = system.traits._replace(largest_reward=largest, cancelled=float(between + within))
+        traits = system.traits._replace(
+            largest_reward=float(terms.sum()), cancelled=float(between + within)
+        )
+        reward = np.einsum("m,mp", weights, amounts)
         return BellmanSystem(system.with_reward(reward).equations, traits)
 
     def no_policy(self, fault: str) -> SterlingError:
         """The error for a start from which every policy has this fault."""
         return SterlingError(f"From the start, every policy {fault}, so none has finite totals.")
+
+
+def largest_sizes(amounts: Floats) -> Floats:
+    """The size of each row's largest entry."""
+    return np.maximum(amounts.max(axis=1, initial=0), -amounts.min(axis=1, initial=0))
 
 
 def mean_sizes(amounts: Floats) -> Floats:

@@ -101,7 +101,7 @@ class Total(Stationary):
 
     def _ray(self, weights: Floats, state: int) -> Column:
         """The most gainful cycle of the end component that holds this state."""
-        system = self.weighted(self.system, self.amounts, weights)
+        system = self.weighted(self.system, self.amounts, weights, self.largest)
         inside, component = components = end_components(system, system.every_pair())
         is_member = component == component[state]
         only = components._replace(
