@@ -29,7 +29,7 @@ def offsets_of(counts: Integers | Flags) -> Integers:
 
 
 def inner(rows: Floats, vector: Floats) -> Floats:
-    """`rows @ vector` without BLAS, whose threads would then spin and slow down the solvers' own."""
+    """`rows @ vector` without BLAS, whose threads would then spin and slow the solvers' own."""
     return np.einsum("...i,i", rows, vector)
 
 
