@@ -24,8 +24,13 @@ unsigned: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
 def offsets_of(counts: Integers | Flags) -> Integers:
     """Where each group begins, and where the last one ends, given the groups' sizes."""
     offsets = np.zeros(len(counts) + 1, INDEX)
-    np.cumsum(counts, out=offsets[1:], dtype=INDEX)
+    np.add.accumulate(counts, dtype=INDEX, out=offsets[1:])
     return offsets
+
+
+def sizes_of(offsets: Integers) -> Integers:
+    """The size of each group, given where each begins. On few groups, `np.diff` is much slower."""
+    return offsets[1:] - offsets[:-1]
 
 
 def inner(rows: Floats, vector: Floats) -> Floats:
@@ -35,13 +40,13 @@ def inner(rows: Floats, vector: Floats) -> Floats:
 
 def owners(offsets: Integers) -> Integers:
     """The group of each item, given where each group begins."""
-    return np.repeat(np.arange(len(offsets) - 1, dtype=INDEX), np.diff(offsets))
+    return np.arange(len(offsets) - 1, dtype=INDEX).repeat(sizes_of(offsets))
 
 
 def spans(firsts: Integers, counts: Integers) -> Integers:
     """The positions `first:first + count` for each first and count, one run after another."""
-    stops = np.cumsum(counts, dtype=np.int64)
-    positions = np.repeat(firsts.astype(np.int64) - stops + counts, counts)
+    stops = np.add.accumulate(counts, dtype=np.int64)
+    positions = (firsts.astype(np.int64) - stops + counts).repeat(counts)
     positions += np.arange(len(positions))
     return positions
 
@@ -56,7 +61,7 @@ def members(offsets: Integers, groups: Integers) -> tuple[Integers, Integers]:
 def frozen(array: ArrayLike, dtype: DTypeLike | None = None) -> Array:
     """A contiguous, read-only view. Compiled code is specialized on both properties."""
     view = np.ascontiguousarray(array, dtype).view()
-    view.flags.writeable = False
+    view.setflags(False)  # Giving `write` by name would double the time of this function.
     return view
 
 

@@ -26,7 +26,7 @@ def number(
     name: str, value: object, low: float = -math.inf, high: float = math.inf, *, above: bool = False
 ) -> float:
     """A finite number from `low` to `high`; with `above`, `low` itself is refused."""
-    if isinstance(value, Real) and not isinstance(value, bool):
+    if type(value) is float or (isinstance(value, Real) and not isinstance(value, bool)):
         result = float(value)
         if math.isfinite(result) and low <= result <= high and not (above and result == low):
             return result

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from sterling.models.arguments import ArrayRewardsLike, MatrixLike
 from sterling.models.draft import Draft
 from sterling.models.endings import with_rewards_of_empty_states
 from sterling.models.matrices import by_action, entries_of, list_of_matrices, square_matrix
+from sterling.models.records import replaced
 from sterling.spaces import Labels
 from sterling.spaces.alignment import aligned, is_frame
 
@@ -43,13 +43,13 @@ def with_array_rewards(draft: Draft, R: ArrayRewardsLike, axes: str) -> Draft:
         array = array.transpose(AXES[axes])
         pair = owners(draft.outcomes)
         reward = array[draft.state[pair], draft.action[pair], draft.next_state]
-        paid = replace(draft, reward=reward, reward_per_outcome=True)
+        paid = replaced(draft, reward=reward, reward_per_outcome=True)
         return with_rewards_of_empty_states("R", paid, array)
     if array.shape == by_pair:
-        paid = replace(draft, reward=array[draft.state, draft.action])
+        paid = replaced(draft, reward=array[draft.state, draft.action])
         return with_rewards_of_empty_states("R", paid, array)
     if array.shape == by_state:
-        return replace(draft, reward=array[draft.state], state_reward=array)
+        return replaced(draft, reward=array[draft.state], state_reward=array)
     raise SterlingError(
         f"R has shape {array.shape}. It must be {by_pair} for each state and action, "
         f"{by_state} for each state, or {like_P} like P."
@@ -69,7 +69,7 @@ def with_chain_rewards(draft: Draft, R: ArrayRewardsLike) -> Draft:
     if array.shape == (size, size):
         return _with_matrix_rewards(draft, [array])
     if array.shape == (size,):
-        return replace(draft, reward=array[draft.state], state_reward=array)
+        return replaced(draft, reward=array[draft.state], state_reward=array)
     raise SterlingError(
         f"R has shape {array.shape}. It must be {(size,)} for each state, or {(size, size)} like P."
     )
@@ -121,7 +121,7 @@ def _with_matrix_rewards(draft: Draft, matrices: list[MatrixLike]) -> Draft:
     for square, outcomes in zip(squares, np.split(order, boundaries), strict=True):
         rows = draft.state[pair[outcomes]]
         reward[outcomes] = entries_of("R", square, rows, draft.next_state[outcomes])
-    paid = replace(draft, reward=reward, reward_per_outcome=True)
+    paid = replaced(draft, reward=reward, reward_per_outcome=True)
     if any(map(checks.is_sparse, squares)):
         return paid
     return with_rewards_of_empty_states("R", paid, np.hstack(squares))

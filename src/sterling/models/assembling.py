@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import INDEX, Flags, Floats, Integers, frozen, offsets_of, owners
+from sterling.arrays import INDEX, Flags, Floats, Integers, frozen, offsets_of, owners, sizes_of
 from sterling.compiled.threads import in_order
 from sterling.errors import SterlingError
 from sterling.models.draft import Draft
@@ -51,17 +51,21 @@ def assemble(given: Draft, sign: float) -> Transitions:
             )  # Some causes, such as a transposed matrix, show only in the whole.
             raise
         transitions = assembler.finish(draft.has_pairs())
-    dead_end = given.has_pairs() & (np.diff(transitions.pairs) == 0)
-    if given.dead_end is not None:
-        dead_end |= given.dead_end
+    dead_end = given.dead_end
+    if len(draft.state) < len(given.state):
+        emptied = given.has_pairs() & ~draft.has_pairs()
+        dead_end = emptied if dead_end is None else emptied | dead_end
+    elif dead_end is not None:
+        dead_end = dead_end.copy()
     return with_special_states(transitions, dead_end, given.paid_once)
 
 
 def with_special_states(
-    transitions: Transitions, dead_end: Flags, paid_once: Flags | None
+    transitions: Transitions, dead_end: Flags | None, paid_once: Flags | None
 ) -> Transitions:
     """The transitions with these dead ends, and with these states paying once if they do pay."""
-    transitions = replace(transitions, dead_end=frozen(dead_end))
+    if dead_end is not None:
+        transitions = replace(transitions, dead_end=frozen(dead_end))
     if paid_once is None or not paid_once.any():
         return transitions
     return replace(transitions, paid_once=frozen(paid_once & ~transitions.final))
@@ -71,12 +75,12 @@ def tidied(draft: Draft, sign: float) -> Draft:
     """The draft without what cannot happen or be chosen, in order of state and then of action."""
     draft = draft.without_impossible_outcomes()
     unavailable = draft.reward == -sign * np.inf
-    if unavailable.any():
+    if np.count_nonzero(unavailable):
         if draft.reward_per_outcome:
             unavailable = any_in_group(unavailable, draft.outcomes)
         draft = draft.with_pairs(np.flatnonzero(~unavailable))
     key = draft.pair_keys()
-    if (key[1:] > key[:-1]).all():
+    if not np.count_nonzero(key[1:] <= key[:-1]):
         return draft
     order = np.argsort(key, kind="stable")
     repeats = np.flatnonzero(np.diff(key[order]) == 0)
@@ -105,14 +109,14 @@ def _narrow(action: Integers) -> Integers:
 def _stored_as_it_is(draft: Draft, sign: float) -> Transitions:
     """A small model, in which no row is shared."""
     probability, rescaled = _checked(draft, sign)
-    offsets = draft.outcomes.astype(INDEX)
+    offsets = frozen(draft.outcomes.astype(INDEX))
     reward = sign * draft.reward
     if draft.reward_per_outcome:
         expected, cancelled = expectations(probability, reward, offsets)
         rewards = SharedRewards.by_outcome(expected, offsets, reward)
     else:
         cancelled = 0.0
-        rewards = SharedRewards.by_pair(reward, int(np.diff(offsets).max(initial=0)))
+        rewards = SharedRewards.by_pair(reward, int(sizes_of(offsets).max(initial=0)))
     measures = {}
     cancelled_in = {}
     for name, column in draft.measures.items():
@@ -125,7 +129,7 @@ def _stored_as_it_is(draft: Draft, sign: float) -> Transitions:
         narrow_action=frozen(_narrow(draft.action)),
         given=SharedRows.plain(offsets, draft.next_state.astype(INDEX), probability),
         terminated=frozen(terminated.copy())
-        if terminated is not None and terminated.any()
+        if terminated is not None and np.count_nonzero(terminated)
         else None,
         rewards=rewards,
         reward_per_outcome=draft.reward_per_outcome,

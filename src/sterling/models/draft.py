@@ -1,13 +1,14 @@
 """A finite model as it was given, before it is checked."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sterling.arrays import Array, Flags, Floats, Integers, members, owners
+from sterling.arrays import Array, Flags, Floats, Integers, members, owners, sizes_of
 from sterling.errors import SterlingError
+from sterling.models.records import replaced
 from sterling.spaces import Labels
 
 NO_CHOICE = Labels(["go"])
@@ -160,7 +161,7 @@ class Draft:
     def with_pairs(self, pairs: Integers) -> "Draft":
         """The draft with only these pairs, in this order."""
         kept, outcomes = members(self.outcomes, pairs)
-        return replace(
+        return replaced(
             self._with_outcomes(kept, outcomes),
             state=self.state[pairs],
             action=self.action[pairs],
@@ -171,7 +172,7 @@ class Draft:
     def with_only(self, outcomes: Integers) -> "Draft":
         """The draft with only these outcomes, which are in order, and the pairs that have them."""
         pairs, firsts = np.unique(np.searchsorted(self.outcomes, outcomes, "right") - 1, True)
-        return replace(
+        return replaced(
             self._with_outcomes(outcomes, np.append(firsts, len(outcomes))),
             state=self.state[pairs],
             action=self.action[pairs],
@@ -183,7 +184,7 @@ class Draft:
         pairs = slice(first, stop)
         outcomes = self.outcomes[first : stop + 1]
         kept = slice(int(outcomes[0]), int(outcomes[-1]))
-        return replace(
+        return replaced(
             self._with_outcomes(kept, outcomes - outcomes[0]),
             state=self.state[pairs],
             action=self.action[pairs],
@@ -199,7 +200,7 @@ class Draft:
         existing = len(self.probability)
         ends = np.zeros(existing, bool) if self.terminated is None else self.terminated
         origin = np.arange(existing) if self.origin is None else self.origin
-        return replace(
+        return replaced(
             self,
             state=np.append(self.state, state),
             action=np.append(self.action, action),
@@ -217,23 +218,23 @@ class Draft:
 
     def with_notes(self, notes: Mapping[str, str]) -> "Draft":
         """The draft with further notes."""
-        return replace(self, notes={**self.notes, **notes})
+        return replaced(self, notes={**self.notes, **notes})
 
     def without_impossible_outcomes(self) -> "Draft":
         """The draft without the outcomes whose probability is 0."""
-        if self.zeros is not None or self.probability.all():
+        if self.zeros is not None or np.count_nonzero(self.probability) == len(self.probability):
             return self
         kept = np.flatnonzero(self.probability)
         outcomes = np.searchsorted(kept, self.outcomes)
         zeros = np.diff(self.outcomes) - np.diff(outcomes)
-        return replace(self._with_outcomes(kept, outcomes), zeros=zeros)
+        return replaced(self._with_outcomes(kept, outcomes), zeros=zeros)
 
     def _with_outcomes(self, kept: Integers | slice, outcomes: Integers) -> "Draft":
         if self.origin is not None:
             origin = self.origin[kept]
         else:
             origin = np.arange(kept.start, kept.stop) if isinstance(kept, slice) else kept
-        return replace(
+        return replaced(
             self,
             outcomes=outcomes,
             next_state=self.next_state[kept],
@@ -253,8 +254,8 @@ def joined(drafts: Sequence[Draft]) -> Draft:
     def whole(column: Callable[[Draft], ArrayLike | None]) -> Array:
         return np.concatenate([np.asarray(column(draft)) for draft in drafts])
 
-    lengths = whole(lambda draft: np.diff(draft.outcomes))
-    return replace(
+    lengths = whole(lambda draft: sizes_of(draft.outcomes))
+    return replaced(
         drafts[-1],
         state=whole(lambda draft: draft.state),
         action=whole(lambda draft: draft.action),

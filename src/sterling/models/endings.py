@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Flags, Floats, Integers, owners
+from sterling.arrays import Flags, Floats, Integers, owners, sizes_of
 from sterling.errors import SterlingError
 from sterling.models.arguments import TerminalLike
 from sterling.models.draft import Draft
@@ -85,7 +85,7 @@ def with_rewards_of_empty_states(name: str, draft: Draft, rewards: Floats) -> Dr
 
     Such a state is a dead end if all that it is given is -inf. Any reward of its own is refused.
     """
-    empty = np.bincount(draft.state, np.diff(draft.outcomes), len(draft.states)) == 0
+    empty = np.bincount(draft.state, sizes_of(draft.outcomes), len(draft.states)) == 0
     if not empty.any():
         return draft
     rewards = rewards.reshape(len(draft.states), -1)

@@ -46,6 +46,7 @@ from sterling.models.objectives import (
     with_objective_as_measure,
     with_weighted_sum,
 )
+from sterling.models.records import replaced
 from sterling.models.restricting import allowed_pairs
 from sterling.models.rows import check_listable
 from sterling.models.sampling import Sampler
@@ -165,7 +166,8 @@ class FiniteModel(Tabular):
         **details: Any,
     ) -> Self:
         """The model of transitions that are checked already."""
-        transitions.traits  # noqa: B018 (Finding them is part of building, and not of solving.)
+        if transitions.num_outcomes > SMALL:
+            transitions.traits  # noqa: B018 (Finding them is part of building, and not of solving.)
         notes = dict(details.pop("notes", {}))
         if transitions.rescaled > _VISIBLE_RESCALING:
             notes["rescaled"] = (
@@ -199,7 +201,7 @@ class FiniteModel(Tabular):
 
     def _with(self, **changes: Any) -> Self:
         """A copy in which some fields differ."""
-        return dataclasses.replace(self, **changes)
+        return replaced(self, **changes)
 
     @property
     def horizon(self) -> int | None:

@@ -6,7 +6,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from operator import getitem
 from types import FunctionType
@@ -34,6 +34,7 @@ from sterling.models.endings import check_all_declared, terminal_predicate
 from sterling.models.exploring import Explorer
 from sterling.models.named_amounts import minimizes_first, names_among
 from sterling.models.python_outcomes import OUTCOMES, Search, Words, outside_error
+from sterling.models.records import replaced
 from sterling.models.replaying import COMPARED_PAIRS, check_as_in_python
 from sterling.models.rows import BATCH_OUTCOMES, MAX_STORED
 from sterling.models.state_numbers import BoxNumbering, Numbering, StateTable
@@ -114,7 +115,17 @@ class Description:
         def adapted(function: Any) -> Any:
             return (lambda label: function(form.value(label))) if callable(function) else function
 
-        return replace(self, actions=adapted(self.actions), terminal=adapted(self.terminal))
+        return replaced(self, actions=adapted(self.actions), terminal=adapted(self.terminal))
+
+    def check_size(self, max_states: int | None) -> None:
+        """Refuse a box that is too large to list."""
+        if self.box is not None:
+            _check_size(self.box, self.actions, max_states)
+
+    def outcomes_on_labels(self) -> OutcomesFunction:
+        """`outcomes` as a function of a state's label, even if it takes arrays."""
+        takes_arrays = self.form is not None and self.form.kind is np.ndarray
+        return _on_tuples(self.outcomes) if takes_arrays else self.outcomes
 
     def actions_in(self, state: Hashable) -> list[Hashable]:
         actions = self.actions(state) if callable(self.actions) else self.actions
@@ -188,8 +199,7 @@ def listed_by_function(
     given: Description, minimize: bool | None, max_states: int | None
 ) -> Draft | Assembled:
     """Call the function for every pair. `given` is `on_labels`."""
-    if given.box is not None:
-        _check_size(given.box, given.actions, max_states)
+    given.check_size(max_states)
     if isinstance(given.outcomes, FunctionType) and is_part(given.outcomes):
         return _compiled(given.outcomes, given, minimize, max_states or MAX_COMPILED_STATES)
     return _uncompiled(given, minimize, max_states or MAX_STATES)
@@ -226,61 +236,54 @@ def _check_size(box: Box, actions: ActionsOf | list[Hashable], max_states: int |
     checks.fits_in_memory(f"A model with {box.size:,} states", size, _TOO_LARGE)
 
 
-def listed_in_python(
-    given: Description, max_states: int, words: Words = OUTCOMES, *, only_start: bool = False
-) -> Draft:
-    """One draft of every pair, however many there are. `given` is `on_labels`.
-
-    With `only_start` and no box, the functions are called in the start states alone.
-    """
-    if given.box is not None:
-        _check_size(given.box, given.actions, max_states)
-    search = _search(given, max_states, words, only_start)
-    return _labeled_draft(list(search.drafts()), *_labels_found(search, given))
+def listed_in_python(given: Description, max_states: int, words: Words = OUTCOMES) -> Draft:
+    """One draft of every pair, however many there are. `given` is `on_labels`."""
+    given.check_size(max_states)
+    search = search_of(given, max_states, words)
+    whole = joined(list(search.drafts()))
+    return Renumbering.of(search, given).applied_to(whole)
 
 
-def _search(given: Description, max_states: int, words: Words, only_start: bool) -> Search:
-    outcomes = given.outcomes
-    if given.form is not None and given.form.kind is np.ndarray:
-        outcomes = _on_tuples(outcomes)
+def search_of(given: Description, max_states: int, words: Words = OUTCOMES) -> Search:
+    """A search that has not begun. `given` is `on_labels`."""
     is_terminal = given.is_terminal()
     if given.box is not None and not callable(given.terminal):
         labels = given.box.labels()
         terminal = set(labels.listed(np.flatnonzero(given.terminal_among(labels))))
         is_terminal = terminal.__contains__ if terminal else None
+    outcomes = given.outcomes_on_labels()
     start = given.start or {}
-
-    def is_left_out(state: Hashable) -> bool:
-        return state not in start or (is_terminal is not None and is_terminal(state))
-
-    ends = is_left_out if only_start and given.box is None else is_terminal
-    return Search(outcomes, given.actions, ends, given.box, start, max_states, words)
+    return Search(outcomes, given.actions, is_terminal, given.box, start, max_states, words)
 
 
-def _labels_found(search: Search, given: Description) -> tuple[Labels, Integers, Labels, Integers]:
-    """The states and the position there of each number, and likewise the actions."""
-    states, new_state = search.state_labels()
-    if given.box is None:
-        states = as_arrays(states, given.form)
-    return states, new_state, *search.actions.as_labels()
+class Renumbering(NamedTuple):
+    """The model's states and the position there of each that a search found; and its actions."""
 
+    states: Labels
+    new_state: Integers
+    actions: Labels
+    new_action: Integers
 
-def _labeled_draft(
-    drafts: list[Draft], states: Labels, new_state: Integers, actions: Labels, new_action: Integers
-) -> Draft:
-    whole = joined(drafts)
-    return replace(
-        whole,
-        states=states,
-        actions=actions,
-        state=new_state[whole.state],
-        action=new_action[whole.action],
-        next_state=new_state[whole.next_state],
-    )
+    @classmethod
+    def of(cls, search: Search, given: Description) -> Renumbering:
+        states, new_state = search.state_labels()
+        if given.box is None:
+            states = _as_arrays(states, given.form)
+        return cls(states, new_state, *search.actions.as_labels())
+
+    def applied_to(self, draft: Draft) -> Draft:
+        return replaced(
+            draft,
+            states=self.states,
+            actions=self.actions,
+            state=self.new_state[draft.state],
+            action=self.new_action[draft.action],
+            next_state=self.new_state[draft.next_state],
+        )
 
 
 def _uncompiled(given: Description, minimize: bool | None, max_states: int) -> Draft | Assembled:
-    search = _search(given, max_states, OUTCOMES, only_start=False)
+    search = search_of(given, max_states)
     waiting: list[Draft] = []
     assembler: Assembler | None = None
     acting: list[Integers] = []
@@ -295,10 +298,11 @@ def _uncompiled(given: Description, minimize: bool | None, max_states: int) -> D
             assembler = assembler or Assembler(sign)
             assembler.add(Batch.of(tidied(whole, sign)))
 
-    states, new_state, actions, new_action = _labels_found(search, given)
+    renumbering = Renumbering.of(search, given)
     del search
     if assembler is None:
-        return _labeled_draft(waiting, states, new_state, actions, new_action)
+        return renumbering.applied_to(joined(waiting))
+    states, new_state, actions, new_action = renumbering
     had_pairs = np.zeros(len(states), bool)
     had_pairs[np.concatenate(acting)] = True
     transitions = renumbered(assembler.finish(had_pairs), new_state, new_action)
@@ -319,7 +323,7 @@ def _on_tuples(outcomes: OutcomesFunction) -> OutcomesFunction:
     return on_tuples
 
 
-def as_arrays(states: Labels, form: StateForm | None) -> Labels:
+def _as_arrays(states: Labels, form: StateForm | None) -> Labels:
     """The states that a search found, as arrays if the user gave the start as one."""
     if form is None or form.kind is not np.ndarray:
         return states
@@ -364,7 +368,7 @@ def _compiled(
 
     if step >= len(states):
         draft = checked_for_strays(draft_from(0, len(states), 0))
-        return replace(draft, dead_end=choices.has_pairs() & ~draft.has_pairs())
+        return replaced(draft, dead_end=choices.has_pairs() & ~draft.has_pairs())
     assembler = Assembler(sign, choices.count, rounds_rewards=choices.count >= _ROUNDED_FROM)
     firsts = range(0, len(states), step)
     with progress("Building") as report:

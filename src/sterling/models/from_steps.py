@@ -3,23 +3,24 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from types import FunctionType
 
 import numpy as np
 
-from sterling.arrays import Integers
 from sterling.errors import SterlingError
-from sterling.models.choices import Numbering
-from sterling.models.draft import Draft
-from sterling.models.exploring import too_many_states
-from sterling.models.from_function import MAX_STATES, Description, as_arrays, listed_in_python
+from sterling.models.draft import Draft, joined
+from sterling.models.from_function import MAX_STATES, Description, Renumbering, search_of
+from sterling.models.records import replaced
 from sterling.models.staged import at_step, check_room_for_steps
-from sterling.spaces import Labels
 from sterling.text import listing
 
 
 def _takes_step(function: Callable[..., object], others: int) -> bool:
     """Whether a function takes the step, after so many other arguments."""
+    if isinstance(function, FunctionType) and not vars(function):  # It wraps no other.
+        code = function.__code__
+        if code.co_argcount + code.co_kwonlyargcount <= others:
+            return False  # Reading a signature is slow, beside the build of a small model.
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except ValueError:  # Some built-in functions have no signature.
@@ -47,66 +48,52 @@ def drafts_by_step(given: Description, horizon: int, max_states: int | None) -> 
     """Call the functions in the states that can occur at each step, or in all those of a box."""
     check_room_for_steps(horizon, 1 if given.box is None else given.box.size)
     max_states = max_states or MAX_STATES
-    states, actions = Numbering(), Numbering()
-    present = given.start
+    given.check_size(max_states)
+    search = search_of(given.on_labels(), max_states)
+    if search.is_terminal is not None:
+        search.is_terminal = functools.cache(search.is_terminal)
+    outcomes_at = _by_step(given.outcomes, 2)
+    actions_at = _by_step(given.actions, 1) if callable(given.actions) else None
+    present = list(range(len(given.start or ())))
     drafts = []
     for step in range(horizon):
-        now = replace(given, outcomes=_at(step, given.outcomes, 2), start=present)
-        if callable(given.actions):
-            now = replace(now, actions=_at(step, given.actions, 1))
+        actions = given.actions if actions_at is None else actions_at(step)
+        now = replaced(given, outcomes=outcomes_at(step), actions=actions).on_labels()
+        search.restart(now.outcomes_on_labels(), now.actions, present)
         try:
-            draft = listed_in_python(now.on_labels(), max_states, only_start=True)
+            draft = joined(list(search.drafts()))
         except SterlingError as error:
             raise at_step(step, error) from error.__cause__
         except Exception as error:
             error.add_note(f"The step was {step}.")
             raise
-        draft = replace(draft, action=actions.numbers(list(draft.actions))[draft.action])
-        if given.box is None:
-            present = dict.fromkeys(draft.states.listed(_next_states(draft)), 0.0)
-            draft = _renumbered(draft, states.numbers(list(draft.states)))
-            if len(states) > max_states:
-                raise too_many_states(max_states, states.labels[-1])
-            check_room_for_steps(horizon, len(states))
         drafts.append(draft)
-        if given.box is None and not present:  # Every episode has ended.
-            drafts += [draft.with_pairs(np.zeros(0, int))] * (horizon - step - 1)
-            break
-
-    labels = drafts[0].states
-    if given.box is None:
-        labels, new_state = states.as_labels()
-        labels = as_arrays(labels, given.form)
-        drafts = [_renumbered(draft, new_state) for draft in drafts]
-    return _with_endings(_with_same_measures(_labeled(drafts, labels, actions)))
+        if given.box is None:
+            check_room_for_steps(horizon, len(search.states))
+            present = _next_states(draft)
+            if not present:  # Every episode has ended.
+                drafts += [draft.with_pairs(np.zeros(0, int))] * (horizon - step - 1)
+                break
+    labeled = list(map(Renumbering.of(search, given).applied_to, drafts))
+    return _with_endings(_with_same_measures(labeled))
 
 
-def _at(step: int, function: Callable[..., object], others: int) -> Callable[..., object]:
-    """The function of so many other arguments that one step has."""
+def _by_step(
+    function: Callable[..., object], others: int
+) -> Callable[[int], Callable[..., object]]:
+    """From a step to the function of so many other arguments that it has."""
     if not _takes_step(function, others):
-        return function
+        return lambda step: function
     parameter = inspect.signature(function).parameters.get("step")
     if parameter is None or parameter.kind is parameter.POSITIONAL_ONLY:
-        return lambda *arguments: function(*arguments, step)
-    return functools.partial(function, step=step)
+        return lambda step: lambda *arguments: function(*arguments, step)
+    return lambda step: functools.partial(function, step=step)
 
 
-def _next_states(draft: Draft) -> Integers:
+def _next_states(draft: Draft) -> list[int]:
     assert draft.terminated is not None
-    goes_on = (draft.probability != 0) & ~draft.terminated & ~np.isinf(draft.reward)
-    return np.unique(draft.next_state[goes_on])
-
-
-def _renumbered(draft: Draft, number: Integers) -> Draft:
-    return replace(draft, state=number[draft.state], next_state=number[draft.next_state])
-
-
-def _labeled(drafts: Sequence[Draft], states: Labels, numbering: Numbering) -> list[Draft]:
-    actions, position = numbering.as_labels()
-    return [
-        replace(draft, states=states, actions=actions, action=position[draft.action])
-        for draft in drafts
-    ]
+    stops = (draft.probability == 0) | draft.terminated | np.isinf(draft.reward)
+    return sorted(set(draft.next_state[~stops].tolist()))
 
 
 def _names(draft: Draft) -> list[str]:
@@ -116,7 +103,7 @@ def _names(draft: Draft) -> list[str]:
 def _with_same_measures(drafts: Sequence[Draft]) -> list[Draft]:
     """A step in which every outcome gives a plain 0 has none of any measure."""
     named = next((draft for draft in drafts if _names(draft)), None)
-    if named is None:
+    if named is None or all(_names(draft) == _names(named) for draft in drafts):
         return list(drafts)
     first, *others = _names(named)
     alike = []
@@ -131,18 +118,16 @@ def _with_same_measures(drafts: Sequence[Draft]) -> list[Draft]:
             )
         measures = {name: columns[name] for name in others}
         reward = columns[first]
-        alike.append(replace(draft, reward=reward, reward_name=first, measures=measures))
+        alike.append(replaced(draft, reward=reward, reward_name=first, measures=measures))
     return alike
 
 
 def _with_endings(drafts: list[Draft]) -> list[Draft]:
     """An episode ends where it enters a state that has actions at other steps, but not at this."""
-    ever_acts = np.zeros(len(drafts[0].states), bool)
-    for draft in drafts:
-        ever_acts[draft.state] = True
-    for step, following in enumerate(drafts[1:]):
-        draft = drafts[step]
+    acts = np.array([draft.has_pairs() for draft in drafts])
+    is_idle = acts.any(axis=0) & ~acts
+    for step, draft in enumerate(drafts[:-1]):
         assert draft.terminated is not None
-        ends = (ever_acts & ~following.has_pairs())[draft.next_state]
-        drafts[step] = replace(draft, terminated=draft.terminated | ends)
+        ends = is_idle[step + 1][draft.next_state]
+        drafts[step] = replaced(draft, terminated=draft.terminated | ends)
     return drafts

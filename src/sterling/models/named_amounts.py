@@ -115,7 +115,18 @@ class AmountsReader:
     def _copied(self, state: Hashable, action: Hashable) -> list[object] | None:
         """The outcomes, each with a dict of its own: the function may change one that it gave."""
         rows = self._given(state, action)
-        return None if rows is None else list(map(_with_own_dict, rows))
+        if rows is None:
+            return None
+        copies: list[object] = []
+        for row in rows:
+            match row:
+                case (probability, next_state, amounts) if type(amounts) is dict:  # The quickest.
+                    copies.append((probability, next_state, amounts.copy()))
+                case (probability, next_state, Mapping() as amounts, *rest):
+                    copies.append((probability, next_state, dict(amounts), *rest))
+                case _:
+                    copies.append(row)
+        return copies
 
     def columns(self, given: Iterable[object], count: int) -> list[Floats]:
         """A column for each measure, or one for plain rewards. `fault_in` explains its errors."""
@@ -141,12 +152,3 @@ class AmountsReader:
         if not _stands_for_all(amounts):
             raise ValueError
         return dict.fromkeys(self.names, 0.0) | {self.names[0]: amounts}
-
-
-def _with_own_dict(row: object) -> object:
-    match row:
-        case (probability, next_state, amounts) if type(amounts) is dict:  # The quickest test.
-            return probability, next_state, amounts.copy()
-        case (probability, next_state, Mapping() as amounts, *rest):
-            return probability, next_state, dict(amounts), *rest
-    return row

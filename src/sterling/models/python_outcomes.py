@@ -3,7 +3,7 @@
 import array
 import gc
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from dataclasses import replace
 from operator import itemgetter
@@ -63,8 +63,8 @@ def outside_error(next_state: object, box: Box) -> str:
 class Search:
     """A breadth-first search over the states, which calls the user's functions.
 
-    For speed, no Python statement runs once for each outcome. Outcomes are gathered in a list, and
-    become arrays a batch at a time, through `map` and `np.fromiter`.
+    For speed, outcomes are gathered in a list, and become arrays a batch at a time, through `map`
+    and `np.fromiter`.
     """
 
     def __init__(
@@ -89,13 +89,32 @@ class Search:
             self.found[state]  # This numbers it.
         # Without a box, this sees each state as soon as it is found.
         self.states = Labels(self.found.labels) if box is None else box.labels()
-        self.unexpanded = iter(self.states)
-        self.expanded = 0
+        self._start_on(None)
         self._start_batch()
+
+    def restart(
+        self, outcomes: OutcomesFunction, actions: ActionsOf | list[Hashable], numbers: list[int]
+    ) -> None:
+        """Go on with other functions, in only these states or else in all those of the box.
+
+        States and actions keep their numbers.
+        """
+        self.reader = AmountsReader(outcomes)
+        self.actions_of = actions
+        self._start_on(numbers if self.box is None else None)
+
+    def _start_on(self, numbers: list[int] | None) -> None:
+        """None stands for every state, with those that are yet to be found."""
+        self.expanded = 0
+        self._to_expand: Sized = self.states if numbers is None else numbers
+        self._unexpanded: Iterator[tuple[int, Hashable]] = enumerate(self.states)
+        if numbers is not None:
+            labels = map(self.found.labels.__getitem__, numbers)
+            self._unexpanded = zip(numbers, labels, strict=True)
 
     @property
     def is_done(self) -> bool:
-        return self.expanded == len(self.states)
+        return self.expanded == len(self._to_expand)
 
     def drafts(self) -> Iterator[Draft]:
         """Some pairs at a time, with states and actions numbered as they were found."""
@@ -131,8 +150,10 @@ class Search:
         rows = self.rows
         stops = self.stops
         actions_of = self.actions_of
-        known = self._count_states()
-        for state in self.unexpanded:
+        pair_actions = self.pair_actions
+        pair_states = self.pair_states
+        known = len(self.states)
+        for number, state in self._unexpanded:
             if is_terminal is not None and is_terminal(state):
                 actions = []
             elif callable(actions_of):
@@ -150,12 +171,12 @@ class Search:
                     call = f"{self.words.function}({state!r}, {action!r})"
                     raise SterlingError(f"{call} gave None, not a list.")
                 stops.append(len(rows))
-            self.pair_actions += actions
-            self.pair_states += [self.expanded] * len(actions)
+                pair_states.append(number)
+            pair_actions += actions
             self.expanded += 1
             if len(rows) >= _BATCH_SIZE:
                 break
-            if self.expanded == known:
+            if number + 1 == known:
                 known = self._count_states()
         self._count_states()
 
@@ -164,12 +185,11 @@ class Search:
         if self.box is not None:
             return self.box.size
         found = self.found
-        rows = self.rows[len(self.next_states) :]
+        next_states = self.next_states
         try:
-            if all(map(_PROBABILITY, rows)):
-                self.next_states += map(found.__getitem__, map(_NEXT_STATE, rows))
-            else:  # An outcome of probability 0 must not add a state.
-                self.next_states += [found[row[1]] if row[0] else 0 for row in rows]
+            for row in self.rows[len(next_states) :]:
+                # An outcome of probability 0 must not add a state.
+                next_states.append(found[row[1]] if row[0] else 0)
         except _MALFORMED as error:
             self._explain(error)
         if len(found) > self.max_states:
@@ -193,9 +213,9 @@ class Search:
         draft = Draft(
             states=self.states,
             actions=Labels(self.actions.labels),
-            state=np.array(self.pair_states, np.int64),
+            state=np.fromiter(self.pair_states, np.int64, len(self.stops)),
             action=self.actions.numbers(self.pair_actions),
-            outcomes=np.array([0, *self.stops]),
+            outcomes=np.fromiter([0, *self.stops], np.int64, len(self.stops) + 1),
             next_state=np.fromiter(self.next_states, np.int64, len(self.next_states)),
             probability=probability,
             reward=reward,

@@ -13,7 +13,17 @@ from typing import NamedTuple
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import INDEX, Floats, Integers, frozen, offsets_of, signed, spans, unsigned
+from sterling.arrays import (
+    INDEX,
+    Floats,
+    Integers,
+    frozen,
+    offsets_of,
+    signed,
+    sizes_of,
+    spans,
+    unsigned,
+)
 from sterling.compiled import part
 from sterling.compiled.arithmetic import dot
 from sterling.errors import SterlingError
@@ -141,7 +151,7 @@ class SharedRows(NamedTuple):
     def lengths(self, pairs: Integers | None = None) -> Integers:
         """The number of outcomes of some pairs, or of all."""
         if pairs is None:
-            by_pattern = np.diff(self.offsets)
+            by_pattern = sizes_of(self.offsets)
             return by_pattern[self.pattern] if self.is_shared else by_pattern
         pattern = places(self.pattern, pairs)
         return self.offsets[pattern + 1] - self.offsets[pattern]

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Array, Flags, Floats, frozen
+from sterling.arrays import Array, Flags, Floats, frozen, sizes_of
 from sterling.errors import SterlingError
 from sterling.models.arguments import StartLike, TerminalLike
 from sterling.models.assembling import assemble
 from sterling.models.draft import Draft, joined
 from sterling.models.endings import with_terminal_states
 from sterling.models.finite_model import FiniteModel, fields_of, sign_of
+from sterling.models.records import replaced
 from sterling.models.start import start_distribution
 from sterling.models.state_sets import state_flags
 from sterling.models.transitions import Transitions
@@ -141,7 +141,8 @@ def transitions_by_step(
     ends = ~with_terminal_states(whole, terminal, sign).has_pairs()
     if terminal is not None:
         acts = ~state_flags("terminal", terminal, states)
-        drafts = [draft.with_pairs(np.flatnonzero(acts[draft.state])) for draft in drafts]
+        if not acts[whole.state].all():
+            drafts = [draft.with_pairs(np.flatnonzero(acts[draft.state])) for draft in drafts]
     stored = []
     for step, draft in enumerate(drafts):
         try:
@@ -164,9 +165,9 @@ def at_step(step: int, error: SterlingError) -> SterlingError:
 def _all_steps(drafts: Sequence[Draft]) -> Draft:
     """A draft that has a pair once for each step. What follows the last step needs no rows."""
     last = drafts[-1]
-    whole = joined([*drafts[:-1], replace(last, terminated=np.ones(len(last.probability), bool))])
+    whole = joined([*drafts[:-1], replaced(last, terminated=np.ones(len(last.probability), bool))])
     origins = [draft.origin for draft in drafts if draft.origin is not None]
-    return replace(whole, origin=np.concatenate(origins) if origins else None)
+    return replaced(whole, origin=np.concatenate(origins) if origins else None)
 
 
 def _check_next_step(draft: Draft, is_listed: Flags, sign: float) -> None:
@@ -187,17 +188,17 @@ def _with_common_endings(stages: Sequence[FiniteModel]) -> list[FiniteModel]:
 
     A state that is first entered at the horizon is not terminal. It may have a terminal value.
     """
-    own = [replace(stage.transitions, known_terminal=None, known_rows=None) for stage in stages]
+    own = [replaced(stage.transitions, known_terminal=None, known_rows=None) for stage in stages]
     terminal = np.ones(own[0].size, bool)
     is_met = np.zeros(own[0].size, bool)
     for step, transitions in enumerate(own):
         terminal &= transitions.final
-        is_met |= np.diff(transitions.pairs) > 0
+        is_met |= sizes_of(transitions.pairs) > 0
         if step + 1 < len(own):
             is_met |= _entered(transitions)
     terminal = frozen(terminal & (is_met | ~_entered(own[-1])))
     return [
-        stage._with(transitions=replace(transitions, known_terminal=terminal))
+        stage._with(transitions=replaced(transitions, known_terminal=terminal))
         for stage, transitions in zip(stages, own, strict=True)
     ]
 
@@ -206,6 +207,10 @@ def _entered(transitions: Transitions) -> Flags:
     """The states that some outcome leads to without being marked as ending the episode."""
     rows = transitions.given
     entered = np.zeros(transitions.size, bool)
+    if not rows.is_shared:
+        marks = transitions.terminated
+        entered[rows.distance if marks is None else rows.distance[~marks]] = True
+        return entered
     for pairs in rows.batches():
         next_state = rows.listed(pairs).successor
         if transitions.terminated is not None:
@@ -231,7 +236,7 @@ def unrolled_draft(model: FiniteModel, horizon: int, final: Floats) -> tuple[Dra
         if step + 1 == horizon:
             reward = reward + np.where(ends, 0.0, final[draft.next_state])
         drafts.append(
-            replace(
+            replaced(
                 draft,
                 state=draft.state.astype(np.int64) + step * size,
                 next_state=draft.next_state.astype(np.int64) + (step + 1) * size,
@@ -248,7 +253,7 @@ def unrolled_draft(model: FiniteModel, horizon: int, final: Floats) -> tuple[Dra
     step_of, state_of = np.divmod(used, size)
     start = np.zeros(len(used))
     start[np.searchsorted(used, starts)] = model.start[starts]
-    draft = replace(
+    draft = replaced(
         whole,
         states=Labels(list(zip(model.states.listed(state_of), step_of.tolist(), strict=True))),
         state=np.searchsorted(used, whole.state),

@@ -7,7 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import INDEX, Flags, Floats, Integers, frozen, members, offsets_of, owners
+from sterling.arrays import (
+    INDEX,
+    Flags,
+    Floats,
+    Integers,
+    frozen,
+    members,
+    offsets_of,
+    owners,
+    sizes_of,
+)
 from sterling.compiled import kernel
 from sterling.compiled.arithmetic import EPSILON
 from sterling.compiled.threads import in_slices
@@ -66,7 +76,7 @@ class Extent(NamedTuple):
     @classmethod
     def of(cls, rows: SharedRows) -> "Extent":
         if not rows.is_shared:
-            longest = int(np.diff(rows.offsets).max(initial=0))
+            longest = int(sizes_of(rows.offsets).max(initial=0))
             return cls(len(rows.distance), longest, int(rows.distance.max(initial=0)))
         reach = np.maximum.reduceat(rows.distance, rows.offsets[:-1])
         found = in_slices(_measure, rows.num_pairs, rows.num_pairs, rows, reach)
@@ -146,7 +156,8 @@ class Transitions:
     @cached_property
     def num_outcomes(self) -> int:
         """The number of outcomes, as they were given."""
-        return Extent.of(self.given).outcomes
+        given = self.given
+        return Extent.of(given).outcomes if given.is_shared else len(given.distance)
 
     @cached_property
     def action(self) -> Integers:
@@ -164,6 +175,8 @@ class Transitions:
         if self.known_terminal is not None:
             return self.known_terminal
         terminal = self.pairs[1:] == self.pairs[:-1]
+        if self.rewards.expected.all():
+            return frozen(terminal & ~self.dead_end)
         acting = np.flatnonzero(~terminal).astype(INDEX)
         # Only the states that pass quick tests on their first and last pairs are looked at in full.
         acting = acting[self.rewards.expectations(self.pairs[acting]) == 0]

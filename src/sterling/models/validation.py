@@ -52,7 +52,7 @@ def check_rewards(draft: Draft, sign: float) -> None:
 def check_measures(draft: Draft) -> None:
     """Refuse a further measure that is not finite."""
     for name, amounts in draft.measures.items():
-        if not np.isfinite(amounts).all():
+        if np.count_nonzero(np.isfinite(amounts)) < len(amounts):
             outcome = int(np.isfinite(amounts).argmin())
             raise draft.outcome_error(
                 outcome,
@@ -67,7 +67,7 @@ def normalized_probabilities(draft: Draft) -> tuple[Floats, float]:
     gaps = np.abs(totals - 1)
     # Rows that are right to rounding stay as they are, so that saving and reading changes no bit.
     inexact = gaps > 2 * EPSILON
-    if not inexact.any():
+    if not np.count_nonzero(inexact):
         return draft.probability.copy(), 0.0
     zeros = _count_zeros(draft)
     valid = sums_to_one(draft.probability, draft.outcomes, totals, zeros=zeros)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -207,10 +207,16 @@ def as_json(label: object) -> Label:
 
 def numbered(labels: list[Label]) -> tuple[Labels, Integers]:
     """Number distinct labels: integers in sorted order, others as they come."""
-    if len(labels) and all(type(label) is int and abs(label) < 2**62 for label in labels):
-        distinct, [positions] = numbered_integers(np.array(labels))
-        return distinct, positions
-    return Labels(labels), np.arange(len(labels))
+    if set(map(type, labels)) != {int}:
+        return Labels(labels), np.arange(len(labels))
+    integers = cast(list[int], labels)
+    low, high = min(integers), max(integers)
+    if max(-low, high) >= 2**62:
+        return Labels(labels), np.arange(len(labels))
+    if high - low + 1 == len(integers):
+        return Labels(range(low, high + 1)), np.array(integers) - low
+    distinct, [positions] = numbered_integers(np.array(integers))
+    return distinct, positions
 
 
 def numbered_integers(*columns: Integers) -> tuple[Labels, list[Integers]]:
