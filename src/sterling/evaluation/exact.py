@@ -182,11 +182,11 @@ def _of_lottery(
     return LotteryEstimate.of(parts, lottery.chances)
 
 
-def policy_values(policy: BasePolicy, model: MDP, objective: Objective) -> PolicyValues:
+def policy_values(policy: BasePolicy, model: MDP, objective: Objective, method: str) -> PolicyValues:
     """A policy's values in every state, without the rest of an estimate."""
     if objective.target is not None:
         model = _stopped(model, objective.target, objective.criterion)
-    return _values(policy, model, objective, "auto")
+    return _values(policy, model, objective, method)
 
 
 def _values(policy: BasePolicy, model: MDP, objective: Objective, method: str) -> PolicyValues:

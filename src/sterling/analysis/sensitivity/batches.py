@@ -24,6 +24,12 @@ from sterling.solvers.solution import Solution
 from sterling.solvers.solving import Unbounded, default_tolerance, solve_to_tolerance
 from sterling.text import listing
 
+_MOST_STATES_FOR_LU = 100
+_SHORT_ROW = 8
+_HIGH_DISCOUNT = 0.99
+"""A stack of such small models is evaluated by LU, if their rows are so short on average or their
+discount is so high. The numbers are ours, from models of 60 states."""
+
 
 class Case(NamedTuple):
     """A model, and what is asked of it."""
@@ -166,10 +172,11 @@ class _Batch:
             _stacked_objective([case.objective for case in cases]),
             cases[0].own_objectives,
         )
+        self._method = _evaluation_method(cases)
         self._starts = np.array([case.model.start for case in cases])
 
     def value_of(self, policy: BasePolicy) -> _Bounded:
-        found = policy_values(policy, self.whole.model, self.whole.objective)
+        found = policy_values(policy, self.whole.model, self.whole.objective, self._method)
         return self.at_start(found, found.bound)
 
     def with_measures(self, policy: BasePolicy, value: _Bounded) -> _Bounded:
@@ -189,7 +196,7 @@ class _Batch:
         final = None if objective.final is None else np.zeros(len(objective.final))
         objective = replace(objective, criterion=own.criterion, discount=own.discount, final=final)
         try:
-            found = policy_values(policy, model._adding_up(name), objective)
+            found = policy_values(policy, model._adding_up(name), objective, self._method)
         except Unbounded:
             if self.count > 1:  # It may be so in only some of the cases.
                 raise
@@ -211,6 +218,17 @@ class _Batch:
         if self.whole.objective.criterion == "probability":
             means = np.minimum(means, 1.0)  # Rounding may take a mean past 1.
         return _Bounded(means, margins)
+
+
+def _evaluation_method(cases: Sequence[Case]) -> str:
+    """Each model of a stack adds a slow mode to an iteration, but nothing to the fill of LU."""
+    model, objective, _ = cases[0]
+    if len(cases) == 1 or objective.criterion not in ("discounted", "average"):
+        return "auto"
+    is_sparse = model._num_outcomes <= _SHORT_ROW * model.transitions.num_pairs
+    is_patient = objective.discount > _HIGH_DISCOUNT
+    is_small = len(model.states) <= _MOST_STATES_FOR_LU
+    return "direct" if is_small and (is_sparse or is_patient) else "auto"
 
 
 def _stacked_objective(objectives: Sequence[Objective]) -> Objective:
