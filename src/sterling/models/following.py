@@ -94,10 +94,8 @@ class Matcher:
         self._step = step
         self._asked = 0
 
-    def table(self) -> tuple[Policy, Integers]:
-        """A table of the policy, and the row there of each of the model's states, or -1."""
-        transitions = self._transitions
-        has_choice = (np.diff(transitions.pairs) > 1) & ~transitions.final
+    def table(self, has_choice: Flags) -> tuple[Policy, Integers]:
+        """A table of the policy where there is a choice, and the row of each state, or -1."""
         return self._table(np.arange(len(self._states)), has_choice)
 
     def among(self, states: Integers) -> Matched:

@@ -17,10 +17,10 @@ def replaced(record: Record, **changes: object) -> Record:
     """
     fields = record.__dataclass_fields__
     assert changes.keys() <= fields.keys()
-    copy = object.__new__(type(record))
-    values = vars(copy)
-    values.update(vars(record), **changes)
+    values = record.__dict__ | changes
     if len(values) > len(fields):  # Cached properties are worked out again.
         for name in values.keys() - fields.keys():
             del values[name]
+    copy = object.__new__(type(record))
+    object.__setattr__(copy, "__dict__", values)
     return copy

@@ -29,14 +29,18 @@ def may_be_stacked(one: FiniteModel, other: FiniteModel) -> bool:
 
 def _have_same_pairs(model: FiniteModel, another: FiniteModel) -> bool:
     one, other = model.transitions, another.transitions
+    return (
+        _is_plain(one)
+        and _is_plain(other)
+        and one.reward_per_outcome == other.reward_per_outcome
+        and one.pairs.tobytes() == other.pairs.tobytes()
+        and one.narrow_action.tobytes() == other.narrow_action.tobytes()
+    )
 
-    def layout(transitions: Transitions) -> list[bytes]:
-        arrays = transitions.pairs, transitions.narrow_action, transitions.terminal
-        return [array.tobytes() for array in arrays]
 
-    is_shared = any(t.given.is_shared or len(t.rewards.entry) for t in (one, other))
-    is_alike = one.reward_per_outcome == other.reward_per_outcome
-    return is_alike and not is_shared and layout(one) == layout(other)
+def _is_plain(transitions: Transitions) -> bool:
+    """Whether no pair shares its outcomes or its rewards with another."""
+    return not transitions.given.is_shared and not len(transitions.rewards.entry)
 
 
 def stacked(models: Sequence[Model]) -> Model:
@@ -98,7 +102,7 @@ def _stacked_transitions(parts: Sequence[Transitions]) -> Transitions:
         known_rows=None,
         known_terminal=None
         if first.known_terminal is None
-        else np.tile(first.known_terminal, len(parts)),
+        else np.concatenate([part.terminal for part in parts]),
     )
 
 

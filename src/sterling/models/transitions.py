@@ -175,12 +175,13 @@ class Transitions:
         if self.known_terminal is not None:
             return self.known_terminal
         terminal = self.pairs[1:] == self.pairs[:-1]
-        if self.rewards.expected.all():
-            return frozen(terminal & ~self.dead_end)
-        acting = np.flatnonzero(~terminal).astype(INDEX)
+        acting = (~terminal).nonzero()[0].astype(INDEX)
         # Only the states that pass quick tests on their first and last pairs are looked at in full.
-        acting = acting[self.rewards.expectations(self.pairs[acting]) == 0]
-        acting = acting[self.rewards.expectations(self.pairs[acting + 1] - 1) == 0]
+        acting = acting[self.rewards.expectations(self.pairs.take(acting)) == 0]
+        if len(acting):
+            acting = acting[self.rewards.expectations(self.pairs[1:].take(acting) - 1) == 0]
+        if not len(acting):
+            return frozen(terminal & ~self.dead_end)
         first_pair = self.pairs[acting]
         first_next = self.given.distance[self.given.offsets[places(self.given.pattern, first_pair)]]
         if len(self.given.shift):
@@ -205,7 +206,7 @@ class Transitions:
         The objective has nothing to gain in the other terminal states, so episodes end there too.
         But the equations keep their loops, in order to hold for every measure.
         """
-        if not self.measures or not self.terminal[self.pairs[1:] > self.pairs[:-1]].any():
+        if not self.measures or not np.count_nonzero(sizes_of(self.pairs)[self.terminal]):
             return self.terminal
         final = self.terminal.copy()
         for pairs in self.given.batches(members(self.pairs, np.flatnonzero(final))[0]):

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from sterling.arrays import Floats, Integers, members
+from sterling.arrays import Floats, Integers, members, sizes_of
 from sterling.models import MDP
 from sterling.models.following import Matcher
 from sterling.policies.base import BasePolicy
@@ -28,7 +28,7 @@ class StackedPolicy:
     ) -> None:
         self._policy = policy
         self._first = first
-        self._states = stack.states
+        self._stack = stack
         self._count = len(stack.states) // len(first.states)
         self._horizon = horizon
         self._fallback = fallback
@@ -44,18 +44,19 @@ class StackedPolicy:
 
     def _at(self, step: int | None) -> Policy:
         model = self._first._at(step or 0)
-        table, row = Matcher(
-            self._policy, model.states, model.actions, model.transitions, step
-        ).table()
-        spread = _rows_of(table, np.tile(row, self._count), self._states)
+        stack = self._stack._at(step or 0).transitions
+        has_choice = sizes_of(stack.pairs) > 1
+        in_any_model = (has_choice & ~stack.final).reshape(self._count, -1).any(axis=0)
+        matcher = Matcher(self._policy, model.states, model.actions, model.transitions, step)
+        table, row = matcher.table(in_any_model)
+        spread = _rows_of(table, np.tile(row, self._count), self._stack.states)
         fallback = self._fallback
         if fallback is None:
             return spread
         if isinstance(fallback, StagedPolicy):
             fallback = fallback.at(step)
-        has_choice = (np.diff(model.transitions.pairs) > 1) & ~model.terminal
         is_new = (_choices(spread) < 0) & (_choices(fallback) >= 0)
-        self.met_new_states |= bool((is_new.reshape(-1, len(has_choice)) & has_choice).any())
+        self.met_new_states |= bool((is_new & has_choice & ~stack.terminal).any())
         return _completed(spread, fallback)
 
 
