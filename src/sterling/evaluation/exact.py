@@ -182,7 +182,9 @@ def _of_lottery(
     return LotteryEstimate.of(parts, lottery.chances)
 
 
-def policy_values(policy: BasePolicy, model: MDP, objective: Objective, method: str) -> PolicyValues:
+def policy_values(
+    policy: BasePolicy, model: MDP, objective: Objective, method: str
+) -> PolicyValues:
     """A policy's values in every state, without the rest of an estimate."""
     if objective.target is not None:
         model = _stopped(model, objective.target, objective.criterion)

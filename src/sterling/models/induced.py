@@ -13,7 +13,7 @@ from sterling.models.finite_model import FiniteModel
 from sterling.models.following import Matched, Matcher, match, undefined_error
 from sterling.models.reachability import spread, transition_graph
 from sterling.models.rows import BATCH_OUTCOMES, batch_edges
-from sterling.models.transitions import Transitions
+from sterling.models.transitions import SMALL, Transitions
 from sterling.policies.base import BasePolicy
 from sterling.spaces import Labels
 
@@ -117,7 +117,8 @@ def transitions_under(model: FiniteModel, taken: Integers, probability: Floats) 
     """Those of a model with no choices, in which each pair `taken` has a given probability."""
     transitions = model.transitions
     by_state = transitions.pair_offsets(taken)
-    if transitions.given.is_shared and np.diff(by_state).max() <= 1:
+    is_worth_sharing = transitions.given.is_shared or transitions.num_outcomes > SMALL
+    if is_worth_sharing and np.diff(by_state).max() <= 1:
         chosen = transitions.of_pairs(taken, by_state, transitions.dead_end)
         return replace(chosen, narrow_action=frozen(np.zeros(len(taken), np.uint8)), rescaled=0.0)
 

@@ -7,8 +7,11 @@ from typing import TypeVar
 import numpy as np
 
 from sterling.arrays import INDEX, Integers, frozen
+from sterling.models.assembling import assemble
+from sterling.models.draft import Draft, joined
 from sterling.models.finite_model import FiniteModel
 from sterling.models.goals import Goals
+from sterling.models.records import replaced
 from sterling.models.rows import NOT_SHARED, SharedRewards, SharedRows
 from sterling.models.transitions import Transitions
 from sterling.spaces import Labels
@@ -103,6 +106,52 @@ def _stacked_transitions(parts: Sequence[Transitions]) -> Transitions:
         known_terminal=None
         if first.known_terminal is None
         else np.concatenate([part.terminal for part in parts]),
+    )
+
+
+def assembled_together(drafts: Sequence[Draft], sign: float) -> list[Transitions]:
+    """What `assemble` gives for each of some drafts, in one call.
+
+    They have the same labels, rewards and ends by outcome, and at most `SMALL` outcomes in all.
+    An error does not say which draft is at fault.
+    """
+    size = len(drafts[0].states)
+    whole = joined(drafts)
+    shifts = np.repeat(size * np.arange(len(drafts)), [len(draft.state) for draft in drafts])
+    states = Labels(range(size * len(drafts)))
+    whole = replaced(whole, states=states, state=whole.state + shifts, origin=None, place=None)
+    stored = assemble(whole, sign)
+    return [_part(stored, first, first + size) for first in range(0, len(states), size)]
+
+
+def _part(whole: Transitions, first: int, stop: int) -> Transitions:
+    """The states first:stop of unshared transitions. Their successors keep their numbers."""
+    pair_offsets = whole.pairs[first : stop + 1]
+    pairs = slice(pair_offsets.item(0), pair_offsets.item(-1))
+    offsets = whole.given.offsets[pairs.start : pairs.stop + 1]
+    outcomes = slice(offsets.item(0), offsets.item(-1))
+    given = SharedRows.plain(
+        offsets - outcomes.start, whole.given.distance[outcomes], whole.given.probability[outcomes]
+    )
+
+    def part_of(amounts: SharedRewards) -> SharedRewards:
+        expected, base = amounts.expected[pairs], amounts.base[pairs]
+        first_outcomes = given.first_probability
+        return SharedRewards(NOT_SHARED, expected, base, first_outcomes, amounts.excess[outcomes])
+
+    terminated = None
+    if whole.terminated is not None and np.count_nonzero(whole.terminated[outcomes]):
+        terminated = whole.terminated[outcomes]
+    return replaced(
+        whole,
+        pairs=frozen(pair_offsets - pairs.start),
+        narrow_action=whole.narrow_action[pairs],
+        given=given,
+        terminated=terminated,
+        rewards=part_of(whole.rewards),
+        measures={name: part_of(amounts) for name, amounts in whole.measures.items()},
+        dead_end=whole.dead_end[first:stop],
+        paid_once=whole.paid_once[first:stop],
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NoReturn, Self
 
@@ -17,9 +18,10 @@ from sterling.models.draft import Draft, joined
 from sterling.models.endings import with_terminal_states
 from sterling.models.finite_model import FiniteModel, fields_of, sign_of
 from sterling.models.records import replaced
+from sterling.models.stacking import assembled_together
 from sterling.models.start import start_distribution
 from sterling.models.state_sets import state_flags
-from sterling.models.transitions import Transitions
+from sterling.models.transitions import SMALL, Transitions
 from sterling.models.typos import check_spelling
 from sterling.spaces import Labels
 from sterling.text import plural
@@ -143,10 +145,14 @@ def transitions_by_step(
         acts = ~state_flags("terminal", terminal, states)
         if not acts[whole.state].all():
             drafts = [draft.with_pairs(np.flatnonzero(acts[draft.state])) for draft in drafts]
-    stored = []
+    stored: list[Transitions] = []
+    if len(whole.probability) <= SMALL:
+        with suppress(SterlingError):  # The step that is at fault is then found alone.
+            stored = assembled_together(drafts, sign)
     for step, draft in enumerate(drafts):
         try:
-            stored.append(assemble(draft, sign))
+            if step == len(stored):
+                stored.append(assemble(draft, sign))
             if step + 1 < len(drafts):
                 _check_next_step(draft, ends | drafts[step + 1].has_pairs(), sign)
         except SterlingError as error:
@@ -173,7 +179,7 @@ def _all_steps(drafts: Sequence[Draft]) -> Draft:
 def _check_next_step(draft: Draft, is_listed: Flags, sign: float) -> None:
     assert draft.terminated is not None
     goes_on = (draft.probability != 0) & ~draft.terminated & (draft.reward != -sign * np.inf)
-    missing = np.flatnonzero(goes_on & ~is_listed[draft.next_state])
+    [missing] = (goes_on & ~is_listed[draft.next_state]).nonzero()
     if len(missing):
         state = draft.states[draft.next_state[missing[0]]]
         raise draft.outcome_error(
@@ -191,9 +197,11 @@ def _with_common_endings(stages: Sequence[FiniteModel]) -> list[FiniteModel]:
     own = [replaced(stage.transitions, known_terminal=None, known_rows=None) for stage in stages]
     terminal = np.ones(own[0].size, bool)
     is_met = np.zeros(own[0].size, bool)
-    for step, transitions in enumerate(own):
-        terminal &= transitions.final
-        is_met |= sizes_of(transitions.pairs) > 0
+    for step, transitions in reversed(list(enumerate(own))):  # Late steps rule out the most.
+        acts = sizes_of(transitions.pairs) > 0
+        may_loop = np.count_nonzero(terminal & acts)
+        terminal &= transitions.final if may_loop else ~transitions.dead_end
+        is_met |= acts
         if step + 1 < len(own):
             is_met |= _entered(transitions)
     terminal = frozen(terminal & (is_met | ~_entered(own[-1])))
