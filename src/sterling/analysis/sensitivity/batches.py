@@ -20,15 +20,10 @@ from sterling.policies.base import BasePolicy
 from sterling.policies.lottery import Lottery
 from sterling.solvers.method_runner import WarmStart
 from sterling.solvers.objective import Objective
+from sterling.solvers.small_blocks import LARGEST_BLOCK
 from sterling.solvers.solution import Solution
 from sterling.solvers.solving import Unbounded, default_tolerance, solve_to_tolerance
 from sterling.text import listing
-
-_MOST_STATES_FOR_LU = 100
-_SHORT_ROW = 8
-_HIGH_DISCOUNT = 0.99
-"""A stack of such small models is evaluated by LU, if their rows are so short on average or their
-discount is so high. The numbers are ours, from models of 60 states."""
 
 
 class Case(NamedTuple):
@@ -223,12 +218,9 @@ class _Batch:
 def _evaluation_method(cases: Sequence[Case]) -> str:
     """Each model of a stack adds a slow mode to an iteration, but nothing to the fill of LU."""
     model, objective, _ = cases[0]
-    if len(cases) == 1 or objective.criterion not in ("discounted", "average"):
-        return "auto"
-    is_sparse = model._num_outcomes <= _SHORT_ROW * model.transitions.num_pairs
-    is_patient = objective.discount > _HIGH_DISCOUNT
-    is_small = len(model.states) <= _MOST_STATES_FOR_LU
-    return "direct" if is_small and (is_sparse or is_patient) else "auto"
+    is_stack_of_blocks = len(cases) > 1 and len(model.states) <= LARGEST_BLOCK
+    is_linear_system = objective.criterion in ("discounted", "average")
+    return "direct" if is_stack_of_blocks and is_linear_system else "auto"
 
 
 def _stacked_objective(objectives: Sequence[Objective]) -> Objective:

@@ -10,6 +10,7 @@ import numpy as np
 
 from sterling.arrays import Floats
 from sterling.solvers.linear_systems import BiCGSTAB, solve_by_lu
+from sterling.solvers.small_blocks import solve_by_blocks
 from sterling.solvers.solver_state import SolverState
 from sterling.solvers.sweeping import PolicySweeps, gauss_seidel_sweep
 
@@ -81,8 +82,10 @@ def policy_iteration(solver: SolverState, always_by_lu: bool = False) -> Iterato
         if krylov is not None:
             change, solved = krylov.solve(solver.policy, errors, FULL_REDUCTION, _KRYLOV_STEPS)
             if not solved:
-                krylov = None
-        if krylov is None:
+                krylov = change = None
+        if always_by_lu:
+            change = solve_by_blocks(problem, solver.policy, errors)
+        if change is None:
             change = solve_by_lu(problem, solver.policy, errors)
         if change is None:
             solver.backup()
@@ -94,5 +97,5 @@ def policy_iteration(solver: SolverState, always_by_lu: bool = False) -> Iterato
 
 
 def direct(solver: SolverState) -> Iterator[None]:
-    """v = (I − γ P)⁻¹ r, by sparse LU."""
+    """v = (I − γ P)⁻¹ r, by LU: of each block if all are small, or else sparse."""
     return policy_iteration(solver, always_by_lu=True)
