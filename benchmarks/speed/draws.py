@@ -36,7 +36,30 @@ def _from_arrays(p, price):
     return sl.MDP.from_arrays(P, costs, 0.95, start=0, minimize=True)
 
 
-_BUILDERS = {"function": _from_function, "arrays": _from_arrays}
+def _of_patients(p, price):
+    """An illness over 20 years, which a repair slows. It has two measures and a terminal state."""
+
+    def outcomes(level, action, step):
+        dies = 0.01 + 0.002 * step + level / 1_000
+        worsens = (1 - dies) * p * (0.6 if action == _REPAIR else 1)
+        amounts = {"cost": level + price * action, "qaly": 1 - level / 100}
+        yield 1 - dies - worsens, level, amounts
+        yield worsens, min(level + 1, _LEVELS - 2), amounts
+        yield dies, "dead", amounts
+
+    first_levels = range(_LEVELS - 1)
+    return sl.MDP.from_function(
+        outcomes, [_RUN, _REPAIR], first_levels, 0.97, terminal="dead", horizon=20
+    )
+
+
+_BUILDERS = {"function": _from_function, "arrays": _from_arrays, "health model": _of_patients}
+
+
+def _totals(rule, model):
+    """Those of every measure, as `sensitivity` finds them."""
+    estimate = sl.evaluate(rule, model)
+    return [estimate.value, *(estimate.measures[name] for name in model.measures[1:])]
 
 
 def in_batches(form, draws):
@@ -54,7 +77,7 @@ def in_a_loop(form, draws):
 
     def evaluate_all():
         models = (build(**parameters) for parameters in drawn)
-        return [[sl.evaluate(rule, model).value for rule in _POLICIES.values()] for model in models]
+        return [[_totals(rule, model) for rule in _POLICIES.values()] for model in models]
 
     seconds, values = best_of(evaluate_all)
-    return {"seconds": seconds, "cost": np.mean(values, axis=0)[0]}
+    return {"seconds": seconds, "cost": np.mean(values, axis=0)[0, 0]}

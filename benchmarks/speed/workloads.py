@@ -233,10 +233,10 @@ def reading(options):
 
 
 def sensitivity(options):
-    for form in ("arrays", "function"):
+    for form in ("arrays", "function", "health model"):
         batched = Call("speed.draws", "in_batches", (form, 1_000))
         loop = Call("speed.draws", "in_a_loop", (form, 1_000))
-        yield Row(f"sensitivity: 1,000 draws, from {form}", batched, "evaluate in a loop", loop, 10)
+        yield Row(f"sensitivity: 1,000 draws, {form}", batched, "evaluate in a loop", loop, 10)
 
 
 WORKLOADS = {

@@ -61,7 +61,7 @@ def members(offsets: Integers, groups: Integers) -> tuple[Integers, Integers]:
 def frozen(array: ArrayLike, dtype: DTypeLike | None = None) -> Array:
     """A contiguous, read-only view. Compiled code is specialized on both properties."""
     view = np.ascontiguousarray(array, dtype).view()
-    view.setflags(False)  # Giving `write` by name would double the time of this function.
+    view.setflags(write=False)
     return view
 
 

@@ -215,6 +215,18 @@ def test_a_policy_is_asked_once_for_many_draws(build):
     assert asked.count(0) < 40
 
 
+def test_a_state_may_be_terminal_in_only_some_draws():
+    def build(pay):
+        def outcomes(state, action):
+            return [(1, "end", 1 if state == "start" else pay * action)]
+
+        return sl.MDP.from_function(outcomes, [1, 2], "start", 0.5)
+
+    pays = np.array([0.0, 3.0, 0.0, -1.0])
+    result = sl.sensitivity(build, {"pay": pays}, {"two": lambda state: 2}, one_way=False)
+    assert result.values["two"].to_numpy() == pytest.approx(1 + 2 * pays)
+
+
 def test_a_weight_of_the_objective_may_be_uncertain():
     def build(weight):
         return wear().weighted(cost=1, repairs=weight, minimize=True)

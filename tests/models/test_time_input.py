@@ -1,5 +1,6 @@
 """Building, saving and refusing models with rates, durations or steps."""
 
+import functools
 import json
 import math
 import sys
@@ -134,6 +135,41 @@ def test_a_step_model_agrees_with_its_unrolled_form():
     assert 2 * last[0] + last[1] == pytest.approx(
         sl.evaluate(solution.policy, model, discount=1).measures["sold"]
     )
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_random_step_model_has_the_value_of_its_recursion(seed):
+    """It has impossible outcomes, unavailable actions, and both kinds of ending."""
+    rng = np.random.default_rng(seed)
+    states = ["dead", 7, 3, (1, 2), "ill"]
+
+    @functools.cache
+    def outcomes(state, action, step, /):
+        if action == "risky" and rng.random() < 0.2:
+            return [(1, "nowhere", -math.inf)]
+        chances = rng.multinomial(4, [1 / 3] * 3) / 4
+        return [
+            (p, states[rng.integers(5)], {"qaly": rng.normal(), "visits": 1}, rng.random() < 0.1)
+            for p in chances
+        ]
+
+    def worth(state, action, step):
+        rows = outcomes(state, action, step)
+        if len(rows) == 1:
+            return -math.inf
+        return sum(
+            p * (amounts["qaly"] + (0 if ends else value(after, step + 1)))
+            for p, after, amounts, ends in rows
+        )
+
+    @functools.cache
+    def value(state, step):
+        if state == "dead" or step == 5:
+            return 0
+        return max(worth(state, action, step) for action in ("safe", "risky"))
+
+    model = sl.MDP.from_function(outcomes, ["safe", "risky"], 7, terminal="dead", horizon=5)
+    assert sl.solve(model).start_value == pytest.approx(value(7, 0))
 
 
 def test_steps_whose_rows_are_shared(tmp_path):

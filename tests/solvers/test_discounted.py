@@ -21,6 +21,7 @@ from sterling.solvers.methods.banded import banded_policy_iteration
 from sterling.solvers.methods.doubling import policy_iteration_by_doubling
 from sterling.solvers.methods.one_way import one_way_policy_iteration
 from sterling.solvers.problem import BellmanSystem
+from sterling.solvers.small_blocks import LARGEST_BLOCK, solve_by_blocks
 from sterling.solvers.solver_state import SolverState
 
 SIZE = 12
@@ -231,3 +232,26 @@ def test_auto_lists_no_rows_where_there_is_no_room(shape, monkeypatch):
     monkeypatch.setattr(adaptive, "sweep_order", None)
     monkeypatch.setattr(sweeping, "_CopiedRows", None)
     check(adaptive.auto, shape, range(30, 36))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_small_blocks_are_solved_as_a_dense_system_is(seed):
+    """Blocks may lead back to earlier ones, and some states are terminal."""
+    rng = np.random.default_rng(seed)
+    block = np.repeat(np.arange(6), rng.integers(1, 60, 6))
+    size = len(block)
+    P = rng.random((size, size)) * (rng.random((size, size)) < rng.choice([0.03, 0.3, 1]))
+    P = P * (block[:, None] >= block) + 0.01 * np.eye(size)
+    P /= P.sum(axis=1, keepdims=True)
+    ends = rng.random(size) < 0.05
+    rewards = np.where(ends, 0, rng.normal(size=size))
+    problem = BellmanSystem.of(sl.MRP(P, rewards, terminal=ends).transitions, 0.999)
+    found = solve_by_blocks(problem, SolverState(problem).policy, np.append(rewards, 0))
+    P[ends] = 0
+    assert found[:-1] == pytest.approx(np.linalg.solve(np.eye(size) - 0.999 * P, rewards))
+
+
+@pytest.mark.parametrize("size", [LARGEST_BLOCK, LARGEST_BLOCK + 1])
+def test_the_direct_method_on_the_largest_block_and_past_it(size):
+    ring = sl.MRP(np.roll(np.eye(size), 1, axis=1), np.arange(size) == 0, 0.99, start=0)
+    assert sl.solve(ring, "direct").start_value == pytest.approx(1 / (1 - 0.99**size))

@@ -9,7 +9,7 @@ from sterling.arrays import INDEX, Flags, Integers, members, offsets_of
 from sterling.errors import SterlingError
 from sterling.models.arguments import ActionsLike
 from sterling.models.growing import GrowingArray
-from sterling.spaces.labels import Labels, numbered, plain
+from sterling.spaces.labels import Labels, all_plain, numbered
 
 ActionsOf: TypeAlias = Callable[[Hashable], object]
 
@@ -30,8 +30,7 @@ class Numbering(dict[Hashable, int]):
 
     def as_labels(self) -> tuple[Labels, Integers]:
         """The labels in the model's order, and the position there of each number."""
-        are_plain = set(map(type, self.labels)) <= {int, str}
-        return numbered(self.labels if are_plain else list(map(plain, self.labels)))
+        return numbered(all_plain(self.labels))
 
     def numbers(self, actions: list[Hashable]) -> Integers:
         try:

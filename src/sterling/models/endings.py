@@ -15,6 +15,7 @@ from sterling.models.arguments import TerminalLike
 from sterling.models.draft import Draft
 from sterling.models.state_sets import as_list, state_flags
 from sterling.spaces import Labels
+from sterling.spaces.labels import plain
 
 
 def with_terminal_states(draft: Draft, terminal: TerminalLike | None, sign: float) -> Draft:
@@ -34,12 +35,18 @@ def with_terminal_states(draft: Draft, terminal: TerminalLike | None, sign: floa
 
 
 def terminal_predicate(terminal: TerminalLike) -> Callable[[Hashable], bool]:
-    """`terminal=` as a test of one state, for when the states are not all known yet."""
+    """`terminal=` as a test of one label, for when the states are not all known yet."""
     if callable(terminal):
         return lambda state: checks.flag("What terminal= returns", terminal(state))
-    listed = Labels(as_list("terminal", terminal, is_state=False))
-    # A tuple may list states, or be one.
-    return lambda state: state in listed or (isinstance(terminal, tuple) and state == terminal)
+    listed = as_list("terminal", terminal, is_state=False)
+    if isinstance(terminal, tuple):  # It may list states, or be one.
+        listed.append(plain(terminal))
+    try:
+        return frozenset(listed).__contains__
+    except TypeError:
+        raise SterlingError(
+            f"terminal= must name states, which are hashable, not {terminal!r:.80}."
+        ) from None
 
 
 def implicit_terminal_states(draft: Draft) -> Flags:

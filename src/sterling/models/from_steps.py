@@ -50,8 +50,6 @@ def drafts_by_step(given: Description, horizon: int, max_states: int | None) -> 
     max_states = max_states or MAX_STATES
     given.check_size(max_states)
     search = search_of(given.on_labels(), max_states)
-    if search.is_terminal is not None:
-        search.is_terminal = functools.cache(search.is_terminal)
     outcomes_at = _by_step(given.outcomes, 2)
     actions_at = _by_step(given.actions, 1) if callable(given.actions) else None
     present = list(range(len(given.start or ())))

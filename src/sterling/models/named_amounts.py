@@ -45,7 +45,9 @@ def _first_amounts(outcomes: Iterable[object]) -> object | None:
 
 def less_is_better(name: str | None) -> bool | None:
     """What a measure's name says of its direction, or None if it says nothing."""
-    word = simplified(name or "").removesuffix("s")
+    if name is None:
+        return None
+    word = simplified(name).removesuffix("s")
     if word == "cost":
         return True
     return False if word in _GAINS else None

@@ -23,8 +23,10 @@ from sterling.spaces.alignment import is_pandas
 
 def default_name(minimize: bool, taken: Collection[str] = ()) -> str:
     """What an objective is called if the user gave it no name."""
-    numbered = (f"objective {number}" for number in itertools.count(2))
-    names = itertools.chain(["cost" if minimize else "reward", "objective"], numbered)
+    usual = "cost" if minimize else "reward"
+    if usual not in taken:
+        return usual
+    names = itertools.chain(["objective"], (f"objective {number}" for number in itertools.count(2)))
     return next(name for name in names if name not in taken)
 
 

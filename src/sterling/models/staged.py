@@ -169,11 +169,16 @@ def at_step(step: int, error: SterlingError) -> SterlingError:
 
 
 def _all_steps(drafts: Sequence[Draft]) -> Draft:
-    """A draft that has a pair once for each step. What follows the last step needs no rows."""
-    last = drafts[-1]
-    whole = joined([*drafts[:-1], replaced(last, terminated=np.ones(len(last.probability), bool))])
+    """A draft that has a pair once for each step.
+
+    What follows the last step needs no rows, and nor does what follows an unavailable action.
+    """
+    whole = joined(drafts)
+    assert whole.terminated is not None
+    ends = whole.terminated | np.isinf(whole.reward)
+    ends[len(ends) - len(drafts[-1].reward) :] = True
     origins = [draft.origin for draft in drafts if draft.origin is not None]
-    return replaced(whole, origin=np.concatenate(origins) if origins else None)
+    return replaced(whole, terminated=ends, origin=np.concatenate(origins) if origins else None)
 
 
 def _check_next_step(draft: Draft, is_listed: Flags, sign: float) -> None:

@@ -1,5 +1,6 @@
 """A finite set of states or actions, under the user's names."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, cast
@@ -194,6 +195,16 @@ def plain(label: object) -> Any:
     if type(label) is list or type(label) is tuple:  # A NamedTuple stays as it is.
         return tuple(map(plain, label))
     return label
+
+
+def all_plain(labels: list[Label]) -> list[Label]:
+    """Each label as `plain` gives it. The list itself is returned if that changes none."""
+    kinds = set(map(type, labels))
+    if tuple in kinds:
+        kinds.remove(tuple)
+        tuples = [label for label in labels if type(label) is tuple]
+        kinds.update(map(type, itertools.chain.from_iterable(tuples)))
+    return labels if kinds <= _PLAIN else list(map(plain, labels))
 
 
 def as_json(label: object) -> Label:

@@ -48,7 +48,7 @@ class StackedPolicy:
         has_choice = sizes_of(stack.pairs) > 1
         in_any_model = (has_choice & ~stack.final).reshape(self._count, -1).any(axis=0)
         matcher = Matcher(self._policy, model.states, model.actions, model.transitions, step)
-        table, row = matcher.table(in_any_model)
+        table, row = matcher.table(np.asarray(in_any_model))
         spread = _rows_of(table, np.tile(row, self._count), self._stack.states)
         fallback = self._fallback
         if fallback is None:
