@@ -73,10 +73,13 @@ def test_each_way_of_solving_a_large_model(shape, monkeypatch):
         assert_within(model, solution.values, 1, best, solution.error_bound)
 
 
+@pytest.mark.parametrize("gives_up_newton", [False, True])
 @pytest.mark.parametrize("backup", [*BACKUPS, {"temperature": 0.1}, {"ambiguity": 0.9}])
-def test_a_long_walk_to_an_end_solves_its_equations(backup, monkeypatch):
+def test_a_long_walk_to_an_end_solves_its_equations(backup, gives_up_newton, monkeypatch):
     """Either way has a cost of 1 and may slip, so nature moves probability to the worse side."""
     monkeypatch.setattr(adaptive, "_TINY", 0)
+    if gives_up_newton:
+        monkeypatch.setattr(newton, "_MOST_IDLE_ROUNDS", 0)
     size = 400
 
     def outcomes(place, way):

@@ -3,7 +3,8 @@
 Each round holds the choices of the agent and of nature, and solves the linear equations that are
 left. That is policy iteration where only one of them chooses. Where both do, it is the method of
 Pollatschek and Avi-Itzhak (1969), which is fast but may cycle. That of Hoffman and Karp (1966),
-which always converges, then takes over. The constants are ours, and never change what is proved.
+which always converges, then takes over: one player answers each policy of the other. The constants
+are ours, and never change what is proved.
 """
 
 from collections.abc import Callable, Iterator
@@ -31,8 +32,17 @@ _LEAST_REDUCTION = 1e-2
 """A round cuts the errors of its own equations to this share, or less as the rounds speed up."""
 
 _ROUNDS_BEFORE_DAMPING = 2
-_MOST_IDLE_ROUNDS = 10
+_MOST_IDLE_ROUNDS = 8
 """After so many rounds that do not halve the span, a game's steps are halved, or are given up."""
+
+_MOST_IDLE_ROUNDS_ALONE = 100
+"""With one player, only inexact rounds can cycle, though the span may rise for a long time."""
+
+_ANSWER_REDUCTION = 0.3
+_TIGHTENING = 0.9
+"""Nature's answer may leave these shares of the span, and of what its last answer might."""
+
+_SWEEPS_PER_ANSWER = 8
 
 _KRYLOV_STEPS = 200
 
@@ -55,34 +65,54 @@ def check_method(name: str, objective: Objective) -> None:
 @auto.register
 def _automatic(solver: NonlinearState) -> Iterator[None]:
     structure = Structure(solver.problem.nominal)
-    flow = structure.flow if structure.flows_one_way else None
     if not solver.sweeps:
         yield from cold_start(solver, structure)
-    if solver.order is not None:
+    if solver.is_in_order:
         yield from _newton(solver, _solved_in_order)
-    elif flow is not None:
-        yield from _newton(solver, partial(_solved_one_way, flow))
+        if solver.problem.is_game:
+            yield from _agents_policy_iteration(solver)
+    elif structure.flows_one_way and structure.flow is not None:
+        yield from _newton(solver, partial(_solved_one_way, structure.flow))
     else:
         yield from _newton(solver, _solved)
     yield from _hoffman_karp(solver)
 
 
 def _newton(solver: NonlinearState, solved: _LinearSolver) -> Iterator[None]:
+    is_game = solver.problem.is_game
     least_span = solver.span
     reduction = _LEAST_REDUCTION
     idle_rounds = 0
-    while idle_rounds < _MOST_IDLE_ROUNDS:
+    while idle_rounds < (_MOST_IDLE_ROUNDS if is_game else _MOST_IDLE_ROUNDS_ALONE):
         span_before = solver.span
         change = solved(solver.tangent(), solver, reduction)
-        if solver.problem.is_game and idle_rounds >= _ROUNDS_BEFORE_DAMPING:
+        if is_game and idle_rounds >= _ROUNDS_BEFORE_DAMPING:
             change /= 2
         solver.values = solver.values + change
-        if solver.order is not None:
+        if solver.is_in_order and solver.problem.weights is None:
             solver.sweep_in_place(0, solver.problem.size)
         yield
         reduction = min(_LEAST_REDUCTION, (solver.span / span_before) ** 2)
         idle_rounds = 0 if solver.span < least_span / 2 else idle_rounds + 1
         least_span = least_span if idle_rounds else solver.span
+
+
+def _agents_policy_iteration(solver: NonlinearState) -> Iterator[None]:
+    """Nature answers each policy, ever more exactly (Ho, Petrik and Wiesemann 2021).
+
+    The values rise from below, so the agent is not drawn into cycles that only look good.
+    """
+    tolerance = np.inf
+    while True:
+        tolerance = min(_TIGHTENING * tolerance, _ANSWER_REDUCTION * solver.span)
+        change = _solved_in_order(solver.tangent(), solver, _LEAST_REDUCTION)
+        nature = solver.with_choices_held(change)
+        MethodRunner().converge(nature, max(tolerance, solver.goal / 4))
+        solver.sweeps += nature.sweeps
+        solver.values = nature.improved
+        for _ in range(_SWEEPS_PER_ANSWER):
+            solver.sweep_in_place(0, solver.problem.size)
+        yield
 
 
 def _solved_in_order(chain: BellmanSystem, solver: NonlinearState, reduction: float) -> Floats:

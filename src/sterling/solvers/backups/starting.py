@@ -84,8 +84,22 @@ def _from_the_end(solver: NonlinearState) -> Iterator[None]:
     order, depth = sweep_order(solver.problem.nominal, solver.improved)
     solver.reorder(order)
     if not _settle_by_windows(solver, depth):
-        _take_ordinary_solution(solver)
+        _start_far_from_the_end(solver)
     yield
+
+
+def _start_far_from_the_end(solver: NonlinearState) -> None:
+    """Where entropy makes a step pay, the policy shuns the end, and the ordinary one misleads.
+
+    The solver's last backup must be that of values of 0.
+    """
+    acting = np.append(solver.policy != NO_PAIR, False)
+    usual_reward = np.median(solver.improved[acting])
+    if solver.problem.temperature and usual_reward > 0:
+        solver.values = acting * usual_reward / (1 - solver.problem.discount)
+        solver.sweep_in_place(0, solver.problem.size)
+    else:
+        _take_ordinary_solution(solver)
 
 
 def _settle_by_windows(solver: NonlinearState, depth: Integers) -> bool:

@@ -1,13 +1,14 @@
 """The values that a method is improving, under a backup that is robust, logit or both."""
 
 import sys
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from sterling.arrays import INDEX, Floats, Integers, frozen, offsets_of
 from sterling.compiled.threads import in_slices
-from sterling.solvers.backups.logit import logit_backup
+from sterling.solvers.backups.logit import logit_backup, softmax
 from sterling.solvers.backups.mixing import mixed_chain
 from sterling.solvers.backups.system import NonlinearSystem
 from sterling.solvers.backups.worst_case import Nature, RobustEquations
@@ -29,6 +30,8 @@ class NonlinearState(SolverState):
     ) -> None:
         self.weights = np.empty(problem.num_pairs) if problem.temperature else problem.weights
         """If the choice is at random, a weight in proportion to each pair's probability."""
+        self.is_in_order = False
+        """Whether the states are in the order in which value flows."""
         self.scale = 0.0
         super().__init__(problem, values, policy)
 
@@ -96,8 +99,25 @@ class NonlinearState(SolverState):
 
     def reorder(self, order: Integers) -> None:
         super().reorder(order)
+        self.is_in_order = True
         if self.weights is not None and self._reordering is not None:
             self.weights = self.weights[self._reordering.origins]
+
+    def with_choices_held(self, change: Floats) -> "NonlinearState":
+        """A solver in which only nature chooses. It starts from the values plus the change."""
+        problem = self.problem
+        if problem.temperature:
+            q = problem.action_values(self.values)
+            entropy = self.improved[problem.state] - q  # That is −τ log of the probability.
+            probability = softmax(problem, q, problem.temperature)
+            held = replace(problem, temperature=0.0, weights=probability)
+            held = held.with_reward(problem.reward + entropy).only(probability > 0)
+        else:
+            held = problem.under(self.policy)
+        assert isinstance(held, NonlinearSystem)
+        solver = NonlinearState(held, self.values + change)
+        solver.is_in_order = self.is_in_order
+        return solver
 
     def tangent(self) -> BellmanSystem:
         """The chain in which both the agent and nature keep the choices of the last backup.
