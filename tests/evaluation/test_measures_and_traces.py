@@ -282,3 +282,58 @@ def test_a_large_chain_is_followed_until_it_settles(monkeypatch):
     assert weather.distribution(10**12) == pytest.approx([5 / 6, 1 / 6], rel=1e-12)
     with pytest.raises(SterlingError, match="has not settled"):
         sl.MarkovChain(sparse.csr_array([[0, 1.0], [1, 0]]), start=0).distribution(10**12)
+
+
+def illness(risk=0.2, horizon=None):
+    """Each year costs 100 and yields 0.8 QALYs, or 300 and 0.9 with the drug."""
+
+    def year(state, action):
+        amounts = {"cost": 300, "qaly": 0.9} if action == "drug" else {"cost": 100, "qaly": 0.8}
+        return [(1 - risk, "ill", amounts), (risk, "dead", amounts)]
+
+    return sl.MDP.from_function(year, ["none", "drug"], "ill", terminal=["dead"], horizon=horizon)
+
+
+@pytest.mark.parametrize("horizon", [None, 4])
+def test_each_part_of_a_weighted_sum_has_its_own_discount(horizon, tmp_path):
+    def benefit(risk, worth, cost=300, qaly=0.9):
+        years = np.arange(horizon or 500)
+        return ((1 - risk) ** years * (worth * qaly - cost * 0.9**years)).sum()
+
+    def build(risk, worth):
+        return illness(risk, horizon).weighted(qaly=worth, cost=-1)
+
+    discount = {"cost": 0.9, "qaly": 1}
+    build(0.2, 1000 / 3).save(tmp_path / "model.csv")
+    model = sl.read_model(tmp_path / "model.csv", start="ill")
+    expected = benefit(0.2, 1000 / 3)
+    estimate = sl.evaluate({"ill": "drug"}, model, discount=discount)
+    assert abs(estimate.value - expected) <= estimate.error_bound + 1e-12 < 1e-6
+    assert estimate.trace(horizon or 200)[model.measures[0]].iloc[-1] == pytest.approx(expected)
+    assert "0.9 for cost" in str(estimate)
+    as_measure = sl.evaluate({"ill": "drug"}, model.replace(reward="cost"), discount=discount)
+    assert as_measure.measures[model.measures[0]] == pytest.approx(expected)
+    twice = model.weighted({model.measures[0]: 2})
+    assert sl.evaluate({"ill": "drug"}, twice, discount=discount).value == pytest.approx(
+        2 * expected
+    )
+
+    draws = {"risk": np.array([0.1, 0.2, 0.3]), "worth": np.array([500, 500, 4000])}
+    policies = {"none": {"ill": "none"}, "drug": {"ill": "drug"}}
+    result = sl.sensitivity(build, draws, policies, discount=discount, one_way=False)
+    assert result.values["drug"].tolist() == pytest.approx(list(map(benefit, *draws.values())))
+    with pytest.raises(sl.SterlingError, match="Give policies="):
+        sl.sensitivity(build, draws, discount=discount)
+
+
+def test_the_time_of_a_model_of_rates_needs_no_discount_of_its_own():
+    model = sl.MDP.from_rates(
+        lambda state, _: [(0.5, "dead", {"cost": 10})],
+        ["wait"],
+        "ill",
+        lambda state, _: {"qaly": 0.8},
+        terminal=["dead"],
+    )
+    discount = {"cost": np.exp(-0.04), "qaly": np.exp(-0.01)}
+    measures = sl.evaluate("random", model, discount=discount).measures
+    assert [measures["cost"], measures["qaly"]] == pytest.approx([5 / 0.54, 0.8 / 0.51])

@@ -1,7 +1,6 @@
 """The verb `evaluate`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import overload
 
 from sterling import checks
@@ -138,7 +137,7 @@ def evaluate(
     discount : float or dict, optional
         By default it is a model's own, or the one given to `Simulator.from_function`, and 1 on any
         other simulator. A log with episodes needs one. On a model, a dict gives some measures their
-        own discounts, and the others keep the model's.
+        own discounts, and the others keep the model's. Each part of a weighted sum has its own.
     seed : int, optional
         Repeats the simulation, or on a log the folds of cross-fitting.
     baseline : policy or planner, optional
@@ -224,9 +223,7 @@ def evaluate(
         case MDP():
             model = known if reward is None else known.ending_at_dead_ends()._adding_up(reward)
             request = Request(discount, criterion, horizon, terminal_values, goal, avoid, minimize)
-            own = request.by_measure(model, own_discounts)
-            first_discount = own_discounts.get(model.measures[0], discount)
-            model, objective = replace(request, discount=first_discount).on(model)
+            model, objective, own = request.by_measure(model, own_discounts)
             if objective.criterion == "probability" and reward is not None:
                 raise SterlingError(
                     "reward= has no part in a probability. To add it up until the goal, give "

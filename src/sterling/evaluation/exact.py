@@ -35,7 +35,7 @@ from sterling.solvers.goal_solving import paid_on_arrival, problem_until, relati
 from sterling.solvers.interval import Interval
 from sterling.solvers.method_runner import WarmStart
 from sterling.solvers.methods import EVALUATION_METHODS
-from sterling.solvers.objective import Objective
+from sterling.solvers.objective import TERM_ROUNDING, Objective
 from sterling.solvers.problem import BellmanSystem
 from sterling.solvers.solution import Solution, at_start
 from sterling.solvers.solving import Unbounded, default_tolerance, solve_to_tolerance
@@ -108,6 +108,11 @@ def evaluate_exactly(
             )
         if np.isinf(value):
             raise SterlingError(f"The policy risks a dead end, so some of its returns are {value}.")
+        if objective.terms:
+            raise SterlingError(
+                "Returns are drawn with one discount, and the parts of this sum have several. For "
+                "those of one measure, give its name as reward=."
+            )
         if objective.criterion == "average":
             raise SterlingError("The average reward has no returns. Give a horizon or a discount.")
         if objective.ambiguity is not None and found.worst_case is None:
@@ -159,7 +164,7 @@ def evaluate_exactly(
         everywhere=everywhere,
         follow=follow,
         objective=model.measures[0],
-        discounts={name: own.discount for name, own in own_objectives.items()},
+        discounts={name: own.discount for name, own in own_objectives.items() if not own.terms},
     )
 
 
@@ -192,11 +197,30 @@ def policy_values(
 
 
 def _values(policy: BasePolicy, model: MDP, objective: Objective, method: str) -> PolicyValues:
+    if objective.terms:
+        return _by_terms(policy, model, objective, method)
     if objective.horizon:
         return _over_horizon(policy, model, objective)
     if isinstance(policy, AdviceByStage):
         return _by_stages_for_ever(policy, model, objective, method)
     return _for_ever(policy, model, objective, method)
+
+
+def _by_terms(policy: BasePolicy, model: MDP, objective: Objective, method: str) -> PolicyValues:
+    """A weighted sum whose parts each have their own discount. The visits have the least one."""
+    terms = sorted(objective.terms, key=lambda term: term.discount)
+    parts = [
+        _values(policy, model._adding_up(term.measure), objective.of_term(term), method)
+        for term in terms
+    ]
+    total = np.zeros(parts[0].values.shape)
+    bound = 0.0
+    for term, part in zip(terms, parts, strict=True):
+        # The risk of a dead end is as bad whatever the weight's sign.
+        total += np.where(np.isinf(part.values), 1.0, term.weight) * part.values
+        largest = float(np.abs(part.values[np.isfinite(part.values)]).max(initial=0))
+        bound += abs(term.weight) * (part.bound + TERM_ROUNDING * largest)
+    return PolicyValues(total, None, bound, parts[0].rescaled, parts[0].visits)
 
 
 def _may_be_evaluated_in_part(policy: BasePolicy, model: MDP, objective: Objective) -> bool:

@@ -6,6 +6,7 @@ All of it works on the stored form, so the outcomes of a large model are never l
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
@@ -91,10 +92,27 @@ def name_of_sum(weights: Mapping[str, float]) -> str:
     terms = []
     for name, weight in sorted(weights.items(), key=lambda item: item[1] < 0):
         factor = "" if abs(weight) == 1 else f"{abs(weight):.15g} "
-        term = f"({name})" if " + " in name or " - " in name else name
-        terms.append(f"{'-' if weight < 0 else '+'} {factor}{term}")
+        terms.append(f"{'-' if weight < 0 else '+'} {factor}{_as_term(name)}")
     formula = " ".join(terms)
     return formula[2:] if formula[0] == "+" else f"-{formula[2:]}"
+
+
+def _as_term(name: str) -> str:
+    return f"({name})" if " + " in name or " - " in name else name
+
+
+def weights_of_sum(formula: str, measures: Sequence[str]) -> dict[str, float]:
+    """The inverse of `name_of_sum`, to 15 digits. It is empty for any other name.
+
+    A sum is known by its formula alone, so that it stays one in every kind of file.
+    """
+    names = {_as_term(name): name for name in measures if name != formula}
+    any_name = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    term = rf"([+-]) (?:(\d+(?:\.\d+)?(?:e[+-]\d+)?) )??({any_name})(?= [+-] |$)"
+    signed = f"- {formula[1:]}" if formula.startswith("-") else f"+ {formula}"
+    found = re.findall(term, signed) if names else []
+    weights = {names[name]: float(sign + (factor or "1")) for sign, factor, name in found}
+    return weights if weights and name_of_sum(weights) == formula else {}
 
 
 def with_weighted_sum(

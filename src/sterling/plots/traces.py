@@ -36,7 +36,7 @@ def cohort(
     _draw_shares(top, states, shares)
     for axes, name in zip(panels, names, strict=True):
         axes.plot(measures[name], color=BLUE)
-        discount = f", at discount {discounts[name]:.4g}" if discounts[name] < 1 else ""
+        discount = f", at discount {discounts[name]:.4g}" if discounts.get(name, 1) < 1 else ""
         axes.set_title(f"{literal(name, 50)} so far{discount}", loc="left", fontsize="medium")
         axes.grid(alpha=0.3)
     panels[-1].set(xlabel="Step", xlim=(0, max(len(shares) - 1, 1)))

@@ -19,7 +19,7 @@ from sterling.solvers.criteria.total import solve_total
 from sterling.solvers.formulation import Formulation
 from sterling.solvers.interval import Interval
 from sterling.solvers.method_runner import BoundedValues, MethodRunner, WarmStart
-from sterling.solvers.objective import Objective
+from sterling.solvers.objective import TERM_ROUNDING, Objective
 from sterling.solvers.occupancy import classes, reachable
 from sterling.solvers.problem import NO_PAIR, BellmanSystem, magnitude
 from sterling.solvers.visits import as_deterministic, shares_of_steps
@@ -141,6 +141,8 @@ class FollowedPolicy:
     def value(self, measure: str) -> Interval:
         """The measure from the start, added up by its objective's criterion."""
         objective = self.objective_of(measure)
+        if objective.terms:
+            return self._value_of_sum(objective)
         steps = objective.horizon or self.fixed_from
         head = functools.reduce(lambda _, latest: latest, self.so_far(measure, steps))
         if objective.horizon:
@@ -152,6 +154,14 @@ class FollowedPolicy:
         if objective.criterion == "average":
             return _around(float(terms.sum()), tail.bound + rounding)
         return _around(head.total + float(terms.sum()), head.bound + tail.bound + rounding)
+
+    def _value_of_sum(self, objective: Objective) -> Interval:
+        total = bound = 0.0
+        for measure, weight, _ in objective.terms:
+            part = self.value(measure)
+            total += weight * part
+            bound += abs(weight) * (part.margin + TERM_ROUNDING * abs(part))
+        return _around(total, bound)
 
     def _cancelled(self, measure: str) -> float:
         steps = (step.transitions for step in self.model._steps)

@@ -1,9 +1,9 @@
 """What is being maximized, from the arguments that `solve` and `evaluate` share."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from sterling.models import MDP
 from sterling.models.arguments import AmbiguityLike, StatesLike
 from sterling.models.goals import Target
 from sterling.models.measures import per_state
+from sterling.models.objectives import weights_of_sum
 from sterling.models.validation import MAX_REWARD
 from sterling.text import listing, plural
 
@@ -24,6 +25,17 @@ _CRITERIA = "discounted", "total", "average", "probability"
 
 LARGEST_DISCOUNT = 1 - 1e-13
 """Between this and 1, the rounding of 1 − γ leaves nothing to prove."""
+
+TERM_ROUNDING = 1e-14
+"""As a share of a term of a sum, whose weight is known to 15 digits."""
+
+
+class Term(NamedTuple):
+    """A part of a weighted sum that has a discount of its own."""
+
+    measure: str
+    weight: float
+    discount: float
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,8 @@ class Objective:
     """If the values are those of the worst case, how far the probabilities may move."""
     temperature: float = 0.0
     """That of logit choice. At 0, the best action is taken."""
+    terms: tuple[Term, ...] = ()
+    """Those of a weighted sum, if their discounts differ. `discount` is then the least of them."""
 
     @classmethod
     def of(
@@ -130,6 +144,12 @@ class Objective:
         """The objective with the ordinary backup."""
         return replace(self, ambiguity=None, temperature=0.0)
 
+    def of_term(self, term: Term) -> "Objective":
+        """The objective by which one of the `terms` is added up."""
+        for_ever = "total" if term.discount == 1 else "discounted"
+        criterion = "horizon" if self.horizon else for_ever
+        return replace(self, criterion=criterion, discount=term.discount, terms=())
+
     @property
     def files(self) -> tuple[str, ...]:
         """Those that it was read from."""
@@ -159,14 +179,16 @@ class Objective:
         words = [self._in_words(model, optimal)]
         words += [f"{name}: {states}" for name, states in self._sets(model).items()]
         words += [f"{name}: {text}" for name, text in self._backup().items()]
-        discount = self.discount if self._has_discount else None
+        if self.terms:
+            words.append(f"discounts: {self._discounts_in_words()}")
+        discount = self.discount if self._has_discount and not self.terms else None
         if model.clock is not None and self.discount < 1:
             words.append("the discount is per unit of time")
         return {"objective": self._aim(model), "criterion": "; ".join(words), "discount": discount}
 
     def describe(self, model: MDP, *, optimal: bool, noun: str = "") -> dict[str, object]:
         """The lines of a summary. `noun` is what is added up, if that is not the objective."""
-        discount = f"{self.discount:.15g}" if self._has_discount else None
+        discount = self._discounts_in_words() if self._has_discount else None
         if model.clock is not None and self.discount < 1:
             discount = f"{discount} per unit of time"
         return {
@@ -176,6 +198,10 @@ class Objective:
             **self._backup(),
             "discount": discount,
         }
+
+    def _discounts_in_words(self) -> str:
+        by_term = ", ".join(f"{term.discount:.15g} for {term.measure}" for term in self.terms)
+        return by_term or f"{self.discount:.15g}"
 
     def _aim(self, model: MDP) -> str | None:
         return None if self.criterion == "probability" else model._objective_in_words()
@@ -258,22 +284,37 @@ class Request:
         arguments = self.discount, self.criterion, self.horizon, self.terminal_values
         return model, Objective.of(model, *arguments)
 
-    def by_measure(self, model: MDP, discounts: Mapping[str, float]) -> dict[str, Objective]:
-        """Each measure's objective, if some have discounts of their own."""
+    def by_measure(
+        self, model: MDP, discounts: Mapping[str, float]
+    ) -> tuple[MDP, Objective, dict[str, Objective]]:
+        """As `on`, with each measure's objective if some have discounts of their own."""
+        if not discounts:
+            return *self.on(model), {}
         for name, discount in discounts.items():
             model._check_measure(name)
             checks.number(f"The discount of {name!r}", discount, 0, 1)
-        lacking = [name for name in model.measures if name not in discounts]
-        has_horizon = self.horizon is not None or model.horizon is not None
-        if discounts and lacking and model.discount is None and not has_horizon:
+        first = model.measures[0]
+        known = dict(discounts)
+        sums = {name: _weights_of(name, model.measures, discounts) for name in model.measures}
+        has_default = model.discount is not None or self.horizon is not None or model.horizon
+        if not has_default and model.duration is not None and model.duration not in sums[first]:
+            known.setdefault(model.duration, min(discounts.values()))
+        lacking = [name for name in model.measures if name in sums[name] and name not in known]
+        if lacking and not has_default:
             raise SterlingError(
                 f"discount= has none for {listing(lacking)}, and the model has none of its own. "
                 "Give one for each measure, with 1 for its total."
             )
-        return {
-            name: replace(self, discount=discounts.get(name)).on(model)[1]
-            for name in (model.measures if discounts else ())
-        }
+        own = {}
+        for name, weights in sums.items():
+            parts = {part: replace(self, discount=known.get(part)).on(model)[1] for part in weights}
+            own[name] = _of_sum(weights, parts)
+        if own[first].terms and self.terminal_values is not None:
+            raise SterlingError(
+                f"The parts of {first!r} have different discounts, so terminal_values= has none. "
+                "Make those amounts part of the measures at the last step."
+            )
+        return replace(self, discount=own[first].discount).on(model)[0], own[first], own
 
     def _criterion(self, model: MDP) -> str:
         if self.criterion is not None:
@@ -323,6 +364,24 @@ class Request:
             f"{argument} does not go with a goal, whose states are to be reached however long that "
             f"takes. {advice}{fix}"
         )
+
+
+def _weights_of(name: str, measures: Sequence[str], whole: Collection[str]) -> dict[str, float]:
+    """A measure as a sum of those that are no weighted sums, or are to be taken `whole`."""
+    weights = {} if name in whole else weights_of_sum(name, measures)
+    expanded: dict[str, float] = {}
+    for part, weight in weights.items():
+        for inner, factor in _weights_of(part, measures, whole).items():
+            expanded[inner] = expanded.get(inner, 0.0) + weight * factor
+    return expanded or {name: 1.0}
+
+
+def _of_sum(weights: Mapping[str, float], parts: Mapping[str, Objective]) -> Objective:
+    least = min(parts.values(), key=lambda part: part.discount)
+    if all(part.discount == least.discount for part in parts.values()):
+        return least
+    terms = (Term(name, weight, parts[name].discount) for name, weight in weights.items() if weight)
+    return replace(least, terms=tuple(terms))
 
 
 def _discount_of(model: MDP, given: float | None, criterion: str | None) -> float | None:

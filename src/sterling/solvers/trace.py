@@ -41,6 +41,7 @@ class Trace(Tabular):
     shares: Floats
     measures: dict[str, Floats]
     discounts: dict[str, float]
+    """A weighted sum whose parts have different ones is left out."""
 
     @classmethod
     def of(
@@ -66,11 +67,13 @@ class Trace(Tabular):
                 report(step / (steps + 1), f"step {step:,}")
         if shares[-1, -1]:
             groups = [*groups, _apart_from(groups, "ended", " episodes")]
-        measures = {
-            name: np.array([so_far.total for so_far in followed.so_far(name, steps)]) + 0.0
-            for name in model.measures
-        }
-        discounts = {name: followed.objective_of(name).discount for name in model.measures}
+        objectives = {name: followed.objective_of(name) for name in model.measures}
+        discounts = {name: own.discount for name, own in objectives.items() if not own.terms}
+        totals = {name: _totals(followed, name, steps) for name in discounts}
+        for name, own in objectives.items():
+            if own.terms:
+                totals[name] = np.sum([one.weight * totals[one.measure] for one in own.terms], 0)
+        measures = {name: totals[name] + 0.0 for name in model.measures}
         return cls(model.name, groups, shares[:, : len(groups)], measures, discounts)
 
     @classmethod
@@ -158,6 +161,10 @@ def _grouped(
         groups = sorted(groups)  # type: ignore[type-var]
     position = {key: place for place, key in enumerate(groups)}
     return groups, np.array([position[key] for key in keys])
+
+
+def _totals(followed: FollowedPolicy, measure: str, steps: int) -> Floats:
+    return np.array([so_far.total for so_far in followed.so_far(measure, steps)])
 
 
 def _distributions(followed: FollowedPolicy, steps: int) -> Iterator[Floats]:

@@ -36,6 +36,11 @@ class Case(NamedTuple):
 
     def solution(self) -> Solution:
         """To the accuracy with which policies are evaluated."""
+        if self.objective.terms:
+            raise SterlingError(
+                f"The parts of {self.measures[0]!r} have different discounts, so no policy need be "
+                "optimal at every step. Give policies= to compare, or one discount."
+            )
         tolerance = default_tolerance(TOLERANCE, self.model, self.objective)
         return solve_to_tolerance(self.model, self.objective, "auto", tolerance, WarmStart())
 
@@ -81,7 +86,7 @@ def in_batches(cases: Mapping[int, Case]) -> list[dict[int, Case]]:
     for number, case in cases.items():
         model, objective, _ = case
         kind = objective.criterion, objective.discount, objective.horizon, len(model.states)
-        candidates = groups.setdefault(kind, [])
+        candidates = groups.setdefault((kind, objective.terms), [])
         for batch in candidates:
             if may_be_stacked(next(iter(batch.values())).model, model):
                 batch[number] = case
@@ -189,7 +194,7 @@ class _Batch:
         own = own_objectives.get(name, objective)
         # Terminal values are amounts of the objective alone.
         final = None if objective.final is None else np.zeros(len(objective.final))
-        objective = replace(objective, criterion=own.criterion, discount=own.discount, final=final)
+        objective = replace(own, target=objective.target, final=final)
         try:
             found = policy_values(policy, model._adding_up(name), objective, self._method)
         except Unbounded:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -69,11 +69,7 @@ class Builder:
             for name, value in scenario.items()
         }
         model = self.as_model(self.build(**arguments))
-        request = self.request
-        own = request.by_measure(model, self.discounts)
-        if own:
-            request = replace(request, discount=self.discounts.get(model.measures[0]))
-        return Case(*request.on(model), own)
+        return Case(*self.request.by_measure(model, self.discounts))
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,8 @@ class Setting:
             aim = f"{facts['objective']}, in the base case; it differs by draw"
             facts["objective"] = essentials["objective"] = aim
         if own_objectives:
-            discounts = (f"{own.discount:.15g} for {name}" for name, own in own_objectives.items())
+            plain = {name: own for name, own in own_objectives.items() if not own.terms}
+            discounts = (f"{own.discount:.15g} for {name}" for name, own in plain.items())
             facts["discount"] = essentials["discount"] = ", ".join(discounts)
         facts |= {"base model": model.size(), **model.assumptions(objective.horizon)}
         policies, with_optimum = evaluator.policies, evaluator.with_optimum
