@@ -35,10 +35,10 @@ from .agents.replay import Minibatch as Minibatch, ReplayBuffer as ReplayBuffer
 from .agents.settings import Control as Control
 from .analysis.constrained.solution import ConstrainedSolution as ConstrainedSolution
 from .analysis.frontier.result import Frontier as Frontier
+from .analysis.rules.result import SimpleRules as SimpleRules
+from .analysis.rules.tuning import Tuning as Tuning
 from .analysis.sensitivity.cost_effectiveness import CostEffectiveness as CostEffectiveness
 from .analysis.sensitivity.result import Sensitivity as Sensitivity
-from .analysis.simple_rules import SimpleRules as SimpleRules
-from .analysis.tuning import Tuning as Tuning
 from .api.approximate_dp import (
     Approximation as Approximation,
     discretize as discretize,

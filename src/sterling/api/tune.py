@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
-from sterling.analysis.tuning import Tuning, checked_grid, tuned
+from sterling.analysis.rules.tuning import Tuning, checked_grid, tuned
 from sterling.api.solve import as_solvable, solve
 from sterling.models import MDP
 from sterling.models.arguments import AmbiguityLike, StatesLike

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sterling import checks
-from sterling.analysis.gaps import Gap, check_comparable, percentage
-from sterling.analysis.regrets import Decisions
-from sterling.analysis.rule_search import RuleSearch
-from sterling.analysis.rule_terms import Limits, sums_of
+from sterling.analysis.rules.gaps import Gap, check_comparable, percentage
+from sterling.analysis.rules.regrets import Decisions
+from sterling.analysis.rules.search import RuleSearch
+from sterling.analysis.rules.terms import Limits, sums_of
 from sterling.arrays import Array, Flags, Floats
 from sterling.errors import SterlingError
 from sterling.files import PathLike

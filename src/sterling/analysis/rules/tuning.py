@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from sterling.analysis.gaps import Gap, check_comparable
+from sterling.analysis.rules.gaps import Gap, check_comparable
 from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.files import PathLike

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.analysis.gaps import Gap
-from sterling.analysis.regrets import Cases, Decisions
-from sterling.analysis.rule_terms import constant_rules, formula_rules, sums_of
-from sterling.analysis.rule_tree import FEW_LEAVES, Tree, TreeFitter, as_rules
+from sterling.analysis.rules.gaps import Gap
+from sterling.analysis.rules.regrets import Cases, Decisions
+from sterling.analysis.rules.terms import constant_rules, formula_rules, sums_of
+from sterling.analysis.rules.tree import FEW_LEAVES, Tree, TreeFitter, as_rules
 from sterling.arrays import Integers
 from sterling.errors import SterlingError
 from sterling.policies.fixed import Policy, StagedPolicy
