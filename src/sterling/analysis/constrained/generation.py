@@ -20,7 +20,7 @@ from sterling.solvers.weighted import Column, Subproblem
 from sterling.text import plural
 
 LIMIT_ROUNDING = 1e-9
-"""A limit counts as met if it is missed by no more than this share of the measure's size."""
+"""A limit counts as met if it is missed by no more than this share of it."""
 
 _WIDEST_GAP = 1e-2
 """As a share of the size of the totals. A wider gap does not make a round any rougher."""
@@ -161,19 +161,20 @@ class ColumnGeneration:
         """Find columns that meet a program's limits, by pursuing the last within the others."""
         last = len(program.needed) - 1
         direction = program.directions[last]
-        rounding = LIMIT_ROUNDING * float(np.abs(direction) @ self.pool.sizes)
+        limit = self._limits[last]
+        # Other policies may have totals of any size, so they say nothing of what rounding is.
+        rounding = LIMIT_ROUNDING * (abs(limit.bound) or float(np.abs(direction) @ self.pool.least))
+        pursuit = self._program(direction, last)
         best = self._maximize(
-            self._program(direction, last),
-            rounding / 100,
-            is_enough=lambda: is_feasible(program, self.pool.columns),
+            pursuit, rounding / 100, is_enough=lambda: is_feasible(program, self.pool.columns)
         )
         if best is None:
             return
-        limit = self._limits[last]
+        error = sum(best.mix.errors(pursuit).values())
         reached = limit.sign * best.mix.value
-        if limit.slack(reached) < -rounding:
+        if limit.slack(reached) < -rounding - error:
             raise _infeasible(self._limits[:last], limit, reached)
-        self._needed[last] = min(self._needed[last], best.mix.value) - rounding / 1_000
+        self._needed[last] = min(self._needed[last], best.mix.value) - max(rounding / 1_000, error)
 
 
 def _infeasible(earlier: Sequence[Limit], limit: Limit, reached: float) -> SterlingError:

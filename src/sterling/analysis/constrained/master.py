@@ -4,27 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linprog
 
+from sterling.analysis.constrained.refinement import NoUpperBound, maximize
 from sterling.arrays import Floats
-from sterling.errors import SterlingError
 from sterling.solvers.solving import Unbounded
 from sterling.solvers.weighted import Column
 
 _RAY_BONUS = 1e-10
 """A ray's merits are overstated by this share, so that at the resulting prices it surely loses."""
-
-_TYPICAL_ENTRY = 100.0
-_LARGEST_ENTRY = 1e8
-"""HiGHS has absolute tolerances, so each row is scaled to entries of these sizes. They are ours."""
-
-_FINEST_UNIT = 1e-5
-"""As a share of the size of a row's totals, so that their rounding stays within the tolerance."""
-
-_TOLERANCES = 1e-10, 1e-9, 1e-7
-"""Where HiGHS cannot meet one of these, it is given the next. The last is its default."""
-
-_INFEASIBLE, _UNBOUNDED = 2, 3
 
 
 class Program(NamedTuple):
@@ -78,63 +65,34 @@ def best_mix(program: Program, columns: Sequence[Column]) -> Mix | None:
     """The best mix of the columns, or None if none keeps within the limits."""
     try:
         return _solved(program, columns, _RAY_BONUS)
-    except SterlingError:  # The bonus alone may be the cause.
+    except Unbounded:  # The bonus alone may be the cause.
         return _solved(program, columns, 0.0)
 
 
 def is_feasible(program: Program, columns: Sequence[Column]) -> bool:
     """Whether any mix of the columns keeps within the limits."""
-    try:
-        return best_mix(program, columns) is not None
-    except Unbounded:
-        return True
+    return best_mix(program._replace(aim=0 * program.aim), columns) is not None
 
 
 def _solved(program: Program, columns: Sequence[Column], ray_bonus: float) -> Mix | None:
     is_policy = np.array([not column.is_ray for column in columns])
     values = np.array([program.aim @ column.totals for column in columns])
     slacks = np.array([program.slacks(column) for column in columns]).T
-    middle = np.median(values[is_policy])
-    gains = np.where(is_policy, values - middle, values + ray_bonus * np.abs(values))
+    gains = values + ray_bonus * np.abs(values) * ~is_policy
     slacks += ray_bonus * np.abs(slacks) * ~is_policy
-    sizes = np.median([np.abs(column.totals) for column in columns], axis=0)
-    gain_unit = _unit(gains, np.abs(program.aim) @ sizes)
-    slack_units = np.array(list(map(_unit, slacks, np.abs(program.directions) @ sizes)))
-    for tolerance in _TOLERANCES:
-        result = linprog(
-            -gains / gain_unit,
-            A_ub=-slacks / slack_units[:, None],
-            b_ub=np.zeros(len(slacks)),
-            A_eq=[is_policy.astype(float)],
-            b_eq=[1.0],
-            method="highs-ds",
-            options={
-                "presolve": False,
-                "primal_feasibility_tolerance": tolerance,
-                "dual_feasibility_tolerance": tolerance,
-            },
-        )
-        if result.success or result.status in (_INFEASIBLE, _UNBOUNDED):
-            break
-    if result.status == _INFEASIBLE:
-        return None
-    if result.status == _UNBOUNDED:
+    count = len(slacks)
+    # The shares of the policies add up to 1, and each limit has a variable for its slack.
+    identity = np.eye(count + 1)
+    matrix = np.hstack([np.vstack([is_policy, -slacks]), identity[:, 1:]])
+    try:
+        best = maximize(np.append(gains, np.zeros(count)), matrix, identity[0])
+    except NoUpperBound:
         raise Unbounded(
             "A cycle improves the objective for ever, and the limits do not stop it, so the total "
             "is unbounded. Give a discount below 1, a horizon, or criterion='average'."
-        )
-    if not result.success:
-        raise SterlingError(f"HiGHS could not mix the policies: {result.message}")
-    shares = {columns[i]: float(result.x[i]) for i in np.flatnonzero(result.x > 0).tolist()}
-    prices = np.maximum(-result.ineqlin.marginals, 0.0) * gain_unit / slack_units
-    value = middle + np.maximum(result.x, 0) @ np.where(is_policy, gains, values)
-    return Mix(shares, float(value), prices)
-
-
-def _unit(row: Floats, size: float) -> float:
-    """It shrinks as the columns gather near the optimum, so that HiGHS can tell them apart."""
-    sizes = np.abs(row[row != 0])
-    if not len(sizes):
-        return 1.0
-    least = max(_FINEST_UNIT * size, sizes.max() / _LARGEST_ENTRY)
-    return float(max(np.median(sizes) / _TYPICAL_ENTRY, least))
+        ) from None
+    if best is None:
+        return None
+    shares = best.x[: len(columns)]
+    by_column = {columns[i]: float(shares[i]) for i in np.flatnonzero(shares).tolist()}
+    return Mix(by_column, float(shares @ values), np.maximum(best.duals[1:], 0.0))

@@ -34,6 +34,11 @@ class ColumnPool:
         sizes = np.maximum(np.median(totals, axis=0), self._bounds)
         return np.where(sizes > _NEGLIGIBLE * self._typical, sizes, self._typical)
 
+    @property
+    def least(self) -> Floats:
+        """As `sizes`, but no more than a typical step yields."""
+        return np.minimum(self.sizes, self._typical)
+
     def add(self, column: Column) -> bool:
         """Keep a column, unless its policy is known more exactly. Says whether that is new."""
         key = hashlib.sha1(column.policy.data, usedforsecurity=False).digest()

@@ -27,10 +27,10 @@ def solve_within(
         generation = ColumnGeneration(subproblem, limits, report)
         optimum = generation.maximize(model.sign * np.eye(len(names))[0], tolerance)
 
-    sizes = generation.pool.sizes
     blend = Blend(subproblem, optimum.mix.shares)
     totals = {name: blend.total(name) for name in names}
-    is_lottery = len(blend.shares) > 1 and not _has_totals_of_mix(blend, totals, sizes)
+    may_differ = len(blend.shares) > 1 and objective.criterion in ("total", "average")
+    is_lottery = may_differ and not _has_totals_of_mix(blend, totals, generation.pool.least)
     if is_lottery:
         totals = {name: _total_of_lottery(blend, name) for name in names}
     prices = dict.fromkeys((limit.measure for limit in limits), 0.0)
@@ -46,10 +46,11 @@ def solve_within(
 
 
 def _has_totals_of_mix(blend: Blend, totals: Mapping[str, Interval], sizes: Floats) -> bool:
-    expected = np.sum([share * column.totals for column, share in blend.shares.items()], axis=0)
+    terms = np.array([share * column.totals for column, share in blend.shares.items()])
     margins = np.array([total.margin for total in totals.values()])
-    differences = np.abs(np.array(list(totals.values())) - expected)
-    return bool((differences <= margins + LIMIT_ROUNDING * np.maximum(sizes, abs(expected))).all())
+    rounding = LIMIT_ROUNDING * np.maximum(sizes, np.abs(terms).sum(axis=0))
+    differences = np.abs(np.array(list(totals.values())) - terms.sum(axis=0))
+    return bool((differences <= margins + rounding).all())
 
 
 def _total_of_lottery(blend: Blend, measure: str) -> Interval:

@@ -82,15 +82,16 @@ class Frontier(Tabular):
         self._given_facts = facts
         self._candidates = candidates
         self._totals = totals
-        self._margins = 2 * margins.max(axis=0) + 4 * EPSILON * np.abs(totals).max(axis=0)
-        self._ranking = ranking = ranked(totals * axes.signs, self._margins)
+        margins += 2 * EPSILON * np.abs(totals)
+        self._ranking = ranking = ranked(totals * axes.signs, margins)
         self.status = {candidates[place].name: ranking.status[place] for place in ranking.order}
         self._efficient = [one for one in ranking.order if ranking.status[one] == EFFICIENT]
         self._names = [candidates[place].name for place in self._efficient]
         self.policies = {candidates[i].name: candidates[i].policy for i in self._efficient}
         self.costs, self.effects = totals[self._efficient].T
         self._increments = np.diff(totals[self._efficient], axis=0, prepend=np.nan)
-        differs = np.abs(self._increments[:, 1]) > self._margins[1]
+        doubts = margins[self._efficient, 1]
+        differs = np.abs(self._increments[:, 1]) > doubts + np.roll(doubts, 1)
         self.ratios = np.full(len(self._names), np.nan)
         self.ratios[differs] = np.abs(np.divide(*self._increments[differs].T))
 

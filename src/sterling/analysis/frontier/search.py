@@ -76,26 +76,34 @@ def find_corners(
     typical = subproblem.typical_amounts()
     found = [best_for(weights, typical) for weights in np.eye(2)]
     edges = [_Edge(found[0], found[1])]
-    sizes = _sizes(np.array([[found[0].point[0], found[1].point[1]]]), typical)
+    least = np.minimum(_sizes(np.array([[found[0].point[0], found[1].point[1]]]), typical), typical)
+
+    def sizes_of(edge: _Edge) -> Floats:
+        """A prohibitive amount at one end of the frontier must not blur the other."""
+        return np.abs([least, edge.left.point, edge.right.point]).max(axis=0)
+
     while True:
         points = np.array([corner.point for corner in found])
-        kept = ranked(points, _RESOLUTION * sizes).corners
+        kept = ranked(points, _RESOLUTION / 2 * np.maximum(np.abs(points), least)).corners
         sizes = _sizes(points[kept], typical)
+        least = np.minimum(sizes, typical)
         spans = np.ptp(points[kept], axis=0) if len(kept) > 1 else sizes
-        open_edges = [edge for edge in edges if edge.is_open and edge.gap(sizes) > _RESOLUTION]
+        open_edges = [
+            edge for edge in edges if edge.is_open and edge.gap(sizes_of(edge)) > _RESOLUTION
+        ]
         if not open_edges or len(kept) >= most:
             bound = max(edge.gap(spans) for edge in edges)
             return Corners([found[place] for place in kept], bound, not open_edges)
         report(None, f"{len(kept):,} policies")
         edge = max(open_edges, key=lambda edge: edge.gap(spans))
-        corner = best_for(edge.weights, sizes)
+        corner = best_for(edge.weights, sizes_of(edge))
         if corner.weights @ (corner.point - edge.left.point) > _RESOLUTION:
             found.append(corner)
             edges.remove(edge)
             edges += [_Edge(edge.left, corner), _Edge(corner, edge.right)]
         else:
             edge.is_open = False
-            edge.upper_bound = corner.upper_bound * float(edge.weights @ sizes)
+            edge.upper_bound = corner.upper_bound * float(edge.weights @ sizes_of(edge))
 
 
 def _sizes(points: Floats, otherwise: Floats) -> Floats:

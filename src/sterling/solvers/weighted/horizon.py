@@ -16,7 +16,7 @@ from sterling.solvers.weighted.subproblem import (
     Response,
     Subproblem,
     largest_sizes,
-    mean_sizes,
+    typical_sizes,
 )
 
 
@@ -41,7 +41,7 @@ class OverHorizon(Subproblem):
 
     def typical_amounts(self) -> Floats:
         steps = range(self._horizon if self.model.horizon else 1)
-        return mean_sizes(np.hstack(list(map(self._amounts, steps))))
+        return typical_sizes(np.hstack(list(map(self._amounts, steps))))
 
     def respond(self, weights: Floats, tolerance: float, accuracy: float) -> Response:
         formulation = self.formulation

@@ -21,7 +21,7 @@ from sterling.solvers.weighted.subproblem import (
     Response,
     Subproblem,
     largest_sizes,
-    mean_sizes,
+    typical_sizes,
 )
 
 _LONGEST_EXTRAPOLATION = 5.0
@@ -70,7 +70,7 @@ class Stationary(Subproblem):
         """Solve by the criterion."""
 
     def typical_amounts(self) -> Floats:
-        return mean_sizes(self.amounts)
+        return typical_sizes(self.amounts)
 
     def respond(self, weights: Floats, tolerance: float, accuracy: float) -> Response:
         weighted = self.weighted(self.system, self.amounts, weights, self.largest)

@@ -18,6 +18,9 @@ from sterling.solvers.problem import BellmanSystem
 COUNTING_ERROR = 1e-13
 """The error of a total that is found from visits, as a share of all that is added up."""
 
+_LEAST_TYPICAL = 1e-9
+"""A median below this share of the mean is that of a distribution's far tail. It is ours."""
+
 
 @dataclass(frozen=True, eq=False)
 class Column:
@@ -99,7 +102,15 @@ def largest_sizes(amounts: Floats) -> Floats:
     return np.maximum(amounts.max(axis=1, initial=0), -amounts.min(axis=1, initial=0))
 
 
-def mean_sizes(amounts: Floats) -> Floats:
-    """The mean size of each row's entries, or 1 where they are all 0."""
-    sizes = np.abs(amounts).sum(axis=1) / max(amounts.shape[1], 1)
-    return np.where(sizes > 0, sizes, 1.0)
+def typical_sizes(amounts: Floats) -> Floats:
+    """The median size of each row's entries that are not 0, or 1 where there are none.
+
+    A prohibitive amount would decide the mean.
+    """
+    typical = np.ones(len(amounts))
+    for place, row in enumerate(amounts):
+        sizes = np.abs(row[row != 0])
+        if len(sizes):
+            median = np.quantile(sizes, 0.5, method="lower")
+            typical[place] = max(median, _LEAST_TYPICAL * sizes.mean())
+    return typical
