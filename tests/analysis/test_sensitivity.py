@@ -432,3 +432,15 @@ def test_no_result_depends_on_the_executor():
 def test_refusals(build, parameters, options, message):
     with pytest.raises(sl.SterlingError, match=message):
         sl.sensitivity(build, parameters, **options)
+
+
+def test_a_table_of_draws_may_end_its_rows_with_a_separator(tmp_path):
+    path = tmp_path / "draws.csv"
+    path.write_text("chance,prize,\n0.25,8,\n0.5,12,\n")
+    assert sl.sensitivity(bet, path, BETS).values["bold"].tolist() == pytest.approx([20, 60])
+    path.write_text("chance,\n0.25,8\n0.5,12\n")
+    with pytest.raises(sl.SterlingError, match="column 2 has no heading"):
+        sl.sensitivity(bet, path, BETS)
+    path.write_text("parameter,low,high\nchance,0.25,0.5\nprize,8,12\n")
+    with pytest.raises(sl.SterlingError, match="a row for each parameter"):
+        sl.sensitivity(bet, path, BETS)

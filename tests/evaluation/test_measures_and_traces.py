@@ -337,3 +337,13 @@ def test_the_time_of_a_model_of_rates_needs_no_discount_of_its_own():
     discount = {"cost": np.exp(-0.04), "qaly": np.exp(-0.01)}
     measures = sl.evaluate("random", model, discount=discount).measures
     assert [measures["cost"], measures["qaly"]] == pytest.approx([5 / 0.54, 0.8 / 0.51])
+
+
+def test_a_sum_whose_part_was_replaced_is_not_taken_apart():
+    summed = illness().weighted(qaly=1000, cost=-1)
+    changed = summed.replace(reward="cost").replace(reward=lambda state: 5)
+    discount = {"cost": 0.9, "qaly": 1}
+    with pytest.raises(sl.SterlingError, match="its amounts are not that sum"):
+        sl.evaluate({"ill": "drug"}, changed, discount=discount)
+    whole = sl.evaluate({"ill": "drug"}, changed, discount=discount | {summed.measures[0]: 1})
+    assert whole.measures[summed.measures[0]] == pytest.approx(600 / 0.2)

@@ -230,7 +230,6 @@ def of_rates(events, reward_rate=None):
         (lambda: of_rates([(1, 0, 2)], lambda *_: {"cost": 1}), "dict in both"),
         (lambda: of_rates([], lambda *_: None), r"reward_rate\(0, 'go'\) gave None"),
         (lambda: sl.solve(machine(), horizon=3), "events and not time"),
-        (lambda: sl.solve(machine()).trace(3), "events and not time"),
         (lambda: sl.solve(machine(), discount=0), "above 0"),
         (lambda: sl.solve(truck(), ambiguity=0.1), "one unit of time"),
         (lambda: machine().with_measures(more=1), "per event or per unit of time"),

@@ -10,6 +10,10 @@ import pytest
 from exact import linear_solve
 
 import sterling as sl
+from sterling.compiled.arithmetic import EPSILON
+from sterling.solvers.criteria.total import solve_total
+from sterling.solvers.method_runner import MethodRunner, WarmStart
+from sterling.solvers.problem import BellmanSystem
 
 INF = float("inf")
 VANISHING = Fraction(1, 10**40)
@@ -335,3 +339,20 @@ def test_returns_by_step():
     returns, counts = np.unique(estimate.returns, return_counts=True)
     assert returns.tolist() == [3, 4, 6, 7]
     assert counts / counts.sum() == pytest.approx(0.25, abs=0.02)
+
+
+@pytest.mark.parametrize("back", [0, 1])
+def test_the_bound_of_a_total_covers_the_rounding_of_derived_equations(back):
+    def system(share):
+        rows = [[0.5, 0.5 * (1 + share), 0], [0, 0, 0.75], [0, 0, 1]]
+        rows[1][back] = 0.25
+        P = np.array(rows) / np.sum(rows, axis=1, keepdims=True)
+        return BellmanSystem.of(sl.MRP(P, [3 * (1 + share), 1, 0]).transitions, 1.0)
+
+    def solved(problem):
+        return solve_total(problem, MethodRunner(), 1e-6, WarmStart())
+
+    given = system(0)
+    derived = solved(BellmanSystem(given.equations, given.traits._replace(derived=4000.0)))
+    moved = np.abs(solved(system(2000 * EPSILON)).values - derived.values).max()
+    assert solved(given).bound < moved < derived.bound

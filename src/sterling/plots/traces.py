@@ -24,6 +24,7 @@ def cohort(
     shares: Floats,
     measures: Mapping[str, Floats],
     discounts: Mapping[str, float],
+    unit: str,
 ) -> Figure:
     """Each state's share by step, as stacked areas, above a panel for each of the measures."""
     names = list(measures)[:_MOST_MEASURES]
@@ -39,7 +40,7 @@ def cohort(
         discount = f", at discount {discounts[name]:.4g}" if discounts.get(name, 1) < 1 else ""
         axes.set_title(f"{literal(name, 50)} so far{discount}", loc="left", fontsize="medium")
         axes.grid(alpha=0.3)
-    panels[-1].set(xlabel="Step", xlim=(0, max(len(shares) - 1, 1)))
+    panels[-1].set(xlabel=unit.capitalize(), xlim=(0, max(len(shares) - 1, 1)))
     panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
     return figure
 

@@ -98,10 +98,11 @@ class FollowedPolicy:
         """How much of what is present takes each pair."""
         weights = self.weights(step)
         has_no_action = np.bincount(system.state, weights, system.size) == 0
-        self._check_acts((present > 0) & has_no_action, step)
+        self.check_acts((present > 0) & has_no_action, step)
         return present[system.state] * weights
 
-    def _check_acts(self, idle: Flags, step: int) -> None:
+    def check_acts(self, idle: Flags, step: int) -> None:
+        """Refuse a policy that is `idle` in a state where it has to act."""
         stuck = np.flatnonzero(idle & ~self.stops(step))
         if len(stuck):
             raise SterlingError(
@@ -196,7 +197,7 @@ class FollowedPolicy:
         taken, share = shares_of_steps(formulation, system, self.weights(self.fixed_from))
         chain, policy = as_deterministic(system, taken, share)
         is_reached = reachable(chain, chain.pairs_taken(policy), start)
-        self._check_acts(is_reached & (policy == NO_PAIR), 0)
+        self.check_acts(is_reached & (policy == NO_PAIR), 0)
         is_solved = is_reached & (policy != NO_PAIR)
         endless: Integers = np.zeros(0, INDEX)
         if chain.discount == 1 and formulation.objective.criterion != "average":

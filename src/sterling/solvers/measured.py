@@ -134,6 +134,7 @@ class Measured:
         ----------
         steps : int, optional
             How many steps to follow. By default it is the horizon, and without one it is needed.
+            In a model of rates, each step of the trace is one unit of time.
         by : str or function, optional
             The name of a field of the states, or a function of a state. States that agree in it
             share a column.

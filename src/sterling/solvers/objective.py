@@ -1,6 +1,6 @@
 """What is being maximized, from the arguments that `solve` and `evaluate` share."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, NamedTuple
@@ -28,6 +28,9 @@ LARGEST_DISCOUNT = 1 - 1e-13
 
 TERM_ROUNDING = 1e-14
 """As a share of a term of a sum, whose weight is known to 15 digits."""
+
+_SAME_SUM = 1e-12
+"""As a share of its terms, how far a sum may be from them after a spreadsheet has saved both."""
 
 
 class Term(NamedTuple):
@@ -295,7 +298,7 @@ class Request:
             checks.number(f"The discount of {name!r}", discount, 0, 1)
         first = model.measures[0]
         known = dict(discounts)
-        sums = {name: _weights_of(name, model.measures, discounts) for name in model.measures}
+        sums = {name: _weights_of(name, model, discounts) for name in model.measures}
         has_default = model.discount is not None or self.horizon is not None or model.horizon
         if not has_default and model.duration is not None and model.duration not in sums[first]:
             known.setdefault(model.duration, min(discounts.values()))
@@ -366,14 +369,29 @@ class Request:
         )
 
 
-def _weights_of(name: str, measures: Sequence[str], whole: Collection[str]) -> dict[str, float]:
+def _weights_of(name: str, model: MDP, whole: Collection[str]) -> dict[str, float]:
     """A measure as a sum of those that are no weighted sums, or are to be taken `whole`."""
-    weights = {} if name in whole else weights_of_sum(name, measures)
+    weights = {} if name in whole else weights_of_sum(name, model.measures)
+    if weights and not all(_is_sum(step, name, weights) for step in model._steps):
+        raise SterlingError(
+            f"The measure {name!r} is named as a weighted sum, but its amounts are not that sum, "
+            "so its parts cannot be discounted apart. Make it anew with weighted, or give it a "
+            "discount of its own."
+        )
     expanded: dict[str, float] = {}
     for part, weight in weights.items():
-        for inner, factor in _weights_of(part, measures, whole).items():
+        for inner, factor in _weights_of(part, model, whole).items():
             expanded[inner] = expanded.get(inner, 0.0) + weight * factor
     return expanded or {name: 1.0}
+
+
+def _is_sum(model: MDP, name: str, weights: Mapping[str, float]) -> bool:
+    """Whether the amounts agree with the name, which they need not once a part was replaced."""
+    terms = np.array([weight * model._amounts(part) for part, weight in weights.items()])
+    transitions = model.transitions
+    cancelled = transitions.cancelled_in.get(name, transitions.cancelled)
+    allowed = _SAME_SUM * (np.abs(terms).sum(axis=0) + cancelled)
+    return bool((np.abs(terms.sum(axis=0) - model._amounts(name)) <= allowed).all())
 
 
 def _of_sum(weights: Mapping[str, float], parts: Mapping[str, Objective]) -> Objective:

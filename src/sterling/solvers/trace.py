@@ -42,17 +42,14 @@ class Trace(Tabular):
     measures: dict[str, Floats]
     discounts: dict[str, float]
     """A weighted sum whose parts have different ones is left out."""
+    unit: str
+    """What the rows count: "step", or in a model of rates "time"."""
 
     @classmethod
     def of(
         cls, followed: FollowedPolicy, steps: int | None, by: str | Callable[..., Hashable] | None
     ) -> Trace:
         model = followed.model
-        if model.clock is not None and model.clock.has_rates:
-            raise SterlingError(
-                "A trace follows steps, which in a model of rates are events and not time. For the "
-                "long-run share of the time in each state, read visits with criterion='average'."
-            )
         steps = _checked_steps(steps, followed.objective.horizon)
         groups, group = _grouped(model.states, by)
         checks.fits_in_memory(
@@ -60,21 +57,26 @@ class Trace(Tabular):
             _BYTES_PER_CELL * (steps + 1) * (len(groups) + len(model.measures)),
             "Give fewer steps=, or group the states with by=.",
         )
+        objectives = {name: followed.objective_of(name) for name in model.measures}
+        discounts = {name: own.discount for name, own in objectives.items() if not own.terms}
+        has_rates = model.clock is not None and model.clock.has_rates
+        follow = _by_time if has_rates else _by_step
         shares = np.empty((steps + 1, len(groups) + 1))
+        amounts = np.empty((steps + 1, len(discounts)))
         with progress("Tracing") as report:
-            for step, present in enumerate(_distributions(followed, steps)):
+            for step, (present, so_far) in enumerate(follow(followed, steps, list(discounts))):
                 shares[step] = np.bincount(np.append(group, len(groups)), present)
+                amounts[step] = so_far
                 report(step / (steps + 1), f"step {step:,}")
         if shares[-1, -1]:
             groups = [*groups, _apart_from(groups, "ended", " episodes")]
-        objectives = {name: followed.objective_of(name) for name in model.measures}
-        discounts = {name: own.discount for name, own in objectives.items() if not own.terms}
-        totals = {name: _totals(followed, name, steps) for name in discounts}
+        totals = dict(zip(discounts, amounts.T, strict=True))
         for name, own in objectives.items():
             if own.terms:
                 totals[name] = np.sum([one.weight * totals[one.measure] for one in own.terms], 0)
         measures = {name: totals[name] + 0.0 for name in model.measures}
-        return cls(model.name, groups, shares[:, : len(groups)], measures, discounts)
+        unit = "time" if has_rates else "step"
+        return cls(model.name, groups, shares[:, : len(groups)], measures, discounts, unit)
 
     @classmethod
     def mean(cls, traces: Sequence[Trace], chances: Floats) -> Trace:
@@ -90,10 +92,8 @@ class Trace(Tabular):
         return replace(widest, shares=shares, measures=measures)
 
     def _headings(self) -> list[Hashable]:
-        return [
-            *self.groups,
-            *(_apart_from(self.groups, name, " so far") for name in self.measures),
-        ]
+        taken = [self.unit, *self.groups]
+        return [*self.groups, *(_apart_from(taken, name, " so far") for name in self.measures)]
 
     def _cells(self) -> Floats:
         return np.column_stack([self.shares, *self.measures.values()])
@@ -102,12 +102,12 @@ class Trace(Tabular):
         """A frame that is indexed by the step, and has the states' own labels as its headings."""
         import pandas as pd
 
-        steps = pd.RangeIndex(len(self.shares), name="step")
+        steps = pd.RangeIndex(len(self.shares), name=self.unit)
         headings = pd.Index(self._headings(), dtype=object, tupleize_cols=False)
         return pd.DataFrame(self._cells(), steps, headings, copy=False)
 
     def _columns(self) -> dict[str, Array]:
-        columns: dict[str, Array] = {"step": np.arange(len(self.shares))}
+        columns: dict[str, Array] = {self.unit: np.arange(len(self.shares))}
         for heading, column in zip(self._headings(), self._cells().T, strict=True):
             columns[_apart_from(columns, str(heading), "'")] = column
         return columns
@@ -118,7 +118,8 @@ class Trace(Tabular):
         from sterling.plots.traces import cohort
 
         title = f"The cohort of {self.name}"
-        return saved(cohort(title, self.groups, self.shares, self.measures, self.discounts), path)
+        figure = cohort(title, self.groups, self.shares, self.measures, self.discounts, self.unit)
+        return saved(figure, path)
 
 
 def _checked_steps(steps: int | None, horizon: int) -> int:
@@ -163,8 +164,21 @@ def _grouped(
     return groups, np.array([position[key] for key in keys])
 
 
-def _totals(followed: FollowedPolicy, measure: str, steps: int) -> Floats:
-    return np.array([so_far.total for so_far in followed.so_far(measure, steps)])
+def _by_time(
+    followed: FollowedPolicy, steps: int, measures: list[str]
+) -> Iterator[tuple[Floats, Floats]]:
+    from sterling.solvers.transient import PhaseChain
+
+    return PhaseChain.of(followed).follow(steps, measures)
+
+
+def _by_step(
+    followed: FollowedPolicy, steps: int, measures: list[str]
+) -> Iterator[tuple[Floats, Floats]]:
+    """At the start and after each step, the distribution and the total of each measure."""
+    totals = [followed.so_far(name, steps) for name in measures]
+    for present, *so_far in zip(_distributions(followed, steps), *totals, strict=True):
+        yield present, np.array([one.total for one in so_far])
 
 
 def _distributions(followed: FollowedPolicy, steps: int) -> Iterator[Floats]:

@@ -190,6 +190,7 @@ def _forms_by_name(given: ParametersLike) -> Mapping[str, object]:
 
 def read_draws(given: "pd.DataFrame | PathLike") -> dict[str, Array]:
     """The draws of each parameter in a table. The columns row[0], row[1]... make one vector."""
+    from sterling.formats.cells import is_empty
     from sterling.formats.numbers import read_numbers
     from sterling.formats.tables import read_table
 
@@ -201,7 +202,18 @@ def read_draws(given: "pd.DataFrame | PathLike") -> dict[str, Array]:
     if table.starts_with_data():
         raise SterlingError(f"{table.name} needs a header, with the name of each parameter.")
     # R and pandas write the names of the rows as a first column with no heading.
-    positions = range(0 if table.headings[0].strip() else 1, len(table.headings))
+    unnamed = [i for i, heading in enumerate(table.headings) if not heading.strip()]
+    for position in unnamed:
+        if position > 0 and not is_empty(table, position):
+            raise SterlingError(
+                f"{table.name}: column {position + 1} has no heading. Give it its parameter's name."
+            )
+    positions = [i for i in range(len(table.headings)) if i not in unnamed]
+    if positions and table.headings[positions[0]].strip().lower() in ("parameter", "name"):
+        raise SterlingError(
+            f"{table.name} has a row for each parameter, and a table of draws has a column for "
+            "each. Give ranges and distributions in a dict, such as {'price': (8, 12)} (--vary)."
+        )
     columns = read_numbers(table, positions)
     entries: dict[str, dict[tuple[int, ...], Array]] = {}
     for position, column in zip(positions, columns, strict=True):

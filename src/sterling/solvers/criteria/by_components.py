@@ -50,6 +50,10 @@ _QUICK = Effort(work=200_000, evaluations=40, sweeps=360)
 _SUMMING_ERRORS = 1 + 1e-6
 """This factor covers the rounding in the errors themselves."""
 
+_LEAST_ALLOWANCE = 4
+"""The errors allow at least so many epsilons of each term of a backup. Equations that were derived
+from a model have more rounding in those same terms, so their errors are widened in proportion."""
+
 
 def solve_by_components(
     reduction: Reduction,
@@ -63,7 +67,9 @@ def solve_by_components(
     With `is_relative`, the tolerance is a share of each value, and there is a relative bound. That
     is inf if an error is about as large as its value.
     """
-    found = _Pass(reduction, runner, tolerance, warm_start, is_relative).run()
+    widening = 1 + reduction.problem.traits.derived / _LEAST_ALLOWANCE
+    found = _Pass(reduction, runner, tolerance / widening, warm_start, is_relative).run()
+    found.errors[:] *= widening
     # The values may be off in one direction, and the policy in the other.
     bound = 2 * _SUMMING_ERRORS * float(found.errors.max())
     if not bound < np.inf:
