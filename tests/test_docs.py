@@ -14,6 +14,7 @@ from unittest.mock import patch
 import pytest
 
 import sterling as sl
+from sterling.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -44,10 +45,10 @@ def test_examples(page, tmp_path, monkeypatch):
             names.update(test.globs)
         else:
             for line in code.splitlines():
-                result = subprocess.run(
-                    [sys.executable, "-m", *shlex.split(line)], capture_output=True
-                )
-                assert result.returncode == 0, (line, result.stderr)
+                monkeypatch.setattr(sys, "argv", shlex.split(line))
+                with pytest.raises(SystemExit) as stop:
+                    main()
+                assert stop.value.code == 0, line
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
