@@ -5,6 +5,7 @@ import io
 import itertools
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
@@ -90,7 +91,8 @@ def read_delimited(
         data = _with_single_spaces(data)
         layout = _Layout.of(_first_lines(data), " ", renames)
     notes = text.notes() | layout.header.notes(layout.rows)
-    return _table(path, data, layout, renames, notes, layout.header.is_data)
+    table = _table(path, data, layout, renames, notes, layout.header.is_data)
+    return replace(table, title=layout.header.title(layout.rows))
 
 
 def _is_lined_up_by_spaces(lines: list[str], renames: Renames) -> bool:

@@ -34,6 +34,10 @@ class Header(NamedTuple):
         skipped = sum(bool(_filled(row)) for row in rows[: self.row])
         return {"skipped": f"{plural(skipped, 'row')} above the table"} if skipped else {}
 
+    def title(self, rows: list[list[str]]) -> list[str]:
+        """The cells of the row right above the table, if there is one."""
+        return rows[self.row - 1] if self.row else []
+
 
 def check_not_empty(path: PathLike, rows: list[list[str]]) -> None:
     if not any(map(_filled, rows)):

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias, TypeGuard
 
@@ -132,6 +132,8 @@ class DataTable:
     aliases: Mapping[str, tuple[str, ...]] = field(default_factory=lambda: ALIASES)
     notes: Mapping[str, str] = field(default_factory=dict)
     """What was found out in reading the file, such as its sheet, for summaries."""
+    title: Sequence[str] = ()
+    """The row right above the table. A header that lacks some headings is taken for a title."""
     decimal: str | None = None
     """The decimal mark, if the user named it."""
     may_group_digits: bool = False

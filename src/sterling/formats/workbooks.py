@@ -5,6 +5,7 @@ import json
 import math
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
@@ -73,7 +74,8 @@ def read_workbook(
     if others:
         notes["sheet"] += f", not {listing(others)}"
     notes |= header.notes(chosen.top())
-    return _table(path, chosen, header.row, renames, notes, header.is_data)
+    table = _table(path, chosen, header.row, renames, notes, header.is_data)
+    return replace(table, title=header.title(chosen.top()))
 
 
 def _likeliest(path: PathLike, sheets: list[_Sheet], renames: Renames) -> tuple[_Sheet, Header]:

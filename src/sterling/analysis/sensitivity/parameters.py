@@ -5,6 +5,7 @@ import re
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from numbers import Real
 from typing import TYPE_CHECKING, Protocol, TypeAlias, runtime_checkable
 
@@ -200,14 +201,12 @@ def read_draws(given: "pd.DataFrame | PathLike") -> dict[str, Array]:
         table = table_of_frame(given.rename_axis([None] * given.index.nlevels), {})
     table.require_rows()
     if table.starts_with_data():
-        raise SterlingError(f"{table.name} needs a header, with the name of each parameter.")
+        raise _lacking_header(table)
     # R and pandas write the names of the rows as a first column with no heading.
     unnamed = [i for i, heading in enumerate(table.headings) if not heading.strip()]
     for position in unnamed:
         if position > 0 and not is_empty(table, position):
-            raise SterlingError(
-                f"{table.name}: column {position + 1} has no heading. Give it its parameter's name."
-            )
+            raise _lacking_heading(table, position)
     positions = [i for i in range(len(table.headings)) if i not in unnamed]
     if positions and table.headings[positions[0]].strip().lower() in ("parameter", "name"):
         raise SterlingError(
@@ -223,6 +222,22 @@ def read_draws(given: "pd.DataFrame | PathLike") -> dict[str, Array]:
         is_float = is_frame(given) and table.columns[position].dtype.kind == "f"
         entries[name][index] = column if is_float else _whole_if_possible(column)
     return {name: _joined(table, name, by_index) for name, by_index in entries.items()}
+
+
+def _lacking_header(table: DataTable) -> SterlingError:
+    """The error for a table that begins with numbers, perhaps under too few headings."""
+    names = [cell.strip() for cell in table.title]
+    if any(names):
+        for position, (number, name) in enumerate(zip_longest(table.headings, names)):
+            if number and not name:
+                return _lacking_heading(table, position)
+    return SterlingError(f"{table.name} needs a header, with the name of each parameter.")
+
+
+def _lacking_heading(table: DataTable, position: int) -> SterlingError:
+    return SterlingError(
+        f"{table.name}: column {position + 1} has no heading. Give it its parameter's name."
+    )
 
 
 def _name_and_index(heading: str) -> tuple[str, tuple[int, ...]]:
