@@ -45,6 +45,8 @@ def count(name: str, value: object, least: int = 1) -> int:
         result = int(value if isinstance(value, Integral) else float(value))
         if least <= result < _LARGEST_COUNT:
             return result
+        if result >= _LARGEST_COUNT:
+            raise SterlingError(f"{name} must be less than {_LARGEST_COUNT:.2g}, not {value!r}.")
     raise SterlingError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 

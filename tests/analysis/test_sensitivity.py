@@ -444,3 +444,12 @@ def test_a_table_of_draws_may_end_its_rows_with_a_separator(tmp_path):
     path.write_text("parameter,low,high\nchance,0.25,0.5\nprize,8,12\n")
     with pytest.raises(sl.SterlingError, match="a row for each parameter"):
         sl.sensitivity(bet, path, BETS)
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet"])
+def test_a_saved_result_gives_its_draws_again(tmp_path, ending):
+    uncertain = {"chance": (0.1, 0.5), "prize": (8, 12)}
+    first = sl.sensitivity(bet, uncertain, BETS, draws=4, one_way=False)
+    first.save(tmp_path / f"result.{ending}")
+    again = sl.sensitivity(bet, tmp_path / f"result.{ending}", BETS, one_way=False)
+    pd.testing.assert_frame_equal(again.to_frame(), first.to_frame())

@@ -272,6 +272,9 @@ def test_sensitivity(sterling):
         Path(f"{action}.csv").write_text(f"state,action\n0,{action}\n")
     line = "sensitivity model.py:build --table draws.csv --set gain=2 --horizon 3"
     line += " --policy no=no.csv --policy yes=yes.csv"
+    net = "--weight qaly=100 --weight cost=-1 --discount 0.5 --discount-of qaly=1 --no-one-way"
+    found = sterling(f"{line} {net} --json")
+    assert found["means"]["yes"] == pytest.approx(100 * 2 * 3 - 40 * (1 + 0.5 + 0.25))
     assert "no, by 120.0000" in sterling(f"{line} --out values.csv")
     assert pd.read_csv("values.csv")["yes: cost"].tolist() == [30, 90, 150, 210]
     curves = sterling(f"{line} --cost cost --effect qaly --willingness 30 --json")
@@ -295,6 +298,11 @@ def test_measures_and_traces(sterling):
     result = sterling(f"evaluate random {machine} --discount 0 --discount-of downtime=1 --json")
     assert result["value"] == 0
     assert result["measures"]["downtime"]["value"] == pytest.approx(0.15 + 0.15 + 0.06 * 4)
+    rates = "--discount 0.5 --discount-of downtime=1"
+    result = sterling(f"evaluate random {machine} {weights} {rates} --json")
+    total, cost, downtime = (one["value"] for one in result["measures"].values())
+    assert downtime == pytest.approx(0.15 + 0.15 + 0.06 * 4)
+    assert result["value"] == pytest.approx(total) == pytest.approx(cost + 50 * downtime)
     assert "not both" in sterling(f"solve {machine} --optimize cost --weight cost=1", 2)
     assert "needs a number" in sterling(f"solve {machine} --weight cost=high", 2)
     assert "--trace-steps" in sterling("solve forest --trace t.csv", 2)

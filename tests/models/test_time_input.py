@@ -247,3 +247,58 @@ def of_rates(events, reward_rate=None):
 def test_refusals(call, message):
     with pytest.raises(sl.SterlingError, match=message):
         call()
+
+
+def aging():
+    """The states are numbers, so that a next state could pass for the step."""
+
+    def outcomes(level, action, step):
+        yield 0.5, level, action
+        yield 0.5, 9, action
+
+    return sl.MDP.from_function(outcomes, [0, 1], 7, horizon=3, terminal=[9])
+
+
+@pytest.mark.parametrize(
+    "amount",
+    [
+        lambda level, step: step * (level != 9),
+        lambda level, action, step: step,
+        lambda level, action, after, step: step,
+    ],
+)
+def test_new_amounts_may_depend_on_the_step(amount):
+    model, expected = aging(), pytest.approx(0 + 1 * 0.5 + 2 * 0.25)
+    assert sl.evaluate("random", model.with_measures(age=amount)).measures["age"] == expected
+    assert sl.evaluate("random", model.with_measures({"age": amount})).measures["age"] == expected
+    assert sl.evaluate("random", model.replace(reward=amount)).value == expected
+    assert sl.evaluate("random", model, reward=amount).value == expected
+
+
+def test_a_restriction_may_depend_on_the_step():
+    model = aging().restrict(lambda level, step: [0] if step == 0 else [0, 1])
+    assert sl.solve(model).start_value == pytest.approx(0.5 + 0.25)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: truck().with_measures(age=lambda s, a, step: step), "the same at every step"),
+        (lambda: aging().with_measures(age=lambda step, s: step), "state first and step last"),
+        (lambda: sl.evaluate(lambda level, year: 0, aging()), "step and mask by those names"),
+        (lambda: aging().replace(discount={"reward": 0.9}), "give this dict to evaluate"),
+        (lambda: sl.solve(aging()).trace(by={7: "alive"}), "give groups.get"),
+        (lambda: sl.solve(aging()).trace(10**30), "steps must be less than"),
+    ],
+)
+def test_a_misplaced_argument_is_explained(call, message):
+    with pytest.raises(sl.SterlingError, match=message):
+        call()
+
+
+def test_a_column_that_may_count_the_steps_is_pointed_out(tmp_path):
+    path = tmp_path / "ages.csv"
+    path.write_text("age,state,action,next_state,probability,cost\n60,a,x,a,1,2\n61,a,x,a,1,3\n")
+    with pytest.raises(sl.SterlingError, match="--column step=age"):
+        sl.read_model(path)
+    assert sl.solve(sl.read_model(path, columns={"step": "age"})).start_value == pytest.approx(5)

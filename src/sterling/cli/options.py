@@ -86,10 +86,16 @@ def numbers_by_name(option: str, items: list[str] | None) -> dict[str, float]:
 def discounts(
     measures: Sequence[str], discount: float | None, discount_of: list[str] | None
 ) -> float | dict[str, float] | None:
-    """The `discount=` of a verb. --discount is for the measures that --discount-of leaves out."""
+    """The `discount=` of a verb. --discount is for the measures that --discount-of leaves out.
+
+    A weighted sum gets none, so that each of its parts has its own.
+    """
     own = numbers_by_name("--discount-of", discount_of)
     if own and discount is not None:
-        return dict.fromkeys(measures, discount) | own
+        from sterling.models.objectives import weights_of_sum
+
+        plain = [name for name in measures if not weights_of_sum(name, measures)]
+        return dict.fromkeys(plain, discount) | own
     return own or discount
 
 

@@ -277,7 +277,7 @@ def _check_same_value(now: Interval, before: Interval) -> None:
 def _stopped(model: MDP, target: Target, criterion: str) -> MDP:
     """The model in which episodes end once the goal is reached or missed, as at a dead end."""
     if model.horizon:
-        return model._each_step(lambda step: _stopped(step, target, criterion))
+        return model._each_step(lambda stage, _: _stopped(stage, target, criterion))
     transitions = model.transitions
     stops = target.decided
     if criterion == "total":  # A goal that has a reward of its own takes one step to pay it.

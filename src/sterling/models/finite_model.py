@@ -33,6 +33,7 @@ from sterling.models.draft import NO_CHOICE, Draft
 from sterling.models.endings import with_terminal_states
 from sterling.models.goals import Goals
 from sterling.models.measures import (
+    given_step,
     rewards_without_listing,
     with_further_measure,
     with_replaced_rewards,
@@ -81,11 +82,19 @@ _Arguments = ParamSpec("_Arguments")
 def _at_each_step(
     method: Callable[Concatenate[_Model, _Arguments], _Model],
 ) -> Callable[Concatenate[_Model, _Arguments], _Model]:
-    """Have a method that changes a model change each step of one that depends on the step."""
+    """Have a method that changes a model change each step of one that depends on the step.
+
+    The functions among its arguments may then take `step`.
+    """
 
     @functools.wraps(method)
     def change(model: _Model, /, *given: _Arguments.args, **named: _Arguments.kwargs) -> _Model:
-        return model._each_step(lambda step: method(step, *given, **named))
+        def change_one(stage: _Model, step: int | None) -> _Model:
+            bound = {name: given_step(one, step) for name, one in named.items()}
+            call: Callable[..., _Model] = method
+            return call(stage, *(given_step(one, step) for one in given), **bound)
+
+        return model._each_step(change_one)
 
     return change
 
@@ -227,8 +236,9 @@ class FiniteModel(Tabular):
         [only] = steps
         return only
 
-    def _each_step(self, change: Callable[[Self], Self]) -> Self:
-        return change(self)
+    def _each_step(self, change: Callable[[Self, int | None], Self]) -> Self:
+        """The model in which each step is changed. The step is None if they are all the same."""
+        return change(self, None)
 
     def _where_listed(self, values: Floats, decided: Flags | None = None) -> Floats:
         """Values by step, with NaN for a state that cannot occur at a step and is not `decided`."""
@@ -368,7 +378,8 @@ class FiniteModel(Tabular):
             The name of one of `measures`, which becomes the objective, while the old objective
             stays a measure. Or it is numbers by state, by state and action, or by state, action and
             next state; or a function of one, two or three of those. Episodes then still end in the
-            terminal states, and a reward that is given to one of those is paid once.
+            terminal states, and a reward that is given to one of those is paid once. A function
+            may take `step`, as in `with_measures`.
         minimize : bool, optional
             Whether to minimize the objective. By default a measure named "cost" is minimized, and
             one named "reward", "profit", "revenue", "benefit", "utility", "qaly" or "life_years" is
@@ -475,7 +486,8 @@ class FiniteModel(Tabular):
         **named
             The amounts of each new measure: numbers by state, by state and action, or by state,
             action and next state; a dict from states or from actions; or a function of one, two or
-            three of those. Nothing accrues in a terminal state.
+            three of those. Nothing accrues in a terminal state. In a model that depends on the
+            step, a function may also take `step`, by that name and after the others.
 
         Returns
         -------
@@ -583,7 +595,8 @@ class FiniteModel(Tabular):
         available : array, frame, dict or function
             A flag for each state and action, shaped (S, A); a mapping from some states to the
             actions that they keep; or a function from a state to the actions that it keeps. Every
-            state that is not terminal must keep one.
+            state that is not terminal must keep one. A function may take `step`, as in
+            `with_measures`.
 
         Returns
         -------
@@ -741,6 +754,11 @@ def fields_of(model: FiniteModel) -> dict[str, Any]:
 
 
 def _checked_discount(discount: float | None) -> float | None:
+    if isinstance(discount, Mapping):
+        raise SterlingError(
+            "A model has one discount. For each measure at its own, give this dict to evaluate, "
+            "frontier or sensitivity."
+        )
     return None if discount is None else checks.discount(discount)
 
 

@@ -238,5 +238,6 @@ def _check_one_model(
             raise SterlingError(
                 f"{table.place(0)}: the probabilities of this state and action sum to {total:.7g}, "
                 f"not 1, because the table stacks {len(totals)} models, told apart by the column "
-                f"{name!r}. Keep the rows of one value of {name!r}."
+                f"{name!r}. Keep the rows of one value of {name!r}. Or, if it counts the steps, "
+                f"name it with columns={{'step': {name!r}}} (--column step={name})."
             )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
@@ -254,10 +255,38 @@ def arity(function: Callable[..., float], name: str = "reward") -> int:
         return 1
     if any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters):
         return 3
-    required = sum(parameter.default is parameter.empty for parameter in parameters)
-    if required == 0:
+    required = [parameter.name for parameter in parameters if parameter.default is parameter.empty]
+    if "step" in required[2:]:
+        raise SterlingError(
+            f"{name}= takes step, but this model is the same at every step. Build it with "
+            "from_function(..., horizon=), or with a column 'step'."
+        )
+    if not 1 <= len(required) <= 3:
         raise SterlingError(f"{name}= must take (state), (state, action) or (state, action, next).")
-    return min(required, 3)
+    return len(required)
+
+
+def given_step(given: object, step: int | None) -> object:
+    """What a user gave, with this value for the `step` of a function, or of those in a dict."""
+    if step is None:
+        return given
+    if isinstance(given, Mapping) and any(map(callable, given.values())):
+        return {name: given_step(one, step) for name, one in given.items()}
+    if not callable(given):
+        return given
+    try:
+        parameters = inspect.signature(given).parameters
+    except ValueError:  # Some built-in functions have no signature.
+        return given
+    if "step" not in parameters:
+        return given
+    required = [name for name, one in parameters.items() if one.default is one.empty]
+    if required == ["step"] or "step" in required[:-1]:
+        raise SterlingError(
+            f"A function takes ({', '.join(parameters)}). It must take the state first and step "
+            "last, as in (state, action, step)."
+        )
+    return functools.partial(given, step=step)
 
 
 def _call_if_defined(function: Callable[..., float], *arguments: Hashable) -> float:

@@ -75,8 +75,9 @@ class Staged(FiniteModel):
     def _with(self, **changes: Any) -> Self:
         return type(self)([stage._with(**changes) for stage in self._stages])
 
-    def _each_step(self, change: Callable[[Self], Self]) -> Self:
-        return type(self)(_with_common_endings(list(map(change, self._stages))))
+    def _each_step(self, change: Callable[[Self, int | None], Self]) -> Self:
+        changed = [change(stage, step) for step, stage in enumerate(self._stages)]
+        return type(self)(_with_common_endings(changed))
 
     @cached_property
     def dead_ends(self) -> Flags:

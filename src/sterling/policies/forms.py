@@ -76,7 +76,7 @@ def as_policy(given: object, states: Space, actions: Space) -> BasePolicy:
     if isinstance(policy, BasePolicy) and not isinstance(policy, Policy):
         return policy.among(actions)
     if callable(policy) and not isinstance(policy, Policy):
-        return FunctionPolicy(policy, actions)
+        return FunctionPolicy(policy, actions).checked()
     if isinstance(policy, Policy) and isinstance(states, IntegerVector):
         return FunctionPolicy(functools.partial(_decision_of, policy), actions)
     table = _as_table(policy, actions)

@@ -43,6 +43,20 @@ class FunctionPolicy(BasePolicy):
     def depends_on_mask(self) -> bool:
         return "mask" in self._parameters
 
+    def checked(self) -> "FunctionPolicy":
+        """The policy, unless its function needs arguments that it would not be given."""
+        try:
+            signature = inspect.signature(self.function, follow_wrapped=False)
+            signature.bind(None, **dict.fromkeys(self._parameters & {"mask", "step"}))
+        except ValueError:  # Built-in functions have no signature.
+            pass
+        except TypeError as error:
+            raise SterlingError(
+                "A policy's function takes the state, and may take step and mask by those names, "
+                f"as in lambda state, step: ... This one cannot be called so ({error})."
+            ) from None
+        return self
+
     def decide(self, observation: object, mask: Flags | None, step: int | None = None) -> object:
         extras: dict[str, object] = {}
         if self.depends_on_mask:

@@ -432,7 +432,8 @@ def _horizon_of(model: MDP, given: int | None) -> int | None:
     if model.clock is not None and model.clock.has_rates:
         raise SterlingError(
             "A horizon counts steps, which in a model of rates are events and not time. Give a "
-            "discount or criterion='average'; or, for a deadline, build a model of short steps."
+            "discount or criterion='average'. For what a policy yields up to a deadline, read the "
+            "last row of its trace (--trace). For the best policy, build a model of short steps."
         )
     return given
 

@@ -151,6 +151,11 @@ def _grouped(
         return list(states), every_state
     if callable(by):
         keys = list(map(by, states.decoded(every_state)))
+    elif not isinstance(by, str):
+        raise SterlingError(
+            f"by= must be the name of a field or a function of the state, not {by!r:.80}. For a "
+            "dict of groups, give groups.get."
+        )
     else:
         fields = states.columns(every_state)
         keys = fields[checks.choice("field", by, fields)].tolist()

@@ -213,6 +213,9 @@ def read_draws(given: "pd.DataFrame | PathLike") -> dict[str, Array]:
             f"{table.name} has a row for each parameter, and a table of draws has a column for "
             "each. Give ranges and distributions in a dict, such as {'price': (8, 12)} (--vary)."
         )
+    results = [i for i in positions if ": " in table.headings[i]]
+    if results and table.headings[positions[0]] == "draw":  # It is the table of a `Sensitivity`.
+        positions = [i for i in positions[1:] if i < results[0]]
     columns = read_numbers(table, positions)
     entries: dict[str, dict[tuple[int, ...], Array]] = {}
     for position, column in zip(positions, columns, strict=True):

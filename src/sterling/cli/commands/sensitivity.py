@@ -79,13 +79,12 @@ def sensitivity(
     count = o.whole("draws", draws)
     reading, minimize = reading.apart_from_direction("", criterion)
     build = builder(problem, reading, criterion, horizon)
-    discounts = o.numbers_by_name("--discount-of", discount_of)
+    measures: tuple[str, ...] = ()
     goals = avoided = None
-    if goal or avoid or discounts:
+    if goal or avoid or discount_of:
         base = build(**Parameters.of(parameters, count, seed).base_case())
         goals, avoided = states_of(base, goal), states_of(base, avoid)
-        if discounts and discount is not None and isinstance(base, sl.MDP):
-            discounts = dict.fromkeys(base.measures, discount) | discounts
+        measures = base.measures if isinstance(base, sl.MDP) else ()
 
     result = sl.sensitivity(
         build,
@@ -93,7 +92,7 @@ def sensitivity(
         policies,
         count,
         seed,
-        discount=discounts or discount,
+        discount=o.discounts(measures, discount, discount_of),
         criterion=criterion,
         horizon=horizon,
         goal=goals,
