@@ -74,7 +74,7 @@ class Trace(Tabular):
         for name, own in objectives.items():
             if own.terms:
                 totals[name] = np.sum([one.weight * totals[one.measure] for one in own.terms], 0)
-        measures = {name: totals[name] + 0.0 for name in model.measures}
+        measures: dict[str, Floats] = {name: totals[name] + 0.0 for name in model.measures}
         unit = "time" if has_rates else "step"
         return cls(model.name, groups, shares[:, : len(groups)], measures, discounts, unit)
 

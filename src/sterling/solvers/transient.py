@@ -79,10 +79,10 @@ class PhaseChain:
 
         moves = moves[reached][:, reached]
         generator = sparse.csr_array(moves - sparse.diags_array(moves.sum(axis=1)))
-        accrual = {
-            name: np.bincount(phase, rate * model._outcome_amounts(name)[taken], count)[reached]
-            for name in model.measures
-        }
+        accrual: dict[str, Floats] = {}
+        for name in model.measures:
+            by_event = rate * model._outcome_amounts(name)[taken]
+            accrual[name] = np.bincount(phase, by_event, count)[reached].astype(float)
         return cls(followed, state[reached], start[reached], generator, accrual)
 
     def follow(self, steps: int, measures: list[str]) -> Iterator[tuple[Floats, Floats]]:
@@ -96,7 +96,7 @@ class PhaseChain:
         present = self.start
         totals = np.zeros(len(measures))
         for time in range(steps + 1):
-            yield np.bincount(self.state, present, len(model.states) + 1), totals
+            yield np.bincount(self.state, present, len(model.states) + 1).astype(float), totals
             totals = totals + discounts**time * (yields @ present)
             if meets_dead_end and measures[0] == model.measures[0]:
                 totals[0] = -model.sign * math.inf
