@@ -86,6 +86,26 @@ def test_a_table_of_rates():
     assert sl.solve(model, criterion="average").start_value == pytest.approx(1)
 
 
+ILLNESS = {"state": ["well", "sick"], "next_state": ["sick", "dead"], "rate": [0.1, 0.5]}
+ILLNESS |= {"action": "wait", "cost_rate": [10, 2_000], "qaly_rate": [1, 0.5]}
+
+
+@pytest.mark.parametrize(
+    ("columns", "qaly"),
+    [({}, 11), ({"qaly": [-0.25, 0]}, 10.75), ({"maximize qaly": [-0.25, 0]}, 10.75)],
+)
+def test_each_measure_of_a_table_may_be_paid_per_unit_of_time(columns, qaly):
+    model = sl.MDP.from_table(ILLNESS | {"cost": [0, 100]} | columns, start="well")
+    expected = {"cost": 10 * 10 + 2 * 2_000 + 100, "qaly": qaly, "time": 12}
+    assert dict(sl.solve(model, discount=1).measures) == pytest.approx(expected)
+
+
+def test_a_measure_that_would_be_read_as_paid_per_time_is_not_saved_as_a_table(tmp_path):
+    model = sl.MDP.from_rates(lambda s, _: [(1, 1 - s, {"cost": 1, "hit_rate": s})], ["go"], 0)
+    with pytest.raises(sl.SterlingError, match="'hit_rate'"):
+        model.save(tmp_path / "model.csv")
+
+
 ROWS = {"state": list("aaba"), "action": "x", "next_state": list("baaa"), "probability": 1}
 ROWS["reward"] = [1, 2, 4, 8]
 

@@ -1,5 +1,6 @@
 """How long a model's steps take, if they do not all take one unit of time."""
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -43,6 +44,12 @@ class Clock(NamedTuple):
             f"{user} takes every step for one unit of time, and this model {cause}. {fix}. To "
             "count steps in place of time, give model.replace(duration=None)."
         )
+
+
+def paid_per_time(heading: str) -> str | None:
+    """The measure that a column such as "qaly_rate" pays per unit of time, in a table of rates."""
+    found = re.fullmatch(r"(.+?)[ _.-]+rate", heading, re.IGNORECASE)
+    return found[1] if found else None
 
 
 def with_rates(draft: Draft, per_time: dict[str | None, Floats]) -> Draft:

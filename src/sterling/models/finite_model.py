@@ -26,7 +26,7 @@ from sterling.models.arguments import (
     WeightsLike,
 )
 from sterling.models.assembling import assemble
-from sterling.models.clock import DURATION_HEADING, TIME, Clock, rates_of
+from sterling.models.clock import DURATION_HEADING, TIME, Clock, paid_per_time, rates_of
 from sterling.models.counts import StepCounts
 from sterling.models.dead_ends import Lifetimes, doomed_states
 from sterling.models.draft import NO_CHOICE, Draft
@@ -690,13 +690,14 @@ class FiniteModel(Tabular):
         columns["action"] = self.actions.take(draft.action[pair])
         columns |= self.states.columns(draft.next_state, "next_")
         measures = dict(draft.measures)
-        if self.clock is not None and self.clock.has_rates:
+        has_rates = self.clock is not None and self.clock.has_rates
+        if has_rates:
             columns["rate"] = rates_of(draft)
             del measures[TIME]
         else:
             columns["probability"] = draft.probability
         for name in measures:
-            if name in columns or name == "terminated":
+            if name in columns or name == "terminated" or (has_rates and paid_per_time(name)):
                 raise SterlingError(
                     f"A table cannot tell the measure {name!r} from its own column of that name. "
                     "Rename the measure, or save the model as .npz."

@@ -11,7 +11,6 @@ from sterling.errors import SterlingError
 from sterling.formats import cells
 from sterling.formats.numbers import read_numbers
 from sterling.formats.table import DataTable, simplified
-from sterling.models.clock import with_rates
 from sterling.models.draft import NO_CHOICE, Draft
 from sterling.models.time_columns import (
     SEVERAL_DISTRIBUTIONS,
@@ -19,8 +18,8 @@ from sterling.models.time_columns import (
     find_reward_rates,
     find_steps,
     payoff_of_reward_rates,
-    reward_rates,
     with_duration,
+    with_rates_of_table,
     with_steps,
 )
 from sterling.spaces.columns import read_labels
@@ -73,7 +72,7 @@ def draft_of_table(table: DataTable) -> TableDraft:
     numbers = read_numbers(table, amounts, shares, copy=False)
     reward = numbers[0] if payoff_columns else np.zeros(len(table))
     probability = numbers[-1]
-    per_time_columns = find_reward_rates(table, rate_columns)
+    per_time_columns = find_reward_rates(table, rate_columns, reward_name)
     if per_time_columns:
         payoff = payoff_of_reward_rates(table, per_time_columns[0], payoff)
     pair = state.astype(np.int64) * len(actions) + action
@@ -99,7 +98,8 @@ def draft_of_table(table: DataTable) -> TableDraft:
         and np.bincount(state, probability).max() > SEVERAL_DISTRIBUTIONS
     ):
         raise SterlingError(
-            f"{table.lacking('action')} If instead it stacks several chains, keep the rows of one."
+            f"{table.lacking('action')} If instead it stacks several chains, keep the rows of one. "
+            "If they are the steps of one chain, name that column with columns={'step': HEADING}."
         )
     if is_one_matrix and others:
         first_pair = (state == state[0]) & (action == action[0])
@@ -124,7 +124,7 @@ def draft_of_table(table: DataTable) -> TableDraft:
     notes = table.describe(roles, unused)
     draft = replace(draft, place=table.place, notes=notes, reward_name=reward_name)
     if rate_columns:
-        draft = with_rates(draft, reward_rates(table, per_time_columns, amounts, draft))
+        draft = with_rates_of_table(table, per_time_columns, amounts, draft)
     draft = with_duration(table, draft)
     if step_columns:
         draft = with_steps(table, step_columns[0], draft)

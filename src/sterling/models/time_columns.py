@@ -8,7 +8,7 @@ from sterling.arrays import Floats, Integers, owners
 from sterling.errors import SterlingError
 from sterling.formats.numbers import read_numbers
 from sterling.formats.table import DataTable, simplified
-from sterling.models.clock import DURATION_HEADING
+from sterling.models.clock import DURATION_HEADING, paid_per_time, with_rates
 from sterling.models.draft import Draft
 
 SEVERAL_DISTRIBUTIONS = 1.5
@@ -31,10 +31,16 @@ def find_rates(table: DataTable, state_columns: list[int]) -> list[int]:
     return [column for column in _find(table, "rate") if column not in state_columns]
 
 
-def find_reward_rates(table: DataTable, rate_columns: list[int]) -> list[int]:
-    """The column of what is paid per unit of time, which only a table of rates has."""
+def find_reward_rates(
+    table: DataTable, rate_columns: list[int], objective: str | None
+) -> list[int]:
+    """The column of what the objective pays per unit of time, which only a table of rates has.
+
+    If the `objective` has a name, "cost_rate" is that of the measure "cost".
+    """
     if rate_columns:
-        return _find(table, "reward_rate")
+        aliases = {"reward_rate": ()} if objective else _ALIASES
+        return replace(table, aliases=aliases).find("reward_rate")
     if "reward_rate" in table.renames:
         raise table.lacking("rate")
     return []
@@ -52,23 +58,41 @@ def payoff_of_reward_rates(table: DataTable, column: int, payoff: str | None) ->
     return payoff or own or "reward"
 
 
-def reward_rates(
+def with_rates_of_table(
     table: DataTable, columns: list[int], amounts: list[int], draft: Draft
-) -> dict[str | None, Floats]:
-    """What each pair pays per unit of time, as `with_rates` takes it."""
-    if not columns:
-        return {}
-    [by_row] = read_numbers(table, columns, beside=(amounts, []))
-    by_outcome = by_row if draft.origin is None else by_row[draft.origin]
+) -> Draft:
+    """As `with_rates`. Per unit of time, `columns` pay the objective, and NAME_rate pays NAME."""
+    given: list[tuple[str | None, str, Floats]] = []
+    if columns:
+        [by_row] = read_numbers(table, columns, beside=(amounts, []))
+        by_outcome = by_row if draft.origin is None else by_row[draft.origin]
+        given.append((None, table.headings[columns[0]], by_outcome))
+    measures = dict(draft.measures)
+    for heading in draft.measures:
+        if name := paid_per_time(heading):
+            is_objective = simplified(name) == simplified(draft.reward_name or "")
+            name = next((one for one in measures if simplified(one) == simplified(name)), name)
+            given.append((None if is_objective else name, heading, measures.pop(heading)))
+    per_time: dict[str | None, Floats] = {}
+    for name, heading, by_outcome in given:
+        if name in per_time:
+            raise SterlingError(f"{table.name} has what {heading!r} pays in two columns. Keep one.")
+        per_time[name] = _by_pair(heading, by_outcome, draft)
+        if name is not None:
+            measures.setdefault(name, np.zeros(len(by_outcome)))
+    return with_rates(replace(draft, measures=measures), per_time)
+
+
+def _by_pair(heading: str, by_outcome: Floats, draft: Draft) -> Floats:
     by_pair = by_outcome[draft.outcomes[:-1]]
     differs = np.flatnonzero(by_outcome != by_pair[owners(draft.outcomes)])
     if len(differs):
         raise draft.outcome_error(
             int(differs[0]),
-            f"{{pair}} has more than one {table.headings[columns[0]]!r}. It is paid whichever "
-            "event comes next, so give it the same number in each of their rows.",
+            f"{{pair}} has more than one {heading!r}. It is paid whichever event comes next, so "
+            "give it the same number in each of their rows.",
         )
-    return {None: by_pair}
+    return by_pair
 
 
 def with_duration(table: DataTable, draft: Draft) -> Draft:
