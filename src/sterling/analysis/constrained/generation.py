@@ -14,6 +14,7 @@ from sterling.analysis.constrained.dual import DualSearch
 from sterling.analysis.constrained.limits import Limit
 from sterling.analysis.constrained.master import Mix, Program, best_mix, is_feasible
 from sterling.analysis.constrained.pool import ColumnPool
+from sterling.analysis.constrained.refinement import unsettled
 from sterling.arrays import Floats
 from sterling.errors import SterlingError
 from sterling.solvers.weighted import Column, Subproblem
@@ -159,6 +160,8 @@ class ColumnGeneration:
 
     def _meet(self, program: Program) -> None:
         """Find columns that meet a program's limits, by pursuing the last within the others."""
+        if not len(program.needed) or is_feasible(program, self.pool.columns):
+            raise unsettled()  # There is a mix, yet the master problem found none.
         last = len(program.needed) - 1
         direction = program.directions[last]
         limit = self._limits[last]
@@ -173,7 +176,10 @@ class ColumnGeneration:
         error = sum(best.mix.errors(pursuit).values())
         reached = limit.sign * best.mix.value
         if limit.slack(reached) < -rounding - error:
-            raise _infeasible(self._limits[:last], limit, reached)
+            is_proven = limit.slack(limit.sign * best.upper_bound) < 0
+            raise _infeasible(self._limits[:last], limit, reached) if is_proven else unsettled()
+        if best.mix.value - self._needed[last] > rounding + error:
+            raise unsettled()  # This mix meets the limits, so the master problem was wrong.
         self._needed[last] = min(self._needed[last], best.mix.value) - max(rounding / 1_000, error)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.analysis.constrained.refinement import NoUpperBound, maximize
+from sterling.analysis.constrained.refinement import NoUpperBound, maximize, unsettled
 from sterling.arrays import Floats
 from sterling.solvers.solving import Unbounded
 from sterling.solvers.weighted import Column
@@ -87,6 +87,8 @@ def _solved(program: Program, columns: Sequence[Column], ray_bonus: float) -> Mi
     try:
         best = maximize(np.append(gains, np.zeros(count)), matrix, identity[0])
     except NoUpperBound:
+        if is_policy.all():
+            raise unsettled() from None
         raise Unbounded(
             "A cycle improves the objective for ever, and the limits do not stop it, so the total "
             "is unbounded. Give a discount below 1, a horizon, or criterion='average'."

@@ -40,7 +40,8 @@ class _Edge:
         self.weights = np.maximum(normal(self.left.point, self.right.point), 0.0)
         ends = np.array([self.left.weights, self.right.weights])
         # The bounds that hold under each neighbor's weights combine to one under the edge's own.
-        factors = np.maximum(np.linalg.lstsq(ends.T, self.weights)[0], 0.0)
+        units = _sizes(ends, np.ones(2))
+        factors = np.maximum(np.linalg.lstsq((ends / units).T, self.weights / units)[0], 0.0)
         self.upper_bound = float(factors @ [self.left.upper_bound, self.right.upper_bound])
 
     def gap(self, sizes: Floats) -> float:
