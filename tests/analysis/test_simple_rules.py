@@ -281,3 +281,8 @@ def test_a_table_that_was_typed_by_hand(jacks):
 
     expected = sl.evaluate(rule, model).value
     assert sl.evaluate(pd.DataFrame(typed), model).value == pytest.approx(expected)
+
+
+def test_a_solution_with_hidden_states_refuses_to_give_rules():
+    with pytest.raises(sl.SterlingError, match="which a POMDP hides"):
+        sl.solve(sl.problems.tiger(), horizon=2).rules()

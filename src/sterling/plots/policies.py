@@ -49,7 +49,8 @@ class Axis(NamedTuple):
 
     def mark(self, axis: XAxis | YAxis) -> None:
         """Write the name and the labels along one of Matplotlib's axes."""
-        max_ticks = 11 if self.is_numeric and len(self.labels) > 12 else 25
+        may_skip = self.is_numeric and len(self.labels) > 10
+        max_ticks: int | Literal["auto"] = "auto" if may_skip else 25
         locator = MaxNLocator(max_ticks, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
         axis.set_major_locator(locator)
         axis.set_major_formatter(FuncFormatter(self._tick_text))

@@ -1,11 +1,12 @@
 """What `solve` returns for a POMDP."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
 from sterling.arrays import Array, Floats
+from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
 from sterling.models.pomdp import POMDP
@@ -103,6 +104,19 @@ class BeliefSolution(Tabular):
         """
         _, reward = self.policy.best(belief, step)
         return self.model.mdp.sign * reward
+
+    def rules(self, max_rules: int = 5, *, sums: bool = True) -> NoReturn:
+        """Refuse, since rules read the state, which is hidden.
+
+        Parameters
+        ----------
+        max_rules, sums
+            As for the solution of an MDP.
+        """
+        raise SterlingError(
+            "Simple rules read the state, which a POMDP hides. Call the policy with a belief or, "
+            "for rules that may see the state, solve model.mdp."
+        )
 
     def plot(self, path: PathLike | None = None) -> "Figure":
         """Draw the two bounds against time.
