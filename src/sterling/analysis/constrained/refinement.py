@@ -79,7 +79,7 @@ def maximize(gains: Floats, matrix: Floats, right: Floats) -> Vertex | None:
 
     It is None if HiGHS says that no x does that. Unlike an optimum, that verdict is not checked.
     """
-    verdicts = set()
+    verdicts: set[_Verdict] = set()
     for units, solver in product([_geometric_units, _typical_units], _SOLVERS):
         row_units, column_units = units(matrix)
         scaled = matrix / row_units[:, None] / column_units
@@ -168,7 +168,7 @@ def _power_of_two(sizes: Floats) -> Floats:
 def _geometric_units(matrix: Floats) -> tuple[Floats, Floats]:
     """A unit for each row and each column, in which its entries lie evenly around 1."""
     sizes = np.abs(matrix)
-    columns = np.ones(sizes.shape[1])
+    columns: Floats = np.ones(sizes.shape[1])
     for _ in range(_SCALING_PASSES):
         rows = _middles(sizes / columns)
         columns = _middles(sizes.T / rows)

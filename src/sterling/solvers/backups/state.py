@@ -110,8 +110,8 @@ class NonlinearState(SolverState):
             q = problem.action_values(self.values)
             entropy = self.improved[problem.state] - q  # That is −τ log of the probability.
             probability = softmax(problem, q, problem.temperature)
-            held = replace(problem, temperature=0.0, weights=probability)
-            held = held.with_reward(problem.reward + entropy).only(probability > 0)
+            mixed = replace(problem, temperature=0.0, weights=probability)
+            held = mixed.with_reward(problem.reward + entropy).only(probability > 0)
         else:
             held = problem.under(self.policy)
         assert isinstance(held, NonlinearSystem)

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -85,7 +85,7 @@ class Stationary(Subproblem):
             earlier_weights, earlier_values = zip(*list(self._latest)[first:], strict=True)
             factors = np.linalg.lstsq(np.array(earlier_weights).T, weights)[0]
             if 0 < np.abs(factors).sum() < _LONGEST_EXTRAPOLATION:
-                return sum(map(np.multiply, factors, earlier_values))
+                return reduce(np.add, map(np.multiply, factors, earlier_values))
         return None
 
     def _totals_of(self, policy: Integers, visits: Floats) -> tuple[Floats, Floats]:
