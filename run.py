@@ -65,6 +65,8 @@ def setup():
 def test(*arguments):
     programs = setup()
     precompile(programs, "src")  # Hundreds of tests start a process, which may not save its own.
+    # Every core has a worker, and BLAS or PyTorch would spin while it waits for a second thread.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     run(programs / "pytest", "--numprocesses=auto", *arguments)
 
 

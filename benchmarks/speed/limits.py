@@ -1,5 +1,8 @@
 """One limit on a model of 100,000 states: by `solve`, without the limit, and by HiGHS alone."""
 
+import multiprocessing
+from contextlib import suppress
+
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
@@ -12,8 +15,8 @@ _SIZES = {"garnet": 100_000, "tandem": 316, "replacement": 316, "grid": 354}
 _BUDGET = 0.8
 """The limit is this share of what the best policy without it uses."""
 
-_PATIENCE = 120
-"""HiGHS is stopped after so many seconds."""
+_PATIENCE = 12
+"""HiGHS is stopped once it has taken so many times as long as Sterling."""
 
 
 def _problem(name):
@@ -51,10 +54,21 @@ def by_highs(name):
     balance = (leaving - given.discount * given.transitions).T
     scale = given.n_states  # HiGHS's tolerances are absolute, so visits are brought near to 1.
     program = -given.rewards, [use], [scale * limit], balance, scale * model.start
-    best = {"seconds": _PATIENCE, "peer": f"HiGHS, stopped after {_PATIENCE} s"}
+    patience = _PATIENCE * within(name)["seconds"]
+    best = {"seconds": patience, "peer": "HiGHS, stopped unfinished"}
     for method in ("highs-ipm", "highs-ds"):
-        with stopwatch() as watch:
-            result = linprog(*program, method=method, options={"time_limit": best["seconds"]})
-        if result.success and watch.seconds < best["seconds"]:
-            best = {"seconds": watch.seconds, "peer": method, "cost": result.fun / scale}
+        # HiGHS can overrun its own time limit by many minutes, so its process is ended instead.
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            pool.apply(_timed, (([1],), method))
+            running = pool.apply_async(_timed, (program, method))
+            with suppress(multiprocessing.TimeoutError):
+                seconds, result = running.get(best["seconds"])
+                if result.success:
+                    best = {"seconds": seconds, "peer": method, "cost": result.fun / scale}
     return best
+
+
+def _timed(program, method):
+    with stopwatch() as watch:
+        result = linprog(*program, method=method)
+    return watch.seconds, result

@@ -141,8 +141,9 @@ def _as_mdp(given):
     )
 
 
-def solve_with(name, size, arguments):
+def solve_with(name, size, pairs):
     """A standard model, with its own size if `size` is None, and further arguments of `solve`."""
+    arguments = dict(pairs)
     model = _as_mdp(models.MODELS[name]() if size is None else models.MODELS[name](size))
     sl.solve("forest", **arguments)
     seconds, solution = best_of(lambda: sl.solve(model, **arguments), least=2)

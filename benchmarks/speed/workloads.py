@@ -156,9 +156,9 @@ def families(options):
 
 
 def _backups(label, name, size, plain):
-    ordinary = ours("solve_with", name, size, plain)
+    ordinary = ours("solve_with", name, size, tuple(plain.items()))
     for kind, backup in [("robust", {"ambiguity": 0.2}), ("logit", {"temperature": 1})]:
-        changed = ours("solve_with", name, size, plain | backup)
+        changed = ours("solve_with", name, size, tuple((plain | backup).items()))
         yield Row(f"{kind}: {label}", changed, "a plain solve", ordinary, 1 / 5)
 
 
@@ -233,10 +233,10 @@ def reading(options):
 
 
 def sensitivity(options):
-    for form in ("arrays", "function", "health model"):
-        batched = Call("speed.draws", "in_batches", (form, 1_000))
-        loop = Call("speed.draws", "in_a_loop", (form, 1_000))
-        yield Row(f"sensitivity: 1,000 draws, {form}", batched, "evaluate in a loop", loop, 10)
+    for form, draws in [("arrays", 1_000), ("function", 1_000), ("health model", 200)]:
+        batched = Call("speed.draws", "in_batches", (form, draws))
+        loop = Call("speed.draws", "in_a_loop", (form, draws))
+        yield Row(f"sensitivity: {draws:,} draws, {form}", batched, "evaluate in a loop", loop, 10)
 
 
 WORKLOADS = {
