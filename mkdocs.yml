@@ -33,6 +33,7 @@ nav:
       - features.md
       - networks.md
       - policy-gradients.md
+      - continuous-control.md
       - learned-models.md
       - search.md
       - bandits.md

@@ -3,6 +3,7 @@
 STUDIES = {
     "survey": "benchmarks.speed.survey",
     "reaching": "benchmarks.quality.reaching",
+    "unseen": "benchmarks.quality.unseen",
     "intervals": "benchmarks.quality.intervals",
     "assumptions": "benchmarks.quality.assumptions",
     "rules": "benchmarks.quality.rules",

@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from sterling.compiled import kernels
+from sterling.compiled.fields import Uncompilable
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -33,6 +36,13 @@ def _undo_the_command_lines_logging():
     log.setLevel(logging.NOTSET)
     log.handlers.clear()
     log.propagate = True
+
+
+@pytest.fixture
+def interpreted(monkeypatch):
+    """Run the loop as plain Python. For a few hundred steps, that is quicker than compiling it."""
+    monkeypatch.setattr(kernels, "uncompilable", lambda _: Uncompilable("", None, None))
+    monkeypatch.setattr(kernels, "_entries", {})
 
 
 @pytest.fixture

@@ -2,6 +2,8 @@
 
 Each is its learner of format 1, loaded and saved. The files of format 1 are never written again,
 and `learned.json` has the values and the policies that they gave when that format was current.
+`learned-vectors.json` does the same for learners whose observations are vectors. Those of agents
+that format 1 lacks were saved in format 2, and are not written again either.
 """
 
 import json
@@ -11,6 +13,8 @@ import sterling as sl
 
 FIXTURES = Path(__file__).parent / "fixtures"
 LEARNED = json.loads((FIXTURES / "learned.json").read_text())
+ON_VECTORS = json.loads((FIXTURES / "learned-vectors.json").read_text())
+ONLY_IN_FORMAT_2 = {"sac", "td3"}
 
 
 def agent_with_a_module(frozen_scale=1.0):
@@ -33,7 +37,7 @@ def load(name, version):
 
 
 if __name__ == "__main__":
-    for name in LEARNED:
+    for name in {*LEARNED, *ON_VECTORS} - ONLY_IN_FORMAT_2:
         path = FIXTURES / f"{name}-2.sterling"
         path.unlink(missing_ok=True)
         load(name, 1).save(path)

@@ -98,6 +98,17 @@ def ppo(options):
     yield Row("PPO", ours("deep", "ppo", 100_000, 5), "rejax", rejax, 2)
 
 
+def continuous(options):
+    for name in ("SAC", "TD3"):
+        for width, target in [(64, 2), (256, 1)]:
+            step = Call("speed.continuous", "per_step", (name, width))
+            rejax = peer("continuous", "per_step", name, width)
+            yield Row(f"{name}, {width}×{width}", step, "rejax", rejax, target)
+    solving = Call("speed.continuous", "until_solved", ())
+    rejax = peer("continuous", "until_solved", "SAC", 64)
+    yield Row("default SAC, until −200", solving, "rejax, 64×64", rejax, 2)
+
+
 def a3c(options):
     one_thread = ours("asynchronous", 10**6, 1)
     yield Row("A3C, two threads", ours("asynchronous", 10**6, 2), "one thread", one_thread, 1.6)
@@ -248,6 +259,7 @@ WORKLOADS = {
         seeds,
         dqn,
         ppo,
+        continuous,
         a3c,
         search,
         bandit,

@@ -8,6 +8,8 @@ from .agents.bandits.thompson import ThompsonSampling as ThompsonSampling
 from .agents.bandits.ucb import UCB as UCB
 from .agents.batch.fitted_q import FittedQ as FittedQ
 from .agents.batch.lspi import LSPI as LSPI
+from .agents.continuous_control.sac import SAC as SAC
+from .agents.continuous_control.td3 import TD3 as TD3
 from .agents.control.differential_sarsa import DifferentialSarsa as DifferentialSarsa
 from .agents.control.double_q_learning import DoubleQLearning as DoubleQLearning
 from .agents.control.dqn import DQN as DQN

@@ -6,7 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from saved_learners import FIXTURES, LEARNED, agent_with_a_module, load
+from saved_learners import (
+    FIXTURES,
+    LEARNED,
+    ON_VECTORS,
+    ONLY_IN_FORMAT_2,
+    agent_with_a_module,
+    load,
+)
 
 import sterling as sl
 from sterling.agents import AGENTS
@@ -20,7 +27,7 @@ def version_of(path):
 
 
 def test_every_agent_has_a_fixture_of_each_format():
-    assert set(AGENTS) <= set(LEARNED)
+    assert set(AGENTS) <= {*LEARNED, *ONLY_IN_FORMAT_2}
     for version in (1, 2):
         assert {version_of(FIXTURES / f"{name}-{version}.sterling") for name in LEARNED} == {
             version
@@ -44,20 +51,57 @@ def test_a_saved_learner_has_the_values_and_the_policy_that_it_had(name, version
         assert learner.values == pytest.approx(expected["values"], rel=1e-5)
 
 
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize("name", ON_VECTORS)
+def test_a_saved_network_scales_its_observations_as_it_did(name):
+    expected = ON_VECTORS[name]
+    for version in [2] if name in ONLY_IN_FORMAT_2 else [1, 2]:
+        learner = load(name, version)
+        actions = learner.policy.greedy().batch(expected["observations"])
+        assert actions == pytest.approx(np.array(expected["actions"]), abs=1e-5)
+        for observation, value in zip(
+            expected["observations"], expected.get("values", ()), strict=False
+        ):
+            assert learner.value(observation) == pytest.approx(value, rel=1e-4)
+        before = learner.latest_policy.snapshot.state()
+        after = learner.train(40).latest_policy.snapshot.state()
+        assert (after["weights"] != before["weights"]).any()
+        assert (after["scaling"] == before["scaling"]).all() == (name not in ONLY_IN_FORMAT_2)
+
+
 @pytest.mark.parametrize("name", LEARNED)
 def test_both_formats_give_the_same_arrays(name):
     old, new = (arrays_of(load(name, version)._run.actor, "agent") for version in (1, 2))
     np.testing.assert_equal(old, new)
 
 
-@pytest.mark.parametrize("name", [name for name in AGENTS if not AGENTS[name].fits_at_once])
+LEARN_OTHERWISE_NOW = ["a2c", "a3c", "ppo"]
+"""A new run of these no longer takes the steps that one did when format 1 was current."""
+LEARN_AS_THEY_DID = [
+    name
+    for name, agent in AGENTS.items()
+    if not (agent.fits_at_once or name in {*LEARN_OTHERWISE_NOW, *ONLY_IN_FORMAT_2})
+]
+
+
+@pytest.mark.parametrize("name", LEARN_OTHERWISE_NOW)
+def test_learners_of_format_1_train_on_with_the_present_rule(name, tmp_path):
+    learner = load(name, 1)
+    before = learner.weights
+    learner.train(40).save(tmp_path / "learner")
+    resumed = sl.load(tmp_path / "learner").train(1_100)
+    assert (resumed.weights == load(name, 1).train(1_140).weights).all()
+    assert (resumed.weights != before).any()
+
+
+@pytest.mark.parametrize("name", LEARN_AS_THEY_DID)
 def test_learners_of_format_1_go_on_as_if_they_had_never_stopped(name):
     resumed = load(name, 1)
     if name == "monte-carlo-control":  # Its default ε has changed, so it is given the old one.
         agent = sl.MonteCarloControl(epsilon=sl.Visits(scale=100, per="state", power=0.5))
         resumed = sl.load(FIXTURES / f"{name}-1.sterling", agent=agent)
     assert 500 <= resumed.steps < 508
-    tolerance = 1e-4 if name in ("dqn", "a2c", "a3c", "ppo") else 1e-9  # These learn in float32.
+    tolerance = 1e-4 if name == "dqn" else 1e-9  # It learns in float32.
     problem = sl.Bandit.bernoulli([0.4, 0.6]) if resumed.agent.for_bandits else "forest"
     fresh = sl.train(resumed.agent, problem, 600, seed=1, max_episode_steps=7)
     assert resumed.train(100).weights == pytest.approx(fresh.weights, abs=tolerance)

@@ -8,6 +8,8 @@ from sterling.agents.bandits.thompson import ThompsonSampling
 from sterling.agents.bandits.ucb import UCB
 from sterling.agents.batch.fitted_q import FittedQ
 from sterling.agents.batch.lspi import LSPI
+from sterling.agents.continuous_control.sac import SAC
+from sterling.agents.continuous_control.td3 import TD3
 from sterling.agents.control.differential_sarsa import DifferentialSarsa
 from sterling.agents.control.double_q_learning import DoubleQLearning
 from sterling.agents.control.dqn import DQN
@@ -54,6 +56,8 @@ AGENTS: dict[str, type[Agent]] = {
     "a2c": A2C,
     "a3c": A3C,
     "ppo": PPO,
+    "sac": SAC,
+    "td3": TD3,
     "dyna": Dyna,
     "prioritized-sweeping": PrioritizedSweeping,
     "dyna-2": Dyna2,

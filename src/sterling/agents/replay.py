@@ -11,6 +11,7 @@ from sterling.compiled import part
 from sterling.compiled.rows import put
 from sterling.policies.distributions import ActionMasks, AvailableActions
 from sterling.simulators.steps import Transition
+from sterling.spaces import Labels
 from sterling.training.task import Task
 
 _FIRST_PRIORITY = 1e6
@@ -19,7 +20,7 @@ _LEAST_ERROR = 1e-6
 """Added to each error, so that every step can be drawn again."""
 
 _BYTES_PER_SLOT = 25
-"""Besides its state and its mask."""
+"""Besides its state, and its mask or its continuous action."""
 _BYTES_PER_PRIORITY = 32
 _BYTES_PER_SAMPLE = 48
 
@@ -68,8 +69,8 @@ class Minibatch(NamedTuple):
     ----------
     slots : ndarray of int
         Where S is in the buffer's `states`.
-    actions : ndarray of int
-        A.
+    actions : ndarray
+        A: its position or, if it is continuous, a row.
     rewards : ndarray of float
         R or, in a buffer of n-step returns, the discounted sum of up to n rewards.
     discounts : ndarray of float
@@ -81,7 +82,7 @@ class Minibatch(NamedTuple):
     """
 
     slots: Integers
-    actions: Integers
+    actions: Array
     rewards: Floats
     discounts: Floats
     next_slots: Integers
@@ -111,7 +112,7 @@ class ReplayBuffer(NamedTuple):
     """How many states have been written, less one."""
     states: Array
     action_masks: ActionMasks
-    actions: Integers
+    actions: Array
     rewards: Floats
     discounts: Floats
     has_step: Flags
@@ -128,7 +129,7 @@ class ReplayBuffer(NamedTuple):
         Parameters
         ----------
         task : Task
-            What the agent's `build` was given. Its actions must be finite.
+            What the agent's `build` was given.
         capacity : int
             How many steps are kept. The end of an episode takes the place of one more.
         batch_size : int
@@ -146,7 +147,11 @@ class ReplayBuffer(NamedTuple):
         batch_size = checks.count("batch_size", batch_size)
         priority_exponent = checks.number("priority_exponent", priority_exponent, 0, 1)
         slots = capacity + 1
-        slot_bytes = task.states.storage(1).nbytes + len(task.actions) + _BYTES_PER_SLOT
+        space = task.source.actions
+        mask_size = len(space) if isinstance(space, Labels) else 0
+        one_action = np.zeros(1, np.int64) if isinstance(space, Labels) else space.buffer(1)
+        slot_bytes = task.states.storage(1).nbytes + _BYTES_PER_SLOT
+        slot_bytes += mask_size or one_action.nbytes
         nodes = 0
         if priority_exponent > 0:
             slot_bytes += _BYTES_PER_PRIORITY
@@ -160,15 +165,15 @@ class ReplayBuffer(NamedTuple):
             priority_exponent=priority_exponent,
             cursor=np.full(1, -1),
             states=task.states.storage(slots),
-            action_masks=ActionMasks.of(np.zeros((slots, len(task.actions)), bool)),
-            actions=np.zeros(slots, np.int64),
+            action_masks=ActionMasks.of(np.zeros((slots, mask_size), bool)),
+            actions=np.zeros((slots, *one_action.shape[1:]), one_action.dtype),
             rewards=np.zeros(slots),
             discounts=np.zeros(slots),
             has_step=np.zeros(slots, bool),
             priorities=SumTree(np.zeros(nodes), np.zeros(1)),
             scratch=Minibatch(
                 slots=np.zeros(batch_size, np.int64),
-                actions=np.zeros(batch_size, np.int64),
+                actions=one_action.repeat(batch_size, axis=0),
                 rewards=np.zeros(batch_size),
                 discounts=np.zeros(batch_size),
                 next_slots=np.zeros(batch_size, np.int64),
@@ -186,7 +191,7 @@ class ReplayBuffer(NamedTuple):
             put(self.states, slot, step.state)
         put(self.states, next_slot, step.next_state)
         self.action_masks.keep(next_slot, step.next_actions)
-        self.actions[slot] = step.action
+        put(self.actions, slot, step.action)
         self.rewards[slot] = step.reward
         self.discounts[slot] = step.discount
         self.has_step[slot] = True
@@ -220,7 +225,7 @@ class ReplayBuffer(NamedTuple):
             _draw_uniformly(self, rng)
         for row in range(len(batch.slots)):
             slot = batch.slots[row]
-            batch.actions[row] = self.actions[slot]
+            put(batch.actions, row, self.actions[slot])
             reward = 0.0
             discount = 1.0
             for _ in range(self.n):

@@ -61,7 +61,8 @@ def check_agent(agent: Agent) -> None:
             f"check_agent takes a frozen dataclass that extends Agent, not {agent!r}."
         )
     enforce(_RULES, agent, type(agent).__name__)
-    if not agent.for_bandits and agent.learned(_trained(agent, 0)._run.rule) is not None:
+    has_tables = not (agent.for_bandits or agent.needs_continuous_actions)
+    if has_tables and agent.learned(_trained(agent, 0)._run.rule) is not None:
         enforce(_RULES_OF_VALUES, agent, type(agent).__name__)
 
 
@@ -89,7 +90,9 @@ def _random_model(terminates: bool) -> MDP:
     return MDP.from_arrays(P, R, 0.9, axes="sas")
 
 
-def _train(agent: Agent, problem: MDP | Bandit, steps: int, limit: int | None = None) -> Learner:
+def _train(
+    agent: Agent, problem: MDP | Bandit | str, steps: int, limit: int | None = None
+) -> Learner:
     """The problems here are not the user's, so a setting that they do not use is no fault."""
     source = for_agent(agent, source_of(problem))
     return Learner.of(Run(agent, source, None, 0, limit, review=None)).train(steps)
@@ -99,6 +102,8 @@ def _trained(agent: Agent, steps: int = _STEPS) -> Learner:
     """A run on a small problem that suits the agent."""
     if agent.for_bandits:
         return _train(agent, Bandit.bernoulli([0.4, 0.6, 0.5]), steps, limit=7)
+    if agent.needs_continuous_actions:
+        return _train(agent, "Pendulum-v1", steps, limit=7)
     return _train(agent, _random_model(terminates=not agent.averages), steps, limit=7)
 
 
@@ -107,6 +112,7 @@ def _state_of(learner: Learner) -> dict[str, Array]:
     return {
         "returns": learner.returns,
         **arrays_of(run.rule, "rule"),
+        **arrays_of(run.normalization, "normalization"),
         "q": run.learned().policy_function.weights,
     }
 

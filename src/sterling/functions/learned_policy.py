@@ -17,7 +17,7 @@ from sterling.functions.networks.values import NetworkValues
 from sterling.functions.snapshots import Snapshot
 from sterling.functions.values import Values
 from sterling.policies.base import Mixture, VectorizedPolicy
-from sterling.policies.distributions import ActionMasks, Argmax, Distribution, Gaussian, Softmax
+from sterling.policies.distributions import ActionMasks, ActorDistribution, Argmax, Softmax
 from sterling.policies.fixed import allowed_by
 from sterling.policies.provenance import Provenance
 from sterling.spaces import Labels, Space
@@ -30,7 +30,7 @@ class PolicyRule(NamedTuple):
     """A rule that follows a learned policy, and learns nothing."""
 
     function: Values | NetworkValues
-    distribution: Argmax | Distribution
+    distribution: Argmax | ActorDistribution
     columns: Integers
     """All the columns of the function."""
 
@@ -67,10 +67,10 @@ def _probabilities(
 
 
 def action_probabilities(
-    distribution: Argmax | Distribution, outputs: Floats, masks: Flags
+    distribution: Argmax | ActorDistribution, outputs: Floats, masks: Flags
 ) -> Floats:
     """The probability of each of finitely many actions, for each row of a function's outputs."""
-    assert not isinstance(distribution, Gaussian)
+    assert isinstance(distribution, Argmax | Softmax)
     out = np.zeros(masks.shape)
     _probabilities(distribution, outputs, ActionMasks.of(masks), out)
     return out
@@ -111,7 +111,7 @@ class LearnedPolicy(VectorizedPolicy):
     def __init__(
         self,
         snapshot: Snapshot,
-        distribution: Argmax | Distribution,
+        distribution: Argmax | ActorDistribution,
         states: Space,
         actions: Space,
         provenance: Provenance | None = None,
@@ -224,11 +224,8 @@ class LearnedPolicy(VectorizedPolicy):
         LearnedPolicy
             It always takes the likeliest action, or the Gaussian's mean.
         """
-        deterministic: Argmax | Gaussian = Argmax(0)
-        if isinstance(self.distribution, Gaussian):
-            deterministic = self.distribution._replace(std=0.0)
         return LearnedPolicy(
-            self.snapshot, deterministic, self.states, self.actions, self.provenance
+            self.snapshot, self.distribution.greedy(), self.states, self.actions, self.provenance
         )
 
     def save(self, path: PathLike) -> None:
@@ -296,7 +293,7 @@ class LearnedPolicy(VectorizedPolicy):
     def __repr__(self) -> str:
         if isinstance(self.distribution, Softmax):
             kind = "softmax"
-        elif isinstance(self.distribution, Gaussian) and self.distribution.std > 0:
+        elif not isinstance(self.distribution, Argmax) and self.distribution.std > 0:
             kind = "Gaussian"
         else:
             kind = "greedy"

@@ -1,17 +1,19 @@
 """A function as it is at one moment, which further learning does not change."""
 
 import threading
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from sterling.arrays import Array, Floats
+from sterling.arrays import Array, Floats, frozen
 from sterling.compiled import Callbacks, bind, kernel, parts_of, rebuilt
 from sterling.errors import SterlingError
 from sterling.functions.coders import CallbackCoder
 from sterling.functions.encoding import Encoding
 from sterling.functions.networks.batched_network import BatchedNetwork
+from sterling.functions.networks.inputs import Scaled
 from sterling.functions.networks.kinds import Architecture
 from sterling.functions.networks.optimizers import Optimizer
 from sterling.functions.networks.values import NetworkValues
@@ -56,6 +58,14 @@ class Snapshot:
         """A copy of the weights as users get them: an array or, for a network, a dict of arrays."""
         return self.weights.copy()
 
+    def state(self) -> dict[str, Array]:
+        """All that differs between two snapshots of one function."""
+        return {"weights": self.weights}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        """Take the `state` of another snapshot of the same function, before this one is used."""
+        self.weights[...] = state["weights"]
+
     def table(self, states: Array) -> Floats:
         """The value of every column in each of the states."""
         out = np.empty((len(states), self.columns))
@@ -86,12 +96,29 @@ def _copy_if_scratch(path: str, item: object) -> object:
 
 
 class NetworkSnapshot(Snapshot):
-    """`head` is the shape of the last layer's weights."""
+    """It copies the scaling of the inputs too. `head` is the shape of the last layer's weights."""
 
     def __init__(self, architecture: Architecture, weights: Floats, head: tuple[int, int]) -> None:
         super().__init__(weights, head[1], Callbacks())
         self._architecture = architecture
         self._head = head
+        if isinstance(architecture.inputs, Scaled):
+            self._scale_inputs(np.array(architecture.inputs))
+
+    def _scale_inputs(self, scaling: Floats) -> None:
+        center, factor = map(frozen, scaling)
+        self._architecture = self._architecture.with_inputs(Scaled(center, factor))
+
+    def state(self) -> dict[str, Array]:
+        inputs = self._architecture.inputs
+        return super().state() | (
+            {"scaling": np.array(inputs)} if isinstance(inputs, Scaled) else {}
+        )
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        super().restore(state)
+        if "scaling" in state:
+            self._scale_inputs(state["scaling"].astype(float))
 
     @cached_property
     def function(self) -> NetworkValues:

@@ -12,6 +12,7 @@ from sterling.arrays import Array, Flags, Floats
 from sterling.compiled import part
 from sterling.compiled.rows import put, put_action
 from sterling.errors import SterlingError
+from sterling.functions.networks.normalization import Normalization
 from sterling.loop.rollout import InRollouts
 from sterling.loop.rules import Acting, NextActionRule, Rule, takes_next_action
 from sterling.simulators.steps import Steps, Transition
@@ -114,6 +115,32 @@ class WithNextAction(NamedTuple):
 
 
 Adapter: TypeAlias = EachStep | WithNextAction | InRollouts
+
+
+@part
+class Normalizing(NamedTuple):
+    """An adapter whose rule has networks. Their statistics see each step before the rule does."""
+
+    adapter: Adapter
+    normalization: Normalization
+
+    def act(self, steps: Steps, rng: Generator) -> bool:
+        return self.adapter.act(steps, rng)
+
+    def learn(self, steps: Steps, rng: Generator) -> None:
+        normalization = self.normalization
+        for row in range(len(steps.rows)):
+            if steps.idle[row] or not normalization.is_running[0]:
+                continue
+            if steps.first[row]:
+                normalization.add_state(steps.state[row])
+            if not steps.terminated[row]:  # No network acts in a terminal state.
+                normalization.add_state(steps.next_state[row])
+            normalization.rewards.add(steps.reward[row])
+        self.adapter.learn(steps, rng)
+
+    def cut_off(self, steps: Steps, row: int, rng: Generator) -> None:
+        self.adapter.cut_off(steps, row, rng)
 
 
 def actor_for(rule: Any, steps: Steps, in_rollouts: bool) -> Adapter:

@@ -3,6 +3,7 @@
 A rollout is a stretch of steps in each of several envs, from which a policy and its critic learn.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -14,6 +15,7 @@ from sterling.compiled import part
 from sterling.compiled.rows import action_at, put, put_action
 from sterling.functions.networks.batched_network import BatchedNetwork
 from sterling.functions.running_rms import RunningRMS
+from sterling.loop.diagnostics import Diagnostic
 from sterling.policies.distributions import ActionMasks, Distribution
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
@@ -27,8 +29,6 @@ _TARGET_WINDOW = 10_000
 """The critic's unit follows the size of about this many of its latest targets."""
 _LEAST_UNIT = 0.01
 """As a share of the largest size so far. Targets may fade to 0, and the unit must not."""
-_UNIT_TOLERANCE = 2
-"""The unit changes when it is wrong by this factor."""
 _LEAST_STD = 1e-6
 """Of the advantages, as a share of the targets' size. A smaller one is only rounding."""
 
@@ -71,12 +71,15 @@ class Rollout(NamedTuple):
     target_rms: RunningRMS
     """The size of the critic's targets."""
     largest_target_rms: Floats
+    entropy: Diagnostic
+    value_loss: Diagnostic
+    explained_variance: Diagnostic
     scratch_value: Floats
     scratch_advantage: Floats
     scratch_entries: Integers
 
     @classmethod
-    def of(cls, source: Source, length: int) -> "Rollout":
+    def of(cls, source: Source, length: int, diagnostic: Callable[[str], Diagnostic]) -> "Rollout":
         """An empty rollout with room for `length` steps in each env."""
         capacity = length * source.rows
         mask_size = len(source.actions) if isinstance(source.actions, Labels) else 0
@@ -99,6 +102,9 @@ class Rollout(NamedTuple):
             idle=np.zeros(capacity, bool),
             target_rms=RunningRMS.over(_TARGET_WINDOW),
             largest_target_rms=np.zeros(1),
+            entropy=diagnostic("entropy"),
+            value_loss=diagnostic("value_loss"),
+            explained_variance=diagnostic("explained_variance"),
             scratch_value=np.zeros(capacity),
             scratch_advantage=np.zeros(capacity),
             scratch_entries=np.zeros(capacity, np.int64),
@@ -153,7 +159,28 @@ class Rollout(NamedTuple):
             self.scratch_entries[count] = i
             count += 1
         self.rescale_critic(v)
+        if count:
+            self.report(self.scratch_entries[:count])
         return RolloutEntries(self.scratch_entries[:count])
+
+    def report(self, entries: Integers) -> None:
+        """The policy's entropy, as the mean of −log π(A | S), and how well the critic foresaw G."""
+        entropy = error = squared_error = target = squared_target = 0.0
+        share = 1 / len(entries)
+        origin = self.scratch_value[entries[0]]  # It keeps the variance from cancelling.
+        for i in entries:
+            advantage = self.scratch_advantage[i]
+            lambda_return = self.scratch_value[i] - origin + advantage
+            entropy -= share * self.log_probability[i]
+            error += share * advantage
+            squared_error += share * advantage**2
+            target += share * lambda_return
+            squared_target += share * lambda_return**2
+        self.entropy.add(entropy)
+        self.value_loss.add(squared_error / 2)
+        variance = squared_target - target**2
+        if variance > _LEAST_STD**2 * squared_target:
+            self.explained_variance.add(1 - (squared_error - error**2) / variance)
 
     def compute_values(self, v: BatchedNetwork) -> None:
         for start in range(0, self.capacity(), v.rows()):
@@ -166,12 +193,11 @@ class Rollout(NamedTuple):
 
     def rescale_critic(self, v: BatchedNetwork) -> None:
         """Keep the critic's unit near the size of its targets, as PopArt does."""
-        rms = self.target_rms.value()
         if self.target_rms.is_known():
+            is_first = self.largest_target_rms[0] == 0
+            rms = self.target_rms.value()
             self.largest_target_rms[0] = max(self.largest_target_rms[0], rms)
-        unit = max(rms, _LEAST_UNIT * self.largest_target_rms[0])
-        if not 1 / _UNIT_TOLERANCE < unit / v.unit[0] < _UNIT_TOLERANCE:
-            v.set_unit(unit)
+            v.head().follow(max(rms, _LEAST_UNIT * self.largest_target_rms[0]), is_first)
 
     def advantage_moments(self, entries: Integers) -> tuple[float, float]:
         """The mean and the standard deviation by which to standardize the advantages."""

@@ -9,12 +9,14 @@ from sterling.plots.curves import (
     learning_curve,
     regret_curve,
 )
+from sterling.plots.diagnostics import diagnostic_panels
 from sterling.plots.intervals import estimates, improvement
 
 __all__ = [
     "bands",
     "closing",
     "contraction",
+    "diagnostic_panels",
     "distribution",
     "estimates",
     "improvement",

@@ -21,6 +21,7 @@ _NO_BOUND = 1e30
 """Gymnasium writes a missing bound as infinity or as the largest float32."""
 _LOG_STD_RANGE = 4
 """How far a learned log σ may move from its first value. This is ours."""
+_LOG_4 = math.log(4)
 _FARTHEST_TAIL = 30.0
 """In standard deviations. Not far beyond it, the tail's probability underflows."""
 
@@ -71,6 +72,9 @@ class Argmax(NamedTuple):
 
     unused: int
 
+    def greedy(self) -> "Argmax":
+        return self
+
     def draw(self, outputs: Floats, actions: Integers, rng: Generator) -> int:
         return _as_values(outputs, actions).first_best()
 
@@ -85,6 +89,9 @@ class Softmax(NamedTuple):
 
     scratch: Floats
     """The probabilities in the latest state."""
+
+    def greedy(self) -> Argmax:
+        return Argmax(0)
 
     def probabilities(self, outputs: Floats, actions: Integers, out: Floats) -> float:
         """Write π(· | S), and return log Σ exp h."""
@@ -170,6 +177,9 @@ class Gaussian(NamedTuple):
             scratch=np.zeros(len(low)),
         )
 
+    def greedy(self) -> "Gaussian":
+        return self._replace(std=0.0)
+
     def squashed(self, outputs: Floats, i: int) -> float:
         """tanh(u / 4) in dimension i, or 0 if σ is not learned."""
         size = len(self.low)
@@ -230,4 +240,62 @@ class Gaussian(NamedTuple):
             score[i] /= _LOG_STD_RANGE
 
 
+@part
+class SquashedGaussian(NamedTuple):
+    """A = center + radius · tanh(μ + σ ε), where ε is standard normal (Haarnoja et al. 2018).
+
+    The outputs are μ and then u, and σ is std · exp(4 u / (4 + |u|)), which can neither vanish nor
+    overflow. A deterministic policy has a `std` of 0, and needs no u.
+    """
+
+    low: Floats
+    high: Floats
+    std: float
+    scratch: Floats
+    """The latest action."""
+
+    @classmethod
+    def over(cls, actions: Vector, std: float) -> "SquashedGaussian":
+        low, high = Gaussian.over(actions, std)[:2]
+        if np.abs([low, high]).max() >= _NO_BOUND:
+            raise SterlingError(
+                f"This agent needs actions with both bounds, and {actions} lacks some. Give the "
+                "action space bounds, or use PPO."
+            )
+        return cls(low, high, float(std), np.zeros(len(low)))
+
+    def greedy(self) -> "SquashedGaussian":
+        return self._replace(std=0.0)
+
+    def log_sigma(self, outputs: Floats, i: int) -> tuple[float, float]:
+        """log(σ / std) in dimension i, and its derivative with respect to u."""
+        u = outputs[len(self.low) + i]
+        shrinking = _LOG_STD_RANGE / (_LOG_STD_RANGE + abs(u))
+        return u * shrinking, shrinking**2
+
+    def sigma(self, outputs: Floats, i: int) -> float:
+        return self.std * math.exp(self.log_sigma(outputs, i)[0]) if self.std else 0.0
+
+    def set_action(self, i: int, squashed: float) -> None:
+        """Write dimension i of the latest action, from a number that is clipped to -1..1."""
+        action = (self.low[i] + self.high[i] + squashed * (self.high[i] - self.low[i])) / 2
+        self.scratch[i] = min(max(action, self.low[i]), self.high[i])
+
+    def draw(self, outputs: Floats, actions: Integers, rng: Generator) -> tuple[Floats]:
+        for i in range(len(self.low)):
+            noise = self.sigma(outputs, i) * rng.standard_normal()
+            self.set_action(i, math.tanh(outputs[i] + noise))
+        return (self.scratch,)
+
+
+@part
+def tanh_and_log_slope(x: float) -> tuple[float, float]:
+    """tanh x, and log(1 − tanh² x) in a form that stays finite."""
+    decayed = math.exp(-2 * abs(x))
+    tanh = math.copysign((1 - decayed) / (1 + decayed), x)
+    return tanh, _LOG_4 - 2 * (abs(x) + math.log(1 + decayed))
+
+
 Distribution: TypeAlias = Softmax | Gaussian
+"""Those that have a score function."""
+ActorDistribution: TypeAlias = Distribution | SquashedGaussian

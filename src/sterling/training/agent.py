@@ -11,7 +11,7 @@ from sterling.functions import Linear, Network, Table
 from sterling.functions.features import Features
 from sterling.loop.growing import NEVER
 from sterling.models import MDP
-from sterling.policies.distributions import Distribution
+from sterling.policies.distributions import ActorDistribution
 from sterling.policies.fixed import Policy
 from sterling.policies.schedules import Decay, Schedule, Visits, counts_visits
 from sterling.simulators.source import Source
@@ -65,6 +65,8 @@ class Agent:
 
     takes_continuous_actions: ClassVar[bool] = False
     """Whether its rule can choose a vector as an action."""
+    needs_continuous_actions: ClassVar[bool] = False
+    """Whether its rule can choose nothing else."""
     takes_logs: ClassVar[bool] = False
     """Whether it can learn from actions that it did not choose."""
     fits_at_once: ClassVar[bool] = False
@@ -147,7 +149,7 @@ class Agent:
         """
         return True
 
-    def actor(self, rule: Any) -> tuple[LearnedFunction, Distribution] | None:
+    def actor(self, rule: Any) -> tuple[LearnedFunction, ActorDistribution] | None:
         """The function and the distribution of the policy in `rule`, if it learns one directly."""
         return None
 

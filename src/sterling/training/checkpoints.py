@@ -34,7 +34,10 @@ if TYPE_CHECKING:
 KIND = "learner"
 
 _AGENT = "agent"
-"""The first part of the name of each of the agent's arrays."""
+_NORMALIZATION = "normalization"
+_DIAGNOSTICS = "diagnostics"
+_BEST = "best"
+"""Each is the first part of the names of some arrays."""
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 """Under these, a saved learner would be mistaken for a table."""
@@ -84,10 +87,13 @@ def save(run: Run, path: PathLike) -> None:
         arrays["best.steps"] = np.array(run.best.steps, np.int64)
         arrays["best.values"] = np.array(run.best.values)
         if run.best.kept:
-            arrays["best.weights"] = run.best.kept.policy_function.weights
+            state = run.best.kept.policy_function.state()
+            arrays |= {f"{_BEST}.{name}": array for name, array in state.items()}
     if run.task.provenance is not None:
         arrays |= run.task.provenance.to_arrays()
     arrays |= _state_arrays(run)
+    for name, diagnostic in run.task.diagnostics.items():
+        arrays[f"{_DIAGNOSTICS}.{name}"] = diagnostic.used()
     for name, history in _histories(run).items():
         arrays[f"{name}.means"] = history.means
         arrays[f"{name}.latest"] = history.latest
@@ -99,10 +105,16 @@ def restore(run: Run, path: PathLike, header: dict[str, Any], arrays: dict[str, 
     """Put a new run in the saved state."""
     if header["version"] == 1:
         arrays = migrations.from_format_1(arrays, run.actor, _AGENT)
+        if run.normalization is not None:
+            run.normalization.stop()
+            arrays |= arrays_of(run.normalization, _NORMALIZATION)
     # A part that grows as it learns has the capacity of its last field.
     run.resize(lambda at, part: len(arrays.get(f"{_AGENT}{at}.{part._fields[-1]}", ())))
     same_envs = len(arrays["steps.last"]) == run.source.rows
     _restore_state_arrays(run, path, arrays, same_envs)
+    for name, sums in _within(_DIAGNOSTICS, arrays).items():
+        if name in run.task.diagnostics:
+            run.task.diagnostics[name].used()[...] = sums
     for name, history in _histories(run).items():
         history.means = arrays.get(f"{name}.means", history.means)
         history.extend(arrays.get(f"{name}.latest", history.latest))
@@ -122,7 +134,13 @@ def restore(run: Run, path: PathLike, header: dict[str, Any], arrays: dict[str, 
         run.best.values = arrays["best.values"].tolist()
         if run.best.steps:
             run.best.kept = Learned(run.agent, run.rule, run.task)
-            run.best.kept.policy_function.weights[...] = arrays["best.weights"]
+            run.best.kept.policy_function.restore(_within(_BEST, arrays))
+
+
+def _within(root: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """The arrays whose names begin with `root`, by the rest of their names."""
+    prefix = f"{root}."
+    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
 
 
 def _state_arrays(run: Run) -> dict[str, Array]:
@@ -130,6 +148,7 @@ def _state_arrays(run: Run) -> dict[str, Array]:
     steps, stats = run.source.steps, run.episode_stats
     return {
         **arrays_of(run.actor, _AGENT),
+        **arrays_of(run.normalization, _NORMALIZATION),
         "steps.state": steps.state,
         "steps.action": steps.action,
         "steps.first": steps.first,
@@ -144,7 +163,9 @@ def _restore_state_arrays(
     run: Run, path: PathLike, saved: dict[str, Array], same_envs: bool
 ) -> None:
     own = _state_arrays(run)
-    saved_by_agent = [name for name in saved if name.startswith(f"{_AGENT}.")]
+    saved_by_agent = [
+        name for name in saved if name.startswith((f"{_AGENT}.", f"{_NORMALIZATION}."))
+    ]
     for name in sorted({*own, *saved_by_agent}):
         if not same_envs and name.startswith(_PER_ENV):
             continue

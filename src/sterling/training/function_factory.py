@@ -1,6 +1,7 @@
 """Making the value functions, batched functions and rates that an agent's rule holds."""
 
 import math
+from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -15,14 +16,16 @@ from sterling.errors import SterlingError
 from sterling.functions import Convolutional, Linear, Network, Table, Tiles
 from sterling.functions.encoding import OneHot
 from sterling.functions.kinds import Basis
-from sterling.functions.networks.batched_network import BatchedNetwork, LinearArchitecture
+from sterling.functions.networks.batched_network import BatchedNetwork, Head, LinearArchitecture
+from sterling.functions.networks.inputs import Scaled
 from sterling.functions.networks.kinds import Architecture, Neural, is_image
+from sterling.functions.networks.normalization import Normalization, Standardizer
 from sterling.functions.networks.optimizers import Optimizer
 from sterling.functions.networks.values import NetworkValues
 from sterling.functions.values import Values
 from sterling.policies.schedules import Rate, Schedule, check_rate, counts_visits, rate_of
 from sterling.simulators.source import Source
-from sterling.spaces import Labels
+from sterling.spaces import Labels, Vector
 from sterling.spaces.alignment import aligned, is_pandas
 from sterling.training.problem_info import finite_actions, table_shape
 
@@ -51,6 +54,18 @@ def check_function(name: str, function: object) -> None:
         )
 
 
+class Outputs(Enum):
+    """What the outputs of a function are, which decides how they start and what their unit is."""
+
+    PREFERENCES = auto()
+    """A distribution makes a policy of them."""
+    VALUES = auto()
+    """Sums of rewards. A network's unit follows the size of the rewards."""
+    RESCALED_VALUES = auto()
+    """Sums of rewards, whose unit the rule sets."""
+    OTHER = auto()
+
+
 class BatchWeights(NamedTuple):
     """What the workers of Hogwild training share of one batched function."""
 
@@ -62,8 +77,7 @@ class BatchWeights(NamedTuple):
 class FunctionFactory:
     """Makes functions over the states of one problem.
 
-    A function of `preferences` gives the outputs from which a distribution makes a policy. Any
-    other gives values, which are rewards even where the user's numbers are costs.
+    Values are rewards, even where the user's numbers are costs.
 
     With a `leader`, each batched function shares the weights of the one that the leader made at
     the same place in the order of making.
@@ -87,6 +101,16 @@ class FunctionFactory:
         """By the id of each `Linear`, which is held so that no other object can take that id."""
         self.batches: list[BatchWeights] = []
         """One entry for each batched function, at its `place`."""
+        self.standardizers: dict[bytes, Standardizer] = {}
+        """Networks that scale their inputs alike share one."""
+        self._heads: list[Head] = []
+        """Those whose unit follows the rewards."""
+
+    def normalization(self) -> Normalization | None:
+        """The statistics for all the networks that have been made, or None if there are none."""
+        if all(isinstance(batch.architecture, LinearArchitecture) for batch in self.batches):
+            return None
+        return Normalization.of(list(self.standardizers.values()), self._heads)
 
     def kind(self, chosen: FunctionKind | None, activation: str | None = None) -> FunctionKind:
         """The user's choice, or else the default for these states."""
@@ -140,15 +164,14 @@ class FunctionFactory:
         columns: int,
         step_size: Schedule,
         initial: ArrayLike,
-        *,
-        preferences: bool = False,
+        outputs: Outputs = Outputs.VALUES,
     ) -> Values | NetworkValues:
         """A function with so many outputs, which learns from one state at a time."""
         if isinstance(function, Neural):
-            network = self.batch(function, columns, 1, step_size, initial, preferences=preferences)
+            network = self.batch(function, columns, 1, step_size, initial, outputs)
             return NetworkValues(network, np.zeros(columns))
         basis = self.basis(function)
-        weights = self._linear_weights(basis, columns, initial, preferences)
+        weights = self._linear_weights(basis, columns, initial, outputs)
         return Values.of(basis.encoding, weights, self.rate(step_size, columns))
 
     def batch(
@@ -158,71 +181,77 @@ class FunctionFactory:
         rows: int,
         step_size: Schedule,
         initial: ArrayLike,
+        outputs: Outputs,
         *,
-        preferences: bool = False,
         dueling: bool = False,
         linear_optimizer: str = "sgd",
+        architecture: Architecture | None = None,
     ) -> BatchedNetwork:
-        """A function with so many outputs, which learns from up to `rows` states at once."""
+        """A function with so many outputs, which learns from up to `rows` states at once.
+
+        An `architecture` takes the place of a network's own.
+        """
         check_rate("step_size", step_size, math.inf, timed=True)
         row_bytes = self._states.buffer(1).nbytes + 8 * columns + _BYTES_PER_ROW
         checks.fits_in_memory(f"A batch of {rows:,} states", rows * row_bytes, "Make it smaller.")
 
-        architecture: Architecture | LinearArchitecture
+        design: Architecture | LinearArchitecture
         if isinstance(function, Neural):
+            design = architecture or self.architecture(function)
+            width = columns + 1 if dueling else columns
+            size = 8 * design.size(rows, width)
+            checks.fits_in_memory("This network", size, "Make it or its batches smaller.")
+            body, head = design.initial(width, _head_scale(function, outputs), self._rng)
             if np.ndim(initial):
                 raise SterlingError("With a network, the initial value must be one number.")
-            architecture = function.architecture(self._states)
-            outputs = columns + 1 if dueling else columns
-            body, head = self._network_weights(architecture, rows, outputs, initial, preferences)
+            head[-1] = np.multiply(initial, self._sign(outputs))
             weights = np.concatenate([body, head.ravel()])
             optimizer = Optimizer.of(function.optimizer, function.clip, weights)
         else:
             basis = self.basis(function)
-            architecture = LinearArchitecture(self._states, basis.encoding)
-            head = self._linear_weights(basis, columns, initial, preferences)
+            design = LinearArchitecture(self._states, basis.encoding)
+            head = self._linear_weights(basis, columns, initial, outputs)
             if dueling:
                 head = np.column_stack([head, head.mean(axis=1)])
             optimizer = Optimizer.of(linear_optimizer, None, head.flatten())
 
         place = len(self.batches)
         if self._leader is None:
-            shared = BatchWeights(optimizer, np.ones(1), architecture)
+            shared = BatchWeights(optimizer, np.ones(1), design)
         else:
             shared = self._leader.batches[place]
             optimizer = shared.optimizer._replace(scratch_gradient=optimizer.scratch_gradient)
-            if isinstance(function, Neural):  # A module's frozen state is kept there.
-                architecture = shared.architecture
+            if isinstance(function, Neural):  # It has the scaling, and a module's frozen state.
+                design = shared.architecture
         self.batches.append(shared)
         rate = self.rate(step_size)
-        batch = BatchedNetwork.of(architecture, optimizer, head.shape, rows, rate, self._callbacks)
-        return batch._replace(dueling=dueling, unit=shared.unit, place=place)
+        batch = BatchedNetwork.of(design, optimizer, head.shape, rows, rate, self._callbacks)
+        batch = batch._replace(dueling=dueling, unit=shared.unit, place=place)
+        normalizes = isinstance(function, Neural) and function.normalize
+        if normalizes and outputs is Outputs.VALUES and self._leader is None:
+            self._heads.append(batch.head())
+        return batch
 
-    def _sign(self, preferences: bool) -> float:
+    def architecture(self, function: Neural) -> Architecture:
+        """A network's design on these states, with inputs that follow the run's statistics."""
+        architecture = function.architecture(self._states)
+        fixed = architecture.inputs
+        if not (isinstance(fixed, Scaled) and isinstance(self._states, Vector)):
+            return architecture
+        groups = function.input_groups(self._states)
+        key = np.array([groups, *fixed]).tobytes()
+        standardizer = self.standardizers.setdefault(key, Standardizer.of(fixed, groups))
+        return architecture.with_inputs(standardizer.scaled())
+
+    def _sign(self, outputs: Outputs) -> float:
         """Rules always maximize, so an initial value that is a cost changes its sign."""
-        return 1.0 if preferences else self._source.sign
-
-    def _network_weights(
-        self,
-        architecture: Architecture,
-        rows: int,
-        outputs: int,
-        initial: ArrayLike,
-        preferences: bool,
-    ) -> tuple[Floats, Floats]:
-        """The first weights of the hidden layers, and of the last, whose biases are `initial`."""
-        size = 8 * architecture.size(rows, outputs)
-        checks.fits_in_memory("This network", size, "Make it or its batches smaller.")
-        scale = _POLICY_HEAD_SCALE if preferences else _VALUE_HEAD_SCALE
-        body, head = architecture.initial(outputs, scale, self._rng)
-        head[-1] = np.multiply(initial, self._sign(preferences))
-        return body, head
+        return 1.0 if outputs is Outputs.PREFERENCES else self._source.sign
 
     def _linear_weights(
-        self, basis: Basis, columns: int, initial: ArrayLike, preferences: bool
+        self, basis: Basis, columns: int, initial: ArrayLike, outputs: Outputs
     ) -> Floats:
         """The first weights, from one value for every state or from an array of weights."""
-        name = "initial_preference" if preferences else "initial_value"
+        name = "initial_preference" if outputs is Outputs.PREFERENCES else "initial_value"
         shape = table_shape(basis.size, columns)
         start = self._as_array(name, initial, basis, columns)
         if start.shape not in [(), shape[:1], shape]:
@@ -241,7 +270,7 @@ class FunctionFactory:
             start = start[:, None]
         weights = np.zeros(shape)
         if start.any():  # Memory that is never written to costs nothing.
-            weights += self._sign(preferences) * start
+            weights += self._sign(outputs) * start
         return weights
 
     def _as_array(self, name: str, initial: ArrayLike, basis: Basis, columns: int) -> Floats:
@@ -253,3 +282,10 @@ class FunctionFactory:
         if isinstance(basis.encoding, OneHot) and isinstance(self._states, Labels):
             return aligned(name, initial, self._states, column_labels)
         return aligned(name, initial, Labels(range(basis.size)), column_labels)
+
+
+def _head_scale(function: Neural, outputs: Outputs) -> float:
+    """Random first values would be in a unit that the problem may not have, so there are none."""
+    if outputs is Outputs.PREFERENCES:
+        return _POLICY_HEAD_SCALE
+    return 0.0 if function.normalize and outputs is not Outputs.OTHER else _VALUE_HEAD_SCALE

@@ -6,8 +6,9 @@ from functools import cached_property
 from numpy.random import Generator
 
 from sterling.compiled import bind
+from sterling.functions.networks.normalization import Normalization
 from sterling.loop import interaction
-from sterling.loop.adapters import Adapter
+from sterling.loop.adapters import Adapter, Normalizing
 from sterling.loop.interaction import EpisodeStats
 from sterling.simulators.source import Source
 
@@ -16,9 +17,15 @@ class BoundKernels:
     """Each kernel is compiled when it is first asked for, and is then called with no arguments."""
 
     def __init__(
-        self, actor: Adapter, source: Source, episode_stats: EpisodeStats, rng: Generator
+        self,
+        actor: Adapter,
+        normalization: Normalization | None,
+        source: Source,
+        episode_stats: EpisodeStats,
+        rng: Generator,
     ) -> None:
-        self._actor = actor
+        self._rule = actor.rule
+        self._actor = actor if normalization is None else Normalizing(actor, normalization)
         self._source = source
         self._stats = episode_stats
         self._rng = rng
@@ -51,7 +58,7 @@ class BoundKernels:
 
     @cached_property
     def decide(self) -> Callable[[], float]:
-        return bind(interaction.decide_live, self._actor.rule, self._source.steps, self._rng)
+        return bind(interaction.decide_live, self._rule, self._source.steps, self._rng)
 
     @cached_property
     def record(self) -> Callable[[], None]:

@@ -11,7 +11,7 @@ from sterling.functions.encoding import OneHot
 from sterling.functions.learned_policy import LearnedPolicy, action_probabilities
 from sterling.functions.snapshots import LinearSnapshot, Snapshot
 from sterling.policies.base import BasePolicy
-from sterling.policies.distributions import Argmax, Distribution
+from sterling.policies.distributions import ActorDistribution, Argmax
 from sterling.policies.fixed import Policy
 from sterling.policies.forms import as_policy
 from sterling.policies.provenance import combined
@@ -43,7 +43,7 @@ class Learned:
 
         self.policy_function: Snapshot
         """The function behind the policy: the actor's, or else the values."""
-        self.distribution: Distribution | None
+        self.distribution: ActorDistribution | None
         if actor := agent.actor(rule):
             function, self.distribution = actor
             self.policy_function = task.snapshot(function)

@@ -24,6 +24,7 @@ from sterling.training.run import Run
 from sterling.training.run_training import budget_for, run_training, runner_for
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 
@@ -152,6 +153,15 @@ class Learner(Tabular):
     def evaluations(self) -> dict[int, float]:
         """With `keep_best`, the policy's value after each number of steps."""
         return reporting.evaluations_of(self._run)
+
+    @property
+    def diagnostics(self) -> "pd.DataFrame":
+        """What the agent has reported as it learned, such as its losses, its entropy and KL.
+
+        There are up to 256 rows. Each is the mean over a stretch of steps, and has the last of them
+        as its index. The frame is empty for an agent that reports nothing.
+        """
+        return reporting.diagnostics_of(self._run)
 
     # What has been learned.
 
@@ -421,6 +431,21 @@ class Learner(Tabular):
             The figure.
         """
         return reporting.plot(self._run, path)
+
+    def plot_diagnostics(self, path: PathLike | None = None) -> "Figure":
+        """Draw each column of `diagnostics` against the steps.
+
+        Parameters
+        ----------
+        path : path, optional
+            An image file to write.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure.
+        """
+        return reporting.plot_diagnostics(self._run, path)
 
     def _inputs(self) -> tuple[str, ...]:
         return self._run.inputs()

@@ -94,8 +94,8 @@ def finite_actions(source: Source) -> Labels:
     """The actions of a problem, for an agent that has to list them."""
     if not isinstance(source.actions, Labels):
         raise SterlingError(
-            f"This agent needs a finite action space, and {source.actions} is continuous "
-            "or too large. Use PPO, or make it discrete, as Gymnasium's DiscretizeAction does."
+            f"This agent needs a finite action space, and {source.actions} is continuous or too "
+            "large. Use PPO or SAC, or make it discrete, as Gymnasium's DiscretizeAction does."
         )
     return source.actions
 

@@ -14,10 +14,14 @@ from sterling.text import figure, plural, summary
 from sterling.training.run import Run
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 _RECENT_EPISODES = 100
 """How many of the latest episodes the summary averages."""
+
+_IN_REWARDS = ("value",)
+"""The diagnostics that are shown as costs on a problem with costs."""
 
 
 def returns_of(run: Run) -> Floats:
@@ -64,6 +68,32 @@ def episode_table(run: Run) -> dict[str, Array]:
     if len(run.returns.means):
         columns["episodes_averaged"] = sizes
     return columns
+
+
+def diagnostics_of(run: Run) -> "pd.DataFrame":
+    """A row for each stretch of steps in which anything was reported."""
+    import pandas as pd
+
+    columns = {}
+    with run.lock:
+        for name, diagnostic in run.task.diagnostics.items():
+            steps, means = diagnostic.means()
+            shown = run.in_users_terms(means) if name in _IN_REWARDS else means
+            columns[name] = pd.Series(shown, steps)
+    return pd.DataFrame(columns).dropna(how="all").rename_axis("step")
+
+
+def plot_diagnostics(run: Run, path: PathLike | None) -> "Figure":
+    from sterling.plots import diagnostic_panels, saved
+
+    frame = diagnostics_of(run).dropna(axis=1, how="all")
+    if frame.empty:
+        reason = "has made no update yet" if run.task.diagnostics else "reports none"
+        raise SterlingError(
+            f"There are no diagnostics, because {type(run.agent).__name__} {reason}."
+        )
+    columns = {name: frame[name].to_numpy() for name in frame}
+    return saved(diagnostic_panels(frame.index.to_numpy(), columns, _title(run)), path)
 
 
 def plot(run: Run, path: PathLike | None) -> "Figure":

@@ -79,7 +79,9 @@ class Run:
         )
         if review is not None:
             review(self._unused_arguments(discount))
-        self._adopt(self._build())
+        actor = self._build()
+        self.normalization = self.task.functions.normalization()
+        self._adopt(actor)
         source.seed(source_rng)
 
         self.returns = History()
@@ -117,7 +119,9 @@ class Run:
     def _adopt(self, actor: Adapter) -> None:
         self.actor = actor
         self.rule: Any = actor.rule
-        self.kernels = BoundKernels(actor, self.source, self.episode_stats, self.rng)
+        self.kernels = BoundKernels(
+            actor, self.normalization, self.source, self.episode_stats, self.rng
+        )
         self._growing: list[GrowingPart] = [part for part in parts_of(actor, tuple) if grows(part)]
 
     @property

@@ -7,14 +7,16 @@ from numpy.typing import ArrayLike
 
 from sterling.arrays import Floats, Integers
 from sterling.compiled import Callbacks
+from sterling.errors import SterlingError
 from sterling.functions.kinds import Basis
 from sterling.functions.networks.batched_network import BatchedNetwork
 from sterling.functions.snapshots import Snapshot
+from sterling.loop.diagnostics import Diagnostic
 from sterling.loop.episode import Episode
 from sterling.policies.given import GivenChoice
 from sterling.policies.schedules import Rate, Schedule
 from sterling.simulators.source import Source
-from sterling.training.function_factory import FunctionFactory, FunctionKind
+from sterling.training.function_factory import FunctionFactory, FunctionKind, Outputs
 from sterling.training.given_policies import GivenPolicies
 from sterling.training.problem_info import ProblemInfo
 from sterling.training.snapshots import LearnedFunction, take_snapshot
@@ -75,6 +77,8 @@ class Task(ProblemInfo):
             source, clock, rng, self.callbacks, leading
         )
         self.policies = GivenPolicies(source, self.callbacks)
+        self.diagnostics: dict[str, Diagnostic] = {}
+        self._clock = clock
         self.ratios: Floats | None = None
         """On a log, the importance ratio of each row, once an agent has worked them out."""
 
@@ -163,7 +167,7 @@ class Task(ProblemInfo):
         Values or NetworkValues
             They have the methods of action values, with an output in place of each action.
         """
-        return self.functions.values(function, columns, step_size, initial, preferences=True)
+        return self.functions.values(function, columns, step_size, initial, Outputs.PREFERENCES)
 
     def batch(
         self,
@@ -174,6 +178,7 @@ class Task(ProblemInfo):
         initial: ArrayLike,
         *,
         preferences: bool = False,
+        values: bool = False,
         dueling: bool = False,
         linear_optimizer: str = "sgd",
     ) -> BatchedNetwork:
@@ -193,6 +198,9 @@ class Task(ProblemInfo):
             The first output in every state, or the first weights of a table or linear function.
         preferences : bool, default False
             Whether the outputs are those of a policy, as for `task.preferences`, and not values.
+        values : bool, default False
+            Whether the outputs are values, and their gradients are errors in those. A network then
+            learns them as multiples of the typical reward, so that its unit does not matter.
         dueling : bool, default False
             Whether the outputs are V + A − mean A, as in a dueling network.
         linear_optimizer : str, default "sgd"
@@ -203,13 +211,16 @@ class Task(ProblemInfo):
         Batch
             The batched function.
         """
+        if preferences and values:
+            raise SterlingError("Outputs are preferences or values. Leave out one of the two.")
+        outputs = Outputs.VALUES if values else Outputs.OTHER
         return self.functions.batch(
             function,
             columns,
             rows,
             step_size,
             initial,
-            preferences=preferences,
+            Outputs.PREFERENCES if preferences else outputs,
             dueling=dueling,
             linear_optimizer=linear_optimizer,
         )
@@ -262,6 +273,24 @@ class Task(ProblemInfo):
             has the `state`, `action`, `reward`, `discount` and `ratio` of step t.
         """
         return Episode.of(self.states, latest)
+
+    def diagnostic(self, name: str) -> Diagnostic:
+        """Make a column of `learner.diagnostics`, such as a loss.
+
+        Parameters
+        ----------
+        name : str
+            The column's name.
+
+        Returns
+        -------
+        Diagnostic
+            `add(number)` reports a number at the present step. Each row of the column is the mean
+            of those that were reported in a stretch of steps.
+        """
+        if not isinstance(name, str):
+            raise SterlingError(f"A diagnostic's name must be text, not {name!r}.")
+        return self.diagnostics.setdefault(name, Diagnostic.on(self._clock))
 
     def policy_part(self, given: object, step: Integers | None = None) -> GivenChoice:
         """Make a part of a policy that the user gave, so that the rule can follow it.

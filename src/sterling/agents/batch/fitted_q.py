@@ -15,6 +15,7 @@ from sterling.errors import Diverged, SterlingError
 from sterling.functions import Grid, Linear, Table
 from sterling.functions.networks.batched_network import BatchedNetwork
 from sterling.functions.networks.kinds import Neural
+from sterling.functions.networks.normalization import add_states
 from sterling.functions.networks.values import NetworkValues
 from sterling.functions.regressors import Regressor, RegressorPerAction
 from sterling.models.sampling import bisect
@@ -129,6 +130,8 @@ class FittedQ(BatchAgent):
         q = NetworkValues(network, np.zeros(len(task.actions)))
         states = np.ascontiguousarray(data.state)
         next_states = np.ascontiguousarray(data.next_state)
+        for standardizer in task.functions.standardizers.values():
+            add_states(standardizer, states)
         cumulative = np.cumsum(data.times) / data.times.sum()
         iterations = self._most_iterations or _horizon(task, data, _MOST_NETWORK_ITERATIONS)
 

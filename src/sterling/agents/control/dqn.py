@@ -14,6 +14,7 @@ from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.functions.networks.batched_network import BatchedNetwork
+from sterling.loop.diagnostics import Diagnostic
 from sterling.policies.exploration import Behavior, State
 from sterling.policies.schedules import Decay, Rate, Schedule, Visits, check_rate
 from sterling.simulators.steps import Transition
@@ -121,6 +122,8 @@ class DQN(Control):
             train_every=int(self.train_every),
             target_every=int(self.target_every) if self.fixed_targets else 1,
             steps=np.zeros(1, np.int64),
+            value_loss=task.diagnostic("value_loss"),
+            mean_value=task.diagnostic("value"),
             scratch_targets=np.zeros(batch_size),
         )
 
@@ -131,6 +134,7 @@ class DQN(Control):
             batch_size,
             self.alpha(task),
             self.initial_value,
+            values=True,
             dueling=self.dueling,
         )
 
@@ -147,6 +151,8 @@ class DQNRule(NamedTuple):
     train_every: int
     target_every: int
     steps: Integers
+    value_loss: Diagnostic
+    mean_value: Diagnostic
     scratch_targets: Floats
 
     def act(self, state: State, actions: Integers, rng: Generator) -> int:
@@ -179,8 +185,13 @@ class DQNRule(NamedTuple):
             y[row] = batch.rewards[row] + batch.discounts[row] * target.output(row, best)
 
         q.evaluate(replay.states, batch.slots)
+        loss = value = 0.0
         for row, action in enumerate(batch.actions):
             td_error = y[row] - q.output(row, action)
             q.set_output_gradient(row, action, batch.weights[row] * td_error)
             replay.update_priority(batch.slots[row], td_error)
+            loss += td_error**2 / 2
+            value += q.output(row, action)
         q.learn(len(batch.slots))
+        self.value_loss.add(loss / len(y))
+        self.mean_value.add(value / len(y))

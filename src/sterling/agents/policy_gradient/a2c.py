@@ -13,6 +13,7 @@ from sterling.compiled import part
 from sterling.compiled.threads import cores
 from sterling.errors import SterlingError
 from sterling.functions.networks.batched_network import BatchedNetwork
+from sterling.loop.diagnostics import Diagnostic
 from sterling.loop.rollout import BatchedPolicy, Rollout
 from sterling.policies.schedules import Rate
 from sterling.simulators.source import Source
@@ -101,6 +102,7 @@ def _new_rule(agent: RolloutAgent, task: Task) -> "A2CRule":
         rollout=rollout,
         trace_decay=float(agent.trace_decay),
         entropy=agent._entropy_weight(task),
+        policy_loss=task.diagnostic("policy_loss"),
     )
 
 
@@ -111,6 +113,7 @@ class A2CRule(NamedTuple):
     rollout: Rollout
     trace_decay: float
     entropy: Rate
+    policy_loss: Diagnostic
 
     def update(self, rng: Generator) -> None:
         entries = self.rollout.compute_gae(self.v, self.trace_decay).indices
@@ -123,8 +126,10 @@ class A2CRule(NamedTuple):
         policy = self.policy
         entropy_weight = self.entropy.at(0, 0)
         policy.network.evaluate(self.rollout.states, entries)
+        objective = 0.0
         for row, entry in enumerate(entries):
             step = self.rollout.step(entry)
-            policy.log_probability(row, step.available, step.action)
+            objective += step.advantage * policy.log_probability(row, step.available, step.action)
             policy.set_output_gradient(row, step.available, step.advantage, entropy_weight)
         policy.network.learn(len(entries))
+        self.policy_loss.add(-objective / len(entries))

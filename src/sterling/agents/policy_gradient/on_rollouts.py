@@ -22,7 +22,7 @@ from sterling.simulators.source import Source
 from sterling.simulators.vector_env import VectorSource
 from sterling.spaces import Labels
 from sterling.training.agent import setting
-from sterling.training.function_factory import FunctionKind
+from sterling.training.function_factory import FunctionKind, Outputs
 from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed
 
@@ -101,7 +101,7 @@ class RolloutAgent(PolicyGradientAgent):
         return int(self.rollout or default)
 
     def _new_rollout(self, task: Task) -> Rollout:
-        return Rollout.of(task.source, self._rollout_length(task))
+        return Rollout.of(task.source, self._rollout_length(task), task.diagnostic)
 
     def _new_batched_policy(self, task: Task, rows: int) -> BatchedPolicy:
         distribution, outputs = self._new_distribution(task)
@@ -120,7 +120,8 @@ class RolloutAgent(PolicyGradientAgent):
     def _new_batched_critic(self, task: Task, rows: int) -> BatchedNetwork:
         function = critic_function_for(task, self.critic_function or self.function)
         beta = _adam_step_size(task, function, self.critic_step_size, _CRITIC_NETWORK_STEP_SIZE)
-        return task.batch(function, 1, rows, beta, 0.0, linear_optimizer="adam")
+        outputs = Outputs.RESCALED_VALUES
+        return task.functions.batch(function, 1, rows, beta, 0.0, outputs, linear_optimizer="adam")
 
     def _entropy_weight(self, task: Task) -> Rate:
         if self.entropy is not None:

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
 from sterling import checks
 from sterling.agents.policy_gradient.on_rollouts import RolloutAgent
-from sterling.arrays import Integers
+from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.functions.networks.batched_network import BatchedNetwork
+from sterling.loop.diagnostics import Diagnostic
 from sterling.loop.rollout import BatchedPolicy, Rollout
 from sterling.policies.schedules import Rate, Schedule, check_rate
 from sterling.training.agent import setting
@@ -20,6 +22,7 @@ from sterling.training.unused import Unused, if_changed
 
 _LARGEST_LOG_RATIO = 10.0
 """Where the advantage is negative, clipping does not bound the ratio, so this does. It is ours."""
+_SMALLEST_RATIO = 1e-300
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +74,10 @@ class PPO(RolloutAgent):
             clip=task.rate(self.clip),
             epochs=int(self.epochs),
             minibatches=int(self.minibatches),
+            policy_loss=task.diagnostic("policy_loss"),
+            kl=task.diagnostic("kl"),
+            clip_fraction=task.diagnostic("clip_fraction"),
+            scratch_ratios=np.ones(rollout.capacity()),
         )
 
 
@@ -84,6 +91,10 @@ class PPORule(NamedTuple):
     clip: Rate
     epochs: int
     minibatches: int
+    policy_loss: Diagnostic
+    kl: Diagnostic
+    clip_fraction: Diagnostic
+    scratch_ratios: Floats
 
     def update(self, rng: Generator) -> None:
         entries = self.rollout.compute_gae(self.v, self.trace_decay).indices
@@ -97,6 +108,8 @@ class PPORule(NamedTuple):
                 if len(minibatch):
                     self.policy_step(minibatch, mean, std)
                     self.rollout.critic_step(self.v, minibatch)
+        if len(entries):
+            self.report(entries, mean, std)
 
     def policy_step(self, minibatch: Integers, mean: float, std: float) -> None:
         """One step up the mean of min(ρ Â, clip(ρ, 1 − ε, 1 + ε) Â) + c H, with ρ = π / π_old."""
@@ -109,11 +122,27 @@ class PPORule(NamedTuple):
             advantage = (step.advantage - mean) / std
             log_probability = policy.log_probability(row, step.available, step.action)
             ratio = math.exp(min(log_probability - step.log_probability, _LARGEST_LOG_RATIO))
+            self.scratch_ratios[entry] = ratio
             is_clipped = ratio > 1 + epsilon if advantage > 0 else ratio < 1 - epsilon
             # The gradient of ρ Â is ρ Â ∇ log π, and that of the clipped term is 0.
             weight = 0.0 if is_clipped else ratio * advantage
             policy.set_output_gradient(row, step.available, weight, entropy_weight)
         policy.network.learn(len(minibatch))
+
+    def report(self, entries: Integers, mean: float, std: float) -> None:
+        """From the ratios of the last pass. KL(π_old ‖ π) is the mean of ρ − 1 − log ρ."""
+        epsilon = self.clip.at(0, 0)
+        objective = kl = clipped = 0.0
+        for entry in entries:
+            ratio = max(self.scratch_ratios[entry], _SMALLEST_RATIO)
+            advantage = (self.rollout.scratch_advantage[entry] - mean) / std
+            nearest = min(max(ratio, 1 - epsilon), 1 + epsilon)
+            objective += min(ratio * advantage, nearest * advantage)
+            kl += ratio - 1 - math.log(ratio)
+            clipped += nearest != ratio
+        self.policy_loss.add(-objective / len(entries))
+        self.kl.add(kl / len(entries))
+        self.clip_fraction.add(clipped / len(entries))
 
 
 @part

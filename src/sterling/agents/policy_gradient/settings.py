@@ -136,15 +136,17 @@ class PolicyGradientAgent(Agent):
         function = self._policy_function(task)
         step_size = self._policy_step_size(task)
         theta = task.preferences(outputs, step_size, self.initial_preference, function)
-        # A network's optimizer adapts to the scale itself, and a given step size is used as it is.
-        adapts = self.step_size is None and not isinstance(function, Neural)
+        # A given step size is used as it is, unless the optimizer is one that ignores the scale.
+        adapts = self.step_size is None
+        if isinstance(function, Neural):
+            adapts = function.normalize and (adapts or function.optimizer != "sgd")
         return ParameterizedPolicy(
             theta=offline(theta) if once_an_episode else theta,
             distribution=distribution,
             columns=np.arange(outputs, dtype=INDEX),
             score=np.zeros(outputs),
             advantage_rms=RunningRMS.over(ADVANTAGE_WINDOW if adapts else 0),
-            scales_by_variance=adapts,
+            scales_by_variance=adapts and not isinstance(function, Neural),
         )
 
 

@@ -19,6 +19,37 @@ from sterling.policies.exploration import ActionValues
 from sterling.policies.schedules import Rate
 from sterling.spaces import Space
 
+_UNIT_TOLERANCE = 2
+"""Ours: a unit changes when it is wrong by this factor."""
+
+
+@part
+class Head(NamedTuple):
+    """A network's last layer, and the unit of which its outputs are multiples."""
+
+    unit: Floats
+    weights: Floats
+    updates: Integers
+    """Those of the network's optimizer."""
+
+    @classmethod
+    def empty(cls) -> "Head":
+        return cls(np.ones(1), np.zeros((0, 0), np.float32), np.zeros(2, np.int64))
+
+    def set_unit(self, unit: float) -> None:
+        """Change the `unit` but not the outputs, as PopArt does (van Hasselt et al. 2016)."""
+        ratio = self.unit[0] / unit
+        self.unit[0] = unit
+        for row in range(len(self.weights)):
+            for column in range(self.weights.shape[1]):
+                self.weights[row, column] *= ratio
+        self.updates[OTHER_CHANGES] += 1
+
+    def follow(self, unit: float, is_first: bool) -> None:
+        """Take this `unit` if it `is_first`, or if the present one is far from it."""
+        if is_first or not 1 / _UNIT_TOLERANCE < unit / self.unit[0] < _UNIT_TOLERANCE:
+            self.set_unit(unit)
+
 
 @part
 class BatchedNetwork(NamedTuple):
@@ -262,15 +293,22 @@ class BatchedNetwork(NamedTuple):
             weights[i] = source[i]
         self.optimizer.updates[OTHER_CHANGES] += 1
 
+    def move_toward(self, other: "BatchedNetwork", share: float) -> None:
+        """Polyak averaging: move the weights a `share` of the way to those of the `other`."""
+        weights = self.optimizer.weights
+        source = other.optimizer.weights
+        rate = np.float32(share)
+        for i in range(len(weights)):
+            weights[i] += rate * (source[i] - weights[i])
+        self.optimizer.updates[OTHER_CHANGES] += 1
+
+    def head(self) -> Head:
+        """The last layer, which can change the unit of the outputs."""
+        return Head(self.unit, self.scratch_head, self.optimizer.updates)
+
     def set_unit(self, unit: float) -> None:
         """Change the outputs' `unit` but not their values, as PopArt does (van Hasselt 2016)."""
-        head = self.scratch_head
-        ratio = self.unit[0] / unit
-        self.unit[0] = unit
-        for row in range(len(head)):
-            for column in range(head.shape[1]):
-                head[row, column] *= ratio
-        self.optimizer.updates[OTHER_CHANGES] += 1
+        self.head().set_unit(unit)
 
 
 @part

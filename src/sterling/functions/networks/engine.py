@@ -1,11 +1,12 @@
 """What every kind of network provides: the perceptron, a PyTorch module and linear features."""
 
-from typing import Protocol
+from typing import Protocol, Self
 
 from numpy.random import Generator
 
 from sterling.arrays import Array, Floats
 from sterling.compiled import Callbacks
+from sterling.functions.networks.inputs import Inputs
 from sterling.functions.networks.optimizers import Optimizer
 
 
@@ -31,6 +32,12 @@ class Architecture(Protocol):
     Its weights are one vector: those of the body, and then those of the head, which is the last,
     linear layer.
     """
+
+    @property
+    def inputs(self) -> Inputs: ...
+
+    def with_inputs(self, inputs: Inputs) -> Self:
+        """The same design, on other inputs."""
 
     def size(self, rows: int, width: int) -> int:
         """About how many numbers it needs, with a batch of so many rows."""

@@ -51,6 +51,27 @@ class Scaled(NamedTuple):
 
 
 @part
+class StateAndAction(NamedTuple):
+    """The inputs of Q(s, a) for a continuous action: those of the state, and then the action."""
+
+    state: Inputs
+    action_size: int
+
+    def size(self) -> int:
+        return self.state.size() + self.action_size
+
+    def cell(self, pair: tuple[object, Floats]) -> int:
+        return self.state.cell(pair[0])
+
+    def write(self, pair: tuple[object, Floats], out: Floats) -> None:
+        state, action = pair
+        start = len(out) - self.action_size
+        self.state.write(state, out[:start])
+        for i in range(self.action_size):
+            out[start + i] = action[i]
+
+
+@part
 class OneHotInputs(NamedTuple):
     """A finite state as a one-hot vector, or as one for each integer that it is made of."""
 

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sterling import checks
-from sterling.arrays import frozen
+from sterling.arrays import Integers, frozen
 from sterling.errors import SterlingError
 from sterling.functions.features import bounds_from
 from sterling.functions.networks.engine import Architecture as Architecture
 from sterling.functions.networks.inputs import Inputs, OneHotInputs, Scaled
+from sterling.functions.networks.normalization import FIXED
 from sterling.functions.networks.optimizers import OPTIMIZERS
 from sterling.functions.networks.perceptron import ACTIVATIONS, Perceptron
 from sterling.spaces import Labels, Space, Vector
@@ -32,6 +33,7 @@ class Neural:
     optimizer: str = "adam"
     clip: float | None = 10.0
     device: str | None = None
+    normalize: bool = True
 
     def __post_init__(self) -> None:
         checks.choice("optimizer", self.optimizer, OPTIMIZERS)
@@ -39,9 +41,15 @@ class Neural:
             checks.number("clip", self.clip, 0, above=True)
         if not isinstance(self.device, str | None):
             raise SterlingError(f"device must be a name such as 'cuda', not {self.device!r}.")
+        if not isinstance(self.normalize, bool):
+            raise SterlingError(f"normalize must be True or False, not {self.normalize!r}.")
 
     def architecture(self, states: Space) -> Architecture:
         """The network's design for the observation space `states`."""
+        raise NotImplementedError
+
+    def input_groups(self, states: Vector) -> Integers:
+        """For each number of `states`, the group with which it is standardized, or `FIXED`."""
         raise NotImplementedError
 
 
@@ -63,9 +71,13 @@ class Network(Neural):
         A gradient with a larger norm is scaled down to this one. None turns clipping off.
     device : str, optional
         Where PyTorch runs a module, such as "cuda". By default it is the module's own device.
+    normalize : bool, default True
+        Whether the network adapts to the units of the problem. The perceptron's inputs are then
+        standardized by their running mean and deviation, and values are learned as multiples of
+        their typical size. With False, the perceptron scales its inputs from the bounds of the
+        observation space to -1..1. A module gets observations as they are in either case.
     low, high : float or sequence of float, optional
-        The bounds from which observations are scaled to -1..1. By default the perceptron uses
-        those of the observation space, and a module gets observations as they are.
+        Fixed bounds from which observations are scaled to -1..1, in place of the above.
     hidden : sequence of int, optional
         Another way to give the layers' sizes. `hidden=()` has no hidden layer.
     module : torch.nn.Module, optional
@@ -90,6 +102,7 @@ class Network(Neural):
         optimizer: str = "adam",
         clip: float | None = 10.0,
         device: str | None = None,
+        normalize: bool = True,
         low: ArrayLike | None = None,
         high: ArrayLike | None = None,
         hidden: Sequence[int] = _DEFAULT_HIDDEN,
@@ -119,7 +132,7 @@ class Network(Neural):
         }
         for name, value in settings.items():
             object.__setattr__(self, name, value)  # The class is frozen.
-        super().__init__(optimizer=optimizer, clip=clip, device=device)
+        super().__init__(optimizer=optimizer, clip=clip, device=device, normalize=normalize)
 
     def architecture(self, states: Space) -> Architecture:
         inputs: Inputs
@@ -137,6 +150,12 @@ class Network(Neural):
         device = device_for(self.device, self.module)
         return Module.of(inputs, shape, self.module, device, reinitialize=False)
 
+    def input_groups(self, states: Vector) -> Integers:
+        has_bounds = self.low is not None or self.high is not None
+        if self.normalize and self.module is None and not has_bounds:
+            return np.arange(states.size)
+        return np.full(states.size, FIXED)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Convolutional(Neural):
@@ -153,6 +172,9 @@ class Convolutional(Neural):
         A gradient with a larger norm is scaled down to this one. None turns clipping off.
     device : str, optional
         Where PyTorch runs the network. By default it is a GPU if there is one.
+    normalize : bool, default True
+        Whether the network adapts to the units of the problem, as `Network` does. The pixels are
+        then standardized all alike, unless they are bytes or bits.
     channels : {"first", "last"}, optional
         Which axis of an image holds the channels. By default it is the shorter of the two.
 
@@ -180,6 +202,10 @@ class Convolutional(Neural):
         module = convolutional(shape, self._has_channels_last(shape))
         device = device_for(self.device)
         return Module.of(_raw_inputs(states), shape, module, device, reinitialize=True)
+
+    def input_groups(self, states: Vector) -> Integers:
+        has_known_range = states.space.dtype in (np.uint8, bool)
+        return np.full(states.size, 0 if self.normalize and not has_known_range else FIXED)
 
     def _has_channels_last(self, shape: tuple[int, ...]) -> bool:
         if self.channels is not None:

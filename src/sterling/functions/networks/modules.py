@@ -6,8 +6,8 @@ so that saving, target networks and sharing between threads are the same for eve
 
 import copy
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -102,6 +102,9 @@ class Module:
         content = b"".join(tensor.numpy(force=True).tobytes() for tensor in _fixed(module).values())
         fixed_state = np.frombuffer(content, np.uint8).copy()
         return cls(inputs, shape, module, features, device, reinitialize, fixed_state)
+
+    def with_inputs(self, inputs: Inputs) -> Self:
+        return replace(self, inputs=inputs)
 
     def size(self, rows: int, width: int) -> int:
         weights = sum(tensor.numel() for tensor in self.module.parameters())

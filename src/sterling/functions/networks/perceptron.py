@@ -4,8 +4,8 @@ Its weights are one vector. A layer is an (inputs + 1, outputs) matrix whose las
 """
 
 import itertools
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -98,6 +98,33 @@ class Layers(NamedTuple):
         fan_in, fan_out = self.sizes[layer], self.sizes[layer + 1]
         return array[self.weight_starts[layer] + fan_in * fan_out :], fan_out, AS_IS
 
+    def transpose_for(self, rows: int, lowest: int) -> bool:
+        """With several blocks, BLAS would transpose the weights again for each one."""
+        if rows > _BLOCK:
+            for layer in range(lowest, len(self.sizes) - 1):
+                self.transpose(layer)
+        return rows > _BLOCK
+
+    def propagate(self, layer: int, first: int, count: int, is_transposed: bool) -> None:
+        """Carry the gradient of some rows from the layer above to this one."""
+        fan_in, fan_out = self.sizes[layer], self.sizes[layer + 1]
+        above = self.rows(self.scratch_deltas, layer + 1, first, count)
+        below = self.rows(self.scratch_deltas, layer, first, count)
+        weights = self.matrix(self.weights, layer, TRANSPOSED)
+        if is_transposed:
+            weights = self.scratch_transposed[self.weight_starts[layer] :], fan_in, AS_IS
+        multiply(self.sgemm, (count, fan_out, fan_in), above, weights, 0.0, below)
+        if layer == 0:
+            return
+        units = self.rows(self.scratch_units, layer, first, count)[0]
+        deltas = below[0]
+        if self.is_relu:
+            for i in range(len(deltas)):
+                deltas[i] = deltas[i] if units[i] > 0 else np.float32(0)
+        else:
+            for i in range(len(deltas)):
+                deltas[i] *= np.float32(1) - units[i] * units[i]
+
     def transpose(self, layer: int) -> None:
         fan_in, fan_out = self.sizes[layer], self.sizes[layer + 1]
         weights = self.weights[self.weight_starts[layer] :]
@@ -136,11 +163,7 @@ def _forward(net: Layers, rows: float) -> None:
 def _backward(net: Layers, rows: float) -> None:
     """Backpropagation."""
     last_layer = len(net.sizes) - 2
-    # With several blocks, BLAS would transpose the weights again for each one.
-    transposed_once = rows > _BLOCK
-    if transposed_once:
-        for layer in range(1, last_layer + 1):
-            net.transpose(layer)
+    is_transposed = net.transpose_for(int(rows), 1)
     for first in range(0, int(rows), _BLOCK):
         count = min(_BLOCK, int(rows) - first)
         for layer in range(last_layer, -1, -1):
@@ -153,20 +176,17 @@ def _backward(net: Layers, rows: float) -> None:
             ones = net.ones, count, AS_IS
             multiply(net.sgemm, (fan_in, count, fan_out), inputs, above, 1.0, gradient)
             multiply(net.sgemm, (1, count, fan_out), ones, above, 1.0, bias_gradient)
-            if layer == 0:
-                break
-            below = net.rows(net.scratch_deltas, layer, first, count)
-            weights = net.matrix(net.weights, layer, TRANSPOSED)
-            if transposed_once:
-                weights = net.scratch_transposed[net.weight_starts[layer] :], fan_in, AS_IS
-            multiply(net.sgemm, (count, fan_out, fan_in), above, weights, 0.0, below)
-            deltas = below[0]
-            if net.is_relu:
-                for i in range(len(deltas)):
-                    deltas[i] = deltas[i] if units[i] > 0 else np.float32(0)
-            else:
-                for i in range(len(deltas)):
-                    deltas[i] *= np.float32(1) - units[i] * units[i]
+            if layer > 0:
+                net.propagate(layer, first, count, is_transposed)
+
+
+@routine
+def backward_to_inputs(net: Layers, rows: float) -> None:
+    """Backpropagation that finds the gradient of the inputs, and not that of the weights."""
+    is_transposed = net.transpose_for(int(rows), 0)
+    for first in range(0, int(rows), _BLOCK):
+        for layer in range(len(net.sizes) - 2, -1, -1):
+            net.propagate(layer, first, min(_BLOCK, int(rows) - first), is_transposed)
 
 
 @part
@@ -207,6 +227,9 @@ class Perceptron:
     @property
     def _body_sizes(self) -> list[int]:
         return [self.inputs.size(), *self.hidden]
+
+    def with_inputs(self, inputs: Inputs) -> Self:
+        return replace(self, inputs=inputs)
 
     def size(self, rows: int, width: int) -> int:
         sizes = [*self._body_sizes, width]

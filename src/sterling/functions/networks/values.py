@@ -52,7 +52,10 @@ def _add_gradients(network: BatchedNetwork, state: object, amounts: Floats, fact
 
 @part
 class NetworkTrace(NamedTuple):
-    """An eligibility trace z of a network's gradients. It is dense, and has `Trace`'s methods."""
+    """An eligibility trace z of a network's gradients. It is dense, and has `Trace`'s methods.
+
+    Its entries leave out the unit of the outputs, which may change while the trace lasts.
+    """
 
     scratch_network: BatchedNetwork
     entries: Floats
@@ -65,11 +68,13 @@ class NetworkTrace(NamedTuple):
             gradient[i] = 0
 
     def add(self, state: object, action: int, amount: float) -> None:
-        _add_gradient(self.scratch_network, state, action, amount)
+        network = self.scratch_network
+        _add_gradient(network, state, action, amount * network.unit[0])
         self.take_gradient()
 
     def add_each(self, state: object, amounts: Floats, factor: float) -> None:
-        _add_gradients(self.scratch_network, state, amounts, factor)
+        network = self.scratch_network
+        _add_gradients(network, state, amounts, factor * network.unit[0])
         self.take_gradient()
 
     def replace(self, state: object, action: int, amount: float) -> None:
@@ -140,7 +145,7 @@ class NetworkValues(NamedTuple):
         self.network.learn(1)
 
     def add_trace(self, z: Addable, amount: float) -> None:
-        z.add_into(self.network.optimizer.scratch_gradient, amount)
+        z.add_into(self.network.optimizer.scratch_gradient, amount / self.network.unit[0])
         self.network.step()
 
     def add_vector(self, vector: Floats, amount: float) -> None:
