@@ -25,7 +25,7 @@ from sterling.simulators.env import EnvId
 from sterling.simulators.live import LiveSource
 from sterling.simulators.model import ModelSource
 from sterling.simulators.source import Source
-from sterling.spaces import Labels, Space
+from sterling.spaces import Labels, Parts, Space
 from sterling.spaces.storage import describe, restore_space
 from sterling.training import checkpoints
 from sterling.training.agent import Agent
@@ -151,7 +151,15 @@ def load_learner(
         raise SterlingError(f"{path} and this problem differ on whether rewards are costs.")
 
     time_limit = header["max_episode_steps"]
-    run = Run(agent, source, header["discount"], header["seed"], time_limit, review=None)
+    run = Run(
+        agent,
+        source,
+        header["discount"],
+        header["seed"],
+        time_limit,
+        review=None,
+        keeps_actions=True,
+    )
     run.best = best_for(run, not live and header.get("keep_best", False))
     checkpoints.restore(run, path, header, arrays)
     return Learner.of(run)
@@ -190,6 +198,8 @@ def _matching_source(path: PathLike, header: dict[str, Any], problem: object) ->
     if isinstance(problem, Log) and isinstance(states, Labels):
         problem = labeled_if_possible(problem)
     source = source_of(problem, header["max_episode_steps"])
+    if isinstance(actions, Parts):
+        source.split_actions()
     for kind, given, known in [
         ("states", source.states, states),
         ("actions", source.actions, actions),

@@ -25,7 +25,7 @@ from sterling.policies.uniform import UniformPolicy
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
 from sterling.solvers.pomdp.policy import BeliefPolicy
-from sterling.spaces import Labels
+from sterling.spaces import Labels, Parts
 
 _NO_ACTION = -1
 
@@ -164,11 +164,14 @@ class _PythonChooser:
         """Put the next action in the source's steps."""
         steps, actions = self._source.steps, self._source.actions
         step = int(self._elapsed[0])
+        available = steps.choices[steps.span[0, 0] : steps.span[0, 1]]
         if isinstance(actions, Labels):
-            available = steps.choices[steps.span[0, 0] : steps.span[0, 1]]
             steps.action[0] = self._finite_action(actions, available, step)
         else:
-            action = self._policy.decide(self._observation(), None, step)
+            mask = None
+            if isinstance(actions, Parts):
+                mask = np.bincount(available, minlength=actions.options) > 0
+            action = self._policy.decide(self._observation(), mask, step)
             steps.action[0] = actions.encode(action, "action from the policy,")
 
     def _observation(self) -> object:

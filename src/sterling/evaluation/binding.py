@@ -7,6 +7,7 @@ import numpy as np
 
 from sterling.arrays import Flags
 from sterling.errors import SterlingError
+from sterling.functions.learned_policy import LearnedPolicy
 from sterling.inputs.problems import Problem
 from sterling.models import MDP
 from sterling.models.dead_ends import doomed_states
@@ -19,7 +20,7 @@ from sterling.policies.state_rules import StateRules
 from sterling.simulators.env import EnvSource
 from sterling.simulators.source import Source
 from sterling.solvers.pomdp.policy import BeliefPolicy
-from sterling.spaces import Labels
+from sterling.spaces import Labels, Parts
 from sterling.tree_search.planner import Planner
 from sterling.tree_search.searcher import Searcher
 
@@ -59,6 +60,9 @@ def policy_on_source(
 
     Without a `discount`, a planner searches at the problem's own.
     """
+    policy = unwrapped(given)
+    if isinstance(policy, LearnedPolicy) and isinstance(policy.actions, Parts):
+        source.split_actions()
     if not isinstance(given, Planner | Searcher):
         return _numbered_as_in(as_policy(given, source.states, source.actions), source)
     if isinstance(source, EnvSource):

@@ -13,6 +13,8 @@ from sterling.loop.growing import check_room, padded
 from sterling.models.log import Log
 from sterling.models.log_data import LogOrigin, LogRows
 from sterling.policies.base import BasePolicy
+from sterling.policies.distributions import ActionMasks
+from sterling.policies.fixed import mask_size
 from sterling.policies.given import GivenChoice
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
@@ -106,23 +108,25 @@ class _FiniteChooser(NamedTuple):
 
 
 @part
-class _ContinuousChooser(NamedTuple):
+class _VectorChooser(NamedTuple):
     """Asks Python for an action, which has no probability."""
 
     ask: Callback
     state: Array
+    available: ActionMasks
     action: Floats
     probability: Floats
 
     def act(self, state: object, actions: Integers, rng: Generator) -> tuple[Floats]:
         put(self.state, 0, state)
+        self.available.keep(0, actions)
         self.ask.run()
         return (self.action,)
 
 
 @part
 class _RecordingRule(NamedTuple):
-    chooser: _FiniteChooser | _ContinuousChooser
+    chooser: _FiniteChooser | _VectorChooser
     elapsed: Integers
     """One item: the steps of the episode so far."""
     tape: _Tape
@@ -171,10 +175,12 @@ class _Recorder(Agent):
 
         policy = self.policy.drawing_from(task.rng)
         state, action = states.buffer(1), np.zeros(actions.size)
+        available = ActionMasks.of(np.zeros((1, mask_size(actions)), bool))
 
         def ask(_: int) -> None:
-            chosen = policy.decide(states.decode(state[0]), None, int(elapsed[0]))
+            mask = available.masks[0].copy() if available.masks.size else None
+            chosen = policy.decide(states.decode(state[0]), mask, int(elapsed[0]))
             action[:] = actions.encode(chosen, "action from the policy,")
 
-        asker = _ContinuousChooser(task.callbacks.add(ask), state, action, np.ones(1))
+        asker = _VectorChooser(task.callbacks.add(ask), state, available, action, np.ones(1))
         return _RecordingRule(asker, elapsed, tape)

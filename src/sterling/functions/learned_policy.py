@@ -17,10 +17,16 @@ from sterling.functions.networks.values import NetworkValues
 from sterling.functions.snapshots import Snapshot
 from sterling.functions.values import Values
 from sterling.policies.base import Mixture, VectorizedPolicy
-from sterling.policies.distributions import ActionMasks, ActorDistribution, Argmax, Softmax
-from sterling.policies.fixed import allowed_by
+from sterling.policies.distributions import (
+    ActionMasks,
+    ActorDistribution,
+    Argmax,
+    Softmax,
+    SoftmaxByPart,
+)
+from sterling.policies.fixed import allowed_by, mask_size
 from sterling.policies.provenance import Provenance
-from sterling.spaces import Labels, Space
+from sterling.spaces import Labels, Parts, Space
 from sterling.spaces.boxes import IntegerVector
 from sterling.spaces.tuples import IntegerTuples
 
@@ -58,7 +64,10 @@ def _choose(
 
 @kernel
 def _probabilities(
-    distribution: Argmax | Softmax, outputs: Floats, available: ActionMasks, out: Floats
+    distribution: Argmax | Softmax | SoftmaxByPart,
+    outputs: Floats,
+    available: ActionMasks,
+    out: Floats,
 ) -> None:
     for row in range(len(outputs)):
         actions = available.at(row).actions
@@ -70,14 +79,14 @@ def action_probabilities(
     distribution: Argmax | ActorDistribution, outputs: Floats, masks: Flags
 ) -> Floats:
     """The probability of each of finitely many actions, for each row of a function's outputs."""
-    assert isinstance(distribution, Argmax | Softmax)
+    assert isinstance(distribution, Argmax | Softmax | SoftmaxByPart)
     out = np.zeros(masks.shape)
     _probabilities(distribution, outputs, ActionMasks.of(masks), out)
     return out
 
 
 def check_maskable(name: str, mask: object, actions: Space) -> None:
-    if mask is not None and not isinstance(actions, Labels):
+    if mask is not None and not mask_size(actions):
         raise SterlingError(f"{name} is for finite actions, not for {actions}. Leave it out.")
 
 
@@ -122,7 +131,7 @@ class LearnedPolicy(VectorizedPolicy):
         self.states = states
         self.actions = actions
         self.rng = np.random.default_rng()
-        self._mask_size = len(actions) if isinstance(actions, Labels) else 0
+        self._mask_size = mask_size(actions)
         self._single: _BoundChoice | None = None
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
@@ -185,15 +194,15 @@ class LearnedPolicy(VectorizedPolicy):
         check_maskable("masks", masks, self.actions)
         states = self.states.encode_all(observations, "observation")
         allowed = self._all_allowed(len(states))
-        if masks is not None and isinstance(self.actions, Labels):
+        if masks is not None and isinstance(self.actions, Labels | Parts):
             allowed = allowed_by(masks, self.actions, len(states))
-            _check_some_allowed(allowed)
+            _check_some_allowed(allowed, self.actions)
         with self.snapshot:
             choice = self._bind(states, allowed)
             choice.call()
         return self.actions.decode_all(choice.actions)
 
-    def probabilities(self, observation: object, mask: ArrayLike | None = None) -> Floats:
+    def probabilities(self, observation: object, mask: ArrayLike | None = None) -> Any:
         """The probability of each action, where the actions are finite.
 
         Parameters
@@ -205,16 +214,18 @@ class LearnedPolicy(VectorizedPolicy):
 
         Returns
         -------
-        ndarray
-            The probabilities, in the order of `actions`.
+        ndarray, or tuple of ndarray
+            The probabilities, in the order of `actions`. A policy with a distribution for each
+            part of an action gives an array for each part.
         """
-        if not isinstance(self.actions, Labels):
+        if not self._mask_size:
             raise SterlingError(
                 "Continuous actions have no list of probabilities. greedy() gives the mean action."
             )
         outputs = self.snapshot.table(self.states.encode_all([observation], "observation"))
         masks = self._all_allowed(1) & self._allowed(mask)
-        return action_probabilities(self.distribution, outputs, masks)[0]
+        row = action_probabilities(self.distribution, outputs, masks)[0]
+        return self.actions.by_part(row) if isinstance(self.actions, Parts) else row
 
     def greedy(self) -> "LearnedPolicy":
         """The deterministic form of this policy.
@@ -265,6 +276,16 @@ class LearnedPolicy(VectorizedPolicy):
         allowed = allowed_by(masks, self.actions, len(positions))
         return action_probabilities(self.distribution, self.snapshot.table(encoded), allowed)
 
+    def among(self, actions: Space) -> Self:
+        distribution = self.distribution
+        is_drawn_by_part = isinstance(distribution, SoftmaxByPart) and not distribution.is_greedy
+        if is_drawn_by_part and isinstance(actions, Labels):
+            raise SterlingError(
+                f"The policy draws among {self.actions}, and has no list of their probabilities, "
+                "which is needed here. Use its greedy(), or evaluate it on the env."
+            )
+        return self
+
     def drawing_from(self, rng: Generator) -> Self:
         policy = type(self)(
             self.snapshot, self.distribution, self.states, self.actions, self.provenance
@@ -284,15 +305,17 @@ class LearnedPolicy(VectorizedPolicy):
     def _allowed(self, mask: ArrayLike | None) -> Flags | bool:
         """Which actions a user's mask allows. True stands for all of them."""
         check_maskable("mask", mask, self.actions)
-        if mask is None or not isinstance(self.actions, Labels):
+        if mask is None or not isinstance(self.actions, Labels | Parts):
             return True
         allowed = allowed_by(mask, self.actions)
-        _check_some_allowed(allowed)
+        _check_some_allowed(allowed[None], self.actions)
         return allowed
 
     def __repr__(self) -> str:
         if isinstance(self.distribution, Softmax):
             kind = "softmax"
+        elif isinstance(self.distribution, SoftmaxByPart):
+            kind = "greedy" if self.distribution.is_greedy else "a softmax for each part"
         elif not isinstance(self.distribution, Argmax) and self.distribution.std > 0:
             kind = "Gaussian"
         else:
@@ -300,6 +323,8 @@ class LearnedPolicy(VectorizedPolicy):
         return f"Policy: {kind}, over {self.states}"
 
 
-def _check_some_allowed(masks: Flags) -> None:
+def _check_some_allowed(masks: Flags, actions: Labels | Parts) -> None:
+    if isinstance(actions, Parts) and not all(map(actions.has_action, masks)):
+        raise SterlingError("The mask allows no action, since it leaves some part no value.")
     if not masks.any(axis=-1).all():
         raise SterlingError("The mask allows no action.")

@@ -16,10 +16,10 @@ from sterling.compiled.rows import action_at, put, put_action
 from sterling.functions.networks.batched_network import BatchedNetwork
 from sterling.functions.running_rms import RunningRMS
 from sterling.loop.diagnostics import Diagnostic
+from sterling.policies import fixed
 from sterling.policies.distributions import ActionMasks, Distribution
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
-from sterling.spaces import Labels
 
 _BYTES_PER_ENTRY = 60
 """Besides its state, its action and its mask."""
@@ -82,7 +82,7 @@ class Rollout(NamedTuple):
     def of(cls, source: Source, length: int, diagnostic: Callable[[str], Diagnostic]) -> "Rollout":
         """An empty rollout with room for `length` steps in each env."""
         capacity = length * source.rows
-        mask_size = len(source.actions) if isinstance(source.actions, Labels) else 0
+        mask_size = fixed.mask_size(source.actions)
         entry_bytes = source.states.storage(1).nbytes + source.actions.buffer(1).nbytes
         entry_bytes += mask_size + _BYTES_PER_ENTRY
         what = f"A rollout of {capacity:,} steps"

@@ -14,7 +14,7 @@ from sterling.arrays import INDEX, Flags, Floats, Integers, frozen
 from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.policies.exploration import ActionValues
-from sterling.spaces import Vector
+from sterling.spaces import Parts, Vector
 
 _SQRT_2_PI = math.sqrt(math.tau)
 _NO_BOUND = 1e30
@@ -134,6 +134,89 @@ class Softmax(NamedTuple):
             mean += self.scratch[action] * outputs[action]
         for action in actions:
             out[action] += weight * self.scratch[action] * (mean - outputs[action])
+
+    def scale_by_variance(self, outputs: Floats, score: Floats) -> None:
+        """Only a Gaussian needs this."""
+
+
+@part
+class SoftmaxByPart(NamedTuple):
+    """π(a | s) = Π_i π_i(a_i | s), with a softmax for each part of the action.
+
+    There is an output for each option of `Parts`, and `actions` lists the available options.
+    """
+
+    offsets: Integers
+    """Where each part's options begin, and the last one's end."""
+    low: Floats
+    """The value of each part's first option."""
+    is_greedy: bool
+    scratch: Floats
+    """The probabilities of the options in the latest state, and then the latest action."""
+
+    @classmethod
+    def over(cls, actions: Parts) -> "SoftmaxByPart":
+        low, _ = actions.bounds()
+        scratch = np.zeros(actions.options + actions.size)
+        return cls(frozen(actions.offsets, np.int64), frozen(low), False, scratch)
+
+    def greedy(self) -> "SoftmaxByPart":
+        return self._replace(is_greedy=True)
+
+    def end_of_part(self, i: int, actions: Integers, first: int) -> int:
+        """Where the options of part i end in `actions`, if they begin at `first`."""
+        stop = first
+        while stop < len(actions) and actions[stop] < self.offsets[i + 1]:
+            stop += 1
+        return stop
+
+    def probabilities(self, outputs: Floats, actions: Integers, out: Floats) -> None:
+        """Write the probability of each option into a row of zeros."""
+        stop = 0
+        for i in range(len(self.low)):
+            first, stop = stop, self.end_of_part(i, actions, stop)
+            if self.is_greedy:
+                Argmax(0).probabilities(outputs, actions[first:stop], out)
+            else:
+                Softmax(self.scratch).probabilities(outputs, actions[first:stop], out)
+
+    def draw(self, outputs: Floats, actions: Integers, rng: Generator) -> tuple[Floats]:
+        action = self.scratch[len(outputs) :]
+        stop = 0
+        for i in range(len(self.low)):
+            first, stop = stop, self.end_of_part(i, actions, stop)
+            if self.is_greedy:
+                option = int(Argmax(0).draw(outputs, actions[first:stop], rng))
+            else:
+                option = int(Softmax(self.scratch).draw(outputs, actions[first:stop], rng))
+            action[i] = self.low[i] + (option - self.offsets[i])
+        return (action,)
+
+    def score(self, outputs: Floats, actions: Integers, action: Any, out: Floats) -> float:
+        """Write each part's ψ, and return log π(A | S) = Σ_i log π_i(A_i | S)."""
+        for column in range(len(out)):
+            out[column] = 0
+        log_probability = 0.0
+        stop = 0
+        for i in range(len(self.low)):
+            first, stop = stop, self.end_of_part(i, actions, stop)
+            options = actions[first:stop]
+            log_total = Softmax(self.scratch).probabilities(outputs, options, self.scratch)
+            for option in options:
+                out[option] = -self.scratch[option]
+            taken = self.offsets[i] + int(action[0][i] - self.low[i])
+            out[taken] += 1
+            log_probability += outputs[taken] - log_total
+        return log_probability
+
+    def add_entropy_gradient(
+        self, outputs: Floats, actions: Integers, weight: float, out: Floats
+    ) -> None:
+        """Add weight · ∇H, where H is the sum of the parts' entropies. Call `score` first."""
+        stop = 0
+        for i in range(len(self.low)):
+            first, stop = stop, self.end_of_part(i, actions, stop)
+            Softmax(self.scratch).add_entropy_gradient(outputs, actions[first:stop], weight, out)
 
     def scale_by_variance(self, outputs: Floats, score: Floats) -> None:
         """Only a Gaussian needs this."""
@@ -296,6 +379,6 @@ def tanh_and_log_slope(x: float) -> tuple[float, float]:
     return tanh, _LOG_4 - 2 * (abs(x) + math.log(1 + decayed))
 
 
-Distribution: TypeAlias = Softmax | Gaussian
+Distribution: TypeAlias = Softmax | SoftmaxByPart | Gaussian
 """Those that have a score function."""
 ActorDistribution: TypeAlias = Distribution | SquashedGaussian

@@ -13,13 +13,23 @@ from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
 from sterling.policies.base import BasePolicy, Mixture, require_step
 from sterling.policies.provenance import Provenance, with_provenance
-from sterling.spaces import Labels, Space
+from sterling.spaces import Labels, Parts, Space
 from sterling.spaces.alignment import aligned, is_frame, is_series
+from sterling.spaces.part_masks import allowed_options
 from sterling.text import listing, plural, summary
 
 
-def allowed_by(mask: Any, actions: Labels, *count: int) -> Flags:
+def mask_size(actions: Space) -> int:
+    """How many flags a mask has: one for each action or option, and none if they are continuous."""
+    if isinstance(actions, Parts):
+        return actions.options
+    return len(actions) if isinstance(actions, Labels) else 0
+
+
+def allowed_by(mask: Any, actions: Labels | Parts, *count: int) -> Flags:
     """A mask as booleans, checked; or `count` masks."""
+    if isinstance(actions, Parts):
+        return _each_allowed(mask, actions, *count) if count else allowed_options(mask, actions)
     if is_series(mask):
         mask = aligned("The mask", mask, actions)
     elif is_frame(mask):
@@ -35,6 +45,14 @@ def allowed_by(mask: Any, actions: Labels, *count: int) -> Flags:
             f"{advice}"
         )
     return allowed != 0
+
+
+def _each_allowed(masks: object, actions: Parts, count: int) -> Flags:
+    listed = checks.sequence("masks", masks)
+    if len(listed) != count:
+        raise SterlingError(f"Give a mask for each of the {count:,} observations.")
+    rows = [allowed_options(mask, actions) for mask in listed]
+    return np.array(rows, bool).reshape(count, actions.options)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,7 +12,7 @@ from sterling import checks
 from sterling.arrays import Flags
 from sterling.errors import SterlingError
 from sterling.policies.base import BasePolicy, Mixture, require_step
-from sterling.spaces import Labels, Product, Space
+from sterling.spaces import Labels, Parts, Product, Space
 from sterling.spaces.alignment import is_series
 
 _TOLERANCE = 1e-4
@@ -61,6 +61,8 @@ class FunctionPolicy(BasePolicy):
         extras: dict[str, object] = {}
         if self.depends_on_mask:
             extras["mask"] = mask
+            if mask is not None and isinstance(self.actions, Parts):
+                extras["mask"] = self.actions.by_part(mask)
         if self.depends_on_step:
             extras["step"] = require_step(step)
         return self.interpret(self.function(observation, **extras), observation)

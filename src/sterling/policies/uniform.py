@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sterling.arrays import Flags
 from sterling.policies.base import BasePolicy, Mixture
 from sterling.policies.fixed import allowed_by
-from sterling.spaces import Labels, Space
+from sterling.spaces import Labels, Parts, Space
 
 
 class UniformPolicy(BasePolicy):
@@ -18,7 +18,7 @@ class UniformPolicy(BasePolicy):
     def __init__(self, actions: Space, rng: Generator | None = None) -> None:
         self.actions = actions
         self._rng = rng or np.random.default_rng()
-        if not isinstance(actions, Labels):
+        if not isinstance(actions, Labels | Parts):
             self._sampler = actions.seeded(int(self._rng.integers(2**31)))
 
     @property
@@ -29,15 +29,19 @@ class UniformPolicy(BasePolicy):
         return type(self)(self.actions, rng)
 
     def decide(self, observation: object, mask: Flags | None, step: int | None = None) -> object:
+        if isinstance(self.actions, Parts):
+            return self.actions.sample(self._rng, mask)
         if not isinstance(self.actions, Labels):
             return self._sampler.sample()
         return _even(self.actions, mask)
 
     def __call__(self, observation: object, mask: ArrayLike | None = None) -> Any:
         """An action at random, among those that `mask` allows."""
-        if not isinstance(self.actions, Labels):
+        if not isinstance(self.actions, Labels | Parts):
             return self._sampler.sample()
         allowed = None if mask is None else allowed_by(mask, self.actions)
+        if isinstance(self.actions, Parts):
+            return self.actions.sample(self._rng, allowed)
         label = _even(self.actions, allowed).draw(self._rng)
         return self.actions.decode(self.actions.find(label))
 

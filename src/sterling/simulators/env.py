@@ -14,7 +14,8 @@ from sterling.models.mdp import SIMULATOR_DISCOUNT
 from sterling.simulators.live import LiveSource
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
-from sterling.spaces import Space, space_of
+from sterling.spaces import Parts, Space, space_of
+from sterling.spaces.parts import action_space_of
 
 _LONGEST_REPLAY = 100_000
 """Ours. A checkpoint keeps the actions of the episode under way, unless it is longer than this."""
@@ -43,7 +44,8 @@ class EnvId(NamedTuple):
 
 def declared_space(env: object, name: str) -> Space:
     """One of an env's spaces, which its author may have forgotten to set."""
-    return space_of(getattr(env, name, None), f"The env's {name}")
+    convert = action_space_of if name.endswith("action_space") else space_of
+    return convert(getattr(env, name, None), f"The env's {name}")
 
 
 class EnvSource(LiveSource):
@@ -81,6 +83,9 @@ class EnvSource(LiveSource):
         distinct_envs = {id(source.env.unwrapped) for source in [self, *sources]}
         if len(distinct_envs) <= rows:
             return None
+        if isinstance(self.actions, Parts):
+            for source in sources:
+                source.split_actions()
         return sources[0] if rows == 1 else EnvList(sources)
 
     def _fingerprint(self) -> tuple[object, ...]:
@@ -189,14 +194,24 @@ class EnvBatch(Source):
         first = members[0]
         self.name = first.name
         self.states = first.states
-        self.actions = first.actions
         self.discount = SIMULATOR_DISCOUNT
         self.time_limit = first.time_limit
-        self.steps = first.new_steps(len(members))
-        for row, member in enumerate(members):
-            member.join(self.steps, row, first)
+        self._join_members()
         self._calls = PythonCall(self._reset), PythonCall(self._step)
         self.simulator = EnvStepper(*(call.callback for call in self._calls))
+
+    def _join_members(self) -> None:
+        first = self._members[0]
+        self.actions = first.actions
+        self.steps = first.new_steps(len(self._members))
+        for row, member in enumerate(self._members):
+            member.join(self.steps, row, first)
+
+    def split_actions(self) -> None:
+        for member in self._members:
+            member.split_actions()
+        if self._members[0].actions is not self.actions:
+            self._join_members()
 
     def _reset(self, row: int) -> None:
         raise NotImplementedError

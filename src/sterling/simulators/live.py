@@ -7,10 +7,12 @@ import numpy as np
 from sterling.arrays import INDEX, Array, Flags
 from sterling.errors import SterlingError
 from sterling.models import MDP
+from sterling.policies.fixed import mask_size
 from sterling.simulators.masks import Masks
 from sterling.simulators.source import Source, check_spaces_fit
 from sterling.simulators.steps import LARGEST_REWARD, Steps
-from sterling.spaces import Labels, Space
+from sterling.spaces import Labels, Parts, Space
+from sterling.spaces.parts import parts_of
 
 _FLAGS: dict[object, bool] = {False: False, True: True}
 """Looking a value up here accepts 0, 1 and NumPy's booleans, and refuses all else."""
@@ -24,12 +26,20 @@ class LiveSource(Source):
         check_spaces_fit(states, actions)
         self.name = name
         self.states = states
-        self.actions = actions
-        self._masks = Masks(actions if isinstance(actions, Labels) else Labels([None]))
-        self._width = len(actions) if isinstance(actions, Labels) else 0
         self._restricted = False
         """Whether a state that comes without a mask offers only what it is known to."""
+        self._set_actions(actions)
+
+    def _set_actions(self, actions: Space) -> None:
+        self.actions = actions
+        self._masks = Masks(actions if isinstance(actions, Labels | Parts) else Labels([None]))
+        self._width = mask_size(actions)
         self._use(self.new_steps(1), 0)
+
+    def split_actions(self) -> None:
+        parts = parts_of(self.actions)
+        if parts is not None and not self._restricted:
+            self._set_actions(parts)
 
     def new_steps(self, rows: int) -> Steps:
         """`choices` lists all the actions, and then has room for two masked states a row."""
@@ -119,7 +129,11 @@ class LiveSource(Source):
         action = self.steps.action[0]
         first, stop = self._span
         # A span that begins at 0 is the list of all the actions.
-        available = action in self._choices[first:stop] if first else 0 <= action < stop
+        if isinstance(self.actions, Parts):
+            offered = self._choices[first:stop]
+            available = not first or set(self.actions.options_of(action)).issubset(offered)
+        else:
+            available = action in self._choices[first:stop] if first else 0 <= action < stop
         if not available:
             Source.raise_failure(self)
 

@@ -6,21 +6,21 @@ from collections.abc import Iterable
 import numpy as np
 
 from sterling.arrays import INDEX, Flags, Integers
-from sterling.policies.fixed import allowed_by
-from sterling.spaces import Labels
+from sterling.policies.fixed import allowed_by, mask_size
+from sterling.spaces import Labels, Parts
 
 _MASKS_KEPT = 1024
 
 
 class Masks:
-    """Bit a of a mask is set if action a is available.
+    """Bit a of a mask is set if action a is available, or option a where actions have parts.
 
     Envs repeat few masks, so the recent ones are cached, as bits and as lists of actions.
     """
 
-    def __init__(self, actions: Labels) -> None:
-        self.width = len(actions)
-        self.everything = (1 << len(actions)) - 1
+    def __init__(self, actions: Labels | Parts) -> None:
+        self.width = mask_size(actions)
+        self.everything = (1 << self.width) - 1
         self.offered: dict[int, int] = {}
         """For each state that was met, every action that it has offered."""
         self._actions = actions
@@ -29,6 +29,9 @@ class Masks:
 
     def bits(self, mask: object) -> int:
         """The bits of a mask, in any form that a user may give."""
+        if isinstance(self._actions, Parts):
+            options = allowed_by(mask, self._actions)
+            return _packed(options) if self._actions.has_action(options) else 0
         flags = mask if type(mask) is np.ndarray else allowed_by(mask, self._actions)
         key = flags.tobytes() if flags.itemsize == 1 and flags.ndim == 1 else b""
         if key in self._bits_by_bytes:

@@ -9,10 +9,11 @@ from sterling.arrays import Array, Flags
 from sterling.errors import SterlingError
 from sterling.models import MDP
 from sterling.policies.base import BasePolicy
+from sterling.policies.fixed import mask_size
 from sterling.policies.provenance import Provenance
 from sterling.simulators.bandit_problem import Bandit
 from sterling.simulators.steps import Stepper, Steps
-from sterling.spaces import Labels, Space
+from sterling.spaces import Labels, Parts, Space
 from sterling.spaces.storage import describe
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 def check_spaces_fit(states: Space, actions: Space, rows: int = 1) -> None:
     """Each env keeps two observations and its actions, and an agent has a few more of each."""
-    action_size = len(actions) if isinstance(actions, Labels) else actions.size
+    action_size = len(actions) if isinstance(actions, Labels) else actions.size + mask_size(actions)
     size = 8 * (rows + 4) * action_size
     if not isinstance(states, Labels):
         size += 16 * (rows + 1) * states.size
@@ -80,6 +81,9 @@ class Source:
         """A new source of the same problem, with so many envs. None if there can be no other."""
         return None
 
+    def split_actions(self) -> None:
+        """Before any step: where joint actions are many, take each action as its `Parts`."""
+
     def check_policy(self, policy: BasePolicy) -> None:
         """Refuse a policy that this source could not follow as it is meant."""
 
@@ -105,10 +109,13 @@ class Source:
     def raise_failure(self) -> None:
         """Raise whatever made the simulator return False."""
         state = self.states.decode(self.steps.state[0])
-        action = int(self.steps.action[0])
-        assert isinstance(self.actions, Labels)
-        known = 0 <= action < len(self.actions)
-        label = repr(self.actions[action]) if known else f"number {action}"
+        if isinstance(self.actions, Parts):
+            label = repr(self.actions.decode(self.steps.action[0]))
+        else:
+            action = int(self.steps.action[0])
+            assert isinstance(self.actions, Labels)
+            known = 0 <= action < len(self.actions)
+            label = repr(self.actions[action]) if known else f"number {action}"
         raise SterlingError(
             f"The agent chose action {label}, which is not available in state {state!r}. It must "
             "choose one of the `actions` that `act` is given."

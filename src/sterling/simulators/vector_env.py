@@ -10,6 +10,7 @@ from sterling.models.from_gymnasium import env_name
 from sterling.simulators.env import EnvBatch, declared_space
 from sterling.simulators.live import LiveSource
 from sterling.simulators.source import Source
+from sterling.spaces import Parts
 
 _Arrival = tuple[object, object]
 """One env's observation and its mask."""
@@ -36,7 +37,12 @@ class VectorSource(EnvBatch):
         if self._make is None or rows != self.rows:
             return None
         env = self._make()
-        return None if env is self.env else VectorSource(env, self._make)
+        if env is self.env:
+            return None
+        source = VectorSource(env, self._make)
+        if isinstance(self.actions, Parts):
+            source.split_actions()
+        return source
 
     def was_disturbed(self) -> bool:
         """Nothing tells whether others have used an env object, so each run begins new episodes."""

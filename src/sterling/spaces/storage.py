@@ -13,6 +13,7 @@ from sterling.errors import SterlingError
 from sterling.formats.table import Label
 from sterling.spaces.covariates import Covariate, Covariates
 from sterling.spaces.labels import Labels, as_json, plain
+from sterling.spaces.parts import Parts
 from sterling.spaces.structured import GymnasiumSpace, Product, Space, Vector
 from sterling.spaces.tuples import ListedTuples, StateForm
 
@@ -23,6 +24,8 @@ def describe(space: Space) -> dict[str, Any]:
         columns = [[name, kind, list(map(as_json, levels))] for name, kind, levels in space.columns]
         box = _describe_gymnasium(space.space)
         return {"vector": box, "covariates": columns, "is_scalar": space.is_scalar}
+    if isinstance(space, Parts):
+        return {"parts": [[r.start, r.stop] for r in space.ranges], "layout": space.layout}
     if isinstance(space, Vector):
         return {"vector": _describe_gymnasium(space.space)}
     if isinstance(space, Product):
@@ -46,6 +49,8 @@ def describe(space: Space) -> dict[str, Any]:
 
 def restore_space(description: dict[str, Any]) -> Space:
     """The inverse of `describe`."""
+    if "parts" in description:
+        return Parts(list(starmap(range, description["parts"])), description["layout"])
     if "vector" not in description:
         return restore(description)
     vector = Vector(_restore_gymnasium(description["vector"]))

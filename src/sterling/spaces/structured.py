@@ -81,7 +81,7 @@ class Product(IntegerTuples):
     def find(self, label: object) -> int:
         position = 0
         try:
-            for values, digit in zip(self.ranges, _flatten(label, self.layout), strict=True):
+            for values, digit in zip(self.ranges, flatten(label, self.layout), strict=True):
                 position = position * len(values) + values.index(digit)
         except (LookupError, TypeError, ValueError):
             return -1
@@ -89,7 +89,7 @@ class Product(IntegerTuples):
 
     def decode(self, position: Any) -> Any:
         label = self.items[position]
-        return label if self.fields else _nest(iter(label), self.layout)
+        return label if self.fields else nest(iter(label), self.layout)
 
     def decoded(self, positions: Integers) -> list[Any]:
         if self.fields or self.layout == {"tuple": [{}] * self.form.size}:
@@ -104,26 +104,26 @@ class Product(IntegerTuples):
         return np.array(values) if "array" in self.layout else np.fromiter(values, object)
 
 
-def _flatten(value: Any, layout: Layout) -> list[int]:
+def flatten(value: Any, layout: Layout) -> list[int]:
     """The integers of a value. One of the wrong form raises an error, or matches no label."""
     if isinstance(value, np.ndarray):
         return value.ravel().tolist()
     if isinstance(value, tuple) and all(type(item) is int for item in value):
         return list(value)
     if "dict" in layout and isinstance(value, dict):
-        return [x for key, inner in layout["dict"] for x in _flatten(value[key], inner)]
+        return [x for key, inner in layout["dict"] for x in flatten(value[key], inner)]
     if "tuple" in layout:
         items = zip(value, layout["tuple"], strict=True)
-        return [x for item, inner in items for x in _flatten(item, inner)]
+        return [x for item, inner in items for x in flatten(item, inner)]
     return np.ravel(value).tolist() if layout else [plain(value)]
 
 
-def _nest(digits: Iterator[int], layout: Layout) -> object:
-    """The inverse of `_flatten`."""
+def nest(digits: Iterator[int], layout: Layout) -> object:
+    """The inverse of `flatten`."""
     if "tuple" in layout:
-        return tuple(_nest(digits, inner) for inner in layout["tuple"])
+        return tuple(nest(digits, inner) for inner in layout["tuple"])
     if "dict" in layout:
-        return {key: _nest(digits, inner) for key, inner in layout["dict"]}
+        return {key: nest(digits, inner) for key, inner in layout["dict"]}
     if "array" in layout:
         shape = layout["array"]
         return np.fromiter(digits, layout["dtype"], math.prod(shape)).reshape(shape)
@@ -221,14 +221,14 @@ def space_of(space: object, name: str) -> Space:
             f"{name} must be a Gymnasium space, a count or a list of labels, not {space!r}."
         )
     ranges: list[range] = []
-    layout = _layout(space, ranges)
+    layout = layout_of(space, ranges)
     counts = itertools.accumulate((r.stop - r.start for r in ranges), operator.mul)
     if layout is None or any(count > MOST_LABELS for count in counts):
         return Vector(space)
     return Product(ranges, layout) if layout else Labels(ranges[0])
 
 
-def _layout(space: GymnasiumSpace, ranges: list[range]) -> Layout | None:
+def layout_of(space: GymnasiumSpace, ranges: list[range]) -> Layout | None:
     """Append the range of each integer in the space. None means that it is not finite."""
     from gymnasium import spaces
 
@@ -236,10 +236,10 @@ def _layout(space: GymnasiumSpace, ranges: list[range]) -> Layout | None:
         ranges.append(range(int(space.start), int(space.start) + int(space.n)))
         return {}
     if isinstance(space, spaces.Tuple):
-        items = [_layout(inner, ranges) for inner in space.spaces]
+        items = [layout_of(inner, ranges) for inner in space.spaces]
         return None if None in items else {"tuple": items}
     if isinstance(space, spaces.Dict):
-        named = {key: _layout(inner, ranges) for key, inner in space.spaces.items()}
+        named = {key: layout_of(inner, ranges) for key, inner in space.spaces.items()}
         return None if None in named.values() else {"dict": list(named.items())}
     low: Array
     high: Array

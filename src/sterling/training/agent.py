@@ -90,6 +90,11 @@ class Agent:
         """Whether it maximizes the average reward. Its rule then has `gain`, a one-item array."""
         return False
 
+    @property
+    def takes_action_parts(self) -> bool:
+        """Whether its rule can choose a vector of integers, in place of one of many actions."""
+        return False
+
     def __post_init__(self) -> None:
         """A setting must be of the same kind as its default. A schedule counts as a number."""
         for entry in fields(self):

@@ -27,9 +27,12 @@ class HogwildWorkers:
         rng, _, _ = generators([leader.seed, leader.steps])
         seeds = rng.integers(2**62, size=len(sources)).tolist()
         discount = leader.episode_stats.discount
+        limit = leader.max_episode_steps
         self._leader = leader
         self._helpers = [
-            Run(leader.agent, source, discount, seed, leader.max_episode_steps, leader, review=None)
+            Run(
+                leader.agent, source, discount, seed, limit, leader, review=None, keeps_actions=True
+            )
             for source, seed in zip(sources, seeds, strict=True)
         ]
         self._pool = ThreadPoolExecutor(len(sources), "sterling-hogwild")

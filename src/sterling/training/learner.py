@@ -17,6 +17,7 @@ from sterling.models.mdp import SIMULATOR_DISCOUNT
 from sterling.policies.base import BasePolicy
 from sterling.simulators.live import LiveSource
 from sterling.spaces import Space, space_of
+from sterling.spaces.parts import action_space_of
 from sterling.training import checkpoints, live, live_bandits, reporting
 from sterling.training.agent import Agent
 from sterling.training.live_bandits import Decision
@@ -79,7 +80,7 @@ class Learner(Tabular):
         seed: int | None = None,
     ) -> None:
         states = space_of(observation_space, "observation_space")
-        actions = space_of(action_space, "action_space")
+        actions = action_space_of(action_space, "action_space")
         source = LiveSource(states, actions)
         source.discount = SIMULATOR_DISCOUNT
         self._run = Run(agent, source, discount, seed, None)

@@ -8,7 +8,7 @@ from sterling.errors import SterlingError
 from sterling.models import MDP
 from sterling.policies.provenance import Provenance
 from sterling.simulators.source import Source
-from sterling.spaces import Labels, Space
+from sterling.spaces import Labels, Parts, Space
 
 _BYTES_PER_WEIGHT = 40
 """Ours: five floats, for the weight and what an agent keeps beside it, such as counts or traces."""
@@ -92,6 +92,12 @@ def finite_states(source: Source) -> Labels:
 
 def finite_actions(source: Source) -> Labels:
     """The actions of a problem, for an agent that has to list them."""
+    if isinstance(source.actions, Parts):
+        raise SterlingError(
+            f"This agent has to list the actions, and {source.name} has {source.actions}, which "
+            "is too many. Use PPO, A2C, Reinforce or ActorCritic with critic='td', which choose "
+            "each part by itself."
+        )
     if not isinstance(source.actions, Labels):
         raise SterlingError(
             f"This agent needs a finite action space, and {source.actions} is continuous or too "

@@ -37,7 +37,8 @@ class Run:
 
     Before the agent is built, `review` is handed the arguments that would have no effect. None
     skips that, for a run that goes on from an earlier one. A run with a `leader` is a worker of
-    Hogwild training, and shares the leader's weights.
+    Hogwild training, and shares the leader's weights. With `keeps_actions`, the source's actions
+    stay in the form that they have, which is that of a saved run or of the leader.
 
     As a context, a run is held by one thread, and explains what compiled code raises.
     """
@@ -52,10 +53,13 @@ class Run:
         leader: "Run | None" = None,
         *,
         review: Callable[[list[Unused]], None] | None = report,
+        keeps_actions: bool = False,
     ) -> None:
         check_is_agent(agent)
         if isinstance(source, LogSource) and agent.needs_finite_states():
             source = source.with_finite_states()
+        if agent.takes_action_parts and not keeps_actions:
+            source.split_actions()
         source = agent.to_run_on(source)
         if isinstance(source, LogSource) and agent.for_bandits and source.is_one_step():
             source = source.replayed_in_order()

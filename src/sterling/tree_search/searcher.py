@@ -25,7 +25,7 @@ from sterling.simulators.games import Position
 from sterling.simulators.live import LiveSource
 from sterling.simulators.model import ModelSource
 from sterling.simulators.source import Source
-from sterling.spaces import Labels, Space
+from sterling.spaces import Labels, Parts, Space
 from sterling.text import figure, plural, summary, tabulated
 from sterling.training.task import Task
 from sterling.training.unused import report
@@ -324,6 +324,11 @@ def candidate_actions_of(
         if given is not None:
             raise SterlingError("actions= is for continuous actions. Use model.restrict instead.")
         return None, source.actions
+    if given is None and isinstance(source.actions, Parts):
+        raise SterlingError(
+            f"{source.name} has {source.actions}, which is too many to search. List some, with "
+            "actions=."
+        )
     if given is None or not len(checks.sequence("actions", given)):
         raise SterlingError(f"{source.name} has continuous actions. List some, with actions=.")
     vectors = source.actions.encode_all(

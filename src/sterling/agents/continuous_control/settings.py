@@ -18,7 +18,7 @@ from sterling.functions.networks.batched_network import BatchedNetwork
 from sterling.functions.networks.kinds import Network
 from sterling.policies.schedules import Schedule, check_rate
 from sterling.simulators.steps import Transition
-from sterling.spaces import Vector
+from sterling.spaces import Labels, Parts, Vector
 from sterling.training.agent import Agent, setting
 from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed
@@ -92,7 +92,7 @@ class OffPolicyActorCritic(Agent):
     def _actions(self, task: Task) -> Vector:
         name = type(self).__name__
         task.refuse_games(name)
-        if not isinstance(task.source.actions, Vector):
+        if isinstance(task.source.actions, Labels | Parts):
             raise SterlingError(
                 f"{name} is for continuous actions, and those of {task.source.name} are finite. "
                 "Use DQN or PPO."

@@ -61,6 +61,10 @@ class ActorCritic(AgentWithCritic):
     def averages(self) -> bool:
         return self.objective == "average_reward"
 
+    @property
+    def takes_action_parts(self) -> bool:
+        return self.critic == "td"
+
     def time_limit(self, source: Source, discount: float) -> int | None:
         return discounted_time_limit(discount) if self.objective == "start_value" else None
 

@@ -20,7 +20,7 @@ from sterling.policies.distributions import Distribution
 from sterling.policies.schedules import Rate, Schedule, Visits, check_rate
 from sterling.simulators.source import Source
 from sterling.simulators.vector_env import VectorSource
-from sterling.spaces import Labels
+from sterling.spaces import Labels, Parts
 from sterling.training.agent import setting
 from sterling.training.function_factory import FunctionKind, Outputs
 from sterling.training.task import Task
@@ -75,7 +75,7 @@ class RolloutAgent(PolicyGradientAgent):
         if task.source.simulator is None and self.envs not in (1, self.default_envs):
             because = "a live learner is one env"
             yield from if_changed(self, "envs", because=because, fix="Leave it out.")
-        if self.entropy and not (self.learn_std or isinstance(task.source.actions, Labels)):
+        if self.entropy and not (self.learn_std or isinstance(task.source.actions, Labels | Parts)):
             because = "with learn_std=False the policy's entropy cannot change"
             yield from if_changed(self, "entropy", because=because, fix="Leave out one of the two.")
 
@@ -126,7 +126,9 @@ class RolloutAgent(PolicyGradientAgent):
     def _entropy_weight(self, task: Task) -> Rate:
         if self.entropy is not None:
             return task.rate(self.entropy)
-        return task.rate(_ENTROPY_WEIGHT if isinstance(task.source.actions, Labels) else 0.0)
+        return task.rate(
+            _ENTROPY_WEIGHT if isinstance(task.source.actions, Labels | Parts) else 0.0
+        )
 
 
 def _adam_step_size(

@@ -16,10 +16,10 @@ from sterling.functions.networks.kinds import Neural
 from sterling.functions.networks.values import NetworkValues
 from sterling.functions.running_rms import RunningRMS
 from sterling.functions.values import Values, offline
-from sterling.policies.distributions import Distribution, Gaussian, Softmax
+from sterling.policies.distributions import Distribution, Gaussian, Softmax, SoftmaxByPart
 from sterling.policies.schedules import Schedule, Visits, check_rate, counts_visits
 from sterling.probabilities import effective_horizon
-from sterling.spaces import Labels
+from sterling.spaces import Labels, Parts
 from sterling.training.agent import Agent, setting
 from sterling.training.function_factory import FunctionKind, check_function
 from sterling.training.task import Task
@@ -93,13 +93,17 @@ class PolicyGradientAgent(Agent):
 
     def unused_settings(self, task: Task) -> Iterator[Unused]:
         yield from super().unused_settings(task)
-        if isinstance(task.source.actions, Labels):
+        if isinstance(task.source.actions, Labels | Parts):
             because = "finite actions are drawn from a softmax, not from a Gaussian"
             yield from if_changed(self, "std", "learn_std", because=because, fix="Leave it out.")
         if self.moves_all_weights and counts_visits(self.step_size):
             because = "each of its updates moves the weights of all states"
             fix = "Count per='step' or per='episode'."
             yield from if_changed(self, "step_size", because=because, fix=fix)
+
+    @property
+    def takes_action_parts(self) -> bool:
+        return True
 
     def actor(self, rule: Any) -> tuple[Any, Distribution]:
         return rule.policy.theta, rule.policy.distribution
@@ -127,6 +131,8 @@ class PolicyGradientAgent(Agent):
         actions = task.source.actions
         if isinstance(actions, Labels):
             return Softmax(np.zeros(len(actions))), len(actions)
+        if isinstance(actions, Parts):
+            return SoftmaxByPart.over(actions), actions.options
         outputs = 2 * actions.size if self.learn_std else actions.size
         return Gaussian.over(actions, self.std), outputs
 
