@@ -59,6 +59,7 @@ from .api.policy_gradient import (
     PolicyGradient as PolicyGradient,
     policy_gradient as policy_gradient,
 )
+from .api.record import record as record
 from .api.search import search as search
 from .api.sensitivity import sensitivity as sensitivity
 from .api.solve import solve as solve
@@ -72,6 +73,7 @@ from .evaluation.estimate import (
     Estimate as Estimate,
     ExactEstimate as ExactEstimate,
 )
+from .evaluation.filming import Recording as Recording
 from .evaluation.matches import Match as Match
 from .evaluation.off_policy import LogEstimate as LogEstimate
 from .functions import (

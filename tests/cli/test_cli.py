@@ -368,3 +368,12 @@ def test_tune(sterling):
     assert "whole numbers" in sterling(f"{line} 'limit=range(0.5)'", 2)
     assert "no function 'other'" in sterling("tune mine.py:other forest --vary a=1", 2)
     assert "a Python function" in sterling("tune policy.csv forest --vary a=1", 2)
+
+
+@pytest.mark.usefixtures("interpreted")
+def test_record(sterling):
+    options = "--episodes 2 --max-episode-steps 3 --fps 10 --seed 1 --json"
+    result = sterling(f"record random cliff-walking walk.gif {options}")
+    assert (result["frames"], result["fps"], result["seed"]) == (8, 10, 1)
+    assert Path("walk.gif").read_bytes().startswith(b"GIF89a")
+    assert ".gif or .mp4" in sterling("record random cliff-walking walk.avi", status=2)

@@ -17,6 +17,7 @@ from sterling.cli.commands.evaluate import evaluate
 from sterling.cli.commands.frontier import frontier
 from sterling.cli.commands.improve import improve
 from sterling.cli.commands.listing import list_
+from sterling.cli.commands.record import record
 from sterling.cli.commands.search import search
 from sterling.cli.commands.sensitivity import sensitivity
 from sterling.cli.commands.solve import solve
@@ -43,6 +44,7 @@ def _root(version: Annotated[bool, Option("--version", help="Print the version."
 
 for _command in (solve, evaluate, frontier, tune, improve, compare, sensitivity, search, course):
     app.command()(_command)
+app.command()(record)
 app.command("list")(list_)
 app.add_typer(train_app, name="train")
 

@@ -14,6 +14,9 @@ from sterling.errors import SterlingError
 Problem = Annotated[
     str, Argument(help="A model's file, a name from `sterling list`, or a Gymnasium id.")
 ]
+Policy = Annotated[
+    str, Argument(help="A table of actions or of rules, a saved learner, or 'random'.")
+]
 Discount = Annotated[float | None, Option(help="The discount, from 0 to 1.")]
 DiscountOf = Annotated[
     list[str] | None,

@@ -29,6 +29,12 @@ _HASH_MODULUS = 2**61 - 1
 """A Mersenne prime, which folds an observation's bytes into 64 bits."""
 
 
+def _is_for_drawing(item: object) -> bool:
+    """An env that has been drawn holds pygame's objects, which cannot be copied."""
+    first = item[0] if isinstance(item, list) and item else item
+    return type(first).__module__.partition(".")[0] == "pygame"
+
+
 class _Snapshot(NamedTuple):
     env: _Env
     observation: int | Floats | None
@@ -70,6 +76,7 @@ class GenerativeEnv:
         """A copy with other random numbers. With the env's own, it could see the future."""
         core = env.unwrapped
         shared = [getattr(core, name, None) for name in _SHARED_ATTRIBUTES]
+        shared += filter(_is_for_drawing, vars(core).values())
         memo = {id(item): item for item in shared if item is not None}
         memo[id(core.np_random)] = rng
         try:

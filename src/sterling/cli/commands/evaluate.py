@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 import sterling as sl
 from sterling.cli import options as o
@@ -29,9 +29,7 @@ from sterling.errors import SterlingError
 
 @taking(*MODEL_OPTIONS, *FILE_OPTIONS, *LOG_OPTIONS, "property")
 def evaluate(
-    policy: Annotated[
-        str, Argument(help="A table of actions or of rules, a saved learner, or 'random'.")
-    ],
+    policy: o.Policy,
     problem: o.Problem,
     baseline: Annotated[
         str | None, Option(help="A second policy to compare with, or 'logged'.")
