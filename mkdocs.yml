@@ -29,6 +29,7 @@ nav:
   - Models: [models.md, large-models.md, files.md, solving.md, robust.md, measures.md, constraints.md, time.md, hidden-states.md, continuous-states.md, migrating.md]
   - Simulators:
       - learning.md
+      - environments.md
       - agents.md
       - features.md
       - networks.md

@@ -1,6 +1,7 @@
 """The verbs `fitted_value_iteration` and `discretize` (Silver, lecture 3)."""
 
 from collections.abc import Collection, Sequence
+from contextlib import closing
 
 from numpy.typing import ArrayLike
 
@@ -70,15 +71,16 @@ def fitted_value_iteration(
     >>> result.policy([2.0]).tolist()
     [-1.0]
     """
-    sampler = BackupSampler(
-        source_of(problem),
-        discount=discount,
-        actions=actions,
-        low=low,
-        high=high,
-        samples=samples,
-        seed=seed,
-    )
+    with closing(source_of(problem)) as source:
+        sampler = BackupSampler(
+            source,
+            discount=discount,
+            actions=actions,
+            low=low,
+            high=high,
+            samples=samples,
+            seed=seed,
+        )
     return fit_values(sampler, function, checks.count("states", states), iterations)
 
 
@@ -129,13 +131,14 @@ def discretize(
     >>> round(result.value([2.0]), 4), result.policy([2.0]).tolist()
     (-6.8, [-1.0])
     """
-    sampler = BackupSampler(
-        source_of(problem),
-        discount=discount,
-        actions=actions,
-        low=low,
-        high=high,
-        samples=samples,
-        seed=seed,
-    )
+    with closing(source_of(problem)) as source:
+        sampler = BackupSampler(
+            source,
+            discount=discount,
+            actions=actions,
+            low=low,
+            high=high,
+            samples=samples,
+            seed=seed,
+        )
     return solve_on_grid(sampler, points)

@@ -1,5 +1,7 @@
 """The verb `collect`."""
 
+from contextlib import closing
+
 from sterling import checks
 from sterling.api.policy_files import loaded
 from sterling.errors import SterlingError
@@ -59,13 +61,13 @@ def collect(
     seed = checks.seed(seed)
 
     given, known = as_seen_by(loaded(policy), known)
-    source = source_of(known, max_episode_steps)
-    if source.model is None:
-        followed = policy_on_source(given, source, None, seed)
-    else:
-        followed = policy_on_model(given, source.model, source.discount, seed)
-    covered = followed.steps_covered
-    if max_episode_steps is None and covered and covered < (source.time_limit or covered + 1):
-        max_episode_steps = covered
-    log = record(followed, source, steps, episodes, max_episode_steps, seed)
+    with closing(source_of(known, max_episode_steps)) as source:
+        if source.model is None:
+            followed = policy_on_source(given, source, None, seed)
+        else:
+            followed = policy_on_model(given, source.model, source.discount, seed)
+        covered = followed.steps_covered
+        if max_episode_steps is None and covered and covered < (source.time_limit or covered + 1):
+            max_episode_steps = covered
+        log = record(followed, source, steps, episodes, max_episode_steps, seed)
     return log.computed_from(*source.files, *files_among(policy))

@@ -117,12 +117,13 @@ def compare(
     # Every variant is built first, so that a bad one is refused before anything compiles.
     unused_settings: list[list[unused.Unused]] = []
     samples = [
-        experiment.build(Trial(index, seeds[0]), review=unused_settings.append)
+        experiment.sample(Trial(index, seeds[0]), review=unused_settings.append)
         for index in range(len(variants))
     ]
     if not holds_comparison(out):  # One that has begun can go on only with the same settings.
         unused.report(unused.unused_by_all(configured, unused_settings))
     source = make_source()
+    source.close()  # It is only looked at.
     experiment.metrics = metrics_for(metric, samples, source.model)
     captions = _captions(experiment, samples, metric)
 

@@ -1,6 +1,7 @@
 """The verb `evaluate`."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from typing import overload
 
 from sterling import checks
@@ -361,14 +362,14 @@ def _simulated(
     paired = len(views) > 1
     estimates = []
     for given, seen in views:
-        source = source_of(seen, horizon)
-        if isinstance(source, VectorSource):
-            raise SterlingError("evaluate takes a single env, not a vector env.")
-        policy = policy_on_source(given, source, discount, seed)
-        rate = 1.0 if discount is None else discount
-        estimates.append(
-            evaluate_by_simulation(policy, source, episodes, rate, horizon, seed, paired=paired)
-        )
+        with closing(source_of(seen, horizon)) as source:
+            if isinstance(source, VectorSource):
+                raise SterlingError("evaluate takes a single env, not a vector env.")
+            policy = policy_on_source(given, source, discount, seed)
+            rate = 1.0 if discount is None else discount
+            estimates.append(
+                evaluate_by_simulation(policy, source, episodes, rate, horizon, seed, paired=paired)
+            )
     estimate = estimates[0]
     if paired:
         estimate.baseline = baseline = estimates[1]

@@ -24,7 +24,7 @@ from sterling.simulators.bandits import BanditSource
 from sterling.simulators.env import EnvId
 from sterling.simulators.live import LiveSource
 from sterling.simulators.model import ModelSource
-from sterling.simulators.source import Source
+from sterling.simulators.source import Source, closed_on_error
 from sterling.spaces import Labels, Parts, Space
 from sterling.spaces.storage import describe, restore_space
 from sterling.training import checkpoints
@@ -147,21 +147,22 @@ def load_learner(
         source = _saved_source(path, header, arrays)
     else:
         source = for_agent(agent, _matching_source(path, header, problem))
-    if source.sign != header["sign"]:
-        raise SterlingError(f"{path} and this problem differ on whether rewards are costs.")
 
-    time_limit = header["max_episode_steps"]
-    run = Run(
-        agent,
-        source,
-        header["discount"],
-        header["seed"],
-        time_limit,
-        review=None,
-        keeps_actions=True,
-    )
-    run.best = best_for(run, not live and header.get("keep_best", False))
-    checkpoints.restore(run, path, header, arrays)
+    with closed_on_error(source):
+        if source.sign != header["sign"]:
+            raise SterlingError(f"{path} and this problem differ on whether rewards are costs.")
+        time_limit = header["max_episode_steps"]
+        run = Run(
+            agent,
+            source,
+            header["discount"],
+            header["seed"],
+            time_limit,
+            review=None,
+            keeps_actions=True,
+        )
+        run.best = best_for(run, not live and header.get("keep_best", False))
+        checkpoints.restore(run, path, header, arrays)
     return Learner.of(run)
 
 
@@ -207,6 +208,7 @@ def _matching_source(path: PathLike, header: dict[str, Any], problem: object) ->
         # The first release saved no names of covariates.
         found = describe(restore_space(describe(given)))
         if any(found.get(key) != value for key, value in describe(known).items()):
+            source.close()
             raise SterlingError(f"{path} has the {kind} {known}, and this problem has {given}.")
     return source
 

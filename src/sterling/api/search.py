@@ -1,6 +1,7 @@
 """The verb `search`."""
 
 from collections.abc import Collection
+from contextlib import closing
 
 from numpy.typing import ArrayLike
 
@@ -51,4 +52,5 @@ def search(
     'study'
     """
     searcher = Searcher(planner, problem, seed, discount=discount, actions=actions)
-    return searcher.search(state, mask)
+    with closing(searcher.source):
+        return searcher.search(state, mask)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from sterling.files import PathLike
 from sterling.inputs.problems import ProblemLike, for_agent, source_of
+from sterling.simulators.source import closed_on_error
 from sterling.training.agent import Agent
 from sterling.training.learner import Learner
 from sterling.training.run import Run
@@ -72,10 +73,11 @@ def train(
     >>> learner.policy(0)
     'wait'
     """
-    source = for_agent(agent, source_of(problem, max_episode_steps))
-    run = Run(agent, source, discount, seed, max_episode_steps)
-    if keep_best is not False:
-        from sterling.evaluation.keep_best import best_for  # It imports the solvers, which is slow.
+    source = source_of(problem, max_episode_steps)
+    with closed_on_error(source):
+        run = Run(agent, for_agent(agent, source), discount, seed, max_episode_steps)
+        if keep_best is not False:
+            from sterling.evaluation.keep_best import best_for  # It imports the solvers: slow.
 
-        run.best = best_for(run, keep_best)
+            run.best = best_for(run, keep_best)
     return Learner.of(run).train(steps, episodes, checkpoint=checkpoint, callback=callback)

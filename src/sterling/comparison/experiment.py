@@ -12,7 +12,7 @@ from sterling.comparison.metrics import Metric
 from sterling.comparison.result import TrialResult, Variant
 from sterling.errors import Diverged, SterlingError
 from sterling.inputs.problems import for_agent
-from sterling.simulators.source import Source
+from sterling.simulators.source import Source, closed_on_error
 from sterling.training.agent import Agent
 from sterling.training.learner import Learner
 from sterling.training.run import Run
@@ -47,7 +47,15 @@ class Experiment:
         """The trial's run, before any training."""
         agent = self.agents[trial.variant]
         source = for_agent(agent, self.make_source())
-        return Run(agent, source, self.discount, trial.seed, self.max_episode_steps, review=review)
+        with closed_on_error(source):
+            limit = self.max_episode_steps
+            return Run(agent, source, self.discount, trial.seed, limit, review=review)
+
+    def sample(self, trial: Trial, review: Callable[[list[Unused]], None]) -> Run:
+        """The trial's run, to look at but not to train, since its envs are closed."""
+        run = self.build(trial, review)
+        run.source.close()
+        return run
 
     def run(self, trials: list[Trial], stopped: threading.Event | None = None) -> list[TrialResult]:
         """Make the trials one after another. Once `stopped` is set, training soon raises."""
@@ -64,6 +72,8 @@ class Experiment:
             return self.metrics[trial.variant].measure(Learner.of(run), self.unit, self.times)
         except Diverged as error:
             return TrialResult(np.full(len(self.times), np.nan), np.nan, str(error))
+        finally:
+            run.source.close()
 
 
 def curve_times(length: int, points: int) -> Integers:

@@ -24,7 +24,7 @@ from sterling.policies.distributions import (
     Softmax,
     SoftmaxByPart,
 )
-from sterling.policies.fixed import allowed_by, mask_size
+from sterling.policies.fixed import allowed_by, allowed_in, allowed_in_each, mask_size
 from sterling.policies.provenance import Provenance
 from sterling.spaces import Labels, Parts, Space
 from sterling.spaces.boxes import IntegerVector
@@ -105,7 +105,8 @@ class LearnedPolicy(VectorizedPolicy):
 
     It is greedy in a function's values, or it is a softmax or a Gaussian whose parameters the
     function gives. `policy(observation, mask=None)` returns an action. It keeps its own copy of
-    the weights, and can be called from several threads.
+    the weights, and can be called from several threads. It obeys the "action_mask" of a Dict
+    observation.
 
     Attributes
     ----------
@@ -172,7 +173,7 @@ class LearnedPolicy(VectorizedPolicy):
                 self._single = self._bind(self.states.buffer(1), self._all_allowed(1))
             choice = self._single
             choice.states[0] = self.states.encode(observation, "observation")
-            choice.masks[0] = self._allowed(mask)
+            choice.masks[0] = self._allowed(observation, mask)
             choice.call()
             return self.actions.decode(choice.actions[0])
 
@@ -194,9 +195,11 @@ class LearnedPolicy(VectorizedPolicy):
         check_maskable("masks", masks, self.actions)
         states = self.states.encode_all(observations, "observation")
         allowed = self._all_allowed(len(states))
-        if masks is not None and isinstance(self.actions, Labels | Parts):
-            allowed = allowed_by(masks, self.actions, len(states))
-            _check_some_allowed(allowed, self.actions)
+        if isinstance(self.actions, Labels | Parts):
+            given = allowed_in_each(observations, masks, self.actions, len(states))
+            if given is not None:
+                allowed = given
+                _check_some_allowed(allowed, self.actions)
         with self.snapshot:
             choice = self._bind(states, allowed)
             choice.call()
@@ -223,7 +226,7 @@ class LearnedPolicy(VectorizedPolicy):
                 "Continuous actions have no list of probabilities. greedy() gives the mean action."
             )
         outputs = self.snapshot.table(self.states.encode_all([observation], "observation"))
-        masks = self._all_allowed(1) & self._allowed(mask)
+        masks = self._all_allowed(1) & self._allowed(observation, mask)
         row = action_probabilities(self.distribution, outputs, masks)[0]
         return self.actions.by_part(row) if isinstance(self.actions, Parts) else row
 
@@ -302,12 +305,14 @@ class LearnedPolicy(VectorizedPolicy):
     def _all_allowed(self, rows: int) -> Flags:
         return np.ones((rows, self._mask_size), bool)
 
-    def _allowed(self, mask: ArrayLike | None) -> Flags | bool:
-        """Which actions a user's mask allows. True stands for all of them."""
+    def _allowed(self, observation: object, mask: ArrayLike | None) -> Flags | bool:
+        """Which actions a user's mask and the observation's allow. True stands for all of them."""
         check_maskable("mask", mask, self.actions)
-        if mask is None or not isinstance(self.actions, Labels | Parts):
+        if not isinstance(self.actions, Labels | Parts):
             return True
-        allowed = allowed_by(mask, self.actions)
+        allowed = allowed_in(observation, mask, self.actions)
+        if allowed is None:
+            return True
         _check_some_allowed(allowed[None], self.actions)
         return allowed
 

@@ -9,20 +9,21 @@ from sterling import checks
 from sterling.errors import SterlingError
 from sterling.learned_models.fitted import FittedModel
 from sterling.models import MDP
-from sterling.models.from_gymnasium import is_env, make_env, registration, why_not_a_model
+from sterling.models.from_gymnasium import has_trusted_table, is_env, make_env, registration
 from sterling.models.log import Log
 from sterling.models.pomdp import POMDP, POMDPView
 from sterling.problems import in_catalog
 from sterling.simulators.bandit_problem import Bandit
 from sterling.simulators.bandits import BanditSource
-from sterling.simulators.classic_control import CLASSIC_CONTROL
+from sterling.simulators.classic_control import twin_of
 from sterling.simulators.dynamics import DynamicsSource, Simulator
 from sterling.simulators.env import EnvId, EnvSource
+from sterling.simulators.env_factory import EnvFactory
 from sterling.simulators.linear_quadratic import LinearQuadratic
 from sterling.simulators.model import ModelSource
 from sterling.simulators.pomdp import simulator_of
 from sterling.simulators.replayed import LogSource
-from sterling.simulators.source import Source
+from sterling.simulators.source import Source, closed_on_error
 from sterling.simulators.vector_env import VectorSource
 from sterling.training.agent import Agent
 from sterling.training.run import check_is_agent
@@ -65,8 +66,11 @@ ProblemLike: TypeAlias = (
 )
 """Every form in which users may give a problem."""
 
-_models: dict[str, tuple[object, MDP]] = {}
-"""The registration and the model of each id. A model takes longer to build than a million steps."""
+_models: dict[str, tuple[object, str, MDP]] = {}
+"""For each id: its registration, that as text since it can be changed in place, and its model.
+
+A model takes longer to build than a million steps.
+"""
 
 
 def as_problem(given: object) -> Problem:
@@ -85,7 +89,10 @@ def as_problem(given: object) -> Problem:
 
 
 def source_of(given: object, max_episode_steps: int | None = None) -> Source:
-    """A new source of experience. `max_episode_steps` replaces the time limit of an id."""
+    """A new source of experience. `max_episode_steps` replaces the time limit of an id.
+
+    The caller closes it, or gives it an owner with `close_with`.
+    """
     if max_episode_steps is not None:
         max_episode_steps = checks.count("max_episode_steps", max_episode_steps)
     match problem := as_problem(given):
@@ -108,41 +115,45 @@ def source_of(given: object, max_episode_steps: int | None = None) -> Source:
         case EnvObject():
             return _source_of_env(problem.env, None)
         case EnvMaker():
-            made = problem.make()
+            factory = EnvFactory(problem.make)
+            made = factory.make()
             if isinstance(made, MDP | Simulator | Bandit):
                 return source_of(made)
-            return _source_of_env(made, problem.make)
+            with closed_on_error(factory):
+                return _source_of_env(made, factory)
 
 
 def _source_of_id(env_id: EnvId, max_episode_steps: int | None) -> Source:
     """The fastest faithful form of an id: compiled dynamics, its table, or the env itself."""
-    if env_id.id in CLASSIC_CONTROL and not env_id.options:
-        return DynamicsSource(CLASSIC_CONTROL[env_id.id](), env_id)
-    as_registered = not env_id.options and max_episode_steps is None
+    spec = None if env_id.options else registration(env_id.id)
+    if spec is not None and (twin := twin_of(spec)):
+        return DynamicsSource(twin, env_id)
+    as_registered = spec is not None and max_episode_steps is None
     if as_registered and env_id.id in _models:
-        entry, model = _models[env_id.id]
-        if entry is registration(env_id.id):
+        cached_spec, text, model = _models[env_id.id]
+        if cached_spec is spec and text == repr(spec):
             return ModelSource(model, twin=True)
 
     options = {"max_episode_steps": max_episode_steps, **env_id.options}
-    make = functools.partial(make_env, env_id.id, **options)
-    env = make()
-    # Only Gymnasium's own envs are known to do just what their P says.
-    if not type(env.unwrapped).__module__.startswith("gymnasium.envs.") or why_not_a_model(env):
-        return EnvSource(env, env_id, make)
-    model = MDP.from_gymnasium(env)
+    factory = EnvFactory(functools.partial(make_env, env_id.id, **options))
+    env: Any = factory.make()
+    with closed_on_error(factory):
+        if not has_trusted_table(env):
+            return EnvSource(env, env_id, factory)
+        model = MDP.from_gymnasium(env)
+    factory.close()
     if as_registered:
-        _models[env_id.id] = registration(env_id.id), model
+        _models[env_id.id] = spec, repr(spec), model
     return ModelSource(model, twin=True)
 
 
-def _source_of_env(env: object, make: Callable[[], object] | None) -> Source:
+def _source_of_env(env: object, factory: EnvFactory | None) -> Source:
     import gymnasium
 
     if isinstance(env, gymnasium.vector.VectorEnv):
-        return VectorSource(env, make)
+        return VectorSource(env, factory)
     if isinstance(env, gymnasium.Env):
-        return EnvSource(env, None, make)
+        return EnvSource(env, None, factory)
     raise _not_a_problem(env)
 
 
@@ -168,6 +179,7 @@ def source_maker(given: object, max_episode_steps: int | None) -> Callable[[], S
     if isinstance(problem, EnvObject):
         raise SterlingError("Runs cannot share one env object. Give a function that makes the env.")
     first = source_of(problem, max_episode_steps)
+    first.close()
     if first.model is not None:
         return functools.partial(ModelSource, first.model, first.twin)
     shared = first.bandit if isinstance(first, BanditSource) else given

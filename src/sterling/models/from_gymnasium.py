@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import sys
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 Env: TypeAlias = "gymnasium.Env[Any, Any]"
 """An env with any spaces."""
 
+AnyEnv: TypeAlias = "Env | gymnasium.vector.VectorEnv[Any, Any, Any]"
+
 _HARMLESS_WRAPPERS = {
     "HumanRendering",
     "OrderEnforcing",
@@ -35,6 +39,23 @@ _HARMLESS_WRAPPERS = {
 def is_env(problem: object) -> bool:
     """Whether a problem is an env object. An env's class is a function that makes one."""
     return hasattr(problem, "unwrapped") and not isinstance(problem, type)
+
+
+def as_env(value: object) -> AnyEnv | None:
+    """The value, if it is an env or a vector env. Gymnasium is not imported to find out."""
+    if "gymnasium" not in sys.modules:
+        return None
+    import gymnasium
+
+    return value if isinstance(value, gymnasium.Env | gymnasium.vector.VectorEnv) else None
+
+
+def layers_of(env: AnyEnv) -> list[Any]:
+    """An env's wrappers from the outside in, and then the env inside them."""
+    layers: list[Any] = [env]
+    while layers[-1] is not env.unwrapped:
+        layers.append(vars(layers[-1]).get("env", env.unwrapped))
+    return layers
 
 
 def registration(env_id: str) -> EnvSpec | None:
@@ -61,7 +82,7 @@ def make_env(env_id: str, **options: Any) -> Env:
         raise SterlingError(f"{env_id} does not take the options {options}: {error}") from error
 
 
-def env_name(env: Env | gymnasium.vector.VectorEnv[Any, Any, Any]) -> str:
+def env_name(env: AnyEnv) -> str:
     """An env's id, or else the name of its class."""
     return env.spec.id if env.spec else type(env.unwrapped).__name__
 
@@ -73,12 +94,42 @@ def time_limit(env: Env) -> int | None:
 
 def initial_distribution(env: Env) -> ArrayLike | None:
     """The start distribution, under the name that Gymnasium's toy-text envs give it."""
-    return getattr(env.unwrapped, "initial_state_distrib", None)
+    for layer in _layers_that_start_alike(env):
+        if _defines(layer, "initial_state_distrib"):
+            distribution: ArrayLike = layer.initial_state_distrib
+            return distribution
+    return None
+
+
+def _layers_that_start_alike(env: Env) -> list[Any]:
+    """The layers down to the first wrapper that may change what `reset` returns."""
+    import gymnasium
+
+    layers = layers_of(env)
+    for depth, wrapper in enumerate(layers[:-1]):
+        kind = type(wrapper)
+        if kind.__name__ not in _HARMLESS_WRAPPERS and kind.reset is not gymnasium.Wrapper.reset:
+            return layers[: depth + 1]
+    return layers
+
+
+def _defines(layer: Any, name: str) -> bool:
+    """Whether a layer has an attribute of its own. Some wrappers pass on those of their env."""
+    if layer is layer.unwrapped:
+        return hasattr(layer, name)
+    return inspect.getattr_static(layer, name, None) is not None
+
+
+def _table_owner(env: Env) -> Any:
+    """The outermost layer that has a `P`, or None."""
+    return next((layer for layer in layers_of(env) if _defines(layer, "P")), None)
 
 
 def grid_layout(env: Env) -> tuple[int, tuple[str, ...]] | None:
     """For Gymnasium's gridworlds, the width of the grid and the direction of each action."""
     core: Any = env.unwrapped
+    if (env.observation_space, env.action_space) != (core.observation_space, core.action_space):
+        return None
     if type(core).__name__ == "FrozenLakeEnv":
         return int(core.ncol), ("left", "down", "right", "up")
     if type(core).__name__ == "CliffWalkingEnv":
@@ -88,18 +139,24 @@ def grid_layout(env: Env) -> tuple[int, tuple[str, ...]] | None:
 
 def why_not_a_model(env: Env) -> str | None:
     """Why an env's `P` cannot stand for the env, or None if it can."""
-    core = env.unwrapped
-    if not hasattr(core, "P"):
+    owner = _table_owner(env)
+    if owner is None:
         return "it has no table of transitions, P"
-    if getattr(core, "fickle_passenger", False):
+    if getattr(owner, "fickle_passenger", False):
         return "with fickle_passenger=True, its P is not what its step does"
     layer: Any = env
-    while layer is not core:
+    while layer is not owner:
         wrapper = type(layer).__name__
         if wrapper not in _HARMLESS_WRAPPERS:
             return f"its P knows nothing of the wrapper {wrapper} (see env.unwrapped)"
         layer = layer.env
     return None
+
+
+def has_trusted_table(env: Env) -> bool:
+    """Only Gymnasium's own envs are known to do just what their `P` says."""
+    is_gymnasiums = type(_table_owner(env)).__module__.startswith("gymnasium.envs.")
+    return is_gymnasiums and why_not_a_model(env) is None
 
 
 def draft_of_env(env: Env) -> Draft:
@@ -110,7 +167,6 @@ def draft_of_env(env: Env) -> Draft:
     actions = space_of(env.action_space, "action_space")
     if not (isinstance(states, Labels) and isinstance(actions, Labels)):
         raise SterlingError(f"{env_name(env)} is not a model: its spaces are not finite.")
-    core: Any = env.unwrapped
     try:
         rows = [
             (
@@ -121,7 +177,7 @@ def draft_of_env(env: Env) -> Draft:
                 float(reward),
                 checks.flag("terminated", terminated),
             )
-            for state, by_action in _items(core.P)
+            for state, by_action in _items(_table_owner(env).P)
             for action, outcomes in _items(by_action)
             for probability, next_state, reward, terminated in outcomes
         ]

@@ -7,6 +7,7 @@ MRP. The work is done elsewhere, in a `from_` file for each form of input.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import closing
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -469,7 +470,8 @@ class MDP(FiniteModel):
         Parameters
         ----------
         env : env or str
-            The env, or its id. It is refused inside a wrapper that may change its steps.
+            The env, or its id. The outermost `P` is used, which may be a wrapper's. It is refused
+            inside a further wrapper that may change its steps.
         discount : float, optional
             From 0 to 1.
         start : state, dict, array, Series or path, optional
@@ -491,8 +493,9 @@ class MDP(FiniteModel):
         '16 states (5 terminal), 4 actions'
         """
         if isinstance(env, str):
-            env = from_gymnasium.make_env(env, **options)
-        elif options or not from_gymnasium.is_env(env):
+            with closing(from_gymnasium.make_env(env, **options)) as made:
+                return cls.from_gymnasium(made, discount, start=start, minimize=minimize)
+        if options or not from_gymnasium.is_env(env):
             raise SterlingError("from_gymnasium takes an env, or an id with the env's options.")
         if start is None:
             start = from_gymnasium.initial_distribution(env)

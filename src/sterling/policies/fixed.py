@@ -1,6 +1,6 @@
 """A policy over labeled states and actions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -13,9 +13,10 @@ from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
 from sterling.policies.base import BasePolicy, Mixture, require_step
 from sterling.policies.provenance import Provenance, with_provenance
-from sterling.spaces import Labels, Parts, Space
+from sterling.spaces import Labels, Parts, Product, Space
 from sterling.spaces.alignment import aligned, is_frame, is_series
-from sterling.spaces.part_masks import allowed_options
+from sterling.spaces.masks import mask_in
+from sterling.spaces.part_masks import allowed_options, joint_mask
 from sterling.text import listing, plural, summary
 
 
@@ -38,13 +39,40 @@ def allowed_by(mask: Any, actions: Labels | Parts, *count: int) -> Flags:
         allowed = np.asarray(mask)
     except ValueError:  # The rows differ in length.
         allowed = np.zeros(0)
-    if allowed.shape != (*count, len(actions)) or not ((allowed == 0) | (allowed == 1)).all():
-        advice = f" Give one for each of the {count[0]:,} observations." if count else ""
-        raise SterlingError(
-            f"A mask holds 1 (allowed) or 0 for each of the {len(actions)} actions, not {mask!r}."
-            f"{advice}"
-        )
-    return allowed != 0
+    if allowed.shape == (*count, len(actions)) and ((allowed == 0) | (allowed == 1)).all():
+        return allowed != 0
+    advice = f" Give one for each of the {count[0]:,} observations." if count else ""
+    if isinstance(actions, Product):
+        if count and isinstance(mask, Sequence | np.ndarray) and len(mask) == count[0]:
+            return np.array([allowed_by(row, actions) for row in mask])
+        if not count and (joint := joint_mask(mask, actions)) is not None:
+            return joint
+        sizes = listing([len(values) for values in actions.ranges])
+        advice += f" It may also be a mask for each part of an action, of the sizes {sizes}."
+    raise SterlingError(
+        f"A mask holds 1 (allowed) or 0 for each of the {len(actions)} actions, not {mask!r}."
+        f"{advice}"
+    )
+
+
+def allowed_in(observation: object, mask: object, actions: Labels | Parts) -> Flags | None:
+    """What both `mask` and the observation's own mask allow. None if there is neither."""
+    own = mask_in(observation)
+    if own is None:
+        return None if mask is None else allowed_by(mask, actions)
+    allowed = allowed_by(own, actions)
+    return allowed if mask is None else allowed & allowed_by(mask, actions)
+
+
+def allowed_in_each(
+    observations: object, masks: object, actions: Labels | Parts, count: int
+) -> Flags | None:
+    """`allowed_in` for each of `count` observations, with its row of any `masks`."""
+    allowed = None if masks is None else allowed_by(masks, actions, count)
+    if not isinstance(observations, Iterable) or mask_in(next(iter(observations), None)) is None:
+        return allowed
+    own = allowed_by(list(map(mask_in, observations)), actions, count)
+    return own if allowed is None else own & allowed
 
 
 def _each_allowed(masks: object, actions: Parts, count: int) -> Flags:
@@ -130,10 +158,9 @@ class Policy(Tabular, BasePolicy):
 
     def batch(self, observations: Any, masks: ArrayLike | None = None) -> Array:
         """An array with an action for each of the `observations`, within its row of `masks`."""
-        if masks is not None:
-            allowed = allowed_by(
-                masks, self.actions, len(checks.sequence("The states", observations))
-            )
+        count = len(checks.sequence("The states", observations))
+        allowed = allowed_in_each(observations, masks, self.actions, count)
+        if allowed is not None:
             chosen = [self(*pair) for pair in zip(observations, allowed, strict=True)]
             return self.actions.decode_all(np.array(list(map(self.actions.find, chosen)), int))
         states = self.states.encode_all(observations, "state")
@@ -146,11 +173,13 @@ class Policy(Tabular, BasePolicy):
     def __call__(self, observation: object, mask: ArrayLike | None = None) -> Any:
         """The action for an `observation`, drawn if there are several, or None if it has none.
 
-        `mask` holds 1 for each action that may be taken.
+        `mask` holds 1 for each action that may be taken, as does a Dict observation's own
+        "action_mask".
         """
         state = self.states.encode(observation, "state")
         first = self.offsets[state]
-        if mask is None and self.offsets[state + 1] - first == 1:
+        is_unmasked = mask is None and mask_in(observation) is None
+        if is_unmasked and self.offsets[state + 1] - first == 1:
             return self.actions.decode(self.action[first])
         chances = self.probabilities(observation, mask)
         if not chances.any():
@@ -159,7 +188,7 @@ class Policy(Tabular, BasePolicy):
 
     def probabilities(self, observation: object, mask: ArrayLike | None = None) -> Floats:
         """The probability of each of `actions` at an `observation`, among those `mask` allows."""
-        allowed = None if mask is None else allowed_by(mask, self.actions)
+        allowed = allowed_in(observation, mask, self.actions)
         chances = self.row(self.states.encode(observation, "state"), allowed)
         if allowed is not None and allowed.any() and not chances.any():
             raise SterlingError(f"The mask allows none of the policy's actions in {observation!r}.")

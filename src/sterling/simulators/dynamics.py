@@ -245,6 +245,7 @@ def _has_method(dynamics: object, name: str) -> bool:
 def like_env(env_id: str, dynamics: Dynamics, state_size: int | None = None) -> Simulator:
     """A simulator with the name, the spaces and the time limit of a Gymnasium env."""
     env = make_env(env_id)
+    env.close()
     return Simulator(
         dynamics, env.observation_space, env.action_space, state_size, time_limit(env), name=env_id
     )

@@ -1,6 +1,6 @@
 """Gymnasium envs as a simulator, alone or side by side. They are stepped through callbacks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +11,14 @@ from sterling.compiled import Callback, PythonCall, part
 from sterling.errors import SterlingError
 from sterling.models.from_gymnasium import env_name, time_limit
 from sterling.models.mdp import SIMULATOR_DISCOUNT
+from sterling.policies.fixed import mask_size
+from sterling.simulators.env_factory import EnvFactory
 from sterling.simulators.live import LiveSource
+from sterling.simulators.masks import env_mask, mask_method
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
 from sterling.spaces import Parts, Space, space_of
+from sterling.spaces.masks import MASK_KEY
 from sterling.spaces.parts import action_space_of
 
 _LONGEST_REPLAY = 100_000
@@ -54,14 +58,15 @@ class EnvSource(LiveSource):
     keeps_time_limit = True
 
     def __init__(
-        self, env: Any, origin: EnvId | None = None, make: Callable[[], object] | None = None
+        self, env: Any, origin: EnvId | None = None, factory: EnvFactory | None = None
     ) -> None:
         states = declared_space(env, "observation_space")
         actions = declared_space(env, "action_space")
         super().__init__(states, actions, env_name(env))
         self.env = env
         self.origin = origin
-        self._make = make
+        self.factory = factory
+        self._mask_method = mask_method(env) if mask_size(actions) else None
         self.strict = True
         """Whether an action that the mask bars is an error."""
         self.discount = SIMULATOR_DISCOUNT
@@ -77,9 +82,9 @@ class EnvSource(LiveSource):
         """The actions of this episode."""
 
     def another(self, rows: int = 1) -> Source | None:
-        if self._make is None:
+        if self.factory is None:
             return None
-        sources = [EnvSource(self._make(), self.origin, self._make) for _ in range(rows)]
+        sources = [EnvSource(self.factory.make(), self.origin, self.factory) for _ in range(rows)]
         distinct_envs = {id(source.env.unwrapped) for source in [self, *sources]}
         if len(distinct_envs) <= rows:
             return None
@@ -121,7 +126,7 @@ class EnvSource(LiveSource):
             raise SterlingError(f"{self.name}: reset must return (observation, info).")
         self._seeded = True
         try:
-            self.arrive(result[0], result[1].get("action_mask"), acting=True)
+            self.arrive(result[0], self._mask(result[1].get(MASK_KEY)), acting=True)
         except SterlingError as error:
             raise SterlingError(f"{self.name}, in reset: {error}") from None
 
@@ -134,17 +139,25 @@ class EnvSource(LiveSource):
             self._taken.append(action.copy() if action.ndim else action)
         try:
             observation, reward, terminated, truncated, info = result
+            mask = info.get(MASK_KEY)
+        except (AttributeError, TypeError, ValueError) as error:
+            raise SterlingError(
+                f"{self.name}: step must return (observation, reward, terminated, truncated, info)."
+            ) from error
+        try:
             ended = self.record(reward, terminated, truncated)
-            self.arrive(observation, info.get("action_mask"), not ended)
+            # An env's method need not work once its episode is over.
+            self.arrive(observation, mask if terminated else self._mask(mask), not ended)
             self.steps.last[0] = ended
         except SterlingError as error:
             state = self.states.decode(self.steps.state[0])
             place = f"after action {self.actions.decode(action)!r} in state {state!r}"
             raise SterlingError(f"{self.name}, {place}: {error}") from None
-        except (AttributeError, TypeError, ValueError) as error:
-            raise SterlingError(
-                f"{self.name}: step must return (observation, reward, terminated, truncated, info)."
-            ) from error
+
+    def _mask(self, from_info: object) -> object:
+        if self._mask_method is None:
+            return from_info
+        return env_mask(self.actions, from_info, self._mask_method())
 
     def raise_failure(self) -> None:
         self._began = {}
@@ -193,6 +206,7 @@ class EnvBatch(Source):
         self._members = members
         first = members[0]
         self.name = first.name
+        self.factory = first.factory
         self.states = first.states
         self.discount = SIMULATOR_DISCOUNT
         self.time_limit = first.time_limit

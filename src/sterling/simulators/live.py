@@ -7,11 +7,12 @@ import numpy as np
 from sterling.arrays import INDEX, Array, Flags
 from sterling.errors import SterlingError
 from sterling.models import MDP
-from sterling.policies.fixed import mask_size
+from sterling.policies.fixed import allowed_in, mask_size
 from sterling.simulators.masks import Masks
 from sterling.simulators.source import Source, check_spaces_fit
 from sterling.simulators.steps import LARGEST_REWARD, Steps
 from sterling.spaces import Labels, Parts, Space
+from sterling.spaces.masks import mask_in
 from sterling.spaces.parts import parts_of
 
 _FLAGS: dict[object, bool] = {False: False, True: True}
@@ -70,7 +71,7 @@ class LiveSource(Source):
         return source
 
     def arrive(self, observation: object, mask: object, acting: bool) -> None:
-        """Write the next state and its available actions.
+        """Write the next state and the actions that `mask` and the observation's own mask allow.
 
         A state that the agent is not known to be `acting` in may come without its mask, or with an
         empty one. It then has the actions that it has offered before.
@@ -78,6 +79,8 @@ class LiveSource(Source):
         self.steps.next_state[0] = state = self.states.encode(observation, "observation")
         masks = self._masks
         known = masks.offered.get(state, 0) if type(state) is int else 0
+        if (own_mask := mask_in(observation)) is not None and self._width:
+            mask = own_mask if mask is None else allowed_in(observation, mask, masks.actions)
         if mask is not None and self._width:
             bits = masks.bits(mask)
         elif acting and not self._restricted:

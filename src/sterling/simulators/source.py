@@ -1,5 +1,7 @@
 """Where experience comes from, as Python sees it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from sterling.policies.base import BasePolicy
 from sterling.policies.fixed import mask_size
 from sterling.policies.provenance import Provenance
 from sterling.simulators.bandit_problem import Bandit
+from sterling.simulators.env_factory import EnvFactory
 from sterling.simulators.steps import Stepper, Steps
 from sterling.spaces import Labels, Parts, Space
 from sterling.spaces.storage import describe
@@ -56,6 +59,8 @@ class Source:
     bandit: Bandit | None = None
     twin = False
     """Whether `model` stands in for a Gymnasium env, whose time limit it then keeps."""
+    factory: EnvFactory | None = None
+    """What made its envs, unless the user did. It is shared with each `another`."""
 
     def __init__(self) -> None:
         self.rng = np.random.Generator(np.random.SFC64(0))
@@ -83,6 +88,16 @@ class Source:
 
     def split_actions(self) -> None:
         """Before any step: where joint actions are many, take each action as its `Parts`."""
+
+    def close(self) -> None:
+        """Close the envs that were made for this source, and for each `another`."""
+        if self.factory is not None:
+            self.factory.close()
+
+    def close_with(self, owner: object) -> None:
+        """Close when `owner` is collected, or else at exit."""
+        if self.factory is not None:
+            self.factory.close_with(owner)
 
     def check_policy(self, policy: BasePolicy) -> None:
         """Refuse a policy that this source could not follow as it is meant."""
@@ -133,3 +148,13 @@ class Source:
     def resume(self, header: dict[str, Any], arrays: dict[str, Array]) -> bool:
         """Go back to the state in `steps`, which a checkpoint held. False if that is impossible."""
         raise NotImplementedError
+
+
+@contextmanager
+def closed_on_error(opened: Source | EnvFactory) -> Iterator[None]:
+    """For the time between making an env and handing it to an owner."""
+    try:
+        yield
+    except BaseException:
+        opened.close()
+        raise

@@ -1,5 +1,6 @@
 """Reading a mask of actions that have parts."""
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from sterling.arrays import Array, Flags
 from sterling.errors import SterlingError
 from sterling.spaces.parts import Parts
-from sterling.spaces.structured import Layout
+from sterling.spaces.structured import Layout, Product
 
 _EITHER = 2
 """In Gymnasium's mask of a MultiBinary space, 0 and 1 fix a part, and this leaves it free."""
@@ -22,20 +23,34 @@ def allowed_options(mask: object, actions: Parts) -> Flags:
     has an entry for each joint action.
     """
     counts = [len(values) for values in actions.ranges]
+    parts = _by_part(mask, counts, actions.layout)
+    if parts is not None:
+        return np.concatenate(parts)
     try:
-        numbers = _as_numbers(mask)
-        if numbers is not None and numbers.shape == (actions.options,):
-            return _flags(numbers, actions.options)
-        if numbers is not None and numbers.shape == (math.prod(counts),):
-            joint = _flags(numbers, len(numbers)).reshape(counts)
-        else:
-            return np.concatenate(_of_each_part(mask, actions.layout, iter(counts)))
-    except (LookupError, TypeError, ValueError):
+        joint = _flags(mask, math.prod(counts)).reshape(counts)
+    except (TypeError, ValueError):
         raise SterlingError(
             f"The {actions} take a tuple with a mask for each part, which holds 1 (allowed) or 0 "
             f"for each of its values, not {mask!r:.200}."
         ) from None
     return _of_joint(joint, actions)
+
+
+def joint_mask(mask: object, actions: Product) -> Flags | None:
+    """A flag for each joint action, from the parts' masks. None if the mask has another form."""
+    parts = _by_part(mask, [len(values) for values in actions.ranges], actions.layout)
+    return None if parts is None else functools.reduce(np.logical_and.outer, parts).ravel()
+
+
+def _by_part(mask: object, counts: list[int], layout: Layout) -> list[Flags] | None:
+    """The flags of each part, or None if the mask is not theirs, nested or end to end."""
+    numbers = _as_numbers(mask)
+    try:
+        if numbers is not None and numbers.shape == (sum(counts),):
+            return np.split(_flags(numbers, len(numbers)), np.cumsum(counts)[:-1])
+        return _of_each_part(mask, layout, iter(counts))
+    except (LookupError, TypeError, ValueError):
+        return None
 
 
 def _as_numbers(mask: object) -> Array | None:

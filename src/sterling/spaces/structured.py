@@ -12,6 +12,7 @@ import numpy as np
 from sterling import checks
 from sterling.arrays import Array, Floats, Integers
 from sterling.errors import SterlingError
+from sterling.spaces.entries import check_flattenable
 from sterling.spaces.labels import Labels, plain
 from sterling.spaces.tuples import IntegerTuples, StateForm
 
@@ -136,8 +137,6 @@ class Vector:
     def __init__(self, space: GymnasiumSpace) -> None:
         from gymnasium import spaces
 
-        if not space.is_np_flattenable:
-            raise SterlingError(f"The space {space} has no fixed size. Wrap the env to give one.")
         self.space: Any = space
         self.size = spaces.flatdim(space)
         self._spaces = spaces  # Importing it at each call would slow every step of an env.
@@ -220,6 +219,7 @@ def space_of(space: object, name: str) -> Space:
         raise SterlingError(
             f"{name} must be a Gymnasium space, a count or a list of labels, not {space!r}."
         )
+    check_flattenable(space, name)
     ranges: list[range] = []
     layout = layout_of(space, ranges)
     counts = itertools.accumulate((r.stop - r.start for r in ranges), operator.mul)

@@ -12,7 +12,7 @@ from sterling.functions.learned_policy import LearnedPolicy, action_probabilitie
 from sterling.functions.snapshots import LinearSnapshot, Snapshot
 from sterling.policies.base import BasePolicy
 from sterling.policies.distributions import ActorDistribution, Argmax
-from sterling.policies.fixed import Policy
+from sterling.policies.fixed import Policy, allowed_in
 from sterling.policies.forms import as_policy
 from sterling.policies.provenance import combined
 from sterling.spaces import Labels
@@ -142,9 +142,11 @@ class Learned:
         if self._listed_states is not None:
             return float(self.values[self._listed_states.encode(observation, "observation")])
         [row] = self.estimates.table(self.task.states.encode_all([observation], "observation"))
-        if self._is_greedy or not self.by_action:
+        if not self.by_action:
             return float(row.max())
-        mask = np.ones(len(row), bool)
+        mask = allowed_in(observation, np.ones(len(row), bool), self.task.actions)
+        if self._is_greedy:
+            return float(max(row[mask], default=0))
         return float(row @ self.policy.probabilities_over(self.task.actions, observation, mask))
 
     @cached_property

@@ -90,6 +90,7 @@ class Learner(Tabular):
         """Wrap a run. This is for Sterling's own verbs."""
         learner = cls.__new__(cls)
         learner._run = run
+        run.source.close_with(run)
         return learner
 
     # What was assumed.

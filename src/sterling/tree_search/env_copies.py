@@ -12,9 +12,11 @@ from sterling.arrays import Array, Floats, Integers
 from sterling.compiled.arithmetic import mixed
 from sterling.errors import SterlingError
 from sterling.policies.distributions import AvailableActions
-from sterling.policies.fixed import allowed_by
+from sterling.policies.fixed import allowed_in
 from sterling.simulators.env import EnvSource
+from sterling.simulators.masks import env_mask, mask_method
 from sterling.spaces import Labels
+from sterling.spaces.masks import MASK_KEY
 from sterling.tree_search.generative import ROOT
 
 if TYPE_CHECKING:
@@ -96,6 +98,16 @@ class GenerativeEnv:
         self._check_env()
         self._slots[ROOT] = _Snapshot(self._source.env, observation, np.array(actions), 0)
 
+    def available(self, env: _Env, observation: object, mask: object) -> Integers:
+        """The actions that `mask`, the env's own method and its latest observation all allow."""
+        actions = self._source.actions
+        if not isinstance(actions, Labels):
+            actions, observation = self._env_actions, None
+        elif method := mask_method(env):
+            mask = env_mask(actions, mask, method())
+        allowed = allowed_in(observation, mask, actions)
+        return self._all_actions if allowed is None else np.flatnonzero(allowed)
+
     def save(self, slot: int) -> None:
         self._slots[slot] = _Snapshot(self._env, self._observation, self._actions, self._key)
 
@@ -128,11 +140,9 @@ class GenerativeEnv:
         self._observation = self._source.states.encode(observation, "observation")
         bits = int.from_bytes(np.asarray(self._observation).tobytes()) % _HASH_MODULUS
         self._key = mixed(mixed(self._key + 1, int(action)), bits)
-        mask = info.get("action_mask")
-        if mask is None:
-            self._actions = self._all_actions
-        else:
-            self._actions = np.flatnonzero(allowed_by(mask, self._env_actions))
+        self._actions = self._all_actions
+        if not (terminated or truncated):
+            self._actions = self.available(self._env, observation, info.get(MASK_KEY))
         ended = bool(terminated or truncated or not len(self._actions))
         return checks.number("The env's reward", float(reward)), ended
 

@@ -10,7 +10,6 @@ from sterling.arrays import Array, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.models import MDP
 from sterling.models.pomdp import POMDP
-from sterling.policies.fixed import allowed_by
 from sterling.simulators.dynamics import DynamicsSource
 from sterling.simulators.env import EnvSource
 from sterling.simulators.games import Position
@@ -128,19 +127,16 @@ class SimulatorRoot:
 class EnvRoot:
     """The search starts from wherever the env is, and the state is its latest observation."""
 
-    def __init__(
-        self, source: EnvSource, actions: Labels, candidates: Array | None, made_here: bool
-    ) -> None:
+    def __init__(self, source: EnvSource, candidates: Array | None, made_here: bool) -> None:
         """An env that was `made_here`, from an id or a function, stays at its start."""
         self.model = GenerativeEnv(source, candidates)
         self._source = source
-        self._actions = actions
         self._made_here = made_here
 
     def move_to(self, state: object, mask: object) -> None:
         source = self._source
         observation = None if state is None else source.states.encode(state, "observation")
-        actions: Integers = np.arange(len(self._actions))
+        offered: Integers | None = None
         if self._made_here:
             if state is not None:
                 raise SterlingError(
@@ -149,11 +145,12 @@ class EnvRoot:
             observation = source.steps.next_state[0]
             if isinstance(source.actions, Labels):
                 first, stop = source.steps.next_span[0]
-                actions = source.steps.choices[first:stop]
+                offered = source.steps.choices[first:stop]
         if source.time_limit and self._elapsed_steps() >= source.time_limit:
             raise SterlingError(f"The episode of {source.name} is over, so there is no move.")
-        if mask is not None:
-            actions = np.flatnonzero(allowed_by(mask, self._actions))
+        actions = self.model.available(source.env, state, mask)
+        if offered is not None:
+            actions = np.intersect1d(actions, offered)
         if not len(actions):
             raise SterlingError("The mask allows no action.")
         self.model.set_root(observation, actions)

@@ -24,7 +24,7 @@ from sterling.simulators.env import EnvSource
 from sterling.simulators.games import Position
 from sterling.simulators.live import LiveSource
 from sterling.simulators.model import ModelSource
-from sterling.simulators.source import Source
+from sterling.simulators.source import Source, closed_on_error
 from sterling.spaces import Labels, Parts, Space
 from sterling.text import figure, plural, summary, tabulated
 from sterling.training.task import Task
@@ -138,6 +138,21 @@ class Searcher(BasePolicy):
     ) -> None:
         check_planner(planner)
         source = problem if isinstance(problem, Source) else source_of(problem)
+        if source is not problem:
+            source.close_with(self)
+        is_users = source is problem or is_env(problem)
+        with closed_on_error(source):
+            self._start(planner, source, seed, discount, actions, made_here=not is_users)
+
+    def _start(
+        self,
+        planner: Planner,
+        source: Source,
+        seed: int | None,
+        discount: float | None,
+        actions: Collection[object] | None,
+        made_here: bool,
+    ) -> None:
         pomdp = source.pomdp
         if pomdp is not None:
             if not isinstance(planner, MonteCarloSearch):
@@ -158,8 +173,7 @@ class Searcher(BasePolicy):
         is_guided = isinstance(planner, MonteCarloSearch) and planner.is_guided
         if pomdp is None:
             self._task = self._task_on(source.states, discount, weights_rng)
-            is_users = isinstance(problem, Source) or is_env(problem)
-            self._root = self._observed_root(start_rng, made_here=not is_users)
+            self._root = self._observed_root(start_rng, made_here)
         elif is_guided or discount == 1:
             self._task = self._task_on(source.states, discount, weights_rng)
             self._root = BeliefRoot(pomdp, shows_state=False)
@@ -198,7 +212,7 @@ class Searcher(BasePolicy):
                 if made_here:
                     source.seed(start_rng)
                     source.reset(0)
-                return EnvRoot(source, self.actions, self._candidates, made_here)
+                return EnvRoot(source, self._candidates, made_here)
         raise SterlingError(
             f"Search needs a model, a simulator, a game or one env, not {source.name}."
         )
