@@ -35,6 +35,7 @@ nav:
       - networks.md
       - policy-gradients.md
       - continuous-control.md
+      - exporting.md
       - learned-models.md
       - search.md
       - bandits.md

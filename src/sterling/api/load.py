@@ -12,11 +12,15 @@ from sterling.errors import SterlingError
 from sterling.evaluation.keep_best import best_for
 from sterling.files import PathLike, suffix
 from sterling.formats import archive
+from sterling.functions.learned_policy import LearnedPolicy
+from sterling.functions.restoring import read_policy
 from sterling.inputs.problems import ProblemLike, for_agent, source_of
 from sterling.models import MDP, npz
 from sterling.models.from_gymnasium import registration
 from sterling.models.log import Log
 from sterling.models.using_logs import labeled_if_possible
+from sterling.policies.base import BasePolicy
+from sterling.policies.portable.npz_file import holds_policy
 from sterling.policies.rules import RulePolicy
 from sterling.policies.schedules import Decay, Visits
 from sterling.problems import SIMULATED, in_catalog
@@ -50,34 +54,45 @@ def load(path: PathLike, *, agent: Agent, problem: "ProblemLike | None" = None) 
 def load(path: PathLike, *, agent: Agent | None = None, problem: ProblemLike) -> Learner: ...
 
 
+@overload
+def load(path: PathLike, *, function: functions.Linear | functions.Network) -> LearnedPolicy: ...
+
+
 # What a path alone holds is known only when it is read, as with `numpy.load`.
 @overload
 def load(path: PathLike, *, agent: None = None, problem: None = None) -> Any: ...
 
 
 def load(
-    path: PathLike, *, agent: Agent | None = None, problem: "ProblemLike | None" = None
-) -> "Learner | Comparison | RulePolicy":
-    """Read a saved learner, a table of rules, or the folder of a comparison.
+    path: PathLike,
+    *,
+    agent: Agent | None = None,
+    problem: "ProblemLike | None" = None,
+    function: functions.Linear | functions.Network | None = None,
+) -> "Learner | Comparison | BasePolicy":
+    """Read a saved learner, a policy's .npz file, a table of rules, or the folder of a comparison.
 
     A learner goes on exactly as if it had never stopped. Nothing in a file is run as code.
 
     Parameters
     ----------
     path : str or Path
-        A file that `Learner.save` or `checkpoint=` wrote, or a folder that `compare` was given as
-        `out`. From a folder come the seeds on which every agent has finished. A table must hold
-        rules, as `RulePolicy.save` writes them.
+        A file that `Learner.save`, `checkpoint=` or a policy's `save` wrote, or a folder that
+        `compare` was given as `out`. From a folder come the seeds on which every agent has
+        finished. A table must hold rules, as `RulePolicy.save` writes them.
     agent : Agent, optional
         The learner's agent, where it has code of your own, which a file cannot hold.
     problem : problem or "live", optional
         What the learner goes on with, where the file cannot hold it: an env object, which starts a
         new episode, or a simulator. With "live", it goes on through `act` and `observe`.
+    function : Linear or Network, optional
+        The function of a saved policy, where it has code of your own: a PyTorch module, or
+        features that are a Python function.
 
     Returns
     -------
-    Learner, RulePolicy or Comparison
-        A `RulePolicy` for a table, a `Comparison` for a folder, and otherwise a `Learner`.
+    Learner, Policy, LearnedPolicy, RulePolicy or Comparison
+        What was saved. A table gives a `RulePolicy`, and a folder gives a `Comparison`.
 
     Examples
     --------
@@ -89,6 +104,16 @@ def load(
     [0, 1, 2]
     """
     is_path = isinstance(path, str | os.PathLike)
+    if is_path and os.path.isfile(path) and holds_policy(path):
+        _refuse_learners_arguments(f"{path} is a policy", agent, problem)
+        return read_policy(path, function)
+    if function is not None and is_path and os.path.exists(path):
+        raise SterlingError(f"{path} is not a policy's .npz file, and function= is only for one.")
+    if is_path and suffix(path) == ".onnx":
+        raise SterlingError(
+            f"{path}: Sterling writes ONNX but does not read it. Run the file with onnxruntime, or "
+            "save the policy as .npz."
+        )
     if is_path and os.path.isdir(path):
         from sterling.comparison.store import read_comparison
 

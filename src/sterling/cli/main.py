@@ -14,6 +14,7 @@ import sterling as sl
 from sterling.cli.commands.compare import compare
 from sterling.cli.commands.course import course
 from sterling.cli.commands.evaluate import evaluate
+from sterling.cli.commands.export import export
 from sterling.cli.commands.frontier import frontier
 from sterling.cli.commands.improve import improve
 from sterling.cli.commands.listing import list_
@@ -45,6 +46,7 @@ def _root(version: Annotated[bool, Option("--version", help="Print the version."
 for _command in (solve, evaluate, frontier, tune, improve, compare, sensitivity, search, course):
     app.command()(_command)
 app.command()(record)
+app.command()(export)
 app.command("list")(list_)
 app.add_typer(train_app, name="train")
 

@@ -15,7 +15,7 @@ Problem = Annotated[
     str, Argument(help="A model's file, a name from `sterling list`, or a Gymnasium id.")
 ]
 Policy = Annotated[
-    str, Argument(help="A table of actions or of rules, a saved learner, or 'random'.")
+    str, Argument(help="A table of actions or of rules, a saved policy or learner, or 'random'.")
 ]
 Discount = Annotated[float | None, Option(help="The discount, from 0 to 1.")]
 DiscountOf = Annotated[

@@ -4,7 +4,8 @@ import hashlib
 import json
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from sterling.arrays import Array
 from sterling.errors import SterlingError
 from sterling.files import PathLike, atomic, opened
 
-FORMATS = {"learner": 2, "model": 2}
+FORMATS = {"learner": 2, "model": 2, "policy": 1}
 """The newest format of each kind of file, in which it is written unless its header has another."""
 
 VERSION = max(FORMATS.values())
@@ -54,6 +55,19 @@ def read_arrays(path: PathLike) -> dict[str, Array]:
             raise _damaged(path, str(error)) from error
 
 
+def peek(path: PathLike) -> tuple[str | None, list[str]]:
+    """The kind of an archive and the names of its arrays, as far as they can be read."""
+    kind = None
+    names = []
+    # Whatever is wrong with the file is reported when it is read in full.
+    with opened(path) as file, suppress(Exception), np.lib.npyio.NpzFile(file) as members:
+        names = members.files
+        header_size = zipfile.ZipFile(file).getinfo("header.npy").file_size
+        if header_size <= os.path.getsize(path) + _MOST_INFLATION:
+            kind = json.loads(members["header"].tobytes())["sterling"]
+    return kind, names
+
+
 def unpack(path: PathLike, kind: str, arrays: dict[str, Array]) -> dict[str, Any]:
     """Check the arrays of an archive, take the header out of them, and return it."""
     try:
@@ -79,6 +93,18 @@ def check_version(path: PathLike, version: int, newest: int = VERSION) -> None:
             f"{path} has format version {version}, and this Sterling reads up to {newest}. "
             "Upgrade Sterling."
         )
+
+
+@contextmanager
+def blaming(path: PathLike) -> Iterator[None]:
+    """Report the file as damaged if the block finds that its contents do not fit together."""
+    try:
+        yield
+    except SterlingError:
+        raise
+    except (LookupError, TypeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise _damaged(path, cause) from error
 
 
 def _damaged(path: PathLike, cause: str) -> SterlingError:

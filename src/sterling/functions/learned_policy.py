@@ -12,7 +12,8 @@ from sterling.arrays import INDEX, Array, Flags, Floats, Integers
 from sterling.compiled import bind, kernel, part
 from sterling.compiled.rows import put_action
 from sterling.errors import SterlingError
-from sterling.files import PathLike, atomic, suffix
+from sterling.files import PathLike, suffix
+from sterling.functions.describing import describe_policy
 from sterling.functions.networks.values import NetworkValues
 from sterling.functions.snapshots import Snapshot
 from sterling.functions.values import Values
@@ -25,6 +26,8 @@ from sterling.policies.distributions import (
     SoftmaxByPart,
 )
 from sterling.policies.fixed import allowed_by, allowed_in, allowed_in_each, mask_size
+from sterling.policies.portable.description import Description
+from sterling.policies.portable.npz_file import write_npz
 from sterling.policies.provenance import Provenance
 from sterling.spaces import Labels, Parts, Space
 from sterling.spaces.boxes import IntegerVector
@@ -243,7 +246,10 @@ class LearnedPolicy(VectorizedPolicy):
         )
 
     def save(self, path: PathLike) -> None:
-        """Write `weights` to a file that `numpy.load` reads.
+        """Write the policy to a file that `sl.load` and `numpy.load` read.
+
+        It has the arrays of `weights`, and others for the scaling, the features, the activation
+        and the actions. `export` writes ONNX.
 
         Parameters
         ----------
@@ -252,13 +258,15 @@ class LearnedPolicy(VectorizedPolicy):
         """
         if suffix(path) != ".npz":
             raise SterlingError(
-                "A policy over continuous observations or actions is no table. Save the learner, "
-                "or save the policy's weights as .npz."
+                f"{path}: a policy over continuous observations or actions is no table. Save it as "
+                ".npz, or write ONNX with export."
             )
-        weights = self.weights
-        arrays = weights if isinstance(weights, dict) else {"weights": weights}
-        with atomic(path) as file:
-            np.savez(file, allow_pickle=False, **arrays)
+        write_npz(self.description(), path)
+
+    def description(self) -> Description:
+        return describe_policy(
+            self.snapshot, self.distribution, self.states, self.actions, self.provenance
+        )
 
     def decide(self, observation: object, mask: Flags | None, step: int | None = None) -> Any:
         if mask is not None and not mask.any():

@@ -105,6 +105,10 @@ class NetworkSnapshot(Snapshot):
         if isinstance(architecture.inputs, Scaled):
             self._scale_inputs(np.array(architecture.inputs))
 
+    @property
+    def architecture(self) -> Architecture:
+        return self._architecture
+
     def _scale_inputs(self, scaling: Floats) -> None:
         center, factor = map(frozen, scaling)
         self._architecture = self._architecture.with_inputs(Scaled(center, factor))

@@ -7,8 +7,11 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
+from sterling import checks
 from sterling.arrays import Flags, Floats, Integers
 from sterling.errors import SterlingError
+from sterling.files import PathLike, atomic, is_gzipped, suffix
+from sterling.policies.portable.description import Description
 from sterling.policies.provenance import Provenance
 from sterling.spaces import Labels, Space
 
@@ -84,6 +87,45 @@ class BasePolicy(ABC):
         for action, probability in weighted:
             probabilities[actions.encode(action, "action from the policy,")] += probability
         return probabilities
+
+    def description(self) -> Description:
+        """All that the policy's actions depend on, from which its files are written."""
+        advice = (
+            "Export the policy of one step, policy.at(step), or save the whole as a table."
+            if self.depends_on_step
+            else "Only a table, or a policy that an agent has learned, can be."
+        )
+        raise SterlingError(f"A {type(self).__name__} cannot be written as ONNX or .npz. {advice}")
+
+    def export(self, path: PathLike, *, masks: bool = False) -> None:
+        """Write a table or a learned policy as an ONNX model. It needs the extra `onnx`.
+
+        The model takes a batch of raw observations. Its first output is `action`, the greedy
+        action in the env's own terms. Then come `probabilities`, `values`, or `mean` and `std`.
+
+        Parameters
+        ----------
+        path : str or path
+            The file's name, which must end in .onnx.
+        masks : bool, default False
+            Whether the model has the further input `mask`, which is true for each action that is
+            available.
+        """
+        content = onnx_model(self, path, masks)
+        with atomic(path) as file:
+            file.write(content)
+
+
+def onnx_model(policy: BasePolicy, path: PathLike, masks: bool) -> bytes:
+    """What `export` would write."""
+    if suffix(path) != ".onnx" or is_gzipped(path):
+        raise SterlingError(
+            f"{path}: export writes ONNX, so give a name that ends in .onnx. For other formats, "
+            "use save."
+        )
+    from sterling.policies.portable.onnx_file import as_onnx
+
+    return as_onnx(policy.description(), checks.flag("masks", masks))
 
 
 class VectorizedPolicy(BasePolicy):

@@ -19,7 +19,7 @@ from sterling.spaces import Parts, Vector
 _SQRT_2_PI = math.sqrt(math.tau)
 _NO_BOUND = 1e30
 """Gymnasium writes a missing bound as infinity or as the largest float32."""
-_LOG_STD_RANGE = 4
+LOG_STD_RANGE = 4
 """How far a learned log σ may move from its first value. This is ours."""
 _LOG_4 = math.log(4)
 _FARTHEST_TAIL = 30.0
@@ -266,10 +266,10 @@ class Gaussian(NamedTuple):
     def squashed(self, outputs: Floats, i: int) -> float:
         """tanh(u / 4) in dimension i, or 0 if σ is not learned."""
         size = len(self.low)
-        return math.tanh(outputs[size + i] / _LOG_STD_RANGE) if len(outputs) > size else 0.0
+        return math.tanh(outputs[size + i] / LOG_STD_RANGE) if len(outputs) > size else 0.0
 
     def sigma(self, squashed: float) -> float:
-        return self.std * math.exp(_LOG_STD_RANGE * squashed)
+        return self.std * math.exp(LOG_STD_RANGE * squashed)
 
     def draw(self, outputs: Floats, actions: Integers, rng: Generator) -> tuple[Floats]:
         for i in range(len(self.low)):
@@ -320,7 +320,7 @@ class Gaussian(NamedTuple):
         for i in range(len(self.low)):
             score[i] *= min(self.sigma(self.squashed(outputs, i)), 1.0) ** 2
         for i in range(len(self.low), len(score)):
-            score[i] /= _LOG_STD_RANGE
+            score[i] /= LOG_STD_RANGE
 
 
 @part
@@ -353,7 +353,7 @@ class SquashedGaussian(NamedTuple):
     def log_sigma(self, outputs: Floats, i: int) -> tuple[float, float]:
         """log(σ / std) in dimension i, and its derivative with respect to u."""
         u = outputs[len(self.low) + i]
-        shrinking = _LOG_STD_RANGE / (_LOG_STD_RANGE + abs(u))
+        shrinking = LOG_STD_RANGE / (LOG_STD_RANGE + abs(u))
         return u * shrinking, shrinking**2
 
     def sigma(self, outputs: Floats, i: int) -> float:

@@ -10,8 +10,11 @@ from numpy.typing import ArrayLike
 from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers, offsets_of, owners
 from sterling.errors import SterlingError
+from sterling.files import PathLike, check_not_an_input, suffix
 from sterling.formats.results import Tabular
 from sterling.policies.base import BasePolicy, Mixture, require_step
+from sterling.policies.portable.description import Description
+from sterling.policies.portable.npz_file import write_npz
 from sterling.policies.provenance import Provenance, with_provenance
 from sterling.spaces import Labels, Parts, Product, Space
 from sterling.spaces.alignment import aligned, is_frame, is_series
@@ -204,6 +207,38 @@ class Policy(Tabular, BasePolicy):
                 candidates = np.flatnonzero(allowed)
                 chances[candidates[self.preferences(state)[candidates].argmax()]] = 1
         return chances / (chances.sum() or 1.0)
+
+    def description(self) -> Description:
+        shape = len(self.states), len(self.actions)
+        what = "A row of probabilities for each state"
+        checks.fits_in_memory(what, 32 * shape[0] * shape[1], "Save the policy as .parquet.")
+        arrays = {"probabilities": np.zeros(shape)}
+        np.add.at(arrays["probabilities"], (owners(self.offsets), self.action), self.probability)
+        if self.preferences is not None:
+            rows = map(self.preferences, range(shape[0]))
+            arrays["preferences"] = np.fromiter(rows, np.dtype((float, shape[1:])), shape[0])
+        return Description(
+            self.states, self.actions, "position", "table", "table", arrays, self.provenance
+        )
+
+    def save(self, path: PathLike) -> None:
+        """Write the policy, in the format that the file's ending names.
+
+        A policy that a log chose keeps a record by which `evaluate` knows that log again.
+
+        Parameters
+        ----------
+        path : str or Path
+            It ends in .csv, .tsv, .csv.gz, .xlsx or .parquet for the table of `to_frame()`, or in
+            .npz for arrays that `numpy.load` and `sl.load` read.
+        """
+        if suffix(path) == ".onnx":
+            raise SterlingError(f"{path}: ONNX is written by export, not by save.")
+        if suffix(path) == ".npz":
+            check_not_an_input(path, self.files)
+            write_npz(self.description(), path)
+        else:
+            super().save(path)
 
     def _inputs(self) -> tuple[str, ...]:
         return self.files

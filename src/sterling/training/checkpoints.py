@@ -54,6 +54,8 @@ def check_savable(run: Run, path: PathLike) -> None:
             f"{path}: a saved learner is no table. Give another ending, such as .sterling. For a "
             "table, save its policy (--out), or use to_frame()."
         )
+    if suffix(path) == ".onnx":
+        raise SterlingError(f"{path}: a saved learner is not ONNX. Use policy.export (--out).")
     unsavable = strays_of(run.actor, _AGENT)
     if unsavable:
         raise SterlingError(

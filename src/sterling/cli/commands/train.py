@@ -13,6 +13,7 @@ from typer import Argument, Option
 
 import sterling as sl
 from sterling.cli import options as o
+from sterling.cli.commands.export import check_policy_file, write_policy
 from sterling.cli.output import attributes, check_outputs, show
 from sterling.cli.problems import (
     FILE_OPTIONS,
@@ -31,7 +32,7 @@ train_app = typer.Typer(
 )
 
 Save = Annotated[Path | None, Option(help="Save the learner here, as it goes and at the end.")]
-Out = Annotated[Path | None, Option(help="Write the policy: a table, or its weights as .npz.")]
+Out = Annotated[Path | None, Option(help="Write the policy: a table, .npz or .onnx.")]
 
 
 def add_agents() -> None:
@@ -141,7 +142,7 @@ def _go_on(
     json: bool,
 ) -> None:
     if out:
-        _check_policy_file(learner.latest_policy, out)
+        check_policy_file(learner.latest_policy, out)
     stopped = False
     try:
         learner.train(o.whole("steps", steps), o.whole("episodes", episodes), checkpoint=save)
@@ -150,25 +151,12 @@ def _go_on(
         advice = f" Go on with: sterling train resume {save}" if save else ""
         print(f"Stopped after {learner.steps:,} steps.{advice}", file=sys.stderr)
     if out:
-        learner.policy.save(out)
+        write_policy(learner.policy, out)
     show(learner, _facts(learner) if json else None)
     if plot:
         learner.plot(plot)
     if stopped:
         raise typer.Exit(130)
-
-
-def _check_policy_file(policy: object, out: Path) -> None:
-    from sterling.formats.tables import WRITERS, format_of
-    from sterling.spaces import Covariates
-
-    if not isinstance(policy, sl.LearnedPolicy):
-        format_of(out, WRITERS)
-    elif out.suffix.lower() != ".npz":
-        advice = "Write its weights to a .npz file."
-        if isinstance(policy.states, Covariates) and not policy.states.has_fractions:
-            advice += " For a table, read the states as labels, with --no-continuous."
-        raise sl.SterlingError(f"{out}: this policy is no table. {advice}")
 
 
 def _facts(learner: "sl.Learner") -> dict[str, object]:

@@ -237,7 +237,7 @@ def device_for(given: str | None, module: "torch.nn.Module | None" = None) -> to
     return given or ("cuda" if torch.cuda.is_available() else "cpu")
 
 
-class _ChannelsFirst(torch.nn.Module):
+class ChannelsFirst(torch.nn.Module):
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         return images.permute(0, 3, 1, 2)
 
@@ -247,7 +247,7 @@ def convolutional(shape: tuple[int, ...], channels_last: bool) -> torch.nn.Modul
     layers: list[torch.nn.Module] = []
     if channels_last:
         *sides, channels = shape
-        layers.append(_ChannelsFirst())
+        layers.append(ChannelsFirst())
     else:
         channels, *sides = shape
     if min(sides) >= _LEAST_ATARI_SIDE:

@@ -1,0 +1,84 @@
+"""What a policy's files need to know of a PyTorch module."""
+
+import copy
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
+from importlib.util import find_spec
+from io import StringIO
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+
+from sterling.arrays import Array
+from sterling.errors import SterlingError, missing_extra
+from sterling.functions.networks.modules import ChannelsFirst, Module
+
+if TYPE_CHECKING:
+    import onnx
+
+
+def convolutional_layers(architecture: Module) -> dict[str, Array]:
+    """The design of `Convolutional`. It is empty for any other module."""
+    if not architecture.reinitialize or type(architecture.module) is not torch.nn.Sequential:
+        return {}
+    layers = dict(architecture.module.named_children())
+    weighted = [name for name, layer in layers.items() if list(layer.parameters())]
+    return {
+        "shape": np.array(architecture.shape),
+        "channels_last": np.array(isinstance(layers["0"], ChannelsFirst)),
+        "layers": np.array([f"module.{name}" for name in weighted]),
+        "strides": np.array([layers[name].stride[0] for name in weighted[:-1]]),
+    }
+
+
+class _OnFlatRows(torch.nn.Module):
+    def __init__(self, architecture: Module) -> None:
+        super().__init__()
+        self.module = copy.deepcopy(architecture.module).cpu()
+        self.shape = architecture.shape
+        self.features = architecture.features
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        return self.module(rows.view(-1, *self.shape)).reshape(-1, self.features)
+
+
+def translate(architecture: Module, weights: dict[str, Array]) -> "onnx.ModelProto":
+    """The module as ONNX, by PyTorch's exporter. `weights` are named as a policy's are."""
+    from sterling.policies.portable.graph import OPSET
+
+    if find_spec("onnxscript") is None:
+        raise missing_extra("Exporting a PyTorch module", "onnxscript", "onnx", "onnxscript")
+    flat = _OnFlatRows(architecture).eval()
+    for name, tensor in [*flat.named_parameters(), *flat.named_buffers()]:
+        if name in weights:
+            tensor.data = torch.from_numpy(weights[name].copy())
+    example = torch.zeros(2, architecture.inputs.size())
+    any_batch = ({0: torch.export.Dim("batch")},)
+    try:
+        with _silence():
+            program = torch.export.export(flat, (example,), dynamic_shapes=any_batch, strict=False)
+            return torch.onnx.export(
+                program, dynamo=True, opset_version=OPSET, verbose=False
+            ).model_proto
+    except Exception as error:  # The exporter has many, and the module may raise its own.
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise SterlingError(
+            f"PyTorch cannot export this policy's module to ONNX: {cause:.200}\nA module must not "
+            "branch on the values or the number of its inputs. policy.save('policy.npz') writes "
+            "its weights."
+        ) from error
+
+
+@contextmanager
+def _silence() -> Iterator[None]:
+    """The exporter reports on PyTorch's own insides, about which a user can do nothing."""
+    level = logging.root.manager.disable
+    logging.disable(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(StringIO()):
+            yield
+    finally:
+        logging.disable(level)

@@ -1,0 +1,1 @@
+"""Policies as files that work without Sterling: one description, written as .npz or as ONNX."""
