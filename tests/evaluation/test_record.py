@@ -63,6 +63,7 @@ def test_a_gif_has_every_frame_at_the_envs_rate(tmp_path):
     frames, milliseconds = decoded(tmp_path / "a.gif")
     assert np.array_equal(frames, [picture(place) for place in [0, 1, 1, 2, 3] * 3])
     assert (milliseconds, recording.frames, list(recording.returns)) == (500, 15, [-4] * 3)
+    sl.record([1] * 4, lambda: env, tmp_path / "a.gif")
     assert not env.closed
 
 

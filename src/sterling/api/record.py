@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import partial
 
 from sterling import checks
 from sterling.api.policy_files import loaded
@@ -15,6 +16,7 @@ from sterling.models import MDP
 from sterling.models.from_gymnasium import Env, env_name, make_env
 from sterling.policies.forms import PolicyLike
 from sterling.simulators.env import EnvId
+from sterling.simulators.env_factory import EnvFactory
 from sterling.tree_search.planner import Planner
 
 _FPS_OF_A_GRID = 4
@@ -100,25 +102,17 @@ def _own_fps(shown: "MDP | Env") -> float:
 @contextmanager
 def _opened(problem: Problem, max_episode_steps: int | None) -> "Iterator[MDP | Env]":
     """What draws the frames. An env that is made here is closed. An id is never its twin."""
-    import gymnasium
-
-    made: object
     match problem:
         case EnvId():
             options = {"max_episode_steps": max_episode_steps, "render_mode": "rgb_array"}
-            made = make_env(problem.id, **options | problem.options)
+            factory = EnvFactory(partial(make_env, problem.id, **options | problem.options))
         case EnvMaker():
-            made = problem.make()
-        case EnvObject():
-            made = problem.env
+            factory = EnvFactory(problem.make)
         case _:
-            made = problem
-    try:
-        yield _drawable(made)
-    finally:
-        is_ours = not isinstance(problem, EnvObject)
-        if is_ours and isinstance(made, gymnasium.Env | gymnasium.vector.VectorEnv):
-            made.close()
+            yield _drawable(problem.env if isinstance(problem, EnvObject) else problem)
+            return
+    with closing(factory):
+        yield _drawable(factory.make())
 
 
 def _drawable(problem: object) -> "MDP | Env":
