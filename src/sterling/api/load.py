@@ -185,6 +185,7 @@ def load_learner(
             time_limit,
             review=None,
             keeps_actions=True,
+            convolves_entries=header.get("convolves_entries", header["version"] > 1),
         )
         run.best = best_for(run, not live and header.get("keep_best", False))
         checkpoints.restore(run, path, header, arrays)

@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from sterling import checks
 from sterling.arrays import Array, Floats, Integers
 from sterling.errors import SterlingError
-from sterling.spaces.entries import check_flattenable
+from sterling.spaces.entries import check_flattenable, entries_of
 from sterling.spaces.labels import Labels, plain
 from sterling.spaces.tuples import IntegerTuples, StateForm
 
@@ -195,11 +196,18 @@ class Vector:
 
     def storage(self, rows: int) -> Array:
         """Like `buffer`, in no more memory than its values need: a byte for each pixel."""
-        own = float if self.space.dtype is None else self.space.dtype
+        own = [self._flat_dtype(entry.space) for entry in entries_of(self.space)]
         for dtype in (np.uint8, np.float32):
-            if np.can_cast(own, dtype):
+            if all(np.can_cast(one, dtype) for one in own):
                 return np.zeros((rows, self.size), dtype)
         return self.buffer(rows)
+
+    def _flat_dtype(self, space: GymnasiumSpace) -> DTypeLike:
+        """A finite entry is flattened to zeros and ones."""
+        spaces = self._spaces
+        if isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+            return bool
+        return float if space.dtype is None else space.dtype
 
 
 Space: TypeAlias = Labels | Vector

@@ -83,6 +83,7 @@ def save(run: Run, path: PathLike) -> None:
         "generators": [rng.bit_generator.state for rng in (run.rng, run.source.rng)],
         "acted": run.acted,
         "surplus": run.surplus,
+        "convolves_entries": run.task.functions.convolves_entries,
         "keep_best": run.best.every if run.best else False,
     }
     if run.best:

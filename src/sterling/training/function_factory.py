@@ -17,8 +17,9 @@ from sterling.functions import Convolutional, Linear, Network, Table, Tiles
 from sterling.functions.encoding import OneHot
 from sterling.functions.kinds import Basis
 from sterling.functions.networks.batched_network import BatchedNetwork, Head, LinearArchitecture
+from sterling.functions.networks.images import images_in
 from sterling.functions.networks.inputs import Scaled
-from sterling.functions.networks.kinds import Architecture, Neural, is_image
+from sterling.functions.networks.kinds import Architecture, Neural
 from sterling.functions.networks.normalization import Normalization, Standardizer
 from sterling.functions.networks.optimizers import Optimizer
 from sterling.functions.networks.values import NetworkValues
@@ -97,6 +98,8 @@ class FunctionFactory:
         self._rng = rng
         self._callbacks = callbacks
         self._leader = leader
+        self.convolves_entries: bool = leader is None or leader.convolves_entries
+        """Whether images within a Dict or a Tuple decide the default network. Not in format 1."""
         self._bases: dict[int, tuple[Linear, Basis]] = {}
         """By the id of each `Linear`, which is held so that no other object can take that id."""
         self.batches: list[BatchWeights] = []
@@ -118,7 +121,7 @@ class FunctionFactory:
             return chosen
         if activation is None or isinstance(self._states, Labels):
             return self._default_linear
-        if is_image(self._states):
+        if any(self.convolves_entries or not image.is_entry for image in images_in(self._states)):
             return Convolutional()
         return Network(activation=activation)
 

@@ -48,7 +48,11 @@ def from_format_1(arrays: Mapping[str, Array], actor: object, root: str) -> dict
         if old_fields is None or _now_counts_steps(actor, path, array, arrays):
             added[path] = array
         else:
-            new_paths[".".join([root, *old_fields])] = path
+            old_path = ".".join([root, *old_fields])
+            new_paths[old_path] = path
+            # A buffer kept Dict and Tuple observations as float64, whatever their entries were.
+            if path.endswith(".states") and old_path in arrays:
+                added[path] = arrays[old_path].astype(array.dtype, copy=False)
     return {new_paths.get(path, path): array for path, array in arrays.items()} | added
 
 

@@ -54,6 +54,7 @@ class Run:
         *,
         review: Callable[[list[Unused]], None] | None = report,
         keeps_actions: bool = False,
+        convolves_entries: bool = True,
     ) -> None:
         check_is_agent(agent)
         if isinstance(source, LogSource) and agent.needs_finite_states():
@@ -77,6 +78,7 @@ class Run:
         self.rng, source_rng, weights_rng = generators(self.seed)
         leading_task = None if leader is None else leader.task
         self.task: Task = Task(source, gamma, self.episode_stats.clock, weights_rng, leading_task)
+        self.task.functions.convolves_entries &= convolves_entries
         self.task.provenance = _provenance_for(agent, source)
         self.actions: Space = (
             source.actions if agent.takes_continuous_actions else self.task.actions

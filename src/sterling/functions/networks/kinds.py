@@ -12,6 +12,7 @@ from sterling import checks
 from sterling.arrays import Integers, frozen
 from sterling.errors import SterlingError
 from sterling.functions.features import bounds_from
+from sterling.functions.networks import images
 from sterling.functions.networks.engine import Architecture as Architecture
 from sterling.functions.networks.inputs import Inputs, OneHotInputs, Scaled
 from sterling.functions.networks.normalization import FIXED
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     import torch
 
 _DEFAULT_HIDDEN = (64, 64)
-_BRIGHTEST_PIXEL = 255
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -164,6 +164,9 @@ class Convolutional(Neural):
     It is the network of the Atari papers (Mnih et al. 2015) or, for images under 36 pixels a side,
     that of MinAtar (Young and Tian 2019).
 
+    In a Dict or a Tuple, each image has such a branch, and the other entries share a dense one.
+    One more hidden layer joins the branches.
+
     Parameters
     ----------
     optimizer : {"adam", "rmsprop", "sgd"}, default "adam"
@@ -174,9 +177,10 @@ class Convolutional(Neural):
         Where PyTorch runs the network. By default it is a GPU if there is one.
     normalize : bool, default True
         Whether the network adapts to the units of the problem, as `Network` does. The pixels are
-        then standardized all alike, unless they are bytes or bits.
+        then standardized all alike, unless they are bytes or bits, and other numbers one by one.
     channels : {"first", "last"}, optional
-        Which axis of an image holds the channels. By default it is the shorter of the two.
+        Which axis of an image holds the channels. By default it is the shorter of the two. If
+        they are equal, it must be given, except in a Dict or a Tuple, where it is the last.
 
     Examples
     --------
@@ -191,35 +195,37 @@ class Convolutional(Neural):
             checks.choice("channels", self.channels, ("first", "last"))
 
     def architecture(self, states: Space) -> Architecture:
-        if not (isinstance(states, Vector) and is_image(states)):
+        found = images.images_in(states)
+        if not (isinstance(states, Vector) and found):
             raise SterlingError(
-                f"Convolutional needs images, a Box of three dimensions, not {states}. For a "
-                "single channel, add an axis or stack frames."
+                "Convolutional needs images, a Box of three dimensions or a Dict or a Tuple with "
+                f"one, not {states}. For a single channel, add an axis or stack frames."
             )
-        from sterling.functions.networks.modules import Module, convolutional, device_for
+        from sterling.functions.networks.modules import Branches, Module, convolutional, device_for
 
-        shape = _box_shape(states)
-        module = convolutional(shape, self._has_channels_last(shape))
-        device = device_for(self.device)
-        return Module.of(_raw_inputs(states), shape, module, device, reinitialize=True)
+        branches = [convolutional(image.shape, self._has_channels_last(image)) for image in found]
+        module: torch.nn.Module = branches[0]
+        if found[0].is_entry:
+            module = Branches(found, branches, images.beside(found, states))
+        inputs = images.fixed_scaling(found, states)
+        shape = _box_shape(states) or (states.size,)
+        return Module.of(inputs, shape, module, device_for(self.device), reinitialize=True)
 
     def input_groups(self, states: Vector) -> Integers:
-        has_known_range = states.space.dtype in (np.uint8, bool)
-        return np.full(states.size, 0 if self.normalize and not has_known_range else FIXED)
+        if not self.normalize:
+            return np.full(states.size, FIXED)
+        return images.input_groups(images.images_in(states), states)
 
-    def _has_channels_last(self, shape: tuple[int, ...]) -> bool:
+    def _has_channels_last(self, image: images.Image) -> bool:
+        shape = image.shape
         if self.channels is not None:
             return self.channels == "last"
-        if shape[0] == shape[2]:
+        if shape[0] == shape[2] and not image.is_entry:
             raise SterlingError(
                 f"In images of shape {shape} the channels could be the first axis or the last. "
                 "Give function=Convolutional(channels='first') or 'last'."
             )
-        return shape[2] < shape[0]
-
-
-def is_image(states: Space) -> bool:
-    return len(_box_shape(states)) == 3
+        return shape[2] <= shape[0]
 
 
 def _is_module(value: object) -> bool:
@@ -239,7 +245,5 @@ def _box_shape(states: Space) -> tuple[int, ...]:
 
 def _raw_inputs(states: Vector) -> Scaled:
     """Observations as they are, except that pixels from 0 to 255 become 0 to 1."""
-    _, high = states.bounds()
-    is_pixels = states.space.dtype == np.uint8 and high.max() == _BRIGHTEST_PIXEL
-    factor = 1 / _BRIGHTEST_PIXEL if is_pixels else 1.0
+    factor = images.pixel_factor(states.space)
     return Scaled(frozen(np.zeros(states.size)), frozen(np.full(states.size, factor)))

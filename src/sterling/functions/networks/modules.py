@@ -16,6 +16,7 @@ from sterling import checks
 from sterling.arrays import Array, Floats, Integers
 from sterling.compiled import Callback, Callbacks, part
 from sterling.errors import SterlingError, missing_extra
+from sterling.functions.networks.images import Image
 from sterling.functions.networks.inputs import Inputs
 from sterling.functions.networks.optimizers import Optimizer
 from sterling.functions.networks.perceptron import COPIES_OF_WEIGHTS, random_layer
@@ -34,6 +35,8 @@ _LEAST_ATARI_SIDE = 36
 """Those filters leave nothing of a smaller image."""
 _MINATAR_FILTERS, _MINATAR_FILTER_SIZE, _MINATAR_UNITS = 16, 3, 128
 """The network of Young and Tian (2019)."""
+_DENSE_UNITS, _JOINT_UNITS = 64, 128
+"""Ours: the branch for the numbers beside the images, and the layer that joins all branches."""
 
 
 @part
@@ -242,7 +245,7 @@ class ChannelsFirst(torch.nn.Module):
         return images.permute(0, 3, 1, 2)
 
 
-def convolutional(shape: tuple[int, ...], channels_last: bool) -> torch.nn.Module:
+def convolutional(shape: tuple[int, ...], channels_last: bool) -> torch.nn.Sequential:
     """The network of the Atari papers or, for small images, that of MinAtar."""
     layers: list[torch.nn.Module] = []
     if channels_last:
@@ -267,3 +270,40 @@ def convolutional(shape: tuple[int, ...], channels_last: bool) -> torch.nn.Modul
         checks.fits_in_memory(what, 8 * COPIES_OF_WEIGHTS * fan_in * units, "Shrink the images.")
         layers += [torch.nn.Flatten(), torch.nn.Linear(fan_in, units), torch.nn.ReLU()]
     return torch.nn.Sequential(*layers)
+
+
+class Branches(torch.nn.Module):
+    """Takes flat observations: a branch for each image, one for the `others`, and a joint layer.
+
+    Without that layer, an output would be a function of the images plus one of the other numbers.
+    """
+
+    def __init__(
+        self, images: list[Image], branches: list[torch.nn.Sequential], others: Integers
+    ) -> None:
+        super().__init__()
+        self._images = images
+        self._others = others.tolist()
+        self.images = torch.nn.ModuleList(branches)
+        features = sum(
+            _width(branch, image) for branch, image in zip(branches, images, strict=True)
+        )
+        with torch.random.fork_rng(devices=[]):
+            if self._others:
+                self.dense = torch.nn.Linear(len(others), _DENSE_UNITS)
+                features += _DENSE_UNITS
+            self.joint = torch.nn.Linear(features, _JOINT_UNITS)
+
+    def forward(self, flat: torch.Tensor) -> torch.Tensor:
+        features = [
+            branch(flat[:, image.span].reshape(-1, *image.shape))
+            for branch, image in zip(self.images, self._images, strict=True)
+        ]
+        if self._others:
+            features.append(self.dense(flat[:, self._others]).relu())
+        return torch.relu(self.joint(torch.cat(features, dim=1)))
+
+
+def _width(branch: torch.nn.Module, image: Image) -> int:
+    with torch.no_grad():
+        return int(branch(torch.zeros(1, *image.shape)).shape[1])
