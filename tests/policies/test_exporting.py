@@ -129,7 +129,7 @@ def check_all_forms(policy, observations, actions, path, function=None):
     weights = policy.weights
     for name, array in (weights if isinstance(weights, dict) else {"weights": weights}).items():
         assert np.array_equal(arrays[name], array)
-    if function is None:
+    if function is None and arrays["function"] != "branches":
         is_finite = isinstance(policy.states, Labels)
         rows = [one if is_finite else spaces.flatten(observations, one) for one in seen]
         found = RECIPE["greedy_actions"](arrays, np.array(rows))
@@ -263,6 +263,30 @@ def test_a_module_has_its_weights_and_buffers_from_the_file(tmp_path):
         sl.load(tmp_path / "policy.npz")
     with pytest.raises(sl.SterlingError, match="not trained with this function"):
         sl.load(tmp_path / "policy.npz", function=sl.Network(torch.nn.Linear(2, 6)))
+
+
+def test_images_among_other_entries(tmp_path):
+    first = spaces.Box(0, 255, (1, 4, 3), np.uint8)
+    observations = spaces.Dict(first=first, last=spaces.Box(-3, 3, (3, 4, 2)), place=PLANE)
+    policy = random_policy(sl.Convolutional(), observations, THREE)
+    check_all_forms(policy, observations, THREE, tmp_path)
+
+
+@pytest.mark.parametrize("place", [PLANE, THREE])
+@pytest.mark.parametrize(
+    ("actions", "masks"),
+    [
+        (THREE, [[1, 0, 0], [0, 1, 0], [0, 0, 1]]),
+        (spaces.MultiDiscrete([2, 3]), [[1, 0, 0, 0, 1], [0, 1, 1, 0, 0], [0, 1, 0, 1, 0]]),
+    ],
+)
+def test_the_mask_in_an_observation_is_obeyed(place, actions, masks, tmp_path):
+    observations = spaces.Dict(action_mask=spaces.MultiBinary(len(masks[0])), place=place)
+    policy = random_policy(sl.Network(4), observations, actions)
+    seen = [{"action_mask": np.int8(mask), "place": samples(place)[0]} for mask in masks]
+    outputs = run(policy, tmp_path, batch_of("observation", observations, seen))
+    only_choices = [-1, 0, 1] if actions is THREE else [[0, 2], [1, 0], [1, 1]]
+    assert outputs["action"].tolist() == only_choices
 
 
 class Branching(torch.nn.Module):

@@ -78,8 +78,7 @@ def describe_policy(
 
             if type(architecture) is not modules.Module:
                 raise _unknown(architecture)
-            layers = module_files.convolutional_layers(architecture)
-            function = "convolutional" if layers else "module"
+            function, layers = module_files.design_of(architecture)
             arrays |= layers
             translate = partial(module_files.translate, architecture, arrays)
     else:

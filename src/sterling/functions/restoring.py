@@ -118,7 +118,9 @@ def _learned(saved: Description, own: Linear | Network | None) -> LearnedPolicy:
     elif isinstance(own, Network):
         snapshot = _module(saved, width, own)
     else:
-        channels = "last" if saved.arrays["channels_last"] else "first"
+        # Images can differ in the axis of their channels only if none was given.
+        axes = {"last" if is_last else "first" for is_last in saved.arrays["channels_last"].flat}
+        channels = axes.pop() if len(axes) == 1 else None
         snapshot = _module(saved, width, Convolutional(channels=channels))
     distribution = _distribution(saved, width)
     return LearnedPolicy(snapshot, distribution, saved.states, saved.actions, saved.provenance)

@@ -14,19 +14,24 @@ import torch
 
 from sterling.arrays import Array
 from sterling.errors import SterlingError, missing_extra
-from sterling.functions.networks.modules import ChannelsFirst, Module
+from sterling.functions.networks.modules import Branches, ChannelsFirst, Module
+from sterling.policies.portable.description import FunctionKind
 
 if TYPE_CHECKING:
     import onnx
 
 
-def convolutional_layers(architecture: Module) -> dict[str, Array]:
-    """The design of `Convolutional`. It is empty for any other module."""
+def design_of(architecture: Module) -> tuple[FunctionKind, dict[str, Array]]:
+    """The kind of a module, and for `Convolutional` the arrays from which it is made again."""
+    if isinstance(architecture.module, Branches):
+        first_layers = [next(branch.children()) for branch in architecture.module.images]
+        are_last = [isinstance(layer, ChannelsFirst) for layer in first_layers]
+        return "branches", {"channels_last": np.array(are_last)}
     if not architecture.reinitialize or type(architecture.module) is not torch.nn.Sequential:
-        return {}
+        return "module", {}
     layers = dict(architecture.module.named_children())
     weighted = [name for name, layer in layers.items() if list(layer.parameters())]
-    return {
+    return "convolutional", {
         "shape": np.array(architecture.shape),
         "channels_last": np.array(isinstance(layers["0"], ChannelsFirst)),
         "layers": np.array([f"module.{name}" for name in weighted]),

@@ -27,7 +27,9 @@ InputsKind: TypeAlias = Literal[
     "gaussians",
     "python",
 ]
-FunctionKind: TypeAlias = Literal["table", "linear", "perceptron", "convolutional", "module"]
+FunctionKind: TypeAlias = Literal[
+    "table", "linear", "perceptron", "convolutional", "branches", "module"
+]
 DistributionKind: TypeAlias = Literal[
     "table",
     "greedy",

@@ -36,9 +36,11 @@ class Graph:
         self._functions: list[onnx.FunctionProto] = []
         self._opsets = {"": OPSET}
         self._bytes = 0
+        self.input_shapes: dict[str, tuple[int, ...]] = {}
 
     def input(self, name: str, dtype: DTypeLike, shape: tuple[int, ...]) -> Tensor:
         """`shape` is that of one item of the batch."""
+        self.input_shapes[name] = shape
         self._inputs.append(_batch_of(name, dtype, shape))
         return name
 

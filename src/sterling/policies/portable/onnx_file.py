@@ -15,6 +15,7 @@ from sterling.policies.portable.onnx_spaces import (
     add_finite_actions,
     add_integer_actions,
     observations,
+    observed_mask,
 )
 from sterling.spaces import Labels, Parts, Vector
 
@@ -27,19 +28,29 @@ def as_onnx(policy: Description, masks: bool) -> bytes:
     states = observations(graph, policy.states)
     actions = policy.actions
     if isinstance(actions, Parts):
-        mask = graph.input("mask", bool, (actions.options,)) if masks else None
+        mask = _mask(graph, actions, masks)
         _add_parts(graph, policy, actions, outputs_of(graph, policy, states), mask)
     elif isinstance(actions, Vector):
         if masks:
             raise SterlingError(f"masks is for finite actions, not for {actions}. Leave it out.")
         _add_gaussian(graph, policy, actions, outputs_of(graph, policy, states))
     else:
-        mask = graph.input("mask", bool, (len(actions),)) if masks else None
+        mask = _mask(graph, actions, masks)
         if policy.distribution == "table":
             _add_table(graph, policy.arrays, actions, states, mask)
         else:
             _add_choice(graph, policy, actions, outputs_of(graph, policy, states), mask)
     return graph.serialized()
+
+
+def _mask(graph: Graph, actions: Labels | Parts, is_input: bool) -> Tensor | None:
+    """What the observation's own mask allows, and the further input too if there is one."""
+    own = observed_mask(graph, actions)
+    if not is_input:
+        return own
+    width = actions.options if isinstance(actions, Parts) else len(actions)
+    given = graph.input("mask", bool, (width,))
+    return given if own is None else graph.op("And", own, given)
 
 
 def _masked(graph: Graph, scores: Tensor, mask: Tensor | None) -> Tensor:

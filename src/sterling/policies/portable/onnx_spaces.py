@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sterling.arrays import Array
+from sterling.arrays import Array, offsets_of
 from sterling.errors import SterlingError
 from sterling.policies.portable.description import label_array
 from sterling.policies.portable.graph import Graph, Tensor
-from sterling.spaces import Covariates, Labels, Product, Space, Vector
+from sterling.spaces import Covariates, Labels, Parts, Product, Space, Vector
+from sterling.spaces.masks import MASK_KEY
 from sterling.spaces.structured import GymnasiumSpace, Layout
 
 _OBSERVATION, _ACTION = "observation", "action"
@@ -48,6 +49,28 @@ def observations(graph: Graph, states: Space) -> Tensor:
     strides = np.array([math.prod(sizes[i + 1 :]) for i in range(len(sizes))], np.int64)
     digits = _digits(graph, integers, ranges)
     return graph.op("ReduceSum", graph.op("Mul", digits, strides), [1])
+
+
+def observed_mask(graph: Graph, actions: Labels | Parts) -> Tensor | None:
+    """The mask within a Dict observation, with a flag for each action or option."""
+    name = f"{_OBSERVATION}.{MASK_KEY}"
+    if not any(f"{one}.".startswith(f"{name}.") for one in graph.input_shapes):
+        return None
+    shape = graph.input_shapes.get(name)
+    width = actions.options if isinstance(actions, Parts) else len(actions)
+    if shape == (width,):
+        return graph.cast(name, bool)
+    counts = list(map(len, actions.ranges)) if isinstance(actions, Product) else []
+    if shape != (sum(counts),):
+        raise SterlingError(
+            f"For ONNX, an observation's {MASK_KEY!r} must be one row of flags: for each action, "
+            "or for each part end to end. Wrap the env to give it so."
+        )
+    options = (
+        np.array(np.unravel_index(np.arange(width), counts)).T + offsets_of(np.array(counts))[:-1]
+    )
+    by_part = graph.op("Gather", graph.cast(name, np.int64), options.astype(np.int64), axis=1)
+    return graph.cast(graph.op("ReduceMin", by_part, [2], keepdims=0), bool)
 
 
 def add_finite_actions(graph: Graph, actions: Labels, positions: Tensor) -> None:
