@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import gc
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium
@@ -11,7 +12,7 @@ import pytest
 from gymnasium import spaces
 
 import sterling as sl
-from sterling.inputs.problems import source_of
+from sterling.inputs.problems import source_maker, source_of
 from sterling.simulators.classic_control import CLASSIC_CONTROL
 from sterling.simulators.dynamics import DynamicsSource
 from sterling.simulators.env import EnvSource
@@ -131,6 +132,22 @@ def test_a_twin_stands_only_for_the_registration_that_it_follows(name, monkeypat
     assert isinstance(source_with(additional_wrappers=(wrapper,)), EnvSource)
     assert isinstance(source_with(kwargs={"render_mode": None}), EnvSource)
     assert isinstance(source_with(entry_point=lambda **_: Tracked(list)), EnvSource)
+
+
+def test_a_comparison_keeps_the_time_limit_that_a_twin_was_registered_with(monkeypatch, tmp_path):
+    name = "MountainCar-v0"
+
+    def run():
+        with ThreadPoolExecutor(1) as executor:
+            sl.compare(sl.Sarsa(), name, steps=4, seeds=2, executor=executor, out=tmp_path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(gymnasium.spec(name), "max_episode_steps", 3)
+        sent_to_workers = pickle.dumps(source_maker(name, None))
+        run()
+    assert pickle.loads(sent_to_workers)().time_limit == 3
+    with pytest.raises(sl.SterlingError, match="problem"):
+        run()
 
 
 @pytest.mark.filterwarnings("ignore:.*unversioned")

@@ -53,7 +53,7 @@ def describe(
         # A model is the same whether it is given by name, as a file or as an object.
         problem = source.model, source.time_limit
     else:
-        problem = problem, code_of_env(source)
+        problem = problem, code_of_env(source), source.time_limit
     pairs = zip(experiment.variants, experiment.agents, strict=True)
     return Manifest(
         agents=[_describe_agent(variant, agent, digester) for variant, agent in pairs],

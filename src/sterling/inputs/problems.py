@@ -182,5 +182,7 @@ def source_maker(given: object, max_episode_steps: int | None) -> Callable[[], S
     first.close()
     if first.model is not None:
         return functools.partial(ModelSource, first.model, first.twin)
+    if isinstance(problem, EnvId) and isinstance(first, DynamicsSource):
+        return functools.partial(DynamicsSource, first.problem, problem)  # Workers' ids may differ.
     shared = first.bandit if isinstance(first, BanditSource) else given
     return functools.partial(source_of, shared, max_episode_steps)
