@@ -90,6 +90,7 @@ from .functions import (
 )
 from .functions.learned_policy import LearnedPolicy as LearnedPolicy
 from .functions.networks.batched_network import BatchedNetwork as BatchedNetwork
+from .functions.recurrent_policy import RecurrentPolicy as RecurrentPolicy
 from .learned_models import (
     GaussianProcess as GaussianProcess,
     LinearExpectation as LinearExpectation,

@@ -20,7 +20,7 @@ from sterling.models.log import Log
 from sterling.models.pomdp import POMDP, POMDPView
 from sterling.offline.nuisance import Classifier, NuisanceModels, Regressor
 from sterling.policies.advice import AdviceTable
-from sterling.policies.forms import PolicyLike, is_named
+from sterling.policies.forms import PolicyLike, has_memory, is_named
 from sterling.simulators.dynamics import FunctionSimulator
 from sterling.simulators.linear_quadratic import LinearQuadratic
 from sterling.simulators.vector_env import VectorSource
@@ -122,7 +122,8 @@ def evaluate(
     """The value of a policy from the start.
 
     It is exact on a model. On a simulator it is a Monte Carlo mean, and on a log an off-policy
-    estimate, each with a 95% interval. A log's episodes that chose the policy are left out.
+    estimate, each with a 95% interval. A log's episodes that chose the policy are left out. A
+    policy with memory is no table, so it is simulated on a model too.
 
     Parameters
     ----------
@@ -198,6 +199,14 @@ def evaluate(
 
     for_a_model = criterion, terminal_values, goal, avoid, minimize, reward, ambiguity
 
+    needs_exact = method != "auto" or any(x is not None for x in for_a_model)
+    is_simulated = any(map(has_memory, policies))
+    if isinstance(known, MDP) and is_simulated and (needs_exact or isinstance(discount, Mapping)):
+        raise SterlingError(
+            "A policy with memory is simulated, even on a model, so evaluate takes only episodes, "
+            "one discount, seed, baseline and horizon. Leave out the other arguments."
+        )
+
     own_discounts: Mapping[str, float] = {}
     if isinstance(discount, Mapping):
         if not isinstance(known, MDP) or ambiguity is not None:
@@ -221,7 +230,7 @@ def evaluate(
             raise SterlingError("return_range and the policy 'logged' need a log.")
         case _ if models.are_given:
             raise SterlingError("outcome_model and behavior_model need a log.")
-        case MDP():
+        case MDP() if not is_simulated:
             model = known if reward is None else known.ending_at_dead_ends()._adding_up(reward)
             request = Request(discount, criterion, horizon, terminal_values, goal, avoid, minimize)
             model, objective, own = request.by_measure(model, own_discounts)
@@ -241,7 +250,7 @@ def evaluate(
                 _name_measure(exact, reward)
             return exact.computed_from(*known.files, *objective.files, *files)
         case _:
-            if method != "auto" or any(x is not None for x in for_a_model):
+            if needs_exact:
                 raise SterlingError(
                     "ambiguity, goal, avoid, minimize, criterion, terminal_values, reward and "
                     "method need a model: an MDP or an MRP. MDP.from_gymnasium makes one of an env "
@@ -251,7 +260,7 @@ def evaluate(
             estimate = _on_simulator(
                 policies, known, episodes, discount, horizon, checks.seed(seed)
             )
-            return estimate.computed_from(*files)
+            return estimate.computed_from(*files, *(known.files if isinstance(known, MDP) else ()))
 
 
 def _on_model(
@@ -310,7 +319,7 @@ def _on_simulator(
 ) -> Estimate:
     """The first policy's mean return, with the second as its baseline if there is one."""
     model = problem.model if isinstance(problem, POMDPView) else problem
-    if discount is None and isinstance(model, POMDP | LinearQuadratic):
+    if discount is None and isinstance(model, MDP | POMDP | LinearQuadratic):
         discount = model.discount
     if discount is None and isinstance(model, FunctionSimulator):
         discount = model.stated_discount

@@ -10,7 +10,9 @@ from numpy.random import Generator
 from sterling.arrays import INDEX, Floats, Integers, frozen, offsets_of, signed
 from sterling.compiled import Callback, PythonCall, part
 from sterling.errors import SterlingError
-from sterling.functions.learned_policy import LearnedPolicy
+from sterling.functions.learned_policy import LearnedPolicy, PolicyRule
+from sterling.functions.networks.memory import Memory
+from sterling.functions.recurrent_policy import RecurrentPolicy
 from sterling.loop.adapters import EachStep
 from sterling.loop.growing import NEVER
 from sterling.loop.interaction import Actor, EpisodeStats
@@ -48,6 +50,9 @@ def actor_following(
     terminal_values: Floats | None,
 ) -> PolicyActor:
     """The fastest actor that follows the policy. Only the last resort calls Python at each step."""
+    if isinstance(policy, RecurrentPolicy) and _has_spaces_of(policy, source):
+        actor = _RecurrentActor(policy.rule, Memory.of(policy.gru, length=1, envs=1))
+        return PolicyActor(actor, lock=policy.snapshot)
     if isinstance(policy, LearnedPolicy) and _has_spaces_of(policy, source):
         return PolicyActor(EachStep(policy.rule), lock=policy.snapshot)
     if isinstance(policy, BeliefPolicy) and source.pomdp is not None:
@@ -67,6 +72,26 @@ def _has_spaces_of(policy: LearnedPolicy, source: Source) -> bool:
         return False
     same_shape = policy.states.buffer(0).shape == source.states.buffer(0).shape
     return same_shape and policy.actions == source.actions
+
+
+@part
+class _RecurrentActor(NamedTuple):
+    """A policy with memory, in one env."""
+
+    rule: PolicyRule
+    memory: Memory
+
+    def act(self, steps: Steps, rng: Generator) -> bool:
+        self.memory.begin_step(0, steps.first)
+        succeeded = EachStep(self.rule).act(steps, rng)
+        self.memory.end_step(0)
+        return succeeded
+
+    def learn(self, steps: Steps, rng: Generator) -> None:
+        self.memory.carry_over()
+
+    def cut_off(self, steps: Steps, row: int, rng: Generator) -> None:
+        pass
 
 
 @part

@@ -64,7 +64,8 @@ def policy_on_source(
     if isinstance(policy, LearnedPolicy) and isinstance(policy.actions, Parts):
         source.split_actions()
     if not isinstance(given, Planner | Searcher):
-        return _numbered_as_in(as_policy(given, source.states, source.actions), source)
+        policy = as_policy(given, source.states, source.actions, in_order=True)
+        return _numbered_as_in(policy, source)
     if isinstance(source, EnvSource):
         source.env.reset(seed=seed)
     if isinstance(given, Planner):

@@ -48,7 +48,7 @@ def best_for(run: Run, keep_best: bool | int) -> BestPolicy | None:
 
 
 def _judge_for(run: Run) -> Callable[[Learned], float]:
-    if run.source.model is not None:
+    if run.source.model is not None and not run.learned().policy_function.memory_size:
         return functools.partial(_exact_value, run, run.source.model)
     # A learner that was loaded with no simulator cannot train, and only holds its best policy.
     spare = run.source if run.source.simulator is None else run.source.another()
@@ -79,7 +79,9 @@ def _exact_value(run: Run, model: MDP, learned: Learned) -> float:
 
 def _mean_return(run: Run, source: Source, learned: Learned) -> float:
     seed = run.seed + _SEED_OFFSET
-    episodes = simulate(learned.policy, source, EPISODES, 1.0, _time_limit(run), seed, paired=True)
+    discount = 1.0 if source.model is None else run.episode_stats.discount
+    limit = _time_limit(run)
+    episodes = simulate(learned.policy, source, EPISODES, discount, limit, seed, paired=True)
     return source.sign * episodes.returns.mean()
 
 

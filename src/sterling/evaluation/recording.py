@@ -101,8 +101,11 @@ class _FiniteChooser(NamedTuple):
 
     policy: GivenChoice
     probability: Floats
+    has_memory: bool
 
     def act(self, state: object, actions: Integers, rng: Generator) -> int:
+        if self.has_memory and len(actions) == 1:  # It must see the steps with no choice too.
+            self.policy.require_action(state, actions)
         action, self.probability[0] = self.policy.draw_with_probability(state, actions, rng)
         return action
 
@@ -169,11 +172,15 @@ class _Recorder(Agent):
             last=np.zeros(_FIRST_CAPACITY, bool),
         )
         elapsed = np.zeros(1, np.int64)
+        policy = self.policy.drawing_from(task.rng)
         if isinstance(actions, Labels):
-            chooser = _FiniteChooser(task.policy_part(self.policy, elapsed), np.ones(1))
+            if policy.has_memory:
+                choice = GivenChoice(task.policies.calling_back(policy, actions, elapsed))
+            else:
+                choice = task.policy_part(self.policy, elapsed)
+            chooser = _FiniteChooser(choice, np.ones(1), policy.has_memory)
             return _RecordingRule(chooser, elapsed, tape)
 
-        policy = self.policy.drawing_from(task.rng)
         state, action = states.buffer(1), np.zeros(actions.size)
         available = ActionMasks.of(np.zeros((1, mask_size(actions)), bool))
 

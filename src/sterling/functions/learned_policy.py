@@ -138,9 +138,9 @@ class LearnedPolicy(VectorizedPolicy):
         self._mask_size = mask_size(actions)
         self._single: _BoundChoice | None = None
 
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+    def __reduce__(self) -> tuple[Any, ...]:
         arguments = self.snapshot, self.distribution, self.states, self.actions, self.provenance
-        return LearnedPolicy, arguments
+        return type(self), arguments
 
     @cached_property
     def rule(self) -> PolicyRule:
@@ -197,12 +197,7 @@ class LearnedPolicy(VectorizedPolicy):
         """
         check_maskable("masks", masks, self.actions)
         states = self.states.encode_all(observations, "observation")
-        allowed = self._all_allowed(len(states))
-        if isinstance(self.actions, Labels | Parts):
-            given = allowed_in_each(observations, masks, self.actions, len(states))
-            if given is not None:
-                allowed = given
-                _check_some_allowed(allowed, self.actions)
+        allowed = self._allowed_in_each(observations, masks, len(states))
         with self.snapshot:
             choice = self._bind(states, allowed)
             choice.call()
@@ -233,7 +228,7 @@ class LearnedPolicy(VectorizedPolicy):
         row = action_probabilities(self.distribution, outputs, masks)[0]
         return self.actions.by_part(row) if isinstance(self.actions, Parts) else row
 
-    def greedy(self) -> "LearnedPolicy":
+    def greedy(self) -> Self:
         """The deterministic form of this policy.
 
         Returns
@@ -241,7 +236,7 @@ class LearnedPolicy(VectorizedPolicy):
         LearnedPolicy
             It always takes the likeliest action, or the Gaussian's mean.
         """
-        return LearnedPolicy(
+        return type(self)(
             self.snapshot, self.distribution.greedy(), self.states, self.actions, self.provenance
         )
 
@@ -312,6 +307,14 @@ class LearnedPolicy(VectorizedPolicy):
 
     def _all_allowed(self, rows: int) -> Flags:
         return np.ones((rows, self._mask_size), bool)
+
+    def _allowed_in_each(self, observations: ArrayLike, masks: ArrayLike | None, rows: int) -> Flags:
+        if isinstance(self.actions, Labels | Parts):
+            allowed = allowed_in_each(observations, masks, self.actions, rows)
+            if allowed is not None:
+                _check_some_allowed(allowed, self.actions)
+                return allowed
+        return self._all_allowed(rows)
 
     def _allowed(self, observation: object, mask: ArrayLike | None) -> Flags | bool:
         """Which actions a user's mask and the observation's allow. True stands for all of them."""

@@ -1,7 +1,8 @@
 """A function as it is at one moment, which further learning does not change."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -13,9 +14,11 @@ from sterling.errors import SterlingError
 from sterling.functions.coders import CallbackCoder
 from sterling.functions.encoding import Encoding
 from sterling.functions.networks.batched_network import BatchedNetwork
+from sterling.functions.networks.gru import GRU
 from sterling.functions.networks.inputs import Scaled
 from sterling.functions.networks.kinds import Architecture
 from sterling.functions.networks.optimizers import Optimizer
+from sterling.functions.networks.recurrent import Recurrent, RecurrentEngine
 from sterling.functions.networks.values import NetworkValues
 from sterling.functions.values import Values
 from sterling.policies.schedules import rate_of
@@ -53,6 +56,11 @@ class Snapshot:
     @cached_property
     def function(self) -> Values | NetworkValues:
         raise NotImplementedError
+
+    @property
+    def memory_size(self) -> int:
+        """The number of its recurrent units."""
+        return 0
 
     def arrays(self) -> Any:
         """A copy of the weights as users get them: an array or, for a network, a dict of arrays."""
@@ -102,6 +110,7 @@ class NetworkSnapshot(Snapshot):
         super().__init__(weights, head[1], Callbacks())
         self._architecture = architecture
         self._head = head
+        self._is_recalling = False
         if isinstance(architecture.inputs, Scaled):
             self._scale_inputs(np.array(architecture.inputs))
 
@@ -131,6 +140,37 @@ class NetworkSnapshot(Snapshot):
             self._architecture, optimizer, self._head, _BATCH_SIZE, _ZERO_STEP_SIZE, self.callbacks
         )
         return NetworkValues(network, np.zeros(self.columns))
+
+    @property
+    def memory_size(self) -> int:
+        return self._architecture.units if isinstance(self._architecture, Recurrent) else 0
+
+    @property
+    def gru(self) -> GRU:
+        """The recurrent layer of `function`, which must have one."""
+        engine = self.function.network.engine
+        assert isinstance(engine, RecurrentEngine)
+        return engine.gru
+
+    @contextmanager
+    def recalling(self, memory: Floats) -> Iterator[None]:
+        """Hold the lock, and start the rows of the next forward pass from these agent states."""
+        with self:
+            self.gru.scratch_before[: len(memory)] = memory
+            self._is_recalling = True
+            try:
+                yield
+            finally:
+                self._is_recalling = False
+
+    def table(self, states: Array) -> Floats:
+        with self:
+            if self.memory_size and not self._is_recalling:
+                raise SterlingError(
+                    "This network has memory, so its outputs depend on the episode so far, and an "
+                    "observation alone has none. Use evaluate on the learner's policy."
+                )
+            return super().table(states)
 
     def arrays(self) -> dict[str, Array]:
         return self._architecture.named_weights(self.weights, self.columns)

@@ -13,6 +13,7 @@ from sterling.compiled import part
 from sterling.compiled.rows import put, put_action
 from sterling.errors import SterlingError
 from sterling.functions.networks.normalization import Normalization
+from sterling.loop.recurrent_rollouts import InRecurrentRollouts, has_memory
 from sterling.loop.rollout import InRollouts
 from sterling.loop.rules import Acting, NextActionRule, Rule, takes_next_action
 from sterling.simulators.steps import Steps, Transition
@@ -114,7 +115,7 @@ class WithNextAction(NamedTuple):
         self.rule.learn(step, next_action, rng)
 
 
-Adapter: TypeAlias = EachStep | WithNextAction | InRollouts
+Adapter: TypeAlias = EachStep | WithNextAction | InRollouts | InRecurrentRollouts
 
 
 @part
@@ -146,7 +147,7 @@ class Normalizing(NamedTuple):
 def actor_for(rule: Any, steps: Steps, in_rollouts: bool) -> Adapter:
     """The rule as the loop sees it. `in_rollouts` is what its agent declares."""
     if in_rollouts:
-        return InRollouts(rule)
+        return InRecurrentRollouts(rule) if has_memory(rule) else InRollouts(rule)
     if not (hasattr(rule, "act") and hasattr(rule, "learn")):
         raise SterlingError(
             f"An agent's build must return a rule with act and learn, not {rule!r}."

@@ -128,6 +128,7 @@ class Rollout(NamedTuple):
             self.bootstrap_value[i] = 0
             if self.last[i] and self.discount[i] != 0:
                 v.load(bootstrapped, steps.next_state[env])
+                v.memory.recall(bootstrapped, i + self.envs)
                 self.scratch_entries[bootstrapped] = i
                 bootstrapped += 1
         if bootstrapped:
@@ -187,6 +188,7 @@ class Rollout(NamedTuple):
             count = min(v.rows(), self.capacity() - start)
             for row in range(count):
                 v.load(row, self.states[start + row])
+                v.memory.recall(row, start + row)
             v.forward(count)
             for row in range(count):
                 self.scratch_value[start + row] = v.output(row, 0)

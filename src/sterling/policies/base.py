@@ -60,6 +60,14 @@ class BasePolicy(ABC):
         return False
 
     @property
+    def has_memory(self) -> bool:
+        """Whether it remembers the episode, so that `decide` must see each step in turn."""
+        return False
+
+    def reset(self) -> None:  # noqa: B027
+        """Begin a new episode. Only a policy with memory has anything to forget."""
+
+    @property
     def depends_on_mask(self) -> bool:
         """Whether the policy must be shown the mask, rather than be rescaled over it afterward."""
         return True
@@ -136,6 +144,14 @@ class VectorizedPolicy(BasePolicy):
     @abstractmethod
     def probabilities_in(self, states: Labels, positions: Integers, masks: Flags) -> Floats:
         """A row for each of some states, with the probability of each of the policy's actions."""
+
+
+def cannot_carry_memory() -> SterlingError:
+    return SterlingError(
+        "This policy has memory, so it must be run through whole episodes in order, which is not "
+        "done here. Use evaluate or collect on a model, a simulator or an env, or train the agent "
+        "without memory=."
+    )
 
 
 def require_step(step: int | None) -> int:

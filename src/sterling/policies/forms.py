@@ -14,7 +14,7 @@ from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.table import DataTable, table_of_frame
 from sterling.policies.advice import AdviceByStage, AdviceTable
-from sterling.policies.base import BasePolicy, Mixture
+from sterling.policies.base import BasePolicy, Mixture, cannot_carry_memory
 from sterling.policies.fixed import Policy, StagedPolicy
 from sterling.policies.function import FunctionPolicy
 from sterling.policies.lottery import NUMBER_COLUMN, PROBABILITY_COLUMN, Lottery
@@ -66,9 +66,22 @@ def is_named(policy: object, name: str) -> bool:
     return isinstance(policy, str) and policy == name
 
 
-def as_policy(given: object, states: Space, actions: Space) -> BasePolicy:
-    """Turn any form of policy into a `BasePolicy` for a problem with these spaces."""
+def has_memory(given: object) -> bool:
+    """Whether a policy in any form remembers the episode so far."""
     policy = unwrapped(given)
+    return isinstance(policy, BasePolicy) and policy.has_memory
+
+
+def as_policy(
+    given: object, states: Space, actions: Space, *, in_order: bool = False
+) -> BasePolicy:
+    """Turn any form of policy into a `BasePolicy` for a problem with these spaces.
+
+    One with memory is refused, unless the caller runs it through whole episodes `in_order`.
+    """
+    policy = unwrapped(given)
+    if has_memory(policy) and not in_order:
+        raise cannot_carry_memory()
     if is_named(policy, "random"):
         return UniformPolicy(actions)
     if isinstance(policy, AdviceTable | AdviceByStage) and isinstance(states, Labels):

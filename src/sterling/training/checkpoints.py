@@ -42,7 +42,11 @@ _BEST = "best"
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 """Under these, a saved learner would be mistaken for a table."""
 
-_PER_ENV = ("steps.", "running_", f"{_AGENT}.rule.rollout.")
+_PER_ENV = (
+    "steps.",
+    "running_",
+    *(f"{_AGENT}.rule.{field}." for field in ("rollout", "policy.network.memory", "v.memory")),
+)
 """The arrays that are dropped when a learner goes on with another number of envs."""
 
 

@@ -20,8 +20,10 @@ from sterling.functions.networks.batched_network import BatchedNetwork, Head, Li
 from sterling.functions.networks.images import images_in
 from sterling.functions.networks.inputs import Scaled
 from sterling.functions.networks.kinds import Architecture, Neural
+from sterling.functions.networks.memory import Memory
 from sterling.functions.networks.normalization import Normalization, Standardizer
 from sterling.functions.networks.optimizers import Optimizer
+from sterling.functions.networks.recurrent import Recurrent, RecurrentEngine
 from sterling.functions.networks.values import NetworkValues
 from sterling.functions.values import Values
 from sterling.policies.schedules import Rate, Schedule, check_rate, counts_visits, rate_of
@@ -189,10 +191,12 @@ class FunctionFactory:
         dueling: bool = False,
         linear_optimizer: str = "sgd",
         architecture: Architecture | None = None,
+        rollout: int | None = None,
     ) -> BatchedNetwork:
         """A function with so many outputs, which learns from up to `rows` states at once.
 
-        An `architecture` takes the place of a network's own.
+        An `architecture` takes the place of a network's own. A network with memory needs the
+        length of the `rollout` through which its agent states are kept.
         """
         check_rate("step_size", step_size, math.inf, timed=True)
         row_bytes = self._states.buffer(1).nbytes + 8 * columns + _BYTES_PER_ROW
@@ -201,6 +205,9 @@ class FunctionFactory:
         design: Architecture | LinearArchitecture
         if isinstance(function, Neural):
             design = architecture or self.architecture(function)
+            if function.memory:
+                self._check_carries_memory(function.memory, rollout)
+                design = Recurrent(design, function.memory)
             width = columns + 1 if dueling else columns
             size = 8 * design.size(rows, width)
             checks.fits_in_memory("This network", size, "Make it or its batches smaller.")
@@ -230,6 +237,8 @@ class FunctionFactory:
         rate = self.rate(step_size)
         batch = BatchedNetwork.of(design, optimizer, head.shape, rows, rate, self._callbacks)
         batch = batch._replace(dueling=dueling, unit=shared.unit, place=place)
+        if rollout and isinstance(batch.engine, RecurrentEngine):
+            batch = batch._replace(memory=Memory.of(batch.engine.gru, rollout, self._source.rows))
         normalizes = isinstance(function, Neural) and function.normalize
         if normalizes and outputs is Outputs.VALUES and self._leader is None:
             self._heads.append(batch.head())
@@ -245,6 +254,18 @@ class FunctionFactory:
         key = np.array([groups, *fixed]).tobytes()
         standardizer = self.standardizers.setdefault(key, Standardizer.of(fixed, groups))
         return architecture.with_inputs(standardizer.scaled())
+
+    def _check_carries_memory(self, units: int, rollout: int | None) -> None:
+        if rollout is None:
+            raise SterlingError(
+                f"The network has memory={units}, and only PPO, A2C and A3C carry an agent state "
+                "through an episode. Use one of those, or leave it out and stack observations."
+            )
+        if self._source.is_game:
+            raise SterlingError(
+                f"The network has memory={units}, which both players of {self._source.name} would "
+                "share in self-play. Leave it out."
+            )
 
     def _sign(self, outputs: Outputs) -> float:
         """Rules always maximize, so an initial value that is a cost changes its sign."""

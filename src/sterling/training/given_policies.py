@@ -79,9 +79,10 @@ class GivenPolicies:
         is_timed = step is not None and policy.depends_on_step
         if self.can_tabulate(given) and not is_timed:
             return GivenChoice(Tabulated(frozen(self.table(given))))
-        return GivenChoice(self._calling_back(policy, actions, step))
+        return GivenChoice(self.calling_back(policy, actions, step))
 
-    def _calling_back(self, policy: BasePolicy, actions: Labels, step: Integers | None) -> Called:
+    def calling_back(self, policy: BasePolicy, actions: Labels, step: Integers | None) -> Called:
+        """A part that asks the policy for its probabilities each time that they are needed."""
         states = self._source.states
         state = states.buffer(1)
         mask = np.zeros(len(actions), bool)

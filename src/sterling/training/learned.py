@@ -9,6 +9,7 @@ from sterling.arrays import Flags, Floats
 from sterling.errors import SterlingError
 from sterling.functions.encoding import OneHot
 from sterling.functions.learned_policy import LearnedPolicy, action_probabilities
+from sterling.functions.recurrent_policy import RecurrentPolicy
 from sterling.functions.snapshots import LinearSnapshot, Snapshot
 from sterling.policies.base import BasePolicy
 from sterling.policies.distributions import ActorDistribution, Argmax
@@ -161,9 +162,11 @@ class Learned:
             )
         states = self._listed_states
         actions = self.task.source.actions
-        if states is None or not isinstance(actions, Labels):
+        has_memory = self.policy_function.memory_size > 0
+        if has_memory or states is None or not isinstance(actions, Labels):
             distribution = self.distribution or Argmax(0)
-            return LearnedPolicy(
+            kind = RecurrentPolicy if has_memory else LearnedPolicy
+            return kind(
                 self.policy_function, distribution, self.task.states, actions, self._provenance
             )
         if self._is_greedy:

@@ -106,14 +106,15 @@ class RolloutAgent(PolicyGradientAgent):
     def _new_batched_policy(self, task: Task, rows: int) -> BatchedPolicy:
         distribution, outputs = self._new_distribution(task)
         function = self._policy_function(task)
-        network = task.batch(
+        network = task.functions.batch(
             function,
             outputs,
             rows,
             _adam_step_size(task, function, self.step_size, self.network_step_size),
             self.initial_preference,
-            preferences=True,
+            Outputs.PREFERENCES,
             linear_optimizer="adam",
+            rollout=self._rollout_length(task),
         )
         return BatchedPolicy(network, distribution)
 
@@ -121,7 +122,10 @@ class RolloutAgent(PolicyGradientAgent):
         function = critic_function_for(task, self.critic_function or self.function)
         beta = _adam_step_size(task, function, self.critic_step_size, _CRITIC_NETWORK_STEP_SIZE)
         outputs = Outputs.RESCALED_VALUES
-        return task.functions.batch(function, 1, rows, beta, 0.0, outputs, linear_optimizer="adam")
+        length = self._rollout_length(task)
+        return task.functions.batch(
+            function, 1, rows, beta, 0.0, outputs, linear_optimizer="adam", rollout=length
+        )
 
     def _entropy_weight(self, task: Task) -> Rate:
         if self.entropy is not None:

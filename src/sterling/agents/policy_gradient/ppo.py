@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from sterling import checks
 from sterling.agents.policy_gradient.on_rollouts import RolloutAgent
+from sterling.agents.policy_gradient.shuffling import ByEpisodes, BySteps, order_for
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.functions.networks.batched_network import BatchedNetwork
@@ -65,10 +66,13 @@ class PPO(RolloutAgent):
         rollout = self._new_rollout(task)
         # The networks need a row for each step of a minibatch, and for each env when acting.
         rows = max(math.ceil(rollout.capacity() / self.minibatches), rollout.envs)
+        policy = self._new_batched_policy(task, rows)
+        v = self._new_batched_critic(task, rows)
         return PPORule(
-            policy=self._new_batched_policy(task, rows),
-            v=self._new_batched_critic(task, rows),
+            policy=policy,
+            v=v,
             rollout=rollout,
+            order=order_for(rollout, (policy, v)),
             trace_decay=float(self.trace_decay),
             entropy=self._entropy_weight(task),
             clip=task.rate(self.clip),
@@ -86,6 +90,7 @@ class PPORule(NamedTuple):
     policy: BatchedPolicy
     v: BatchedNetwork
     rollout: Rollout
+    order: BySteps | ByEpisodes
     trace_decay: float
     entropy: Rate
     clip: Rate
@@ -100,7 +105,7 @@ class PPORule(NamedTuple):
         entries = self.rollout.compute_gae(self.v, self.trace_decay).indices
         mean, std = self.rollout.advantage_moments(entries)
         for _ in range(self.epochs):
-            _shuffle(entries, rng)
+            self.order.shuffle(entries, rng)
             for k in range(self.minibatches):
                 start = k * len(entries) // self.minibatches
                 stop = (k + 1) * len(entries) // self.minibatches
@@ -143,11 +148,3 @@ class PPORule(NamedTuple):
         self.policy_loss.add(-objective / len(entries))
         self.kl.add(kl / len(entries))
         self.clip_fraction.add(clipped / len(entries))
-
-
-@part
-def _shuffle(entries: Integers, rng: Generator) -> None:
-    """The Fisher-Yates shuffle."""
-    for i in range(len(entries) - 1, 0, -1):
-        j = int(rng.random() * (i + 1))
-        entries[i], entries[j] = entries[j], entries[i]

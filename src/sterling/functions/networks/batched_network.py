@@ -14,6 +14,7 @@ from sterling.compiled.rows import put
 from sterling.errors import SterlingError
 from sterling.functions.encoding import Encoding
 from sterling.functions.networks.engine import Architecture, Engine
+from sterling.functions.networks.memory import Memory, NoMemory
 from sterling.functions.networks.optimizers import OTHER_CHANGES, Optimizer, ascend
 from sterling.policies.exploration import ActionValues
 from sterling.policies.schedules import Rate
@@ -85,6 +86,7 @@ class BatchedNetwork(NamedTuple):
     """Outputs are multiples of this, so that large values need no large weights."""
     place: int
     """The network's position among those that its task has made."""
+    memory: Memory | NoMemory
     scratch_outputs: Floats
     scratch_output_gradients: Floats
     scratch_action_values: Floats
@@ -113,6 +115,7 @@ class BatchedNetwork(NamedTuple):
             outputs_per_action=1,
             unit=np.ones(1),
             place=0,
+            memory=NoMemory(0),
             scratch_outputs=outputs,
             scratch_output_gradients=output_gradients,
             scratch_action_values=np.zeros(width),
@@ -188,6 +191,7 @@ class BatchedNetwork(NamedTuple):
         """
         for row in range(len(chosen)):
             self.engine.load(row, states[chosen[row]])
+        self.memory.recall_stretches(chosen)
         self.forward(len(chosen))
 
     def load(self, row: int, state: object) -> None:

@@ -34,6 +34,7 @@ class Neural:
     clip: float | None = 10.0
     device: str | None = None
     normalize: bool = True
+    memory: int | None = None
 
     def __post_init__(self) -> None:
         checks.choice("optimizer", self.optimizer, OPTIMIZERS)
@@ -43,6 +44,8 @@ class Neural:
             raise SterlingError(f"device must be a name such as 'cuda', not {self.device!r}.")
         if not isinstance(self.normalize, bool):
             raise SterlingError(f"normalize must be True or False, not {self.normalize!r}.")
+        if self.memory is not None:
+            object.__setattr__(self, "memory", checks.count("memory", self.memory))
 
     def architecture(self, states: Space) -> Architecture:
         """The network's design for the observation space `states`."""
@@ -76,6 +79,9 @@ class Network(Neural):
         standardized by their running mean and deviation, and values are learned as multiples of
         their typical size. With False, the perceptron scales its inputs from the bounds of the
         observation space to -1..1. A module gets observations as they are in either case.
+    memory : int, optional
+        The number of gated recurrent units (GRU) between the hidden layers and the last one. They
+        carry an agent state through each episode. Only `PPO`, `A2C` and `A3C` take it.
     low, high : float or sequence of float, optional
         Fixed bounds from which observations are scaled to -1..1, in place of the above.
     hidden : sequence of int, optional
@@ -103,6 +109,7 @@ class Network(Neural):
         clip: float | None = 10.0,
         device: str | None = None,
         normalize: bool = True,
+        memory: int | None = None,
         low: ArrayLike | None = None,
         high: ArrayLike | None = None,
         hidden: Sequence[int] = _DEFAULT_HIDDEN,
@@ -132,7 +139,9 @@ class Network(Neural):
         }
         for name, value in settings.items():
             object.__setattr__(self, name, value)  # The class is frozen.
-        super().__init__(optimizer=optimizer, clip=clip, device=device, normalize=normalize)
+        super().__init__(
+            optimizer=optimizer, clip=clip, device=device, normalize=normalize, memory=memory
+        )
 
     def architecture(self, states: Space) -> Architecture:
         inputs: Inputs
@@ -178,6 +187,8 @@ class Convolutional(Neural):
     normalize : bool, default True
         Whether the network adapts to the units of the problem, as `Network` does. The pixels are
         then standardized all alike, unless they are bytes or bits, and other numbers one by one.
+    memory : int, optional
+        The number of gated recurrent units before the last layer, as in `Network`.
     channels : {"first", "last"}, optional
         Which axis of an image holds the channels. By default it is the shorter of the two. If
         they are equal, it must be given, except in a Dict or a Tuple, where it is the last.

@@ -171,6 +171,7 @@ class _ModuleRunner:
         self._optimizer = optimizer
         self._device = device = architecture.device
         self._module = copy.deepcopy(architecture.module).to(device, torch.float32).eval()
+        _let_recurrent_layers_learn(self._module)
         self._head = torch.nn.Parameter(
             torch.empty(architecture.features + 1, width, device=device)
         )
@@ -210,6 +211,14 @@ class _ModuleRunner:
         if updates != self._updates_seen:
             self._updates_seen = updates
             self._weights.copy_(torch.from_numpy(self._optimizer.weights))
+
+
+def _let_recurrent_layers_learn(module: torch.nn.Module) -> None:
+    """cuDNN has no backward pass for an RNN in `eval` mode. Only dropout differs by mode."""
+    for layer in module.modules():
+        if isinstance(layer, torch.nn.RNNBase):
+            layer.dropout = 0.0
+            layer.training = True
 
 
 def _trainable(module: torch.nn.Module) -> dict[str, torch.Tensor]:

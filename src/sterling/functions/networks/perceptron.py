@@ -51,7 +51,7 @@ _P, _Q = _lambert_coefficients(13)
 
 
 @quick
-def _tanh(x: np.float32) -> np.float32:
+def quick_tanh(x: np.float32) -> np.float32:
     """tanh, right to float32's rounding. The library's own does not use vector instructions."""
     if x > _SATURATED:
         x = _SATURATED
@@ -156,7 +156,7 @@ def _forward(net: Layers, rows: float) -> None:
                     units[i] = np.float32(0) if units[i] < 0 else units[i]
             else:
                 for i in range(len(units)):
-                    units[i] = _tanh(units[i])
+                    units[i] = quick_tanh(units[i])
 
 
 @routine
