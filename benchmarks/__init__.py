@@ -3,6 +3,7 @@
 STUDIES = {
     "survey": "benchmarks.speed.survey",
     "reaching": "benchmarks.quality.reaching",
+    "memory": "benchmarks.quality.memory",
     "unseen": "benchmarks.quality.unseen",
     "intervals": "benchmarks.quality.intervals",
     "assumptions": "benchmarks.quality.assumptions",

@@ -34,6 +34,13 @@ def quick(function: F) -> F:
     return numba.njit(fastmath=_QUICK, inline="always", **HOT)(function)
 
 
+def in_routine(function: F) -> F:
+    """As `quick`, for one with loops. It is compiled once, and not anew at each call of it."""
+    return numba.njit(fastmath=_QUICK, no_cpython_wrapper=True, no_cfunc_wrapper=True, **HOT)(
+        function
+    )
+
+
 def _invoke(address: int, subject: object, number: float) -> None:
     _routines[address](subject, number)
 

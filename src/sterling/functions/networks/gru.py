@@ -21,13 +21,15 @@ import numpy as np
 from sterling.arrays import Flags, Floats, Integers, frozen
 from sterling.compiled import part
 from sterling.compiled.blas import AS_IS, TRANSPOSED, multiply, sgemm_address
-from sterling.compiled.linked import quick, routine
+from sterling.compiled.linked import in_routine, quick, routine
 from sterling.functions.networks.optimizers import Optimizer
 from sterling.functions.networks.perceptron import quick_tanh
 
 GATES = 3
 NO_ROW = -1
 
+_LEAST_FOR_BLAS = 10
+"""BLAS copies U for each product, so fewer rows are quicker in loops. Ours, from 64 units."""
 _HALF = np.float32(0.5)
 _ONE = np.float32(1)
 
@@ -133,18 +135,55 @@ class GRU(NamedTuple):
         return waves
 
 
-@quick
+@in_routine
 def _copy(source: Floats, target: Floats, count: int) -> None:
     for i in range(count):
         target[i] = source[i]
 
 
-@quick
+@in_routine
+def _add_products(gru: GRU, start: int, stop: int) -> None:
+    """Add h U to the products of a wave."""
+    size, width = gru.size, GATES * gru.size
+    if stop - start >= _LEAST_FOR_BLAS:
+        memories = gru.scratch_memories[start * size :], size, AS_IS
+        products = gru.scratch_products[start * width :], width, AS_IS
+        weights = gru.weights, width, AS_IS
+        multiply(gru.sgemm, (stop - start, size, width), memories, weights, 1.0, products)
+        return
+    for place in range(start, stop):
+        product = gru.scratch_products[place * width :]
+        for unit in range(size):
+            h, outgoing = gru.scratch_memories[place * size + unit], gru.weights[unit * width :]
+            for i in range(width):
+                product[i] += h * outgoing[i]
+
+
+@in_routine
+def _add_memory_deltas(gru: GRU, start: int, stop: int) -> None:
+    """Carry the gradient of a wave's products back through U, to that of h."""
+    size, width = gru.size, GATES * gru.size
+    if stop - start >= _LEAST_FOR_BLAS:
+        above = gru.scratch_product_deltas[start * width :], width, AS_IS
+        below = gru.scratch_memory_deltas[start * size :], size, AS_IS
+        weights = gru.weights, width, TRANSPOSED
+        multiply(gru.sgemm, (stop - start, width, size), above, weights, 1.0, below)
+        return
+    for place in range(start, stop):
+        deltas = gru.scratch_product_deltas[place * width :]
+        for unit in range(size):
+            total, outgoing = np.float32(0), gru.weights[unit * width :]
+            for i in range(width):
+                total += deltas[i] * outgoing[i]
+            gru.scratch_memory_deltas[place * size + unit] += total
+
+
+@in_routine
 def _thirds(array: Floats, size: int) -> tuple[Floats, Floats, Floats]:
     return array[:size], array[size : 2 * size], array[2 * size : 3 * size]
 
 
-@quick
+@in_routine
 def _step_forward(gru: GRU, place: int) -> None:
     size, row = gru.size, gru.scratch_order[place]
     x_r, x_z, x_n = _thirds(gru.scratch_inputs[row], size)
@@ -165,7 +204,6 @@ def _step_forward(gru: GRU, place: int) -> None:
 @routine
 def forward_in_time(gru: GRU, rows: float) -> None:
     size, width = gru.size, GATES * gru.size
-    weights = gru.weights, width, AS_IS
     bias = gru.weights[size * width :]
     for wave in range(gru.order_in_waves(int(rows))):
         start, stop = gru.scratch_wave_starts[wave], gru.scratch_wave_starts[wave + 1]
@@ -173,9 +211,7 @@ def forward_in_time(gru: GRU, rows: float) -> None:
             before = gru.scratch_before[gru.scratch_order[place]]
             _copy(before, gru.scratch_memories[place * size :], size)
             _copy(bias, gru.scratch_products[place * width :], width)
-        memories = gru.scratch_memories[start * size :], size, AS_IS
-        products = gru.scratch_products[start * width :], width, AS_IS
-        multiply(gru.sgemm, (stop - start, size, width), memories, weights, 1.0, products)
+        _add_products(gru, start, stop)
         for place in range(start, stop):
             _step_forward(gru, place)
             row = gru.scratch_order[place]
@@ -183,7 +219,7 @@ def forward_in_time(gru: GRU, rows: float) -> None:
                 _copy(gru.scratch_after[row], gru.scratch_before[gru.scratch_following[row]], size)
 
 
-@quick
+@in_routine
 def _step_backward(gru: GRU, place: int) -> None:
     """From the gradient of h′ to those of x and of h U + b, and the direct share of that of h."""
     size, row = gru.size, gru.scratch_order[place]
@@ -211,7 +247,6 @@ def _step_backward(gru: GRU, place: int) -> None:
 def backward_in_time(gru: GRU, rows: float) -> None:
     """Backpropagation through time, which stops at the first row of each stretch."""
     size, width, count = gru.size, GATES * gru.size, int(rows)
-    transposed = gru.weights, width, TRANSPOSED
     for wave in range(gru.order_in_waves(count) - 1, -1, -1):
         start, stop = gru.scratch_wave_starts[wave], gru.scratch_wave_starts[wave + 1]
         later = stop  # The next wave has the following rows, in the order of this one.
@@ -225,9 +260,7 @@ def backward_in_time(gru: GRU, rows: float) -> None:
                 later += 1
             _step_backward(gru, place)
         if wave > 0:
-            above = gru.scratch_product_deltas[start * width :], width, AS_IS
-            below = gru.scratch_memory_deltas[start * size :], size, AS_IS
-            multiply(gru.sgemm, (stop - start, width, size), above, transposed, 1.0, below)
+            _add_memory_deltas(gru, start, stop)
 
     deltas = gru.scratch_product_deltas, width, AS_IS
     memories = gru.scratch_memories, size, TRANSPOSED
