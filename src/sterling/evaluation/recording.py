@@ -14,6 +14,7 @@ from sterling.models.log import Log
 from sterling.models.log_data import LogOrigin, LogRows
 from sterling.policies.base import BasePolicy
 from sterling.policies.distributions import ActionMasks
+from sterling.policies.exploration import State
 from sterling.policies.fixed import mask_size
 from sterling.policies.given import GivenChoice
 from sterling.simulators.source import Source
@@ -103,7 +104,7 @@ class _FiniteChooser(NamedTuple):
     probability: Floats
     has_memory: bool
 
-    def act(self, state: object, actions: Integers, rng: Generator) -> int:
+    def act(self, state: State, actions: Integers, rng: Generator) -> int:
         if self.has_memory and len(actions) == 1:  # It must see the steps with no choice too.
             self.policy.require_action(state, actions)
         action, self.probability[0] = self.policy.draw_with_probability(state, actions, rng)
@@ -134,7 +135,7 @@ class _RecordingRule(NamedTuple):
     """One item: the steps of the episode so far."""
     tape: _Tape
 
-    def act(self, state: object, actions: Integers, rng: Generator) -> int | tuple[Floats]:
+    def act(self, state: State, actions: Integers, rng: Generator) -> int | tuple[Floats]:
         return self.chooser.act(state, actions, rng)
 
     def learn(self, step: Transition, rng: Generator) -> None:
