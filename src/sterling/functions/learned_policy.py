@@ -308,7 +308,9 @@ class LearnedPolicy(VectorizedPolicy):
     def _all_allowed(self, rows: int) -> Flags:
         return np.ones((rows, self._mask_size), bool)
 
-    def _allowed_in_each(self, observations: ArrayLike, masks: ArrayLike | None, rows: int) -> Flags:
+    def _allowed_in_each(
+        self, observations: ArrayLike, masks: ArrayLike | None, rows: int
+    ) -> Flags:
         if isinstance(self.actions, Labels | Parts):
             allowed = allowed_in_each(observations, masks, self.actions, rows)
             if allowed is not None:
