@@ -10,7 +10,7 @@ from sterling.evaluation.recording import record
 from sterling.files import files_among
 from sterling.inputs.problems import ProblemLike, as_problem, source_of
 from sterling.models.log import Log
-from sterling.policies.forms import PolicyLike, has_memory
+from sterling.policies.forms import PolicyLike
 from sterling.tree_search.planner import Planner
 
 
@@ -62,10 +62,10 @@ def collect(
 
     given, known = as_seen_by(loaded(policy), known)
     with closing(source_of(known, max_episode_steps)) as source:
-        if source.model is None or has_memory(given):
+        if source.model is None:
             followed = policy_on_source(given, source, None, seed)
         else:
-            followed = policy_on_model(given, source.model, source.discount, seed)
+            followed = policy_on_model(given, source.model, source.discount, seed, in_order=True)
         covered = followed.steps_covered
         if max_episode_steps is None and covered and covered < (source.time_limit or covered + 1):
             max_episode_steps = covered

@@ -43,14 +43,19 @@ def as_seen_by(given: object, problem: Problem) -> tuple[object, Problem]:
     return policy, model.showing("belief")
 
 
-def policy_on_model(given: object, model: MDP, discount: float | None, seed: int) -> BasePolicy:
-    """Any form of policy. That of a planner comes from one search in each state."""
+def policy_on_model(
+    given: object, model: MDP, discount: float | None, seed: int, *, in_order: bool = False
+) -> BasePolicy:
+    """Any form of policy. That of a planner comes from one search in each state.
+
+    `in_order` is as for `as_policy`.
+    """
     if isinstance(given, Planner):
         given = Searcher(given, model, seed, discount=discount)
     if isinstance(given, Searcher):
         acting = ~model.terminal & ~doomed_states(model.transitions)
         given = {model.states[s]: given(model.states[s]) for s in np.flatnonzero(acting)}
-    return as_policy(given, model.states, model.actions)
+    return as_policy(given, model.states, model.actions, in_order=in_order)
 
 
 def policy_on_source(

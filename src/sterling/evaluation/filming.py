@@ -134,7 +134,7 @@ def film_grid(
             "the fields row and column. For others, collect logs the steps."
         )
     board = Board(fields["row"].place, fields["column"].place, source.model.terminal)
-    policy = policy_on_model(given, source.model, source.discount, seed)
+    policy = policy_on_model(given, source.model, source.discount, seed, in_order=True)
     limit = _time_limit(limit, None if limit else model.time_limit, policy)
     log = record(policy, source, None, episodes, limit, seed)
     starts = log.offsets[:-1]
