@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import multiprocessing
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, TypeAlias
@@ -52,15 +52,15 @@ def check_executor(executor: object) -> None:
 
 @contextmanager
 def on_executor(
-    executor: "ExecutorLike", job: Job[Task, Result], source: Source | None = None
+    executor: "ExecutorLike", job: Job[Task, Result], sources: Sequence[Source] = ()
 ) -> Iterator[Workers[Task, Result]]:
-    """The user's executor. With a `source`, Gymnasium's registry goes along."""
+    """The user's executor. With any `sources`, Gymnasium's registry goes along."""
     workers: Workers[Task, Result]
     if isinstance(executor, ThreadPoolExecutor):
         with in_threads(executor, job) as workers:
             yield workers
         return
-    payload = Payload.of(job, source)
+    payload = Payload.of(job, sources)
     if isinstance(executor, str) or is_cluster(executor):
         with on_cluster(executor, payload) as workers:
             yield workers
@@ -76,7 +76,7 @@ def own_processes(
     most: int,
     *,
     in_python: bool,
-    source: Source | None = None,
+    sources: Sequence[Source] = (),
     task_bytes: int = 0,
 ) -> Workers[Task, Result] | None:
     """Up to `most` processes that could set a task up, or None if they would not pay.
@@ -89,7 +89,7 @@ def own_processes(
     from sterling.comparison.process_pool import most_processes, process_pool
 
     try:
-        payload = Payload.of(job, source)
+        payload = Payload.of(job, sources)
     except SterlingError as error:
         raise ProcessesUnusable(f"an argument cannot be pickled ({error.__cause__})") from error
     bytes_each = _PROCESS_BYTES + task_bytes + _COPIES_OF_PAYLOAD * len(payload.content)
@@ -128,8 +128,8 @@ def workers_for(
         if executor is None:
             yield _on_this_machine(stack, experiment, samples, trials, in_python)
         else:
-            source = samples[0].source if in_python else None
-            yield stack.enter_context(on_executor(executor, experiment, source))
+            sources = [run.source for run in samples] if in_python else []
+            yield stack.enter_context(on_executor(executor, experiment, sources))
 
 
 def _needs_python(run: Run) -> bool:
@@ -154,10 +154,10 @@ def _on_this_machine(
     # A PyTorch network already uses every core, or else a GPU that many processes would fill.
     if any(run.task.callbacks.uses_own_threads for run in samples):
         most = 1
-    source = samples[0].source if in_python else None
+    sources = [run.source for run in samples] if in_python else []
     try:
         workers = own_processes(
-            stack, experiment, trials[0], most, in_python=in_python, source=source
+            stack, experiment, trials[0], most, in_python=in_python, sources=sources
         )
         if workers is not None:
             return workers

@@ -8,48 +8,61 @@ from typing import NamedTuple
 import numpy as np
 
 from sterling.arrays import Integers
-from sterling.comparison.metrics import Metric
-from sterling.comparison.result import TrialResult, Variant
+from sterling.comparison.grid import Configured
+from sterling.comparison.metrics import Metric, measure
+from sterling.comparison.result import TrialResult
 from sterling.errors import Diverged, SterlingError
 from sterling.inputs.problems import for_agent
 from sterling.simulators.source import Source, closed_on_error
-from sterling.training.agent import Agent
 from sterling.training.learner import Learner
 from sterling.training.run import Run
 from sterling.training.unused import Unused
 
 
 class Trial(NamedTuple):
-    """One run of a comparison: the index of its variant, and its seed."""
+    """One run of a comparison: the index of its variant, and its seed.
+
+    The variants of the first problem come first, then those of the second, and so on.
+    """
 
     variant: int
     seed: int
 
 
+class ComparedProblem(NamedTuple):
+    """One of the problems, as its runs are made."""
+
+    make_source: Callable[[], Source]
+    max_episode_steps: int | None
+
+
 @dataclass
 class Experiment:
-    """The agents, the problem and what is measured."""
+    """The agents, the problems and what is measured."""
 
-    variants: list[Variant]
-    agents: list[Agent]
-    """One for each variant."""
-    make_source: Callable[[], Source]
+    agents: list[Configured]
+    problems: list[ComparedProblem]
     discount: float | None
-    max_episode_steps: int | None
     unit: str
     """Either "steps" or "episodes"."""
     times: Integers
     """The number of steps or episodes at each point of a curve."""
-    metrics: list[Metric] = field(default_factory=list)
-    """One for each variant."""
+    metrics: list[list[Metric]] = field(default_factory=list)
+    """Those of each variant."""
+
+    @property
+    def variant_count(self) -> int:
+        return len(self.problems) * len(self.agents)
 
     def build(self, trial: Trial, review: Callable[[list[Unused]], None] | None = None) -> Run:
         """The trial's run, before any training."""
-        agent = self.agents[trial.variant]
-        source = for_agent(agent, self.make_source())
+        problem, index = divmod(trial.variant, len(self.agents))
+        make_source, max_episode_steps = self.problems[problem]
+        _, agent, varied_discount = self.agents[index]
+        discount = self.discount if varied_discount is None else varied_discount
+        source = for_agent(agent, make_source())
         with closed_on_error(source):
-            limit = self.max_episode_steps
-            return Run(agent, source, self.discount, trial.seed, limit, review=review)
+            return Run(agent, source, discount, trial.seed, max_episode_steps, review=review)
 
     def sample(self, trial: Trial, review: Callable[[list[Unused]], None]) -> Run:
         """The trial's run, to look at but not to train, since its envs are closed."""
@@ -68,10 +81,12 @@ class Experiment:
 
         run = self.build(trial)
         run.watch = raise_if_stopped
+        metrics = self.metrics[trial.variant]
         try:
-            return self.metrics[trial.variant].measure(Learner.of(run), self.unit, self.times)
+            return measure(metrics, Learner.of(run), self.unit, self.times)
         except Diverged as error:
-            return TrialResult(np.full(len(self.times), np.nan), np.nan, str(error))
+            curves = np.full((len(metrics), len(self.times)), np.nan)
+            return TrialResult(curves, curves[:, 0], str(error))
         finally:
             run.source.close()
 

@@ -12,8 +12,9 @@ from pathlib import PurePath
 
 import numpy as np
 
+from sterling.comparison.arguments import Arguments
 from sterling.comparison.experiment import Experiment
-from sterling.comparison.metrics import EPISODE_METRICS, MetricLike
+from sterling.comparison.metrics import EPISODE_METRICS
 from sterling.comparison.result import Captions
 from sterling.compiled import is_ours
 from sterling.models import MDP, npz
@@ -37,25 +38,28 @@ class Unverifiable(Exception):
     """An argument has no digest that could be trusted."""
 
 
-def describe(
-    experiment: Experiment, source: Source, problem: object, metric: MetricLike
-) -> dict[str, object]:
+def describe(experiment: Experiment, arguments: Arguments, source: Source) -> dict[str, object]:
     """The entries that a manifest of format 1 has for these arguments."""
+    if arguments.problem_names is not None:  # That format had one problem and one metric.
+        return {"problem": None}
+    if arguments.metric_names is not None:
+        return {"metric": None}
+    [problem] = arguments.problems
+    [metric] = arguments.metrics.values()
     if source.model is not None:
         problem = [source.model, source.time_limit]
     elif callable(problem):  # Only its name was recorded, without even its module.
         raise Unverifiable
     elif isinstance(source, EnvSource) and source.origin:
         problem = [problem, registration(source.origin.id), type(source.env.unwrapped)]
-    labels = [variant.label() for variant in experiment.variants]
     return {
-        "agents": digest(list(zip(labels, experiment.agents, strict=True))),
+        "agents": digest([(variant.label(), agent) for variant, agent, _ in experiment.agents]),
         "problem": digest(problem),
         "metric": digest(metric),
         "length": f"{experiment.times[-1]} {experiment.unit}",
         "points": len(experiment.times),
         "discount": digest(experiment.discount),
-        "max_episode_steps": digest(experiment.max_episode_steps),
+        "max_episode_steps": digest(arguments.time_limits[0]),
     }
 
 

@@ -1,10 +1,12 @@
-"""The grid of a comparison: every agent, with every combination of settings, on every seed."""
+"""The grid of a comparison: every agent, with every combination of settings, on every problem
+and seed.
+"""
 
 import dataclasses
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -21,6 +23,15 @@ SeedsLike: TypeAlias = int | Sequence[int] | Integers
 _VARIANT_BYTES = 20_000
 """Ours. The least that is kept of each variant's first learner."""
 _MOST_SEEDS = 2**62
+
+
+class Configured(NamedTuple):
+    """An agent with one combination of the settings that vary."""
+
+    variant: Variant
+    agent: Agent
+    discount: float | None
+    """That of its runs, if the discount is one of those settings."""
 
 
 def seeds_of(given: SeedsLike) -> Sequence[int]:
@@ -41,29 +52,40 @@ def seeds_of(given: SeedsLike) -> Sequence[int]:
     return seeds
 
 
-def variants_of(agents: AgentsLike, settings: object) -> tuple[list[Variant], list[Agent]]:
-    """The label and the agent for each combination of the settings that an agent has."""
+def variants_of(agents: AgentsLike, settings: object) -> list[Configured]:
+    """Each agent, with each combination of those settings that it has."""
     named = _named(agents)
     grid = _checked(settings)
-    variants: list[Variant] = []
-    configured = []
+    configured: list[Configured] = []
     known: set[str] = set()
     for name, agent in named.items():
         check_is_agent(agent)
         own = {field.name for field in dataclasses.fields(agent)}
+        if agent.uses_discount and not agent.averages:
+            own.add("discount")
         known |= own
         varied = {key: values for key, values in grid.items() if key in own}
-        count = len(variants) + math.prod(map(len, varied.values()))
+        count = len(configured) + math.prod(map(len, varied.values()))
         what = f"A comparison of {count:,} combinations of settings"
         checks.fits_in_memory(what, _VARIANT_BYTES * count, "Vary fewer settings.")
         for values in itertools.product(*varied.values()):
             chosen = dict(zip(varied, map(_as_python, values), strict=True))
-            variants.append(Variant(str(name), chosen))
-            configured.append(dataclasses.replace(agent, **chosen))
+            configured.append(_configured(Variant(str(name), chosen), agent))
+    if "discount" in grid and "discount" not in known:
+        raise SterlingError("None of these agents uses a discount. Leave it out of the settings.")
     for key in grid:
         if key not in known:
             raise unknown("setting", key, sorted(known))
-    return variants, configured
+    return configured
+
+
+def _configured(variant: Variant, agent: Agent) -> Configured:
+    """The discount is the run's, unless the agent has a setting of that name."""
+    settings = dict(variant.settings)
+    discount = None
+    if "discount" in settings.keys() - {field.name for field in dataclasses.fields(agent)}:
+        discount = checks.discount(settings.pop("discount"))
+    return Configured(variant, dataclasses.replace(agent, **settings), discount)
 
 
 def _named(agents: object) -> Mapping[str, Agent]:

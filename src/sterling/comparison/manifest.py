@@ -2,21 +2,23 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import TypeAlias, TypedDict, TypeGuard
 
 import numpy as np
 
+from sterling.comparison.arguments import Arguments
 from sterling.comparison.digests import Digester
 from sterling.comparison.experiment import Experiment
-from sterling.comparison.metrics import MetricLike
+from sterling.comparison.grid import Configured
 from sterling.comparison.registrations import code_of_env
-from sterling.comparison.result import Variant
 from sterling.compiled import is_ours
 from sterling.simulators.source import Source
-from sterling.training.agent import Agent
 from sterling.training.unused import changed_settings
 
 Scalar: TypeAlias = bool | int | float | str | None
+OneOrNamed: TypeAlias = Scalar | list[list[Scalar]]
+"""One entry, or the name and the entry of each of several, in their order."""
 
 
 class AgentEntry(TypedDict):
@@ -34,37 +36,58 @@ class Manifest(TypedDict):
     """Numbers and text are written as they are, and anything else as a name and a digest."""
 
     agents: list[AgentEntry]
-    problem: str
-    metric: Scalar
+    problem: OneOrNamed
+    metric: OneOrNamed
     length: str
     points: int
     discount: Scalar
-    max_episode_steps: Scalar
+    max_episode_steps: OneOrNamed
     globals: dict[str, str]
     """The digest of each global that the user's code reads."""
 
 
-def describe(
-    experiment: Experiment, source: Source, problem: object, metric: MetricLike
-) -> Manifest:
-    """All that the result of a run depends on, but for its seed."""
+def describe(experiment: Experiment, arguments: Arguments, sources: list[Source]) -> Manifest:
+    """All that the result of a run depends on, but for its seed. Each problem has a source."""
     digester = Digester()
-    if source.model is not None:
-        # A model is the same whether it is given by name, as a file or as an object.
-        problem = source.model, source.time_limit
-    else:
-        problem = problem, code_of_env(source), source.time_limit
-    pairs = zip(experiment.variants, experiment.agents, strict=True)
+    agents = [_describe_agent(configured, digester) for configured in experiment.agents]
+    pairs = zip(arguments.problems, sources, strict=True)
+    problems = [digester.digest(_identity(problem, source)) for problem, source in pairs]
+    metrics = [_describe_value(metric, digester) for metric in arguments.metrics.values()]
+    limits = [_describe_value(limit, digester) for limit in arguments.time_limits]
     return Manifest(
-        agents=[_describe_agent(variant, agent, digester) for variant, agent in pairs],
-        problem=digester.digest(problem),
-        metric=_describe_value(metric, digester),
+        agents=agents,
+        problem=_one_or_named(arguments.problem_names, problems),
+        metric=_one_or_named(arguments.metric_names, metrics),
         length=f"{experiment.times[-1]} {experiment.unit}",
         points=len(experiment.times),
         discount=_describe_value(experiment.discount, digester),
-        max_episode_steps=_describe_value(experiment.max_episode_steps, digester),
+        max_episode_steps=limits[0]
+        if len(set(limits)) == 1
+        else _one_or_named(arguments.problem_names, limits),
         globals=digester.globals(),
     )
+
+
+def _identity(problem: object, source: Source) -> tuple[object, ...]:
+    """A model is the same whether it is given by name, as a file or as an object."""
+    if source.model is not None:
+        return source.model, source.time_limit
+    return problem, code_of_env(source), source.time_limit
+
+
+def _one_or_named(names: list[str] | None, entries: Sequence[Scalar]) -> OneOrNamed:
+    if names is None:
+        return entries[0]
+    return [[name, entry] for name, entry in zip(names, entries, strict=True)]
+
+
+def names_in(entry: OneOrNamed) -> list[str] | None:
+    """The names of several problems or metrics, or None for a single one."""
+    return [str(name) for name, _ in entry] if isinstance(entry, list) else None
+
+
+def values_in(entry: OneOrNamed) -> list[Scalar]:
+    return [value for _, value in entry] if isinstance(entry, list) else [entry]
 
 
 def differences(saved: Manifest, given: Manifest) -> list[str]:
@@ -95,12 +118,15 @@ def _is_same_agent(saved: AgentEntry, given: AgentEntry) -> bool:
     )
 
 
-def _describe_agent(variant: Variant, agent: Agent, digester: Digester) -> AgentEntry:
+def _describe_agent(configured: Configured, digester: Digester) -> AgentEntry:
+    variant, agent, discount = configured
     kind = type(agent).__qualname__
     if not is_ours(type(agent)):
         kind += f" {digester.digest(type(agent))}"
     changed = changed_settings(agent)
     unchanged = [field for field in dataclasses.fields(agent) if field.name not in changed]
+    if discount is not None:
+        changed["discount"] = discount
     return AgentEntry(
         name=variant.name,
         varied={name: _shown(value) for name, value in variant.settings.items()},

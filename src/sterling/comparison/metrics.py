@@ -1,7 +1,7 @@
 """What `compare` measures as a learner trains."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, SupportsFloat, TypeAlias
 
@@ -9,13 +9,15 @@ import numpy as np
 
 from sterling import checks
 from sterling.arrays import Flags, Floats, Integers
-from sterling.comparison.result import TrialResult
+from sterling.comparison import greedy
+from sterling.comparison.result import TrialResult, distinct
 from sterling.errors import SterlingError
 from sterling.evaluation.binding import policy_on_model
 from sterling.evaluation.estimate import ExactEstimate
 from sterling.evaluation.exact import evaluate_exactly
 from sterling.models import MDP
 from sterling.simulators.bandits import BanditSource
+from sterling.simulators.source import Source
 from sterling.solvers.objective import Objective
 from sterling.solvers.solution import Solution
 from sterling.solvers.solving import Unbounded, solve_mdp
@@ -24,33 +26,124 @@ from sterling.training.learner import Learner
 from sterling.training.run import Run
 
 MetricLike: TypeAlias = str | Callable[[Learner], SupportsFloat]
+MetricsLike: TypeAlias = MetricLike | Sequence[MetricLike] | Mapping[str, MetricLike]
 
 EPISODE_METRICS = ("return", "length")
 EXACT_METRICS = ("gap", "value_error")
 BANDIT_METRICS = ("regret", "best_arm")
+_NAMED_METRICS = (*EPISODE_METRICS, "greedy", *EXACT_METRICS, *BANDIT_METRICS)
 
 
-class Metric(NamedTuple):
+class Curve(NamedTuple):
+    """One metric of one run: its points, and its mean over all of training."""
+
+    points: Floats
+    mean: float
+
+
+class Timing(NamedTuple):
+    """When a run was measured."""
+
+    unit: str
+    """Either "steps" or "episodes"."""
+    times: Integers
+    """The number of those at each point."""
+    episodes: Integers | None
+    """Where several envs step side by side, how many episodes had ended at each point."""
+
+
+class PointMetric(NamedTuple):
+    """A metric for which training pauses at each point."""
+
     name: str
-    measure: Callable[[Learner, str, Integers], TrialResult]
-    """Trains a learner, and measures it at the given numbers of "steps" or "episodes"."""
+    now: Callable[[Learner], SupportsFloat]
+    basis: str | None = None
+    """What stands behind a point, if it is an estimate."""
 
 
-def metrics_for(metric: MetricLike, runs: list[Run], model: MDP | None) -> list[Metric]:
-    """A metric for each run. `model` is the problem as given, before any agent has changed it."""
-    if callable(metric):
-        return [Metric(_name_of(metric), partial(_at_each_time, metric))] * len(runs)
-    checks.choice("metric", metric, (*EPISODE_METRICS, *EXACT_METRICS, *BANDIT_METRICS))
-    if metric in EPISODE_METRICS:
-        return [_episode_metric(metric, run) for run in runs]
-    if metric in BANDIT_METRICS:
-        return [_bandit_metric(metric, run) for run in runs]
-    if model is None:
-        raise SterlingError(
-            f"metric={metric!r} needs a model, and {runs[0].source.name} is a simulator."
-        )
-    solve_once = functools.cache(partial(solve_mdp, model))
-    return [_exact_metric(metric, run, model, solve_once) for run in runs]
+class RecordedMetric(NamedTuple):
+    """A metric that is read from the learner's records, once training is over."""
+
+    name: str
+    read: Callable[[Learner, Timing], Curve]
+    basis: None = None
+
+
+Metric: TypeAlias = PointMetric | RecordedMetric
+
+
+def named_metrics(given: MetricsLike) -> dict[str, MetricLike]:
+    """Each metric, by the name that it has in a table."""
+    if isinstance(given, Mapping):
+        metrics, names = list(given.values()), list(map(str, given))
+    else:
+        metrics = [given] if isinstance(given, str) or not isinstance(given, Sequence) else [*given]
+        names = [_identifier_of(one) if callable(one) else str(one) for one in metrics]
+    if not metrics:
+        raise SterlingError("compare needs at least one metric, such as 'return'.")
+    for metric in metrics:
+        if not callable(metric):
+            checks.choice("metric", metric, _NAMED_METRICS)
+        if metrics.count(metric) > 1:
+            raise SterlingError(f"The metric {metric!r:.80} is listed twice. Keep one.")
+    return dict(zip(distinct(names), metrics, strict=True))
+
+
+def is_recorded(metric: MetricLike) -> bool:
+    return metric in EPISODE_METRICS + BANDIT_METRICS
+
+
+def metrics_for(
+    metrics: Mapping[str, MetricLike],
+    runs: list[Run],
+    make_source: Callable[[], Source],
+    times: Integers,
+) -> list[list[Metric]]:
+    """The metrics of each of some runs on one problem."""
+    given = runs[0].source if runs[0].source.model is None else make_source()
+    model = given.model  # It is the problem as given, before any agent has changed it.
+    solve_once = functools.cache(solve_mdp)
+
+    def metric_for(name: str, metric: MetricLike, run: Run) -> Metric:
+        if callable(metric):
+            return PointMetric(name.replace("_", " "), metric)
+        if metric in EPISODE_METRICS:
+            return _episode_metric(metric, run)
+        if metric in BANDIT_METRICS:
+            return _bandit_metric(metric, run, int(times[-1]))
+        if metric == "greedy":
+            return _greedy_metric(run, make_source)
+        if model is None:
+            raise SterlingError(
+                f"metric={metric!r} needs a model, and {run.source.name} is a simulator."
+            )
+        return _exact_metric(metric, run, model, partial(solve_once, model))
+
+    return [[metric_for(name, metric, run) for name, metric in metrics.items()] for run in runs]
+
+
+def measure(metrics: list[Metric], learner: Learner, unit: str, times: Integers) -> TrialResult:
+    """Train a learner once, and measure each metric at the given numbers of steps or episodes."""
+    at_points = {i: metric for i, metric in enumerate(metrics) if isinstance(metric, PointMetric)}
+    # Where several envs step side by side, lengths do not tell when an episode ended.
+    side_by_side = unit == "steps" and learner._run.is_parallel()
+    pauses = times if at_points or side_by_side else times[-1:]
+
+    values: list[list[SupportsFloat]] = [[] for _ in metrics]
+    episodes = []
+    for amount in np.diff(pauses, prepend=0).tolist():
+        _train(learner, unit, amount)
+        episodes.append(learner.episodes)
+        for i, metric in at_points.items():
+            values[i].append(metric.now(learner))
+
+    timing = Timing(unit, times, np.array(episodes) if side_by_side else None)
+    curves = [
+        _curve_of(own) if isinstance(metric, PointMetric) else metric.read(learner, timing)
+        for metric, own in zip(metrics, values, strict=True)
+    ]
+    points, means = zip(*curves, strict=True)
+    return TrialResult(np.array(points), np.array(means))
 
 
 def mean_of_curve(curve: Floats) -> float:
@@ -59,24 +152,33 @@ def mean_of_curve(curve: Floats) -> float:
     return float(known.sum() / len(known)) if len(known) else np.nan
 
 
-def _name_of(function: Callable[[Learner], SupportsFloat]) -> str:
+def _identifier_of(function: Callable[[Learner], SupportsFloat]) -> str:
     name = getattr(function, "__name__", "metric")
-    return "metric" if name == "<lambda>" else name.replace("_", " ")
+    return "metric" if name == "<lambda>" else name
 
 
 def _episode_metric(metric: str, run: Run) -> Metric:
     name = "cost" if metric == "return" and run.source.sign < 0 else metric
     if run.source.log is not None:  # The agents have no part in logged episodes.
         name += " as logged"
-    return Metric(f"episode {name}", partial(_over_episodes, metric))
+    return RecordedMetric(f"episode {name}", partial(_over_episodes, metric))
 
 
-def _bandit_metric(metric: str, run: Run) -> Metric:
+def _greedy_metric(run: Run, make_source: Callable[[], Source]) -> Metric:
+    greedy.check_has_greedy_return(run)
+    amount = "score" if run.source.is_game else "cost" if run.source.sign < 0 else "return"
+    now = partial(greedy.greedy_return, make_source)
+    return PointMetric(f"greedy policy's {amount}", now, greedy.how_measured(run))
+
+
+def _bandit_metric(metric: str, run: Run, pulls: int) -> Metric:
     if not isinstance(run.source, BanditSource):
         raise SterlingError(f"metric={metric!r} needs a Bandit, not {run.source.name}.")
     if metric == "regret":
-        return Metric("total regret", _total_regret)
-    return Metric("share of pulls of the best arm", _share_of_best_arm)
+        return RecordedMetric("total regret", _total_regret)
+    if pulls > MOST_ENTRIES:
+        raise SterlingError(f"metric='best_arm' takes at most {MOST_ENTRIES:,} steps. Use regret.")
+    return RecordedMetric("share of pulls of the best arm", _share_of_best_arm)
 
 
 def _exact_metric(
@@ -87,7 +189,7 @@ def _exact_metric(
     objective = Objective.of(model, discount, criterion, None, None)
     if metric == "gap":
         gap = partial(_optimality_gap, model, objective, solve(discount, criterion).start_value)
-        return Metric("gap to the optimal policy", partial(_at_each_time, gap))
+        return PointMetric("gap to the optimal policy", gap)
     if run.agent.averages:
         raise SterlingError("Relative values have no exact error. Use metric='gap'.")
     target = run.agent.target()
@@ -97,7 +199,7 @@ def _exact_metric(
         true_values = _evaluate(target, model, objective).values
     counted = ~model.terminal & np.isfinite(true_values)
     error = partial(_rms_error, true_values, counted)
-    return Metric("RMS value error", partial(_at_each_time, error))
+    return PointMetric("RMS value error", error)
 
 
 def _evaluate(given: object, model: MDP, objective: Objective) -> ExactEstimate:
@@ -124,31 +226,19 @@ def _train(learner: Learner, unit: str, amount: int) -> Learner:
     return learner.train(steps=amount) if unit == "steps" else learner.train(episodes=amount)
 
 
-def _stretches(times: Integers) -> list[int]:
-    """How long to train between one point of the curve and the next."""
-    return np.diff(times, prepend=0).tolist()
-
-
-def _at_each_time(
-    function: Callable[[Learner], SupportsFloat], learner: Learner, unit: str, times: Integers
-) -> TrialResult:
-    values = [function(_train(learner, unit, amount)) for amount in _stretches(times)]
-    curve = checks.floats("What metric returns", values)
-    if curve.shape != times.shape or None in values:
+def _curve_of(values: list[SupportsFloat]) -> Curve:
+    points = checks.floats("What metric returns", values)
+    if points.ndim != 1 or None in values:
         raise SterlingError("metric must return one number.")
-    return TrialResult(curve, float(curve.mean()))
+    return Curve(points, float(points.mean()))
 
 
-def _over_episodes(metric: str, learner: Learner, unit: str, times: Integers) -> TrialResult:
+def _over_episodes(metric: str, learner: Learner, timing: Timing) -> Curve:
     """The mean over the episodes that ended since the last point, or else the latest such mean."""
+    unit, times, episodes = timing
     by_episodes = unit == "episodes"
-    # Where several envs step side by side, lengths do not tell when an episode ended.
-    side_by_side = not by_episodes and learner._run.is_parallel()
-    if side_by_side:
-        limits = np.array([learner.train(steps).episodes for steps in _stretches(times)])
-    else:
-        _train(learner, unit, int(times[-1]))
-        limits = times
+    side_by_side = episodes is not None
+    limits = times if episodes is None else episodes
 
     # In a long history, one entry is the mean of a block of episodes.
     sizes = learner._run.returns.sizes()
@@ -163,9 +253,9 @@ def _over_episodes(metric: str, learner: Learner, unit: str, times: Integers) ->
     with np.errstate(invalid="ignore"):
         curve = totals[latest] / counts[latest]
         if by_episodes:
-            return TrialResult(curve, float(totals.sum() / counts.sum()))
+            return Curve(curve, float(totals.sum() / counts.sum()))
         # A mean over episodes would give most weight to the times when episodes were short.
-        return TrialResult(curve, mean_of_curve(curve))
+        return Curve(curve, mean_of_curve(curve))
 
 
 def _sums_between(values: Floats | Integers, stops: Integers) -> Floats:
@@ -173,19 +263,18 @@ def _sums_between(values: Floats | Integers, stops: Integers) -> Floats:
     return np.diff(np.append(0, np.cumsum(values))[stops], prepend=0)
 
 
-def _total_regret(learner: Learner, unit: str, times: Integers) -> TrialResult:
+def _total_regret(learner: Learner, timing: Timing) -> Curve:
     """The regret so far. Its last point already covers the whole run, and so is the `mean`."""
-    gaps = learner.train(int(times[-1]))._run.gaps
+    gaps = learner._run.gaps
     sizes = gaps.sizes()
-    curve = np.interp(times, np.cumsum(sizes), np.cumsum(gaps.values() * sizes))
-    return TrialResult(curve, float(curve[-1]))
+    curve = np.interp(timing.times, np.cumsum(sizes), np.cumsum(gaps.values() * sizes))
+    return Curve(curve, float(curve[-1]))
 
 
-def _share_of_best_arm(learner: Learner, unit: str, times: Integers) -> TrialResult:
+def _share_of_best_arm(learner: Learner, timing: Timing) -> Curve:
     """The share of the pulls since the last point that took the best arm."""
-    if times[-1] > MOST_ENTRIES:
-        raise SterlingError(f"metric='best_arm' takes at most {MOST_ENTRIES:,} steps. Use regret.")
-    gaps = learner.train(int(times[-1]))._run.gaps
+    times = timing.times
+    gaps = learner._run.gaps
     best_so_far = np.cumsum(gaps.values() == 0)[times - 1]
     curve = np.diff(best_so_far, prepend=0) / np.diff(times, prepend=0)
-    return TrialResult(curve, best_so_far[-1] / times[-1])
+    return Curve(curve, best_so_far[-1] / times[-1])

@@ -6,7 +6,7 @@ import io
 import pickle
 import threading
 import types
-from collections.abc import Container, Hashable
+from collections.abc import Container, Hashable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -42,9 +42,9 @@ class Payload(NamedTuple):
     """The ids of the objects of which a worker gets a copy."""
 
     @classmethod
-    def of(cls, job: Job[Task, Result], source: Source | None) -> "Payload":
-        """With a `source`, Gymnasium's registry goes along."""
-        specs = [] if source is None else list(filter(_can_pickle, registered_envs(source)))
+    def of(cls, job: Job[Task, Result], sources: Sequence[Source]) -> "Payload":
+        """With any `sources`, Gymnasium's registry goes along."""
+        specs = list(filter(_can_pickle, registered_envs(sources))) if sources else []
         file = io.BytesIO()
         pickler = _RecordingPickler(file)
         try:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +26,7 @@ def code_of_env(source: Source) -> "tuple[type, EnvSpec | None] | None":
     return type(env), _with_code(spec) if spec else None
 
 
-def registered_envs(source: Source) -> "list[EnvSpec]":
+def registered_envs(sources: Iterable[Source]) -> "list[EnvSpec]":
     """Every registration, since the user's code may make an env of any id."""
     if "gymnasium" not in sys.modules:
         return []
@@ -36,9 +36,10 @@ def registered_envs(source: Source) -> "list[EnvSpec]":
     for env_id, spec in specs.items():
         if str(spec.entry_point).startswith("__main__:"):  # Workers do not run the script.
             specs[env_id] = _with_code(spec)
-    _, own = code_of_env(source) or (None, None)
-    if own is not None:
-        specs[own.id] = own
+    for source in sources:
+        _, own = code_of_env(source) or (None, None)
+        if own is not None:
+            specs[own.id] = own
     return list(specs.values())
 
 

@@ -1,5 +1,6 @@
 """What `compare` returns."""
 
+import itertools
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,11 +16,13 @@ from sterling.errors import SterlingError, unknown
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
 from sterling.solvers.interval import Interval
-from sterling.text import plural, summary, tabulated
+from sterling.text import listing, plural, printable, summary, tabulated
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+    from sterling.plots.comparisons import Line
 
 _POINTS_AT_ONCE = 2_048
 """Each point is resampled thousands of times, so long curves are taken in pieces of this size."""
@@ -40,19 +43,32 @@ class Variant:
 class TrialResult(NamedTuple):
     """What one run measured. `failure` says why it diverged, if it did."""
 
-    curve: Floats
-    mean: float
+    curves: Floats
+    """A row for each metric."""
+    means: Floats
     failure: str | None = None
 
 
 class Captions(NamedTuple):
-    """What the summary and the plots say about the experiment."""
+    """What the summary and the plots say about one metric on one problem."""
 
     problem: str
     metric: str
     discount: float | None = None
     regret_bound: float | None = None
     """Lai and Robbins's constant, where the metric is the regret on a bandit."""
+    basis: str | None = None
+    """What stands behind each point, if it is an estimate."""
+
+
+class Layout(NamedTuple):
+    """The panels of a comparison: each metric of the first problem, then of the second..."""
+
+    captions: list[Captions]
+    problems: list[str] | None = None
+    """Their names, if the problems were given in a dict."""
+    metrics: list[str] | None = None
+    """Their names, if the metrics were given in a list or a dict."""
 
 
 class Comparison(Tabular):
@@ -61,20 +77,23 @@ class Comparison(Tabular):
     `to_frame()` has a row for each agent and combination of settings. Its `mean` is the metric over
     all of training, `iqm` is the interquartile mean of that over the seeds, and `final` is the
     curve's last point. Each has a 95% bootstrap interval. Runs that diverged are counted, listed in
-    `runs`, and left out of every statistic.
+    `runs`, and left out of every statistic. With a dict of problems or a list of metrics, every
+    table has those rows for each, and the column `problem` or `metric`.
 
     Attributes
     ----------
     labels : list of str
-        The name of each row, with the settings that were varied.
+        The name of each agent, with the settings that were varied.
     seeds : list of int
         The seeds on which every agent was trained.
     metric : str
         What was measured, in words.
     problem : str
-        The problem's name.
+        The problem's name, or the names of all.
+    problems, metrics : list of str
+        The name of each, as in the tables.
     discount : float or None
-        The discount, where it matters to an agent.
+        The discount, where it matters to an agent and all runs have the same.
     curves : DataFrame
         The mean curve of each row, with its interval.
     runs : DataFrame
@@ -88,30 +107,42 @@ class Comparison(Tabular):
         unit: str,
         times: Integers,
         results: list[TrialResult],
-        captions: Captions,
+        layout: Layout,
     ) -> None:
-        """`results` holds every seed of the first variant, then of the second, and so on."""
-        self.labels = _distinct([variant.label() for variant in variants])
+        """`results` holds every seed of each variant on the first problem, then on the second..."""
+        captions = layout.captions
+        self.labels = distinct([variant.label() for variant in variants])
         self.seeds = seeds
-        self.metric = captions.metric
-        self.problem = captions.problem
-        self.discount = captions.discount
-        self._regret_bound = captions.regret_bound
+        self.problems = layout.problems or [captions[0].problem]
+        self.metrics = layout.metrics or [captions[0].metric]
+        self.problem = ", ".join(self.problems)
+        self.metric = ", ".join(dict.fromkeys(one.metric for one in captions))
+        discounts = {one.discount for one in captions}
+        self.discount = discounts.pop() if len(discounts) == 1 else None
+        self._layout = layout
         self._variants = variants
         self._unit = unit
         self._times = times
-        self._failures = [result.failure for result in results]
-        shape = len(variants), len(seeds)
-        self._curves = np.array([result.curve for result in results]).reshape(*shape, -1)
+        self._diverged = sum(result.failure is not None for result in results)
+
+        def by_row(of_runs: Array) -> Array:
+            """From (runs, metrics, ...) to (rows, seeds, ...), with a panel's rows together."""
+            rest = of_runs.shape[2:]
+            grid = of_runs.reshape(len(self.problems), len(variants), len(seeds), -1, *rest)
+            return np.moveaxis(grid, 3, 1).reshape(-1, len(seeds), *rest)
+
+        self._curves = by_row(np.array([result.curves for result in results]))
         self._finals = self._curves[..., -1]
-        self._means = np.array([result.mean for result in results]).reshape(shape)
-        self._completed = np.array([failure is None for failure in self._failures]).reshape(shape)
+        self._means = by_row(np.array([result.means for result in results]))
+        failures = [[result.failure] * len(self.metrics) for result in results]
+        self._failures = by_row(np.array(failures, object))
+        self._completed = ~self._failures.astype(bool)
 
     @property
     def curves(self) -> "pd.DataFrame":
         """The mean curve of each agent and combination of settings, with its interval."""
         means, lows, highs = self._bands.reshape(3, -1)
-        times = np.tile(self._times, len(self._variants))
+        times = np.tile(self._times, len(self._means))
         columns = {self._unit: times, "mean": means, "low": lows, "high": highs}
         return _frame({**self._label_columns(len(self._times)), **columns})
 
@@ -119,14 +150,22 @@ class Comparison(Tabular):
     def runs(self) -> "pd.DataFrame":
         """A row for each run, with the `failure` of any that diverged."""
         columns = {
-            "seed": self.seeds * len(self._variants),
+            "seed": self.seeds * len(self._means),
             "mean": self._means.ravel(),
             "final": self._finals.ravel(),
-            "failure": self._failures,
+            "failure": self._failures.ravel().tolist(),
         }
         return _frame({**self._label_columns(len(self.seeds)), **columns})
 
-    def difference(self, first: str, second: str, *, final: bool = False) -> Interval:
+    def difference(
+        self,
+        first: str,
+        second: str,
+        *,
+        final: bool = False,
+        problem: str | None = None,
+        metric: str | None = None,
+    ) -> Interval:
         """How much one agent's metric exceeds another's, paired by seed.
 
         Parameters
@@ -135,14 +174,18 @@ class Comparison(Tabular):
             Two of `labels`. The second is subtracted from the first.
         final : bool
             Whether to compare the last points of the curves, instead of the means.
+        problem, metric : str, optional
+            One of `problems` and one of `metrics`, where there are several.
 
         Returns
         -------
         Interval
             The mean difference, with `low` and `high` for its 95% interval.
         """
-        one = self._row_of(first)
-        other = self._row_of(second)
+        panel = _position("problem", problem, self.problems) * len(self.metrics)
+        panel += _position("metric", metric, self.metrics)
+        one = self._rows(panel)[_position("agent", first, self.labels)]
+        other = self._rows(panel)[_position("agent", second, self.labels)]
         scores = self._finals if checks.flag("final", final) else self._means
         paired = self._completed[one] & self._completed[other]
         with np.errstate(invalid="ignore"):
@@ -150,7 +193,7 @@ class Comparison(Tabular):
             return Interval(float(value), float(low), float(high))
 
     def plot(self, path: PathLike | None = None, *, against: str | None = None) -> "Figure":
-        """Draw the learning curves, or a parameter study.
+        """Draw the learning curves, or a parameter study, in a panel for each problem and metric.
 
         Parameters
         ----------
@@ -164,22 +207,39 @@ class Comparison(Tabular):
         -------
         matplotlib.figure.Figure
         """
-        from sterling.plots import bands, saved
+        from sterling.plots import saved
+        from sterling.plots.comparisons import Panel, comparison_figure
 
-        title = f"{self.problem}: mean of {plural(len(self.seeds), 'seed')}, with 95% intervals"
-        measure = self.metric[0].upper() + self.metric[1:]
-        if against is not None:
-            measure += f", mean over {self._length()}"
-            return saved(bands(self._parameter_study(against), title, against, measure), path)
+        is_single = len(self._layout.captions) == 1
+        means = self._over_seeds(statistics.mean, self._means)
+        panels = []
+        for index, captions in enumerate(self._layout.captions):
+            rows = self._rows(index)
+            measure = _capitalized(captions.metric)
+            heading = "" if len(self.problems) == 1 else captions.problem
+            if against is None:
+                panels.append(Panel(heading, measure, self._learning(rows), captions.regret_bound))
+                continue
+            if is_single:
+                measure += f", mean over {self._length()}"
+            panels.append(Panel(heading, measure, self._parameter_study(against, means[:, rows])))
+        by_metric = [panels[first :: len(self.metrics)] for first in range(len(self.metrics))]
+        title = f"mean of {plural(len(self.seeds), 'seed')}, with 95% intervals"
+        if against is not None and not is_single:
+            title = f"mean over {self._length()} and {title.removeprefix('mean of ')}"
+        title = f"{self.problem}: {title}" if len(self.problems) == 1 else _capitalized(title)
+        across = self._unit.title() if against is None else against
+        figure = comparison_figure(by_metric, title, across, is_study=against is not None)
+        return saved(figure, path)
+
+    def _learning(self, rows: range) -> "dict[str, Line]":
         lines = {}
-        for row, label in enumerate(self.labels):
+        for label, row in zip(self.labels, rows, strict=True):
             means, lows, highs = self._bands[:, row]
-            lines[label] = self._times, means, lows, highs
-        return saved(bands(lines, title, self._unit.title(), measure, self._regret_bound), path)
+            lines[label] = self._times.tolist(), means, lows, highs
+        return lines
 
-    def _parameter_study(
-        self, setting: str
-    ) -> dict[str, tuple[list[object], Floats, Floats, Floats]]:
+    def _parameter_study(self, setting: str, bands: Floats) -> "dict[str, Line]":
         """A line for each group of variants that differ only in `setting`."""
         varied = [one.settings[setting] for one in self._variants if setting in one.settings]
         if not varied:
@@ -187,8 +247,8 @@ class Comparison(Tabular):
         groups: dict[str, list[int]] = {}
         for row, variant in enumerate(self._variants):
             groups.setdefault(variant.label(without=setting), []).append(row)
-        means, lows, highs = self._over_seeds(statistics.mean, self._means)
-        lines = {}
+        means, lows, highs = bands
+        lines: dict[str, Line] = {}
         for label, rows in groups.items():
             if setting in self._variants[rows[0]].settings:
                 values = [self._variants[row].settings[setting] for row in rows]
@@ -198,28 +258,32 @@ class Comparison(Tabular):
             lines[label] = values, means[rows], lows[rows], highs[rows]
         return lines
 
-    def _row_of(self, label: str) -> int:
-        if label not in self.labels:
-            raise unknown("agent", label, self.labels)
-        return self.labels.index(label)
+    def _rows(self, panel: int) -> range:
+        return range(panel * len(self._variants), (panel + 1) * len(self._variants))
 
     def _label_columns(self, repeats: int = 1) -> dict[str, Array]:
-        """The agent's name and each varied setting, with `repeats` rows for each variant."""
-        columns: dict[str, Sequence[object]] = {"agent": [one.name for one in self._variants]}
+        """The problem, the metric, the agent and each varied setting, `repeats` times for a row."""
+        rows = list(itertools.product(self.problems, self.metrics, self._variants))
+        columns: dict[str, Sequence[object]] = {}
+        if self._layout.problems:
+            columns["problem"] = [problem for problem, _, _ in rows]
+        if self._layout.metrics:
+            columns["metric"] = [metric for _, metric, _ in rows]
+        columns["agent"] = [variant.name for _, _, variant in rows]
         for key in dict.fromkeys(key for one in self._variants for key in one.settings):
-            columns[key] = [one.settings.get(key) for one in self._variants]
+            columns[key] = [variant.settings.get(key) for _, _, variant in rows]
         return {
             key: np.repeat(np.fromiter(cells, object), repeats) for key, cells in columns.items()
         }
 
     def _over_seeds(self, statistic: Callable[[Floats], statistics.Band], scores: Floats) -> Floats:
-        """The value, low and high of each variant, over the seeds on which it did not diverge."""
+        """The value, low and high of each row, over the seeds on which it did not diverge."""
         bands = [statistic(own[kept]) for own, kept in zip(scores, self._completed, strict=True)]
         return np.swapaxes(np.array(bands), 0, 1)
 
     @cached_property
     def _bands(self) -> Floats:
-        """The value, low and high of each variant's mean curve, shaped (3, variants, points)."""
+        """The value, low and high of each row's mean curve, shaped (3, rows, points)."""
         cuts = range(_POINTS_AT_ONCE, len(self._times), _POINTS_AT_ONCE)
         pieces = np.split(self._curves, cuts, axis=-1)
         return np.concatenate([self._over_seeds(statistics.mean, one) for one in pieces], axis=-1)
@@ -239,30 +303,64 @@ class Comparison(Tabular):
         return plural(int(self._times[-1]), self._unit.removesuffix("s"))
 
     def __repr__(self) -> str:
+        first, *others = self._layout.captions
+        meaning = "mean is over all training, with its 95% interval"
         facts = {
-            "metric": f"{self.metric}; mean is over all training, with its 95% interval",
+            "metric": f"{', '.join(self.metrics) if others else first.metric}; {meaning}",
+            "each point": None if others else first.basis,
             "runs": f"{plural(len(self.seeds), 'seed')} of {self._length()}",
             "discount": self.discount,
         }
         hidden = {"iqm_low", "iqm_high", "final_low", "final_high"}
-        if diverged := int((~self._completed).sum()):
-            facts["diverged"] = f"{plural(diverged, 'run')}, which the figures leave out"
+        if self._diverged:
+            facts["diverged"] = f"{plural(self._diverged, 'run')}, which the figures leave out"
         else:
             hidden.add("diverged")
         if np.isnan(self._means[self._completed]).any():
             facts["missing"] = "no episode ended in some runs; see max_episode_steps"
+        hidden |= {"problem"} if self._layout.problems else set()
+        hidden |= {"metric"} if self._layout.metrics else set()
         shown = {name: column for name, column in self._columns().items() if name not in hidden}
-        return f"{summary(f'Comparison on {self.problem}', facts)}\n\n{tabulated(shown)}"
+
+        parts = [summary(f"Comparison on {self.problem}", facts)]
+        for index, captions in enumerate(self._layout.captions):
+            table = tabulated({name: column[self._rows(index)] for name, column in shown.items()})
+            parts.append(f"{self._heading(captions)}\n{table}" if others else table)
+        return "\n\n".join(parts)
+
+    def _heading(self, captions: Captions) -> str:
+        """The line above one panel's table."""
+        heading = f"{captions.problem}: {captions.metric}"
+        if captions.basis:
+            heading += f" ({captions.basis})"
+        if self.discount is None and captions.discount is not None:
+            heading += f"; trained at discount {captions.discount}"
+        return printable(heading)
 
 
-def _distinct(labels: list[str]) -> list[str]:
+def _position(kind: str, name: str | None, names: list[str]) -> int:
+    """Where a name is among those of its kind. It may be left out if there is only one."""
+    if name is None and len(names) == 1:
+        return 0
+    if name is None:
+        raise SterlingError(f"Say which {kind} is meant, with {kind}=: one of {listing(names)}.")
+    if name not in names:
+        raise unknown(kind, name, names)
+    return names.index(name)
+
+
+def _capitalized(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def distinct(labels: list[str]) -> list[str]:
     """Different settings can print alike, as large arrays do. The later ones get numbers."""
     seen: Counter[str] = Counter()
-    distinct = []
+    numbered = []
     for label in labels:
         seen[label] += 1
-        distinct.append(label if seen[label] == 1 else f"{label} ({seen[label]})")
-    return distinct
+        numbered.append(label if seen[label] == 1 else f"{label} ({seen[label]})")
+    return numbered
 
 
 def _frame(columns: Mapping[str, object]) -> "pd.DataFrame":

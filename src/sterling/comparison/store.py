@@ -13,14 +13,15 @@ from typing import Any
 import numpy as np
 
 from sterling.comparison import format_1, manifest
+from sterling.comparison.arguments import Arguments
 from sterling.comparison.experiment import Experiment, Trial, curve_times
-from sterling.comparison.metrics import EPISODE_METRICS, MetricLike, mean_of_curve
-from sterling.comparison.result import Captions, Comparison, TrialResult, Variant
+from sterling.comparison.metrics import EPISODE_METRICS, mean_of_curve
+from sterling.comparison.result import Captions, Comparison, Layout, TrialResult, Variant
 from sterling.errors import SterlingError
 from sterling.files import PathLike, atomic, is_draft, make_folder
 from sterling.formats import archive
-from sterling.simulators.source import Source
 from sterling.text import listing
+from sterling.training.run import Run
 
 log = logging.getLogger("sterling")
 
@@ -72,15 +73,17 @@ class ComparisonStore:
                 arrays = archive.read_arrays(path)
                 header = archive.unpack(path, _RUN_KIND, arrays)
                 if header["experiment"] == self.key and header["job"] == list(trial):
-                    curve = arrays["curve"]
+                    curves = np.atleast_2d(arrays["curve"])
+                    means = np.atleast_1d(arrays["mean"])
                     # Format 1 stored the mean over episodes, even for a comparison by steps.
-                    mean = mean_of_curve(curve) if self._averages_curve else arrays["mean"]
-                    results[trial] = TrialResult(curve, float(mean), header["failure"])
+                    if self._averages_curve:
+                        means = np.array([mean_of_curve(curves[0])])
+                    results[trial] = TrialResult(curves, means, header["failure"])
         return results
 
     def save(self, trial: Trial, result: TrialResult) -> None:
         header = {"experiment": self.key, "job": trial, "failure": result.failure}
-        arrays = {"curve": result.curve, "mean": np.array(result.mean)}
+        arrays = {"curve": result.curves, "mean": result.means}
         archive.write_archive(self._path(trial), _RUN_KIND, header, arrays)
 
     def _path(self, trial: Trial) -> Path:
@@ -88,15 +91,17 @@ class ComparisonStore:
 
 
 def open_store(
-    out: PathLike,
-    experiment: Experiment,
-    source: Source,
-    problem: object,
-    metric: MetricLike,
-    captions: Captions,
+    out: PathLike, experiment: Experiment, arguments: Arguments, samples: list[Run], layout: Layout
 ) -> ComparisonStore:
-    """Begin a folder for the experiment, or check that the folder holds this very one."""
-    given = manifest.describe(experiment, source, problem, metric)
+    """Begin a folder for the experiment, or check that the folder holds this very one.
+
+    `samples` has a run of each variant.
+    """
+    sources = [problem.make_source() for problem in experiment.problems]
+    for source in sources:  # They are only looked at.
+        source.close()
+    given = manifest.describe(experiment, arguments, sources)
+    captions = layout.captions
     folder = make_folder(out)
     if not holds_comparison(folder):
         if not all(map(is_draft, folder.iterdir())):
@@ -106,13 +111,14 @@ def open_store(
     store = ComparisonStore(folder)
     if store.version == 1:
         try:
-            entries = format_1.describe(experiment, source, problem, metric)
+            entries = format_1.describe(experiment, arguments, sources[0])
         except format_1.Unverifiable:
             raise SterlingError(
                 f"{out} has the older format 1, which cannot tell whether your code or objects "
                 "have changed. Read its runs with sterling.load, and give a new folder for more."
             ) from None
         _refuse(out, [name for name, value in entries.items() if store.header.get(name) != value])
+        _refuse_changed_agents(out, samples)
         _write_manifest(folder, given, captions, store.key)
     else:
         with _reading_manifest(folder):
@@ -135,14 +141,15 @@ def read_comparison(folder: PathLike) -> Comparison:
         if store.version == 1:  # It holds no names.
             indices = sorted({trial.variant for trial in results})
             variants = {index: Variant(f"agent {index}", {}) for index in indices}
-            captions = format_1.captions(store.header, store.folder.name)
+            layout = Layout([format_1.captions(store.header, store.folder.name)])
         else:
             agents = enumerate(store.header["agents"])
             variants = {index: Variant(one["name"], one["varied"]) for index, one in agents}
-            captions = Captions(**store.header["captions"])
+            layout = _layout_in(store.header)
+            indices = list(range(len(variants) * len(manifest.values_in(store.header["problem"]))))
 
     begun = sorted({trial.seed for trial in results})
-    seeds = [seed for seed in begun if all(Trial(index, seed) in results for index in variants)]
+    seeds = [seed for seed in begun if all(Trial(index, seed) in results for index in indices)]
     if not seeds:
         raise SterlingError(
             f"{folder} has no seed on which every agent has finished. Call compare again with the "
@@ -152,8 +159,17 @@ def read_comparison(folder: PathLike) -> Comparison:
         log.warning(
             "%s lacks runs of the seeds %s, which are left out.", folder, listing(unfinished)
         )
-    ordered = [results[Trial(index, seed)] for index in variants for seed in seeds]
-    return Comparison(list(variants.values()), seeds, store.unit, times, ordered, captions)
+    ordered = [results[Trial(index, seed)] for index in indices for seed in seeds]
+    return Comparison(list(variants.values()), seeds, store.unit, times, ordered, layout)
+
+
+def _layout_in(header: dict[str, Any]) -> Layout:
+    saved = header["captions"]
+    captions = [Captions(**one) for one in (saved if isinstance(saved, list) else [saved])]
+    problems, metrics = header["problem"], header["metric"]
+    if len(captions) != len(manifest.values_in(problems)) * len(manifest.values_in(metrics)):
+        raise ValueError("the captions do not match the problems and the metrics")
+    return Layout(captions, manifest.names_in(problems), manifest.names_in(metrics))
 
 
 def _key_of(entries: manifest.Manifest) -> str:
@@ -161,9 +177,14 @@ def _key_of(entries: manifest.Manifest) -> str:
     return hashlib.sha256(json.dumps(entries).encode()).hexdigest()[:32]
 
 
-def _write_manifest(folder: Path, entries: manifest.Manifest, captions: Captions, key: str) -> None:
+def _write_manifest(
+    folder: Path, entries: manifest.Manifest, captions: list[Captions], key: str
+) -> None:
     header = {"sterling": "experiment", "version": FORMAT, "key": key}
-    text = json.dumps({**header, "captions": captions._asdict(), **entries}, indent=2)
+    listed = [one._asdict() for one in captions]
+    text = json.dumps(
+        {**header, "captions": listed if listed[1:] else listed[0], **entries}, indent=2
+    )
     with atomic(folder / _MANIFEST) as file:
         file.write(f"{text}\n".encode())
 
@@ -174,6 +195,17 @@ def _refuse(out: PathLike, differing: list[str]) -> None:
             f"{out} holds another experiment, which differs in: {', '.join(differing)}. "
             "Give another folder, or the same arguments as before."
         )
+
+
+def _refuse_changed_agents(out: PathLike, samples: list[Run]) -> None:
+    """The networks of format 1 did not normalize, though their digests are those of today's."""
+    for run in samples:
+        if run.normalization is not None:
+            raise SterlingError(
+                f"{out} has the older format 1, whose networks did not normalize as this "
+                f"{type(run.agent).__name__}'s does, so new runs would not be like its own. Read "
+                "its runs with sterling.load, and give a new folder for more."
+            )
 
 
 @contextmanager

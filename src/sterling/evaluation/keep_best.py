@@ -33,7 +33,7 @@ EVERY = 5_000
 EPISODES = 30
 GAMES_PER_SEAT = 500
 LONGEST_EPISODE = 10_000
-_SEED_OFFSET = 2**62
+SEED_OFFSET = 2**62
 """Keeps the seeds of evaluations apart from those that users train and test with."""
 
 
@@ -57,7 +57,7 @@ def _judge_for(run: Run) -> Callable[[Learned], float]:
             "keep_best evaluates on a single env of its own. Give an id, or a function that makes "
             "a new env each time."
         )
-    judge = _score_against_random if run.source.is_game else _mean_return
+    judge = _mean_score if run.source.is_game else _mean_return
     return functools.partial(judge, run, spare)
 
 
@@ -78,7 +78,7 @@ def _exact_value(run: Run, model: MDP, learned: Learned) -> float:
 
 
 def _mean_return(run: Run, source: Source, learned: Learned) -> float:
-    seed = run.seed + _SEED_OFFSET
+    seed = run.seed + SEED_OFFSET
     discount = 1.0 if source.model is None else run.episode_stats.discount
     limit = _time_limit(run)
     episodes = simulate(learned.policy, source, EPISODES, discount, limit, seed, paired=True)
@@ -104,13 +104,20 @@ class _AgainstRandom(NamedTuple):
         pass
 
 
-def _score_against_random(run: Run, game: Source, learned: Learned) -> float:
+def _mean_score(run: Run, game: Source, learned: Learned) -> float:
+    return score_against_random(run, game, learned, run.seed + SEED_OFFSET)
+
+
+def score_against_random(
+    run: Run, game: Source, learned: Learned, seed: int, *, greedy: bool = False
+) -> float:
     """The mean score over both seats. Self-play says nothing, since one side's gain is the
     other's loss.
     """
     distribution = learned.distribution or Argmax(0)
+    if greedy:
+        distribution = distribution.greedy()
     policy = LearnedPolicy(learned.policy_function, distribution, game.states, game.actions)
-    seed = run.seed + _SEED_OFFSET
     rng, _, _ = generators(seed)
     total = 0.0
     for seat in (1.0, -1.0):

@@ -2,7 +2,6 @@
 
 from sterling.plots.canvas import saved
 from sterling.plots.curves import (
-    bands,
     closing,
     contraction,
     distribution,
@@ -13,7 +12,6 @@ from sterling.plots.diagnostics import diagnostic_panels
 from sterling.plots.intervals import estimates, improvement
 
 __all__ = [
-    "bands",
     "closing",
     "contraction",
     "diagnostic_panels",

@@ -4,27 +4,18 @@ The limits here, such as how many points get markers, are ours, and only affect 
 """
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
-from matplotlib.typing import ColorType
 
 from sterling.arrays import Floats, Integers
 from sterling.plots.canvas import BLUE, GRAY, ORANGE, literal, new_figure, new_panels
 
 _LEARNING_CURVE_POINTS = 200
 _REGRET_CURVE_POINTS = 2_000
-
-_CYCLE_COLORS = 10
-"""The number of colors in Matplotlib's default cycle."""
-
-_LARGEST_DRAWN = 1e150
-"""Larger values are left out, because Matplotlib's arithmetic would overflow on them."""
 
 _BOUND_LABEL = "Lai-Robbins bound (asymptotic)"
 _THOUSANDS = "{x:,.0f}"
@@ -60,10 +51,10 @@ def regret_curve(pulls: Integers, regret: Floats, bound: float | None, title: st
     shown = np.unique(np.searchsorted(pulls, np.linspace(1, pulls[-1], _REGRET_CURVE_POINTS)))
     axes.plot(pulls[shown], regret[shown], color=BLUE, label="regret")
     if bound is not None:
-        _draw_lai_robbins(axes, pulls[-1], bound)
+        draw_lai_robbins(axes, pulls[-1], bound)
         axes.legend(frameon=False)
     axes.set(xlabel="Pulls", ylabel="Total regret")
-    _mark_thousands(axes)
+    mark_thousands(axes)
     axes.grid(alpha=0.3)
     return figure
 
@@ -130,65 +121,14 @@ def _bin_edges(values: Floats) -> Floats:
     return np.linspace(values.min() - margin, values.max() + margin, 51)
 
 
-def bands(
-    lines: Mapping[str, tuple[Any, ...]],
-    title: str,
-    across: str,
-    measure: str,
-    bound: float | None = None,
-) -> Figure:
-    """Curves with confidence bands. `across` names the horizontal axis.
-
-    Each line is its positions, its values, and the low and the high ends of their intervals.
-    Positions that are not all numbers are categories. `bound` is as in `regret_curve`.
-    """
-    figure, axes = new_figure(title, (9, 5))
-    all_positions = [position for line in lines.values() for position in line[0]]
-    are_numbers = all(isinstance(position, int | float | np.number) for position in all_positions)
-    categories = list(dict.fromkeys(map(literal, all_positions)))
-
-    handles = []
-    for (positions, *columns), color in zip(lines.values(), _colors(len(lines)), strict=True):
-        if not are_numbers:
-            positions = [categories.index(literal(position)) for position in positions]
-        x = np.array(positions, float)
-        order = np.argsort(x)
-        value, low, high = np.where(np.abs(columns) < _LARGEST_DRAWN, columns, np.nan)[:, order]
-        marker = "o" if len(x) <= 25 else ""
-        handles += axes.plot(x[order], value, color=color, marker=marker, markersize=4)
-        axes.fill_between(x[order], low, high, color=color, alpha=0.2, linewidth=0)
-    labels = [literal(name, 45) for name in lines]
-    if bound is not None:
-        handles.append(_draw_lai_robbins(axes, max(all_positions), bound))
-        labels.append(_BOUND_LABEL)
-
-    if not are_numbers:
-        axes.set_xticks(range(len(categories)), categories)
-    elif len(categories) <= 25 and max(all_positions) > 50 * min(all_positions) > 0:
-        axes.set_xscale("log")
-    elif min(all_positions) >= 1 and max(all_positions) >= 1_000:
-        _mark_thousands(axes)
-    axes.set(xlabel=literal(across), ylabel=literal(measure, 70))
-    axes.grid(alpha=0.3)
-    axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    return figure
-
-
-def _colors(count: int) -> list[ColorType]:
-    """A different color for each of some lines."""
-    if count <= _CYCLE_COLORS:
-        return [f"C{index}" for index in range(count)]
-    return list(colormaps["viridis"](np.linspace(0, 0.9, count)))
-
-
-def _draw_lai_robbins(axes: Axes, last_pull: float, bound: float) -> Line2D:
+def draw_lai_robbins(axes: Axes, last_pull: float, bound: float) -> Line2D:
     """Draw the lower bound on regret, which is `bound` · log(pulls)."""
     pulls = np.geomspace(1, last_pull, 300)
     [line] = axes.plot(pulls, bound * np.log(pulls), "--", color=GRAY, label=_BOUND_LABEL)
     return line
 
 
-def _mark_thousands(axes: Axes) -> None:
+def mark_thousands(axes: Axes) -> None:
     """Give the horizontal axis a few ticks, written like 10,000."""
     axes.xaxis.set_major_locator(MaxNLocator(6))
     axes.xaxis.set_major_formatter(StrMethodFormatter(_THOUSANDS))

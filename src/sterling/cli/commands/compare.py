@@ -28,12 +28,19 @@ def compare(
     steps: o.Steps = None,
     episodes: o.Episodes = None,
     seeds: Annotated[int, Option(help="How many seeds, from 0.")] = 30,
+    also: Annotated[
+        list[str] | None, Option(metavar="PROBLEM", help="A further problem. Repeatable.")
+    ] = None,
     vary: Annotated[
         list[str] | None, Option(metavar="NAME=VALUES", help="As in step_size=0.1,0.5. Repeatable.")
     ] = None,
     metric: Annotated[
-        str, Option(help="return, length, gap, value_error, regret or best_arm.")
-    ] = "return",
+        list[str] | None,
+        Option(
+            help="return (the default), length, greedy, gap, value_error, regret or best_arm. "
+            "Several have commas between them."
+        ),
+    ] = None,
     points: Annotated[int | None, Option(help="How many points a curve has.")] = None,
     discount: o.Discount = None,
     max_episode_steps: o.Limit = None,
@@ -61,27 +68,32 @@ def compare(
     varied: dict[str, list[object]] = {}
     for name, values in o.pairs("--vary", vary):
         varied.setdefault(name.replace("-", "_"), []).extend(parse_list("--vary", values))
-    source = reading.problem(problem)
+    names = [problem, *(also or [])]
+    if len(set(names)) < len(names):
+        raise SterlingError("A problem is listed twice. Keep one.")
+    problems = {name: reading.problem(name) for name in names}
+    limits = {name: time_limit(max_episode_steps, problems[name]) for name in names}
+    metrics = [name.strip() for text in metric or ["return"] for name in text.split(",")]
     if len(set(agents)) < len(agents):
         raise SterlingError("An agent is listed twice. Keep one, or vary it with --vary.")
 
     comparison = sl.compare(
         {text: agent_named(text) for text in agents},
-        source,
+        problems if also else problems[problem],
         steps=o.whole("steps", steps),
         episodes=o.whole("episodes", episodes),
         seeds=seeds,
         settings=varied,
-        metric=metric,
+        metric=metrics if len(metrics) > 1 else metrics[0],
         points=points,
         executor=cluster,
         out=folder,
         discount=discount,
-        max_episode_steps=time_limit(max_episode_steps, source),
+        max_episode_steps=limits if also else limits[problem],
     )
     if table_file:
         comparison.save(table_file)
     if plot:
         comparison.plot(plot, against=next(iter(varied), None))
-    fields = attributes(comparison, "problem metric discount seeds labels")
+    fields = attributes(comparison, "problem metric problems metrics discount seeds labels")
     show(comparison, fields | comparison._columns() if json else None)
