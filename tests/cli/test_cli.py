@@ -74,6 +74,29 @@ def test_train_and_resume(sterling):
     assert values[0] == values[1]
 
 
+def test_train_writes_diagnostics(sterling):
+    train = "train sarsa cliff-walking --steps 1024 --epsilon 0.25 --seed 0"
+    sterling(f"{train} --save learner --diagnostics d.csv --diagnostics d.svg")
+    assert pd.read_csv("d.csv")["epsilon"].tolist() == [0.25] * 8
+    assert "value_loss" in Path("d.svg").read_text()
+    sterling("train resume learner --steps 1024 --diagnostics d.csv")
+    assert pd.read_csv("d.csv")["step"].tolist() == list(range(128, 2_049, 128))
+    assert "d.doc" in sterling(f"{train} --diagnostics d.doc", 2)
+    assert "used twice" in sterling(f"{train} --diagnostics d.csv --out d.csv", 2)
+    assert "reports none" in sterling("train lstd random-walk --steps 9 --diagnostics d.csv", 2)
+
+
+def test_compare_takes_several_problems_and_metrics(sterling):
+    options = "--steps 300 --seeds 2 --max-episode-steps 5 --vary discount=0.5,0.9 --json"
+    table = sterling(
+        f"compare sarsa cliff-walking --also windy-gridworld --metric length,greedy {options}"
+    )
+    assert table["problem"] == ["cliff-walking"] * 4 + ["windy-gridworld"] * 4
+    assert table["metric"] == ["length", "length", "greedy", "greedy"] * 2
+    assert table["discount"] == [0.5, 0.9] * 4
+    assert table["final"][4:] == pytest.approx([5, 5, -5, -5])
+
+
 @pytest.mark.parametrize(
     "env", ["FrozenLake-v1 --set is_slippery=False", "Blackjack-v1 --set natural=true"]
 )

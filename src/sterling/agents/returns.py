@@ -66,6 +66,8 @@ class Returns(NamedTuple):
         entries = task.shape[0] * width if task.is_finite else 0
         seen = np.zeros(entries if first_visit else 0, bool)
         totals = np.zeros((entries if sample_mean else 0, 2))
+        if sample_mean:  # The values' own step size is then not used.
+            task.watched.step_size = None
         return cls(task.episode(), seen, totals, width)
 
     def average_into(self, v: Function) -> None:

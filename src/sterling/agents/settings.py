@@ -193,6 +193,16 @@ class Control(Agent):
 
     def new_behavior(self, task: Task) -> Behavior:
         """A new exploring policy for `task`: ε-greedy, softmax or the given `behavior`."""
+        behavior = self._exploring_policy(task)
+        if not task.is_logged:
+            task.watched.note_exploration(behavior)
+        if self.on_policy:
+            task.watched.policy = behavior
+        elif self.target() is not None:
+            task.watched.policy = task.policy_part(self.target())
+        return behavior
+
+    def _exploring_policy(self, task: Task) -> Behavior:
         target = self.target()
         if isinstance(task.source, LogSource) and target is not None:
             supported_ratios(task.source, target, task.discount)  # Only its check is needed.

@@ -64,6 +64,11 @@ def check_traces(paths: Sequence[Path], steps: int | None) -> None:
     """Refuse a --trace that names neither a table nor a picture, or steps with no trace."""
     if steps is not None and not paths:
         raise SterlingError("--trace-steps needs --trace, with the file to write.")
+    check_tables_or_pictures(paths)
+
+
+def check_tables_or_pictures(paths: Sequence[Path]) -> None:
+    """Refuse a path whose ending is neither a table's nor a picture's."""
     for path in paths:
         if suffix(path) not in PICTURES:
             from sterling.formats.tables import WRITERS, format_of

@@ -36,6 +36,20 @@ def _row(step: int) -> int:
     return min(((bits - _FIRST_WIDTH_BITS) << _ROW_BITS) + (step >> bits), _ROWS - 1)
 
 
+def new_sums(columns: int) -> Floats:
+    """Room for several diagnostics that are reported together. `[:, column]` is one's own."""
+    return np.zeros((_ROWS, columns, 2))
+
+
+@part
+def add_together(sums: Floats, step: int, numbers: tuple[float, ...]) -> None:
+    """Report a number for each column of `new_sums`, which is quicker than one at a time."""
+    row = _row(step)
+    for column in range(len(numbers)):
+        sums[row, column, _TOTAL] += numbers[column]
+        sums[row, column, _COUNT] += 1
+
+
 @part
 class Diagnostic(NamedTuple):
     """One column of `learner.diagnostics`. An agent's `build` gets it from `task.diagnostic`."""
@@ -70,3 +84,15 @@ class Diagnostic(NamedTuple):
         totals, counts = (np.bincount(stretch, column) for column in sums.T)
         ends = np.minimum(np.arange(1, len(counts) + 1) << bits, steps)
         return ends, np.divide(totals, counts, out=np.full(len(counts), np.nan), where=counts > 0)
+
+
+class IterationReports:
+    """What an agent that fits a whole log at once reports of its iterations."""
+
+    def __init__(self) -> None:
+        self.columns: dict[str, list[float]] = {}
+        """One of them is "iteration"."""
+
+    def add(self, iteration: int, **numbers: float) -> None:
+        for name, number in {"iteration": iteration, **numbers}.items():
+            self.columns.setdefault(name, []).append(number)

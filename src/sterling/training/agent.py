@@ -77,6 +77,8 @@ class Agent:
     """Whether its rule acts for several envs at once, and learns from whole rollouts."""
     uses_discount: ClassVar[bool] = True
     """Whether the discount has any effect on it."""
+    is_monitored: ClassVar[bool] = True
+    """Whether `diagnostics` may measure the first values that `build` makes."""
 
     def __init_subclass__(cls, **options: object) -> None:
         """Add the settings to the subclass's docstring."""

@@ -36,6 +36,7 @@ KIND = "learner"
 _AGENT = "agent"
 _NORMALIZATION = "normalization"
 _DIAGNOSTICS = "diagnostics"
+_ITERATIONS = "iterations"
 _BEST = "best"
 """Each is the first part of the names of some arrays."""
 
@@ -101,6 +102,8 @@ def save(run: Run, path: PathLike) -> None:
     arrays |= _state_arrays(run)
     for name, diagnostic in run.task.diagnostics.items():
         arrays[f"{_DIAGNOSTICS}.{name}"] = diagnostic.used()
+    for name, numbers in run.task.iterations.columns.items():
+        arrays[f"{_ITERATIONS}.{name}"] = np.array(numbers)
     for name, history in _histories(run).items():
         arrays[f"{name}.means"] = history.means
         arrays[f"{name}.latest"] = history.latest
@@ -122,6 +125,8 @@ def restore(run: Run, path: PathLike, header: dict[str, Any], arrays: dict[str, 
     for name, sums in _within(_DIAGNOSTICS, arrays).items():
         if name in run.task.diagnostics:
             run.task.diagnostics[name].used()[...] = sums
+    for name, numbers in _within(_ITERATIONS, arrays).items():
+        run.task.iterations.columns[name] = numbers.tolist()
     for name, history in _histories(run).items():
         history.means = arrays.get(f"{name}.means", history.means)
         history.extend(arrays.get(f"{name}.latest", history.latest))

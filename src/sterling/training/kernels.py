@@ -9,7 +9,8 @@ from sterling.compiled import bind
 from sterling.functions.networks.normalization import Normalization
 from sterling.loop import interaction
 from sterling.loop.adapters import Adapter, Normalizing
-from sterling.loop.interaction import EpisodeStats
+from sterling.loop.interaction import Actor, EpisodeStats
+from sterling.loop.monitor import Monitor, Monitored
 from sterling.simulators.source import Source
 
 
@@ -19,13 +20,16 @@ class BoundKernels:
     def __init__(
         self,
         actor: Adapter,
+        monitor: Monitor | None,
         normalization: Normalization | None,
         source: Source,
         episode_stats: EpisodeStats,
         rng: Generator,
     ) -> None:
         self._rule = actor.rule
-        self._actor = actor if normalization is None else Normalizing(actor, normalization)
+        self._actor: Actor = actor if normalization is None else Normalizing(actor, normalization)
+        if monitor is not None:
+            self._actor = Monitored(self._actor, monitor)
         self._source = source
         self._stats = episode_stats
         self._rng = rng

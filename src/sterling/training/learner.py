@@ -161,7 +161,8 @@ class Learner(Tabular):
         """What the agent has reported as it learned, such as its losses, its entropy and KL.
 
         There are up to 256 rows. Each is the mean over a stretch of steps, and has the last of them
-        as its index. The frame is empty for an agent that reports nothing.
+        as its index. `FittedQ` has iterations in the place of steps. The frame is empty for an
+        agent that reports nothing.
         """
         return reporting.diagnostics_of(self._run)
 

@@ -71,29 +71,41 @@ def episode_table(run: Run) -> dict[str, Array]:
 
 
 def diagnostics_of(run: Run) -> "pd.DataFrame":
-    """A row for each stretch of steps in which anything was reported."""
+    """A row for each stretch of steps with any report, or for iterations of a fit."""
     import pandas as pd
 
-    columns = {}
-    with run.lock:
-        for name, diagnostic in run.task.diagnostics.items():
-            steps, means = diagnostic.means()
-            shown = run.in_users_terms(means) if name in _IN_REWARDS else means
-            columns[name] = pd.Series(shown, steps)
-    return pd.DataFrame(columns).dropna(how="all").rename_axis("step")
+    if run.task.iterations.columns:
+        frame = pd.DataFrame(run.task.iterations.columns).set_index("iteration")
+    else:
+        with run.lock:
+            reported = {name: one.means() for name, one in run.task.diagnostics.items()}
+        columns = {name: pd.Series(means, steps) for name, (steps, means) in reported.items()}
+        frame = pd.DataFrame(columns).dropna(how="all").rename_axis("step")
+    for name in frame.columns.intersection(_IN_REWARDS):
+        frame[name] = run.in_users_terms(frame[name].to_numpy())
+    return frame
+
+
+def check_reports(run: Run) -> None:
+    """Refuse an agent that has no diagnostics."""
+    if not (run.task.diagnostics or run.task.iterations.columns):
+        raise SterlingError(
+            f"There are no diagnostics, because {type(run.agent).__name__} reports none."
+        )
 
 
 def plot_diagnostics(run: Run, path: PathLike | None) -> "Figure":
     from sterling.plots import diagnostic_panels, saved
 
+    check_reports(run)
     frame = diagnostics_of(run).dropna(axis=1, how="all")
     if frame.empty:
-        reason = "has made no update yet" if run.task.diagnostics else "reports none"
         raise SterlingError(
-            f"There are no diagnostics, because {type(run.agent).__name__} {reason}."
+            f"There are no diagnostics, because {type(run.agent).__name__} has made no update yet."
         )
     columns = {name: frame[name].to_numpy() for name in frame}
-    return saved(diagnostic_panels(frame.index.to_numpy(), columns, _title(run)), path)
+    across = str(frame.index.name).title()
+    return saved(diagnostic_panels(frame.index.to_numpy(), columns, _title(run), across), path)
 
 
 def plot(run: Run, path: PathLike | None) -> "Figure":

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from sterling import checks
 from sterling.arrays import Floats, Integers
 from sterling.compiled import parts_of, rebuilt, uncompilable
@@ -12,6 +14,7 @@ from sterling.errors import Diverged, SterlingError
 from sterling.loop.adapters import Adapter, actor_for
 from sterling.loop.growing import NEVER, GrowingPart, capacity, grows, is_cramped
 from sterling.loop.interaction import EPISODES, STEPS
+from sterling.loop.monitor import Monitor
 from sterling.loop.runner import generators, new_episode_stats
 from sterling.policies.base import BasePolicy
 from sterling.policies.forms import unwrapped
@@ -87,6 +90,7 @@ class Run:
             review(self._unused_arguments(discount))
         actor = self._build()
         self.normalization = self.task.functions.normalization()
+        self._monitor = self._new_monitor(actor.rule)
         self._adopt(actor)
         source.seed(source_rng)
 
@@ -122,11 +126,23 @@ class Run:
             ) from error
         return actor_for(rule, self.source.steps, self.agent.learns_in_rollouts)
 
+    def _new_monitor(self, rule: Any) -> Monitor | None:
+        """For an agent that learns values alone, step by step, and reports no loss itself."""
+        agent = self.agent
+        if not agent.is_monitored or agent.fits_at_once or agent.for_bandits:
+            return None
+        if agent.takes_continuous_actions or agent.learns_in_rollouts or self.is_parallel():
+            return None
+        if "value_loss" in self.task.diagnostics or agent.actor(rule) is not None:
+            return None
+        gain = rule.gain if agent.averages else np.zeros(1)
+        return self.task.watched.monitor(self.episode_stats.clock, gain, self.task.diagnostics)
+
     def _adopt(self, actor: Adapter) -> None:
         self.actor = actor
         self.rule: Any = actor.rule
         self.kernels = BoundKernels(
-            actor, self.normalization, self.source, self.episode_stats, self.rng
+            actor, self._monitor, self.normalization, self.source, self.episode_stats, self.rng
         )
         self._growing: list[GrowingPart] = [part for part in parts_of(actor, tuple) if grows(part)]
 

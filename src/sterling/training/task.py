@@ -11,13 +11,14 @@ from sterling.errors import SterlingError
 from sterling.functions.kinds import Basis
 from sterling.functions.networks.batched_network import BatchedNetwork
 from sterling.functions.snapshots import Snapshot
-from sterling.loop.diagnostics import Diagnostic
+from sterling.loop.diagnostics import Diagnostic, IterationReports
 from sterling.loop.episode import Episode
 from sterling.policies.given import GivenChoice
 from sterling.policies.schedules import Rate, Schedule
 from sterling.simulators.source import Source
 from sterling.training.function_factory import FunctionFactory, FunctionKind, Outputs
 from sterling.training.given_policies import GivenPolicies
+from sterling.training.monitoring import Watched
 from sterling.training.problem_info import ProblemInfo
 from sterling.training.snapshots import LearnedFunction, take_snapshot
 
@@ -78,6 +79,8 @@ class Task(ProblemInfo):
         )
         self.policies = GivenPolicies(source, self.callbacks)
         self.diagnostics: dict[str, Diagnostic] = {}
+        self.iterations = IterationReports()
+        self.watched = Watched()
         self._clock = clock
         self.ratios: Floats | None = None
         """On a log, the importance ratio of each row, once an agent has worked them out."""
@@ -124,7 +127,9 @@ class Task(ProblemInfo):
             Both have `value(state, action)`, `move_toward(state, action, target)`,
             `add(state, action, amount)`, `at(state, actions)` and `cell(state)`.
         """
-        return self.functions.values(function, len(self.actions), step_size, initial_value)
+        q = self.functions.values(function, len(self.actions), step_size, initial_value)
+        self.watched.note_values(q, by_action=True)
+        return q
 
     def state_values(
         self,
@@ -144,7 +149,9 @@ class Task(ProblemInfo):
         Values or NetworkValues
             They have the methods of action values, and ignore the action. Give 0 for it.
         """
-        return self.functions.values(function, 1, step_size, initial_value)
+        v = self.functions.values(function, 1, step_size, initial_value)
+        self.watched.note_values(v, by_action=False)
+        return v
 
     def preferences(
         self, columns: int, step_size: Schedule, initial: ArrayLike, function: FunctionKind
@@ -290,7 +297,9 @@ class Task(ProblemInfo):
         """
         if not isinstance(name, str):
             raise SterlingError(f"A diagnostic's name must be text, not {name!r}.")
-        return self.diagnostics.setdefault(name, Diagnostic.on(self._clock))
+        if name not in self.diagnostics:
+            self.diagnostics[name] = Diagnostic.on(self._clock)
+        return self.diagnostics[name]
 
     def policy_part(self, given: object, step: Integers | None = None) -> GivenChoice:
         """Make a part of a policy that the user gave, so that the rule can follow it.

@@ -8,11 +8,13 @@ from numpy.random import Generator
 from sterling.agents.batch import tabular
 from sterling.agents.batch.data import Dataset, LoggedSteps
 from sterling.agents.batch.least_squares import NormalEquations, averager, lu_solver
+from sterling.agents.batch.progress import FitMonitor
 from sterling.agents.batch.settings import BatchAgent, FittedRule
 from sterling.arrays import Array, Floats, Integers
 from sterling.compiled import bind, kernel, part
 from sterling.errors import Diverged, SterlingError
 from sterling.functions import Grid, Linear, Table
+from sterling.functions.design import design_matrix
 from sterling.functions.networks.batched_network import BatchedNetwork
 from sterling.functions.networks.kinds import Neural
 from sterling.functions.networks.normalization import add_states
@@ -83,7 +85,8 @@ class FittedQ(BatchAgent):
         if task.is_finite and isinstance(self.function, Table | None):
             q = task.action_values(0.0, 0.0, Table())
             regression = tabular.TabularRegression(source, task.discount)
-            q.weights[:] = tabular.fitted_q_iteration(regression, self._most_iterations)
+            iterations = self._most_iterations
+            q.weights[:] = tabular.fitted_q_iteration(regression, iterations, task.iterations)
             return FittedRule(q)
         return self.fitted(task, LoggedSteps.of(source, task.discount))
 
@@ -115,11 +118,17 @@ class FittedQ(BatchAgent):
         lowest = steps_ahead * min(data.reward.min(), 0)
         highest = steps_ahead * max(data.reward.max(), 0)
 
+        monitor = FitMonitor(data, task.iterations)
+        with task.callbacks:
+            features = design_matrix(task.basis(function), monitor.states)
+
         weights: Floats = np.zeros(equations.size)
         for _ in range(iterations):
             next_q = np.clip(equations.next_q(weights), lowest, highest)
+            targets = data.targets(next_q)
+            monitor.measure(features @ weights.reshape(q.weights.shape), targets)
             previous = weights
-            weights = solve(equations.weighted @ data.targets(next_q))
+            weights = solve(equations.weighted @ targets)
             if np.abs(weights - previous).max() <= _LINEAR_TOLERANCE * np.abs(weights).max():
                 break
         q.weights[:] = weights.reshape(q.weights.shape)
@@ -135,9 +144,12 @@ class FittedQ(BatchAgent):
         cumulative = np.cumsum(data.times) / data.times.sum()
         iterations = self._most_iterations or _horizon(task, data, _MOST_NETWORK_ITERATIONS)
 
+        monitor = FitMonitor(data, task.iterations)
+        measured_q: Floats = np.zeros((len(monitor.states), len(task.actions)))
         next_q: Floats = np.zeros((len(next_states), len(task.actions)))
         for iteration in range(1, iterations + 1):
             targets = data.targets(next_q)
+            monitor.measure(measured_q, targets)
             unit = float(np.sqrt(np.mean(targets**2))) or 1.0
             if iteration == 1:
                 network.unit[0] = unit  # The first outputs are random, and need not be kept.
@@ -151,7 +163,9 @@ class FittedQ(BatchAgent):
             except FloatingPointError:
                 message = f"The network was no longer finite in iteration {iteration}."
                 raise Diverged(message) from None
-            next_q = task.snapshot(q).table(next_states)
+            fitted = task.snapshot(q)
+            next_q = fitted.table(next_states)
+            measured_q = fitted.table(monitor.states)
         return FittedRule(q)
 
     def _fit_regressor(self, task: Task, regressor: Regressor, data: Dataset) -> FittedRule:
@@ -163,13 +177,19 @@ class FittedQ(BatchAgent):
         points = _as_numbers(states) if isinstance(states, Labels) else None
         X = data.state[rows] if points is None else points[data.state[rows]]
 
+        monitor = FitMonitor(data, task.iterations)
+        measured_q: Floats = np.zeros((len(monitor.states), actions))
         next_q: Floats = np.zeros((len(data.next_state), actions))
         for _ in range(self._most_iterations or _horizon(task, data, _MOST_REGRESSOR_ITERATIONS)):
-            model.fit(X, data.action[rows], data.targets(next_q)[rows])
-            if points is None:
-                next_q = model.predict(data.next_state)
+            targets = data.targets(next_q)
+            monitor.measure(measured_q, targets)
+            model.fit(X, data.action[rows], targets[rows])
+            if points is None:  # One call, since a forest is slow to start predicting.
+                predicted = model.predict(np.concatenate([data.next_state, monitor.states]))
+                next_q, measured_q = np.split(predicted, [len(data.next_state)])
             else:
-                next_q = model.predict(points)[data.next_state]
+                table = model.predict(points)
+                next_q, measured_q = table[data.next_state], table[monitor.states]
 
         # Initial values are in the user's terms, which may be costs.
         sign = task.source.sign

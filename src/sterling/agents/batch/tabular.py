@@ -8,8 +8,10 @@ import numpy as np
 
 from sterling.agents.batch.data import LoggedSteps
 from sterling.agents.batch.least_squares import lu_solver
+from sterling.agents.batch.progress import is_reported, report
 from sterling.arrays import Flags, Floats, Integers
 from sterling.errors import Diverged
+from sterling.loop.diagnostics import IterationReports
 from sterling.simulators.replayed import LogSource
 
 if TYPE_CHECKING:
@@ -21,6 +23,8 @@ _VALUE_TOLERANCE = 1e-8
 _LEAST_CONTRACTION = 1e-4
 """What stands in for 1 − γ in that bound, where γ is 1 or nearly so."""
 _MOST_ITERATIONS = 200_000
+_ALL_REPORTED = 32
+"""After so many iterations, fewer are reported, since a report costs about as much as one."""
 _CHECK_EVERY = 2_000
 """With no discount, the iterations between checks that the values can settle at all."""
 _LEAST_IMPROVEMENT = 1e-10
@@ -49,6 +53,8 @@ class TabularRegression:
         share = steps.times / source.counts.ravel()[pair]
         self.rewards = np.bincount(pair, share * steps.reward, states * actions).astype(float)
         """The mean reward of each pair."""
+        self.shares = source.counts.ravel() / source.counts.sum()
+        """Each pair's share of the steps."""
         entries = share * steps.discount, (pair, steps.next_state)
         self.transitions = sparse.csr_array(entries, (states * actions, states))
         """γ times the share of each pair's steps that go on to each state."""
@@ -78,7 +84,9 @@ class TabularRegression:
         return np.arange(len(policy)) * self.available.shape[1] + policy
 
 
-def fitted_q_iteration(regression: TabularRegression, iterations: int | None) -> Floats:
+def fitted_q_iteration(
+    regression: TabularRegression, iterations: int | None, reports: IterationReports
+) -> Floats:
     """Q ← the mean of R + γ max_a Q(S′, a), until it settles or for so many iterations."""
     values: Floats = np.zeros(len(regression.available))
     has_both_signs = regression.rewards.min() < 0 < regression.rewards.max()
@@ -88,15 +96,21 @@ def fitted_q_iteration(regression: TabularRegression, iterations: int | None) ->
         # The values of the losses alone are too low, and from there the values only rise.
         losses = copy.copy(regression)
         losses.rewards = np.minimum(regression.rewards, 0)
-        q = _iterate(losses, values, None)
+        q = _iterate(losses, values, None, IterationReports())
         values = q.ravel()[losses.pairs(losses.greedy_actions(q))]
-    return _iterate(regression, values, iterations)
+    return _iterate(regression, values, iterations, reports)
 
 
-def _iterate(regression: TabularRegression, values: Floats, iterations: int | None) -> Floats:
+def _iterate(
+    regression: TabularRegression, values: Floats, iterations: int | None, reports: IterationReports
+) -> Floats:
     tolerance = _VALUE_TOLERANCE * max(1 - regression.discount, _LEAST_CONTRACTION)
+    q: Floats = np.zeros(regression.available.shape)
     for iteration in range(1, (iterations or _MOST_ITERATIONS) + 1):
+        before = q.ravel()
         q = regression.fit(values)
+        if is_reported(iteration, _ALL_REPORTED):
+            report(reports, iteration, regression.shares, before, q.ravel())
         policy = regression.greedy_actions(q)
         previous = values
         values = q.ravel()[regression.pairs(policy)]

@@ -55,6 +55,7 @@ class LSTD(Agent):
     )
 
     takes_logs: ClassVar[bool] = True
+    is_monitored: ClassVar[bool] = False  # Its values are solved for only when they are read.
 
     def __post_init__(self) -> None:
         super().__post_init__()

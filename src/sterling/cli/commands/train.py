@@ -14,7 +14,7 @@ from typer import Argument, Option
 import sterling as sl
 from sterling.cli import options as o
 from sterling.cli.commands.export import check_policy_file, write_policy
-from sterling.cli.output import attributes, check_outputs, show
+from sterling.cli.output import attributes, check_outputs, check_tables_or_pictures, show
 from sterling.cli.problems import (
     FILE_OPTIONS,
     LOG_OPTIONS,
@@ -25,7 +25,7 @@ from sterling.cli.problems import (
     with_parameters,
 )
 from sterling.cli.settings import agent_named, parse
-from sterling.files import is_same_file
+from sterling.files import PICTURES, is_same_file, suffix
 
 train_app = typer.Typer(
     help="Train an agent on a problem.", no_args_is_help=True, rich_markup_mode=None
@@ -33,6 +33,10 @@ train_app = typer.Typer(
 
 Save = Annotated[Path | None, Option(help="Save the learner here, as it goes and at the end.")]
 Out = Annotated[Path | None, Option(help="Write the policy: a table, .npz or .onnx.")]
+Diagnostics = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="Write the losses and rates, as a table or a picture. Repeatable."),
+]
 
 
 def add_agents() -> None:
@@ -96,9 +100,10 @@ def _train(
     save: Save = None,
     out: Out = None,
     plot: o.Plot = None,
+    diagnostics: Diagnostics = None,
     json: o.Json = False,
 ) -> None:
-    check_outputs(None, plot, save, out)
+    check_outputs(None, plot, save, out, *diagnostics or ())
     source = reading.problem(problem, may_be_log=True)
     if showing is not None:
         if not isinstance(source, sl.POMDP):
@@ -106,7 +111,7 @@ def _train(
         source = source.showing(o.literal(showing))
     limit = time_limit(max_episode_steps, source)
     learner = sl.train(agent, source, 0, None, discount, seed, limit, keep_best=keep_best)
-    _go_on(learner, steps, episodes, save, out, plot, json)
+    _go_on(learner, steps, episodes, save, out, plot, diagnostics or [], json)
 
 
 @train_app.command()
@@ -117,19 +122,20 @@ def resume(
     save: Annotated[Path | None, Option(help="Save here instead of to the same file.")] = None,
     out: Out = None,
     plot: o.Plot = None,
+    diagnostics: Diagnostics = None,
     json: o.Json = False,
 ) -> None:
     """Train a saved learner for more steps or episodes."""
     from sterling.api.load import load_learner
 
-    for output in filter(None, (out, plot)):
+    for output in filter(None, (out, plot, *(diagnostics or ()))):
         if is_same_file(output, learner):
             raise sl.SterlingError(
                 f"{output} is used twice in this command. Write to another file."
             )
     loaded = load_learner(learner)
-    check_outputs(None, plot, save or learner, out)
-    _go_on(loaded, steps, episodes, save or learner, out, plot, json)
+    check_outputs(None, plot, save or learner, out, *diagnostics or ())
+    _go_on(loaded, steps, episodes, save or learner, out, plot, diagnostics or [], json)
 
 
 def _go_on(
@@ -139,13 +145,20 @@ def _go_on(
     save: Path | None,
     out: Path | None,
     plot: Path | None,
+    diagnostics: list[Path],
     json: bool,
 ) -> None:
+    if diagnostics:
+        _check_diagnostics(learner, diagnostics)
     if out:
         check_policy_file(learner.latest_policy, out)
     stopped = False
     try:
         learner.train(o.whole("steps", steps), o.whole("episodes", episodes), checkpoint=save)
+    except sl.Diverged:  # The diagnostics are what explains this.
+        if diagnostics and not learner.diagnostics.empty:
+            _write_diagnostics(learner, diagnostics)
+        raise
     except sl.Interrupted:
         stopped = True
         advice = f" Go on with: sterling train resume {save}" if save else ""
@@ -153,10 +166,29 @@ def _go_on(
     if out:
         write_policy(learner.policy, out)
     show(learner, _facts(learner) if json else None)
+    _write_diagnostics(learner, diagnostics)
     if plot:
         learner.plot(plot)
     if stopped:
         raise typer.Exit(130)
+
+
+def _check_diagnostics(learner: "sl.Learner", paths: list[Path]) -> None:
+    from sterling.training.reporting import check_reports
+
+    check_tables_or_pictures(paths)
+    check_reports(learner._run)
+
+
+def _write_diagnostics(learner: "sl.Learner", paths: list[Path]) -> None:
+    from sterling.formats.tables import write_table
+
+    for path in paths:
+        if suffix(path) in PICTURES:
+            learner.plot_diagnostics(path)
+        else:
+            frame = learner.diagnostics.reset_index()
+            write_table(path, {name: frame[name].to_numpy() for name in frame})
 
 
 def _facts(learner: "sl.Learner") -> dict[str, object]:
