@@ -5,6 +5,7 @@ A monitor only reads the values, and draws no random number, so it cannot change
 
 from typing import NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
 from sterling.arrays import Floats, Integers
@@ -105,7 +106,8 @@ class Monitor(NamedTuple):
         if step.discount != 0:
             target += float(step.discount * self.next_value.of(self.values, step))
         column = int(step.action) if self.by_action else 0
-        value = float(self.values.value(step.state, column))
+        # In compiled code, float() alone would leave a network's output in single precision.
+        value = float(np.float64(self.values.value(step.state, column)))
         td_error = target - value
         cell = self.values.cell(step.state)
         step_size = self.step_size.at(cell, column)
