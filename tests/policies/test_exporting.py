@@ -21,6 +21,7 @@ from sterling.formats import archive
 from sterling.functions.kinds import plain_basis
 from sterling.functions.networks.inputs import Scaled
 from sterling.functions.networks.kinds import Neural
+from sterling.functions.networks.recurrent import Recurrent
 from sterling.functions.snapshots import LinearSnapshot, NetworkSnapshot
 from sterling.policies.distributions import (
     Argmax,
@@ -64,6 +65,8 @@ def random_policy(function, observations, actions, distribution=Argmax, width=No
         distribution = distribution.over(actions, 0.5 if width > actions.size else 0.0)
     if isinstance(function, Neural):
         architecture = function.architecture(states)
+        if function.memory:
+            architecture = Recurrent(architecture, function.memory)
         body, head = architecture.initial(width, 1.0, rng)
         weights = np.concatenate([body, head.ravel()])
         weights = np.float32(weights + rng.normal(0, 0.02, len(weights)))
@@ -73,7 +76,8 @@ def random_policy(function, observations, actions, distribution=Argmax, width=No
         basis = plain_basis(states) if function is None else function.basis(states, callbacks)
         weights = rng.normal(size=(basis.size, width))
         snapshot = LinearSnapshot(basis.encoding, weights, callbacks)
-    return sl.LearnedPolicy(snapshot, distribution, states, actions)
+    kind = sl.RecurrentPolicy if snapshot.memory_size else sl.LearnedPolicy
+    return kind(snapshot, distribution, states, actions)
 
 
 def samples(space, count=20):
@@ -129,7 +133,7 @@ def check_all_forms(policy, observations, actions, path, function=None):
     weights = policy.weights
     for name, array in (weights if isinstance(weights, dict) else {"weights": weights}).items():
         assert np.array_equal(arrays[name], array)
-    if function is None and arrays["function"] != "branches":
+    if function is None:
         is_finite = isinstance(policy.states, Labels)
         rows = [one if is_finite else spaces.flatten(observations, one) for one in seen]
         found = RECIPE["greedy_actions"](arrays, np.array(rows))
@@ -158,6 +162,7 @@ FUNCTIONS = {
     "cosines": (sl.Linear(sl.Fourier(2)), PLANE),
     "monomials": (sl.Linear(sl.Polynomial(3)), FAR),
     "gaussians": (sl.Linear(sl.RadialBasis([3, 4])), PLANE),
+    "images alone": (sl.Convolutional(), spaces.Tuple([spaces.Box(-9, 9, (2, 3, 3))] * 2)),
     "small images": (sl.Convolutional(), spaces.Box(-9, 9, (2, 5, 6))),
     "large images": (sl.Convolutional(), spaces.Box(0, 255, (36, 45, 1), np.uint8)),
 }
@@ -287,6 +292,41 @@ def test_the_mask_in_an_observation_is_obeyed(place, actions, masks, tmp_path):
     outputs = run(policy, tmp_path, batch_of("observation", observations, seen))
     only_choices = [-1, 0, 1] if actions is THREE else [[0, 2], [1, 0], [1, 1]]
     assert outputs["action"].tolist() == only_choices
+
+
+@pytest.mark.parametrize(
+    ("function", "observations", "actions"),
+    [
+        (sl.Network(8, 5, memory=4), FAR, THREE),
+        (sl.Network(hidden=(), memory=4), FAR, TORQUES),
+        (sl.Network(8, activation="tanh", memory=4), THREE, TORQUES),
+        (sl.Convolutional(memory=4), spaces.Box(-1, 1, (2, 3, 3)), TORQUES),
+        (sl.Network(torch.nn.PReLU(), memory=4), spaces.Box(-1, 1, (2,)), TORQUES),
+    ],
+)
+def test_memory_is_carried_through_an_episode(function, observations, actions, tmp_path):
+    kind = Softmax if actions is THREE else Gaussian
+    policy = random_policy(function, observations, actions, kind, 2)
+    policy.export(tmp_path / "policy.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
+    policy.save(tmp_path / "policy.npz")
+    arrays = dict(np.load(tmp_path / "policy.npz"))
+    own_code = function if arrays["function"] == "module" else None
+    loaded = sl.load(tmp_path / "policy.npz", function=own_code)
+    assert repr(loaded) == repr(policy)
+
+    memory, in_onnx, in_loaded, in_recipe = np.zeros((4, 5, 4), np.float32)
+    for seen in np.split(np.array(samples(observations)), 4):
+        expected = policy.greedy().batch(seen, memory=memory)
+        action, *_, in_onnx = session.run(None, {"observation": seen, "memory": in_onnx})
+        assert action == pytest.approx(expected, abs=1e-3)
+        assert in_onnx == pytest.approx(memory, abs=1e-5)
+        assert np.array_equal(loaded.greedy().batch(seen, memory=in_loaded), expected)
+        assert np.array_equal(in_loaded, memory)
+        if own_code is None:
+            action = RECIPE["greedy_actions"](arrays, seen, in_recipe)
+            assert action.ravel() == pytest.approx(expected.ravel(), abs=1e-3)
+            assert in_recipe == pytest.approx(memory, abs=1e-5)
 
 
 class Branching(torch.nn.Module):

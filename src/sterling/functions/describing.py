@@ -18,8 +18,10 @@ from sterling.functions.coders import (
     TileCoder,
 )
 from sterling.functions.encoding import ComputedFeatures, Encoding, ListedFeatures, OneHot
+from sterling.functions.networks.gru import GATES
 from sterling.functions.networks.inputs import Inputs, OneHotInputs, Scaled
 from sterling.functions.networks.perceptron import Perceptron
+from sterling.functions.networks.recurrent import Recurrent
 from sterling.functions.snapshots import LinearSnapshot, NetworkSnapshot, Snapshot
 from sterling.policies.distributions import (
     LOG_STD_RANGE,
@@ -70,9 +72,14 @@ def describe_policy(
         architecture = snapshot.architecture
         inputs = _network_inputs(architecture.inputs)
         arrays |= snapshot.arrays()
+        width = snapshot.columns
+        if isinstance(architecture, Recurrent):
+            arrays["memory_size"] = np.array(architecture.units)
+            width = GATES * architecture.units
+            architecture = architecture.encoder
         if type(architecture) is Perceptron:
             function = "perceptron"
-            arrays |= _perceptron(architecture, snapshot)
+            arrays |= _perceptron(architecture, snapshot.weights, width)
         else:
             from sterling.functions.networks import module_files, modules  # They need PyTorch.
 
@@ -147,12 +154,12 @@ def _network_inputs(inputs: Inputs) -> _Inputs:
     raise _unknown(inputs)
 
 
-def _perceptron(architecture: Perceptron, snapshot: Snapshot) -> dict[str, Array]:
+def _perceptron(architecture: Perceptron, weights: Array, width: int) -> dict[str, Array]:
     """`0.weight` has the scaling folded in, which loses the digits of observations far from 0."""
     rows = architecture.inputs.size() + 1
-    columns = (*architecture.hidden, snapshot.columns)[0]
+    columns = (*architecture.hidden, width)[0]
     return {
-        "first_layer": snapshot.weights[: rows * columns].reshape(rows, columns),
+        "first_layer": weights[: rows * columns].reshape(rows, columns),
         "hidden": np.array(architecture.hidden, np.int64),
         "activation": np.array(architecture.activation),
     }

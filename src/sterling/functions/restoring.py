@@ -17,9 +17,12 @@ from sterling.functions.describing import DENSE_FORMS
 from sterling.functions.encoding import Coder, ComputedFeatures, Encoding, ListedFeatures, OneHot
 from sterling.functions.kinds import Linear
 from sterling.functions.learned_policy import LearnedPolicy
+from sterling.functions.networks.gru import GATES
 from sterling.functions.networks.inputs import Inputs, OneHotInputs, Scaled
 from sterling.functions.networks.kinds import Convolutional, Network, Neural
 from sterling.functions.networks.perceptron import ACTIVATIONS, Perceptron
+from sterling.functions.networks.recurrent import Recurrent
+from sterling.functions.recurrent_policy import RecurrentPolicy
 from sterling.functions.snapshots import LinearSnapshot, NetworkSnapshot, Snapshot
 from sterling.policies.distributions import (
     ActorDistribution,
@@ -46,6 +49,8 @@ def read_policy(path: PathLike, function: object = None) -> Policy | LearnedPoli
         with blaming(path):
             return _table(saved) if saved.function == "table" else _learned(saved, None)
     try:
+        if isinstance(own, Network) and own.memory not in (None, saved.memory_size):
+            raise ValueError(f"its memory has {saved.memory_size:,} units, not {own.memory:,}")
         return _learned(saved, own)
     except (LookupError, ValueError) as error:
         raise SterlingError(
@@ -113,17 +118,13 @@ def _learned(saved: Description, own: Linear | Network | None) -> LearnedPolicy:
     snapshot: Snapshot
     if saved.function == "linear":
         snapshot = _linear(saved, width, own)
-    elif saved.function == "perceptron":
-        snapshot = _perceptron(saved, width)
-    elif isinstance(own, Network):
-        snapshot = _module(saved, width, own)
+    elif saved.memory_size:
+        snapshot = _recurrent(saved, width, own)
     else:
-        # Images can differ in the axis of their channels only if none was given.
-        axes = {"last" if is_last else "first" for is_last in saved.arrays["channels_last"].flat}
-        channels = axes.pop() if len(axes) == 1 else None
-        snapshot = _module(saved, width, Convolutional(channels=channels))
+        snapshot = _network(saved, width, own)
+    kind = RecurrentPolicy if snapshot.memory_size else LearnedPolicy
     distribution = _distribution(saved, width)
-    return LearnedPolicy(snapshot, distribution, saved.states, saved.actions, saved.provenance)
+    return kind(snapshot, distribution, saved.states, saved.actions, saved.provenance)
 
 
 def _distribution(saved: Description, width: int) -> Argmax | ActorDistribution:
@@ -193,6 +194,31 @@ def _coder(saved: Description, size: int, dimensions: int) -> tuple[Coder, int]:
     terms = _array(saved, "terms", size, dimensions)
     sharpness = _array(saved, "sharpness", dimensions)
     return DenseCoder(scaling, form, terms, sharpness, np.zeros(dimensions)), size
+
+
+def _recurrent(saved: Description, width: int, own: Linear | Network | None) -> NetworkSnapshot:
+    units = saved.memory_size
+    gates = GATES * units
+    encoder = _network(saved.encoder(), gates, own)
+    pieces = [
+        encoder.weights,
+        _array(saved, "memory.weight", units, gates),
+        _array(saved, "memory.bias", gates),
+        _array(saved, "head.weight", units, width),
+        _array(saved, "head.bias", width),
+    ]
+    architecture = Recurrent(encoder.architecture, units)
+    return NetworkSnapshot(architecture, _joined(pieces), (units + 1, width))
+
+
+def _network(saved: Description, width: int, own: Linear | Network | None) -> NetworkSnapshot:
+    if saved.function == "perceptron":
+        return _perceptron(saved, width)
+    if isinstance(own, Network):
+        return _module(saved, width, own)
+    # Images can differ in the axis of their channels only if none was given.
+    axes = {"last" if is_last else "first" for is_last in saved.arrays["channels_last"]}
+    return _module(saved, width, Convolutional(channels=axes.pop() if len(axes) == 1 else None))
 
 
 def _network_inputs(saved: Description) -> Inputs:

@@ -110,6 +110,7 @@ class BasePolicy(ABC):
 
         The model takes a batch of raw observations. Its first output is `action`, the greedy
         action in the env's own terms. Then come `probabilities`, `values`, or `mean` and `std`.
+        A policy with memory also takes `memory`, and gives `next_memory`.
 
         Parameters
         ----------

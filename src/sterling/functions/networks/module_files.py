@@ -22,21 +22,27 @@ if TYPE_CHECKING:
 
 
 def design_of(architecture: Module) -> tuple[FunctionKind, dict[str, Array]]:
-    """The kind of a module, and for `Convolutional` the arrays from which it is made again."""
-    if isinstance(architecture.module, Branches):
-        first_layers = [next(branch.children()) for branch in architecture.module.images]
-        are_last = [isinstance(layer, ChannelsFirst) for layer in first_layers]
-        return "branches", {"channels_last": np.array(are_last)}
-    if not architecture.reinitialize or type(architecture.module) is not torch.nn.Sequential:
+    """The kind of a module, and for `Convolutional` the arrays that give its design."""
+    module = architecture.module
+    if isinstance(module, Branches):
+        branches = {f"module.images.{i}": branch for i, branch in enumerate(module.images)}
+        arrays = {
+            "image_starts": np.array([image.span.start for image in module.places]),
+            "image_shapes": np.array([image.shape for image in module.places]),
+            "others": np.array(module.others, np.int64),
+        }
+    elif architecture.reinitialize:
+        branches = {"module": module}
+        arrays = {"image_starts": np.array([0]), "image_shapes": np.array([architecture.shape])}
+    else:
         return "module", {}
-    layers = dict(architecture.module.named_children())
-    weighted = [name for name, layer in layers.items() if list(layer.parameters())]
-    return "convolutional", {
-        "shape": np.array(architecture.shape),
-        "channels_last": np.array(isinstance(layers["0"], ChannelsFirst)),
-        "layers": np.array([f"module.{name}" for name in weighted]),
-        "strides": np.array([layers[name].stride[0] for name in weighted[:-1]]),
-    }
+    are_last = [isinstance(branch[0], ChannelsFirst) for branch in branches.values()]
+    arrays["channels_last"] = np.array(are_last)
+    for i, (prefix, branch) in enumerate(branches.items()):
+        weighted = [place for place, layer in enumerate(branch) if list(layer.parameters())]
+        arrays[f"layers_{i}"] = np.array([f"{prefix}.{place}" for place in weighted])
+        arrays[f"strides_{i}"] = np.array([branch[place].stride[0] for place in weighted[:-1]])
+    return "convolutional", arrays
 
 
 class _OnFlatRows(torch.nn.Module):

@@ -291,14 +291,14 @@ class Branches(torch.nn.Module):
         self, images: list[Image], branches: list[torch.nn.Sequential], others: Integers
     ) -> None:
         super().__init__()
-        self._images = images
-        self._others = others.tolist()
+        self.places = images
+        self.others = others.tolist()
         self.images = torch.nn.ModuleList(branches)
         features = sum(
             _width(branch, image) for branch, image in zip(branches, images, strict=True)
         )
         with torch.random.fork_rng(devices=[]):
-            if self._others:
+            if self.others:
                 self.dense = torch.nn.Linear(len(others), _DENSE_UNITS)
                 features += _DENSE_UNITS
             self.joint = torch.nn.Linear(features, _JOINT_UNITS)
@@ -306,10 +306,10 @@ class Branches(torch.nn.Module):
     def forward(self, flat: torch.Tensor) -> torch.Tensor:
         features = [
             branch(flat[:, image.span].reshape(-1, *image.shape))
-            for branch, image in zip(self.images, self._images, strict=True)
+            for branch, image in zip(self.images, self.places, strict=True)
         ]
-        if self._others:
-            features.append(self.dense(flat[:, self._others]).relu())
+        if self.others:
+            features.append(self.dense(flat[:, self.others]).relu())
         return torch.relu(self.joint(torch.cat(features, dim=1)))
 
 

@@ -1,7 +1,7 @@
 """All that a policy's actions depend on, as named arrays. docs/exporting.md lists them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
@@ -27,9 +27,7 @@ InputsKind: TypeAlias = Literal[
     "gaussians",
     "python",
 ]
-FunctionKind: TypeAlias = Literal[
-    "table", "linear", "perceptron", "convolutional", "branches", "module"
-]
+FunctionKind: TypeAlias = Literal["table", "linear", "perceptron", "convolutional", "module"]
 DistributionKind: TypeAlias = Literal[
     "table",
     "greedy",
@@ -55,6 +53,20 @@ class Description:
     provenance: Provenance | None = None
     translate_module: "Callable[[], onnx.ModelProto] | None" = None
     """A user's PyTorch module as ONNX, from a batch of flat inputs. No array can say as much."""
+
+    @property
+    def memory_size(self) -> int:
+        """The number of gated recurrent units between the function and the last layer."""
+        return int(self.arrays.get("memory_size", 0))
+
+    def encoder(self) -> "Description":
+        """The network below the memory. Its last layer gives the inputs of the three gates."""
+        arrays = {name: array for name, array in self.arrays.items() if name != "memory_size"}
+        last = len(arrays["hidden"]) if self.function == "perceptron" else "head"
+        arrays[f"{last}.weight"] = arrays["memory.input_weight"]
+        arrays[f"{last}.bias"] = arrays["memory.input_bias"]
+        arrays["outputs"] = np.array(3 * self.memory_size)
+        return replace(self, arrays=arrays)
 
 
 def label_array(labels: Labels) -> Array:

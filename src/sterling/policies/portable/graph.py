@@ -33,6 +33,7 @@ class Graph:
         self._constants: list[onnx.TensorProto] = []
         self._inputs: list[onnx.ValueInfoProto] = []
         self._outputs: list[onnx.ValueInfoProto] = []
+        self._last_outputs: list[onnx.ValueInfoProto] = []
         self._functions: list[onnx.FunctionProto] = []
         self._opsets = {"": OPSET}
         self._bytes = 0
@@ -44,12 +45,22 @@ class Graph:
         self._inputs.append(_batch_of(name, dtype, shape))
         return name
 
-    def output(self, name: str, tensor: Tensor, dtype: DTypeLike, shape: tuple[int, ...]) -> None:
+    def output(
+        self,
+        name: str,
+        tensor: Tensor,
+        dtype: DTypeLike,
+        shape: tuple[int, ...],
+        *,
+        is_last: bool = False,
+    ) -> None:
+        """With `is_last`, it comes after the outputs that are added later."""
         if not _is_text(dtype):
             tensor = self.cast(tensor, dtype)
         tensor = self.reshape(tensor, shape)
         self._nodes.append(helper.make_node("Identity", [tensor], [name]))
-        self._outputs.append(_batch_of(name, dtype, shape))
+        outputs = self._last_outputs if is_last else self._outputs
+        outputs.append(_batch_of(name, dtype, shape))
 
     def op(self, operator: str, *operands: Operand, **attributes: object) -> Tensor:
         """The result of an operator. https://onnx.ai/onnx/operators describes them."""
@@ -107,7 +118,7 @@ class Graph:
 
     def serialized(self) -> bytes:
         graph = helper.make_graph(
-            self._nodes, "policy", self._inputs, self._outputs, self._constants
+            self._nodes, "policy", self._inputs, self._outputs + self._last_outputs, self._constants
         )
         model = helper.make_model(
             graph,

@@ -22,17 +22,10 @@ def outputs_of(graph: Graph, policy: Description, states: Tensor) -> Tensor:
     """The function's outputs, in float64. `states` is what `observations` gave."""
     if policy.function == "linear":
         return _linear(graph, policy, states)
-    arrays = policy.arrays
-    units = _network_inputs(graph, policy, states)
-    if policy.function == "perceptron":
-        return graph.cast(_perceptron(graph, arrays, units), np.float64)
-    if policy.function == "convolutional":
-        units = _convolutional(graph, arrays, units)
-    else:
-        assert policy.translate_module is not None
-        units = graph.include(policy.translate_module(), units)
-    outputs = graph.op("Gemm", units, arrays["head.weight"], arrays["head.bias"])
-    return graph.cast(outputs, np.float64)
+    if policy.memory_size:
+        memory = _gru(graph, policy, _network(graph, policy.encoder(), states))
+        return graph.cast(_layer(graph, policy.arrays, "head", memory), np.float64)
+    return graph.cast(_network(graph, policy, states), np.float64)
 
 
 def rows_at(graph: Graph, table: Array, positions: Tensor) -> Tensor:
@@ -52,23 +45,68 @@ def _network_inputs(graph: Graph, policy: Description, states: Tensor) -> Tensor
     return graph.op("Concat", *groups, axis=1)
 
 
+def _network(graph: Graph, policy: Description, states: Tensor) -> Tensor:
+    units = _network_inputs(graph, policy, states)
+    if policy.function == "perceptron":
+        return _perceptron(graph, policy.arrays, units)
+    if policy.function == "convolutional":
+        units = _convolutional(graph, policy.arrays, units)
+    else:
+        assert policy.translate_module is not None
+        units = graph.include(policy.translate_module(), units)
+    return _layer(graph, policy.arrays, "head", units)
+
+
+def _layer(graph: Graph, arrays: dict[str, Array], name: object, units: Tensor) -> Tensor:
+    return graph.op("Gemm", units, arrays[f"{name}.weight"], arrays[f"{name}.bias"])
+
+
 def _perceptron(graph: Graph, arrays: dict[str, Array], inputs: Tensor) -> Tensor:
     first = arrays["first_layer"]
     units = graph.op("Gemm", inputs, first[:-1], first[-1])
     for layer in range(1, len(arrays["hidden"]) + 1):
         units = graph.op(_ACTIVATIONS[str(arrays["activation"])], units)
-        units = graph.op("Gemm", units, arrays[f"{layer}.weight"], arrays[f"{layer}.bias"])
+        units = _layer(graph, arrays, layer, units)
     return units
 
 
 def _convolutional(graph: Graph, arrays: dict[str, Array], inputs: Tensor) -> Tensor:
-    units = graph.reshape(inputs, tuple(arrays["shape"].tolist()))
-    if arrays["channels_last"]:
-        units = graph.op("Transpose", units, perm=[0, 3, 1, 2])
-    *filters, dense = [(arrays[f"{one}.weight"], arrays[f"{one}.bias"]) for one in arrays["layers"]]
-    for layer, stride in zip(filters, arrays["strides"].tolist(), strict=True):
-        units = graph.op("Relu", graph.op("Conv", units, *layer, strides=[stride, stride]))
-    return graph.op("Relu", graph.op("Gemm", graph.op("Flatten", units), *dense, transB=1))
+    def relu_layer(operator: str, name: str, units: Tensor, **attributes: object) -> Tensor:
+        weight, bias = arrays[f"{name}.weight"], arrays[f"{name}.bias"]
+        return graph.op("Relu", graph.op(operator, units, weight, bias, **attributes))
+
+    branches = []
+    for i, start in enumerate(arrays["image_starts"].tolist()):
+        shape = tuple(arrays["image_shapes"][i].tolist())
+        units = graph.reshape(graph.columns(inputs, start, start + math.prod(shape)), shape)
+        if arrays["channels_last"][i]:
+            units = graph.op("Transpose", units, perm=[0, 3, 1, 2])
+        *filters, dense = arrays[f"layers_{i}"]
+        for name, stride in zip(filters, arrays[f"strides_{i}"].tolist(), strict=True):
+            units = relu_layer("Conv", name, units, strides=[stride, stride])
+        branches.append(relu_layer("Gemm", dense, graph.op("Flatten", units), transB=1))
+    if "others" not in arrays:
+        return branches[0]
+    if len(arrays["others"]):
+        others = graph.op("Gather", inputs, arrays["others"], axis=1)
+        branches.append(relu_layer("Gemm", "module.dense", others, transB=1))
+    return relu_layer("Gemm", "module.joint", graph.op("Concat", *branches, axis=1), transB=1)
+
+
+def _gru(graph: Graph, policy: Description, from_below: Tensor) -> Tensor:
+    """Add the input `memory` and the output `next_memory`, which is also the result."""
+    size = policy.memory_size
+    memory = graph.input("memory", np.float32, (size,))
+    from_memory = _layer(graph, policy.arrays, "memory", memory)
+    x_r, x_z, x_n = (graph.columns(from_below, i * size, (i + 1) * size) for i in range(3))
+    h_r, h_z, h_n = (graph.columns(from_memory, i * size, (i + 1) * size) for i in range(3))
+    reset = graph.op("Sigmoid", graph.op("Add", x_r, h_r))
+    update = graph.op("Sigmoid", graph.op("Add", x_z, h_z))
+    candidate = graph.op("Tanh", graph.op("Add", x_n, graph.op("Mul", reset, h_n)))
+    kept = graph.op("Mul", update, graph.op("Sub", memory, candidate))
+    after = graph.op("Add", candidate, kept)
+    graph.output("next_memory", after, np.float32, (size,), is_last=True)
+    return after
 
 
 def _linear(graph: Graph, policy: Description, states: Tensor) -> Tensor:
