@@ -252,6 +252,16 @@ def test_a_trained_network_keeps_the_digits_of_observations_far_from_0(agent, ac
     check_all_forms(policy, FAR, actions, tmp_path)
 
 
+def test_an_action_with_several_outputs_is_worth_their_mean(tmp_path):
+    task = sl.Learner(sl.DQN(), PLANE, THREE, seed=0)._run.task
+    network = task.batch(sl.Network(hidden=(), low=-1, high=1), 6, 1, 0.1, 0.0).grouped(2)
+    network.scratch_head[:] = head = np.random.default_rng(0).normal(size=(3, 6))
+    policy = sl.LearnedPolicy(task.snapshot(network), Argmax(0), task.states, task.actions)
+    seen = np.array(samples(PLANE))
+    means = (seen @ head[:-1] + head[-1]).reshape(-1, 3, 2).mean(axis=2)
+    assert run(policy, tmp_path, {"observation": seen})["values"] == pytest.approx(means, abs=1e-4)
+
+
 def module(statistics):
     torch.manual_seed(0)
     layers = torch.nn.Linear(2, 6), torch.nn.BatchNorm1d(6), torch.nn.Dropout(), torch.nn.GELU()

@@ -78,8 +78,8 @@ def translate(architecture: Module, weights: dict[str, Array]) -> "onnx.ModelPro
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise SterlingError(
             f"PyTorch cannot export this policy's module to ONNX: {cause:.200}\nA module must not "
-            "branch on the values or the number of its inputs. policy.save('policy.npz') writes "
-            "its weights."
+            "branch on the values or the number of its inputs, and must use x.shape[0] in place of "
+            "len(x). policy.save('policy.npz') writes its weights."
         ) from error
 
 
