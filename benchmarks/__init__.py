@@ -5,6 +5,7 @@ STUDIES = {
     "reaching": "benchmarks.quality.reaching",
     "memory": "benchmarks.quality.memory",
     "unseen": "benchmarks.quality.unseen",
+    "exploration": "benchmarks.quality.exploration",
     "intervals": "benchmarks.quality.intervals",
     "assumptions": "benchmarks.quality.assumptions",
     "rules": "benchmarks.quality.rules",

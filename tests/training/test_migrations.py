@@ -75,7 +75,7 @@ def test_both_formats_give_the_same_arrays(name):
     np.testing.assert_equal(old, new)
 
 
-LEARN_OTHERWISE_NOW = ["a2c", "a3c", "ppo"]
+LEARN_OTHERWISE_NOW = ["a2c", "a3c", "ppo", "posterior-sampling"]
 """A new run of these no longer takes the steps that one did when format 1 was current."""
 LEARN_AS_THEY_DID = [
     name

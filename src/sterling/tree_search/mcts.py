@@ -15,7 +15,18 @@ from sterling.tree_search.generative import GenerativeModel
 from sterling.tree_search.heuristics import ValueLike, policy_heuristic, value_heuristic
 from sterling.tree_search.mcts_state import MCTSState
 from sterling.tree_search.planner import Planner, SearchState
-from sterling.tree_search.uct import UCT, ReturnSpread
+from sterling.tree_search.uct import UCT, ForcedTries, ReturnSpread
+
+_DEFAULT_EXPLORATION = math.sqrt(2)
+
+_FORCED_WITH_ONE_PLAYER = ForcedTries(root_share=0.5, root_rate=4.0, rate=4.0)
+"""Only the final choice counts, so half of the root's tries explore (Tolpin and Shimony 2012).
+
+The rate is ours, and was chosen on lotteries, random models and grids.
+"""
+
+_FORCED_IN_A_GAME = ForcedTries(root_rate=4.0)
+"""Ours. A game backs up means, which forced tries below the root would bias."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +88,7 @@ class MonteCarloSearch(Planner):
             flat=flat,
             bellman_backups=not flat and not task.source.is_game,
             exploration=float(exploration),
+            forced=ForcedTries(),
             discount=task.discount,
             depth=depth,
             rollout_steps=rollout_steps,
@@ -113,22 +125,25 @@ class MCTS(MonteCarloSearch):
     rollout_steps : int, optional
         The steps of a rollout before `value` is taken. By default there are none if `value` is
         given without `rollout`, and otherwise a rollout goes on to `depth`.
-    exploration : float
+    exploration : float, optional
         The constant c of UCT. It is in units of the returns' spread, so the scale of the rewards
-        does not matter.
+        does not matter. By default it is √2, and unless there are `priors`, actions that look bad
+        are also tried now and then, in case they have a rare prize. If c is given, UCT alone
+        decides.
     priors : policy or function, optional
         A policy, or a function of the observation that returns each action's probability.
     max_nodes : int
         A tree that needs more nodes than this is an error.
     """
 
-    exploration: float = math.sqrt(2)
+    exploration: float | None = None
     priors: "PolicyLike | None" = None
     max_nodes: int = 10_000_000
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.number("exploration", self.exploration, 0)
+        if self.exploration is not None:
+            checks.number("exploration", self.exploration, 0)
         checks.number("max_nodes", checks.count("max_nodes", self.max_nodes), 1, 2**31)
 
     @property
@@ -143,5 +158,9 @@ class MCTS(MonteCarloSearch):
             yield from if_changed(self, "priors", because=because, fix=fix, refused=False)
 
     def start(self, task: Task, model: GenerativeModel, rng: Generator) -> SearchState:
-        uct = self._uct(task, flat=False, exploration=self.exploration, priors=self.priors)
+        c = _DEFAULT_EXPLORATION if self.exploration is None else self.exploration
+        uct = self._uct(task, flat=False, exploration=c, priors=self.priors)
+        if self.exploration is None:
+            forced = _FORCED_IN_A_GAME if task.source.is_game else _FORCED_WITH_ONE_PLAYER
+            uct = uct._replace(forced=forced)
         return MCTSState(self, uct, model, len(task.actions), int(self.max_nodes), rng)

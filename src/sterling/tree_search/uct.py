@@ -68,12 +68,34 @@ class ReturnSpread(NamedTuple):
 
 
 @part
+class ForcedTries(NamedTuple):
+    """The tries that each of a node's K actions gets in N visits, however bad it looks.
+
+    The returns so far say nothing of a prize that none of them included, so UCT's logarithmic
+    bonus can miss it for ever. Tries that grow as a power of N find it (Shah, Xie and Xu 2020).
+    """
+
+    root_share: float = 0.0
+    """At the root, this share of N / K."""
+    root_rate: float = 0.0
+    """At the root, also √(root_rate N / K)."""
+    rate: float = 0.0
+    """Below it, √(rate N / K)."""
+
+    def is_due(self, tries: float, visits: int, count: int, is_root: bool) -> bool:
+        if is_root and tries * count < self.root_share * visits:
+            return True
+        return tries * tries * count < (self.root_rate if is_root else self.rate) * visits
+
+
+@part
 class UCT(NamedTuple):
     flat: bool
     """True for simple Monte Carlo search, whose tree is the root alone."""
     bellman_backups: bool
     """With one player, values are backed up by Bellman's equation. In a game, means do better."""
     exploration: float
+    forced: ForcedTries
     discount: float
     depth: int
     rollout_steps: int
@@ -99,7 +121,7 @@ class UCT(NamedTuple):
         steps = 0
         G = 0.0
         while True:
-            edge = self.select(tree, node, c, rng)
+            edge = self.select(tree, node, c, steps == 0, rng)
             side = model.side()
             reward, ended = model.step(tree.links[edge, ACTION], rng)
             self.path[steps, _NODE] = node
@@ -128,8 +150,8 @@ class UCT(NamedTuple):
                     break
         self.back_up(tree, steps, leaf, G)
 
-    def select(self, tree: SearchTree, node: int, c: float, rng: Generator) -> int:
-        """Each untried action first, and then the largest Q + c √(ln N(s) / N(s, a))."""
+    def select(self, tree: SearchTree, node: int, c: float, is_root: bool, rng: Generator) -> int:
+        """An action that is untried or due, or else the largest Q + c √(ln N(s) / N(s, a))."""
         first = tree.nodes[node, FIRST_EDGE]
         count = tree.nodes[node, EDGE_COUNT]
         visits = tree.nodes[node, VISITS]
@@ -143,6 +165,10 @@ class UCT(NamedTuple):
             return edge
         if self.flat:
             return first + visits % count
+        if is_root or self.forced.rate:
+            in_turn = first + visits % count
+            if self.forced.is_due(tree.edges[in_turn, TRIES], visits, count, is_root):
+                return in_turn
         weight = c * math.sqrt(math.log(visits))
         best_score = -math.inf
         best_edge = first

@@ -1,7 +1,7 @@
 """The statistics that bandit agents keep: each arm's count, mean and spread."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,7 +16,13 @@ from sterling.training.task import Task
 SAMPLE_MEAN = -1.0
 """Stands for the step size 1 / N. It cannot be 0, at which a schedule may end."""
 
-_LOWEST, _HIGHEST, _NOT_BINARY = range(3)
+Amounts = TypeVar("Amounts", float, Floats)
+
+_LOWEST, _HIGHEST, _THIRD_AMOUNTS = range(3)
+
+# Ours: the k of forced exploration, for an arm whose rewards have all been equal and for another.
+_FORCED_IF_CONSTANT = 4.0
+_FORCED_IF_VARIED = 1.0
 
 
 @part
@@ -42,7 +48,7 @@ class Arms(NamedTuple):
     squares: Floats
     """For each context and arm, the sum of the rewards' squared deviations from their mean."""
     seen: Floats
-    """The lowest reward, the highest reward, and the number of rewards that were not 0 or 1."""
+    """The lowest reward, the highest, and how many differed from two that came before them."""
     scratch_scores: Floats
     """The score of each arm, of which the agent pulls the highest."""
 
@@ -80,16 +86,40 @@ class Arms(NamedTuple):
         self.add(step, SAMPLE_MEAN)
         new_mean = self.q.weights[context, step.action]
         self.squares[context, step.action] += (reward - old_mean) * (reward - new_mean)
-        self.seen[_LOWEST] = min(self.seen[_LOWEST], reward)
-        self.seen[_HIGHEST] = max(self.seen[_HIGHEST], reward)
-        if reward != 0 and reward != 1:
-            self.seen[_NOT_BINARY] += 1
+        self.widen_range(reward)
+
+    def widen_range(self, reward: float) -> None:
+        lowest = self.seen[_LOWEST]
+        highest = self.seen[_HIGHEST]
+        if lowest < highest and reward != lowest and reward != highest:
+            self.seen[_THIRD_AMOUNTS] += 1
+        self.seen[_LOWEST] = min(lowest, reward)
+        self.seen[_HIGHEST] = max(highest, reward)
 
     def rewards_are_binary(self) -> bool:
-        return self.seen[_NOT_BINARY] == 0
+        """Whether the rewards have been of two amounts at most, such as 0 and 1."""
+        return self.seen[_THIRD_AMOUNTS] == 0 or self.reward_range() == 0
 
     def reward_range(self) -> float:
-        return self.seen[_HIGHEST] - self.seen[_LOWEST]
+        return max(self.seen[_HIGHEST] - self.seen[_LOWEST], 0.0)
+
+    def success_rate(self, mean: Amounts) -> Amounts:
+        """The share of the higher amount among binary rewards that have this mean."""
+        if self.reward_range() == 0:
+            return 0 * mean
+        return (mean - self.seen[_LOWEST]) / self.reward_range()
+
+    def forced_rate(self, context: int, arm: int) -> float:
+        """The k of forced exploration, which gives each of K arms √(k t / K) of t pulls.
+
+        No sample bounds a prize that has not been seen, so where the rewards' distribution is
+        unknown, no agent has logarithmic regret (Hadiji and Stoltz 2023). These pulls number at
+        most √(k K t), which is the order of any agent's regret in the worst case. An arm that
+        has paid both of the only two amounts is taken to be a coin, and needs none.
+        """
+        if self.squares[context, arm] == 0:
+            return _FORCED_IF_CONSTANT
+        return 0.0 if self.rewards_are_binary() else _FORCED_IF_VARIED
 
     def standard_error(self, context: int, arm: int) -> float:
         """σ / √N. A few equal rewards prove little, so σ also counts the range of all rewards."""

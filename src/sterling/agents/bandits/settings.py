@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from sterling import checks
 from sterling.errors import SterlingError
 from sterling.functions.values import Values
 from sterling.simulators.bandits import BanditSource
 from sterling.simulators.source import Source
-from sterling.training.agent import Agent
+from sterling.training.agent import Agent, setting
 from sterling.training.task import Task
-from sterling.training.unused import Unused
+from sterling.training.unused import Unused, unused_exploration
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,3 +47,29 @@ class BanditAgent(Agent):
 
     def learned(self, rule: Any) -> Values:
         return rule.arms.q
+
+
+@dataclass(frozen=True, kw_only=True)
+class UncertaintyAgent(BanditAgent):
+    """An agent that explores by its uncertainty, which a rare prize makes it underestimate."""
+
+    forced_exploration: bool | None = setting(
+        None,
+        "Whether each arm's pulls grow as √t, in case it has a rare prize. By default they do, "
+        "except on a `Bandit`, which has no such prizes.",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.forced_exploration is not None:
+            checks.flag("forced_exploration", self.forced_exploration)
+
+    def unused_settings(self, task: Task) -> Iterator[Unused]:
+        yield from super().unused_settings(task)
+        if task.is_logged:
+            yield from unused_exploration(self, "forced_exploration")
+
+    def forces_exploration(self, task: Task) -> bool:
+        if self.forced_exploration is None:
+            return not isinstance(task.source, BanditSource)
+        return bool(self.forced_exploration)

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.random import Generator
 
 from sterling.agents.bandits.arms import Arms, greedy_probability
-from sterling.agents.bandits.settings import BanditAgent
+from sterling.agents.bandits.settings import UncertaintyAgent
 from sterling.arrays import Flags, Floats, Integers
 from sterling.compiled import part
-from sterling.policies.exploration import State, argmax
+from sterling.policies.exploration import State, argmax, maximum, random_action
+from sterling.simulators.bandits import BanditSource
 from sterling.simulators.steps import Transition
 from sterling.training.task import Task
 
@@ -26,11 +27,12 @@ _LEAST_PROBABILITY = 1e-12
 
 
 @dataclass(frozen=True, kw_only=True)
-class ThompsonSampling(BanditAgent):
+class ThompsonSampling(UncertaintyAgent):
     """Thompson sampling: pulls each arm with the posterior probability that it is the best.
 
     It draws a mean for each arm from its posterior, and pulls the arm with the highest draw. While
-    every reward has been 0 or 1, the draw is the first of these, and otherwise the second:
+    the rewards have been of two amounts, the higher is a success, and the draw is the first of
+    these. Otherwise it is the second:
 
         θ(a) ~ Beta(1 + successes(a), 1 + failures(a))
         θ(a) ~ Q(a) + σ(a) / √N(a) · Student's t
@@ -41,7 +43,11 @@ class ThompsonSampling(BanditAgent):
     """
 
     def build(self, task: Task) -> "ThompsonRule":
-        return ThompsonRule(Arms.of(task))
+        arms = Arms.of(task)
+        if isinstance(task.source, BanditSource) and task.source.bandit.std is None:
+            arms.widen_range(0.0)
+            arms.widen_range(1.0)
+        return ThompsonRule(arms, self.forces_exploration(task), np.zeros(len(task.actions)))
 
     def deferred_probability(
         self, rule: "ThompsonRule", state: State, actions: Integers, action: int
@@ -52,42 +58,72 @@ class ThompsonSampling(BanditAgent):
         means = arms.q.weights[context, actions]
         pulls = arms.pulls[context, actions]
         errors = None
-        if not arms.rewards_are_binary():
+        if arms.rewards_are_binary():
+            means = arms.success_rate(means)
+        else:
             errors = np.array([arms.standard_error(context, arm) for arm in actions])
-        return functools.partial(_probability_of_best, means, pulls, errors, actions == action)
+        forced = rule.scratch_forced[actions]
+        return functools.partial(_probability, forced, means, pulls, errors, actions == action)
 
 
 @part
 class ThompsonRule(NamedTuple):
     arms: Arms
+    forces_exploration: bool
+    scratch_forced: Floats
+    """For each arm, the probability that the latest decision forced a pull of it."""
 
     def act(self, state: State, actions: Integers, rng: Generator) -> int:
         """Draw a mean for each arm from its posterior, and pull the highest."""
         arms = self.arms
         context = arms.q.cell(state)
         draws = arms.scratch_scores
+        rewards_are_binary = arms.rewards_are_binary()
         for arm in actions:
             mean = arms.q.weights[context, arm]
             pulls = arms.pulls[context, arm]
-            if arms.rewards_are_binary():
-                draws[arm] = rng.beta(1 + pulls * mean, 1 + pulls * (1 - mean))
+            if rewards_are_binary:
+                rate = arms.success_rate(mean)
+                draws[arm] = rng.beta(1 + pulls * rate, 1 + pulls * (1 - rate))
             elif pulls == 0:
                 draws[arm] = math.inf
             else:
                 draws[arm] = mean + arms.standard_error(context, arm) * rng.standard_t(pulls + 1)
+        if self.forces_exploration:
+            candidate = random_action(actions, rng)
+            if rng.random() < self.forced_probability(context, candidate):
+                return candidate
         return argmax(draws, actions, rng)
 
+    def forced_probability(self, context: int, arm: int) -> float:
+        """Pulls that come at the rate k / 2N in each of t / K rounds add up to √(k t / K)."""
+        k = self.arms.forced_rate(context, arm)
+        return k / (k + 2 * self.arms.pulls[context, arm])
+
     def probability(self, state: State, actions: Integers, action: int) -> float:
-        """NaN where it takes an integral, which `deferred_chance` then provides."""
+        """NaN where it takes an integral, which `deferred_probability` then provides."""
+        context = self.arms.q.cell(state)
+        forced = self.scratch_forced
+        unforced = 1.0
+        if self.forces_exploration:
+            for arm in actions:
+                forced[arm] = self.forced_probability(context, arm) / len(actions)
+                unforced -= forced[arm]
         draws = self.arms.scratch_scores
-        is_untried = draws[action] == math.inf
-        has_no_spread = not self.arms.rewards_are_binary() and self.arms.reward_range() == 0
-        if is_untried or has_no_spread:
-            return greedy_probability(draws, actions, action)
+        if maximum(draws, actions) == math.inf:  # An arm is untried.
+            return forced[action] + unforced * greedy_probability(draws, actions, action)
         return math.nan
 
     def learn(self, step: Transition, rng: Generator) -> None:
         self.arms.add_with_spread(step)
+
+
+def _probability(
+    forced: Floats, means: Floats, pulls: Floats, standard_errors: Floats | None, is_chosen: Flags
+) -> float:
+    """The probability that the chosen arm's pull is forced, or else that its draw is the best."""
+    of_best = _probability_of_best(means, pulls, standard_errors, is_chosen)
+    return float(forced[is_chosen.argmax()] + (1 - forced.sum()) * of_best)
 
 
 def _probability_of_best(

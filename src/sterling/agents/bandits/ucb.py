@@ -1,6 +1,7 @@
-"""Upper confidence bounds: UCB1, KL-UCB and Bayesian UCB."""
+"""Upper confidence bounds: UCB1, KL-UCB, Bayesian UCB, and a bound in the rewards' own units."""
 
 import math
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from numpy.random import Generator
 
 from sterling import checks
 from sterling.agents.bandits.arms import SAMPLE_MEAN, Arms, greedy_probability
-from sterling.agents.bandits.settings import BanditAgent
+from sterling.agents.bandits.settings import UncertaintyAgent
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
@@ -20,13 +21,19 @@ from sterling.training.agent import setting
 from sterling.training.task import Task
 from sterling.training.unused import Unused, unused_exploration
 
-_VARIANTS = ("ucb1", "kl", "bayes")
-_UCB1, _KL, _BAYES = range(3)
+_VARIANTS = ("ucb1", "kl", "bayes", "scaled")
+_UCB1, _KL, _BAYES, _SCALED = range(4)
 
 _GROWING = -1.0
 """Stands for c = √(2 ln t)."""
 
-_DEFAULT_C = {"ucb1": math.sqrt(2), "kl": 1.0, "bayes": _GROWING}
+_DEFAULT_C = {"ucb1": math.sqrt(2), "kl": 1.0, "bayes": _GROWING, "scaled": math.sqrt(2)}
+
+_DEVIATIONS_IN_RANGE = 6
+"""The range of many normal draws is about this many standard deviations."""
+
+_FORCED = sys.float_info.max
+"""The bound of an arm that is due a forced pull. Only an untried arm's is higher."""
 
 _TINY = 1e-300
 """Keeps a factor above 0, so that its product with an untried arm's infinite width is not NaN."""
@@ -36,28 +43,38 @@ _NEWTON_TOLERANCE = 1e-10
 
 
 @dataclass(frozen=True, kw_only=True)
-class UCB(BanditAgent):
+class UCB(UncertaintyAgent):
     """Upper confidence bounds: pulls the arm whose mean could plausibly be the highest.
 
     It tries each arm once. At pull t, the bound of an arm with N pulls and the mean Q is:
 
+        scaled: Q + c u √(ln t / N)
         ucb1:   Q + c √(ln t / N)
         kl:     the largest q with N · KL(Q, q) ≤ c ln t
         bayes:  Q + c σ / √N
+
+    While the rewards have been of two amounts, the unit u is their difference. Otherwise it is the
+    arm's standard deviation. If `variant` or `exploration` is given, the bound alone decides,
+    unless `forced_exploration` is true.
 
     References
     ----------
     Auer, Cesa-Bianchi and Fischer (2002). Garivier and Cappé (2011). Silver, lecture 9.
     """
 
-    variant: str = setting("ucb1", "The bound: 'ucb1', 'bayes', or 'kl' for rewards from 0 to 1.")
+    variant: str | None = setting(
+        None,
+        "The bound: 'scaled', 'bayes', or for rewards from 0 to 1, 'ucb1' or 'kl'. By default it "
+        "is 'scaled', or 'ucb1' if `exploration` is given.",
+    )
     exploration: float | None = setting(
-        None, "c: the width of the bound. By default √2 for ucb1, 1 for kl, √(2 ln t) for bayes."
+        None, "c: the width of the bound. By default 1 for kl, √(2 ln t) for bayes, and else √2."
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.choice("variant", self.variant, _VARIANTS)
+        if self.variant is not None:
+            checks.choice("variant", self.variant, _VARIANTS)
         if self.exploration is not None:
             checks.number("exploration", self.exploration, 0)
 
@@ -66,11 +83,17 @@ class UCB(BanditAgent):
         if task.is_logged:
             yield from unused_exploration(self, "variant", "exploration")
 
+    def forces_exploration(self, task: Task) -> bool:
+        if self.variant is None and self.exploration is None:
+            return super().forces_exploration(task)
+        return bool(self.forced_exploration)
+
     def build(self, task: Task) -> "UCBRule":
         arms = Arms.of(task)
-        c = _DEFAULT_C[self.variant] if self.exploration is None else float(self.exploration)
+        variant = self.variant or ("scaled" if self.exploration is None else "ucb1")
+        c = _DEFAULT_C[variant] if self.exploration is None else float(self.exploration)
         widths = np.full(arms.q.weights.shape, np.inf)
-        return UCBRule(arms, _VARIANTS.index(self.variant), c, widths)
+        return UCBRule(arms, _VARIANTS.index(variant), c, self.forces_exploration(task), widths)
 
 
 @part
@@ -78,8 +101,9 @@ class UCBRule(NamedTuple):
     arms: Arms
     variant: int
     c: float
+    forces_exploration: bool
     widths: Floats
-    """1 / √N for each context and arm, which is infinite while the arm is untried."""
+    """1 / √N for each context and arm, or u / √N if scaled. An untried arm's is infinite."""
 
     def act(self, state: State, actions: Integers, rng: Generator) -> int:
         """Q + c √(ln t / N);  the largest q with N · KL(Q, q) ≤ c ln t;  or Q + c σ / √N"""
@@ -88,7 +112,7 @@ class UCBRule(NamedTuple):
         widths = self.widths[context]
         bounds = self.arms.scratch_scores
         log_t = math.log(self.arms.total_pulls(context) + 1)
-        if self.variant == _UCB1:
+        if self.variant == _UCB1 or self.variant == _SCALED:
             scale = self.c * math.sqrt(log_t) + _TINY
             for arm in actions:
                 bounds[arm] = means[arm] + scale * widths[arm]
@@ -102,6 +126,12 @@ class UCBRule(NamedTuple):
                     bounds[arm] = math.inf
                 else:
                     bounds[arm] = means[arm] + (c + _TINY) * self.arms.standard_error(context, arm)
+        if self.forces_exploration:
+            even_share = self.arms.total_pulls(context) / len(bounds)
+            for arm in actions:
+                pulls = self.arms.pulls[context, arm]
+                if 0 < pulls * pulls < self.arms.forced_rate(context, arm) * even_share:
+                    bounds[arm] = _FORCED
         return argmax(bounds, actions, rng)
 
     def probability(self, state: State, actions: Integers, action: int) -> float:
@@ -110,12 +140,35 @@ class UCBRule(NamedTuple):
     def learn(self, step: Transition, rng: Generator) -> None:
         if self.variant == _KL and not 0 <= step.reward <= 1:
             raise SterlingError("KL-UCB needs rewards from 0 to 1. Rescale them, or use bayes.")
-        if self.variant == _BAYES:
-            self.arms.add_with_spread(step)
+        arms = self.arms
+        old_range = arms.reward_range()
+        were_binary = arms.rewards_are_binary()
+        if self.variant == _BAYES or self.variant == _SCALED or self.forces_exploration:
+            arms.add_with_spread(step)
         else:
-            self.arms.add(step, SAMPLE_MEAN)
-        context = self.arms.q.cell(step.state)
-        self.widths[context, step.action] = 1 / math.sqrt(self.arms.pulls[context, step.action])
+            arms.add(step, SAMPLE_MEAN)
+        self.update_width(arms.q.cell(step.state), step.action)
+        units_changed = arms.reward_range() != old_range or arms.rewards_are_binary() != were_binary
+        if self.variant == _SCALED and units_changed:
+            for context in range(self.widths.shape[0]):
+                for arm in range(self.widths.shape[1]):
+                    if arms.pulls[context, arm]:
+                        self.update_width(context, arm)
+
+    def update_width(self, context: int, arm: int) -> None:
+        pulls = self.arms.pulls[context, arm]
+        reward_range = self.arms.reward_range()
+        if self.variant != _SCALED:
+            width = 1 / math.sqrt(pulls)
+        elif self.arms.rewards_are_binary():
+            # While all rewards are equal, any unit puts the arms in the order of their pulls.
+            unit = reward_range or abs(self.arms.q.weights[context, arm]) or 1.0
+            width = unit / math.sqrt(pulls)
+        else:
+            # A few rewards can be close by luck, so one typical deviation is counted with theirs.
+            typical = reward_range / _DEVIATIONS_IN_RANGE
+            width = math.sqrt(self.arms.squares[context, arm] + typical * typical) / pulls
+        self.widths[context, arm] = width
 
 
 @part

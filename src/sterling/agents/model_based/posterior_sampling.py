@@ -9,28 +9,31 @@ from numpy.random import Generator
 
 from sterling import checks
 from sterling.agents.model_based.optimism import Optimistic
-from sterling.arrays import Floats, Integers
+from sterling.agents.model_based.sparse_model import SparseModel
+from sterling.arrays import INDEX, Floats, Integers
 from sterling.compiled import kernel, part
-from sterling.compiled.arithmetic import dot
 from sterling.errors import SterlingError
 from sterling.policies.distributions import ActionMasks
-from sterling.policies.exploration import argmax, maximum
+from sterling.policies.exploration import argmax
 from sterling.simulators.steps import Transition
 from sterling.training.agent import setting
 from sterling.training.task import Task
 
 _MOST_TRANSITIONS = 10_000_000
-"""Ours. The counts and the drawn model then take 160 MB."""
+"""Ours. The counts and the drawn model then take up to 200 MB."""
 
 _STEPS_PER_PERIOD = 50
-"""Ours. A model is kept for at least 1/50 of the steps so far, so that draws grow rare."""
+"""Ours. A model is kept for up to 1/50 of the steps so far, so that draws grow rare."""
 
-# Ours: the tolerances of value iteration, as shares of the largest reward.
+# Ours: the tolerances of value iteration, as shares of the rewards' range.
 _ACTING_TOLERANCE = 1e-2
 _REPORTING_TOLERANCE = 1e-6
 
 _TINY = 1e-300
-"""Keeps a sum of gamma draws above 0, which they can all underflow to."""
+"""Keeps a sum of gamma draws above 0."""
+
+_ROUNDING = 1e-11
+"""Means of equal rewards can differ by this share of them."""
 
 _SO_FAR, _NEXT_DRAW = range(2)
 _TERMINATED = -1
@@ -42,13 +45,15 @@ class PosteriorSampling(Optimistic):
 
     It draws one model from its posterior, solves it, and follows its best policy for a while:
 
-        p(· | s, a) ~ Dirichlet(N(s, a, ·) + 1 / (S + 1));  r(s, a) ~ Normal
+        p(· | s, a) ~ Dirichlet(N(s, a, ·) + the prior's step);  r(s, a) ~ Normal
 
-    Termination counts as one more next state. Each reward's prior is one step that paid R_max.
+    The prior is one step that paid R_max, and led to a state drawn at random from those that have
+    been met. Termination counts as one more state. A model is drawn anew sooner if the visits to
+    some state and action have doubled.
 
     References
     ----------
-    Strens (2000). Osband, Russo and Van Roy (2013).
+    Strens (2000). Osband, Russo and Van Roy (2013). Ouyang, Gagrani, Nayyar and Jain (2017).
     """
 
     period: int | None = setting(
@@ -66,7 +71,7 @@ class PosteriorSampling(Optimistic):
         max_reward = self.max_reward(task)
         if states * states * actions > _MOST_TRANSITIONS:
             raise SterlingError(
-                "PosteriorSampling draws a probability for every state, action and next state, and "
+                "PosteriorSampling keeps a count for every state, action and next state, and "
                 f"takes at most {_MOST_TRANSITIONS:,} of those. Use RMax."
             )
         return PosteriorRule(
@@ -74,14 +79,17 @@ class PosteriorSampling(Optimistic):
             discount=task.discount,
             period=int(self.period or math.ceil(1 / (1 - task.discount))),
             steps=np.zeros(2, np.int64),
-            sizes=np.array([abs(max_reward)]),
+            unit=np.ones(1),
             offered=ActionMasks.of(np.ones((states, actions), bool)),
             counts=np.zeros((states, actions, states + 1)),
             paid=np.zeros((states, actions)),
+            squares=np.zeros((states, actions)),
+            visits_to_double=np.ones((states, actions)),
             q=np.zeros((states, actions)),
             v=np.zeros(states + 1),
-            scratch_p=np.zeros((states, actions, states + 1)),
-            scratch_r=np.zeros((states, actions)),
+            scratch_visits=np.zeros((states, actions)),
+            scratch_met=np.zeros(states + 1, INDEX),
+            scratch_model=SparseModel.empty(states, actions, most_outcomes=states + 2),
         )
 
     def steps_to_pause(self, rule: "PosteriorRule") -> int:
@@ -89,12 +97,9 @@ class PosteriorSampling(Optimistic):
 
     def learned(self, rule: "PosteriorRule") -> Floats:
         """The optimal values of the maximum-likelihood model, not of the one that was drawn."""
-        visits = rule.counts.sum(axis=2)
-        p = rule.counts / np.maximum(visits, 1)[..., None]
-        r = np.where(visits > 0, rule.paid / np.maximum(visits, 1), -np.inf)
-        r[~visits.any(axis=1)] = 0
-        q = rule.q.copy()
-        _solve_for_reporting(rule._replace(q=q, v=np.zeros_like(rule.v), scratch_p=p, scratch_r=r))
+        q = np.full_like(rule.q, -np.inf)
+        _solve_observed_model(rule._replace(q=q, v=np.zeros_like(rule.v), unit=rule.unit.copy()))
+        q[~rule.counts.any(axis=(1, 2))] = 0
         # An action that was never tried ranks below all the others.
         was_tried = np.isfinite(q)
         return np.where(was_tried, q, q[was_tried].min() - 1)
@@ -102,75 +107,133 @@ class PosteriorSampling(Optimistic):
 
 @part
 class PosteriorRule(NamedTuple):
+    """A drawn model measures rewards from R_max, in units of their range."""
+
     max_reward: float
     discount: float
     period: int
     steps: Integers
     """The steps so far, and the step of the next draw."""
-    sizes: Floats
-    """One item, the largest absolute reward, which is the prior's standard deviation."""
+    unit: Floats
+    """One item, the range of the rewards when it was last measured."""
     offered: ActionMasks
     counts: Floats
     """N(s, a, s′). The last s′ stands for termination."""
     paid: Floats
     """The sum of each pair's rewards."""
+    squares: Floats
+    """The sum of their squared distances from R_max."""
+    visits_to_double: Floats
+    """The visits that each pair lacks to have twice as many as it had at the latest draw."""
     q: Floats
     v: Floats
-    scratch_p: Floats
-    scratch_r: Floats
-    """With `scratch_p`, the model that was drawn."""
+    scratch_visits: Floats
+    """N(s, a) at the latest draw."""
+    scratch_met: Integers
+    """The states that have been met, with termination if it has been."""
+    scratch_model: SparseModel
 
     def act(self, state: int, actions: Integers, rng: Generator) -> int:
         self.offered.keep(state, actions)
         now = self.steps[_SO_FAR]
         if now >= self.steps[_NEXT_DRAW]:
-            self.draw_model(rng)
-            self.value_iteration(_ACTING_TOLERANCE)
-            self.steps[_NEXT_DRAW] = now + max(self.period, now // _STEPS_PER_PERIOD)
+            self.draw_model(state, rng)
+            self.scratch_model.value_iteration(
+                self.offered, self.discount, _ACTING_TOLERANCE, self.q, self.v
+            )
+            periods = max(1, now // _STEPS_PER_PERIOD // self.period)
+            self.steps[_NEXT_DRAW] = now + periods * self.period
         return argmax(self.q[state], actions, rng)
 
     def learn(self, step: Transition, rng: Generator) -> None:
         next_state = _TERMINATED if step.discount == 0 else step.next_state
         self.counts[step.state, step.action, next_state] += 1
         self.paid[step.state, step.action] += step.reward
-        self.sizes[0] = max(self.sizes[0], abs(step.reward))
+        self.squares[step.state, step.action] += (step.reward - self.max_reward) ** 2
         self.steps[_SO_FAR] += 1
+        self.visits_to_double[step.state, step.action] -= 1
+        if self.visits_to_double[step.state, step.action] == 0:
+            # The model is out of date, so the current period is its last.
+            steps_left = max(self.steps[_NEXT_DRAW] - self.steps[_SO_FAR], 0)
+            self.steps[_NEXT_DRAW] = self.steps[_SO_FAR] + steps_left % self.period
 
-    def draw_model(self, rng: Generator) -> None:
+    def draw_model(self, current_state: int, rng: Generator) -> None:
         """A Dirichlet draw is a draw of independent gammas, divided by their sum."""
-        for state in range(len(self.q)):
-            for action in self.offered.at(state).actions:
+        model = self.scratch_model
+        self.measure()
+        met = self.scratch_met[: self.list_states_met(current_state)]
+        for state in range(self.q.shape[0]):
+            for action in range(self.q.shape[1]):
+                pair = model.begin(state, action)
                 counts = self.counts[state, action]
-                p = self.scratch_p[state, action]
-                visits = 1.0  # The prior counts as one.
-                total = 0.0
-                for i in range(len(counts)):
-                    p[i] = rng.standard_gamma(counts[i] + 1 / len(counts)) + _TINY
-                    visits += counts[i]
-                    total += p[i]
-                for i in range(len(counts)):
-                    p[i] /= total
-                mean = (self.max_reward + self.paid[state, action]) / visits
-                noise = self.sizes[0] * rng.standard_normal() / math.sqrt(visits)
-                self.scratch_r[state, action] = mean + noise
+                for next_state in range(len(counts)):
+                    if counts[next_state]:
+                        model.add(pair, next_state, rng.standard_gamma(counts[next_state]))
+                prior_weight = rng.standard_gamma(1.0) + _TINY
+                model.add(pair, met[int(rng.random() * len(met))], prior_weight)
+                prior_share = prior_weight / model.end(pair)
+                model.rewards[state, action] = self.draw_reward(state, action, prior_share, rng)
+                self.visits_to_double[state, action] = max(self.scratch_visits[state, action], 1.0)
+        # After termination every step pays 0.
+        self.v[_TERMINATED] = -self.max_reward / self.unit[0] / (1 - self.discount)
 
-    def value_iteration(self, tolerance: float) -> None:
-        """Q(s, a) ← r(s, a) + γ Σ p(s′ | s, a) V(s′), until V is right to the tolerance"""
-        change = math.inf
-        while change > tolerance * (1 - self.discount) * self.sizes[0]:
-            change = 0.0
-            for state in range(len(self.q)):
-                actions = self.offered.at(state).actions
-                for action in actions:
-                    future = dot(self.scratch_p[state, action], self.v)
-                    self.q[state, action] = self.scratch_r[state, action] + self.discount * future
-                max_q = maximum(self.q[state], actions)
-                if max_q == -math.inf:  # None of the actions has been tried.
-                    max_q = 0.0
-                change = max(change, abs(max_q - self.v[state]))
-                self.v[state] = max_q
+    def draw_reward(self, state: int, action: int, prior_share: float, rng: Generator) -> float:
+        """The prior's step pays R_max, and adds one deviation as large as the rewards' range."""
+        visits = self.scratch_visits[state, action]
+        unit = self.unit[0]
+        mean = (self.paid[state, action] / visits - self.max_reward) / unit if visits else 0.0
+        squares = max(self.squares[state, action] / unit**2 - visits * mean**2, 0.0)
+        standard_error = math.sqrt(squares + 1) / (visits + 1)
+        return (1 - prior_share) * mean + standard_error * rng.standard_normal()
+
+    def measure(self) -> None:
+        """Count each pair's visits, and find the range of the mean rewards and R_max."""
+        lowest = highest = self.max_reward
+        for state in range(self.q.shape[0]):
+            for action in range(self.q.shape[1]):
+                visits = 0.0
+                for count in self.counts[state, action]:
+                    visits += count
+                self.scratch_visits[state, action] = visits
+                if visits:
+                    lowest = min(lowest, self.paid[state, action] / visits)
+                    highest = max(highest, self.paid[state, action] / visits)
+        if highest - lowest > _ROUNDING * abs(highest):
+            self.unit[0] = highest - lowest
+        else:  # Every step pays the same, so all that can matter is when the episode ends.
+            self.unit[0] = abs(highest) or 1.0
+
+    def list_states_met(self, current_state: int) -> int:
+        """Returns their number. The prior leads only to these, as others may be out of reach."""
+        size = 0
+        endings = 0.0
+        for state in range(self.q.shape[0]):
+            visits = 0.0
+            for action in range(self.q.shape[1]):
+                visits += self.scratch_visits[state, action]
+                endings += self.counts[state, action, _TERMINATED]
+            if visits or state == current_state:
+                self.scratch_met[size] = state
+                size += 1
+        if endings:
+            self.scratch_met[size] = len(self.q)
+            size += 1
+        return size
 
 
 @kernel
-def _solve_for_reporting(rule: PosteriorRule) -> None:
-    rule.value_iteration(_REPORTING_TOLERANCE)
+def _solve_observed_model(rule: PosteriorRule) -> None:
+    """Solve the model of the observed frequencies. An untried action is worth −∞ in it."""
+    model = rule.scratch_model
+    rule.measure()
+    for state in range(rule.q.shape[0]):
+        for action in range(rule.q.shape[1]):
+            pair = model.begin(state, action)
+            counts = rule.counts[state, action]
+            for next_state in range(len(counts)):
+                if counts[next_state]:
+                    model.add(pair, next_state, counts[next_state])
+            visits = model.end(pair)
+            model.rewards[state, action] = rule.paid[state, action] / visits if visits else -np.inf
+    tolerance = _REPORTING_TOLERANCE * rule.unit[0]
+    model.value_iteration(rule.offered, rule.discount, tolerance, rule.q, rule.v)
