@@ -13,6 +13,9 @@ from matplotlib.colors import to_rgb
 
 import sterling as sl
 from sterling.comparison import format_1
+from sterling.comparison.experiment import Trial
+from sterling.comparison.result import TrialResult
+from sterling.comparison.store import ComparisonStore
 
 AGENTS = {"sarsa": sl.Sarsa(), "q": sl.QLearning()}
 PROBLEMS = {"cliff": "cliff-walking", "windy": "windy-gridworld"}
@@ -161,6 +164,16 @@ def test_the_networks_of_format_1_are_not_mixed_with_today_s(tmp_path):
     with pytest.raises(sl.SterlingError, match="did not normalize"):
         sl.compare(agent, "cliff-walking", episodes=20, seeds=2, points=2, out=folder)
     assert json.loads((folder / "experiment.json").read_text()) == manifest
+
+
+def test_a_folder_of_format_1_is_not_resumed_by_an_agent_that_now_learns_otherwise(tmp_path):
+    fixture = Path(__file__).parents[1] / "fixtures" / "experiment-1"
+    folder = shutil.copytree(fixture, tmp_path / "runs")
+    agents = {"sarsa": sl.Sarsa(epsilon=0.1), "q": sl.QLearning(epsilon=0.1)}
+    store = ComparisonStore(folder)
+    store.save(Trial(1, 0), TrialResult(np.array([[-200.0, -50.0]]), np.array([-125.0])))
+    with pytest.raises(sl.SterlingError, match="q no longer makes the run of seed 0"):
+        sl.compare(agents, "cliff-walking", episodes=20, seeds=2, points=2, out=folder)
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,8 @@ def open_store(
                 "have changed. Read its runs with sterling.load, and give a new folder for more."
             ) from None
         _refuse(out, [name for name, value in entries.items() if store.header.get(name) != value])
-        _refuse_changed_agents(out, samples)
+        _refuse_networks(out, samples)
+        _refuse_changed_results(store, experiment)
         _write_manifest(folder, given, captions, store.key)
     else:
         with _reading_manifest(folder):
@@ -197,7 +198,7 @@ def _refuse(out: PathLike, differing: list[str]) -> None:
         )
 
 
-def _refuse_changed_agents(out: PathLike, samples: list[Run]) -> None:
+def _refuse_networks(out: PathLike, samples: list[Run]) -> None:
     """The networks of format 1 did not normalize, though their digests are those of today's."""
     for run in samples:
         if run.normalization is not None:
@@ -205,6 +206,20 @@ def _refuse_changed_agents(out: PathLike, samples: list[Run]) -> None:
                 f"{out} has the older format 1, whose networks did not normalize as this "
                 f"{type(run.agent).__name__}'s does, so new runs would not be like its own. Read "
                 "its runs with sterling.load, and give a new folder for more."
+            )
+
+
+def _refuse_changed_results(store: ComparisonStore, experiment: Experiment) -> None:
+    """Format 1 holds no defaults, so one run of each agent is made again to see that it agrees."""
+    saved = store.load(store.trials())
+    for trial in {trial.variant: trial for trial in sorted(saved, reverse=True)}.values():
+        [again] = experiment.run([trial])
+        if not np.allclose(again.curves, saved[trial].curves, equal_nan=True):
+            label = experiment.agents[trial.variant].variant.label()
+            raise SterlingError(
+                f"{store.folder} has the older format 1, and {label} no longer makes the run of "
+                f"seed {trial.seed} that it holds. Read its runs with sterling.load, and give a "
+                "new folder for more."
             )
 
 
