@@ -139,7 +139,7 @@ def tuning():
             "the testbed": "testbed",
         }
     )
-    deep_seas((10, 1, 0))
+    deep_seas((10, 1, 0), (8, 1, -5), (8, 1, 5))
     rivers("osband", 0, 100)
 
 
@@ -178,7 +178,7 @@ def confirming():
             "the same over 100": sl.Bandit.gaussian(np.linspace(0, 0.01, 6), std=0.01),
         }
     )
-    deep_seas((6, 0.001, 0), (14, 1_000, 0), (20, 1, 0), (8, 1, -5), (8, 1, 5))
+    deep_seas((6, 0.001, 0), (14, 1_000, 0), (20, 1, 0), (12, 3, -1_000), (9, 0.1, 40))
     rivers("strehl", 0, -1e6)
 
 

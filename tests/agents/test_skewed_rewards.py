@@ -87,6 +87,28 @@ def test_posterior_sampling_takes_the_same_steps_in_any_units(seed):
         assert mean_rewards(scale, offset) == pytest.approx(usual, abs=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_posterior_sampling_takes_the_same_steps_in_any_units_if_episodes_have_one_length(seed):
+    rng = np.random.default_rng(seed)
+    next_columns = rng.integers(3, size=(4, 3, 2))
+    rewards = rng.normal(size=(4, 3, 2))
+
+    def returns(scale, offset):
+        def outcomes(cell, action):
+            row, _ = cell
+            next_cell = min(row + 1, 3), int(next_columns[cell][action])
+            return [(1, next_cell, scale * rewards[cell][action] + offset, row == 3)]
+
+        model = sl.MDP.from_function(outcomes, range(2), start=(0, 0), discount=0.9)
+        return (
+            sl.train(sl.PosteriorSampling(), model, 800, seed=seed).returns - 4 * offset
+        ) / scale
+
+    usual = returns(1, 0)
+    for scale, offset in UNITS:
+        assert returns(scale, offset) == pytest.approx(usual, abs=1e-6)
+
+
 @pytest.mark.parametrize("prize", [1e-3, 1e3])
 def test_posterior_sampling_opens_a_combination_lock(prize):
     """Each right digit costs a little, and a wrong one ends the episode. Luck needs 3^12 tries."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sterling import checks
+from sterling.agents.model_based.layers import Layers
 from sterling.agents.model_based.optimism import Optimistic
 from sterling.agents.model_based.sparse_model import SparseModel
 from sterling.arrays import INDEX, Floats, Integers
@@ -48,8 +49,9 @@ class PosteriorSampling(Optimistic):
         p(· | s, a) ~ Dirichlet(N(s, a, ·) + the prior's step);  r(s, a) ~ Normal
 
     The prior is one step that paid R_max, and led to a state drawn at random from those that have
-    been met. Termination counts as one more state. A model is drawn anew sooner if the visits to
-    some state and action have doubled.
+    been met. Termination counts as one more state. While each state has always been the same
+    number of steps from termination, the prior keeps to that. A model is drawn anew sooner if the
+    visits to some state and action have doubled.
 
     References
     ----------
@@ -89,6 +91,7 @@ class PosteriorSampling(Optimistic):
             v=np.zeros(states + 1),
             scratch_visits=np.zeros((states, actions)),
             scratch_met=np.zeros(states + 1, INDEX),
+            scratch_layers=Layers.empty(states),
             scratch_model=SparseModel.empty(states, actions, most_outcomes=states + 2),
         )
 
@@ -131,6 +134,7 @@ class PosteriorRule(NamedTuple):
     """N(s, a) at the latest draw."""
     scratch_met: Integers
     """The states that have been met, with termination if it has been."""
+    scratch_layers: Layers
     scratch_model: SparseModel
 
     def act(self, state: int, actions: Integers, rng: Generator) -> int:
@@ -162,6 +166,7 @@ class PosteriorRule(NamedTuple):
         model = self.scratch_model
         self.measure()
         met = self.scratch_met[: self.list_states_met(current_state)]
+        layered = self.count_layered(met)
         for state in range(self.q.shape[0]):
             for action in range(self.q.shape[1]):
                 pair = model.begin(state, action)
@@ -170,12 +175,27 @@ class PosteriorRule(NamedTuple):
                     if counts[next_state]:
                         model.add(pair, next_state, rng.standard_gamma(counts[next_state]))
                 prior_weight = rng.standard_gamma(1.0) + _TINY
-                model.add(pair, met[int(rng.random() * len(met))], prior_weight)
+                if layered:
+                    prior_state = self.scratch_layers.draw_next(state, layered, rng)
+                else:
+                    prior_state = met[int(rng.random() * len(met))]
+                model.add(pair, prior_state, prior_weight)
                 prior_share = prior_weight / model.end(pair)
                 model.rewards[state, action] = self.draw_reward(state, action, prior_share, rng)
                 self.visits_to_double[state, action] = max(self.scratch_visits[state, action], 1.0)
         # After termination every step pays 0.
         self.v[_TERMINATED] = -self.max_reward / self.unit[0] / (1 - self.discount)
+
+    def count_layered(self, met: Integers) -> int:
+        """The number of states in layers, or 0 unless every state that has been met is in one.
+
+        A prior that skipped a layer would gain or lose the rewards' offset by it.
+        """
+        size = self.scratch_layers.find(self.counts)
+        for state in met:
+            if not self.scratch_layers.has(state):
+                return 0
+        return size
 
     def draw_reward(self, state: int, action: int, prior_share: float, rng: Generator) -> float:
         """The prior's step pays R_max, and adds one deviation as large as the rewards' range."""
