@@ -64,7 +64,7 @@ def test_a_saved_network_scales_its_observations_as_it_did(name):
         ):
             assert learner.value(observation) == pytest.approx(value, rel=1e-4)
         before = learner.latest_policy.snapshot.state()
-        after = learner.train(40).latest_policy.snapshot.state()
+        after = learner.train(800 if name == "ppo-vectors" else 40).latest_policy.snapshot.state()
         assert (after["weights"] != before["weights"]).any()
         assert (after["scaling"] == before["scaling"]).all() == (name not in ONLY_IN_FORMAT_2)
 

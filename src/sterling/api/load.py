@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, overload
 
 from sterling import functions, learned_models
 from sterling.agents import AGENTS
+from sterling.agents.policy_gradient.on_rollouts import rollout_length
+from sterling.agents.policy_gradient.ppo import PPO
 from sterling.arrays import Array
 from sterling.errors import SterlingError
 from sterling.evaluation.keep_best import best_for
@@ -44,6 +46,8 @@ CLASSES |= {
     name: getattr(home, name) for home in (functions, learned_models) for name in home.__all__
 }
 """What a file or the command line may name."""
+
+_PPO_ROLLOUT_IN_FORMAT_1 = 1_024
 
 
 @overload
@@ -176,6 +180,8 @@ def load_learner(
     with closed_on_error(source):
         if source.sign != header["sign"]:
             raise SterlingError(f"{path} and this problem differ on whether rewards are costs.")
+        if header["version"] == 1:
+            agent, source = _with_rollout_of_format_1(agent, source)
         time_limit = header["max_episode_steps"]
         run = Run(
             agent,
@@ -190,6 +196,14 @@ def load_learner(
         run.best = best_for(run, not live and header.get("keep_best", False))
         checkpoints.restore(run, path, header, arrays)
     return Learner.of(run)
+
+
+def _with_rollout_of_format_1(agent: Agent, source: Source) -> tuple[Agent, Source]:
+    """The file holds part of a rollout, whose default size was once the same for all actions."""
+    if not isinstance(agent, PPO) or agent.rollout or isinstance(source.actions, Labels):
+        return agent, source
+    source = agent.to_run_on(source)
+    return replace(agent, rollout=rollout_length(_PPO_ROLLOUT_IN_FORMAT_1, source)), source
 
 
 def _saved_source(path: PathLike, header: dict[str, Any], arrays: dict[str, Array]) -> Source:

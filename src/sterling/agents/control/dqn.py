@@ -32,7 +32,8 @@ class DQN(Control):
 
     Double DQN, the dueling architecture, n-step returns and prioritized replay are settings. By
     default the function is `Network(64, 64)`, `Convolutional()` for images, or a table where the
-    states are finite. A network's step size is 5e-4, and ε falls from 1 to 0.05 in 10,000 steps.
+    states are finite. A network's step size fades from 5e-4, and ε falls from 1 to 0.05 in 10,000
+    steps.
 
     Examples
     --------
@@ -54,7 +55,7 @@ class DQN(Control):
     correction: Schedule = setting(0.5, "β, from 0 to 1: how far to undo the priorities' bias.")
 
     default_activation: ClassVar[str | None] = "relu"
-    network_step: ClassVar[Schedule] = 5e-4
+    network_step: ClassVar[Schedule] = Visits(100_000, "step", start=5e-4, end=5e-5)
     fitted_epsilon: ClassVar[Schedule] = Decay(1, 0.05, 10_000)
 
     takes_logs: ClassVar[bool] = True

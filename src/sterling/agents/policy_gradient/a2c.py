@@ -42,6 +42,10 @@ class A2C(RolloutAgent):
 
     default_rollout_steps: ClassVar[int] = 128
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.number("trace_decay", self.trace_decay, 0, 1)
+
     def build(self, task: Task) -> "A2CRule":
         return _new_rule(self, task)
 
@@ -69,6 +73,7 @@ class A3C(RolloutAgent):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        checks.number("trace_decay", self.trace_decay, 0, 1)
         if self.threads is not None:
             checks.number("threads", checks.count("threads", self.threads), 1, MOST_THREADS)
 
@@ -94,7 +99,7 @@ class A3C(RolloutAgent):
         return [copy for copy in copies if copy is not None]
 
 
-def _new_rule(agent: RolloutAgent, task: Task) -> "A2CRule":
+def _new_rule(agent: A2C | A3C, task: Task) -> "A2CRule":
     rollout = agent._new_rollout(task)
     return A2CRule(
         policy=agent._new_batched_policy(task, rollout.capacity()),

@@ -42,13 +42,12 @@ class RolloutAgent(PolicyGradientAgent):
 
     critic_function: FunctionKind | None = setting(None, CRITIC_FUNCTION_HELP)
     critic_step_size: Schedule | None = setting(
-        None, "β, the critic's step size. By default it is 3e-3 with a network."
+        None, "β, the critic's step size. By default it suits the function."
     )
     envs: int | None = setting(
         None, "How many copies of the env are stepped side by side. By default 8, or 1 for A3C."
     )
     rollout: int | None = setting(None, "The number of steps in each env between updates.")
-    trace_decay: float = setting(0.9, "λ of generalized advantage estimation (GAE).")
     entropy: Schedule | None = setting(
         None, "The weight of the entropy bonus. By default 0.01, or 0 for continuous actions."
     )
@@ -62,7 +61,6 @@ class RolloutAgent(PolicyGradientAgent):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_critic(self.critic_function, self.critic_step_size)
-        checks.number("trace_decay", self.trace_decay, 0, 1)
         if self.envs is not None:
             checks.number("envs", checks.count("envs", self.envs), 1, MOST_ENVS)
         if self.rollout is not None:
@@ -97,8 +95,11 @@ class RolloutAgent(PolicyGradientAgent):
 
     def _rollout_length(self, task: Task) -> int:
         """The number of steps in each env."""
-        default = max(self.default_rollout_steps // task.source.rows, _LEAST_DEFAULT_ROLLOUT)
-        return int(self.rollout or default)
+        return int(self.rollout or rollout_length(self.default_rollout_steps, task.source))
+
+    def _network_step_sizes(self, task: Task) -> tuple[Schedule, Schedule]:
+        """The defaults for the policy and for the critic."""
+        return self.network_step_size, _CRITIC_NETWORK_STEP_SIZE
 
     def _new_rollout(self, task: Task) -> Rollout:
         return Rollout.of(task.source, self._rollout_length(task), task.diagnostic)
@@ -106,11 +107,12 @@ class RolloutAgent(PolicyGradientAgent):
     def _new_batched_policy(self, task: Task, rows: int) -> BatchedPolicy:
         distribution, outputs = self._new_distribution(task)
         function = self._policy_function(task)
+        alpha, _ = self._network_step_sizes(task)
         network = task.functions.batch(
             function,
             outputs,
             rows,
-            _adam_step_size(task, function, self.step_size, self.network_step_size),
+            _adam_step_size(task, function, self.step_size, alpha),
             self.initial_preference,
             Outputs.PREFERENCES,
             linear_optimizer="adam",
@@ -120,7 +122,8 @@ class RolloutAgent(PolicyGradientAgent):
 
     def _new_batched_critic(self, task: Task, rows: int) -> BatchedNetwork:
         function = critic_function_for(task, self.critic_function or self.function)
-        beta = _adam_step_size(task, function, self.critic_step_size, _CRITIC_NETWORK_STEP_SIZE)
+        _, for_networks = self._network_step_sizes(task)
+        beta = _adam_step_size(task, function, self.critic_step_size, for_networks)
         outputs = Outputs.RESCALED_VALUES
         length = self._rollout_length(task)
         return task.functions.batch(
@@ -135,8 +138,13 @@ class RolloutAgent(PolicyGradientAgent):
         )
 
 
+def rollout_length(steps: int, source: Source) -> int:
+    """The steps in each env, for a default rollout of about so many in all."""
+    return max(steps // source.rows, _LEAST_DEFAULT_ROLLOUT)
+
+
 def _adam_step_size(
-    task: Task, function: FunctionKind, given: Schedule | None, for_networks: float
+    task: Task, function: FunctionKind, given: Schedule | None, for_networks: Schedule
 ) -> Schedule:
     """Tables and features learn by Adam too, and need larger steps than a network."""
     if given is not None:

@@ -3,20 +3,23 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.agents.policy_gradient.on_rollouts import RolloutAgent
+from sterling.agents.policy_gradient import ppo_defaults
+from sterling.agents.policy_gradient.on_rollouts import RolloutAgent, rollout_length
 from sterling.agents.policy_gradient.shuffling import ByEpisodes, BySteps, order_for
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.functions.networks.batched_network import BatchedNetwork
+from sterling.functions.networks.kinds import Neural
 from sterling.loop.diagnostics import Diagnostic
 from sterling.loop.rollout import BatchedPolicy, Rollout
 from sterling.policies.schedules import Rate, Schedule, check_rate
+from sterling.spaces import Labels, Parts
 from sterling.training.agent import setting
 from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed
@@ -31,29 +34,39 @@ class PPO(RolloutAgent):
     """Proximal policy optimization, with the clipped objective (Schulman et al. 2017).
 
     It learns from each rollout several times, but stays near the policy that made the rollout. By
-    default a rollout has 1,024 steps in all, and a network's step size is 1e-3.
+    default a rollout has 1,024 steps in all, and a network's step size fades from 1e-3. For a
+    network with continuous actions, those are 2,048 and 3e-4.
 
     Examples
     --------
     >>> agent = sl.PPO(envs=16, rollout=128, epochs=10)
     """
 
-    epochs: int = setting(4, "The number of passes over each rollout.")
-    minibatches: int = setting(8, "The number of minibatches, and so of updates, in each pass.")
+    trace_decay: float | None = setting(
+        None, "λ of generalized advantage estimation (GAE). By default 0.9, or 0.95 with a network."
+    )
+    epochs: int | None = setting(
+        None, "The passes over each rollout. By default 4, or 10 for a Gaussian network."
+    )
+    minibatches: int | None = setting(
+        None, "The updates in each pass. By default 8, or 16 for a Gaussian network."
+    )
     clip: Schedule = setting(0.2, "ε: how far the ratio of probabilities may move from 1.")
-
-    default_rollout_steps: ClassVar[int] = 1_024
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.count("epochs", self.epochs)
-        checks.count("minibatches", self.minibatches)
+        if self.trace_decay is not None:
+            checks.number("trace_decay", self.trace_decay, 0, 1)
+        if self.epochs is not None:
+            checks.count("epochs", self.epochs)
+        if self.minibatches is not None:
+            checks.count("minibatches", self.minibatches)
         check_rate("clip", self.clip, math.inf, above=True, timed=True)
 
     def unused_settings(self, task: Task) -> Iterator[Unused]:
         yield from super().unused_settings(task)
         steps = self._rollout_length(task) * task.source.rows
-        if self.minibatches > steps:
+        if self.minibatches is not None and self.minibatches > steps:
             because = f"a rollout has only {steps:,} steps"
             fix = "Lower it, or raise rollout."
             yield from if_changed(self, "minibatches", because=because, fix=fix)
@@ -62,10 +75,25 @@ class PPO(RolloutAgent):
             fix = "Raise epochs or minibatches, or leave it out."
             yield from if_changed(self, "clip", because=because, fix=fix, refused=False)
 
+    def _defaults(self, task: Task) -> ppo_defaults.Defaults:
+        if not isinstance(self._policy_function(task), Neural):
+            return ppo_defaults.LINEAR
+        is_finite = isinstance(task.source.actions, Labels | Parts)
+        return ppo_defaults.NETWORK if is_finite else ppo_defaults.GAUSSIAN_NETWORK
+
+    def _rollout_length(self, task: Task) -> int:
+        return int(self.rollout or rollout_length(self._defaults(task).rollout_steps, task.source))
+
+    def _network_step_sizes(self, task: Task) -> tuple[Schedule, Schedule]:
+        return self._defaults(task).step_sizes
+
     def build(self, task: Task) -> "PPORule":
+        defaults = self._defaults(task)
+        minibatches = int(self.minibatches or defaults.minibatches)
+        trace_decay = defaults.trace_decay if self.trace_decay is None else self.trace_decay
         rollout = self._new_rollout(task)
         # The networks need a row for each step of a minibatch, and for each env when acting.
-        rows = max(math.ceil(rollout.capacity() / self.minibatches), rollout.envs)
+        rows = max(math.ceil(rollout.capacity() / minibatches), rollout.envs)
         policy = self._new_batched_policy(task, rows)
         v = self._new_batched_critic(task, rows)
         return PPORule(
@@ -73,11 +101,11 @@ class PPO(RolloutAgent):
             v=v,
             rollout=rollout,
             order=order_for(rollout, (policy, v)),
-            trace_decay=float(self.trace_decay),
+            trace_decay=float(trace_decay),
             entropy=self._entropy_weight(task),
             clip=task.rate(self.clip),
-            epochs=int(self.epochs),
-            minibatches=int(self.minibatches),
+            epochs=int(self.epochs or defaults.epochs),
+            minibatches=minibatches,
             policy_loss=task.diagnostic("policy_loss"),
             kl=task.diagnostic("kl"),
             clip_fraction=task.diagnostic("clip_fraction"),
