@@ -6,6 +6,7 @@ STUDIES = {
     "memory": "benchmarks.quality.memory",
     "unseen": "benchmarks.quality.unseen",
     "exploration": "benchmarks.quality.exploration",
+    "tables": "benchmarks.quality.tables",
     "intervals": "benchmarks.quality.intervals",
     "assumptions": "benchmarks.quality.assumptions",
     "rules": "benchmarks.quality.rules",

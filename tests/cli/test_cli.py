@@ -400,3 +400,9 @@ def test_record(sterling):
     assert (result["frames"], result["fps"], result["seed"]) == (8, 10, 1)
     assert Path("walk.gif").read_bytes().startswith(b"GIF89a")
     assert ".gif or .mp4" in sterling("record random cliff-walking walk.avi", status=2)
+
+
+def test_train_says_that_no_episode_terminated(sterling):
+    line = "train q-learning cliff-walking --steps 100 --max-episode-steps 5"
+    assert "none has terminated" in sterling(line)
+    assert "none has terminated" in sterling(f"{line} --json")["warning"]

@@ -78,6 +78,15 @@ def test_optimizers_match_pytorch(name, clip):
     assert optimizer.weights == pytest.approx(weights.detach().numpy(), abs=1e-5)
 
 
+def test_adam_takes_no_leap_when_a_thread_has_lost_the_second_moment():
+    optimizer = task_on().batch(sl.Network(4), 2, 1, 0.1, 0).optimizer
+    before = optimizer.weights.copy()
+    optimizer.updates[0] = 10_000
+    optimizer.moments[0] = 0.01
+    ascend(optimizer, 0.01)
+    assert optimizer.weights - before == pytest.approx(0.01 * 128**0.5, rel=1e-3)
+
+
 def test_a_module_is_the_same_function_as_the_perceptron():
     module = torch.nn.Sequential(torch.nn.Linear(3, 5), torch.nn.Tanh())
     before, task = module[0].weight.detach().clone(), task_on(spaces.Box(-1, 1, (3,)))

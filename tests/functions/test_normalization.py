@@ -62,6 +62,7 @@ powers = st.floats(-8, 8).map(lambda power: 10.0**power)
         sl.Reinforce(function=NETWORK),
         sl.ActorCritic(function=NETWORK, trace_decay=0.5),
         sl.PPO(function=NETWORK, rollout=16, epochs=2, minibatches=2),
+        sl.A2C(function=NETWORK, rollout=16),
         sl.SAC(**REPLAY),
         sl.TD3(**REPLAY),
     ],

@@ -56,3 +56,33 @@ def test_there_is_no_plot_before_the_first_update():
     assert learner.diagnostics.empty
     with pytest.raises(sl.SterlingError, match="no update yet"):
         learner.plot_diagnostics()
+
+
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize(
+    ("agent", "given"),
+    [
+        (sl.Reinforce, {}),
+        (sl.ActorCritic, {}),
+        (sl.ActorCritic, {"critic": "advantage"}),
+        (sl.NaturalActorCritic, {}),
+    ],
+)
+def test_a_policy_and_a_critic_that_stand_still_report_their_exact_figures(agent, given):
+    """Every episode is one step that pays 3, by one of two actions. The critic says 0."""
+    model = sl.MDP.from_function(lambda *_: [(1, 0, 3, True)], [0, 1], start=0, discount=0.9)
+    agent = agent(step_size=1e-12, critic_step_size=1e-12, **given)
+    frame = sl.train(agent, model, steps=256, seed=0).diagnostics
+    assert frame.index.tolist() == [128, 256]
+    expected = {"entropy": np.log(2), "value": 0, "value_loss": 4.5}
+    assert frame.mean().to_dict() == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize(
+    "agent", [sl.FiniteDifference(perturbation=1e-6), sl.Reinforce(baseline=False, step_size=1e-12)]
+)
+def test_an_agent_with_no_critic_reports_only_its_entropy(agent):
+    model = sl.MDP.from_function(lambda *_: [(1, 0, 3, True)], [0, 1], start=0, discount=0.9)
+    frame = sl.train(agent, model, steps=128, seed=0).diagnostics
+    assert frame.mean().to_dict() == pytest.approx({"entropy": np.log(2)}, abs=1e-5)

@@ -75,7 +75,7 @@ def test_both_formats_give_the_same_arrays(name):
     np.testing.assert_equal(old, new)
 
 
-LEARN_OTHERWISE_NOW = ["a2c", "a3c", "ppo", "posterior-sampling"]
+LEARN_OTHERWISE_NOW = ["a2c", "a3c", "actor-critic", "ppo", "posterior-sampling", "reinforce"]
 """A new run of these no longer takes the steps that one did when format 1 was current."""
 LEARN_AS_THEY_DID = [
     name
@@ -97,8 +97,9 @@ def test_learners_of_format_1_train_on_with_the_present_rule(name, tmp_path):
 @pytest.mark.parametrize("name", LEARN_AS_THEY_DID)
 def test_learners_of_format_1_go_on_as_if_they_had_never_stopped(name):
     resumed = load(name, 1)
-    if name == "monte-carlo-control":  # Its default ε has changed, so it is given the old one.
-        agent = sl.MonteCarloControl(epsilon=sl.Visits(scale=100, per="state", power=0.5))
+    if name == "monte-carlo-control":  # Its defaults have changed, so it is given the old ones.
+        epsilon = sl.Visits(scale=100, per="state", power=0.5)
+        agent = sl.MonteCarloControl(step_size=sl.Visits(scale=4), epsilon=epsilon)
         resumed = sl.load(FIXTURES / f"{name}-1.sterling", agent=agent)
     assert 500 <= resumed.steps < 508
     tolerance = 1e-4 if name == "dqn" else 1e-9  # It learns in float32.
@@ -109,7 +110,7 @@ def test_learners_of_format_1_go_on_as_if_they_had_never_stopped(name):
 
 def test_monte_carlo_control_of_format_1_trains_on_with_the_new_default():
     learner = load("monte-carlo-control", 1).train(100)
-    assert learner._run.rule.behavior.epsilon.at(0, 0) == pytest.approx(0.7 / (1 + 600 / 150_000))
+    assert learner._run.rule.behavior.epsilon.at(0, 0) == pytest.approx(1 / (1 + 600 / 150_000))
 
 
 def test_a_learner_of_format_1_with_a_module_trains_on():

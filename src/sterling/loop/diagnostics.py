@@ -20,6 +20,9 @@ _FIRST_WIDTH_BITS = 7
 _ROWS = 32 << _ROW_BITS
 """That is enough for 2⁴⁵ steps."""
 
+_SAMPLE_EVERY = 61
+"""It is prime, so that episodes of a fixed length are seldom sampled at the same steps."""
+
 _TOTAL, _COUNT = range(2)
 
 
@@ -62,11 +65,20 @@ class Diagnostic(NamedTuple):
     def on(cls, clock: Integers) -> "Diagnostic":
         return cls(frozen(clock), np.zeros((_ROWS, 2)))
 
+    @classmethod
+    def unreported(cls) -> "Diagnostic":
+        """One that no learner shows, for a rule that has nothing to say with its settings."""
+        return cls.on(np.zeros(2, np.int64))
+
     def add(self, number: float) -> None:
         """Report a `number` at the present step."""
         row = _row(self.clock[STEPS])
         self.scratch_sums[row, _TOTAL] += number
         self.scratch_sums[row, _COUNT] += 1
+
+    def is_due(self, steps_ago: int) -> bool:
+        """Whether to report on that step, for an agent whose steps are too quick to report all."""
+        return (self.clock[STEPS] - steps_ago) % _SAMPLE_EVERY == 0
 
     def used(self) -> Floats:
         """A view of the rows up to the present step."""

@@ -38,6 +38,8 @@ class EpisodeStats(NamedTuple):
     """The discount of the returns that are reported, which is 1 in training."""
     clock: Integers
     """The steps and the episodes so far."""
+    terminations: Integers
+    """One item: how many of the episodes terminated, rather than being cut off."""
     until: Integers
     """The loop stops when either count of `clock` gets here."""
     running_return: Floats
@@ -78,6 +80,7 @@ class EpisodeStats(NamedTuple):
             self.returns[at] = self.running_return[row]
             self.lengths[at] = self.running_length[row]
             self.clock[EPISODES] += 1
+            self.terminations[0] += steps.terminated[row]
         steps.first[row] = False
         steps.advance(row)
 

@@ -211,7 +211,11 @@ class Rollout(NamedTuple):
         variance = 0.0
         for i in entries:
             variance += (self.scratch_advantage[i] - mean) ** 2 / len(entries)
-        return mean, variance**0.5 + _LEAST_STD * self.largest_target_rms[0] + 1e-300
+        return mean, variance**0.5 + self.rounding()
+
+    def rounding(self) -> float:
+        """An advantage of this size may be nothing but rounding."""
+        return _LEAST_STD * self.largest_target_rms[0] + 1e-300
 
     def step(self, i: int) -> RolloutStep:
         return RolloutStep(

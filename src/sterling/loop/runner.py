@@ -38,6 +38,7 @@ def new_episode_stats(
         time_limit=time_limit or NEVER,
         return_discount=return_discount,
         clock=np.zeros(2, np.int64),
+        terminations=np.zeros(1, np.int64),
         until=np.zeros(2, np.int64),
         running_return=np.zeros(rows),
         running_weight=np.ones(rows),

@@ -89,6 +89,7 @@ def save(run: Run, path: PathLike) -> None:
         "acted": run.acted,
         "surplus": run.surplus,
         "convolves_entries": run.task.functions.convolves_entries,
+        "terminations": int(run.episode_stats.terminations[0]),
         "keep_best": run.best.every if run.best else False,
     }
     if run.best:
@@ -141,6 +142,8 @@ def restore(run: Run, path: PathLike, header: dict[str, Any], arrays: dict[str, 
         if provenance is not None:
             run.source.skip_known(provenance, run.steps)
     run.surplus = header.get("surplus", run.surplus)
+    # Format 1 does not say how episodes ended, so nothing is held against them.
+    run.episode_stats.terminations[0] = header.get("terminations", run.episodes)
     if run.best:
         run.best.steps = arrays["best.steps"].tolist()
         run.best.values = arrays["best.values"].tolist()

@@ -110,6 +110,11 @@ class FunctionFactory:
         """Networks that scale their inputs alike share one."""
         self._heads: list[Head] = []
         """Those whose unit follows the rewards."""
+        self._shared: dict[str, Floats] = {} if leader is None else leader._shared
+
+    def shared(self, name: str, first: Floats) -> Floats:
+        """The leader's array of this name, which is `first` if there is none yet."""
+        return self._shared.setdefault(name, first)
 
     def normalization(self) -> Normalization | None:
         """The statistics for all the networks that have been made, or None if there are none."""

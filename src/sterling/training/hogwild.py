@@ -82,3 +82,5 @@ def _add_counts(leader: EpisodeStats, helper: EpisodeStats, began: Integers) -> 
     leader.returns[write_at] = helper.returns[read_at]
     leader.lengths[write_at] = helper.lengths[read_at]
     leader.clock[:] += helper.clock - began
+    leader.terminations[:] += helper.terminations
+    helper.terminations[:] = 0

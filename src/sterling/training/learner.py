@@ -166,6 +166,15 @@ class Learner(Tabular):
         """
         return reporting.diagnostics_of(self._run)
 
+    @property
+    def warning(self) -> str | None:
+        """The summary's line that no episode has terminated, or else None.
+
+        A learner that has never seen an episode terminate may have settled for wandering. A model
+        that has no terminal state gets no warning.
+        """
+        return reporting.warning_of(self._run)
+
     # What has been learned.
 
     @property

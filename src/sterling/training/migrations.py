@@ -13,18 +13,26 @@ from sterling.compiled import arrays_of, is_ours
 RENAMED: list[tuple[str, str | None, str]] = [
     # The class of a part as it is named today, a path within it in format 1, and that path today.
     # None marks an array that format 1 lacks. It keeps the value that it has in a new run.
+    ("A2CRule", None, "advantage_rms"),
+    ("A2CRule", "entropy", "entropy.schedule"),
     ("BatchedPolicy", "function", "network"),
     ("DQNRule", "q.network", "q"),
+    ("EntropyBonus", None, "fading"),
+    ("EntropyBonus", None, "learned"),
     ("FiniteDifferenceRule", "running", "episode_so_far"),
     ("FiniteDifferenceRule", "tried", "perturbed"),
     ("GradientObjective", "weights", "discount_so_far"),
     ("ModuleEngine", None, "fixed_state"),
     ("NaturalRule", "lengths", "score_rms"),
     ("NetworkTrace", "amount", "entries"),
+    ("PPORule", "entropy", "entropy.schedule"),
+    ("ParameterizedPolicy", None, "bonus"),
+    ("ParameterizedPolicy", None, "entropy_gradient"),
     ("ParameterizedPolicy", "sizes", "advantage_rms"),
     ("PosteriorRule", "sizes", "unit"),
     ("PosteriorRule", None, "squares"),
     ("PosteriorRule", None, "visits_to_double"),
+    ("ReinforceRule", None, "objective"),
     ("ReplayBuffer", "leads", "has_step"),
     ("ReplayBuffer", "newest", "cursor"),
     ("ReplayBuffer", "offered", "action_masks"),
@@ -48,7 +56,7 @@ def from_format_1(arrays: Mapping[str, Array], actor: object, root: str) -> dict
     added = {}
     for path, array in arrays_of(actor, root).items():
         old_fields = _old_fields(actor, path.split(".")[1:])
-        if old_fields is None or _now_counts_steps(actor, path, array, arrays):
+        if old_fields is None or _counts_otherwise(actor, path, array, arrays):
             added[path] = array
         else:
             old_path = ".".join([root, *old_fields])
@@ -60,6 +68,17 @@ def from_format_1(arrays: Mapping[str, Array], actor: object, root: str) -> dict
             if path.endswith(".step_size.counts") and len(arrays.get(old_path, array)) == 0:
                 added[path] = array
     return {new_paths.get(path, path): array for path, array in arrays.items()} | added
+
+
+def _counts_otherwise(actor: object, path: str, array: Array, saved: Mapping[str, Array]) -> bool:
+    """Whether these are the counts of a default schedule that has changed. They start afresh."""
+    return _now_counts_steps(actor, path, array, saved) or _now_counts_visits(path, array, saved)
+
+
+def _now_counts_visits(path: str, array: Array, saved: Mapping[str, Array]) -> bool:
+    """In format 1, the default step size of a policy's table counted steps."""
+    endings = ".policy.theta.step_size.counts", ".policy.theta.values.step_size.counts"
+    return path.endswith(endings) and len(array) > 1 and len(saved.get(path, ())) == 1
 
 
 def _now_counts_steps(actor: object, path: str, array: Array, saved: Mapping[str, Array]) -> bool:

@@ -130,6 +130,7 @@ def summary_of(run: Run) -> str:
     facts: dict[str, object] = {
         "trained for": f"{plural(run.steps, 'step')}, {plural(run.episodes, 'episode')}"
     }
+    facts["warning"] = warning_of(run)
     if len(run.returns.latest):
         facts["mean return" if run.source.sign > 0 else "mean cost"] = _recent_mean(run)
     regret = regret_of(run)
@@ -153,6 +154,22 @@ def summary_of(run: Run) -> str:
     if uncompiled := run.uncompiled():
         facts["compiled"] = f"no, because {uncompiled} has no @part"
     return summary(f"Learner: {_title(run)}", facts)
+
+
+def warning_of(run: Run) -> str | None:
+    """That no episode has terminated, unless the problem is known to go on for ever."""
+    if run.steps == 0 or run.task.is_logged or run.episode_stats.terminations[0]:
+        return None
+    model = run.source.model
+    if model is not None and not model.transitions.traits.ends:
+        return None
+    if run.episodes:
+        fact = "every episode was cut off, and none has terminated"
+    else:
+        fact = "no episode has ended"
+    if model is None:
+        return f"{fact}; if the problem has a goal, it was never reached"
+    return f"{fact}, although the problem has terminal states"
 
 
 def _lines_on_data(run: Run) -> Mapping[str, object]:

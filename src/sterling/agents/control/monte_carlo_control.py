@@ -48,11 +48,11 @@ class MonteCarloControl(Control):
     )
 
     # The returns of earlier, worse policies should be forgotten sooner than a mean forgets them.
-    tabular_step: ClassVar[Visits] = Visits(scale=4)
+    tabular_step: ClassVar[Visits] = Visits(scale=7)
     linear_step: ClassVar[Visits] = Visits(scale=50_000, per="step", start=0.05)
     # Ours, measured on Easy21, blackjack, Taxi and five more. It counts steps for the same reason
     # as ON_POLICY_EPSILON, and starts higher because Monte Carlo must find whole episodes that end.
-    tabular_epsilon: ClassVar[Schedule] = Visits(scale=150_000, per="step", start=0.7)
+    tabular_epsilon: ClassVar[Schedule] = Visits(scale=150_000, per="step")
 
     def time_limit(self, source: Source, discount: float) -> int | None:
         return default_time_limit(source)

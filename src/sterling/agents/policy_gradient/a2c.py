@@ -7,15 +7,18 @@ from typing import ClassVar, NamedTuple
 from numpy.random import Generator
 
 from sterling import checks
+from sterling.agents.policy_gradient.entropy_bonus import EntropyBonus
 from sterling.agents.policy_gradient.on_rollouts import RolloutAgent
+from sterling.agents.policy_gradient.settings import ADVANTAGE_WINDOW
 from sterling.arrays import Integers
 from sterling.compiled import part
 from sterling.compiled.threads import cores
 from sterling.errors import SterlingError
 from sterling.functions.networks.batched_network import BatchedNetwork
+from sterling.functions.networks.kinds import Neural
+from sterling.functions.running_rms import RunningRMS
 from sterling.loop.diagnostics import Diagnostic
 from sterling.loop.rollout import BatchedPolicy, Rollout
-from sterling.policies.schedules import Rate
 from sterling.simulators.source import Source
 from sterling.training.agent import setting
 from sterling.training.task import Task
@@ -101,12 +104,17 @@ class A3C(RolloutAgent):
 
 def _new_rule(agent: A2C | A3C, task: Task) -> "A2CRule":
     rollout = agent._new_rollout(task)
+    # Tables and features learn by Adam here, which ignores the scale.
+    is_linear = not isinstance(agent._policy_function(task), Neural)
+    scales = is_linear or agent._scales_advantages(task)
     return A2CRule(
         policy=agent._new_batched_policy(task, rollout.capacity()),
         v=agent._new_batched_critic(task, rollout.capacity()),
         rollout=rollout,
         trace_decay=float(agent.trace_decay),
-        entropy=agent._entropy_weight(task),
+        advantage_rms=RunningRMS.over(ADVANTAGE_WINDOW if scales else 0),
+        entropy=agent._entropy_bonus(task),
+        is_entropy_given=agent.entropy is not None,
         policy_loss=task.diagnostic("policy_loss"),
     )
 
@@ -117,24 +125,39 @@ class A2CRule(NamedTuple):
     v: BatchedNetwork
     rollout: Rollout
     trace_decay: float
-    entropy: Rate
+    advantage_rms: RunningRMS
+    entropy: EntropyBonus
+    is_entropy_given: bool
+    """A weight that is given is in the unit of the rewards, and not of the typical advantage."""
     policy_loss: Diagnostic
 
     def update(self, rng: Generator) -> None:
         entries = self.rollout.compute_gae(self.v, self.trace_decay).indices
         if len(entries):
+            self.entropy.learn_from(self.rollout, entries)
             self.policy_step(entries)
             self.rollout.critic_step(self.v, entries)
 
     def policy_step(self, entries: Integers) -> None:
         """One step up the mean of Â log π(A | S) + c H(π(· | S)), where Â is the advantage."""
         policy = self.policy
-        entropy_weight = self.entropy.at(0, 0)
+        unit = self.advantage_unit(entries)
+        entropy_weight = self.entropy.weight()
+        if self.is_entropy_given:
+            entropy_weight /= unit
         policy.network.evaluate(self.rollout.states, entries)
         objective = 0.0
         for row, entry in enumerate(entries):
             step = self.rollout.step(entry)
             objective += step.advantage * policy.log_probability(row, step.available, step.action)
-            policy.set_output_gradient(row, step.available, step.advantage, entropy_weight)
+            policy.set_output_gradient(row, step.available, step.advantage / unit, entropy_weight)
         policy.network.learn(len(entries))
         self.policy_loss.add(-objective / len(entries))
+
+    def advantage_unit(self, entries: Integers) -> float:
+        """The typical size of the latest advantages, with these among them."""
+        for entry in entries:
+            self.advantage_rms.add(self.rollout.scratch_advantage[entry])
+        if not self.advantage_rms.is_known():
+            return 1.0
+        return self.advantage_rms.value() + self.rollout.rounding()

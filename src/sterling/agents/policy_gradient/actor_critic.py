@@ -9,7 +9,11 @@ from numpy.random import Generator
 
 from sterling import checks
 from sterling.agents.policy_gradient import objectives
-from sterling.agents.policy_gradient.actor import GradientObjective, ParameterizedPolicy
+from sterling.agents.policy_gradient.actor import (
+    CriticReport,
+    GradientObjective,
+    ParameterizedPolicy,
+)
 from sterling.agents.policy_gradient.settings import AgentWithCritic, discounted_time_limit
 from sterling.arrays import Floats, Integers
 from sterling.compiled import part
@@ -81,6 +85,7 @@ class ActorCritic(AgentWithCritic):
                 trace_decay=float(self.trace_decay),
                 objective=objective,
                 gain=np.zeros(1),
+                report=CriticReport.of(task),
             )
         return QActorCriticRule(
             policy=policy,
@@ -89,6 +94,7 @@ class ActorCritic(AgentWithCritic):
             objective=objective,
             gain=np.zeros(1),
             softmax=Softmax(np.zeros(len(task.actions))),
+            report=CriticReport.of(task),
         )
 
     def learns_q(self, rule: object) -> bool:
@@ -107,6 +113,7 @@ class TDActorCriticRule(NamedTuple):
     trace_decay: float
     objective: GradientObjective
     gain: Floats
+    report: CriticReport
 
     def act(self, state: State, actions: Integers, rng: Generator) -> object:
         return self.policy.act(state, actions, rng)
@@ -120,14 +127,17 @@ class TDActorCriticRule(NamedTuple):
         value = v.value(step.state, 0)
         next_value = v.value(step.next_state, 0)
         td_error = self.objective.td_error(step, value, next_value, self.gain)
+        self.report.add(value, td_error, 0)
+        weight = self.objective.weight(step)
+        policy.entropy_step(step.state, weight)
 
         beta = v.next_step_size(step.state, 0)
         self.z_w.add(step.state, 0, beta)
         alpha = policy.theta.next_step_size(step.state, 0)
-        self.z_theta.add_each(step.state, policy.score, alpha * self.objective.weight(step))
+        self.z_theta.add_each(step.state, policy.score, alpha * weight)
 
         v.add_trace(self.z_w, td_error)
-        policy.theta.add_trace(self.z_theta, policy.advantage_rms.normalize(td_error))
+        policy.theta.add_trace(self.z_theta, policy.scaled(td_error, alpha))
         self.z_w.decay(step.discount * self.trace_decay)
         self.z_theta.decay(step.discount * self.trace_decay)
 
@@ -141,6 +151,7 @@ class QActorCriticRule(NamedTuple):
     gain: Floats
     softmax: Softmax
     """It holds π(· | S′)."""
+    report: CriticReport
 
     def act(self, state: State, actions: Integers, rng: Generator) -> object:
         return self.policy.act(state, actions, rng)
@@ -155,7 +166,10 @@ class QActorCriticRule(NamedTuple):
         value = q.value(step.state, step.action)
         target = value + self.objective.td_error(step, value, next_value, self.gain)
         advantage = value - self.baseline.value(step.state, 0)
-        policy.policy_step(step.state, policy.score, self.objective.weight(step), advantage)
+        self.report.add(value, target - value, 0)
+        weight = self.objective.weight(step)
+        policy.entropy_step(step.state, weight)
+        policy.policy_step(step.state, policy.score, weight, advantage)
         q.move_toward(step.state, step.action, target)
         self.baseline.move_toward(step.state, 0, target)
 

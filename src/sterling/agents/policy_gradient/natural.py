@@ -10,7 +10,11 @@ from numpy.random import Generator
 
 from sterling import checks
 from sterling.agents.policy_gradient import objectives
-from sterling.agents.policy_gradient.actor import GradientObjective, ParameterizedPolicy
+from sterling.agents.policy_gradient.actor import (
+    CriticReport,
+    GradientObjective,
+    ParameterizedPolicy,
+)
 from sterling.agents.policy_gradient.settings import (
     ADVANTAGE_WINDOW,
     AgentWithCritic,
@@ -104,6 +108,7 @@ class NaturalActorCritic(AgentWithCritic):
             steps=np.zeros(1, np.int64),
             objective=objectives.new_objective(task, self.objective, self.gain_step_size),
             gain=np.zeros(1),
+            report=CriticReport.of(task),
         )
 
 
@@ -121,6 +126,7 @@ class NaturalRule(NamedTuple):
     steps: Integers
     objective: GradientObjective
     gain: Floats
+    report: CriticReport
 
     def act(self, state: State, actions: Integers, rng: Generator) -> object:
         return self.policy.act(state, actions, rng)
@@ -131,6 +137,7 @@ class NaturalRule(NamedTuple):
         value = self.v.value(step.state, 0)
         next_value = self.v.value(step.next_state, 0)
         td_error = self.objective.td_error(step, value, next_value, self.gain)
+        self.report.add(value, td_error, 0)
         self.v.move_toward(step.state, 0, value + td_error)
 
         psi.clear()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from sterling import checks
+from sterling.agents.policy_gradient.entropy_bonus import EntropyBonus
 from sterling.agents.policy_gradient.settings import (
     CRITIC_FUNCTION_HELP,
     PolicyGradientAgent,
@@ -17,7 +18,7 @@ from sterling.functions.networks.batched_network import BatchedNetwork
 from sterling.functions.networks.kinds import Neural
 from sterling.loop.rollout import BatchedPolicy, Rollout
 from sterling.policies.distributions import Distribution
-from sterling.policies.schedules import Rate, Schedule, Visits, check_rate
+from sterling.policies.schedules import Schedule, Visits, check_rate
 from sterling.simulators.source import Source
 from sterling.simulators.vector_env import VectorSource
 from sterling.spaces import Labels, Parts
@@ -49,7 +50,9 @@ class RolloutAgent(PolicyGradientAgent):
     )
     rollout: int | None = setting(None, "The number of steps in each env between updates.")
     entropy: Schedule | None = setting(
-        None, "The weight of the entropy bonus. By default 0.01, or 0 for continuous actions."
+        None,
+        "The weight of the entropy bonus. By default a table learns it, to follow a target entropy "
+        "that fades. Otherwise it is 0.01, or 0 for continuous actions.",
     )
 
     default_envs: ClassVar[int] = 8
@@ -130,12 +133,13 @@ class RolloutAgent(PolicyGradientAgent):
             function, 1, rows, beta, 0.0, outputs, linear_optimizer="adam", rollout=length
         )
 
-    def _entropy_weight(self, task: Task) -> Rate:
+    def _entropy_bonus(self, task: Task) -> EntropyBonus:
         if self.entropy is not None:
-            return task.rate(self.entropy)
-        return task.rate(
-            _ENTROPY_WEIGHT if isinstance(task.source.actions, Labels | Parts) else 0.0
-        )
+            return EntropyBonus.scheduled(task, self.entropy)
+        if self._is_tabular(task):
+            return EntropyBonus.with_target(task)
+        is_finite = isinstance(task.source.actions, Labels | Parts)
+        return EntropyBonus.scheduled(task, _ENTROPY_WEIGHT if is_finite else 0.0)
 
 
 def rollout_length(steps: int, source: Source) -> int:

@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from sterling import checks
 from sterling.agents.policy_gradient import ppo_defaults
+from sterling.agents.policy_gradient.entropy_bonus import EntropyBonus
 from sterling.agents.policy_gradient.on_rollouts import RolloutAgent, rollout_length
 from sterling.agents.policy_gradient.shuffling import ByEpisodes, BySteps, order_for
 from sterling.arrays import Floats, Integers
@@ -102,7 +103,7 @@ class PPO(RolloutAgent):
             rollout=rollout,
             order=order_for(rollout, (policy, v)),
             trace_decay=float(trace_decay),
-            entropy=self._entropy_weight(task),
+            entropy=self._entropy_bonus(task),
             clip=task.rate(self.clip),
             epochs=int(self.epochs or defaults.epochs),
             minibatches=minibatches,
@@ -120,7 +121,7 @@ class PPORule(NamedTuple):
     rollout: Rollout
     order: BySteps | ByEpisodes
     trace_decay: float
-    entropy: Rate
+    entropy: EntropyBonus
     clip: Rate
     epochs: int
     minibatches: int
@@ -132,6 +133,7 @@ class PPORule(NamedTuple):
     def update(self, rng: Generator) -> None:
         entries = self.rollout.compute_gae(self.v, self.trace_decay).indices
         mean, std = self.rollout.advantage_moments(entries)
+        self.entropy.learn_from(self.rollout, entries)
         for _ in range(self.epochs):
             self.order.shuffle(entries, rng)
             for k in range(self.minibatches):
@@ -148,7 +150,7 @@ class PPORule(NamedTuple):
         """One step up the mean of min(ρ Â, clip(ρ, 1 − ε, 1 + ε) Â) + c H, with ρ = π / π_old."""
         policy = self.policy
         epsilon = self.clip.at(0, 0)
-        entropy_weight = self.entropy.at(0, 0)
+        entropy_weight = self.entropy.weight()
         policy.network.evaluate(self.rollout.states, minibatch)
         for row, entry in enumerate(minibatch):
             step = self.rollout.step(entry)

@@ -7,7 +7,11 @@ from typing import Any, ClassVar, NamedTuple
 from numpy.random import Generator
 
 from sterling import checks
-from sterling.agents.policy_gradient.actor import ParameterizedPolicy
+from sterling.agents.policy_gradient.actor import (
+    CriticReport,
+    GradientObjective,
+    ParameterizedPolicy,
+)
 from sterling.agents.policy_gradient.settings import AgentWithCritic, discounted_time_limit
 from sterling.agents.returns import default_time_limit
 from sterling.arrays import Integers
@@ -64,7 +68,8 @@ class Reinforce(AgentWithCritic):
             policy=policy,
             v=self._new_critic(task) if self.baseline else ZeroValues(0),
             episode=Episode.of(task.states, None, len(policy.score)),
-            from_start=self.objective == "start_value",
+            objective=GradientObjective.named(self.objective, 0.0),
+            report=CriticReport.of(task) if self.baseline else CriticReport.unused(),
         )
 
     def learned(self, rule: Any) -> Values | NetworkValues | None:
@@ -76,7 +81,8 @@ class ReinforceRule(NamedTuple):
     policy: ParameterizedPolicy
     v: Values | NetworkValues | ZeroValues
     episode: Episode
-    from_start: bool
+    objective: GradientObjective
+    report: CriticReport
 
     def act(self, state: State, actions: Integers, rng: Generator) -> object:
         return self.policy.act(state, actions, rng)
@@ -85,6 +91,7 @@ class ReinforceRule(NamedTuple):
         """When the episode ends, θ ← θ + α Σ_t γ^t [G_t − v(S_t)] ψ_t"""
         episode, v = self.episode, self.v
         episode.add_with(step, self.policy.score)
+        self.policy.entropy_step(step.state, self.objective.weight(step))
         if not step.last:
             return
 
@@ -92,7 +99,9 @@ class ReinforceRule(NamedTuple):
         for t in range(episode.length() - 1, -1, -1):
             visit = episode.visit(t)
             G = visit.reward + visit.discount * G
-            episode.note(t, G, G - v.value(visit.state, 0))
+            value = v.value(visit.state, 0)
+            episode.note(t, G, G - value)
+            self.report.add(value, G - value, episode.length() - 1 - t)
 
         weight = 1.0
         for t in range(episode.length()):
@@ -101,6 +110,6 @@ class ReinforceRule(NamedTuple):
             score = episode.attached(t)[0]
             self.policy.policy_step(visit.state, score, weight, advantage)
             v.move_toward(visit.state, 0, G)
-            if self.from_start:
+            if self.objective.from_start:
                 weight *= abs(visit.discount)
         self.policy.theta.end_episode()

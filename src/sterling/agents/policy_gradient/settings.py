@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from sterling import checks
 from sterling.agents.policy_gradient.actor import ParameterizedPolicy
+from sterling.agents.policy_gradient.entropy_bonus import EntropyBonus
 from sterling.arrays import INDEX
 from sterling.functions import Table
 from sterling.functions.networks.kinds import Neural
@@ -34,6 +35,8 @@ ADVANTAGE_WINDOW = 10_000
 """The typical size of an advantage is taken from about this many of the latest."""
 _NEGLIGIBLE_DISCOUNT = 1e-3
 _STEP_SIZE_POWER = 0.6
+_TABULAR_STEP_SIZE = Visits(200, "state", _STEP_SIZE_POWER, start=0.3)
+"""It counts each state's visits, so that a state which is found late still learns quickly."""
 _CRITIC_NETWORK_STEP_SIZE = 1e-3
 _CRITIC_LINEAR_SHARE = 0.1
 """The share of its error that a linear critic corrects in one step."""
@@ -117,9 +120,27 @@ class PolicyGradientAgent(Agent):
     def _policy_function(self, task: Task) -> FunctionKind:
         return task.function(self.function, "tanh")
 
+    def _is_tabular(self, task: Task) -> bool:
+        """Whether the policy has a preference for each state and action."""
+        is_table = isinstance(self._policy_function(task), Table)
+        return is_table and isinstance(task.source.actions, Labels)
+
+    def _has_target_entropy(self, task: Task) -> bool:
+        """A step size that is given is for the textbook's update, which has no entropy bonus."""
+        return self.step_size is None and not self.moves_all_weights and self._is_tabular(task)
+
+    def _scales_advantages(self, task: Task) -> bool:
+        """A given step size is used as it is, unless the optimizer ignores the scale."""
+        function = self._policy_function(task)
+        if isinstance(function, Neural):
+            return function.normalize and (self.step_size is None or function.optimizer != "sgd")
+        return self.step_size is None
+
     def _policy_step_size(self, task: Task) -> Schedule:
         if self.step_size is not None:
             return self.step_size
+        if self._has_target_entropy(task):
+            return _TABULAR_STEP_SIZE
         function = self._policy_function(task)
         if isinstance(function, Neural):
             return self.network_step_size
@@ -142,10 +163,9 @@ class PolicyGradientAgent(Agent):
         function = self._policy_function(task)
         step_size = self._policy_step_size(task)
         theta = task.preferences(outputs, step_size, self.initial_preference, function)
-        # A given step size is used as it is, unless the optimizer is one that ignores the scale.
-        adapts = self.step_size is None
-        if isinstance(function, Neural):
-            adapts = function.normalize and (adapts or function.optimizer != "sgd")
+        adapts = self._scales_advantages(task)
+        entropy = task.diagnostic("entropy")
+        explores = self._has_target_entropy(task)
         return ParameterizedPolicy(
             theta=offline(theta) if once_an_episode else theta,
             distribution=distribution,
@@ -153,6 +173,10 @@ class PolicyGradientAgent(Agent):
             score=np.zeros(outputs),
             advantage_rms=RunningRMS.over(ADVANTAGE_WINDOW if adapts else 0),
             scales_by_variance=adapts and not isinstance(function, Neural),
+            bonus=EntropyBonus.with_target(task) if explores else EntropyBonus.scheduled(task, 0),
+            entropy_gradient=np.zeros(outputs),
+            scratch_step_size=theta.step_size if explores else task.rate(0),
+            entropy=entropy,
         )
 
 

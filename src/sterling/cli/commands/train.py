@@ -193,7 +193,7 @@ def _write_diagnostics(learner: "sl.Learner", paths: list[Path]) -> None:
 
 def _facts(learner: "sl.Learner") -> dict[str, object]:
     facts = attributes(
-        learner, "steps episodes discount seed gain regret returns lengths evaluations"
+        learner, "steps episodes discount seed gain regret returns lengths evaluations warning"
     )
     try:
         return facts | attributes(learner, "states values")

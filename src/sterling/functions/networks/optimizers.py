@@ -23,6 +23,9 @@ _EPSILON = 1e-8
 
 _TINY = np.float32(1e-30)
 """Moments below this become 0, because arithmetic on subnormal numbers is slow."""
+_LEAST_MOMENT_RATIO = np.float32(1 / 128)
+"""With these decays, the second moment is never below this share of the first one's square. But a
+thread of Hogwild training may see another's update of only the first, and take a huge step."""
 _LARGEST_SQUARED_STEP = 1e37
 """A float32 overflows soon after this."""
 
@@ -92,6 +95,7 @@ def ascend(optimizer: Optimizer, step_size: float) -> None:
         slope = clip_factor * gradient[i]
         first = first_moments[i] + first_rate * (slope - first_moments[i])
         second = second_moments[i] + second_rate * (slope * slope - second_moments[i])
+        second = max(second, _LEAST_MOMENT_RATIO * first * first)
         first_moments[i] = first if abs(first) > _TINY else np.float32(0)
         second_moments[i] = second if second > _TINY else np.float32(0)
         weights[i] += rate * first / (np.sqrt(second) + epsilon)
