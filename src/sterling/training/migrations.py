@@ -65,7 +65,8 @@ def from_format_1(arrays: Mapping[str, Array], actor: object, root: str) -> dict
             if path.endswith(".states") and old_path in arrays:
                 added[path] = arrays[old_path].astype(array.dtype, copy=False)
             # A default step size that was constant may now fade, by the run's count of steps.
-            if path.endswith(".step_size.counts") and len(arrays.get(old_path, array)) == 0:
+            is_counts = path.endswith(".step_size.counts") and old_path in arrays
+            if is_counts and len(arrays[old_path]) == 0:
                 added[path] = array
     return {new_paths.get(path, path): array for path, array in arrays.items()} | added
 
