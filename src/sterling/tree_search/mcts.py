@@ -15,6 +15,7 @@ from sterling.tree_search.generative import GenerativeModel
 from sterling.tree_search.heuristics import ValueLike, policy_heuristic, value_heuristic
 from sterling.tree_search.mcts_state import MCTSState
 from sterling.tree_search.planner import Planner, SearchState
+from sterling.tree_search.pomcp import GenerativePOMDP
 from sterling.tree_search.uct import UCT, ForcedTries, ReturnSpread
 
 _DEFAULT_EXPLORATION = math.sqrt(2)
@@ -127,9 +128,8 @@ class MCTS(MonteCarloSearch):
         given without `rollout`, and otherwise a rollout goes on to `depth`.
     exploration : float, optional
         The constant c of UCT. It is in units of the returns' spread, so the scale of the rewards
-        does not matter. By default it is √2, and unless there are `priors`, actions that look bad
-        are also tried now and then, in case they have a rare prize. If c is given, UCT alone
-        decides.
+        does not matter. By default it is √2, and actions that look bad are also tried now and
+        then, in case they have a rare prize. They are not if c or `priors` is given, or in a POMDP.
     priors : policy or function, optional
         A policy, or a function of the observation that returns each action's probability.
     max_nodes : int
@@ -160,7 +160,8 @@ class MCTS(MonteCarloSearch):
     def start(self, task: Task, model: GenerativeModel, rng: Generator) -> SearchState:
         c = _DEFAULT_EXPLORATION if self.exploration is None else self.exploration
         uct = self._uct(task, flat=False, exploration=c, priors=self.priors)
-        if self.exploration is None:
+        # A history's value rises with the depth searched under it, which forced tries take away.
+        if self.exploration is None and not isinstance(model, GenerativePOMDP):
             forced = _FORCED_IN_A_GAME if task.source.is_game else _FORCED_WITH_ONE_PLAYER
             uct = uct._replace(forced=forced)
         return MCTSState(self, uct, model, len(task.actions), int(self.max_nodes), rng)
