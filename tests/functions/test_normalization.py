@@ -144,3 +144,16 @@ def test_the_best_policy_is_saved_with_its_own_scaling(tmp_path):
     kept = learner.policy.snapshot.table(PROBES)
     assert (loaded.policy.snapshot.table(PROBES) == kept).all()
     assert (loaded.latest_policy.snapshot.table(PROBES) != kept).all()
+
+
+def test_a_rare_large_error_counts_in_full():
+    """A clipped gradient would be the same for both errors."""
+
+    def change(error, **settings):
+        network = sl.Network(hidden=(), optimizer="sgd", **settings)
+        v = sl.Learner(sl.TD(function=network, step_size=0.1), 1, 1)._run.rule.v
+        v.move_toward(0, 0, error)
+        return v.value(0, 0)
+
+    assert change(1_000) == pytest.approx(10 * change(100))
+    assert change(1_000, clip=10) == pytest.approx(change(100, clip=10))

@@ -221,7 +221,8 @@ class FunctionFactory:
                 raise SterlingError("With a network, the initial value must be one number.")
             head[-1] = np.multiply(initial, self._sign(outputs))
             weights = np.concatenate([body, head.ravel()])
-            optimizer = Optimizer.of(function.optimizer, function.clip, weights)
+            clip = function.largest_gradient(rows == 1 and outputs is Outputs.VALUES)
+            optimizer = Optimizer.of(function.optimizer, clip, weights)
         else:
             basis = self.basis(function)
             design = LinearArchitecture(self._states, basis.encoding)

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,7 @@ from sterling.spaces import Labels, Space, Vector
 if TYPE_CHECKING:
     import torch
 
+_AUTOMATIC_CLIP = 10.0
 _DEFAULT_HIDDEN = (64, 64)
 
 
@@ -31,14 +32,14 @@ class Neural:
     """The settings that all networks have. `Network` describes them."""
 
     optimizer: str = "adam"
-    clip: float | None = 10.0
+    clip: float | Literal["auto"] | None = "auto"
     device: str | None = None
     normalize: bool = True
     memory: int | None = None
 
     def __post_init__(self) -> None:
         checks.choice("optimizer", self.optimizer, OPTIMIZERS)
-        if self.clip is not None:
+        if self.clip is not None and not (isinstance(self.clip, str) and self.clip == "auto"):
             checks.number("clip", self.clip, 0, above=True)
         if not isinstance(self.device, str | None):
             raise SterlingError(f"device must be a name such as 'cuda', not {self.device!r}.")
@@ -46,6 +47,12 @@ class Neural:
             raise SterlingError(f"normalize must be True or False, not {self.normalize!r}.")
         if self.memory is not None:
             object.__setattr__(self, "memory", checks.count("memory", self.memory))
+
+    def largest_gradient(self, of_single_errors: bool) -> float | None:
+        """Clipping a rare large error, but not the common small ones, would move their mean."""
+        if isinstance(self.clip, str):
+            return None if of_single_errors else _AUTOMATIC_CLIP
+        return self.clip
 
     def architecture(self, states: Space) -> Architecture:
         """The network's design for the observation space `states`."""
@@ -70,8 +77,9 @@ class Network(Neural):
         The activation of the perceptron's hidden layers.
     optimizer : {"adam", "rmsprop", "sgd"}, default "adam"
         Its learning rate is the agent's `step_size`, and its other constants are PyTorch's.
-    clip : float or None, default 10.0
-        A gradient with a larger norm is scaled down to this one. None turns clipping off.
+    clip : float, None or "auto", default "auto"
+        A gradient with a larger norm is scaled down to this one. None turns clipping off. "auto" is
+        10, or None for values that learn from one step at a time, which clipping would bias.
     device : str, optional
         Where PyTorch runs a module, such as "cuda". By default it is the module's own device.
     normalize : bool, default True
@@ -106,7 +114,7 @@ class Network(Neural):
         *layers: "int | torch.nn.Module",
         activation: str = "relu",
         optimizer: str = "adam",
-        clip: float | None = 10.0,
+        clip: float | Literal["auto"] | None = "auto",
         device: str | None = None,
         normalize: bool = True,
         memory: int | None = None,
@@ -180,8 +188,9 @@ class Convolutional(Neural):
     ----------
     optimizer : {"adam", "rmsprop", "sgd"}, default "adam"
         Its learning rate is the agent's `step_size`, and its other constants are PyTorch's.
-    clip : float or None, default 10.0
-        A gradient with a larger norm is scaled down to this one. None turns clipping off.
+    clip : float, None or "auto", default "auto"
+        A gradient with a larger norm is scaled down to this one. None turns clipping off. "auto" is
+        10, or None for values that learn from one step at a time, which clipping would bias.
     device : str, optional
         Where PyTorch runs the network. By default it is a GPU if there is one.
     normalize : bool, default True
