@@ -20,7 +20,7 @@ def _gymnasium(name, **options):
 
 
 def _cell(agent, model):
-    """The median and the worst of the exact values of the last policies, taken greedily."""
+    """The median and the lowest of the exact values of the last policies, taken greedily."""
     learners = (sl.train(agent(), model, STEPS, seed=seed) for seed in range(SEEDS))
     values = [sl.evaluate(learner.policy.greedy(), model).value for learner in learners]
     return f"{np.median(values):.4g} ({min(values):.4g})"
