@@ -15,6 +15,7 @@ from benchmarks.timing import parts_to_run
 
 SEEDS = 5
 _EPISODES = 100
+_EVALUATIONS = 10
 
 
 def cart_pole_without_velocities():
@@ -58,21 +59,22 @@ def t_maze_of_10():
     return gymnasium.wrappers.TimeLimit(TMaze(10), 200)
 
 
-def score(problem, memory, steps, seed):
-    """The mean return of the last policy, taken greedily."""
+def scores(problem, memory, steps, seed):
+    """The mean returns of the kept policy and of the last one, each taken greedily."""
     agent = sl.PPO(function=sl.Network(64, memory=memory))
     with threadpool_limits(1):
-        policy = sl.train(agent, problem, steps, seed=seed).policy
-    return sl.evaluate(policy.greedy(), problem, _EPISODES, seed=12_345).value
+        learner = sl.train(agent, problem, steps, seed=seed, keep_best=steps // _EVALUATIONS)
+    policies = learner.policy.greedy(), learner.latest_policy.greedy()
+    return [sl.evaluate(policy, problem, _EPISODES, seed=12_345).value for policy in policies]
 
 
 def _table(problem, steps):
-    print(f"| {problem.__name__}, {steps:,} steps | median | worst | best |")
-    print("|---|--:|--:|--:|")
+    print(f"| {problem.__name__}, {steps:,} steps | kept: median | worst | last: median | worst |")
+    print("|---|--:|--:|--:|--:|")
     with ProcessPoolExecutor() as pool:
         for memory in (None, 64):
-            runs = [pool.submit(score, problem, memory, steps, seed) for seed in range(SEEDS)]
-            figures = np.percentile([run.result() for run in runs], [50, 0, 100])
+            runs = [pool.submit(scores, problem, memory, steps, seed) for seed in range(SEEDS)]
+            figures = np.percentile([run.result() for run in runs], [50, 0], axis=0).T.ravel()
             print(f"| memory={memory} | {' | '.join(f'{x:.2f}' for x in figures)} |", flush=True)
 
 

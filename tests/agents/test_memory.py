@@ -326,6 +326,7 @@ def test_what_cannot_carry_a_state_says_so():
         lambda: sl.train(sl.TD(policy=policy), model, 1),
         lambda: sl.train(sl.PPO(function=NETWORK), "tic-tac-toe", 0),
         lambda: sl.play("tic-tac-toe", policy, "random"),
+        lambda: sl.compare([learner.agent], model, steps=8, seeds=2, metric="gap"),
         lambda: policy.decide((0, 0), None),
         lambda: policy.decide((0, 0), None, 2),
         lambda: learner.values,

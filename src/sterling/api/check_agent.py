@@ -13,6 +13,7 @@ from sterling.arrays import Array, Floats
 from sterling.compiled import arrays_of
 from sterling.errors import SterlingError
 from sterling.inputs.problems import for_agent, source_of
+from sterling.loop.recurrent_rollouts import has_memory
 from sterling.models import MDP
 from sterling.simulators.bandit_problem import Bandit
 from sterling.training.agent import Agent
@@ -33,8 +34,8 @@ def check_agent(agent: Agent) -> None:
     """Test that an agent keeps the contract that every agent must.
 
     The same seed must give the same result, also when training is done in pieces or is saved and
-    resumed. A bad setting must get an error that names it. An agent that learns values must also
-    tell a time limit from termination, and must respect masks.
+    resumed. A bad setting must get an error that names it. An agent that learns values, and has no
+    memory, must also tell a time limit from termination, and must respect masks.
 
     Parameters
     ----------
@@ -62,7 +63,8 @@ def check_agent(agent: Agent) -> None:
         )
     enforce(_RULES, agent, type(agent).__name__)
     has_tables = not (agent.for_bandits or agent.needs_continuous_actions)
-    if has_tables and agent.learned(_trained(agent, 0)._run.rule) is not None:
+    rule = _trained(agent, 0)._run.rule
+    if has_tables and not has_memory(rule) and agent.learned(rule) is not None:
         enforce(_RULES_OF_VALUES, agent, type(agent).__name__)
 
 

@@ -83,7 +83,10 @@ def write_traces(result: object, paths: Sequence[Path], steps: int | None) -> No
     if not paths:
         return
     if not isinstance(result, Measured):
-        raise SterlingError("--trace needs an MDP or an MRP. For a Gymnasium id, give --exact.")
+        raise SterlingError(
+            "--trace needs an MDP or an MRP, and a policy with no memory. For a Gymnasium id, give "
+            "--exact."
+        )
     trace = result._trace(steps, None)
     for path in paths:
         if suffix(path) in PICTURES:

@@ -15,6 +15,7 @@ from sterling.errors import SterlingError
 from sterling.evaluation.binding import policy_on_model
 from sterling.evaluation.estimate import ExactEstimate
 from sterling.evaluation.exact import evaluate_exactly
+from sterling.loop.recurrent_rollouts import has_memory
 from sterling.models import MDP
 from sterling.simulators.bandits import BanditSource
 from sterling.simulators.source import Source
@@ -184,6 +185,11 @@ def _bandit_metric(metric: str, run: Run, pulls: int) -> Metric:
 def _exact_metric(
     metric: str, run: Run, model: MDP, solve: Callable[[float | None, str | None], Solution]
 ) -> Metric:
+    if has_memory(run.rule):
+        raise SterlingError(
+            f"metric={metric!r} is exact, and an agent with memory can only be simulated. Use "
+            "metric='greedy'."
+        )
     criterion = "average" if run.agent.averages else None
     discount = None if run.agent.averages else run.episode_stats.discount
     objective = Objective.of(model, discount, criterion, None, None)

@@ -90,6 +90,8 @@ def evaluate(
         episodes=o.whole("episodes", episodes),
         max_episode_steps=o.whole("max_episode_steps", max_episode_steps),
     )
+    if exact and not isinstance(estimate, sl.ExactEstimate):
+        raise SterlingError(f"{policy} has memory, and can only be simulated. Leave out --exact.")
     write_traces(estimate, traces, trace_steps)
     write(estimate, out, plot)
     stated = {} if ambiguity is None else {"ambiguity": o.number_or_name(ambiguity)}
