@@ -11,6 +11,7 @@ import numpy as np
 
 from sterling.arrays import Floats, Integers, frozen
 from sterling.compiled import part
+from sterling.compiled.hints import rarely
 from sterling.loop.interaction import STEPS
 
 _ROW_BITS = 7
@@ -20,7 +21,7 @@ _FIRST_WIDTH_BITS = 7
 _ROWS = 32 << _ROW_BITS
 """That is enough for 2⁴⁵ steps."""
 
-_SAMPLE_EVERY = 61
+SAMPLE_EVERY = 61
 """It is prime, so that episodes of a fixed length are seldom sampled at the same steps."""
 
 _TOTAL, _COUNT = range(2)
@@ -76,9 +77,12 @@ class Diagnostic(NamedTuple):
         self.scratch_sums[row, _TOTAL] += number
         self.scratch_sums[row, _COUNT] += 1
 
-    def is_due(self, steps_ago: int) -> bool:
-        """Whether to report on that step, for an agent whose steps are too quick to report all."""
-        return (self.clock[STEPS] - steps_ago) % _SAMPLE_EVERY == 0
+    def steps_since_due(self) -> int:
+        return self.clock[STEPS] % SAMPLE_EVERY
+
+    def is_due(self) -> bool:
+        """Whether to report on this step, for an agent whose steps are too quick to report all."""
+        return rarely(self.steps_since_due() == 0)
 
     def used(self) -> Floats:
         """A view of the rows up to the present step."""

@@ -11,7 +11,8 @@ from sterling.arrays import Floats, Integers
 from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.functions.running_rms import RunningRMS
-from sterling.loop.diagnostics import Diagnostic
+from sterling.loop.diagnostics import SAMPLE_EVERY, Diagnostic
+from sterling.loop.episode import Episode
 from sterling.policies.distributions import Distribution
 from sterling.policies.exploration import State
 from sterling.policies.schedules import Rate
@@ -58,8 +59,9 @@ class ParameterizedPolicy(NamedTuple):
             for column in range(len(gradient)):
                 gradient[column] = 0
             self.distribution.add_entropy_gradient(outputs, actions, self.bonus.weight(), gradient)
-        if self.entropy.is_due(0):
-            self.entropy.add(-log_probability)
+        if self.entropy.is_due():
+            # Scoring again here lets the compiler leave the logarithm out of the other steps.
+            self.entropy.add(-self.distribution.score(outputs, actions, action, self.score))
             self.bonus.temperature.add(self.bonus.learned[0])
         if self.scales_by_variance:
             self.distribution.scale_by_variance(outputs, self.score)
@@ -99,10 +101,20 @@ class CriticReport(NamedTuple):
     def of(cls, task: Task) -> "CriticReport":
         return cls(task.diagnostic("value"), task.diagnostic("value_loss"))
 
-    def add(self, value: float, error: float, steps_ago: int) -> None:
-        if self.value.is_due(steps_ago):
-            self.value.add(value)
-            self.value_loss.add(error * error / 2)
+    def add(self, value: float, error: float) -> None:
+        self.value.add(value)
+        self.value_loss.add(error * error / 2)
+
+    def sample(self, value: float, error: float) -> None:
+        if self.value.is_due():
+            self.add(value, error)
+
+    def sample_episode(self, episode: Episode) -> None:
+        """The episode has just ended, and its notes are each return and the critic's error."""
+        latest = episode.length() - 1 - self.value.steps_since_due()
+        for t in range(latest, -1, -SAMPLE_EVERY):
+            G, error = episode.notes(t)
+            self.add(G - error, error)
 
 
 @part

@@ -127,7 +127,7 @@ class TDActorCriticRule(NamedTuple):
         value = v.value(step.state, 0)
         next_value = v.value(step.next_state, 0)
         td_error = self.objective.td_error(step, value, next_value, self.gain)
-        self.report.add(value, td_error, 0)
+        self.report.sample(value, td_error)
         weight = self.objective.weight(step)
         policy.entropy_step(step.state, weight)
 
@@ -166,7 +166,7 @@ class QActorCriticRule(NamedTuple):
         value = q.value(step.state, step.action)
         target = value + self.objective.td_error(step, value, next_value, self.gain)
         advantage = value - self.baseline.value(step.state, 0)
-        self.report.add(value, target - value, 0)
+        self.report.sample(value, target - value)
         weight = self.objective.weight(step)
         policy.entropy_step(step.state, weight)
         policy.policy_step(step.state, policy.score, weight, advantage)

@@ -137,7 +137,7 @@ class NaturalRule(NamedTuple):
         value = self.v.value(step.state, 0)
         next_value = self.v.value(step.next_state, 0)
         td_error = self.objective.td_error(step, value, next_value, self.gain)
-        self.report.add(value, td_error, 0)
+        self.report.sample(value, td_error)
         self.v.move_toward(step.state, 0, value + td_error)
 
         psi.clear()

@@ -99,9 +99,8 @@ class ReinforceRule(NamedTuple):
         for t in range(episode.length() - 1, -1, -1):
             visit = episode.visit(t)
             G = visit.reward + visit.discount * G
-            value = v.value(visit.state, 0)
-            episode.note(t, G, G - value)
-            self.report.add(value, G - value, episode.length() - 1 - t)
+            episode.note(t, G, G - v.value(visit.state, 0))
+        self.report.sample_episode(episode)
 
         weight = 1.0
         for t in range(episode.length()):
