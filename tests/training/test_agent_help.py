@@ -12,7 +12,8 @@ import sterling as sl
 
 def test_help_describes_own_and_inherited_settings():
     text = pydoc.render_doc(sl.PPO)
-    assert "epochs : int, default 4" in text
+    assert "epochs : int | None, default None" in text
+    assert "std : float, default 0.5" in text
     assert "step_size : float | Decay | Visits | None, default None" in text
 
 
