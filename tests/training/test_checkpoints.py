@@ -12,6 +12,7 @@ import gymnasium
 import numpy as np
 import pytest
 from envs import ONE_STEP_CONTROL, Scripted
+from gymnasium import spaces
 from hypothesis import given, strategies as st
 
 import sterling as sl
@@ -244,3 +245,30 @@ def test_a_longer_run_that_cannot_be_kept_is_not_replaced(tmp_path):
     with pytest.raises(sl.SterlingError, match="no copy of it can be kept"):
         forest_run(10).save(path)
     assert steps_by_name(tmp_path) == {path.name: 500}
+
+
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize(
+    "observations",
+    [
+        spaces.Dict(row=spaces.Discrete(2), lit=spaces.Dict(lamps=spaces.MultiBinary(2))),
+        spaces.Dict(word=spaces.Text(3, min_length=0, charset="cab"), x=spaces.Box(0, 1)),
+        spaces.OneOf([spaces.Discrete(2), spaces.Box(0, 1, (2,))]),
+    ],
+)
+def test_files_hold_nested_spaces(observations, tmp_path):
+    observations.seed(0)
+    seen = [observations.sample() for _ in range(4)]
+    actions = spaces.Dict(left=spaces.Discrete(2), right=spaces.Discrete(2))
+    env = Scripted(
+        lambda env, _: (seen[env.age % 4], 1.0, False, False, {}), seen[0], observations, actions
+    )
+    learner = sl.train(sl.DQN(function=sl.Network(4), replay=False), env, steps=4, seed=0)
+    learner.save(tmp_path / "learner")
+    loaded = sl.load(tmp_path / "learner", problem=env)
+    assert list(map(loaded.value, seen)) == list(map(learner.value, seen))
+    learner.policy.save(tmp_path / "policy.npz")
+    policy = sl.load(tmp_path / "policy.npz")
+    assert policy.states == learner.policy.states
+    assert np.array_equal(*(one.states.encode_all(seen, "") for one in (policy, learner.policy)))
+    assert list(map(policy, seen)) == list(map(learner.policy, seen))

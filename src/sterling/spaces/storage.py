@@ -97,6 +97,8 @@ def _describe_gymnasium(space: GymnasiumSpace) -> list[object]:
     match space:
         case spaces.Tuple():
             return ["Tuple", list(map(_describe_gymnasium, space.spaces))]
+        case spaces.OneOf():
+            return ["OneOf", list(map(_describe_gymnasium, space.spaces))]
         case spaces.Dict():
             items = space.spaces.items()
             return ["Dict", [(key, _describe_gymnasium(inner)) for key, inner in items]]
@@ -109,6 +111,9 @@ def _describe_gymnasium(space: GymnasiumSpace) -> list[object]:
             return ["MultiDiscrete", _as_lists(nvec=space.nvec, start=space.start)]
         case spaces.MultiBinary():
             return ["MultiBinary", _as_lists(n=space.n)]
+        case spaces.Text():
+            lengths = _as_lists(min_length=space.min_length, max_length=space.max_length)
+            return ["Text", lengths | {"charset": "".join(space.character_list)}]
     raise SterlingError(f"A file cannot hold the space {space}.")
 
 
@@ -122,6 +127,8 @@ def _restore_gymnasium(description: list[Any]) -> GymnasiumSpace:
     kind, arguments = description
     if kind == "Tuple":
         return spaces.Tuple(map(_restore_gymnasium, arguments))
+    if kind == "OneOf":
+        return spaces.OneOf(map(_restore_gymnasium, arguments))
     if kind == "Dict":
         return spaces.Dict([(key, _restore_gymnasium(inner)) for key, inner in arguments])
     if kind == "Box":
@@ -132,5 +139,6 @@ def _restore_gymnasium(description: list[Any]) -> GymnasiumSpace:
         "Discrete": spaces.Discrete,
         "MultiDiscrete": spaces.MultiDiscrete,
         "MultiBinary": spaces.MultiBinary,
+        "Text": spaces.Text,
     }
     return classes[checks.choice("space", kind, classes)](**arguments)

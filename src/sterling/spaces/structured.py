@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 GymnasiumSpace: TypeAlias = "gymnasium.Space[Any]"
 
 Layout: TypeAlias = dict[str, Any]
-"""How integers nest: {"tuple": [...]}, {"dict": [(key, ...)]}, {"array": shape} or {}."""
+"""How integers nest, as JSON: {"tuple": [...]}, {"dict": [[key, ...]]}, {"array": shape} or {}."""
 
 MOST_LABELS = 2**31 - 1
 
@@ -248,7 +248,7 @@ def layout_of(space: GymnasiumSpace, ranges: list[range]) -> Layout | None:
         return None if None in items else {"tuple": items}
     if isinstance(space, spaces.Dict):
         named = {key: layout_of(inner, ranges) for key, inner in space.spaces.items()}
-        return None if None in named.values() else {"dict": list(named.items())}
+        return None if None in named.values() else {"dict": list(map(list, named.items()))}
     low: Array
     high: Array
     if isinstance(space, spaces.MultiDiscrete):
