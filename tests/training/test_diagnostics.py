@@ -86,3 +86,15 @@ def test_an_agent_with_no_critic_reports_only_its_entropy(agent):
     model = sl.MDP.from_function(lambda *_: [(1, 0, 3, True)], [0, 1], start=0, discount=0.9)
     frame = sl.train(agent, model, steps=128, seed=0).diagnostics
     assert frame.mean().to_dict() == pytest.approx({"entropy": np.log(2)}, abs=1e-5)
+
+
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize("rate", ["epsilon", "temperature"])
+def test_dqn_reports_its_rates(rate):
+    settings = {rate: sl.Decay(1, 0, steps=10), "step_size": 0.25, "replay": False}
+    learner = sl.Learner(sl.DQN(**settings), 2, 2, seed=0)
+    for _ in range(5):
+        learner.act(0)
+        learner.observe(1.0, 0, False, False)
+    assert list(learner.diagnostics) == ["value_loss", "value", "step_size", rate]
+    assert learner.diagnostics[["step_size", rate]].iloc[0].tolist() == pytest.approx([0.25, 0.8])

@@ -112,10 +112,12 @@ class DQN(Control):
         q = self._new_network(task, batch_size)
         target = self._new_network(task, batch_size)
         np.copyto(target.optimizer.weights, q.optimizer.weights)
+        behavior = self.new_behavior(task)
+        rate_name = task.watched.exploration_name
         return DQNRule(
             q=q,
             target=target,
-            behavior=self.new_behavior(task),
+            behavior=behavior,
             replay=replay,
             correction=task.rate(self.correction),
             double=self.double,
@@ -125,6 +127,9 @@ class DQN(Control):
             steps=np.zeros(1, np.int64),
             value_loss=task.diagnostic("value_loss"),
             mean_value=task.diagnostic("value"),
+            step_size=task.diagnostic("step_size"),
+            exploration=task.diagnostic(rate_name) if rate_name else Diagnostic.unreported(),
+            scratch_exploration_rate=task.watched.exploration or task.rate(0),
             scratch_targets=np.zeros(batch_size),
         )
 
@@ -154,6 +159,10 @@ class DQNRule(NamedTuple):
     steps: Integers
     value_loss: Diagnostic
     mean_value: Diagnostic
+    step_size: Diagnostic
+    exploration: Diagnostic
+    scratch_exploration_rate: Rate
+    """The behavior's ε or temperature, which is saved with the behavior."""
     scratch_targets: Floats
 
     def act(self, state: State, actions: Integers, rng: Generator) -> int:
@@ -164,6 +173,9 @@ class DQNRule(NamedTuple):
         self.steps[0] += 1
         if self.steps[0] >= self.learning_starts and self.steps[0] % self.train_every == 0:
             self.update(rng)
+            self.step_size.add(self.q.step_size.at(0, 0))
+            cell = self.q.engine.cell(step.state)
+            self.exploration.add(self.scratch_exploration_rate.at(cell, 0))
         if self.steps[0] % self.target_every == 0:
             self.target.copy_from(self.q)
 
