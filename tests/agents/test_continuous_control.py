@@ -162,3 +162,32 @@ def test_the_noise_is_standard_normal(is_pink, correlation):
 def test_refusals(settings, actions, message):
     with pytest.raises(sl.SterlingError, match=message):
         sl.Learner(sl.SAC(**settings), STATES, actions)
+
+
+def briefly_trained(agent, fixed):
+    """The second dimension of its actions is always `fixed`."""
+    actions = spaces.Box(np.array([0.0, fixed]), np.array([1.0, fixed]), dtype=np.float64)
+    settings = agent(function=sl.Network(4), batch_size=2, learning_starts=2, buffer_size=20)
+    learner = sl.Learner(settings, STATES, actions, seed=0)
+    for state, next_state in itertools.pairwise(np.random.default_rng(0).uniform(-1, 1, (9, 3))):
+        action = learner.act(state)
+        assert action[1] == fixed
+        learner.observe(action[0], next_state, False, False)
+    return learner
+
+
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize("agent", [sl.SAC, sl.TD3])
+def test_a_dimension_with_equal_bounds_has_no_part_in_learning(agent):
+    near, far = briefly_trained(agent, 0.0), briefly_trained(agent, 5_000.0)
+    assert near.diagnostics.equals(far.diagnostics)
+    for name, weights in near.weights.items():
+        assert np.array_equal(weights, far.weights[name])
+    if agent is sl.SAC:
+        assert far._run.rule.temperature.target_entropy == -1
+        assert far.diagnostics["entropy"].max() < 1  # Two dimensions begin at about 1.3.
+
+
+def test_the_reason_that_there_is_no_value():
+    with pytest.raises(sl.SterlingError, match="TD3 has critics that value a state only together"):
+        sl.Learner(sl.TD3(buffer_size=10), STATES, ACTIONS).value(np.zeros(3))

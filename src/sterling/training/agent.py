@@ -79,6 +79,8 @@ class Agent:
     """Whether the discount has any effect on it."""
     is_monitored: ClassVar[bool] = True
     """Whether `diagnostics` may measure the first values that `build` makes."""
+    why_no_values: ClassVar[str] = "learns no values"
+    """What an error says of the agent when its values are asked for, and `learned` gives None."""
 
     def __init_subclass__(cls, **options: object) -> None:
         """Add the settings to the subclass's docstring."""

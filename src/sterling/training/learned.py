@@ -36,6 +36,7 @@ class Learned:
     def __init__(self, agent: Agent, rule: object, task: Task) -> None:
         self.task = task
         self._agent_name = type(agent).__name__
+        self._why_no_values = agent.why_no_values
         self._target = agent.target()
         self._provenance = task.provenance
 
@@ -81,7 +82,7 @@ class Learned:
         """The value function."""
         if self._estimates is None:
             raise SterlingError(
-                f"This {self._agent_name} learns no values. Use evaluate on its policy."
+                f"This {self._agent_name} {self._why_no_values}. Use evaluate on its policy."
             )
         return self._estimates
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sterling.agents.replay import Minibatch
-from sterling.arrays import Array, Floats, Integers
+from sterling.arrays import Array, Flags, Floats, Integers, frozen
 from sterling.compiled import part
 from sterling.compiled.linked import Linked
 from sterling.functions.networks.batched_network import BatchedNetwork
@@ -22,17 +22,23 @@ from sterling.training.task import Task
 
 @part
 class TwinCritics(NamedTuple):
-    """Clipped double Q-learning. Actions are scaled to -1..1, but for those of a `Minibatch`."""
+    """Clipped double Q-learning. Actions are scaled to -1..1, but for those of a `Minibatch`.
+
+    A dimension whose bounds are equal goes into the networks as 0, whatever was chosen for it.
+    """
 
     networks: tuple[BatchedNetwork, BatchedNetwork]
     targets: tuple[BatchedNetwork, BatchedNetwork]
     target_step_size: float
     action_scaling: Scaled
+    is_free: Flags
+    """For each dimension of an action, whether its bounds leave a choice."""
     backward_pass: Linked
     value_loss: Diagnostic
     mean_value: Diagnostic
     scratch_layers: tuple[Layers, Layers]
     scratch_actions: Floats
+    scratch_free_action: Floats
     scratch_values: Floats
     scratch_slopes: Floats
 
@@ -56,16 +62,19 @@ class TwinCritics(NamedTuple):
         )
         first_target.copy_from(first)
         second_target.copy_from(second)
+        low, high = actions.bounds()
         return cls(
             networks=(first, second),
             targets=(first_target, second_target),
             target_step_size=target_step_size,
-            action_scaling=Scaled.between(*actions.bounds()),
+            action_scaling=Scaled.between(low, high),
+            is_free=frozen(low < high, bool),
             backward_pass=Linked.to(backward_to_inputs, _layers_of(first)),
             value_loss=task.diagnostic("value_loss"),
             mean_value=task.diagnostic("value"),
             scratch_layers=(_layers_of(first), _layers_of(second)),
             scratch_actions=np.zeros((rows, actions.size)),
+            scratch_free_action=np.zeros(actions.size),
             scratch_values=np.zeros(rows),
             scratch_slopes=np.zeros((rows, actions.size)),
         )
@@ -80,7 +89,7 @@ class TwinCritics(NamedTuple):
         for row in range(len(slots)):
             least[row] = math.inf
         for target in self.targets:
-            _evaluate(target, states, slots, actions)
+            self.evaluate(target, states, slots, actions)
             for row in range(len(slots)):
                 least[row] = min(least[row], target.output(row, 0))
         return (least,)
@@ -90,7 +99,7 @@ class TwinCritics(NamedTuple):
         for row in range(len(y)):
             self.action_scaling.write(batch.actions[row], self.scratch_actions[row])
         for q in self.networks:
-            _evaluate(q, states, batch.slots, self.scratch_actions)
+            self.evaluate(q, states, batch.slots, self.scratch_actions)
             loss = value = 0.0
             for row in range(len(y)):
                 td_error = y[row] - q.output(row, 0)
@@ -105,7 +114,7 @@ class TwinCritics(NamedTuple):
         """∂ min_k Q(S, A; w_k) / ∂A for each row, over the first `count` critics, in `unit`s."""
         rows, size = actions.shape
         for k in range(count):
-            _evaluate(self.networks[k], states, slots, actions)
+            self.evaluate(self.networks[k], states, slots, actions)
         first, last = self.networks[0], self.networks[count - 1]
         slopes = self.scratch_slopes
         for row in range(rows):
@@ -121,7 +130,8 @@ class TwinCritics(NamedTuple):
             inputs = layers.sizes[0]
             for row in range(rows):
                 for i in range(size):
-                    slopes[row, i] += layers.scratch_deltas[(row + 1) * inputs - size + i]
+                    if self.is_free[i]:
+                        slopes[row, i] += layers.scratch_deltas[(row + 1) * inputs - size + i]
         return (slopes,)
 
     def update_targets(self) -> None:
@@ -129,12 +139,13 @@ class TwinCritics(NamedTuple):
         for k in range(len(self.networks)):
             self.targets[k].move_toward(self.networks[k], self.target_step_size)
 
-
-@part
-def _evaluate(q: BatchedNetwork, states: Array, slots: Integers, actions: Floats) -> None:
-    for row, slot in enumerate(slots):
-        q.load(row, (states[slot], actions[row]))
-    q.forward(len(slots))
+    def evaluate(self, q: BatchedNetwork, states: Array, slots: Integers, actions: Floats) -> None:
+        action = self.scratch_free_action
+        for row, slot in enumerate(slots):
+            for i in range(len(action)):
+                action[i] = actions[row, i] if self.is_free[i] else 0.0
+            q.load(row, (states[slot], action))
+        q.forward(len(slots))
 
 
 def _layers_of(network: BatchedNetwork) -> Layers:

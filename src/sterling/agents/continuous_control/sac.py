@@ -61,11 +61,15 @@ class SAC(OffPolicyActorCritic):
     def build(self, task: Task) -> "SACRule":
         actions = self._actions(task)
         shape = int(self.batch_size), actions.size
+        distribution = SquashedGaussian.over(actions, std=1.0)
+        policy = self._new_actor(task, 2 * actions.size)
+        critics = self._new_critics(task)
+        free = int(critics.is_free.sum())
         return SACRule(
-            distribution=SquashedGaussian.over(actions, std=1.0),
-            policy=self._new_actor(task, 2 * actions.size),
-            critics=self._new_critics(task),
-            temperature=Temperature.of(task, self.temperature, self.target_entropy, actions.size),
+            distribution=distribution,
+            policy=policy,
+            critics=critics,
+            temperature=Temperature.of(task, self.temperature, self.target_entropy, free),
             replay=self._new_replay(task),
             noise=self._new_noise(task),
             schedule=self._new_schedule(),
@@ -139,6 +143,8 @@ class SACRule(NamedTuple):
             outputs = self.policy.scratch_outputs[row]
             log_pi = 0.0
             for i in range(self.scratch_actions.shape[1]):
+                if not self.critics.is_free[i]:
+                    continue
                 epsilon = rng.standard_normal()
                 log_sigma, _ = self.distribution.log_sigma(outputs, i)
                 deviation = math.exp(log_sigma) * epsilon
@@ -155,6 +161,8 @@ class SACRule(NamedTuple):
         rows, size = slopes.shape
         for row in range(rows):
             for i in range(size):
+                if not self.critics.is_free[i]:
+                    continue
                 action = self.scratch_actions[row, i]
                 by_mean = slopes[row, i] * (1 - action**2) - 2 * alpha * action
                 by_log_sigma = by_mean * self.scratch_deviations[row, i] + alpha

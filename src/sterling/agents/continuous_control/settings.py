@@ -65,6 +65,7 @@ class OffPolicyActorCritic(Agent):
 
     takes_continuous_actions: ClassVar[bool] = True
     needs_continuous_actions: ClassVar[bool] = True
+    why_no_values: ClassVar[str] = "has critics that value a state only together with an action"
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -32,7 +32,7 @@ class Temperature(NamedTuple):
 
     @classmethod
     def of(cls, task: Task, fixed: float | None, target: float | None, size: int) -> "Temperature":
-        """`size` is the number of dimensions of an action."""
+        """`size` is the number of dimensions of an action that can vary."""
         uniform = size * math.log(2)
         if target is not None and target >= uniform:
             raise SterlingError(
