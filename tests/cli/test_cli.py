@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gymnasium
 import pandas as pd
 import pytest
 
@@ -104,6 +105,28 @@ def test_an_env_with_options_resumes(sterling, env):
     sterling(f"train q-learning {env} --steps 500 --seed 0 --save learner")
     whole = sterling(f"train q-learning {env} --steps 900 --seed 0 --json")
     assert sterling("train resume learner --steps 400 --json") == whole
+
+
+@pytest.mark.usefixtures("interpreted")
+def test_an_env_of_the_users_resumes_once_its_module_is_imported(sterling, monkeypatch):
+    Path("own_envs.py").write_text(
+        "import gymnasium\ngymnasium.register('Own-v0', 'envs:endless')\n"
+    )
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setitem(gymnasium.registry, "Own-v0", None)  # So that it is removed afterward.
+
+    def forget():
+        del sys.modules["own_envs"], gymnasium.registry["Own-v0"]
+
+    del gymnasium.registry["Own-v0"]
+    sterling("train q-learning own_envs:Own-v0 --steps 50 --seed 0 --save learner")
+    whole = sterling("train q-learning own_envs:Own-v0 --steps 90 --seed 0 --json")
+    forget()
+    assert "give --import" in sterling("train resume learner --steps 40", 2)
+    assert "own_envs" not in sys.modules
+    assert "No module named" in sterling("train resume learner --steps 40 --import missing_envs", 2)
+    assert sterling("train resume learner --steps 40 --import own_envs --json") == whole
+    del sys.modules["own_envs"]
 
 
 def test_list(sterling):

@@ -1,6 +1,7 @@
 """The verb `load`."""
 
 import os
+import sys
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, overload
@@ -217,8 +218,9 @@ def _saved_source(path: PathLike, header: dict[str, Any], arrays: dict[str, Arra
         name, options = saved["origin"]
         if name in SIMULATED:
             return _matching_source(path, header, in_catalog(name, **options))
-        # An id can name a module to import, so one from a file is used only if it is known.
-        if registration(name):
+        # An id can name a module, and a file must never cause one to be imported.
+        module, _, env_id = name.rpartition(":")
+        if registration(env_id) and (not module or module in sys.modules):
             return _matching_source(path, header, EnvId(name, options))
     return _live_source(header, arrays)
 

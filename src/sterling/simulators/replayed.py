@@ -86,7 +86,8 @@ class LogSource(Source):
         self.log = log = log.explored()
         if not isinstance(log.actions, Labels):
             raise SterlingError(
-                f"The actions of {log.name} are continuous. Round them to a few levels first."
+                f"The actions of {log.name} are continuous, and no agent learns those from a log. "
+                "Round them to a few levels, and use an agent for finite actions."
             )
         self.files = (log.name,)  # The name of a log is its path.
         self.name = log.name

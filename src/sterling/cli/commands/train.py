@@ -1,6 +1,7 @@
 """`sterling train`: a command for each agent, with options from the agent's dataclass."""
 
 import dataclasses
+import importlib
 import inspect
 import re
 import sys
@@ -119,6 +120,9 @@ def resume(
     learner: Annotated[Path, Argument(help="A learner that --save wrote.")],
     steps: o.Steps = None,
     episodes: o.Episodes = None,
+    module: Annotated[
+        str | None, Option("--import", metavar="MODULE", help="The module that registers the env.")
+    ] = None,
     save: Annotated[Path | None, Option(help="Save here instead of to the same file.")] = None,
     out: Out = None,
     plot: o.Plot = None,
@@ -133,9 +137,26 @@ def resume(
             raise sl.SterlingError(
                 f"{output} is used twice in this command. Write to another file."
             )
+    if module is not None:
+        _import(module)
     loaded = load_learner(learner)
+    if loaded._run.source.simulator is None and not loaded.agent.fits_at_once:
+        raise sl.SterlingError(
+            f"{learner} holds no simulator of {loaded._run.source.name}. If that is an env which a "
+            "module registers, give --import MODULE. Otherwise go on in Python, with "
+            "load(path, problem=...)."
+        )
     check_outputs(None, plot, save or learner, out, *diagnostics or ())
     _go_on(loaded, steps, episodes, save or learner, out, plot, diagnostics or [], json)
+
+
+def _import(module: str) -> None:
+    try:
+        importlib.import_module(module)
+    except (ImportError, TypeError, ValueError) as error:  # The last two are for ".name" and "".
+        raise sl.SterlingError(
+            f"--import {module} failed: {error}. Name a module that is installed or on PYTHONPATH."
+        ) from error
 
 
 def _go_on(
