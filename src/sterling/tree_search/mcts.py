@@ -20,10 +20,11 @@ from sterling.tree_search.uct import UCT, ForcedTries, ReturnSpread
 
 _DEFAULT_EXPLORATION = math.sqrt(2)
 
-_FORCED_WITH_ONE_PLAYER = ForcedTries(root_share=0.5, root_rate=4.0, rate=4.0)
-"""Only the final choice counts, so half of the root's tries explore (Tolpin and Shimony 2012).
+_FORCED_WITH_ONE_PLAYER = ForcedTries(root_share=0.4, root_rate=4.0, rate=4.0)
+"""Only the final choice counts, so a share of the root's tries explore (Tolpin and Shimony 2012).
 
-The rate is ours, and was chosen on lotteries, random models and grids.
+The numbers are ours, and were chosen on lotteries, random models, grids and CartPole. With a share
+of a half, forced tries alone would make an action tried often enough to be chosen.
 """
 
 _FORCED_IN_A_GAME = ForcedTries(root_rate=4.0)
