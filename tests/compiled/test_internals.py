@@ -15,6 +15,7 @@ import pytest
 import sterling
 from sterling.compiled import Callbacks, bind, internals, kernel, part
 from sterling.compiled.blas import AS_IS, TRANSPOSED, multiply, sgemm_address
+from sterling.compiled.hints import rarely
 from sterling.compiled.linked import Linked, routine
 from sterling.compiled.queue import PriorityQueue
 
@@ -124,3 +125,8 @@ def test_calls_by_address():
     assert (queue.priority[0], heard, c.tolist()) == (5, [7], [1, 3, 3, 13])
     with pytest.raises(FloatingPointError):
         call(linked, queue, -1.0, *others)
+
+
+def test_a_rare_branch_is_taken_when_its_condition_holds():
+    sign = numba.njit(lambda x: -1 if rarely(x < 0) else 1)
+    assert [sign(-3), sign(3)] == [-1, 1]

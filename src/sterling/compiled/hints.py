@@ -1,10 +1,8 @@
 """Telling the compiler which way a branch usually goes."""
 
-from typing import Any
+from numba.extending import overload
 
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, overload
+from sterling.compiled.internals import expect_false
 
 
 def rarely(condition: bool) -> bool:
@@ -12,21 +10,8 @@ def rarely(condition: bool) -> bool:
     return condition
 
 
-def _expecting_false(typing_context: object, condition: object) -> object:
-    def generate(context: object, builder: Any, signature: object, arguments: Any) -> object:
-        [flag] = arguments
-        kind = ir.FunctionType(flag.type, [flag.type, flag.type])
-        expect = builder.module.declare_intrinsic("llvm.expect", [flag.type], kind)
-        return builder.call(expect, [flag, flag.type(0)])
-
-    return types.boolean(types.boolean), generate
-
-
-_expect_false = intrinsic(_expecting_false)
-
-
 def _compiled(condition: object) -> object:
-    return lambda condition: _expect_false(condition)
+    return lambda condition: expect_false(condition)
 
 
 overload(rarely, inline="always", strict=False)(_compiled)

@@ -475,6 +475,27 @@ named_floats = intrinsic(_type_named_floats)
 """Makes a plain tuple of floats from a NamedTuple's fields, in the order of some names."""
 
 
+# --- Branches that are rarely taken.
+# Numba has no way to say so, and LLVM would give the hot loop's registers to the rare code.
+
+
+def _emit_expect_false(
+    context: BaseContext, builder: ir.IRBuilder, signature: templates.Signature, args: ir.Value
+) -> ir.Value:
+    flag = args[0]
+    kind = ir.FunctionType(flag.type, [flag.type, flag.type])
+    expect = builder.module.declare_intrinsic("llvm.expect", [flag.type], kind)
+    return builder.call(expect, [flag, flag.type(0)])
+
+
+def _type_expect_false(_: object, condition: types.Type) -> object:
+    return types.boolean(types.boolean), _emit_expect_false
+
+
+expect_false = intrinsic(_type_expect_false)
+"""Returns a condition, and tells the compiler that it is usually false."""
+
+
 # --- Calls by address.
 # An address is a plain number, so code that calls one can be cached on disk. Numba refuses to
 # cache a call through ctypes, and would compile a routine again into each of its callers.
