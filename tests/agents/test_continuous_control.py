@@ -16,7 +16,7 @@ STATES = spaces.Box(-1, 1, (3,), np.float64)
 ACTIONS = spaces.Box(np.array([0.0, -4]), np.array([1.0, 6]), dtype=np.float64)
 ROWS, RATE, TAU, UNIT = 70, 0.05, 0.3, 4.0
 SETTINGS = {
-    "function": sl.Network(5, 4, activation="tanh", optimizer="sgd", clip=None),
+    "function": sl.Network(5, 4, activation="tanh", optimizer="sgd", clip=None, low=-1, high=1),
     "step_size": RATE,
     "batch_size": ROWS,
     "target_step_size": TAU,

@@ -128,11 +128,13 @@ class TestEveryFunction:
         (sl.MonteCarloControl, {"epsilon": 0.3}),
     ],
 )
+@pytest.mark.usefixtures("interpreted")
 def test_one_hot_features_are_the_table(agent, settings):
     functions = sl.Table(), sl.Linear(np.eye(6)), sl.Linear(sl.Aggregate(6))
     assert_agree(*(agent(function=function, **TABLE, **settings) for function in functions))
 
 
+@pytest.mark.usefixtures("interpreted")
 def test_on_policy_importance_sampling_is_the_mean_return():
     weightings = ("weighted", "ordinary", "per_decision")
     sampled = [sl.MonteCarlo(weighting=w, policy=POLICY, behavior=POLICY) for w in weightings]
@@ -144,6 +146,7 @@ def episodes_of(steps):
     return [steps[first:stop] for first, stop in itertools.pairwise(ends)]
 
 
+@pytest.mark.usefixtures("interpreted")
 def test_importance_sampling_by_its_definitions():
     samples = [[] for _ in range(5)]
     for episode in episodes_of(recorded(None)):
@@ -171,6 +174,7 @@ def linear_steps():
         yield X[state], ratio, reward, discount, X[next_state], last
 
 
+@pytest.mark.usefixtures("interpreted")
 def test_gtd2_by_its_equations():
     w = W.copy()
     h = np.zeros(3)
@@ -182,6 +186,7 @@ def test_gtd2_by_its_equations():
     assert trained(agent).weights == pytest.approx(w, abs=1e-10)
 
 
+@pytest.mark.usefixtures("interpreted")
 def test_tdc_by_its_equations():
     decay = 0.5
     w = W.copy()
@@ -197,6 +202,7 @@ def test_tdc_by_its_equations():
     assert trained(agent).weights == pytest.approx(w, abs=1e-10)
 
 
+@pytest.mark.usefixtures("interpreted")
 def test_emphatic_td_by_its_equations():
     decay = 0.5
     w = W.copy()
@@ -215,6 +221,7 @@ def test_emphatic_td_by_its_equations():
     assert trained(agent).weights == pytest.approx(w, abs=1e-10)
 
 
+@pytest.mark.usefixtures("interpreted")
 def test_greedy_gq_by_its_equations():
     w = np.column_stack([W, W])
     h = np.zeros((3, 2))
@@ -229,6 +236,7 @@ def test_greedy_gq_by_its_equations():
     assert trained(agent, limit=None).weights == pytest.approx(w, abs=1e-10)
 
 
+@pytest.mark.usefixtures("interpreted")
 def test_watkins_q_lambda_by_its_equations():
     steps = recorded(None)
     actions = [step[1] for step in steps]

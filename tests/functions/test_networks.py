@@ -37,7 +37,8 @@ def forward(batch, states):
     dueling=st.booleans(),
 )
 def test_outputs_and_gradients_match_pytorch(hidden, activation, rows, dueling):
-    rng, function = np.random.default_rng(rows), sl.Network(hidden=hidden, activation=activation)
+    rng = np.random.default_rng(rows)
+    function = sl.Network(hidden=hidden, activation=activation, normalize=False)
     batch = task_on().batch(function, 3, rows, 0.1, 0.0, dueling=dueling)
     batch.optimizer.weights[:] = rng.normal(0, 0.5, len(batch.optimizer.weights))
     states, errors = rng.normal(size=(rows, 3)), rng.normal(size=(rows, 3))
@@ -91,7 +92,7 @@ def test_a_module_is_the_same_function_as_the_perceptron():
     module = torch.nn.Sequential(torch.nn.Linear(3, 5), torch.nn.Tanh())
     before, task = module[0].weight.detach().clone(), task_on(spaces.Box(-1, 1, (3,)))
     theirs = task.batch(sl.Network(module), 2, 4, 0.01, 0)
-    ours = task.batch(sl.Network(5, activation="tanh"), 2, 4, 0.01, 0)
+    ours = task.batch(sl.Network(5, activation="tanh", normalize=False), 2, 4, 0.01, 0)
     ours.optimizer.weights[:] = theirs.optimizer.weights
     ours.optimizer.weights[:15] = before.T.ravel()
     states = np.random.default_rng(0).normal(size=(4, 3))
