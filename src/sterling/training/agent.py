@@ -11,6 +11,7 @@ from sterling.functions import Linear, Network, Table
 from sterling.functions.features import Features
 from sterling.loop.growing import NEVER
 from sterling.models import MDP
+from sterling.policies.base import BasePolicy
 from sterling.policies.distributions import ActorDistribution
 from sterling.policies.fixed import Policy
 from sterling.policies.schedules import Decay, Schedule, Visits, counts_visits
@@ -160,6 +161,10 @@ class Agent:
 
     def actor(self, rule: Any) -> tuple[LearnedFunction, ActorDistribution] | None:
         """The function and the distribution of the policy in `rule`, if it learns one directly."""
+        return None
+
+    def searching_policy(self, learned: Any) -> BasePolicy | None:
+        """The policy of an agent that acts by searching with the state values in `learned`."""
         return None
 
     def target(self) -> Any:

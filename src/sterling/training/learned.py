@@ -35,6 +35,7 @@ class Learned:
 
     def __init__(self, agent: Agent, rule: object, task: Task) -> None:
         self.task = task
+        self._agent = agent
         self._agent_name = type(agent).__name__
         self._why_no_values = agent.why_no_values
         self._target = agent.target()
@@ -156,6 +157,8 @@ class Learned:
         """A table where the states can be listed, and otherwise a function of the observation."""
         if self._target is not None:
             return self._target_policy()
+        if (searching := self._agent.searching_policy(self)) is not None:
+            return searching
         if self._is_greedy and not self.by_action:
             raise SterlingError(
                 f"This {self._agent_name} learns the values of states, not q, so it has no greedy "
