@@ -200,6 +200,18 @@ class ReplayBuffer(NamedTuple):
             self.priorities.set(slot, self.priorities.for_new_steps())
             self.priorities.set(next_slot, 0.0)
 
+    def add_state(self, state: Array | int) -> int:
+        """Keep a `state` with no step, and return its slot. The rule keeps its targets by slot."""
+        self.cursor[0] += 1
+        slot = self.cursor[0] % len(self.has_step)
+        put(self.states, slot, state)
+        return slot
+
+    def recent_slot(self, count: int, rng: Generator) -> int:
+        """Draw the slot of one of the latest `count` states with `rng`, each as likely."""
+        kept = min(count, self.cursor[0] + 1, len(self.has_step))
+        return (self.cursor[0] - int(rng.random() * kept)) % len(self.has_step)
+
     def sample(self, correction: float, rng: Generator) -> Minibatch:
         """Draw steps at random, with replacement. At least one step must have been added.
 

@@ -2,6 +2,8 @@
 
 import ctypes
 import functools
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numba.extending import get_cython_function_address, overload
@@ -10,6 +12,9 @@ from sterling.arrays import Floats
 from sterling.compiled.internals import call_fortran
 from sterling.compiled.parts import HOT, part
 
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
+
 _CACHE_LINE_BYTES = 64
 _FLOAT_BYTES = 4
 
@@ -17,6 +22,19 @@ _FLOAT_BYTES = 4
 @functools.cache
 def sgemm_address() -> int:
     return get_cython_function_address("scipy.linalg.cython_blas", "sgemm")
+
+
+def in_one_thread() -> AbstractContextManager[object]:
+    """For callers that keep every core busy themselves."""
+    return _libraries().limit(limits=1, user_api="blas")
+
+
+@functools.cache
+def _libraries() -> "ThreadpoolController":
+    from threadpoolctl import ThreadpoolController
+
+    sgemm_address()  # It loads the library, which the controller must find.
+    return ThreadpoolController()
 
 
 def aligned(vector: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """A function as it is at one moment, which further learning does not change."""
 
+import math
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from sterling.arrays import Array, Floats, frozen
 from sterling.compiled import Callbacks, bind, kernel, parts_of, rebuilt
 from sterling.errors import SterlingError
 from sterling.functions.coders import CallbackCoder
-from sterling.functions.encoding import Encoding
+from sterling.functions.encoding import Encoding, OneHot
 from sterling.functions.networks.batched_network import BatchedNetwork
 from sterling.functions.networks.gru import GRU
 from sterling.functions.networks.inputs import Scaled
@@ -55,7 +56,15 @@ class Snapshot:
 
     @cached_property
     def function(self) -> Values | NetworkValues:
+        return self.new_function(self.callbacks)
+
+    def new_function(self, callbacks: Callbacks) -> Values | NetworkValues:
+        """Another `function`, with its own scratch space. `callbacks` gets its calls to Python."""
         raise NotImplementedError
+
+    @property
+    def is_table(self) -> bool:
+        return False
 
     @property
     def memory_size(self) -> int:
@@ -87,8 +96,13 @@ class LinearSnapshot(Snapshot):
         super().__init__(np.array(weights, float), weights.shape[1], callbacks)
         self.features = features
 
-    @cached_property
-    def function(self) -> Values:
+    @property
+    def is_table(self) -> bool:
+        return isinstance(self.features, OneHot)
+
+    def new_function(self, callbacks: Callbacks) -> Values:
+        if callbacks is not self.callbacks:
+            callbacks.calls += self.callbacks.calls
         # The features need scratch space of their own, since learning may go on in another thread.
         features = rebuilt(self.features, _copy_if_scratch)
         return Values.of(features, self.weights, _ZERO_STEP_SIZE)
@@ -108,6 +122,7 @@ class NetworkSnapshot(Snapshot):
 
     def __init__(self, architecture: Architecture, weights: Floats, head: tuple[int, int]) -> None:
         super().__init__(weights, head[1], Callbacks())
+        self._origin = architecture
         self._architecture = architecture
         self._head = head
         self._is_recalling = False
@@ -133,11 +148,26 @@ class NetworkSnapshot(Snapshot):
         if "scaling" in state:
             self._scale_inputs(state["scaling"].astype(float))
 
-    @cached_property
-    def function(self) -> NetworkValues:
+    def joined(self, other: "NetworkSnapshot") -> "NetworkSnapshot | None":
+        """A network with this one's outputs and then the other's, if they share all else."""
+        body, head = self._body_and_head()
+        other_body, other_head = other._body_and_head()
+        if self._origin is not other._origin or not np.array_equal(body, other_body):
+            return None
+        if not np.array_equal(self.state().get("scaling", 0), other.state().get("scaling", 0)):
+            return None
+        heads = np.hstack([head, other_head])
+        shape = len(heads), heads.shape[1]
+        return NetworkSnapshot(self._architecture, np.concatenate([body, heads.ravel()]), shape)
+
+    def _body_and_head(self) -> tuple[Floats, Floats]:
+        size = math.prod(self._head)
+        return self.weights[:-size], self.weights[-size:].reshape(self._head)
+
+    def new_function(self, callbacks: Callbacks) -> NetworkValues:
         optimizer = Optimizer.of("sgd", None, self.weights)
         network = BatchedNetwork.of(
-            self._architecture, optimizer, self._head, _BATCH_SIZE, _ZERO_STEP_SIZE, self.callbacks
+            self._architecture, optimizer, self._head, _BATCH_SIZE, _ZERO_STEP_SIZE, callbacks
         )
         return NetworkValues(network, np.zeros(self.columns))
 
@@ -148,6 +178,7 @@ class NetworkSnapshot(Snapshot):
     @property
     def gru(self) -> GRU:
         """The recurrent layer of `function`, which must have one."""
+        assert isinstance(self.function, NetworkValues)
         engine = self.function.network.engine
         assert isinstance(engine, RecurrentEngine)
         return engine.gru

@@ -13,6 +13,7 @@ from sterling.compiled import part
 from sterling.compiled.rows import put, put_action
 from sterling.errors import SterlingError
 from sterling.functions.networks.normalization import Normalization
+from sterling.loop.interaction import Actor
 from sterling.loop.recurrent_rollouts import InRecurrentRollouts, has_memory
 from sterling.loop.rollout import InRollouts
 from sterling.loop.rules import Acting, NextActionRule, Rule, takes_next_action
@@ -115,7 +116,23 @@ class WithNextAction(NamedTuple):
         self.rule.learn(step, next_action, rng)
 
 
-Adapter: TypeAlias = EachStep | WithNextAction | InRollouts | InRecurrentRollouts
+@part
+class AllRows(NamedTuple):
+    """For a rule that sees all the rows at once, as the loop does."""
+
+    rule: Actor
+
+    def act(self, steps: Steps, rng: Generator) -> bool:
+        return self.rule.act(steps, rng)
+
+    def learn(self, steps: Steps, rng: Generator) -> None:
+        self.rule.learn(steps, rng)
+
+    def cut_off(self, steps: Steps, row: int, rng: Generator) -> None:
+        self.rule.cut_off(steps, row, rng)
+
+
+Adapter: TypeAlias = AllRows | EachStep | WithNextAction | InRollouts | InRecurrentRollouts
 
 
 @part

@@ -12,7 +12,7 @@ from sterling.functions.features import Features
 from sterling.loop.growing import NEVER
 from sterling.models import MDP
 from sterling.policies.base import BasePolicy
-from sterling.policies.distributions import ActorDistribution
+from sterling.policies.distributions import ActorDistribution, Argmax
 from sterling.policies.fixed import Policy
 from sterling.policies.schedules import Decay, Schedule, Visits, counts_visits
 from sterling.simulators.source import Source
@@ -76,6 +76,8 @@ class Agent:
     """Whether it maximizes each reward alone. Its rule is then a `BanditRule`."""
     learns_in_rollouts: ClassVar[bool] = False
     """Whether its rule acts for several envs at once, and learns from whole rollouts."""
+    steps_all_envs: ClassVar[bool] = False
+    """Whether its rule acts and learns for several envs at once, with the methods of an `Actor`."""
     uses_discount: ClassVar[bool] = True
     """Whether the discount has any effect on it."""
     is_monitored: ClassVar[bool] = True
@@ -159,7 +161,7 @@ class Agent:
         """
         return True
 
-    def actor(self, rule: Any) -> tuple[LearnedFunction, ActorDistribution] | None:
+    def actor(self, rule: Any) -> tuple[LearnedFunction, Argmax | ActorDistribution] | None:
         """The function and the distribution of the policy in `rule`, if it learns one directly."""
         return None
 

@@ -250,6 +250,15 @@ class FunctionFactory:
             self._heads.append(batch.head())
         return batch
 
+    def another_engine(self, network: BatchedNetwork, rows: int) -> BatchedNetwork:
+        """The same network and weights, with room for `rows` states in another thread."""
+        design = self.batches[network.place].architecture
+        head = network.scratch_head.shape
+        other = BatchedNetwork.of(
+            design, network.optimizer, head, rows, network.step_size, self._callbacks
+        )
+        return other._replace(dueling=network.dueling, unit=network.unit, place=network.place)
+
     def architecture(self, function: Neural) -> Architecture:
         """A network's design on these states, with inputs that follow the run's statistics."""
         architecture = function.architecture(self._states)

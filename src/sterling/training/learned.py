@@ -46,7 +46,7 @@ class Learned:
 
         self.policy_function: Snapshot
         """The function behind the policy: the actor's, or else the values."""
-        self.distribution: ActorDistribution | None
+        self.distribution: Argmax | ActorDistribution | None
         if actor := agent.actor(rule):
             function, self.distribution = actor
             self.policy_function = task.snapshot(function)
@@ -72,7 +72,7 @@ class Learned:
         self._offered: Flags | None = None
         """Which actions each of those states offers, where the policy is a choice among them."""
         if isinstance(states, Labels) and (
-            _is_table(self.policy_function) or len(states) * width <= MOST_LISTED
+            self.policy_function.is_table or len(states) * width <= MOST_LISTED
         ):
             self._listed_states = states
             if isinstance(actions, Labels) and (self.by_action or actor):
@@ -88,7 +88,8 @@ class Learned:
         return self._estimates
 
     @property
-    def _is_greedy(self) -> bool:
+    def is_greedy(self) -> bool:
+        """Whether the policy is greedy in the values."""
         return self._target is None and self.distribution is None
 
     def _tabulate(self, snapshot: Snapshot) -> Floats:
@@ -97,7 +98,7 @@ class Learned:
                 f"{self.task.states} has too many states to list. Ask for value(observation), or "
                 "weights."
             )
-        if _is_table(snapshot):
+        if snapshot.is_table:
             return snapshot.weights
         return snapshot.table(np.arange(len(self._listed_states)))
 
@@ -129,7 +130,7 @@ class Learned:
         """Each state's value under the policy."""
         if not self.by_action:
             values = self._value_table[:, 0]
-        elif self._is_greedy:
+        elif self.is_greedy:
             values = np.nan_to_num(self.q.max(axis=1), nan=np.nan, neginf=0)
         else:
             weights = np.isfinite(self.q) * self._policy_table
@@ -148,7 +149,7 @@ class Learned:
         if not self.by_action:
             return float(row.max())
         mask = allowed_in(observation, np.ones(len(row), bool), self.task.actions)
-        if self._is_greedy:
+        if self.is_greedy:
             return float(max(row[mask], default=0))
         return float(row @ self.policy.probabilities_over(self.task.actions, observation, mask))
 
@@ -159,7 +160,7 @@ class Learned:
             return self._target_policy()
         if (searching := self._agent.searching_policy(self)) is not None:
             return searching
-        if self._is_greedy and not self.by_action:
+        if self.is_greedy and not self.by_action:
             raise SterlingError(
                 f"This {self._agent_name} learns the values of states, not q, so it has no greedy "
                 "policy. Use values."
@@ -173,9 +174,12 @@ class Learned:
             return kind(
                 self.policy_function, distribution, self.task.states, actions, self._provenance
             )
-        if self._is_greedy:
-            choices = np.where(self.q.max(axis=1) > -np.inf, self.q.argmax(axis=1), _NO_ACTION)
-            policy = Policy.deterministic(states, actions, choices, self.q.__getitem__)
+        if self.is_greedy:
+            policy = _greedy_in(self.q, states, actions)
+        elif isinstance(self.distribution, Argmax):
+            assert self._offered is not None
+            preferences = np.where(self._offered, self._tabulate(self.policy_function), -np.inf)
+            policy = _greedy_in(preferences, states, actions)
         else:
             policy = Policy.stochastic(states, actions, self._policy_table)
         return replace(policy, files=self.task.source.files, provenance=self._provenance)
@@ -190,5 +194,7 @@ class Learned:
         return replace(table, provenance=combined(self._provenance, policy.provenance))
 
 
-def _is_table(snapshot: Snapshot) -> bool:
-    return isinstance(snapshot, LinearSnapshot) and isinstance(snapshot.features, OneHot)
+def _greedy_in(scores: Floats, states: Labels, actions: Labels) -> Policy:
+    """An action that its state does not offer has the score -inf."""
+    choices = np.where(scores.max(axis=1) > -np.inf, scores.argmax(axis=1), _NO_ACTION)
+    return Policy.deterministic(states, actions, choices, scores.__getitem__)

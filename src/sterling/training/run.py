@@ -11,7 +11,7 @@ from sterling import checks
 from sterling.arrays import Floats, Integers
 from sterling.compiled import parts_of, rebuilt, uncompilable
 from sterling.errors import Diverged, SterlingError
-from sterling.loop.adapters import Adapter, actor_for
+from sterling.loop.adapters import Adapter, AllRows, actor_for
 from sterling.loop.growing import NEVER, GrowingPart, capacity, grows, is_cramped
 from sterling.loop.interaction import EPISODES, STEPS
 from sterling.loop.monitor import Monitor
@@ -124,6 +124,8 @@ class Run:
                 f"{type(self.agent).__name__} on {self.source.name} does not fit in the memory "
                 "that is left. Make its function, its buffers or the spaces smaller."
             ) from error
+        if self.agent.steps_all_envs:
+            return AllRows(rule)
         return actor_for(rule, self.source.steps, self.agent.learns_in_rollouts)
 
     def _new_monitor(self, rule: Any) -> Monitor | None:

@@ -1,7 +1,7 @@
 """Copying a function that is being learned, so that it can be used while learning goes on."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,7 +18,16 @@ from sterling.functions.snapshots import LinearSnapshot, NetworkSnapshot, Snapsh
 from sterling.functions.values import Offline, Values
 from sterling.training.function_factory import BatchWeights
 
-LearnedFunction: TypeAlias = Values | NetworkValues | Offline | BatchedNetwork | Floats
+
+class SomeOutputs(NamedTuple):
+    """One head of a network: some of its columns, times a factor."""
+
+    network: BatchedNetwork
+    columns: slice
+    factor: float = 1.0
+
+
+LearnedFunction: TypeAlias = Values | NetworkValues | Offline | BatchedNetwork | SomeOutputs | Floats
 """A function that a task made, or a table of values: (S, A) for actions, or (S,) for states."""
 
 
@@ -34,9 +43,13 @@ def take_snapshot(
     if isinstance(function, Values):
         return LinearSnapshot(function.features, function.weights, callbacks)
     if isinstance(function, BatchedNetwork):
-        architecture = batches[function.place].architecture
-        weights = plain_weights(function)
-        head_shape = len(function.scratch_head), function.columns()
+        function = SomeOutputs(function, slice(None))
+    if isinstance(function, SomeOutputs):
+        architecture = batches[function.network.place].architecture
+        body, head = plain_weights(function.network)
+        head = function.factor * head[:, function.columns]
+        weights = np.concatenate([body, head.ravel()], dtype=np.float32)
+        head_shape = len(head), head.shape[1]
         if isinstance(architecture, LinearArchitecture):
             return LinearSnapshot(architecture.features, weights.reshape(head_shape), callbacks)
         return NetworkSnapshot(architecture, weights, head_shape)

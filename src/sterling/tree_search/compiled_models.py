@@ -36,6 +36,10 @@ class GenerativeMDP(NamedTuple):
     def of(cls, model: MDP, slots: int) -> "GenerativeMDP":
         return cls(model.sampler, np.zeros(slots, np.int64))
 
+    @property
+    def slots(self) -> Array:
+        return self.scratch_slots
+
     def place(self, state: int, actions: Integers) -> None:
         self.scratch_slots[ROOT] = state
 
@@ -112,6 +116,10 @@ class GenerativeSimulator(NamedTuple):
             scratch_actions=np.zeros(len(candidates), INDEX),
             scratch_seen=source.states.buffer(1),
         )
+
+    @property
+    def slots(self) -> Array:
+        return self.scratch_stepper.state
 
     def place(self, state: object, actions: Integers) -> None:
         """An observation may hide part of the state, so the simulator's own state is taken."""

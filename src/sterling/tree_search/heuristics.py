@@ -17,8 +17,10 @@ from sterling.policies.fixed import Policy
 from sterling.policies.forms import as_policy, is_named
 from sterling.policies.function import FunctionPolicy
 from sterling.spaces import Labels
+from sterling.training.learned import Learned
 from sterling.training.task import Task
 from sterling.tree_search.generative import GenerativeModel
+from sterling.tree_search.learned_heuristics import LearnedProbabilities, LearnedValue, in_one_pass, learned_policy, learned_values
 
 _MAX_CACHED_NUMBERS = 10_000_000
 
@@ -103,10 +105,34 @@ class Heuristic(NamedTuple):
         return model.side() * answer[0]
 
 
-def value_heuristic(task: Task, given: ValueLike | None) -> Heuristic:
+ValueHeuristic: TypeAlias = Heuristic | LearnedValue
+PolicyHeuristic: TypeAlias = Heuristic | LearnedProbabilities
+
+
+def value_and_priors(
+    task: Task, value: ValueLike | None, priors: object
+) -> tuple[ValueHeuristic, PolicyHeuristic]:
+    """Where the two are heads of one network, one forward pass serves both."""
+    values = learned_values(task, value)
+    policy = learned_policy(task, priors, as_priors=True)
+    if values and policy and (both := in_one_pass(task, values, policy)):
+        return both
+    prior = policy.part(task) if policy else _policy_heuristic(task, priors, deterministic=True)
+    return value_heuristic(task, value), prior
+
+
+def rollout_heuristic(task: Task, given: object) -> PolicyHeuristic:
+    """From any form of policy."""
+    policy = learned_policy(task, given, as_priors=False)
+    return policy.part(task) if policy else _policy_heuristic(task, given, deterministic=False)
+
+
+def value_heuristic(task: Task, given: ValueLike | None) -> ValueHeuristic:
     """From a function, a learner, a solution, a dict or an array."""
     if given is None:
         return Heuristic.of(task, None, 1, deterministic=True)
+    if values := learned_values(task, given):
+        return values.part(task)
     value_of = _value_function(task, given)
 
     def value(observation: object, _: Flags) -> float:
@@ -116,6 +142,8 @@ def value_heuristic(task: Task, given: ValueLike | None) -> Heuristic:
 
 
 def _value_function(task: Task, given: ValueLike) -> Callable[..., object]:
+    if isinstance(given, Learned):  # Its values are rewards, even where the problem has costs.
+        return lambda observation: given.task.source.sign * given.value(observation)
     function = getattr(given, "value", given)
     if callable(function):
         return function
@@ -138,7 +166,7 @@ class _PriorFunction(FunctionPolicy):
         return super().interpret(answer, observation)
 
 
-def policy_heuristic(task: Task, given: object, *, deterministic: bool) -> Heuristic:
+def _policy_heuristic(task: Task, given: object, *, deterministic: bool) -> Heuristic:
     """From any form of policy, or a function that returns each action's probability.
 
     `deterministic` says whether a function may be taken to answer alike each time. A table does.

@@ -12,11 +12,12 @@ from sterling.policies.forms import PolicyLike
 from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed
 from sterling.tree_search.generative import GenerativeModel
-from sterling.tree_search.heuristics import ValueLike, policy_heuristic, value_heuristic
+from sterling.tree_search.heuristics import ValueLike, rollout_heuristic, value_and_priors
 from sterling.tree_search.mcts_state import MCTSState
 from sterling.tree_search.planner import Planner, SearchState
 from sterling.tree_search.pomcp import GenerativePOMDP
-from sterling.tree_search.uct import UCT, ForcedTries, ReturnSpread
+from sterling.tree_search.simulation import LeafEvaluation
+from sterling.tree_search.uct import UCT, ForcedTries
 
 _DEFAULT_EXPLORATION = math.sqrt(2)
 
@@ -75,32 +76,24 @@ class MonteCarloSearch(Planner):
             yield from if_changed(self, "rollout", because=because, fix=fix, refused=False)
 
     def start(self, task: Task, model: GenerativeModel, rng: Generator) -> SearchState:
-        uct = self._uct(task, flat=True, exploration=0.0, priors=None)
-        return MCTSState(self, uct, model, len(task.actions), 1, rng)
+        uct = UCT.of(0.0, task.discount, self.search_depth(task))._replace(flat=True)
+        return MCTSState(self, uct, self._leaves(task, None), model, len(task.actions), 1, rng)
 
-    def _uct(self, task: Task, flat: bool, exploration: float, priors: object) -> UCT:
-        depth = self.search_depth(task)
+    def _leaves(self, task: Task, priors: object) -> LeafEvaluation:
         if self.rollout_steps is not None:
             rollout_steps = int(self.rollout_steps)
         elif self.value is not None and self.rollout is None:
             rollout_steps = 0
         else:
-            rollout_steps = depth
-        return UCT(
-            flat=flat,
-            bellman_backups=not flat and not task.source.is_game,
-            exploration=float(exploration),
-            forced=ForcedTries(),
+            rollout_steps = self.search_depth(task)
+        value, prior = value_and_priors(task, self.value, priors)
+        return LeafEvaluation(
             discount=task.discount,
-            depth=depth,
             rollout_steps=rollout_steps,
-            rollout=policy_heuristic(task, self.rollout, deterministic=False),
-            value=value_heuristic(task, self.value),
-            priors=policy_heuristic(task, priors, deterministic=True),
-            returns=ReturnSpread.empty(),
+            rollout=rollout_heuristic(task, self.rollout),
+            value=value,
+            priors=prior,
             cut_off=np.zeros(1, bool),
-            path=np.zeros((depth, 2), np.int64),
-            path_rewards=np.zeros((depth, 2)),
         )
 
 
@@ -131,8 +124,9 @@ class MCTS(MonteCarloSearch):
         The constant c of UCT. It is in units of the returns' spread, so the scale of the rewards
         does not matter. By default it is √2, and actions that look bad are also tried now and
         then, in case they have a rare prize. They are not if c or `priors` is given, or in a POMDP.
-    priors : policy or function, optional
-        A policy, or a function of the observation that returns each action's probability.
+    priors : policy, learner or function, optional
+        A policy, or a function of the observation that returns each action's probability. An
+        `AlphaZero` learner gives the probabilities of its network, and not its greedy policy.
     max_nodes : int
         A tree that needs more nodes than this is an error.
     """
@@ -160,9 +154,14 @@ class MCTS(MonteCarloSearch):
 
     def start(self, task: Task, model: GenerativeModel, rng: Generator) -> SearchState:
         c = _DEFAULT_EXPLORATION if self.exploration is None else self.exploration
-        uct = self._uct(task, flat=False, exploration=c, priors=self.priors)
+        leaves = self._leaves(task, self.priors)
+        uct = UCT.of(c, task.discount, self.search_depth(task))._replace(
+            bellman_backups=not task.source.is_game,
+            has_priors=leaves.priors.given,
+            trusts_leaves=leaves.value.given and not leaves.rollout_steps,
+        )
         # A history's value rises with the depth searched under it, which forced tries take away.
         if self.exploration is None and not isinstance(model, GenerativePOMDP):
             forced = _FORCED_IN_A_GAME if task.source.is_game else _FORCED_WITH_ONE_PLAYER
             uct = uct._replace(forced=forced)
-        return MCTSState(self, uct, model, len(task.actions), int(self.max_nodes), rng)
+        return MCTSState(self, uct, leaves, model, len(task.actions), int(self.max_nodes), rng)

@@ -16,7 +16,8 @@ from sterling.tree_search.planner import (
     SearchResult,
 )
 from sterling.tree_search.tree import ACTION, NONE, TRIES, Line, Q, SearchTree, outcome_capacity
-from sterling.tree_search.uct import UCT, run_simulations
+from sterling.tree_search.uct import UCT
+from sterling.tree_search.simulation import LeafEvaluation, run_simulations
 
 _MAX_MOVES_BETWEEN_SEARCHES = 8
 """Ours. The next root is looked for down to this depth under the last one."""
@@ -36,6 +37,7 @@ class MCTSState:
         self,
         planner: Planner,
         uct: UCT,
+        leaves: LeafEvaluation,
         model: GenerativeModel,
         action_count: int,
         max_nodes: int,
@@ -43,6 +45,7 @@ class MCTSState:
     ) -> None:
         self._planner = planner
         self._uct = uct
+        self._leaves = leaves
         self._model = model
         self._action_count = action_count
         self._max_nodes = max_nodes
@@ -94,8 +97,8 @@ class MCTSState:
         nodes = int(min(wanted, self._max_nodes, _MAX_INITIAL_EDGES // self._action_count)) + 2
         outcomes = outcome_capacity(nodes, self._new_outcomes)
         self._use(SearchTree.empty(nodes, nodes * self._action_count, outcomes))
-        self._uct.returns.stats[:] = 0
-        self._uct.cut_off[0] = False
+        self._uct.forget_returns(0)
+        self._leaves.cut_off[0] = False
         self._root = NONE
 
     def _use(self, tree: SearchTree) -> None:
@@ -103,6 +106,7 @@ class MCTSState:
         self._run = bind(
             run_simulations,
             self._uct,
+            self._leaves,
             tree,
             self._model,
             self._root_depth,
@@ -132,7 +136,7 @@ class MCTSState:
         if uct.flat or isinstance(self._model, GenerativeEnv):
             return False
         # What was cut off at the old depth would mislead a search that looks further.
-        return not uct.cut_off[0] or uct.discount**uct.depth < 1.1 * NEGLIGIBLE_DISCOUNT
+        return not self._leaves.cut_off[0] or uct.discount**uct.depth < 1.1 * NEGLIGIBLE_DISCOUNT
 
     def _make_room(self) -> int:
         """Enlarge the tree if it is nearly full, and return how many simulations surely fit."""

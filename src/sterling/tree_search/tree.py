@@ -40,6 +40,14 @@ class Line(NamedTuple):
 
 
 @part
+def total_weight(weights: Floats, actions: Integers) -> float:
+    total = 0.0
+    for action in actions:
+        total += weights[action]
+    return total
+
+
+@part
 class SearchTree(NamedTuple):
     used: Integers
     """How many nodes, edges and outcomes there are."""
@@ -98,6 +106,21 @@ class SearchTree(NamedTuple):
             for column in range(5):
                 self.edges[first + i, column] = 0
         return node
+
+    def set_priors(self, node: int, weights: Floats) -> None:
+        """Make the node's priors proportional to `weights[action]`, or equal if those are all 0."""
+        first = self.nodes[node, FIRST_EDGE]
+        count = self.nodes[node, EDGE_COUNT]
+        actions = self.links[first : first + count, ACTION]
+        total = total_weight(weights, actions)
+        for i in range(count):
+            self.edges[first + i, PRIOR] = weights[actions[i]] / total if total else 1 / count
+
+    def clear(self) -> None:
+        for i in range(len(self.used)):
+            self.used[i] = 0
+        for slot in range(len(self.table)):
+            self.table[slot] = NONE
 
     def swap_actions(self, edge: int, other: int) -> None:
         """Exchange the actions of two edges that have not been tried."""

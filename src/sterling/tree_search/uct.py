@@ -1,4 +1,7 @@
-"""One simulation of Monte Carlo tree search: selection, expansion, rollout and backup."""
+"""The part of a simulation that is within the tree: selection, expansion and backup.
+
+Several searches can share one tree. Search i starts from the model's slot `ROOT + i`.
+"""
 
 import math
 from typing import NamedTuple
@@ -10,11 +13,11 @@ from sterling.arrays import Flags, Floats, Integers
 from sterling.compiled import kernel, part
 from sterling.errors import SterlingError
 from sterling.tree_search.generative import ROOT, GenerativeModel
-from sterling.tree_search.heuristics import Heuristic
 from sterling.tree_search.tree import (
     ACTION,
     BONUS,
     CHILD,
+    DEPTH,
     EDGE_COUNT,
     FIRST_EDGE,
     NONE,
@@ -40,10 +43,6 @@ class ReturnSpread(NamedTuple):
 
     stats: Floats
     """Their count, mean, sum of squared deviations, least and most."""
-
-    @classmethod
-    def empty(cls) -> "ReturnSpread":
-        return cls(np.zeros(5))
 
     def add(self, G: float) -> None:
         """Welford's update."""
@@ -88,52 +87,90 @@ class ForcedTries(NamedTuple):
         return tries * tries * count < (self.root_rate if is_root else self.rate) * visits
 
 
+class Descent(NamedTuple):
+    """How far a simulation went within the tree."""
+
+    steps: int
+    leaf: int
+    """The node that it added, or `NONE`."""
+    ended: bool
+    """Whether the episode ended, so that nothing is left to evaluate."""
+
+
 @part
 class UCT(NamedTuple):
     flat: bool
     """True for simple Monte Carlo search, whose tree is the root alone."""
     bellman_backups: bool
     """With one player, values are backed up by Bellman's equation. In a game, means do better."""
+    has_priors: bool
+    trusts_leaves: bool
+    """Whether leaves are valued by a function alone, and so have none of the luck of a rollout."""
     exploration: float
     forced: ForcedTries
     discount: float
     depth: int
-    rollout_steps: int
-    rollout: Heuristic
-    value: Heuristic
-    priors: Heuristic
-    returns: ReturnSpread
-    cut_off: Flags
-    """One item: whether any simulation came to the depth limit before its episode ended."""
+    return_stats: Floats
+    """For each search, the numbers of a `ReturnSpread`."""
     path: Integers
-    """At each step of a simulation within the tree: the node and the edge."""
+    """For each search, at each step of its latest descent: the node and the edge."""
     path_rewards: Floats
     """At each of those steps: the reward, and the side that chose."""
 
-    def simulate(
-        self, tree: SearchTree, model: GenerativeModel, root: int, root_depth: int, rng: Generator
-    ) -> None:
-        """Select down the tree, add one node, roll out from it, and back the return up."""
-        model.restore(ROOT, rng)
-        c = self.exploration * self.returns.spread()
+    @classmethod
+    def of(cls, exploration: float, discount: float, depth: int, searches: int = 1) -> "UCT":
+        """Plain UCT, which backs up means."""
+        return cls(
+            flat=False,
+            bellman_backups=False,
+            has_priors=False,
+            trusts_leaves=False,
+            exploration=float(exploration),
+            forced=ForcedTries(),
+            discount=discount,
+            depth=depth,
+            return_stats=np.zeros((searches, 5)),
+            path=np.zeros((searches, depth, 2), np.int64),
+            path_rewards=np.zeros((searches, depth, 2)),
+        )
+
+    def forget_returns(self, search: int) -> None:
+        for i in range(self.return_stats.shape[1]):
+            self.return_stats[search, i] = 0
+
+    def descend(
+        self,
+        tree: SearchTree,
+        model: GenerativeModel,
+        search: int,
+        root: int,
+        first_edge: int,
+        rng: Generator,
+    ) -> Descent:
+        """Select down the tree and add one node. The model is left in the state that was reached.
+
+        `first_edge` is the root's edge to take, or `NONE` to select it as any other.
+        """
+        model.restore(ROOT + search, rng)
+        c = self.exploration * ReturnSpread(self.return_stats[search]).spread()
+        root_depth = tree.nodes[root, DEPTH]
         node = root
-        leaf = NONE
         steps = 0
-        G = 0.0
         while True:
-            edge = self.select(tree, node, c, steps == 0, rng)
+            if steps == 0 and first_edge != NONE:
+                edge = first_edge
+            else:
+                edge = self.select(tree, node, c, steps == 0, rng)
+            tree.nodes[node, VISITS] += 1
             side = model.side()
             reward, ended = model.step(tree.links[edge, ACTION], rng)
-            self.path[steps, _NODE] = node
-            self.path[steps, _EDGE] = edge
-            self.path_rewards[steps, _REWARD] = reward
-            self.path_rewards[steps, _SIDE] = side
+            self.path[search, steps, _NODE] = node
+            self.path[search, steps, _EDGE] = edge
+            self.path_rewards[search, steps, _REWARD] = reward
+            self.path_rewards[search, steps, _SIDE] = side
             steps += 1
-            if ended:
-                break
-            if steps == self.depth or self.flat:
-                G = self.roll_out(model, self.depth - steps, rng)
-                break
+            if ended or steps == self.depth or self.flat:
+                return Descent(steps, NONE, ended)
 
             # The edge's latest child is most often the right one, which saves a look in the table.
             key = model.key()
@@ -144,19 +181,15 @@ class UCT(NamedTuple):
                 node = tree.table[slot]
                 tree.links[edge, CHILD] = node
                 if node == NONE:
-                    leaf = self.expand(tree, model, slot, key, depth)
-                    G = self.roll_out(model, self.depth - steps, rng)
-                    tree.values[leaf] = G
-                    break
-        self.back_up(tree, steps, leaf, G)
+                    leaf = tree.add(slot, key, depth, model.choices().actions)
+                    return Descent(steps, leaf, False)
 
     def select(self, tree: SearchTree, node: int, c: float, is_root: bool, rng: Generator) -> int:
         """An action that is untried or due, or else the largest Q + c √(ln N(s) / N(s, a))."""
         first = tree.nodes[node, FIRST_EDGE]
         count = tree.nodes[node, EDGE_COUNT]
         visits = tree.nodes[node, VISITS]
-        tree.nodes[node, VISITS] += 1
-        if self.priors.given:
+        if self.has_priors:
             return first + _puct(tree.edges[first : first + count], c * math.sqrt(visits + 1))
         if visits < count:
             # One step of a Fisher-Yates shuffle puts a random untried action next in line.
@@ -179,55 +212,15 @@ class UCT(NamedTuple):
                 best_edge = edge
         return best_edge
 
-    def expand(
-        self, tree: SearchTree, model: GenerativeModel, slot: int, key: int, depth: int
-    ) -> int:
-        """Add a node for the model's current state."""
-        actions = model.choices().actions
-        node = tree.add(slot, key, depth, actions)
-        if self.priors.given:
-            priors = self.priors.at(model, actions)[0]
-            total = _total(priors, actions)
-            first = tree.nodes[node, FIRST_EDGE]
-            for i, action in enumerate(actions):
-                tree.edges[first + i, PRIOR] = priors[action] / total if total else 1 / len(actions)
-        return node
-
-    def roll_out(self, model: GenerativeModel, steps_left: int, rng: Generator) -> float:
-        """The first player's return from the current state, ending in the value function's."""
-        G = 0.0
-        weight = 1.0
-        for _ in range(min(steps_left, self.rollout_steps)):
-            reward, ended = model.step(self.rollout_action(model, rng), rng)
-            G += weight * reward
-            weight *= self.discount
-            if ended:
-                return G
-        if steps_left <= self.rollout_steps:
-            self.cut_off[0] = True
-        return G + weight * self.value.leaf_value(model)
-
-    def rollout_action(self, model: GenerativeModel, rng: Generator) -> int:
-        """A draw from the rollout policy, or a uniform one where that gives no available action."""
-        actions = model.choices().actions
-        draw = rng.random()
-        chosen = actions[int(draw * len(actions))]
-        if self.rollout.given:
-            probabilities = self.rollout.at(model, actions)[0]
-            draw *= _total(probabilities, actions)
-            for action in actions:
-                if draw >= 0 and probabilities[action] > 0:
-                    chosen = action
-                    draw -= probabilities[action]
-        return chosen
-
-    def back_up(self, tree: SearchTree, steps: int, leaf: int, G: float) -> None:
+    def back_up(self, tree: SearchTree, search: int, steps: int, leaf: int, G: float) -> None:
         """Update the path from its end. `G` is the return from there, and `leaf` its node."""
+        if leaf != NONE:
+            tree.values[leaf] = G
         child = leaf
         for step in range(steps - 1, -1, -1):
-            node = self.path[step, _NODE]
-            edge = self.path[step, _EDGE]
-            reward = self.path_rewards[step, _REWARD]
+            node = self.path[search, step, _NODE]
+            edge = self.path[search, step, _EDGE]
+            reward = self.path_rewards[search, step, _REWARD]
             next_value = G
             G = reward + self.discount * G
             stats = tree.edges[edge]
@@ -242,8 +235,9 @@ class UCT(NamedTuple):
                 self.update_value(tree, node, edge)
                 child = node
             else:
-                stats[Q] += (self.path_rewards[step, _SIDE] * G - stats[Q]) / stats[TRIES]
-        self.returns.add(G)
+                side = self.path_rewards[search, step, _SIDE]
+                stats[Q] += (side * G - stats[Q]) / stats[TRIES]
+        ReturnSpread(self.return_stats[search]).add(G)
 
     def update_value(self, tree: SearchTree, node: int, edge: int) -> None:
         """V(s) moves from the mean of the tries' Q to the largest Q, as the visits grow.
@@ -263,21 +257,13 @@ class UCT(NamedTuple):
             mean += stats[TRIES] * stats[Q] / visits
             if stats[TRIES]:
                 best = max(best, stats[Q])
-        if self.rollout_steps or not self.value.given:
+        if not self.trusts_leaves:
             halfway = _VISITS_TO_TRUST_MAX * count
             tree.values[node] = mean + (best - mean) * visits / (visits + halfway)
         elif visits >= count:
             tree.values[node] = best
         else:
             tree.values[node] = max(best, tree.values[node])
-
-
-@part
-def _total(probabilities: Floats, actions: Integers) -> float:
-    total = 0.0
-    for action in actions:
-        total += probabilities[action]
-    return total
 
 
 @part
@@ -300,26 +286,3 @@ def _puct(edges: Floats, weight: float) -> int:
             best_score = score
             best = i
     return best
-
-
-@kernel
-def run_simulations(
-    uct: UCT,
-    tree: SearchTree,
-    model: GenerativeModel,
-    root_depth: Integers,
-    count: Integers,
-    rng: Generator,
-    spare_rng: Generator,
-) -> int:
-    """Returns the root's node. The two numbers come in arrays, to be changed between calls.
-
-    The clock decides how many calls there are, so what happens once a call draws from `spare_rng`.
-    """
-    model.restore(ROOT, spare_rng)
-    slot = tree.slot(model.key(), root_depth[0])
-    if tree.table[slot] == NONE:
-        uct.expand(tree, model, slot, model.key(), root_depth[0])
-    for _ in range(count[0]):
-        uct.simulate(tree, model, tree.table[slot], root_depth[0], rng)
-    return tree.table[slot]

@@ -323,8 +323,8 @@ def _mean(row: Floats, width: int) -> float:
     return total / width
 
 
-def plain_weights(network: BatchedNetwork) -> Floats:
-    """The weights of a network with the same values, but with no unit, dueling or groups."""
+def plain_weights(network: BatchedNetwork) -> tuple[Floats, Floats]:
+    """The body and the head of a network with the same values, but no unit, dueling or groups."""
     head = network.scratch_head * network.unit[0]
     if network.dueling:
         advantages, value = head[:, :-1], head[:, -1:]
@@ -332,7 +332,7 @@ def plain_weights(network: BatchedNetwork) -> Floats:
     if network.outputs_per_action > 1:
         head = head.reshape(len(head), -1, network.outputs_per_action).mean(axis=2)
     body = network.optimizer.weights[: -network.scratch_head.size]
-    return np.concatenate([body, head.ravel()], dtype=np.float32)
+    return body, head
 
 
 @part

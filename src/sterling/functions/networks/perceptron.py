@@ -135,6 +135,21 @@ class Layers(NamedTuple):
                 row[i] = weights[INDEX(i * fan_out + unit)]
 
 
+@quick
+def _affine(inputs: Floats, matrix: Floats, out: Floats) -> None:
+    """One row through a layer. BLAS would copy the matrix first, and read the rows of idle units."""
+    width = len(out)
+    bias = matrix[len(inputs) * width :][:width]
+    for unit in range(width):
+        out[unit] = bias[unit]
+    for i in range(len(inputs)):
+        x = inputs[i]
+        if x != 0:
+            row = matrix[i * width :][:width]
+            for unit in range(width):
+                out[unit] += x * row[unit]
+
+
 @routine
 def _forward(net: Layers, rows: float) -> None:
     last_layer = len(net.sizes) - 2
@@ -146,8 +161,11 @@ def _forward(net: Layers, rows: float) -> None:
             above = net.rows(net.scratch_units, layer + 1, first, count)
             weights = net.matrix(net.weights, layer, AS_IS)
             bias = net.bias(net.weights, layer)
-            multiply(net.sgemm, (count, 1, fan_out), (net.ones, 1, AS_IS), bias, 0.0, above)
-            multiply(net.sgemm, (count, fan_in, fan_out), below, weights, 1.0, above)
+            if count == 1:
+                _affine(below[0], weights[0], above[0])
+            else:
+                multiply(net.sgemm, (count, 1, fan_out), (net.ones, 1, AS_IS), bias, 0.0, above)
+                multiply(net.sgemm, (count, fan_in, fan_out), below, weights, 1.0, above)
             if layer == last_layer:
                 break
             units = above[0]
