@@ -1,6 +1,10 @@
 """The entries of Gymnasium's Dict and Tuple spaces, however they nest."""
 
+import functools
+import operator
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from sterling.errors import SterlingError
 
@@ -16,6 +20,15 @@ class Entry(NamedTuple):
     @property
     def name(self) -> str:
         return "".join(f"[{key!r}]" for key in self.path)
+
+    def is_in_range(self, whole: Any) -> bool:
+        """Whether this Discrete or MultiDiscrete entry of a `whole` value is one of its values."""
+        space: Any = self.space
+        value = functools.reduce(operator.getitem, self.path, whole)
+        if not hasattr(space, "nvec"):
+            return bool(0 <= int(value) - space.start < space.n)
+        digits = np.ravel(value) - space.start.ravel()
+        return bool(((digits >= 0) & (digits < space.nvec.ravel())).all())
 
 
 def entries_of(space: "gymnasium.Space[Any]", path: tuple[object, ...] = ()) -> list[Entry]:

@@ -141,6 +141,9 @@ class Vector:
         self.space: Any = space
         self.size = spaces.flatdim(space)
         self._spaces = spaces  # Importing it at each call would slow every step of an env.
+        one_hot = spaces.Discrete | spaces.MultiDiscrete
+        self._one_hot = [entry for entry in entries_of(space) if isinstance(entry.space, one_hot)]
+        """Gymnasium flattens an integer that is outside these as if it were another one."""
 
     def __repr__(self) -> str:
         return repr(self.space)
@@ -154,7 +157,8 @@ class Vector:
     def encode(self, value: object, kind: str) -> Floats:
         try:
             flat = np.asarray(self._spaces.flatten(self.space, value), np.float64)
-            if flat.shape == (self.size,) and np.isfinite(flat).all():
+            in_range = not self._one_hot or all(one.is_in_range(value) for one in self._one_hot)
+            if in_range and flat.shape == (self.size,) and np.isfinite(flat).all():
                 return flat
         except (LookupError, TypeError, ValueError):
             pass
