@@ -5,6 +5,7 @@ import pytest
 from gymnasium import spaces
 
 import sterling as sl
+from tests.envs import Scripted
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 
@@ -23,3 +24,18 @@ def test_an_integer_outside_its_entry_is_not_taken_for_another(wrong):
     learner.act(right)
     with pytest.raises(sl.SterlingError, match="not a finite value"):
         learner.observe(0, right | wrong, False, False)
+
+
+def showing(entry, keys):
+    space = spaces.Dict([(key, entry) for key in keys], seed=0)
+    return Scripted(lambda env, action: (space.sample(), 1, True, False, {}), space.sample(), space)
+
+
+@pytest.mark.parametrize("entry", [PAIR, spaces.Discrete(2)])
+@pytest.mark.parametrize("keys", ["ba", "ac"])
+def test_a_policy_refuses_an_env_whose_entries_it_would_mistake(entry, keys):
+    agent = sl.QLearning(function=sl.Network(2) if entry is PAIR else None)
+    policy = sl.train(agent, showing(entry, "ab"), steps=1, seed=0).policy
+    assert sl.evaluate(policy, showing(entry, "ab"), episodes=2, seed=0).value == 1
+    with pytest.raises(sl.SterlingError, match="same keys in the same order"):
+        sl.evaluate(policy, showing(entry, keys), episodes=2, seed=0)

@@ -21,6 +21,7 @@ from sterling.simulators.env import EnvSource
 from sterling.simulators.source import Source
 from sterling.solvers.pomdp.policy import BeliefPolicy
 from sterling.spaces import Labels, Parts
+from sterling.spaces.nesting import check_same_keys
 from sterling.tree_search.planner import Planner
 from sterling.tree_search.searcher import Searcher
 
@@ -70,6 +71,9 @@ def policy_on_source(
         source.split_actions()
     if not isinstance(given, Planner | Searcher):
         policy = as_policy(given, source.states, source.actions, in_order=True)
+        if isinstance(policy, Policy | LearnedPolicy):
+            check_same_keys("observations", policy.states, source.states)
+            check_same_keys("actions", policy.actions, source.actions)
         return _numbered_as_in(policy, source)
     if isinstance(source, EnvSource):
         source.env.reset(seed=seed)
