@@ -31,6 +31,7 @@ from sterling.policies.portable.npz_file import write_npz
 from sterling.policies.provenance import Provenance
 from sterling.spaces import Labels, Parts, Space
 from sterling.spaces.boxes import IntegerVector
+from sterling.spaces.nesting import unstacked
 from sterling.spaces.tuples import IntegerTuples
 
 
@@ -186,7 +187,7 @@ class LearnedPolicy(VectorizedPolicy):
         Parameters
         ----------
         observations : array_like
-            The observations, one after another.
+            The observations, one after another, or as a vector env gives them.
         masks : array_like, optional
             A row for each observation, with 1 for each action that is available.
 
@@ -196,6 +197,7 @@ class LearnedPolicy(VectorizedPolicy):
             The actions.
         """
         check_maskable("masks", masks, self.actions)
+        observations = unstacked(observations, self.states)
         states = self.states.encode_all(observations, "observation")
         allowed = self._allowed_in_each(observations, masks, len(states))
         with self.snapshot:

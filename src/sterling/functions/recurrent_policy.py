@@ -14,6 +14,7 @@ from sterling.functions.learned_policy import LearnedPolicy, check_maskable
 from sterling.functions.networks.gru import GRU
 from sterling.functions.snapshots import NetworkSnapshot
 from sterling.policies.base import cannot_carry_memory
+from sterling.spaces.nesting import unstacked
 
 
 class RecurrentPolicy(LearnedPolicy):
@@ -105,6 +106,7 @@ class RecurrentPolicy(LearnedPolicy):
             The actions.
         """
         check_maskable("masks", masks, self.actions)
+        observations = unstacked(observations, self.states)
         states = self.states.encode_all(observations, "observation")
         shape = len(states), self.snapshot.memory_size
         if not (

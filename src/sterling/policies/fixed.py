@@ -19,6 +19,7 @@ from sterling.policies.provenance import Provenance, with_provenance
 from sterling.spaces import Labels, Parts, Product, Space
 from sterling.spaces.alignment import aligned, is_frame, is_series
 from sterling.spaces.masks import mask_in
+from sterling.spaces.nesting import unstacked
 from sterling.spaces.part_masks import allowed_options, joint_mask
 from sterling.text import listing, plural, summary
 
@@ -161,6 +162,7 @@ class Policy(Tabular, BasePolicy):
 
     def batch(self, observations: Any, masks: ArrayLike | None = None) -> Array:
         """An array with an action for each of the `observations`, within its row of `masks`."""
+        observations = unstacked(observations, self.states)
         count = len(checks.sequence("The states", observations))
         allowed = allowed_in_each(observations, masks, self.actions, count)
         if allowed is not None:
