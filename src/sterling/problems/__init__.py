@@ -20,6 +20,7 @@ from sterling.problems.games import connect_four, tic_tac_toe
 from sterling.problems.gridworlds import gridworld, gridworld_4x4, gridworld_5x5
 from sterling.problems.naming import catalog_name
 from sterling.problems.operations import access_control, inventory, machine_replacement
+from sterling.problems.othello import othello
 from sterling.problems.prediction import (
     baird,
     baird_features,
@@ -63,6 +64,7 @@ __all__ = [
     "lost_sales",
     "machine_replacement",
     "maximization_bias",
+    "othello",
     "perishable",
     "racetrack",
     "random_walk",
@@ -120,6 +122,7 @@ CATALOG: dict[str, Callable[..., MDP]] = {
 SIMULATED: dict[str, Callable[..., CatalogProblem]] = {
     "blocking-maze": blocking_maze,
     "connect-four": connect_four,
+    "othello": othello,
     "shortcut-maze": shortcut_maze,
     "testbed": testbed,
     "tic-tac-toe": tic_tac_toe,

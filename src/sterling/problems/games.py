@@ -7,11 +7,14 @@ from numpy.random import Generator
 
 from sterling.arrays import Flags, Floats, Integers, frozen
 from sterling.compiled import part
+from sterling.simulators.boards import grid
 from sterling.simulators.env import EnvId
-from sterling.simulators.games import Game
+from sterling.simulators.games import Game, Position
 
 _TURN = 2
 """Where a state says who is to move. Before it are the bitboards of players 0 and 1."""
+
+_LEGEND = "Player 0 is X, and player 1 is O."
 
 _FULL_GRID = 0o777
 _LINES = (0o7, 0o70, 0o700, 0o111, 0o222, 0o444, 0o421, 0o124)
@@ -59,6 +62,13 @@ class TicTacToe(NamedTuple):
             out[cell] = cross + 2 * nought
 
 
+def _tic_tac_toe_board(position: Position) -> str:
+    legal = position.legal
+    seen = position.observation
+    marks = [str(cell) if cell in legal else ".XO"[seen[cell]] for cell in range(9)]
+    return f"{grid([marks[:3], marks[3:6], marks[6:]])}\n{_LEGEND}"
+
+
 def tic_tac_toe() -> Game:
     """Three in a row. Moves are the cells 0 to 8, by rows. A cell is seen as 0, 1 (X) or 2 (O).
 
@@ -77,6 +87,8 @@ def tic_tac_toe() -> Game:
     lines = np.array(_LINES)
     bitboards = np.arange(_FULL_GRID + 1)
     wins = ((bitboards[:, None] & lines) == lines).any(axis=1)
+    cells = np.arange(9).reshape(3, 3)
+    images = [np.rot90(side, turns) for side in (cells, cells.T) for turns in range(4)]
     return Game(
         TicTacToe(frozen(wins)),
         MultiDiscrete([3] * 9),
@@ -84,6 +96,8 @@ def tic_tac_toe() -> Game:
         state_size=3,
         name="tic-tac-toe",
         origin=EnvId("tic-tac-toe", {}),
+        symmetries=[(image, image) for image in images[1:]],
+        board=_tic_tac_toe_board,
     )
 
 
@@ -137,6 +151,12 @@ class ConnectFour(NamedTuple):
             out[cell] = ((own >> bit) & 1) - ((other >> bit) & 1)
 
 
+def _connect_four_board(position: Position) -> str:
+    pieces = position.observation * (1 - 2 * position.player)
+    rows = [[{1: "X", -1: "O", 0: "."}[piece] for piece in row] for row in pieces]
+    return f"{grid([*rows, range(7)])}\n{_LEGEND}"
+
+
 def connect_four() -> Game:
     """Four in a row. Moves are the columns 0 to 6. The mover's pieces are 1, and others -1.
 
@@ -159,4 +179,6 @@ def connect_four() -> Game:
         state_size=3,
         name="connect-four",
         origin=EnvId("connect-four", {}),
+        symmetries=[(np.arange(42).reshape(6, 7)[:, ::-1], np.arange(7)[::-1])],
+        board=_connect_four_board,
     )

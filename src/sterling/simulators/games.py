@@ -1,17 +1,25 @@
 """Games of two players in which one wins what the other loses, and their positions."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sterling import checks
 from sterling.arrays import Flags
 from sterling.errors import SterlingError
+from sterling.simulators.boards import default_board
 from sterling.simulators.dynamics import DynamicsSource, Simulator
 from sterling.simulators.protocols import HasPlayer
-from sterling.text import listing, summary
+from sterling.spaces import Labels
+from sterling.text import listing, printable, summary
+
+Symmetry: TypeAlias = tuple[tuple[int, ...], tuple[int, ...]]
+"""A permutation of an observation's numbers, and one of the actions' positions."""
+
+_LISTED_MOVES = 40
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,13 @@ class Game(Simulator):
         It is 1 by default.
     name : str
         What summaries and errors call it.
+    symmetries : list of (cells, moves), optional
+        Each is a pair of permutations, which are arrays of any shape.
+        `observation.ravel()[cells]` is an equally good position. Its move at position i of the
+        action space stands for the original move at position `moves[i]`. The identity is implied.
+    board : function, optional
+        `board(position)` returns the text that shows a `Position`. By default a 2-D observation
+        is drawn as a grid, and any other is shown as it is.
 
     Examples
     --------
@@ -38,11 +53,24 @@ class Game(Simulator):
 
     discount: float = 1.0
     name: str = "the game"
+    symmetries: Sequence[tuple[ArrayLike, ArrayLike]] = field(default=(), repr=False)
+    board: "Callable[[Position], str] | None" = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not isinstance(self.dynamics, HasPlayer):
             raise SterlingError("A game's dynamics need player(state), which returns 0 or 1.")
+        if self.board is not None and not callable(self.board):
+            raise SterlingError(
+                f"board must be a function from a position to text, not {self.board!r:.80}."
+            )
+        # As tuples, they cannot change, and games can be compared.
+        object.__setattr__(self, "symmetries", self._permutations)
+
+    @property
+    def _permutations(self) -> tuple[Symmetry, ...]:
+        given = checks.sequence("symmetries", self.symmetries)
+        return tuple(_symmetry(f"symmetries[{i}]", pair) for i, pair in enumerate(given))
 
     def after(self, moves: Iterable[object] = (), seed: int | None = None) -> "Position":
         """The position that some moves lead to from the start.
@@ -71,9 +99,30 @@ class Game(Simulator):
         return position
 
 
+def _symmetry(name: str, pair: object) -> Symmetry:
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise SterlingError(
+            f"{name} must be a pair (cells, moves), not {pair!r:.80}. Even one symmetry goes in a "
+            "list, as in [(cells, moves)]."
+        )
+    cells, moves = pair
+    return _permutation(f"The cells of {name}", cells), _permutation(f"The moves of {name}", moves)
+
+
+def _permutation(name: str, given: object) -> tuple[int, ...]:
+    order = checks.floats(name, given).ravel()
+    missing = np.setdiff1d(np.arange(len(order)), order)
+    if len(missing):
+        raise SterlingError(
+            f"{name} must be a permutation, which holds each of 0 to {len(order) - 1} once. "
+            f"{missing[0]} is missing."
+        )
+    return tuple(map(int, order))
+
+
 @dataclass(eq=False, repr=False)
 class Position:
-    """A game under way, as `Game.after` returns it.
+    """A game under way, as `Game.after` returns it. It prints as a board.
 
     Attributes
     ----------
@@ -93,6 +142,8 @@ class Position:
         The moves that may be played now.
     mask : array of bool
         Whether each move of the action space is legal.
+    board : str
+        The position as the game draws it.
     """
 
     game: Game
@@ -167,6 +218,23 @@ class Position:
     def legal(self) -> list[Any]:
         return list(map(self.source.actions.decode, np.flatnonzero(self.mask)))
 
+    @property
+    def board(self) -> str:
+        if self.game.board is None:
+            actions = self.source.actions
+            labels = actions if isinstance(actions, Labels) else Labels(())
+            text = default_board(self.observation, labels, self.legal)
+        else:
+            text = self.game.board(self)
+        if not isinstance(text, str):
+            raise SterlingError(f"board(position) must return text, not {text!r:.80}.")
+        return "\n".join(map(printable, text.splitlines()))
+
     def __repr__(self) -> str:
-        turn = {"score": self.score} if self.over else {"to move": f"player {self.player}"}
-        return summary(f"Position of {self.game.name}", {"moves": self.moves} | turn)
+        facts: dict[str, object] = {"moves": self.moves}
+        if self.over:
+            facts["score"] = self.score
+        else:
+            facts["to move"] = f"player {self.player}"
+            facts["legal"] = listing(self.legal, _LISTED_MOVES)
+        return f"{summary(f'Position of {self.game.name}', facts)}\n\n{self.board}"
