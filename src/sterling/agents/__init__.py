@@ -33,6 +33,7 @@ from sterling.agents.prediction.gradient_td import GradientQ, GradientTD
 from sterling.agents.prediction.lstd import LSTD
 from sterling.agents.prediction.monte_carlo import MonteCarlo
 from sterling.agents.prediction.td import TD
+from sterling.agents.self_play.alpha_zero import AlphaZero
 from sterling.training.agent import Agent
 
 AGENTS: dict[str, type[Agent]] = {
@@ -61,6 +62,7 @@ AGENTS: dict[str, type[Agent]] = {
     "dyna": Dyna,
     "prioritized-sweeping": PrioritizedSweeping,
     "dyna-2": Dyna2,
+    "alpha-zero": AlphaZero,
     "r-max": RMax,
     "posterior-sampling": PosteriorSampling,
     "epsilon-greedy": EpsilonGreedy,

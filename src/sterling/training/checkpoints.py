@@ -46,7 +46,10 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 _PER_ENV = (
     "steps.",
     "running_",
-    *(f"{_AGENT}.rule.{field}." for field in ("rollout", "policy.network.memory", "v.memory")),
+    *(
+        f"{_AGENT}.rule.{field}."
+        for field in ("games", "rollout", "policy.network.memory", "v.memory")
+    ),
 )
 """The arrays that are dropped when a learner goes on with another number of envs."""
 

@@ -7,10 +7,9 @@ import numpy as np
 
 from sterling.arrays import Flags, Floats
 from sterling.errors import SterlingError
-from sterling.functions.encoding import OneHot
 from sterling.functions.learned_policy import LearnedPolicy, action_probabilities
 from sterling.functions.recurrent_policy import RecurrentPolicy
-from sterling.functions.snapshots import LinearSnapshot, Snapshot
+from sterling.functions.snapshots import Snapshot
 from sterling.policies.base import BasePolicy
 from sterling.policies.distributions import ActorDistribution, Argmax
 from sterling.policies.fixed import Policy, allowed_in

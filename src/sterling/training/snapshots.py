@@ -27,7 +27,9 @@ class SomeOutputs(NamedTuple):
     factor: float = 1.0
 
 
-LearnedFunction: TypeAlias = Values | NetworkValues | Offline | BatchedNetwork | SomeOutputs | Floats
+LearnedFunction: TypeAlias = (
+    Values | NetworkValues | Offline | BatchedNetwork | SomeOutputs | Floats
+)
 """A function that a task made, or a table of values: (S, A) for actions, or (S,) for states."""
 
 

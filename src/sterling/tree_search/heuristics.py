@@ -20,7 +20,13 @@ from sterling.spaces import Labels
 from sterling.training.learned import Learned
 from sterling.training.task import Task
 from sterling.tree_search.generative import GenerativeModel
-from sterling.tree_search.learned_heuristics import LearnedProbabilities, LearnedValue, in_one_pass, learned_policy, learned_values
+from sterling.tree_search.learned_heuristics import (
+    LearnedProbabilities,
+    LearnedValue,
+    in_one_pass,
+    learned_policy,
+    learned_values,
+)
 
 _MAX_CACHED_NUMBERS = 10_000_000
 

@@ -15,9 +15,9 @@ from sterling.tree_search.planner import (
     Planner,
     SearchResult,
 )
+from sterling.tree_search.simulation import LeafEvaluation, run_simulations
 from sterling.tree_search.tree import ACTION, NONE, TRIES, Line, Q, SearchTree, outcome_capacity
 from sterling.tree_search.uct import UCT
-from sterling.tree_search.simulation import LeafEvaluation, run_simulations
 
 _MAX_MOVES_BETWEEN_SEARCHES = 8
 """Ours. The next root is looked for down to this depth under the last one."""

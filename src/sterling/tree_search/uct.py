@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sterling.arrays import Flags, Floats, Integers
-from sterling.compiled import kernel, part
+from sterling.arrays import Floats, Integers
+from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.tree_search.generative import ROOT, GenerativeModel
 from sterling.tree_search.tree import (
