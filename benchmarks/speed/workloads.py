@@ -3,6 +3,7 @@
 A workload is a generator of rows. It may also yield a `Call`, which prepares the rows after it.
 """
 
+import os
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -118,6 +119,13 @@ def search(options):
     for game, searches, target in [("tic_tac_toe", 100, 2), ("connect_four", 20, 4)]:
         spiel = peer("search", "search", game, searches)
         yield Row(f"search: {game}", ours("search", game, searches), "OpenSpiel", spiel, target)
+
+
+def self_play(options):
+    for trains, name in [(False, "self-play"), (True, "self-play, with training")]:
+        own = Call("speed.self_play", "per_simulation", (trains,))
+        for devices, how in [(1, "one device"), (os.cpu_count(), "a device for each core")]:
+            yield Row(name, own, f"mctx, {how}", peer("self_play", "per_simulation", devices), 2)
 
 
 def bandit(options):
@@ -262,6 +270,7 @@ WORKLOADS = {
         continuous,
         a3c,
         search,
+        self_play,
         bandit,
         log,
         startup,

@@ -16,6 +16,8 @@ ALL = pytest.mark.parametrize("agent", ONE_STEP_CONTROL)
 @pytest.mark.parametrize("agent", [agent for agent in AGENTS.values() if not agent.fits_at_once])
 def test_the_contract(agent):
     quick = {"train_every": 50} if agent.needs_continuous_actions else {}
+    if agent is sl.AlphaZero:
+        quick = {"function": sl.Network(16), "simulations": 3, "envs": 40, "batch_size": 32}
     sl.check_agent(agent(threads=1) if agent is sl.A3C else agent(**quick))
 
 

@@ -137,7 +137,7 @@ def test_a_functions_own_error_comes_out():
             agent(function=sl.Linear(sl.Fourier(5)))
             for agent in AGENTS.values()
             if hasattr(agent, "function") and not agent.fits_at_once
-            if agent not in (sl.A3C, sl.SAC, sl.TD3)
+            if agent not in (sl.A3C, sl.SAC, sl.TD3, sl.AlphaZero)
         ),
         sl.A3C(function=sl.Linear(sl.Fourier(5)), threads=1),
         sl.TD(n=(2, 4)),

@@ -114,7 +114,7 @@ def _most_tries(edges: Floats) -> float:
 
 @part
 def mixed_value(edges: Floats, value: float) -> float:
-    """What stands for an untried action's Q: the network's `value`, and more and more the mean Q."""
+    """An untried action's Q: at first the network's `value`, and more and more the mean Q."""
     tries = 0.0
     weight = 0.0
     total = 0.0

@@ -39,7 +39,7 @@ _DEFAULT_NETWORK = Network(256, 128, 128)
 _STEP_SIZE = Visits(2_000_000, "step", start=2e-3, end=1e-4)
 _AVERAGED_UPDATES = 200
 _AVERAGED_SHARE = 0.05
-"""Searches use the mean weights of about so many updates, or of this share of all if that is less."""
+"""Searches use the mean weights of about so many updates, or of this share of all, if less."""
 _MOST_SIMULATIONS = 100_000
 
 
@@ -117,8 +117,8 @@ class AlphaZero(Agent):
         finite_actions(source)
         if generative_model_of(_rules_of(source), ROOT + 1) is None:
             raise SterlingError(
-                f"AlphaZero searches, so it needs a game, a simulator or a model whose state it can "
-                f"see, and {source.name} is none of those. Write a Simulator, or use PPO or DQN."
+                f"AlphaZero searches, so it needs a game, a simulator or a model whose state it "
+                f"can see, and {source.name} is none. Write a Simulator, or use PPO or DQN."
             )
         return source.another(int(self.envs)) or source
 

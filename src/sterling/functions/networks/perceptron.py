@@ -137,7 +137,7 @@ class Layers(NamedTuple):
 
 @quick
 def _affine(inputs: Floats, matrix: Floats, out: Floats) -> None:
-    """One row through a layer. BLAS would copy the matrix first, and read the rows of idle units."""
+    """One row through a layer. BLAS would copy the matrix first, and read idle units' rows."""
     width = len(out)
     bias = matrix[len(inputs) * width :][:width]
     for unit in range(width):
