@@ -76,6 +76,7 @@ from .evaluation.estimate import (
 from .evaluation.filming import Recording as Recording
 from .evaluation.matches import Match as Match
 from .evaluation.off_policy import LogEstimate as LogEstimate
+from .evaluation.tournament import Pairing as Pairing, Tournament as Tournament
 from .functions import (
     Aggregate as Aggregate,
     Convolutional as Convolutional,

@@ -1,5 +1,7 @@
+import io
 import json
 import os
+import runpy
 import shlex
 import subprocess
 import sys
@@ -9,6 +11,7 @@ import gymnasium
 import pandas as pd
 import pytest
 
+import sterling as sl
 from sterling.cli.main import main
 
 MACHINE = Path(__file__).parents[2] / "examples" / "machine.csv"
@@ -429,3 +432,98 @@ def test_train_says_that_no_episode_terminated(sterling):
     line = "train q-learning cliff-walking --steps 100 --max-episode-steps 5"
     assert "none has terminated" in sterling(line)
     assert "none has terminated" in sterling(f"{line} --json")["warning"]
+
+
+NIM = """
+import gymnasium
+import sterling as sl
+
+class Nim:
+    def __init__(self, stones):
+        self.stones = stones
+
+    def start(self, out, rng):
+        out[:] = self.stones, 0
+
+    def player(self, state):
+        return int(state[1])
+
+    def sample(self, state, action, out, rng):
+        out[:] = max(state[0] - action - 1, 0), 1 - state[1]
+        return (1 - 2 * state[1]) * (out[0] == 0), out[0] == 0
+
+def build(stones=4):
+    return sl.Game(Nim(stones), gymnasium.spaces.MultiDiscrete([8, 2]), ["one", "two"], name="nim")
+"""
+
+
+@pytest.fixture
+def typed(sterling, monkeypatch):
+    """Writes nim.py, and returns a function that sets what the person types."""
+    Path("nim.py").write_text(NIM)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    return lambda keys: monkeypatch.setattr(
+        sys, "stdin", io.TextIOWrapper(io.BytesIO(keys), "utf-8")
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "keys", "ending"),
+    [
+        ("", b"one\ntwo\n", "You win."),
+        ("", b"three\n\n\xff\x1b[2J\n TWO \n", "You lose."),
+        ("--first computer", b"one\n", "You lose."),
+        ("--first computer --set stones=3", b"two\n", "You win."),
+        ("", b"quit\none\n", "You left the game."),
+        ("", b"", "You left the game."),
+    ],
+)
+def test_a_person_plays(sterling, typed, options, keys, ending):
+    typed(keys)
+    output = sterling(f"play nim.py alpha-beta {options}")
+    assert output.endswith(f"{ending}\n")
+    assert output.count("is not a legal move") == 2 * (b"three" in keys)
+    assert "\x1b" not in output
+
+
+def test_ctrl_c_ends_a_game(sterling, monkeypatch):
+    def interrupt(prompt):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("builtins.input", interrupt)
+    assert sterling("play connect-four random", 130) == ""
+
+
+def test_saved_learners_play_a_tournament(sterling, typed, interpreted):
+    game = runpy.run_path("nim.py")["build"]()
+    sl.train(sl.ActorCritic(), game, steps=0).save("actor.sterling")
+    sl.train(sl.QLearning(), game, steps=0).save("q.sterling")
+    line = "play nim.py actor.sterling q.sterling random --games 10 --opening 0 --seed 0 --json"
+    searching = sterling(f"{line} --simulations 200 --out t.csv --plot t.svg")
+    alone = sterling(f"{line} --no-search")
+    assert next(iter(searching["ratings"])) == "actor.sterling"
+    assert (
+        searching["ratings"]["actor.sterling"]["value"]
+        > alone["ratings"]["actor.sterling"]["value"]
+    )
+    assert [pair["wins"] for pair in searching["pairs"]] == pd.read_csv("t.csv").wins.tolist()
+    assert "this problem has" in sterling("play tic-tac-toe q.sterling", 2)
+    assert "--seconds is for a search" in sterling("play nim.py q.sterling --seconds 1", 2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("student", "is not a game"),
+        ("nim.py --set piles=2", "does not fit what --set gives"),
+        ("tic-tac-toe mtcs", "Did you mean 'mcts'"),
+        ("tic-tac-toe lost.sterling", "There is no file"),
+        ("tic-tac-toe --first me", "Choose from: you, computer"),
+        ("tic-tac-toe --json", "--json is for a tournament"),
+        ("tic-tac-toe --no-search", "is for a saved learner"),
+        ("tic-tac-toe mcts random --first you", "swap seats"),
+        ("tic-tac-toe mcts mcts", "listed twice"),
+    ],
+)
+def test_play_refuses(sterling, typed, arguments, message):
+    assert message in sterling(f"play {arguments}", 2)

@@ -9,6 +9,8 @@ from sterling.api.evaluate import evaluate
 from sterling.arrays import INDEX, Floats
 from sterling.errors import SterlingError
 from sterling.simulators.dynamics import DynamicsSource, Simulator
+from sterling.simulators.games import Game
+from sterling.simulators.symmetries import symmetries_of
 from sterling.spaces import Vector
 
 _STEPS = 2_000
@@ -26,7 +28,7 @@ def check_simulator(simulator: Simulator) -> None:
     Parameters
     ----------
     simulator : Simulator
-        It may be a `Game`.
+        It may be a `Game`, whose symmetries are then checked too.
 
     Returns
     -------
@@ -139,9 +141,15 @@ def _check_loop(simulator: Simulator) -> str | None:
     return None if np.array_equal(first, again) else "Two runs with one seed differ."
 
 
+def _check_symmetries(simulator: Simulator) -> None:
+    if isinstance(simulator, Game) and simulator.symmetries:
+        symmetries_of(DynamicsSource(simulator))
+
+
 _RULES: dict[str, Callable[[Simulator], str | None]] = {
     "a start depends only on the generator": _check_start,
     "a step depends only on the state, the action and the generator": _check_steps,
     "observations stay in their space": _check_observations,
     "it runs in the loop": _check_loop,
+    "a game's symmetries hold": _check_symmetries,
 }

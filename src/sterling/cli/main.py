@@ -18,6 +18,7 @@ from sterling.cli.commands.export import export
 from sterling.cli.commands.frontier import frontier
 from sterling.cli.commands.improve import improve
 from sterling.cli.commands.listing import list_
+from sterling.cli.commands.play import play
 from sterling.cli.commands.record import record
 from sterling.cli.commands.search import search
 from sterling.cli.commands.sensitivity import sensitivity
@@ -45,6 +46,7 @@ def _root(version: Annotated[bool, Option("--version", help="Print the version."
 
 for _command in (solve, evaluate, frontier, tune, improve, compare, sensitivity, search, course):
     app.command()(_command)
+app.command()(play)
 app.command()(record)
 app.command()(export)
 app.command("list")(list_)

@@ -67,14 +67,21 @@ def agent_named(text: str) -> "Agent":
     return AGENTS[text]()
 
 
-def planner_named(text: str, budget: Mapping[str, float | None]) -> "Planner":
+def planner_named(
+    text: str, budget: Mapping[str, float | None], what: str = "--planner"
+) -> "Planner":
     """A name from `sterling list`, or a call. What `budget` gives replaces its own settings."""
     from sterling.tree_search import PLANNERS
     from sterling.tree_search.planner import check_planner
 
     if "(" not in text and text not in PLANNERS:
         raise unknown("planner", text, PLANNERS)
-    planner = parse("--planner", text) if "(" in text else PLANNERS[text]()
+    planner = parse(what, text) if "(" in text else PLANNERS[text]()
     check_planner(planner)
+    return with_budget(planner, budget)
+
+
+def with_budget(planner: "Planner", budget: Mapping[str, float | None]) -> "Planner":
+    """The planner, with those of its settings replaced that `budget` gives."""
     given: dict[str, Any] = {name: value for name, value in budget.items() if value is not None}
     return dataclasses.replace(planner, **given)

@@ -12,7 +12,7 @@ from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
 from sterling.policies.base import Mixture
 from sterling.policies.fixed import Policy
-from sterling.policies.forms import as_policy
+from sterling.policies.forms import as_policy, unwrapped
 from sterling.policies.uniform import UniformPolicy
 from sterling.progress import progress
 from sterling.simulators.games import Game, Position
@@ -89,13 +89,13 @@ def play_match(
     """Play so many games. With no `opening`, one is used only if the players repeat a game."""
     rng = np.random.default_rng(seed)
     position = game.after()
-    players = [_player(entrant, position, rng) for entrant in entrants]
+    players = [as_player(entrant, position, rng) for entrant in entrants]
     random_moves = opening or 0
     scores: list[float] = []
     first_games: list[list[object]] = []
     with progress("Playing") as report:
         while len(scores) < games:
-            _play_one(position, players, random_moves, rng)
+            play_game(position, players, random_moves, rng)
             scores.append(position.score)
             report(len(scores) / games, f"{len(scores):,} games")
             if opening is None and len(first_games) < REPEATS:
@@ -106,33 +106,35 @@ def play_match(
     return Match(game.name, np.array(scores), seed, random_moves)
 
 
-def _play_one(position: Position, players: list[Player], random_moves: int, rng: Generator) -> None:
+def play_game(position: Position, players: list[Player], random_moves: int, rng: Generator) -> None:
+    """Play from the start to the end. `rng` decides the opening moves and the chance events."""
     position.restart(rng)
     while not position.over:
         if len(position.moves) >= LONGEST_GAME:
             raise SterlingError(f"A game has not ended after {LONGEST_GAME:,} moves.")
         if len(position.moves) < random_moves:
-            position.play(_random_move(position, rng))
+            position.play(random_move(position, rng))
         else:
             position.play(players[position.player](position))
 
 
-def _random_move(position: Position, rng: Generator) -> object:
+def random_move(position: Position, rng: Generator) -> object:
     legal = position.legal
     return legal[rng.integers(len(legal))]
 
 
-def _player(given: object, position: Position, rng: Generator) -> Player:
-    """A planner is shown the whole position, and a policy only its observation."""
+def as_player(given: object, position: Position, rng: Generator) -> Player:
+    """A search is shown the whole position, and any other policy only its observation."""
     if isinstance(given, type):
         raise SterlingError(f"A player must be an instance: {given.__name__}().")
     if isinstance(given, Planner):
         return Searcher(given, position.game, int(rng.integers(2**62)))
+    given = unwrapped(given)
     if isinstance(given, Searcher):
         return given
     policy = as_policy(given, position.source.states, position.source.actions).drawing_from(rng)
     if isinstance(policy, UniformPolicy):
-        return lambda now: _random_move(now, rng)
+        return lambda now: random_move(now, rng)
 
     def move(now: Position) -> object:
         mask, legal = now.mask, now.legal
