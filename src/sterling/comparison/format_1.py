@@ -14,6 +14,7 @@ import numpy as np
 
 from sterling.comparison.arguments import Arguments
 from sterling.comparison.experiment import Experiment
+from sterling.comparison.games import as_recorded
 from sterling.comparison.metrics import EPISODE_METRICS
 from sterling.comparison.result import Captions
 from sterling.compiled import is_ours
@@ -54,7 +55,7 @@ def describe(experiment: Experiment, arguments: Arguments, source: Source) -> di
         problem = [problem, registration(source.origin.id), type(source.env.unwrapped)]
     return {
         "agents": digest([(variant.label(), agent) for variant, agent, _ in experiment.agents]),
-        "problem": digest(problem),
+        "problem": digest(as_recorded(problem)),
         "metric": digest(metric),
         "length": f"{experiment.times[-1]} {experiment.unit}",
         "points": len(experiment.times),

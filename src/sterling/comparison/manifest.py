@@ -10,6 +10,7 @@ import numpy as np
 from sterling.comparison.arguments import Arguments
 from sterling.comparison.digests import Digester
 from sterling.comparison.experiment import Experiment
+from sterling.comparison.games import as_recorded
 from sterling.comparison.grid import Configured
 from sterling.comparison.registrations import code_of_env
 from sterling.compiled import is_ours
@@ -72,7 +73,7 @@ def _identity(problem: object, source: Source) -> tuple[object, ...]:
     """A model is the same whether it is given by name, as a file or as an object."""
     if source.model is not None:
         return source.model, source.time_limit
-    return problem, code_of_env(source), source.time_limit
+    return as_recorded(problem), code_of_env(source), source.time_limit
 
 
 def _one_or_named(names: list[str] | None, entries: Sequence[Scalar]) -> OneOrNamed:

@@ -46,10 +46,11 @@ class Pairing:
     rating_difference: Interval
 
     def __repr__(self) -> str:
+        lead = self.rating_difference
         facts = {
             "games": f"won {self.wins:,}, drew {self.draws:,} and lost {self.losses:,}",
             "share": self.share.described(),
-            "rating difference": self.rating_difference.described(),
+            "rating difference": f"{lead:z.0f} (95% interval {lead.low:z.0f} to {lead.high:z.0f})",
         }
         return summary(f"{self.player} against {self.opponent}", facts)
 
