@@ -429,3 +429,14 @@ def test_train_says_that_no_episode_terminated(sterling):
     line = "train q-learning cliff-walking --steps 100 --max-episode-steps 5"
     assert "none has terminated" in sterling(line)
     assert "none has terminated" in sterling(f"{line} --json")["warning"]
+
+
+@pytest.mark.usefixtures("interpreted")
+def test_training_against_an_opponent(sterling):
+    train = "train q-learning tic-tac-toe --steps 5"
+    assert "AlphaBeta(depth=1)" in sterling(f"{train} --opponent 'AlphaBeta(depth=1)' --save a")
+    assert "AlphaBeta(depth=1)" in sterling("train resume a --steps 5")
+    assert "a, from both seats" in sterling(f"{train} --opponent a --save b")
+    assert "--opponent" in sterling("train resume b --steps 5", 2)
+    assert "random, from both seats" in sterling("train resume b --steps 5 --opponent random")
+    assert "is no file" in sterling(f"{train} --opponent nobody", 2)

@@ -4,15 +4,16 @@ import os
 import sys
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, overload
 
-from sterling import functions, learned_models
+from sterling import checks, functions, learned_models
 from sterling.agents import AGENTS
 from sterling.agents.policy_gradient.on_rollouts import rollout_length
 from sterling.agents.policy_gradient.ppo import PPO
 from sterling.arrays import Array
 from sterling.errors import SterlingError
 from sterling.evaluation.keep_best import best_for
+from sterling.evaluation.opponents import against
 from sterling.files import PathLike, suffix
 from sterling.formats import archive
 from sterling.functions.learned_policy import LearnedPolicy
@@ -23,14 +24,17 @@ from sterling.models.from_gymnasium import registration
 from sterling.models.log import Log
 from sterling.models.using_logs import labeled_if_possible
 from sterling.policies.base import BasePolicy
+from sterling.policies.forms import PolicyLike
 from sterling.policies.portable.npz_file import holds_policy
 from sterling.policies.rules import RulePolicy
 from sterling.policies.schedules import Decay, Visits
 from sterling.problems import SIMULATED, in_catalog
 from sterling.simulators.bandits import BanditSource
+from sterling.simulators.dynamics import DynamicsSource
 from sterling.simulators.env import EnvId
 from sterling.simulators.live import LiveSource
 from sterling.simulators.model import ModelSource
+from sterling.simulators.opponent import Opponent, OpponentSource
 from sterling.simulators.source import Source, closed_on_error
 from sterling.spaces import Labels, Parts, Space
 from sterling.spaces.storage import describe, restore_space
@@ -38,6 +42,8 @@ from sterling.training import checkpoints
 from sterling.training.agent import Agent
 from sterling.training.learner import Learner
 from sterling.training.run import Run
+from sterling.tree_search import PLANNERS
+from sterling.tree_search.planner import Planner
 
 if TYPE_CHECKING:
     from sterling.comparison.result import Comparison
@@ -48,15 +54,35 @@ CLASSES |= {
 }
 """What a file or the command line may name."""
 
+_PLANNER_CLASSES = CLASSES | {cls.__name__: cls for cls in PLANNERS.values()}
+
 _PPO_ROLLOUT_IN_FORMAT_1 = 1_024
 
-
-@overload
-def load(path: PathLike, *, agent: Agent, problem: "ProblemLike | None" = None) -> Learner: ...
+OpponentLike: TypeAlias = "PolicyLike | Planner"
 
 
 @overload
-def load(path: PathLike, *, agent: Agent | None = None, problem: ProblemLike) -> Learner: ...
+def load(
+    path: PathLike,
+    *,
+    agent: Agent,
+    problem: "ProblemLike | None" = None,
+    opponent: "OpponentLike | None" = None,
+) -> Learner: ...
+
+
+@overload
+def load(
+    path: PathLike,
+    *,
+    agent: Agent | None = None,
+    problem: ProblemLike,
+    opponent: "OpponentLike | None" = None,
+) -> Learner: ...
+
+
+@overload
+def load(path: PathLike, *, opponent: OpponentLike) -> Learner: ...
 
 
 @overload
@@ -73,6 +99,7 @@ def load(
     *,
     agent: Agent | None = None,
     problem: "ProblemLike | None" = None,
+    opponent: "OpponentLike | None" = None,
     function: functions.Linear | functions.Network | None = None,
 ) -> "Learner | Comparison | BasePolicy":
     """Read a saved learner, a policy's .npz file, a table of rules, or the folder of a comparison.
@@ -90,6 +117,10 @@ def load(
     problem : problem or "live", optional
         What the learner goes on with, where the file cannot hold it: an env object, which starts a
         new episode, or a simulator. With "live", it goes on through `act` and `observe`.
+    opponent : planner, learner, policy or path, optional
+        Whom the learner of a game goes on against, as for `train`. A file holds only "random", or a
+        planner whose settings are no code. With another opponent than before, `keep_best` starts
+        afresh.
     function : Linear or Network, optional
         The function of a saved policy, where it has code of your own: a PyTorch module, or
         features that are a Python function.
@@ -110,7 +141,7 @@ def load(
     """
     is_path = isinstance(path, str | os.PathLike)
     if is_path and os.path.isfile(path) and holds_policy(path):
-        _refuse_learners_arguments(f"{path} is a policy", agent, problem)
+        _refuse_learners_arguments(f"{path} is a policy", agent, problem, opponent)
         return read_policy(path, function)
     if function is not None and is_path and os.path.exists(path):
         raise SterlingError(f"{path} is not a policy's .npz file, and function= is only for one.")
@@ -122,17 +153,38 @@ def load(
     if is_path and os.path.isdir(path):
         from sterling.comparison.store import read_comparison
 
-        _refuse_learners_arguments(f"{path} is a folder", agent, problem)
+        _refuse_learners_arguments(f"{path} is a folder", agent, problem, opponent)
         return read_comparison(path)
     if is_path and (rules := _rules_in(path)) is not None:
-        _refuse_learners_arguments(f"{path} is a table", agent, problem)
+        _refuse_learners_arguments(f"{path} is a table", agent, problem, opponent)
         return rules
-    return load_learner(path, agent, problem)
+    return load_learner(path, agent, problem, opponent)
 
 
-def _refuse_learners_arguments(reason: str, agent: object, problem: object) -> None:
+def is_own_file(given: object) -> TypeGuard[PathLike]:
+    """Whether it is the path of a file that is no table, and so should be one that `load` reads."""
+    if not (isinstance(given, str | os.PathLike) and os.path.isfile(given)):
+        return False
+    from sterling.formats.tables import READERS
+
+    return suffix(given) not in READERS
+
+
+def with_opponent(source: Source, opponent: OpponentLike, time_limit: int | None) -> OpponentSource:
+    """A game against a player in any form, which may be that of a saved file."""
+    if time_limit is not None:
+        time_limit = checks.count("max_episode_steps", time_limit)
+    saved = load(opponent) if is_own_file(opponent) else None
+    return against(opponent, source, time_limit, saved)
+
+
+def _refuse_learners_arguments(
+    reason: str, agent: object, problem: object, opponent: object
+) -> None:
     if agent is not None or problem is not None:
         raise SterlingError(f"{reason}, and agent= and problem= are only for a learner.")
+    if opponent is not None:
+        raise SterlingError(f"{reason}, and opponent= is only for a learner.")
 
 
 def _rules_in(path: PathLike) -> RulePolicy | None:
@@ -155,7 +207,10 @@ def _rules_in(path: PathLike) -> RulePolicy | None:
 
 
 def load_learner(
-    path: PathLike, agent: Agent | None = None, problem: "ProblemLike | None" = None
+    path: PathLike,
+    agent: Agent | None = None,
+    problem: "ProblemLike | None" = None,
+    opponent: "OpponentLike | None" = None,
 ) -> Learner:
     """`load`, where the path must be that of a learner."""
     arrays = archive.read_arrays(path)
@@ -181,6 +236,7 @@ def load_learner(
     with closed_on_error(source):
         if source.sign != header["sign"]:
             raise SterlingError(f"{path} and this problem differ on whether rewards are costs.")
+        source = _facing_opponent(path, header, arrays, source, opponent)
         if header["version"] == 1:
             agent, source = _with_rollout_of_format_1(agent, source)
         time_limit = header["max_episode_steps"]
@@ -196,7 +252,45 @@ def load_learner(
         )
         run.best = best_for(run, not live and header.get("keep_best", False))
         checkpoints.restore(run, path, header, arrays)
+        earlier = _saved_opponent(header, arrays)
+        if source.simulator is None:
+            run.opponent = earlier
+        elif run.best and run.opponent and not (earlier and earlier.name == run.opponent.name):
+            run.best = best_for(run, run.best.every)  # Scores against another do not compare.
     return Learner.of(run)
+
+
+def _saved_opponent(header: dict[str, Any], arrays: dict[str, Array]) -> Opponent | None:
+    """What the file knows of the learner's opponent, if it had one."""
+    if "opponent" not in header:
+        return None
+    saved = header["opponent"]
+    recipe = checkpoints.rebuild(saved["recipe"], arrays, _PLANNER_CLASSES)
+    return Opponent(saved["name"], None, recipe)
+
+
+def _facing_opponent(
+    path: PathLike,
+    header: dict[str, Any],
+    arrays: dict[str, Array],
+    source: Source,
+    given: "OpponentLike | None",
+) -> Source:
+    """The source with the opponent that was given, or else with any that the learner had."""
+    time_limit = header["max_episode_steps"]
+    if given is not None and source.simulator is None:
+        raise SterlingError(
+            f"opponent= needs a game, and {path} goes on with none. Give the game too, with "
+            "load(path, problem=game, opponent=...)."
+        )
+    if given is not None:
+        return with_opponent(source, given, time_limit)
+    earlier = _saved_opponent(header, arrays)
+    if earlier is None or not (isinstance(source, DynamicsSource) and source.is_game):
+        return source
+    if earlier.recipe is None:
+        return OpponentSource(source, earlier, time_limit)
+    return against(earlier.recipe, source, time_limit)
 
 
 def _with_rollout_of_format_1(agent: Agent, source: Source) -> tuple[Agent, Source]:

@@ -2,20 +2,15 @@
 
 import os
 
-from sterling.api.load import load, load_learner
-from sterling.files import PathLike, suffix
+from sterling.api.load import is_own_file, load, load_learner
+from sterling.files import PathLike
 from sterling.policies.base import BasePolicy
 from sterling.training.learner import Learner
 
 
 def loaded(policy: object) -> object:
     """The policy in a file of Sterling's own, if that is what was given. A table is read later."""
-    if isinstance(policy, str | os.PathLike) and os.path.isfile(policy):
-        from sterling.formats.tables import READERS
-
-        if suffix(policy) not in READERS:
-            return saved_policy(policy)
-    return policy
+    return saved_policy(policy) if is_own_file(policy) else policy
 
 
 def saved_policy(path: PathLike) -> BasePolicy:

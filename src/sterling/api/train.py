@@ -1,6 +1,7 @@
 """The verb `train`."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from sterling.files import PathLike
 from sterling.inputs.problems import ProblemLike, for_agent, source_of
@@ -8,6 +9,10 @@ from sterling.simulators.source import closed_on_error
 from sterling.training.agent import Agent
 from sterling.training.learner import Learner
 from sterling.training.run import Run
+
+if TYPE_CHECKING:
+    from sterling.policies.forms import PolicyLike
+    from sterling.tree_search.planner import Planner
 
 
 def train(
@@ -19,6 +24,7 @@ def train(
     seed: int | None = None,
     max_episode_steps: int | None = None,
     *,
+    opponent: "PolicyLike | Planner | None" = None,
     checkpoint: PathLike | None = None,
     keep_best: bool | int = False,
     callback: Callable[[Learner], object] | None = None,
@@ -43,12 +49,16 @@ def train(
     max_episode_steps : int, optional
         A time limit for each episode. It replaces that of an id, and can only shorten that of an
         env object.
+    opponent : planner, learner, policy or path, optional
+        On a game, a fixed player to learn against, in place of self-play. It is any player that
+        `play` takes, such as "random" or `MCTS()`. The learner changes seats with each episode. A
+        step is its move and the replies, and `returns` are its own.
     checkpoint : path, optional
         Where the learner is saved, every few seconds and when training stops for any reason. A
         longer run that was saved there is kept beside it.
     keep_best : bool or int, default False
         Evaluate the policy every 5,000 steps, or every so many. `learner.policy` is then the best
-        one so far.
+        one so far. On a game it is judged against the `opponent`, or else against random moves.
     callback : callable, optional
         It is called with the learner about ten times a second, and after the last step. If it
         returns True, training stops.
@@ -75,6 +85,10 @@ def train(
     """
     source = source_of(problem, max_episode_steps)
     with closed_on_error(source):
+        if opponent is not None:
+            from sterling.api.load import with_opponent  # It imports every agent: slow.
+
+            source = with_opponent(source, opponent, max_episode_steps)
         run = Run(agent, for_agent(agent, source), discount, seed, max_episode_steps)
         if keep_best is not False:
             from sterling.evaluation.keep_best import best_for  # It imports the solvers: slow.

@@ -7,7 +7,8 @@ from contextlib import closing, contextmanager
 import numpy as np
 
 from sterling.errors import SterlingError
-from sterling.evaluation.keep_best import GAMES_PER_SEAT, SEED_OFFSET, score_against_random
+from sterling.evaluation.binding import policy_on_source
+from sterling.evaluation.keep_best import SEED_OFFSET, games_per_seat, score_against_random
 from sterling.evaluation.simulation import simulate
 from sterling.functions.learned_policy import LearnedPolicy
 from sterling.policies.fixed import Policy
@@ -16,6 +17,7 @@ from sterling.simulators.vector_env import VectorSource
 from sterling.text import plural
 from sterling.training.learner import Learner
 from sterling.training.run import Run
+from sterling.tree_search.searcher import Searcher
 
 # These are ours.
 _EPISODES = 10
@@ -53,7 +55,7 @@ def check_has_greedy_return(run: Run) -> None:
 def how_measured(run: Run) -> str:
     """What stands behind each point, in words."""
     if run.source.is_game:
-        return f"{GAMES_PER_SEAT:,} games in each seat against random moves"
+        return f"{games_per_seat(run.learned()):,} games in each seat against random moves"
     episodes = plural(_episodes(run.source), "episode")
     if run.source.is_one_step():
         return episodes
@@ -69,8 +71,12 @@ def greedy_return(make_source: Callable[[], Source], learner: Learner) -> float:
         if source.is_game:
             return source.sign * score_against_random(run, source, run.learned(), seed, greedy=True)
         policy = learner.latest_policy
-        assert isinstance(policy, Policy | LearnedPolicy)
-        episodes = simulate(policy.greedy(), source, _episodes(source), 1.0, _time_limit(run), seed)
+        if isinstance(policy, Searcher):
+            policy = policy_on_source(policy, source, None, seed)
+        else:
+            assert isinstance(policy, Policy | LearnedPolicy)
+            policy = policy.greedy()
+        episodes = simulate(policy, source, _episodes(source), 1.0, _time_limit(run), seed)
     return float(episodes.returns.mean())
 
 

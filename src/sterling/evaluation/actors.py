@@ -50,10 +50,10 @@ def actor_following(
     terminal_values: Floats | None,
 ) -> PolicyActor:
     """The fastest actor that follows the policy. Only the last resort calls Python at each step."""
-    if isinstance(policy, RecurrentPolicy) and _has_spaces_of(policy, source):
+    if isinstance(policy, RecurrentPolicy) and has_spaces_of(policy, source):
         actor = _RecurrentActor(policy.rule, Memory.of(policy.gru, length=1, envs=1))
         return PolicyActor(actor, lock=policy.snapshot)
-    if isinstance(policy, LearnedPolicy) and _has_spaces_of(policy, source):
+    if isinstance(policy, LearnedPolicy) and has_spaces_of(policy, source):
         return PolicyActor(EachStep(policy.rule), lock=policy.snapshot)
     if isinstance(policy, BeliefPolicy) and source.pomdp is not None:
         return PolicyActor(EachStep(policy.new_rule()))
@@ -62,11 +62,11 @@ def actor_following(
     can_be_listed = (is_table or terminal_values is not None) and not has_endless_stages
     if source.model is not None and can_be_listed:
         return _table_actor(policy, source.model, source.steps, stats, terminal_values)
-    call = PythonCall(_PythonChooser(policy, source, stats, rng).choose)
+    call = PythonCall(PythonChooser(policy, source, stats.running_length, rng).choose)
     return PolicyActor(_CallbackActor(call.callback), call.reraise)
 
 
-def _has_spaces_of(policy: LearnedPolicy, source: Source) -> bool:
+def has_spaces_of(policy: LearnedPolicy, source: Source) -> bool:
     """Whether a policy's weights can be used as they are, without going through labels."""
     if isinstance(policy.states, Labels) and policy.states != source.states:
         return False
@@ -171,15 +171,15 @@ class _CallbackActor(NamedTuple):
         pass
 
 
-class _PythonChooser:
+class PythonChooser:
     """Asks a policy for each action. An env's mask guides it, but the env has the last word."""
 
     def __init__(
-        self, policy: BasePolicy, source: Source, stats: EpisodeStats, rng: Generator
+        self, policy: BasePolicy, source: Source, elapsed: Integers, rng: Generator
     ) -> None:
         self._policy = policy.drawing_from(rng)
         self._source = source
-        self._elapsed = stats.running_length
+        self._elapsed = elapsed
         self._rng = rng
         self._matched_states: Labels | None = None
         self._own_positions = np.zeros(0, int)

@@ -3,35 +3,33 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import NamedTuple
-
-from numpy.random import Generator
 
 from sterling import checks
-from sterling.arrays import Floats, Integers
-from sterling.compiled import part
 from sterling.errors import SterlingError
-from sterling.evaluation.actors import PolicyActor
+from sterling.evaluation.binding import policy_on_model, policy_on_source
 from sterling.evaluation.exact import evaluate_exactly
-from sterling.evaluation.simulation import run_episodes, simulate
-from sterling.functions.learned_policy import LearnedPolicy, PolicyRule
-from sterling.loop.adapters import EachStep
-from sterling.loop.runner import generators, new_episode_stats
+from sterling.evaluation.opponents import against
+from sterling.evaluation.simulation import simulate
+from sterling.functions.learned_policy import LearnedPolicy
 from sterling.models import MDP
 from sterling.policies.distributions import Argmax
+from sterling.policies.fixed import Policy
+from sterling.simulators.opponent import OpponentSource
 from sterling.simulators.source import Source
-from sterling.simulators.steps import Transition
 from sterling.simulators.vector_env import VectorSource
 from sterling.solvers.objective import Objective
 from sterling.solvers.solving import Unbounded
 from sterling.training.best import BestPolicy
 from sterling.training.learned import Learned
 from sterling.training.run import Run
+from sterling.tree_search.searcher import Searcher
 
 EVERY = 5_000
 """The steps between evaluations, unless the user gives a number."""
 EPISODES = 30
 GAMES_PER_SEAT = 500
+SLOW_GAMES_PER_SEAT = 50
+"""Where Python works out either side's moves, as for a search."""
 LONGEST_EPISODE = 10_000
 SEED_OFFSET = 2**62
 """Keeps the seeds of evaluations apart from those that users train and test with."""
@@ -57,8 +55,11 @@ def _judge_for(run: Run) -> Callable[[Learned], float]:
             "keep_best evaluates on a single env of its own. Give an id, or a function that makes "
             "a new env each time."
         )
-    judge = _mean_score if run.source.is_game else _mean_return
-    return functools.partial(judge, run, spare)
+    if spare.is_game and spare.simulator is not None:
+        spare = against("random", spare, _time_limit(run))
+    if isinstance(spare, OpponentSource):
+        return functools.partial(_mean_score, run, spare)
+    return functools.partial(_mean_return, run, spare)
 
 
 def _time_limit(run: Run) -> int:
@@ -70,8 +71,9 @@ def _exact_value(run: Run, model: MDP, learned: Learned) -> float:
         objective = Objective.of(model, None, "average", None, None)
     else:
         objective = Objective.of(model, run.episode_stats.discount, None, None, None)
+    policy = policy_on_model(learned.policy, model, None, run.seed)
     try:
-        estimate = evaluate_exactly(learned.policy, model, objective, "auto", 1, run.seed)
+        estimate = evaluate_exactly(policy, model, objective, "auto", 1, run.seed)
     except Unbounded:
         return -math.inf
     return model.sign * estimate.value
@@ -81,31 +83,15 @@ def _mean_return(run: Run, source: Source, learned: Learned) -> float:
     seed = run.seed + SEED_OFFSET
     discount = 1.0 if source.model is None else run.episode_stats.discount
     limit = _time_limit(run)
-    episodes = simulate(learned.policy, source, EPISODES, discount, limit, seed, paired=True)
+    policy = learned.policy
+    if isinstance(policy, Searcher):
+        policy = policy_on_source(policy, source, None, seed)
+    episodes = simulate(policy, source, EPISODES, discount, limit, seed, paired=True)
     return source.sign * episodes.returns.mean()
 
 
-@part
-class _AgainstRandom(NamedTuple):
-    """A rule that follows a policy in one seat, and plays at random in the other."""
-
-    policy: PolicyRule
-    seat: float
-    """1 to move first, and -1 to move second."""
-    mover: Floats
-    """One item: 1 while it is the first player's turn, and -1 otherwise."""
-
-    def act(self, state: object, actions: Integers, rng: Generator) -> int:
-        if self.mover[0] == self.seat:
-            return self.policy.act(state, actions, rng)
-        return actions[int(rng.random() * len(actions))]
-
-    def learn(self, step: Transition, rng: Generator) -> None:
-        pass
-
-
-def _mean_score(run: Run, game: Source, learned: Learned) -> float:
-    return score_against_random(run, game, learned, run.seed + SEED_OFFSET)
+def _mean_score(run: Run, match: OpponentSource, learned: Learned) -> float:
+    return _score(match, learned, run.seed + SEED_OFFSET, greedy=False)
 
 
 def score_against_random(
@@ -114,17 +100,24 @@ def score_against_random(
     """The mean score over both seats. Self-play says nothing, since one side's gain is the
     other's loss.
     """
-    distribution = learned.distribution or Argmax(0)
-    if greedy:
-        distribution = distribution.greedy()
-    policy = LearnedPolicy(learned.policy_function, distribution, game.states, game.actions)
-    rng, _, _ = generators(seed)
-    total = 0.0
-    for seat in (1.0, -1.0):
-        # Undiscounted, the weight of a reward in the first player's return is the mover's sign.
-        stats = new_episode_stats(1.0, _time_limit(run))
-        rule = _AgainstRandom(policy.rule, seat, stats.running_weight)
-        actor = PolicyActor(EachStep(rule), lock=policy.snapshot)
-        games = run_episodes(actor, game, stats, GAMES_PER_SEAT, rng, seed)
-        total += seat * game.sign * games.returns.mean()
-    return total / 2
+    return _score(against("random", game, _time_limit(run)), learned, seed, greedy=greedy)
+
+
+def games_per_seat(learned: Learned) -> int:
+    """How many games judge a policy, against an opponent that is compiled."""
+    return SLOW_GAMES_PER_SEAT if isinstance(learned.policy, Searcher) else GAMES_PER_SEAT
+
+
+def _score(match: OpponentSource, learned: Learned, seed: int, *, greedy: bool) -> float:
+    """The mean reward of a game against an opponent, over both seats."""
+    assert match.player is not None
+    policy = learned.policy
+    if isinstance(policy, Policy):  # The function behind a table is followed in compiled code.
+        distribution = learned.distribution or Argmax(0)
+        policy = LearnedPolicy(learned.policy_function, distribution, match.states, match.actions)
+    if greedy and isinstance(policy, LearnedPolicy):
+        policy = policy.greedy()
+    policy = policy_on_source(policy, match.game, None, seed)
+    games = 2 * (SLOW_GAMES_PER_SEAT if match.player.is_slow else games_per_seat(learned))
+    limit = match.time_limit or LONGEST_EPISODE
+    return match.sign * simulate(policy, match, games, 1.0, limit, seed).returns.mean()

@@ -73,10 +73,7 @@ def save(run: Run, path: PathLike) -> None:
     """Write the run, replacing the file whole or not at all."""
     check_savable(run, path)
     source, arrays = run.source.pack()
-    try:
-        settings = _describe(run.agent, run.task, arrays)
-    except _HoldsCode:
-        settings = None
+    settings = _describe_unless_code(run.agent, run.task, arrays)
     header = {
         "agent": type(run.agent).__name__,
         "settings": settings,
@@ -92,6 +89,9 @@ def save(run: Run, path: PathLike) -> None:
         "terminations": int(run.episode_stats.terminations[0]),
         "keep_best": run.best.every if run.best else False,
     }
+    if run.opponent is not None:
+        recipe = _describe_unless_code(run.opponent.recipe, run.task, arrays)
+        header["opponent"] = {"name": run.opponent.name, "recipe": recipe}
     if run.best:
         arrays["best.steps"] = np.array(run.best.steps, np.int64)
         arrays["best.values"] = np.array(run.best.values)
@@ -203,6 +203,14 @@ def _histories(run: Run) -> dict[str, History]:
 
 class _HoldsCode(Exception):
     """A setting is a function, a module or another object that a file cannot hold."""
+
+
+def _describe_unless_code(setting: object, task: Task, arrays: dict[str, Array]) -> object:
+    """None for what a file cannot hold."""
+    try:
+        return _describe(setting, task, arrays)
+    except _HoldsCode:
+        return None
 
 
 def _describe(setting: object, task: Task, arrays: dict[str, Array]) -> object:

@@ -131,6 +131,8 @@ def summary_of(run: Run) -> str:
         "trained for": f"{plural(run.steps, 'step')}, {plural(run.episodes, 'episode')}"
     }
     facts["warning"] = warning_of(run)
+    if run.opponent is not None:
+        facts["opponent"] = f"{run.opponent.name}, from both seats"
     if len(run.returns.latest):
         facts["mean return" if run.source.sign > 0 else "mean cost"] = _recent_mean(run)
     regret = regret_of(run)

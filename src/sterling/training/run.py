@@ -21,6 +21,7 @@ from sterling.policies.forms import unwrapped
 from sterling.policies.given import NoAvailableAction
 from sterling.policies.provenance import Provenance, combined
 from sterling.simulators.bandits import BanditSource
+from sterling.simulators.opponent import Opponent, OpponentSource
 from sterling.simulators.replayed import LogSource
 from sterling.simulators.source import Source
 from sterling.simulators.vector_env import VectorSource
@@ -73,6 +74,10 @@ class Run:
             max_episode_steps = checks.count("max_episode_steps", max_episode_steps)
         self.agent = agent
         self.source = source
+        self.opponent: Opponent | None = None
+        """Whom it learns against. A learner that was loaded without its game still knows that."""
+        if isinstance(source, OpponentSource):
+            self.opponent = source.opponent
         self.seed = checks.seed(seed)
         self.max_episode_steps = max_episode_steps
 
@@ -82,6 +87,8 @@ class Run:
         leading_task = None if leader is None else leader.task
         self.task: Task = Task(source, gamma, self.episode_stats.clock, weights_rng, leading_task)
         self.task.functions.convolves_entries &= convolves_entries
+        self.task.time_limit = self.time_limit
+        self.task.episode_steps = self.episode_stats.running_length
         self.task.provenance = _provenance_for(agent, source)
         self.actions: Space = (
             source.actions if agent.takes_continuous_actions else self.task.actions
@@ -215,6 +222,14 @@ class Run:
     def in_users_terms(self, rewards: Floats) -> Floats:
         """As costs, if the problem has costs. Adding 0 turns -0.0 into 0.0."""
         return self.source.sign * rewards + 0.0
+
+    def check_has_opponent(self) -> None:
+        """Refuse to go on without the opponent that a saved learner was trained against."""
+        if isinstance(self.source, OpponentSource) and self.source.player is None:
+            raise SterlingError(
+                f"This learner was trained against {self.source.opponent.name}, which its file "
+                "does not hold. Give an opponent with load(path, opponent=...) or --opponent."
+            )
 
     def compile(self) -> Callable[[], bool]:
         """Compile the training loop, unless that has been done, and return it."""

@@ -61,6 +61,7 @@ def budget_for(run: Run, steps: int | None, episodes: int | None) -> Duration:
 
 def runner_for(run: Run) -> Runner:
     """What runs the loop in chunks. It compiles now, while Ctrl-C still stops the compiler."""
+    run.check_has_opponent()
     if run.source.simulator is None:
         raise SterlingError(
             f"This learner has no simulator of {run.source.name}. Use act and observe, or "

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
@@ -82,6 +83,10 @@ class Task(ProblemInfo):
         self.iterations = IterationReports()
         self.watched = Watched()
         self._clock = clock
+        self.time_limit: int | None = None
+        """The step at which the run cuts episodes off."""
+        self.episode_steps: Integers = np.zeros(1, np.int64)
+        """For each env, the steps of its episode so far. The run keeps it."""
         self.ratios: Floats | None = None
         """On a log, the importance ratio of each row, once an agent has worked them out."""
 

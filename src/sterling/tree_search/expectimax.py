@@ -4,7 +4,7 @@ The recursion is an explicit stack, so that the search can pause for the clock a
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.random import Generator
@@ -13,7 +13,10 @@ from sterling.arrays import Floats, Integers
 from sterling.compiled import kernel, part
 from sterling.errors import SterlingError
 from sterling.tree_search.generative import ROOT, GenerativeModel
-from sterling.tree_search.heuristics import Heuristic
+from sterling.tree_search.observers import Observer
+
+MAX_COMPILED_STEPS = 200_000_000
+"""Ours. A compiled search with no budget of its own that needs more steps is an error."""
 
 _LEVEL, _DEPTH, _SAMPLES, _STEPS_LEFT, _CUT_OFF = range(5)
 _ACTION_COUNT, _ACTION, _OUTCOME, _OUTCOME_COUNT = range(4)
@@ -22,13 +25,19 @@ _SIDE, _BEST, _Q, _PROBABILITY, _REWARD, _ALPHA, _BETA = range(7)
 _NOT_STARTED = -1
 
 
+class LeafValues(Protocol):
+    def leaf_value(self, model: GenerativeModel, /) -> float:
+        """What the model's current state is worth to the first player."""
+
+
 @part
 class Expectimax(NamedTuple):
     """The stack has a row for each level, whose values are for the player to move there."""
 
     prunes: bool
     discount: float
-    value: Heuristic
+    value: LeafValues
+    observer: Observer
     status: Integers
     """The level, the depth limit, the samples, the steps left, and whether a line was cut off."""
     actions: Integers
@@ -42,12 +51,19 @@ class Expectimax(NamedTuple):
 
     @classmethod
     def of(
-        cls, depth: int, action_count: int, discount: float, value: Heuristic, prunes: bool
+        cls,
+        depth: int,
+        action_count: int,
+        discount: float,
+        value: LeafValues,
+        prunes: bool,
+        observer: Observer,
     ) -> "Expectimax":
         return cls(
             prunes=prunes,
             discount=discount,
             value=value,
+            observer=observer,
             status=np.zeros(5, np.int64),
             actions=np.zeros((depth, action_count), np.int64),
             cursors=np.zeros((depth, 4), np.int64),
@@ -60,7 +76,8 @@ class Expectimax(NamedTuple):
         self.status[_DEPTH] = depth
         self.status[_SAMPLES] = samples
         self.status[_CUT_OFF] = False
-        self.q[:] = -np.inf
+        for action in range(len(self.q)):
+            self.q[action] = -math.inf
 
     def allow(self, steps: int) -> None:
         self.status[_STEPS_LEFT] = steps
@@ -89,7 +106,7 @@ class Expectimax(NamedTuple):
         frame[_BETA] = beta
         self.status[_LEVEL] = level
 
-    def back_up(self, level: int, next_value: float) -> None:
+    def back_up(self, level: int, next_value: float, rng: Generator) -> None:
         """Q(s, a) = Σ p (r + γ v(s′)), and v(s) = max_a Q(s, a). v(s′) is the first player's."""
         cursor = self.cursors[level]
         frame = self.frames[level]
@@ -97,14 +114,24 @@ class Expectimax(NamedTuple):
         frame[_Q] += frame[_PROBABILITY] * frame[_SIDE] * target
         if not math.isfinite(frame[_Q]):
             raise SterlingError("The simulator gave a reward that is not finite.")
+        self.observer.finish_outcome(level, frame[_PROBABILITY], rng)
         cursor[_OUTCOME] += 1
         if cursor[_OUTCOME] == cursor[_OUTCOME_COUNT]:
+            action = self.actions[level, cursor[_ACTION]]
             if level == 0:
-                self.q[self.actions[0, cursor[_ACTION]]] = frame[_Q]
+                self.q[action] = frame[_Q]
+            self.observer.finish_action(level, action, frame[_Q] > frame[_BEST])
             frame[_BEST] = max(frame[_BEST], frame[_Q])
             frame[_Q] = 0.0
             cursor[_OUTCOME] = 0
             cursor[_ACTION] += 1
+
+    def finish_node(self, model: GenerativeModel, level: int, rng: Generator) -> None:
+        """A value that is not within its window is only a bound (Knuth and Moore 1975)."""
+        frame = self.frames[level]
+        low = frame[_BEST] if frame[_BEST] > frame[_ALPHA] else -math.inf
+        high = frame[_BEST] if frame[_BEST] < frame[_BETA] else math.inf
+        self.observer.finish_node(model, level, low, high, rng)
 
     def window(self, level: int, next_side: float) -> tuple[float, float]:
         """α and β for the next state. Outside them, its value cannot change the root's.
@@ -123,45 +150,53 @@ class Expectimax(NamedTuple):
             return alpha, beta
         return -beta, -alpha
 
+    def run(self, model: GenerativeModel, rng: Generator) -> bool:
+        """Go on for the steps that are left, and return whether the search has finished."""
+        status = self.status
+        if status[_LEVEL] == _NOT_STARTED:
+            model.restore(ROOT, rng)
+            self.observer.begin(model, self.discount ** status[_DEPTH])
+            self.push(model, 0, -math.inf, math.inf)
+        while True:
+            level = status[_LEVEL]
+            cursor = self.cursors[level]
+            frame = self.frames[level]
+
+            # A state is done when all its actions have been tried, or at a beta cutoff.
+            if cursor[_ACTION] == cursor[_ACTION_COUNT] or frame[_BEST] >= frame[_BETA]:
+                self.finish_node(model, level, rng)
+                if level == 0:
+                    return True
+                status[_LEVEL] -= 1
+                self.back_up(level - 1, frame[_SIDE] * frame[_BEST], rng)
+                continue
+
+            if status[_STEPS_LEFT] == 0:
+                return False
+            status[_STEPS_LEFT] -= 1
+            model.restore(ROOT + level, rng)
+            action = self.actions[level, cursor[_ACTION]]
+            outcomes, probability, reward, ended = model.branch(
+                action, cursor[_OUTCOME], status[_SAMPLES], rng
+            )
+            cursor[_OUTCOME_COUNT] = outcomes
+            frame[_PROBABILITY] = probability
+            frame[_REWARD] = reward
+
+            if ended:
+                self.observer.reach_end(level + 1)
+                self.back_up(level, 0.0, rng)
+            elif level + 1 == status[_DEPTH]:
+                status[_CUT_OFF] = 1
+                self.observer.reach_leaf(model, level + 1)
+                self.back_up(level, self.value.leaf_value(model), rng)
+            else:
+                model.save(ROOT + level + 1)
+                alpha, beta = self.window(level, model.side())
+                self.push(model, level + 1, alpha, beta)
+
 
 @kernel
 def run_expectimax(search: Expectimax, model: GenerativeModel, rng: Generator) -> bool:
-    """Go on for the steps that are left, and return whether the search has finished."""
-    status = search.status
-    if status[_LEVEL] == _NOT_STARTED:
-        model.restore(ROOT, rng)
-        search.push(model, 0, -math.inf, math.inf)
-    while True:
-        level = status[_LEVEL]
-        cursor = search.cursors[level]
-        frame = search.frames[level]
-
-        # A state is done when all its actions have been tried, or at a beta cutoff.
-        if cursor[_ACTION] == cursor[_ACTION_COUNT] or frame[_BEST] >= frame[_BETA]:
-            if level == 0:
-                return True
-            status[_LEVEL] -= 1
-            search.back_up(level - 1, frame[_SIDE] * frame[_BEST])
-            continue
-
-        if status[_STEPS_LEFT] == 0:
-            return False
-        status[_STEPS_LEFT] -= 1
-        model.restore(ROOT + level, rng)
-        action = search.actions[level, cursor[_ACTION]]
-        outcomes, probability, reward, ended = model.branch(
-            action, cursor[_OUTCOME], status[_SAMPLES], rng
-        )
-        cursor[_OUTCOME_COUNT] = outcomes
-        frame[_PROBABILITY] = probability
-        frame[_REWARD] = reward
-
-        if ended:
-            search.back_up(level, 0.0)
-        elif level + 1 == status[_DEPTH]:
-            status[_CUT_OFF] = 1
-            search.back_up(level, search.value.leaf_value(model))
-        else:
-            model.save(ROOT + level + 1)
-            alpha, beta = search.window(level, model.side())
-            search.push(model, level + 1, alpha, beta)
+    """`Expectimax.run`, for Python to call."""
+    return search.run(model, rng)

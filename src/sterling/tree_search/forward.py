@@ -13,14 +13,14 @@ from sterling.errors import SterlingError
 from sterling.training.task import Task
 from sterling.training.unused import Unused, if_changed
 from sterling.tree_search.compiled_models import GenerativeMDP
-from sterling.tree_search.expectimax import Expectimax, run_expectimax
+from sterling.tree_search.expectimax import MAX_COMPILED_STEPS, Expectimax, run_expectimax
 from sterling.tree_search.generative import GenerativeModel
 from sterling.tree_search.heuristics import ValueLike, value_heuristic
+from sterling.tree_search.observers import NoObserver
 from sterling.tree_search.planner import Budget, Planner, SearchResult, SearchState
 
-_MAX_COMPILED_STEPS = 200_000_000
 _MAX_PYTHON_STEPS = 200_000
-"""Ours. A search with no budget of its own that needs more steps is an error."""
+"""Ours. It takes the place of `MAX_COMPILED_STEPS` for a search in plain Python."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,12 +93,14 @@ class _IterativeDeepening:
     ) -> None:
         self._planner = planner
         self._rng = rng
-        self._max_steps = _MAX_COMPILED_STEPS if is_compiled(model) else _MAX_PYTHON_STEPS
+        self._max_steps = MAX_COMPILED_STEPS if is_compiled(model) else _MAX_PYTHON_STEPS
         depth = planner.search_depth(task)
         action_count = len(task.actions)
         checks.fits_in_memory("This search", 8 * depth * action_count, "Lower depth.")
         value = value_heuristic(task, planner.value)
-        self._expectimax = Expectimax.of(depth, action_count, task.discount, value, planner.prunes)
+        self._expectimax = Expectimax.of(
+            depth, action_count, task.discount, value, planner.prunes, NoObserver(0)
+        )
         self._run = bind(run_expectimax, self._expectimax, model, rng)
         self._samples = 1
         """One outcome stands for all, until a step is seen to draw a random number."""
@@ -132,12 +134,15 @@ class _IterativeDeepening:
     def _search_to(self, depth: int, budget: Budget) -> bool:
         """One depth-limited search. Returns whether it finished within the budget."""
         rng_before = self._rng_state()
+        state_before = self._rng.bit_generator.state
         self._expectimax.restart(depth, self._samples)
         for steps in budget.chunks():
             self._expectimax.allow(steps)
             finished = self._run()
             if self._samples < self._planner.samples and self._rng_state() != rng_before:
                 self._samples = int(self._planner.samples)
+                # The result then does not depend on when chance was first seen.
+                self._rng.bit_generator.state = state_before
                 return self._search_to(depth, budget)
             if finished:
                 budget.spend(steps - self._expectimax.steps_left())

@@ -276,9 +276,20 @@ class Searcher(BasePolicy):
         """The action for the state that the source itself is in, whatever its observation hides."""
         if not isinstance(self._root, SimulatorRoot):
             return self(observation, mask)
+        return self.search_in_place(0).action
+
+    def search_in_place(self, moves_made: int) -> Choice:
+        """Search from the state that a simulator's source is in, after `moves_made` steps."""
+        assert isinstance(self._root, SimulatorRoot)
         with self._task.callbacks:
             self._root.model.use_real_state()
-            return self._choose(self._unmasked, 0).action
+            return self._choose(self._unmasked, moves_made)
+
+    def draw_from(self, rng: Generator) -> None:
+        """Before any search, make `rng` the source of the searches' random numbers."""
+        self._rng = rng
+        self._unmasked = self._planner_with_defaults.start(self._task, self._root.model, rng)
+        self._latest = self._unmasked
 
     def on(self, source: Source, seed: int) -> "Searcher":
         """The same search, in another source of its problem."""

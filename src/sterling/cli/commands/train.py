@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -25,8 +25,11 @@ from sterling.cli.problems import (
     time_limit,
     with_parameters,
 )
-from sterling.cli.settings import agent_named, parse
+from sterling.cli.settings import agent_named, parse, planner_named
 from sterling.files import PICTURES, is_same_file, suffix
+
+if TYPE_CHECKING:
+    from sterling.tree_search.planner import Planner
 
 train_app = typer.Typer(
     help="Train an agent on a problem.", no_args_is_help=True, rich_markup_mode=None
@@ -34,6 +37,14 @@ train_app = typer.Typer(
 
 Save = Annotated[Path | None, Option(help="Save the learner here, as it goes and at the end.")]
 Out = Annotated[Path | None, Option(help="Write the policy: a table, .npz or .onnx.")]
+Opponent = Annotated[
+    str | None,
+    Option(
+        metavar="PLAYER",
+        help="On a game, learn against this player: random, a planner such as mcts or "
+        "'AlphaBeta(depth=2)', or a saved file.",
+    ),
+]
 Diagnostics = Annotated[
     list[Path] | None,
     Option(metavar="FILE", help="Write the losses and rates, as a table or a picture. Repeatable."),
@@ -92,6 +103,7 @@ def _train(
     max_episode_steps: o.Limit = None,
     *,
     reading: ProblemOptions,
+    opponent: Opponent = None,
     keep_best: Annotated[
         bool, Option("--keep-best", help="Evaluate the policy as it learns, and keep the best.")
     ] = False,
@@ -111,8 +123,32 @@ def _train(
             raise sl.SterlingError("--showing is for a POMDP.")
         source = source.showing(o.literal(showing))
     limit = time_limit(max_episode_steps, source)
-    learner = sl.train(agent, source, 0, None, discount, seed, limit, keep_best=keep_best)
+    learner = sl.train(
+        agent,
+        source,
+        0,
+        None,
+        discount,
+        seed,
+        limit,
+        opponent=_player(opponent),
+        keep_best=keep_best,
+    )
     _go_on(learner, steps, episodes, save, out, plot, diagnostics or [], json)
+
+
+def _player(text: str | None) -> "str | Planner | None":
+    """The value of --opponent."""
+    from sterling.tree_search import PLANNERS
+
+    if text is None or text == "random" or Path(text).is_file():
+        return text
+    if "(" not in text and text not in PLANNERS:
+        raise sl.SterlingError(
+            f"--opponent {text!r} is no file. Give a saved learner or policy, random, or one of "
+            f"the planners {', '.join(PLANNERS)}."
+        )
+    return planner_named(text, {})
 
 
 @train_app.command()
@@ -123,6 +159,7 @@ def resume(
     module: Annotated[
         str | None, Option("--import", metavar="MODULE", help="The module that registers the env.")
     ] = None,
+    opponent: Opponent = None,
     save: Annotated[Path | None, Option(help="Save here instead of to the same file.")] = None,
     out: Out = None,
     plot: o.Plot = None,
@@ -139,7 +176,8 @@ def resume(
             )
     if module is not None:
         _import(module)
-    loaded = load_learner(learner)
+    loaded = load_learner(learner, opponent=_player(opponent))
+    loaded._run.check_has_opponent()
     if loaded._run.source.simulator is None and not loaded.agent.fits_at_once:
         raise sl.SterlingError(
             f"{learner} holds no simulator of {loaded._run.source.name}. If that is an env which a "
