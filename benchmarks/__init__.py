@@ -13,6 +13,7 @@ STUDIES = {
     "simple-rules": "benchmarks.quality.simple_rules",
     "planning": "benchmarks.quality.planning",
     "match": "benchmarks.quality.match",
+    "tree-strap": "benchmarks.quality.tree_strap",
 }
 """Each has a `main(arguments)`."""
 

@@ -33,6 +33,7 @@ from sterling.agents.prediction.gradient_td import GradientQ, GradientTD
 from sterling.agents.prediction.lstd import LSTD
 from sterling.agents.prediction.monte_carlo import MonteCarlo
 from sterling.agents.prediction.td import TD
+from sterling.agents.self_play.tree_strap import TreeStrap
 from sterling.training.agent import Agent
 
 AGENTS: dict[str, type[Agent]] = {
@@ -63,6 +64,7 @@ AGENTS: dict[str, type[Agent]] = {
     "dyna-2": Dyna2,
     "r-max": RMax,
     "posterior-sampling": PosteriorSampling,
+    "tree-strap": TreeStrap,
     "epsilon-greedy": EpsilonGreedy,
     "ucb": UCB,
     "thompson-sampling": ThompsonSampling,

@@ -37,6 +37,8 @@ def check_policy_file(policy: "sl.BasePolicy", out: Path) -> None:
         onnx_model(policy, out, masks=False)
     elif suffix(out) == ".npz":
         policy.description()
+    elif isinstance(policy, sl.Searcher):
+        raise SterlingError(f"{out}: this policy searches, so it is no table. Use --save.")
     elif isinstance(policy, sl.LearnedPolicy):
         advice = "Write it to an .npz or an .onnx file."
         if isinstance(policy.states, Covariates) and not policy.states.has_fractions:

@@ -1,0 +1,1 @@
+"""Agents that learn from their own search, above all by playing a game against themselves."""
