@@ -38,6 +38,7 @@ nav:
       - exporting.md
       - learned-models.md
       - search.md
+      - tree-strap.md
       - bandits.md
   - Evidence: [logs.md, log-files.md, log-methods.md, evaluating.md, rules.md, sensitivity.md, comparing.md]
   - More: [command-line.md, reference.md, extending.md, deep-agents.md, benchmarks.md, architecture.md]

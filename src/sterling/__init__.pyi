@@ -34,6 +34,7 @@ from .agents.prediction.lstd import LSTD as LSTD
 from .agents.prediction.monte_carlo import MonteCarlo as MonteCarlo
 from .agents.prediction.td import TD as TD
 from .agents.replay import Minibatch as Minibatch, ReplayBuffer as ReplayBuffer
+from .agents.self_play.tree_strap import TreeStrap as TreeStrap
 from .agents.settings import Control as Control
 from .analysis.constrained.solution import ConstrainedSolution as ConstrainedSolution
 from .analysis.frontier.result import Frontier as Frontier
