@@ -8,7 +8,7 @@ import numpy as np
 
 from sterling.errors import SterlingError
 from sterling.evaluation.binding import policy_on_source
-from sterling.evaluation.keep_best import SEED_OFFSET, games_per_seat, score_against_random
+from sterling.evaluation.keep_best import GAMES_PER_SEAT, SEED_OFFSET, score_against_random
 from sterling.evaluation.simulation import simulate
 from sterling.functions.learned_policy import LearnedPolicy
 from sterling.policies.fixed import Policy
@@ -55,7 +55,7 @@ def check_has_greedy_return(run: Run) -> None:
 def how_measured(run: Run) -> str:
     """What stands behind each point, in words."""
     if run.source.is_game:
-        return f"{games_per_seat(run.learned()):,} games in each seat against random moves"
+        return f"{GAMES_PER_SEAT:,} games in each seat against random moves"
     episodes = plural(_episodes(run.source), "episode")
     if run.source.is_one_step():
         return episodes

@@ -91,7 +91,10 @@ def _mean_return(run: Run, source: Source, learned: Learned) -> float:
 
 
 def _mean_score(run: Run, match: OpponentSource, learned: Learned) -> float:
-    return _score(match, learned, run.seed + SEED_OFFSET, greedy=False)
+    assert match.player is not None
+    is_slow = match.player.is_slow or isinstance(learned.policy, Searcher)
+    games_per_seat = SLOW_GAMES_PER_SEAT if is_slow else GAMES_PER_SEAT
+    return _score(match, learned, games_per_seat, run.seed + SEED_OFFSET, greedy=False)
 
 
 def score_against_random(
@@ -100,17 +103,14 @@ def score_against_random(
     """The mean score over both seats. Self-play says nothing, since one side's gain is the
     other's loss.
     """
-    return _score(against("random", game, _time_limit(run)), learned, seed, greedy=greedy)
+    match = against("random", game, _time_limit(run))
+    return _score(match, learned, GAMES_PER_SEAT, seed, greedy=greedy)
 
 
-def games_per_seat(learned: Learned) -> int:
-    """How many games judge a policy, against an opponent that is compiled."""
-    return SLOW_GAMES_PER_SEAT if isinstance(learned.policy, Searcher) else GAMES_PER_SEAT
-
-
-def _score(match: OpponentSource, learned: Learned, seed: int, *, greedy: bool) -> float:
+def _score(
+    match: OpponentSource, learned: Learned, games_per_seat: int, seed: int, *, greedy: bool
+) -> float:
     """The mean reward of a game against an opponent, over both seats."""
-    assert match.player is not None
     policy = learned.policy
     if isinstance(policy, Policy):  # The function behind a table is followed in compiled code.
         distribution = learned.distribution or Argmax(0)
@@ -118,6 +118,6 @@ def _score(match: OpponentSource, learned: Learned, seed: int, *, greedy: bool) 
     if greedy and isinstance(policy, LearnedPolicy):
         policy = policy.greedy()
     policy = policy_on_source(policy, match.game, None, seed)
-    games = 2 * (SLOW_GAMES_PER_SEAT if match.player.is_slow else games_per_seat(learned))
+    games = 2 * games_per_seat
     limit = match.time_limit or LONGEST_EPISODE
     return match.sign * simulate(policy, match, games, 1.0, limit, seed).returns.mean()
