@@ -34,6 +34,7 @@ from sterling.agents.prediction.lstd import LSTD
 from sterling.agents.prediction.monte_carlo import MonteCarlo
 from sterling.agents.prediction.td import TD
 from sterling.agents.self_play.alpha_zero import AlphaZero
+from sterling.agents.self_play.tree_strap import TreeStrap
 from sterling.training.agent import Agent
 
 AGENTS: dict[str, type[Agent]] = {
@@ -62,9 +63,10 @@ AGENTS: dict[str, type[Agent]] = {
     "dyna": Dyna,
     "prioritized-sweeping": PrioritizedSweeping,
     "dyna-2": Dyna2,
-    "alpha-zero": AlphaZero,
     "r-max": RMax,
     "posterior-sampling": PosteriorSampling,
+    "alpha-zero": AlphaZero,
+    "tree-strap": TreeStrap,
     "epsilon-greedy": EpsilonGreedy,
     "ucb": UCB,
     "thompson-sampling": ThompsonSampling,

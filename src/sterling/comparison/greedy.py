@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 import numpy as np
 
 from sterling.errors import SterlingError
+from sterling.evaluation.binding import policy_on_source
 from sterling.evaluation.keep_best import GAMES_PER_SEAT, SEED_OFFSET, score_against_random
 from sterling.evaluation.simulation import simulate
 from sterling.functions.learned_policy import LearnedPolicy
@@ -16,6 +17,7 @@ from sterling.simulators.vector_env import VectorSource
 from sterling.text import plural
 from sterling.training.learner import Learner
 from sterling.training.run import Run
+from sterling.tree_search.searcher import Searcher
 
 # These are ours.
 _EPISODES = 10
@@ -69,8 +71,12 @@ def greedy_return(make_source: Callable[[], Source], learner: Learner) -> float:
         if source.is_game:
             return source.sign * score_against_random(run, source, run.learned(), seed, greedy=True)
         policy = learner.latest_policy
-        assert isinstance(policy, Policy | LearnedPolicy)
-        episodes = simulate(policy.greedy(), source, _episodes(source), 1.0, _time_limit(run), seed)
+        if isinstance(policy, Searcher):
+            policy = policy_on_source(policy, source, None, seed)
+        else:
+            assert isinstance(policy, Policy | LearnedPolicy)
+            policy = policy.greedy()
+        episodes = simulate(policy, source, _episodes(source), 1.0, _time_limit(run), seed)
     return float(episodes.returns.mean())
 
 

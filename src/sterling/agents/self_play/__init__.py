@@ -1,1 +1,1 @@
-"""Agents that learn from their own searches."""
+"""Agents that learn from their own search, above all by playing a game against themselves."""

@@ -23,6 +23,7 @@ from sterling.policies.distributions import Argmax
 from sterling.policies.exploration import random_action
 from sterling.policies.schedules import Rate, Schedule, Visits, check_rate
 from sterling.simulators.dynamics import DynamicsSource
+from sterling.simulators.opponent import without_opponent
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
 from sterling.training.agent import Agent, setting
@@ -33,6 +34,7 @@ from sterling.training.unused import Unused, if_changed
 from sterling.tree_search.batched import UNAVAILABLE, BatchedSearch, Findings, search_all
 from sterling.tree_search.compiled_models import generative_model_of
 from sterling.tree_search.generative import ROOT
+from sterling.tree_search.value_search import searched_source
 
 # The defaults are ours, and were chosen on connect four and tic-tac-toe.
 _DEFAULT_NETWORK = Network(256, 128, 128)
@@ -115,7 +117,7 @@ class AlphaZero(Agent):
         if source.simulator is None:
             return source
         finite_actions(source)
-        if generative_model_of(_rules_of(source), ROOT + 1) is None:
+        if searched_source(source) is None:
             raise SterlingError(
                 f"AlphaZero searches, so it needs a game, a simulator or a model whose state it "
                 f"can see, and {source.name} is none. Write a Simulator, or use PPO or DQN."
@@ -129,7 +131,9 @@ class AlphaZero(Agent):
         np.copyto(playing.network.optimizer.weights, learning.network.optimizer.weights)
         trainer = Trainer(
             net=learning,
-            positions=ReplayedPositions.of(task, _rules_of(task.source), int(self.buffer_size)),
+            positions=ReplayedPositions.of(
+                task, without_opponent(task.source), int(self.buffer_size)
+            ),
             train_every=int(self.train_every),
             policy_loss=task.diagnostic("policy_loss"),
             value_loss=task.diagnostic("value_loss"),
@@ -166,7 +170,7 @@ class AlphaZero(Agent):
         self, task: Task, playing: PolicyValueNetwork, found: Findings, rows: slice
     ) -> tuple[Job, Roots]:
         """The search of some of the games, with all that it writes to itself."""
-        rules = _rules_of(task.source)
+        rules = without_opponent(task.source)
         real = rules.simulator.state if isinstance(rules, DynamicsSource) else rules.steps.state
         count = len(real[rows])
         model = generative_model_of(rules.another() or rules, ROOT + count)
@@ -190,10 +194,6 @@ class AlphaZero(Agent):
 
     def actor(self, rule: "AlphaZeroRule") -> tuple[SomeOutputs, Argmax]:
         return SomeOutputs(rule.playing.network, slice(-1)), Argmax(0)
-
-
-def _rules_of(source: Source) -> Source:
-    return source
 
 
 @part
