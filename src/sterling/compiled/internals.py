@@ -17,7 +17,7 @@ from types import FunctionType
 from typing import Any, NamedTuple, Protocol
 
 import numba
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils, codegen, compiler, event, ir as numba_ir, ir_utils, serialize
 from numba.core.base import BaseContext
@@ -29,7 +29,7 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.targetconfig import ConfigStack
 from numba.core.typing import templates
-from numba.extending import NativeValue, intrinsic, unbox
+from numba.extending import NativeValue, intrinsic, overload, unbox
 
 from sterling.arrays import Array
 
@@ -103,6 +103,18 @@ if sys.platform != "win32":
 
 
 class _LibraryForInlining(codegen.JITCodeLibrary):
+    def _optimize_functions(self, module: binding.ModuleRef) -> None:
+        """Only the few passes that shrink the code, which every caller then copies."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                builder = self._codegen._pass_builder()
+                passes = binding.create_new_function_pass_manager()
+                passes.add_sroa_pass()
+                passes.add_instruction_combine_pass()
+                passes.add_simplify_cfg_pass()
+                passes.run(function, builder)
+
     def _optimize_final_module(self) -> None:
         pass
 
@@ -129,25 +141,39 @@ class InliningCompiler(compiler.Compiler):
 
 # --- Methods of NamedTuples.
 # Numba's public `overload_method` has one method of each name for all NamedTuples. This gives each
-# class its own.
+# class its own. It also keeps them out of the list that Numba searches for every field of every
+# NamedTuple, which would make compiling slower with each method that a process has met.
+
+_method_serial = itertools.count(1)
 
 
-def resolve_methods_with(alias_of: Callable[[type, str, bool], str | None]) -> None:
-    """Have the compiler ask `alias_of(cls, name, whether the caller checks bounds)` for methods.
+class Method(NamedTuple):
+    alias: str
+    """A name that no other method has."""
+    template: templates.AttributeTemplate
 
-    The answer is the name under which that method was given to `overload_method`, or None.
-    """
+
+def new_method(function: FunctionType, options: dict[str, object]) -> Method:
+    """Make a function available as a method of NamedTuples."""
+    alias = f"{function.__name__}_{next(_method_serial)}"
+    choose = functools.wraps(function)(lambda *args, **kwargs: function)
+    overload(choose, jit_options=options)(choose)
+    kind = templates.make_overload_method_template(types.BaseNamedTuple, alias, choose, "never")
+    method = Method(alias, kind(cpu_target.typing_context))
+    cpu_target.typing_context.refresh()
+    return method
+
+
+def resolve_methods_with(method_of: Callable[[type, str, bool], Method | None]) -> None:
+    """Have the compiler ask `method_of(cls, name, whether the caller checks bounds)`."""
 
     class Methods(templates.AttributeTemplate):
         key = types.BaseNamedTuple
 
         def generic_resolve(self, owner: types.BaseNamedTuple, name: str) -> types.Type | None:
             caller = ConfigStack.top_or_none()
-            alias = alias_of(owner.instance_class, name, bool(caller and caller.boundscheck))
-            if alias is None:
-                return None
-            self.context.refresh()
-            return self.context.resolve_getattr(owner, alias)
+            method = method_of(owner.instance_class, name, bool(caller and caller.boundscheck))
+            return None if method is None else method.template.resolve(owner, method.alias)
 
     templates.infer_getattr(Methods)
 

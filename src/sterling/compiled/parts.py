@@ -2,12 +2,11 @@
 
 import functools
 import inspect
-import itertools
 from types import FunctionType
 from typing import TypeVar
 
 from numba import types
-from numba.extending import overload_method, register_jitable
+from numba.extending import register_jitable
 
 from sterling.compiled import internals
 from sterling.errors import SterlingError
@@ -20,7 +19,6 @@ HOT = {"error_model": "numpy", **internals.runtime_option(False)}
 _classes: dict[type, set[str]] = {}
 """Each class that is a part, with the names of the methods that the compiler has asked for."""
 _functions: set[FunctionType] = set()
-_serial = itertools.count(1)
 
 
 def part(definition: T) -> T:
@@ -112,17 +110,11 @@ def part_options(function: FunctionType, checked: bool) -> dict[str, object]:
 
 
 @functools.cache
-def _register(method: FunctionType, checked: bool) -> str:
-    """Give a method to Numba, under a name that no other method has."""
-    alias = f"{method.__name__}_{next(_serial)}"
-    register = overload_method(
-        types.BaseNamedTuple, alias, jit_options=part_options(method, checked)
-    )
-    register(functools.wraps(method)(lambda *args, **kwargs: method))
-    return alias
+def _register(method: FunctionType, checked: bool) -> internals.Method:
+    return internals.new_method(method, part_options(method, checked))
 
 
-def _alias_of(cls: type, name: str, caller_is_checked: bool) -> str | None:
+def _method_of(cls: type, name: str, caller_is_checked: bool) -> internals.Method | None:
     if cls not in _classes:
         return None
     method = inspect.getattr_static(cls, name, None)
@@ -133,4 +125,4 @@ def _alias_of(cls: type, name: str, caller_is_checked: bool) -> str | None:
     return _register(method, caller_is_checked or not is_ours(cls))
 
 
-internals.resolve_methods_with(_alias_of)
+internals.resolve_methods_with(_method_of)
