@@ -40,7 +40,7 @@ RACE = sl.Game(Race(9), spaces.MultiDiscrete([10, 2]), 2, discount=0.9)
 
 @functools.cache
 def tic_tac_toe():
-    agent = sl.AlphaZero(function=sl.Network(128, 64), simulations=16, epsilon=0.3)
+    agent = sl.AlphaZero(function=sl.Network(128, 64))
     return sl.train(agent, "tic-tac-toe", 120_000, seed=0)
 
 
@@ -78,16 +78,19 @@ def test_the_gumbel_policy_is_better_than_its_priors(seed, count, simulations):
 
 @pytest.mark.usefixtures("interpreted")
 def test_at_a_trace_decay_of_one_the_targets_are_the_movers_returns():
-    agent = sl.AlphaZero(**SMALL | {"envs": 1, "train_every": 1_000}, trace_decay=1, epsilon=0)
+    agent = sl.AlphaZero(
+        **SMALL | {"envs": 1, "train_every": 1_000}, trace_decay=1, epsilon=0, opening=0
+    )
     learner = sl.train(agent, RACE, episodes=1, seed=0)
-    positions = learner._run.rule.trainer.positions
-    states = [learner.states[s] for s in positions.replay.states[: learner.steps]]
-    taken = learner._run.rule.games.rewards[: learner.steps]
+    rule = learner._run.rule
+    states = [learner.states[s] for s in rule.games.states[: learner.steps]]
+    taken = rule.games.rewards[: learner.steps]
+    targets = rule.trainer.positions.values[: learner.steps][::-1]
     sides = np.array([1 - 2 * player for _, player in states])
     assert len(set(sides[:-1] * sides[1:])) == 2
     for t, side in enumerate(sides):
         outcome = (0.9 ** np.arange(len(sides) - t)) @ (sides * taken)[t:]
-        assert positions.values[t] == pytest.approx(side * outcome)
+        assert targets[t] == pytest.approx(side * outcome)
 
 
 @pytest.mark.usefixtures("interpreted")

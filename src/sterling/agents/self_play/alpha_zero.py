@@ -69,14 +69,15 @@ class AlphaZero(Agent):
     """
 
     function: Neural | None = setting(None, "The network. By default Network(256, 128, 128).")
-    simulations: int = setting(32, "The number of simulations before each move of self-play.")
+    simulations: int = setting(16, "The number of simulations before each move of self-play.")
     variant: str = setting(
         "gumbel",
         "How the root explores. 'gumbel' halves a sample of the actions, and improves the policy "
         "by their values. 'dirichlet' adds noise to the priors, and learns from the visit counts.",
     )
     exploration: float = setting(math.sqrt(2), "c of PUCT, in units of the returns' spread.")
-    epsilon: Schedule = setting(0.05, "The probability of a random move in place of the search's.")
+    epsilon: Schedule = setting(0.1, "The probability of a random move in place of the search's.")
+    opening: float = setting(5.0, "The mean number of random moves that begin a game.")
     trace_decay: float = setting(
         0.8, "λ: at 1 the value's target is the outcome, and at 0 it is the search's own value."
     )
@@ -99,6 +100,7 @@ class AlphaZero(Agent):
         checks.choice("variant", self.variant, ("gumbel", "dirichlet"))
         checks.number("exploration", self.exploration, 0, above=True)
         check_rate("epsilon", self.epsilon, 1, timed=True)
+        checks.number("opening", self.opening, 0)
         checks.number("trace_decay", self.trace_decay, 0, 1)
         check_rate("step_size", self.step_size, math.inf, above=True, timed=True)
         checks.count("buffer_size", self.buffer_size)
@@ -155,6 +157,7 @@ class AlphaZero(Agent):
             playing=playing,
             games=OpenGames.of(task, float(self.trace_decay)),
             epsilon=task.rate(self.epsilon),
+            opening=float(self.opening),
             search_and_train=task.callbacks.add(SelfPlayThreads(jobs, roots, task.callbacks)),
             scratch_found=found,
         )
@@ -257,6 +260,7 @@ class AlphaZeroRule(NamedTuple):
     """The network of the searches, whose weights are a moving average of the trainer's."""
     games: OpenGames
     epsilon: Rate
+    opening: float
     search_and_train: Callback
     """It takes a seed. It searches every game into `scratch_found`, while the trainer learns."""
     scratch_found: Findings
@@ -267,7 +271,7 @@ class AlphaZeroRule(NamedTuple):
         self.average_weights(self.trainer.updates() - earlier_updates)
         for row in range(len(steps.rows)):
             steps.action[row] = self.scratch_found.actions[row]
-            if rng.random() < self.epsilon.at(0, 0):
+            if self.is_random(steps, row, rng):
                 actions = steps.choices[steps.span[row, 0] : steps.span[row, 1]]
                 steps.action[row] = random_action(actions, rng)
         return True
@@ -287,6 +291,13 @@ class AlphaZeroRule(NamedTuple):
 
     def cut_off(self, steps: Steps, row: int, rng: Generator) -> None:
         """The positions of a game that is abandoned are dropped when the next one begins."""
+
+    def is_random(self, steps: Steps, row: int, rng: Generator) -> bool:
+        """Random moves vary the games, which would otherwise follow a few lines."""
+        in_opening = self.games.in_opening
+        goes_on = rng.random() * (1 + self.opening) < self.opening
+        in_opening[row] = goes_on and (steps.first[row] or in_opening[row])
+        return in_opening[row] or rng.random() < self.epsilon.at(0, 0)
 
     def average_weights(self, new_updates: int) -> None:
         if new_updates:

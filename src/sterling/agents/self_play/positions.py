@@ -114,6 +114,8 @@ class OpenGames(NamedTuple):
     length: int
     oldest: Integers
     counts: Integers
+    in_opening: Flags
+    """For each row, whether its game is still in its random opening."""
     states: Array
     policies: Floats
     search_values: Floats
@@ -135,6 +137,7 @@ class OpenGames(NamedTuple):
             length=2 * wait,
             oldest=np.zeros(rows, np.int64),
             counts=np.zeros(rows, np.int64),
+            in_opening=np.zeros(rows, bool),
             states=task.states.storage(entries),
             policies=np.zeros((entries, len(task.actions)), np.float32),
             search_values=np.zeros(entries),

@@ -83,6 +83,8 @@ class Layers(NamedTuple):
     """The gradients with respect to the units, laid out as those are."""
     scratch_transposed: Floats
     """The weights, laid out as they are, but with each matrix transposed."""
+    scratch_active: Integers
+    """Room to list a layer's units that are not 0."""
     ones: Floats
 
     def rows(self, array: Floats, layer: int, first: int, count: int) -> Matrix:
@@ -136,18 +138,28 @@ class Layers(NamedTuple):
 
 
 @quick
-def _affine(inputs: Floats, matrix: Floats, out: Floats) -> None:
+def _affine(inputs: Floats, matrix: Floats, active: Integers, out: Floats) -> None:
     """One row through a layer. BLAS would copy the matrix first, and read idle units' rows."""
     width = len(out)
+    count = 0
+    for i in range(len(inputs)):
+        active[count] = i
+        count += inputs[i] != 0
     bias = matrix[len(inputs) * width :][:width]
     for unit in range(width):
         out[unit] = bias[unit]
-    for i in range(len(inputs)):
-        x = inputs[i]
-        if x != 0:
-            row = matrix[i * width :][:width]
-            for unit in range(width):
-                out[unit] += x * row[unit]
+    # Four rows at a time, so that the sums are loaded and stored a quarter as often.
+    for k in range(0, count - 3, 4):
+        a, b, c, d = active[k], active[k + 1], active[k + 2], active[k + 3]
+        xa, xb, xc, xd = inputs[a], inputs[b], inputs[c], inputs[d]
+        wa, wb = matrix[a * width :], matrix[b * width :]
+        wc, wd = matrix[c * width :], matrix[d * width :]
+        for unit in range(width):
+            out[unit] += xa * wa[unit] + xb * wb[unit] + xc * wc[unit] + xd * wd[unit]
+    for i in active[count - count % 4 : count]:
+        x, weights = inputs[i], matrix[i * width :]
+        for unit in range(width):
+            out[unit] += x * weights[unit]
 
 
 @routine
@@ -162,7 +174,7 @@ def _forward(net: Layers, rows: float) -> None:
             weights = net.matrix(net.weights, layer, AS_IS)
             bias = net.bias(net.weights, layer)
             if count == 1:
-                _affine(below[0], weights[0], above[0])
+                _affine(below[0], weights[0], net.scratch_active, above[0])
             else:
                 multiply(net.sgemm, (count, 1, fan_out), (net.ones, 1, AS_IS), bias, 0.0, above)
                 multiply(net.sgemm, (count, fan_in, fan_out), below, weights, 1.0, above)
@@ -282,6 +294,7 @@ class Perceptron:
             scratch_units=units,
             scratch_deltas=deltas,
             scratch_transposed=aligned(optimizer.weights),
+            scratch_active=np.zeros(sizes.max(), INDEX),
             ones=frozen(np.ones(_BLOCK), np.float32),
         )
         engine = PerceptronEngine(
