@@ -25,7 +25,7 @@ plugins:
             filters: ["!^_", "!^(of|build|start|from_draft|draft)$"]
 nav:
   - index.md
-  - Tutorials: [tutorials/inventory.md, tutorials/maintenance.md, tutorials/treatment.md, tutorials/env.md, tutorials/log.md, tutorials/large.md, course.md]
+  - Tutorials: [tutorials/inventory.md, tutorials/maintenance.md, tutorials/treatment.md, tutorials/env.md, tutorials/log.md, tutorials/large.md, tutorials/game.md, course.md]
   - Models: [models.md, large-models.md, files.md, solving.md, robust.md, measures.md, constraints.md, time.md, hidden-states.md, continuous-states.md, migrating.md]
   - Simulators:
       - learning.md

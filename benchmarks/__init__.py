@@ -12,6 +12,7 @@ STUDIES = {
     "rules": "benchmarks.quality.rules",
     "simple-rules": "benchmarks.quality.simple_rules",
     "planning": "benchmarks.quality.planning",
+    "alpha-zero": "benchmarks.quality.alpha_zero",
     "match": "benchmarks.quality.match",
     "tree-strap": "benchmarks.quality.tree_strap",
 }

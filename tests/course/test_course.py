@@ -89,7 +89,7 @@ def test_a_failure_is_marked_and_fails_the_command(tmp_path, monkeypatch, capsys
     assert not page.select("section script, section b")
 
 
-@pytest.mark.parametrize("lecture", ["10", "0", "two"])
+@pytest.mark.parametrize("lecture", ["11", "0", "two"])
 def test_an_unknown_lecture(lecture, tmp_path):
     result = course(1, lecture, "--out", tmp_path / "page")
     assert (result.returncode, "Unknown lecture" in result.stderr) == (2, True)

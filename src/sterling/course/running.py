@@ -26,6 +26,7 @@ LECTURES = {
     7: ("gradients", "Policy gradients"),
     8: ("models", "Learning and planning"),
     9: ("exploration", "Exploration"),
+    10: ("games", "Classic games"),
 }
 """Each one's module in `lectures`, and its title."""
 
@@ -89,7 +90,7 @@ def run_course(lectures: Sequence[int | str], out: PathLike, quick: bool = False
     names = {str(number): number for number in LECTURES}
     for lecture in lectures:
         if str(lecture) not in names:
-            raise SterlingError(f"Unknown lecture {lecture!r}. There are examples for 1 to 9.")
+            raise SterlingError(f"Unknown lecture {lecture!r}. There are examples for 1 to 10.")
     chosen = sorted({names[str(lecture)] for lecture in lectures} or LECTURES)
     page = make_folder(out) / "index.html"
     check_writable(page)

@@ -13,7 +13,7 @@ from sterling.cli.output import show
 def course(
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the page, index.html.")],
     lectures: Annotated[
-        list[str] | None, Argument(metavar="[LECTURE]...", help="From 1 to 9. By default, all.")
+        list[str] | None, Argument(metavar="[LECTURE]...", help="From 1 to 10. By default, all.")
     ] = None,
     quick: Annotated[bool, Option("--quick", help="Average over fewer runs.")] = False,
     json: o.Json = False,
