@@ -16,7 +16,7 @@ LEARNED = json.loads((FIXTURES / "learned.json").read_text())
 ON_VECTORS = json.loads((FIXTURES / "learned-vectors.json").read_text())
 SEARCHING = json.loads((FIXTURES / "learned-search.json").read_text())
 """For the agents that act by search, the values of the positions after some moves."""
-ONLY_IN_FORMAT_2 = {"sac", "td3", "tree-strap"}
+ONLY_IN_FORMAT_2 = {"sac", "td3", "tree-strap", "alpha-zero"}
 
 
 def agent_with_a_module(frozen_scale=1.0):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from hypothesis import given, strategies as st
+from saved_learners import SEARCHING, load
 from scipy.special import softmax
 
 import sterling as sl
@@ -180,3 +181,12 @@ def test_it_refuses_what_it_cannot_search():
             sl.train(sl.AlphaZero(), problem, 1)
     with pytest.raises(sl.SterlingError, match="finite action space"):
         sl.train(sl.AlphaZero(), "Pendulum-v1", 1)
+
+
+def test_the_saved_learner_has_the_values_that_it_had_and_trains_on():
+    learner, expected = load("alpha-zero", 2), SEARCHING["alpha-zero"]
+    game = sl.problems.tic_tac_toe()
+    observations = [game.after(moves).observation for moves in expected["moves"]]
+    assert list(map(learner.value, observations)) == pytest.approx(expected["values"], rel=1e-4)
+    learner.train(40)
+    assert list(map(learner.value, observations)) != pytest.approx(expected["values"], rel=1e-4)

@@ -249,7 +249,7 @@ class Trainer(NamedTuple):
 @kernel
 def train(trainer: Trainer, rng: Generator) -> None:
     """Make the updates that are due."""
-    for _ in range(trainer.positions.count() // trainer.train_every - trainer.updates()):
+    for _ in range(trainer.positions.total() // trainer.train_every - trainer.updates()):
         trainer.update(rng)
 
 

@@ -16,7 +16,7 @@ from sterling.probabilities import effective_horizon
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
 from sterling.simulators.symmetries import symmetries_of
-from sterling.spaces import Product
+from sterling.spaces import Labels, Product
 from sterling.training.task import Task
 from sterling.tree_search.batched import Findings
 
@@ -66,7 +66,7 @@ class ReplayedPositions(NamedTuple):
         size = 4 * slots * len(task.actions)
         checks.fits_in_memory(f"A buffer of {capacity:,} policies", size, "Lower buffer_size.")
         cells, moves = symmetries_of(rules)
-        sizes = [len(task.states)] if task.is_finite else []
+        sizes = [len(task.states)] if isinstance(task.states, Labels) else []
         if isinstance(task.states, Product):
             sizes = [len(values) for values in task.states.ranges]
         weights = [int(np.prod(sizes[i + 1 :])) for i in range(len(sizes))]
@@ -81,7 +81,7 @@ class ReplayedPositions(NamedTuple):
             scratch_state=task.states.storage(1),
         )
 
-    def count(self) -> int:
+    def total(self) -> int:
         """How many positions there have ever been."""
         return self.replay.cursor[0] + 1
 
@@ -93,7 +93,7 @@ class ReplayedPositions(NamedTuple):
 
     def draw(self, network: BatchedNetwork, row: int, policies: Floats, rng: Generator) -> float:
         """Load a position under a random symmetry into a row. Write its π′, and return its z."""
-        recent = max(int(_RECENT_SHARE * self.count()), _FEWEST_RECENT)
+        recent = max(int(_RECENT_SHARE * self.total()), _FEWEST_RECENT)
         slot = self.replay.recent_slot(recent, rng)
         symmetry = int(rng.random() * len(self.cells))
         _permute(self.replay.states, slot, self.cells[symmetry], self.digits, self.scratch_state)

@@ -73,24 +73,26 @@ def self_play(show: Show, games: int = 1_000) -> None:
     games=200,
 )
 def learning_from_search(show: Show, games: int = 1_000) -> None:
-    """Now each move comes from an alpha-beta search, two moves deep, with the learned values v at
+    """Now each move comes from an alpha-beta search, three moves deep, with the learned values v at
     its leaves. The result of that search, v₊, is a better estimate than v, so it can be the target.
 
     TD-root updates the position on the board. TD-leaf updates the leaf from which the search took
     its value. TreeStrap updates every position within the search, so it learns many values from
-    each move, and needs the fewest games.
+    each move, and needs the fewest games. TD-leaf is the slowest here. Its leaves are seldom
+    positions that come up in play, and a table cannot carry what it learns of them over to others.
     """
-    steps, lost = [100, 300, 1_000, 3_000, 10_000, 30_000], {}
-    for variant in ("td_root", "td_leaf", "treestrap"):
-        learner = sl.train(sl.TreeStrap(variant=variant), "tic-tac-toe", steps=0, seed=0)
+    steps, lost = [100, 1_000, 3_000, 10_000, 30_000, 100_000], {}
+    for name in ("TD-root", "TD-leaf", "TreeStrap"):
+        agent = sl.TreeStrap(variant=name.lower().replace("-", "_"), depth=3)
+        learner = sl.train(agent, "tic-tac-toe", steps=0, seed=0)
         matches = (
             sl.play("tic-tac-toe", "random", learner.train(total - learner.steps), games, seed=0)
             for total in steps
         )
-        lost[variant] = [100 * match.wins / games for match in matches]
+        lost[name] = [100 * match.wins / games for match in matches]
 
-    show.same("Fewest losses in all", min(lost, key=lambda name: sum(lost[name])), "treestrap")
-    show.between("Games that TreeStrap loses in the end, %", lost["treestrap"][-1], 0, 1)
+    show.same("Fewest losses in all", min(lost, key=lambda name: sum(lost[name])), "TreeStrap")
+    show.between("Games that TreeStrap loses in the end, %", lost["TreeStrap"][-1], 0, 1)
     names = "Search as the teacher", "Moves of self-play", _LOST
     show.figure(draw.lines(names, steps, lost, xscale="log"))
 
@@ -110,7 +112,9 @@ def alpha_zero(show: Show, games: int = 1_000) -> None:
     for a poor network at first. Later the network has taken in what the search knew.
     """
     learner = sl.train(sl.AlphaZero(function=sl.Network(128, 64)), "tic-tac-toe", steps=0, seed=0)
-    steps, alone, searching = [1_024, 4_096, 16_384, 65_536], [], []
+    steps = [1_024, 4_096, 16_384, 65_536]
+    alone: list[float] = []
+    searching: list[float] = []
     for total in steps:
         learner.train(total - learner.steps)
         planner = sl.MCTS(priors=learner, value=learner, simulations=50)
@@ -118,7 +122,7 @@ def alpha_zero(show: Show, games: int = 1_000) -> None:
             lost.append(100 * sl.play("tic-tac-toe", "random", player, games, seed=0).wins / games)
 
     show.between("Games that the network alone loses in the end, %", alone[-1], 0, 2)
-    show.between("Losses that the search saves, %", np.mean(alone) - np.mean(searching), 1, np.inf)
+    show.between("Losses that the search saves at first, %", alone[0] - searching[0], 10, np.inf)
     names = "A network learns from its search", "Moves of self-play", _LOST
     curves = {"the network alone": alone, "with search": searching}
     show.figure(draw.lines(names, steps, curves, xscale="log"))
