@@ -5,8 +5,8 @@ import os
 import time
 
 GAMES = 256
-SIMULATIONS = 32
-SIZES = 42, 256, 128, 128, 8
+SIMULATIONS = 16
+SIZES = 42, 256, 128, 64, 8
 _MOVES = 30
 
 

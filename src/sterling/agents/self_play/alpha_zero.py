@@ -37,7 +37,7 @@ from sterling.tree_search.generative import ROOT
 from sterling.tree_search.value_search import searched_source
 
 # The defaults are ours, and were chosen on connect four and tic-tac-toe.
-_DEFAULT_NETWORK = Network(256, 128, 128)
+_DEFAULT_NETWORK = Network(256, 128, 64)
 _STEP_SIZE = Visits(2_000_000, "step", start=2e-3, end=1e-4)
 _AVERAGED_UPDATES = 200
 _AVERAGED_SHARE = 0.05
@@ -68,7 +68,7 @@ class AlphaZero(Agent):
     >>> agent = sl.AlphaZero(simulations=64, function=sl.Network(512, 512))
     """
 
-    function: Neural | None = setting(None, "The network. By default Network(256, 128, 128).")
+    function: Neural | None = setting(None, "The network. By default Network(256, 128, 64).")
     simulations: int = setting(16, "The number of simulations before each move of self-play.")
     variant: str = setting(
         "gumbel",
@@ -82,7 +82,7 @@ class AlphaZero(Agent):
         0.8, "λ: at 1 the value's target is the outcome, and at 0 it is the search's own value."
     )
     step_size: Schedule = setting(_STEP_SIZE, "The learning rate.")
-    buffer_size: int = setting(200_000, "The most positions that the replay buffer keeps.")
+    buffer_size: int = setting(500_000, "The most positions that the replay buffer keeps.")
     batch_size: int = setting(256, "The number of positions in each minibatch.")
     train_every: int = setting(64, "The number of new positions for each update.")
     envs: int = setting(256, "How many games are played side by side.")
