@@ -1,6 +1,7 @@
 """AlphaZero against its equations, and against perfect play."""
 
 import functools
+import time
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from saved_learners import SEARCHING, load
 from scipy.special import softmax
 
 import sterling as sl
-from sterling.compiled import threads
+from sterling.compiled import shares_state, threads
 from sterling.tree_search.learned_heuristics import learned_policy, learned_values
 from sterling.tree_search.root_selection import GumbelRoot, halving_schedule
 from sterling.tree_search.tree import PRIOR, TRIES, Q
@@ -111,6 +112,31 @@ def test_the_result_depends_neither_on_the_cores_nor_on_the_rewards_unit(variant
     assert scaled.returns * 2**30 == pytest.approx(usual.returns)
     assert scaled.values * 2**30 == pytest.approx(usual.values, abs=1e-4)
     assert usual.values.any()
+
+
+@sl.part
+class Noted(NamedTuple):
+    """A game of one move, whose reward passes through scratch space."""
+
+    note: np.ndarray
+
+    def start(self, out, rng):
+        out[0] = 0
+
+    def sample(self, state, action, out, rng):
+        self.note[0] = drawn = rng.random()
+        time.sleep(1e-4)
+        assert self.note[0] == drawn
+        return drawn, True
+
+
+@pytest.mark.usefixtures("interpreted")
+def test_two_searches_never_use_the_scratch_space_of_the_rules_at_once():
+    rules = Noted(np.zeros(1))
+    sl.train(sl.AlphaZero(**SMALL | {"envs": 64}), sl.Simulator(rules, 1, 2), 64, seed=0)
+    assert not shares_state(rules, Noted(np.zeros(1)))
+    for game in (sl.problems.tic_tac_toe(), sl.problems.connect_four(), sl.problems.othello()):
+        assert not shares_state(game.dynamics, game.dynamics)
 
 
 def test_no_line_of_play_beats_the_network_at_tic_tac_toe():

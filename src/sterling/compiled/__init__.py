@@ -6,6 +6,7 @@ from sterling.compiled.fields import (
     is_compiled,
     parts_of,
     rebuilt,
+    shares_state,
     strays_of,
     uncompilable,
 )
@@ -25,6 +26,7 @@ __all__ = [
     "part",
     "parts_of",
     "rebuilt",
+    "shares_state",
     "strays_of",
     "uncompilable",
 ]

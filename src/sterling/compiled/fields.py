@@ -73,6 +73,23 @@ def strays_of(value: object, name: str) -> list[str]:
     ]
 
 
+def shares_state(one: object, other: object) -> bool:
+    """Whether two alike parts have anything in common that their code could change.
+
+    Plain Python can change anything, such as a global.
+    """
+    if not is_compiled(one):
+        return True
+    pairs = zip(_walk(one), _walk(other), strict=True)
+    return any(item is twin and _can_change(item) for (_, item), (_, twin) in pairs)
+
+
+def _can_change(item: object) -> bool:
+    if isinstance(item, np.ndarray):
+        return item.flags.writeable
+    return isinstance(item, np.random.Generator)
+
+
 def parts_of(value: object, kind: type[T]) -> list[T]:
     """Every part of one class inside `value`."""
     found = [value] if isinstance(value, kind) else []

@@ -36,8 +36,13 @@ class Roots(NamedTuple):
 
 
 class SelfPlayThreads:
-    def __init__(self, jobs: list[Job], roots: list[Roots], callbacks: Callbacks) -> None:
+    """The first job is the updates. With `searches_in_turn`, all the others share one thread."""
+
+    def __init__(
+        self, jobs: list[Job], roots: list[Roots], callbacks: Callbacks, searches_in_turn: bool
+    ) -> None:
         self._jobs = jobs
+        self._searches_in_turn = searches_in_turn
         self._roots = roots
         self._callbacks = callbacks
         self._generators = [Generator(np.random.SFC64(0)) for _ in jobs]
@@ -46,7 +51,8 @@ class SelfPlayThreads:
     @cached_property
     def _calls(self) -> list[Callable[[], None]]:
         pairs = zip(self._jobs, self._generators, strict=True)
-        return [bind(job.kernel, job.subject, rng) for job, rng in pairs]
+        calls = [bind(job.kernel, job.subject, rng) for job, rng in pairs]
+        return [calls[0], partial(_in_turn, calls[1:])] if self._searches_in_turn else calls
 
     def __call__(self, seed: int) -> None:
         if not self._roots:
@@ -62,6 +68,11 @@ class SelfPlayThreads:
             errors = list(in_order(partial(_error_of, self._callbacks), self._calls))
         for error in filter(None, errors):
             raise error
+
+
+def _in_turn(calls: list[Callable[[], None]]) -> None:
+    for call in calls:
+        call()
 
 
 def _error_of(callbacks: Callbacks, call: Callable[[], None]) -> Exception | None:
