@@ -139,6 +139,20 @@ def test_two_searches_never_use_the_scratch_space_of_the_rules_at_once():
         assert not shares_state(game.dynamics, game.dynamics)
 
 
+@pytest.mark.usefixtures("interpreted")
+def test_the_value_loss_is_half_the_squared_error_as_in_other_agents():
+    class Prize:
+        def start(self, out, rng):
+            out[0] = 0
+
+        def sample(self, state, action, out, rng):
+            return 3.0, True
+
+    agent = sl.AlphaZero(**SMALL | {"step_size": 1e-9})
+    learner = sl.train(agent, sl.Simulator(Prize(), 1, 2), 12, seed=0)
+    assert learner.diagnostics["value_loss"].mean() == pytest.approx(4.5, rel=1e-3)
+
+
 def test_no_line_of_play_beats_the_network_at_tic_tac_toe():
     game, policy = sl.problems.tic_tac_toe(), tic_tac_toe().policy
     seen = set()

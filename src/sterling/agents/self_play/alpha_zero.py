@@ -240,7 +240,7 @@ class Trainer(NamedTuple):
                 entropy -= p[action] * log_p
             error = z[row] - net.value(row)
             net.set_value_gradient(row, error)
-            value_loss += error**2
+            value_loss += error**2 / 2
         net.network.learn(len(z))
         self.policy_loss.add(policy_loss / len(z))
         self.value_loss.add(value_loss / len(z))
