@@ -467,6 +467,15 @@ def typed(sterling, monkeypatch):
     )
 
 
+@pytest.mark.usefixtures("interpreted")
+def test_a_script_gives_the_game_to_train_on(sterling, typed):
+    Path("nim.py").write_text(NIM + "\n\ndef number():\n    return 1\n")
+    sterling("train alpha-zero nim.py --steps 4 --envs 2 --simulations 2 --save nim.sterling")
+    assert sl.load("nim.sterling").steps == 4
+    assert "must return a game" in sterling("train alpha-zero nim.py:number --steps 4", 2)
+    assert "is a script" in sterling("train alpha-zero nim.py --steps 4 --minimize", 2)
+
+
 @pytest.mark.parametrize(
     ("options", "keys", "ending"),
     [

@@ -12,7 +12,11 @@ from typer import Argument, Option
 from sterling.errors import SterlingError
 
 Problem = Annotated[
-    str, Argument(help="A model's file, a name from `sterling list`, or a Gymnasium id.")
+    str,
+    Argument(
+        help="A model's file, a name from `sterling list`, a Gymnasium id, or your function, as in "
+        "nim.py:build."
+    ),
 ]
 Policy = Annotated[
     str, Argument(help="A table of actions or of rules, a saved policy or learner, or 'random'.")

@@ -12,6 +12,7 @@ from typer import Option
 
 import sterling as sl
 from sterling.cli.options import literal, numbers_by_name, pairs, whole
+from sterling.cli.scripts import built_by, script_named
 from sterling.errors import SterlingError
 from sterling.files import suffix
 from sterling.formats import storm
@@ -151,15 +152,22 @@ class ProblemOptions:
             return self.with_objective(as_given._problem(name, as_model, may_be_log, None), name)
         parameters = values_by_name("--set", self.settings)
         problem: Problem | None
-        if is_file(name):
+        for_models = "minimize", "rewards", "terminal", "constant", "property"
+        for_files = *for_models, *FILE_OPTIONS, *LOG_OPTIONS
+        if script := script_named(name, "build"):
+            self.refuse(f"is for a file of data, and {name} is a script", *for_files)
+            built = built_by(script, parameters)
+            if not isinstance(built, sl.Simulator | MDP | POMDP):
+                raise SterlingError(f"{name} must return a game, a simulator or a model.")
+            problem = built
+        elif is_file(name):
             if parameters:
                 raise SterlingError("--set is for a problem of the catalog or a Gymnasium id.")
             problem = self._read(name, as_model, may_be_log, criterion)
             if _is_for_storm(name):  # Its reader has taken the start, which may be a label.
                 return problem
         else:
-            for_models = "minimize", "rewards", "terminal", "constant", "property"
-            self.refuse("is for a file", *for_models, *FILE_OPTIONS, *LOG_OPTIONS)
+            self.refuse("is for a file", *for_files)
             problem = problems.in_catalog(name, **parameters)
             if problem is None and not as_model and self.start is None:
                 return EnvId(name, parameters)

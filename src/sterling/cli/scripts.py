@@ -1,9 +1,10 @@
 """A user's function, which a command line names as `file.py:function`."""
 
+import inspect
 import os
 import runpy
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -28,3 +29,14 @@ def function_in(path: str, name: str) -> Callable[..., Any]:
     if not callable(function):
         raise SterlingError(f"{path} has no function {name!r}. Name one, as in {path}:NAME.")
     return function
+
+
+def built_by(script: tuple[str, str], parameters: Mapping[str, object]) -> object:
+    """What a script's function returns for the parameters of --set."""
+    function = function_in(*script)
+    try:
+        inspect.signature(function).bind(**parameters)
+    except TypeError as error:
+        name = ":".join(script)
+        raise SterlingError(f"{name} does not fit what --set gives: {error}.") from None
+    return function(**parameters)

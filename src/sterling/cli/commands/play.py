@@ -1,6 +1,5 @@
 """`sterling play`."""
 
-import inspect
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,7 +11,7 @@ import sterling as sl
 from sterling.cli import options as o
 from sterling.cli.output import INTERVAL_FIELDS, attributes, check_outputs, show, write
 from sterling.cli.problems import is_file, values_by_name
-from sterling.cli.scripts import function_in, script_named
+from sterling.cli.scripts import built_by, script_named
 from sterling.cli.settings import planner_named, with_budget
 from sterling.errors import SterlingError
 from sterling.files import suffix
@@ -107,12 +106,7 @@ def _game_named(name: str, parameters: Mapping[str, object]) -> "sl.Game":
 
     found: object = None
     if script := script_named(name, "build"):
-        function = function_in(*script)
-        try:
-            inspect.signature(function).bind(**parameters)
-        except TypeError as error:
-            raise SterlingError(f"{name} does not fit what --set gives: {error}.") from None
-        found = function(**parameters)
+        found = built_by(script, parameters)
     elif not is_file(name):
         found = in_catalog(name, **parameters)
     if not isinstance(found, sl.Game):
