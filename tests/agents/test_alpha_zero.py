@@ -209,6 +209,9 @@ def test_a_learner_plays_without_its_game_but_learns_only_with_it(tmp_path):
     assert (alone.values == learner.values).all()
     with pytest.raises(sl.SterlingError, match="without the rules"):
         alone.act((9, 0))
+    named = spaces.Dict(left=spaces.Discrete(10), mover=spaces.Discrete(2))
+    with pytest.raises(sl.SterlingError, match="their spaces differ"):
+        sl.load(tmp_path / "race", problem=sl.Game(Race(9), named, 2))
     resumed = sl.load(tmp_path / "race", problem=RACE).train(60)
     assert (resumed.values == learner.train(60).values).all()
 

@@ -59,7 +59,7 @@ def test_an_env_object_starts_a_new_episode(tmp_path):
         sl.Sarsa(), gymnasium.make("Taxi-v4"), 250, seed=0, checkpoint=tmp_path / "f"
     )
     assert_same(sl.load(tmp_path / "f"), trained)
-    with pytest.raises(sl.SterlingError, match="problem=env"):
+    with pytest.raises(sl.SterlingError, match="problem="):
         sl.load(tmp_path / "f").train(1)
     with pytest.raises(sl.SterlingError, match="has the states"):
         sl.load(tmp_path / "f", problem="FrozenLake-v1")

@@ -345,6 +345,11 @@ def _matching_source(path: PathLike, header: dict[str, Any], problem: object) ->
         found = describe(restore_space(describe(given)))
         if any(found.get(key) != value for key, value in describe(known).items()):
             source.close()
+            if str(known) == str(given):
+                raise SterlingError(
+                    f"The {kind} of {path} and of this problem are both listed as {known}, but "
+                    "their spaces differ, as a Dict does from a Tuple. Use the original space."
+                )
             raise SterlingError(f"{path} has the {kind} {known}, and this problem has {given}.")
     return source
 

@@ -64,8 +64,9 @@ def runner_for(run: Run) -> Runner:
     run.check_has_opponent()
     if run.source.simulator is None:
         raise SterlingError(
-            f"This learner has no simulator of {run.source.name}. Use act and observe, or "
-            "save it and give it one with load(path, problem=env)."
+            f"This learner has no simulator of {run.source.name}. To train on, save it and give "
+            "it one with load(path, problem=...). An agent that does not search can also learn by "
+            "act and observe."
         )
     helper_sources = run.agent.helpers_for(run.source)
     loop = HogwildWorkers(run, helper_sources).interact if helper_sources else run.interact
