@@ -1,6 +1,7 @@
 """AlphaZero against its equations, and against perfect play."""
 
 import functools
+import time
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from saved_learners import SEARCHING, load
 from scipy.special import softmax
 
 import sterling as sl
-from sterling.compiled import threads
+from sterling.compiled import shares_state, threads
 from sterling.tree_search.learned_heuristics import learned_policy, learned_values
 from sterling.tree_search.root_selection import GumbelRoot, halving_schedule
 from sterling.tree_search.tree import PRIOR, TRIES, Q
@@ -113,6 +114,45 @@ def test_the_result_depends_neither_on_the_cores_nor_on_the_rewards_unit(variant
     assert usual.values.any()
 
 
+@sl.part
+class Noted(NamedTuple):
+    """A game of one move, whose reward passes through scratch space."""
+
+    note: np.ndarray
+
+    def start(self, out, rng):
+        out[0] = 0
+
+    def sample(self, state, action, out, rng):
+        self.note[0] = drawn = rng.random()
+        time.sleep(1e-4)
+        assert self.note[0] == drawn
+        return drawn, True
+
+
+@pytest.mark.usefixtures("interpreted")
+def test_two_searches_never_use_the_scratch_space_of_the_rules_at_once():
+    rules = Noted(np.zeros(1))
+    sl.train(sl.AlphaZero(**SMALL | {"envs": 64}), sl.Simulator(rules, 1, 2), 64, seed=0)
+    assert not shares_state(rules, Noted(np.zeros(1)))
+    for game in (sl.problems.tic_tac_toe(), sl.problems.connect_four(), sl.problems.othello()):
+        assert not shares_state(game.dynamics, game.dynamics)
+
+
+@pytest.mark.usefixtures("interpreted")
+def test_the_value_loss_is_half_the_squared_error_as_in_other_agents():
+    class Prize:
+        def start(self, out, rng):
+            out[0] = 0
+
+        def sample(self, state, action, out, rng):
+            return 3.0, True
+
+    agent = sl.AlphaZero(**SMALL | {"step_size": 1e-9})
+    learner = sl.train(agent, sl.Simulator(Prize(), 1, 2), 12, seed=0)
+    assert learner.diagnostics["value_loss"].mean() == pytest.approx(4.5, rel=1e-3)
+
+
 def test_no_line_of_play_beats_the_network_at_tic_tac_toe():
     game, policy = sl.problems.tic_tac_toe(), tic_tac_toe().policy
     seen = set()
@@ -169,6 +209,9 @@ def test_a_learner_plays_without_its_game_but_learns_only_with_it(tmp_path):
     assert (alone.values == learner.values).all()
     with pytest.raises(sl.SterlingError, match="without the rules"):
         alone.act((9, 0))
+    named = spaces.Dict(left=spaces.Discrete(10), mover=spaces.Discrete(2))
+    with pytest.raises(sl.SterlingError, match="their spaces differ"):
+        sl.load(tmp_path / "race", problem=sl.Game(Race(9), named, 2))
     resumed = sl.load(tmp_path / "race", problem=RACE).train(60)
     assert (resumed.values == learner.train(60).values).all()
 
