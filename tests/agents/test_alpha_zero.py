@@ -12,6 +12,7 @@ from saved_learners import SEARCHING, load
 from scipy.special import softmax
 
 import sterling as sl
+from sterling.comparison.executors import _needs_python
 from sterling.compiled import shares_state, threads
 from sterling.tree_search.learned_heuristics import learned_policy, learned_values
 from sterling.tree_search.root_selection import GumbelRoot, halving_schedule
@@ -151,6 +152,13 @@ def test_the_value_loss_is_half_the_squared_error_as_in_other_agents():
     agent = sl.AlphaZero(**SMALL | {"step_size": 1e-9})
     learner = sl.train(agent, sl.Simulator(Prize(), 1, 2), 12, seed=0)
     assert learner.diagnostics["value_loss"].mean() == pytest.approx(4.5, rel=1e-3)
+
+
+@pytest.mark.usefixtures("interpreted")
+def test_neither_do_two_runs_of_a_comparison_or_the_threads_of_a3c():
+    run = sl.train(sl.A3C(), sl.Simulator(Noted(np.zeros(1)), 1, 2), 100, seed=0)._run
+    assert run.agent.helpers_for(run.source) == []
+    assert _needs_python(run)
 
 
 def test_no_line_of_play_beats_the_network_at_tic_tac_toe():

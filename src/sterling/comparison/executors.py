@@ -137,6 +137,7 @@ def _needs_python(run: Run) -> bool:
         isinstance(run.source.simulator, EnvStepper)
         or bool(run.task.callbacks.calls)
         or not is_compiled((run.actor, run.source.simulator))
+        or run.source.shares_state()  # Like the interpreter, that rules out threads.
     )
 
 

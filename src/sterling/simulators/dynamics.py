@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from sterling import checks
 from sterling.arrays import INDEX, Array, Flags, Floats, Integers, frozen
-from sterling.compiled import part, rebuilt
+from sterling.compiled import part, rebuilt, shares_state
 from sterling.errors import SterlingError
 from sterling.models.arguments import (
     ActionsLike,
@@ -446,6 +446,9 @@ class DynamicsSource(Source):
 
     def another(self, rows: int = 1) -> "DynamicsSource":
         return DynamicsSource(self.problem, self.origin, rows)
+
+    def shares_state(self) -> bool:
+        return shares_state(self.simulator.dynamics, self.problem.fresh().dynamics)
 
     def available(self) -> Flags:
         assert isinstance(self.states, Labels)

@@ -176,6 +176,9 @@ class OpponentSource(Source):
     def another(self, rows: int = 1) -> "OpponentSource":
         return OpponentSource(self.game.another(rows), self.opponent, self.time_limit)
 
+    def shares_state(self) -> bool:
+        return self.game.shares_state()
+
     def seed(self, rng: Generator) -> None:
         super().seed(rng)
         self._seats[:] = _seats_before_play(self.rows)

@@ -86,6 +86,10 @@ class Source:
         """A new source of the same problem, with so many envs. None if there can be no other."""
         return None
 
+    def shares_state(self) -> bool:
+        """Whether it and `another` could write to the same scratch space, if run in two threads."""
+        return False
+
     def split_actions(self) -> None:
         """Before any step: where joint actions are many, take each action as its `Parts`."""
 

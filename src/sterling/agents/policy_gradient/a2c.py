@@ -68,7 +68,9 @@ class A3C(RolloutAgent):
 
     trace_decay: float = setting(1.0, _TRACE_DECAY_HELP)
     threads: int | None = setting(
-        None, "The number of threads. By default there is one for each core, from 2 to 4."
+        None,
+        "The number of threads. By default there is one for each core, from 2 to 4, but only one "
+        "for dynamics that may keep scratch space.",
     )
 
     default_envs: ClassVar[int] = 1
@@ -90,6 +92,8 @@ class A3C(RolloutAgent):
         return _new_rule(self, task)
 
     def helpers_for(self, source: Source) -> list[Source]:
+        if source.shares_state() and not self.threads:
+            return []
         threads = int(self.threads or min(max(cores(), 2), 4))
         copies = [source.another(source.rows) for _ in range(threads - 1)]
         if None in copies and self.threads:

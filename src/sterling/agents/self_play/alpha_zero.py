@@ -13,7 +13,7 @@ from sterling.agents.policy_gradient.on_rollouts import MOST_ENVS
 from sterling.agents.self_play.positions import OpenGames, ReplayedPositions
 from sterling.agents.self_play.threads import GROUP_SIZE, Job, Roots, SelfPlayThreads
 from sterling.arrays import INDEX, Floats, Integers
-from sterling.compiled import Callback, kernel, part, shares_state
+from sterling.compiled import Callback, kernel, part
 from sterling.errors import SterlingError
 from sterling.functions.networks.kinds import Network, Neural
 from sterling.functions.networks.optimizers import STEPS_TAKEN
@@ -152,7 +152,7 @@ class AlphaZero(Agent):
                 job, own = self._new_search(task, playing, found, slice(first, first + GROUP_SIZE))
                 jobs.append(job)
                 roots.append(own)
-        threads = SelfPlayThreads(jobs, roots, task.callbacks, _searches_share_state(task))
+        threads = SelfPlayThreads(jobs, roots, task.callbacks, task.source.shares_state())
         return AlphaZeroRule(
             trainer=trainer,
             playing=playing,
@@ -198,14 +198,6 @@ class AlphaZero(Agent):
 
     def actor(self, rule: "AlphaZeroRule") -> tuple[SomeOutputs, Argmax]:
         return SomeOutputs(rule.playing.network, slice(-1)), Argmax(0)
-
-
-def _searches_share_state(task: Task) -> bool:
-    """Whether searches in two threads could write to the same scratch space of the rules."""
-    rules = without_opponent(task.source)
-    if not isinstance(rules, DynamicsSource):
-        return False
-    return shares_state(rules.simulator.dynamics, rules.problem.fresh().dynamics)
 
 
 @part

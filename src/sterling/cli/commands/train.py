@@ -225,9 +225,9 @@ def _go_on(
     if out:
         write_policy(learner.policy, out)
     show(learner, _facts(learner) if json else None)
-    _write_diagnostics(learner, diagnostics)
     if plot:
         learner.plot(plot)
+    _write_diagnostics(learner, diagnostics)
     if stopped:
         raise typer.Exit(130)
 
