@@ -55,6 +55,7 @@ def recorded(limit=9):
     return steps
 
 
+@pytest.mark.usefixtures("interpreted")
 @pytest.mark.parametrize("function", [LINEAR, TABLE], ids=["linear", "table"])
 class TestEveryFunction:
     def test_true_online_is_the_online_forward_view_after_every_step(self, function):

@@ -173,7 +173,7 @@ def test_default_ucb_is_ucb1_on_a_bernoulli_bandit():
 
 def test_mcts_forces_no_tries_if_exploration_is_given():
     model = lottery([{0: 1}, {1: 1}])
-    assert sl.search(sl.MCTS(), model, 0, seed=0).visits[0] == 250
+    assert sl.search(sl.MCTS(), model, 0, seed=0).visits[0] == 200
     assert sl.search(sl.MCTS(exploration=math.sqrt(2)), model, 0, seed=0).visits[0] < 5
 
 

@@ -6,7 +6,7 @@ from gymnasium import spaces
 from gymnasium.vector.utils import concatenate, create_empty_array
 
 import sterling as sl
-from tests.envs import Scripted
+from envs import Scripted
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 

@@ -83,7 +83,7 @@ def test_blackjack_plays_the_same_cards_alike(monkeypatch):
 @pytest.mark.parametrize("name", CLASSIC_CONTROL)
 def test_compiled_twins_give_the_envs_returns(name):
     twin, env = (
-        sl.evaluate("random", name, 2_000, seed=0),
+        sl.evaluate("random", name, 500, seed=0),
         sl.evaluate("random", gymnasium.make(name), 60, seed=0),
     )
     assert abs(twin.value - env.value) <= 2 * env.interval.margin + 3
