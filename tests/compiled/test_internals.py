@@ -13,8 +13,9 @@ import numpy as np
 import pytest
 
 import sterling
-from sterling.compiled import Callbacks, bind, internals, kernel, part
+from sterling.compiled import Callbacks, bind, internals, kernel, long_kernel, part
 from sterling.compiled.blas import AS_IS, TRANSPOSED, multiply, sgemm_address
+from sterling.compiled.cache import DiskCache
 from sterling.compiled.hints import rarely
 from sterling.compiled.linked import Linked, routine
 from sterling.compiled.queue import PriorityQueue
@@ -130,3 +131,34 @@ def test_calls_by_address():
 def test_a_rare_branch_is_taken_when_its_condition_holds():
     sign = numba.njit(lambda x: -1 if rarely(x < 0) else 1)
     assert [sign(-3), sign(3)] == [-1, 1]
+
+
+def test_only_the_entry_of_a_long_kernel_is_left_unoptimized(monkeypatch):
+    monkeypatch.setattr(DiskCache, "load", lambda *_: None)
+    monkeypatch.setattr(DiskCache, "save", lambda *_: None)
+    double = long_kernel(lambda x: 2 * x)
+    assert double(4) == 8
+    [code] = double.inspect_llvm().values()
+    [name] = re.findall(r"; Function Attrs: .*optnone.*\ndefine .*?@(\w+)", code)
+    assert name.startswith("_ZN7cpython")
+
+
+@kernel
+def _product(address, shape, a, reading, b, keep, c):
+    rows, inner, columns = shape
+    stride = inner if reading == AS_IS else rows
+    multiply(address, shape, (a, stride, reading), (b, columns, AS_IS), keep, (c, columns, AS_IS))
+
+
+@pytest.mark.parametrize("keep", [0.0, 1.0])
+@pytest.mark.parametrize("reading", [AS_IS, TRANSPOSED])
+@pytest.mark.parametrize("shape", [(1, 1, 16), (7, 5, 48), (8, 33, 32), (6, 3, 17)])
+def test_a_product_by_tiles_is_numpys(shape, reading, keep):
+    rows, inner, columns = shape
+    rng = np.random.default_rng(0)
+    a, b = rng.random((rows, inner), np.float32), rng.random((inner, columns), np.float32)
+    c = np.full(rows * columns + 16, 2.0 if keep else np.nan, np.float32)
+    stored = a if reading == AS_IS else a.T
+    _product(sgemm_address(), shape, stored.flatten(), reading, b.ravel(), keep, c)
+    assert c[:-16] == pytest.approx((a @ b).ravel() + 2 * keep, rel=1e-5)
+    np.testing.assert_equal(c[-16:], 2.0 if keep else np.nan)

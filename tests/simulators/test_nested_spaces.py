@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from envs import Scripted
 from gymnasium import spaces
 from gymnasium.vector.utils import concatenate, create_empty_array
 
 import sterling as sl
-from envs import Scripted
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 

@@ -1,4 +1,4 @@
-"""BLAS's product of float32 matrices, on pieces of flat arrays and without allocating."""
+"""The product of float32 matrices, on pieces of flat arrays and without allocating."""
 
 import ctypes
 import functools
@@ -9,7 +9,7 @@ import numpy as np
 from numba.extending import get_cython_function_address, overload
 
 from sterling.arrays import Floats
-from sterling.compiled.internals import call_fortran
+from sterling.compiled.internals import call_fortran, has_wide_vectors, tile_product
 from sterling.compiled.parts import HOT, part
 
 if TYPE_CHECKING:
@@ -73,6 +73,43 @@ Matrix = tuple[Floats, int, int]
 """The array from the matrix's first entry on, the distance between its rows, and how to read it."""
 
 
+_TILE_ROWS, _TILE_COLUMNS = 4, 16
+_tile = tile_product(_TILE_ROWS, _TILE_COLUMNS)
+_tile_of_one_row = tile_product(1, _TILE_COLUMNS)
+
+
+def _by_tiles(shape: tuple[int, int, int], a: Matrix, b: Matrix, keep: float, c: Matrix) -> bool:
+    """Do as `multiply`, if that is quicker than BLAS here, and return whether it was done.
+
+    Without AVX-512, OpenBLAS first copies both matrices, which takes half the time of a small one.
+    """
+    return False
+
+
+def _compiled_by_tiles(shape: object, a: object, b: object, keep: object, c: object) -> object:
+    def by_tiles(shape, a, b, keep, c):  # type: ignore[no-untyped-def]
+        rows, inner, columns = shape
+        if b[2] != AS_IS or columns % _TILE_COLUMNS or not (keep == 0 or keep == 1):
+            return False
+        a_row = a[1] if a[2] == AS_IS else 1
+        a_column = 1 if a[2] == AS_IS else a[1]
+        in_tiles = rows - rows % _TILE_ROWS
+        for column in range(0, columns, _TILE_COLUMNS):
+            right = b[0][column:]
+            for row in range(0, in_tiles, _TILE_ROWS):
+                left, out = a[0][row * a_row :], c[0][row * c[1] + column :]
+                _tile(left, a_row, a_column, right, b[1], out, c[1], inner, keep == 1)
+            for row in range(in_tiles, rows):
+                left, out = a[0][row * a_row :], c[0][row * c[1] + column :]
+                _tile_of_one_row(left, a_row, a_column, right, b[1], out, c[1], inner, keep == 1)
+        return True
+
+    return _by_tiles if has_wide_vectors() else by_tiles
+
+
+overload(_by_tiles, jit_options=HOT, strict=False)(_compiled_by_tiles)
+
+
 @part
 def multiply(
     address: int, shape: tuple[int, int, int], a: Matrix, b: Matrix, keep: float, c: Matrix
@@ -81,6 +118,8 @@ def multiply(
 
     BLAS reads matrices by columns, so it is asked for Cᵀ = Bᵀ Aᵀ.
     """
+    if _by_tiles(shape, a, b, keep, c):
+        return
     rows, inner, columns = shape
     _fortran(
         address, (b[2], a[2], columns, rows, inner, 1.0, b[0], b[1], a[0], a[1], keep, c[0], c[1])

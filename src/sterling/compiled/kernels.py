@@ -26,6 +26,9 @@ _TYPED_FLAGS = 0x1 | 0x2 | 0x100 | 0x400
 _entries: dict[object, Callable[..., Any]] = {}
 """What to call for each kernel and each outline of its arguments."""
 
+_long: set[Callable[..., object]] = set()
+"""The sources of the kernels that `long_kernel` has made."""
+
 _captures: list[CapturedValues] = []
 """The values that are fixed in the users' parts which Numba still holds compiled."""
 
@@ -36,6 +39,16 @@ def kernel(function: F) -> F:
     Where an argument may hold a user's part, only Python may call the kernel, and through `bind`.
     """
     return internals.cached(function, DiskCache(function), **HOT)
+
+
+def long_kernel(function: F) -> F:
+    """As `kernel`, for one whose calls are long. It compiles sooner, and is slower to enter."""
+    _long.add(function)
+    return internals.cached(function, DiskCache(function), **_options_of(function))
+
+
+def _options_of(source: Callable[..., object]) -> dict[str, object]:
+    return HOT | ({"pipeline_class": internals.PlainEntryCompiler} if source in _long else {})
 
 
 def bind(function: Callable[..., T], *args: object) -> Callable[[], T]:
@@ -139,7 +152,7 @@ def _compile(source: Callable[..., object], args: tuple[object, ...]) -> _Compil
 def _compile_with(
     source: Callable[..., object], args: tuple[object, ...], runtime: bool
 ) -> _Compiled:
-    options = HOT | internals.runtime_option(runtime)
+    options = _options_of(source) | internals.runtime_option(runtime)
     dispatcher = internals.cached(source, DiskCache(source), **options)
     with internals.compiling_users_code(runtime):
         entry = dispatcher.compile(tuple(map(numba.typeof, args)))
