@@ -152,7 +152,7 @@ def _product(address, shape, a, reading, b, keep, c):
 
 @pytest.mark.parametrize("keep", [0.0, 1.0])
 @pytest.mark.parametrize("reading", [AS_IS, TRANSPOSED])
-@pytest.mark.parametrize("shape", [(1, 1, 16), (7, 5, 48), (8, 33, 32), (6, 3, 17)])
+@pytest.mark.parametrize("shape", [(1, 1, 16), (7, 5, 48), (8, 33, 32), (6, 3, 17), (9, 70, 1)])
 def test_a_product_by_tiles_is_numpys(shape, reading, keep):
     rows, inner, columns = shape
     rng = np.random.default_rng(0)

@@ -10,6 +10,7 @@ from numba.extending import get_cython_function_address, overload
 
 from sterling.arrays import Floats
 from sterling.compiled.internals import call_fortran, has_wide_vectors, tile_product
+from sterling.compiled.linked import in_routine
 from sterling.compiled.parts import HOT, part
 
 if TYPE_CHECKING:
@@ -78,6 +79,28 @@ _tile = tile_product(_TILE_ROWS, _TILE_COLUMNS)
 _tile_of_one_row = tile_product(1, _TILE_COLUMNS)
 
 
+@in_routine
+def _times_vector(a: Matrix, vector: Floats, keep: bool, out: Floats) -> None:
+    """out ← A · vector, plus `out` if `keep`."""
+    numbers, stride, reading = a
+    if not keep:
+        for row in range(len(out)):
+            out[row] = 0
+    if reading == AS_IS:
+        for row in range(len(out)):
+            terms = numbers[row * stride :]
+            total = np.float32(0)
+            for i in range(len(vector)):
+                total += terms[i] * vector[i]
+            out[row] += total
+    else:
+        for i in range(len(vector)):
+            terms = numbers[i * stride :]
+            factor = vector[i]
+            for row in range(len(out)):
+                out[row] += terms[row] * factor
+
+
 def _by_tiles(shape: tuple[int, int, int], a: Matrix, b: Matrix, keep: float, c: Matrix) -> bool:
     """Do as `multiply`, if that is quicker than BLAS here, and return whether it was done.
 
@@ -89,7 +112,12 @@ def _by_tiles(shape: tuple[int, int, int], a: Matrix, b: Matrix, keep: float, c:
 def _compiled_by_tiles(shape: object, a: object, b: object, keep: object, c: object) -> object:
     def by_tiles(shape, a, b, keep, c):  # type: ignore[no-untyped-def]
         rows, inner, columns = shape
-        if b[2] != AS_IS or columns % _TILE_COLUMNS or not (keep == 0 or keep == 1):
+        if b[2] != AS_IS or not (keep == 0 or keep == 1):
+            return False
+        if columns == b[1] == c[1] == 1:
+            _times_vector(a, b[0][:inner], keep == 1, c[0][:rows])
+            return True
+        if columns % _TILE_COLUMNS:
             return False
         a_row = a[1] if a[2] == AS_IS else 1
         a_column = 1 if a[2] == AS_IS else a[1]
