@@ -1,4 +1,4 @@
-"""What compiled/internals.py relies on in Numba. A failure here says which section to mend.
+"""What compiled/internals relies on in Numba. A failure here says which trick to mend.
 
 test_users_code.py covers users' pipeline, forgetting, and mixing reference counts, and
 tests/models/test_compiled_functions.py covers folds, functions as arguments and tuples.
@@ -13,20 +13,19 @@ import numpy as np
 import pytest
 
 import sterling
-from sterling.compiled import Callbacks, bind, internals, kernel, long_kernel, part
+from sterling.compiled import Callbacks, bind, kernel, part
 from sterling.compiled.blas import AS_IS, TRANSPOSED, multiply, sgemm_address
 from sterling.compiled.cache import DiskCache
 from sterling.compiled.hints import rarely
+from sterling.compiled.internals import caching, calls, pipelines, runtime, users_parts
 from sterling.compiled.linked import Linked, routine
 from sterling.compiled.queue import PriorityQueue
 
 
-def test_one_file_uses_numbas_private_interface():
+def test_one_package_uses_numbas_private_interface():
     private = re.compile(r"numba\.core|llvmlite|\b_nrt\b|\._cache\b|\.overloads\b")
     files = (Path(sterling.__file__).parent / "compiled").glob("*.py")
-    assert [file.name for file in files if private.search(file.read_text("utf-8"))] == [
-        "internals.py"
-    ]
+    assert [file.name for file in files if private.search(file.read_text("utf-8"))] == []
 
 
 class Memory(dict):
@@ -42,8 +41,8 @@ def _highest(queue):
 
 
 def test_the_packages_parts_follow_their_kernel_and_are_inlined():
-    def code(runtime):
-        dispatcher = internals.cached(_highest, Memory(), **internals.runtime_option(runtime))
+    def code(enabled):
+        dispatcher = caching.cached(_highest, Memory(), **runtime.runtime_option(enabled))
         assert dispatcher(PriorityQueue(np.array([0.0, 3.0]))) == 3
         return next(iter(dispatcher.inspect_llvm().values()))
 
@@ -56,26 +55,26 @@ def test_the_packages_parts_follow_their_kernel_and_are_inlined():
 def test_inlined_parts_get_no_machine_code():
     def make(compiler):
         dispatcher = numba.njit(pipeline_class=compiler, no_cpython_wrapper=True)(lambda: 1)
-        return internals.address_of(dispatcher, ())
+        return calls.address_of(dispatcher, ())
 
-    assert make(internals.InliningCompiler) == 0
-    assert make(internals.UsersCompiler) != 0
+    assert make(pipelines.PartCompiler) == 0
+    assert make(users_parts.UsersCompiler) != 0
     for name in ("_optimize_final_module", "_finalize_final_module"):
         assert hasattr(numba.core.codegen.JITCodeLibrary, name)
 
 
 def test_code_comes_back_from_a_store():
     store = Memory()
-    assert internals.cached(lambda x: x + 1, store)(1) == 2
-    assert internals.cached(lambda x: None, store)(1) == 2
+    assert caching.cached(lambda x: x + 1, store)(1) == 2
+    assert caching.cached(lambda x: None, store)(1) == 2
 
 
 def test_compiling_holds_the_lock():
     class Watching(Memory):
         def load(self, signature, machine):
-            self["locked"] = internals.compiler_lock.is_locked()
+            self["locked"] = runtime.compiler_lock.is_locked()
 
-    internals.cached(lambda: 1, store := Watching())()
+    caching.cached(lambda: 1, store := Watching())()
     assert store["locked"]
 
 
@@ -133,10 +132,10 @@ def test_a_rare_branch_is_taken_when_its_condition_holds():
     assert [sign(-3), sign(3)] == [-1, 1]
 
 
-def test_only_the_entry_of_a_long_kernel_is_left_unoptimized(monkeypatch):
+def test_only_the_entry_of_a_kernel_is_left_unoptimized(monkeypatch):
     monkeypatch.setattr(DiskCache, "load", lambda *_: None)
     monkeypatch.setattr(DiskCache, "save", lambda *_: None)
-    double = long_kernel(lambda x: 2 * x)
+    double = kernel(lambda x: 2 * x)
     assert double(4) == 8
     [code] = double.inspect_llvm().values()
     [name] = re.findall(r"; Function Attrs: .*optnone.*\ndefine .*?@(\w+)", code)

@@ -94,7 +94,7 @@ def own_processes(
         raise ProcessesUnusable(f"an argument cannot be pickled ({error.__cause__})") from error
     bytes_each = _PROCESS_BYTES + task_bytes + _COPIES_OF_PAYLOAD * len(payload.content)
     size = min(size, most_processes(bytes_each))
-    # The user's compiled code is not cached, so each process would compile it again.
+    # Some of users' compiled code cannot be cached, and each process would compile it again.
     if size < 2 or (payload.has_user_code and not in_python):
         return None
 

@@ -10,7 +10,7 @@ from sterling.compiled.fields import (
     strays_of,
     uncompilable,
 )
-from sterling.compiled.kernels import bind, kernel, long_kernel
+from sterling.compiled.kernels import bind, kernel
 from sterling.compiled.parts import is_ours, is_part, part
 
 __all__ = [
@@ -23,7 +23,6 @@ __all__ = [
     "is_ours",
     "is_part",
     "kernel",
-    "long_kernel",
     "part",
     "parts_of",
     "rebuilt",

@@ -9,7 +9,8 @@ import numpy as np
 from numba.extending import get_cython_function_address, overload
 
 from sterling.arrays import Floats
-from sterling.compiled.internals import call_fortran, has_wide_vectors, tile_product
+from sterling.compiled.internals.calls import call_fortran
+from sterling.compiled.internals.instructions import has_wide_vectors, tile_product
 from sterling.compiled.linked import in_routine
 from sterling.compiled.parts import HOT, part
 

@@ -6,6 +6,7 @@ processes. This one keeps a file per signature, named by a hash of all the packa
 
 import functools
 import hashlib
+import itertools
 import logging
 import os
 import sys
@@ -24,7 +25,14 @@ from sterling.files import atomic
 
 log = logging.getLogger("sterling.compiled")
 
+MOST_BYTES = 500_000_000
+"""Ours. A kernel takes 10 to 500 kB, so this holds thousands."""
+_WRITES_BETWEEN_TRIMS = 50
+_writes = itertools.count()
+
 _DIGEST_BYTES = 32
+_FOLDER_DIGITS, _KEY_DIGITS = 16, 24
+_ENTRIES = f"{'[0-9a-f]' * _FOLDER_DIGITS}/*.*-{'[0-9a-f]' * _KEY_DIGITS}"
 
 
 def _digest(data: bytes) -> bytes:
@@ -46,40 +54,69 @@ def _folder() -> Path:
         np.__version__,
         numba.config.BOUNDSCHECK,
     )
-    return Path(root, _digest(repr(versions).encode()).hex()[:16])
+    return Path(root, _digest(repr(versions).encode()).hex()[:_FOLDER_DIGITS])
 
 
 class DiskCache:
     """One function's entries. Each is a checksum, and then the code.
 
-    Where the folder cannot be written or an entry is damaged, the code is compiled again. The hash
-    does not cover users' classes, so code that uses one is never cached.
+    Where the folder cannot be written or an entry is damaged, the code is compiled again.
     """
 
     def __init__(self, function: Callable[..., object]) -> None:
         self._name = f"{function.__module__}.{function.__qualname__}"
 
-    def _path(self, signature: Sequence[types.Type], machine: object) -> Path:
-        key = _digest(repr((signature, machine)).encode()).hex()[:24]
-        return _folder() / f"{self._name}-{key}"
+    def _path(self, key: object) -> Path:
+        return _folder() / f"{self._name}-{_digest(repr(key).encode()).hex()[:_KEY_DIGITS]}"
+
+    def read(self, key: object) -> bytes | None:
+        path = self._path(key)
+        try:
+            entry = path.read_bytes()
+        except OSError:
+            return None
+        with suppress(OSError):
+            os.utime(path)  # The entries that were used longest ago are the first to go.
+        checksum, payload = entry[:_DIGEST_BYTES], entry[_DIGEST_BYTES:]
+        return payload if checksum == _digest(payload) else None
+
+    def write(self, key: object, payload: bytes) -> None:
+        with suppress(OSError, SterlingError):
+            _folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+            with atomic(self._path(key)) as file:
+                file.write(_digest(payload) + payload)
+            if next(_writes) % _WRITES_BETWEEN_TRIMS == 0:
+                trim(_folder().parent, MOST_BYTES)
+
+    def report_compiling(self) -> None:
+        log.info("Compiling %s", self._name)
 
     def load(self, signature: Sequence[types.Type], machine: object) -> bytes | None:
-        if not any(map(involves_users_code, signature)):
-            with suppress(OSError):
-                entry = self._path(signature, machine).read_bytes()
-                checksum, payload = entry[:_DIGEST_BYTES], entry[_DIGEST_BYTES:]
-                if checksum == _digest(payload):
-                    return payload
-        log.info("Compiling %s", self._name)
-        return None
+        """A signature does not tell one user's class from another, so it is no key for those."""
+        is_key = not any(map(involves_users_code, signature))
+        payload = self.read((signature, machine)) if is_key else None
+        if payload is None:
+            self.report_compiling()
+        return payload
 
     def save(
         self, signature: Sequence[types.Type], machine: object, dump: Callable[[], bytes]
     ) -> None:
-        if any(map(involves_users_code, signature)):
-            return
-        payload = dump()
-        with suppress(OSError, SterlingError):
-            _folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-            with atomic(self._path(signature, machine)) as file:
-                file.write(_digest(payload) + payload)
+        if not any(map(involves_users_code, signature)):
+            self.write((signature, machine), dump())
+
+
+def trim(root: Path, most_bytes: int) -> None:
+    """Keep the entries of all versions that were used last, up to a size. Other files stay."""
+    entries = []
+    for path in root.glob(_ENTRIES):
+        with suppress(FileNotFoundError):  # Another process may be trimming too.
+            status = path.stat()
+            entries.append((status.st_mtime, status.st_size, path))
+    total = 0
+    for _, size, path in sorted(entries, reverse=True):
+        total += size
+        if total > most_bytes:
+            with suppress(OSError):
+                path.unlink()
+                path.parent.rmdir()  # It refuses unless that was the last entry of its version.

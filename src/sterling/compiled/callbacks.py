@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from numba.extending import overload
 
-from sterling.compiled.internals import call_c
+from sterling.compiled.internals.calls import call_c
 from sterling.compiled.parts import HOT, part
 
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)

@@ -15,7 +15,8 @@ from numba import types
 from numba.extending import overload, register_jitable
 
 from sterling.arrays import Array
-from sterling.compiled import internals
+from sterling.compiled.internals import values
+from sterling.compiled.internals.folds import folding
 from sterling.compiled.parts import HOT, is_ours, part_options
 from sterling.errors import SterlingError
 
@@ -37,7 +38,7 @@ class Function:
 
     @property
     def _numba_type_(self) -> types.Type:
-        return internals.type_of_function(self.function)
+        return values.type_of_function(self.function)
 
 
 @dataclass(frozen=True)
@@ -92,10 +93,10 @@ def _compiled_fold(
     context: types.Type,
     total: types.Type,
 ) -> object:
-    source = internals.function_of(function)
+    source = values.function_of(function)
     if not inspect.isgeneratorfunction(source):
         return fold
-    folded = internals.folding(source, **part_options(source, checked=not is_ours(source)))
+    folded = folding(source, **part_options(source, checked=not is_ours(source)))
     return lambda function, first, second, step, context, total: folded(
         (first, step, context, total), second
     )
@@ -142,7 +143,7 @@ def _compiled_in_form(form: types.TypeRef, items: types.Array) -> object:
     if isinstance(kind, types.Array):
         return lambda form, items: items
     if isinstance(kind, types.BaseTuple):
-        return lambda form, items: internals.tuple_from(form, items)
+        return lambda form, items: values.tuple_from(form, items)
     if kind == types.unicode_type:
         return lambda form, items: str(items[0])
     return lambda form, items: kind(items[0])
@@ -163,7 +164,7 @@ def _compiled_integers_in(value: types.Type) -> object:
     if _is_integer(value):
         return lambda value: (np.int64(value),)
     if isinstance(value, types.BaseTuple) and len(value) and all(map(_is_integer, value)):
-        return lambda value: internals.tuple_of_integers(value)
+        return lambda value: values.tuple_of_integers(value)
     if isinstance(value, types.Array) and value.ndim == 1 and _is_integer(value.dtype):
         return lambda value: value
     return None
@@ -241,7 +242,7 @@ def _compiled_field_of(names: types.TypeRef, value: types.Type, position: types.
     if _is_number(value):
         return lambda names, value, position: 0.0 if position else np.float64(value)
     if _has_fields(names, value):
-        return lambda names, value, position: internals.named_floats(names, value)[position]
+        return lambda names, value, position: values.named_floats(names, value)[position]
     return lambda names, value, position: np.nan
 
 

@@ -12,7 +12,7 @@ from types import FunctionType, MethodType, ModuleType
 import numpy as np
 
 from sterling.compiled.fields import Uncompilable, parts_of
-from sterling.compiled.internals import Failure, failure_behind
+from sterling.compiled.internals.users_parts import Failure, failure_behind
 from sterling.compiled.parts import classes_named, is_ours
 from sterling.errors import SterlingError
 

@@ -2,7 +2,7 @@
 
 from numba.extending import overload
 
-from sterling.compiled.internals import expect_false
+from sterling.compiled.internals.instructions import expect_false
 
 
 def rarely(condition: bool) -> bool:

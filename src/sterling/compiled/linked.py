@@ -11,8 +11,9 @@ import numba
 from numba import types
 from numba.extending import overload
 
-from sterling.compiled import internals
 from sterling.compiled.cache import DiskCache
+from sterling.compiled.internals.caching import cached
+from sterling.compiled.internals.calls import address_of, call_routine
 from sterling.compiled.parts import HOT, part
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -26,7 +27,7 @@ _routines: dict[int, Callable[..., None]] = {}
 
 def routine(function: F) -> F:
     """Compile a function of one part and one number, with quick arithmetic."""
-    return internals.cached(function, DiskCache(function), fastmath=_QUICK, **HOT)
+    return cached(function, DiskCache(function), fastmath=_QUICK, **HOT)
 
 
 def quick(function: F) -> F:
@@ -46,7 +47,7 @@ def _invoke(address: int, subject: object, number: float) -> None:
 
 
 def _compiled_invoke(address: object, subject: object, number: object) -> object:
-    return lambda address, subject, number: internals.call_routine(address, subject, number)
+    return lambda address, subject, number: call_routine(address, subject, number)
 
 
 overload(_invoke, jit_options=HOT, strict=False)(_compiled_invoke)
@@ -64,7 +65,7 @@ class Linked(NamedTuple):
         if numba.config.DISABLE_JIT:
             address = id(function)
         else:
-            address = internals.address_of(function, (numba.typeof(subject), types.float64))
+            address = address_of(function, (numba.typeof(subject), types.float64))
         _routines[address] = function
         return cls(address)
 

@@ -2,18 +2,22 @@
 
 import functools
 import inspect
+from collections.abc import Iterable
 from types import FunctionType
 from typing import TypeVar
 
 from numba import types
 from numba.extending import register_jitable
 
-from sterling.compiled import internals
+from sterling.compiled.internals.methods import Method, new_method, pass_whole, resolve_methods_with
+from sterling.compiled.internals.pipelines import PartCompiler
+from sterling.compiled.internals.runtime import runtime_option
+from sterling.compiled.internals.users_parts import UsersCompiler
 from sterling.errors import SterlingError
 
 T = TypeVar("T")
 
-HOT = {"error_model": "numpy", **internals.runtime_option(False)}
+HOT = {"error_model": "numpy", **runtime_option(False)}
 """The options of the package's kernels. Division by zero gives infinity, as it does in NumPy."""
 
 _classes: dict[type, set[str]] = {}
@@ -97,9 +101,14 @@ def compiled_methods(cls: type) -> list[str]:
     return sorted(_classes.get(cls, ()))
 
 
+def note_compiled(cls: type, methods: Iterable[str]) -> None:
+    """Count these among `compiled_methods`, for code that was compiled in another process."""
+    _classes[cls].update(methods)
+
+
 def part_options(function: FunctionType, checked: bool) -> dict[str, object]:
     """A part has Numba's runtime just where its kernel has, as reference counts must add up."""
-    pipeline = internals.InliningCompiler if is_ours(function) else internals.UsersCompiler
+    pipeline = PartCompiler if is_ours(function) else UsersCompiler
     options = {"error_model": "numpy", "forceinline": True, "pipeline_class": pipeline}
     options["no_cfunc_wrapper"] = (
         True  # Nothing calls a part from C, and a wrapper is slow to make.
@@ -110,11 +119,11 @@ def part_options(function: FunctionType, checked: bool) -> dict[str, object]:
 
 
 @functools.cache
-def _register(method: FunctionType, checked: bool) -> internals.Method:
-    return internals.new_method(method, part_options(method, checked))
+def _register(method: FunctionType, checked: bool) -> Method:
+    return new_method(method, part_options(method, checked))
 
 
-def _method_of(cls: type, name: str, caller_is_checked: bool) -> internals.Method | None:
+def _method_of(cls: type, name: str, caller_is_checked: bool) -> Method | None:
     if cls not in _classes:
         return None
     method = inspect.getattr_static(cls, name, None)
@@ -125,4 +134,5 @@ def _method_of(cls: type, name: str, caller_is_checked: bool) -> internals.Metho
     return _register(method, caller_is_checked or not is_ours(cls))
 
 
-internals.resolve_methods_with(_method_of)
+resolve_methods_with(_method_of)
+pass_whole(is_part)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 from numpy.random import Generator
 
 from sterling.arrays import Floats, Integers
-from sterling.compiled import kernel, long_kernel, part
+from sterling.compiled import kernel, part
 from sterling.loop.rules import BanditRule
 from sterling.simulators.steps import Stepper, Steps
 
@@ -95,7 +95,7 @@ def finish_step(agent: Actor, steps: Steps, episode_stats: EpisodeStats, rng: Ge
         episode_stats.count_step(steps, row)
 
 
-@long_kernel
+@kernel
 def interact(
     agent: Actor,
     simulator: Stepper,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sterling.arrays import Floats, Integers
-from sterling.compiled import long_kernel, part
+from sterling.compiled import kernel, part
 from sterling.functions.networks.two_heads import PolicyValueNetwork
 from sterling.tree_search.generative import ROOT, GenerativeModel
 from sterling.tree_search.root_selection import DirichletRoot, GumbelRoot, mixed_value
@@ -159,7 +159,7 @@ class BatchedSearch(NamedTuple):
             found.values[search] += policy[i] * (edges[i, Q] if edges[i, TRIES] else untried)
 
 
-@long_kernel
+@kernel
 def search_all(batch: BatchedSearch, rng: Generator) -> None:
     batch.plant_roots(rng)
     for simulation in range(batch.simulations):

@@ -13,7 +13,7 @@ from sterling.agents.policy_gradient.on_rollouts import MOST_ENVS
 from sterling.agents.self_play.positions import OpenGames, ReplayedPositions
 from sterling.agents.self_play.threads import GROUP_SIZE, Job, Roots, SelfPlayThreads
 from sterling.arrays import INDEX, Floats, Integers
-from sterling.compiled import Callback, long_kernel, part
+from sterling.compiled import Callback, kernel, part
 from sterling.errors import SterlingError
 from sterling.functions.networks.kinds import Network, Neural
 from sterling.functions.networks.optimizers import STEPS_TAKEN
@@ -247,7 +247,7 @@ class Trainer(NamedTuple):
         return count
 
 
-@long_kernel
+@kernel
 def train(trainer: Trainer, rng: Generator) -> None:
     """Make the updates that are due."""
     for _ in range(trainer.positions.total() // trainer.train_every - trainer.updates()):
