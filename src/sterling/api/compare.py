@@ -1,12 +1,11 @@
 """The verb `compare`."""
 
-import math
 from collections.abc import Mapping
 from contextlib import closing
 
 from sterling import checks
 from sterling.comparison.arguments import Arguments, ProblemsLike, TimeLimits
-from sterling.comparison.executors import MOST_BATCHES, ExecutorLike, check_executor, workers_for
+from sterling.comparison.executors import ExecutorLike, batch_size_for, check_executor, workers_for
 from sterling.comparison.experiment import Experiment, Trial, curve_times
 from sterling.comparison.grid import AgentsLike, SeedsLike, seeds_of, variants_of
 from sterling.comparison.metrics import MetricsLike, is_recorded, metrics_for
@@ -135,7 +134,8 @@ def compare(
     results = store.load(trials) if store else {}
     if left := [trial for trial in trials if trial not in results]:
         # A folder keeps each run as soon as it ends, and a cluster loses least with single runs.
-        batch_size = math.ceil(len(left) / MOST_BATCHES) if executor is None and not store else 1
+        is_batched = executor is None and not store
+        batch_size = batch_size_for(experiment, samples, len(left)) if is_batched else 1
         with (
             workers_for(
                 executor, experiment, samples, left, any(map(callable, metrics))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import math
 import multiprocessing
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -19,6 +20,7 @@ from sterling.compiled.threads import cores
 from sterling.errors import SterlingError
 from sterling.simulators.env import EnvStepper
 from sterling.simulators.source import Source
+from sterling.training.repetition import may_repeat
 from sterling.training.run import Run
 
 if TYPE_CHECKING:
@@ -30,6 +32,10 @@ ExecutorLike: TypeAlias = "Executor | Client | str"
 
 MOST_BATCHES = 200
 """Ours. On this machine, more runs than this are handed over several at a time."""
+_REPEATED_LENGTH = 1_000_000
+"""Ours. Short runs that share their parts go in batches of so many steps or episodes."""
+_BATCHES_PER_CORE = 2
+"""Ours. With fewer, one core would often be left waiting for another."""
 _COMPILED_RUNS_PER_PROCESS = 100
 """Ours. So many runs are short ones, which spend most of their time in Python and so gain little
 from threads."""
@@ -132,6 +138,20 @@ def workers_for(
             yield stack.enter_context(on_executor(executor, experiment, sources))
 
 
+def batch_size_for(experiment: Experiment, samples: list[Run], count: int) -> int:
+    """How many of `count` runs a worker on this machine is handed at a time."""
+    size = math.ceil(count / MOST_BATCHES)
+    if not _repeats_in_loop(experiment, samples):
+        return size
+    fair_share = math.ceil(count / (_BATCHES_PER_CORE * cores()))
+    return max(size, min(fair_share, _REPEATED_LENGTH // int(experiment.times[-1])))
+
+
+def _repeats_in_loop(experiment: Experiment, samples: list[Run]) -> bool:
+    """Whether the short runs of a batch would need no Python between them."""
+    return experiment.only_reads_records(0) and all(map(may_repeat, samples))
+
+
 def _needs_python(run: Run) -> bool:
     return (
         isinstance(run.source.simulator, EnvStepper)
@@ -152,6 +172,8 @@ def _on_this_machine(
     for run in samples:  # Workers then find the kernels in the cache.
         run.compile()
     most = len(trials) if in_python else len(trials) // _COMPILED_RUNS_PER_PROCESS
+    if not in_python and _repeats_in_loop(experiment, samples):
+        most = 1
     # A PyTorch network already uses every core, or else a GPU that many processes would fill.
     if any(run.task.callbacks.uses_own_threads for run in samples):
         most = 1

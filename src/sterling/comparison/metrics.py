@@ -8,7 +8,7 @@ from typing import NamedTuple, SupportsFloat, TypeAlias
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Flags, Floats, Integers
+from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.comparison import greedy
 from sterling.comparison.result import TrialResult, distinct
 from sterling.errors import SterlingError
@@ -24,6 +24,7 @@ from sterling.solvers.solution import Solution
 from sterling.solvers.solving import Unbounded, solve_mdp
 from sterling.training.history import MOST_ENTRIES
 from sterling.training.learner import Learner
+from sterling.training.records import Records
 from sterling.training.run import Run
 
 MetricLike: TypeAlias = str | Callable[[Learner], SupportsFloat]
@@ -35,11 +36,11 @@ BANDIT_METRICS = ("regret", "best_arm")
 _NAMED_METRICS = (*EPISODE_METRICS, "greedy", *EXACT_METRICS, *BANDIT_METRICS)
 
 
-class Curve(NamedTuple):
-    """One metric of one run: its points, and its mean over all of training."""
+class Curves(NamedTuple):
+    """One metric of some runs: the points of each, and its mean over all of training."""
 
     points: Floats
-    mean: float
+    means: Floats
 
 
 class Timing(NamedTuple):
@@ -63,10 +64,10 @@ class PointMetric(NamedTuple):
 
 
 class RecordedMetric(NamedTuple):
-    """A metric that is read from the learner's records, once training is over."""
+    """A metric that is read from the records, once training is over."""
 
     name: str
-    read: Callable[[Learner, Timing], Curve]
+    read: Callable[[Records, Timing], Curves]
     basis: None = None
 
 
@@ -139,18 +140,26 @@ def measure(metrics: list[Metric], learner: Learner, unit: str, times: Integers)
             values[i].append(metric.now(learner))
 
     timing = Timing(unit, times, np.array(episodes) if side_by_side else None)
+    records = Records.of(learner._run)
     curves = [
-        _curve_of(own) if isinstance(metric, PointMetric) else metric.read(learner, timing)
+        _curve_of(own) if isinstance(metric, PointMetric) else metric.read(records, timing)
         for metric, own in zip(metrics, values, strict=True)
     ]
-    points, means = zip(*curves, strict=True)
-    return TrialResult(np.array(points), np.array(means))
+    [result] = results_of(curves)
+    return result
 
 
-def mean_of_curve(curve: Floats) -> float:
-    """The mean of the points that have a value. None has before the first episode ends."""
-    known = curve[~np.isnan(curve)]
-    return float(known.sum() / len(known)) if len(known) else np.nan
+def results_of(curves: list[Curves]) -> list[TrialResult]:
+    """From the curves of each metric to the result of each run."""
+    points = np.stack([one.points for one in curves], axis=1)
+    means = np.stack([one.means for one in curves], axis=1)
+    return list(map(TrialResult, points, means))
+
+
+def mean_of_curve(points: Floats) -> Floats:
+    """Of each row, the mean of the points with a value. None has before an episode has ended."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(points, axis=1) / np.count_nonzero(~np.isnan(points), axis=1)
 
 
 def _identifier_of(function: Callable[[Learner], SupportsFloat]) -> str:
@@ -162,7 +171,7 @@ def _episode_metric(metric: str, run: Run) -> Metric:
     name = "cost" if metric == "return" and run.source.sign < 0 else metric
     if run.source.log is not None:  # The agents have no part in logged episodes.
         name += " as logged"
-    return RecordedMetric(f"episode {name}", partial(_over_episodes, metric))
+    return RecordedMetric(f"episode {name}", partial(_over_episodes, metric, run.source.sign))
 
 
 def _greedy_metric(run: Run, make_source: Callable[[], Source]) -> Metric:
@@ -232,55 +241,62 @@ def _train(learner: Learner, unit: str, amount: int) -> Learner:
     return learner.train(steps=amount) if unit == "steps" else learner.train(episodes=amount)
 
 
-def _curve_of(values: list[SupportsFloat]) -> Curve:
+def _curve_of(values: list[SupportsFloat]) -> Curves:
     points = checks.floats("What metric returns", values)
     if points.ndim != 1 or None in values:
         raise SterlingError("metric must return one number.")
-    return Curve(points, float(points.mean()))
+    return Curves(points[None], points.mean(keepdims=True))
 
 
-def _over_episodes(metric: str, learner: Learner, timing: Timing) -> Curve:
+def _over_episodes(metric: str, sign: float, records: Records, timing: Timing) -> Curves:
     """The mean over the episodes that ended since the last point, or else the latest such mean."""
-    unit, times, episodes = timing
-    by_episodes = unit == "episodes"
-    side_by_side = episodes is not None
-    limits = times if episodes is None else episodes
+    unit, times, ended = timing
+    episodes = records.episodes()
+    if unit == "episodes" or ended is not None:
+        limits = times if ended is None else ended
+        stops = np.tile(np.searchsorted(episodes[1:], limits, "right"), (len(records.counts), 1))
+    else:
+        steps = np.cumsum(records.totals(records.lengths), axis=1)
+        limits = times if records.sizes is None else times + 0.5  # The means of blocks are rounded.
+        rows = zip(steps, records.counts.tolist(), strict=True)
+        stops = np.array([row[:count].searchsorted(limits, "right") for row, count in rows])
+    values = records.totals(records.returns if metric == "return" else records.lengths)
+    totals = _sums_between(values, stops) * (sign if metric == "return" else 1) + 0.0
+    counts = np.diff(episodes[stops], prepend=0)
 
-    # In a long history, one entry is the mean of a block of episodes.
-    sizes = learner._run.returns.sizes()
-    lengths = learner.lengths
-    values = learner.returns if metric == "return" else lengths
-    ends = np.cumsum(sizes if by_episodes or side_by_side else sizes * lengths)
-    stops = np.searchsorted(ends, limits + 0.5)
-    totals = _sums_between(sizes * values, stops)
-    counts = _sums_between(sizes, stops)
-
-    latest = np.maximum.accumulate(np.where(counts > 0, np.arange(len(times)), 0))
+    latest = np.maximum.accumulate(np.where(counts > 0, np.arange(len(times)), 0), axis=1)
     with np.errstate(invalid="ignore"):
-        curve = totals[latest] / counts[latest]
-        if by_episodes:
-            return Curve(curve, float(totals.sum() / counts.sum()))
+        points = np.take_along_axis(totals / counts, latest, axis=1)
+        if unit == "episodes":
+            return Curves(points, totals.sum(axis=1) / counts.sum(axis=1))
         # A mean over episodes would give most weight to the times when episodes were short.
-        return Curve(curve, mean_of_curve(curve))
+        return Curves(points, mean_of_curve(points))
 
 
-def _sums_between(values: Floats | Integers, stops: Integers) -> Floats:
-    """The sum of the values from each stop to the next, starting from 0."""
-    return np.diff(np.append(0, np.cumsum(values))[stops], prepend=0)
+def _sums_between(values: Array, stops: Integers) -> Floats:
+    """In each row, the sum of the values from each stop to the next, starting from 0."""
+    return np.diff(_sums_until(values, stops), prepend=0)
 
 
-def _total_regret(learner: Learner, timing: Timing) -> Curve:
+def _sums_until(values: Array, stops: Integers) -> Floats:
+    """In each row, the sum of the values before each stop."""
+    sums = np.zeros((len(values), values.shape[1] + 1))
+    with np.errstate(invalid="ignore", over="ignore"):  # Beyond the last stop may be anything.
+        np.cumsum(values, axis=1, out=sums[:, 1:])
+    return np.take_along_axis(sums, stops, axis=1)
+
+
+def _total_regret(records: Records, timing: Timing) -> Curves:
     """The regret so far. Its last point already covers the whole run, and so is the `mean`."""
-    gaps = learner._run.gaps
-    sizes = gaps.sizes()
-    curve = np.interp(timing.times, np.cumsum(sizes), np.cumsum(gaps.values() * sizes))
-    return Curve(curve, float(curve[-1]))
+    pulls = records.episodes()
+    stops = np.searchsorted(pulls, timing.times)
+    points = _sums_until(records.totals(records.gaps), stops[None])
+    points -= (pulls[stops] - timing.times) * records.gaps[:, stops - 1]  # The rest of a block.
+    return Curves(points, points[:, -1])
 
 
-def _share_of_best_arm(learner: Learner, timing: Timing) -> Curve:
+def _share_of_best_arm(records: Records, timing: Timing) -> Curves:
     """The share of the pulls since the last point that took the best arm."""
     times = timing.times
-    gaps = learner._run.gaps
-    best_so_far = np.cumsum(gaps.values() == 0)[times - 1]
-    curve = np.diff(best_so_far, prepend=0) / np.diff(times, prepend=0)
-    return Curve(curve, best_so_far[-1] / times[-1])
+    best = _sums_between(records.gaps == 0, times[None])
+    return Curves(best / np.diff(times, prepend=0), best.sum(axis=1) / times[-1])

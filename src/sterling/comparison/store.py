@@ -77,7 +77,7 @@ class ComparisonStore:
                     means = np.atleast_1d(arrays["mean"])
                     # Format 1 stored the mean over episodes, even for a comparison by steps.
                     if self._averages_curve:
-                        means = np.array([mean_of_curve(curves[0])])
+                        means = mean_of_curve(curves[:1])
                     results[trial] = TrialResult(curves, means, header["failure"])
         return results
 

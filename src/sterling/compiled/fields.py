@@ -90,6 +90,40 @@ def _can_change(item: object) -> bool:
     return isinstance(item, np.random.Generator)
 
 
+def own_arrays(one: object, other: object, but: list[Array]) -> list[Array] | None:
+    """The memory that `one` may change, and does not share with an `other` that was built alike.
+
+    The arrays in `but` are left out. None if the two do not hold the same values, or hold
+    state outside of arrays.
+    """
+    found: dict[int, Array] = {}
+    for (path, item), (twin_path, twin) in zip(_walk(one), _walk(other), strict=False):
+        if path != twin_path or type(item) is not type(twin):
+            return None
+        if isinstance(item, np.ndarray):
+            assert isinstance(twin, np.ndarray)
+            if np.may_share_memory(item, twin) or any(item is array for array in but):
+                continue
+            if not (".scratch" in path or _are_equal(item, twin)):
+                return None
+            if item.flags.writeable:
+                owner = _owner(item)
+                found[id(owner)] = owner
+        elif isinstance(item, np.random.Generator) or not (isinstance(item, tuple) or item == twin):
+            return None
+    return list(found.values()) if all(array.flags.forc for array in found.values()) else None
+
+
+def _are_equal(one: Array, other: Array) -> bool:
+    return one.shape == other.shape and one.tobytes() == other.tobytes()
+
+
+def _owner(array: Array) -> Array:
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
+
+
 def parts_of(value: object, kind: type[T]) -> list[T]:
     """Every part of one class inside `value`."""
     found = [value] if isinstance(value, kind) else []

@@ -12,7 +12,9 @@ from sterling.evaluation.actors import PolicyActor, actor_following
 from sterling.evaluation.estimate import Estimate
 from sterling.loop.growing import NEVER
 from sterling.loop.interaction import EPISODES, EpisodeStats, interact
-from sterling.loop.runner import EndlessEpisode, Runner, generators, new_episode_stats
+from sterling.loop.restarts import NO_RESTARTS
+from sterling.loop.runner import EndlessEpisode, Runner, new_episode_stats
+from sterling.loop.seeding import generators
 from sterling.models.objectives import default_name
 from sterling.policies.base import BasePolicy
 from sterling.probabilities import effective_horizon
@@ -126,7 +128,8 @@ def run_episodes(
     source.steps.last[:] = True
     _, source_rng, _ = generators(seed)
     source.seed(source_rng)
-    loop = bind(interact, actor.part, source.simulator, source.steps, stats, policy_rng, source.rng)
+    rngs = policy_rng, source.rng
+    loop = bind(interact, actor.part, source.simulator, source.steps, stats, *rngs, NO_RESTARTS)
     runner = Runner(loop, source, stats)
     longest = LONGEST_EPISODE if stats.time_limit == NEVER else NEVER
     returns: list[Floats] = []

@@ -6,6 +6,8 @@ from numpy.random import Generator
 
 from sterling.arrays import Floats, Integers
 from sterling.compiled import kernel, part
+from sterling.compiled.hints import rarely
+from sterling.loop.restarts import Restarts
 from sterling.loop.rules import BanditRule
 from sterling.simulators.steps import Stepper, Steps
 
@@ -50,8 +52,9 @@ class EpisodeStats(NamedTuple):
     """Of the latest episodes, at their number modulo the size, which is a power of two."""
     lengths: Integers
 
-    def is_running(self) -> bool:
-        return self.clock[STEPS] < self.until[STEPS] and self.clock[EPISODES] < self.until[EPISODES]
+    def is_over(self) -> bool:
+        has_steps_left = self.clock[STEPS] < self.until[STEPS]
+        return not (has_steps_left and self.clock[EPISODES] < self.until[EPISODES])
 
     def begin_episode(self, steps: Steps, row: int) -> None:
         """Start from the row's next state."""
@@ -103,9 +106,10 @@ def interact(
     episode_stats: EpisodeStats,
     rng: Generator,
     simulator_rng: Generator,
+    restarts: Restarts,
 ) -> bool:
     """Run until the clock reaches `until`. False means that the agent or the simulator failed."""
-    while episode_stats.is_running():
+    while not rarely(episode_stats.is_over()) or restarts.begin_next():
         for row in range(len(steps.rows)):
             if steps.last[row]:
                 if not simulator.reset(steps, row, simulator_rng):

@@ -19,14 +19,8 @@ _CHUNK_SECONDS = 0.1
 _FIRST_CHUNK_STEPS = 2**10
 _MOST_CHUNK_GROWTH = 256
 """Ours: a chunk is at most so many times as long as the last, whose timing may have misled."""
-_EPISODES_KEPT = 2**16
+EPISODES_KEPT = 2**16
 """The size of the rings of returns and lengths. A chunk stops once it has filled half of them."""
-
-
-def generators(seed: int | list[int]) -> list[np.random.Generator]:
-    """Independent generators for the agent, for the simulator, and for the first weights."""
-    children = np.random.SeedSequence(seed).spawn(3)
-    return [np.random.Generator(np.random.SFC64(child)) for child in children]
 
 
 def new_episode_stats(
@@ -43,8 +37,8 @@ def new_episode_stats(
         running_return=np.zeros(rows),
         running_weight=np.ones(rows),
         running_length=np.zeros(rows, np.int64),
-        returns=np.empty(_EPISODES_KEPT),
-        lengths=np.empty(_EPISODES_KEPT, np.int64),
+        returns=np.empty(EPISODES_KEPT),
+        lengths=np.empty(EPISODES_KEPT, np.int64),
     )
 
 
@@ -94,7 +88,7 @@ class Runner:
             steps_before, episodes_before = clock.tolist()
             size = min(self._chunk_steps, self._steps_until_endless(longest), self._room())
             stats.until[STEPS] = min(steps, steps_before + size)
-            stats.until[EPISODES] = min(episodes, episodes_before + _EPISODES_KEPT // 2)
+            stats.until[EPISODES] = min(episodes, episodes_before + EPISODES_KEPT // 2)
             began = time.perf_counter()
             try:
                 if not self._loop():

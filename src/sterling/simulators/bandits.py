@@ -1,5 +1,6 @@
 """A bandit as a simulator: each pull is an episode of one step, and its regret is known."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,14 +42,14 @@ class BanditStepper(NamedTuple):
     weights: Floats
     means: Floats
     best: Floats
-    """The largest of the means, as its only item."""
+    """The largest of the means, as its only item. It is NaN until the next episode finds it."""
     pulls: Integers
     gaps: Floats
     """For each of the latest pulls, how far its mean was below the best."""
 
     def reset(self, steps: Steps, row: int, rng: Generator) -> bool:
         _draw_context(self.weights, self.means, steps.next_state, row, rng)
-        if self.drift or len(self.weights):
+        if self.drift or len(self.weights) or math.isnan(self.best[0]):
             self.best[0] = -np.inf
             for mean in self.means:
                 self.best[0] = max(self.best[0], mean)
@@ -89,7 +90,7 @@ class BanditSource(Source):
             drift=bandit.drift,
             weights=np.zeros((0, 0)) if bandit.weights is None else bandit.weights,
             means=bandit.means.copy(),
-            best=np.zeros(1),
+            best=np.full(1, np.nan),
             pulls=np.zeros(1, np.int64),
             gaps=np.empty(_GAPS_KEPT),
         )
@@ -99,12 +100,16 @@ class BanditSource(Source):
         same = rows == 1 and not (self.bandit.spread or self.bandit.drift)
         return BanditSource(self.bandit) if same else None
 
-    def seed(self, rng: Generator) -> None:
-        super().seed(rng)
-        means = self.simulator.means
+    def draw_problem(self) -> None:
         if self.bandit.spread:
-            means[:] = self.rng.normal(self.bandit.means, self.bandit.spread)
-        self.simulator.best[0] = means.max()
+            means = self.simulator.means
+            self.rng.standard_normal(out=means)
+            means *= self.bandit.spread
+            means += self.bandit.means
+            self.simulator.best[0] = np.nan
+
+    def drawn_arrays(self) -> list[Array]:
+        return [self.simulator.means] if self.bandit.spread else []
 
     def latest_gaps(self, count: int) -> Floats:
         return latest(self.simulator.gaps, int(self.simulator.pulls[0]), count)
@@ -128,7 +133,7 @@ class BanditSource(Source):
     def resume(self, header: dict[str, Any], arrays: dict[str, Array]) -> bool:
         if header["kind"] == "bandit" and (self.bandit.spread or self.bandit.drift):
             self.simulator.means[:] = arrays["means"]
-            self.simulator.best[0] = arrays["means"].max()
+            self.simulator.best[0] = np.nan
         return False
 
     @classmethod

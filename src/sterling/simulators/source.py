@@ -113,6 +113,13 @@ class Source:
     def seed(self, rng: np.random.Generator) -> None:
         """Take all further randomness from `rng`."""
         self.rng.bit_generator.state = rng.bit_generator.state
+        self.draw_problem()
+
+    def draw_problem(self) -> None:
+        """Draw what differs from seed to seed, such as a testbed's means, into `drawn_arrays`."""
+
+    def drawn_arrays(self) -> list[Array]:
+        return []
 
     def leave(self) -> None:
         """Called when a run stops."""

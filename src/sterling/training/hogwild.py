@@ -9,7 +9,7 @@ import numpy as np
 
 from sterling.arrays import Integers
 from sterling.loop.interaction import EPISODES, STEPS, EpisodeStats
-from sterling.loop.runner import generators
+from sterling.loop.seeding import generators
 from sterling.simulators.source import Source
 from sterling.training.run import Run
 

@@ -11,6 +11,7 @@ from sterling.loop import interaction
 from sterling.loop.adapters import Adapter, Normalizing
 from sterling.loop.interaction import Actor, EpisodeStats
 from sterling.loop.monitor import Monitor, Monitored
+from sterling.loop.restarts import NO_RESTARTS, Restarts
 from sterling.simulators.source import Source
 
 
@@ -36,6 +37,9 @@ class BoundKernels:
 
     @cached_property
     def interact(self) -> Callable[[], bool]:
+        return self.interact_with(NO_RESTARTS)
+
+    def interact_with(self, restarts: Restarts) -> Callable[[], bool]:
         return bind(
             interaction.interact,
             self._actor,
@@ -44,6 +48,7 @@ class BoundKernels:
             self._stats,
             self._rng,
             self._source.rng,
+            restarts,
         )
 
     @cached_property

@@ -15,7 +15,8 @@ from sterling.loop.adapters import Adapter, AllRows, actor_for
 from sterling.loop.growing import NEVER, GrowingPart, capacity, grows, is_cramped
 from sterling.loop.interaction import EPISODES, STEPS
 from sterling.loop.monitor import Monitor
-from sterling.loop.runner import generators, new_episode_stats
+from sterling.loop.runner import new_episode_stats
+from sterling.loop.seeding import generators
 from sterling.policies.base import BasePolicy
 from sterling.policies.forms import unwrapped
 from sterling.policies.given import NoAvailableAction

@@ -15,7 +15,7 @@ from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
 from sterling.inputs.problems import ProblemLike, source_of
-from sterling.loop.runner import generators
+from sterling.loop.seeding import generators
 from sterling.models.from_gymnasium import is_env
 from sterling.policies.base import BasePolicy
 from sterling.policies.fixed import allowed_by

@@ -15,7 +15,7 @@ from sterling.compiled import bind, kernel, part
 from sterling.compiled.rows import put
 from sterling.errors import SterlingError
 from sterling.functions.features import bounds_from, is_bounded
-from sterling.loop.runner import generators
+from sterling.loop.seeding import generators
 from sterling.simulators.dynamics import DynamicsSource
 from sterling.simulators.live import LiveSource
 from sterling.simulators.source import Source

@@ -4,7 +4,6 @@ An address is a plain number, so code that calls one can be cached on disk. Numb
 cache a call through ctypes, and would compile a routine again into each of its callers.
 """
 
-
 from llvmlite import ir
 from numba import types
 from numba.core import (
@@ -84,3 +83,19 @@ def _type_fortran_call(_: object, address: types.Type, arguments: types.Type) ->
 
 call_fortran = intrinsic(_type_fortran_call)
 """Calls a function that takes a pointer to each item of a tuple. Numbers are given 32 bits."""
+
+
+def _emit_memcpy(
+    context: BaseContext, builder: ir.IRBuilder, signature: templates.Signature, args: ir.Value
+) -> ir.Value:
+    target, source = (builder.inttoptr(address, cgutils.voidptr_t) for address in args[:2])
+    cgutils.raw_memcpy(builder, target, source, args[2], 1)
+    return context.get_dummy_value()
+
+
+def _type_memcpy(_: object, target: types.Type, source: types.Type, count: types.Type) -> object:
+    return types.none(types.int64, types.int64, types.int64), _emit_memcpy
+
+
+call_memcpy = intrinsic(_type_memcpy)
+"""Copies a number of bytes to one address from another."""
