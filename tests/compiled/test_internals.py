@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numba
 import numpy as np
 import pytest
+from hypothesis import given, strategies as st
 
 import sterling
-from sterling.compiled import Callbacks, bind, kernel, part
-from sterling.compiled.blas import AS_IS, TRANSPOSED, multiply, sgemm_address
+from sterling.compiled import Callbacks, bind, inlined, kernel, part
+from sterling.compiled.blas import AS_IS, TRANSPOSED, Multiplier
 from sterling.compiled.cache import DiskCache
 from sterling.compiled.hints import rarely
 from sterling.compiled.internals import caching, calls, pipelines, runtime, users_parts
@@ -112,14 +113,14 @@ def _store(queue, number):
 
 def test_calls_by_address():
     @numba.njit
-    def call(linked, queue, number, callback, address, a, c):
+    def call(linked, queue, number, callback, blas, a, c):
         linked.call(queue, number)
         callback.run_with(7)
-        multiply(address, (2, 2, 2), (a, 2, AS_IS), (a, 2, TRANSPOSED), 0.0, (c, 2, AS_IS))
+        blas.multiply((2, 2, 2), (a, 2, AS_IS), (a, 2, TRANSPOSED), 0.0, (c, 2, AS_IS))
 
     queue, callbacks, heard = PriorityQueue.of(1), Callbacks(), []
     a, c = np.arange(4, dtype=np.float32), np.zeros(4, np.float32)
-    others = callbacks.add(heard.append), sgemm_address(), a, c
+    others = callbacks.add(heard.append), Multiplier.here(), a, c
     linked = Linked.to(_store, queue)
     call(linked, queue, 5.0, *others)
     assert (queue.priority[0], heard, c.tolist()) == (5, [7], [1, 3, 3, 13])
@@ -143,21 +144,60 @@ def test_only_the_entry_of_a_kernel_is_left_unoptimized(monkeypatch):
 
 
 @kernel
-def _product(address, shape, a, reading, b, keep, c):
+def _product(blas, shape, a, reading, b, keep, c):
     rows, inner, columns = shape
     stride = inner if reading == AS_IS else rows
-    multiply(address, shape, (a, stride, reading), (b, columns, AS_IS), keep, (c, columns, AS_IS))
+    blas.multiply(shape, (a, stride, reading), (b, columns, AS_IS), keep, (c, columns, AS_IS))
 
 
 @pytest.mark.parametrize("keep", [0.0, 1.0])
 @pytest.mark.parametrize("reading", [AS_IS, TRANSPOSED])
-@pytest.mark.parametrize("shape", [(1, 1, 16), (7, 5, 48), (8, 33, 32), (6, 3, 17), (9, 70, 1)])
+@pytest.mark.parametrize("shape", [(1, 1, 16), (11, 5, 48), (14, 33, 32), (6, 3, 17), (9, 70, 1)])
 def test_a_product_by_tiles_is_numpys(shape, reading, keep):
     rows, inner, columns = shape
     rng = np.random.default_rng(0)
     a, b = rng.random((rows, inner), np.float32), rng.random((inner, columns), np.float32)
     c = np.full(rows * columns + 16, 2.0 if keep else np.nan, np.float32)
     stored = a if reading == AS_IS else a.T
-    _product(sgemm_address(), shape, stored.flatten(), reading, b.ravel(), keep, c)
+    _product(Multiplier.here(), shape, stored.flatten(), reading, b.ravel(), keep, c)
     assert c[:-16] == pytest.approx((a @ b).ravel() + 2 * keep, rel=1e-5)
     np.testing.assert_equal(c[-16:], 2.0 if keep else np.nan)
+
+
+@kernel
+def _draw_each(rng, out):
+    for row in range(len(out)):
+        out[row, 0] = rng.random()
+        out[row, 1] = rng.standard_normal()
+
+
+def test_an_inlined_generator_draws_what_numpy_does():
+    ours, numpys = (np.random.Generator(np.random.SFC64(3)) for _ in range(2))
+    out = np.zeros((2_000, 2))
+    _draw_each(inlined(ours), out)
+    assert out.tolist() == [[numpys.random(), numpys.standard_normal()] for _ in out]
+    assert ours.random() == numpys.random()
+    other = np.random.default_rng(0)
+    assert inlined(other) is other
+
+
+def test_an_inlined_generator_may_go_to_a_function_with_a_signature():
+    rng = np.random.Generator(np.random.SFC64(3))
+    draw = numba.njit((numba.typeof(rng),))(lambda rng: rng.random())
+    drawn = numba.njit(lambda rng: draw(rng))(inlined(rng))
+    assert drawn == np.random.Generator(np.random.SFC64(3)).random()
+
+
+@kernel
+def _move_items(cube, flags, i, j, k):
+    cube[k, j, i] = cube[i, j, k] + 0.75
+    flags[i] = not flags[j]
+    return cube[-1, 0, k], flags[i]
+
+
+@given(st.integers(-3, 2), st.integers(-3, 2), st.integers(0, 2))
+def test_items_are_found_where_numpy_finds_them(i, j, k):
+    cube, flags = np.arange(60, dtype=np.int32).reshape(3, 4, 5), np.arange(4) % 3 == 0
+    twins = cube.copy(), flags.copy()
+    assert _move_items(cube, flags, i, j, np.uint32(k)) == _move_items.py_func(*twins, i, j, k)
+    np.testing.assert_equal((cube, flags), twins)

@@ -10,6 +10,7 @@ from sterling.compiled.fields import (
     strays_of,
     uncompilable,
 )
+from sterling.compiled.internals.generators import inlined
 from sterling.compiled.kernels import bind, kernel
 from sterling.compiled.parts import is_ours, is_part, part
 
@@ -19,6 +20,7 @@ __all__ = [
     "PythonCall",
     "arrays_of",
     "bind",
+    "inlined",
     "is_compiled",
     "is_ours",
     "is_part",

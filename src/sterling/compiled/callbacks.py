@@ -7,7 +7,7 @@ from typing import NamedTuple
 from numba.extending import overload
 
 from sterling.compiled.internals.calls import call_c
-from sterling.compiled.parts import HOT, part
+from sterling.compiled.parts import INLINED, part
 
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
 
@@ -20,7 +20,7 @@ def _compiled_invoke(address: object, argument: object) -> object:
     return lambda address, argument: call_c(address, argument)
 
 
-overload(_invoke, jit_options=HOT, strict=False)(_compiled_invoke)
+overload(_invoke, jit_options=INLINED, strict=False)(_compiled_invoke)
 
 
 class _CallFailed(Exception):

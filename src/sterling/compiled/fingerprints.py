@@ -27,6 +27,7 @@ class Fingerprint:
     """Of the types of a kernel's arguments, and of all that their code reads."""
 
     def __init__(self, args: tuple[object, ...], captured: CapturedValues) -> None:
+        self._functions = set(captured.functions)
         self._met: dict[int, tuple[int, object]] = {}
         self.arrays: list[Array] = []
         """The global arrays. Only their layout counts, since the code reads them in place."""
@@ -82,8 +83,8 @@ class Fingerprint:
         if type(value) is np.ndarray:
             self.arrays.append(value)
             return "array", self._argument(value), value.shape, value.strides
-        if isinstance(value, FunctionType) and is_part(value):
-            return "function"
+        if isinstance(value, FunctionType) and value in self._functions:
+            return "function", is_part(value)
         if isinstance(value, ModuleType) and _has_fixed_names(value):
             return "module", value.__name__
         if isinstance(value, type) and issubclass(value, enum.Enum):

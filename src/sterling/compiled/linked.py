@@ -14,7 +14,7 @@ from numba.extending import overload
 from sterling.compiled.cache import DiskCache
 from sterling.compiled.internals.caching import cached
 from sterling.compiled.internals.calls import address_of, call_routine
-from sterling.compiled.parts import HOT, part
+from sterling.compiled.parts import HOT, INLINED, part
 
 F = TypeVar("F", bound=Callable[..., object])
 T = TypeVar("T")
@@ -37,9 +37,8 @@ def quick(function: F) -> F:
 
 def in_routine(function: F) -> F:
     """As `quick`, for one with loops. It is compiled once, and not anew at each call of it."""
-    return numba.njit(fastmath=_QUICK, no_cpython_wrapper=True, no_cfunc_wrapper=True, **HOT)(
-        function
-    )
+    options = INLINED | {"forceinline": False, "no_cpython_wrapper": True}
+    return numba.njit(fastmath=_QUICK, **options)(function)
 
 
 def _invoke(address: int, subject: object, number: float) -> None:
@@ -50,7 +49,7 @@ def _compiled_invoke(address: object, subject: object, number: object) -> object
     return lambda address, subject, number: call_routine(address, subject, number)
 
 
-overload(_invoke, jit_options=HOT, strict=False)(_compiled_invoke)
+overload(_invoke, jit_options=INLINED, strict=False)(_compiled_invoke)
 
 
 @part

@@ -5,7 +5,7 @@ import ctypes
 from numba.extending import overload
 
 from sterling.compiled.internals.calls import call_memcpy
-from sterling.compiled.parts import HOT
+from sterling.compiled.parts import INLINED
 
 
 def copy_bytes(target: int, source: int, count: int) -> None:
@@ -17,4 +17,4 @@ def _compiled(target: object, source: object, count: object) -> object:
     return lambda target, source, count: call_memcpy(target, source, count)
 
 
-overload(copy_bytes, jit_options=HOT, strict=False)(_compiled)
+overload(copy_bytes, jit_options=INLINED, strict=False)(_compiled)

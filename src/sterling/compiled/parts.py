@@ -20,6 +20,9 @@ T = TypeVar("T")
 HOT = {"error_model": "numpy", **runtime_option(False)}
 """The options of the package's kernels. Division by zero gives infinity, as it does in NumPy."""
 
+INLINED = {**HOT, "forceinline": True, "no_cfunc_wrapper": True, "pipeline_class": PartCompiler}
+"""The options of a small function that only the package's compiled code calls."""
+
 _classes: dict[type, set[str]] = {}
 """Each class that is a part, with the names of the methods that the compiler has asked for."""
 _functions: set[FunctionType] = set()

@@ -23,6 +23,7 @@ from numba.core.base import BaseContext
 from numba.core.dispatcher import Dispatcher
 
 from sterling.compiled.internals.indexing import index_directly
+from sterling.compiled.internals.variables import LoweringWithoutReferences
 
 _UNUSED_PASSES = (
     untyped_passes.WithLifting,
@@ -35,6 +36,7 @@ _UNUSED_PASSES = (
     typed_passes.DumpParforDiagnostics,
 )
 """They serve `with`, inner functions, comprehensions, literals and arithmetic on whole arrays."""
+_WITHOUT_REFERENCES = {typed_passes.NativeLowering: LoweringWithoutReferences}
 
 
 class _Library(codegen.JITCodeLibrary):
@@ -133,7 +135,12 @@ class _OurCompiler(compiler.Compiler):
     def define_pipelines(self) -> list[compiler_machinery.PassManager]:
         index_directly(self.state.targetctx)  # Each compilation has a context of its own.
         [pipeline] = super().define_pipelines()
-        pipeline.passes = [step for step in pipeline.passes if step[0] not in _UNUSED_PASSES]
+        replaced = {} if self.state.flags.nrt else _WITHOUT_REFERENCES
+        pipeline.passes = [
+            (replaced.get(step, step), description)
+            for step, description in pipeline.passes
+            if step not in _UNUSED_PASSES
+        ]
         pipeline.finalize()
         return [pipeline]
 

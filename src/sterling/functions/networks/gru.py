@@ -20,7 +20,7 @@ import numpy as np
 
 from sterling.arrays import Flags, Floats, Integers, frozen
 from sterling.compiled import part
-from sterling.compiled.blas import AS_IS, TRANSPOSED, multiply, sgemm_address
+from sterling.compiled.blas import AS_IS, TRANSPOSED, Multiplier
 from sterling.compiled.linked import in_routine, quick, routine
 from sterling.functions.networks.optimizers import Optimizer
 from sterling.functions.networks.perceptron import quick_tanh
@@ -43,8 +43,7 @@ def _sigmoid(x: np.float32) -> np.float32:
 class GRU(NamedTuple):
     """The arrays of the layer. Those with two dimensions have a row for each step of a batch."""
 
-    sgemm: int
-    """The address of BLAS's matrix product."""
+    blas: Multiplier
     size: int
     weights: Floats
     """U, and then b."""
@@ -86,7 +85,7 @@ class GRU(NamedTuple):
         """It reads the outputs of the layer below, and writes the inputs of the one above."""
         rows, size = after.shape
         return cls(
-            sgemm=sgemm_address(),
+            blas=Multiplier.here(),
             size=size,
             weights=frozen(own.weights),
             ones=frozen(np.ones(rows), np.float32),
@@ -149,7 +148,7 @@ def _add_products(gru: GRU, start: int, stop: int) -> None:
         memories = gru.scratch_memories[start * size :], size, AS_IS
         products = gru.scratch_products[start * width :], width, AS_IS
         weights = gru.weights, width, AS_IS
-        multiply(gru.sgemm, (stop - start, size, width), memories, weights, 1.0, products)
+        gru.blas.multiply((stop - start, size, width), memories, weights, 1.0, products)
         return
     for place in range(start, stop):
         product = gru.scratch_products[place * width :]
@@ -167,7 +166,7 @@ def _add_memory_deltas(gru: GRU, start: int, stop: int) -> None:
         above = gru.scratch_product_deltas[start * width :], width, AS_IS
         below = gru.scratch_memory_deltas[start * size :], size, AS_IS
         weights = gru.weights, width, TRANSPOSED
-        multiply(gru.sgemm, (stop - start, width, size), above, weights, 1.0, below)
+        gru.blas.multiply((stop - start, width, size), above, weights, 1.0, below)
         return
     for place in range(start, stop):
         deltas = gru.scratch_product_deltas[place * width :]
@@ -266,5 +265,5 @@ def backward_in_time(gru: GRU, rows: float) -> None:
     memories = gru.scratch_memories, size, TRANSPOSED
     gradient = gru.scratch_gradient, width, AS_IS
     bias_gradient = gru.scratch_gradient[size * width :], width, AS_IS
-    multiply(gru.sgemm, (size, count, width), memories, deltas, 1.0, gradient)
-    multiply(gru.sgemm, (1, count, width), (gru.ones, count, AS_IS), deltas, 1.0, bias_gradient)
+    gru.blas.multiply((size, count, width), memories, deltas, 1.0, gradient)
+    gru.blas.multiply((1, count, width), (gru.ones, count, AS_IS), deltas, 1.0, bias_gradient)

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from sterling.arrays import INDEX, Array, Floats, Integers, frozen
 from sterling.compiled import Callbacks, part
-from sterling.compiled.blas import AS_IS, TRANSPOSED, Matrix, aligned, multiply, sgemm_address
+from sterling.compiled.blas import AS_IS, TRANSPOSED, USES_TILES, Matrix, Multiplier, aligned
 from sterling.compiled.linked import Linked, quick, routine
 from sterling.functions.networks.inputs import Inputs, Scaled
 from sterling.functions.networks.optimizers import Optimizer
@@ -24,6 +24,8 @@ COPIES_OF_WEIGHTS = 6
 
 _BLOCK = 64
 """So many rows of a small network stay in the cache, and BLAS gives them no threads."""
+_LEAST_TILED_ROWS = 32
+"""Ours. With fewer, transposing the weights takes longer than tiles save."""
 _CACHE_LINE = 16
 """In float32 numbers."""
 _HE_GAIN = np.sqrt(2)
@@ -69,8 +71,7 @@ def quick_tanh(x: np.float32) -> np.float32:
 class Layers(NamedTuple):
     """The arrays of a perceptron. Layer 0 is the inputs, and weight matrix i leads from layer i."""
 
-    sgemm: int
-    """The address of BLAS's matrix product."""
+    blas: Multiplier
     is_relu: bool
     sizes: Integers
     weight_starts: Integers
@@ -101,11 +102,12 @@ class Layers(NamedTuple):
         return array[self.weight_starts[layer] + fan_in * fan_out :], fan_out, AS_IS
 
     def transpose_for(self, rows: int, lowest: int) -> bool:
-        """With several blocks, BLAS would transpose the weights again for each one."""
-        if rows > _BLOCK:
+        """BLAS would transpose the weights again for each block, and tiles cannot at all."""
+        pays = rows > _BLOCK or (USES_TILES and rows >= _LEAST_TILED_ROWS)
+        if pays:
             for layer in range(lowest, len(self.sizes) - 1):
                 self.transpose(layer)
-        return rows > _BLOCK
+        return pays
 
     def propagate(self, layer: int, first: int, count: int, is_transposed: bool) -> None:
         """Carry the gradient of some rows from the layer above to this one."""
@@ -115,14 +117,14 @@ class Layers(NamedTuple):
         weights = self.matrix(self.weights, layer, TRANSPOSED)
         if is_transposed:
             weights = self.scratch_transposed[self.weight_starts[layer] :], fan_in, AS_IS
-        multiply(self.sgemm, (count, fan_out, fan_in), above, weights, 0.0, below)
+        self.blas.multiply((count, fan_out, fan_in), above, weights, 0.0, below)
         if layer == 0:
             return
         units = self.rows(self.scratch_units, layer, first, count)[0]
         deltas = below[0]
         if self.is_relu:
             for i in range(len(deltas)):
-                deltas[i] = deltas[i] if units[i] > 0 else np.float32(0)
+                deltas[i] *= np.float32(units[i] > 0)
         else:
             for i in range(len(deltas)):
                 deltas[i] *= np.float32(1) - units[i] * units[i]
@@ -176,14 +178,15 @@ def _forward(net: Layers, rows: float) -> None:
             if count == 1:
                 _affine(below[0], weights[0], net.scratch_active, above[0])
             else:
-                multiply(net.sgemm, (count, 1, fan_out), (net.ones, 1, AS_IS), bias, 0.0, above)
-                multiply(net.sgemm, (count, fan_in, fan_out), below, weights, 1.0, above)
+                net.blas.multiply((count, 1, fan_out), (net.ones, 1, AS_IS), bias, 0.0, above)
+                net.blas.multiply((count, fan_in, fan_out), below, weights, 1.0, above)
             if layer == last_layer:
                 break
             units = above[0]
             if net.is_relu:
                 for i in range(len(units)):
-                    units[i] = np.float32(0) if units[i] < 0 else units[i]
+                    # A choice between two values would compile to masked stores, which are slow.
+                    units[i] = (units[i] + abs(units[i])) * np.float32(0.5)
             else:
                 for i in range(len(units)):
                     units[i] = quick_tanh(units[i])
@@ -204,8 +207,8 @@ def _backward(net: Layers, rows: float) -> None:
             bias_gradient = net.bias(net.scratch_gradient, layer)
             inputs = units, fan_in, TRANSPOSED
             ones = net.ones, count, AS_IS
-            multiply(net.sgemm, (fan_in, count, fan_out), inputs, above, 1.0, gradient)
-            multiply(net.sgemm, (1, count, fan_out), ones, above, 1.0, bias_gradient)
+            net.blas.multiply((fan_in, count, fan_out), inputs, above, 1.0, gradient)
+            net.blas.multiply((1, count, fan_out), ones, above, 1.0, bias_gradient)
             if layer > 0:
                 net.propagate(layer, first, count, is_transposed)
 
@@ -284,7 +287,7 @@ class Perceptron:
         units = aligned(np.zeros(unit_starts[-1]))
         deltas = aligned(np.zeros(unit_starts[-1]))
         layers = Layers(
-            sgemm=sgemm_address(),
+            blas=Multiplier.here(),
             is_relu=self.activation == "relu",
             sizes=frozen(sizes),
             weight_starts=frozen(np.cumsum(weight_counts) - weight_counts),
