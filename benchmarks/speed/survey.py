@@ -5,6 +5,8 @@ python run.py benchmark survey [agents] [solvers] [files] [cassandra] [commands]
 Each table is ranked by how many times slower a row is than the fastest of its group.
 """
 
+import itertools
+import math
 import subprocess
 import sys
 import tempfile
@@ -153,16 +155,63 @@ def commands():
     ranked("command", rows)
 
 
+def write_rock_sample(path, size, rocks):
+    """RockSample[size, rocks] (Smith and Simmons 2004), with a statement for each probability."""
+    cells = list(itertools.product(range(size), repeat=2))
+    places = [cells[i] for i in np.random.default_rng(0).permutation(len(cells))[:rocks]]
+    qualities = ["".join(bits) for bits in itertools.product("01", repeat=rocks)]
+    moves = {"amn": (0, 1), "ame": (1, 0), "ams": (0, -1), "amw": (-1, 0)}
+    actions = [*moves, *(f"ac{rock}" for rock in range(rocks)), "as"]
+
+    def name(x, y, good):
+        return f"s{x}{y}{good}" if 0 <= x < size and 0 <= y < size else "st"
+
+    def outcomes(x, y, good):
+        """For each action: the next state, the reward, and the chance of observing 'good' here."""
+        for dx, dy in moves.values():
+            to = name(x + dx, y + dy, good)
+            yield to, 10 if x + dx == size else -100 * (to == "st"), 1
+        for place, quality in zip(places, good, strict=True):
+            right = (1 + 2 ** (-math.dist((x, y), place) / 20)) / 2
+            yield name(x, y, good), 0, round(right if quality == "1" else 1 - right, 6)
+        if (x, y) in places:
+            rock = places.index((x, y))
+            yield name(x, y, f"{good[:rock]}0{good[rock + 1 :]}"), 20 * int(good[rock]) - 10, 1
+        else:
+            yield "st", -100, 1
+
+    states = [(*cell, good) for cell in cells for good in qualities]
+    with open(path, "w") as file:
+        print("discount: 0.95\nvalues: reward\nobservations: ogood obad", file=file)
+        print("actions:", *actions, file=file)
+        print("states:", *(name(*state) for state in states), "st", file=file)
+        print("start include:", *(name(0, size // 2, good) for good in qualities), file=file)
+        print("T: * : st : st 1\nO: * : st : ogood 1", file=file)
+        for state in states:
+            for action, (to, reward, chance) in zip(actions, outcomes(*state), strict=True):
+                pair = f"{action} : {name(*state)}"
+                print(f"T: {pair} : {to} 1.000000", file=file)
+                print(f"O: {pair} : ogood {chance:f}\nO: {pair} : obad {1 - chance:f}", file=file)
+                if reward:
+                    print(f"R: {pair} : * : * {reward:f}", file=file)
+
+
 def cassandra():
-    """Reading files of three sizes, with a statement for each probability."""
-    print("\n| file | time | for each MB |\n|---|--:|--:|")
+    """Reading RockSample and random models, with a statement for each probability."""
+    print("\n| file | size | time | for each MB |\n|---|--:|--:|--:|")
+
+    def measure(name, path):
+        seconds, size = best_of(lambda: sl.read_model(path), 3, 0)[0], path.stat().st_size / 1e6
+        cells = name, f"{size:.0f} MB", duration(seconds), duration(seconds / size)
+        print("| {} | {} | {} | {} |".format(*cells), flush=True)
+
     with tempfile.TemporaryDirectory() as folder:
+        for size, rocks in [(7, 8), (8, 11)]:
+            write_rock_sample(path := Path(folder, "model.pomdp"), size, rocks)
+            measure(f"RockSample[{size},{rocks}]", path)
         for states in (3_000, 30_000, 300_000):
             ring(states, 0).save(path := Path(folder, "model.mdp"))
-            seconds, size = best_of(lambda: sl.read_model(path), 2, 0)[0], path.stat().st_size / 1e6
-            print(
-                f"| {size:.0f} MB | {duration(seconds)} | {duration(seconds / size)} |", flush=True
-            )
+            measure(f"{states:,} states", path)
 
 
 def growth():

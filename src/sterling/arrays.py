@@ -58,6 +58,22 @@ def members(offsets: Integers, groups: Integers) -> tuple[Integers, Integers]:
     return spans(first, counts), offsets_of(counts)
 
 
+def stable_sort(keys: Integers) -> tuple[Integers, Integers]:
+    """Keys that are not negative in ascending order, and the position that each had.
+
+    NumPy sorts integers many times as fast as it finds their order, so each key carries its
+    position in its low bits, if there is room.
+    """
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        order = np.argsort(keys, kind="stable")
+        return keys[order], order
+    packed = np.left_shift(keys, bits, dtype=np.int64)
+    packed |= np.arange(len(keys))
+    packed.sort()
+    return packed >> bits, packed & (2**bits - 1)
+
+
 def frozen(array: ArrayLike, dtype: DTypeLike | None = None) -> Array:
     """A contiguous, read-only view. Compiled code is specialized on both properties."""
     view = np.ascontiguousarray(array, dtype).view()

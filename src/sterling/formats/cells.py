@@ -11,10 +11,11 @@ from typing import NoReturn
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import DTypeLike
 
 from sterling.arrays import Array, Flags, Integers
 from sterling.errors import SterlingError
+from sterling.formats.strings import are_all_visible, dictionary_encode, parse_integers
 from sterling.formats.table import DataTable, Label, looks_numeric
 from sterling.text import plural
 
@@ -65,6 +66,8 @@ def is_empty(table: DataTable, column: int) -> bool:
 
 
 def without_empty_rows(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
+    if columns and all(map(are_all_visible, columns[0].chunks)):
+        return columns
     empty = True
     for column in columns:
         empty = pc.and_(empty, is_blank(column))
@@ -117,20 +120,18 @@ def check_no_errors_among_numbers(table: DataTable, column: int) -> None:
 
 
 def converted(
-    cells: pa.ChunkedArray, dtype: DTypeLike, convert: Callable[[pa.Array], ArrayLike]
+    cells: pa.ChunkedArray, dtype: DTypeLike, parse: Callable[[pa.Array, Array], None]
 ) -> Array:
-    """Convert text chunk by chunk, on all cores: Arrow releases the GIL."""
-    if cells.num_chunks == 1:
-        return np.array(convert(cells.chunk(0)), dtype)
-    convert(cells.slice(0, 100).combine_chunks())  # Most columns that will fail do so at once.
+    """Call `parse(chunk, out)` on each chunk of the text, on all cores. It releases the GIL."""
     out = np.empty(len(cells), dtype)
+    if cells.num_chunks == 1:
+        parse(cells.chunk(0), out)
+        return out
+    top = cells[:100].combine_chunks()
+    parse(top, out[: len(top)])  # Most columns that will fail do so at once.
     places = np.split(out, np.cumsum([len(chunk) for chunk in cells.chunks])[:-1])
-
-    def fill(place: Array, chunk: pa.Array) -> None:
-        np.copyto(place, convert(chunk))
-
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        list(pool.map(fill, places, cells.chunks))
+        list(pool.map(parse, cells.chunks, places))
     return out
 
 
@@ -143,7 +144,7 @@ def flags(table: DataTable, column: int) -> Flags:
     if None in meanings:
         row = int(np.argmax(codes == meanings.index(None)))
         raise bad_cell(table, column, row, "which is neither true nor false")
-    return np.array(meanings, bool)[codes]
+    return np.array(meanings, bool).take(codes)
 
 
 def integers(table: DataTable, column: int) -> Integers | None:
@@ -152,20 +153,8 @@ def integers(table: DataTable, column: int) -> Integers | None:
     if not table.is_text(column):
         return cells if cells.dtype.kind in "iu" else None
     with suppress(ValueError):
-        return converted(cells, np.int64, _usual_integers)
+        return converted(cells, np.int64, parse_integers)
     return None
-
-
-def _usual_integers(chunk: pa.Array) -> Integers:
-    """The text is in the usual form if, in all, it is as long as the integers need."""
-    values = chunk.cast(pa.int64()).to_numpy()
-    sizes = np.abs(values)
-    digits = len(values) + np.count_nonzero(values < 0)
-    for power in range(1, len(str(sizes.max(initial=0)))):
-        digits += np.count_nonzero(sizes >= 10**power)
-    if digits != (pc.sum(pc.binary_length(chunk)).as_py() or 0):
-        raise ValueError("some integers have leading zeros or another base")
-    return values
 
 
 def labels(
@@ -201,10 +190,8 @@ def labels(
 
 def _distinct_text(columns: list[pa.ChunkedArray]) -> tuple[Integers, list[str]]:
     """Each cell's position, (columns, rows), in a list of the distinct cells."""
-    text = pa.chunked_array([chunk for column in columns for chunk in column.chunks], pa.string())
-    chunks = text.dictionary_encode().chunks
-    codes = np.concatenate([chunk.indices for chunk in chunks])
-    return codes.reshape(len(columns), -1), chunks[-1].dictionary.to_pylist()
+    codes, distinct = dictionary_encode([chunk for column in columns for chunk in column.chunks])
+    return codes.reshape(len(columns), -1), distinct.to_pylist()
 
 
 def _distinct_values(columns: list[Array]) -> tuple[Integers, list[Label]]:

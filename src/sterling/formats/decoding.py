@@ -1,9 +1,11 @@
 """The text of a file, which may be gzipped and in any common encoding."""
 
 import gzip
+import mmap
 import os
 import zlib
-from typing import NamedTuple
+from contextlib import suppress
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,9 +22,14 @@ _COMMON_ENCODINGS = (
 _CONTEXT = 64
 """Bytes before the first that is not ASCII, enough for the rest of its word."""
 
+_LEAST_MAPPED = 2**25
+"""A file of so many bytes is mapped into memory, which saves a copy. The number is ours."""
+
+Bytes: TypeAlias = bytes | mmap.mmap
+
 
 class Text(NamedTuple):
-    utf8: bytes
+    utf8: Bytes
     encoding: str
     """The file's own."""
 
@@ -35,11 +42,11 @@ class Text(NamedTuple):
 def read_text(path: PathLike, encoding: str | None, most_bytes: int) -> Text:
     """Decode a file without loss, by `encoding` or else by the one that it is found to have."""
     data = _contents(path, most_bytes)
-    if encoding is None and data.isascii() and b"\0" not in data[:2]:  # UTF-16 has zeros.
+    if encoding is None and _is_ascii(data) and b"\0" not in data[:2]:  # UTF-16 has zeros.
         return Text(data, "ascii")
     encoding = encoding or _encoding_of(data)
     try:
-        return Text(data.decode(encoding).removeprefix("\ufeff").encode(), encoding)
+        return Text(str(data, encoding).removeprefix("\ufeff").encode(), encoding)
     except (LookupError, TypeError, UnicodeError) as error:
         raise SterlingError(
             f"{path} cannot be read as text with encoding={encoding}: {error}. Name the file's "
@@ -47,7 +54,11 @@ def read_text(path: PathLike, encoding: str | None, most_bytes: int) -> Text:
         ) from error
 
 
-def _encoding_of(data: bytes) -> str:
+def _is_ascii(data: Bytes) -> bool:
+    return bool(np.frombuffer(data, np.int8).min(initial=0) >= 0)
+
+
+def _encoding_of(data: Bytes) -> str:
     """chardet judges by the start of what it is shown, so it is shown where plain ASCII ends."""
     import chardet
 
@@ -58,10 +69,14 @@ def _encoding_of(data: bytes) -> str:
     return found["encoding"] or "utf-8"
 
 
-def _contents(path: PathLike, most_bytes: int) -> bytes:
+def _contents(path: PathLike, most_bytes: int) -> Bytes:
     with opened(path) as file:
         if not is_gzipped(path):
-            if os.fstat(file.fileno()).st_size <= most_bytes:
+            size = os.fstat(file.fileno()).st_size
+            if _LEAST_MAPPED <= size <= most_bytes:
+                with suppress(OSError):  # Some file systems cannot map.
+                    return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            if size <= most_bytes:
                 return file.read()
         else:
             try:

@@ -16,7 +16,7 @@ import pyarrow.csv
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.cells import as_heading, as_text, without_empty_rows
-from sterling.formats.decoding import read_text
+from sterling.formats.decoding import Bytes, read_text
 from sterling.formats.header import (
     HEADER_WITHIN,
     Header,
@@ -107,15 +107,15 @@ def _is_one_column(lines: list[str], renames: Renames, decimal: str | None) -> b
     return (is_headed or decimal == ",") and all(map(_DECIMAL_COMMA.fullmatch, numbers))
 
 
-def _split_lines(data: bytes) -> list[bytes]:
+def _split_lines(data: Bytes) -> list[bytes]:
     return data[:_HEAD_BYTES].splitlines(keepends=True)[:HEADER_WITHIN]
 
 
-def _first_lines(data: bytes) -> list[str]:
+def _first_lines(data: Bytes) -> list[str]:
     return [line.decode(errors="replace")[:_HEAD_LINE_LENGTH] for line in _split_lines(data)]
 
 
-def _with_single_spaces(data: bytes) -> bytes:
+def _with_single_spaces(data: Bytes) -> bytes:
     """Columns that are lined up by spaces, with one space between cells and none around a row."""
     return re.sub(rb"(?m)^ | (?=\r?$)", b"", re.sub(rb"  +", b" ", data))
 
@@ -131,7 +131,7 @@ def _record(lines: list[str], first: int, separator: str) -> tuple[list[str], in
 
 def _table(
     path: PathLike,
-    data: bytes,
+    data: Bytes,
     layout: _Layout,
     renames: Renames,
     notes: dict[str, str],
@@ -172,7 +172,7 @@ def _table(
                 ) from error
         raise SterlingError(f"{path} is not a table of text: {str(error)[:200]!r}") from error
     if quoted:
-        lines = 1 + max(data.count(end, start, -1) for end in b"\r\n")
+        lines = 1 + max(_count(data, start, end) for end in b"\r\n")
         if lines > len(columns[0]):
             _check_quotes(path, _reader(data, start, separator, strict=True), skipped)
     return DataTable(
@@ -187,14 +187,20 @@ def _table(
     )
 
 
+def _count(data: Bytes, start: int, byte: int) -> int:
+    """How often a byte occurs from `start` on, other than at the very end."""
+    body = np.frombuffer(data, np.uint8)[start:-1]
+    blocks = (body[first : first + _BLOCK] for first in range(0, len(body), _BLOCK))
+    return sum(int(np.count_nonzero(block == byte)) for block in blocks)
+
+
 def _are_names(rows: list[list[str]]) -> bool:
     """Whether the first cells number the rows from 1."""
     return [row[0] for row in rows] == [str(number + 1) for number in range(len(rows))]
 
 
-def _reader(data: bytes, start: int, separator: str, strict: bool = False) -> "Reader":
-    body = io.BytesIO(data)
-    body.seek(start)
+def _reader(data: Bytes, start: int, separator: str, strict: bool = False) -> "Reader":
+    body = pa.BufferReader(pa.py_buffer(data).slice(start))
     text = io.TextIOWrapper(body, "utf-8", "replace", newline="")
     return csv.reader(text, delimiter=separator, strict=strict)
 
@@ -231,9 +237,9 @@ def _check_quotes(path: PathLike, reader: "Reader", skipped: int) -> None:
 
 
 def _parse(
-    path: PathLike, data: bytes, start: int, separator: str, width: int, quoted: bool
+    path: PathLike, data: Bytes, start: int, separator: str, width: int, quoted: bool
 ) -> list[pa.ChunkedArray]:
-    """The columns of the rows from byte `start` on, as text."""
+    """The columns of the rows from byte `start` on, as text. The data is valid UTF-8."""
     names = list(map(str, range(width)))
     blanks = itertools.count()  # Arrow's threads can share it.
     if start == len(data):
@@ -250,9 +256,14 @@ def _parse(
                 column_names=names, block_size=_BLOCK, use_threads=len(data) > _BLOCK
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=quoted, invalid_row_handler=on_odd_row
+                delimiter=separator,
+                quote_char='"' if quoted else False,
+                newlines_in_values=quoted,
+                invalid_row_handler=on_odd_row,
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
         ).columns
     except pa.ArrowInvalid:
         if next(blanks) > _MOST_BLANKS:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from sterling.arrays import Array, Flags, Floats, frozen
 from sterling.errors import SterlingError
 from sterling.formats.cells import bad_cell, converted, is_blank
+from sterling.formats.strings import contains, with_marks_swapped
 from sterling.formats.table import DataTable
 
 _LONGEST_NUMBER = 400
@@ -84,9 +85,18 @@ def _column(
         empty = is_blank(cells)
         cells = pc.if_else(empty, f"{blank:g}", cells)
     with suppress(ValueError):
-        plain = converted(cells, np.float64, lambda chunk: chunk.cast(pa.float64()))
-        return _Column(index, is_probability, cells, stored, plain)
+        return _Column(index, is_probability, cells, stored, _floats(cells, "."))
     return _Column(index, is_probability, _tidy(cells), stored, None)
+
+
+def _floats(text: pa.ChunkedArray, mark: str) -> Floats:
+    """Raises ValueError unless every cell is a plain number with this decimal mark."""
+
+    def parse(chunk: pa.StringArray, out: Floats) -> None:
+        with_points = chunk if mark == "." else with_marks_swapped(chunk)
+        np.copyto(out, with_points.cast(pa.float64()))
+
+    return converted(text, np.float64, parse)
 
 
 def _typed_numbers(cells: Array) -> Floats | None:
@@ -121,6 +131,10 @@ def _matches(column: _Column, pattern: str, mark: str, rows: int | None = None) 
 
 def _shows(column: _Column, mark: str, rows: int | None) -> bool:
     """Whether a cell can be read only with this decimal mark. No probability is in thousands."""
+    if rows is None and _shows(column, mark, _SAMPLE):
+        return True
+    if column.text is None or not contains(column.text[:rows], mark):
+        return False
     fractional = _matches(column, _FRACTIONAL, mark, rows)
     if fractional.any() and not column.is_probability:
         fractional &= ~_matches(column, _GROUPED, mark, rows)
@@ -149,7 +163,7 @@ def _in_doubt(table: DataTable, column: _Column) -> Flags:
     """The cells whose period may stand between thousands."""
     if column.is_probability or column.text is None:
         return np.zeros(0, bool)
-    if not pc.any(pc.match_substring(column.text, ".")).as_py():
+    if not contains(column.text, "."):
         return np.zeros(0, bool)
     grouped = _matches(column, _GROUPED, ".")
     if table.may_group_digits:
@@ -163,6 +177,10 @@ def _values(table: DataTable, column: _Column, mark: str) -> Floats:
     if column.plain is not None and (mark == "." or column.text is None):
         return column.plain
     text = column.text
+    with suppress(ValueError):
+        values = _floats(text, mark)
+        if not np.isnan(values).any():  # Arrow takes more spellings of NaN than `_PLAIN` does.
+            return values
     divisors: Floats = np.ones(len(table))
     if column.is_probability:
         text, divisors = _as_ratios(text)

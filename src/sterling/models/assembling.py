@@ -208,12 +208,12 @@ class Assembler:
         self._kinds = _Kinds()
         self._probabilities = RowTable(float, outcomes)
         self._patterns = PatternTable(pairs, outcomes)
-        self._rewards = ExcessTable(rounds_rewards, outcomes)
+        self._rewards = ExcessTable(rounds_rewards, outcomes, pairs)
         self._measures: dict[str, ExcessTable] = {}
         self._rescaled = 0.0
         self._reward_per_outcome = True
         self._reward_name: str | None = None
-        self._first_probability_of_kind = GrowingArray(INDEX)
+        self._first_probability_of_kind = GrowingArray(INDEX, pairs)
         self._pairs_of_state = GrowingArray(INDEX)
         # For each pair:
         self._action = GrowingArray(np.uint8, pairs)

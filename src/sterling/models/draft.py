@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sterling.arrays import Array, Flags, Floats, Integers, members, owners, sizes_of
+from sterling.arrays import Array, Flags, Floats, Integers, members, owners, sizes_of, stable_sort
 from sterling.errors import SterlingError
 from sterling.models.records import replaced
 from sterling.spaces import Labels
@@ -83,22 +83,21 @@ class Draft:
         measures: Mapping[str, Floats] | None = None,
     ) -> "Draft":
         """A draft from one row for each outcome, in any order."""
-        key = np.multiply(state, len(actions), dtype=np.int64)
-        key += action
-        is_sorted = not (key[1:] < key[:-1]).any()
-        origin = None if is_sorted else np.argsort(key, kind="stable")
+        origin = None
+        first_rows = _first_rows(state, action)
+        keys = _pair_keys(state[first_rows], action[first_rows], len(actions))
+        if (keys[1:] < keys[:-1]).any():
+            keys, origin = stable_sort(_pair_keys(state, action, len(actions)))
+            first_rows = _first_rows(keys)
+            keys = keys[first_rows]
         order = slice(None) if origin is None else origin
-        key = key[order]
-        starts_pair = np.ones(len(key), bool)
-        starts_pair[1:] = key[1:] != key[:-1]
-        first_rows = np.flatnonzero(starts_pair)
-        pair_state, pair_action = np.divmod(key[first_rows], max(len(actions), 1))
+        pair_state, pair_action = np.divmod(keys, max(len(actions), 1))
         return cls(
             states=states,
             actions=actions,
             state=pair_state,
             action=pair_action,
-            outcomes=np.append(first_rows, len(key)),
+            outcomes=np.append(first_rows, len(state)),
             next_state=next_state[order],
             probability=probability[order],
             reward=reward[order],
@@ -119,7 +118,7 @@ class Draft:
 
     def pair_keys(self) -> Integers:
         """A number for each pair: state · actions + action."""
-        return self.state.astype(np.int64) * len(self.actions) + self.action
+        return _pair_keys(self.state, self.action, len(self.actions))
 
     def outcome_states(self) -> Integers:
         """The state that each outcome leaves."""
@@ -244,6 +243,21 @@ class Draft:
             measures={name: column[kept] for name, column in self.measures.items()},
             origin=origin,
         )
+
+
+def _pair_keys(state: Integers, action: Integers, action_count: int) -> Integers:
+    keys = np.multiply(state, action_count, dtype=np.int64)
+    keys += action
+    return keys
+
+
+def _first_rows(*columns: Integers) -> Integers:
+    """The rows that differ from the row before them in any column."""
+    differs = np.zeros(len(columns[0]), bool)
+    differs[:1] = True
+    for column in columns:
+        differs[1:] |= column[1:] != column[:-1]
+    return np.flatnonzero(differs)
 
 
 def joined(drafts: Sequence[Draft]) -> Draft:

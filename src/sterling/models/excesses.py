@@ -28,12 +28,12 @@ class ExcessTable:
     rounded, and `Transitions.draft` lists rewards that have them as their mean.
     """
 
-    def __init__(self, rounds: bool, outcomes: int = 0) -> None:
+    def __init__(self, rounds: bool, outcomes: int = 0, pairs: int = 0) -> None:
         self._rounds = rounds
         self._excesses = RowTable(float, outcomes)
-        self._expected = GrowingArray(float)
-        self._base = GrowingArray(float)
-        self._first = GrowingArray(INDEX)
+        self._expected = GrowingArray(float, pairs)
+        self._base = GrowingArray(float, pairs)
+        self._first = GrowingArray(INDEX, pairs)
         self.cancelled = 0.0
         """The most that rewards of opposite signs cancel within one expectation."""
 

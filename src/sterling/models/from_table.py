@@ -75,8 +75,8 @@ def draft_of_table(table: DataTable) -> TableDraft:
     per_time_columns = find_reward_rates(table, rate_columns, reward_name)
     if per_time_columns:
         payoff = payoff_of_reward_rates(table, per_time_columns[0], payoff)
-    pair = state.astype(np.int64) * len(actions) + action
-    step_columns = find_steps(table, state_columns, pair, None if rate_columns else probability)
+    chances = None if rate_columns else probability
+    step_columns = find_steps(table, state_columns, state, action, chances)
     terminated = cells.flags(table, terminated_columns[0]) if terminated_columns else None
 
     roles = {

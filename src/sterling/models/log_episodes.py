@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import Array, Flags, Integers
+from sterling.arrays import Array, Flags, Integers, stable_sort
 from sterling.errors import SterlingError
 from sterling.formats import cells
 from sterling.formats.numbers import read_numbers
@@ -78,7 +78,7 @@ def _episodes_by_label(table: DataTable, columns: LogColumns, times: Array | Non
     if are_together and (times is None or (is_last[:-1] | (times[1:] > times[:-1])).all()):
         return Episodes(_AS_GIVEN, is_last, found, times)
 
-    order = np.lexsort([episode] if times is None else [times, episode])
+    order = _order_of(episode, times)
     is_last = np.append(np.diff(episode[order]) != 0, True)
     if times is not None:
         repeats = np.flatnonzero(~is_last[:-1] & (np.diff(times[order]) == 0))
@@ -87,6 +87,18 @@ def _episodes_by_label(table: DataTable, columns: LogColumns, times: Array | Non
             fault = f"as it is at {table.locate(first)} of the same episode. Remove one of them"
             raise cells.bad_cell(table, columns.step[0], second, fault)
     return Episodes(order, is_last, found, times)
+
+
+def _order_of(episode: Integers, times: Array | None) -> Integers:
+    """The rows by episode, and within each by time. Times are whole numbers."""
+    if times is None:
+        return stable_sort(episode)[1]
+    span = int(times.max()) - int(times.min()) + 1
+    if span * (int(episode.max()) + 1) >= 2**63:
+        return np.lexsort([times, episode])
+    keys = np.subtract(times, times.min(), dtype=np.int64, casting="unsafe")
+    keys += episode.astype(np.int64) * span
+    return stable_sort(keys)[1]
 
 
 def _episodes_by_breaks(

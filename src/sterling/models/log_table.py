@@ -63,15 +63,15 @@ def log_of_table(table: DataTable, ends: str | None, continuous: bool | None) ->
 
     state, next_state, is_known = ordered_states(table, episodes, states)
     # A frame's columns are views of the caller's memory, and compiled code trusts these indices,
-    # so they are copied.
+    # so they are copied. The numbers are copies already.
     rows = LogRows(
         state=state,
         action=np.array(action[order]),
-        reward=np.array(reward[order]),
+        reward=reward[order],
         next_state=next_state,
         terminated=np.array(terminated),
         followed=is_known,
-        probability=None if probability is None else np.array(probability[order]),
+        probability=None if probability is None else probability[order],
     )
     if columns.next_state and not (columns.episode or columns.flag_ends):
         in_end_states = _ends_by_state(table.name, states.space, rows, is_last, ends)
@@ -179,4 +179,4 @@ def _read_rewards_and_probabilities(
     is_valid = (probability > 0) & (probability <= _MAX_PROBABILITY)
     fault = "but the probability of an action that was taken is above 0 and at most 1"
     refuse_cells(table, ~is_valid, columns.probability[0], fault)
-    return reward, np.minimum(probability, 1)
+    return reward, np.minimum(probability, 1, out=probability)

@@ -117,9 +117,13 @@ def with_duration(table: DataTable, draft: Draft) -> Draft:
 
 
 def find_steps(
-    table: DataTable, state_columns: list[int], pair: Integers, probability: Floats | None
+    table: DataTable,
+    state_columns: list[int],
+    state: Integers,
+    action: Integers,
+    probability: Floats | None,
 ) -> list[int]:
-    """The column of steps, given each row's pair, and its probability unless it has a rate.
+    """The column of steps, given each row's state and action, and its probability if it has one.
 
     Unless `columns=` names it, it is only a measure where no pair has rows for several steps.
     """
@@ -131,6 +135,7 @@ def find_steps(
             f"{table.name} has both rates and steps. A model in continuous time is the same at all "
             "times, so leave out the steps, or give probabilities."
         )
+    pair = state.astype(np.int64) * (int(action.max()) + 1) + action
     totals = np.bincount(np.unique(pair, return_inverse=True)[1], probability)
     return columns if "step" in table.renames or totals.max() > SEVERAL_DISTRIBUTIONS else []
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _MAX_DENSE_STATES = 1_500
+_SAMPLED_ERRORS = 100_000
 
 NEVER_VISITED = 1e-12
 """Expected visits below this are rounding errors."""
@@ -78,7 +79,9 @@ class EmpiricalMDP:
         pair = self.pair[self.outcome]
         last = np.zeros(np.prod(self.shape))
         last[pair] = logged
-        return not np.allclose(last[pair], logged)
+        usual = last[pair]
+        differs = usual != logged
+        return not np.allclose(usual[differs], logged[differs])
 
     def logged_probabilities(self) -> Floats | None:
         """Shaped (S, A), if they were logged and depend on the state alone."""
@@ -281,7 +284,11 @@ def _largest_errors(errors: Floats, leverage: Floats) -> Floats:
     count = min(int(np.count_nonzero(leverage)), len(errors))
     dealt = np.zeros(leverage.size)
     if count:
-        largest = np.sort(np.partition(errors, -count)[-count:])
+        # np.partition is slow where many errors are equal, so a sample rules out most of them.
+        sample = errors[:: max(len(errors) // max(count, _SAMPLED_ERRORS), 1)]
+        floor = np.sort(sample)[-count]
+        above = np.append(errors[errors > floor], np.full(count, floor))
+        largest = np.sort(above)[-count:]
         dealt[np.argsort(leverage, axis=None)[-count:]] = np.maximum(largest, 0)
     return dealt.reshape(leverage.shape)
 

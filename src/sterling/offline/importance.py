@@ -41,10 +41,11 @@ def _log_sums(logs: Floats, groups: Integers, count: int) -> tuple[Floats, Float
     """log Σ W and log Σ W², in each group."""
     largest = np.full(count, _LOG_OF_ZERO)
     np.maximum.at(largest, groups, logs)
-    scaled = np.exp(logs - largest[groups])
+    scaled = largest[groups]
+    np.exp(np.subtract(logs, scaled, out=scaled), out=scaled)
     with np.errstate(divide="ignore"):
         sums = np.log(np.bincount(groups, scaled, count)) + largest
-        squares = np.log(np.bincount(groups, scaled**2, count)) + 2 * largest
+        squares = np.log(np.bincount(groups, np.square(scaled, out=scaled), count)) + 2 * largest
     return sums, squares
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sterling import checks
-from sterling.arrays import Floats, Integers, owners
+from sterling.arrays import Floats, Integers, members, owners
 from sterling.compiled import kernel
 from sterling.errors import SterlingError
 from sterling.models.log import Log
@@ -87,9 +87,10 @@ class LoggedData:
         """An episode that was cut off is taken to go on as it ended."""
         returns = self.returns_to_go
         if self.discount < 1 and self.truncated.any():
-            episode = self.log.episode
-            steps_left = self.last_rows[episode] + 1.0 - np.arange(len(returns))
-            returns = returns / np.where(self.truncated[episode], 1 - self.discount**steps_left, 1)
+            rows, offsets = members(self.log.offsets, np.flatnonzero(self.truncated))
+            steps_left = self.last_rows[self.truncated][owners(offsets)] + 1.0 - rows
+            returns = returns.copy()
+            returns[rows] /= 1 - self.discount**steps_left
         low = float(returns.min())
         high = float(returns.max())
         if high - low <= 1e-9 * abs(high):
@@ -115,7 +116,9 @@ class LoggedData:
     @cached_property
     def step(self) -> Integers:
         """Each row's step within its episode."""
-        return np.arange(len(self.log)) - self.first_rows[self.log.episode]
+        step = np.arange(len(self.log))
+        step -= self.first_rows.repeat(self.log.lengths)
+        return step
 
     @cached_property
     def typical_return(self) -> float:

@@ -238,13 +238,17 @@ def numbered_integers(*columns: Integers) -> tuple[Labels, list[Integers]]:
         distinct = np.unique(np.concatenate(columns))
         return Labels(distinct.tolist()), [np.searchsorted(distinct, column) for column in columns]
 
+    # Small positive values index the table as they are, which saves a copy of each column.
+    origin = 0 if 0 <= low <= len(columns[0]) else low
     offsets = list(columns)
-    if low:
-        offsets = [np.subtract(column, low, dtype=np.int64) for column in columns]
-    seen = np.zeros(high - low + 1, bool)
+    if origin:
+        offsets = [np.subtract(column, origin, dtype=np.int64) for column in columns]
+    seen = np.zeros(high - origin + 1, bool)
     for column in offsets:
         seen[column] = True
-        if seen.all():
+        if seen[low - origin :].all():
+            if low != origin:
+                offsets = [np.subtract(column, low, dtype=np.int64) for column in columns]
             return Labels(range(low, high + 1)), offsets
     ranks = np.cumsum(seen) - 1
-    return Labels((np.flatnonzero(seen) + low).tolist()), [ranks[column] for column in offsets]
+    return Labels((np.flatnonzero(seen) + origin).tolist()), [ranks[column] for column in offsets]

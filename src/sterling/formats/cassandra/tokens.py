@@ -1,6 +1,7 @@
 """A file in Cassandra's format as a stream of tokens."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -9,9 +10,10 @@ import pyarrow.compute as pc
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.compiled import kernel, part
 from sterling.errors import SterlingError
+from sterling.formats.strings import dictionary_encode
 
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
-_WHOLE = r"^[0-9]{1,15}$"
+_MOST_DIGITS = 15
 
 _SPACE, _TAB, _NEWLINE, _RETURN, _END_OF_FILE = b" \t\n\r\x1a"
 _HASH, _COLON, _STAR, _PLUS, _MINUS, _NINE, _SMALL_E, _LARGE_E = b"#:*+-9eE"
@@ -34,9 +36,8 @@ class Tokens:
         # One more token, which is empty, stands for the end of the file.
         offsets[count + 1] = offsets[count]
         buffers = pa.py_buffer(offsets), pa.py_buffer(packed)
-        encoded = pa.StringArray.from_buffers(count + 1, *buffers).dictionary_encode()
-        self._codes = np.asarray(encoded.indices)
-        self._texts = encoded.dictionary
+        tokens = pa.StringArray.from_buffers(count + 1, *buffers)
+        self._codes, self._texts = dictionary_encode([tokens])
         numeric = pc.if_else(pc.match_substring_regex(self._texts, _NUMBER), self._texts, "nan")
         self._numbers = np.asarray(numeric.cast(pa.float64()))
 
@@ -59,12 +60,17 @@ class Tokens:
 
     def items(self, positions: Integers, names: Sequence[object]) -> Integers:
         """Which of `names` each token is, by its name or its position from 0. Otherwise -1."""
-        is_whole = np.asarray(pc.match_substring_regex(self._texts, _WHOLE), bool)
-        items = np.where(is_whole & (self._numbers < len(names)), self._numbers, -1)
+        items = np.where(self._is_whole & (self._numbers < len(names)), self._numbers, -1)
         if not isinstance(names, range):
             by_name = pc.index_in(self._texts, pa.array(names)).fill_null(-1)
             items = np.maximum(items, by_name)
         return items.astype(np.int32)[self._codes[positions]]
+
+    @cached_property
+    def _is_whole(self) -> Flags:
+        """For each distinct text, whether it is all digits."""
+        is_short = pc.less_equal(pc.binary_length(self._texts), _MOST_DIGITS)
+        return np.asarray(pc.and_(pc.ascii_is_decimal(self._texts), is_short), bool)
 
     def fault(self, position: int, text: str) -> SterlingError:
         """The error for the line on which a token stands."""
