@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -36,9 +38,11 @@ def test_integers_are_those_that_python_writes(texts):
 
 def check_encoding(chunks):
     texts = [text for chunk in chunks for text in chunk]
-    codes, distinct = strings.dictionary_encode(list(map(sliced, chunks)))
-    assert distinct.to_pylist() == list(dict.fromkeys(texts))
-    assert distinct.take(codes).to_pylist() == texts
+    for least_compiled in (0, 10**6):
+        with mock.patch.object(strings, "_LEAST_COMPILED", least_compiled):
+            codes, distinct = strings.dictionary_encode(list(map(sliced, chunks)))
+        assert distinct.to_pylist() == list(dict.fromkeys(texts))
+        assert distinct.take(codes).to_pylist() == texts
 
 
 @given(st.lists(st.lists(st.text("a\0\1é", max_size=10), max_size=30), max_size=4))

@@ -144,7 +144,7 @@ def flags(table: DataTable, column: int) -> Flags:
     if None in meanings:
         row = int(np.argmax(codes == meanings.index(None)))
         raise bad_cell(table, column, row, "which is neither true nor false")
-    return np.array(meanings, bool).take(codes)
+    return np.array(meanings, bool)[codes]
 
 
 def integers(table: DataTable, column: int) -> Integers | None:

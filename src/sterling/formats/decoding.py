@@ -1,5 +1,6 @@
 """The text of a file, which may be gzipped and in any common encoding."""
 
+import codecs
 import gzip
 import mmap
 import os
@@ -8,6 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 
 from sterling.errors import SterlingError
 from sterling.files import PathLike, is_gzipped, opened
@@ -21,6 +23,9 @@ _COMMON_ENCODINGS = (
 
 _CONTEXT = 64
 """Bytes before the first that is not ASCII, enough for the rest of its word."""
+
+_BLOCK = 2**20
+"""The bytes that are searched at a time."""
 
 _LEAST_MAPPED = 2**25
 """A file of so many bytes is mapped into memory, which saves a copy. The number is ours."""
@@ -42,9 +47,12 @@ class Text(NamedTuple):
 def read_text(path: PathLike, encoding: str | None, most_bytes: int) -> Text:
     """Decode a file without loss, by `encoding` or else by the one that it is found to have."""
     data = _contents(path, most_bytes)
-    if encoding is None and _is_ascii(data) and b"\0" not in data[:2]:  # UTF-16 has zeros.
+    first = _first_beyond_ascii(data)
+    if encoding is None and first is None and b"\0" not in data[:2]:  # UTF-16 has zeros.
         return Text(data, "ascii")
-    encoding = encoding or _encoding_of(data)
+    encoding = encoding or _encoding_of(data, first or 0)
+    if encoding == "utf-8" and data[:3] != codecs.BOM_UTF8 and _is_utf8(data):
+        return Text(data, encoding)
     try:
         return Text(str(data, encoding).removeprefix("\ufeff").encode(), encoding)
     except (LookupError, TypeError, UnicodeError) as error:
@@ -54,15 +62,32 @@ def read_text(path: PathLike, encoding: str | None, most_bytes: int) -> Text:
         ) from error
 
 
-def _is_ascii(data: Bytes) -> bool:
-    return bool(np.frombuffer(data, np.int8).min(initial=0) >= 0)
+def _first_beyond_ascii(data: Bytes) -> int | None:
+    signed_bytes = np.frombuffer(data, np.int8)
+    for start in range(0, len(data), _BLOCK):
+        block = signed_bytes[start : start + _BLOCK]
+        if block.min() < 0:
+            return start + int(np.argmax(block < 0))
+    return None
 
 
-def _encoding_of(data: Bytes) -> str:
-    """chardet judges by the start of what it is shown, so it is shown where plain ASCII ends."""
+def _is_utf8(data: Bytes) -> bool:
+    """Arrow checks this in place, where decoding would make two copies."""
+    offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
+    try:
+        pa.LargeStringArray.from_buffers(1, offsets, pa.py_buffer(data)).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _encoding_of(data: Bytes, first: int) -> str:
+    """chardet judges by the start of what it is shown, so it is shown where plain ASCII ends.
+
+    That is at the byte `first`.
+    """
     import chardet
 
-    first = int(np.argmax(np.frombuffer(data, np.int8) < 0))
     start = max(first - _CONTEXT, 0)
     shown = data[start - start % 4 :]  # A character of UTF-32 must not be cut in two.
     found = chardet.detect(shown, include_encodings=_COMMON_ENCODINGS, compat_names=False)

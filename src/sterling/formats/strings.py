@@ -1,6 +1,6 @@
 """Compiled loops over the bytes of Arrow's arrays of strings.
 
-Arrow has kernels for the same jobs, which took two to four times as long on ten million cells.
+On millions of cells, Arrow's own kernels for these jobs take most of the time of reading a file.
 """
 
 from collections.abc import Sequence
@@ -23,7 +23,11 @@ _LONGEST_EXACT = 7
 _HASHED = 1 << 62
 """The bit that marks the key of a longer string, which is only a hash."""
 
+_LEAST_COMPILED = 2**20
+"""Arrow encodes fewer strings than this, since they would not repay compiling. It is ours."""
+
 _FIRST_SLOTS = 2**6
+
 _FETCHED = 2**8
 """The strings whose slots are brought into the cache together."""
 
@@ -103,18 +107,21 @@ def _parse_integers(strings: Strings, out: Integers) -> bool:
     return True
 
 
-def dictionary_encode(arrays: Sequence[pa.StringArray]) -> tuple[Integers, pa.LargeStringArray]:
+def dictionary_encode(arrays: Sequence[pa.StringArray]) -> tuple[Integers, pa.Array]:
     """The position of each string among the distinct ones, and those, in order of first use."""
+    total = sum(map(len, arrays))
+    if total < _LEAST_COMPILED:
+        encoded = pa.chunked_array(arrays, pa.string()).combine_chunks().dictionary_encode()
+        return np.array(encoded.indices), encoded.dictionary
     batches = [
         Strings.of(array[first : first + _BATCH])
         for array in arrays
         for first in range(0, len(array), _BATCH)
     ]
-    codes = np.empty(sum(map(len, arrays)), np.int32)
+    codes = np.empty(total, np.int32)
     dictionary = _Dictionary.empty()
     count = done = 0
-    all_keys = in_order(_keys_of, batches) if len(codes) > _BATCH else map(_keys_of, batches)
-    for strings, keys in zip(batches, all_keys, strict=True):
+    for strings, keys in zip(batches, in_order(_keys_of, batches), strict=True):
         own = codes[done : done + len(keys)]
         row, count = _encode(dictionary, count, strings, keys, 0, own)
         while row < len(keys):

@@ -182,9 +182,7 @@ def ordered_states(
     """
     is_last = episodes.is_last
     state = states.state[episodes.order]
-    if state.ndim == 1:
-        state = np.array(state)  # It may be a view of the caller's frame.
-    elif states.next_state is None and is_last.all():
+    if state.ndim > 1 and states.next_state is None and is_last.all():
         return state, state, ~is_last  # A second copy of wide rows would only take memory.
     following = np.roll(state, -1, axis=0)
     following[is_last] = state[is_last]

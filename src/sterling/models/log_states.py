@@ -212,7 +212,10 @@ def _read_labels(
     """
     first_group = groups[0]
     labels, found = read_labels(table, *groups, optional=len(groups) > 1)
-    positions: list[Integers] = [np.asarray(column, np.int64) for column in found]
+    # A frame's columns are views of the caller's memory, and compiled code trusts these indices,
+    # so they are copied.
+    is_typed = not table.is_text(first_group[0])
+    positions: list[Integers] = [column.astype(np.int64, copy=is_typed) for column in found]
     check_spelled_alike(table, first_group[0], labels, positions)
     if isinstance(labels.items, range):
         return labels, positions

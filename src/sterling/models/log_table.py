@@ -62,11 +62,9 @@ def log_of_table(table: DataTable, ends: str | None, continuous: bool | None) ->
         states = reconsidered(widened, states, action, has_single_steps=bool(terminated.all()))
 
     state, next_state, is_known = ordered_states(table, episodes, states)
-    # A frame's columns are views of the caller's memory, and compiled code trusts these indices,
-    # so they are copied. The numbers are copies already.
     rows = LogRows(
         state=state,
-        action=np.array(action[order]),
+        action=action[order],
         reward=reward[order],
         next_state=next_state,
         terminated=np.array(terminated),
