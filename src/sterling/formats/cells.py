@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike
 
 from sterling.arrays import Array, Flags, Integers
 from sterling.errors import SterlingError
-from sterling.formats.strings import are_all_visible, dictionary_encode, parse_integers
+from sterling.formats.strings import are_all_visible, dictionary_encode, longest, parse_integers
 from sterling.formats.table import DataTable, Label, looks_numeric
 from sterling.text import plural
 
@@ -40,6 +40,7 @@ ERRORS.add(UNCALCULATED)
 
 _PHRASE = re.compile(r"\w: |\S \S+ \S")
 _MOST_FOOTNOTES = 20
+_DIGITS_IN_32_BITS = 9
 
 _FLAGS = dict.fromkeys(["true", "yes", "t", "y", "1", "1.0"], True)
 _FLAGS |= dict.fromkeys(["false", "no", "f", "n", "0", "0.0", ""], False)
@@ -152,8 +153,9 @@ def integers(table: DataTable, column: int) -> Integers | None:
     cells = table.columns[column]
     if not table.is_text(column):
         return cells if cells.dtype.kind in "iu" else None
+    dtype = np.int32 if longest(cells) <= _DIGITS_IN_32_BITS else np.int64
     with suppress(ValueError):
-        return converted(cells, np.int64, parse_integers)
+        return converted(cells, dtype, parse_integers)
     return None
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from sterling.arrays import Array, Integers, frozen, signed, unsigned
+from sterling.arrays import Array, Integers, frozen, signed, sizes_of, unsigned
 from sterling.compiled import kernel, part
 from sterling.compiled.arithmetic import mixed
 from sterling.compiled.threads import in_order
@@ -56,6 +56,12 @@ def _characters(array: pa.StringArray) -> Array:
     """The bytes of all the strings, end to end."""
     offsets, data = Strings.of(array)
     return data[offsets[0] : offsets[-1]]
+
+
+def longest(text: pa.ChunkedArray) -> int:
+    """The most bytes that a string has."""
+    lengths = (sizes_of(Strings.of(chunk).offsets) for chunk in text.chunks)
+    return max((int(own.max(initial=0)) for own in lengths), default=0)
 
 
 def contains(text: pa.ChunkedArray, character: str) -> bool:

@@ -180,7 +180,8 @@ class _Kinds:
         most_remembered = max(_LEAST_REMEMBERED, _REMEMBERED_SHARE * self._outcomes_met)
         if not self._tables or len(self._tables[-1].values) > most_remembered:
             self._forgotten += len(self._tables[-1]) if self._tables else 0
-            self._tables = [RowTable(float) for _ in batch.numbers]
+            room = int(most_remembered) + 2 * BATCH_OUTCOMES
+            self._tables = [RowTable(float, room) for _ in batch.numbers]
         self._outcomes_met += len(batch.draft.probability)
 
         known = len(self._tables[-1])
