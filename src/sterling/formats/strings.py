@@ -156,7 +156,7 @@ def _make_keys(strings: Strings, keys: Integers) -> None:
             word = 1
             for at in range(start, min(start + _LONGEST_EXACT, stop)):
                 word = word << 8 | signed(data[unsigned(at)])
-            key = word if start == first else mixed(mixed(key, 0), word) | _HASHED
+            key = word if start == first else mixed(mixed(int(key), 0), int(word)) | _HASHED
         keys[row] = key
 
 
@@ -201,7 +201,7 @@ def _rehash(old: Integers, new: Integers) -> None:
     mask = len(new) - 1
     for old_slot in range(len(old)):
         if old[old_slot, 0]:
-            slot = mixed(old[old_slot, 0], 0) & mask
+            slot = mixed(int(old[old_slot, 0]), 0) & mask
             while new[slot, 0]:
                 slot = (slot + 1) & mask
             new[slot, 0] = old[old_slot, 0]
@@ -224,8 +224,8 @@ def _encode(
         if row % _FETCHED == 0:
             # With no branch between these loads, the processor waits for all of them at once.
             for later in range(row, min(row + _FETCHED, len(keys))):
-                codes[later] = slots[mixed(keys[later], 0) & mask, 1]
-        key = keys[row]
+                codes[later] = slots[mixed(int(keys[later]), 0) & mask, 1]
+        key = int(keys[row])
         first = signed(strings.offsets[row])
         length = strings.offsets[row + 1] - first
         slot = mixed(key, 0) & mask
