@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+import pyarrow as pa
+
 from sterling import checks
 from sterling.errors import SterlingError
 from sterling.files import PathLike, atomic, is_gzipped, suffix
@@ -64,6 +66,11 @@ def read_table(
     except MemoryError:
         raise SterlingError(f"{path} does not fit in memory.") from None
     return without_footnotes(replace(table, decimal=decimal))
+
+
+def release_text() -> None:
+    """Give back the memory of the tables that are gone, which Arrow would keep for a while."""
+    pa.default_memory_pool().release_unused()
 
 
 def write_table(path: PathLike, columns: Columns) -> None:

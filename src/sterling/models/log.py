@@ -512,11 +512,14 @@ def read_log(
     >>> log.actions
     ['wait', 'service']
     """
-    from sterling.formats.tables import read_table
+    from sterling.formats.tables import read_table, release_text
     from sterling.models.log_table import ROLES
 
     table = read_table(path, check_renames(columns, ROLES), encoding, sheet=sheet, decimal=decimal)
-    return Log(table, ends=ends, continuous=continuous)
+    log = Log(table, ends=ends, continuous=continuous)
+    del table
+    release_text()
+    return log
 
 
 def check_log(log: object, what: str) -> None:
