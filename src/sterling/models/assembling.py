@@ -180,7 +180,8 @@ class _Kinds:
         most_remembered = max(_LEAST_REMEMBERED, _REMEMBERED_SHARE * self._outcomes_met)
         if not self._tables or len(self._tables[-1].values) > most_remembered:
             self._forgotten += len(self._tables[-1]) if self._tables else 0
-            self._tables = [RowTable(float) for _ in batch.numbers]
+            room = int(most_remembered) + 2 * BATCH_OUTCOMES
+            self._tables = [RowTable(float, room) for _ in batch.numbers]
         self._outcomes_met += len(batch.draft.probability)
 
         known = len(self._tables[-1])
@@ -208,12 +209,12 @@ class Assembler:
         self._kinds = _Kinds()
         self._probabilities = RowTable(float, outcomes)
         self._patterns = PatternTable(pairs, outcomes)
-        self._rewards = ExcessTable(rounds_rewards, outcomes)
+        self._rewards = ExcessTable(rounds_rewards, outcomes, pairs)
         self._measures: dict[str, ExcessTable] = {}
         self._rescaled = 0.0
         self._reward_per_outcome = True
         self._reward_name: str | None = None
-        self._first_probability_of_kind = GrowingArray(INDEX)
+        self._first_probability_of_kind = GrowingArray(INDEX, pairs)
         self._pairs_of_state = GrowingArray(INDEX)
         # For each pair:
         self._action = GrowingArray(np.uint8, pairs)

@@ -62,16 +62,14 @@ def log_of_table(table: DataTable, ends: str | None, continuous: bool | None) ->
         states = reconsidered(widened, states, action, has_single_steps=bool(terminated.all()))
 
     state, next_state, is_known = ordered_states(table, episodes, states)
-    # A frame's columns are views of the caller's memory, and compiled code trusts these indices,
-    # so they are copied.
     rows = LogRows(
         state=state,
-        action=np.array(action[order]),
-        reward=np.array(reward[order]),
+        action=action[order],
+        reward=reward[order],
         next_state=next_state,
         terminated=np.array(terminated),
         followed=is_known,
-        probability=None if probability is None else np.array(probability[order]),
+        probability=None if probability is None else probability[order],
     )
     if columns.next_state and not (columns.episode or columns.flag_ends):
         in_end_states = _ends_by_state(table.name, states.space, rows, is_last, ends)
@@ -179,4 +177,4 @@ def _read_rewards_and_probabilities(
     is_valid = (probability > 0) & (probability <= _MAX_PROBABILITY)
     fault = "but the probability of an action that was taken is above 0 and at most 1"
     refuse_cells(table, ~is_valid, columns.probability[0], fault)
-    return reward, np.minimum(probability, 1)
+    return reward, np.minimum(probability, 1, out=probability)
