@@ -26,8 +26,8 @@ def test_many_generators_begin_as_numpys_do(seeds):
         assert states.tolist() == [state_of(rng).tolist() for rng in rngs]
 
 
-NOT_REPEATED = {"a2c", "a3c", "ppo", "sac", "td3", "alpha-zero", "tree-strap"}
-"""They have networks or several envs."""
+NOT_REPEATED = {"a2c", "a3c", "ppo", "sac", "td3", "alpha-zero", "tree-strap", "posterior-sampling"}
+"""They have networks or several envs, or pause the loop before each slow step."""
 
 
 @pytest.mark.usefixtures("interpreted")

@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import sterling
-from sterling.compiled import Callbacks, bind, inlined, kernel, part
+from sterling.compiled import Callbacks, bind, kernel, part
 from sterling.compiled.blas import AS_IS, TRANSPOSED, Multiplier
 from sterling.compiled.cache import DiskCache
 from sterling.compiled.hints import rarely
@@ -162,30 +162,6 @@ def test_a_product_by_tiles_is_numpys(shape, reading, keep):
     _product(Multiplier.here(), shape, stored.flatten(), reading, b.ravel(), keep, c)
     assert c[:-16] == pytest.approx((a @ b).ravel() + 2 * keep, rel=1e-5)
     np.testing.assert_equal(c[-16:], 2.0 if keep else np.nan)
-
-
-@kernel
-def _draw_each(rng, out):
-    for row in range(len(out)):
-        out[row, 0] = rng.random()
-        out[row, 1] = rng.standard_normal()
-
-
-def test_an_inlined_generator_draws_what_numpy_does():
-    ours, numpys = (np.random.Generator(np.random.SFC64(3)) for _ in range(2))
-    out = np.zeros((2_000, 2))
-    _draw_each(inlined(ours), out)
-    assert out.tolist() == [[numpys.random(), numpys.standard_normal()] for _ in out]
-    assert ours.random() == numpys.random()
-    other = np.random.default_rng(0)
-    assert inlined(other) is other
-
-
-def test_an_inlined_generator_may_go_to_a_function_with_a_signature():
-    rng = np.random.Generator(np.random.SFC64(3))
-    draw = numba.njit((numba.typeof(rng),))(lambda rng: rng.random())
-    drawn = numba.njit(lambda rng: draw(rng))(inlined(rng))
-    assert drawn == np.random.Generator(np.random.SFC64(3)).random()
 
 
 @kernel

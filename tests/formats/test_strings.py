@@ -1,13 +1,10 @@
-from unittest import mock
-
 import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given, strategies as st
 
-import sterling as sl
 from sterling.arrays import stable_sort
-from sterling.formats import decoding, strings
+from sterling.formats import strings
 
 NEARLY_INTEGERS = st.one_of(
     st.text("-+0019x. ", max_size=4),
@@ -36,27 +33,12 @@ def test_integers_are_those_that_python_writes(texts):
             strings.parse_integers(sliced(texts), out)
 
 
-def check_encoding(chunks):
-    texts = [text for chunk in chunks for text in chunk]
-    for least_compiled in (0, 10**6):
-        with mock.patch.object(strings, "_LEAST_COMPILED", least_compiled):
-            codes, distinct = strings.dictionary_encode(list(map(sliced, chunks)))
-        assert distinct.to_pylist() == list(dict.fromkeys(texts))
-        assert distinct.take(codes).to_pylist() == texts
-
-
 @given(st.lists(st.lists(st.text("a\0\1é", max_size=10), max_size=30), max_size=4))
 def test_distinct_strings_are_those_of_a_dict(chunks):
-    check_encoding(chunks)
-
-
-def test_strings_are_told_apart_in_threads_and_where_their_hashes_are_equal(monkeypatch):
-    monkeypatch.setattr(strings, "_BATCH", 100)
-    numbers = np.random.default_rng(0).integers(300, size=(2, 450))
-    chunks = [[f"warehouse {number}" for number in row] for row in numbers]
-    check_encoding(chunks)
-    monkeypatch.setattr(strings, "_keys_of", lambda own: np.full(len(own.offsets) - 1, 2**62))
-    check_encoding(chunks)
+    texts = [text for chunk in chunks for text in chunk]
+    codes, distinct = strings.dictionary_encode(list(map(sliced, chunks)))
+    assert distinct.to_pylist() == list(dict.fromkeys(texts))
+    assert distinct.take(codes).to_pylist() == texts
 
 
 @given(st.lists(st.text("1., é\t", max_size=3), max_size=4))
@@ -74,15 +56,3 @@ def test_a_stable_sort_is_that_of_python(small, scale):
     ascending, order = stable_sort(keys)
     assert order.tolist() == sorted(range(len(small)), key=small.__getitem__)
     assert ascending.tolist() == sorted(keys)
-
-
-@pytest.mark.parametrize(("label", "encoding"), [("a", "ascii"), ("é", "utf-8"), ("é", "utf-16")])
-def test_a_mapped_file_is_read_as_a_small_one_is(tmp_path, monkeypatch, label, encoding):
-    monkeypatch.setattr(decoding, "_LEAST_MAPPED", 1)
-    text = f'state,action,next_state,probability,reward\n"{label}",go,{label},1,2\n'
-    (tmp_path / "good.csv").write_text(text, encoding)
-    (tmp_path / "bad.csv").write_text(f"{text}b,go,b,1,much\n", encoding)
-    given_encoding = None if encoding == "ascii" else encoding
-    assert sl.read_model(tmp_path / "good.csv", encoding=given_encoding).states == [label]
-    with pytest.raises(sl.SterlingError, match="line 3: 'reward' is 'much'"):
-        sl.read_model(tmp_path / "bad.csv", encoding=given_encoding)

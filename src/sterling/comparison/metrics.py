@@ -257,9 +257,9 @@ def _over_episodes(metric: str, sign: float, records: Records, timing: Timing) -
         stops = np.tile(np.searchsorted(episodes[1:], limits, "right"), (len(records.counts), 1))
     else:
         steps = np.cumsum(records.totals(records.lengths), axis=1)
-        limits = times if records.sizes is None else times + 0.5  # The means of blocks are rounded.
+        ends = times if records.sizes is None else times + 0.5  # The means of blocks are rounded.
         rows = zip(steps, records.counts.tolist(), strict=True)
-        stops = np.array([row[:count].searchsorted(limits, "right") for row, count in rows])
+        stops = np.array([row[:count].searchsorted(ends, "right") for row, count in rows])
     values = records.totals(records.returns if metric == "return" else records.lengths)
     totals = _sums_between(values, stops) * (sign if metric == "return" else 1) + 0.0
     counts = np.diff(episodes[stops], prepend=0)

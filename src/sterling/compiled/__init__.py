@@ -10,7 +10,6 @@ from sterling.compiled.fields import (
     strays_of,
     uncompilable,
 )
-from sterling.compiled.internals.generators import inlined
 from sterling.compiled.kernels import bind, kernel
 from sterling.compiled.parts import is_ours, is_part, part
 
@@ -20,7 +19,6 @@ __all__ = [
     "PythonCall",
     "arrays_of",
     "bind",
-    "inlined",
     "is_compiled",
     "is_ours",
     "is_part",

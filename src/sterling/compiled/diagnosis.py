@@ -118,7 +118,7 @@ def _untyped_global(function: FunctionType, name: str) -> str:
 
 
 def _unknown_attribute(function: FunctionType, name: str, owner: str) -> str:
-    if owner.startswith("NumPyRandomGeneratorType"):
+    if owner == "NumPyRandomGeneratorType":
         return f"Compiled code has no rng.{name}, so draw with rng.random() or rng.integers(0, n)."
     if owner == "Module":
         return f"Compiled code has no {name} in this module, so check its name or write a loop."

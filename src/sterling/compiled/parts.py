@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import FunctionType
 from typing import TypeVar
 
@@ -109,7 +109,7 @@ def note_compiled(cls: type, methods: Iterable[str]) -> None:
     _classes[cls].update(methods)
 
 
-def part_options(function: FunctionType, checked: bool) -> dict[str, object]:
+def part_options(function: Callable[..., object], checked: bool) -> dict[str, object]:
     """A part has Numba's runtime just where its kernel has, as reference counts must add up."""
     pipeline = PartCompiler if is_ours(function) else UsersCompiler
     options = {"error_model": "numpy", "forceinline": True, "pipeline_class": pipeline}

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sterling.arrays import Floats, Integers
-from sterling.compiled import bind, inlined
+from sterling.compiled import bind
 from sterling.errors import SterlingError
 from sterling.evaluation.actors import PolicyActor, actor_following
 from sterling.evaluation.estimate import Estimate
@@ -128,7 +128,7 @@ def run_episodes(
     source.steps.last[:] = True
     _, source_rng, _ = generators(seed)
     source.seed(source_rng)
-    rngs = inlined(policy_rng), inlined(source.rng)
+    rngs = policy_rng, source.rng
     loop = bind(interact, actor.part, source.simulator, source.steps, stats, *rngs, NO_RESTARTS)
     runner = Runner(loop, source, stats)
     longest = LONGEST_EPISODE if stats.time_limit == NEVER else NEVER

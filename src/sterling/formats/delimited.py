@@ -16,7 +16,7 @@ import pyarrow.csv
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.cells import as_heading, as_text, without_empty_rows
-from sterling.formats.decoding import Bytes, read_text
+from sterling.formats.decoding import read_text
 from sterling.formats.header import (
     HEADER_WITHIN,
     Header,
@@ -107,15 +107,15 @@ def _is_one_column(lines: list[str], renames: Renames, decimal: str | None) -> b
     return (is_headed or decimal == ",") and all(map(_DECIMAL_COMMA.fullmatch, numbers))
 
 
-def _split_lines(data: Bytes) -> list[bytes]:
+def _split_lines(data: bytes) -> list[bytes]:
     return data[:_HEAD_BYTES].splitlines(keepends=True)[:HEADER_WITHIN]
 
 
-def _first_lines(data: Bytes) -> list[str]:
+def _first_lines(data: bytes) -> list[str]:
     return [line.decode(errors="replace")[:_HEAD_LINE_LENGTH] for line in _split_lines(data)]
 
 
-def _with_single_spaces(data: Bytes) -> bytes:
+def _with_single_spaces(data: bytes) -> bytes:
     """Columns that are lined up by spaces, with one space between cells and none around a row."""
     return re.sub(rb"(?m)^ | (?=\r?$)", b"", re.sub(rb"  +", b" ", data))
 
@@ -131,7 +131,7 @@ def _record(lines: list[str], first: int, separator: str) -> tuple[list[str], in
 
 def _table(
     path: PathLike,
-    data: Bytes,
+    data: bytes,
     layout: _Layout,
     renames: Renames,
     notes: dict[str, str],
@@ -187,7 +187,7 @@ def _table(
     )
 
 
-def _count(data: Bytes, start: int, byte: int) -> int:
+def _count(data: bytes, start: int, byte: int) -> int:
     """How often a byte occurs from `start` on, other than at the very end."""
     body = np.frombuffer(data, np.uint8)[start:-1]
     blocks = (body[first : first + _BLOCK] for first in range(0, len(body), _BLOCK))
@@ -199,7 +199,7 @@ def _are_names(rows: list[list[str]]) -> bool:
     return [row[0] for row in rows] == [str(number + 1) for number in range(len(rows))]
 
 
-def _reader(data: Bytes, start: int, separator: str, strict: bool = False) -> "Reader":
+def _reader(data: bytes, start: int, separator: str, strict: bool = False) -> "Reader":
     body = pa.BufferReader(pa.py_buffer(data).slice(start))
     text = io.TextIOWrapper(body, "utf-8", "replace", newline="")
     return csv.reader(text, delimiter=separator, strict=strict)
@@ -237,7 +237,7 @@ def _check_quotes(path: PathLike, reader: "Reader", skipped: int) -> None:
 
 
 def _parse(
-    path: PathLike, data: Bytes, start: int, separator: str, width: int, quoted: bool
+    path: PathLike, data: bytes, start: int, separator: str, width: int, quoted: bool
 ) -> list[pa.ChunkedArray]:
     """The columns of the rows from byte `start` on, as text. The data is valid UTF-8."""
     names = list(map(str, range(width)))

@@ -32,7 +32,7 @@ def generators(seed: int | list[int]) -> list[Generator]:
 def state_of(rng: Generator) -> States:
     """A view of the state of one of `generators`, which must outlive it."""
     address = rng.bit_generator.ctypes.state_address
-    return np.frombuffer((ctypes.c_uint64 * STATE_WORDS).from_address(address), np.uint64)
+    return np.ctypeslib.as_array((ctypes.c_uint64 * STATE_WORDS).from_address(address))
 
 
 def first_states(seeds: Sequence[int]) -> States:
@@ -42,7 +42,7 @@ def first_states(seeds: Sequence[int]) -> States:
     """
     wide = np.array(seeds, np.uint64)[:, None].repeat(2, axis=1)
     zeros = np.zeros(wide.shape, np.uint32)
-    child = zeros + np.arange(2, dtype=np.uint32)
+    child = np.broadcast_to(np.arange(2, dtype=np.uint32), wide.shape)
     pool = _pool([wide.astype(np.uint32), (wide >> 32).astype(np.uint32), zeros, zeros], child)
 
     keys = _hash_keys(*_OUTPUT_HASH)
@@ -82,4 +82,4 @@ def _mixed(left: Words, right: Words) -> Words:
 
 
 def _folded(words: Words) -> Words:
-    return words ^ words >> 16
+    return words ^ words >> np.uint32(16)

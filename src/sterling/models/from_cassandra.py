@@ -25,7 +25,7 @@ def read_cassandra(path: PathLike, encoding: str | None) -> MDP | POMDP:
     from scipy import sparse
 
     text = read_text(path, encoding, parser.MOST_BYTES)
-    file = parser.parse(str(path), bytes(text.utf8))
+    file = parser.parse(str(path), text.utf8)
     states = Labels(file.names["states"])
     actions = Labels(file.names["actions"])
     state, action = np.divmod(np.arange(len(states) * len(actions)), len(actions))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from numpy.random import Generator
 
-from sterling.compiled import bind, inlined
+from sterling.compiled import bind
 from sterling.functions.networks.normalization import Normalization
 from sterling.loop import interaction
 from sterling.loop.adapters import Adapter, Normalizing
@@ -46,8 +46,8 @@ class BoundKernels:
             self._source.simulator,
             self._source.steps,
             self._stats,
-            inlined(self._rng),
-            inlined(self._source.rng),
+            self._rng,
+            self._source.rng,
             restarts,
         )
 

@@ -53,6 +53,8 @@ class _Library(codegen.JITCodeLibrary):
 class _PartLibrary(_Library):
     """It holds one function, and is linked with its callees only if a kernel calls it."""
 
+    _shared_module: binding.ModuleRef | None
+
     def finalize(self) -> None:
         for callee in self._linking_libraries:
             self._reload_init.update(callee._reload_init)
@@ -73,7 +75,8 @@ class _PartLibrary(_Library):
 
     def _callees(self) -> list[codegen.CodeLibrary]:
         """Parts come first, as the linker drops the others' functions unless they are called."""
-        parts, others = [self], []
+        parts: list[codegen.CodeLibrary] = [self]
+        others: list[codegen.CodeLibrary] = []
         for caller in parts:  # The list grows on the way.
             for callee in caller._linking_libraries:
                 found = parts if isinstance(callee, _PartLibrary) else others

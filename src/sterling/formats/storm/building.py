@@ -78,7 +78,7 @@ def read_contents(
     name = str(path)
     require_stormpy(name)
     text = read_text(path, encoding, _MOST_BYTES)
-    utf8 = bytes(text.utf8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    utf8 = text.utf8.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     with tempfile.TemporaryDirectory() as folder:
         exported = Path(folder, "model.umb")
         outline = in_own_process(name, lambda: _convert(name, utf8, constants, asked, exported))
