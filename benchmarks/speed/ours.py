@@ -111,6 +111,18 @@ def many_bandits(rule, runs):
     return {"seconds": seconds / runs / 1_000, "return": table.runs["final"].mean()}
 
 
+def short_runs(name, runs, by_compare):
+    agent, cliff = getattr(sl, name)(), sl.problems.cliff_walking()
+
+    def run():
+        if by_compare:
+            return sl.compare(agent, cliff, 1_000, seeds=runs, max_episode_steps=100)
+        for seed in range(runs):
+            sl.train(agent, cliff, 1_000, seed=seed, max_episode_steps=100).returns.mean()
+
+    return {"seconds": best_of(run, least=2, seconds=1)[0] / runs}
+
+
 def live_bandit(rule, pulls):
     live, rng = sl.Learner(_bandit_agent(rule), 1, 10, seed=0), np.random.default_rng(0)
     means, noise = rng.normal(size=10), rng.normal(size=pulls)

@@ -68,7 +68,7 @@ def peer(module, function, *arguments):
 
 def tabular(options):
     jax = peer("learners", "jax_scan", 10**7)
-    yield Row("tabular", ours("learn", 10**7, False), "JAX scan", jax, 2)
+    yield Row("tabular", ours("learn", 10**7, False), "JAX scan", jax, 3.3)
 
 
 def env(options):
@@ -91,12 +91,12 @@ def dqn(options):
     rejax = peer("deep", "learn", "dqn", 100_000, 5, 1_000)
     for buffer in (1_000, 100_000, 1_000_000):
         learn = ours("deep", "dqn", 100_000, 5, buffer)
-        yield Row(f"DQN, buffer of {buffer:,}", learn, "rejax, buffer of 1,000", rejax, 2)
+        yield Row(f"DQN, buffer of {buffer:,}", learn, "rejax, buffer of 1,000", rejax, 4)
 
 
 def ppo(options):
     rejax = peer("deep", "learn", "ppo", 100_000, 5)
-    yield Row("PPO", ours("deep", "ppo", 100_000, 5), "rejax", rejax, 2)
+    yield Row("PPO", ours("deep", "ppo", 100_000, 5), "rejax", rejax, 3)
 
 
 def continuous(options):
@@ -142,7 +142,7 @@ def log(options):
     path = str(options.folder / "log.csv")
     yield ours("write_log", path, 10**7)
     pandas = peer("readers", "read", path)
-    yield Row("log: read and estimate", ours("estimate", path), "pandas.read_csv", pandas, 1 / 5)
+    yield Row("log: read and estimate", ours("estimate", path), "pandas.read_csv", pandas, 0.3)
 
 
 def startup(options):
@@ -153,6 +153,28 @@ def startup(options):
         yield Row(f"start-up: {verb}, first run", ours("command", line, 1), name, script, 1 / 10)
         yield Row(f"start-up: {verb}", ours("command", line, 6), name, script, 1)
     yield Row("start-up: --help", ours("command", "--help", 5), name, script, 1 / 0.3)
+
+
+def first_use(options):
+    """The targets for these are set against an earlier release, by --against."""
+    script = peer("startup", "two_states")
+    for name in ("solve", "Q-learning", "search", "a POMDP", "DQN", "PPO"):
+        cold = Call("speed.first_use", "cold", (name,))
+        yield Row(f"first use: {name}", cold, "QuantEcon script", script, 1 / 10)
+
+
+def own_code(options):
+    own = Call("speed.first_use", "warm", ("PPO on your own simulator",))
+    built_in = Call("speed.first_use", "warm", ("PPO",))
+    yield Row("second use: PPO on your own simulator", own, "on CartPole-v1", built_in, 1 / 1.5)
+
+
+def short_runs(options):
+    """Each run is as `train` gives it, so a loop over `train` is what a user would write."""
+    for name in ("QLearning", "Sarsa", "MonteCarloControl", "Dyna"):
+        compared = ours("short_runs", name, 2_000, True)
+        loop = ours("short_runs", name, 2_000, False)
+        yield Row(f"2,000 runs of 1,000 steps: {name}", compared, "a loop of train", loop, 2)
 
 
 def _solving(options, model, methods, target):
@@ -246,7 +268,7 @@ def reading(options):
         path = str(options.folder / f"{kind}.csv")
         yield Call("models", "write_table", (path, kind == "text"))
         pandas = peer("readers", "read", path)
-        yield Row(f"reading: CSV, {kind} states", ours("read", path), "pandas.read_csv", pandas, 1)
+        yield Row(f"reading: CSV, {kind} states", ours("read", path), "pandas.read_csv", pandas, 0.7)
     calling = peer("readers", "call")
     yield Row("reading: from_function", ours("explore"), "calling the function", calling, 0.5)
 
@@ -272,8 +294,11 @@ WORKLOADS = {
         search,
         self_play,
         bandit,
+        short_runs,
         log,
         startup,
+        first_use,
+        own_code,
         solve,
         families,
         backups,

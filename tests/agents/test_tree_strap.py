@@ -176,6 +176,13 @@ def test_a_learner_loads_without_its_game_and_goes_on_with_it(variant, tmp_path)
 
 
 @pytest.mark.usefixtures("interpreted")
+@pytest.mark.usefixtures("interpreted")
+def test_its_policy_says_why_it_cannot_be_saved(tmp_path):
+    learner = sl.train(sl.TreeStrap(depth=1), "student", 1, seed=0)
+    with pytest.raises(sl.SterlingError, match="save the learner"):
+        learner.policy.save(tmp_path / "policy.csv")
+
+
 def test_the_saved_learner_has_the_values_that_it_had_and_trains_on():
     learner, expected = load("tree-strap", 2), SEARCHING["tree-strap"]
     game = sl.problems.connect_four()

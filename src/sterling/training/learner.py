@@ -184,10 +184,7 @@ class Learner(Tabular):
         It is a `Policy` on finite spaces, and a `LearnedPolicy` on any others. For an agent that
         learns about a policy that was given as a function, it may be that function.
         """
-        best = self._run.best
-        if best is not None and best.kept is not None:
-            return best.kept.policy
-        return self.latest_policy
+        return self._run.kept_or_latest().policy
 
     @property
     def latest_policy(self) -> BasePolicy:

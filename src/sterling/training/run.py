@@ -288,6 +288,12 @@ class Run:
                 self._learned_at = now
             return self._learned
 
+    def kept_or_latest(self) -> Learned:
+        """The best that `keep_best` has found, if it has found any."""
+        if self.best is not None and self.best.kept is not None:
+            return self.best.kept
+        return self.learned()
+
 
 def check_is_agent(agent: object) -> None:
     if not isinstance(agent, Agent):

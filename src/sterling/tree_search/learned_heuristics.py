@@ -133,10 +133,7 @@ def learned_policy(task: Task, given: object, as_priors: bool) -> PolicyFunction
     A learner that is greedy in the preferences that it has learned gives their softmax `as_priors`.
     """
     if isinstance(given, Learner):
-        learned = given._run.learned()
-        best = given._run.best
-        if best is not None and best.kept is not None:
-            learned = best.kept
+        learned = given._run.kept_or_latest()
         snapshot = learned.policy_function
         has_preferences = isinstance(learned.distribution, Argmax)
         if as_priors and has_preferences and _has_actions(task, learned):

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
+from sterling.files import PathLike
 from sterling.formats.results import Tabular
 from sterling.inputs.problems import ProblemLike, source_of
 from sterling.loop.seeding import generators
@@ -265,6 +266,19 @@ class Searcher(BasePolicy):
             labels = tuple(self.actions[action] for action in line.actions)
             rows.append((labels, line.visits, self.source.sign * line.q + 0.0))
         return pd.DataFrame(rows, columns=["line", "visits", "q"])
+
+    def save(self, path: PathLike) -> None:
+        """Refuse to be saved, since a search has no table of actions.
+
+        Parameters
+        ----------
+        path : str or path
+            Nothing is written there.
+        """
+        raise SterlingError(
+            f"{path}: this policy searches at each move, so it has no table to save. If it is a "
+            "learner's policy, save the learner."
+        )
 
     def __call__(self, observation: object, mask: ArrayLike | None = None) -> Any:
         return self.search(observation, mask).action
