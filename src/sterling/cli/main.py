@@ -70,7 +70,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if sys.argv[1:2] == ["train"]:
-        add_agents()
+        add_agents(sys.argv[2:])
     try:
         try:
             copy_context().run(app, prog_name="sterling")  # A command's outputs are its own.

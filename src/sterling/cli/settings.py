@@ -39,15 +39,19 @@ def parse_range(text: str | None) -> tuple[float, float] | None:
 
 
 def _value(node: ast.expr) -> object:
-    from sterling.api.load import CLASSES
-    from sterling.tree_search import PLANNERS
-
     if isinstance(node, ast.Name):
         return {"true": True, "false": False}.get(node.id, node.id)
     if isinstance(node, ast.Tuple | ast.List):
         return tuple(map(_value, node.elts))
-    if not isinstance(node, ast.Call):
-        return ast.literal_eval(node)
+    if isinstance(node, ast.Call):
+        return _instance(node)
+    return ast.literal_eval(node)
+
+
+def _instance(node: ast.Call) -> object:
+    from sterling.api.load import CLASSES
+    from sterling.tree_search import PLANNERS
+
     classes = {name.lower(): cls for name, cls in CLASSES.items()}
     classes |= {cls.__name__.lower(): cls for cls in PLANNERS.values()}
     if (name := ast.unparse(node.func)).lower() not in classes:

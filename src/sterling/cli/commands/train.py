@@ -51,11 +51,12 @@ Diagnostics = Annotated[
 ]
 
 
-def add_agents() -> None:
+def add_agents(words: list[str]) -> None:
+    """Add the command of the agent that `words` begin with. For help or an error, add them all."""
     from sterling.agents import AGENTS
 
-    for name, agent in AGENTS.items():
-        train_app.command(name, help=_introduction(agent))(_command_for(agent))
+    for name in [word for word in words[:1] if word in AGENTS] or AGENTS:
+        train_app.command(name, help=_introduction(AGENTS[name]))(_command_for(AGENTS[name]))
 
 
 def _introduction(agent: "type[sl.Agent]") -> str:
@@ -139,10 +140,10 @@ def _train(
 
 def _player(text: str | None) -> "str | Planner | None":
     """The value of --opponent."""
-    from sterling.tree_search import PLANNERS
-
     if text is None or text == "random" or Path(text).is_file():
         return text
+    from sterling.tree_search import PLANNERS
+
     if "(" not in text and text not in PLANNERS:
         raise sl.SterlingError(
             f"--opponent {text!r} is no file. Give a saved learner or policy, random, or one of "
@@ -227,7 +228,8 @@ def _go_on(
     show(learner, _facts(learner) if json else None)
     if plot:
         learner.plot(plot)
-    _write_diagnostics(learner, diagnostics)
+    if diagnostics:
+        _write_diagnostics(learner, diagnostics)
     if stopped:
         raise typer.Exit(130)
 
