@@ -5,6 +5,7 @@ import pytest
 from visits_program import ARGUMENTS, optimum, random_case, worn_machine
 
 import sterling as sl
+from sterling.analysis.frontier.dominance import DOMINATED, ranked
 
 
 @pytest.mark.parametrize("criterion", ARGUMENTS)
@@ -81,3 +82,13 @@ def test_given_policies_are_ranked_as_health_economists_do():
 def test_refusals(arguments, fault):
     with pytest.raises(sl.SterlingError, match=fault):
         sl.frontier(worn_machine(), "cost", **{"effect": "repairs", "discount": 0.9} | arguments)
+
+
+def test_dominance_is_that_of_comparing_every_pair():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        points = rng.integers(8, size=(rng.integers(1, 15), 2)).astype(float)
+        margins = rng.choice([0, 0.5], points.shape)
+        leads, doubts = points - points[:, None], margins + margins[:, None]
+        beaten = ((leads >= -doubts).all(axis=2) & (leads > doubts).any(axis=2)).any(axis=1)
+        assert [one == DOMINATED for one in ranked(points, margins).status] == beaten.tolist()

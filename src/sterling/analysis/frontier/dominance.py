@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.arrays import Floats
+from sterling.arrays import Flags, Floats, Integers
 
 EFFICIENT = "efficient"
 DOMINATED = "dominated"
@@ -20,37 +20,47 @@ class Ranking(NamedTuple):
     """That of each point. One that repeats a corner, or lies between two, is efficient too."""
 
 
+class _Point(NamedTuple):
+    """A point in Python's own floats, which are quicker than arrays of two."""
+
+    x: float
+    y: float
+    x_margin: float
+    y_margin: float
+
+
 def ranked(points: Floats, margins: Floats) -> Ranking:
     """Each point may be off by its row of `margins`, and differences within those count as none.
 
     A point is dominated if another is better in one measure and as good in the other, and
     extendedly dominated if only a mix of two others is.
     """
-    order = np.lexsort((-points[:, 1], -points[:, 0])).tolist()
-    status = []
-    for point, margin in zip(points, margins, strict=True):
-        leads = points - point
-        doubts = margins + margin
-        beats = (leads >= -doubts).all(axis=1) & (leads > doubts).any(axis=1)
-        status.append(DOMINATED if beats.any() else EFFICIENT)
+    order = _order(points)
+    status = [DOMINATED if one else EFFICIENT for one in _dominated(points, margins)]
+    corners = corners_of(points, margins)
+    rows = _rows(points, margins)
+    leads = np.searchsorted(-points[corners, 0], -points[:, 0])
+    for place, before in enumerate(leads.tolist()):
+        if status[place] == EFFICIENT and 0 < before < len(corners):
+            height = _height(rows[corners[before - 1]], rows[place], rows[corners[before]])
+            if height < -1:
+                status[place] = EXTENDEDLY_DOMINATED
+    return Ranking(order.tolist(), corners, status)
 
+
+def corners_of(points: Floats, margins: Floats) -> list[int]:
+    """The corners of the efficient frontier, by Andrew's (1979) monotone chain."""
+    order = _order(points)
+    rows = _rows(points, margins)
     corners: list[int] = []
-    for place in order:
-        if status[place] == DOMINATED or (
-            corners and _repeats(points, margins, place, corners[-1])
-        ):
+    for place in order[~_dominated(points, margins)[order]].tolist():
+        row = rows[place]
+        if corners and _repeats(row, rows[corners[-1]]):
             continue
-        while len(corners) > 1 and _height(points, margins, [*corners[-2:], place]) <= 1:
+        while len(corners) > 1 and _height(rows[corners[-2]], rows[corners[-1]], row) <= 1:
             corners.pop()
         corners.append(place)
-
-    for place in order:
-        before = [one for one in corners if points[one, 0] > points[place, 0]]
-        if status[place] == EFFICIENT and 0 < len(before) < len(corners):
-            between = [before[-1], place, corners[len(before)]]
-            if _height(points, margins, between) < -1:
-                status[place] = EXTENDEDLY_DOMINATED
-    return Ranking(order, corners, status)
+    return corners
 
 
 def normal(left: Floats, right: Floats) -> Floats:
@@ -58,16 +68,38 @@ def normal(left: Floats, right: Floats) -> Floats:
     return np.array([right[1] - left[1], left[0] - right[0]])
 
 
-def _repeats(points: Floats, margins: Floats, one: int, other: int) -> bool:
-    return bool((np.abs(points[one] - points[other]) <= margins[one] + margins[other]).all())
+def _order(points: Floats) -> Integers:
+    return np.lexsort((-points[:, 1], -points[:, 0]))
 
 
-def _height(points: Floats, margins: Floats, three: list[int]) -> float:
+def _rows(points: Floats, margins: Floats) -> list[_Point]:
+    return list(map(_Point._make, np.hstack([points, margins]).tolist()))
+
+
+def _dominated(points: Floats, margins: Floats) -> Flags:
+    """Whether another point is surely better in one measure, and may be as good in the other."""
+    low, high = points - margins, points + margins
+    dominated = np.zeros(len(points), bool)
+    for one, other in [(0, 1), (1, 0)]:
+        order = np.argsort(-low[:, one])
+        surely_better = np.searchsorted(-low[order, one], -high[:, one])
+        best_of_first = np.fmax.accumulate(np.append(np.nan, high[order, other]))
+        dominated |= best_of_first[surely_better] >= low[:, other]
+    return dominated
+
+
+def _repeats(one: _Point, other: _Point) -> bool:
+    same_x = abs(one.x - other.x) <= one.x_margin + other.x_margin
+    return same_x and abs(one.y - other.y) <= one.y_margin + other.y_margin
+
+
+def _height(left: _Point, middle: _Point, right: _Point) -> float:
     """How far the middle point is above the line through the other two, in margins.
 
     Each point's margin counts in proportion to the distance between the other two.
     """
-    left, middle, right = points[three]
-    opposite = np.array([normal(middle, right), normal(left, right), normal(left, middle)])
-    doubt = float((np.abs(opposite) * margins[three]).sum())
-    return float(opposite[1] @ (middle - left)) / max(doubt, 1e-300)
+    doubt = 0.0
+    for point, one, other in [(left, middle, right), (middle, left, right), (right, left, middle)]:
+        doubt += abs(one.y - other.y) * point.x_margin + abs(one.x - other.x) * point.y_margin
+    height = (right.y - left.y) * (middle.x - left.x) + (left.x - right.x) * (middle.y - left.y)
+    return height / max(doubt, 1e-300)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sterling.analysis.frontier.dominance import normal, ranked
+from sterling.analysis.frontier.dominance import corners_of, normal
 from sterling.arrays import Flags, Floats
 from sterling.solvers.solving import Unbounded
 from sterling.solvers.weighted import Column, Subproblem
@@ -38,16 +38,24 @@ class _Edge:
 
     def __post_init__(self) -> None:
         self.weights = np.maximum(normal(self.left.point, self.right.point), 0.0)
+        self.value = float(self.weights @ self.left.point)
+        self.sizes = np.abs([self.left.point, self.right.point]).max(axis=0)
         ends = np.array([self.left.weights, self.right.weights])
         # The bounds that hold under each neighbor's weights combine to one under the edge's own.
         units = _sizes(ends, np.ones(2))
         factors = np.maximum(np.linalg.lstsq((ends / units).T, self.weights / units)[0], 0.0)
         self.upper_bound = float(factors @ [self.left.upper_bound, self.right.upper_bound])
 
-    def gap(self, sizes: Floats) -> float:
-        """The most by which a policy can beat the edge in both measures, as a share of `sizes`."""
-        excess = self.upper_bound - float(self.weights @ self.left.point)
-        return max(excess, 0.0) / (float(self.weights @ sizes) or np.inf)
+    @property
+    def excess(self) -> float:
+        """The most by which a policy can beat the edge, under its weights."""
+        return max(self.upper_bound - self.value, 0.0)
+
+
+def _gaps(edges: list[_Edge], sizes: Floats) -> Floats:
+    """The most by which a policy can beat each edge in both measures, as a share of `sizes`."""
+    scales = (np.array([edge.weights for edge in edges]) * sizes).sum(axis=1)
+    return np.array([edge.excess for edge in edges]) / np.where(scales == 0, np.inf, scales)
 
 
 class Corners(NamedTuple):
@@ -79,32 +87,29 @@ def find_corners(
     edges = [_Edge(found[0], found[1])]
     least = np.minimum(_sizes(np.array([[found[0].point[0], found[1].point[1]]]), typical), typical)
 
-    def sizes_of(edge: _Edge) -> Floats:
-        """A prohibitive amount at one end of the frontier must not blur the other."""
-        return np.abs([least, edge.left.point, edge.right.point]).max(axis=0)
-
     while True:
         points = np.array([corner.point for corner in found])
-        kept = ranked(points, _RESOLUTION / 2 * np.maximum(np.abs(points), least)).corners
+        kept = corners_of(points, _RESOLUTION / 2 * np.maximum(np.abs(points), least))
         sizes = _sizes(points[kept], typical)
         least = np.minimum(sizes, typical)
         spans = np.ptp(points[kept], axis=0) if len(kept) > 1 else sizes
-        open_edges = [
-            edge for edge in edges if edge.is_open and edge.gap(sizes_of(edge)) > _RESOLUTION
-        ]
-        if not open_edges or len(kept) >= most:
-            bound = max(edge.gap(spans) for edge in edges)
-            return Corners([found[place] for place in kept], bound, not open_edges)
+        # A prohibitive amount at one end of the frontier must not blur the other.
+        own_sizes = np.maximum([edge.sizes for edge in edges], least)
+        is_open = (_gaps(edges, own_sizes) > _RESOLUTION) & [edge.is_open for edge in edges]
+        gaps = _gaps(edges, spans)
+        if not is_open.any() or len(kept) >= most:
+            return Corners([found[place] for place in kept], float(gaps.max()), not is_open.any())
         report(None, f"{len(kept):,} policies")
-        edge = max(open_edges, key=lambda edge: edge.gap(spans))
-        corner = best_for(edge.weights, sizes_of(edge))
+        widest = int(np.where(is_open, gaps, -np.inf).argmax())
+        edge = edges[widest]
+        corner = best_for(edge.weights, own_sizes[widest])
         if corner.weights @ (corner.point - edge.left.point) > _RESOLUTION:
             found.append(corner)
             edges.remove(edge)
             edges += [_Edge(edge.left, corner), _Edge(corner, edge.right)]
         else:
             edge.is_open = False
-            edge.upper_bound = corner.upper_bound * float(edge.weights @ sizes_of(edge))
+            edge.upper_bound = corner.upper_bound * float(edge.weights @ own_sizes[widest])
 
 
 def _sizes(points: Floats, otherwise: Floats) -> Floats:
