@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,10 +25,11 @@ from sterling.policies.base import BasePolicy, Mixture
 from sterling.policies.fixed import Policy, StagedPolicy
 from sterling.policies.forms import of_choices
 from sterling.policies.uniform import UniformPolicy
+from sterling.policies.vector_sampler import VectorSampler
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
 from sterling.solvers.pomdp.policy import BeliefPolicy
-from sterling.spaces import Labels, Parts
+from sterling.spaces import Labels, Parts, Vector
 
 _NO_ACTION = -1
 
@@ -62,7 +64,11 @@ def actor_following(
     can_be_listed = (is_table or terminal_values is not None) and not has_endless_stages
     if source.model is not None and can_be_listed:
         return _table_actor(policy, source.model, source.steps, stats, terminal_values)
-    call = PythonCall(PythonChooser(policy, source, stats.running_length, rng).choose)
+    if isinstance(policy, UniformPolicy) and isinstance(source.actions, Vector):
+        choose = partial(_choose_at_random, policy.drawing_from(rng).sampler, source.steps)
+        call = PythonCall(choose)
+    else:
+        call = PythonCall(PythonChooser(policy, source, stats.running_length, rng).choose)
     return PolicyActor(_CallbackActor(call.callback), call.reraise)
 
 
@@ -169,6 +175,10 @@ class _CallbackActor(NamedTuple):
 
     def cut_off(self, steps: Steps, row: int, rng: Generator) -> None:
         pass
+
+
+def _choose_at_random(sampler: VectorSampler, steps: Steps, row: int) -> None:
+    steps.action[row] = sampler.sample_encoded()
 
 
 class PythonChooser:

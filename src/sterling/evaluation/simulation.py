@@ -137,8 +137,8 @@ def run_episodes(
 
     def keep(ended_returns: Floats, ended_lengths: Integers) -> None:
         returns.append(ended_returns)
-        if len(lengths) < 2:
-            lengths.update(np.unique(ended_lengths).tolist())
+        if len(lengths) < 2 and len(ended_lengths):
+            lengths.update([int(ended_lengths.min()), int(ended_lengths.max())])
 
     try:
         with progress("Evaluating") as report, actor.lock:

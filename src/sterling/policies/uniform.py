@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sterling.arrays import Flags
 from sterling.policies.base import BasePolicy, Mixture
 from sterling.policies.fixed import allowed_by
+from sterling.policies.vector_sampler import VectorSampler
 from sterling.spaces import Labels, Parts, Space
 
 
@@ -19,7 +20,7 @@ class UniformPolicy(BasePolicy):
         self.actions = actions
         self._rng = rng or np.random.default_rng()
         if not isinstance(actions, Labels | Parts):
-            self._sampler = actions.seeded(int(self._rng.integers(2**31)))
+            self.sampler = VectorSampler(actions, int(self._rng.integers(2**31)))
 
     @property
     def depends_on_mask(self) -> bool:
@@ -32,13 +33,13 @@ class UniformPolicy(BasePolicy):
         if isinstance(self.actions, Parts):
             return self.actions.sample(self._rng, mask)
         if not isinstance(self.actions, Labels):
-            return self._sampler.sample()
+            return self.sampler.sample()
         return _even(self.actions, mask)
 
     def __call__(self, observation: object, mask: ArrayLike | None = None) -> Any:
         """An action at random, among those that `mask` allows."""
         if not isinstance(self.actions, Labels | Parts):
-            return self._sampler.sample()
+            return self.sampler.sample()
         allowed = None if mask is None else allowed_by(mask, self.actions)
         if isinstance(self.actions, Parts):
             return self.actions.sample(self._rng, allowed)
