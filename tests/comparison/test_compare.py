@@ -147,3 +147,21 @@ def test_an_envs_class_is_a_function_that_makes_one():
     table = sl.compare(sl.Sarsa(), lake, 200, seeds=1, metric="length", points=1)
     assert table.runs["mean"][0] == sl.train(sl.Sarsa(), lake, 200, seed=0).lengths.mean()
     assert sl.search(sl.MCTS(simulations=20), lake, seed=0).visits.sum() == 20
+
+
+@pytest.mark.parametrize("slip", [0, 0.2])
+def test_a_score_is_that_of_the_policy_at_each_point(slip):
+    maze = sl.problems.gridworld("S..\n..G", slip=slip, discount=0.9)
+    best = sl.solve(maze).start_value
+    metrics = {
+        "gap": "gap",
+        "by hand": lambda learner: best - sl.evaluate(learner.policy, maze).value,
+        "greedy": "greedy",
+        "walked": lambda learner: sl.evaluate(learner.policy, maze, discount=1, horizon=9).value,
+    }
+    table = sl.compare(
+        AGENTS["q"], maze, 200, seeds=1, points=10, metric=metrics, max_episode_steps=9
+    )
+    means = table.runs.groupby("metric")["mean"].mean()
+    assert means["gap"] == pytest.approx(means["by hand"], abs=1e-6)
+    assert means["greedy"] == pytest.approx(means["walked"], abs=slip)

@@ -11,6 +11,7 @@ from sterling.evaluation.binding import policy_on_source
 from sterling.evaluation.keep_best import GAMES_PER_SEAT, SEED_OFFSET, score_against_random
 from sterling.evaluation.simulation import simulate
 from sterling.functions.learned_policy import LearnedPolicy
+from sterling.models import MDP
 from sterling.policies.fixed import Policy
 from sterling.simulators.source import Source
 from sterling.simulators.vector_env import VectorSource
@@ -76,8 +77,17 @@ def greedy_return(make_source: Callable[[], Source], learner: Learner) -> float:
         else:
             assert isinstance(policy, Policy | LearnedPolicy)
             policy = policy.greedy()
-        episodes = simulate(policy, source, _episodes(source), 1.0, _time_limit(run), seed)
-    return float(episodes.returns.mean())
+        count = _episodes(source)
+        distinct = 1 if isinstance(policy, Policy) and is_deterministic(source.model) else count
+        episodes = simulate(policy, source, distinct, 1.0, _time_limit(run), seed)
+    return float(np.repeat(episodes.returns, count // distinct).mean())
+
+
+def is_deterministic(model: MDP | None) -> bool:
+    """Whether there is a model, with one start and one outcome for each action."""
+    if model is None or np.count_nonzero(model.start) > 1:
+        return False
+    return model.transitions.num_outcomes == model.transitions.num_pairs
 
 
 def _episodes(source: Source) -> int:

@@ -17,6 +17,8 @@ from sterling.evaluation.estimate import ExactEstimate
 from sterling.evaluation.exact import evaluate_exactly
 from sterling.loop.recurrent_rollouts import has_memory
 from sterling.models import MDP
+from sterling.policies.base import BasePolicy
+from sterling.policies.fixed import Policy
 from sterling.simulators.bandits import BanditSource
 from sterling.simulators.source import Source
 from sterling.solvers.objective import Objective
@@ -61,6 +63,8 @@ class PointMetric(NamedTuple):
     now: Callable[[Learner], SupportsFloat]
     basis: str | None = None
     """What stands behind a point, if it is an estimate."""
+    is_of_policy: bool = False
+    """Whether a table of actions always has the same score, which then need not be found again."""
 
 
 class RecordedMetric(NamedTuple):
@@ -114,7 +118,7 @@ def metrics_for(
         if metric in BANDIT_METRICS:
             return _bandit_metric(metric, run, int(times[-1]))
         if metric == "greedy":
-            return _greedy_metric(run, make_source)
+            return _greedy_metric(run, model, make_source)
         if model is None:
             raise SterlingError(
                 f"metric={metric!r} needs a model, and {run.source.name} is a simulator."
@@ -133,11 +137,16 @@ def measure(metrics: list[Metric], learner: Learner, unit: str, times: Integers)
 
     values: list[list[SupportsFloat]] = [[] for _ in metrics]
     episodes = []
+    watches_policy = any(metric.is_of_policy for metric in at_points.values())
+    policy: BasePolicy | None = None
     for amount in np.diff(pauses, prepend=0).tolist():
         _train(learner, unit, amount)
         episodes.append(learner.episodes)
+        earlier, policy = policy, learner.policy if watches_policy else None
+        is_unchanged = _is_same_table(earlier, policy)
         for i, metric in at_points.items():
-            values[i].append(metric.now(learner))
+            is_known = metric.is_of_policy and is_unchanged
+            values[i].append(values[i][-1] if is_known else metric.now(learner))
 
     timing = Timing(unit, times, np.array(episodes) if side_by_side else None)
     records = Records.of(learner._run)
@@ -147,6 +156,16 @@ def measure(metrics: list[Metric], learner: Learner, unit: str, times: Integers)
     ]
     [result] = results_of(curves)
     return result
+
+
+def _is_same_table(one: BasePolicy | None, other: BasePolicy | None) -> bool:
+    if not (isinstance(one, Policy) and isinstance(other, Policy)):
+        return False
+    return (
+        np.array_equal(one.action, other.action)
+        and np.array_equal(one.offsets, other.offsets)
+        and np.array_equal(one.probability, other.probability)
+    )
 
 
 def results_of(curves: list[Curves]) -> list[TrialResult]:
@@ -174,11 +193,12 @@ def _episode_metric(metric: str, run: Run) -> Metric:
     return RecordedMetric(f"episode {name}", partial(_over_episodes, metric, run.source.sign))
 
 
-def _greedy_metric(run: Run, make_source: Callable[[], Source]) -> Metric:
+def _greedy_metric(run: Run, model: MDP | None, make_source: Callable[[], Source]) -> Metric:
     greedy.check_has_greedy_return(run)
     amount = "score" if run.source.is_game else "cost" if run.source.sign < 0 else "return"
     now = partial(greedy.greedy_return, make_source)
-    return PointMetric(f"greedy policy's {amount}", now, greedy.how_measured(run))
+    is_of_policy = greedy.is_deterministic(model)
+    return PointMetric(f"greedy policy's {amount}", now, greedy.how_measured(run), is_of_policy)
 
 
 def _bandit_metric(metric: str, run: Run, pulls: int) -> Metric:
@@ -204,7 +224,7 @@ def _exact_metric(
     objective = Objective.of(model, discount, criterion, None, None)
     if metric == "gap":
         gap = partial(_optimality_gap, model, objective, solve(discount, criterion).start_value)
-        return PointMetric("gap to the optimal policy", gap)
+        return PointMetric("gap to the optimal policy", gap, is_of_policy=True)
     if run.agent.averages:
         raise SterlingError("Relative values have no exact error. Use metric='gap'.")
     target = run.agent.target()

@@ -1,6 +1,7 @@
 """Sterling's own files: a NumPy .npz with a JSON header, a version and a checksum. No pickle."""
 
 import hashlib
+import io
 import json
 import os
 import zipfile
@@ -27,17 +28,26 @@ _MOST_INFLATION = 2**26
 
 
 def write_archive(
-    path: PathLike, kind: str, header: Mapping[str, object], arrays: Mapping[str, Array]
+    path: PathLike,
+    kind: str,
+    header: Mapping[str, object],
+    arrays: Mapping[str, Array],
+    *,
+    durable: bool = True,
 ) -> None:
-    """Write a file whole, or not at all."""
+    """Write a file whole, or not at all. `durable` is as for `atomic`."""
     header = {"sterling": kind, "version": FORMATS.get(kind, 1), **header}
     text = json.dumps(header, default=np.ndarray.tolist)
     members = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
     members["checksum"] = _checksum(members)
     is_small = sum(array.nbytes for array in members.values()) < _LARGEST_COMPRESSED
-    save = np.savez_compressed if is_small else np.savez
-    with atomic(path) as file:
-        save(file, allow_pickle=False, **members)
+    with atomic(path, durable=durable) as file:
+        if is_small:
+            buffer = io.BytesIO()  # On a file, zipfile makes several system calls for each array.
+            np.savez_compressed(buffer, allow_pickle=False, **members)
+            file.write(buffer.getbuffer())
+        else:
+            np.savez(file, allow_pickle=False, **members)
 
 
 def read_arrays(path: PathLike) -> dict[str, Array]:
