@@ -4,7 +4,7 @@ import os
 import sys
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 from sterling import checks, functions, learned_models
 from sterling.agents import AGENTS
@@ -18,6 +18,7 @@ from sterling.files import PathLike, suffix
 from sterling.formats import archive
 from sterling.functions.learned_policy import LearnedPolicy
 from sterling.functions.restoring import read_policy
+from sterling.inputs.own_files import is_own_file
 from sterling.inputs.problems import ProblemLike, for_agent, source_of
 from sterling.models import MDP, npz
 from sterling.models.from_gymnasium import registration
@@ -159,15 +160,6 @@ def load(
         _refuse_learners_arguments(f"{path} is a table", agent, problem, opponent)
         return rules
     return load_learner(path, agent, problem, opponent)
-
-
-def is_own_file(given: object) -> TypeGuard[PathLike]:
-    """Whether it is the path of a file that is no table, and so should be one that `load` reads."""
-    if not (isinstance(given, str | os.PathLike) and os.path.isfile(given)):
-        return False
-    from sterling.formats.tables import READERS
-
-    return suffix(given) not in READERS
 
 
 def with_opponent(source: Source, opponent: OpponentLike, time_limit: int | None) -> OpponentSource:

@@ -2,8 +2,8 @@
 
 import os
 
-from sterling.api.load import is_own_file, load, load_learner
 from sterling.files import PathLike
+from sterling.inputs.own_files import is_own_file
 from sterling.policies.base import BasePolicy
 from sterling.training.learner import Learner
 
@@ -15,5 +15,7 @@ def loaded(policy: object) -> object:
 
 def saved_policy(path: PathLike) -> BasePolicy:
     """The policy that a file holds, or that of the learner that it holds."""
+    from sterling.api.load import load, load_learner  # It imports every agent: slow.
+
     saved = load_learner(path) if os.path.isdir(path) else load(path)
     return saved.policy if isinstance(saved, Learner) else saved

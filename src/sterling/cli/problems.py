@@ -13,6 +13,7 @@ from typer import Option
 import sterling as sl
 from sterling.cli.options import literal, numbers_by_name, pairs, whole
 from sterling.cli.scripts import built_by, script_named
+from sterling.cli.startup import load_library
 from sterling.errors import SterlingError
 from sterling.files import suffix
 from sterling.formats import storm
@@ -283,6 +284,7 @@ def taking(*names: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(*arguments: object, **options: Any) -> None:
+            load_library()
             reading = ProblemOptions(**{name: options.pop(name) for name in names})
             command(*arguments, reading=reading, **options)
 

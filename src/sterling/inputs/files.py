@@ -4,7 +4,6 @@ from collections.abc import Hashable, Mapping, Sequence
 
 from sterling.errors import SterlingError
 from sterling.formats.table import check_renames
-from sterling.models import from_table, log_table
 from sterling.models.log import Log
 from sterling.models.reading import Model, TableReader, is_table, read_model
 
@@ -47,6 +46,8 @@ def read_problem(
             constants=constants,
             property=property,
         )
+    from sterling.models import from_table, log_table  # They import Arrow: slow.
+
     reader = TableReader(check_renames(columns, log_table.ROLES), None, decimal, encoding)
     tables = reader.tables(path, sheet)
     only_table = tables.get(None)

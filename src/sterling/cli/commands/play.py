@@ -146,17 +146,17 @@ def _entrants(
 
 def _player_named(name: str, game: "sl.Game") -> "sl.Learner | Planner | sl.BasePolicy | str":
     """A string that is returned is "random", or the path of a policy's table."""
-    from sterling.api.load import load_learner
-    from sterling.api.policy_files import saved_policy
-    from sterling.formats.tables import READERS
-    from sterling.policies.portable.npz_file import holds_policy
-
     if name == "random":
         return name
     if not is_file(name):
         return planner_named(name, {}, "A player")
     if not os.path.isfile(name):
         raise SterlingError(f"There is no file {name}.")
+    from sterling.api.load import load_learner
+    from sterling.api.policy_files import saved_policy
+    from sterling.formats.tables import READERS
+    from sterling.policies.portable.npz_file import holds_policy
+
     if suffix(name) in READERS:
         return name
     return saved_policy(name) if holds_policy(name) else load_learner(name, problem=game)
