@@ -1,6 +1,7 @@
 """Time every agent, solver, reader and command, on a small input and a large one.
 
 python run.py benchmark survey [agents] [solvers] [files] [cassandra] [commands] [growth]
+                               [features]
 
 Each table is ranked by how many times slower a row is than the fastest of its group.
 """
@@ -21,6 +22,7 @@ import psutil
 from scipy import sparse
 
 import sterling as sl
+from benchmarks.speed.features import features
 from benchmarks.timing import best_of, duration, parts_to_run, stopwatch
 from sterling.agents import AGENTS
 from sterling.solvers.methods import METHODS
@@ -254,6 +256,6 @@ def growth():
 
 
 def main(words):
-    parts = [agents, solvers, files, cassandra, commands, growth]
+    parts = [agents, solvers, files, cassandra, commands, growth, features]
     for part in parts_to_run(words, __doc__, parts, default=parts):
         part()
