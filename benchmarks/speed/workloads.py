@@ -268,7 +268,9 @@ def reading(options):
         path = str(options.folder / f"{kind}.csv")
         yield Call("models", "write_table", (path, kind == "text"))
         pandas = peer("readers", "read", path)
-        yield Row(f"reading: CSV, {kind} states", ours("read", path), "pandas.read_csv", pandas, 0.7)
+        yield Row(
+            f"reading: CSV, {kind} states", ours("read", path), "pandas.read_csv", pandas, 0.7
+        )
     calling = peer("readers", "call")
     yield Row("reading: from_function", ours("explore"), "calling the function", calling, 0.5)
 

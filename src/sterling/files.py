@@ -25,11 +25,8 @@ _outputs: ContextVar[tuple[Path, ...]] = ContextVar("outputs", default=())
 
 
 @contextmanager
-def atomic(path: PathLike, *, durable: bool = True) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once the block has ended without an error.
-
-    Unless it is `durable`, this does not wait for the disk, so a power cut may damage the file.
-    """
+def atomic(path: PathLike) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once the block has ended without an error."""
     target = _resolved(path)
     draft = target.parent / f".sterling-{secrets.token_hex(8)}.tmp"
     try:
@@ -38,8 +35,7 @@ def atomic(path: PathLike, *, durable: bool = True) -> Iterator[BinaryIO]:
                 shutil.copymode(target, draft)
             yield file
             file.flush()
-            if durable:
-                os.fsync(file.fileno())
+            os.fsync(file.fileno())
         os.replace(draft, target)
     except OSError as error:
         raise SterlingError(f"{path}: cannot write the file: {error.strerror}.") from error

@@ -116,12 +116,12 @@ def test_executors_change_no_result():
 
 
 @pytest.mark.skipif(cores() < 2, reason="one core needs no processes")
-def test_many_short_runs_share_processes_that_are_kept(tmp_path, monkeypatch):
+def test_many_short_runs_that_pause_share_processes_that_are_kept(tmp_path, monkeypatch):
     def children():
         return {child.pid for child in psutil.Process().children()}
 
     monkeypatch.chdir(tmp_path)  # A pool is kept for its working folder.
-    case = SMALL | {"steps": 100, "seeds": 100, "metric": "length"}
+    case = SMALL | {"steps": 100, "seeds": 100, "metric": "value_error", "points": 2}
     before = children()
     first = sl.compare(**case)
     assert len(started := children() - before) >= 2
@@ -204,7 +204,8 @@ def test_a_killed_comparison_repeats_no_run(tmp_path, on_one_machine):
 
 @pytest.mark.skipif(cores() < 2, reason="one core needs no processes")
 def test_workers_end_with_their_parent(tmp_path):
-    run = start(f"sterling compare sarsa Taxi-v4 --steps 1e6 --seeds 999 --out {tmp_path}")
+    runs = "sarsa Taxi-v4 --steps 1e6 --seeds 999 --metric value_error"
+    run = start(f"sterling compare {runs} --out {tmp_path}")
     wait_for(lambda: stored(tmp_path))
     children = psutil.Process(run.pid).children()
     run.kill()

@@ -121,7 +121,7 @@ def test_rules_that_cannot_be_compiled_or_saved(tmp_path):
 SCRIPT = """
 import logging, sterling as sl
 logging.basicConfig(level=logging.INFO)
-print(sl.train(sl.QLearning(), "student", 2000, seed=0).q.tolist(), sl.solve("forest").values)
+print(sl.train(sl.QLearning(), "student", 2000, seed=0).q.tolist())
 """
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import functools
 import json
 import os
 import re
@@ -30,12 +31,25 @@ def course(*arguments):
     return subprocess.run(command, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("lecture", running.LECTURES)
-def test_every_mark_passes(lecture, tmp_path):
-    result = course(lecture, "--quick", "--out", tmp_path, "--json")
-    assert [mark for mark in json.loads(result.stdout)["marks"] if not mark["passed"]] == []
+@pytest.fixture(scope="module")
+def quick_edition(tmp_path_factory):
+    """Each lecture is run once, whichever tests read its page."""
+    return functools.cache(lambda one: run_course([one], tmp_path_factory.mktemp("course"), True))
+
+
+def test_the_command_prints_its_marks(tmp_path):
+    result = course(1, "--quick", "--out", tmp_path, "--json")
     assert result.returncode == 0
-    text = (tmp_path / "index.html").read_text("utf-8")
+    assert {mark["passed"] for mark in json.loads(result.stdout)["marks"]} == {True}
+    assert (tmp_path / "index.html").is_file()
+
+
+@pytest.mark.parametrize("lecture", running.LECTURES)
+def test_every_mark_passes(lecture, quick_edition):
+    report = quick_edition(lecture)
+    assert [mark for mark in report.marks() if not mark["passed"]] == []
+    assert report.passed
+    text = report.page.read_text("utf-8")
     assert not re.search(r'(src|href)="(?!#|data:)|url\((?!#)|@import', text), "it works offline"
     ids = re.findall(r' id="(.*?)"', text)
     assert len(ids) == len(set(ids))
@@ -97,7 +111,7 @@ def test_an_unknown_lecture(lecture, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("chromedriver"), reason="there is no browser")
-def test_the_page_in_a_browser(tmp_path):
+def test_the_page_in_a_browser(quick_edition):
     from selenium import webdriver
 
     options = webdriver.ChromeOptions()
@@ -105,14 +119,17 @@ def test_the_page_in_a_browser(tmp_path):
     quiet = ["--disable-background-networking", "--disable-component-update", "--no-first-run"]
     for argument in ["--headless=new", "--disable-dev-shm-usage", *quiet, *as_root]:
         options.add_argument(argument)
-    page = run_course([3, 4, 8], tmp_path, quick=True).page
     with webdriver.Chrome(
         options, webdriver.ChromeService(shutil.which("chromedriver"))
     ) as browser:
         phone = {"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": True}
         browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
-        browser.get(page.as_uri())
-        for name, second in [("policy-evaluation", "sweep 2"), ("tree-search", "20 simulations")]:
+        for lecture in (3, 4, 8):
+            browser.get(quick_edition(lecture).page.as_uri())
+            assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
+        sliders = [(3, "policy-evaluation", "sweep 2"), (8, "tree-search", "20 simulations")]
+        for lecture, name, second in sliders:
+            browser.get(quick_edition(lecture).page.as_uri())
             slider = browser.find_element("css selector", f"#{name} .slider")
             assert second not in slider.text
             slider.find_element("tag name", "input").send_keys(
@@ -120,7 +137,6 @@ def test_the_page_in_a_browser(tmp_path):
             )
             frames = slider.find_elements("css selector", "[data-label]")
             assert [second in frame.text for frame in frames if frame.is_displayed()] == [True]
-        assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
         inks = []
         for scheme in ("light", "dark"):
             features = [{"name": "prefers-color-scheme", "value": scheme}]

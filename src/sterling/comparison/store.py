@@ -84,8 +84,7 @@ class ComparisonStore:
     def save(self, trial: Trial, result: TrialResult) -> None:
         header = {"experiment": self.key, "job": trial, "failure": result.failure}
         arrays = {"curve": result.curves, "mean": result.means}
-        # Waiting for the disk takes longer than a short run, and a damaged run is made again.
-        archive.write_archive(self._path(trial), _RUN_KIND, header, arrays, durable=False)
+        archive.write_archive(self._path(trial), _RUN_KIND, header, arrays)
 
     def _path(self, trial: Trial) -> Path:
         return self.folder / f"agent-{trial.variant}-seed-{trial.seed}.npz"

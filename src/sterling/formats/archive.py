@@ -28,20 +28,15 @@ _MOST_INFLATION = 2**26
 
 
 def write_archive(
-    path: PathLike,
-    kind: str,
-    header: Mapping[str, object],
-    arrays: Mapping[str, Array],
-    *,
-    durable: bool = True,
+    path: PathLike, kind: str, header: Mapping[str, object], arrays: Mapping[str, Array]
 ) -> None:
-    """Write a file whole, or not at all. `durable` is as for `atomic`."""
+    """Write a file whole, or not at all."""
     header = {"sterling": kind, "version": FORMATS.get(kind, 1), **header}
     text = json.dumps(header, default=np.ndarray.tolist)
     members = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
     members["checksum"] = _checksum(members)
     is_small = sum(array.nbytes for array in members.values()) < _LARGEST_COMPRESSED
-    with atomic(path, durable=durable) as file:
+    with atomic(path) as file:
         if is_small:
             buffer = io.BytesIO()  # On a file, zipfile makes several system calls for each array.
             np.savez_compressed(buffer, allow_pickle=False, **members)

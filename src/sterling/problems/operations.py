@@ -1,5 +1,6 @@
 """Problems from operations research."""
 
+import itertools
 import math
 from collections import Counter
 from typing import NamedTuple
@@ -137,15 +138,17 @@ def machine_replacement(
 
 def _binomial(trials: int, probability: float) -> list[float]:
     """The probability of each number of successes."""
-    successes = range(trials + 1)
     if trials <= _MOST_EXACT_TRIALS:
+        ways = itertools.accumulate(
+            range(trials), lambda before, n: before * (trials - n) // (n + 1), initial=1
+        )
         return [
-            math.comb(trials, n) * probability**n * (1 - probability) ** (trials - n)
-            for n in successes
+            count * probability**n * (1 - probability) ** (trials - n)
+            for n, count in enumerate(ways)
         ]
     from scipy.stats import binom  # It is slow to import.
 
-    return binom.pmf(successes, trials, probability).tolist()
+    return binom.pmf(range(trials + 1), trials, probability).tolist()
 
 
 class Queue(NamedTuple):

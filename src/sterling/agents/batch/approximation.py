@@ -1,5 +1,6 @@
 """The result of approximate dynamic programming."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,6 @@ import numpy as np
 from sterling.agents.batch.sampled_backups import MOST_SAMPLES, BackupSampler
 from sterling.arrays import Array, Floats
 from sterling.formats.results import Tabular
-from sterling.functions.snapshots import Snapshot
 from sterling.models import MDP
 from sterling.policies.function import FunctionPolicy
 from sterling.text import figure, listing, plural, summary
@@ -39,7 +39,7 @@ class Approximation(Tabular):
     def __init__(
         self,
         sampler: BackupSampler,
-        values: Snapshot,
+        values: Callable[[Floats], Floats],
         samples: int,
         method: str,
         model: MDP | None = None,
@@ -57,7 +57,7 @@ class Approximation(Tabular):
 
     def _values_at(self, states: Floats) -> Floats:
         """As rewards, even where the problem has costs."""
-        return self._values.table(states)[:, 0]
+        return self._values(states)[:, 0]
 
     @property
     def residual(self) -> float:

@@ -10,6 +10,7 @@ from sterling import checks
 from sterling.arrays import Integers
 from sterling.errors import SterlingError
 from sterling.functions.networks.values import NetworkValues
+from sterling.functions.regressors import RegressorPerAction
 from sterling.functions.values import Values
 from sterling.policies.exploration import State
 from sterling.simulators.replayed import LogSource
@@ -64,7 +65,7 @@ class FittedRule(NamedTuple):
     """A rule that has learned all that it will."""
 
     q: Values | NetworkValues
-    regressor: object = None
+    regressor: RegressorPerAction | None = None
     """The fitted regressors that `q` calls, if any. No file can hold them, so saving is refused."""
 
     def act(self, state: State, actions: Integers, rng: Generator) -> int:

@@ -47,7 +47,9 @@ def fit_values(
     agent = FittedQ(function=function, iterations=iterations)
     report(agent.unused_settings(task))
     backups = sampler.backups(sampler.draw_states(states))
-    values = task.snapshot(agent.fitted(task, backups).q)
+    rule = agent.fitted(task, backups)
+    # A regressor takes about as long for one state as for thousands, and `q` asks for each alone.
+    values = task.snapshot(rule.q).table if rule.regressor is None else rule.regressor.predict
     method = f"fitted value iteration on {plural(states, 'state')}"
     return Approximation(sampler, values, backups.samples, method)
 
@@ -69,7 +71,7 @@ def solve_on_grid(sampler: BackupSampler, points: int | Sequence[int] | None) ->
     model = _grid_model(sampler, counts, basis, backups)
     values = task.state_values(0.0, model.sign * solve_mdp(model).values, function)
     method = f"a grid of {' by '.join(map(str, counts))} points"
-    return Approximation(sampler, task.snapshot(values), backups.samples, method, model)
+    return Approximation(sampler, task.snapshot(values).table, backups.samples, method, model)
 
 
 def _grid_of_size(sampler: BackupSampler, size: int) -> Grid:

@@ -23,6 +23,7 @@ from numba.core.base import BaseContext
 from numba.core.dispatcher import Dispatcher
 
 from sterling.compiled.internals.indexing import index_directly
+from sterling.compiled.internals.operators import remembering_operators
 from sterling.compiled.internals.variables import LoweringWithoutReferences
 
 _UNUSED_PASSES = (
@@ -36,7 +37,12 @@ _UNUSED_PASSES = (
     typed_passes.DumpParforDiagnostics,
 )
 """They serve `with`, inner functions, comprehensions, literals and arithmetic on whole arrays."""
-_WITHOUT_REFERENCES = {typed_passes.NativeLowering: LoweringWithoutReferences}
+_WITH_REFERENCES: dict[type, type | None] = dict.fromkeys(_UNUSED_PASSES)
+"""What takes the place of a pass, if anything does."""
+_WITHOUT_REFERENCES = _WITH_REFERENCES | {
+    typed_passes.IRLegalization: None,  # It marks where each reference is dropped.
+    typed_passes.NativeLowering: LoweringWithoutReferences,
+}
 
 
 class _Library(codegen.JITCodeLibrary):
@@ -138,12 +144,9 @@ class _OurCompiler(compiler.Compiler):
     def define_pipelines(self) -> list[compiler_machinery.PassManager]:
         index_directly(self.state.targetctx)  # Each compilation has a context of its own.
         [pipeline] = super().define_pipelines()
-        replaced = {} if self.state.flags.nrt else _WITHOUT_REFERENCES
-        pipeline.passes = [
-            (replaced.get(step, step), description)
-            for step, description in pipeline.passes
-            if step not in _UNUSED_PASSES
-        ]
+        changes = _WITH_REFERENCES if self.state.flags.nrt else _WITHOUT_REFERENCES
+        steps = [(changes.get(step, step), description) for step, description in pipeline.passes]
+        pipeline.passes = [(step, description) for step, description in steps if step is not None]
         pipeline.finalize()
         return [pipeline]
 
@@ -163,7 +166,8 @@ class _KernelCompiler(_OurCompiler):
         library.counts_references = self.state.flags.nrt
 
     def compile_extra(self, function: FunctionType) -> compiler.CompileResult:
-        with _collector_paused(), event.install_listener("numba:compile", _InlineNumbasFunctions()):
+        inlining = event.install_listener("numba:compile", _InlineNumbasFunctions())
+        with _collector_paused(), remembering_operators(), inlining:
             return super().compile_extra(function)
 
 

@@ -36,9 +36,6 @@ class _Lower(lowering.Lower):
     def loadvar(self, name: str) -> ir.Value:
         return self._values[name] if name in self._constant else super().loadvar(name)
 
-    def delvar(self, name: str) -> None:
-        pass
-
 
 class LoweringWithoutReferences(typed_passes.NativeLowering):
     _name = "lowering_without_references"
