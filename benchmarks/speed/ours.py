@@ -114,13 +114,14 @@ def many_bandits(rule, runs):
 def short_runs(name, runs, by_compare):
     agent, cliff = getattr(sl, name)(), sl.problems.cliff_walking()
 
-    def run():
-        if by_compare:
-            return sl.compare(agent, cliff, 1_000, seeds=runs, max_episode_steps=100)
+    def together():
+        sl.compare(agent, cliff, 1_000, seeds=runs, max_episode_steps=100)
+
+    def in_a_loop():
         for seed in range(runs):
             sl.train(agent, cliff, 1_000, seed=seed, max_episode_steps=100).returns.mean()
 
-    return {"seconds": best_of(run, least=2, seconds=1)[0] / runs}
+    return {"seconds": best_of(together if by_compare else in_a_loop, least=2, seconds=1)[0] / runs}
 
 
 def live_bandit(rule, pulls):
