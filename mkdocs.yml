@@ -43,4 +43,4 @@ nav:
       - tree-strap.md
       - bandits.md
   - Evidence: [logs.md, log-files.md, log-methods.md, evaluating.md, rules.md, sensitivity.md, comparing.md]
-  - More: [command-line.md, reference.md, extending.md, deep-agents.md, benchmarks.md, architecture.md]
+  - More: [command-line.md, reference.md, extending.md, deep-agents.md, benchmarks.md, quality.md, architecture.md]

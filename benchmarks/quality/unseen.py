@@ -1,7 +1,7 @@
 """The default agents on Gymnasium's harder problems: python run.py benchmark unseen [PART...]
 
 `tuning` has problems on which the defaults were chosen, and `confirming` those on which they were
-not, but for one look at LunarLander that docs/benchmarks.md describes. They need
+not, but for one look at LunarLander that docs/quality.md describes. They need
 `pip install 'gymnasium[box2d,mujoco]'`, and take about an hour together.
 """
 
