@@ -1,10 +1,8 @@
 """Calling a plain Python `outcomes` function for every state that it reaches, or of a box."""
 
 import array
-import gc
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sized
-from contextlib import contextmanager
 from dataclasses import replace
 from operator import itemgetter
 from typing import Any, NamedTuple, NoReturn
@@ -14,6 +12,7 @@ import numpy as np
 from sterling.arrays import Flags, Integers
 from sterling.compiled.constants import by_name
 from sterling.errors import SterlingError
+from sterling.garbage import without_garbage_collection
 from sterling.models.arguments import Outcome, OutcomesFunction
 from sterling.models.choices import ActionsOf, Numbering, list_of_actions
 from sterling.models.draft import Draft
@@ -119,7 +118,7 @@ class Search:
     def drafts(self) -> Iterator[Draft]:
         """Some pairs at a time, with states and actions numbered as they were found."""
         description = "Exploring" if self.box is None else "Building"
-        with progress(description) as report, _without_garbage_collection():
+        with progress(description) as report, without_garbage_collection():
             while not self.is_done:
                 self.expand()
                 yield self.flush()
@@ -289,15 +288,3 @@ def _fault_of(row: Outcome, names: tuple[str, ...], words: Words) -> str | None:
     except _MALFORMED:
         return words.form()
     return fault_in(_REWARD(row), names) if len(row) in (3, 4) else words.form()
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """The garbage collector would scan the growing table of states again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -138,7 +138,7 @@ class Learned:
         model = self.task.model
         if model is None:
             return values
-        return np.select([model.terminal, model.dead_ends], [0.0, -np.inf], values)
+        return np.where(model.terminal, 0.0, np.where(model.dead_ends, -np.inf, values))
 
     def value(self, observation: object) -> float:
         """One state's value under the policy."""

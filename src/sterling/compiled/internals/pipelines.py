@@ -4,9 +4,7 @@ Numba optimizes each function and makes machine code of it, and does both again 
 that inlines it. A part is only ever inlined, so all of that is left to the kernel.
 """
 
-import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from types import FunctionType
 
 import numba
@@ -25,6 +23,7 @@ from numba.core.dispatcher import Dispatcher
 from sterling.compiled.internals.indexing import index_directly
 from sterling.compiled.internals.operators import remembering_operators
 from sterling.compiled.internals.variables import LoweringWithoutReferences
+from sterling.garbage import without_garbage_collection
 
 _UNUSED_PASSES = (
     untyped_passes.WithLifting,
@@ -167,20 +166,8 @@ class _KernelCompiler(_OurCompiler):
 
     def compile_extra(self, function: FunctionType) -> compiler.CompileResult:
         inlining = event.install_listener("numba:compile", _InlineNumbasFunctions())
-        with _collector_paused(), remembering_operators(), inlining:
+        with without_garbage_collection(), remembering_operators(), inlining:
             return super().compile_extra(function)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Compiling makes so many objects that looking for garbage would take a tenth of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def new_kernel(function: Callable[..., object], **options: object) -> Dispatcher:
