@@ -35,22 +35,25 @@ NOT_REPEATED = {"a2c", "a3c", "ppo", "sac", "td3", "alpha-zero", "tree-strap", "
     "name",
     [name for name, kind in AGENTS.items() if not (kind.fits_at_once or name in NOT_REPEATED)],
 )
-def test_every_agent_leaves_nothing_behind_for_the_next_run(name):
+@pytest.mark.parametrize("length", [{"steps": 40}, {"episodes": 6}], ids=str)
+def test_every_agent_leaves_nothing_behind_for_the_next_run(name, length):
+    """By episodes, the runs get room for thousands of steps, which enlarges their parts."""
     agent = AGENTS[name](**{"buffer_size": 100} if name == "dqn" else {})
     problem = sl.Bandit.bernoulli([0.2, 0.7, 0.5]) if agent.for_bandits else "student"
     problem = "forest" if agent.averages else problem
     options = {"discount": 0.5} if agent.uses_discount and not agent.averages else {}
     options |= {} if agent.for_bandits else {"max_episode_steps": 6}
-    steps, seeds = 40, [4, 0, 4, 2**40]
+    seeds = [4, 0, 4, 2**40]
     runs = [sl.train(agent, problem, 0, seed=seed, **options)._run for seed in (1, 2)]
-    repetition = Repetition.of(*runs, Duration(steps, NEVER), Duration(steps, steps))
+    budget = Duration(length.get("steps", NEVER), length.get("episodes", NEVER))
+    repetition = Repetition.of(*runs, budget, Duration(min(budget.steps, 2_222), 40))
     batches = repetition.batches(seeds, 3)
     found = [
         (records.returns[i, :count].tolist(), records.lengths[i, :count].tolist(), is_done[i])
         for records, is_done in batches
         for i, count in enumerate(records.counts)
     ]
-    learners = [sl.train(agent, problem, steps, seed=seed, **options) for seed in seeds]
+    learners = [sl.train(agent, problem, seed=seed, **length, **options) for seed in seeds]
     assert found == [(one.returns.tolist(), one.lengths.tolist(), True) for one in learners]
 
 
@@ -97,6 +100,11 @@ def test_a_parameter_study(compared, length):
     assert built < 30
 
 
+def test_long_runs_of_an_agent_that_keeps_whole_episodes(compared):
+    _, built = compared(sl.MonteCarloControl(), "cliff-walking", 10_000, max_episode_steps=50)
+    assert built == 4
+
+
 def test_a_run_that_is_far_longer_than_the_first_is_made_alone(compared):
     outcomes = {
         "start": [(0.8, "start", 1, True), (0.2, "maze", 0)],
@@ -139,10 +147,12 @@ def test_runs_that_diverge_are_reported_and_the_others_go_on(compared):
 @dataclass(frozen=True)
 class _Drawn(sl.QLearning):
     def build(self, task):
-        task.rng.random()
+        task.rng.spawn(1)[0].random()
         return super().build(task)
 
 
 def test_parts_that_depend_on_the_seed_are_built_for_each_run():
     assert not may_repeat(sl.train(_Drawn(), "student", 0, seed=0)._run)
+    with_weights = sl.QLearning(function=sl.Network(4))
+    assert sl.Learner(with_weights, 3, 2)._run.task.depends_on_seed()
     assert may_repeat(sl.train(sl.QLearning(), "student", 0, seed=0)._run)

@@ -4,9 +4,12 @@ import os
 import subprocess
 import sys
 import textwrap
+from typing import NamedTuple
 
+import numpy as np
 import pytest
 
+import sterling as sl
 from sterling.compiled import bind, cache, kernel
 from sterling.compiled.internals import exporting
 
@@ -24,8 +27,8 @@ class Subject(NamedTuple):
         return {}
 
     def describe(self):
-        return NOTES["never compiled"]
-NOTES = dict()
+        return NEVER_COMPILED
+NEVER_COMPILED = np.random.default_rng().random()
 """
 
 
@@ -58,6 +61,12 @@ CHANGES = {
     "a default": ("rate = sl.part(lambda value={}: value)", "2 * rate()"),
     "a closure": ("rate = (lambda value: sl.part(lambda: value))({})", "2 * rate()"),
     "a module": ("config = types.ModuleType('config')\nconfig.RATE = {}", "2 * config.RATE"),
+    "getattr": ("config = types.ModuleType('c')\nconfig.RATE = {}", "2 * getattr(config, 'RATE')"),
+    "a module that has a list with the name of a field": (
+        "config = types.ModuleType('config')\nconfig.RATE = {}\nconfig.scale = [object()]",
+        "self.scale * config.RATE",
+    ),
+    "the sign of a zero": ("ZERO = [0, -0.0, 0, 0.0][{}]", "4 + math.copysign(2, ZERO)"),
     "a tuple in a tuple": ("RATES = (0.5, (0, {}))", "2 * RATES[1][1]"),
     "the order of fields": (
         "Price = NamedTuple('Price', [('a', int), ('b', int)][:: 2 - {}])",
@@ -98,6 +107,47 @@ def test_code_that_reads_what_cannot_be_told_apart_is_not_kept(
     assert evaluate(definitions.format(1), expression) == (2, True)
     assert evaluate(definitions.format(3), expression) == (6, True)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("value", ["[1.0]", "{1.0}", "{0: 1.0}"])
+def test_no_list_set_or_dict_can_become_a_constant(evaluate, value):
+    with pytest.raises(sl.SterlingError):
+        evaluate(
+            f"config = types.ModuleType('config')\nconfig.RATES = {value}", "len(config.RATES)"
+        )
+
+
+@sl.part
+class _Holder(NamedTuple):
+    held: object
+
+    def run(self):
+        return self.held["price"]
+
+
+@sl.part
+class _Number(NamedTuple):
+    held: int
+
+    def run(self):
+        return self.held
+
+
+def test_the_layout_of_a_record_and_the_size_of_an_integer_are_part_of_the_key():
+    for columns in ([("price", "f8"), ("cost", "f8")], [("cost", "f8"), ("price", "i8")]):
+        table = np.zeros(1, columns)
+        table["price"] = 3
+        assert bind(_call, _Holder(table[0]))() == 3
+    assert [bind(_call, _Number(number))() for number in (2**63, -1)] == [2**63, -1]
+
+
+def test_a_global_that_becomes_minus_zero_is_seen(evaluate):
+    names = {"__name__": "script"}
+    exec(PRELUDE + "ZERO = 0.0" + SUBJECT.format("math.copysign(1, ZERO)"), names)
+    call = bind(_call, names["Subject"](2.0))
+    assert call() == 1
+    names["ZERO"] = -0.0
+    assert call() == -1
 
 
 def test_nothing_is_kept_or_read_once_numba_has_been_extended(evaluate, monkeypatch):

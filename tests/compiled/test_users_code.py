@@ -102,6 +102,14 @@ def test_a_changed_attribute_of_a_module(monkeypatch):
     assert call() == 6
 
 
+def test_an_attribute_that_is_read_by_its_name_or_that_appears(monkeypatch):
+    call = bound(lambda self, row: getattr(config, "TAX", 0.0))
+    assert call() == 0
+    for tax in (2.0, 3.0):
+        monkeypatch.setattr(config, "TAX", tax, raising=False)
+        assert call() == tax
+
+
 @pytest.mark.parametrize("size", [2, 200_000])
 def test_a_global_array_is_read_in_place(size, rebind, compilations):
     rebind("PRICES", np.ones(size))

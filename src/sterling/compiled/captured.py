@@ -33,7 +33,7 @@ _CACHED_PACKAGES = {
 class CapturedValues:
     """All that the users' parts among some values read from outside, as it is now.
 
-    Compiled code reads the items of an array in place, so only its shape is captured.
+    Compiled code reads the items of an array in place, so only its layout is captured.
     `methods_of` names the methods of a class that count.
     """
 
@@ -47,7 +47,7 @@ class CapturedValues:
         """Each value's name, a function that looks it up, and what it was."""
         self.functions: list[FunctionType] = []
         """The users' functions and methods that were met."""
-        self._visited: set[int] = set()
+        self._visited: dict[int, object] = {}
         self._modules: list[ModuleType] = []
         self._names_used: set[str] = set()
         self._visit_arguments(values)
@@ -83,12 +83,14 @@ class CapturedValues:
         """Watch whatever can change inside a captured value."""
         if id(value) in self._visited:
             return
-        self._visited.add(id(value))
+        self._visited[id(value)] = value
         if isinstance(value, tuple):
             for item in (type(value), *value):
                 self._visit(name, item)
+        elif isinstance(value, str):
+            self._names_used.add(value)  # It may go to `getattr`.
         elif isinstance(value, np.ndarray):
-            self._watch(name, lambda: value.shape)
+            self._watch(name, lambda: (value.shape, value.strides, value.dtype))
         elif isinstance(value, np.void):
             self._watch(name, value.tobytes)
         elif isinstance(value, ModuleType):
@@ -117,6 +119,7 @@ class CapturedValues:
             look_ups[name] = partial(_contents, cell)
         for code in _with_nested(function.__code__):
             self._names_used.update(code.co_names)
+            self._visit("", code.co_consts)
             for name in _globals_read(code):
                 look_ups[name] = partial(_global, function, name)
         for name, look_up in look_ups.items():
@@ -134,17 +137,19 @@ class CapturedValues:
                 name = f"{module.__name__}.{attribute}"
                 look_up = partial(vars(module).get, attribute, _MISSING)
                 self._visit(name, self._watch(name, look_up))
+        for module in self._modules:
+            if not is_in_cached_package(module.__name__):  # `hasattr` can tell when a name appears.
+                self._watch(module.__name__, partial(self._names_in, module))
+
+    def _names_in(self, module: ModuleType) -> tuple[str, ...]:
+        return tuple(sorted(self._names_used.intersection(vars(module))))
 
     def _position(self, attribute: tuple[ModuleType, str]) -> tuple[int, str]:
         module, name = attribute
         return self._modules.index(module), name
 
     def _attributes_used(self) -> set[tuple[ModuleType, str]]:
-        return {
-            (module, name)
-            for module in self._modules
-            for name in self._names_used.intersection(vars(module))
-        }
+        return {(module, name) for module in self._modules for name in self._names_in(module)}
 
 
 def is_installed(value: object) -> bool:
@@ -194,4 +199,6 @@ def _are_alike(one: object, other: object) -> bool:
         return False
     if isinstance(one, tuple) and isinstance(other, tuple):
         return len(one) == len(other) and all(map(_are_alike, one, other))
-    return one is other or (isinstance(one, int | float | str | bytes | np.number) and one == other)
+    if isinstance(one, float | complex | np.number):
+        return repr(one) == repr(other)  # It tells 0.0 from -0.0.
+    return one is other or (isinstance(one, int | str | bytes | np.dtype) and one == other)

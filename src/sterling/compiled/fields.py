@@ -12,6 +12,10 @@ from sterling.compiled.parts import field_names, is_part
 
 T = TypeVar("T")
 
+_TYPED_FLAGS = 0x1 | 0x2 | 0x100 | 0x400
+"""NumPy's bits for C order, Fortran order, aligned and writeable."""
+_LARGEST_SIGNED = 2**63 - 1
+
 _COMPILABLE = (np.ndarray, np.generic, np.random.Generator, int, float, Form)
 _SAVED_OR_IMMUTABLE = (np.ndarray, np.generic, int, float, str, tuple, type(None), Form, Function)
 
@@ -49,6 +53,21 @@ def uncompilable(value: object, field: str = "", owner: object = None) -> Uncomp
         if found := uncompilable(item, name, owner):
             return found
     return None
+
+
+def outline(value: object) -> object:
+    """All that a value's compiled type depends on. Numba takes ten times as long to find that."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num & _TYPED_FLAGS
+    if isinstance(value, tuple):
+        return type(value), *map(outline, value)
+    if isinstance(value, np.generic):
+        return value.dtype
+    if isinstance(value, Function):
+        return value
+    if isinstance(value, Form):
+        return value.outline
+    return np.uint64 if type(value) is int and value > _LARGEST_SIGNED else type(value)
 
 
 def is_compiled(value: object) -> bool:

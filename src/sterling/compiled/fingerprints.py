@@ -15,11 +15,14 @@ from numba import types
 
 from sterling.arrays import Array
 from sterling.compiled.captured import CapturedValues, is_in_cached_package, is_installed
-from sterling.compiled.constants import Form, Function, Names
+from sterling.compiled.constants import Function, Names
+from sterling.compiled.fields import outline
 from sterling.compiled.parts import field_names, is_part
 
 _WRITTEN_OUT = {type(None), type(...), bool, int, float, complex, str, bytes, range, slice}
 """The `repr` of each of these says all about it."""
+_NEVER_COMPILED = {list, dict, set}
+"""Code that reads one does not compile. It may only share its name with something that is read."""
 _RAISE = dis.opmap["RAISE_VARARGS"]
 
 
@@ -36,23 +39,8 @@ class Fingerprint:
         self.is_complete = True
         """Whether it covers every value."""
         constants = [(name, self._constant(value)) for name, value in captured.items()]
-        self.digest = hashlib.sha256(repr((self._argument(args), constants)).encode()).hexdigest()
-
-    def _argument(self, value: object) -> object:
-        match value:
-            case np.ndarray():
-                flags = value.flags
-                layout = flags.c_contiguous, flags.f_contiguous, flags.aligned, flags.writeable
-                return repr(value.dtype), value.ndim, layout
-            case tuple():
-                return self._constant(type(value)), [self._argument(item) for item in value]
-            case Function():
-                return self._constant(value.function)
-            case Names():
-                return "names", value.example
-            case Form():
-                return "form", self._constant(value.outline)
-        return self._constant(type(value))
+        described = self._constant(outline(args)), constants
+        self.digest = hashlib.sha256(repr(described).encode()).hexdigest()
 
     def _constant(self, value: object) -> object:
         if type(value) in _WRITTEN_OUT or isinstance(value, np.dtype):
@@ -68,6 +56,12 @@ class Fingerprint:
                 return self._constant(type(value)), [self._constant(item) for item in value]
             case frozenset():
                 return "set", sorted(repr(self._constant(item)) for item in value)
+            case list() | dict() | set() if type(value) in _NEVER_COMPILED:
+                return type(value).__name__
+            case Function():
+                return self._constant(value.function)
+            case Names():
+                return "names", value.example
             case CodeType():
                 return self._code(value)
         if is_installed(value):
@@ -80,9 +74,9 @@ class Fingerprint:
 
     def _object(self, value: object) -> object:
         """What a part or a module holds is among the captured values."""
-        if type(value) is np.ndarray:
+        if isinstance(value, np.ndarray) and type(value) in (np.ndarray, np.memmap):
             self.arrays.append(value)
-            return "array", self._argument(value), value.shape, value.strides
+            return "array", repr(outline(value)), value.shape, value.strides
         if isinstance(value, FunctionType) and value in self._functions:
             return "function", is_part(value)
         if isinstance(value, ModuleType) and _has_fixed_names(value):

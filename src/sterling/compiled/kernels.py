@@ -5,12 +5,11 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numba
-import numpy as np
 
 from sterling.compiled.cache import DiskCache
-from sterling.compiled.constants import Form, Function
+from sterling.compiled.constants import Function
 from sterling.compiled.diagnosis import field_error
-from sterling.compiled.fields import uncompilable
+from sterling.compiled.fields import outline, uncompilable
 from sterling.compiled.internals.caching import cached
 from sterling.compiled.parts import HOT, is_ours
 from sterling.compiled.users_kernels import KernelWithUsersCode
@@ -18,8 +17,6 @@ from sterling.compiled.users_kernels import KernelWithUsersCode
 F = TypeVar("F", bound=Callable[..., object])
 T = TypeVar("T")
 
-_TYPED_FLAGS = 0x1 | 0x2 | 0x100 | 0x400
-"""NumPy's bits for C order, Fortran order, aligned and writeable."""
 
 _entries: dict[object, Callable[..., Any]] = {}
 """What to call for each kernel and each outline of its arguments."""
@@ -38,7 +35,7 @@ def bind(function: Callable[..., T], *args: object) -> Callable[[], T]:
 
     If any argument is plain Python, the call runs the kernel's source uncompiled.
     """
-    key = function, _outline(args)
+    key = function, outline(args)
     if entry := _entries.get(key):
         return partial(entry, *args)
     dispatcher: Any = function
@@ -60,16 +57,3 @@ def _may_hold_users_code(value: object) -> bool:
         return isinstance(value, Function)
     is_users = type(value) is not tuple and not is_ours(type(value))
     return is_users or any(map(_may_hold_users_code, value))
-
-
-def _outline(value: object) -> object:
-    """All that a value's compiled type depends on. Numba takes ten times as long to find that."""
-    if isinstance(value, np.ndarray):
-        return value.dtype, value.ndim, value.flags.num & _TYPED_FLAGS
-    if isinstance(value, tuple):
-        return type(value), *map(_outline, value)
-    if isinstance(value, Function):
-        return value
-    if isinstance(value, Form):
-        return value.outline
-    return type(value)

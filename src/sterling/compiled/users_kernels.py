@@ -4,7 +4,7 @@ import pickle
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numba
 
@@ -19,6 +19,11 @@ from sterling.compiled.internals.pipelines import new_kernel
 from sterling.compiled.internals.users_parts import forget_users_code, kept_alive
 from sterling.compiled.parts import HOT, compiled_methods, involves_users_code, note_compiled
 from sterling.errors import SterlingError
+
+_Methods: TypeAlias = dict[str, list[str]]
+"""For the name of each of the user's classes, the methods that are compiled."""
+_LONGEST_INDEX = 20
+"""Ours. Classes with the same names and fields may call so many different sets of methods."""
 
 _addresses: defaultdict[str, list[list[int]]] = defaultdict(list)
 """For each fingerprint, the addresses of each set of global arrays that it has been met with."""
@@ -66,28 +71,57 @@ class KernelWithUsersCode:
 
 
 def _load_or_compile(source: Callable[..., object], args: tuple[object, ...]) -> _Compiled:
-    """The key covers every method, since only the compiler knows which of them are called."""
     with runtime.compiler_lock:
-        possibly_read = CapturedValues(args, all_methods)
-        fingerprint = Fingerprint(args, possibly_read)
-        key = _key(fingerprint)
         disk = cache.DiskCache(source)
-        if not exporting.is_extended() and (payload := disk.read(key)):
-            code, methods = pickle.loads(payload)
-            if entry := exporting.load(code, fingerprint.arrays):
-                for cls, names in zip(fingerprint.classes, methods, strict=True):
-                    note_compiled(cls, names)
-                return _Compiled(entry, CapturedValues(args))
+        # Only the compiler knows which methods are called, so an index lists those that it found.
+        index_key = "index", Fingerprint(args, CapturedValues(args, lambda _: [])).digest
+        index: list[_Methods] = pickle.loads(disk.read(index_key) or pickle.dumps([]))
+        for methods in [] if exporting.is_extended() else index:
+            if compiled := _load(disk, args, methods):
+                return compiled
 
         disk.report_compiling()
+        possibly_read = CapturedValues(args, all_methods)
         dispatcher, entry = _compile(source, args)
         captured = CapturedValues(args)
-        is_known = Fingerprint(args, captured).is_complete and not exporting.is_extended()
-        may_be_kept = is_known and not possibly_read.changed()
-        if may_be_kept and (code := exporting.export(dispatcher, fingerprint.arrays)):
-            methods = [compiled_methods(cls) for cls in fingerprint.classes]
-            disk.write(key, pickle.dumps((code, methods)))
+        if not (possibly_read.changed() or exporting.is_extended()):
+            methods = _methods_in(Fingerprint(args, captured))
+            if _save(disk, args, methods, dispatcher) and methods not in index:
+                disk.write(index_key, pickle.dumps([methods, *index][:_LONGEST_INDEX]))
         return _Compiled(entry, captured)
+
+
+def _methods_in(fingerprint: Fingerprint) -> _Methods:
+    methods: _Methods = {}
+    for cls in fingerprint.classes:
+        methods[cls.__name__] = sorted({*methods.get(cls.__name__, []), *compiled_methods(cls)})
+    return methods
+
+
+def _fingerprint(args: tuple[object, ...], methods: _Methods) -> Fingerprint:
+    return Fingerprint(args, CapturedValues(args, lambda cls: methods.get(cls.__name__, [])))
+
+
+def _load(disk: cache.DiskCache, args: tuple[object, ...], methods: _Methods) -> _Compiled | None:
+    fingerprint = _fingerprint(args, methods)
+    code = disk.read(_key(fingerprint)) if fingerprint.is_complete else None
+    entry = exporting.load(code, fingerprint.arrays) if code else None
+    if entry is None:
+        return None
+    for cls in fingerprint.classes:
+        note_compiled(cls, methods.get(cls.__name__, []))
+    return _Compiled(entry, CapturedValues(args))
+
+
+def _save(
+    disk: cache.DiskCache, args: tuple[object, ...], methods: _Methods, dispatcher: object
+) -> bool:
+    """False if the code cannot be kept."""
+    fingerprint = _fingerprint(args, methods)
+    code = exporting.export(dispatcher, fingerprint.arrays) if fingerprint.is_complete else None
+    if code is not None:
+        disk.write(_key(fingerprint), code)
+    return code is not None
 
 
 def _key(fingerprint: Fingerprint) -> object:

@@ -50,6 +50,14 @@ def capacity(part: GrowingPart) -> int:
     return len(last_field)
 
 
+def capacity_for(part: GrowingPart, steps: int) -> int:
+    """A capacity with room for so many more steps. Parts rely on only ever being doubled."""
+    size = capacity(part)
+    while part.room() + size - capacity(part) < steps:
+        size *= 2
+    return size
+
+
 def is_cramped(part: GrowingPart) -> bool:
     """Whether it is over three quarters full."""
     return part.room() < capacity(part) // 4

@@ -9,11 +9,11 @@ import numpy as np
 from sterling.arrays import Array, Flags, Integers
 from sterling.compiled import is_compiled, is_ours
 from sterling.compiled.fields import own_arrays
-from sterling.loop.growing import capacity
+from sterling.loop.growing import capacity_for
 from sterling.loop.interaction import EPISODES, STEPS
 from sterling.loop.restarts import Copy, Restarts
 from sterling.loop.runner import EPISODES_KEPT
-from sterling.loop.seeding import first_states, generators, state_of
+from sterling.loop.seeding import first_states, state_of
 from sterling.simulators.bandits import BanditSource
 from sterling.training.records import Records
 from sterling.training.run import Run
@@ -35,8 +35,7 @@ def may_repeat(run: Run) -> bool:
         return False
     if run.task.callbacks.calls or not is_compiled((run.actor, source.simulator)):
         return False
-    *_, unused_rng = generators(run.seed)
-    return np.array_equal(state_of(run.task.rng), state_of(unused_rng))
+    return not run.task.depends_on_seed()
 
 
 class Batch(NamedTuple):
@@ -67,7 +66,7 @@ class Repetition:
         if episodes > EPISODES_KEPT or not (may_repeat(run) and may_repeat(twin)):
             return None
         for each in (run, twin):
-            each.resize(lambda _, part: capacity(part) + max(0, steps - part.room()))
+            each.resize(lambda _, part: capacity_for(part, steps))
             each.episode_stats.until[:] = limits = Duration(min(steps, each.make_room()), episodes)
             for array in each.source.drawn_arrays():
                 array[:] = 0

@@ -48,8 +48,6 @@ class Task(ProblemInfo):
         Whether the steps come from a log, whatever the rule chooses.
     model : MDP or None
         The problem's model, if it is one.
-    rng : numpy.random.Generator
-        The seeded generator for anything that `build` draws, such as first weights.
 
     Examples
     --------
@@ -72,7 +70,9 @@ class Task(ProblemInfo):
         leader: "Task | None" = None,
     ) -> None:
         super().__init__(source, discount)
-        self.rng = rng
+        self._rng = rng
+        self._first_state = rng.bit_generator.state
+        self._has_lent_rng = False
         self.callbacks = Callbacks()
         leading = None if leader is None else leader.functions
         self.functions: FunctionFactory = FunctionFactory(
@@ -89,6 +89,22 @@ class Task(ProblemInfo):
         """For each env, the steps of its episode so far. The run keeps it."""
         self.ratios: Floats | None = None
         """On a log, the importance ratio of each row, once an agent has worked them out."""
+
+    @property
+    def rng(self) -> Generator:
+        """The seeded generator for anything that `build` draws, such as first weights."""
+        self._has_lent_rng = True
+        return self._rng
+
+    def depends_on_seed(self) -> bool:
+        """Tell whether another seed could have given other parts.
+
+        Returns
+        -------
+        bool
+            True if `rng` has been asked for, or if a part has drawn its first weights.
+        """
+        return self._has_lent_rng or repr(self._rng.bit_generator.state) != repr(self._first_state)
 
     def rate(self, schedule: Schedule, columns: int | None = None) -> Rate:
         """Make a rate, such as a step size or ε, that follows a schedule.

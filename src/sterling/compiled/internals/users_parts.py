@@ -110,6 +110,7 @@ def forget_users_code(is_users: Callable[[types.Type], bool]) -> None:
             _, positional, keywords, _ = key
             arguments = [*positional, *dict(keywords).values()]
             is_users_part = issubclass(dispatcher._compiler.pipeline_class, UsersCompiler)
-            if is_users_part or any(map(is_users, arguments)):
+            reads_module = any(isinstance(kind, types.Module) for kind in arguments)  # As getattr.
+            if is_users_part or reads_module or any(map(is_users, arguments)):
                 kept_alive.append(dispatcher)
                 del template._impl_cache[key]
