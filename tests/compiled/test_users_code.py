@@ -102,12 +102,13 @@ def test_a_changed_attribute_of_a_module(monkeypatch):
     assert call() == 6
 
 
-def test_an_attribute_that_is_read_by_its_name_or_that_appears(monkeypatch):
-    call = bound(lambda self, row: getattr(config, "TAX", 0.0))
-    assert call() == 0
-    for tax in (2.0, 3.0):
-        monkeypatch.setattr(config, "TAX", tax, raising=False)
-        assert call() == tax
+def test_an_attribute_that_is_read_by_its_name(monkeypatch):
+    call = bound(lambda self, row: getattr(config, "RATE", 0.0))
+    assert call() == 1
+    monkeypatch.setattr(config, "RATE", 3.0)
+    assert call() == 3
+    with pytest.raises(sl.SterlingError, match="no attribute 'TAX'"):  # So none need be watched.
+        bound(lambda self, row: hasattr(config, "TAX"))
 
 
 @pytest.mark.parametrize("size", [2, 200_000])

@@ -137,19 +137,17 @@ class CapturedValues:
                 name = f"{module.__name__}.{attribute}"
                 look_up = partial(vars(module).get, attribute, _MISSING)
                 self._visit(name, self._watch(name, look_up))
-        for module in self._modules:
-            if not is_in_cached_package(module.__name__):  # `hasattr` can tell when a name appears.
-                self._watch(module.__name__, partial(self._names_in, module))
-
-    def _names_in(self, module: ModuleType) -> tuple[str, ...]:
-        return tuple(sorted(self._names_used.intersection(vars(module))))
 
     def _position(self, attribute: tuple[ModuleType, str]) -> tuple[int, str]:
         module, name = attribute
         return self._modules.index(module), name
 
     def _attributes_used(self) -> set[tuple[ModuleType, str]]:
-        return {(module, name) for module in self._modules for name in self._names_in(module)}
+        return {
+            (module, name)
+            for module in self._modules
+            for name in self._names_used.intersection(vars(module))
+        }
 
 
 def is_installed(value: object) -> bool:
