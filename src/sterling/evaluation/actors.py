@@ -29,7 +29,7 @@ from sterling.policies.vector_sampler import VectorSampler
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
 from sterling.solvers.pomdp.policy import BeliefPolicy
-from sterling.spaces import Labels, Parts, Vector
+from sterling.spaces import Labels, Parts
 
 _NO_ACTION = -1
 
@@ -64,7 +64,7 @@ def actor_following(
     can_be_listed = (is_table or terminal_values is not None) and not has_endless_stages
     if source.model is not None and can_be_listed:
         return _table_actor(policy, source.model, source.steps, stats, terminal_values)
-    if isinstance(policy, UniformPolicy) and isinstance(source.actions, Vector):
+    if isinstance(policy, UniformPolicy) and not isinstance(source.actions, Labels | Parts):
         choose = partial(_choose_at_random, policy.drawing_from(rng).sampler, source.steps)
         call = PythonCall(choose)
     else:
