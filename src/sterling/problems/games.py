@@ -50,10 +50,12 @@ class TicTacToe(NamedTuple):
 
     def sample(self, state: Floats, cell: int, out: Floats, rng: Generator) -> tuple[float, bool]:
         player = int(state[_TURN])
-        out[player] = state[player] + (1 << cell)
+        own = int(state[player]) + (1 << cell)
+        taken = int(state[0] + state[1]) + (1 << cell)
+        out[player] = own
         out[_TURN] = 1 - player
-        won = self.wins[int(out[player])]
-        return _reward(player, won), won or out[0] + out[1] == _FULL_GRID
+        won = self.wins[own]
+        return _reward(player, won), won or taken == _FULL_GRID
 
     def observe(self, state: Floats, out: Floats) -> None:
         for cell in range(9):
