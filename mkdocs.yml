@@ -24,23 +24,11 @@ plugins:
             show_bases: false
             filters: ["!^_", "!^(of|build|start|from_draft|draft)$"]
 nav:
-  - index.md
-  - Tutorials: [tutorials/inventory.md, tutorials/maintenance.md, tutorials/treatment.md, tutorials/env.md, tutorials/log.md, tutorials/large.md, tutorials/game.md, course.md]
-  - Models: [models.md, large-models.md, files.md, solving.md, robust.md, measures.md, constraints.md, time.md, hidden-states.md, continuous-states.md, migrating.md]
-  - Simulators:
-      - learning.md
-      - environments.md
-      - agents.md
-      - features.md
-      - networks.md
-      - policy-gradients.md
-      - continuous-control.md
-      - exporting.md
-      - learned-models.md
-      - search.md
-      - games.md
-      - self-play.md
-      - tree-strap.md
-      - bandits.md
-  - Evidence: [logs.md, log-files.md, log-methods.md, evaluating.md, rules.md, sensitivity.md, comparing.md]
+  - Start: [index.md, choosing.md, glossary.md, course.md]
+  - Tutorials: [tutorials/inventory.md, tutorials/maintenance.md, tutorials/treatment.md, tutorials/large.md, tutorials/env.md, tutorials/log.md, tutorials/game.md]
+  - With a model: [models.md, large-models.md, files.md, solving.md, measures.md, constraints.md, time.md, robust.md, sensitivity.md, rules.md, hidden-states.md, migrating.md]
+  - With a simulator: [learning.md, environments.md, agents.md, features.md, networks.md, policy-gradients.md, continuous-control.md, learned-models.md, search.md, continuous-states.md, bandits.md, comparing.md]
+  - With a log: [logs.md, log-files.md, log-methods.md]
+  - With a game: [games.md, self-play.md, tree-strap.md]
+  - With a policy: [evaluating.md, exporting.md]
   - More: [command-line.md, reference.md, extending.md, deep-agents.md, benchmarks.md, quality.md, architecture.md]

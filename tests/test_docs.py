@@ -1,6 +1,8 @@
 """Every example in the manual runs, and prints what the manual says."""
 
+import dataclasses
 import doctest
+import inspect
 import re
 import shlex
 import shutil
@@ -59,6 +61,17 @@ def test_links(page):
         headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text("utf-8"), re.M)
         anchors = [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
         assert not anchor or anchor in anchors
+
+
+@pytest.mark.parametrize("name", ["choosing.md", "glossary.md"])
+def test_the_guides_name_only_what_exists(name):
+    code = " ".join(re.findall(r"`(.*?)`", (ROOT / "docs" / name).read_text("utf-8")))
+    assert set(re.findall(r"\b[A-Z]\w+", code)) <= set(sl.__all__)
+    items = [getattr(sl, one) for one in sl.__all__]
+    takers = [item for item in items if inspect.isfunction(item) or dataclasses.is_dataclass(item)]
+    takers.append(sl.Network)
+    parameters = {name for item in takers for name in inspect.signature(item).parameters}
+    assert set(re.findall(r"(\w+)=", code)) <= parameters
 
 
 def test_the_first_command_of_the_readme():
