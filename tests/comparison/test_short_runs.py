@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import gymnasium
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
@@ -156,3 +157,9 @@ def test_parts_that_depend_on_the_seed_are_built_for_each_run():
     with_weights = sl.QLearning(function=sl.Network(4))
     assert sl.Learner(with_weights, 3, 2)._run.task.depends_on_seed()
     assert may_repeat(sl.train(sl.QLearning(), "student", 0, seed=0)._run)
+
+
+def test_a_python_env_is_built_for_each_run():
+    """A repetition would make two more envs, and never close them."""
+    env = gymnasium.make("FrozenLake-v1")
+    assert not may_repeat(sl.train(sl.QLearning(), env, 0, seed=0)._run)

@@ -15,10 +15,8 @@ from sterling.comparison.job import Job, Result, Task
 from sterling.comparison.payload import Payload, rehearse
 from sterling.comparison.result import TrialResult
 from sterling.comparison.workers import Workers, in_processes, in_threads, payload_file
-from sterling.compiled import is_compiled
 from sterling.compiled.threads import cores
 from sterling.errors import SterlingError
-from sterling.simulators.env import EnvStepper
 from sterling.simulators.source import Source
 from sterling.training.repetition import may_repeat
 from sterling.training.run import Run
@@ -153,12 +151,8 @@ def _repeats_in_loop(experiment: Experiment, samples: list[Run]) -> bool:
 
 
 def _needs_python(run: Run) -> bool:
-    return (
-        isinstance(run.source.simulator, EnvStepper)
-        or bool(run.task.callbacks.calls)
-        or not is_compiled((run.actor, run.source.simulator))
-        or run.source.shares_state()  # Like the interpreter, that rules out threads.
-    )
+    """Shared scratch space rules out threads, as the interpreter does."""
+    return run.calls_python() or run.source.shares_state()
 
 
 def _on_this_machine(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sterling.arrays import Array, Flags, Integers
-from sterling.compiled import is_compiled, is_ours
+from sterling.compiled import is_ours
 from sterling.compiled.fields import own_arrays
 from sterling.loop.growing import capacity_for
 from sterling.loop.interaction import EPISODES, STEPS
@@ -30,12 +30,9 @@ _MARGIN = 4
 
 def may_repeat(run: Run) -> bool:
     """Whether the run is all in one compiled loop, and its parts do not depend on its seed."""
-    source = run.source
-    if run.agent.fits_at_once or run.is_parallel() or source.log is not None:
+    if run.agent.fits_at_once or run.is_parallel() or run.source.log is not None:
         return False
-    if run.task.callbacks.calls or not is_compiled((run.actor, source.simulator)):
-        return False
-    return not run.task.depends_on_seed()
+    return not (run.calls_python() or run.task.depends_on_seed())
 
 
 class Batch(NamedTuple):

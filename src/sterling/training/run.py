@@ -22,6 +22,7 @@ from sterling.policies.forms import unwrapped
 from sterling.policies.given import NoAvailableAction
 from sterling.policies.provenance import Provenance, combined
 from sterling.simulators.bandits import BanditSource
+from sterling.simulators.env import EnvStepper
 from sterling.simulators.opponent import Opponent, OpponentSource
 from sterling.simulators.replayed import LogSource
 from sterling.simulators.source import Source
@@ -204,6 +205,14 @@ class Run:
             return None
         _, piece, _ = found
         return type(piece).__qualname__
+
+    def calls_python(self) -> bool:
+        """Whether the loop needs the interpreter, for an env, a callback or an uncompiled part."""
+        return (
+            isinstance(self.source.simulator, EnvStepper)
+            or bool(self.task.callbacks.calls)
+            or self.uncompiled() is not None
+        )
 
     def inputs(self) -> tuple[str, ...]:
         """The files of the problem, and those that the agent's settings name."""
