@@ -2,9 +2,9 @@
 
 import math
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from sterling.errors import SterlingError, unknown
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array, lil_array, sparray
+
+_Item = TypeVar("_Item")
 
 _LARGEST_COUNT = 2**62
 """Two counts below this can be added in 64 bits."""
@@ -181,3 +183,12 @@ def _memory_limit() -> int:
         return total
     cap, _ = psutil.Process().rlimit(psutil.RLIMIT_AS)
     return min(total, cap) if cap > 0 else total
+
+
+def named(name: str, given: Mapping[str, _Item] | None, items: str) -> Mapping[str, _Item]:
+    """An optional dict from names to some `items`, which is empty if it was left out."""
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        raise SterlingError(f"{name} must be a dict from names to {items}, not {given!r:.80}.")
+    return given

@@ -192,7 +192,15 @@ class Comparison(Tabular):
             value, low, high = statistics.mean((scores[one] - scores[other])[paired])
             return Interval(float(value), float(low), float(high))
 
-    def plot(self, path: PathLike | None = None, *, against: str | None = None) -> "Figure":
+    def plot(
+        self,
+        path: PathLike | None = None,
+        *,
+        against: str | None = None,
+        levels: Mapping[str, float] | None = None,
+        limits: tuple[float, float] | None = None,
+        log: bool = False,
+    ) -> "Figure":
         """Draw the learning curves, or a parameter study, in a panel for each problem and metric.
 
         Parameters
@@ -202,14 +210,27 @@ class Comparison(Tabular):
         against : str, optional
             One of the settings that were varied. Each agent's mean is then drawn against its
             values, and an agent that lacks the setting is a level line.
+        levels : dict, optional
+            Heights at which to draw a dashed line, by name, such as the optimal return.
+        limits : pair of float, optional
+            The ends of the vertical axis.
+        log : bool
+            Whether the vertical axis is logarithmic.
 
         Returns
         -------
         matplotlib.figure.Figure
         """
-        from sterling.plots import saved
-        from sterling.plots.comparisons import Panel, comparison_figure
+        from sterling.plots.canvas import checked_limits, saved
+        from sterling.plots.comparisons import Panel, Upward, comparison_figure
 
+        heights = {
+            str(name): checks.number(f"The level {name!r}", height)
+            for name, height in checks.named("levels", levels, "numbers").items()
+        }
+        upward = Upward(heights, checked_limits(limits), checks.flag("log", log))
+        if log and upward.limits is not None and upward.limits[0] <= 0:
+            raise SterlingError(f"With log=True, limits must be positive, not {limits}.")
         is_single = len(self._layout.captions) == 1
         means = self._over_seeds(statistics.mean, self._means)
         panels = []
@@ -229,7 +250,7 @@ class Comparison(Tabular):
             title = f"mean over {self._length()} and {title.removeprefix('mean of ')}"
         title = f"{self.problem}: {title}" if len(self.problems) == 1 else _capitalized(title)
         across = self._unit.title() if against is None else against
-        figure = comparison_figure(by_metric, title, across, is_study=against is not None)
+        figure = comparison_figure(by_metric, title, across, upward, is_study=against is not None)
         return saved(figure, path)
 
     def _learning(self, rows: range) -> "dict[str, Line]":

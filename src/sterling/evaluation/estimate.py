@@ -9,17 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sterling import checks
-from sterling.arrays import Array, Floats
+from sterling.arrays import Array, Flags, Floats
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
 from sterling.models import MDP
 from sterling.solvers.followed import FollowedPolicy
 from sterling.solvers.interval import Interval
 from sterling.solvers.measured import Measured, Measures
+from sterling.spaces.plotted import PlottedByState
 from sterling.text import figure, plural, probability, rounded_up, summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from sterling.spaces.state_plot import StatePlot
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -160,7 +163,7 @@ class PolicyValues(NamedTuple):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ExactEstimate(Measured, Estimate):
+class ExactEstimate(Measured, PlottedByState, Estimate):
     """The `Estimate` of a policy on a model, where `low` and `high` are proven.
 
     Attributes
@@ -236,6 +239,29 @@ class ExactEstimate(Measured, Estimate):
         For the average reward, the long-run share of time in each.
         """
         return self._everywhere.visits()
+
+    def _state_plot(self, step: int | None) -> "StatePlot":
+        from sterling.solvers.plotting import state_plot
+
+        def policy(step: int) -> tuple[Floats, Flags]:
+            weights = self._weights(step)
+            return weights, weights > 0
+
+        return state_plot(
+            self._followed.model,
+            self._followed.objective,
+            step,
+            policy_title=f"The policy on {self.problem}",
+            values_title=f"The policy's values on {self.problem}",
+            name="the policy",
+            policy=policy,
+            values=self.values,
+            visits=lambda: self.visits,
+        )
+
+    def _weights(self, step: int) -> Floats:
+        """The probability with which the policy takes each pair."""
+        return self._followed.weights(step)
 
     def _describe(self, interval: Interval) -> str:
         scope = "" if self.model.evidence is None else " for the fitted model"

@@ -1,11 +1,12 @@
 """Markov chains."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse import csgraph
 
@@ -13,6 +14,7 @@ from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.compiled import kernel
 from sterling.errors import SterlingError
+from sterling.files import PathLike
 from sterling.formats.results import Tabular
 from sterling.models.arguments import LabelsLike, MatrixLike, StartLike, TerminalLike
 from sterling.models.draft import Draft
@@ -24,6 +26,9 @@ from sterling.models.sampling import Sampler
 from sterling.models.stationary import stationary_distribution
 from sterling.spaces import Labels
 from sterling.text import listing, plural, summary
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _BYTES_PER_STEP = 50
 """Our estimate of the memory that one step of a sampled path needs, with its label."""
@@ -341,6 +346,32 @@ class MarkovChain(Tabular):
         path = np.full(steps + 1, first)
         length = 1 if model.terminal[first] else _walk(model.sampler, path, rng)
         return self.states.take(path[:length]).tolist()
+
+    def plot(
+        self,
+        path: PathLike | None = None,
+        *,
+        positions: Mapping[Hashable, ArrayLike] | None = None,
+    ) -> "Figure":
+        """Draw the transition diagram of a chain of up to 30 states.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            A file to save the figure to, in the format that its ending names.
+        positions : dict, optional
+            The (x, y) of every state, in any unit. By default, states that are few steps apart are
+            drawn near each other.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from sterling.models.plotting import Additions, picture_of
+        from sterling.plots.canvas import saved
+
+        model = self._model.replace(reward=0)
+        return saved(picture_of(model, Additions(positions=positions, has_rewards=False)), path)
 
     def _columns(self) -> dict[str, Array]:
         entries = self.P.tocoo()

@@ -6,12 +6,13 @@ MRP. The work is done elsewhere, in a `from_` file for each form of input.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sterling import checks
 from sterling.arrays import Flags, Floats
@@ -54,6 +55,7 @@ from sterling.policies.forms import PolicyLike, as_policy
 
 if TYPE_CHECKING:
     import gymnasium
+    from matplotlib.figure import Figure
     from scipy.sparse import csr_array
 
     from sterling.models.markov import MarkovChain
@@ -659,6 +661,50 @@ class MDP(FiniteModel):
         from sterling.models.to_gymnasium import env_of
 
         return env_of(self.sampler, self.states, self.actions, max_episode_steps)
+
+    def plot(
+        self,
+        path: PathLike | None = None,
+        *,
+        policies: Mapping[str, PolicyLike] | None = None,
+        values: ArrayLike | Mapping[Hashable, float] | None = None,
+        label: str | None = None,
+        positions: Mapping[Hashable, ArrayLike] | None = None,
+    ) -> Figure:
+        """Draw the model: a gridworld as a map, and any other small model as a transition diagram.
+
+        A gridworld has states of two fields, and the actions "up", "down", "left" and "right". Its
+        walls, prizes, cliffs, jumps and winds are read from its transitions. A map has room for
+        10,000 cells, and a diagram for 30 states.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            A file to save the figure to, in the format that its ending names.
+        policies : dict, optional
+            Policies by name, in any form that `evaluate` takes. A map shows the likeliest route of
+            each from the likeliest start. A diagram thickens the arrows that they can take.
+        values : array, dict or Series, optional
+            A number to write in each state, or in some of them.
+        label : str, optional
+            What those numbers are. By default they are called values.
+        positions : dict, optional
+            The (x, y) of every state in a diagram, in any unit. By default, states that are few
+            steps apart are drawn near each other.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> cliff = sl.problems.cliff_walking()
+        >>> figure = cliff.plot(policies={"optimal": sl.solve(cliff).policy})
+        """
+        from sterling.models.plotting import Additions, picture_of
+        from sterling.plots.canvas import saved
+
+        return saved(picture_of(self, Additions(policies, values, label, positions)), path)
 
     def save(self, path: PathLike) -> None:
         """Write a file that `read_model` reads.

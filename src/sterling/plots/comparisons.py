@@ -3,6 +3,7 @@
 The limits here, such as how many points get markers, are ours, and only affect the look.
 """
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
@@ -14,7 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from sterling.arrays import Floats
-from sterling.plots.canvas import literal, new_panels
+from sterling.plots.canvas import GRAY, WIDTH, Limits, legend_below, literal, new_panels
 from sterling.plots.curves import draw_lai_robbins, mark_thousands
 
 Line: TypeAlias = tuple[Sequence[object], Floats, Floats, Floats]
@@ -38,7 +39,7 @@ _DECADE = 10 * (1 - 1e-9)
 """Less a little, since 0.7 / 0.07 is below 10 in floating point."""
 
 # In inches.
-_ONLY_PANEL = 7.0, 4.4
+_ONLY_PANEL = WIDTH, 3.7
 _ONE_OF_SEVERAL = 4.2, 3.1
 _TITLE_HEIGHT = 0.6
 _LEGEND_ROW = 0.22
@@ -57,7 +58,17 @@ class Panel(NamedTuple):
     """The constant of Lai and Robbins, if it is to be drawn."""
 
 
-def comparison_figure(grid: list[list[Panel]], title: str, across: str, is_study: bool) -> Figure:
+class Upward(NamedTuple):
+    """The vertical axis of every panel."""
+
+    levels: Mapping[str, float]
+    limits: Limits
+    is_logarithmic: bool
+
+
+def comparison_figure(
+    grid: list[list[Panel]], title: str, across: str, upward: Upward, *, is_study: bool
+) -> Figure:
     """Rows of panels that have the same lines, and one legend. `across` names the horizontal axis.
 
     In a parameter study, the positions are a setting's values, and may be categories.
@@ -69,7 +80,8 @@ def comparison_figure(grid: list[list[Panel]], title: str, across: str, is_study
     height = rows * height + _TITLE_HEIGHT
     legend_columns = math.ceil((len(labels) + 1) * _LEGEND_ROW / (height - 2 * _TITLE_HEIGHT))
     legend_width = legend_columns * (_LEGEND_HANDLE + _LEGEND_CHARACTER * max(map(len, labels)))
-    size = columns * width + legend_width, height
+    has_legend_below = rows * columns == 1 and len(labels) <= _CYCLE_COLORS
+    size = columns * width + (0 if has_legend_below else legend_width), height
     figure, all_axes = new_panels(title, size, rows=rows, columns=columns)
 
     bounds = []
@@ -79,13 +91,18 @@ def comparison_figure(grid: list[list[Panel]], title: str, across: str, is_study
             if panel.bound is not None:
                 last_pull = float(np.max(handles[0].get_xdata()))
                 bounds.append(draw_lai_robbins(axes, last_pull, panel.bound))
+            levels = _draw_upward(axes, upward)
         for axes in axes_of_row[len(row) :]:
             axes.remove()
     if bounds:
         handles.append(bounds[0])
         labels.append(str(bounds[0].get_label()))
+    handles += levels
+    labels += [literal(name, _LONGEST_LABEL) for name in upward.levels]
     options = {"frameon": False, "ncols": legend_columns, "handlelength": 3}
-    if rows * columns == 1:
+    if has_legend_below:
+        legend_below(figure, handles, labels)
+    elif rows * columns == 1:
         figure.axes[0].legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1), **options)
     else:
         figure.legend(handles, labels, loc="outside right center", **options)
@@ -128,6 +145,19 @@ def _draw(axes: Axes, panel: Panel, across: str, is_study: bool) -> list[Line2D]
     axes.set_title(literal(panel.heading, 45), loc="center", fontsize="medium")
     axes.grid(alpha=0.3)
     return handles
+
+
+def _draw_upward(axes: Axes, upward: Upward) -> list[Line2D]:
+    """Scale the vertical axis, and return the lines of its levels. They lie under the curves."""
+    levels = [
+        axes.axhline(height, color=GRAY, linestyle=dashes, linewidth=1.2, zorder=1)
+        for height, dashes in zip(upward.levels.values(), itertools.cycle(_DASHES[1:]))
+    ]
+    if upward.is_logarithmic:
+        axes.set_yscale("log")
+    if upward.limits is not None:
+        axes.set_ylim(upward.limits)
+    return levels
 
 
 def _is_number(position: object) -> bool:

@@ -3,23 +3,21 @@
 The sizes and limits here are ours, and only affect the look.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.axis import XAxis, YAxis
-from matplotlib.colors import Colormap, ListedColormap
+from matplotlib.colors import Colormap, ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from sterling.arrays import Flags, Floats, Integers
-from sterling.plots.canvas import BLUE, GRAY, literal, new_figure, new_panels
-
-DIRECTIONS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
-"""The change of row and of column that each move makes."""
+from sterling.plots.canvas import BLUE, GRAY, WIDTH, Limits, legend_below, literal, new_panels, signed
 
 _FEW_STATES = 60
 """Up to this many states get large markers."""
@@ -32,9 +30,8 @@ _MOST_DISTINCT_COLORS = 10
 _INK_FOR_DOTS = 4_000
 """The area of a map's dots if every cell had one, in square points."""
 
-_SMALLEST_CELL_WITH_TEXT = 0.55
-_SMALLEST_CELL_WITH_ARROWS = 0.1
-"""Both are in inches."""
+_MARKERS = "os^Dv"
+_TIES = "dots mark ties and random choices"
 
 
 class Axis(NamedTuple):
@@ -49,7 +46,7 @@ class Axis(NamedTuple):
 
     def mark(self, axis: XAxis | YAxis) -> None:
         """Write the name and the labels along one of Matplotlib's axes."""
-        may_skip = self.is_numeric and len(self.labels) > 10
+        may_skip = self.is_numeric and len(self.labels) > 12
         max_ticks: int | Literal["auto"] = "auto" if may_skip else 25
         locator = MaxNLocator(max_ticks, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
         axis.set_major_locator(locator)
@@ -60,7 +57,19 @@ class Axis(NamedTuple):
 
     def _tick_text(self, position: float, _tick_number: int | None = None) -> str:
         has_label = float(position).is_integer() and 0 <= position < len(self.labels)
-        return literal(self.labels[int(position)]) if has_label else ""
+        if not has_label:
+            return ""
+        text = literal(self.labels[int(position)])
+        return signed(text) if self.is_numeric else text
+
+
+class Choices(NamedTuple):
+    """The actions along a line of states. Each field holds positions on an axis."""
+
+    state: Integers
+    action: Integers
+    probability: Floats
+    """It is 0 for an action that is not taken, but is as good."""
 
 
 def curve(
@@ -68,136 +77,89 @@ def curve(
     measure: str,
     states: Axis,
     actions: Axis,
-    values: Floats,
-    chosen: tuple[Integers, Integers],
-    tied: tuple[Integers, Integers],
-    probability: Floats,
+    values: Mapping[str, Floats],
+    choices: Choices | None,
+    limits: Limits,
 ) -> Figure:
-    """The value of each state, above its actions if there is a choice.
-
-    `chosen` and `tied` each hold some states and their actions. Each that is chosen has a
-    `probability`.
-    """
-    has_choices = len(actions.labels) > 1
-    rows = 2 if has_choices else 1
-    figure, panels = new_panels(title, (7.5, 2 + 2 * rows), rows=rows, columns=1, share_x=True)
+    """Values by state, with a line for each of `values`, above the actions. Either may be absent."""
+    rows = bool(values) + (choices is not None)
+    figure, panels = new_panels(title, (WIDTH, 1.8 + 2.1 * rows), rows=rows, columns=1, share_x=True)
     [top], [bottom] = panels[0], panels[-1]
-    are_few = len(values) <= _FEW_STATES
-    are_many = len(values) > _MANY_STATES
-
-    if are_few:
-        marker = "o"
-    elif states.is_numeric:
-        marker = ""
-    else:
-        marker = "."
-    line = "-" if states.is_numeric else ""
-    top.plot(values, color=BLUE, marker=marker, linestyle=line, rasterized=are_many)
-    top.set_ylabel(measure)
-
-    is_random = (probability < 1).any()
-    if is_random and len(actions.labels) <= _MOST_DISTINCT_COLORS:
-        table = np.zeros((len(values), len(actions.labels)))
-        table[chosen] = probability
-        table[~table.any(axis=1)] = np.nan
-        for column in table.T:
-            bottom.plot(column, marker=marker, linestyle=line, rasterized=are_many)
-        names = list(map(literal, actions.labels))
-        bottom.set_ylabel("Probability of each action")
-        figure.legend(bottom.lines, names, loc="outside lower center", ncols=5, frameon=False)
-    elif has_choices:
-        size = 36 if are_few else 10
-        tied_state, tied_action = tied
-        bottom.scatter(
-            tied_state,
-            tied_action,
-            size,
-            facecolors="none",
-            edgecolors=GRAY,
-            label="equally good",
-            rasterized=are_many,
-        )
-        state, action = chosen
-        bottom.scatter(state, action, size * probability, BLUE, label="chosen", rasterized=are_many)
-        bottom.set_ylim(-0.5 - len(actions.labels) / 50, 1.02 * len(actions.labels) - 0.5)
-        actions.mark(bottom.yaxis)
-        if len(tied_state):
-            figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    for index, heights in enumerate(values.values()):
+        line = _draw_line(top, states, heights)
+        line.set_zorder(2 + 1 / (index + 1))  # The first is the result's own, so it lies on top.
+    if values:
+        top.set(ylabel=measure, ylim=limits)
+    if len(values) > 1:
+        legend_below(figure, top.lines, [literal(name, 40) for name in values])
+    if choices is not None:
+        if (choices.probability % 1).any() and len(actions.labels) <= _MOST_DISTINCT_COLORS:
+            _draw_probabilities(figure, bottom, states, actions, choices)
+        else:
+            _draw_choices(figure, bottom, states, actions, choices)
     states.mark(bottom.xaxis)
     for axes in figure.axes:
         axes.grid(alpha=0.3)
     return figure
 
 
-def grid(
-    title: str,
-    measure: str,
-    values: Floats,
-    marks: Mapping[str, Flags],
-    arrows: Mapping[str, tuple[Integers, Integers]],
-) -> Figure:
-    """A gridworld whose cells are colored by value. NaN is a wall.
-
-    `marks` has the cells in which each word, such as "end", takes the place of the value. `arrows`
-    has the rows and the columns of the cells in which each direction is a best move.
-    """
-    rows, columns = values.shape
-    cell_size = min(0.95, 9 / columns, 7 / rows)
-    width = max(cell_size * columns + 2.2, 5.5)
-    height = max(cell_size * rows + 1.3, 3)
-    figure, axes = new_figure(title, (width, height))
-    light_colors = ListedColormap(colormaps["YlGnBu_r"](np.linspace(0.35, 1, 128)))
-    image = axes.imshow(values, cmap=light_colors.with_extremes(bad="0.25"))
-    figure.colorbar(image, label=measure, shrink=0.9)
-
-    has_text = cell_size > _SMALLEST_CELL_WITH_TEXT
-    if cell_size > _SMALLEST_CELL_WITH_ARROWS:
-        for direction, (row, column) in arrows.items():
-            _draw_arrows(axes, direction, row, column, around_text=has_text)
-    if has_text:
-        _write_values(axes, values, marks, font_size=11 * cell_size)
-    Axis("column", range(columns)).mark(axes.xaxis)
-    Axis("row", range(rows)).mark(axes.yaxis)
-    return figure
-
-
-def _draw_arrows(
-    axes: Axes, direction: str, row: Integers, column: Integers, *, around_text: bool
-) -> None:
-    """Draw an arrow in one direction in each of some cells. Lengths are in cells."""
-    down, right = DIRECTIONS[direction]
-    if around_text:
-        extra_gap = 0.08 if right else 0.0  # Text is wider than it is tall.
-        gap = 0.2 + extra_gap
-        length = 0.26 - extra_gap
-        width = 0.035
+def _draw_line(axes: Axes, states: Axis, heights: Floats) -> Line2D:
+    """States that are not numbers have no order, so their markers are not joined."""
+    index = len(axes.lines)
+    if len(heights) <= _FEW_STATES:
+        marker = _MARKERS[index % len(_MARKERS)]
+    elif states.is_numeric:
+        marker = ""
     else:
-        gap = 0.0
-        length = 0.45
-        width = 0.06
-    axes.quiver(
-        column + gap * right,
-        row + gap * down,
-        np.full(len(row), length * right),
-        np.full(len(row), length * down),
-        angles="xy",
-        scale_units="xy",
-        scale=1,
-        units="xy",
-        width=width,
-        headwidth=4,
-        headlength=3.5,
-        headaxislength=3.2,
+        marker = "."
+    [line] = axes.plot(
+        heights,
+        marker=marker,
+        markersize=6 if len(heights) <= _FEW_STATES / 3 else 4,
+        linestyle="-" if states.is_numeric else "",
+        rasterized=len(heights) > _MANY_STATES,
     )
+    return line
 
 
-def _write_values(axes: Axes, values: Floats, marks: Mapping[str, Flags], font_size: float) -> None:
-    for (row, column), value in np.ndenumerate(values):
-        words = [word for word, cells in marks.items() if cells[row, column]]
-        if words or not np.isnan(value):
-            text = words[0] if words else f"{value:.3g}"
-            color = "white" if np.isnan(value) else "black"
-            axes.text(column, row, text, ha="center", va="center", size=font_size, color=color)
+def _draw_probabilities(
+    figure: Figure, axes: Axes, states: Axis, actions: Axis, choices: Choices
+) -> None:
+    table = np.zeros((len(states.labels), len(actions.labels)))
+    table[choices.state, choices.action] = choices.probability
+    table[~table.any(axis=1)] = np.nan
+    for column in table.T:
+        _draw_line(axes, states, column)
+    axes.set_ylabel("Probability of each action")
+    legend_below(figure, axes.lines, list(map(literal, actions.labels)))
+
+
+def _draw_choices(
+    figure: Figure, axes: Axes, states: Axis, actions: Axis, choices: Choices
+) -> None:
+    size = 36 if len(states.labels) <= _FEW_STATES else 10
+    are_many = len(states.labels) > _MANY_STATES
+    state, action, probability = choices
+    is_tied = probability == 0
+    tied = axes.scatter(
+        state[is_tied], action[is_tied], size, facecolors="none", edgecolors=GRAY, rasterized=are_many
+    )
+    sizes = size * probability[~is_tied]
+    chosen = axes.scatter(state[~is_tied], action[~is_tied], sizes, BLUE, rasterized=are_many)
+    axes.set_ylim(-0.5 - len(actions.labels) / 50, 1.02 * len(actions.labels) - 0.5)
+    actions.mark(axes.yaxis)
+    if is_tied.any():
+        legend_below(figure, [chosen, tied], ["chosen", "equally good"])
+
+
+class Maps(NamedTuple):
+    """Tables over two fields. A cell with no state has NaN."""
+
+    values: Floats
+    choices: Floats
+    """The position of the action."""
+    ties: Floats
+    """1 where another action is as good, or the choice is random."""
 
 
 def heat_maps(
@@ -206,26 +168,64 @@ def heat_maps(
     down: Axis,
     across: Axis,
     actions: Axis,
-    panels: Mapping[str, tuple[Floats, Floats, Floats]],
+    panels: Mapping[str, Maps],
 ) -> Figure:
-    """A row for each panel: its values, and its actions with a dot where another is as good.
-
-    A panel is three tables over `down` and `across`: the values, the positions of the actions, and
-    1 where there is a tie or a random choice.
-    """
+    """A row for each panel: its values, and its actions with a dot where another is as good."""
     size = (10.5, 0.6 + 3.9 * len(panels))
     figure, rows = new_panels(title, size, rows=len(panels), columns=2)
-    for (left, right), (name, (values, choices, ties)) in zip(rows, panels.items(), strict=True):
-        figure.colorbar(_draw_map(left, down, across, values), label=measure)
-        left.set_title(literal(name, 60), size=10)
-        _draw_actions(right, down, across, actions, choices)
-        tied_row, tied_column = np.nonzero(ties == 1)
-        right.scatter(tied_column, tied_row, min(4, _INK_FOR_DOTS / ties.size), "black", lw=0.5)
+    for (left, right), (name, maps) in zip(rows, panels.items(), strict=True):
+        figure.colorbar(_draw_map(left, down, across, maps.values), label=measure)
+        left.set_title(literal(name, 60), size="medium")
+        actions.mark(figure.colorbar(_draw_policy(right, down, across, actions, maps)).ax.yaxis)
         notes = [name] if name else []
-        if len(tied_row):
-            notes.append("dots mark ties and random choices")
-        right.set_title(literal(", ".join(notes), 70), size=10)
+        if (maps.ties == 1).any():
+            notes.append(_TIES)
+        right.set_title(literal(", ".join(notes), 70), size="medium")
     return figure
+
+
+def value_maps(
+    title: str, measure: str, down: Axis, across: Axis, panels: Mapping[str, Maps], limits: Limits
+) -> Figure:
+    """The values alone. The panels are side by side, and share one color scale."""
+    figure, row = _side_by_side(title, panels)
+    scale = Normalize(*(limits or ()))
+    scale.autoscale_None(np.ma.masked_invalid([maps.values for maps in panels.values()]))
+    for axes, maps in zip(row, panels.values(), strict=True):
+        image = _draw_map(axes, down, across, maps.values)
+        image.set_norm(scale)
+        axes.label_outer()
+    figure.colorbar(image, ax=row, label=measure)
+    return figure
+
+
+def policy_maps(
+    title: str, down: Axis, across: Axis, actions: Axis, panels: Mapping[str, Maps]
+) -> Figure:
+    """The actions alone. The panels are side by side, and share one key."""
+    figure, row = _side_by_side(title, panels)
+    for axes, maps in zip(row, panels.values(), strict=True):
+        image = _draw_policy(axes, down, across, actions, maps)
+        axes.label_outer()
+    actions.mark(figure.colorbar(image, ax=row).ax.yaxis)
+    if any((maps.ties == 1).any() for maps in panels.values()):
+        figure.supxlabel(_TIES.capitalize(), size="medium")
+    return figure
+
+
+def _side_by_side(title: str, names: Collection[str]) -> tuple[Figure, list[Axes]]:
+    size = max(WIDTH, 3.2 * len(names)), 4.8 if len(names) == 1 else 3.8
+    figure, [row] = new_panels(title, size, rows=1, columns=len(names))
+    for axes, name in zip(row, names, strict=True):
+        axes.set_title(literal(name, 60), size="medium")
+    return figure, row
+
+
+def _draw_policy(axes: Axes, down: Axis, across: Axis, actions: Axis, maps: Maps) -> AxesImage:
+    image = _draw_actions(axes, down, across, actions, maps.choices)
+    tied_row, tied_column = np.nonzero(maps.ties == 1)
+    axes.scatter(tied_column, tied_row, min(4, _INK_FOR_DOTS / maps.ties.size), "black", lw=0.5)
+    return image
 
 
 class Projection(NamedTuple):
@@ -255,7 +255,7 @@ def overview(
     down, across, values, choices, shares = projection
     figure.colorbar(_draw_map(left, down, across, values), label=measure)
     left.set_title("The mean over the visits", size=10)
-    _draw_actions(middle, down, across, actions, choices)
+    actions.mark(figure.colorbar(_draw_actions(middle, down, across, actions, choices)).ax.yaxis)
     middle.set_title("The most frequent action", size=10)
     visited = _draw_map(right, down, across, shares, colormaps["YlGn"])
     figure.colorbar(visited, label="Share of the visits")
@@ -290,10 +290,10 @@ def _draw_map(
     return image
 
 
-def _draw_actions(axes: Axes, down: Axis, across: Axis, actions: Axis, choices: Floats) -> None:
+def _draw_actions(axes: Axes, down: Axis, across: Axis, actions: Axis, choices: Floats) -> AxesImage:
     image = _draw_map(axes, down, across, choices, _action_colors(actions))
     image.set_clim(-0.5, len(actions.labels) - 0.5)
-    actions.mark(axes.figure.colorbar(image).ax.yaxis)
+    return image
 
 
 def _action_colors(actions: Axis) -> Colormap:

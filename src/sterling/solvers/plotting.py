@@ -1,315 +1,79 @@
-"""Choosing the plot of a solution that suits its model's states. The limits are ours."""
+"""The plots of values and a policy that were computed on a model."""
 
-import itertools
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from matplotlib.figure import Figure
-from scipy import sparse
 
-from sterling.arrays import Flags, Floats, Integers, owners
-from sterling.errors import SterlingError, unknown
+from sterling.arrays import Flags, Floats, owners
 from sterling.models import MDP
-from sterling.models.goals import Target
 from sterling.plots.canvas import literal
-from sterling.plots.policies import DIRECTIONS, Axis, Projection, curve, grid, heat_maps, overview
+from sterling.plots.policies import Choices
 from sterling.solvers.objective import Objective
-from sterling.solvers.plot_fields import StateField, fields_of
 from sterling.solvers.stage import checked_step
-from sterling.spaces.fields import STEP
-
-_MOST_CELLS = 4_000_000
-_MOST_PANELS = 3
-_MOST_STEPS = 500
-_MOST_MARGINS = 6
-
-_SURE = 0.99
-"""A map marks a choice as random if no action is as likely as this."""
+from sterling.spaces.state_plot import END, StatePlot
 
 
-class _Decisions(NamedTuple):
-    """The actions that a policy may take, or may as well take. A case is a state at a step."""
+def state_plot(
+    model: MDP,
+    objective: Objective,
+    step: int | None,
+    *,
+    policy_title: str,
+    values_title: str,
+    name: str,
+    policy: Callable[[int], tuple[Floats, Flags]],
+    values: Floats,
+    visits: Callable[[], Floats],
+) -> StatePlot:
+    """The plot of one `step`, or of all if that is None.
 
-    case: Integers
-    action: Integers
-    probability: Floats
-    """It is 0 for an action that is not taken, but is as good."""
+    `policy` gives the probability of each pair of a step, and which pairs are known to be as good.
+    """
+    steps: Sequence[int] = range(objective.horizon or 1)
+    when = ""
+    if step is not None:
+        steps = [checked_step(step, steps[-1])]
+        when = f", at step {step}" if objective.horizon else ""
 
+    def choices(step: int) -> Choices:
+        weights, is_best = policy(step)
+        transitions = model._at(step).transitions
+        pairs = np.flatnonzero(is_best | (weights > 0))
+        state = owners(transitions.pairs)[pairs]
+        return Choices(state, transitions.narrow_action[pairs], weights[pairs])
 
-@dataclass(frozen=True, eq=False)
-class SolutionPlot:
-    """Some steps of a solution. Arrays over the cases have all the states for each step in turn."""
-
-    model: MDP
-    title: str
-    measure: str
-    target: Target | None
-    steps: Sequence[int]
-    """Those that may be shown."""
-    policy: Callable[[int], tuple[Floats, Flags]]
-    """The probability of each pair of a step, and which pairs are known to be as good."""
-    values: Floats
-    """A row for each step of a horizon, or one row."""
-    visits: Callable[[], Floats]
-
-    @classmethod
-    def of(
-        cls,
-        model: MDP,
-        objective: Objective,
-        title: str,
-        step: int | None,
-        policy: Callable[[int], tuple[Floats, Flags]],
-        values: Floats,
-        visits: Callable[[], Floats],
-    ) -> "SolutionPlot":
-        """The plot of one `step`, or of all if that is None."""
-        steps: Sequence[int] = range(objective.horizon or 1)
-        if step is not None:
-            steps = [checked_step(step, steps[-1])]
-            title += f", at step {step}" if objective.horizon else ""
-        measure = literal(model._axis_label("Value"), 40)
-        if objective.criterion == "probability":
-            measure = "Probability of reaching the goal"
-        elif objective.target is not None:
-            measure += " until the goal"
-        elif objective.criterion == "average":
-            measure += ", beyond the average"
-        rows = np.atleast_2d(values)
-        return cls(model, title, measure, objective.target, steps, policy, rows, visits)
-
-    def figure(self, names: Sequence[str] | None, at: Mapping[str, object] | None) -> Figure:
-        """`names` are the fields for the axes, and `at` holds fields at one value each."""
-        fields = fields_of(self.model)
-        title, shown = self.title, np.ones(len(self.model.states), bool)
-        if at is not None and not isinstance(at, Mapping):
-            raise SterlingError(f"at must give fields their values, as a dict, not {at!r:.80}.")
-        for name, value in (at or {}).items():
-            if name not in fields:
-                raise unknown("field", name, fields)
-            shown &= fields.pop(name).has(value)
-            title += f", {name} = {value}"
-        if not fields or not shown.any():
-            raise SterlingError(f"at={at} leaves no states to draw. Hold fewer fields fixed.")
-
-        steps = self._steps_for(len(fields), is_chosen=names is not None)
-        view = _View(self, title, steps, np.tile(shown, len(steps)))
-        fields = {name: field.tiled(len(steps)) for name, field in fields.items()}
-        if len(steps) > 1:
-            place = np.repeat(np.arange(len(steps)), len(shown))
-            fields[STEP] = StateField(Axis(STEP, steps), place)
-        if names is None:
-            return view.as_suits(list(fields.values()))
-        if isinstance(names, str) or not isinstance(names, Sequence) or len(set(names)) != 2:
-            raise SterlingError(f"fields must name two different fields, not {names!r:.80}.")
-        for name in names:
-            if name not in fields:
-                raise unknown("field", name, fields)
-        down, across = (fields.pop(name) for name in dict.fromkeys(names))
-        return view.over(down, across, list(fields.values()))
-
-    def _steps_for(self, fields: int, *, is_chosen: bool) -> list[int]:
-        """Evenly spaced ones. A state of two fields has a panel for each."""
-        most = min(_MOST_STEPS, max(_MOST_PANELS, _MOST_CELLS // len(self.model.states)))
-        if fields == 2 and not is_chosen:
-            most = _MOST_PANELS
-        places = np.linspace(0, len(self.steps) - 1, min(most, len(self.steps)))
-        return [self.steps[round(place)] for place in places]
-
-
-@dataclass(frozen=True, eq=False)
-class _View:
-    plot: SolutionPlot
-    title: str
-    steps: list[int]
-    shown: Flags
-
-    @cached_property
-    def _actions(self) -> Axis:
-        return Axis("Action", self.plot.model.actions)
-
-    @cached_property
-    def _values(self) -> Floats:
-        values = self.plot.values[self.steps].ravel()
-        return np.where(np.isfinite(values), values, np.nan)
-
-    @cached_property
-    def _decisions(self) -> _Decisions:
-        model, target = self.plot.model, self.plot.target
-        parts = []
-        for row, step in enumerate(self.steps):
-            weights, is_best = self.plot.policy(step)
-            transitions = model._at(step).transitions
-            state = owners(transitions.pairs)
-            is_settled = model.terminal
-            if target is not None:
-                is_settled = is_settled | target.decided | np.isinf(self.plot.values[step])
-            pairs = np.flatnonzero(is_best | (weights > 0))
-            pairs = pairs[~is_settled[state[pairs]]]
-            case = row * len(model.states) + state[pairs].astype(np.int64)
-            parts.append((case, transitions.narrow_action[pairs], weights[pairs]))
-        case, action, probability = map(np.concatenate, zip(*parts, strict=True))
-        kept = self.shown[case]
-        return _Decisions(case[kept], action[kept].astype(np.int64), probability[kept])
-
-    def as_suits(self, fields: list[StateField]) -> Figure:
-        """The step, if there are several, is the last of the fields."""
-        if len(fields) == 1:
-            return self._curve(fields[0])
-        if len(fields) == 2:
-            directions = self.plot.model.grid[1] if self.plot.model.grid else self._actions.labels
-            is_grid = len(self.steps) == 1 and set(directions) <= set(DIRECTIONS)
-            if is_grid and fields[0].size * fields[1].size <= _MOST_CELLS:
-                return self._grid(fields[0], fields[1], directions)
-            return self.over(fields[0], fields[1], [])
-        small = [i for i, field in enumerate(fields) if field.size <= _MOST_PANELS]
-        if len(fields) == 3 and small:
-            down, across = fields[: small[-1]] + fields[small[-1] + 1 :]
-            return self.over(down, across, [fields[small[-1]]])
-        down, across = self._most_telling(fields)
-        return self.over(down, across, [one for one in fields if one not in (down, across)])
-
-    def over(self, down: StateField, across: StateField, others: list[StateField]) -> Figure:
-        """Maps of every state if the `others` allow that, and otherwise of means over them."""
-        if down.size * across.size > _MOST_CELLS and len(self.steps) == 1:
-            return self._curve(StateField.as_listed(self.plot.model.states))
-        if len(others) > 1 or (others and others[0].size > _MOST_PANELS):
-            return self._overview(down, across, others)
-        parts = {"": self.shown}
-        if others:
-            axis, place = others[0].axis, others[0].place
-            parts = {f"{axis.name} = {label}": place == i for i, label in enumerate(axis.labels)}
-        case, _, probability = self._decisions
-        choices = self._most_frequent(case, len(self.shown), probability)
-        is_open = np.bincount(case, probability > _SURE, len(choices)) == 0
-        is_open |= np.bincount(case[probability == 0], minlength=len(choices)) > 0
-        tables = self._values, choices, (is_open & ~np.isnan(choices)).astype(float)
-        panels = {}
-        for name, part in parts.items():
-            values, chosen, ties = (_cells(down, across, one, part & self.shown) for one in tables)
-            panels[name] = values, chosen, ties
-        measure = self.plot.measure
-        return heat_maps(self.title, measure, down.axis, across.axis, self._actions, panels)
-
-    def _marks(self) -> dict[str, Flags]:
-        """The states in which each word takes the place of the value."""
-        terminal, target = self.plot.model.terminal, self.plot.target
+    def marks(step: int) -> dict[str, Flags]:
+        target = objective.target
         if target is None:
-            return {"end": terminal}
+            return {END: model.terminal}
+        is_lost = np.isinf(np.atleast_2d(values)[step])
         return {
-            "end": terminal & ~target.decided,
+            END: model.terminal & ~target.decided,
             "goal": target.goal.flags,
             "avoid": target.avoid.flags,
-            "no way": np.isinf(self.plot.values[self.steps[0]]) & ~terminal & ~target.decided,
+            "no way": is_lost & ~model.terminal & ~target.decided,
         }
 
-    def _curve(self, field: StateField) -> Figure:
-        values = np.full(field.size, np.nan)
-        shown = self.shown & ~self._marks()["end"]
-        values[field.place[shown]] = self._values[shown]
-        case, action, probability = self._decisions
-        taken = probability > 0
-        chosen = field.place[case[taken]], action[taken]
-        tied = field.place[case[~taken]], action[~taken]
-        axes = field.axis, self._actions
-        return curve(self.title, self.plot.measure, *axes, values, chosen, tied, probability[taken])
-
-    def _grid(self, down: StateField, across: StateField, directions: Sequence[object]) -> Figure:
-        """A policy that randomizes has an arrow for each move that is half as likely as any."""
-        case, action, probability = self._decisions
-        likeliest = np.zeros(len(self.shown))
-        np.maximum.at(likeliest, case, probability)
-        is_drawn = (probability == 0) | (2 * probability >= likeliest[case])
-        arrows = {}
-        for position, direction in enumerate(directions):
-            moving = case[is_drawn & (action == position)]
-            arrows[str(direction)] = down.place[moving], across.place[moving]
-        marked = {
-            word: _cells(down, across, flags.astype(float), self.shown) == 1
-            for word, flags in self._marks().items()
-        }
-        values = _cells(down, across, self._values, self.shown)
-        return grid(self.title, self.plot.measure, values, marked, arrows)
-
-    @cached_property
-    def _shares(self) -> Floats:
-        """Each case's share of the visits. One that is never left counts as the busiest other."""
-        visits = np.atleast_2d(self.plot.visits())[self.steps].ravel()
-        busiest = visits[np.isfinite(visits)].max(initial=1)
-        visits = np.nan_to_num(visits, nan=1, posinf=busiest) * self.shown
-        if not visits.any():  # The fields that are held fixed have values that are never visited.
-            visits = self.shown.astype(float)
-        return visits / visits.sum()
-
-    def _tally(self, group: Integers, groups: int, weight: Floats) -> sparse.csr_array:
-        """The weight of each action in each group, given both for each of the decisions."""
-        shape = groups, len(self._actions.labels)
-        return sparse.csr_array((weight, (group, self._decisions.action)), shape)
-
-    def _most_frequent(self, group: Integers, groups: int, weight: Floats) -> Floats:
-        tally = self._tally(group, groups, weight).tocoo()
-        tally.eliminate_zeros()
-        lightest_first = np.lexsort((-tally.col, tally.data))
-        choices = np.full(groups, np.nan)
-        choices[tally.row[lightest_first]] = tally.col[lightest_first]
-        return choices
-
-    def _agreement(self, *fields: StateField) -> float:
-        """The share of the decisions that can be told from these fields."""
-        case, _, probability = self._decisions
-        sizes = [field.size for field in fields]
-        if np.prod(sizes, dtype=float) > _MOST_CELLS:
-            return 0.0
-        group = np.ravel_multi_index([field.place[case] for field in fields], sizes)
-        tally = self._tally(group, int(np.prod(sizes)), self._shares[case] * probability)
-        return round(float(tally.max(axis=1).sum()), 9)
-
-    def _most_telling(self, fields: list[StateField]) -> tuple[StateField, StateField]:
-        """The two fields that say most about the action. The step, if any, is one of them."""
-        if len(self.steps) > 1:
-            return max(fields[:-1], key=lambda one: self._agreement(one, fields[-1])), fields[-1]
-        pairs = itertools.combinations(self._leading(fields), 2)
-        return max(pairs, key=lambda pair: self._agreement(*pair))
-
-    def _leading(self, fields: list[StateField]) -> list[StateField]:
-        """As many fields as have room, of those that say most by themselves, in their order."""
-        if len(fields) <= _MOST_MARGINS:
-            return fields
-        leading = sorted(fields, key=self._agreement, reverse=True)[:_MOST_MARGINS]
-        return [field for field in fields if field in leading]
-
-    def _overview(self, down: StateField, across: StateField, others: list[StateField]) -> Figure:
-        """It has only the values of the fields that are visited, and the actions that are taken."""
-        is_visited = self._shares > 0
-        case, action, probability = self._decisions
-        taken = self._shares[case] * probability
-        used = np.unique(action[taken > 0]) if taken.any() else np.zeros(1, int)
-        down, across, *others = (one.cropped(is_visited) for one in (down, across, *others))
-        shape = down.size, across.size
-        count = down.size * across.size
-        cell = np.ravel_multi_index((down.place, across.place), shape)
-        weight = np.where(np.isnan(self._values), 0, self._shares)
-        with np.errstate(invalid="ignore"):
-            total = np.bincount(cell, weight * np.nan_to_num(self._values), count)
-            values = total / np.bincount(cell, weight, count)
-        choices = self._most_frequent(cell[case], count, taken)
-        choices = np.where(np.isnan(choices), np.nan, np.searchsorted(used, choices))
-        shares = np.bincount(cell, self._shares, count)
-        shares[shares == 0] = np.nan
-        tables = (table.astype(float).reshape(shape) for table in (values, choices, shares))
-        margins = [
-            (field.axis, self._tally(field.place[case], field.size, taken)[:, used].toarray())
-            for field in self._leading([down, across, *others])
-        ]
-        actions = Axis("Action", self.plot.model.actions.listed(used))
-        projection = Projection(down.axis, across.axis, *tables)
-        return overview(self.title, self.plot.measure, actions, projection, margins)
+    return StatePlot(
+        states=model.states,
+        actions=model.actions,
+        grid=model.grid,
+        policy_title=policy_title + when,
+        values_title=values_title + when,
+        name=name,
+        measure=_measure(model, objective),
+        steps=steps,
+        values=lambda: values,
+        choices=choices,
+        marks=marks,
+        visits=visits,
+    )
 
 
-def _cells(down: StateField, across: StateField, per_case: Floats, shown: Flags) -> Floats:
-    table = np.full((down.size, across.size), np.nan)
-    table[down.place[shown], across.place[shown]] = per_case[shown]
-    return table
+def _measure(model: MDP, objective: Objective) -> str:
+    if objective.criterion == "probability":
+        return "Probability of reaching the goal"
+    measure = literal(model._axis_label("Value"), 40)
+    if objective.target is not None:
+        return f"{measure} until the goal"
+    return f"{measure}, beyond the average" if objective.criterion == "average" else measure

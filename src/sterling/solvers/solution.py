@@ -27,12 +27,14 @@ from sterling.solvers.method_runner import BoundedValues
 from sterling.solvers.objective import Objective
 from sterling.solvers.problem import BellmanSystem
 from sterling.solvers.stage import Stage, actions_of, checked_step
+from sterling.spaces.plotted import PlottedByState
 from sterling.text import figure, plural, probability, rounded_up, summary, tabulated
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from sterling.solvers.followed import FollowedPolicy
+    from sterling.spaces.state_plot import StatePlot
 
 _BYTES_PER_Q = 24
 
@@ -43,7 +45,7 @@ def at_start(model: MDP, values: Floats) -> float:
     return float(model.start[starts] @ values[starts]) + 0.0
 
 
-class Solution(Measured, Tabular):
+class Solution(Measured, PlottedByState, Tabular):
     """The optimal values of a model and a policy that attains them, as `solve` returns them.
 
     Both `values` and the true value of `policy` are within `error_bound` of the optimum. Arrays
@@ -388,7 +390,8 @@ class Solution(Measured, Tabular):
         """Draw the values and the policy: as a grid, a heat map or a curve, as suits the states.
 
         States of many fields are drawn over the two that say most about the action. Each cell then
-        sums up its states in proportion to their visits.
+        sums up its states in proportion to their visits. `plot_values` and `plot_policy` draw one
+        half each.
 
         Parameters
         ----------
@@ -406,18 +409,24 @@ class Solution(Measured, Tabular):
         matplotlib.figure.Figure
         """
         from sterling.plots.canvas import saved
-        from sterling.solvers.plotting import SolutionPlot
+        from sterling.spaces.state_plot import Look
 
-        plot = SolutionPlot.of(
+        return saved(self._state_plot(step).figure(Look(), fields, at), path)
+
+    def _state_plot(self, step: int | None) -> "StatePlot":
+        from sterling.solvers.plotting import state_plot
+
+        return state_plot(
             self.model,
             self._objective,
-            self._title(),
             step,
-            lambda step: (self._stage(step).weights, self._stage(step).is_best),
-            self.values,
-            self._visits_if_known,
+            policy_title=self._title(),
+            values_title=f"Optimal values for {self.model.name}",
+            name="optimal",
+            policy=lambda step: (self._stage(step).weights, self._stage(step).is_best),
+            values=self.values,
+            visits=self._visits_if_known,
         )
-        return saved(plot.figure(fields, at), path)
 
     def _title(self) -> str:
         return f"Optimal policy for {self.model.name}"

@@ -3,11 +3,12 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Array, Floats
+from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
 from sterling.models import MDP
@@ -21,13 +22,20 @@ from sterling.solvers.problem import BellmanSystem
 from sterling.solvers.solver_state import SolverState
 from sterling.solvers.solving import method_of, scaled_tolerance, warm_start_of
 from sterling.solvers.stage import actions_of
+from sterling.spaces.plotted import PlottedByState
 from sterling.text import plural, summary
+
+if TYPE_CHECKING:
+    from sterling.spaces.state_plot import StatePlot
 
 _CONVERGED = 1e-10
 
+_TIED = 1e-9
+"""A plot shows actions as equally good if their values differ by less than this share."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sweep(Tabular):
+class Sweep(PlottedByState, Tabular):
     """One iteration of dynamic programming, as `sweeps` yields it.
 
     Attributes
@@ -49,6 +57,36 @@ class Sweep(Tabular):
     policy: Policy
     residual: float
     changes: int
+    _model: MDP
+    _objective: Objective
+    _is_evaluation: bool
+    _choices: Integers
+
+    def _state_plot(self, step: int | None) -> "StatePlot":
+        from sterling.solvers.plotting import state_plot
+
+        model = self._model
+        whose = "The policy's values" if self._is_evaluation else "The values"
+        return state_plot(
+            model,
+            self._objective,
+            step,
+            policy_title=f"The greedy policy for the values of iteration {self.iteration:,}",
+            values_title=f"{whose} after iteration {self.iteration:,}",
+            name=f"iteration {self.iteration:,}",
+            policy=lambda _: self._greedy_pairs(),
+            values=self.values,
+            visits=lambda: np.ones(len(model.states)),
+        )
+
+    def _greedy_pairs(self) -> tuple[Floats, Flags]:
+        """The probability of each pair under `policy`, and whether each is as good."""
+        model = self._model
+        system = BellmanSystem.of(model.transitions, self._objective.discount)
+        q = system.action_values(np.append(model.sign * self.values, 0))
+        is_taken = model.transitions.narrow_action == self._choices[system.state]
+        best = system.best_of(q)[system.state]
+        return is_taken.astype(float), np.isclose(q, best, rtol=_TIED, atol=0)
 
     def _columns(self) -> dict[str, Array]:
         return self.policy.states.columns(np.arange(len(self.values))) | {"value": self.values}
@@ -99,7 +137,7 @@ def sweeps(
     """
     model = as_model(model)
     model._check_counts_steps("sweeps")
-    discount = Objective.of(model, discount, None, None, None).discount
+    objective = Objective.of(model, discount, None, None, None)
     if "policy_iteration" not in str(method):
         reason = "is for policy iteration, plain or modified"
         checks.no_effect(reason, initial_policy=initial_policy)
@@ -110,7 +148,7 @@ def sweeps(
         swept = model.under(policy)
     model, swept = _without_dead_ends(model, swept)
 
-    problem = BellmanSystem.of(swept.transitions, discount)
+    problem = BellmanSystem.of(swept.transitions, objective.discount)
     values, first_policy = warm_start_of(swept, initial_values, initial_policy)
     if values is None and method == "real_time":
         values = constant_upper_bound(problem)
@@ -122,11 +160,11 @@ def sweeps(
     iterations = itertools.islice(method_of(swept, method)(solver), MOST_ITERATIONS)
     if first_policy is not None:
         solver.set_policy(first_policy)
-    return _recorded(model, solver, iterations, is_evaluation=policy is not None)
+    return _recorded(model, objective, solver, iterations, is_evaluation=policy is not None)
 
 
 def _recorded(
-    model: MDP, solver: SolverState, iterations: Iterator[None], is_evaluation: bool
+    model: MDP, objective: Objective, solver: SolverState, iterations: Iterator[None], is_evaluation: bool
 ) -> Iterator[Sweep]:
     """The greedy policy chooses among all the model's actions, even while another is evaluated."""
     whole = BellmanSystem.of(model.transitions, solver.problem.discount)
@@ -136,13 +174,18 @@ def _recorded(
         values = solver.in_original_order(solver.values)
         before = greedy
         greedy = SolverState(whole, values, before).policy
-        policy = Policy.deterministic(model.states, model.actions, actions_of(model, greedy))
+        choices = actions_of(model, greedy)
+        policy = Policy.deterministic(model.states, model.actions, choices)
         sweep = Sweep(
             iteration=iteration,
             values=model.sign * np.where(model.dead_ends, -np.inf, values[:-1]) + 0.0,
             policy=replace(policy, provenance=model.provenance),
             residual=solver.residual,
             changes=int((greedy != before).sum()),
+            _model=model,
+            _objective=objective,
+            _is_evaluation=is_evaluation,
+            _choices=choices,
         )
         yield sweep.computed_from(*model.files)
         if solver.residual <= solver.goal:

@@ -178,6 +178,10 @@ class Vector:
     def decode(self, flat: Any) -> Any:
         return self._spaces.unflatten(self.space, flat.copy())
 
+    @property
+    def is_box(self) -> bool:
+        return isinstance(self.space, self._spaces.Box)
+
     def bounds(self) -> tuple[Floats, Floats]:
         """The least and the most that each number of a flat value can be."""
         flat = self._spaces.flatten_space(self.space)

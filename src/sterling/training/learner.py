@@ -18,6 +18,7 @@ from sterling.policies.base import BasePolicy
 from sterling.simulators.live import LiveSource
 from sterling.spaces import Space, space_of
 from sterling.spaces.parts import action_space_of
+from sterling.spaces.plotted import PlottedByState
 from sterling.training import checkpoints, live, live_bandits, reporting
 from sterling.training.agent import Agent
 from sterling.training.live_bandits import Decision
@@ -27,6 +28,8 @@ from sterling.training.run_training import budget_for, run_training, runner_for
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+    from sterling.spaces.state_plot import StatePlot
 
 
 class Interrupted(KeyboardInterrupt):
@@ -43,7 +46,7 @@ class Interrupted(KeyboardInterrupt):
         self.learner = learner
 
 
-class Learner(Tabular):
+class Learner(PlottedByState, Tabular):
     """An agent at work on one problem: what it has learned, and all that it needs to go on.
 
     `train` and `load` return one. Make one yourself to learn live, when your code owns the loop:
@@ -455,6 +458,11 @@ class Learner(Tabular):
             The figure.
         """
         return reporting.plot_diagnostics(self._run, path)
+
+    def _state_plot(self, step: int | None) -> "StatePlot":
+        from sterling.training.plotting import state_plot
+
+        return state_plot(self._run, step)
 
     def _inputs(self) -> tuple[str, ...]:
         return self._run.inputs()

@@ -40,6 +40,7 @@ from sterling.tree_search.roots import BeliefRoot, EnvRoot, MDPRoot, Root, Simul
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 _PRINTED_ACTIONS = 30
 
@@ -266,6 +267,40 @@ class Searcher(BasePolicy):
             labels = tuple(self.actions[action] for action in line.actions)
             rows.append((labels, line.visits, self.source.sign * line.q + 0.0))
         return pd.DataFrame(rows, columns=["line", "visits", "q"])
+
+    def plot_tree(
+        self,
+        path: PathLike | None = None,
+        *,
+        depth: int = 8,
+        limits: tuple[float, float] | None = None,
+    ) -> "Figure":
+        """Draw the tree of the latest Monte Carlo search, with a line for each action tried.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            A file to save the figure to, in the format that its ending names.
+        depth : int
+            The most steps ahead to draw.
+        limits : pair of float, optional
+            The lowest and the highest value of the color scale, so that figures can be compared.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from sterling.plots.canvas import checked_limits, saved
+        from sterling.plots.search import tree
+
+        rows = self.tree(depth).set_index("line")
+        if rows.empty:
+            raise SterlingError("There is no tree yet. Call search first.")
+        visits, values = (dict(zip(rows.index, rows[name], strict=True)) for name in ("visits", "q"))
+        simulations = sum(count for line, count in visits.items() if len(line) == 1)
+        title = f"The search tree after {plural(simulations, 'simulation')}"
+        measure = "Value" if self.source.sign > 0 else "Cost"
+        return saved(tree(title, measure, visits, values, checked_limits(limits)), path)
 
     def save(self, path: PathLike) -> None:
         """Refuse to be saved, since a search has no table of actions.

@@ -1,17 +1,20 @@
 """What `solve` returns for a POMDP."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
+from sterling import checks
 from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
 from sterling.models.pomdp import POMDP
 from sterling.solvers.pomdp.policy import BeliefPolicy
-from sterling.text import figure, plural, rounded_up, summary
+from sterling.solvers.stage import checked_step
+from sterling.text import figure, listing, plural, rounded_up, summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -134,6 +137,58 @@ class BeliefSolution(Tabular):
 
         measure = "Cost" if self.model.mdp.minimize else "Value"
         drawn = closing(self.history, f"Solving {self.model.name}", f"{measure} of the start")
+        return saved(drawn, path)
+
+    def plot_values(
+        self,
+        path: PathLike | None = None,
+        *,
+        between: Sequence[object] | None = None,
+        step: int = 0,
+    ) -> "Figure":
+        """Draw the policy's value and action at each belief that lies between two states.
+
+        The value is the best of some alpha vectors, which are drawn as thin lines. It is what the
+        policy achieves at least. Only at the start is it proven to be near the optimum.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            A file to save the figure to, in the format that its ending names.
+        between : pair of states, optional
+            The two states that the beliefs share. A model of two states needs none.
+        step : int
+            With a horizon, the number of steps gone by.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from sterling.plots.beliefs import alpha_vectors
+        from sterling.plots.canvas import literal, saved
+
+        states, mdp = self.model.states, self.model.mdp
+        pair = checks.sequence("between", states if between is None else between)
+        if len(pair) != 2 or pair[0] == pair[1]:
+            raise SterlingError(
+                f"Beliefs are drawn between two states. Name two of {listing(states)} as between=."
+            )
+        first, second = (states.encode(state, "state") for state in pair)
+        plans = slice(None)
+        if self.policy.stages is None:
+            checks.no_effect("is for a solution with a horizon", step=step or None)
+        else:
+            step = checked_step(step, len(self.policy.stages) - 2)
+            plans = slice(*self.policy.stages[step : step + 2])
+        drawn = alpha_vectors(
+            f"The value of each belief in {self.model.name}",
+            f"Probability of {literal(pair[0], 20)}, against {literal(pair[1], 20)}",
+            "Cost" if mdp.minimize else "Value",
+            self.policy.vectors[[second, first], plans],
+            self.policy.action[plans],
+            self.model.actions,
+            mdp.sign,
+        )
         return saved(drawn, path)
 
     def _columns(self) -> dict[str, Array]:

@@ -1,14 +1,17 @@
 """The fields of a model's states, as the axes of a plot."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from sterling.arrays import Flags, Integers
-from sterling.models import MDP
 from sterling.plots.policies import Axis
-from sterling.spaces import Labels
+from sterling.spaces.labels import Labels
 from sterling.spaces.fields import WHOLE_STATE, Field, fields_of_states, tidy
+
+GridShape: TypeAlias = tuple[int, tuple[str, ...]]
+"""Where numbered states are cells: the number of columns, and the direction of each action."""
 
 _LONGEST_SIDE = 2_000
 """Larger numbers are not taken for rows or columns. The limit is ours."""
@@ -55,15 +58,15 @@ class StateField:
         return self.place == Labels(self.axis.labels).encode(value, self.axis.name)
 
 
-def fields_of(model: MDP) -> dict[str, StateField]:
+def fields_of(states: Labels, grid: GridShape | None) -> dict[str, StateField]:
     """By name. Unless all the states have the same fields, the whole state is the only one."""
-    if model.grid:
-        row, column = np.divmod(np.arange(len(model.states)), model.grid[0])
+    if grid:
+        row, column = np.divmod(np.arange(len(states)), grid[0])
         fields = {"row": Field.of_numbers(row), "column": Field.of_numbers(column)}
     else:
-        fields = fields_of_states(model.states)
+        fields = fields_of_states(states)
     if not all(field.is_everywhere for field in fields.values()):
-        return {WHOLE_STATE: StateField.as_listed(model.states)}
+        return {WHOLE_STATE: StateField.as_listed(states)}
     if WHOLE_STATE in fields:
         return {WHOLE_STATE: StateField.of("State", fields[WHOLE_STATE])}
     return {name: StateField.of(name, field) for name, field in fields.items()}
