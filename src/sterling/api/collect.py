@@ -11,6 +11,8 @@ from sterling.files import files_among
 from sterling.inputs.problems import ProblemLike, as_problem, source_of
 from sterling.models.log import Log
 from sterling.policies.forms import PolicyLike
+from sterling.policies.function import FunctionPolicy, WatchedFunction
+from sterling.spaces import Labels
 from sterling.tree_search.planner import Planner
 
 
@@ -28,7 +30,10 @@ def collect(
     Parameters
     ----------
     policy : policy or planner
-        Any form that `evaluate` takes.
+        Any form that `evaluate` takes. A stochastic function should return a dict from actions to
+        probabilities. Sterling repeats some calls to detect one that draws its own actions. On finite
+        states, such a function is usually refused. Otherwise its log has no probabilities, and
+        `evaluate` estimates them. A planner's action is logged with the probability 1.
     problem : model, simulator, env or str
         Any problem but a log or a game.
     episodes : int, optional
@@ -66,6 +71,9 @@ def collect(
             followed = policy_on_source(given, source, None, seed)
         else:
             followed = policy_on_model(given, source.model, source.discount, seed, in_order=True)
+        is_function = isinstance(followed, FunctionPolicy) and followed.function is given
+        if is_function and callable(given) and isinstance(source.actions, Labels):
+            followed = WatchedFunction(given, source.actions)
         covered = followed.steps_covered
         if max_episode_steps is None and covered and covered < (source.time_limit or covered + 1):
             max_episode_steps = covered

@@ -1,5 +1,6 @@
 """Actors through which the loop follows a fixed policy."""
 
+import logging
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
@@ -24,12 +25,15 @@ from sterling.policies.advice import AdviceByStage
 from sterling.policies.base import BasePolicy, Mixture
 from sterling.policies.fixed import Policy, StagedPolicy
 from sterling.policies.forms import of_choices
+from sterling.policies.function import FunctionPolicy
 from sterling.policies.uniform import UniformPolicy
 from sterling.policies.vector_sampler import VectorSampler
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Steps
 from sterling.solvers.pomdp.policy import BeliefPolicy
 from sterling.spaces import Labels, Parts
+
+log = logging.getLogger("sterling")
 
 _NO_ACTION = -1
 
@@ -194,6 +198,10 @@ class PythonChooser:
         self._matched_states: Labels | None = None
         self._own_positions = np.zeros(0, int)
         """The position of each of the source's states among `_matched_states`."""
+        self._bounds: tuple[Floats, Floats] | None = None
+        """The bounds of a function's continuous actions, until one is found outside them."""
+        if isinstance(policy, FunctionPolicy) and not isinstance(source.actions, Labels | Parts):
+            self._bounds = source.actions.bounds()
 
     def choose(self, _: int) -> None:
         """Put the next action in the source's steps."""
@@ -208,6 +216,22 @@ class PythonChooser:
                 mask = np.bincount(available, minlength=actions.options) > 0
             action = self._policy.decide(self._observation(), mask, step)
             steps.action[0] = actions.encode(action, "action from the policy,")
+            self._warn_if_out_of_bounds(steps.action[0])
+
+    def _warn_if_out_of_bounds(self, action: Floats) -> None:
+        """This is no error, since many envs clip their actions."""
+        if self._bounds is None:
+            return
+        low, high = self._bounds
+        if ((action < low) | (action > high)).any():
+            self._bounds = None
+            log.warning(
+                "The policy chose the action %s, which is outside %s. It is passed on as it is, so "
+                "clip it in your function unless %s does that.",
+                action,
+                self._source.actions,
+                self._source.name,
+            )
 
     def _observation(self) -> object:
         return self._source.states.decode(self._source.steps.state[0])

@@ -1,6 +1,7 @@
 """Policies that need their problem before they can act: planners, and policies over beliefs."""
 
 import functools
+import logging
 import os
 
 import numpy as np
@@ -20,10 +21,12 @@ from sterling.policies.state_rules import StateRules
 from sterling.simulators.env import EnvSource
 from sterling.simulators.source import Source
 from sterling.solvers.pomdp.policy import BeliefPolicy
-from sterling.spaces import Labels, Parts
+from sterling.spaces import Labels, Parts, Space, Vector
 from sterling.spaces.nesting import check_same_keys
 from sterling.tree_search.planner import Planner
 from sterling.tree_search.searcher import Searcher
+
+log = logging.getLogger("sterling")
 
 
 def as_seen_by(given: object, problem: Problem) -> tuple[object, Problem]:
@@ -74,6 +77,8 @@ def policy_on_source(
         if isinstance(policy, Policy | LearnedPolicy):
             check_same_keys("observations", policy.states, source.states)
             check_same_keys("actions", policy.actions, source.actions)
+        if isinstance(policy, LearnedPolicy):
+            _warn_of_other_bounds(policy.actions, source)
         return _numbered_as_in(policy, source)
     if isinstance(source, EnvSource):
         source.env.reset(seed=seed)
@@ -82,6 +87,21 @@ def policy_on_source(
     else:
         searcher = given.on(source, seed)
     return FunctionPolicy(searcher.follow, source.actions)
+
+
+def _warn_of_other_bounds(learned: Space, source: Source) -> None:
+    """This is no error, since a user may be testing a policy on a weaker or a stronger motor."""
+    given = source.actions
+    if not (isinstance(learned, Vector) and isinstance(given, Vector)):
+        return
+    if learned.size == given.size and not np.allclose(learned.bounds(), given.bounds(), atol=0):
+        log.warning(
+            "The policy learned the actions %s, and %s takes %s. Its actions are neither rescaled "
+            "nor clipped. If it was trained with a wrapper such as RescaleAction, use that here.",
+            learned,
+            source.name,
+            given,
+        )
 
 
 def _numbered_as_in(policy: BasePolicy, source: Source) -> BasePolicy:

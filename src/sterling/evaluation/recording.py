@@ -16,6 +16,7 @@ from sterling.policies.base import BasePolicy
 from sterling.policies.distributions import ActionMasks
 from sterling.policies.exploration import State
 from sterling.policies.fixed import mask_size
+from sterling.policies.function import WatchedFunction
 from sterling.policies.given import GivenChoice
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
@@ -44,6 +45,14 @@ def record(
 
     tape: _Tape = run.rule.tape
     count = int(tape.used[0])
+    notes: dict[str, object] = {"seed": seed}
+    probability = tape.probability if isinstance(source.actions, Labels) else None
+    if isinstance(policy, WatchedFunction) and not policy.repeats_itself():
+        probability = None
+        notes["policy"] = (
+            "it gave different actions in one state, so its probabilities are unknown; to log "
+            "them, return a dict from actions to probabilities"
+        )
     rows = LogRows(
         tape.state,
         tape.action,
@@ -51,7 +60,7 @@ def record(
         tape.next_state,
         tape.terminated,
         np.ones(count, bool),
-        tape.probability if isinstance(source.actions, Labels) else None,
+        probability,
     )
     ends_episode = np.append(tape.last[: count - 1], True)
     lengths = np.diff(np.flatnonzero(ends_episode), prepend=-1)
@@ -62,7 +71,7 @@ def record(
         offsets=offsets_of(lengths),
         sign=source.sign,
         name=source.name,
-        notes={"seed": seed},
+        notes=notes,
         origin=LogOrigin(
             episodes="as they were collected",
             order="as they were collected",

@@ -3,8 +3,9 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from types import CellType, FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,9 @@ _TOLERANCE = 1e-4
 """How far from 1 the probabilities that a function returns may sum."""
 
 _PLAIN_ACTIONS = int, str, np.generic
+
+_CALLS_REPEATED = 1_000
+"""Ours. So many calls nearly always expose a function that explores at 1% of its steps."""
 
 
 class FunctionPolicy(BasePolicy):
@@ -123,6 +127,48 @@ class FunctionPolicy(BasePolicy):
 
     def __repr__(self) -> str:
         return f"Policy: {self.function!r}"
+
+
+class _Call(NamedTuple):
+    observation: object
+    mask: Flags | None
+    step: int | None
+    action: object
+
+
+class WatchedFunction(FunctionPolicy):
+    """A function of finite actions that keeps its first calls, to tell whether it draws at random.
+
+    The calls are repeated only afterward, so a function with a memory acts as it would unwatched.
+    """
+
+    actions: Labels
+
+    def __init__(self, function: Callable[..., Any], actions: Labels) -> None:
+        super().__init__(function, actions)
+        self._calls: list[_Call] = []
+
+    def decide(self, observation: object, mask: Flags | None, step: int | None = None) -> object:
+        if len(self._calls) == _CALLS_REPEATED:
+            return super().decide(observation, mask, step)
+        seen, seen_mask = deepcopy((observation, mask))  # The function may change its arguments.
+        action = super().decide(observation, mask, step)
+        if not isinstance(action, Mixture):
+            self._calls.append(_Call(seen, seen_mask, step, deepcopy(action)))
+        return action
+
+    def repeats_itself(self) -> bool:
+        """Whether the function returns the same actions when it is given the same arguments."""
+        for call in self._calls:
+            try:
+                again = super().decide(call.observation, call.mask, call.step)
+            except Exception:  # It did not fail the first time, so it depends on something else.
+                return False
+            if isinstance(again, Mixture):
+                return False
+            if self.actions.find(again) != self.actions.find(call.action):
+                return False
+        return True
 
 
 def _copy_of_cell(cell: CellType) -> CellType:
