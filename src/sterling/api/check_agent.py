@@ -35,7 +35,9 @@ def check_agent(agent: Agent) -> None:
 
     The same seed must give the same result, also when training is done in pieces or is saved and
     resumed. A bad setting must get an error that names it. An agent that learns values, and has no
-    memory, must also tell a time limit from termination, and must respect masks.
+    memory, must also tell a time limit from termination, and must respect masks. For those
+    checks it must learn a problem of one or two states within 20,000 steps. `A3C` is repeatable
+    only with threads=1.
 
     Parameters
     ----------

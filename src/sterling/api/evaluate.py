@@ -131,8 +131,10 @@ def evaluate(
         A `Policy`, a solution or a learner; a sequence, a dict or a Series of actions; an array or
         a frame of probabilities; a function of the state, which may also take `mask` and `step`;
         the path of a table or of a saved learner; a planner such as `MCTS()`; or "random".
+        The notes below say how it is matched to the problem.
     problem : model, simulator, env, log or str
-        A string is a name from the catalog or a Gymnasium id.
+        A string is a name from the catalog or a Gymnasium id. The id "Taxi-v4" has no action mask,
+        and its env object has one, so "random" has a different value on each.
     episodes : int, optional
         How many episodes to simulate: 1,000 by default. On a model they serve only the
         distribution of returns, and there are 10,000.
@@ -144,23 +146,37 @@ def evaluate(
         Repeats the simulation, or on a log the folds of cross-fitting.
     baseline : policy or planner, optional
         A second policy. The result then has their paired `difference`. On a log it may be "logged".
+        On a simulator, episode i has the same seed under both policies.
     horizon : int, optional
-        Count only this many steps.
+        Count only this many steps. A discounted simulation also cuts an episode off once the
+        discount has shrunk its rewards by a factor of 1e9. An undiscounted episode with no time
+        limit is an error after 1,000,000 steps.
     criterion : str, optional
         On a model, "discounted", "total", "average" or "probability", as in `solve`.
     terminal_values : array, dict or Series, optional
         On a model, what each state pays at the horizon.
     goal, avoid : state, list, array of bool or function, optional
         On a model, the states to reach and those not to enter before, as in `solve`. The total is
-        infinite if the policy may miss the goal.
+        infinite if the policy may miss the goal. The policy needs no action in these states, and
+        `visits` counts only the steps before them. The `returns` of a probability are 1 or 0.
     minimize : bool, optional
         On a model, whether lower values are better, as in `solve`. It changes no finite value.
     reward : str, array, dict or function, optional
-        On a model, another measure to add up in place of the reward.
+        On a model, another measure to add up in place of the reward. Give the name of one of the
+        model's measures; one number, which is paid at each step; an array of shape (S,), (S, A) or
+        (S, A, S); a dict by state or by action, a Series or a frame, whose missing entries are 0;
+        or a function of (state), (state, action) or (state, action, next_state).
+
+        A terminal state's reward is paid once. If a state is terminal only because it loops to
+        itself, you might mean its reward for every step, so the reward is refused until the
+        model's `terminal=` names the state. Dead ends count as terminal here, so {"ruined": 1} at
+        discount 1 gives the probability of reaching the dead end "ruined".
     ambiguity : float, array, dict, Series, frame, function, str or path, optional
         On a model, give the policy's worst case within this L1 distance, as in `solve`.
     method : str
-        On a model: "auto", "direct", "iterative" or "in_place". On a log it names the estimator.
+        On a model with no horizon: "auto", "direct" (LU factorization), "iterative" or "in_place".
+        On a log: "auto", "ordinary", "weighted", "per_decision", "direct", "doubly_robust" or
+        "weighted_doubly_robust".
     max_episode_steps : int, optional
         The same as `horizon`, under Gymnasium's name.
     return_range : pair of float, optional
@@ -168,12 +184,46 @@ def evaluate(
     outcome_model, behavior_model : estimator or str, optional
         On a log's covariates, a scikit-learn regressor for the outcomes and a classifier for the
         logged actions, or "constant", "linear" or "boosted". By default, the best of those three.
+        An estimator of your own sees the covariates as an array, in which text is one-hot encoded.
 
     Returns
     -------
     Estimate
         With `value`, `low` and `high`. It is an `ExactEstimate` on a model, and a `LogEstimate` on
         a log.
+
+    Notes
+    -----
+    A policy is matched to a model by the labels of its states and actions. It needs no entry for a
+    state with one action, or with actions that all do the same. It is an error if the policy can
+    reach any other state and has no available action there. If it cannot reach that state, the
+    values that depend on the state are NaN. Probability on an unavailable action is shared among
+    the policy's other actions. The summary reports that, and names any state of the policy that
+    the model lacks.
+
+    On an env, the action mask is only advice. If it bars all of the policy's actions, the env still
+    gets one of them. Continuous actions are neither rescaled nor clipped. There is a warning if a
+    learned policy has other bounds than the problem, or if a function's action is outside them.
+
+    A log does not record masks, so "random" takes each of the log's actions equally often. A
+    function's `mask` allows every action there, and the summary says so. A barred action then
+    counts as unsupported, which widens the interval. Have the function work out from the state
+    which actions are allowed.
+
+    On a simulator, Student's t interval is too narrow if nearly all returns are equal. If fewer
+    than 30 returns differ from the usual one, the interval is widened as if the most extreme return
+    had come twice more. If all returns are equal but the episodes differ in length, the imagined
+    return differs from them by their own size, or by 1 if that is more. No interval allows for an
+    outcome that is rarer and larger than any that was seen.
+
+    On a log, the policies from `improve`, `train` and `MDP.from_log` remember the contents of the
+    episodes that chose them. Those episodes are recognized in the same log in any order, in a
+    selection, in a log that has grown, and in a slice of the same frame. They are not recognized
+    where they could match by chance: in a very small log that is read again, in an overlap of
+    under about 20 episodes, or in a random split of a frame whose rows repeat. A policy's table
+    keeps only a short digest, in its column `chosen_from`. The digest recognizes the same log, or
+    an unchanged run of its rows in a longer one. If it cannot tell which of those episodes chose
+    the policy, all of them are left out.
 
     Examples
     --------

@@ -170,8 +170,10 @@ def improve(
         It is needed unless every episode has one step.
     available : function, table, model, array or dict, optional
         The actions that may be taken in each state. A function of the state returns them. A frame
-        or a file lists them, with a column `action` and any of the state's columns. An array is
-        shaped (states, actions). A model, an array and a dict take the states for labels.
+        or a file lists them, with a column `action` and any of the state's columns. A state with
+        no rows there has every action. An array is shaped (states, actions). A model, an array and
+        a dict take the states for labels. Saved rules do not hold this restriction, so they respect
+        it only in cases like those of the log.
     behavior : policy, optional
         The logged policy, if it is known. By default it is cloned from the log.
     return_range : (float, float), optional
@@ -183,7 +185,8 @@ def improve(
         it does as well. This and the two models take the state's columns for covariates.
     outcome_model : regressor or str, optional
         A scikit-learn regressor, which is cloned for each action, or "constant", "linear" or
-        "boosted". By default, the one of those three that predicts held-out rows best.
+        "boosted". By default, the one of those three that predicts held-out rows best. A regressor
+        sees the covariates as an array, in which text is one-hot encoded.
     behavior_model : classifier or str, optional
         Likewise for the logged actions, if the log has no probabilities.
 
@@ -191,6 +194,27 @@ def improve(
     -------
     Improvement
         The `policy`, its `estimate`, the behavior's `baseline`, and their `difference`.
+
+    Notes
+    -----
+    Among labeled states, the policy is a table whose column `advice` marks the states that changed.
+    The other states hold a clone of the behavior, so that the policy can be simulated. A state with
+    too few rows to clone has the action "as before". On a model, the table takes all actions
+    equally often in any state that the log did not have. The estimate is that of making the changes
+    and acting as before elsewhere.
+
+    Two heuristics of ours improve the clone. It leans toward the actions that did better, by at
+    most two standard errors, since on a sparse log a plain clone is often worse than the behavior.
+    A state with few rows also borrows the actions of other states, since a state that was seen once
+    would otherwise repeat its one action. Nothing is borrowed if well-visited states lack actions
+    that are common elsewhere.
+
+    On covariates, the tree has the least depth whose cross-validated gain is within half a standard
+    error of the best. A split must gain one standard error, and a leaf acts as before unless its
+    action gains one too. The tree may be grown on scores that are blended with their linear fit,
+    which is our heuristic against noisy rules for gradual effects. Stages share one tree if that
+    does as well as a tree for each. Where the previous action changes what is best, a stage's tree
+    is grown on the rows that followed the earlier rules.
 
     Examples
     --------

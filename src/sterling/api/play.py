@@ -83,13 +83,24 @@ def play(
         How many moves at the start of each game are made at random. In a match there are none by
         default, unless the first ten games are all the same. It then starts again with one. In a
         tournament there are enough for about 200 different openings, but they are at most a third
-        of a random game. An opening that ends a tournament's game is drawn again.
+        of a random game. An opening that ends a tournament's game is drawn again. That gives
+        openings of 2 moves in tic-tac-toe, 3 in connect four and 4 in Othello. With 0, every game
+        is played from the start.
 
     Returns
     -------
     Match or Tournament
         A match has the first player's `wins`, `draws`, `losses` and mean `score`. A tournament has
         `ratings`, and the results of each `pair`.
+
+    Notes
+    -----
+    The two games of an opening use the same random numbers for chance events, and count as one
+    observation. Ratings are fitted by the Bradley-Terry model with Firth's penalty, which keeps
+    them finite when a player wins every game. That player's `low` is then informative, but the
+    games set no real upper limit. The ratings' intervals come from a Bayesian bootstrap, and a
+    share has Student's t interval. The margin of a win does not count. If A beats B, B beats C and
+    C beats A, the shares show it, but the ratings cannot.
 
     Examples
     --------

@@ -42,10 +42,15 @@ def record(
         Any form that `evaluate` takes.
     problem : env, model or str
         A Gymnasium id; an env with `render_mode="rgb_array"`, or a function that makes one; or a
-        model whose states have a `row` and a `column`, as the catalog's gridworlds do.
+        model whose states have a `row` and a `column`, as the catalog's gridworlds do. A
+        grid has walls in gray, terminal cells in blue and the agent in orange. An id's env is
+        itself stepped, and never a compiled copy, so a seed may give other episodes than in
+        `evaluate`. An env that you made stays open.
     path : str or path
         A .gif or an .mp4 file, which is replaced whole or not at all. The second needs the extra
-        `video`.
+        `video`, and is far smaller where much of the picture moves. There is a frame for the start
+        and for each step. Frames are written as they are drawn, so a long video needs no more
+        memory than a short one.
     episodes : int
         How many episodes to show, one after another.
     seed : int, optional
@@ -55,7 +60,7 @@ def record(
         problem's time limit, and 1,000 if there is neither.
     fps : float, optional
         The number of frames in a second, which is at most 50 in a GIF. By default it is the env's
-        `render_fps`, or 4 for a model.
+        `render_fps`, or 4 for a model. A GIF shows a faster env in slow motion.
 
     Returns
     -------

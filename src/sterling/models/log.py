@@ -41,7 +41,9 @@ class Log(Tabular):
         `episode`, `step`, `terminated`, `truncated`, `done` and `probability`, which is the
         probability that the logged action had. If it has no episodes, next states or flags, each
         row is an episode: a bandit's log. Headings may be plural, as in `observations`, and a
-        state may be a vector or an image in each row.
+        state may be a vector or an image in each row. The numbers of a vector are named `state_0`,
+        `state_1` and so on. A Minari dataset keeps its env's spaces, and takes neither `columns`
+        nor `continuous`.
     columns : dict, optional
         The heading of each role that the table calls by another name, or a list of headings for a
         state of several columns, as in {"state": ["age", "dose"], "reward": "click"}. An empty list
@@ -52,6 +54,48 @@ class Log(Tabular):
     continuous : bool, optional
         Whether the state's columns are covariates rather than labels. By default they are if one
         has many values with fractions, or if as labels they would be too fine to learn from.
+
+    Notes
+    -----
+    **Columns.** A column with no role is listed as unused, unless its heading begins with `state_`
+    or another column has the same heading after `next_`. It is then part of the state. With no
+    `action` column, the columns that begin with `action_` together form the action. A log with no
+    state has the single state 0. The next state may be blank in an episode's last row.
+
+    **Covariates.** By default, the state's columns are covariates in any of these cases:
+
+    - One column has fractions and many different values.
+    - There are several columns, and over a tenth of the rows are the only row of their state and
+      action. A log with episodes of several steps and up to 200 states still has labels.
+    - Each row is an episode, there are several columns, and one is a number with over 20 values.
+    - Each row is an episode, and the state is one number with hundreds of rare values, under a
+      heading of your own.
+
+    A blank covariate, or a word among numbers, is an error that names its line. A text column with
+    over 50 levels, such as a hospital, enters the models through the means of each level that has
+    five rows. Rules name only its 50 commonest levels. A method that needs a table takes covariates
+    with no fractions as labels.
+
+    **Episodes.** A bare list of state, action, reward and next state is cut into episodes wherever
+    a row's state is not the previous row's next state. If it often leads to a state with no rows,
+    `ends` must say whether that state is terminal.
+
+    The last row of a truncated episode is not used if it has no next state. That alone would make
+    termination look too common, so the same share of the rows that terminated at that step is left
+    out too. If the row is its episode's only one, `evaluate` and `improve` draw its next state from
+    a similar episode.
+
+    **Ambiguous logs are refused**, with an error that names the fix:
+
+    - Each row is an episode, but the discount is between 0 and 1, which only `Gittins` can use.
+      Name the `episode` column, or leave out the discount.
+    - The `step` starts again, and there are no episodes. Name the `episode` column, or give `ends`.
+    - An unused column of dates goes backward within an episode, in the first 200,000 rows. Name it
+      as the `step`, or give columns={"step": []}.
+    - In a text file or a workbook, two labels differ only in letter case or a final period. Spell
+      them alike. Labels of a single letter may differ in case.
+    - A probability is 0 or above 1, a reward is missing, a step comes twice, or a next state
+      contradicts the following row. Correct the line that the error names.
 
     Examples
     --------

@@ -118,7 +118,20 @@ class BasePolicy(ABC):
             The file's name, which must end in .onnx.
         masks : bool, default False
             Whether the model has the further input `mask`, which is true for each action that is
-            available.
+            available. An `action_mask` in the observation is obeyed with or without it.
+
+        Notes
+        -----
+        The input `observation` has the shape and the type of the observation space. A `Discrete` is
+        an int64, and a `Tuple` of them is a row. Any other `Tuple` or `Dict` has an input for each
+        entry, such as `observation.0` or `observation.goal`. A model's labels are numbers, or else
+        their text. `action` is laid out in the same way. Where a policy has a softmax for each part
+        of an action, `mask` and `probabilities` have the entries of all the parts, end to end.
+
+        Observations are scaled in float64, so they may be far from 0. The runtime raises an error
+        for an observation that is not finite or is none of the states, and for a mask that allows
+        no action. In a state where a table has no action, such as a terminal one, the model gives
+        the first action and probabilities of 0.
         """
         content = onnx_model(self, path, masks)
         with atomic(path) as file:

@@ -41,9 +41,14 @@ class Game(Simulator):
         Each is a pair of permutations, which are arrays of any shape.
         `observation.ravel()[cells]` is an equally good position. Its move at position i of the
         action space stands for the original move at position `moves[i]`. The identity is implied.
+        Symmetries are checked before use, by replaying a few random games beside their mirror
+        images. A difference in the observations, the legal moves or the rewards is an error. A
+        replay stops at the first chance event. A symmetry that changes the start is checked only
+        in combination with another that changes it back.
     board : function, optional
         `board(position)` returns the text that shows a `Position`. By default a 2-D observation
-        is drawn as a grid, and any other is shown as it is.
+        is drawn as a grid, and any other is shown as it is. If there is a move for each cell or
+        for each column, the grid shows the legal ones.
 
     Examples
     --------

@@ -57,7 +57,25 @@ class AlphaZero(Agent):
 
     It needs the rules: a game, a simulator or a model. It uses every core, and the result does not
     depend on their number. `learner.policy` is the network's likeliest move, with no search, and
-    `MCTS(priors=learner, value=learner)` is the full player.
+    `MCTS(priors=learner, value=learner)` is the full player. One forward pass serves both.
+
+    Notes
+    -----
+    The value target is z = (1 − λ) V + λ (R + γ z′). V is the search's value, and z′ is the next
+    position's target, whose sign changes if the turn passes. After a random move, z is V.
+
+    The Gumbel root samples up to 16 moves without replacement, and halves them until one is left.
+    Its π′ is the priors, tilted toward the moves with higher values. The nearest settings to the
+    paper's are variant="dirichlet", simulations=800, trace_decay=1, opening=0 and epsilon=0. Even
+    then, the value head is linear, there is no weight decay, and the searches use a moving average
+    of the weights.
+
+    Only the latest 40% of all positions are replayed. Each forward pass evaluates one leaf from
+    each of 32 games. All games move together, so training can pass `steps` by up to `envs` − 1.
+
+    The updates use one core, so with the defaults more than about three cores gain little. Rules
+    that are plain Python, or that hold a writable array, are searched on one core, since they may
+    keep scratch space. For a fixed table, set `table.flags.writeable = False`.
 
     References
     ----------

@@ -56,6 +56,18 @@ class TreeStrap(Control):
 
     It needs a game, a model or a simulator to search in. The learner's policy searches too.
 
+    Notes
+    -----
+    TD-root and TD-leaf make at most one update for each move, and none after an exploratory move.
+    TD-leaf learns only the values of leaves, so it learns nothing from a variation that ends the
+    game. After a chance event, its variation follows one outcome, which is drawn at random.
+
+    TreeStrap learns from the last 65,536 interior nodes of a larger search, or from fewer if they
+    would fill 32 MB.
+
+    A model's outcomes are all followed. A game counts as having chance if 1,000 random moves draw a
+    random number. If its chance events are rarer, training draws one outcome of each move.
+
     References
     ----------
     Veness, Silver, Uther and Blair (2009). Baxter, Tridgell and Weaver (1998). Samuel (1959).
