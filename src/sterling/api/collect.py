@@ -31,9 +31,9 @@ def collect(
     ----------
     policy : policy or planner
         Any form that `evaluate` takes. A stochastic function should return a dict from actions to
-        probabilities. Sterling repeats some calls to detect one that draws its own actions. On finite
-        states, such a function is usually refused. Otherwise its log has no probabilities, and
-        `evaluate` estimates them. A planner's action is logged with the probability 1.
+        probabilities. Sterling repeats some calls to detect one that draws its own actions. On
+        finite states, such a function is usually refused. Otherwise its log has no probabilities,
+        and `evaluate` estimates them. A planner's action is logged with the probability 1.
     problem : model, simulator, env or str
         Any problem but a log or a game.
     episodes : int, optional
