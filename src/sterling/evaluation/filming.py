@@ -124,10 +124,10 @@ def film_grid(
 ) -> tuple[Floats, int]:
     """As `film_env`, for a model whose states have a row and a column."""
     from sterling.plots.boards import Board
-    from sterling.solvers.plot_fields import fields_of
+    from sterling.spaces.plot_fields import fields_of
 
     source = ModelSource(model)
-    fields = fields_of(source.model)
+    fields = fields_of(source.model.states, source.model.grid)
     if not {"row", "column"} <= set(fields):
         raise SterlingError(
             f"{model.name} has no picture of a state. A model can be recorded if its states have "

@@ -42,6 +42,9 @@ class LotteryEstimate(ExactEstimate):
         own |= {"sample": sample, "everywhere": everywhere}
         return cls(**own, parts=parts, chances=chances)
 
+    def _weights(self, step: int) -> Floats:
+        return self.chances @ np.array([part._weights(step) for part in self.parts])
+
     def _measure(self, name: str) -> Interval:
         return Interval.of_mixture([part.measures[name] for part in self.parts], self.chances)
 

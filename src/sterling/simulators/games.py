@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,11 +10,15 @@ from numpy.typing import ArrayLike
 from sterling import checks
 from sterling.arrays import Flags
 from sterling.errors import SterlingError
+from sterling.files import PathLike
 from sterling.simulators.boards import default_board
 from sterling.simulators.dynamics import DynamicsSource, Simulator
 from sterling.simulators.protocols import HasPlayer
 from sterling.spaces import Labels
-from sterling.text import listing, printable, summary
+from sterling.text import listing, plural, printable, summary
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Symmetry: TypeAlias = tuple[tuple[int, ...], tuple[int, ...]]
 """A permutation of an observation's numbers, and one of the actions' positions."""
@@ -234,6 +238,24 @@ class Position:
         if not isinstance(text, str):
             raise SterlingError(f"board(position) must return text, not {text!r:.80}.")
         return "\n".join(map(printable, text.splitlines()))
+
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """Draw `board`, with a cell for each of its marks.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            A file to save the figure to, in the format that its ending names.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from sterling.plots.canvas import saved
+        from sterling.plots.search import board
+
+        title = f"{self.game.name} after {plural(len(self.moves), 'move')}"
+        return saved(board(title, self.board), path)
 
     def __repr__(self) -> str:
         facts: dict[str, object] = {"moves": self.moves}
