@@ -92,3 +92,13 @@ def test_dominance_is_that_of_comparing_every_pair():
         leads, doubts = points - points[:, None], margins + margins[:, None]
         beaten = ((leads >= -doubts).all(axis=2) & (leads > doubts).any(axis=2)).any(axis=1)
         assert [one == DOMINATED for one in ranked(points, margins).status] == beaten.tolist()
+
+
+def test_an_effect_that_sounds_like_a_cost_is_not_maximized_unasked():
+    amounts = {"cheap": {"cost": 1, "downtime": 5}, "quick": {"cost": 7, "downtime": 2}}
+    model = sl.MDP.from_function(lambda _, way: [(1, 0, amounts[way])], list(amounts), 0, 0.5)
+    with pytest.raises(sl.SterlingError, match="Give minimize='downtime'"):
+        sl.frontier(model, "cost", "downtime")
+    found = sl.frontier(model, "cost", "downtime", minimize="downtime")
+    assert found.ratios[1] == pytest.approx((7 - 1) / (5 - 2))
+    assert len(sl.frontier(model, "cost", "downtime", maximize="downtime").policies) == 1

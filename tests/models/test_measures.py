@@ -226,3 +226,21 @@ def test_a_simulator_reports_each_measure_of_the_same_episodes():
     assert cost == pytest.approx(2 * worn + 3 * repairs)
     assert worn.low < 5 < worn.high
     assert "'repairs'" in repr(estimate)
+
+
+@pytest.mark.parametrize("name", ["total_cost", "Holding costs", "totalCost", "losses", "downtime"])
+@pytest.mark.parametrize("build", [sl.MDP.from_function, sl.MDP.from_rates])
+def test_a_first_measure_that_sounds_like_a_cost_is_not_maximized_unasked(name, build):
+    def outcomes(state, action):
+        yield 1, state, {name: action}
+
+    with pytest.raises(SterlingError, match="Give minimize=True"):
+        build(outcomes, [1, 2], 0)
+    for minimize, best in [(True, 1), (False, 2)]:
+        solution = sl.solve(build(outcomes, [1, 2], 0, minimize=minimize), criterion="average")
+        assert solution.start_value == pytest.approx(best)
+
+
+def test_only_a_whole_word_sounds_like_a_cost():
+    model = sl.MDP.from_function(lambda state, _: [(1, state, {"costumes": 1})], ["sew"], 0)
+    assert not model.minimize

@@ -12,7 +12,7 @@ from sterling.errors import SterlingError
 from sterling.files import files_among
 from sterling.models import MDP
 from sterling.models.arguments import StatesLike
-from sterling.models.named_amounts import less_is_better
+from sterling.models.named_amounts import less_is_better, sounds_like_a_cost
 from sterling.policies.forms import PolicyLike
 from sterling.problems import as_model
 from sterling.solvers.objective import Request
@@ -51,7 +51,8 @@ def frontier(
     minimize, maximize : str or list of str, optional
         Measures of which less is better, or more. By default the cost is minimized and the effect
         maximized, but the model's objective keeps its own direction, as do measures with such names
-        as "cost", "profit" and "qaly".
+        as "cost", "profit" and "qaly". An effect whose name suggests that less is better, such as
+        "downtime", must be named in one of the two.
     discount : float or dict, optional
         It replaces the model's own. With `policies`, it may give each measure its own, by name.
     criterion : str, optional
@@ -62,7 +63,8 @@ def frontier(
         Add up the measures until a goal, as in `solve`.
     max_policies : int, optional
         Stop at so many efficient policies, which are then spread over the frontier. It is 100 by
-        default, and at most 2,000.
+        default, and at most 2,000. The result's `relative_bound` says how much better a policy
+        that was left out can be.
 
     Returns
     -------
@@ -155,4 +157,9 @@ def _is_minimized(model: MDP, name: str, by_default: bool) -> bool:
     if name == model.measures[0]:
         return model.minimize
     by_name = less_is_better(name)
+    if by_name is None and not by_default and sounds_like_a_cost(name):
+        raise SterlingError(
+            f"The effect is maximized by default, but the name {name!r} suggests that less is "
+            f"better. Give minimize={name!r} (--lower) or maximize={name!r} (--higher)."
+        )
     return by_default if by_name is None else by_name

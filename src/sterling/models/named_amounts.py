@@ -1,6 +1,7 @@
 """Outcomes that yield several measures, as a dict or a NamedTuple, in place of one reward."""
 
 import itertools
+import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Real
 from operator import itemgetter
@@ -16,6 +17,10 @@ from sterling.models.arguments import OutcomesFunction
 from sterling.text import listing
 
 _GAINS = "reward", "profit", "revenue", "benefit", "utility", "qaly", "lifeyear"
+
+_BURDENS = "cost", "expense", "loss", "penalty", "penalties", "delay", "downtime", "waste"
+_BURDEN = re.compile(rf"({'|'.join(_BURDENS)})(e?s)?", re.IGNORECASE)
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 _MOST_LOOKED_AT = 2_000
 """If so many outcomes give a plain 0, a compiled function is taken to give plain numbers."""
@@ -53,10 +58,24 @@ def less_is_better(name: str | None) -> bool | None:
     return False if word in _GAINS else None
 
 
+def sounds_like_a_cost(name: str) -> bool:
+    """Whether a name has a word such as "cost" or "loss" in it.
+
+    That is too little to settle the direction, because of names such as "cost_savings". It is
+    enough to ask the user before the measure is maximized.
+    """
+    return any(_BURDEN.fullmatch(word) for word in _WORD.findall(name))
+
+
 def minimizes_first(name: str | None, minimize: bool | None) -> bool:
     """Whether to minimize the first measure of a function, which has no name if it is a number."""
     is_cost = bool(less_is_better(name))
     if minimize is None:
+        if name is not None and not is_cost and sounds_like_a_cost(name):
+            raise SterlingError(
+                f"The first measure, {name!r}, is the objective, and its name suggests that less "
+                "is better. Give minimize=True or, to maximize it, minimize=False."
+            )
         return is_cost
     minimize = checks.flag("minimize", minimize)
     if is_cost and not minimize:
