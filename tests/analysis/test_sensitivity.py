@@ -453,3 +453,17 @@ def test_a_saved_result_gives_its_draws_again(tmp_path, ending):
     first.save(tmp_path / f"result.{ending}")
     again = sl.sensitivity(bet, tmp_path / f"result.{ending}", BETS, one_way=False)
     pd.testing.assert_frame_equal(again.to_frame(), first.to_frame())
+
+
+def test_without_policies_the_summary_calls_the_value_of_information_an_upper_bound():
+    def build(chance):
+        return bet(chance, prize=3 / chance * (1.5 if 0.48 < chance < 0.52 else 0.5))
+
+    # Bold is best only near the base case, so it is the base policy, and safe loses far less.
+    alone = sl.sensitivity(build, {"chance": (0.1, 0.9)}, draws=100, one_way=False)
+    both = sl.sensitivity(build, {"chance": (0.1, 0.9)}, BETS, draws=100, one_way=False)
+    share = alone.parameters["chance"].between(0.48, 0.52).mean()
+    assert both.value_of_information == pytest.approx(15 * share)
+    assert alone.value_of_information == pytest.approx(15 * (1 - share))
+    assert "at most" in repr(alone)
+    assert "at most" not in repr(both)

@@ -278,6 +278,18 @@ def test_the_worst_case_from_counts_is_below_the_truth():
         assert sl.solve(model, ambiguity=model.ambiguity(0.99)).start_value < 0.7 / (1 - 0.9)
 
 
+def test_a_worst_case_on_a_log_says_which_outcomes_it_takes_as_sure():
+    steps = {"state": [0] * 8 + [1] * 3, "next_state": [0, 1] * 4 + [0] * 3}
+    model = sl.MDP.from_log(sl.Log(steps | {"action": [0] * 11, "reward": [1] * 11}), 0.9)
+    distances = model.ambiguity(0.95)
+    assert distances[1, 0] == 0
+    for result in sl.solve(model, ambiguity=distances), sl.evaluate("random", model, ambiguity=1):
+        summary = " ".join(repr(result).split())
+        assert "1 pair of state and action showed only one" in summary
+        assert "as few as 3 steps" in summary
+    assert "not covered" not in repr(sl.solve(model))
+
+
 def test_a_saved_table_says_what_was_solved_and_is_a_policy(tmp_path):
     lake = sl.MDP.from_gymnasium("FrozenLake-v1")
     solution = sl.solve(lake, ambiguity=0.1, temperature=0.01)

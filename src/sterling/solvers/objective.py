@@ -199,6 +199,7 @@ class Objective:
             "criterion": self._in_words(model, optimal, noun),
             **self._sets(model),
             **self._backup(),
+            "not covered": self._not_covered(model),
             "discount": discount,
         }
 
@@ -229,6 +230,12 @@ class Objective:
         if self.temperature:
             lines["temperature"] = f"{self.temperature:.15g}, with a softmax policy"
         return lines
+
+    def _not_covered(self, model: MDP) -> str | None:
+        """What the worst case leaves out, if the model was fitted to a log."""
+        if self.ambiguity is None or model.counts is None:
+            return None
+        return model.counts.describe_uncovered(model.transitions, len(model.actions))
 
     def _steps_in_words(self, model: MDP) -> str:
         return plural(self.horizon, "step") + ("" if model.clock is None else " of any duration")

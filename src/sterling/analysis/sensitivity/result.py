@@ -301,6 +301,8 @@ class Sensitivity(Tabular):
     def _facts(self) -> dict[str, object]:
         errors = self.standard_errors
         worth = f"{figure(self.value_of_information)} ± {_roughly(errors.value_of_information)}"
+        if self._setting.with_optimum:
+            worth += " at most, since another policy may lose less than the base policy"
         new_states = None
         if count := int(self._found.has_new_states.sum()):
             new_states = (
@@ -380,7 +382,7 @@ class Sensitivity(Tabular):
                 lines.append(f"{place}: the base policy is optimal just {side}")
             else:
                 lines.append(f"{place}: from {below} to {above}")
-        return lines or ["nowhere in these ranges"]
+        return lines or ["nowhere among the points that were tried, about ten in each range"]
 
     def __repr__(self) -> str:
         parts = [summary(self._title, self._facts()), self._table_of_policies()]
