@@ -57,10 +57,16 @@ def sensitivity(
         For each name, a SciPy distribution, which may be one of vectors, such as a Dirichlet; a
         tuple (low, high), for a uniform number; a `range`, for a uniform integer; an array of your
         own draws, along its first axis; or a fixed number. Or it is a table with a row for each
-        draw, in which the columns row[0], row[1]... make the vector `row`.
+        draw, in which the columns row[0], row[1]... make the vector `row`. A discrete
+        distribution gives integers, and its base is the rounded mean. In a file, a column of whole
+        numbers gives integers. A table that `Sensitivity.save` wrote gives its draws again.
     policies : dict, optional
         The policies to compare, by name, in any form that `evaluate` takes. By default, the policy
-        that is optimal in the base case is compared with each draw's own optimum.
+        that is optimal in the base case is compared with each draw's own optimum. Policies are
+        matched to each model by label, so a table of actions must cover the states that it can
+        reach in every draw. If an action of the default policy is not available in a draw, it takes
+        the best of its others. In a state for which it has none, it takes that draw's optimal
+        action, and the summary counts those draws.
     draws : int, optional
         How many draws to make: 1,000 by default, or as many as you gave.
     seed : int or None
@@ -71,7 +77,9 @@ def sensitivity(
         What is asked of each model, as in `solve`.
     one_way : bool
         Whether to find the tornado and the switches. That takes ten models for each parameter or
-        entry of one, and thirty for each switch.
+        entry of one, and thirty for each switch. Each switch is located to within 1 part in 65,000
+        of the range. Each entry of a vector moves alone, but if the entries sum to 1, as a row of
+        probabilities does, the others move in proportion.
     executor : Executor, Dask client or str, optional
         Where to build and evaluate the models, as in `compare`. By default, work of more than a few
         seconds gets a process for each core. The results do not depend on it.

@@ -25,7 +25,8 @@ def tune(
     """The best parameters of a rule of your own, and its gap to the optimum.
 
     Every combination is evaluated exactly. One is left out if it gives an action that is not
-    available, in a state that it can reach.
+    available, in a state that it can reach. The summary counts those, and the column `fault` of the
+    result's table names the state.
 
     Parameters
     ----------

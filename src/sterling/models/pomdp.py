@@ -287,7 +287,9 @@ class POMDP:
         Parameters
         ----------
         what : "belief" or int
-            What the agent sees: the belief, or this many of the last observations.
+            What the agent sees: the belief, or this many of the last observations. Those come
+            newest first, as positions in `observations`. An observation from before the start is
+            `len(observations)`.
 
         Returns
         -------
@@ -300,6 +302,11 @@ class POMDP:
 
     def save(self, path: PathLike) -> None:
         """Write the model in Cassandra's format, which `read_model` reads.
+
+        The file keeps to the grammar of pomdp-solve. The model therefore needs a discount, and its
+        labels must count from 0, or be ASCII words that are not the format's keywords. The same
+        holds for an MDP that is saved as ".mdp". In that grammar, an MDP starts either in one state
+        or uniformly, so any other start is saved in a comment that only Sterling reads.
 
         Parameters
         ----------

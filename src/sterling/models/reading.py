@@ -64,36 +64,102 @@ def read_model(
         From 0 to 1. It replaces the one that the file holds.
     columns : dict, optional
         The heading of each role that the table calls by another name, as in {"state": "stock"}.
-        For a table with no header, it gives the position of each role, from 0.
+        For a table with no header, it gives the position of each role, from 0. A state that spans
+        several columns takes a list. {"step": "step"} makes the model depend on the step even if
+        no state and action has rows for more than one step. Otherwise such a column is a measure.
     rewards : path, frame, str, array, dict or function, optional
         The rewards of a table that has none. They are a second file or a frame, with rewards by
         state, by state and action, or by transition; the name of another sheet; or any form that
         `MDP.replace` takes. For a PRISM, JANI or DRN file, it is the name of a reward structure.
+
+        In a table of rewards by state, a state with no rows, or one that `terminal` names, pays
+        its reward once, and a state that loops pays it at every step. In a table with a column for
+        each action or next state, an available action may not be blank, and "cost" in the corner
+        makes the numbers costs. In a table with no header, the columns before the last are a
+        state, an action and a next state, unless `columns` gives positions in another order. A
+        single column has the reward of each state in turn, if the states are consecutive integers
+        or the rows of a matrix.
     terminal : list or function, optional
         The states in which episodes end. Every other next state must then have rows.
     start : state, dict, array, Series or path, optional
         The first state, or the probability of each. It replaces the start that the file holds. For
         a table it is by default uniform over the non-terminal states. A label of a PRISM, JANI or
-        DRN file stands for an equal chance of each of its states.
+        DRN file stands for an equal chance of each of its states. Such a file needs `start` if it
+        has several initial states, and "init" is the label of those.
     minimize : bool, optional
-        Whether the rewards are costs. By default they are if their column is headed "cost".
+        Whether the rewards are costs. By default they are if their column is headed "cost". A
+        reward structure of a PRISM, JANI or DRN file is by default minimized if the property says
+        so, or else if its name has "cost" in it.
     sheet : str or list of str, optional
-        The sheet of a workbook, or a list of sheets that each hold the matrix of one action.
+        The sheet of a workbook, or a list of sheets that each hold the matrix of one action. By
+        default it is the visible sheet whose header has the most known headings, and a tie is an
+        error. A hidden sheet can be named too.
     decimal : {".", ","}, optional
-        The decimal mark. With it, numbers may have separators of thousands.
+        The decimal mark. With it, the other mark, a space or an apostrophe may stand between
+        thousands, in labels too. Without it, the cell 2.400 is read as 2.4 if another number in
+        the table shows that the period is a decimal point, or if commas separate the cells and
+        nothing suggests otherwise. In any other case that cell is refused.
     encoding : str, optional
-        The encoding of a text file. By default it is detected.
+        The encoding of a text file, which may be any that Python knows. By default it is detected,
+        and bytes that it cannot decode are an error. UTF-8, UTF-16 and UTF-32 are recognized for
+        certain. These are recognized from the words in the file, and the summary names the one
+        that was found: the Windows code pages for European languages, Greek, Turkish, Hebrew,
+        Arabic and Thai; Shift JIS, EUC-JP, EUC-KR, GB18030 and Big5; KOI8-R and Mac Roman.
     constants : dict, optional
-        The value of each constant that a PRISM or JANI file leaves undefined.
+        The value of each constant that a PRISM or JANI file leaves undefined, and of no other.
     property : str, optional
         For a PRISM, JANI or DRN file, what `solve` and `evaluate` are to answer: the name of one of
-        the file's properties, or a formula such as 'Pmax=? [ !"lost" U "delivered" ]'.
+        the file's properties, or a formula such as 'Pmax=? [ !"lost" U "delivered" ]'. An
+        argument of `solve` or `evaluate` replaces its part of the property. A total is always
+        minimized or maximized as the model's rewards are, even if the property is `Pmin`. `Rmin`
+        is inf where no policy surely reaches the goal. `Rmax` is an error if any policy may miss
+        the goal, because it is then infinite.
 
     Returns
     -------
     MDP, MRP, MarkovChain or POMDP
         A table with no actions is an `MRP`, or a `MarkovChain` if it has no rewards either. A file
         in Cassandra's format is a `POMDP` if it has observations. A DTMC is an `MRP`.
+
+    Notes
+    -----
+    Text files and workbooks may have:
+
+    - commas, semicolons, tabs, bars or spaces between cells, and any line ending;
+    - a title in the first 99 lines, empty rows, and spaces around cells;
+    - notes in a column beside the table, or in rows below it that have as many cells as the table,
+      of which only one is filled;
+    - decimal commas, the typographic minus sign, and probabilities such as 25% and 1/4;
+    - merged cells, in Excel's formats. In an OpenDocument file, only the first of them is filled.
+
+    These are refused with their line, because they are ambiguous or look like mistakes:
+
+    - a number with a unit, and a mix of decimal marks;
+    - a spreadsheet's error, such as #N/A, in any column that the model would use;
+    - a formula that a script wrote and no spreadsheet has calculated, since it has no value yet;
+    - several models stacked in one table;
+    - a quote that is not closed, and would take in the rows after it.
+
+    A text file may have up to 4 GiB, and up to 100,000 blank rows that are shorter than its header.
+    A sheet may have up to 16,777,216 cells, counting the empty ones within its range. A Parquet
+    column of lists or structs is read as tuples.
+
+    The labels of a matrix may stand on both sides, in any order, or on one side only. Without
+    labels, the states count from 0. A blank cell is 0, a column "Total" is left out, and a state
+    with a column but no row is terminal. If another state has a row but no column, the two may be
+    one state under two names, so `terminal` must then name the terminal one.
+
+    In a PRISM or JANI file, the variables become the fields of the states, in the file's order.
+    Choices with no name are "choice 1", "choice 2" and so on, and a second "send" in one state is
+    "send (2)". The states of a DRN file are numbers.
+
+    The whole grammar of Cassandra's format is read: names or positions, `*`, rows, matrices,
+    `uniform`, `identity`, `reset`, costs, `start`, `start include` and `start exclude`. A later
+    statement replaces an earlier one. Rows that nearly sum to 1 are rescaled. Any other row, or a
+    syntax error, is refused with its line. A reward that depends on the observation becomes its
+    mean over the observations. A file may have up to 2 GiB of text, 10,000,000 pairs of state and
+    action, and 100,000,000 probabilities. A model that would not fit in memory is refused before
+    it is built.
 
     Examples
     --------

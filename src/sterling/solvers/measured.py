@@ -42,6 +42,11 @@ class Measures(Mapping[str, Interval]):
 
     It is read as a dict is. On a model, each value is worked out when it is first read.
 
+    A total that never stops growing is inf or -inf, and one that both rises and falls for ever is
+    NaN. With `ambiguity`, each measure is its value in the objective's worst case. On the simulator
+    of a function, each measure has a 95% interval from the same episodes, which are simulated once
+    for each measure. A planner gets only the objective.
+
     Attributes
     ----------
     [name] : Interval
@@ -134,7 +139,8 @@ class Measured:
         ----------
         steps : int, optional
             How many steps to follow. By default it is the horizon, and without one it is needed.
-            In a model of rates, each step of the trace is one unit of time.
+            In a model of rates, each step of the trace is one unit of time. There may be up to a
+            million steps.
         by : str or function, optional
             The name of a field of the states, or a function of a state. States that agree in it
             share a column.

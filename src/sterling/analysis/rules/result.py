@@ -54,6 +54,14 @@ class SimpleRules(StateRules):
     decides. An action that is not available gives way to the nearest that is, if actions are
     numbers, and otherwise to the one that the optimal policy takes most often.
 
+    The table that `save` writes has the columns of a `RulePolicy`, and these further ones, whose
+    first row holds for all the rules.
+
+    - `if_unavailable` lists the actions, as in `nearest of -5 to 5` or `first of ["run", "fix"]`.
+    - `lowest` and `highest` are formulas that limit the available actions, if the model has any.
+    - `fields` is the order of the fields in a state that is given as a plain tuple.
+    - `optional_fields` are the fields that some states lack. No comparison holds in those states.
+
     Attributes
     ----------
     loss : float

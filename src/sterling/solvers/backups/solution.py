@@ -97,7 +97,8 @@ class RegularizedSolution(Solution):
         What `policy` earns from the start if the model is right, without any entropy.
     worst_case : MDP
         With ambiguity, the model with the probabilities that are worst for `policy`. Over a
-        horizon, it depends on the step.
+        horizon, it depends on the step, and may have up to 5,000 steps and 10 million outcomes in
+        all. Other measures and `trace()` need this model, while values and visits do not.
 
     Examples
     --------
