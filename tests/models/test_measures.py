@@ -244,3 +244,13 @@ def test_a_first_measure_that_sounds_like_a_cost_is_not_maximized_unasked(name, 
 def test_only_a_whole_word_sounds_like_a_cost():
     model = sl.MDP.from_function(lambda state, _: [(1, state, {"costumes": 1})], ["sew"], 0)
     assert not model.minimize
+
+
+@pytest.mark.parametrize(
+    ("weights", "best"),
+    [({"cost": 1, "repairs": 10}, 2), ({"cost": -1, "repairs": -10}, -2), ({"repairs": 1}, 1)],
+)
+def test_a_weighted_sum_of_costs_is_minimized(weights, best):
+    amounts = {"cheap": Amounts(1, 1), "sturdy": Amounts(2, 0)}
+    model = sl.MDP.from_function(lambda _, kind: [(1, 0, amounts[kind])], list(amounts), 0, 0)
+    assert sl.solve(model.weighted(weights)).start_value == pytest.approx(best)

@@ -185,7 +185,7 @@ class ProblemOptions:
             raise SterlingError(f"--optimize and --weight need an MDP or an MRP, not {name}.")
         if self.optimize is None:
             weights = numbers_by_name("--weight", self.weight)
-            return problem.weighted(weights, minimize=bool(self.minimize))
+            return problem.weighted(weights, minimize=self.minimize)
         if self.weight:
             raise SterlingError("Give either --optimize or --weight, not both.")
         return problem.replace(reward=self.optimize, minimize=self.minimize)

@@ -42,6 +42,7 @@ from sterling.models.named_amounts import checked_names, less_is_better
 from sterling.models.objectives import (
     checked_weights,
     default_name,
+    is_sum_of_costs,
     name_of_sum,
     with_measure_as_objective,
     with_objective_as_measure,
@@ -442,7 +443,7 @@ class FiniteModel(Tabular):
 
     @_at_each_step
     def weighted(
-        self, weights: WeightsLike | None = None, /, *, minimize: bool = False, **named: float
+        self, weights: WeightsLike | None = None, /, *, minimize: bool | None = None, **named: float
     ) -> Self:
         """The model whose objective is a weighted sum of its measures, which it keeps.
 
@@ -450,8 +451,10 @@ class FiniteModel(Tabular):
         ----------
         weights : dict or Series, optional
             The weight of each measure, for names that cannot be keywords.
-        minimize : bool
-            Whether to minimize the sum. It is maximized by default, even if this model minimizes.
+        minimize : bool, optional
+            Whether to minimize the sum. By default the measures with a known direction decide,
+            which are the objective and those named as in `replace`. The sum is minimized if each
+            of those makes it larger by getting worse, and is otherwise maximized.
         **named
             The weight of each measure. One that is not named has the weight 0.
 
@@ -468,6 +471,8 @@ class FiniteModel(Tabular):
         """
         factors = checked_weights(weights, named, self.measures)
         name = name_of_sum(factors)
+        if minimize is None:
+            minimize = is_sum_of_costs(factors, self.measures[0], self.minimize)
         transitions = self._all_measures()
         if factors != {name: 1}:
             transitions = with_weighted_sum(transitions, name, factors)

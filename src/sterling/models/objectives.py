@@ -16,6 +16,7 @@ from sterling import checks
 from sterling.arrays import INDEX, Floats, Integers, frozen, offsets_of, spans
 from sterling.errors import SterlingError, unknown
 from sterling.models.arguments import WeightsLike
+from sterling.models.named_amounts import less_is_better
 from sterling.models.rows import NOT_SHARED, SharedRewards, SharedRows, places
 from sterling.models.transitions import Transitions
 from sterling.models.validation import MAX_REWARD
@@ -85,6 +86,16 @@ def checked_weights(
     if not weights:
         raise SterlingError(f"weighted needs the weight of at least one measure, {example}.")
     return weights
+
+
+def is_sum_of_costs(weights: Mapping[str, float], objective: str, minimize: bool) -> bool:
+    """Whether every term with a known direction is a cost, or a gain that is subtracted."""
+    are_costs = []
+    for name, weight in weights.items():
+        is_minimized = minimize if name == objective else less_is_better(name)
+        if is_minimized is not None and weight != 0:
+            are_costs.append(is_minimized == (weight > 0))
+    return bool(are_costs) and all(are_costs)
 
 
 def name_of_sum(weights: Mapping[str, float]) -> str:
