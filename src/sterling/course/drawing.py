@@ -18,7 +18,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from numpy.typing import ArrayLike
 
 from sterling.arrays import Floats
-from sterling.plots.policies import DIRECTIONS
+from sterling.plots.gridworlds import DIRECTIONS
 
 _INK = "#010203"
 """Stands for the color of the page's text."""

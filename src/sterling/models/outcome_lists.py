@@ -9,8 +9,10 @@ from sterling.models.finite_model import FiniteModel
 
 class Outcome(NamedTuple):
     action: int
-    target: int | None
-    """The next state, or None if the episode ends without reaching a terminal state."""
+    target: int
+    """The next state."""
+    leaves: bool
+    """Whether the episode ends, although the next state is not terminal."""
     probability: float
     reward: float
     """With the user's own sign."""
@@ -26,7 +28,8 @@ def outcomes_by_state(model: FiniteModel) -> list[list[Outcome]]:
     columns = (
         draft.outcome_states(),
         draft.outcome_actions(),
-        np.where(leaves, None, draft.next_state),
+        draft.next_state,
+        leaves,
         draft.probability,
         draft.outcome_rewards(),
     )

@@ -1,5 +1,6 @@
 """The picture of a model: a map if its states are cells, and otherwise a transition diagram."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
@@ -101,14 +102,14 @@ def _likeliest_route(
     while route[-1] not in visited and probabilities[route[-1]].any():
         state = route[-1]
         visited.add(state)
-        arrivals: dict[int | None, float] = {}
+        arrivals: dict[tuple[int, bool], float] = defaultdict(float)
         for outcome in outcomes[state]:
             probability = probabilities[state, outcome.action] * outcome.probability
-            arrivals[outcome.target] = arrivals.get(outcome.target, 0) + probability
-        likeliest = max(arrivals, key=arrivals.__getitem__)
-        if likeliest is None:
+            arrivals[outcome.target, outcome.leaves] += probability
+        target, leaves = max(arrivals, key=arrivals.__getitem__)
+        route.append(target)
+        if leaves:
             break
-        route.append(likeliest)
     return route
 
 
@@ -116,7 +117,9 @@ def _places(model: FiniteModel, positions: Mapping[Hashable, ArrayLike] | None) 
     if positions is None:
         return None
     if not isinstance(positions, Mapping):
-        raise SterlingError(f"positions must be a dict from states to (x, y), not {positions!r:.80}.")
+        raise SterlingError(
+            f"positions must be a dict from states to (x, y), not {positions!r:.80}."
+        )
     places = np.full((len(model.states), 2), np.nan)
     for state, position in positions.items():
         place = checks.floats(f"The position of {state!r}", position)

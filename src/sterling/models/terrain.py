@@ -17,7 +17,8 @@ class _Move(NamedTuple):
     cell: Cell
     aim: Cell
     """The next cell in the direction of the move, which may be a wall or off the grid."""
-    arrival: Cell | None
+    arrival: Cell
+    leaves: bool
     reward: float
     is_sure: bool
 
@@ -36,7 +37,8 @@ def terrain_of(
             _Move(
                 cell,
                 aim=_plus(cell, directions[outcome.action]),
-                arrival=None if outcome.target is None else cells[outcome.target],
+                arrival=cells[outcome.target],
+                leaves=outcome.leaves,
                 reward=outcome.reward,
                 is_sure=outcome.probability == 1,
             )
@@ -50,17 +52,23 @@ def terrain_of(
     rewards = Counter(move.reward for move in moves)
     usual = max(rewards, key=rewards.__getitem__, default=0.0)
 
-    entering: dict[Cell, set[float]] = defaultdict(set)
+    entering: dict[Cell, list[_Move]] = defaultdict(list)
     aiming: dict[Cell, list[_Move]] = defaultdict(list)
     at_edge: set[float] = set()
     for move in moves:
-        if move.arrival not in (None, move.cell):
-            entering[move.arrival].add(move.reward)
+        if move.arrival != move.cell:
+            entering[move.arrival].append(move)
         if _is_inside(move.aim, is_cell.shape):
             aiming[move.aim].append(move)
         elif move.arrival == move.cell:
             at_edge.add(move.reward)
-    prizes = {cell: min(paid) for cell, paid in entering.items() if _is_special(paid, usual)}
+    prizes = {
+        cell: own[0].reward
+        for cell, own in entering.items()
+        if _is_special({move.reward for move in own}, usual)
+    }
+    ends = [cells[state] for state in np.flatnonzero(model.terminal).tolist()]
+    ends += [cell for cell, own in entering.items() if all(move.leaves for move in own)]
     hazards = {
         aim: own[0].reward
         for aim, own in aiming.items()
@@ -75,16 +83,16 @@ def terrain_of(
     note = f"{'The commonest' if has_others else 'A plain'} move {pays} {reward_text(usual)}"
     if is_edge_special:
         note += f", and a move off the edge {pays} {reward_text(min(at_edge))}"
-    starts = np.flatnonzero(model.start)
+    starts = np.flatnonzero(model.start).tolist()
     may_start_anywhere = len(starts) == len(by_cell) > 1
     return Terrain(
         is_cell=is_cell,
         starts=[] if may_start_anywhere else [cells[state] for state in starts],
-        ends=[cells[state] for state in np.flatnonzero(model.terminal)],
+        ends=ends,
         prizes=prizes,
         hazards=hazards,
         jumps=jumps,
-        drifts=_drifts(by_cell, is_cell.shape),
+        drifts=_drifts(by_cell, set(cells) - set(hazards), is_cell.shape),
         note=note,
     )
 
@@ -99,11 +107,13 @@ def _jumps(by_cell: dict[Cell, list[_Move]]) -> Iterator[tuple[Cell, tuple[Cell,
         results = {(move.arrival, move.reward) for move in moves}
         if len(moves) > 1 and len(results) == 1:
             [(arrival, reward)] = results
-            if arrival is not None and arrival != cell:
+            if arrival != cell:
                 yield cell, (arrival, reward)
 
 
-def _drifts(by_cell: dict[Cell, list[_Move]], shape: tuple[int, ...]) -> dict[Cell, Cell]:
+def _drifts(
+    by_cell: dict[Cell, list[_Move]], open_cells: set[Cell], shape: tuple[int, ...]
+) -> dict[Cell, Cell]:
     """The push that accounts for every move from a cell, where the moves need one."""
 
     def accounts_for(push: Cell, moves: list[_Move]) -> bool:
@@ -111,11 +121,10 @@ def _drifts(by_cell: dict[Cell, list[_Move]], shape: tuple[int, ...]) -> dict[Ce
 
     candidates: dict[Cell, set[Cell]] = {}
     for cell, moves in by_cell.items():
-        if len(moves) > 1 and all(move.is_sure for move in moves):
-            arrivals = [(move.arrival, move.aim) for move in moves if move.arrival is not None]
-            pushes = {(to[0] - aim[0], to[1] - aim[1]) for to, aim in arrivals}
-            if not accounts_for((0, 0), moves):
-                candidates[cell] = {push for push in pushes if accounts_for(push, moves)}
+        strays = any(move.arrival != move.aim for move in moves if move.aim in open_cells)
+        if strays and len(moves) > 1 and all(move.is_sure for move in moves):
+            pushes = {_plus(move.arrival, (-move.aim[0], -move.aim[1])) for move in moves}
+            candidates[cell] = {push for push in pushes if accounts_for(push, moves)}
 
     # At the edge, a weak push does the same as a strong one. The cell upwind tells which it is.
     drifts = {cell: min(pushes) for cell, pushes in candidates.items() if pushes}

@@ -12,8 +12,9 @@ from sterling.errors import SterlingError
 from sterling.models.finite_model import FiniteModel
 from sterling.models.outcome_lists import Outcome
 from sterling.plots.canvas import literal, value_text
-from sterling.plots.diagrams import Arrow, Node, diagram
+from sterling.plots.diagrams import Node, diagram
 from sterling.plots.gridworlds import reward_text
+from sterling.plots.sketches import Arrow
 
 _MOST_LINES = 200
 """Of all the arrows' labels together."""
@@ -43,7 +44,7 @@ def diagram_of(
     places: Floats | None,
     has_rewards: bool,
 ) -> Figure:
-    """`policies` hold the probability of each action in each state, and `label` names the values."""
+    """`policies` hold the probability of each action in each state. `label` names the values."""
     effects = [_effects(own) for own in outcomes]
     if sum(map(len, effects)) > _MOST_LINES:
         raise SterlingError(
@@ -72,9 +73,10 @@ def diagram_of(
         labels: dict[tuple[int | None, float], list[list[str]]] = defaultdict(list)
         taken = set()
         for effect, actions in own.items():
-            parts = [_names(model, actions)] if has_actions else []
+            words = [_names(model, actions)] if has_actions else []
             if not np.isclose(effect.probability, 1):
-                parts.append(f"{effect.probability:.3g}")
+                words.append(f"{effect.probability:.3g}")
+            parts = [" ".join(words)] if words else []
             if effect.reward and not (is_constant or is_paid_by_state):
                 parts.append(f"{'mean ' * effect.is_mean}{symbol} = {reward_text(effect.reward)}")
             key = effect.target, effect.reward if effect.target is None else 0
@@ -82,7 +84,7 @@ def diagram_of(
             if is_taken[state, actions].any():
                 taken.add(key)
         for key, entries in labels.items():
-            text = "\n".join(entries[0] if len(entries) == 1 else map(", ".join, entries))
+            text = "\n".join(entries[0] if len(entries) == 1 else map(": ".join, entries))
             arrows.append(Arrow(state, key[0], text, key in taken))
 
     notes = list(_key(nodes, arrows))
@@ -91,9 +93,9 @@ def diagram_of(
     if any(not np.isclose(effect.probability, 1) for own in effects for effect in own):
         notes.append("Plain numbers are probabilities.")
     if values is not None:
-        notes.append(f"v: {label.lower()}.")
+        notes.append(f"{label} is written as v.")
     if policies:
-        notes.append(f"Thick arrows: {literal(' and '.join(policies), 60)}.")
+        notes.append(f"Thick arrows: {literal(', '.join(policies), 60)}.")
     return diagram(model.name, " ".join(notes), nodes, arrows, places)
 
 
@@ -101,7 +103,8 @@ def _effects(outcomes: Sequence[Outcome]) -> dict[_Effect, list[int]]:
     """The actions that have each effect."""
     paid: dict[tuple[int, int | None], dict[float, float]] = defaultdict(lambda: defaultdict(float))
     for outcome in outcomes:
-        paid[outcome.action, outcome.target][outcome.reward] += outcome.probability
+        target = None if outcome.leaves else outcome.target
+        paid[outcome.action, target][outcome.reward] += outcome.probability
     effects = defaultdict(list)
     for (action, target), probabilities in paid.items():
         is_mean = len(probabilities) > _MOST_REWARDS

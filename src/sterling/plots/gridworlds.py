@@ -50,7 +50,7 @@ _MARGIN = 0.65
 """These are in inches."""
 
 _WALL, _FLOOR, _LINES = "0.35", "0.94", "0.7"
-_START, _END, _HAZARD, _DRIFT = "#ffe08a", "#a8dba8", "#f2a0a0", "#5b8fb9"
+_START, _END, _HAZARD, _DRIFT = "#ffe08a", "#c9bdf0", "#f2a0a0", "#5b8fb9"
 _VALUE_COLORS = ListedColormap(colormaps["YlGnBu_r"](np.linspace(0.35, 1, 128)))
 """They are all light enough for black text."""
 
@@ -129,7 +129,9 @@ def layout(
         ("cannot be entered", terrain.hazards, _HAZARD),
     ]:
         has_values = values is not None and cells is not terrain.hazards
-        look = Patch(facecolor="none" if has_values else color, edgecolor=color, lw=2.5 * has_values)
+        look = Patch(
+            facecolor="none" if has_values else color, edgecolor=color, lw=2.5 * has_values
+        )
         for row, column in cells:
             square = Rectangle((column - 0.48, row - 0.48), 0.96, 0.96)
             square.update_from(look)
@@ -139,7 +141,7 @@ def layout(
     if not all(is_cell[cell] or cell in terrain.hazards for cell in np.ndindex(is_cell.shape)):
         key["wall"] = Patch(color=_WALL)
     if terrain.drifts:
-        key["push"] = Line2D([], [], color=_DRIFT, marker="^", linestyle="")
+        key["push, in cells"] = Line2D([], [], color=_DRIFT, marker=r"$\uparrow$", ms=12, ls="")
     _draw_drifts(axes, terrain.drifts, font_size if has_text else 0)
     _draw_jumps(axes, terrain.jumps, font_size)
     if has_text and values is not None:
@@ -181,8 +183,7 @@ def _draw_cells(
 ) -> None:
     rows, columns = is_cell.shape
     if values is None:
-        colors = ListedColormap([_WALL, _FLOOR])
-        axes.imshow(is_cell, colors, vmin=0, vmax=1, interpolation="none")
+        axes.imshow(is_cell, ListedColormap([_WALL, _FLOOR]), vmin=0, vmax=1, interpolation="none")
     else:
         low, high = limits or (None, None)
         colors = _VALUE_COLORS.with_extremes(bad=_WALL)

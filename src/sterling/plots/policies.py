@@ -14,10 +14,19 @@ from matplotlib.colors import Colormap, ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FixedLocator, FuncFormatter, Locator, MaxNLocator
 
-from sterling.arrays import Flags, Floats, Integers
-from sterling.plots.canvas import BLUE, GRAY, WIDTH, Limits, legend_below, literal, new_panels, signed
+from sterling.arrays import Floats, Integers
+from sterling.plots.canvas import (
+    BLUE,
+    GRAY,
+    WIDTH,
+    Limits,
+    legend_below,
+    literal,
+    new_panels,
+    signed,
+)
 
 _FEW_STATES = 60
 """Up to this many states get large markers."""
@@ -48,12 +57,30 @@ class Axis(NamedTuple):
         """Write the name and the labels along one of Matplotlib's axes."""
         may_skip = self.is_numeric and len(self.labels) > 12
         max_ticks: int | Literal["auto"] = "auto" if may_skip else 25
-        locator = MaxNLocator(max_ticks, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+        locator: Locator = MaxNLocator(max_ticks, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+        if may_skip and len(round_positions := self._round_positions()) > 2:
+            locator = FixedLocator(round_positions)
         axis.set_major_locator(locator)
         axis.set_major_formatter(FuncFormatter(self._tick_text))
         axis.set_label_text(literal(self.name))
         if isinstance(axis, XAxis) and not self.is_numeric and len(self.labels) > 7:
             axis.set_tick_params(labelrotation=90)
+
+    def _round_positions(self) -> list[int]:
+        """Where evenly spaced numbers are round ones."""
+        first, last = self.labels[0], self.labels[-1]
+        if not all(isinstance(label, int | float) for label in (first, last)):
+            return []
+        low, high = np.array([first, last], float)
+        if not -np.inf < low < high < np.inf:
+            return []
+        numbers = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))
+        positions = np.round((numbers - low) / (high - low) * (len(self.labels) - 1)).astype(int)
+        return [
+            position
+            for position, number in zip(positions.tolist(), numbers, strict=True)
+            if 0 <= position < len(self.labels) and self.labels[position] == round(number, 12)
+        ]
 
     def _tick_text(self, position: float, _tick_number: int | None = None) -> str:
         has_label = float(position).is_integer() and 0 <= position < len(self.labels)
@@ -81,9 +108,11 @@ def curve(
     choices: Choices | None,
     limits: Limits,
 ) -> Figure:
-    """Values by state, with a line for each of `values`, above the actions. Either may be absent."""
+    """A line over the states for each of `values`, above the actions. Either may be absent."""
     rows = bool(values) + (choices is not None)
-    figure, panels = new_panels(title, (WIDTH, 1.8 + 2.1 * rows), rows=rows, columns=1, share_x=True)
+    figure, panels = new_panels(
+        title, (WIDTH, 1.8 + 2.1 * rows), rows=rows, columns=1, share_x=True
+    )
     [top], [bottom] = panels[0], panels[-1]
     for index, heights in enumerate(values.values()):
         line = _draw_line(top, states, heights)
@@ -142,7 +171,12 @@ def _draw_choices(
     state, action, probability = choices
     is_tied = probability == 0
     tied = axes.scatter(
-        state[is_tied], action[is_tied], size, facecolors="none", edgecolors=GRAY, rasterized=are_many
+        state[is_tied],
+        action[is_tied],
+        size,
+        facecolors="none",
+        edgecolors=GRAY,
+        rasterized=are_many,
     )
     sizes = size * probability[~is_tied]
     chosen = axes.scatter(state[~is_tied], action[~is_tied], sizes, BLUE, rasterized=are_many)
@@ -290,7 +324,9 @@ def _draw_map(
     return image
 
 
-def _draw_actions(axes: Axes, down: Axis, across: Axis, actions: Axis, choices: Floats) -> AxesImage:
+def _draw_actions(
+    axes: Axes, down: Axis, across: Axis, actions: Axis, choices: Floats
+) -> AxesImage:
     image = _draw_map(axes, down, across, choices, _action_colors(actions))
     image.set_clim(-0.5, len(actions.labels) - 0.5)
     return image

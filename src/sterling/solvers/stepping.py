@@ -164,7 +164,11 @@ def sweeps(
 
 
 def _recorded(
-    model: MDP, objective: Objective, solver: SolverState, iterations: Iterator[None], is_evaluation: bool
+    model: MDP,
+    objective: Objective,
+    solver: SolverState,
+    iterations: Iterator[None],
+    is_evaluation: bool,
 ) -> Iterator[Sweep]:
     """The greedy policy chooses among all the model's actions, even while another is evaluated."""
     whole = BellmanSystem.of(model.transitions, solver.problem.discount)

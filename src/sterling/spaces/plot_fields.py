@@ -7,8 +7,8 @@ import numpy as np
 
 from sterling.arrays import Flags, Integers
 from sterling.plots.policies import Axis
-from sterling.spaces.labels import Labels
 from sterling.spaces.fields import WHOLE_STATE, Field, fields_of_states, tidy
+from sterling.spaces.labels import Labels
 
 GridShape: TypeAlias = tuple[int, tuple[str, ...]]
 """Where numbered states are cells: the number of columns, and the direction of each action."""

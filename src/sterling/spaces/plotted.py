@@ -107,7 +107,11 @@ def values_by_state(name: str, given: object, states: Labels) -> Floats:
         for state, value in given.items():
             values[states.encode(state, f"state in {name},")] = checks.number(name, value)
         return values
-    values = aligned(name, given, states, fill=np.nan) if is_series(given) else checks.floats(name, given)
+    values = (
+        aligned(name, given, states, fill=np.nan)
+        if is_series(given)
+        else checks.floats(name, given)
+    )
     if values.shape != (len(states),):
         raise SterlingError(
             f"{name} must hold a number for each of the {len(states):,} states, in their order; "

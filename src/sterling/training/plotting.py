@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.ticker import MaxNLocator
 
 from sterling import checks
 from sterling.arrays import Flags, Floats, owners
@@ -16,8 +17,8 @@ from sterling.text import plural
 from sterling.training.learned import Learned
 from sterling.training.run import Run
 
-_POINTS = {1: 201, 2: 41}
-"""How many points along each side stand for a box of one or of two numbers."""
+_POINTS = {1: 250, 2: 60}
+"""The most points along each side that stand for a box of one or of two numbers."""
 
 _MOST_ASKED = 100_000
 """A policy that is no table is asked for its action in at most this many states."""
@@ -32,7 +33,8 @@ def state_plot(run: Run, step: int | None) -> StatePlot:
         observations = states = source.states
     else:
         states = _points_in(source.states)
-        observations = source.states.decode_all(np.array(list(states)).reshape(len(states), -1))
+        points = np.array(list(states)).reshape(len(states), -1)
+        observations = list(source.states.decode_all(points))
 
     def values() -> Floats:
         learned = run.learned()
@@ -62,17 +64,22 @@ def state_plot(run: Run, step: int | None) -> StatePlot:
 
 def _points_in(space: Vector) -> Labels:
     low, high = space.bounds()
-    if space.size not in _POINTS or not space.is_box or (high - low > 1e30).any():
+    if (
+        space.size not in _POINTS
+        or not space.is_box
+        or not ((low < high) & (high - low < 1e30)).all()
+    ):
         raise SterlingError(
             "Values and policies are drawn over states that can be listed, or over a bounded box "
             f"of one or two numbers, and not over {space}. Ask for value(observation) or "
             "policy(observation) at the points that interest you."
         )
+    round_numbers = MaxNLocator(_POINTS[space.size], steps=[1, 2, 2.5, 5, 10])
     sides = []
     for first, last in zip(low, high, strict=True):
-        decimals = 3 - int(np.floor(np.log10(last - first or 1)))
-        points = np.linspace(first, last, _POINTS[space.size]).round(decimals)
-        sides.append(np.unique(points + 0.0).tolist())
+        points = np.asarray(round_numbers.tick_values(first, last)).round(12) + 0.0
+        slack = 1e-6 * (last - first)  # The bounds may have been rounded to single precision.
+        sides.append(points[(first - slack <= points) & (points <= last + slack)].tolist())
     return Labels(sides[0] if len(sides) == 1 else list(itertools.product(*sides)))
 
 

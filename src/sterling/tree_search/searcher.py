@@ -296,7 +296,9 @@ class Searcher(BasePolicy):
         rows = self.tree(depth).set_index("line")
         if rows.empty:
             raise SterlingError("There is no tree yet. Call search first.")
-        visits, values = (dict(zip(rows.index, rows[name], strict=True)) for name in ("visits", "q"))
+        visits, values = (
+            dict(zip(rows.index, rows[name], strict=True)) for name in ("visits", "q")
+        )
         simulations = sum(count for line, count in visits.items() if len(line) == 1)
         title = f"The search tree after {plural(simulations, 'simulation')}"
         measure = "Value" if self.source.sign > 0 else "Cost"

@@ -21,10 +21,13 @@ from sterling.solvers.measured import Measured
 from sterling.solvers.trace import Trace
 from sterling.solvers.visits import Following, visits_by_state
 from sterling.solvers.weighted import Blend
+from sterling.spaces.plotted import PlottedByState
 from sterling.text import figure, listing, plural, rounded_up, summary, tabulated
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from sterling.spaces.state_plot import StatePlot
 
 
 class Proof(NamedTuple):
@@ -35,7 +38,7 @@ class Proof(NamedTuple):
     rounds: int
 
 
-class ConstrainedSolution(Measured, Tabular):
+class ConstrainedSolution(Measured, PlottedByState, Tabular):
     """The best policy among those that keep within some limits, as `solve` returns it.
 
     No policy within the limits beats `start_value` by more than `error_bound`. The limits hold from
@@ -231,7 +234,12 @@ class ConstrainedSolution(Measured, Tabular):
         matplotlib.figure.Figure
         """
         from sterling.plots.canvas import saved
-        from sterling.solvers.plotting import SolutionPlot
+        from sterling.spaces.state_plot import Look
+
+        return saved(self._state_plot(step).figure(Look(), fields, at), path)
+
+    def _state_plot(self, step: int | None) -> "StatePlot":
+        from sterling.solvers.plotting import state_plot
 
         def decisions(step: int) -> tuple[Floats, Flags]:
             weights = self._blend.weights(step)
@@ -239,10 +247,17 @@ class ConstrainedSolution(Measured, Tabular):
 
         kind = "Lottery" if len(self._drawn) > 1 else "Best policy"
         title = f"{kind} with {' and '.join(map(str, self._limits))}" if self._limits else kind
-        plot = SolutionPlot.of(
-            self.model, self._objective, title, step, decisions, self.values, lambda: self.visits
+        return state_plot(
+            self.model,
+            self._objective,
+            step,
+            policy_title=title,
+            values_title=title,
+            name=kind.lower(),
+            policy=decisions,
+            values=self.values,
+            visits=lambda: self.visits,
         )
-        return saved(plot.figure(fields, at), path)
 
     def _random_states(self, step: int) -> Integers:
         state = self._formulation.system(step).state[self._blend.weights(step) > 0]
