@@ -1,1 +1,1 @@
-"""A module for each lecture. Its examples compute with public names only."""
+"""A module for each lecture, which reads as its page does."""

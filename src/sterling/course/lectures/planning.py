@@ -1,150 +1,327 @@
 """Lecture 3: dynamic programming."""
 
+import matplotlib.pyplot as plt
 import numpy as np
 
 import sterling as sl
-from sterling.course import drawing as draw
-from sterling.course.example import example
-from sterling.course.show import Show
+from sterling.course.checking import Checks
+from sterling.course.lecture import Lecture, Slider
 
+lecture = Lecture(
+    3,
+    "Dynamic programming",
+    question="If we know the model, how do we compute the best policy?",
+    answer="""
+    We turn the Bellman equation into an assignment. Start from any guess of the values, replace
+    each by its reward plus the guessed value of what follows, and repeat. Nothing is learned from
+    experience here, so this is called *planning*.
+    """,
+    terms={
+        "Backup": "Replacing one state's value by the right side of a Bellman equation.",
+        "Sweep": "One backup of every state. vₖ stands for the values after k sweeps.",
+        "Greedy policy": "The policy that takes the action that looks best by some given values.",
+        "Policy iteration": "Evaluate a policy, make it greedy for its own values, and repeat.",
+        "Value iteration": "Back up each state with its best action, and keep no policy at all.",
+    },
+)
 
-@example(
-    "Evaluating a policy, sweep by sweep",
-    r"v_{k+1}(s) = \sum_a \pi(a \mid s) \left[R(s, a) + "
-    r"\gamma \sum_{s'} P(s' \mid s, a)\, v_k(s')\right]",
+corners = lecture.example(
+    "policy-evaluation",
+    "A small grid with two exits",
+    methods="Iterative policy evaluation",
     source="Sutton and Barto, example 4.1",
 )
-def policy_evaluation(show: Show) -> None:
-    """Each step costs 1 until a corner is reached, and the policy moves at random. A sweep backs up
-    every cell once, so news of the corners spreads by one cell a sweep.
+corners.text("""
+    The agent is somewhere on a grid of four by four cells. Each move costs 1, and the episode ends
+    in the top left or the bottom right corner. Nothing is discounted, so a cell's value is minus
+    the mean number of steps to a corner. We evaluate the policy that moves at random, starting from
+    values of 0.
+""")
+corners.equation(
+    "One sweep of policy evaluation",
+    r"v_{k+1}(s) = \sum_a \pi(a \mid s) \left[R(s, a) + "
+    r"\gamma \sum_{s'} P(s' \mid s, a)\, v_k(s')\right]",
+    "The new value of s is the mean, over the policy's actions, of the reward plus gamma times the "
+    "mean old value of the next state.",
+)
 
-    The arrows are greedy for the values so far. They are optimal after three sweeps, long before
-    the values have settled. Move the slider to watch.
+
+@corners.demo(Slider("sweeps", "Sweeps k", [1, 2, 3, 5, 10, 30, 300]))
+def evaluating(checks: Checks, sweeps: int = 3) -> None:
+    """The first figure has the random policy's values so far. News of the corners spreads by one
+    cell in each sweep. The second figure is *not* the random policy: it is the policy that would be
+    greedy for those values. It is optimal after three sweeps, long before the values have settled.
     """
-    world = sl.problems.gridworld_4x4()
-    sweeps = list(sl.sweeps(world, policy="random"))
-    hasty = sl.evaluate(sweeps[2].policy, world)
+    history = list(sl.sweeps("gridworld-4x4", policy="random"))
+    sweep = history[sweeps - 1]
+    print("The top row's values:", sweep.values[:4].round(2))
+    values = sweep.plot_values(limits=(-22, 0))
+    values.suptitle(f"Values of the random policy, sweep {sweeps}")
+    values.show()
+    greedy = sweep.plot_policy()
+    greedy.suptitle("The greedy policy for those values")
+    greedy.show()
 
-    show.near("Top row after 2 sweeps", sweeps[1].values[:4], [0, -1.75, -2, -2])
-    show.near("After 10", sweeps[9].values[:4], [0, -6.137970, -8.352356, -8.967316])
-    show.near("In the limit", sweeps[-1].values[:4], [0, -14, -20, -22])
-    show.near("The greedy policy after 3, second row", hasty.values[4:8], [-1, -2, -3, -2])
-    show.correction("The book and the slides cut −1.75 short, to −1.7.")
-    frames = []
-    for sweep in [*sweeps[:5], *(sweeps[k - 1] for k in (10, 20, 50)), sweeps[-1]]:
-        ahead = sl.solve(world, horizon=1, terminal_values=sweep.values.round(6))
-        moves = {cell: ahead.best_actions(cell) for cell in world.states[1:-1]}
-        values = dict(zip(world.states, sweep.values, strict=True))
-        title = f"The random policy after sweep {sweep.iteration}"
-        frames.append((sweep.iteration, draw.grid(title, "Value", values, moves, (-22, 0))))
-    show.slider("Sweep", frames)
+    # Known results.
+    known = {2: [-1.75, -2, -2], 10: [-6.137970, -8.352356, -8.967316], 300: [-14, -20, -22]}
+    if sweeps in known:
+        cells = {f"cell (0, {column})": value for column, value in enumerate(known[sweeps], 1)}
+        values_then = history[-1].values if sweeps == 300 else sweep.values
+        when = "in the limit" if sweeps == 300 else f"after {sweeps} sweeps"
+        checks.near(f"Values {when}", values_then[1:4], cells)
+    if sweeps == 3:
+        hasty = sl.evaluate(sweep.policy, sl.problems.gridworld_4x4())
+        optimal = {f"cell (1, {column})": value for column, value in enumerate([-1, -2, -3, -2])}
+        checks.near("Values of the greedy policy of sweep 3", hasty.values[4:8], optimal)
 
 
-@example(
+corners.correction("After two sweeps, the book and the slides show −1.7 where the value is −1.75.")
+
+rental = lecture.example(
+    "policy-iteration",
     "Jack's car rental",
-    r"\pi_{k+1}(s) = \mathrm{arg\,max}_a\; q_{\pi_k}(s, a)",
+    methods="Policy iteration",
     source="Sutton and Barto, example 4.2",
 )
-def policy_iteration(show: Show) -> None:
-    """Jack rents cars at two sites, for 10 each, and can move up to five overnight, for 2 each.
-    Policy iteration starts from never moving a car. It evaluates the policy exactly, acts greedily
-    on those values, and repeats. Four improvements reach the optimum.
+rental.text("""
+    Jack rents out cars at two sites, for $10 each. Overnight he can move up to five cars from one
+    site to the other, for $2 each. The state is the number of cars at each site, from 0 to 20, and
+    γ is 0.9. Requests and returns are random, with these means.
+
+    | site | requests per day | returns per day |
+    |---|---|---|
+    | first | 3 | 3 |
+    | second | 4 | 2 |
+
+    Policy iteration starts from never moving a car. It evaluates that policy exactly, acts greedily
+    on those values, and repeats until nothing changes.
+""")
+rental.equation(
+    "Policy improvement",
+    r"\pi_{k+1}(s) = \mathrm{arg\,max}_a\; q_{\pi_k}(s, a)",
+    "The next policy takes, in each state, the action with the highest value under the current "
+    "policy.",
+)
+
+
+@rental.demo(Slider("improvements", "Improvements", [1, 2, 3, 4]))
+def improving(checks: Checks, improvements: int = 4) -> None:
+    """The color is the number of cars to move from the first site to the second. Red sends cars to
+    the second site, which runs short more often, and blue sends them back. The first improvement
+    already has the right shape, and the fourth is optimal.
     """
     rental = sl.problems.jacks_car_rental()
-    rounds = list(sl.sweeps(rental, "policy_iteration", initial_policy=lambda cars: 0))
+    history = list(sl.sweeps(rental, "policy_iteration", initial_policy=lambda cars: 0))
+    latest = history[improvements - 1]
+    print(f"This improvement changed the action in {latest.changes} of 441 states")
+    figure = latest.plot_policy()
+    figure.suptitle(f"The policy after improvement {improvements}")
+    figure.axes[0].set(xlabel="Cars at the second site", ylabel="Cars at the first site")
+    figure.axes[1].set(ylabel="Cars moved to the second site")
+    figure.show()
 
-    show.same("States that change in each round", [r.changes for r in rounds], [318, 272, 79, 8, 0])
-    corners = rounds[-1].values[[0, 220, -1]]
-    show.near(
-        "Values with 0, 10 and 20 cars at each", corners, [421.4141, 574.9483, 636.9896], 1e-4
-    )
-    show.correction("The book's plot of the values ends at 612, but the largest is 637.")
-    sites, frames = ("Cars at the second site", "Cars at the first site"), []
-    for done in rounds[:-1]:
-        moved = {cars[::-1]: done.policy(cars) for cars in rental.states}
-        names = f"The policy after improvement {done.iteration}", *sites
-        figure = draw.heat(names, "Cars moved to the second", moved, choices=range(-5, 6))
-        frames.append((done.iteration, figure))
-    show.slider("Improvement", frames)
-    values = {cars[::-1]: v for cars, v in zip(rental.states, rounds[-1].values, strict=True)}
-    show.figure(draw.heat(("The optimal values", *sites), "Value", values))
+    # Known results.
+    if improvements == 4:
+        known = {f"improvement {k}": count for k, count in enumerate([318, 272, 79, 8, 0], 1)}
+        checks.same("States whose action changes", [one.changes for one in history], known)
+        values = {"no cars": 421.4141, "10 cars at each": 574.9483, "20 cars at each": 636.9896}
+        checks.near("Optimal values", history[-1].values[[0, 220, -1]], values, 1e-4)
 
 
-@example(
+@rental.demo()
+def rental_values() -> None:
+    """The optimal values are Jack's discounted earnings from each state. More cars are always
+    better, but each further car adds less.
+    """
+    best = sl.solve("jacks-car-rental")
+    print(f"With no cars: ${best.value((0, 0)):.0f}. With 20 at each: ${best.value((20, 20)):.0f}")
+    figure = best.plot_values()
+    figure.axes[0].set(xlabel="Cars at the second site", ylabel="Cars at the first site")
+    figure.show()
+
+
+rental.correction("The book's plot of these values ends at 612, but the largest is 637.")
+
+gambler = lecture.example(
+    "value-iteration",
     "The gambler",
-    r"v_{k+1}(s) = \max_a \left[R(s, a) + \gamma \sum_{s'} P(s' \mid s, a)\, v_k(s')\right]",
+    methods="Value iteration",
     source="Sutton and Barto, example 4.3",
 )
-def value_iteration(show: Show) -> None:
-    """A gambler stakes whole dollars on a coin that wins 40% of the time, until broke or at 100.
-    After k sweeps of value iteration, a state's value is the chance of winning within k bets.
+gambler.text("""
+    A gambler stakes whole dollars on a coin that wins 40% of the time. A win adds the stake to the
+    capital, and a loss takes it away. The game ends at $0 or at $100, and only reaching $100 pays,
+    with a reward of 1. The value of a capital is therefore the probability of getting there.
+""")
+gambler.equation(
+    "One sweep of value iteration",
+    r"v_{k+1}(s) = \max_a \left[R(s, a) + \gamma \sum_{s'} P(s' \mid s, a)\, v_k(s')\right]",
+    "The new value of s is the maximum, over actions, of the reward plus gamma times the mean old "
+    "value of the next state.",
+)
 
-    With the odds against, it is best to bet boldly and get it over. Many stakes tie.
+
+@gambler.demo(Slider("sweeps", "Sweeps k", [1, 2, 3, 4, 5, 7, 10]))
+def iterating(checks: Checks, sweeps: int = 3) -> None:
+    """After k sweeps, a value is the probability of winning within k bets. One bet can win only
+    from $50 or more, so the first sweep is a single step. Each sweep halves the width of the steps.
     """
-    game = sl.problems.gambler()
-    sweeps = list(sl.sweeps(game, "value_iteration"))
-    best = sl.solve(game, tolerance=1e-9)
+    history = list(sl.sweeps("gambler", "value_iteration"))
+    sweep, best = history[sweeps - 1], sl.solve("gambler")
+    print(f"From $25: {sweep.values[25]:.4f} so far, and {best.value(25):.4f} in the end")
+    figure = sweep.plot_values(beside={"optimal": best.values})
+    figure.axes[0].set(xlabel="Capital", ylabel="Probability of winning")
+    figure.show()
 
-    show.near("Values at 25, 50 and 75", sweeps[-1].values[[25, 50, 75]], [0.16, 0.4, 0.64])
-    show.near("At 1 and 99", sweeps[-1].values[[1, 99]], [0.002066, 0.964333])
-    show.same("The best stakes at 64", best.best_actions(64), [11, 14, 36])
-    show.same("States with a tie", (best.to_frame()["margin"] == 0).sum(), 72)
-    show.correction("The book's spiky policy is right, but is only one of very many that tie.")
-    capital, limit, frames = range(1, 100), {"optimal": best.values[1:100]}, []
-    for sweep in [*sweeps[:6], sweeps[9], sweeps[-1]]:
-        names = f"Value iteration after sweep {sweep.iteration}", "Capital", "Chance of winning"
-        figure = draw.lines(names, capital, {"so far": sweep.values[1:100]}, limit)
-        frames.append((sweep.iteration, figure))
-    show.slider("Sweep", frames)
-    axes = draw.axes_of("Every optimal stake", "Capital", "Stake")
-    held, staked = np.transpose([(s, a) for s in capital for a in best.best_actions(s)])
-    axes.scatter(held, staked, s=14)
-    show.figure(draw.finished(axes))
+    # Known results.
+    if sweeps == 3:
+        known = {"$1": 0.002066, "$25": 0.16, "$50": 0.4, "$75": 0.64, "$99": 0.964333}
+        checks.near("Values in the limit", history[-1].values[[1, 25, 50, 75, 99]], known)
 
 
-@example(
+@gambler.demo(Slider("win", "Probability of a win", [0.25, 0.4, 0.49, 0.51]))
+def stakes(checks: Checks, win: float = 0.4) -> None:
+    """Every optimal stake is marked. With the odds against, it is best to bet boldly and get it
+    over with, and many stakes tie. As soon as the coin favors the gambler, the best stake is $1,
+    which lets the odds do their work.
+    """
+    best = sl.solve(sl.problems.gambler(win), tolerance=1e-9)
+    print("The best stakes with $64:", best.best_actions(64))
+    figure = best.plot_policy()
+    figure.axes[0].set(xlabel="Capital", ylabel="Stake")
+    figure.show()
+
+    # Known results.
+    if win == 0.4:
+        checks.same("The best stakes with $64", best.best_actions(64), [11, 14, 36])
+        checks.same("Capitals at which stakes tie", (best.to_frame()["margin"] == 0).sum(), 72)
+
+
+gambler.correction("The book's spiky policy is optimal, but is only one of very many that tie.")
+
+forest = lecture.example(
+    "contraction",
     "Managing a forest",
-    r"\Vert v_k - v_* \Vert_\infty \leq \gamma^k\, \Vert v_0 - v_* \Vert_\infty",
+    methods="Contraction, in-place sweeps",
     source="Chadès and others 2014",
 )
-def contraction(show: Show) -> None:
-    """Each year a forest is cut or left to grow, at the risk of fire. A backup is a contraction: it
-    shrinks the distance to the optimal values by γ = 0.9 at least. That is why dynamic programming
-    converges from any start, and why a solver can prove how far off it still is.
+forest.text("""
+    A forest is young (0), middle-aged (1) or old (2). Each year you either cut it and sell the
+    wood, or wait for it to grow. An old forest pays for being left standing, but a fire takes any
+    forest back to 0 one year in ten.
+""")
+
+
+@forest.demo()
+def the_forest(checks: Checks) -> None:
+    """Each arrow names its action, then its probability and its reward. Where two actions can lead
+    to the same state, they share an arrow. At γ = 0.9 it is best to wait at every age.
     """
-    best = sl.solve("forest", tolerance=1e-10)
+    forest = sl.problems.forest()
+    best = sl.solve(forest, tolerance=1e-10)
+    print(best.preview())
+    forest.plot().show()
+
+    # Known results.
+    checks.near("Optimal values", best.values, {"age 0": 26.244, "age 1": 29.484, "age 2": 33.484})
+    checks.same("Optimal actions", best.choices, {f"age {age}": "wait" for age in range(3)})
+
+
+forest.text("""
+    Why does value iteration converge from any start? A sweep is a *contraction*: it multiplies the
+    largest error by γ or less. The same fact lets a solver prove how far off it still is. An
+    *in-place* sweep uses each new value at once, rather than in the next sweep.
+""")
+forest.equation(
+    "The largest error after k sweeps",
+    r"\Vert v_k - v_* \Vert_\infty \leq \gamma^k\, \Vert v_0 - v_* \Vert_\infty",
+    "The largest difference between v k and v star is at most gamma to the power k, times the "
+    "largest difference at the start.",
+)
+
+
+@forest.demo(Slider("discount", "Discount γ", [0.7, 0.8, 0.9, 0.95, 0.99]))
+def contracting(checks: Checks, discount: float = 0.9) -> None:
+    """On this logarithmic axis, an error that shrinks by a fixed factor is a straight line. Value
+    iteration stays just under the bound. The nearer γ is to 1, the flatter the lines, and the more
+    sweeps are needed.
+    """
+    forest = sl.problems.forest(discount=discount)
+    optimal = sl.solve(forest, tolerance=1e-10).values
+    counts = np.arange(1, 41)
+    bound = optimal.max() * discount**counts
+    plt.semilogy(counts, bound, color="gray", linewidth=7, alpha=0.4, label="the bound")
     errors = {}
     for method in ("value_iteration", "in_place"):
-        sweeps = list(sl.sweeps("forest", method))[:50]
-        errors[method] = np.array([np.abs(s.values - best.values).max() for s in sweeps])
-    bound = best.values.max() * 0.9 ** np.arange(1, 51)
+        history = list(sl.sweeps(forest, method))[:40]
+        errors[method] = [np.abs(sweep.values - optimal).max() for sweep in history]
+        plt.semilogy(counts, errors[method], label=method.replace("_", " "))
+        print(f"The error of {method} after 40 sweeps is {errors[method][-1]:.2g}")
+    plt.title("Errors shrink geometrically")
+    plt.xlabel("Sweeps")
+    plt.ylabel("Largest error")
+    plt.ylim(1e-6, 1e3)
+    plt.legend(loc="lower left")
+    plt.show()
 
-    show.near("Optimal values", best.values, [26.244, 29.484, 33.484])
-    show.same("Optimal actions", best.choices, ["wait"] * 3)
-    show.between("Largest error over its bound", (errors["value_iteration"] / bound).max(), 0, 1)
-    named = {method.replace("_", " "): own for method, own in errors.items()}
-    names = "Errors shrink geometrically", "Sweep", "Largest error"
-    show.figure(draw.lines(names, range(1, 51), named, {"the bound": bound}, yscale="log"))
+    # Known results.
+    ratio = max(errors["value_iteration"] / bound)
+    checks.between(f"The largest error as a share of its bound, γ = {discount}", ratio, 0, 1)
 
 
-@example(
+race = lecture.example(
+    "real-time",
     "The racetrack",
-    r"v(S_t) \leftarrow \max_a \left[R(S_t, a) + \gamma \sum_{s'} P(s' \mid S_t, a)\, v(s')\right]",
+    methods="Real-time dynamic programming",
     source="After Sutton and Barto, exercise 5.12",
 )
-def real_time(show: Show) -> None:
-    """A car races from the bottom row to the top right, and one time in ten its controls slip. Each
-    cell has 25 states, one for each speed. Real-time dynamic programming starts from hopeful values
-    and backs up only the states that it drives through. It proves the start's value without
-    settling most of the others.
-    """
-    track = sl.problems.racetrack(slip=0.1)
-    found = sl.solve(track, "real_time")
-    settled = [car for car, v in zip(track.states, found.values, strict=True) if not np.isnan(v)]
+race.text("""
+    A car races from the bottom of a track to its top right. At each step it may change its speeds,
+    upward and to the right, by one. One time in ten the controls slip, and nothing changes. Leaving
+    the track puts the car back at the start. The track has 40 cells, and each cell has 25 states,
+    one for each pair of speeds.
 
-    show.near("Mean steps to the finish", -found.start_value, 6.055957)
+    Most of those 1,000 states never come up in a good race. Real-time dynamic programming starts
+    from hopeful values, drives greedily, and backs up only the states that it drives through.
+""")
+race.equation(
+    "The backup of the state that the car is in",
+    r"v(S_t) \leftarrow \max_a \left[R(S_t, a) + \gamma \sum_{s'} P(s' \mid S_t, a)\, v(s')\right]",
+    "The value of the current state becomes the maximum, over actions, of the reward plus gamma "
+    "times the mean value of the next state.",
+)
+
+
+@race.demo()
+def racing(checks: Checks) -> None:
+    """Each cell shows how many of its 25 states the final policy can reach. Only those few need an
+    exact value, and the solver proves the value of the start without settling the others.
+    """
+    track = """
+        ###......F
+        ##.......F
+        #........F
+        #....#####
+        #...######
+        #...######
+        #...######
+        #...######
+        #SSS######
+    """
+    race = sl.problems.racetrack(track, slip=0.1)
+    found = sl.solve(race, "real_time")
+    reached = [car for car in race.states if not np.isnan(found.value(car))]
+    print(f"A race takes {-found.start_value:.2f} steps, and can reach {len(reached)} states")
+
+    cells = [(car.row, car.column) for car in reached]
+    counts = {(car.row, car.column): cells.count((car.row, car.column)) for car in race.states}
+    track_map = sl.problems.gridworld(track, endings={"F": 0})
+    figure = track_map.plot(values=counts, label="States reached, of 25")
+    figure.suptitle("The racetrack")
+    figure.show()
+
+    # Known results.
+    checks.near("Mean steps to the finish", -found.start_value, 6.055957)
     starts = [-found.value((8, column, 0, 0)) for column in (1, 2, 3)]
-    show.near("From each start", starts, [5.386700, 6.338274, 6.442898])
-    cells = {car[:2]: sum(other[:2] == car[:2] for other in settled) for car in track.states}
-    title = f"The policy reaches {len(settled)} of 1,000 states"
-    show.figure(draw.grid(title, "Speeds reached, of 25", cells))
+    known = {"column 1": 5.386700, "column 2": 6.338274, "column 3": 6.442898}
+    checks.near("Mean steps from each start", starts, known)
