@@ -122,6 +122,16 @@ def test_intervals_cover_the_truth(seeds):
     assert seeds % 4 or trimmed[0].value == pytest.approx(stats.trim_mean(samples[:, 0], 0.25))
 
 
+@pytest.mark.parametrize("seeds", [2, 3])
+def test_intervals_from_very_few_seeds_hold_students(seeds):
+    samples = np.random.default_rng(0).normal(size=(seeds, 20_000))
+    band = statistics.mean(samples)
+    low, high = stats.t.interval(0.95, seeds - 1, samples.mean(axis=0), stats.sem(samples))
+    assert (band.low <= low + 1e-9).all()
+    assert (band.high >= high - 1e-9).all()
+    assert 0.945 < np.mean((band.low < 0) & (band.high > 0)) < 0.965
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -15,6 +15,8 @@ _RESAMPLES = 2_000
 """As many as Agarwal et al. (2021) take for the bands around a curve."""
 _MOST_RESAMPLED = 1_000
 """Ours. With more samples, the normal interval is as good, and needs no matrix of draws."""
+_MOST_WITHOUT_TAILS = 3
+"""With so few samples, the bootstrap's percentiles are just the least and the greatest sample."""
 _LARGEST_SQUARABLE = 1e150
 """The square of a larger number may overflow."""
 _NORMAL_QUANTILE = 1.96
@@ -37,7 +39,7 @@ def mean(samples: Floats) -> Band:
     if _normal_interval_suffices(samples):
         return _normal_interval(samples.mean(axis=0), samples)
     weights = _resample_counts(count) / count
-    return _percentile_interval(_weighted_sums(weights, samples), count)
+    return _interval(_weighted_sums(weights, samples), samples)
 
 
 def interquartile_mean(samples: Floats) -> Band:
@@ -53,7 +55,7 @@ def interquartile_mean(samples: Floats) -> Band:
     # Each sample weighs as much as its copies fill of the middle half of the resample's ranks.
     ranks = np.cumsum(np.pad(_resample_counts(count), [(0, 0), (1, 0)]), axis=1)
     weights = np.diff(np.clip(ranks, count / 4, 3 * count / 4)) / (count / 2)
-    return _percentile_interval(_weighted_sums(weights, np.sort(samples)), count)
+    return _interval(_weighted_sums(weights, np.sort(samples)), samples)
 
 
 @functools.lru_cache(2)
@@ -76,6 +78,22 @@ def _weighted_sums(weights: Floats, samples: Floats) -> Floats:
             with np.errstate(invalid="ignore"):
                 sums += np.where(weights @ is_special > 0, special, 0)
     return sums
+
+
+def _interval(estimates: Floats, samples: Floats) -> Band:
+    """The bootstrap interval, which for two or three samples is at least as wide as Student's."""
+    from scipy.special import stdtrit
+
+    count = len(samples)
+    band = _percentile_interval(estimates, count)
+    if not 2 <= count <= _MOST_WITHOUT_TAILS:
+        return band
+    with np.errstate(invalid="ignore", over="ignore"):
+        margin = stdtrit(count - 1, 0.975) * samples.std(axis=0, ddof=1) / np.sqrt(count)
+    margin = np.where(np.isfinite(margin), margin, 0)
+    low = np.minimum(band.low, band.value - margin)
+    high = np.maximum(band.high, band.value + margin)
+    return Band(band.value, low, high)
 
 
 def _percentile_interval(estimates: Floats, count: int) -> Band:
