@@ -67,6 +67,20 @@ def test_a_value_function_and_priors_guide_the_tree():
     )
 
 
+def test_a_search_overrules_the_priors_of_a_greedy_learner():
+    model = sl.problems.forest()
+    exact = sl.solve(model)
+    myopic = sl.train(sl.QLearning(), model, steps=2_000, discount=0, seed=0)
+    assert myopic.policy(1) != exact.policy(1)
+    assert sl.search(sl.MCTS(priors=myopic), model, 1, seed=0).action == exact.policy(1)
+
+
+def test_half_of_a_deterministic_prior_is_spread_evenly():
+    planner = sl.MCTS(simulations=800, depth=3, priors=lambda cell: [0, 0, 0, 1])
+    visits = sl.search(planner, sl.problems.dyna_maze(), seed=0).visits
+    assert visits / 800 == pytest.approx([1 / 8, 1 / 8, 1 / 8, 5 / 8], abs=0.02)
+
+
 def test_td_search_finds_the_optimal_action():
     model = sl.problems.student()
     choice = sl.search(

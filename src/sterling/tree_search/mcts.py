@@ -126,9 +126,22 @@ class MCTS(MonteCarloSearch):
         then, in case they have a rare prize. They are not if c or `priors` is given, or in a POMDP.
     priors : policy, learner or function, optional
         A policy, or a function of the observation that returns each action's probability. An
-        `AlphaZero` learner gives the probabilities of its network, and not its greedy policy.
+        `AlphaZero` learner gives the probabilities of its network, and not its greedy policy. Where
+        the priors allow only one action, as those of a greedy learner do, half of the probability
+        is spread evenly over all the actions. Other priors are used as given, and an action whose
+        prior is 0 may then never be tried.
     max_nodes : int
         A tree that needs more nodes than this is an error.
+
+    Notes
+    -----
+    Of a node's N visits, each of its K actions is forced to get at least 2 √(N / K), and at the
+    root also at least 0.4 N / K. A game has only the first of these rules, and only at the root.
+
+    A transposition table lets paths that reach the same state at the same depth share a node. In a
+    game, an action's value is the mean of its returns. With one player, it is backed up from the
+    next states' values by the Bellman equation, which is more exact. With a `value` and no
+    rollouts, a state is worth its best action at once.
     """
 
     exploration: float | None = None

@@ -11,6 +11,12 @@ from sterling.tree_search.heuristics import PolicyHeuristic, ValueHeuristic
 from sterling.tree_search.tree import NONE, SearchTree, total_weight
 from sterling.tree_search.uct import UCT
 
+_UNIFORM_SHARE = 0.5
+"""The share of a deterministic prior that is spread evenly, or PUCT would try no other action.
+
+It is ours, and was chosen on random models, with the optimal and with arbitrary policies as priors.
+"""
+
 
 @part
 class LeafEvaluation(NamedTuple):
@@ -28,6 +34,7 @@ class LeafEvaluation(NamedTuple):
         """`node` is that of the model's current state."""
         if self.priors.given:
             tree.set_priors(node, self.priors.at(model, model.choices().actions)[0])
+            tree.soften_certain_prior(node, _UNIFORM_SHARE)
 
     def roll_out(self, model: GenerativeModel, steps_left: int, rng: Generator) -> float:
         """The first player's return from the current state, ending in the value function's."""

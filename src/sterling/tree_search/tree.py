@@ -116,6 +116,17 @@ class SearchTree(NamedTuple):
         for i in range(count):
             self.edges[first + i, PRIOR] = weights[actions[i]] / total if total else 1 / count
 
+    def soften_certain_prior(self, node: int, share: float) -> None:
+        """If only one action has a prior above 0, spread `share` of it over all the actions."""
+        first = self.nodes[node, FIRST_EDGE]
+        count = self.nodes[node, EDGE_COUNT]
+        possible = 0
+        for edge in range(first, first + count):
+            possible += self.edges[edge, PRIOR] > 0
+        if possible == 1:
+            for edge in range(first, first + count):
+                self.edges[edge, PRIOR] = (1 - share) * self.edges[edge, PRIOR] + share / count
+
     def clear(self) -> None:
         for i in range(len(self.used)):
             self.used[i] = 0
