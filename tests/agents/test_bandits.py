@@ -117,6 +117,25 @@ def test_lin_ucb_learns_a_contextual_bandit(tmp_path):
     assert (sl.load(tmp_path / "f").train(99).regret == learner.train(99).regret).all()
 
 
+@pytest.mark.parametrize("offset", [0, 10])
+def test_lin_ucb_finds_the_best_arm_whatever_the_units_of_the_rewards(offset):
+    means = offset + np.array([1, 1.5, 2])
+    for seed in range(8):
+        small, large = (
+            sl.train(sl.LinUCB(), sl.Bandit.gaussian(unit * means, std=unit), 3_000, seed=seed)
+            for unit in (1 / 128, 128)
+        )
+        assert large.policy(0) == 2
+        assert large.regret[-1] / 128 == pytest.approx(small.regret[-1] * 128)
+        assert large.regret[-1] / 128 < 200
+
+
+def test_lin_ucb_that_was_saved_with_a_fixed_bound_loads_with_the_default(tmp_path):
+    saved = sl.train(sl.LinUCB(exploration=1), sl.Bandit.gaussian([1, 2]), 50, seed=0)
+    saved.save(tmp_path / "learner")
+    assert (sl.load(tmp_path / "learner", agent=sl.LinUCB()).weights == saved.weights).all()
+
+
 def test_the_late_regret_of_lin_ucb_is_under_ten():
     """One run's regret is noisy, and is under 10 in about three of five. So this is the median."""
     bandit = sl.Bandit.contextual(np.random.default_rng(0).normal(size=(4, 3)))

@@ -122,6 +122,7 @@ def restore(run: Run, path: PathLike, header: dict[str, Any], arrays: dict[str, 
         if run.normalization is not None:
             run.normalization.stop()
             arrays |= arrays_of(run.normalization, _NORMALIZATION)
+    arrays = migrations.with_optional(arrays, run.actor, _AGENT)
     # A part that grows as it learns has the capacity of its last field.
     run.resize(lambda at, part: len(arrays.get(f"{_AGENT}{at}.{part._fields[-1]}", ())))
     same_envs = len(arrays["steps.last"]) == run.source.rows

@@ -49,6 +49,15 @@ RENAMED: list[tuple[str, str | None, str]] = [
     ("Trace", "weight", "indices"),
 ]
 
+_OPTIONAL = (".rule.width.reward_sums",)
+"""The endings of arrays that a file of any format may lack: those of `LinUCB`'s default bound."""
+
+
+def with_optional(arrays: Mapping[str, Array], actor: object, root: str) -> dict[str, Array]:
+    """The arrays of a file, and those of a new run's `actor` that the file is allowed to lack."""
+    own = arrays_of(actor, root)
+    return {path: own[path] for path in own if path.endswith(_OPTIONAL)} | dict(arrays)
+
 
 def from_format_1(arrays: Mapping[str, Array], actor: object, root: str) -> dict[str, Array]:
     """The arrays of an old file, under the paths that they have in `actor`, a new run's actor."""
