@@ -48,3 +48,22 @@ def test_a_problem_with_no_model_may_have_a_goal():
     learner.act(0)
     learner.observe(0, 0, terminated=True)
     assert learner.warning is None
+
+
+def test_a_learner_is_let_out_of_an_absorbing_state():
+    def outcomes(state, action):
+        if state == "broken":
+            return [(1, "broken", -1)]
+        if action == "risk":
+            return [(0.5, "broken", 0), (0.5, state, 1)]
+        return [(1, min(state + 1, 3), state)]
+
+    model = sl.MDP.from_function(outcomes, ["risk", "care"], start=0, discount=0.9)
+    learner = sl.train(sl.QLearning(), model, 10_000, seed=0)
+    assert set(learner.lengths) == {100}
+    assert sl.evaluate(learner.policy, model).value == pytest.approx(sl.solve(model).start_value)
+
+
+def test_a_model_with_no_absorbing_state_gets_no_time_limit():
+    assert sl.train(sl.QLearning(), "forest", 2_000, seed=0).episodes == 0
+    assert sl.train(sl.QLearning(), corridor(300), 300, seed=0).lengths.tolist() == [300]

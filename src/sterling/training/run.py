@@ -28,6 +28,7 @@ from sterling.simulators.replayed import LogSource
 from sterling.simulators.source import Source
 from sterling.simulators.vector_env import VectorSource
 from sterling.spaces import Space
+from sterling.training.absorbing import time_limit_for_traps
 from sterling.training.agent import Agent
 from sterling.training.best import BestPolicy
 from sterling.training.history import History
@@ -345,4 +346,5 @@ def _time_limit_for(agent: Agent, source: Source, discount: float, given: int | 
         if given is not None:
             raise SterlingError("Give max_episode_steps to make_vec: only it can reset one env.")
         return None
-    return given or source.time_limit or agent.time_limit(source, discount)
+    limit = given or source.time_limit or agent.time_limit(source, discount)
+    return limit or time_limit_for_traps(source, discount)
