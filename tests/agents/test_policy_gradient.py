@@ -270,3 +270,12 @@ def test_a_table_policy_draws_in_batches():
 def test_bad_input(make, message):
     with pytest.raises(sl.SterlingError, match=message):
         make()
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "is_stuck"),
+    [(10, np.inf, True), (-np.inf, -10, True), (0, np.inf, False), (10, 20, False)],
+)
+def test_actions_that_would_all_be_clipped_get_a_warning(low, high, is_stuck, caplog):
+    sl.Learner(sl.Reinforce(), 1, spaces.Box(low, high, (1,)), seed=0)
+    assert ("Give the action space both bounds" in caplog.text) == is_stuck

@@ -24,13 +24,15 @@ from sterling.spaces import Labels, Parts
 from sterling.training.agent import Agent, setting
 from sterling.training.function_factory import FunctionKind, check_function
 from sterling.training.task import Task
-from sterling.training.unused import Unused, if_changed
+from sterling.training.unused import Unused, changed_settings, if_changed
 
 OBJECTIVES = ("start_value", "average_value", "average_reward")
 
 CRITIC_FUNCTION_HELP = "The critic's function. By default it is of the same kind as function."
 
 # These constants, and the default step sizes in this package, are ours.
+_FARTHEST_DRAW = 3.0
+"""About one normal draw in 700 is more than this many standard deviations above the mean."""
 ADVANTAGE_WINDOW = 10_000
 """The typical size of an advantage is taken from about this many of the latest."""
 _NEGLIGIBLE_DISCOUNT = 1e-3
@@ -99,10 +101,24 @@ class PolicyGradientAgent(Agent):
         if isinstance(task.source.actions, Labels | Parts):
             because = "finite actions are drawn from a softmax, not from a Gaussian"
             yield from if_changed(self, "std", "learn_std", because=because, fix="Leave it out.")
+        elif "initial_preference" not in changed_settings(self):
+            yield from self._unused_by_clipping(Gaussian.over(task.source.actions, self.std))
         if self.moves_all_weights and counts_visits(self.step_size):
             because = "each of its updates moves the weights of all states"
             fix = "Count per='step' or per='episode'."
             yield from if_changed(self, "step_size", because=because, fix=fix)
+
+    def _unused_by_clipping(self, gaussian: Gaussian) -> Iterator[Unused]:
+        """Actions with one bound are drawn around 0, which may lie far outside that bound."""
+        outside = np.maximum(gaussian.low - gaussian.center, gaussian.center - gaussian.high)
+        is_stuck = (outside > _FARTHEST_DRAW * gaussian.std) & (gaussian.low < gaussian.high)
+        if is_stuck.any():
+            because = (
+                f"the actions' dimensions {np.flatnonzero(is_stuck).tolist()} have only one bound, "
+                "to which every draw around 0 is clipped, so that nothing is learned about them"
+            )
+            fix = "Give the action space both bounds."
+            yield Unused(type(self).__name__, "std", self.std, because, fix, refused=False)
 
     @property
     def takes_action_parts(self) -> bool:
