@@ -47,7 +47,8 @@ def fitted_value_iteration(
         The most iterations. By default the discount decides or, if that is 1, the time limit.
     samples : int, optional
         How often each step of a stochastic simulator is drawn. By default it is from 8 to 128, for
-        about 2,000,000 outcomes in all.
+        about 2,000,000 outcomes in all. The policy draws at least 128. With few samples, the values
+        are too optimistic.
     discount : float, optional
         By default it is the problem's own.
     actions : sequence, optional
@@ -106,10 +107,11 @@ def discretize(
         A string is the id of a Gymnasium env that has a compiled twin, such as "MountainCar-v0".
     points : int or sequence of int, optional
         The number of points along each dimension. By default there are about 40,000 in all, and at
-        most 1,000 along one.
+        most 1,000 along one. A grid has at most 12 dimensions and 20,000,000 points.
     samples : int, optional
         How often each step of a stochastic simulator is drawn. By default it is from 8 to 128, for
-        about 2,000,000 outcomes in all.
+        about 2,000,000 outcomes in all. The policy draws at least 128. With few samples, the values
+        are too optimistic.
     discount : float, optional
         By default it is the problem's own.
     actions : sequence, optional

@@ -63,7 +63,9 @@ def compare(
         How many seeds, counting from 0, or the seeds themselves.
     settings : dict, optional
         A list of values for each setting to vary. An agent varies those settings that it has.
-        "discount" is a setting of every agent that uses one.
+        "discount" is a setting of every agent that uses one. A setting that no run would use is
+        refused. Labels that would print alike get a number, as in "TD, n=2 (2)". A comparison that
+        cannot fit in memory is refused at once.
     metric : str, function, or a list or dict of those
         What is measured. Several metrics come from the same runs. "return" and "length" are means
         over the episodes of training. "greedy" is the undiscounted return of the greedy policy, in
@@ -71,6 +73,17 @@ def compare(
         "value_error" is the RMS error of the values. On a bandit, "regret" is the total regret, and
         "best_arm" is the share of pulls that took the best arm. A function takes the learner and
         returns a number.
+
+        If no episode has ended since the last point, "return" and "length" repeat that point.
+        "greedy" is simulated on another copy of the problem, and does not change the run. Each of
+        its points is the mean of 100 episodes on a model or a bandit, and of 10 elsewhere. They are
+        cut off after 1,000 steps if there is no time limit. In a game, it is the score against
+        random moves.
+
+        "gap" and "value_error" use each run's own discount, and ignore the time limit of an id.
+        "gap" is infinite for a policy that never ends at discount 1. "value_error" covers the
+        states that are not terminal. Its true values are those of the agent's `policy` if it has
+        one, and otherwise the optimal ones.
     points : int, optional
         How many evenly spaced points a curve has. The default is 20 with "greedy", "gap",
         "value_error" or a function, and otherwise 100. There is at most one for each step or
@@ -82,14 +95,56 @@ def compare(
     executor : Executor, Dask client or str, optional
         Where to make the runs. A string is the address of a Dask scheduler. By default, compiled
         runs share threads, and runs that call Python get a process for each core.
+
+        Thousands of short runs cost little more than their steps, since one compiled call makes
+        many of them. That does not hold with `out` or `executor`, for a network, or for a metric
+        that pauses training. In the last two cases, 200 runs or more get a process for each core.
+        Agents with a PyTorch network run one at a time, since PyTorch uses every core itself.
+
+        The processes take about a second to start. Each gets a copy of the lambdas, classes and
+        globals of your script or notebook, and of the environments that you registered, but imports
+        your modules for itself. If that could change the results, as after `my_module.PRICE = 2`,
+        or if something cannot be pickled, `compare` says why and makes the runs one at a time.
+
+        The processes of your own executor import your modules without that check, so they need the
+        same modules. Each reads the problem once from a temporary file or, if it cannot see that
+        file, gets the problem with each run. The executor stays open afterward.
+
+        A Dask cluster sends the problem to each worker once. Its scheduler must answer, and have a
+        worker, within 5 seconds. If it is later left without workers for 30 seconds, the comparison
+        ends with an error, and the runs in `out` stay.
     out : str or Path, optional
         A folder that keeps each run as it ends. The same call goes on from those runs, and `load`
-        reads them. A folder that holds another experiment is refused.
+        reads them. A folder that holds another experiment is refused. The error names the argument
+        that differs. A run whose file is damaged is made again.
+
+        The folder records a digest of your own code. It covers your functions and classes, the
+        helpers that they call and the globals that they read, in a script, a notebook or your own
+        modules. It also covers the Gymnasium environments that you register, and the environment
+        variables that your code names. Such a global must have the same value at each call, so seed
+        any global random generator, and call `torch.manual_seed` before you make a PyTorch module.
+
+        A folder whose `experiment.json` has `version` 1 holds no names, so `load` calls its agents
+        "agent 0", "agent 1" and so on. It can be resumed if the arguments are Sterling's own
+        agents, problems and metrics, and it then gains the names. One run of each agent is first
+        made again. The folder is refused if that run differs, as it does for an agent with a
+        network.
 
     Returns
     -------
     Comparison
         The mean of each agent and its learning curve, with 95% intervals over the seeds.
+
+    Notes
+    -----
+    A run's `mean` is the mean of its curve. With `steps`, every stretch of training counts alike,
+    however many episodes ended in it, and points before the end of the first episode are left out.
+    With `episodes`, the mean return or length counts every episode alike. For "regret", `mean` is
+    the total of the whole run.
+
+    The intervals are percentile bootstrap intervals over the seeds, widened by the ratio of
+    Student's quantile to the normal one. With two or three seeds, they are at least as wide as
+    Student's t interval. With more than 1,000 seeds, they are normal intervals.
 
     Examples
     --------

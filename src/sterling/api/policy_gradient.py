@@ -72,6 +72,11 @@ def policy_gradient(
     By the policy gradient theorem, ∇J = Σ_s d(s) Σ_a π(a | s) ψ(s, a) Q(s, a), where ψ is the score
     function, and the objective says what d and Q are.
 
+    The result's `update` is the mean of an agent's updates when its critic is exact. That equals
+    the gradient, with two exceptions. For "average_value" it only approximates the gradient, and in
+    a problem with costs it has the opposite sign. The two average objectives need a model that
+    never ends.
+
     Parameters
     ----------
     model : MDP or str

@@ -28,9 +28,19 @@ def search(
         `MCTS()`, `MonteCarloSearch()`, `ForwardSearch()`, `AlphaBeta()` or `TDSearch()`.
     problem : model, simulator, game, POMDP, env or str
         What to search in. A string is a name in the catalog or a Gymnasium id.
+
+        A Gymnasium environment object is searched through copies, in plain Python, and does not
+        change. The copies draw other random numbers than the environment will. One whose copy
+        starts afresh, as those of Box2D, MuJoCo and Atari do, is refused.
     state : optional
         A model's label, a simulator's state, a game's position, a POMDP's belief, or the latest
-        observation of an env object. By default it is a start.
+        observation of an env object. By default it is a start. Only TD search and `priors` need the
+        observation of an env object.
+
+        A search sees a simulator's whole state, whatever the observation hides. For the ids that
+        run compiled, the state is the observation, with three exceptions. Pendulum's is the angle
+        and the speed. Acrobot's is two angles and two speeds. Blackjack's is the sum with aces as
+        1, whether there is an ace, whether the player has hit, and the dealer's card.
     seed : int, optional
         Repeats the search. By default a new one is drawn, and shown in the result.
     discount : float, optional
@@ -45,6 +55,12 @@ def search(
     -------
     Choice
         The best `action` and its `value`, and each action's `q` and `visits`.
+
+    Notes
+    -----
+    A `Searcher` keeps its tree from one search to the next. It starts a new one in an environment
+    object, under a mask that bars an action, and where simulations were cut off at a depth that
+    matters.
 
     Examples
     --------

@@ -108,6 +108,8 @@ class Tiles(Features):
 class Aggregate(Features):
     """State aggregation: one grid, in which the states of a group share a weight.
 
+    Past 2²⁰ groups, groups share weights by hashing.
+
     Parameters
     ----------
     groups : int or sequence of int, default 10

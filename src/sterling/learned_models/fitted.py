@@ -79,6 +79,14 @@ class FittedModel:
     Every verb takes it as a problem. What is computed on it is true of the model, and is true of
     the real problem only as far as the model is right.
 
+    For continuous states, a regression predicts the change in the state, and every action must be
+    available in every state. The simulator stays within the states' bounds, and its time limit is
+    the log's longest episode.
+
+    For up to 1,000 finite states, a regression predicts the probability of each next state. A
+    probability under 1% of the largest is dropped as an error of the fit, except by a linear model
+    on one-hot states, whose fit is exact.
+
     Attributes
     ----------
     kind : TableLookup, LinearExpectation, LinearGaussian, GaussianProcess or NeuralModel

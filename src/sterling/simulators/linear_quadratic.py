@@ -41,6 +41,9 @@ class LinearQuadratic:
     Frames are matched by their labels. The states are in the order of A's rows, and the actions in
     that of B's columns; where those have no labels, the next frame that has any gives the order.
 
+    Labels that differ between two frames are an error. As a simulator, its episodes are cut off
+    once γᵗ is 0.001, or after 200 steps if that comes first.
+
     Parameters
     ----------
     A : array or frame

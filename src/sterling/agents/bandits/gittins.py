@@ -115,6 +115,8 @@ class Gittins(BanditAgent):
 
         A = argmax_a gittins_index(1 + successes(a), 1 + failures(a), γ)
 
+    The discount is 0.99 by default, and at most 0.999.
+
     References
     ----------
     Gittins (1979). Silver, lecture 9.

@@ -37,6 +37,8 @@ class ThompsonSampling(UncertaintyAgent):
         θ(a) ~ Beta(1 + successes(a), 1 + failures(a))
         θ(a) ~ Q(a) + σ(a) / √N(a) · Student's t
 
+    σ is that of Bayesian `UCB`, and forced exploration works as it does in `UCB`.
+
     References
     ----------
     Thompson (1933). Silver, lecture 9.

@@ -57,6 +57,13 @@ class UCB(UncertaintyAgent):
     arm's standard deviation. If `variant` or `exploration` is given, the bound alone decides,
     unless `forced_exploration` is true.
 
+    The σ of "bayes" is the arm's standard deviation, with one extra deviation as large as the range
+    of all rewards. A few equal rewards then do not rule an arm out.
+
+    Forced exploration gives each of K arms about √(t / K) pulls or more, and twice that while its
+    rewards have all been equal. An arm that has paid both of the only two amounts is taken to be a
+    coin, and is not forced. Forced pulls add most regret where a poor arm almost never pays.
+
     References
     ----------
     Auer, Cesa-Bianchi and Fischer (2002). Garivier and Cappé (2011). Silver, lecture 9.

@@ -35,6 +35,10 @@ class SAC(OffPolicyActorCritic):
     It maximizes the rewards plus α times the policy's entropy. By default it learns the
     temperature α, so that the entropy stays near a target. `policy.greedy()` leaves out the noise.
 
+    An n-step return counts the entropy only in the state at its end. A dimension whose bounds are
+    equal is a constant, and does not count toward the entropy. There is no update until some reward
+    is not 0.
+
     Examples
     --------
     >>> agent = sl.SAC(function=sl.Network(256, 256), batch_size=256)

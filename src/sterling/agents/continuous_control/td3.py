@@ -33,6 +33,9 @@ class TD3(OffPolicyActorCritic):
     Its policy is deterministic, and it explores by adding noise. Each noise is given as a share of
     half the actions' range.
 
+    The noise in the critics' targets is clipped at 2.5 times `target_noise`. The target networks
+    move when the actor is updated. There is no update until some reward is not 0.
+
     Examples
     --------
     >>> agent = sl.TD3(noise=0.1, policy_delay=2)

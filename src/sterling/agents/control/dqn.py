@@ -35,6 +35,18 @@ class DQN(Control):
     states are finite. A network's step size fades from 5e-4, and ε falls from 1 to 0.05 in 10,000
     steps.
 
+    The step size fades toward 5e-5, and is halfway there after 100,000 steps. Tables and features
+    learn by plain SGD, and a table has Q-learning's default ε. The loss is the minibatch's mean of
+    half the squared TD error. The n-step returns have no correction for exploring actions. In the
+    dueling architecture, Q = V + A − mean A, with V and A on the same hidden layers.
+
+    With `replay=False`, it takes no `buffer_size`, `batch_size` or `learning_starts`. With
+    `fixed_targets=False`, it takes no `target_every` or `double`. With both, it is Q-learning.
+
+    The replay buffer holds each observation once, so the end of an episode takes the place of one
+    more step. A pixel takes one byte, unless its Dict or Tuple also has floats, in which case it
+    takes as many bytes as they do.
+
     Examples
     --------
     >>> agent = sl.DQN(function=sl.Network(128, 128), double=True, n=3)

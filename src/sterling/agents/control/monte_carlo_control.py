@@ -35,6 +35,10 @@ class MonteCarloControl(Control):
     By default its exploration fades, so that it is greedy in the limit (GLIE). With a `behavior`,
     it learns the greedy policy's values from every visit, by weighted importance sampling.
 
+    Off-policy, the target policy is the one that was greedy during the episode. On a problem with
+    no time limit, episodes are cut off after 1,000 steps, or after four for each state if that is
+    more. `step_size=Visits()` gives the plain sample mean.
+
     References
     ----------
     Sutton and Barto (2018), sections 5.3 to 5.7. Silver, lecture 5.

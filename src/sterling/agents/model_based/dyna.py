@@ -46,6 +46,11 @@ class Dyna(Agent):
 
     By default it is Dyna-Q, and with a `bonus` it is Dyna-Q+.
 
+    If the agent is SARSA, its next action is drawn afresh in planning. A regression model is fitted
+    after 20 steps, and again whenever the steps have grown by a quarter or by 2,000. Dyna-Q+ needs
+    finite states. It also simulates actions that were never tried, and its default table has
+    `forgetting=1`.
+
     References
     ----------
     Sutton (1990). Sutton and Barto (2018), sections 8.2 and 8.3. Silver, lecture 8.

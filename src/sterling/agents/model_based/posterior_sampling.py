@@ -53,6 +53,14 @@ class PosteriorSampling(Optimistic):
     number of steps from termination, the prior keeps to that. A model is drawn anew sooner if the
     visits to some state and action have doubled.
 
+    Until then, a model is kept for more periods, up to 2% of the steps so far. `q` holds the action
+    values of the observed frequencies. States × actions × states may be at most 10,000,000.
+
+    Rewards are measured from `best_reward` in units of their range, so their scale does not change
+    what the agent does. Nor does their offset, if episodes never terminate or if each state has a
+    fixed number of steps left. In other problems an offset changes which policy is best, because it
+    changes what it is worth to go on.
+
     References
     ----------
     Strens (2000). Osband, Russo and Van Roy (2013). Ouyang, Gagrani, Nayyar and Jain (2017).

@@ -31,6 +31,9 @@ class RMax(Optimistic):
         Q(s, a) = R_max / (1 − γ)                          while N(s, a) < m
         Q(s, a) = Σ p̂(s′ | s, a) [r̂ + γ max_a′ Q(s′, a′)]  afterward
 
+    Once a pair is known, its model stays as those m visits showed it. `q` stays optimistic about
+    the pairs with fewer visits.
+
     References
     ----------
     Brafman and Tennenholtz (2002). Silver, lecture 9.

@@ -36,6 +36,13 @@ class A2C(RolloutAgent):
     It steps several envs for a few steps each, and then makes one update from their returns. By
     default a rollout has 128 steps in all.
 
+    The default `rollout` is at least 5. Steps are not weighted by γᵗ, and tables and features learn
+    by Adam. A network's step sizes are 1e-3 for the policy and 3e-3 for the critic. The default
+    `entropy` is relative to the typical advantage, but one that you give is in the unit of the
+    rewards. On a table, the default follows the target that `Reinforce` describes.
+
+    The critic's outputs are rescaled as it learns, as in PopArt.
+
     Examples
     --------
     >>> agent = sl.A2C(envs=16, rollout=5)
@@ -60,6 +67,10 @@ class A3C(RolloutAgent):
     It runs A2C in several threads, each with an env of its own, which update shared weights with
     no lock. With more than one thread, the seed does not fix the result. By default a rollout has
     64 steps.
+
+    Its step sizes and its entropy bonus are those of `A2C`. The threads share the optimizer too.
+    They save time on a problem that runs compiled, but not on a Python environment. A saved learner
+    holds the unfinished episode of only the first thread.
 
     Examples
     --------

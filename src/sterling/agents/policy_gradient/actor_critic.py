@@ -35,6 +35,12 @@ class ActorCritic(AgentWithCritic):
 
     It moves the policy at each step, by a critic's estimate of how good the action was.
 
+    On a table, its default step size and entropy bonus are those that `Reinforce` describes. With
+    the critics "q" and "advantage", Q learns by expected SARSA. They need finite actions, and
+    refuse more than a million joint actions.
+
+    With the objective "start_value" and no time limit, an episode is cut off once γᵗ is 0.001.
+
     Examples
     --------
     >>> agent = sl.ActorCritic(trace_decay=0.8)

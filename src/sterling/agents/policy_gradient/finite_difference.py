@@ -34,6 +34,9 @@ class FiniteDifference(PolicyGradientAgent):
     It runs one episode with each weight a little higher, and one with it a little lower. It takes
     a table or linear features with at most 10,000 weights.
 
+    An update moves the weights of all states, so a schedule for `step_size` must count steps or
+    episodes.
+
     Examples
     --------
     >>> agent = sl.FiniteDifference(perturbation=0.1)

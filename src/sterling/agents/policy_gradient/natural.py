@@ -47,6 +47,11 @@ class NaturalActorCritic(AgentWithCritic):
     It fits the advantage as u·ψ, where ψ = ∇ log π(A | S). The weights u are then the natural
     gradient, along which the policy moves.
 
+    The policy moves by plain SGD even if it is a network. An update moves the weights of all
+    states, so a schedule for `step_size` must count steps or episodes.
+
+    With the objective "start_value" and no time limit, an episode is cut off once γᵗ is 0.001.
+
     Examples
     --------
     >>> agent = sl.NaturalActorCritic(update_every=50)

@@ -38,6 +38,12 @@ class PPO(RolloutAgent):
     default a rollout has 1,024 steps in all, and a network's step size fades from 1e-3. For a
     network with continuous actions, those are 2,048 and 3e-4.
 
+    Its rollouts, its critic and its entropy bonus work as those of `A2C` do. The critic's step size
+    starts at 3e-3, or at 1e-3 with continuous actions. A network's step sizes fade toward a tenth,
+    and are halfway there after 200,000 steps, or 500,000 with continuous actions. The advantages of
+    each rollout are standardized, and `entropy` is relative to them. A rollout needs at least as
+    many steps as there are minibatches.
+
     Examples
     --------
     >>> agent = sl.PPO(envs=16, rollout=128, epochs=10)

@@ -33,6 +33,15 @@ class Reinforce(AgentWithCritic):
 
     When an episode ends, it makes each action likelier in proportion to the return that followed.
 
+    Without a baseline, an episode that is cut off counts only the rewards that it had. With the
+    objective "start_value" and no time limit, an episode is cut off once γᵗ is 0.001.
+
+    On a table and without a `step_size`, it counts each state's visits for its step size, limits
+    the size of one step, and adds an entropy bonus. The weight of the bonus rises while the
+    policy's entropy is below a target and falls while it is above, and is at most the size of a
+    typical advantage. After n steps, the target is 0.9 (T / (T + n))² times the entropy of the
+    uniform policy. T is 2,000 steps for each pair of state and action, but from 20,000 to 400,000.
+
     Examples
     --------
     >>> agent = sl.Reinforce(baseline=False)

@@ -57,6 +57,9 @@ class GradientTD(Prediction):
         GTD2:  w ← w + αρ (h·x) (x − γx′)
         both:  h ← h + β (ρδ − h·x) x
 
+    For TDC on a table, the default β starts at 1e-4, which keeps it about as quick as TD. If it
+    diverges, raise `second_step_size`. GTD2 is much slower than TD where the horizon is long.
+
     References
     ----------
     Sutton et al. (2009). Sutton and Barto (2018), sections 11.7 and 12.11.
@@ -170,6 +173,9 @@ class GradientQ(Control):
     With Q-learning's TD error δ, and x′ for the features of the best next action:
 
         w ← w + α (δx − γ (h·x) x′);  h ← h + β (δ − h·x) x
+
+    The default β starts at 1e-4, which keeps it about as quick as Q-learning. If it diverges, raise
+    `second_step_size`.
 
     References
     ----------

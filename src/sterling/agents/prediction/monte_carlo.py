@@ -36,6 +36,9 @@ class MonteCarlo(Prediction):
     On a table, α is 1 / N(S) unless a `step_size` is given. With a `behavior`, it learns off-policy
     by importance sampling. An episode that is cut off ends with the value of its last state.
 
+    On continuous states, every visit counts. With a step size or features, "weighted" importance
+    sampling scales each update by its weight.
+
     References
     ----------
     Sutton and Barto (2018), sections 5.1, 5.5, 5.6 and 5.9. Silver, lectures 4 and 5.

@@ -31,6 +31,12 @@ class TD(Prediction):
 
     With a `behavior`, it learns off-policy, and weights each error by its importance ratio.
 
+    With `online=False`, the weights stay fixed during an episode, and the sum of its updates is
+    added at the end. With `view="forward"` and `summed=False`, those updates are made one after
+    another, each from the latest weights. Sutton and Barto's curves for the offline λ-return are
+    made in that way. The online forward view redoes the episode's updates at each step. True online
+    TD(λ) gives the same weights, and is much quicker.
+
     References
     ----------
     Sutton (1988). Sutton and Barto (2018), chapters 6, 7 and 12. Silver, lectures 4 and 5.

@@ -81,21 +81,65 @@ class Network(Neural):
         A gradient with a larger norm is scaled down to this one. None turns clipping off. "auto" is
         10, or None for values that learn from one step at a time, which clipping would bias.
     device : str, optional
-        Where PyTorch runs a module, such as "cuda". By default it is the module's own device.
+        Where PyTorch runs a module, such as "cuda". By default it is the module's own device. The
+        weights and the optimizer stay in main memory, so in each update a GPU is sent the weights
+        and returns the gradient.
     normalize : bool, default True
         Whether the network adapts to the units of the problem. The perceptron's inputs are then
         standardized by their running mean and deviation, and values are learned as multiples of
         their typical size. With False, the perceptron scales its inputs from the bounds of the
         observation space to -1..1. A module gets observations as they are in either case.
+
+        A number that has never changed goes in as 0. Nothing is clipped, but a rare large number
+        widens its scale, so that none that has been seen is beyond 10. The unit of the values is
+        the root mean square of the rewards or, in A2C, A3C and PPO, of the returns. When it
+        changes, the last layer is rescaled so that the values stay the same, as in PopArt. The
+        statistics are saved with the learner, and a policy keeps those that it was made with.
+
+        With False, only A2C, A3C and PPO rescale their values, and inputs that lack a bound are not
+        scaled. A learner that was saved in format 1 goes on in that way.
     memory : int, optional
         The number of gated recurrent units (GRU) between the hidden layers and the last one. They
         carry an agent state through each episode. Only `PPO`, `A2C` and `A3C` take it.
+
+        Gradients flow back to the start of the episode, of the rollout or of PPO's minibatch,
+        whichever is nearest. The critic has a memory of its own, unless `critic_function` has none.
+        The policy is not a table, so `evaluate` and `keep_best` simulate it even on a model. Games,
+        off-policy evaluation on a log and `learner.value` refuse memory.
     low, high : float or sequence of float, optional
-        Fixed bounds from which observations are scaled to -1..1, in place of the above.
+        Fixed bounds from which observations are scaled to -1..1, in place of the above. They are
+        not clipped. If you give one bound, the other is the space's. Finite states take no bounds.
     hidden : sequence of int, optional
         Another way to give the layers' sizes. `hidden=()` has no hidden layer.
     module : torch.nn.Module, optional
-        Another way to give a module. Each network starts from a copy of it.
+        Another way to give a module. Each network starts from a copy of it. Parameters that do not
+        require gradients stay as they are.
+
+        It runs in `eval` mode, except that `RNN`, `GRU` and `LSTM` layers run in training mode
+        without dropout, since cuDNN has no other backward pass. A saved learner holds its
+        parameters, frozen ones included, and its dense buffers. A file in format 1 has no frozen
+        parameters or buffers, so those of the module that is given to `load` are used.
+
+    Notes
+    -----
+    A finite state is encoded one-hot, and a state of several integers gets a one-hot vector for
+    each. There may be at most 100,000 such inputs.
+
+    An agent that learns one step at a time takes one step of the optimizer in each update, by
+    default at a rate of 5e-4 that fades. Its `initial_value` is a number, at which the outputs
+    start. `DoubleQLearning` reports the first of its two networks.
+
+    In a policy's `weights`, a perceptron's layers are `0.weight`, `0.bias` and so on, and the first
+    includes the scaling of observations. A module's parameters and buffers are named `module.` and
+    then their own names, and its last layer is `head.weight` and `head.bias`. The outputs are
+    action values, a softmax's preferences or a Gaussian's parameters. In a problem with costs, the
+    action values are the negatives of the costs.
+
+    With `memory`, let x be the last hidden layer times `memory.input_weight` plus
+    `memory.input_bias`. Let u be the agent state h times `memory.weight` plus `memory.bias`. Each
+    has three equal parts, as in `torch.nn.GRU`. With r = σ(x₁ + u₁) and z = σ(x₂ + u₂), the next
+    state is (1 − z) tanh(x₃ + r u₃) + z h. The outputs are that state times `head.weight` plus
+    `head.bias`.
 
     Examples
     --------
