@@ -30,5 +30,5 @@ nav:
   - With a simulator: [learning.md, environments.md, agents.md, features.md, networks.md, policy-gradients.md, continuous-control.md, learned-models.md, search.md, continuous-states.md, bandits.md, comparing.md]
   - With a log: [logs.md, log-files.md, log-methods.md]
   - With a game: [games.md, self-play.md, tree-strap.md]
-  - With a policy: [evaluating.md, exporting.md]
+  - With a policy: [evaluating.md, plots.md, exporting.md]
   - More: [command-line.md, reference.md, extending.md, deep-agents.md, benchmarks.md, quality.md, architecture.md]

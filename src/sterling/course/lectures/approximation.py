@@ -290,7 +290,7 @@ chain.equation(
 )
 
 
-@chain.demo(Slider("steps", "Steps in the log", [300, 1_000, 3_000, 10_000, 100_000]))
+@chain.demo(Slider("steps", "Steps in the log", [1_000, 3_000, 10_000, 100_000]))
 def fitting(checks: Checks, steps: int = 10_000) -> None:
     """The bumps are too wide to follow the sharp peaks, so LSPI's own estimate is poor even with a
     long log. Yet what its policy earns is close to optimal. To act well, it only has to know which

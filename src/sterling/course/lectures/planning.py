@@ -247,20 +247,21 @@ def contracting(checks: Checks, discount: float = 0.9) -> None:
     sweeps are needed.
     """
     forest = sl.problems.forest(discount=discount)
-    optimal = sl.solve(forest, tolerance=1e-10).values
-    counts = np.arange(1, 41)
+    optimal = sl.solve(forest, tolerance=1e-9).values
+    counts = np.arange(1, 21)
     bound = optimal.max() * discount**counts
     plt.semilogy(counts, bound, color="gray", linewidth=7, alpha=0.4, label="the bound")
     errors = {}
     for method in ("value_iteration", "in_place"):
-        history = list(sl.sweeps(forest, method))[:40]
+        history = list(sl.sweeps(forest, method))[:20]
         errors[method] = [np.abs(sweep.values - optimal).max() for sweep in history]
         plt.semilogy(counts, errors[method], label=method.replace("_", " "))
-        print(f"The error of {method} after 40 sweeps is {errors[method][-1]:.2g}")
+        print(f"The error of {method} after 20 sweeps is {errors[method][-1]:.2g}")
     plt.title("Errors shrink geometrically")
     plt.xlabel("Sweeps")
     plt.ylabel("Largest error")
-    plt.ylim(1e-6, 1e3)
+    plt.xticks([1, 5, 10, 15, 20])
+    plt.ylim(1e-4, 1e3)
     plt.legend(loc="lower left")
     plt.show()
 

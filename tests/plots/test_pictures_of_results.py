@@ -1,0 +1,112 @@
+"""What the pictures of values, policies, beliefs and searches show, against the numbers."""
+
+import gymnasium
+import numpy as np
+import pytest
+
+import sterling as sl
+from sterling.plots.gridworlds import DIRECTIONS
+
+
+def image(figure):
+    return np.ma.filled(figure.axes[0].images[0].get_array(), np.nan)
+
+
+def arrows(figure):
+    """The moves in each cell."""
+    names = {move: name for name, move in DIRECTIONS.items()}
+    found = {}
+    for quiver in figure.axes[0].collections[2:]:
+        for x, y, right, down in zip(quiver.X, quiver.Y, quiver.U, quiver.V, strict=True):
+            move = names[np.sign(down), np.sign(right)]
+            found.setdefault((round(y), round(x)), set()).add(move)
+    return found
+
+
+def test_a_sweep_shows_its_values_and_apart_from_them_the_greedy_moves():
+    sweep = list(sl.sweeps("gridworld-4x4", policy="random"))[2]
+    figure = sweep.plot_values(limits=(-22, 0))
+    assert image(figure).ravel() == pytest.approx(sweep.values)
+    assert figure.axes[0].images[0].get_clim() == (-22, 0)
+    assert not figure.axes[0].collections
+    moves = arrows(sweep.plot_policy())  # Sutton and Barto, figure 4.1.
+    assert (moves[0, 1], moves[0, 3], moves[1, 1]) == ({"left"}, {"left", "down"}, {"left", "up"})
+    assert (0, 0) not in moves
+
+
+def test_an_estimate_shows_the_policy_that_was_evaluated():
+    estimate = sl.evaluate("random", "gridworld-5x5")
+    assert image(estimate.plot_values()).ravel() == pytest.approx(estimate.values)
+    assert list(arrows(estimate.plot_policy()).values()) == [{"up", "down", "left", "right"}] * 25
+
+
+def test_other_values_are_drawn_beside():
+    best = sl.solve("forest")
+    figure = best.plot_values(beside={"guess": {2: 5}})
+    own, other = (line.get_ydata() for line in figure.axes[0].lines)
+    assert own == pytest.approx(best.values)
+    assert other == pytest.approx([np.nan, np.nan, 5], nan_ok=True)
+    assert [text.get_text() for text in figure.legends[0].texts] == ["optimal", "guess"]
+    with pytest.raises(sl.SterlingError, match="states of one field"):
+        sl.solve("gridworld-5x5").plot_values(beside={"zero": np.zeros(25)})
+    with pytest.raises(sl.SterlingError, match="the lower first"):
+        best.plot_values(limits=(1, 0))
+
+
+@pytest.mark.usefixtures("interpreted")
+def test_a_learner_shows_where_it_has_learned_nothing():
+    learner = sl.train(sl.QLearning(), sl.problems.gridworld("S.G#.", 0, {"G": 1}), 200, seed=0)
+    moves = arrows(learner.plot_policy())
+    assert (moves[0, 1], len(moves[0, 4])) == ({"right"}, 4)
+    assert np.delete(image(learner.plot_values()), 3) == pytest.approx(learner.values)
+
+
+@pytest.mark.usefixtures("interpreted")
+def test_a_learner_on_a_box_is_drawn_at_points_of_it():
+    agent = sl.Sarsa(
+        function=sl.Linear(lambda x: [x[0], 10 * x[1]]), initial_value=[[1, 0], [1, 0]]
+    )
+    learner = sl.Learner(agent, gymnasium.spaces.Box(0, 1, (2,)), 2)
+    values = image(learner.plot_values())
+    corners = [learner.value(np.array(corner, np.float32)) for corner in np.ndindex(2, 2)]
+    assert values[np.ix_([0, -1], [0, -1])].ravel() == pytest.approx(corners)
+    assert len(set(corners)) == 4
+    wide = sl.Learner(sl.Sarsa(), gymnasium.spaces.Box(0, 1, (3,)), 2)
+    with pytest.raises(sl.SterlingError, match="one or two numbers"):
+        wide.plot_values()
+
+
+def test_the_curve_over_beliefs_is_the_policys_value():
+    best = sl.solve(sl.problems.tiger(), horizon=3)
+    figure = best.plot_values(step=1)
+    thick = [line for line in figure.axes[0].lines if line.get_linewidth() > 2]
+    assert len(thick) > 2
+    for line in thick:
+        left, values = line.get_data()
+        assert values == pytest.approx([best.value([p, 1 - p], step=1) for p in left])
+    with pytest.raises(sl.SterlingError, match="between two states"):
+        best.plot_values(between=["tiger-left"])
+
+
+def test_a_search_tree_grows_with_its_simulations():
+    game = sl.problems.tic_tac_toe()
+    position = game.after([0])
+    sizes = []
+    for simulations in (8, 50, 200):
+        searcher = sl.Searcher(sl.MCTS(simulations=simulations), game, seed=0)
+        with pytest.raises(sl.SterlingError, match="no tree yet"):
+            searcher.plot_tree()
+        searcher.search(position)
+        sizes.append(len(searcher.plot_tree().axes[0].collections[0].get_segments()))
+        assert sizes[-1] == len(searcher.tree(8))
+    assert sizes[0] == 8 < sizes[1] < sizes[2]
+    assert [text.get_text() for text in position.plot().axes[0].texts] == list("X12345678")
+
+
+def test_a_comparison_takes_levels_and_limits():
+    table = sl.compare(sl.QLearning(), "cliff-walking", episodes=5, seeds=2, metric="length")
+    [axes] = table.plot(levels={"shortest": 13}, limits=(10, 1_000), log=True).axes
+    assert (axes.get_ylim(), axes.get_yscale()) == ((10, 1_000), "log")
+    assert list(axes.lines[-1].get_ydata()) == [13, 13]
+    with pytest.raises(sl.SterlingError, match="must be positive"):
+        table.plot(limits=(0, 1), log=True)
