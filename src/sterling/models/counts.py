@@ -7,6 +7,7 @@ import numpy as np
 
 from sterling.arrays import Array, Floats, Integers, owners
 from sterling.errors import SterlingError
+from sterling.models.successors import count_successors
 from sterling.models.transitions import Transitions
 from sterling.text import plural
 
@@ -63,7 +64,7 @@ class StepCounts(NamedTuple):
         pair gets an equal share of the risk.
         """
         steps = self._of_pairs(transitions, actions, unseen=1)
-        outcomes = transitions.given.lengths().astype(float)
+        outcomes = count_successors(transitions.rows).astype(float)
         several = np.maximum(outcomes, 2)
         log_subsets = several * math.log(2) + np.log1p(-(2 ** (1 - several)))
         log_risk = math.log((1 - confidence) / max(len(steps), 1))

@@ -1,4 +1,4 @@
-"""The maximum-likelihood model of a log: observed frequencies and mean rewards."""
+"""The maximum-likelihood model of a log: the observed frequencies of next states and rewards."""
 
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from sterling.models.counts import StepCounts
 from sterling.models.draft import Draft
 from sterling.models.log import Log, check_log
 from sterling.models.log_data import LogRows, explored_steps
+from sterling.models.reward_levels import reward_levels
 from sterling.models.using_logs import reading_lines
 from sterling.spaces import Labels
 from sterling.text import plural
@@ -53,8 +54,9 @@ def draft_of_counts(
 ) -> tuple[Draft, StepCounts]:
     """From one row for each outcome that was seen. An action never taken is unavailable."""
     kept = explored_steps(pair // len(actions), next_state, terminated, len(states))
-    pair = pair[kept]
-    count = count[kept]
+    if not kept.all():
+        pair, next_state, terminated = pair[kept], next_state[kept], terminated[kept]
+        count, reward = count[kept], reward[kept]
     state, action = np.divmod(pair, len(actions))
     steps = np.bincount(pair, count).astype(float)
     draft = Draft.of_rows(
@@ -62,13 +64,37 @@ def draft_of_counts(
         actions,
         state,
         action,
-        next_state=next_state[kept],
+        next_state=next_state,
         probability=count / steps[pair],
-        reward=reward[kept],
-        terminated=terminated[kept],
+        reward=reward,
+        terminated=terminated,
     )
     keys = draft.pair_keys()
     return draft, StepCounts(keys, steps[keys])
+
+
+def draft_of_rows(
+    states: Labels, actions: Labels, rows: LogRows, sign: float
+) -> tuple[Draft, StepCounts]:
+    """From logged steps. A transition has an outcome for each level of its rewards."""
+    of_row, pair, next_state, terminated = outcomes_of(rows, len(states), len(actions))
+    # In order of pair, the levels need no sorting, which would copy them all.
+    order = np.argsort(pair, kind="stable")
+    place = np.empty_like(order)
+    place[order] = np.arange(len(order))
+    transition, count, reward = reward_levels(np.take(place, of_row, out=of_row), rows.reward)
+    del of_row
+    transition = order[transition]
+    reward *= sign
+    return draft_of_counts(
+        states,
+        actions,
+        pair[transition],
+        next_state[transition],
+        terminated[transition],
+        count,
+        reward,
+    )
 
 
 def draft_of_log(log: Log) -> tuple[Draft, StepCounts, str]:
@@ -81,15 +107,11 @@ def draft_of_log(log: Log) -> tuple[Draft, StepCounts, str]:
     rows = log.followed().rows
     if len(states) ** 2 * len(actions) > _MAX_TRANSITIONS:
         raise SterlingError(f"{log.name} has too many states and actions for a model.")
-    outcome, pair, next_state, terminated = outcomes_of(rows, len(states), len(actions))
-    count = np.bincount(outcome)
-    reward = log.sign * np.bincount(outcome, rows.reward) / count
-    draft, counts = draft_of_counts(states, actions, pair, next_state, terminated, count, reward)
+    draft, counts = draft_of_rows(states, actions, rows, log.sign)
 
-    visits = np.bincount(pair, count)[draft.pair_keys()]
-    kept = explored_steps(pair // len(actions), next_state, terminated, len(states))
+    visits = np.bincount(rows.state * len(actions) + rows.action)[counts.keys]
     evidence = f"{plural(len(log), 'step')} in {plural(log.episodes, 'episode')}"
-    if unused := len(log) - int(count[kept].sum()):
+    if unused := len(log) - int(counts.steps.sum()):
         evidence += f", less {unused:,} after which the log shows no more"
     evidence += (
         f"; {plural(len(visits), 'pair')} of state and action, with a median of "

@@ -515,9 +515,15 @@ class MDP(FiniteModel):
     def from_log(
         cls, log: Log, discount: float | None = None, *, start: StartLike | None = None
     ) -> MDP:
-        """The maximum-likelihood model of a log: its frequencies and its mean rewards.
+        """The maximum-likelihood model of a log: the frequencies of its next states and rewards.
 
         An action that the log never shows in a state is unavailable there.
+
+        Each distinct reward of a transition is an outcome of its own, so simulated returns vary as
+        the logged ones do. Where a transition has too many, neighboring rewards are merged into
+        their mean. That keeps the expected reward and the extremes, and nearly all the variance.
+        The limit is 128 rewards, and falls to 16 as the transitions whose rewards vary grow from
+        about 4,000 to about 32,000.
 
         Parameters
         ----------

@@ -119,6 +119,14 @@ def merged(rows: SharedRows) -> SharedRows:
     )
 
 
+def count_successors(rows: SharedRows) -> Integers:
+    """The number of distinct successors of each pair."""
+    counts = np.zeros(rows.num_pairs, INDEX)
+    for pairs in rows.batches():
+        counts[pairs] = np.diff(_merged(rows.listed(pairs)).offsets)
+    return counts
+
+
 def _is_worth_merging(rows: SharedRows) -> bool:
     if len(rows.first_probability) <= _FEW_PATTERNS * rows.num_pairs:
         return True
