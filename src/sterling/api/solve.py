@@ -185,7 +185,8 @@ def solve(
         discount below 1, or a horizon. Two outcomes with the same next state and different rewards
         count as two. A column must be the same in all the rows of one state and action. In a model
         that depends on the step, it is one number. It is refused with rates, and with discounted
-        durations.
+        durations. In a model from a log, probability may also move to an outcome that the action
+        has not shown, which pays the model's worst reward and leads to its worst state.
     temperature : float, optional
         Solve for logit choice, v = τ log Σ exp(q / τ), whose policy is the softmax of q. It is in
         the units of the rewards, and needs a discount below 1, or a horizon. A terminal state has

@@ -8,7 +8,7 @@ from sterling.arrays import Floats
 from sterling.models import MDP
 from sterling.models.following import match
 from sterling.policies.base import BasePolicy
-from sterling.solvers.backups.system import NonlinearSystem
+from sterling.solvers.backups.system import NonlinearSystem, finite
 from sterling.solvers.criteria.discounted import solve_discounted
 from sterling.solvers.formulation import Formulation
 from sterling.solvers.method_runner import MethodRunner, WarmStart
@@ -25,6 +25,8 @@ def worst_values(
     system = Formulation(model, objective).system()
     if not isinstance(system, NonlinearSystem):
         return None
+    # Nature refuses values that are unknown or infinite in a state to which it may lead.
+    system.nature(finite(np.append(model.sign * nominal, 0.0)))
     matched = match(policy, model.states, model.actions, model.transitions)
     weights = matched.weights(system.num_pairs)
     is_finite = np.isfinite(nominal)

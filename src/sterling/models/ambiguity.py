@@ -33,9 +33,16 @@ class Distances(NamedTuple):
     of_pairs: Floats
     """One for each pair, or one for them all."""
     files: tuple[str, ...] = ()
+    reach_unseen_outcomes: bool = False
+    """Whether probability may leave a pair's own outcomes, which in a log are only a sample."""
 
     @classmethod
     def of(cls, model: FiniteModel, given: AmbiguityLike) -> "Distances":
+        distances = cls._of_argument(model, given)
+        return distances._replace(reach_unseen_outcomes=model.counts is not None)
+
+    @classmethod
+    def _of_argument(cls, model: FiniteModel, given: AmbiguityLike) -> "Distances":
         if isinstance(given, Real | np.bool_):
             return cls(frozen([checks.number(_NAME, given, 0)]))
         if isinstance(given, str) and given in model.measures[1:]:

@@ -54,6 +54,7 @@ def draft_of_counts(
 ) -> tuple[Draft, StepCounts]:
     """From one row for each outcome that was seen. An action never taken is unavailable."""
     kept = explored_steps(pair // len(actions), next_state, terminated, len(states))
+    logged = np.bincount(pair, count).astype(float)
     if not kept.all():
         pair, next_state, terminated = pair[kept], next_state[kept], terminated[kept]
         count, reward = count[kept], reward[kept]
@@ -70,7 +71,7 @@ def draft_of_counts(
         terminated=terminated,
     )
     keys = draft.pair_keys()
-    return draft, StepCounts(keys, steps[keys])
+    return draft, StepCounts(keys, steps[keys], logged[keys] - steps[keys])
 
 
 def draft_of_rows(
@@ -109,7 +110,7 @@ def draft_of_log(log: Log) -> tuple[Draft, StepCounts, str]:
         raise SterlingError(f"{log.name} has too many states and actions for a model.")
     draft, counts = draft_of_rows(states, actions, rows, log.sign)
 
-    visits = np.bincount(rows.state * len(actions) + rows.action)[counts.keys]
+    visits = counts.steps + counts.left_out
     evidence = f"{plural(len(log), 'step')} in {plural(log.episodes, 'episode')}"
     if unused := len(log) - int(counts.steps.sum()):
         evidence += f", less {unused:,} after which the log shows no more"

@@ -566,11 +566,12 @@ class MDP(FiniteModel):
         )
 
     def ambiguity(self, confidence: float = 0.95) -> Floats:
-        """For a model from a log, how far its probabilities can be from the truth, by its counts.
+        """For a model from a log, the distances that make its worst case a confidence bound.
 
-        All the distances hold at once with this confidence, by Weissman's inequality and a union
-        bound. That takes the counts as fixed, and the outcomes that the log showed as the only
-        ones. It does not cover an outcome that was never seen, or the noise in the mean rewards.
+        With this confidence, a given policy's worst case is no better than its true value, in all
+        states at once. That allows for the noise in the rewards, and for outcomes that an action
+        has not shown yet. It takes the counts as fixed. It assumes that no reward is worse than
+        the model's worst, and that no step leads to a state or an ending that the log lacks.
 
         Parameters
         ----------
@@ -587,7 +588,7 @@ class MDP(FiniteModel):
         >>> steps = dict(state=[0, 0, 1], action=[0, 0, 0], next_state=[0, 1, 0], reward=[1, 0, 2])
         >>> log = sl.Log({name: column * 100 for name, column in steps.items()})
         >>> sl.MDP.from_log(log).ambiguity(0.95).round(2).tolist()
-        [[0.21], [0.0]]
+        [[0.23], [0.09]]
         """
         if checks.number("confidence", confidence, 0, 1, above=True) == 1:
             raise SterlingError("No counts give a confidence of 1. Give less, such as 0.95.")

@@ -306,13 +306,17 @@ class Transitions:
         rows = self.rows
         return all((rows.listed(pairs).successor == self.size).all() for pairs in rows.batches())
 
+    def outcome_reward_range(self) -> tuple[float, float]:
+        """The least and the most that one step can pay."""
+        least, most = np.inf, -np.inf
+        for pairs in self.given.batches():
+            rewards = self.rewards.listed(pairs, self.given.lengths(pairs))
+            least, most = rewards.min(initial=least), rewards.max(initial=most)
+        return float(least), float(most)
+
     def largest_outcome_reward(self) -> float:
         """The most that one step can pay."""
-        given = self.given
-        return max(
-            float(self.rewards.listed(pairs, given.lengths(pairs)).max(initial=-np.inf))
-            for pairs in given.batches()
-        )
+        return self.outcome_reward_range()[1]
 
     def states_of(self, pairs: Integers) -> Integers:
         """The state of each of some pairs."""

@@ -235,7 +235,11 @@ class Objective:
         """What the worst case leaves out, if the model was fitted to a log."""
         if self.ambiguity is None or model.counts is None:
             return None
-        return model.counts.describe_uncovered(model.transitions, len(model.actions))
+        least, _ = model.transitions.outcome_reward_range()
+        return (
+            f"a step with a worse {model.measures[0]} than {model.sign * least + 0.0:g}, and a "
+            "state or an ending that the log never showed"
+        )
 
     def _steps_in_words(self, model: MDP) -> str:
         return plural(self.horizon, "step") + ("" if model.clock is None else " of any duration")

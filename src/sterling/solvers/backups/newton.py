@@ -64,6 +64,12 @@ def check_method(name: str, objective: Objective) -> None:
 
 @auto.register
 def _automatic(solver: NonlinearState) -> Iterator[None]:
+    if solver.problem.has_unseen_outcomes:  # The model's graph does not show how value flows.
+        if not solver.sweeps:
+            yield
+        yield from _newton(solver, _solved)
+        yield from _hoffman_karp(solver)
+        return
     structure = Structure(solver.problem.nominal)
     if not solver.sweeps:
         yield from cold_start(solver, structure)

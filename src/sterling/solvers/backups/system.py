@@ -9,11 +9,21 @@ import numpy as np
 
 from sterling.arrays import INDEX, Flags, Floats, Integers, frozen
 from sterling.compiled.arithmetic import EPSILON
+from sterling.errors import SterlingError
+from sterling.models.ambiguity import Distances
+from sterling.models.dead_ends import doomed_states
 from sterling.models.excesses import KEPT_BITS, LARGEST_ERROR
 from sterling.models.rows import SharedRows
 from sterling.models.successors import with_endings
 from sterling.models.transitions import Transitions
-from sterling.solvers.backups.worst_case import AmbiguitySets, Nature, penalties, worst_rows
+from sterling.solvers.backups.worst_case import (
+    NO_UNSEEN_OUTCOME,
+    AmbiguitySets,
+    Nature,
+    UnseenOutcome,
+    penalties,
+    worst_rows,
+)
 from sterling.solvers.objective import Objective
 from sterling.solvers.problem import BellmanSystem
 
@@ -24,6 +34,31 @@ _WORST_OF_ALL = -1e200
 def finite(values: Floats) -> Floats:
     """Values that may hold -inf or NaN, as nature needs them."""
     return np.fmax(values, _WORST_OF_ALL)
+
+
+class UnseenOutcomes(NamedTuple):
+    """What any pair may do that a log has not shown: pay the lowest reward, and lead anywhere."""
+
+    reward: float
+    successors: Integers
+    """The states with actions that can avoid a dead end, and the end if any episode gets there."""
+
+    @classmethod
+    def of(cls, transitions: Transitions, lowest_reward: float) -> "UnseenOutcomes":
+        goes_on = ~transitions.final & ~doomed_states(transitions)
+        return cls(lowest_reward, np.flatnonzero(np.append(goes_on, transitions.traits.ends)))
+
+    def worst(self, discount: float, values: Floats) -> UnseenOutcome:
+        if not len(self.successors):
+            return NO_UNSEEN_OUTCOME
+        successor = int(self.successors[values[self.successors].argmin()])
+        if not values[successor] > _WORST_OF_ALL:
+            raise SterlingError(
+                "In the worst case of a model from a log, any action may lead to any state. The "
+                "policy has no finite value in some. Give it an action in every state, and one "
+                "that avoids dead ends where that is possible."
+            )
+        return UnseenOutcome(successor, float(self.reward + discount * values[successor]))
 
 
 class Ambiguity(NamedTuple):
@@ -38,20 +73,25 @@ class Ambiguity(NamedTuple):
     """No two rewards of one pair differ by more."""
     storage_error: float
     """The most by which storage may have rounded an outcome's reward."""
+    unseen: UnseenOutcomes | None
 
     @classmethod
-    def of(cls, transitions: Transitions, distance: Floats, *, as_given: bool) -> "Ambiguity":
+    def of(cls, transitions: Transitions, distances: Distances, *, as_given: bool) -> "Ambiguity":
         """Unless `as_given`, outcomes that differ in nothing may be merged."""
         rows = transitions.rows
         if as_given or transitions.reward_per_outcome:
             rows = with_endings(transitions.given, transitions.terminated, transitions.final)
-        budget = frozen(np.minimum(distance / 2, 1.0))
+        budget = frozen(np.minimum(distances.of_pairs / 2, 1.0))
         rewards = transitions.rewards
         lowest, highest = rewards.excess.min(initial=0), rewards.excess.max(initial=0)
         storage_error = 0.0
         if transitions.reward_per_outcome:
             largest = np.abs(rewards.base).max(initial=0) + max(highest, -lowest)
             storage_error = math.ldexp(largest, 1 - KEPT_BITS)
+        unseen = None
+        if distances.reach_unseen_outcomes:
+            lowest, highest = transitions.outcome_reward_range()
+            unseen = UnseenOutcomes.of(transitions, lowest)
         return cls(
             sets=AmbiguitySets(rows, rewards, budget, np.zeros(transitions.num_pairs, INDEX)),
             longest=int(np.diff(rows.offsets).max(initial=1)),
@@ -59,10 +99,12 @@ class Ambiguity(NamedTuple):
             most_reward=float(rewards.expected.max(initial=0)),
             reward_spread=float(highest - lowest),
             storage_error=storage_error,
+            unseen=unseen,
         )
 
     def nature(self, discount: float, values: Floats) -> Nature:
-        return Nature.at(self.sets, discount, values, self.longest)
+        unseen = NO_UNSEEN_OUTCOME if self.unseen is None else self.unseen.worst(discount, values)
+        return Nature.at(self.sets, discount, values, unseen, self.longest)
 
     def rounding(self, scale: float) -> float:
         """The most that a penalty can be off, if neither a value nor its q is larger than `scale`.
@@ -105,6 +147,11 @@ class NonlinearSystem(BellmanSystem):
         """Whether both nature and the agent choose."""
         return self.ambiguity is not None and self.weights is None and self._most_actions > 1
 
+    @property
+    def has_unseen_outcomes(self) -> bool:
+        """Whether nature may leave the graph of the model's own outcomes."""
+        return self.ambiguity is not None and self.ambiguity.unseen is not None
+
     def nature(self, values: Floats) -> Nature:
         assert self.ambiguity is not None
         whole = values if self.base is None else self.base + values
@@ -141,7 +188,14 @@ class NonlinearSystem(BellmanSystem):
     ) -> "NonlinearSystem":
         assert new_number is None or self.base is None
         nominal = self.nominal.rebuilt(chosen, counts, new_number)
+        traits = nominal.traits
         ambiguity = self.ambiguity
+        if ambiguity is not None and ambiguity.unseen is not None:
+            traits = traits._replace(ends=self.traits.ends)  # Nature can end any pair's episode.
+            if new_number is not None:
+                successors = new_number[ambiguity.unseen.successors]
+                unseen = ambiguity.unseen._replace(successors=successors)
+                ambiguity = ambiguity._replace(unseen=unseen)
         if ambiguity is not None:
             rows = nominal.equations.rows
             if ambiguity.sets.rows is not self.equations.rows:
@@ -153,7 +207,7 @@ class NonlinearSystem(BellmanSystem):
         return replace(
             self,
             equations=nominal.equations,
-            traits=nominal.traits,
+            traits=traits,
             ambiguity=ambiguity,
             weights=None if self.weights is None else self.weights[chosen],
         )
@@ -194,9 +248,10 @@ def with_backup(
     """The equations of some transitions, with the backup that the objective asks for."""
     distances, temperature = objective.ambiguity, objective.temperature
     ambiguity = None
-    is_uncertain = transitions.num_outcomes > transitions.num_pairs
-    if distances is not None and distances.of_pairs.any() and is_uncertain:
-        ambiguity = Ambiguity.of(transitions, distances.of_pairs, as_given=False)
+    if distances is not None and distances.of_pairs.any():
+        is_random = transitions.num_outcomes > transitions.num_pairs
+        if is_random or distances.reach_unseen_outcomes:
+            ambiguity = Ambiguity.of(transitions, distances, as_given=False)
     if ambiguity is None and not temperature:
         return system
     entropy = idle_entropy(transitions, temperature) if temperature else None

@@ -5,6 +5,8 @@ from the best outcomes, and gives it to the worst (Iyengar 2005, section 4.3). I
 the *marginal* outcome, which is the last one that it takes from, that costs the agent
 
     penalty = Σ p max(z − t, 0) + κ / 2 (t − min z).
+
+In a model that was fitted to a log, min z also ranges over one outcome that the pair has not shown.
 """
 
 from typing import NamedTuple
@@ -46,6 +48,17 @@ class AmbiguitySets(NamedTuple):
         return AmbiguitySets(rows, self.rewards.of_pairs(pairs), budget, self.marginal[pairs])
 
 
+@part
+class UnseenOutcome(NamedTuple):
+    """An outcome of probability 0 that every pair has, and to which nature may move probability."""
+
+    successor: int
+    worth: float
+
+
+NO_UNSEEN_OUTCOME = UnseenOutcome(0, np.inf)
+
+
 class _Split(NamedTuple):
     """A pair's outcomes, divided at the worth t of one of them."""
 
@@ -79,17 +92,25 @@ class Nature(NamedTuple):
     sets: AmbiguitySets
     discount: float
     values: Floats
+    unseen: UnseenOutcome
     worths: Floats
     masses: Floats
     candidates: Integers
 
     @classmethod
-    def at(cls, sets: AmbiguitySets, discount: float, values: Floats, longest: int) -> "Nature":
+    def at(
+        cls,
+        sets: AmbiguitySets,
+        discount: float,
+        values: Floats,
+        unseen: UnseenOutcome,
+        longest: int,
+    ) -> "Nature":
         scratch = np.empty(longest), np.empty(longest), np.empty(longest, INDEX)
-        return cls(sets, discount, values, *scratch)
+        return cls(sets, discount, values, unseen, *scratch)
 
     def for_thread(self) -> "Nature":
-        return Nature.at(self.sets, self.discount, self.values, len(self.worths))
+        return Nature.at(self.sets, self.discount, self.values, self.unseen, len(self.worths))
 
     def divided(self, pair: int) -> _Split:
         """Divide the outcomes at the guess of the marginal one, and leave each one's worth."""
@@ -156,8 +177,11 @@ class Nature(NamedTuple):
 
     def penalty(self, pair: int) -> float:
         """How far the worst case of a pair's q is below its q in the model."""
-        split = self.split(pair)
-        return split.excess + self.sets.budget_of(pair) * (split.threshold - split.lowest)
+        return self.penalty_at(pair, self.split(pair))
+
+    def penalty_at(self, pair: int, split: _Split) -> float:
+        lowest = min(split.lowest, self.unseen.worth)
+        return split.excess + self.sets.budget_of(pair) * (split.threshold - lowest)
 
 
 @part
@@ -185,11 +209,12 @@ def _list_worst_cases(
         pair = chosen[k]
         budget = nature.sets.budget_of(pair)
         split = nature.split(pair)
-        penalty[k] = split.excess + budget * (split.threshold - split.lowest)
+        penalty[k] = nature.penalty_at(pair, split)
         if len(rows.successor) == 0:
             continue
         taken_at = min(max(budget - split.above, 0.0), split.at)
-        if split.threshold == split.lowest:
+        is_unseen_worst = nature.unseen.worth < split.lowest
+        if split.threshold == split.lowest and not is_unseen_worst:
             taken_at = 0.0
         share_left = 1 - taken_at / split.at
         row = nature.sets.rows.of(pair)
@@ -201,6 +226,10 @@ def _list_worst_cases(
             rows.successor[unsigned(at + i)] = row.successor(i)
             rows.probability[unsigned(at + i)] = share * row.probability(i)
             worst = i if worth == split.lowest else worst
+        if nature.unseen.worth < np.inf:
+            rows.successor[unsigned(at + row.length)] = nature.unseen.successor
+            rows.probability[unsigned(at + row.length)] = 0.0
+            worst = row.length if is_unseen_worst else worst
         rows.probability[unsigned(at + worst)] += split.above + taken_at
 
 
@@ -222,8 +251,10 @@ def penalties(nature: Nature, work: int) -> Floats:
 
 
 def worst_rows(nature: Nature, chosen: Integers) -> CompressedRows:
-    """The outcomes of some pairs with their worst probabilities."""
+    """The outcomes of some pairs with their worst probabilities. An unseen one comes last."""
     lengths = nature.sets.rows.lengths(chosen)
+    if nature.unseen.worth < np.inf:
+        lengths = lengths + 1
     count = int(lengths.sum(dtype=np.int64))
     check_listable(count, _BYTES_PER_OUTCOME)
     rows = CompressedRows(offsets_of(lengths), np.empty(count, INDEX), np.empty(count))

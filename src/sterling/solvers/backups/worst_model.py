@@ -7,6 +7,7 @@ import numpy as np
 from sterling.arrays import Floats
 from sterling.errors import SterlingError
 from sterling.models import MDP
+from sterling.models.draft import Draft
 from sterling.models.mdp import StagedMDP
 from sterling.solvers.backups.system import Ambiguity, finite
 from sterling.solvers.backups.worst_case import worst_rows
@@ -43,9 +44,35 @@ def worst_case_model(model: MDP, objective: Objective, values: Floats) -> MDP:
 def _with_worst_probabilities(model: MDP, objective: Objective, values: Floats) -> MDP:
     assert objective.ambiguity is not None
     transitions = model.transitions
-    ambiguity = Ambiguity.of(transitions, objective.ambiguity.of_pairs, as_given=True)
+    ambiguity = Ambiguity.of(transitions, objective.ambiguity, as_given=True)
     nature = ambiguity.nature(objective.discount, finite(values))
     rows = worst_rows(nature, np.arange(transitions.num_pairs))
-    worst = model._with_draft(replace(model.draft(), probability=rows.probability))
+    draft = model.draft()
+    if ambiguity.unseen is not None and nature.unseen.worth < np.inf:
+        reward = model.sign * ambiguity.unseen.reward
+        draft = _with_unseen_outcome(model, draft, nature.unseen.successor, reward)
+    worst = model._with_draft(replace(draft, probability=rows.probability))
     name = f"the worst case of {model.name}"
     return worst._with(name=name, discount=objective.discount, counts=None)
+
+
+def _with_unseen_outcome(model: MDP, draft: Draft, successor: int, reward: float) -> Draft:
+    """Give each pair a last outcome of probability 0. Its other measures are the pair's means."""
+    stops = draft.outcomes[1:].astype(np.int64)
+    ends = successor == len(draft.states)
+    terminated = draft.terminated
+    if terminated is None:
+        terminated = np.zeros(len(draft.probability), bool)
+    return replace(
+        draft,
+        outcomes=draft.outcomes + np.arange(len(draft.outcomes)),
+        next_state=np.insert(draft.next_state, stops, draft.state if ends else successor),
+        probability=np.insert(draft.probability, stops, 0.0),
+        reward=np.insert(draft.outcome_rewards(), stops, reward),
+        reward_per_outcome=True,
+        terminated=np.insert(terminated, stops, ends),
+        measures={
+            name: np.insert(column, stops, model._amounts(name))
+            for name, column in draft.measures.items()
+        },
+    )
