@@ -152,3 +152,17 @@ def test_only_labels_are_counted():
     assert sl.Log(columns, continuous=False).counts().tolist() == [[2, 0], [0, 1]]
     with pytest.raises(sl.SterlingError, match="labels, not features"):
         sl.Log(columns, continuous=True).counts()
+
+
+def test_a_planner_that_samples_logs_no_probabilities():
+    log = sl.collect(sl.MCTS(simulations=4), "CartPole-v1", steps=20, seed=0)
+    assert log.rows.probability is None
+    assert "its probabilities are unknown" in " ".join(repr(log).split())
+
+
+def test_a_planner_whose_actions_are_sure_logs_the_probability_1():
+    exhaustive = sl.collect(sl.ForwardSearch(depth=2), "CartPole-v1", steps=20, seed=0)
+    assert (exhaustive.rows.probability == 1).all()
+    tabulated = sl.collect(sl.MCTS(simulations=4), "forest", steps=200, seed=0)
+    assert (tabulated.rows.probability == 1).all()
+    assert ((tabulated.counts() > 0).sum(axis=1) <= 1).all()

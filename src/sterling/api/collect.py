@@ -5,15 +5,17 @@ from contextlib import closing
 from sterling import checks
 from sterling.api.policy_files import loaded
 from sterling.errors import SterlingError
-from sterling.evaluation.binding import as_seen_by, policy_on_model, policy_on_source
-from sterling.evaluation.recording import record
+from sterling.evaluation.binding import as_seen_by, policy_on_model, policy_on_source, searcher_on
+from sterling.evaluation.recording import WatchedSearch, record
 from sterling.files import files_among
 from sterling.inputs.problems import ProblemLike, as_problem, source_of
 from sterling.models.log import Log
+from sterling.policies.base import BasePolicy
 from sterling.policies.forms import PolicyLike
 from sterling.policies.function import FunctionPolicy, WatchedFunction
 from sterling.spaces import Labels
 from sterling.tree_search.planner import Planner
+from sterling.tree_search.searcher import Searcher
 
 
 def collect(
@@ -33,7 +35,9 @@ def collect(
         Any form that `evaluate` takes. A stochastic function should return a dict from actions to
         probabilities. Sterling repeats some calls to detect one that draws its own actions. On
         finite states, such a function is usually refused. Otherwise its log has no probabilities,
-        and `evaluate` estimates them. A planner's action is logged with the probability 1.
+        and `evaluate` estimates them. Nor has the log of a planner that samples, or that has a
+        limit in seconds. On a model, though, a planner searches once in each state and keeps to
+        that action, whose probability is then 1.
     problem : model, simulator, env or str
         Any problem but a log or a game.
     episodes : int, optional
@@ -49,7 +53,8 @@ def collect(
     Returns
     -------
     Log
-        The steps. With finite actions, it has the probability with which each was taken.
+        The steps. With finite actions, it has the probability with which each was taken, if that
+        is known.
 
     Examples
     --------
@@ -67,7 +72,10 @@ def collect(
 
     given, known = as_seen_by(loaded(policy), known)
     with closing(source_of(known, max_episode_steps)) as source:
-        if source.model is None:
+        followed: BasePolicy
+        if source.model is None and isinstance(given, Planner | Searcher):
+            followed = WatchedSearch(searcher_on(given, source, None, seed))
+        elif source.model is None:
             followed = policy_on_source(given, source, None, seed)
         else:
             followed = policy_on_model(given, source.model, source.discount, seed, in_order=True)

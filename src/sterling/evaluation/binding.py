@@ -80,13 +80,18 @@ def policy_on_source(
         if isinstance(policy, LearnedPolicy):
             _warn_of_other_bounds(policy.actions, source)
         return _numbered_as_in(policy, source)
+    return FunctionPolicy(searcher_on(given, source, discount, seed).follow, source.actions)
+
+
+def searcher_on(
+    given: Planner | Searcher, source: Source, discount: float | None, seed: int
+) -> Searcher:
+    """A new search in this source. A `Searcher` keeps its own discount."""
     if isinstance(source, EnvSource):
         source.env.reset(seed=seed)
     if isinstance(given, Planner):
-        searcher = Searcher(given, source, seed, discount=discount)
-    else:
-        searcher = given.on(source, seed)
-    return FunctionPolicy(searcher.follow, source.actions)
+        return Searcher(given, source, seed, discount=discount)
+    return given.on(source, seed)
 
 
 def _warn_of_other_bounds(learned: Space, source: Source) -> None:

@@ -10,13 +10,14 @@ from sterling.arrays import Array, Flags, Floats, Integers, offsets_of
 from sterling.compiled import Callback, part
 from sterling.compiled.rows import put
 from sterling.loop.growing import check_room, padded
+from sterling.loop.seeding import generators
 from sterling.models.log import Log
 from sterling.models.log_data import LogOrigin, LogRows
 from sterling.policies.base import BasePolicy
 from sterling.policies.distributions import ActionMasks
 from sterling.policies.exploration import State
 from sterling.policies.fixed import mask_size
-from sterling.policies.function import WatchedFunction
+from sterling.policies.function import FunctionPolicy, WatchedFunction
 from sterling.policies.given import GivenChoice
 from sterling.simulators.source import Source
 from sterling.simulators.steps import Transition
@@ -25,8 +26,24 @@ from sterling.training.agent import Agent
 from sterling.training.learner import Learner
 from sterling.training.run import Run
 from sterling.training.task import Task
+from sterling.tree_search.searcher import Searcher
 
 _FIRST_CAPACITY = 2**13
+
+
+class WatchedSearch(FunctionPolicy):
+    """A search at each step, which can tell afterward whether chance had a part in its actions."""
+
+    def __init__(self, searcher: Searcher) -> None:
+        super().__init__(searcher.follow, searcher.source.actions)
+        self._is_timed = searcher.planner.seconds is not None
+        self._rng, _, _ = generators(searcher.seed)
+        searcher.draw_from(self._rng)
+        self._rng_before = repr(self._rng.bit_generator.state)
+
+    def repeats_itself(self) -> bool:
+        """Whether its searches neither drew a random number nor could be stopped by the clock."""
+        return not self._is_timed and repr(self._rng.bit_generator.state) == self._rng_before
 
 
 def record(
@@ -53,6 +70,9 @@ def record(
             "it gave different actions in one state, so its probabilities are unknown; to log "
             "them, return a dict from actions to probabilities"
         )
+    if isinstance(policy, WatchedSearch) and not policy.repeats_itself():
+        probability = None
+        notes["policy"] = "its searches depend on chance, so its probabilities are unknown"
     rows = LogRows(
         tape.state,
         tape.action,
