@@ -194,3 +194,15 @@ def test_rare_returns_are_covered():
     estimates = [sl.evaluate("random", "FrozenLake8x8-v1", seed=seed) for seed in range(100)]
     assert sum(one.low <= truth <= one.high for one in estimates) >= 95
     assert np.mean([one.high - one.low for one in estimates]) < 0.012
+
+
+def test_the_summary_says_among_which_actions_random_draws(machine):
+    def summary(*arguments, **named):
+        return " ".join(repr(sl.evaluate(*arguments, episodes=2, seed=0, **named)).split())
+
+    every, masked = "random among all 6 actions", "random among only the actions that are available"
+    assert every in summary("random", "Taxi-v4")
+    assert every in summary(lambda state: 0, "Taxi-v4", baseline="random")
+    assert masked in summary("random", gymnasium.make("Taxi-v4"))
+    assert masked in summary("random", machine)
+    assert "random among" not in summary(lambda state: 0, "Taxi-v4")

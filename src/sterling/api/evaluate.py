@@ -21,6 +21,7 @@ from sterling.models.pomdp import POMDP, POMDPView
 from sterling.offline.nuisance import Classifier, NuisanceModels, Regressor
 from sterling.policies.advice import AdviceTable
 from sterling.policies.forms import PolicyLike, has_memory, is_named
+from sterling.policies.uniform import UniformPolicy, describe_choices
 from sterling.simulators.dynamics import FunctionSimulator
 from sterling.simulators.linear_quadratic import LinearQuadratic
 from sterling.simulators.vector_env import VectorSource
@@ -33,6 +34,8 @@ from sterling.tree_search.searcher import Searcher
 
 EPISODES = 1_000
 EPISODES_ON_A_MODEL = 10_000
+
+_RANDOM_CHOICES = "random among"
 
 
 @overload
@@ -134,7 +137,8 @@ def evaluate(
         The notes below say how it is matched to the problem.
     problem : model, simulator, env, log or str
         A string is a name from the catalog or a Gymnasium id. The id "Taxi-v4" has no action mask,
-        and its env object has one, so "random" has a different value on each.
+        and its env object has one, so "random" has a different value on each. The summary says
+        among which actions it drew.
     episodes : int, optional
         How many episodes to simulate: 1,000 by default. On a model they serve only the
         distribution of returns, and there are 10,000.
@@ -327,6 +331,7 @@ def _on_model(
         checks.no_effect("is for sampling returns, and the average has none", episodes=episodes)
     episodes = episodes or EPISODES_ON_A_MODEL
     estimates = []
+    choices = None
     for given in policies:
         policy = policy_on_model(given, model, objective.discount, seed)
         estimates.append(
@@ -334,7 +339,11 @@ def _on_model(
         )
         if isinstance(policy, AdviceTable) and not policy.is_visited.all():
             estimates[-1].facts["as before"] = "a guess, in any state that the log did not show"
+        if isinstance(policy, UniformPolicy):
+            barred = any(step.transitions.bars_actions(len(model.actions)) for step in model._steps)
+            choices = describe_choices(model.actions, some_are_barred=barred)
     estimate = estimates[0]
+    estimate.facts[_RANDOM_CHOICES] = choices
     if len(estimates) > 1:
         estimate.baseline = baseline = estimates[1]
         margin = estimate.interval.margin + baseline.interval.margin
@@ -420,6 +429,7 @@ def _simulated(
     """Simulate one policy, or two with the same luck, each on the problem as it sees it."""
     paired = len(views) > 1
     estimates = []
+    choices = None
     for given, seen in views:
         with closing(source_of(seen, horizon)) as source:
             if isinstance(source, VectorSource):
@@ -429,7 +439,10 @@ def _simulated(
             estimates.append(
                 evaluate_by_simulation(policy, source, episodes, rate, horizon, seed, paired=paired)
             )
+            if isinstance(policy, UniformPolicy):
+                choices = describe_choices(source.actions, some_are_barred=source.bars_actions())
     estimate = estimates[0]
+    estimate.facts[_RANDOM_CHOICES] = choices
     if paired:
         estimate.baseline = baseline = estimates[1]
         estimate.difference = Interval.of_mean(estimate.returns - baseline.returns)

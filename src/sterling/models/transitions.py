@@ -301,6 +301,11 @@ class Transitions:
         """The pairs that may lead to any of these states."""
         return np.flatnonzero(pairs_that_may_end(self.given, None, states))
 
+    def bars_actions(self, actions: int) -> bool:
+        """Whether a state that has actions, and is not terminal, has fewer than so many."""
+        counts = sizes_of(self.pairs)
+        return bool(((counts < actions) & ~self.terminal & ~self.dead_end).any())
+
     def always_ends(self) -> bool:
         """Whether every outcome ends the episode."""
         rows = self.rows

@@ -50,6 +50,18 @@ class UniformPolicy(BasePolicy):
         return f"Policy: uniform, over {self.actions}"
 
 
+def describe_choices(actions: Space, *, some_are_barred: bool) -> str | None:
+    """For a summary, the actions among which "random" draws. None if that needs no saying."""
+    if not isinstance(actions, Labels | Parts) or (
+        isinstance(actions, Labels) and len(actions) < 2
+    ):
+        return None
+    if some_are_barred:
+        return "only the actions that are available in each state"
+    every = f"all {len(actions):,} actions" if isinstance(actions, Labels) else "all the actions"
+    return f"{every} in every state, with no action mask"
+
+
 def _even(actions: Labels, mask: Flags | None) -> Mixture:
     allowed = mask if mask is not None and mask.any() else np.ones(len(actions), bool)
     return Mixture.of(actions, allowed / allowed.sum())

@@ -450,6 +450,9 @@ class DynamicsSource(Source):
     def shares_state(self) -> bool:
         return shares_state(self.simulator.dynamics, self.problem.fresh().dynamics)
 
+    def bars_actions(self) -> bool:
+        return isinstance(self.simulator.rules, ListedActions)
+
     def available(self) -> Flags:
         assert isinstance(self.states, Labels)
         rules = self.simulator.rules

@@ -29,6 +29,7 @@ class LiveSource(Source):
         self.states = states
         self._restricted = False
         """Whether a state that comes without a mask offers only what it is known to."""
+        self._has_barred = False
         self._set_actions(actions)
 
     def _set_actions(self, actions: Space) -> None:
@@ -97,6 +98,7 @@ class LiveSource(Source):
         """Make these the next state's available actions."""
         first, stop = 0, self._width
         if bits != self._masks.everything:
+            self._has_barred = True
             actions = self._masks.listed(bits)
             first = self._room
             if self._span[0] == first:  # The current state's actions are in that place.
@@ -139,6 +141,9 @@ class LiveSource(Source):
             available = action in self._choices[first:stop] if first else 0 <= action < stop
         if not available:
             Source.raise_failure(self)
+
+    def bars_actions(self) -> bool:
+        return self._has_barred
 
     def available(self) -> Flags:
         assert isinstance(self.states, Labels)

@@ -89,6 +89,9 @@ class ModelSource(Source):
     def is_one_step(self) -> bool:
         return self.model.transitions.always_ends()
 
+    def bars_actions(self) -> bool:
+        return self.model.transitions.bars_actions(len(self.model.actions))
+
     def available(self) -> Flags:
         return self.model.available
 

@@ -183,6 +183,9 @@ class OpponentSource(Source):
         super().seed(rng)
         self._seats[:] = _seats_before_play(self.rows)
 
+    def bars_actions(self) -> bool:
+        return self.game.bars_actions()
+
     def available(self) -> Flags:
         return self.game.available()
 

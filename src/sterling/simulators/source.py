@@ -128,6 +128,10 @@ class Source:
         """Whether the episode that the last run left cannot go on."""
         return False
 
+    def bars_actions(self) -> bool:
+        """Whether some states may lack some actions. An env knows only the masks it has given."""
+        return False
+
     def available(self) -> Flags:
         """Which actions each state is known to offer, shaped (S, A)."""
         raise NotImplementedError
