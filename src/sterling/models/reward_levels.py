@@ -29,7 +29,7 @@ class RewardLevels(NamedTuple):
     """A row for each level, in order of transition and then of reward."""
 
     transition: Integers
-    count: Integers
+    steps: Integers
     """The number of steps that the level stands for."""
     reward: Floats
 
@@ -53,12 +53,12 @@ def reward_levels(transition: Integers, reward: Floats) -> RewardLevels:
         ordered[first:stop].sort()
 
     most = int(np.clip(_LEVELS_IN_ALL // varies.sum(), _FEWEST_LEVELS, _MOST_LEVELS))
-    bins = (most - 1) // 2  # With two kinds of bin and the two extremes, that is 2 · bins + 1.
+    bins = (most - 1) // 2  # Both kinds of cut and the two extremes give 2 · bins + 1 levels.
     rank_cuts = np.sin(np.pi / 2 * np.arange(1, bins + 1) / bins) ** 2
     room = int(np.where(varies, np.minimum(count, most), 1).sum())
-    columns = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
-    used = _find_levels(offsets, ordered, most, rank_cuts, *columns)
-    return RewardLevels(*(column[:used] for column in columns))
+    levels = RewardLevels(np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room))
+    used = _find_levels(offsets, ordered, most, rank_cuts, *levels)
+    return RewardLevels(levels.transition[:used], levels.steps[:used], levels.reward[:used])
 
 
 @kernel
