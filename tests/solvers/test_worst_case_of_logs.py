@@ -129,3 +129,19 @@ def test_steps_into_unexplored_states_count_as_unknown(tmp_path):
     sl.MDP.from_log(log, 0.9).save(tmp_path / "model.npz")
     distance = sl.read_model(tmp_path / "model.npz").ambiguity(0.95)[0, 0]
     assert distance == pytest.approx(2 * 0.25 + 2 * (1 - 0.025 ** (1 / 749)))
+
+
+def test_one_idle_step_does_not_make_a_state_safe():
+    steps = {"state": [0, 0, 1], "action": [0, 1, 0], "next_state": [0, 1, 1], "cost": [1, 0, 0]}
+    model = sl.MDP.from_log(sl.Log(steps), 0.9)
+    assert model.terminal[1]
+    for ambiguity in model.ambiguity(), 2:
+        assert sl.solve(model, ambiguity=ambiguity).values == pytest.approx([10, 10])
+        assert sl.evaluate("random", model, ambiguity=ambiguity).values == pytest.approx([10, 10])
+        assert sl.solve(model, ambiguity=ambiguity, horizon=2).start_value == pytest.approx(1.9)
+
+
+def test_visits_count_in_a_state_where_the_worst_case_stays():
+    steps = {"state": [0, 1], "action": [0, 0], "next_state": [1, 0], "reward": [1, 0]}
+    model = sl.MDP.from_log(sl.Log(steps), 0.9)
+    assert sl.evaluate("random", model, ambiguity=2).visits.sum() == pytest.approx(10)

@@ -298,6 +298,8 @@ def evaluate(
                     "With reward= and ambiguity=, give minimize=True if the worst case has more of "
                     "that measure, or minimize=False if it has less."
                 )
+            if ambiguity is not None:
+                model = model._doubting_loops()
             objective = objective.with_backup(model, ambiguity, temperature=None)
             exact = _on_model(policies, model, objective, own, method, episodes, checks.seed(seed))
             if reward is not None:

@@ -299,6 +299,8 @@ def solve(
                     temperature=temperature,
                 )
                 return _solve_within(mdp, objective, at_most, at_least, tolerance)
+            if ambiguity is not None:
+                mdp = mdp._doubting_loops()
             objective = objective.with_backup(mdp, ambiguity, temperature)
             return _solve_mdp(mdp, objective, method, tolerance, initial_values, initial_policy)
 

@@ -13,7 +13,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Array, Flags, Floats, Integers, owners
+from sterling.arrays import Array, Flags, Floats, Integers, frozen, owners, sizes_of
 from sterling.errors import SterlingError, unknown
 from sterling.files import files_among
 from sterling.formats.results import Tabular
@@ -259,6 +259,17 @@ class FiniteModel(Tabular):
 
     def _with_draft(self, draft: Draft) -> Self:
         return self._with(transitions=assemble(draft, self.sign))
+
+    def _doubting_loops(self) -> Self:
+        """The model for a worst case. In a log, a few idle steps do not make a state terminal."""
+        if self.counts is None:
+            return self
+        transitions = self.transitions
+        terminal = frozen(transitions.terminal & (sizes_of(transitions.pairs) == 0))
+        if np.array_equal(terminal, transitions.terminal):
+            return self
+        transitions = dataclasses.replace(transitions, known_terminal=terminal, known_rows=None)
+        return self._with(transitions=transitions)
 
     def _with_pairs(self, chosen: Integers, dead_end: Flags) -> Self:
         """The model with only some of its pairs, which are in order."""

@@ -52,6 +52,8 @@ def _with_worst_probabilities(model: MDP, objective: Objective, values: Floats) 
         reward = model.sign * ambiguity.unseen.reward
         draft = _with_unseen_outcome(model, draft, nature.unseen.successor, reward)
     worst = model._with_draft(replace(draft, probability=rows.probability))
+    # A state that nature keeps in a loop is not terminal, and so its visits still count.
+    worst = worst._with(transitions=replace(worst.transitions, known_terminal=transitions.terminal))
     name = f"the worst case of {model.name}"
     return worst._with(name=name, discount=objective.discount, counts=None)
 
