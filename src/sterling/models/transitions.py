@@ -301,18 +301,27 @@ class Transitions:
         """The pairs that may lead to any of these states."""
         return np.flatnonzero(pairs_that_may_end(self.given, None, states))
 
+    def bars_actions(self, actions: int) -> bool:
+        """Whether a state that has actions, and is not terminal, has fewer than so many."""
+        counts = sizes_of(self.pairs)
+        return bool(((counts < actions) & ~self.terminal & ~self.dead_end).any())
+
     def always_ends(self) -> bool:
         """Whether every outcome ends the episode."""
         rows = self.rows
         return all((rows.listed(pairs).successor == self.size).all() for pairs in rows.batches())
 
+    def outcome_reward_range(self) -> tuple[float, float]:
+        """The least and the most that one step can pay."""
+        least, most = np.inf, -np.inf
+        for pairs in self.given.batches():
+            rewards = self.rewards.listed(pairs, self.given.lengths(pairs))
+            least, most = rewards.min(initial=least), rewards.max(initial=most)
+        return float(least), float(most)
+
     def largest_outcome_reward(self) -> float:
         """The most that one step can pay."""
-        given = self.given
-        return max(
-            float(self.rewards.listed(pairs, given.lengths(pairs)).max(initial=-np.inf))
-            for pairs in given.batches()
-        )
+        return self.outcome_reward_range()[1]
 
     def states_of(self, pairs: Integers) -> Integers:
         """The state of each of some pairs."""
