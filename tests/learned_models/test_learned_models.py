@@ -187,3 +187,13 @@ def test_a_gaussian_process_plans_a_swing_up():
 def test_bad_input(make, message):
     with pytest.raises(sl.SterlingError, match=message):
         make()
+
+
+def test_a_fitted_table_draws_the_logged_rewards():
+    steps = {"episode": range(7), "state": ["B"] * 7, "action": ["go"] * 7, "cost": [1] * 6 + [0]}
+    model = sl.TableLookup().fit(sl.Log(steps, ends="terminated"), 1)
+    model.update("B", "go", 0, "B", terminated=True)
+    simulated = sl.evaluate("random", model, seed=0).returns
+    for costs in simulated, [model.sample("B", "go")[0] for _ in range(2_000)]:
+        assert set(costs) == {0, 1}
+        assert sum(costs) / len(costs) == pytest.approx(0.75, abs=0.04)

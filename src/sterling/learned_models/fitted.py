@@ -11,11 +11,12 @@ from sterling.compiled import Callbacks, arrays_of, bind, kernel
 from sterling.errors import SterlingError
 from sterling.learned_models.building import BuiltModel
 from sterling.learned_models.counts import ENDED, NEXT, NONE, PAIR, SAME_PAIR, Counts
+from sterling.learned_models.logged_steps import LoggedSteps
 from sterling.learned_models.regression import ENDS, REWARD, RegressionModel, drop_unlikely
 from sterling.learned_models.simulator import LearnedDynamics, LearnedSimulator
 from sterling.loop.growing import capacity, is_cramped
 from sterling.models import MDP
-from sterling.models.from_log import draft_of_counts, start_of
+from sterling.models.from_log import draft_of_counts, draft_of_rows, start_of
 from sterling.models.log import Log, check_log
 from sterling.models.log_data import LogRows
 from sterling.models.log_identity import provenance_of
@@ -130,7 +131,14 @@ class FittedModel:
         self._task, self._built = self._build()
         self._lock = threading.RLock()
         self._tried_pairs: set[int] = set()
-        self._learn_log(log.followed().rows)
+        rows = log.followed().rows
+        self._learn_log(rows)
+        self._logged: LoggedSteps | None = None
+        """A table has only mean rewards, so one that forgets nothing draws from its steps."""
+        model = self._built.part
+        if isinstance(model, Counts) and model.retention == 1:
+            assert isinstance(self.actions, Labels)
+            self._logged = LoggedSteps(rows, len(self.actions))
 
     def _build(self) -> tuple[Task, BuiltModel]:
         source = LiveSource(self.states, self.actions)
@@ -216,7 +224,10 @@ class FittedModel:
             followed=np.ones(1, bool),
             probability=None,
         )
-        self._learn(row)
+        with self._lock:
+            self._learn(row)
+            if self._logged is not None:
+                self._logged.add(row)
 
     def _mean_outputs(self, states: Array, actions: Array) -> Floats:
         """A row for each state and action, laid out as the outputs of a `RegressionModel` are."""
@@ -295,6 +306,10 @@ class FittedModel:
             self._built.refit()
             if not self._built.part.knows(here, taken):
                 raise SterlingError(_NEVER_SEEN)
+            if self._logged is not None:
+                row = self._logged.draw(here, taken, self.rng)
+                reward = float(self._log.sign * row.reward[0])
+                return reward, self.states.decode(row.next_state[0]), bool(row.terminated[0])
             step = self._built.part.sample(here, taken, self.rng)
             reward = float(self._log.sign * step.reward)
             return reward, self.states.decode(step.next_state), bool(step.terminated)
@@ -318,12 +333,14 @@ class FittedModel:
     def _as_mdp(self, states: Labels, actions: Labels) -> MDP:
         log = self._log
         with self._lock, self._task.callbacks:
-            pair, next_state, ended, weight, reward = self._outcomes(len(states), len(actions))
             evidence = plural(self.steps, "step")
-            model = self._built.part
-        reward = log.sign * reward
-        draft, counts = draft_of_counts(states, actions, pair, next_state, ended, weight, reward)
-        are_counts = isinstance(model, Counts) and model.retention == 1
+            if self._logged is not None:
+                draft, counts = draft_of_rows(states, actions, self._logged.rows(), log.sign)
+            else:
+                outcomes = self._outcomes(len(states), len(actions))
+                outcomes = outcomes._replace(reward=log.sign * outcomes.reward)
+                draft, _ = draft_of_counts(states, actions, *outcomes)
+                counts = None
         draft = draft.with_notes(reading_lines(log))
         return MDP.from_draft(
             draft,
@@ -333,7 +350,7 @@ class FittedModel:
             name=self.name,
             evidence=evidence,
             provenance=self.provenance,
-            counts=counts if are_counts else None,
+            counts=counts,
         )
 
     def _outcomes(self, num_states: int, num_actions: int) -> _FiniteOutcomes:

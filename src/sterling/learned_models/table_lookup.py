@@ -11,9 +11,11 @@ from sterling.training.task import Task
 
 @dataclass(frozen=True, kw_only=True)
 class TableLookup(ModelKind):
-    """A model of a finite problem: the frequency of each outcome, and its mean reward.
+    """A model of a finite problem: the frequency of each outcome.
 
-    This is the maximum-likelihood model. `fit` it to a log, or give it to `Dyna`.
+    This is the maximum-likelihood model. `fit` it to a log, or give it to `Dyna`. A fitted model
+    draws the rewards that were logged. In `Dyna`, and with `forgetting`, each transition pays its
+    mean reward, which gives the same values but returns that vary too little.
 
     Parameters
     ----------

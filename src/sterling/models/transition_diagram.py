@@ -46,6 +46,9 @@ def diagram_of(
 ) -> Figure:
     """`policies` hold the probability of each action in each state. `label` names the values."""
     effects = [_effects(own) for own in outcomes]
+    is_terminal = model.terminal & has_rewards
+    for state in np.flatnonzero(model.terminal & ~is_terminal).tolist():
+        effects[state] = {_Effect(state, 1, 0, is_mean=False): [0]}  # A chain stays there for ever.
     if sum(map(len, effects)) > _MOST_LINES:
         raise SterlingError(
             f"{model.name} has {sum(map(len, effects)):,} different transitions, and a diagram has "
@@ -56,7 +59,7 @@ def diagram_of(
     symbol = "C" if model.minimize else "R"
     has_actions = len(model.actions) > 1
     is_taken = sum(policies.values(), np.zeros((len(model.states), len(model.actions)))) > 0
-    marks_start = np.count_nonzero(model.start) < sum(map(bool, effects))
+    marks_start = np.count_nonzero(model.start) < np.count_nonzero(~model.terminal)
 
     nodes, arrows = [], []
     for state, own in enumerate(effects):
@@ -68,7 +71,7 @@ def diagram_of(
         if values is not None and not np.isnan(values[state]):
             lines.append(f"v = {value_text(round(values[state], 10))}")
         is_start = marks_start and model.start[state] > 0
-        nodes.append(Node(lines, bool(is_start), bool(model.terminal[state])))
+        nodes.append(Node(lines, bool(is_start), bool(is_terminal[state])))
 
         labels: dict[tuple[int | None, float], list[list[str]]] = defaultdict(list)
         taken = set()

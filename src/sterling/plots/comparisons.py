@@ -33,7 +33,7 @@ _MARKERS = "os^Dv"
 _LARGEST_DRAWN = 1e150
 """Larger values are left out, because Matplotlib's arithmetic would overflow on them."""
 _MOST_MARKED = 25
-_MOST_TICKS = 8
+_MOST_TICKS = 12
 _MOST_COLUMNS = 4
 _DECADE = 10 * (1 - 1e-9)
 """Less a little, since 0.7 / 0.07 is below 10 in floating point."""
@@ -87,7 +87,7 @@ def comparison_figure(
     bounds = []
     for row, axes_of_row in zip(grid, all_axes, strict=True):
         for panel, axes in zip(row, axes_of_row, strict=False):
-            handles = _draw(axes, panel, across, is_study)
+            handles = _draw(axes, panel, across, upward.limits, is_study)
             if panel.bound is not None:
                 last_pull = float(np.max(handles[0].get_xdata()))
                 bounds.append(draw_lai_robbins(axes, last_pull, panel.bound))
@@ -118,7 +118,7 @@ def _wrapped(grid: list[list[Panel]]) -> list[list[Panel]]:
     return [panels[first : first + columns] for first in range(0, len(panels), columns)]
 
 
-def _draw(axes: Axes, panel: Panel, across: str, is_study: bool) -> list[Line2D]:
+def _draw(axes: Axes, panel: Panel, across: str, limits: Limits, is_study: bool) -> list[Line2D]:
     all_positions = [position for line in panel.lines.values() for position in line[0]]
     are_numbers = all(map(_is_number, all_positions))
     categories = [] if are_numbers else list(dict.fromkeys(map(literal, all_positions)))
@@ -135,7 +135,9 @@ def _draw(axes: Axes, panel: Panel, across: str, is_study: bool) -> list[Line2D]
         marker = marker if len(x) <= _MOST_MARKED else ""
         handles += axes.plot(x[order], value, color=color, ls=dashes, marker=marker, markersize=4)
         opacity = 0.2 if count <= _CYCLE_COLORS else 0.08
-        axes.fill_between(x[order], low, high, color=color, alpha=opacity, linewidth=0)
+        # The wide band of a curve that has left the plot would cover the others.
+        is_shown = None if limits is None else (limits[0] <= value) & (value <= limits[1])
+        axes.fill_between(x[order], low, high, is_shown, color=color, alpha=opacity, linewidth=0)
 
     if categories:
         axes.set_xticks(range(len(categories)), categories)

@@ -43,7 +43,7 @@ def diagram(
     """`places` has the x and y of each node, in any unit. By default they are worked out."""
     longest = max(len(line) for node in nodes for line in node.lines)
     most_lines = max(len(node.lines) for node in nodes)
-    radius = math.hypot(CHARACTER_WIDTH * longest, 0.85 * LINE_HEIGHT * most_lines) / 2
+    radius = math.hypot(CHARACTER_WIDTH * (longest + 1), 0.85 * LINE_HEIGHT * most_lines) / 2
     radius = max(radius, _SMALLEST_RADIUS)
     places = _in_inches(_layout(nodes, arrows) if places is None else places, radius)
     for growth in _GROWTHS:

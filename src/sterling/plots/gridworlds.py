@@ -128,7 +128,7 @@ def layout(
         ("end", terrain.ends, _END),
         ("cannot be entered", terrain.hazards, _HAZARD),
     ]:
-        has_values = values is not None and cells is not terrain.hazards
+        has_values = values is not None and any(np.isfinite(values[cell]) for cell in cells)
         look = Patch(
             facecolor="none" if has_values else color, edgecolor=color, lw=2.5 * has_values
         )
@@ -151,7 +151,10 @@ def layout(
             _write(axes, row, column, reward_text(reward), 0.9 * font_size)
     for index, (name, cells) in enumerate(routes.items()):
         shift = 0.12 * (index - (len(routes) - 1) / 2)  # Routes that overlap stay apart.
-        row_of, column_of = np.array(cells).T + shift
+        points = np.array(cells) + shift
+        if cells[-1] in terrain.prizes and len(cells) > 1:  # The line stops short of the number.
+            points[-1] -= 0.35 * np.sign(points[-1] - points[-2])
+        row_of, column_of = points.T
         style = "-" if index % 2 == 0 else "--"
         [key[literal(name, 40)]] = axes.plot(column_of, row_of, style, marker="o", ms=4, lw=2.5)
     axes.set_title(terrain.note, size="medium", wrap=True)
@@ -230,6 +233,8 @@ def _draw_arrows(
 def _write_values(
     axes: Axes, is_cell: Flags, values: Floats | None, marks: Mapping[str, Flags], font_size: float
 ) -> None:
+    if values is not None and (np.abs(values) >= 1).any():
+        values = values.round(2)  # Further digits of the small values would not fit.
     for row, column in np.argwhere(is_cell).tolist():
         words = [word for word, cells in marks.items() if cells[row, column]]
         is_dark = values is not None and np.isnan(values[row, column])

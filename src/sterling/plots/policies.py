@@ -116,7 +116,8 @@ def curve(
     [top], [bottom] = panels[0], panels[-1]
     for index, heights in enumerate(values.values()):
         line = _draw_line(top, states, heights)
-        line.set_zorder(2 + 1 / (index + 1))  # The first is the result's own, so it lies on top.
+        if index > 0:  # The result's own line lies on top, and others show on both sides of it.
+            line.set(zorder=1.9, alpha=0.6, linewidth=4.5, markersize=1.6 * line.get_markersize())
     if values:
         top.set(ylabel=measure, ylim=limits)
     if len(values) > 1:

@@ -42,7 +42,7 @@ def tree(
     colors = ScalarMappable(scale, LinearSegmentedColormap.from_list("", [ORANGE, GRAY, BLUE]))
     edges = LineCollection(
         [[(across[line[:-1]], len(line) - 1), (across[line], len(line))] for line in visits],
-        linewidths=0.7 + 0.7 * np.log(list(visits.values())),
+        linewidths=0.6 + 0.45 * np.log(list(visits.values())),
         colors=colors.to_rgba(np.array([values[line[:1]] for line in visits])),
         rasterized=len(visits) > _MANY_LINES,
     )
@@ -51,7 +51,8 @@ def tree(
         disc = {"boxstyle": "round,pad=0.2", "color": colors.to_rgba(np.array(values[line]))}
         name = literal(line[0], 10)
         axes.text(across[line], 1, name, ha="center", va="center", color="white", bbox=disc)
-    figure.colorbar(colors, ax=axes, label=f"{measure} of the first action")
+    extend = "neither" if limits is None else "both"
+    figure.colorbar(colors, ax=axes, label=f"{measure} of the first action", extend=extend)
     depth = max(map(len, visits))
     axes.set(xlim=(-0.03, 1.03), ylim=(depth + 0.3, -0.1), xticks=[], ylabel="Steps ahead")
     axes.set_xlabel("Thicker lines were tried more often")

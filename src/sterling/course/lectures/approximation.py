@@ -83,7 +83,26 @@ car.text("""
     A car must reach the flag on top of a hill, but its engine is too weak to climb straight up. It
     can push left, push right or coast, and each step costs 1. Its state is its position and its
     velocity, which are continuous.
+""")
 
+
+@car.demo()
+def the_mountain() -> None:
+    """The car must first back up the left slope, away from the flag, to gather speed."""
+    flat_out = sl.evaluate(lambda state: 2, "MountainCar-v0", episodes=5, seed=0)
+    print(f"Always pushing right earns {flat_out.value:.0f}: it is cut off after 200 steps")
+    positions = np.linspace(-1.2, 0.6)
+    plt.plot(positions, np.sin(3 * positions), color="gray")
+    plt.plot(-0.52, -0.92, "o", markersize=14, label="the car starts here")
+    plt.plot(0.5, 1.1, ">", markersize=14, label="the flag")
+    plt.title("The mountain")
+    plt.xlabel("Position")
+    plt.ylabel("Height")
+    plt.legend()
+    plt.show()
+
+
+car.text("""
     *Tile coding* turns those two numbers into features. Eight grids of eight by eight tiles are
     laid over the states, each shifted a little, and a state switches on one tile in each grid. The
     values start at 0, which is too high, so untried states look best, and ε can be 0.
@@ -99,25 +118,15 @@ car.equation(
 @car.demo(Slider("episodes", "Episodes", [1, 10, 100, 1_000, 5_000]))
 def climbing(episodes: int = 1_000) -> None:
     """The color is the learned value, which is minus the steps still to go. At first, only the
-    states that the car has rocked through have dropped below 0. Later a spiral appears. The worst
-    place to be is at rest in the valley, near the position −0.5, and the way out is to swing.
+    states that the car has rocked through have dropped below 0. In the end, the worst place to be
+    is at rest in the valley, near the position −0.5. Some corners stay at 0 only because the car
+    never gets there.
     """
     agent = sl.Sarsa(step_size=0.5 / 8, epsilon=0, function=sl.Linear(sl.Tiles(8, 8)))
     learner = sl.train(
         agent, "MountainCar-v0", episodes=episodes, seed=0, discount=1, max_episode_steps=100_000
     )
     print(f"The last episode took {learner.lengths[-1]} steps")
-
-    positions = np.linspace(-1.2, 0.6)
-    plt.plot(positions, np.sin(3 * positions), color="gray")
-    plt.plot(-0.52, -0.92, "o", markersize=14, label="the car starts here")
-    plt.plot(0.5, 1.1, ">", markersize=14, label="the flag")
-    plt.title("The mountain")
-    plt.xlabel("Position")
-    plt.ylabel("Height")
-    plt.legend()
-    plt.show()
-
     figure = learner.plot_values(fields=("state[1]", "state[0]"), limits=(-130, 0))
     figure.axes[0].set(xlabel="Position", ylabel="Velocity")
     figure.show()
@@ -293,7 +302,7 @@ chain.equation(
 @chain.demo(Slider("steps", "Steps in the log", [1_000, 3_000, 10_000, 100_000]))
 def fitting(checks: Checks, steps: int = 10_000) -> None:
     """The bumps are too wide to follow the sharp peaks, so LSPI's own estimate is poor even with a
-    long log. Yet what its policy earns is close to optimal. To act well, it only has to know which
+    long log. Yet the true value of its policy is close to optimal. To act well, it only has to know which
     way is uphill.
     """
     chain = sl.problems.chain_walk()
@@ -303,8 +312,8 @@ def fitting(checks: Checks, steps: int = 10_000) -> None:
     learner = sl.train(agent, log, discount=0.8)
     earned, best = sl.evaluate(learner.policy, chain), sl.solve(chain)
     print(f"The policy earns {earned.value / best.start_value:.1%} of the optimal value")
-    others = {"what it earns": earned.values, "LSPI's estimate": learner.values}
-    figure = best.plot_values(beside=others, limits=(-0.5, 3))
+    others = {"optimal values": best.values, "LSPI's estimate": learner.values}
+    figure = earned.plot_values(beside=others, limits=(-0.5, 3))
     figure.suptitle(f"LSPI on a log of {steps:,} steps")
     figure.show()
 

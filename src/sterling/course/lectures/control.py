@@ -65,7 +65,9 @@ def learning_blackjack(checks: Checks, episodes: int = 10_000_000) -> None:
     best = sl.solve(game)
     agreed = sum(learner.policy(hand) == best.policy(hand) for hand in game.states)
     print(f"It plays {agreed} of the 200 hands optimally")
-    learner.plot_policy().show()
+    figure = learner.plot_policy()
+    figure.suptitle(f"The policy after {episodes:,} episodes")
+    figure.show()
 
     # Known results.
     if episodes == 10_000_000:
@@ -121,8 +123,8 @@ windy.equation(
 @windy.demo(Slider("n", "Steps in the target n", [1, 2, 4, 8]), runs=30)
 def crossing(checks: Checks, n: int = 1, runs: int = 100) -> None:
     """The first episode takes about a thousand steps, and then the curve steepens as the trips get
-    shorter. Two or four steps in the target finish the 170 episodes sooner than one. With this
-    large a step size, eight steps bring in too much noise.
+    shorter. Two steps in the target finish the 170 episodes sooner than one. With this large a step
+    size, longer targets bring in too much noise.
     """
     agent = sl.Sarsa(n=n, step_size=0.5, epsilon=0.1)
     learners = [sl.train(agent, "windy-gridworld", episodes=170, seed=s) for s in range(runs)]
@@ -132,7 +134,7 @@ def crossing(checks: Checks, n: int = 1, runs: int = 100) -> None:
     plt.title(f"{n}-step SARSA, mean of {runs} runs")
     plt.xlabel("Steps")
     plt.ylabel("Episodes finished")
-    plt.xlim(0, 10_000)
+    plt.xlim(0, 12_000)
     plt.show()
 
     # Known results.
@@ -187,14 +189,14 @@ def routes(checks: Checks, epsilon: float = 0.1) -> None:
 @cliff.demo(Slider("epsilon", "Exploration ε", [0.001, 0.01, 0.1, 0.3]), runs=30)
 def falling(checks: Checks, epsilon: float = 0.1, runs: int = 500) -> None:
     """These are the returns *while* learning. Q-learning knows the best route, but a random step on
-    that route is often a fall, so it earns the least. As ε shrinks, the gap closes.
+    that route is often a fall, so at ε = 0.1 it earns the least. As ε shrinks, the gap closes.
     """
     methods = {"Q-learning": sl.QLearning, "SARSA": sl.Sarsa, "expected SARSA": sl.ExpectedSarsa}
     agents = {name: method(step_size=0.5, epsilon=epsilon) for name, method in methods.items()}
     table = sl.compare(agents, "cliff-walking", episodes=500, seeds=runs)
     late = table.curves.query("episodes > 100").groupby("agent", sort=False)["mean"].mean()
     print("The mean return after episode 100:", late.round(1).to_dict())
-    table.plot(levels={"shortest route": -13}, limits=(-200, 0)).show()
+    table.plot(levels={"shortest route": -13}, limits=(-220, 0)).show()
 
     # Known results.
     if epsilon == 0.1:
@@ -344,7 +346,7 @@ def the_gambles() -> None:
     """Every gamble loses on average, so the best policy goes right."""
     model = sl.problems.maximization_bias()
     print("The best action in A is", sl.solve(model).policy("A"))
-    model.plot(positions={"B": (0, 0), "A": (1, 0.5), "end": (2, 0)}).show()
+    model.plot(positions={"B": (0, 0), "A": (1, 1), "end": (2, 0)}).show()
 
 
 bias.text("""

@@ -85,8 +85,8 @@ arms.equation(
 
 @arms.demo(runs=500)
 def exploring_wisely(checks: Checks, runs: int = 2_000) -> None:
-    """The optimistic learner and UCB pay for their exploring at the start, and then earn the most.
-    Always pulling the best arm would earn 1.54 on average.
+    """The three pay for their exploring at the start, and then earn more than any ε-greedy
+    learner. Always pulling the best arm would earn 1.54 on average.
     """
     agents = {
         "greedy": sl.EpsilonGreedy(epsilon=0),
@@ -98,7 +98,9 @@ def exploring_wisely(checks: Checks, runs: int = 2_000) -> None:
     }
     table = sl.compare(agents, "testbed", steps=1_000, seeds=runs, points=50)
     print(table.to_frame()[["agent", "mean", "final"]])
-    table.plot(levels={"the best arm": 1.54}, limits=(0.6, 1.6)).show()
+    figure = table.plot(levels={"the best arm": 1.54}, limits=(0.6, 1.6))
+    figure.axes[0].set(xlabel="Pulls", ylabel="Reward per pull")
+    figure.show()
 
     # Known results.
     shares = sl.compare(agents, "testbed", steps=1_000, seeds=runs, points=50, metric="best_arm")
@@ -140,7 +142,8 @@ coins.equation(
 @coins.demo(Slider("epsilon", "Exploration ε", [0.01, 0.03, 0.1, 0.2]), runs=30)
 def regretting(checks: Checks, epsilon: float = 0.1, runs: int = 300) -> None:
     """A fixed ε loses at a steady rate, so its regret ends as a straight line, which overtakes any
-    logarithm sooner or later. UCB1 and Thompson sampling flatten out. The bound holds only in the
+    logarithm sooner or later. A small ε has a gentler slope, but is slow to find the best coin.
+    Thompson sampling and UCB1, which is UCB with c = √2, flatten out. The bound holds only in the
     limit, so a good method can be below it for a long while.
     """
     coins = sl.Bandit.bernoulli([0.7, 0.5, 0.3])

@@ -44,14 +44,14 @@ minimax.equation(
 )
 
 
-@minimax.demo(Slider("depth", "Depth of the search", [1, 2, 3, 4, 5]))
-def looking_ahead(depth: int = 5) -> None:
-    """X is to move. A shallow search sees no end of the game, so it values every move at 0. At
-    depth 5 it sees that three moves win by force: each leads to two threats at once, and O can
-    block only one.
+@minimax.demo(Slider("depth", "Depth of the search", [2, 3, 4, 5]))
+def looking_ahead(depth: int = 3) -> None:
+    """X is to move. At depth 2 the search sees no end of the game, so it values every move at 0. At
+    depth 3 it sees that moves 3 and 4 win, by making two threats at once. At depth 4 it sees that
+    move 8 loses, and at depth 5 it finds two slower wins.
     """
     game = sl.problems.tic_tac_toe()
-    position = game.after([0, 1])
+    position = game.after([0, 1, 5, 2])
     position.plot().show()
 
     moves = sl.search(sl.ForwardSearch(depth=depth), game, position).to_frame()
@@ -167,10 +167,10 @@ teacher.equation(
 )
 
 
-@teacher.demo(games=200)
-def strapping(checks: Checks, games: int = 1_000) -> None:
-    """TreeStrap learns many values from each move, so it needs the fewest games. TD-leaf is the
-    slowest here. Its leaves are seldom positions that come up in play, and a table cannot carry
+@teacher.demo(games=100)
+def strapping(checks: Checks, games: int = 400) -> None:
+    """TreeStrap learns many values from each move, so it needs the fewest games. TD-leaf has
+    hardly begun. Its leaves are seldom positions that come up in play, and a table cannot carry
     what it learns of them over to other positions.
     """
     totals = [100, 300, 1_000, 3_000, 10_000, 30_000]

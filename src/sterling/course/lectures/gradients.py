@@ -201,9 +201,9 @@ corridor.equation(
 
 @corridor.demo(runs=20)
 def climbing(checks: Checks, runs: int = 100) -> None:
-    """Each curve is the exact value of a learner's current policy. All three climb from −82 to the
-    top of the curve above, which no greedy policy could reach. Each has its default step size, so
-    their speeds here are no general ranking.
+    """Each curve is the exact value of a learner's current policy. All three start at −82, and are
+    first measured after 1,000 steps. They climb to the top of the curve above, which no greedy
+    policy could reach. Each has its default step size, so their speeds are no general ranking.
     """
     corridor = sl.problems.short_corridor()
     start = [[np.log(19), 0]]  # Left is 19 times as likely as right.

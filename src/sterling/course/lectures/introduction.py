@@ -47,7 +47,7 @@ def the_grid() -> None:
     the agent where it is.
     """
     world = sl.problems.gridworld_5x5()
-    print(world)
+    print(len(world.states), "states, and the actions", list(world.actions))
     world.plot().show()
 
 
@@ -72,7 +72,9 @@ def random_policy(checks: Checks, discount: float = 0.9) -> None:
     world = sl.problems.gridworld_5x5(discount)
     wandering = sl.evaluate("random", world)
     print(f"The mean value of a cell is {wandering.value:.2f}")
-    wandering.plot_values().show()
+    figure = wandering.plot_values()
+    figure.suptitle("The values of the random policy")
+    figure.show()
 
     # Known results.
     if discount == 0.9:

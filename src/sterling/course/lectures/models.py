@@ -123,7 +123,7 @@ maze.equation(
 )
 
 
-@maze.demo(Slider("planning_steps", "Planning steps", [0, 1, 5, 20, 50]), runs=30)
+@maze.demo(Slider("planning_steps", "Planning steps", [0, 1, 5, 50]))
 def planning(checks: Checks, planning_steps: int = 5, runs: int = 30) -> None:
     """The first figure is the policy after only two episodes. A cell with four arrows has learned
     nothing yet. Without planning, each episode teaches one more cell. With 50 planning steps, the
@@ -132,8 +132,9 @@ def planning(checks: Checks, planning_steps: int = 5, runs: int = 30) -> None:
     agent = sl.Dyna(planning_steps=planning_steps)
     sl.train(agent, "dyna-maze", episodes=2, seed=0).plot_policy().show()
 
-    table = sl.compare(agent, "dyna-maze", episodes=50, seeds=runs, metric="length")
-    first = table.curves.query("mean < 25")["episodes"].min()
+    agents = {"plain Q-learning": sl.Dyna(planning_steps=0), "Dyna-Q": agent}
+    table = sl.compare(agents, "dyna-maze", episodes=50, seeds=runs, metric="length")
+    first = table.curves.query("agent == 'Dyna-Q' and mean < 25")["episodes"].min()
     print(f"Episode {first} is the first to take fewer than 25 steps")
     table.plot(levels={"shortest route": 14}, log=True, limits=(10, 2_000)).show()
 
@@ -260,17 +261,20 @@ tree.equation(
 )
 
 
-@tree.demo(Slider("simulations", "Simulations", [8, 20, 50, 100, 300, 1_000]))
-def growing(checks: Checks, simulations: int = 300) -> None:
+@tree.demo(Slider("simulations", "Simulations", [8, 30, 100, 300, 1_000]))
+def growing(checks: Checks, simulations: int = 1_000) -> None:
     """The top is the position above, and the numbers are O's replies. Each reply and all that
     follows it have the color of its mean result for O. The first eight simulations try each reply
-    once. Then the tree grows widest and deepest where the results are best, under the center.
+    once. Then the tree grows where the results look best. A few lucky rollouts mislead it for a
+    while, but by 1,000 simulations most of the tree lies under the center.
     """
     game = sl.problems.tic_tac_toe()
     searcher = sl.Searcher(sl.MCTS(simulations=simulations), game, seed=0)
     choice = searcher.search(game.after([0]))
     print(f"It replies {choice.action}. The visits of the replies 1 to 8:", choice.visits[1:])
-    searcher.plot_tree(limits=(-1, 1)).show()
+    figure = searcher.plot_tree(limits=(-1, 0))
+    figure.axes[0].set_ylim(8.3, -0.1)
+    figure.show()
 
     # Known results.
     if simulations == 1_000:

@@ -168,8 +168,9 @@ def iterating(checks: Checks, sweeps: int = 3) -> None:
     """
     history = list(sl.sweeps("gambler", "value_iteration"))
     sweep, best = history[sweeps - 1], sl.solve("gambler")
-    print(f"From $25: {sweep.values[25]:.4f} so far, and {best.value(25):.4f} in the end")
+    print(f"From $45: {sweep.values[45]:.4f} so far, and {best.value(45):.4f} in the end")
     figure = sweep.plot_values(beside={"optimal": best.values})
+    figure.suptitle(f"The values after sweep {sweeps}")
     figure.axes[0].set(xlabel="Capital", ylabel="Probability of winning")
     figure.show()
 
@@ -219,7 +220,7 @@ def the_forest(checks: Checks) -> None:
     """
     forest = sl.problems.forest()
     best = sl.solve(forest, tolerance=1e-10)
-    print(best.preview())
+    print("The optimal values:", best.values.round(3), "and actions:", best.choices)
     forest.plot().show()
 
     # Known results.
@@ -230,7 +231,8 @@ def the_forest(checks: Checks) -> None:
 forest.text("""
     Why does value iteration converge from any start? A sweep is a *contraction*: it multiplies the
     largest error by γ or less. The same fact lets a solver prove how far off it still is. An
-    *in-place* sweep uses each new value at once, rather than in the next sweep.
+    *in-place* sweep uses each new value at once, rather than in the next sweep. Sterling's also
+    solves exactly for a state that leads back to itself, as the old forest does.
 """)
 forest.equation(
     "The largest error after k sweeps",
@@ -243,8 +245,8 @@ forest.equation(
 @forest.demo(Slider("discount", "Discount γ", [0.7, 0.8, 0.9, 0.95, 0.99]))
 def contracting(checks: Checks, discount: float = 0.9) -> None:
     """On this logarithmic axis, an error that shrinks by a fixed factor is a straight line. Value
-    iteration stays just under the bound. The nearer γ is to 1, the flatter the lines, and the more
-    sweeps are needed.
+    iteration runs along the bound, and sweeping in place beats it. The nearer γ is to 1, the
+    flatter the lines, and the more sweeps are needed.
     """
     forest = sl.problems.forest(discount=discount)
     optimal = sl.solve(forest, tolerance=1e-9).values

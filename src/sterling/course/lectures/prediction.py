@@ -63,7 +63,9 @@ def playing_blackjack(checks: Checks, episodes: int = 500_000) -> None:
     agent = sl.MonteCarlo(policy=lambda hand: "stick" if hand.total >= 20 else "hit")
     learner = sl.train(agent, game, episodes=episodes, seed=0)
     print(f"A total of 20 against a ten is worth about {learner.value((20, 10, False)):.3f}")
-    learner.plot_values(limits=(-1, 1)).show()
+    figure = learner.plot_values(limits=(-1, 1))
+    figure.suptitle(f"The values after {episodes:,} episodes")
+    figure.show()
 
     # Known results.
     if episodes == 500_000:
@@ -152,7 +154,7 @@ walk.text("""
 def the_walk() -> None:
     """There is nothing to choose, so this is a pure problem of prediction."""
     walk = sl.problems.random_walk()
-    print(sl.solve(walk).preview())
+    print("The true values:", sl.solve(walk).values.round(3))
     walk.plot().show()
 
 
@@ -171,7 +173,7 @@ walk.equation(
 def walking(checks: Checks, step_size: float = 0.05, runs: int = 100) -> None:
     """A larger α learns faster at first, but leaves more noise in the end. Monte Carlo's targets
     are so noisy that it needs a small α, and does best near 0.02. TD can afford 0.05, where it ends
-    with half the error of the best Monte Carlo.
+    with under half the error of the best Monte Carlo.
     """
     agents = {
         "TD(0)": sl.TD(step_size=step_size, initial_value=0.5),
@@ -307,7 +309,8 @@ def study_of_n(checks: Checks, runs: int = 100) -> None:
     table = sl.compare(
         agents, "random-walk-19", episodes=10, seeds=runs, settings=settings, metric="value_error"
     )
-    print(table.to_frame().groupby("agent", sort=False)["mean"].min())
+    lowest = table.to_frame().groupby("agent", sort=False)["mean"].min()
+    print("The lowest error of each", lowest.round(3).to_string())
     figure = table.plot(against="step_size", limits=(0.24, 0.56))
     figure.axes[0].set(xlabel="Step size α", ylabel="RMS error, over 10 episodes")
     figure.show()
@@ -350,12 +353,13 @@ traces.equation(
 def one_episode(trace_decay: float = 0.8) -> None:
     """This is what one episode of the 19-state walk teaches. Its only TD error comes at the last
     step, so the figure is a picture of the traces at that moment. At λ = 0 only the last state
-    learns. At λ = 1 nothing fades, and each state learns in proportion to its visits.
+    learns. At λ = 1 nothing fades, and each state learns in proportion to its visits. Watch the
+    scale grow.
     """
     agent = sl.TD(trace_decay=trace_decay, step_size=0.05)
     learner = sl.train(agent, "random-walk-19", episodes=1, seed=0)
     print(f"The episode took {learner.steps} steps, and paid {learner.returns[0]}")
-    print(f"{np.sum(np.abs(learner.values) > 0.001)} states have moved by more than 0.001")
+    print("States that moved by more than 0.001:", np.sum(np.abs(learner.values) > 0.001))
     learner.plot_values().show()
 
 
@@ -370,7 +374,8 @@ def forward_view(checks: Checks, runs: int = 100) -> None:
     table = sl.compare(
         agents, "random-walk-19", episodes=10, seeds=runs, settings=settings, metric="value_error"
     )
-    print(table.to_frame().groupby("agent", sort=False)["mean"].min())
+    lowest = table.to_frame().groupby("agent", sort=False)["mean"].min()
+    print("The lowest error of each", lowest.round(3).to_string())
     figure = table.plot(against="step_size", limits=(0.24, 0.56))
     figure.suptitle("The offline λ-return")
     figure.axes[0].set(xlabel="Step size α", ylabel="RMS error, over 10 episodes")
@@ -388,12 +393,13 @@ def backward_view(checks: Checks, runs: int = 100) -> None:
     equals redoing the forward view at every step, and it stays stable.
     """
     settings = {"step_size": [0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1]}
+    walk = sl.problems.random_walk_19()
     tables = {}
     for trace in ("accumulating", "true_online"):
         decays = 0, 0.4, 0.8, 0.9, 0.95, 1
         agents = {f"λ = {decay}": sl.TD(trace_decay=decay, trace=trace) for decay in decays}
         tables[trace] = sl.compare(
-            agents, "random-walk-19", None, 10, seeds=runs, settings=settings, metric="value_error"
+            agents, walk, episodes=10, seeds=runs, settings=settings, metric="value_error"
         )
         print(f"The lowest error of {trace} is {tables[trace].to_frame()['mean'].min():.3f}")
         figure = tables[trace].plot(against="step_size", limits=(0.24, 0.56))

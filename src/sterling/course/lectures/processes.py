@@ -47,7 +47,7 @@ def the_day() -> None:
     """
     day = sl.problems.student_mrp()
     for seed in range(3):
-        print("A day:", *day.chain.sample(100, seed=seed))
+        print("A day begins:", *day.chain.sample(8, seed=seed))
     places = {"Facebook": (0, 1), "Sleep": (1.5, 1), "C1": (0, 0), "C2": (1, 0), "Pass": (2, 0)}
     places |= {"Pub": (0.5, -1), "C3": (1.5, -1)}
     day.plot(positions=places).show()
@@ -116,7 +116,7 @@ def best_choices(checks: Checks, discount: float = 1) -> None:
     drifting = sl.evaluate("random", student)
     print(f"From C1, choosing at random is worth {drifting.value:.2f}")
     print(f"The optimal policy is worth {best.start_value:.2f}")
-    places = {"FB": (0, 0), "C1": (1, 0), "C2": (1, -1.1), "C3": (2.3, -0.4), "Sleep": (2.3, -1.5)}
+    places = {"FB": (0, 1), "C1": (0, 0), "C2": (1.5, 0), "C3": (0.4, -1.4), "Sleep": (1.7, -1.4)}
     policies = {"the optimal policy": best.policy}
     student.plot(policies=policies, values=best.values, positions=places).show()
 
@@ -169,7 +169,7 @@ def beliefs(checks: Checks, accuracy: float = 0.85) -> None:
     for _ in range(2):
         beliefs.append(doors.update(beliefs[-1], "listen", "hear-left"))
     for reports, belief in enumerate(beliefs):
-        print(f"Heard on the left {reports} times: belief {belief[0]:.3f}, so", best.policy(belief))
+        print(f"Left leads by {reports}: the belief is {belief[0]:.3f}, so", best.policy(belief))
     best.plot_values().show()
 
     # Known results.
