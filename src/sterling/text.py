@@ -1,7 +1,7 @@
 """The short summaries that results print."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # The command line imports this file, and --help must not wait for NumPy.
@@ -61,7 +61,7 @@ def rounded_up(bound: float) -> str:
 def summary(title: str, facts: Mapping[str, object]) -> str:
     """A title over aligned facts. Facts that are None are left out."""
     shown = {name: fact for name, fact in facts.items() if fact is not None}
-    width = max(map(len, shown))
+    width = max(map(len, shown), default=0)
     lines = [title, *(f"  {name:<{width}}  {fact}" for name, fact in shown.items())]
     return "\n".join(map(printable, lines))
 
@@ -70,15 +70,16 @@ def tabulated(columns: Mapping[str, "Array"]) -> str:
     """Columns side by side under their names, with long cells cut short."""
     aligned = []
     for name, column in columns.items():
-        cells = [_cell(value) for value in [name, *column.tolist()]]
+        cells = [cell(value) for value in [name, *column.tolist()]]
         width = max(map(len, cells))
-        aligned.append([cell.rjust(width) for cell in cells])
+        aligned.append([text.rjust(width) for text in cells])
     return "\n".join("  ".join(row) for row in zip(*aligned, strict=True))
 
 
-def _cell(value: object) -> str:
-    is_missing = value is None or value != value  # Only NaN differs from itself.
-    if is_missing:
+def cell(value: object) -> str:
+    """A value as a table shows it. One that is missing is blank."""
+    is_nan = isinstance(value, Hashable) and value != value  # An array compares by element.
+    if value is None or is_nan:
         return ""
     text = figure(value) if isinstance(value, float) else printable(value)
     return shortened(text, _LONGEST_CELL)

@@ -13,6 +13,7 @@ from sterling.errors import SterlingError
 from sterling.evaluation.off_policy import LogEstimate, log_estimate, study_of
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary, TableSection, TextSection
 from sterling.models.log import Log, check_log
 from sterling.offline.availability import AvailableLike, needs_labels
 from sterling.offline.improving import improve_policy
@@ -22,7 +23,7 @@ from sterling.policies.advice import AdviceByStage, AdviceTable
 from sterling.policies.forms import PolicyLike
 from sterling.policies.rules import RulePolicy
 from sterling.solvers.interval import Interval
-from sterling.text import plural, printable, summary
+from sterling.text import plural
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -117,7 +118,10 @@ class Improvement(Tabular):
         title = f"Improving on {self.estimate.problem}: {self.changed:.1%} of decisions change"
         return saved(improvement(values, changes, title, self.estimate.measure), path)
 
-    def __repr__(self) -> str:
+    def _preview(self) -> TableSection:
+        return TableSection.first_rows(self._columns())
+
+    def _summary(self) -> Summary:
         facts: dict[str, object] = {}
         if self.changed:
             facts["changed"] = f"{self.changed:.1%} of the decisions"
@@ -132,10 +136,11 @@ class Improvement(Tabular):
         episodes = plural(self.estimate.episodes, "episode")
         facts["from"] = f"{episodes} that had no part in the choice"
         facts["seed"] = self.seed
-        lines = [summary(f"Improvement on {self.estimate.problem}", facts | self.estimate.reading)]
+        facts |= self.estimate.reading
+        sections = []
         if isinstance(self.policy, RulePolicy):
-            lines += ["Rules", *(f"  {printable(line)}" for line in self.policy._lines())]
-        return "\n".join(lines)
+            sections.append(TextSection(self.policy._lines(), "Rules"))
+        return Summary(f"Improvement on {self.estimate.problem}", facts, sections)
 
     def _verdict(self) -> str:
         if self.is_worse:

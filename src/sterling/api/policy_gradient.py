@@ -12,6 +12,7 @@ from sterling.api.evaluate import evaluate
 from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary, TableSection
 from sterling.functions.learned_policy import action_probabilities
 from sterling.models import MDP
 from sterling.policies.distributions import Softmax
@@ -20,7 +21,7 @@ from sterling.problems import as_model
 from sterling.solvers.problem import BellmanSystem
 from sterling.spaces import Labels
 from sterling.spaces.alignment import aligned, is_frame, labels_of
-from sterling.text import figure, summary
+from sterling.text import figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,10 +54,13 @@ class PolicyGradient(Tabular):
         slopes = {"gradient": self.gradient.ravel(), "update": self.update.ravel()}
         return {"feature": feature, "action": self.policy.actions.take(action), **slopes}
 
-    def __repr__(self) -> str:
+    def _preview(self) -> TableSection:
+        return TableSection.first_rows(self._columns())
+
+    def _summary(self) -> Summary:
         length = figure(float(np.linalg.norm(self.gradient)))
         facts = {self.objective.replace("_", " "): figure(self.value), "gradient's length": length}
-        return summary("Exact policy gradient", facts)
+        return Summary("Exact policy gradient", facts)
 
 
 def policy_gradient(

@@ -15,8 +15,9 @@ from sterling.comparison import statistics
 from sterling.errors import SterlingError, unknown
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary, TableSection
 from sterling.solvers.interval import Interval
-from sterling.text import listing, plural, printable, summary, tabulated
+from sterling.text import listing, plural
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -323,7 +324,7 @@ class Comparison(Tabular):
     def _length(self) -> str:
         return plural(int(self._times[-1]), self._unit.removesuffix("s"))
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         first, *others = self._layout.captions
         meaning = "mean is over all training, with its 95% interval"
         facts = {
@@ -343,11 +344,11 @@ class Comparison(Tabular):
         hidden |= {"metric"} if self._layout.metrics else set()
         shown = {name: column for name, column in self._columns().items() if name not in hidden}
 
-        parts = [summary(f"Comparison on {self.problem}", facts)]
+        tables = []
         for index, captions in enumerate(self._layout.captions):
-            table = tabulated({name: column[self._rows(index)] for name, column in shown.items()})
-            parts.append(f"{self._heading(captions)}\n{table}" if others else table)
-        return "\n\n".join(parts)
+            columns = {name: column[self._rows(index)] for name, column in shown.items()}
+            tables.append(TableSection(columns, self._heading(captions) if others else None))
+        return Summary(f"Comparison on {self.problem}", facts, tables)
 
     def _heading(self, captions: Captions) -> str:
         """The line above one panel's table."""
@@ -356,7 +357,7 @@ class Comparison(Tabular):
             heading += f" ({captions.basis})"
         if self.discount is None and captions.discount is not None:
             heading += f"; trained at discount {captions.discount}"
-        return printable(heading)
+        return heading
 
 
 def _position(kind: str, name: str | None, names: list[str]) -> int:

@@ -12,12 +12,13 @@ from sterling import checks
 from sterling.arrays import Array, Flags, Floats
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary
 from sterling.models import MDP
 from sterling.solvers.followed import FollowedPolicy
 from sterling.solvers.interval import Interval
 from sterling.solvers.measured import Measured, Measures
 from sterling.spaces.plotted import PlottedByState
-from sterling.text import figure, plural, probability, rounded_up, summary
+from sterling.text import figure, plural, probability, rounded_up
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -144,8 +145,8 @@ class Estimate(Tabular):
         facts |= {repr(name): self._measure_in_words(name) for name in self._reported_measures()}
         return facts | self.facts
 
-    def __repr__(self) -> str:
-        return summary(f"Value of the policy on {self.problem}", self._facts())
+    def _summary(self) -> Summary:
+        return Summary(f"Value of the policy on {self.problem}", self._facts())
 
 
 class PolicyValues(NamedTuple):

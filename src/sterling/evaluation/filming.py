@@ -11,19 +11,20 @@ from sterling.evaluation.binding import policy_on_model, policy_on_source
 from sterling.evaluation.recording import record
 from sterling.evaluation.simulation import simulate
 from sterling.formats.animations import Animation
+from sterling.formats.summaries import Summarized, Summary
 from sterling.models import MDP
 from sterling.models.from_gymnasium import Env
 from sterling.policies.base import BasePolicy
 from sterling.simulators.env import EnvSource
 from sterling.simulators.model import ModelSource
-from sterling.text import figure, plural, summary
+from sterling.text import figure, plural
 
 LONGEST_EPISODE = 1_000
 """Ours: where an episode is cut off if nothing else limits it, so that the file stays finite."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Recording:
+class Recording(Summarized):
     """What `record` wrote.
 
     Attributes
@@ -52,7 +53,7 @@ class Recording:
     time_limit: int
     seed: int
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         facts = {
             "file": self.path,
             "frames": f"{self.frames:,}, at {self.fps:g} a second",
@@ -61,7 +62,7 @@ class Recording:
             "seed": self.seed,
         }
         episodes = plural(len(self.returns), "episode")
-        return summary(f"Recording: {episodes} of {self.problem}", facts)
+        return Summary(f"Recording: {episodes} of {self.problem}", facts)
 
 
 class _FilmedEnv(EnvSource):

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary
 from sterling.policies.base import Mixture
 from sterling.policies.fixed import Policy
 from sterling.policies.forms import as_policy, unwrapped
@@ -17,7 +18,7 @@ from sterling.policies.uniform import UniformPolicy
 from sterling.progress import progress
 from sterling.simulators.games import Game, Position
 from sterling.solvers.interval import Interval
-from sterling.text import plural, summary
+from sterling.text import plural
 from sterling.tree_search.planner import Planner
 from sterling.tree_search.searcher import Searcher
 
@@ -73,14 +74,14 @@ class Match(Tabular):
     def _columns(self) -> dict[str, Array]:
         return {"game": np.arange(1, len(self.scores) + 1), "score": self.scores}
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         facts = {
             "first player": f"won {self.wins:,}, drew {self.draws:,} and lost {self.losses:,}",
             "mean score": self.score.described(),
             "opening": f"{plural(self.opening, 'move')} at random" if self.opening else None,
             "seed": self.seed,
         }
-        return summary(f"Match: {plural(len(self.scores), 'game')} of {self.game}", facts)
+        return Summary(f"Match: {plural(len(self.scores), 'game')} of {self.game}", facts)
 
 
 def play_match(

@@ -13,15 +13,16 @@ from sterling.errors import SterlingError
 from sterling.evaluation.ratings import elo_ratings, interval_of, mean_share
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summarized, Summary, TableSection
 from sterling.solvers.interval import Interval
-from sterling.text import plural, summary, tabulated
+from sterling.text import plural
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False)
-class Pairing:
+class Pairing(Summarized):
     """How one player of a tournament did against another, over both seats.
 
     Attributes
@@ -45,14 +46,14 @@ class Pairing:
     share: Interval
     rating_difference: Interval
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         lead = self.rating_difference
         facts = {
             "games": f"won {self.wins:,}, drew {self.draws:,} and lost {self.losses:,}",
             "share": self.share.described(),
             "rating difference": f"{lead:z.0f} (95% interval {lead.low:z.0f} to {lead.high:z.0f})",
         }
-        return summary(f"{self.player} against {self.opponent}", facts)
+        return Summary(f"{self.player} against {self.opponent}", facts)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -165,7 +166,7 @@ class Tournament(Tabular):
             | _interval_columns("rating", [ratings[pair.player] for pair in pairs])
         )
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         facts = {
             "games": f"{self.games:,} for each pair, half from each seat",
             "opening": f"{plural(self.opening, 'move')} at random" if self.opening else None,
@@ -177,7 +178,7 @@ class Tournament(Tabular):
         pairs = [self.pair(*names) for names in itertools.combinations(ratings, 2)]
         results = _pair_columns(pairs)
         results |= _printed_columns("share", [pair.share for pair in pairs], "{:.1%}")
-        return "\n\n".join([summary(self._title, facts), tabulated(standings), tabulated(results)])
+        return Summary(self._title, facts, [TableSection(standings), TableSection(results)])
 
 
 def _pair_columns(pairs: list[Pairing]) -> dict[str, Array]:

@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Self
 
 from sterling.arrays import Array
 from sterling.files import PathLike, check_not_an_input
+from sterling.formats.summaries import Summarized
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class Tabular:
+class Tabular(Summarized):
     """A result that is also a table."""
 
     _files: tuple[str, ...] = ()

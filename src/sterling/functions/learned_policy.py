@@ -13,6 +13,7 @@ from sterling.compiled import bind, kernel, part
 from sterling.compiled.rows import put_action
 from sterling.errors import SterlingError
 from sterling.files import PathLike, suffix
+from sterling.formats.summaries import Summarized, Summary
 from sterling.functions.describing import describe_policy
 from sterling.functions.networks.values import NetworkValues
 from sterling.functions.snapshots import Snapshot
@@ -104,7 +105,7 @@ class _BoundChoice(NamedTuple):
     rng: Generator
 
 
-class LearnedPolicy(VectorizedPolicy):
+class LearnedPolicy(Summarized, VectorizedPolicy):
     """A policy that a learner has found, where there are too many states or actions for a table.
 
     It is greedy in a function's values, or it is a softmax or a Gaussian whose parameters the
@@ -330,6 +331,10 @@ class LearnedPolicy(VectorizedPolicy):
             return True
         _check_some_allowed(allowed[None], self.actions)
         return allowed
+
+    def _summary(self) -> Summary:
+        """A title has one line, while NumPy may break a space's bounds over several."""
+        return Summary(" ".join(repr(self).split()))
 
     def __repr__(self) -> str:
         if isinstance(self.distribution, Softmax):

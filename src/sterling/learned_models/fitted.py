@@ -9,6 +9,7 @@ from sterling import checks
 from sterling.arrays import INDEX, Array, Flags, Floats, Integers, frozen
 from sterling.compiled import Callbacks, arrays_of, bind, kernel
 from sterling.errors import SterlingError
+from sterling.formats.summaries import Summarized, Summary
 from sterling.learned_models.building import BuiltModel
 from sterling.learned_models.counts import ENDED, NEXT, NONE, PAIR, SAME_PAIR, Counts
 from sterling.learned_models.regression import ENDS, REWARD, RegressionModel, drop_unlikely
@@ -26,7 +27,7 @@ from sterling.simulators.dynamics import Simulator
 from sterling.simulators.live import LiveSource
 from sterling.simulators.steps import Transition
 from sterling.spaces import Labels
-from sterling.text import plural, summary
+from sterling.text import plural
 from sterling.training.task import Task
 
 _NEVER_SEEN = "The model has never seen that action in that state."
@@ -73,7 +74,7 @@ class _FiniteOutcomes(NamedTuple):
     reward: Floats
 
 
-class FittedModel:
+class FittedModel(Summarized):
     """A model that was learned from a log, as the `fit` of each kind of model returns it.
 
     Every verb takes it as a problem. What is computed on it is true of the model, and is true of
@@ -390,9 +391,9 @@ class FittedModel:
             provenance=self.provenance,
         )
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         facts = {"fitted to": plural(self.steps, "step"), "discount": self.discount}
-        return summary(f"Learned model: {self.name}", facts | reading_lines(self._log))
+        return Summary(f"Learned model: {self.name}", facts | reading_lines(self._log))
 
 
 def _counted_outputs(model: Counts, pair: int) -> Floats:

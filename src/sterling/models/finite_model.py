@@ -13,10 +13,11 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 import numpy as np
 
 from sterling import checks
-from sterling.arrays import Array, Flags, Floats, Integers, owners
+from sterling.arrays import Array, Flags, Floats, Integers, offsets_of, owners
 from sterling.errors import SterlingError, unknown
 from sterling.files import files_among
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary, TableSection, rows_to_show
 from sterling.formats.table import ALIASES, simplified
 from sterling.models.arguments import (
     AvailableLike,
@@ -58,7 +59,7 @@ from sterling.models.typos import check_spelling
 from sterling.models.validation import MAX_REWARD
 from sterling.policies.provenance import Provenance
 from sterling.spaces import Labels
-from sterling.text import listing, plural, summary
+from sterling.text import listing, plural
 
 _VISIBLE_RESCALING = 1e-5
 """Summaries mention probabilities whose sum missed 1 by more than this. The limit is ours."""
@@ -684,12 +685,29 @@ class FiniteModel(Tabular):
         return text
 
     def _columns(self) -> dict[str, Array]:
-        draft = self.draft()
-        if self.dead_ends.any():
+        return self._columns_of(self.draft(), np.flatnonzero(self.dead_ends))
+
+    def _preview(self) -> TableSection | None:
+        transitions = self.transitions
+        dead_ends = np.flatnonzero(self.dead_ends)
+        total = transitions.num_outcomes + len(dead_ends)
+        rows = rows_to_show(total)
+        pairs = np.arange(min(rows, transitions.num_pairs))
+        first_row = offsets_of(transitions.given.lengths(pairs))[:-1]
+        draft = transitions.draft(self.states, self.actions, self.sign, pairs[first_row < rows])
+        try:
+            columns = self._columns_of(draft, dead_ends[:rows])
+        except SterlingError:  # The model has no table, and to_frame() says why.
+            return None
+        return TableSection.first_rows(columns, total)
+
+    def _columns_of(self, draft: Draft, dead_ends: Integers) -> dict[str, Array]:
+        """A row for each outcome of a draft, and then one for each of some dead ends."""
+        if len(dead_ends):
             # A dead end has no pairs, so it is written as one action with the reward -inf.
-            state = np.flatnonzero(self.dead_ends)
-            worst = np.full(len(state), -self.sign * np.inf)
-            draft = draft.with_self_loops(state, np.zeros_like(state), worst, terminated=False)
+            action = np.zeros_like(dead_ends)
+            worst = np.full(len(dead_ends), -self.sign * np.inf)
+            draft = draft.with_self_loops(dead_ends, action, worst, terminated=False)
         pair = owners(draft.outcomes)
         columns = self.states.columns(draft.state[pair])
         columns["action"] = self.actions.take(draft.action[pair])
@@ -742,7 +760,7 @@ class FiniteModel(Tabular):
             return f"{aim} until {goal}"
         return f"{'minimize' if question.minimize else 'maximize'} the probability of {goal}"
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         facts = {
             "states": listing(self.states),
             "actions": None if self.actions is NO_CHOICE else listing(self.actions),
@@ -751,7 +769,7 @@ class FiniteModel(Tabular):
             "other measures": listing(self.measures[1:]) or None,
             "discount": "not set" if self.discount is None else self.discount,
         }
-        return summary(f"{type(self).__name__}: {self.size()}", facts | self.assumptions())
+        return Summary(f"{type(self).__name__}: {self.size()}", facts | self.assumptions())
 
 
 def fields_of(model: FiniteModel) -> dict[str, Any]:

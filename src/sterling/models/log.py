@@ -13,12 +13,13 @@ from sterling.arrays import INDEX, Array, Flags, Floats, Integers, members, offs
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary, TableSection, rows_to_show
 from sterling.formats.table import DataTable, check_renames
 from sterling.models.arguments import ColumnsLike, TableLike
 from sterling.models.log_data import LogData, LogOrigin, LogRows as LogRows, explored_steps
 from sterling.models.log_minari import MinariDataset, log_of_minari
 from sterling.spaces import Covariates, Labels, Space, Vector
-from sterling.text import listing, plural, summary
+from sterling.text import listing, plural
 
 _BYTES_PER_PAIR = 40
 """Our estimate of the memory that a table of counts and the tables made from it need, per cell."""
@@ -455,12 +456,15 @@ class Log(Tabular):
         return self._with_spaces(states, actions, rows)
 
     def _columns(self) -> dict[str, Array]:
-        rows = self.rows
+        return self._leading_columns(len(self))
+
+    def _leading_columns(self, count: int) -> dict[str, Array]:
+        rows = self.rows.at(slice(count))
         is_last = np.zeros(len(self), bool)
         is_last[self.offsets[1:] - 1] = True
         columns: dict[str, Array] = {
-            "episode": self.episode.astype(np.int64),
-            "step": self._steps(),
+            "episode": self.episode[:count].astype(np.int64),
+            "step": self._steps()[:count],
         }
         columns |= _columns_of(self.states, "state", rows.state)
         columns |= _columns_of(self.actions, "action", rows.action)
@@ -469,7 +473,7 @@ class Log(Tabular):
         for heading, column in _columns_of(self.states, "state", rows.next_state, "next_").items():
             columns[heading] = _blanked(column, ~rows.followed)
         columns["terminated"] = rows.terminated
-        columns["truncated"] = is_last & ~rows.terminated
+        columns["truncated"] = is_last[:count] & ~rows.terminated
         if rows.probability is not None:
             columns["probability"] = rows.probability
         return columns
@@ -502,13 +506,17 @@ class Log(Tabular):
             **self.notes,
         }
 
-    def __repr__(self) -> str:
+    def _preview(self) -> TableSection:
+        total = len(self)
+        return TableSection.first_rows(self._leading_columns(rows_to_show(total)), total)
+
+    def _summary(self) -> Summary:
         facts = {
             **self.reading(),
             "actions": _describe(self.actions),
             "probabilities": "not logged" if self.rows.probability is None else "logged",
         }
-        return summary(f"Log: {plural(len(self), 'step')} of {self.name}", facts)
+        return Summary(f"Log: {plural(len(self), 'step')} of {self.name}", facts)
 
 
 def read_log(

@@ -11,11 +11,12 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from sterling import checks
-from sterling.arrays import Array, Flags, Floats, Integers
+from sterling.arrays import Array, Flags, Floats, Integers, owners
 from sterling.compiled import kernel
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary, TableSection, rows_to_show
 from sterling.models.arguments import LabelsLike, MatrixLike, StartLike, TerminalLike
 from sterling.models.draft import Draft
 from sterling.models.finite_model import FiniteModel
@@ -25,7 +26,7 @@ from sterling.models.reachability import spread
 from sterling.models.sampling import Sampler
 from sterling.models.stationary import stationary_distribution
 from sterling.spaces import Labels
-from sterling.text import listing, plural, summary
+from sterling.text import listing, plural
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -374,18 +375,25 @@ class MarkovChain(Tabular):
         return saved(picture_of(model, Additions(positions=positions, has_rewards=False)), path)
 
     def _columns(self) -> dict[str, Array]:
-        entries = self.P.tocoo()
-        columns = self.states.columns(entries.row) | self.states.columns(entries.col, "next_")
-        return columns | {"probability": entries.data}
+        return self._leading_columns(self.P.nnz)
 
-    def __repr__(self) -> str:
+    def _leading_columns(self, rows: int) -> dict[str, Array]:
+        columns = self.states.columns(owners(np.minimum(self.P.indptr, rows)))
+        columns |= self.states.columns(self.P.indices[:rows], "next_")
+        return columns | {"probability": self.P.data[:rows]}
+
+    def _preview(self) -> TableSection:
+        total = self.P.nnz
+        return TableSection.first_rows(self._leading_columns(rows_to_show(total)), total)
+
+    def _summary(self) -> Summary:
         class_count = self._classes.of_state.max() + 1
         facts = {
             "states": listing(self.states),
             "classes": f"{class_count:,}, {self._classes.recurrent_count:,} recurrent",
         }
         title = f"MarkovChain: {plural(len(self.states), 'state')}"
-        return summary(title, facts | self._model.assumptions())
+        return Summary(title, facts | self._model.assumptions())
 
 
 @kernel

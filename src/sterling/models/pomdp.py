@@ -14,6 +14,7 @@ from sterling import checks
 from sterling.arrays import Floats
 from sterling.errors import SterlingError
 from sterling.files import PathLike
+from sterling.formats.summaries import Summarized, Summary
 from sterling.models.arguments import (
     ArrayRewardsLike,
     LabelsLike,
@@ -28,7 +29,7 @@ from sterling.models.start import start_distribution
 from sterling.probabilities import sums_to_one
 from sterling.spaces import Labels
 from sterling.spaces.alignment import aligned, has_labels, is_frame
-from sterling.text import listing, plural, summary
+from sterling.text import listing, plural
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,7 +43,7 @@ _SAME_PROBABILITY = 1e-9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class POMDP:
+class POMDP(Summarized):
     """A partially observable Markov decision process: a model whose state is hidden.
 
     Make one with `from_arrays` or `read_model`. Every action is available in every state.
@@ -317,7 +318,7 @@ class POMDP:
 
         write_cassandra(self.mdp, path, self.observations, self.O)
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         title = f"POMDP: {self.mdp.size()}, {plural(len(self.observations), 'observation')}"
         facts = {
             "states": listing(self.states),
@@ -326,7 +327,7 @@ class POMDP:
             "goal": "minimize cost" if self.mdp.minimize else "maximize reward",
             "discount": "not set" if self.discount is None else self.discount,
         }
-        return summary(title, facts | self.mdp.assumptions())
+        return Summary(title, facts | self.mdp.assumptions())
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import numpy as np
 from sterling import checks
 from sterling.arrays import Array, Flags, Floats, frozen, sizes_of
 from sterling.errors import SterlingError
+from sterling.formats.summaries import TableSection
 from sterling.models.arguments import StartLike, TerminalLike
 from sterling.models.assembling import assemble
 from sterling.models.draft import Draft, joined
@@ -107,6 +108,10 @@ class Staged(FiniteModel):
                 "model with it among the start states, and give it an action there."
             )
         return start
+
+    def _preview(self) -> TableSection | None:
+        table = self._stages[0]._preview()
+        return None if table is None else table.at_first_step(self.horizon)
 
     def _columns(self) -> dict[str, Array]:
         if "step" in self.measures or "step" in self.states.columns(np.arange(1)):

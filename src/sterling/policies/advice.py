@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 
 from sterling.arrays import Array, Flags, Floats, offsets_of, owners
 from sterling.errors import SterlingError
+from sterling.formats.summaries import Summary, TableSection
 from sterling.policies.base import Mixture
 from sterling.policies.fixed import Policy, StagedPolicy, by_step
 from sterling.spaces import Labels
 from sterling.spaces.alignment import is_frame, is_series
 from sterling.spaces.labels import plain
 from sterling.spaces.spelling import check_no_slip
-from sterling.text import listing, plural, summary
+from sterling.text import listing, plural
 
 AS_BEFORE = "as before"
 """The advice to leave a decision to whoever made it in the log."""
@@ -106,14 +107,17 @@ class AdviceTable(Policy):
         columns["advice"] = np.where(self.changed[state], "changed", AS_BEFORE).astype(object)
         return columns
 
-    def __repr__(self) -> str:
+    def _preview(self) -> TableSection:
+        return TableSection.first_rows(self._columns())
+
+    def _summary(self) -> Summary:
         changed = self.states.take(np.flatnonzero(self.changed)).tolist()
         facts = {
             "changed in": listing(changed) or "no state",
             "elsewhere": AS_BEFORE,
             "actions": listing(self.actions),
         }
-        return summary(f"Policy: advice, over {plural(len(self.states), 'state')}", facts)
+        return Summary(f"Policy: advice, over {plural(len(self.states), 'state')}", facts)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

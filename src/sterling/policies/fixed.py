@@ -12,6 +12,7 @@ from sterling.arrays import Array, Flags, Floats, Integers, offsets_of, owners
 from sterling.errors import SterlingError
 from sterling.files import PathLike, check_not_an_input, suffix
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary, TableSection, rows_to_show
 from sterling.policies.base import BasePolicy, Mixture, require_step
 from sterling.policies.portable.description import Description
 from sterling.policies.portable.npz_file import write_npz
@@ -21,7 +22,7 @@ from sterling.spaces.alignment import aligned, is_frame, is_series
 from sterling.spaces.masks import mask_in
 from sterling.spaces.nesting import unstacked
 from sterling.spaces.part_masks import allowed_options, joint_mask
-from sterling.text import listing, plural, summary
+from sterling.text import listing, plural
 
 
 def mask_size(actions: Space) -> int:
@@ -246,19 +247,26 @@ class Policy(Tabular, BasePolicy):
         return self.files
 
     def _columns(self) -> dict[str, Array]:
-        columns = self.states.columns(owners(self.offsets))
-        columns["action"] = self.actions.take(self.action)
+        return self._leading_columns(len(self.action))
+
+    def _leading_columns(self, rows: int) -> dict[str, Array]:
+        columns = self.states.columns(owners(np.minimum(self.offsets, rows)))
+        columns["action"] = self.actions.take(self.action[:rows])
         if (self.probability != 1).any():
-            columns["probability"] = self.probability
+            columns["probability"] = self.probability[:rows]
         return columns
 
     def _saved_columns(self) -> dict[str, Array]:
         return with_provenance(self._columns(), self.provenance)
 
-    def __repr__(self) -> str:
+    def _preview(self) -> TableSection:
+        total = len(self.action)
+        return TableSection.first_rows(self._leading_columns(rows_to_show(total)), total)
+
+    def _summary(self) -> Summary:
         kind = "deterministic" if (self.probability == 1).all() else "stochastic"
         facts = {"states": listing(self.states), "actions": listing(self.actions)}
-        return summary(f"Policy: {kind}, over {plural(len(self.states), 'state')}", facts)
+        return Summary(f"Policy: {kind}, over {plural(len(self.states), 'state')}", facts)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -323,8 +331,12 @@ class StagedPolicy(Tabular, BasePolicy):
     def _saved_columns(self) -> dict[str, Array]:
         return with_provenance(self._columns(), self.provenance)
 
-    def __repr__(self) -> str:
-        return f"{self.at(0)}".replace("\n", f" and {plural(self.horizon, 'step')}\n", 1)
+    def _preview(self) -> TableSection:
+        return self.at(0)._preview().at_first_step(self.horizon)
+
+    def _summary(self) -> Summary:
+        first = self.at(0)._summary()
+        return replace(first, title=f"{first.title} and {plural(self.horizon, 'step')}")
 
 
 def by_step(tables: list[dict[str, Array]]) -> dict[str, Array]:

@@ -8,9 +8,10 @@ from sterling import checks
 from sterling.arrays import Array, Flags, Floats
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary, TableSection
 from sterling.policies.base import BasePolicy
 from sterling.policies.fixed import Policy
-from sterling.text import listing, summary
+from sterling.text import listing
 
 NUMBER_COLUMN = "lottery"
 PROBABILITY_COLUMN = "lottery_probability"
@@ -71,12 +72,18 @@ class Lottery(Tabular, BasePolicy):
             **{name: np.concatenate([table[name] for table in tables]) for name in tables[0]},
         }
 
-    def __repr__(self) -> str:
+    def _preview(self) -> TableSection:
+        """The first rows of each policy."""
+        tables = [policy._preview() for policy in self.policies]
+        columns = self.joined([dict(table.columns) for table in tables])
+        return TableSection(columns, omitted=sum(table.omitted for table in tables))
+
+    def _summary(self) -> Summary:
         facts = {
             "chances": ", ".join(f"{chance:.6g}" for chance in self.chances),
             "actions": listing(self.policies[0].actions),
         }
-        return summary(f"Lottery of {len(self.policies)} policies, drawn once at the start", facts)
+        return Summary(f"Lottery of {len(self.policies)} policies, drawn once at the start", facts)
 
 
 def _must_be_drawn() -> SterlingError:

@@ -15,6 +15,7 @@ from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary, TextSection
 from sterling.formats.table import simplified
 from sterling.policies.advice import AS_BEFORE
 from sterling.policies.base import BasePolicy, Mixture
@@ -26,7 +27,7 @@ from sterling.spaces.covariates import named_values
 from sterling.spaces.fields import Formula
 from sterling.spaces.labels import as_json
 from sterling.spaces.spelling import check_no_slip
-from sterling.text import listing, printable
+from sterling.text import listing
 
 AT_MOST = "at most"
 ABOVE = "above"
@@ -294,8 +295,8 @@ class RulePolicy(Tabular, BasePolicy):
     def _lines(self) -> list[str]:
         return [f"{rule.whom()}: {self._action_of(rule)}" for rule in self.rules]
 
-    def __repr__(self) -> str:
-        return "\n".join(["Policy: rules", *(f"  {printable(line)}" for line in self._lines())])
+    def _summary(self) -> Summary:
+        return Summary("Policy: rules", sections=[TextSection(self._lines())])
 
 
 def as_list(labels: Iterable[object]) -> str:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers, offsets_of
 from sterling.errors import SterlingError
+from sterling.formats.summaries import Summary, TextSection
 from sterling.policies.fixed import allowed_by
 from sterling.policies.provenance import with_provenance
 from sterling.policies.rules import (
@@ -29,7 +30,7 @@ from sterling.policies.substitution import Substitution, numbers_of, ranks_of
 from sterling.spaces import Covariates, Labels, Space
 from sterling.spaces.alignment import is_frame
 from sterling.spaces.fields import STEP, Field, Formula, field_named, fields_of_values
-from sterling.text import listing, printable
+from sterling.text import listing
 
 NEAREST = "nearest of"
 FIRST = "first of"
@@ -316,9 +317,9 @@ class StateRules(RulePolicy):
         highest = most if self.highest is None else f"min({most}, {self.highest})"
         return f"Take the nearest action that is available, from {lowest} to {highest}."
 
-    def _text(self) -> str:
+    def _printed_lines(self) -> list[str]:
         lines = [*self._lines(), self._substitutes_in_words()]
-        return "\n".join(f"  {printable(line)}" for line in lines if line)
+        return [line for line in lines if line]
 
-    def __repr__(self) -> str:
-        return f"Policy: rules\n{self._text()}"
+    def _summary(self) -> Summary:
+        return Summary("Policy: rules", sections=[TextSection(self._printed_lines())])

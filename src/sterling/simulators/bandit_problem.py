@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from sterling import checks
 from sterling.arrays import Floats
 from sterling.errors import SterlingError
+from sterling.formats.summaries import Summarized, Summary
 from sterling.spaces import Labels
 from sterling.spaces.alignment import axes_of
-from sterling.text import listing, plural, summary
+from sterling.text import listing, plural
 
 MOST_ARMS = 10_000_000
 
@@ -21,7 +22,7 @@ ByArm: TypeAlias = ArrayLike | Mapping[str, float]
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
-class Bandit:
+class Bandit(Summarized):
     """A multi-armed bandit. Each pull is an episode of one step, and its regret is known.
 
     Make one with `gaussian`, `bernoulli`, `drifting` or `contextual`. The index of a Series or a
@@ -201,7 +202,7 @@ class Bandit:
         divergences = rel_entr(worse, best) + rel_entr(1 - worse, 1 - best)
         return float((gaps / divergences).sum())
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         fixed = not self.spread and self.weights is None
         facts = {
             "arms": self.arms and listing(self.arms, 10),
@@ -210,7 +211,7 @@ class Bandit:
             "std": self.std,
             "drift": self.drift or None,
         }
-        return summary(f"Bandit: {self.name} with {plural(len(self.means), 'arm')}", facts)
+        return Summary(f"Bandit: {self.name} with {plural(len(self.means), 'arm')}", facts)
 
 
 def _checked_means(name: str, given: ByArm) -> Floats:

@@ -13,6 +13,7 @@ from sterling import checks
 from sterling.arrays import INDEX, Array, Flags, Floats, Integers, frozen
 from sterling.compiled import part, rebuilt, shares_state
 from sterling.errors import SterlingError
+from sterling.formats.summaries import Summarized, Summary
 from sterling.models.arguments import (
     ActionsLike,
     FirstStatesLike,
@@ -34,7 +35,7 @@ from sterling.simulators.protocols import Dynamics, HasActions, HasObserve, HasP
 from sterling.simulators.source import Source, check_spaces_fit
 from sterling.simulators.steps import LARGEST_REWARD, Steps
 from sterling.spaces import Labels, Product, Space, Vector, space_of
-from sterling.text import listing, summary
+from sterling.text import listing
 
 _LARGEST_OBSERVATION = 1e38
 """Just under the largest float32."""
@@ -201,7 +202,7 @@ class Simulator:
 
 
 @dataclass(frozen=True, repr=False)
-class FunctionSimulator(Simulator):
+class FunctionSimulator(Summarized, Simulator):
     """What `Simulator.from_function` makes."""
 
     stated_discount: float | None = None
@@ -225,7 +226,7 @@ class FunctionSimulator(Simulator):
 
         return replace(self, dynamics=rebuilt(self.dynamics, copied))
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         facts = {
             "states": self.observation_space,
             "actions": self.action_space,
@@ -234,7 +235,7 @@ class FunctionSimulator(Simulator):
             "discount": "not set" if self.stated_discount is None else self.stated_discount,
             "time limit": self.max_episode_steps,
         }
-        return summary("Simulator of a function", facts)
+        return Summary("Simulator of a function", facts)
 
 
 def _has_method(dynamics: object, name: str) -> bool:

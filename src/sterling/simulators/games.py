@@ -11,11 +11,12 @@ from sterling import checks
 from sterling.arrays import Flags
 from sterling.errors import SterlingError
 from sterling.files import PathLike
+from sterling.formats.summaries import Summarized, Summary, TextSection
 from sterling.simulators.boards import default_board
 from sterling.simulators.dynamics import DynamicsSource, Simulator
 from sterling.simulators.protocols import HasPlayer
 from sterling.spaces import Labels
-from sterling.text import listing, plural, printable, summary
+from sterling.text import listing, plural, printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -130,7 +131,7 @@ def _permutation(name: str, given: object) -> tuple[int, ...]:
 
 
 @dataclass(eq=False, repr=False)
-class Position:
+class Position(Summarized):
     """A game under way, as `Game.after` returns it. It prints as a board.
 
     Attributes
@@ -257,11 +258,12 @@ class Position:
         title = f"{self.game.name} after {plural(len(self.moves), 'move')}"
         return saved(board(title, self.board), path)
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         facts: dict[str, object] = {"moves": self.moves}
         if self.over:
             facts["score"] = self.score
         else:
             facts["to move"] = f"player {self.player}"
             facts["legal"] = listing(self.legal, _LISTED_MOVES)
-        return f"{summary(f'Position of {self.game.name}', facts)}\n\n{self.board}"
+        board = TextSection(self.board.split("\n"), indent="", follows_blank_line=True)
+        return Summary(f"Position of {self.game.name}", facts, [board])

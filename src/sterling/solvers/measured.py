@@ -10,8 +10,9 @@ import numpy as np
 
 from sterling.errors import SterlingError, unknown
 from sterling.files import PathLike
+from sterling.formats.summaries import Summarized, Summary
 from sterling.solvers.interval import Interval
-from sterling.text import figure, rounded_up, summary
+from sterling.text import figure, rounded_up
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,7 +38,7 @@ def proven(value: Interval) -> str:
     return f"{figure(value)} (to within {rounded_up(value.margin)})"
 
 
-class Measures(Mapping[str, Interval]):
+class Measures(Summarized, Mapping[str, Interval]):
     """The value of each measure from the start, by name. The first is the objective.
 
     It is read as a dict is. On a model, each value is worked out when it is first read.
@@ -99,8 +100,8 @@ class Measures(Mapping[str, Interval]):
         except SterlingError as error:
             return f"not known. {error}"
 
-    def __repr__(self) -> str:
-        return summary("Measures from the start", {name: self._in_words(name) for name in self})
+    def _summary(self) -> Summary:
+        return Summary("Measures from the start", {name: self._in_words(name) for name in self})
 
 
 class Measured:

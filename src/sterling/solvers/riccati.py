@@ -8,9 +8,10 @@ from sterling import checks
 from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary, TableSection
 from sterling.simulators.linear_quadratic import LinearQuadratic
 from sterling.spaces.alignment import aligned
-from sterling.text import figure, rounded_up, summary
+from sterling.text import figure, rounded_up
 
 _NEGLIGIBLE = 1e-12
 """A smaller relative singular value, or distance from the unit circle, is put down to rounding."""
@@ -100,14 +101,17 @@ class RiccatiSolution(Tabular):
         action, state = np.divmod(np.arange(self.K.size), self.K.shape[1])
         return {"action": action, "state": state, "K": self.K.ravel()}
 
-    def __repr__(self) -> str:
+    def _preview(self) -> TableSection:
+        return TableSection.first_rows(self._columns())
+
+    def _summary(self) -> Summary:
         facts = {
             "start value": figure(self.start_value),
             "policy": f"u = -K x, with K = {self.K.round(6).tolist()!r:.200}",
             "residual": f"{rounded_up(self.residual)}, of the Riccati equation",
             "discount": self.discount,
         }
-        return summary(f"Solution of {self.problem.name}", facts)
+        return Summary(f"Solution of {self.problem.name}", facts)
 
 
 def solve_riccati(problem: LinearQuadratic, discount: float) -> RiccatiSolution:

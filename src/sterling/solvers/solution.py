@@ -14,6 +14,7 @@ from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import PREVIEW_ROWS, Summary, TableSection, rows_to_show
 from sterling.models import MDP
 from sterling.models.goals import Target
 from sterling.policies.fixed import Policy, StagedPolicy, by_step
@@ -28,7 +29,7 @@ from sterling.solvers.objective import Objective
 from sterling.solvers.problem import BellmanSystem
 from sterling.solvers.stage import Stage, actions_of, checked_step
 from sterling.spaces.plotted import PlottedByState
-from sterling.text import figure, plural, probability, rounded_up, summary, tabulated
+from sterling.text import figure, plural, probability, rounded_up, tabulated
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -372,12 +373,17 @@ class Solution(Measured, PlottedByState, Tabular):
         -------
         str
         """
-        size = len(self.model.states)
-        shown = rows if size > 2 * rows else size
-        text = tabulated(self._stage(0).leading(shown).columns(self._first_values, shown))
-        if shown < size:
-            text += f"\n... and {size - shown:,} more states"
+        table = self._first_states(rows)
+        text = tabulated(table.columns)
+        if table.omitted:
+            text += f"\n... and {table.omitted:,} more states"
         return text
+
+    def _first_states(self, rows: int) -> TableSection:
+        size = len(self.model.states)
+        shown = rows_to_show(size, rows)
+        columns = self._stage(0).leading(shown).columns(self._first_values, shown)
+        return TableSection(columns, omitted=size - shown, unit="state")
 
     def plot(
         self,
@@ -522,5 +528,8 @@ class Solution(Measured, PlottedByState, Tabular):
         facts["method"] = f"{self.method}, {plural(self.iterations, 'iteration')}"
         return facts
 
-    def __repr__(self) -> str:
-        return summary(f"Solution of {self.model.name}: {self.model.size()}", self._facts())
+    def _preview(self) -> TableSection:
+        return self._first_states(PREVIEW_ROWS).at_first_step(self.horizon)
+
+    def _summary(self) -> Summary:
+        return Summary(f"Solution of {self.model.name}: {self.model.size()}", self._facts())

@@ -11,6 +11,7 @@ from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary, TableSection, rows_to_show
 from sterling.models import MDP
 from sterling.policies.fixed import Policy
 from sterling.policies.forms import PolicyLike
@@ -23,7 +24,7 @@ from sterling.solvers.solver_state import SolverState
 from sterling.solvers.solving import method_of, scaled_tolerance, warm_start_of
 from sterling.solvers.stage import actions_of
 from sterling.spaces.plotted import PlottedByState
-from sterling.text import plural, summary
+from sterling.text import plural
 
 if TYPE_CHECKING:
     from sterling.spaces.state_plot import StatePlot
@@ -89,11 +90,18 @@ class Sweep(PlottedByState, Tabular):
         return is_taken.astype(float), np.isclose(q, best, rtol=_TIED, atol=0)
 
     def _columns(self) -> dict[str, Array]:
-        return self.policy.states.columns(np.arange(len(self.values))) | {"value": self.values}
+        return self._leading_columns(len(self.values))
 
-    def __repr__(self) -> str:
+    def _leading_columns(self, rows: int) -> dict[str, Array]:
+        return self.policy.states.columns(np.arange(rows)) | {"value": self.values[:rows]}
+
+    def _preview(self) -> TableSection:
+        total = len(self.values)
+        return TableSection.first_rows(self._leading_columns(rows_to_show(total)), total)
+
+    def _summary(self) -> Summary:
         facts = {"residual": f"{self.residual:.3g}", "changed": plural(self.changes, "action")}
-        return summary(f"Sweep {self.iteration}", facts)
+        return Summary(f"Sweep {self.iteration}", facts)
 
 
 def sweeps(

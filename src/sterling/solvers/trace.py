@@ -15,6 +15,7 @@ from sterling.arrays import Array, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary, TableSection
 from sterling.models.transitions import Transitions
 from sterling.progress import progress
 from sterling.solvers.followed import FollowedPolicy
@@ -111,6 +112,12 @@ class Trace(Tabular):
         for heading, column in zip(self._headings(), self._cells().T, strict=True):
             columns[_apart_from(columns, str(heading), "'")] = column
         return columns
+
+    def _summary(self) -> Summary:
+        return Summary(f"The cohort of {self.name}")
+
+    def _preview(self) -> TableSection:
+        return TableSection.first_rows(self._columns())
 
     def plot(self, path: PathLike | None = None) -> Figure:
         """The shares as stacked areas, above a curve for each measure."""

@@ -11,6 +11,7 @@ from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.files import PathLike, check_writable
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary
 from sterling.loop.runner import EndlessEpisode, Runner
 from sterling.models.log import Log
 from sterling.models.mdp import SIMULATOR_DISCOUNT
@@ -470,7 +471,7 @@ class Learner(PlottedByState, Tabular):
     def _columns(self) -> dict[str, Array]:
         return reporting.episode_table(self._run)
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         return reporting.summary_of(self._run)
 
 

@@ -8,9 +8,10 @@ import numpy as np
 from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.files import PathLike
+from sterling.formats.summaries import Summary
 from sterling.loop.rules import AverageRewardRule
 from sterling.models.using_logs import reading_lines
-from sterling.text import figure, plural, summary
+from sterling.text import figure, plural
 from sterling.training.run import Run
 
 if TYPE_CHECKING:
@@ -126,7 +127,7 @@ def plot(run: Run, path: PathLike | None) -> "Figure":
     return saved(learning_curve(run.returns.sizes(), returns, _title(run), measure), path)
 
 
-def summary_of(run: Run) -> str:
+def summary_of(run: Run) -> Summary:
     facts: dict[str, object] = {
         "trained for": f"{plural(run.steps, 'step')}, {plural(run.episodes, 'episode')}"
     }
@@ -155,7 +156,7 @@ def summary_of(run: Run) -> str:
     facts["seed"] = run.seed
     if uncompiled := run.uncompiled():
         facts["compiled"] = f"no, because {uncompiled} has no @part"
-    return summary(f"Learner: {_title(run)}", facts)
+    return Summary(f"Learner: {_title(run)}", facts)
 
 
 def warning_of(run: Run) -> str | None:

@@ -15,6 +15,7 @@ from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary, TableSection
 from sterling.inputs.problems import ProblemLike, source_of
 from sterling.loop.seeding import generators
 from sterling.models.from_gymnasium import is_env
@@ -27,7 +28,7 @@ from sterling.simulators.live import LiveSource
 from sterling.simulators.model import ModelSource
 from sterling.simulators.source import Source, closed_on_error
 from sterling.spaces import Labels, Parts, Space
-from sterling.text import figure, plural, summary, tabulated
+from sterling.text import figure, plural
 from sterling.training.task import Task
 from sterling.training.unused import report
 from sterling.tree_search.forward import ForwardSearch
@@ -92,7 +93,7 @@ class Choice(Tabular):
         kept = np.flatnonzero(~np.isinf(self.q))
         return {"action": self.actions.take(kept), "q": self.q[kept], "visits": self.visits[kept]}
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         facts = {
             "action": repr(self.action),
             "value": figure(self.value) + (", exact" if self.exact else ", as estimated"),
@@ -100,8 +101,11 @@ class Choice(Tabular):
             "discount": self.discount,
             "seed": self.seed,
         }
-        shown = {name: column[:_PRINTED_ACTIONS] for name, column in self._columns().items()}
-        return f"{summary(self.title, facts)}\n\n{tabulated(shown)}"
+        columns = self._columns()
+        shown = {name: column[:_PRINTED_ACTIONS] for name, column in columns.items()}
+        omitted = len(columns["action"]) - len(shown["action"])
+        table = TableSection(shown, omitted=omitted, prints_omitted=False)
+        return Summary(self.title, facts, [table])
 
 
 class Searcher(BasePolicy):

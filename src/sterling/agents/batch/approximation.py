@@ -8,9 +8,10 @@ import numpy as np
 from sterling.agents.batch.sampled_backups import MOST_SAMPLES, BackupSampler
 from sterling.arrays import Array, Floats
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary, TableSection, rows_to_show
 from sterling.models import MDP
 from sterling.policies.function import FunctionPolicy
-from sterling.text import figure, listing, plural, summary
+from sterling.text import figure, listing, plural
 
 _FRESH_STATES = 2_000
 
@@ -97,12 +98,20 @@ class Approximation(Tabular):
         return self._sampler.decode_action(int(q.argmax()))
 
     def _columns(self) -> dict[str, Array]:
-        columns = {f"state_{i}": column for i, column in enumerate(self._fresh_states.T)}
-        columns["value"] = self._sampler.source.sign * self._values_at(self._fresh_states)
-        columns["residual"] = self.residuals
+        return self._leading_columns(len(self.residuals))
+
+    def _leading_columns(self, rows: int) -> dict[str, Array]:
+        states = self._fresh_states[:rows]
+        columns = {f"state_{i}": column for i, column in enumerate(states.T)}
+        columns["value"] = self._sampler.source.sign * self._values_at(states)
+        columns["residual"] = self.residuals[:rows]
         return columns
 
-    def __repr__(self) -> str:
+    def _preview(self) -> TableSection:
+        total = len(self.residuals)
+        return TableSection.first_rows(self._leading_columns(rows_to_show(total)), total)
+
+    def _summary(self) -> Summary:
         sampler = self._sampler
         if sampler.is_stochastic:
             samples = f"{self._samples:,} of each step"
@@ -119,7 +128,7 @@ class Approximation(Tabular):
             "discount": self.discount,
             "seed": sampler.seed,
         }
-        return summary(f"Approximate solution of {sampler.source.name}", facts)
+        return Summary(f"Approximate solution of {sampler.source.name}", facts)
 
 
 def _corner(bounds: Floats) -> str:

@@ -13,6 +13,7 @@ from sterling.evaluation.estimate import ExactEstimate
 from sterling.evaluation.exact import evaluate_exactly
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary, TableSection, rows_to_show
 from sterling.policies.fixed import Policy, StagedPolicy, by_step
 from sterling.policies.lottery import Lottery
 from sterling.policies.provenance import with_provenance
@@ -22,7 +23,7 @@ from sterling.solvers.trace import Trace
 from sterling.solvers.visits import Following, visits_by_state
 from sterling.solvers.weighted import Blend
 from sterling.spaces.plotted import PlottedByState
-from sterling.text import figure, listing, plural, rounded_up, summary, tabulated
+from sterling.text import figure, listing, plural, rounded_up, tabulated
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -208,7 +209,7 @@ class ConstrainedSolution(Measured, PlottedByState, Tabular):
         str
         """
         size = len(self.model.states)
-        shown = rows if size > 2 * rows else size
+        shown = rows_to_show(size, rows)
         text = tabulated(self._leading_columns(shown, steps=1))
         return text if shown == size else f"{text}\n... and {size - shown:,} more states"
 
@@ -309,6 +310,9 @@ class ConstrainedSolution(Measured, PlottedByState, Tabular):
         facts["method"] = f"column generation, {plural(self.iterations, 'round')}"
         return facts
 
-    def __repr__(self) -> str:
+    def _preview(self) -> TableSection:
+        return self.policy._preview()
+
+    def _summary(self) -> Summary:
         title = f"Solution of {self.model.name} within limits: {self.model.size()}"
-        return summary(title, self._facts())
+        return Summary(title, self._facts())

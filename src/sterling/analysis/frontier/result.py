@@ -11,8 +11,9 @@ from sterling.arrays import Array, Floats
 from sterling.compiled.arithmetic import EPSILON
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary, TableSection, rows_to_show
 from sterling.solvers.interval import Interval
-from sterling.text import rounded_up, summary, tabulated
+from sterling.text import rounded_up
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -169,11 +170,10 @@ class Frontier(Tabular):
             **self._given_facts,
         }
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         columns = self._columns()
         count = len(self._candidates)
-        shown = _SHOWN_ROWS if count > 2 * _SHOWN_ROWS else count
-        table = tabulated({name: column[:shown] for name, column in columns.items()})
-        if shown < count:
-            table += f"\n... and {count - shown:,} more"
-        return f"{summary(self._title, self._facts())}\n\n{table}"
+        shown = rows_to_show(count, _SHOWN_ROWS)
+        first_rows = {name: column[:shown] for name, column in columns.items()}
+        table = TableSection(first_rows, omitted=count - shown)
+        return Summary(self._title, self._facts(), [table])

@@ -13,11 +13,12 @@ from sterling.analysis.rules.terms import Limits, sums_of
 from sterling.arrays import Array, Flags, Floats
 from sterling.errors import SterlingError
 from sterling.files import PathLike
+from sterling.formats.summaries import Summary, TextSection
 from sterling.models import MDP
 from sterling.policies.state_rules import StateRules, deciding_rules
 from sterling.solvers.solution import Solution
 from sterling.spaces.fields import part_names
-from sterling.text import plural, summary
+from sterling.text import plural
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -186,6 +187,6 @@ class SimpleRules(StateRules):
             f"{line}  ({share} of decisions)" for line, share in zip(lines, shares, strict=True)
         ]
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         title = f"{plural(len(self.rules), 'rule')} for {self.problem}"
-        return f"{summary(title, self._facts())}\nThe rules\n{self._text()}"
+        return Summary(title, self._facts(), [TextSection(self._printed_lines(), "The rules")])

@@ -16,12 +16,13 @@ from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary, TableSection
 from sterling.models.following import NoAvailableAction
 from sterling.policies.function import FunctionPolicy
 from sterling.progress import progress
 from sterling.solvers.solution import Solution
 from sterling.spaces.fields import is_number
-from sterling.text import listing, plural, shortened, summary
+from sterling.text import listing, plural, shortened
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -286,8 +287,11 @@ class Tuning(Tabular):
             )
         return facts | self.solution._objective.describe(self.solution.model, optimal=False)
 
-    def __repr__(self) -> str:
-        return summary(self._title, self._facts())
+    def _preview(self) -> TableSection:
+        return TableSection.first_rows(self._columns())
+
+    def _summary(self) -> Summary:
+        return Summary(self._title, self._facts())
 
 
 def _column(cells: Sequence[object]) -> Array:

@@ -13,7 +13,8 @@ from sterling.compiled.arithmetic import EPSILON
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
-from sterling.text import plural, summary, tabulated
+from sterling.formats.summaries import Summary, TableSection
+from sterling.text import plural
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -132,7 +133,7 @@ class CostEffectiveness(Tabular):
     def _title(self) -> str:
         return f"Cost-effectiveness: {plural(len(self._amounts), 'draw')}"
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         cost, effect = self._measures
         means = {
             "policy": np.array(self._names),
@@ -141,7 +142,7 @@ class CostEffectiveness(Tabular):
         }
         rows = np.unique(np.linspace(0, len(self.best) - 1, _SHOWN_POINTS).round().astype(int))
         some = {name: column[rows] for name, column in self._columns().items()}
-        return "\n\n".join([summary(self._title, self._facts()), tabulated(means), tabulated(some)])
+        return Summary(self._title, self._facts(), [TableSection(means), TableSection(some)])
 
 
 def _checked(willingness: ArrayLike) -> Floats:

@@ -17,7 +17,8 @@ from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
-from sterling.text import figure, plural, printable, shortened, summary, tabulated
+from sterling.formats.summaries import Summary, TableSection, TextSection
+from sterling.text import figure, plural, shortened, tabulated
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -348,7 +349,7 @@ class Sensitivity(Tabular):
         count = len(self._setting.parameters.uncertain)
         return f"Sensitivity: {plural(self.draws, 'draw')} of {plural(count, 'parameter')}"
 
-    def _table_of_policies(self) -> str:
+    def _table_of_policies(self) -> TableSection:
         values = self._found.values
         low, high = np.quantile(values[..., 0], [0.025, 0.975], axis=0, method="inverted_cdf")
         errors = self.standard_errors
@@ -364,7 +365,7 @@ class Sensitivity(Tabular):
             columns["best in"] = [f"{share:.1%} ± {error:.1%}" for share, error in shares]
         for number, measure in enumerate(self._setting.measures[1:], 1):
             columns[f"mean {measure}"] = values[..., number].mean(axis=0)
-        return tabulated({name: np.array(column) for name, column in columns.items()})
+        return TableSection({name: np.array(column) for name, column in columns.items()})
 
     def _lines_of_parameters(self) -> list[str]:
         bases = {name: shortened(in_words(base), 60) for name, base in self.base_case.items()}
@@ -384,15 +385,15 @@ class Sensitivity(Tabular):
                 lines.append(f"{place}: from {below} to {above}")
         return lines or ["nowhere among the points that were tried, about ten in each range"]
 
-    def __repr__(self) -> str:
-        parts = [summary(self._title, self._facts()), self._table_of_policies()]
+    def _summary(self) -> Summary:
+        parts: list[TableSection | TextSection] = [self._table_of_policies()]
         parts.append(_section("Parameters", self._lines_of_parameters()))
         if self._one_way is not None and self._one_way.sweeps:
             rows = tabulated(self._tornado_columns).splitlines()
             parts.append(_section(f"One at a time: the {self._followed_in_words}", rows))
             if len(self._names) > 1:
                 parts.append(_section("The best policy switches", self._lines_of_switches()))
-        return "\n\n".join(parts)
+        return Summary(self._title, self._facts(), parts)
 
 
 def _roughly(error: float) -> str:
@@ -400,7 +401,7 @@ def _roughly(error: float) -> str:
     return f"{float(f'{error:.2g}'):,.10g}"
 
 
-def _section(title: str, lines: list[str]) -> str:
+def _section(title: str, lines: list[str]) -> TextSection:
     if len(lines) > _MOST_SHOWN + 1:
         lines = [*lines[:_MOST_SHOWN], f"... and {len(lines) - _MOST_SHOWN:,} more"]
-    return "\n".join(map(printable, [title, *(f"  {line}" for line in lines)]))
+    return TextSection(lines, title, follows_blank_line=True)

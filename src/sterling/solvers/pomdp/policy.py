@@ -11,6 +11,7 @@ from sterling.compiled import part
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary, TableSection
 from sterling.models.pomdp import POMDP
 from sterling.policies.base import BasePolicy
 from sterling.simulators.steps import Transition
@@ -201,8 +202,11 @@ class BeliefPolicy(Tabular, BasePolicy):
         stages = None if steps is None else np.searchsorted(steps, np.arange(steps[-1] + 2))
         return cls(model, model.mdp.sign * vectors, action, stages)
 
-    def __repr__(self) -> str:
-        return f"Policy: over beliefs, by {plural(len(self.action), 'vector')}"
+    def _preview(self) -> TableSection:
+        return TableSection.first_rows(self._columns())
+
+    def _summary(self) -> Summary:
+        return Summary(f"Policy: over beliefs, by {plural(len(self.action), 'vector')}")
 
 
 def _value_headings(model: POMDP) -> list[str]:

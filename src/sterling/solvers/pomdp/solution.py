@@ -11,10 +11,11 @@ from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary, TableSection
 from sterling.models.pomdp import POMDP
 from sterling.solvers.pomdp.policy import BeliefPolicy
 from sterling.solvers.stage import checked_step
-from sterling.text import figure, listing, plural, rounded_up, summary
+from sterling.text import figure, listing, plural, rounded_up
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -219,5 +220,8 @@ class BeliefSolution(Tabular):
             **self.model.mdp.assumptions(),
         }
 
-    def __repr__(self) -> str:
-        return summary(f"Solution of {self.model.name}", self._facts())
+    def _preview(self) -> TableSection:
+        return self.policy._preview()
+
+    def _summary(self) -> Summary:
+        return Summary(f"Solution of {self.model.name}", self._facts())
