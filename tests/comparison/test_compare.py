@@ -96,7 +96,7 @@ def test_differences_are_paired():
     assert table.difference("sarsa", "q") == pytest.approx(means["sarsa"] - means["q"])
 
 
-def test_a_diverging_run_does_not_lose_the_others(tmp_path):
+def test_a_diverging_run_does_not_lose_the_others(tmp_path, caplog):
     agent = sl.TD(function=sl.Linear(problems.boyan_features()))
     table = sl.compare(
         agent, "boyan", 5_000, seeds=4, settings={"step_size": [0.1, 50]}, metric="value_error"
@@ -106,6 +106,12 @@ def test_a_diverging_run_does_not_lose_the_others(tmp_path):
     assert frame.final[0] < 1
     assert "no longer finite after" in table.runs.failure.iloc[-1]
     assert "4 runs" in repr(table)
+    steady, diverging = table.labels
+    caplog.clear()
+    table.difference(steady, steady)
+    assert not caplog.records
+    table.difference(steady, diverging)
+    assert "leaves out 4 of 4 seeds" in caplog.text
     assert (
         table.plot(tmp_path / "study.png", against="step_size").axes[0].get_xlabel() == "step_size"
     )

@@ -1,6 +1,7 @@
 """What `compare` returns."""
 
 import itertools
+import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from sterling.plots.comparisons import Line
+
+logger = logging.getLogger("sterling")
 
 _POINTS_AT_ONCE = 2_048
 """Each point is resampled thousands of times, so long curves are taken in pieces of this size."""
@@ -169,6 +172,8 @@ class Comparison(Tabular):
     ) -> Interval:
         """How much one agent's metric exceeds another's, paired by seed.
 
+        Seeds on which either agent diverged are left out, with a warning.
+
         Parameters
         ----------
         first, second : str
@@ -189,6 +194,15 @@ class Comparison(Tabular):
         other = self._rows(panel)[_position("agent", second, self.labels)]
         scores = self._finals if checks.flag("final", final) else self._means
         paired = self._completed[one] & self._completed[other]
+        if not paired.all():
+            logger.warning(
+                "The difference between %r and %r leaves out %s of %s, on which one or both "
+                "diverged. That can favor the agent that diverges. See the column failure of runs.",
+                first,
+                second,
+                f"{np.count_nonzero(~paired):,}",
+                plural(len(self.seeds), "seed"),
+            )
         with np.errstate(invalid="ignore"):
             value, low, high = statistics.mean((scores[one] - scores[other])[paired])
             return Interval(float(value), float(low), float(high))
