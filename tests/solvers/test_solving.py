@@ -243,6 +243,7 @@ def test_labels_stay_text_in_plots_and_summaries(tmp_path):
     solution = sl.solve(model)
     solution.plot(tmp_path / "policy.png")
     assert "\x1b" not in repr(model) + repr(solution) + solution.preview()
+    assert r"<td>\x1b[31m$x^$</td>" in solution._repr_html_()
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,6 @@ def test_only_the_table_counts_visits_and_it_outlives_a_failure(monkeypatch, cap
 
     monkeypatch.setattr(visits, "occupancy", fail)
     solution = sl.solve("forest")
-    assert "visits" not in f"{solution}{solution.preview()}{caplog.text}"
+    assert "visits" not in f"{solution}{solution.preview()}{solution._repr_html_()}{caplog.text}"
     assert solution.to_frame().visits.isna().all()
     assert "The visits are left out. Too rare." in caplog.text
