@@ -13,11 +13,11 @@ from pathlib import Path
 
 import pytest
 from bs4 import BeautifulSoup
-from sterling.course.example import example
-from sterling.course.show import Show
 
 import sterling as sl
 from sterling.course import run_course, running
+from sterling.course.example import example
+from sterling.course.show import Show
 
 EXAMPLES = [one for lecture in running.LECTURES for one in running.examples_of(lecture)]
 
