@@ -1,6 +1,7 @@
 """What `compare` returns."""
 
 import itertools
+import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,14 +16,17 @@ from sterling.comparison import statistics
 from sterling.errors import SterlingError, unknown
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
+from sterling.formats.summaries import Summary, TableSection
 from sterling.solvers.interval import Interval
-from sterling.text import listing, plural, printable, summary, tabulated
+from sterling.text import listing, plural
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
     from sterling.plots.comparisons import Line
+
+logger = logging.getLogger("sterling")
 
 _POINTS_AT_ONCE = 2_048
 """Each point is resampled thousands of times, so long curves are taken in pieces of this size."""
@@ -168,6 +172,8 @@ class Comparison(Tabular):
     ) -> Interval:
         """How much one agent's metric exceeds another's, paired by seed.
 
+        Seeds on which either agent diverged are left out, with a warning.
+
         Parameters
         ----------
         first, second : str
@@ -188,6 +194,15 @@ class Comparison(Tabular):
         other = self._rows(panel)[_position("agent", second, self.labels)]
         scores = self._finals if checks.flag("final", final) else self._means
         paired = self._completed[one] & self._completed[other]
+        if not paired.all():
+            logger.warning(
+                "The difference between %r and %r leaves out %s of %s, on which one or both "
+                "diverged. That can favor the agent that diverges. See the column failure of runs.",
+                first,
+                second,
+                f"{np.count_nonzero(~paired):,}",
+                plural(len(self.seeds), "seed"),
+            )
         with np.errstate(invalid="ignore"):
             value, low, high = statistics.mean((scores[one] - scores[other])[paired])
             return Interval(float(value), float(low), float(high))
@@ -323,7 +338,7 @@ class Comparison(Tabular):
     def _length(self) -> str:
         return plural(int(self._times[-1]), self._unit.removesuffix("s"))
 
-    def __repr__(self) -> str:
+    def _summary(self) -> Summary:
         first, *others = self._layout.captions
         meaning = "mean is over all training, with its 95% interval"
         facts = {
@@ -343,11 +358,11 @@ class Comparison(Tabular):
         hidden |= {"metric"} if self._layout.metrics else set()
         shown = {name: column for name, column in self._columns().items() if name not in hidden}
 
-        parts = [summary(f"Comparison on {self.problem}", facts)]
+        tables = []
         for index, captions in enumerate(self._layout.captions):
-            table = tabulated({name: column[self._rows(index)] for name, column in shown.items()})
-            parts.append(f"{self._heading(captions)}\n{table}" if others else table)
-        return "\n\n".join(parts)
+            columns = {name: column[self._rows(index)] for name, column in shown.items()}
+            tables.append(TableSection(columns, self._heading(captions) if others else None))
+        return Summary(f"Comparison on {self.problem}", facts, tables)
 
     def _heading(self, captions: Captions) -> str:
         """The line above one panel's table."""
@@ -356,7 +371,7 @@ class Comparison(Tabular):
             heading += f" ({captions.basis})"
         if self.discount is None and captions.discount is not None:
             heading += f"; trained at discount {captions.discount}"
-        return printable(heading)
+        return heading
 
 
 def _position(kind: str, name: str | None, names: list[str]) -> int:
