@@ -55,7 +55,9 @@ def test_other_values_are_drawn_beside():
 
 @pytest.mark.usefixtures("interpreted")
 def test_a_learner_shows_where_it_has_learned_nothing():
-    learner = sl.train(sl.QLearning(), sl.problems.gridworld("S.G#.", 0, {"G": 1}), 200, seed=0)
+    learner = sl.train(
+        sl.QLearning(), sl.problems.gridworld("S.G#..", 0, {"G": 1}, discount=0.9), 200, seed=0
+    )
     moves = arrows(learner.plot_policy())
     assert (moves[0, 1], len(moves[0, 4])) == ({"right"}, 4)
     assert np.delete(image(learner.plot_values()), 3) == pytest.approx(learner.values)

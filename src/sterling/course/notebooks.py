@@ -64,7 +64,7 @@ def _cells_of(part: Part, quick: bool) -> Iterator[dict[str, object]]:
             yield _markdown(f"{part.label}:", f"$${part.tex}$$")
         case Demo():
             source = str(part.code(quick)).splitlines(keepends=True)
-            unrun = {"metadata": {}, "execution_count": None, "outputs": []}
+            unrun: dict[str, object] = {"metadata": {}, "execution_count": None, "outputs": []}
             yield {"cell_type": "code", "source": source, **unrun}
             paragraphs = [part.caption]
             if part.slider is not None:

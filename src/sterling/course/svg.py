@@ -50,10 +50,10 @@ def figure_element(figure: Figure) -> str:
 
 
 def equation_element(tex: str, spoken: str) -> str:
-    settings: Any = {**STYLE, "svg.fonttype": "path", "mathtext.fontset": "stix"}
+    settings: Any = {"svg.fonttype": "path", "mathtext.fontset": "stix", "svg.hashsalt": "sterling"}
     with matplotlib.rc_context(settings):
-        figure = Figure(layout="none")
-        figure.text(0, 0, f"${tex}$", size=15)
+        figure = Figure()
+        figure.text(0, 0, f"${tex}$", size=15, color=_INK)
         return _element(figure, spoken, "", bbox_inches="tight", pad_inches=0.03)
 
 

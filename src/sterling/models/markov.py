@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -352,7 +352,7 @@ class MarkovChain(Tabular):
         self,
         path: PathLike | None = None,
         *,
-        positions: Mapping[Hashable, ArrayLike] | None = None,
+        positions: Mapping[Any, ArrayLike] | None = None,
     ) -> "Figure":
         """Draw the transition diagram of a chain of up to 30 states.
 

@@ -6,7 +6,7 @@ MRP. The work is done elsewhere, in a `from_` file for each form of input.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -674,9 +674,9 @@ class MDP(FiniteModel):
         path: PathLike | None = None,
         *,
         policies: Mapping[str, PolicyLike] | None = None,
-        values: ArrayLike | Mapping[Hashable, float] | None = None,
+        values: ArrayLike | Mapping[Any, float] | None = None,
         label: str | None = None,
-        positions: Mapping[Hashable, ArrayLike] | None = None,
+        positions: Mapping[Any, ArrayLike] | None = None,
     ) -> Figure:
         """Draw the model: a gridworld as a map, and any other small model as a transition diagram.
 

@@ -1,8 +1,8 @@
 """The picture of a model: a map if its states are cells, and otherwise a transition diagram."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -34,7 +34,7 @@ class Additions(NamedTuple):
     policies: Mapping[str, PolicyLike] | None = None
     values: object = None
     label: str | None = None
-    positions: Mapping[Hashable, ArrayLike] | None = None
+    positions: Mapping[Any, ArrayLike] | None = None
     has_rewards: bool = True
 
 
@@ -113,7 +113,7 @@ def _likeliest_route(
     return route
 
 
-def _places(model: FiniteModel, positions: Mapping[Hashable, ArrayLike] | None) -> Floats | None:
+def _places(model: FiniteModel, positions: Mapping[Any, ArrayLike] | None) -> Floats | None:
     if positions is None:
         return None
     if not isinstance(positions, Mapping):

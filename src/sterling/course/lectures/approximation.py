@@ -302,8 +302,8 @@ chain.equation(
 @chain.demo(Slider("steps", "Steps in the log", [1_000, 3_000, 10_000, 100_000]))
 def fitting(checks: Checks, steps: int = 10_000) -> None:
     """The bumps are too wide to follow the sharp peaks, so LSPI's own estimate is poor even with a
-    long log. Yet the true value of its policy is close to optimal. To act well, it only has to know which
-    way is uphill.
+    long log. Yet the true value of its policy is close to optimal. To act well, it only has to
+    know which way is uphill.
     """
     chain = sl.problems.chain_walk()
     log = sl.collect("random", chain, steps=steps, seed=0, max_episode_steps=20)

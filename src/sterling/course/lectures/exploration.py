@@ -196,10 +196,10 @@ def indices(checks: Checks, discount: float = 0.9) -> None:
     exceeds that by the value of what there is to learn. That is more for a coin that has seldom
     been tossed, and more for a patient player.
     """
-    halves = np.arange(16)
-    indices = [sl.gittins_index(1 + half, 1 + half, discount) for half in halves]
+    tosses = range(0, 31, 2)
+    indices = [sl.gittins_index(1 + n / 2, 1 + n / 2, discount) for n in tosses]
     print(f"A coin that was never tossed has the index {indices[0]:.4f}")
-    plt.plot(2 * halves, indices, "o-", label="Gittins index")
+    plt.plot(tosses, indices, "o-", label="Gittins index")
     plt.axhline(0.5, color="gray", linestyle="--", label="mean reward")
     plt.title("What an uncertain coin is worth")
     plt.xlabel("Tosses so far")

@@ -63,7 +63,7 @@ def evaluating(checks: Checks, sweeps: int = 3) -> None:
     greedy.show()
 
     # Known results.
-    known = {2: [-1.75, -2, -2], 10: [-6.137970, -8.352356, -8.967316], 300: [-14, -20, -22]}
+    known = {2: [-1.75, -2, -2], 10: [-6.137970, -8.352356, -8.967316], 300: [-14.0, -20, -22]}
     if sweeps in known:
         cells = {f"cell (0, {column})": value for column, value in enumerate(known[sweeps], 1)}
         values_then = history[-1].values if sweeps == 300 else sweep.values

@@ -234,9 +234,11 @@ def replaying(checks: Checks) -> None:
     has always led to B, so TD says that A is worth what B is.
     """
     episodes = [["A", 0, "B", 0], ["B", 0], *[["B", 1]] * 6]
-    learned = {}
-    for shift, name, agent in [(-0.2, "Monte Carlo", sl.MonteCarlo()), (0.2, "TD(0)", sl.TD())]:
-        learned[name] = sl.train_batch(agent, episodes, discount=1).values
+    learned = {
+        "Monte Carlo": sl.train_batch(sl.MonteCarlo(), episodes, discount=1).values,
+        "TD(0)": sl.train_batch(sl.TD(), episodes, discount=1).values,
+    }
+    for shift, name in zip([-0.2, 0.2], learned, strict=True):
         print(f"A and B, by {name}:", learned[name].round(3))
         bars = plt.bar([shift, 1 + shift], learned[name], width=0.4, label=name)
         plt.bar_label(bars, fmt="%.2f")

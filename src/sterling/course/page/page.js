@@ -44,7 +44,7 @@ resetContents();
 const reading = new IntersectionObserver(
   (entries) => {
     for (const { target, isIntersecting } of entries) {
-      const link = document.querySelector(`nav a[href="#${target.id}"]`);
+      const link = all("nav a").find(({ hash }) => hash.slice(1) === target.id);
       link.classList.toggle("current", isIntersecting);
       if (isIntersecting && isWide.matches) {
         link.closest("nav").scrollTop = link.offsetTop - innerHeight / 2;
