@@ -140,6 +140,9 @@ def check_notebook(path, lecture):
     NotebookClient(notebook, timeout=300).execute(env=environment, cwd=path.parent)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     demos = [demo for example in lecture.examples for demo in example.demos]
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            assert "$" not in cell.source.replace("$$", ""), "Jupyter would read it as math"
     for demo, cell in zip(demos, cells, strict=True):
         assert cell.source == str(demo.code(quick=True))
         assert {output.get("name") for output in cell.outputs} == {"stdout", None}

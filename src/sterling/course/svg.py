@@ -35,6 +35,9 @@ STYLE: Any = {
 _NARROWEST = 0.62
 """The share of its size below which a wide figure scrolls rather than shrinks."""
 
+_TYPESETTING = {"'": "′", "_*": "_{∗}", r"^\top": r"^{\!\top\!}", r"\frac": r"\dfrac"}
+"""Matplotlib sets these too small or too far apart, unless they are written otherwise."""
+
 _COORDINATES = re.compile(r'(?<= )(?:d|x|y|x1|x2|y1|y2)="[^"]*"')
 _serial = itertools.count()
 
@@ -50,6 +53,8 @@ def figure_element(figure: Figure) -> str:
 
 
 def equation_element(tex: str, spoken: str) -> str:
+    for usual, better in _TYPESETTING.items():
+        tex = tex.replace(usual, better)
     settings: Any = {"svg.fonttype": "path", "mathtext.fontset": "stix", "svg.hashsalt": "sterling"}
     with matplotlib.rc_context(settings):
         figure = Figure()

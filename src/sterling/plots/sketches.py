@@ -55,7 +55,7 @@ class Sketch:
     exits : array
         The center of each square that ends an episode.
     is_crowded : bool
-        Whether some label lies on another, or on a state.
+        Whether some label lies on another, on a state, or on an arrow that is not its own.
     """
 
     def __init__(self, places: Floats, radius: float, arrows: Sequence[Arrow]) -> None:
@@ -151,7 +151,7 @@ class Sketch:
             return round(covered, 2), int(((low < points) & (points < high)).all(axis=1).sum())
 
         center = min(_spots(self._curves[index], half), key=cost)
-        self.is_crowded |= cost(center)[0] > 0
+        self.is_crowded |= cost(center) > (0, 0)
         self._boxes.append(_box(center, half))
         return center
 

@@ -239,9 +239,26 @@ boyan = lecture.example(
 )
 boyan.text("""
     A counter starts at 12, and drops by one or by two at each step until it reaches 0. Each step
-    costs 3, and the step from 1 costs 2. Four features, shaped like tents over the states 12, 8, 4
-    and 0, can represent the values exactly.
+    costs 3, except that the step from 1 costs 2. The true value of state s is −2s.
+""")
 
+
+@boyan.demo()
+def the_tents() -> None:
+    """There are four features, shaped like tents. Each weight is the value at its tent's peak, and
+    the values between the peaks lie on straight lines. The true values do too, so they fit exactly.
+    """
+    features = sl.problems.boyan_features()
+    print("The features of state 9:", features[9])
+    plt.figure(figsize=(6.4, 3))
+    plt.plot(features, "o-")
+    plt.title("The four features of Boyan's chain")
+    plt.xlabel("State")
+    plt.ylabel("Feature")
+    plt.show()
+
+
+boyan.text("""
     TD creeps toward the weights at which its updates cancel out. Least-squares TD solves for those
     weights directly, so it needs no step size.
 """)

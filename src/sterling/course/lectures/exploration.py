@@ -85,8 +85,8 @@ arms.equation(
 
 @arms.demo(runs=500)
 def exploring_wisely(checks: Checks, runs: int = 2_000) -> None:
-    """The three pay for their exploring at the start, and then earn more than any ε-greedy
-    learner. Always pulling the best arm would earn 1.54 on average.
+    """The three pay for their exploring at the start, and then earn more than the ε-greedy
+    learners. Always pulling the best arm would earn 1.54 on average.
     """
     agents = {
         "greedy": sl.EpsilonGreedy(epsilon=0),

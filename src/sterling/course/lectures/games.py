@@ -221,7 +221,7 @@ zero.equation(
 
 
 @zero.demo(games=200)
-def closing_the_loop(checks: Checks, games: int = 1_000) -> None:
+def closing_the_loop(checks: Checks, games: int = 500) -> None:
     """The network plays O, alone and with a search of 50 simulations. At first, the search covers
     for a poor network. Later the network has taken in what the search knew, and hardly needs it.
     """

@@ -84,8 +84,8 @@ rental = lecture.example(
     source="Sutton and Barto, example 4.2",
 )
 rental.text("""
-    Jack rents out cars at two sites, for $10 each. Overnight he can move up to five cars from one
-    site to the other, for $2 each. The state is the number of cars at each site, from 0 to 20, and
+    Jack rents out cars at two sites, for 10 each. Overnight he can move up to five cars from one
+    site to the other, for 2 each. The state is the number of cars at each site, from 0 to 20, and
     γ is 0.9. Requests and returns are random, with these means.
 
     | site | requests per day | returns per day |
@@ -150,7 +150,7 @@ gambler = lecture.example(
 )
 gambler.text("""
     A gambler stakes whole dollars on a coin that wins 40% of the time. A win adds the stake to the
-    capital, and a loss takes it away. The game ends at $0 or at $100, and only reaching $100 pays,
+    capital, and a loss takes it away. The game ends at 0 or at 100, and only reaching 100 pays,
     with a reward of 1. The value of a capital is therefore the probability of getting there.
 """)
 gambler.equation(
@@ -164,7 +164,7 @@ gambler.equation(
 @gambler.demo(Slider("sweeps", "Sweeps k", [1, 2, 3, 4, 5, 7, 10]))
 def iterating(checks: Checks, sweeps: int = 3) -> None:
     """After k sweeps, a value is the probability of winning within k bets. One bet can win only
-    from $50 or more, so the first sweep is a single step. Each sweep halves the width of the steps.
+    from 50 or more, so the first sweep is a single step. Each sweep halves the width of the steps.
     """
     history = list(sl.sweeps("gambler", "value_iteration"))
     sweep, best = history[sweeps - 1], sl.solve("gambler")
@@ -183,7 +183,7 @@ def iterating(checks: Checks, sweeps: int = 3) -> None:
 @gambler.demo(Slider("win", "Probability of a win", [0.25, 0.4, 0.49, 0.51]))
 def stakes(checks: Checks, win: float = 0.4) -> None:
     """Every optimal stake is marked. With the odds against, it is best to bet boldly and get it
-    over with, and many stakes tie. As soon as the coin favors the gambler, the best stake is $1,
+    over with, and many stakes tie. As soon as the coin favors the gambler, the best stake is 1,
     which lets the odds do their work.
     """
     best = sl.solve(sl.problems.gambler(win), tolerance=1e-9)
@@ -231,8 +231,9 @@ def the_forest(checks: Checks) -> None:
 forest.text("""
     Why does value iteration converge from any start? A sweep is a *contraction*: it multiplies the
     largest error by γ or less. The same fact lets a solver prove how far off it still is. An
-    *in-place* sweep uses each new value at once, rather than in the next sweep. Sterling's also
-    solves exactly for a state that leads back to itself, as the old forest does.
+    *in-place* sweep uses each new value at once, rather than in the next sweep. Where a state
+    can lead back to itself, as the old forest does, Sterling's in-place sweep also solves that one
+    equation exactly.
 """)
 forest.equation(
     "The largest error after k sweeps",
@@ -255,8 +256,8 @@ def contracting(checks: Checks, discount: float = 0.9) -> None:
     plt.semilogy(counts, bound, color="gray", linewidth=7, alpha=0.4, label="the bound")
     errors = {}
     for method in ("value_iteration", "in_place"):
-        history = list(sl.sweeps(forest, method))[:20]
-        errors[method] = [np.abs(sweep.values - optimal).max() for sweep in history]
+        sweeps = sl.sweeps(forest, method)
+        errors[method] = [np.abs(next(sweeps).values - optimal).max() for _ in counts]
         plt.semilogy(counts, errors[method], label=method.replace("_", " "))
         print(f"The error of {method} after 20 sweeps is {errors[method][-1]:.2g}")
     plt.title("Errors shrink geometrically")
