@@ -78,14 +78,22 @@ def test_a_learner_on_a_box_is_drawn_at_points_of_it():
         wide.plot_values()
 
 
-def test_the_curve_over_beliefs_is_the_policys_value():
-    best = sl.solve(sl.problems.tiger(), horizon=3)
-    figure = best.plot_values(step=1)
-    thick = [line for line in figure.axes[0].lines if line.get_linewidth() > 2]
-    assert len(thick) > 2
-    for line in thick:
-        left, values = line.get_data()
-        assert values == pytest.approx([best.value([p, 1 - p], step=1) for p in left])
+@pytest.mark.parametrize(("horizon", "accuracy"), [(2, 0.85), (None, 0.85), (None, 0.5)])
+def test_the_curve_over_beliefs_is_optimal_where_the_start_never_leads(horizon, accuracy):
+    """The tiger is solved here by value iteration on a fine grid of beliefs."""
+    left = np.linspace(0, 1, 4_001)
+    true = np.zeros(len(left))
+    for _ in range(horizon or 400):
+        listening = -1.0
+        for hit in (accuracy, 1 - accuracy):
+            heard = hit * left + (1 - hit) * (1 - left)
+            listening = listening + 0.95 * heard * np.interp(hit * left / heard, left, true)
+        opening = 10 - 110 * np.minimum(left, 1 - left) + 0.95 * np.interp(0.5, left, true)
+        true = np.maximum(listening, opening)
+    best = sl.solve(sl.problems.tiger(accuracy), horizon=horizon)
+    thick = [line for line in best.plot_values().axes[0].lines if line.get_linewidth() > 2]
+    drawn = np.interp(left, *np.hstack([line.get_data() for line in thick]))
+    assert drawn == pytest.approx(true, abs=0.06)
     with pytest.raises(sl.SterlingError, match="between two states"):
         best.plot_values(between=["tiger-left"])
 
@@ -112,3 +120,13 @@ def test_a_comparison_takes_levels_and_limits():
     assert list(axes.lines[-1].get_ydata()) == [13, 13]
     with pytest.raises(sl.SterlingError, match="must be positive"):
         table.plot(limits=(0, 1), log=True)
+    with pytest.raises(sl.SterlingError, match="some are negative"):
+        sl.compare(sl.QLearning(), "cliff-walking", episodes=5, seeds=2).plot(log=True)
+
+
+def test_uneven_states_keep_their_distances_and_a_cell_without_a_value_is_no_wall():
+    chain = sl.MRP(np.eye(3), [1, 2, 100], 0.5, states=[1, 2, 100])
+    assert list(sl.solve(chain).plot_values().axes[0].lines[0].get_xdata()) == [1, 2, 100]
+    values, floor = sl.problems.gridworld("S.#G").plot(values={(0, 0): 1}).axes[0].images
+    assert floor.get_array().tolist() == [[True, True, False, True]]
+    assert values.get_cmap().get_bad()[3] == 0

@@ -31,7 +31,7 @@ class Text(NamedTuple):
 
 
 class Correction(NamedTuple):
-    """Says where a published figure is wrong."""
+    """Says where a published figure is wrong or inexact."""
 
     markdown: str
 

@@ -59,7 +59,7 @@ def _cells_of(part: Part, quick: bool) -> Iterator[dict[str, object]]:
         case Text():
             yield _markdown(part.markdown)
         case Correction():
-            yield _markdown(f"> **A correction.** {part.markdown}")
+            yield _markdown(f"> **The published figure.** {part.markdown}")
         case Equation():
             yield _markdown(f"{part.label}:", f"$${part.tex}$$")
         case Demo():

@@ -43,10 +43,15 @@ _serial = itertools.count()
 
 
 def figure_element(figure: Figure) -> str:
-    """Its spoken label is its title and those of its axes."""
-    titles = [figure.get_suptitle() or figure.axes[0].get_title()]
+    """Its spoken label is its title, and what its axes or its labels say."""
     axes = figure.axes[0]
-    if axes.axison and axes.get_xlabel() and axes.get_ylabel():
+    titles = [figure.get_suptitle() or axes.get_title()]
+    if not axes.axison:
+        labels = (" ".join(text.get_text().split()) for text in axes.texts)
+        titles.append(f"a diagram that reads {'; '.join(filter(None, labels))}")
+    elif axes.images:
+        titles.append(f"a map by {axes.get_ylabel()} and {axes.get_xlabel()}")
+    elif len(axes.get_xticks()):
         titles.append(f"{axes.get_ylabel()} against {axes.get_xlabel()}")
     narrowest = round(_NARROWEST * 72 * figure.get_figwidth())
     return _element(figure, ": ".join(titles), f'style="min-width: {narrowest}px"')

@@ -680,17 +680,18 @@ class MDP(FiniteModel):
     ) -> Figure:
         """Draw the model: a gridworld as a map, and any other small model as a transition diagram.
 
-        A gridworld has states of two fields, and the actions "up", "down", "left" and "right". Its
-        walls, prizes, cliffs, jumps and winds are read from its transitions. A map has room for
-        10,000 cells, and a diagram for 30 states.
+        A gridworld has states of two numbers, which the actions "up", "down", "left" and "right"
+        change. Its orientation, walls, prizes, cliffs, jumps and winds are read from its
+        transitions. A map has room for 10,000 cells, and a diagram for 30 states.
 
         Parameters
         ----------
         path : str or Path, optional
             A file to save the figure to, in the format that its ending names.
         policies : dict, optional
-            Policies by name, in any form that `evaluate` takes. A map shows the likeliest route of
-            each from the likeliest start. A diagram thickens the arrows that they can take.
+            Policies by name, in any form that `evaluate` takes. A map shows the likeliest way in
+            which each gets from the likeliest start to an ending. A diagram colors the arrows that
+            they can take.
         values : array, dict or Series, optional
             A number to write in each state, or in some of them.
         label : str, optional

@@ -1,6 +1,5 @@
 """The picture of a model: a map if its states are cells, and otherwise a transition diagram."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -11,13 +10,16 @@ from numpy.typing import ArrayLike
 from sterling import checks
 from sterling.arrays import Floats
 from sterling.errors import SterlingError
+from sterling.models.cells import grid_orientation
 from sterling.models.finite_model import FiniteModel
 from sterling.models.following import match
-from sterling.models.outcome_lists import Outcome, outcomes_by_state
+from sterling.models.outcome_lists import outcomes_by_state
+from sterling.models.routes import likeliest_route
 from sterling.models.terrain import terrain_of
 from sterling.models.transition_diagram import diagram_of
 from sterling.plots.canvas import literal
-from sterling.plots.gridworlds import DIRECTIONS, Cell, layout
+from sterling.plots.gridworlds import Cell, Floor
+from sterling.plots.maps import layout
 from sterling.policies.forms import PolicyLike, as_policy
 from sterling.spaces.plot_fields import fields_of
 from sterling.spaces.plotted import values_by_state
@@ -45,9 +47,9 @@ def picture_of(model: FiniteModel, additions: Additions) -> Figure:
             "unrolled() if it is small."
         )
     fields = fields_of(model.states, model.grid)
-    directions = model.grid[1] if model.grid else model.actions
-    is_grid = len(fields) == 2 and set(directions) <= set(DIRECTIONS)
-    is_grid = is_grid and additions.positions is None
+    may_be_grid = len(fields) == 2 and additions.positions is None
+    orientation = grid_orientation(model) if may_be_grid else None
+    is_grid = orientation is not None
     size = np.prod([field.size for field in fields.values()]) if is_grid else len(model.states)
     if size > (_MOST_CELLS if is_grid else _MOST_STATES) or model._num_outcomes > _MOST_OUTCOMES:
         raise SterlingError(
@@ -61,29 +63,32 @@ def picture_of(model: FiniteModel, additions: Additions) -> Figure:
         checks.no_effect("names the values=, and none were given", label=additions.label)
     else:
         values = values_by_state("values", additions.values, model.states)
-    label = literal(additions.label or model._axis_label("Value"), 40)
+    label = None if additions.label is None else literal(additions.label, 40)
     policies = {
         str(name): _probabilities(model, policy)
         for name, policy in checks.named("policies", additions.policies, "policies").items()
     }
     outcomes = outcomes_by_state(model)
-    if not is_grid:
+    if orientation is None:
         places = _places(model, additions.positions)
         return diagram_of(model, outcomes, policies, values, label, places, additions.has_rewards)
 
-    down, across = fields.values()
+    down, across = orientation.axes(fields)
     cells: list[Cell] = list(zip(down.place.tolist(), across.place.tolist(), strict=True))
-    moves = [DIRECTIONS[direction] for direction in directions]
-    terrain = terrain_of(model, outcomes, cells, moves)
+    floor = Floor(down.axis, across.axis, np.zeros((down.size, across.size), bool))
+    floor.is_cell[down.place, across.place] = True
+    terrain = terrain_of(model, outcomes, cells, orientation.moves, floor.is_cell.shape)
     routes = {
-        name: [cells[state] for state in _likeliest_route(model, outcomes, probabilities)]
+        name: [cells[state] for state in likeliest_route(model, outcomes, probabilities)]
         for name, probabilities in policies.items()
     }
     table = None
     if values is not None:
-        table = np.full(terrain.is_cell.shape, np.nan)
+        table = np.full(floor.is_cell.shape, np.nan)
         table[down.place, across.place] = np.where(np.isfinite(values), values, np.nan)
-    return layout(model.name, terrain, routes, table, label)
+    return layout(
+        model.name, floor, terrain, routes, table, label or literal(model._axis_label("Value"))
+    )
 
 
 def _probabilities(model: FiniteModel, given: PolicyLike) -> Floats:
@@ -91,26 +96,6 @@ def _probabilities(model: FiniteModel, given: PolicyLike) -> Floats:
     policy = as_policy(given, model.states, model.actions)
     matched = match(policy, model.states, model.actions, model.transitions)
     return model.by_state_and_action(matched.weights(model.transitions.num_pairs), 0.0)
-
-
-def _likeliest_route(
-    model: FiniteModel, outcomes: list[list[Outcome]], probabilities: Floats
-) -> list[int]:
-    """From the likeliest start, the likeliest next state, until the end or a state comes again."""
-    route = [int(model.start.argmax())]
-    visited = set()
-    while route[-1] not in visited and probabilities[route[-1]].any():
-        state = route[-1]
-        visited.add(state)
-        arrivals: dict[tuple[int, bool], float] = defaultdict(float)
-        for outcome in outcomes[state]:
-            probability = probabilities[state, outcome.action] * outcome.probability
-            arrivals[outcome.target, outcome.leaves] += probability
-        target, leaves = max(arrivals, key=arrivals.__getitem__)
-        route.append(target)
-        if leaves:
-            break
-    return route
 
 
 def _places(model: FiniteModel, positions: Mapping[Any, ArrayLike] | None) -> Floats | None:

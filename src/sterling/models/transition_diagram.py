@@ -1,7 +1,8 @@
 """What the circles and the arrows of a model's transition diagram say. The limits are ours."""
 
+import textwrap
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,10 @@ from sterling.arrays import Floats
 from sterling.errors import SterlingError
 from sterling.models.finite_model import FiniteModel
 from sterling.models.outcome_lists import Outcome
-from sterling.plots.canvas import literal, value_text
+from sterling.plots.canvas import amount_text, literal
 from sterling.plots.diagrams import Node, diagram
-from sterling.plots.gridworlds import reward_text
 from sterling.plots.sketches import Arrow
+from sterling.text import printable, shortened
 
 _MOST_LINES = 200
 """Of all the arrows' labels together."""
@@ -24,6 +25,10 @@ _MOST_REWARDS = 3
 
 _MOST_NAMED = 3
 """More actions than this with the same effect are counted, and not named."""
+
+_NAME_WIDTH = 14
+_NAME_LINES = 3
+_CHOSEN = "►"
 
 
 class _Effect(NamedTuple):
@@ -40,7 +45,7 @@ def diagram_of(
     outcomes: Sequence[Sequence[Outcome]],
     policies: Mapping[str, Floats],
     values: Floats | None,
-    label: str,
+    label: str | None,
     places: Floats | None,
     has_rewards: bool,
 ) -> Figure:
@@ -55,51 +60,102 @@ def diagram_of(
             f"room for {_MOST_LINES}. Draw under(policy), which has those of one policy."
         )
     rewards = {effect.reward for own in effects for effect in own}
-    is_constant = len(rewards) == 1
-    symbol = "C" if model.minimize else "R"
-    has_actions = len(model.actions) > 1
-    is_taken = sum(policies.values(), np.zeros((len(model.states), len(model.actions)))) > 0
+    wording = _Wording(model, policies, is_constant=len(rewards) == 1)
     marks_start = np.count_nonzero(model.start) < np.count_nonzero(~model.terminal)
-
-    nodes, arrows = [], []
+    nodes: list[Node] = []
+    arrows: list[Arrow] = []
     for state, own in enumerate(effects):
-        lines = [literal(model.states[state], 16)]
-        own_rewards = {effect.reward for effect in own}
-        is_paid_by_state = not has_actions and len(own_rewards) == 1
-        if is_paid_by_state and not is_constant and any(own_rewards):
-            lines.append(f"{symbol} = {reward_text(min(own_rewards))}")
-        if values is not None and not np.isnan(values[state]):
-            lines.append(f"v = {value_text(round(values[state], 10))}")
+        lines = wording.state(state, own, None if values is None else values[state])
         is_start = marks_start and model.start[state] > 0
         nodes.append(Node(lines, bool(is_start), bool(is_terminal[state])))
-
-        labels: dict[tuple[int | None, float], list[list[str]]] = defaultdict(list)
-        taken = set()
-        for effect, actions in own.items():
-            words = [_names(model, actions)] if has_actions else []
-            if not np.isclose(effect.probability, 1):
-                words.append(f"{effect.probability:.3g}")
-            parts = [" ".join(words)] if words else []
-            if effect.reward and not (is_constant or is_paid_by_state):
-                parts.append(f"{'mean ' * effect.is_mean}{symbol} = {reward_text(effect.reward)}")
-            key = effect.target, effect.reward if effect.target is None else 0
-            labels[key].append(parts)
-            if is_taken[state, actions].any():
-                taken.add(key)
-        for key, entries in labels.items():
-            text = "\n".join(entries[0] if len(entries) == 1 else map(": ".join, entries))
-            arrows.append(Arrow(state, key[0], text, key in taken))
+        arrows += wording.arrows(state, own)
 
     notes = list(_key(nodes, arrows))
-    if has_rewards and is_constant:
-        notes.append(f"Each step has {symbol} = {reward_text(min(rewards))}.")
-    if any(not np.isclose(effect.probability, 1) for own in effects for effect in own):
+    if has_rewards and wording.is_constant:
+        notes.append(f"Each step has the {wording.amount} {amount_text(min(rewards))}.")
+    elif has_rewards:
+        notes.append(f"{wording.symbol} is a step's {wording.amount}.")
+    if any(effect.probability != 1 for own in effects for effect in own):
         notes.append("Plain numbers are probabilities.")
     if values is not None:
-        notes.append(f"{label} is written as v.")
-    if policies:
-        notes.append(f"Thick arrows: {literal(', '.join(policies), 60)}.")
-    return diagram(model.name, " ".join(notes), nodes, arrows, places)
+        notes.append(f"v is the state's {label}." if label else "v is the state's value.")
+    if model.duration is not None:
+        notes.append("The time that a step takes is not shown.")
+    if any(_CHOSEN in arrow.label for arrow in arrows):
+        notes.append(f"{_CHOSEN} marks the action that is taken.")
+    return diagram(model.name, " ".join(notes), nodes, arrows, places, list(policies))
+
+
+class _Wording(NamedTuple):
+    """What is written in the states and on the arrows."""
+
+    model: FiniteModel
+    policies: Mapping[str, Floats]
+    is_constant: bool
+    """Whether every step has the same reward, which is then written only once."""
+
+    @property
+    def amount(self) -> str:
+        return "cost" if self.model.minimize else "reward"
+
+    @property
+    def symbol(self) -> str:
+        return self.amount[0].upper()
+
+    def _paid(self, reward: float) -> str:
+        return f"{self.symbol} = {amount_text(reward, '' if self.model.minimize else '+')}"
+
+    def _is_paid_by_state(self, effects: Collection[_Effect]) -> bool:
+        return len(self.model.actions) == 1 and len({effect.reward for effect in effects}) == 1
+
+    def state(self, state: int, effects: Collection[_Effect], value: float | None) -> list[str]:
+        name = shortened(printable(self.model.states[state]), _NAME_LINES * _NAME_WIDTH)
+        lines = list(map(literal, textwrap.wrap(name, _NAME_WIDTH))) or [""]
+        rewards = {effect.reward for effect in effects}
+        if self._is_paid_by_state(effects) and not self.is_constant and any(rewards):
+            lines.append(self._paid(min(rewards)))
+        if value is not None and not np.isnan(value):
+            lines.append(f"v = {amount_text(round(value, 10))}")
+        if self.model.dead_ends[state]:
+            lines.append("dead end")
+        return lines
+
+    def arrows(self, state: int, effects: Mapping[_Effect, list[int]]) -> Iterator[Arrow]:
+        """One for each next state, and one for each reward with which the episode can end."""
+        shared: dict[tuple[int | None, float], list[_Effect]] = defaultdict(list)
+        for effect in effects:
+            shared[effect.target, effect.reward if effect.target is None else 0].append(effect)
+        has_rewards = not (self.is_constant or self._is_paid_by_state(effects))
+        for (target, _), own in shared.items():
+            actions = sorted({action for effect in own for action in effects[effect]})
+            takes = np.reshape(
+                [one[state, actions] > 0 for one in self.policies.values()], (-1, len(actions))
+            )
+            is_taken = takes.any(axis=0)
+            marked = [] if is_taken.all() else np.array(actions)[is_taken].tolist()
+            entries = [self._entry(one, effects[one], marked, has_rewards) for one in own]
+            text = "\n".join(entries[0] if len(entries) == 1 else map(": ".join, entries))
+            yield Arrow(state, target, text, np.flatnonzero(takes.any(axis=1)).tolist())
+
+    def _entry(
+        self, effect: _Effect, actions: Sequence[int], marked: Collection[int], has_rewards: bool
+    ) -> list[str]:
+        """The actions with the probability, and then the reward."""
+        words = []
+        if len(actions) > _MOST_NAMED:
+            words.append(f"{len(actions)} actions")
+        elif len(self.model.actions) > 1:
+            names = (
+                _CHOSEN * (one in marked) + literal(self.model.actions[one]) for one in actions
+            )
+            words.append(" or ".join(names))
+        if effect.probability != 1:
+            is_nearly_sure = effect.probability > 0.999
+            words.append(str(effect.probability) if is_nearly_sure else f"{effect.probability:.3g}")
+        parts = [" ".join(words)] if words else []
+        if effect.reward and has_rewards:
+            parts.append("mean " * effect.is_mean + self._paid(effect.reward))
+        return parts
 
 
 def _effects(outcomes: Sequence[Outcome]) -> dict[_Effect, list[int]]:
@@ -116,14 +172,8 @@ def _effects(outcomes: Sequence[Outcome]) -> dict[_Effect, list[int]]:
             mean = sum(reward * share for reward, share in probabilities.items()) / total
             probabilities = {round(mean, 12): total}
         for reward, probability in probabilities.items():
-            effects[_Effect(target, round(probability, 12), reward, is_mean)].append(action)
+            effects[_Effect(target, round(probability, 9), reward, is_mean)].append(action)
     return effects
-
-
-def _names(model: FiniteModel, actions: Sequence[int]) -> str:
-    if len(actions) > _MOST_NAMED:
-        return f"{len(actions)} actions"
-    return " or ".join(literal(model.actions[action], 16) for action in actions)
 
 
 def _key(nodes: Sequence[Node], arrows: Sequence[Arrow]) -> Iterator[str]:

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from sterling.arrays import Floats, Integers
 from sterling.plots.canvas import GRAY, legend_below, literal, new_figure
 
-_POINTS = 1_001
+_VISIBLE = 0.01
+"""A gap between the bounds is drawn if it is this share of the curve's height. It is ours."""
 
 
 def alpha_vectors(
@@ -17,6 +19,8 @@ def alpha_vectors(
     measure: str,
     vectors: Floats,
     actions: Integers,
+    beliefs: Floats,
+    upper_bounds: Floats,
     names: Sequence[object],
     sign: float,
 ) -> Figure:
@@ -25,7 +29,6 @@ def alpha_vectors(
     `vectors` has each line's rewards at the beliefs 0 and 1, in two rows. `sign` is -1 for costs.
     """
     figure, axes = new_figure(title)
-    beliefs = np.linspace(0, 1, _POINTS)
     lines = np.column_stack([1 - beliefs, beliefs]) @ vectors
     best = lines.argmax(axis=1)
     values = sign * lines.max(axis=1)
@@ -33,13 +36,18 @@ def alpha_vectors(
     for plan in dict.fromkeys(best.tolist()):
         action = int(actions[plan])
         own = np.flatnonzero(best == plan)
-        ends = [own[0], min(own[-1] + 1, _POINTS - 1)]
+        piece = slice(own[0], own[-1] + 2)
         color = f"C{np.unique(actions[best]).tolist().index(action)}"
-        [handles[literal(names[action])]] = axes.plot(beliefs[ends], values[ends], color, lw=3.5)
+        [handles[literal(names[action])]] = axes.plot(beliefs[piece], values[piece], color, lw=3.5)
         [thin] = axes.plot([0, 1], sign * vectors[:, plan], color=GRAY, lw=0.7, zorder=1)
-    margin = 0.25 * (np.ptp(values) or 1)
+    key: dict[str, Artist] = {**handles, "alpha vector": thin}
+    bounds = sign * upper_bounds
+    if np.abs(bounds - values).max() > _VISIBLE * (np.ptp(values) or 1):
+        gap = axes.fill_between(beliefs, values, bounds, color=GRAY, alpha=0.25, linewidth=0)
+        key["where the optimum lies"] = gap
+    margin = 0.25 * (np.ptp([values, bounds]) or 1)
     axes.set(xlabel=across, ylabel=measure, xlim=(0, 1))
-    axes.set_ylim(values.min() - margin, values.max() + margin)
+    axes.set_ylim(np.min([values, bounds]) - margin, np.max([values, bounds]) + margin)
     axes.grid(alpha=0.3)
-    legend_below(figure, [*handles.values(), thin], [*handles, "alpha vector"])
+    legend_below(figure, list(key.values()), list(key))
     return figure

@@ -4,7 +4,7 @@ import io
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias, cast
+from typing import Literal, TypeAlias, cast
 
 import numpy as np
 from matplotlib import rcParams
@@ -12,6 +12,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from numpy.typing import ArrayLike
 
 from sterling import checks
 from sterling.errors import SterlingError
@@ -71,6 +72,14 @@ def checked_limits(limits: object) -> Limits:
     return float(ends[0]), float(ends[1])
 
 
+def beyond(values: ArrayLike, limits: Limits) -> Literal["neither", "min", "max", "both"]:
+    """The ends of a color bar that get a point, because some values lie past them."""
+    low, high = limits or (-np.inf, np.inf)
+    if np.less(values, low).any():
+        return "both" if np.greater(values, high).any() else "min"
+    return "max" if np.greater(values, high).any() else "neither"
+
+
 def signed(text: str) -> str:
     """A number's text with a true minus sign, as on the axes."""
     return text.replace("-", "−")
@@ -79,8 +88,14 @@ def signed(text: str) -> str:
 def value_text(value: float) -> str:
     """A value in at most five characters, unless it is very large or very small."""
     digits = 2 if -1 < value < 0 else 3
-    text = f"{value:.0f}" if 1_000 <= abs(value) < 100_000 else f"{value + 0.0:.{digits}g}"
-    return signed(text)
+    return signed(f"{value:.0f}" if 1_000 <= abs(value) < 1e5 else f"{value + 0.0:.{digits}g}")
+
+
+def amount_text(amount: float, sign: str = "") -> str:
+    """An amount where there is room, with thousands in full. `sign` is as in a format."""
+    if amount == 0:
+        return "0"
+    return signed(f"{amount:{sign},.0f}" if 1_000 <= abs(amount) < 1e10 else f"{amount:{sign}.3g}")
 
 
 def legend_below(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> None:

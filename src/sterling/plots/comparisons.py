@@ -15,6 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from sterling.arrays import Floats
+from sterling.errors import SterlingError
 from sterling.plots.canvas import GRAY, WIDTH, Limits, legend_below, literal, new_panels
 from sterling.plots.curves import draw_lai_robbins, mark_thousands
 
@@ -73,6 +74,9 @@ def comparison_figure(
 
     In a parameter study, the positions are a setting's values, and may be categories.
     """
+    lines = [line for row in grid for panel in row for line in panel.lines.values()]
+    if upward.is_logarithmic and any((values < 0).any() for _, values, _, _ in lines):
+        raise SterlingError("log=True cannot show these values, since some are negative.")
     grid = _wrapped(grid)
     rows, columns = len(grid), len(grid[0])
     labels = [literal(name, _LONGEST_LABEL) for name in grid[0][0].lines]

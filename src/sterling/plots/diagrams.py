@@ -12,12 +12,13 @@ import numpy as np
 from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, FancyArrowPatch, Rectangle
 from scipy.sparse import csgraph
 from scipy.spatial.distance import pdist
 
 from sterling.arrays import Floats
-from sterling.plots.canvas import BLUE, GRAY, ORANGE, WIDTH, new_figure
+from sterling.plots.canvas import GRAY, ORANGE, WIDTH, legend_below, literal, new_figure
 from sterling.plots.sketches import CHARACTER_WIDTH, EXIT_SIZE, LINE_HEIGHT, Arrow, Sketch
 
 _FONT_SIZE = 12
@@ -38,7 +39,12 @@ class Node(NamedTuple):
 
 
 def diagram(
-    title: str, note: str, nodes: Sequence[Node], arrows: Sequence[Arrow], places: Floats | None
+    title: str,
+    note: str,
+    nodes: Sequence[Node],
+    arrows: Sequence[Arrow],
+    places: Floats | None,
+    policies: Sequence[str],
 ) -> Figure:
     """`places` has the x and y of each node, in any unit. By default they are worked out."""
     longest = max(len(line) for node in nodes for line in node.lines)
@@ -58,9 +64,12 @@ def diagram(
         axes.add_patch(Rectangle((x, y), EXIT_SIZE, EXIT_SIZE, color=GRAY))
     paper = {"facecolor": rcParams["axes.facecolor"], "linewidth": 0, "pad": 0.5}
     for arrow, path, (x, y) in zip(arrows, sketch.paths, sketch.labels, strict=True):
-        patch = FancyArrowPatch(path=path, arrowstyle="-|>", mutation_scale=14)
-        patch.set(color=BLUE if arrow.is_taken else GRAY, linewidth=3 if arrow.is_taken else 1.3)
-        axes.add_patch(patch)
+        # The arrows of several policies are nested, with the last one innermost.
+        looks = [(f"C{one}", 3.0 * (len(arrow.takers) - i)) for i, one in enumerate(arrow.takers)]
+        for color, width in looks or [(GRAY, 1.3)]:
+            patch = FancyArrowPatch(path=path, arrowstyle="-|>", mutation_scale=14)
+            patch.set(color=color, linewidth=width)
+            axes.add_patch(patch)
         axes.text(x, y, arrow.label, ha="center", va="center", size=_FONT_SIZE, bbox=paper)
 
     (left, bottom), (right, top) = sketch.extent()
@@ -68,8 +77,20 @@ def diagram(
     axes.set_axis_off()
     width = max(right - left + 0.1, 0.85 * WIDTH)
     note = textwrap.fill(note, int(width / CHARACTER_WIDTH))
-    figure.supxlabel(note, size=_FONT_SIZE - 1)
+    axes.annotate(
+        note,
+        (0.5, 0),
+        (0, -6),
+        "axes fraction",
+        "offset points",
+        ha="center",
+        va="top",
+        size=_FONT_SIZE - 1,
+    )
     figure.set_size_inches(width, top - bottom + 0.55 + LINE_HEIGHT * len(note.splitlines()))
+    if policies:
+        handles = [Line2D([], [], color=f"C{i}", linewidth=3) for i in range(len(policies))]
+        legend_below(figure, handles, [literal(name, 40) for name in policies])
     return figure
 
 

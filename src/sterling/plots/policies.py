@@ -22,6 +22,7 @@ from sterling.plots.canvas import (
     GRAY,
     WIDTH,
     Limits,
+    beyond,
     legend_below,
     literal,
     new_panels,
@@ -52,6 +53,19 @@ class Axis(NamedTuple):
     @property
     def is_numeric(self) -> bool:
         return isinstance(self.labels[0], int | float)
+
+    @property
+    def is_uneven(self) -> bool:
+        """Whether the labels are finite numbers in order, with gaps of different sizes."""
+        if not (self.is_numeric and all(isinstance(one, int | float) for one in self.labels)):
+            return False
+        gaps = np.diff(np.array(self.labels, float))
+        return bool(((gaps > 0) & (gaps < np.inf)).all()) and not np.allclose(gaps, gaps[:1])
+
+    @property
+    def coordinates(self) -> Floats:
+        """Where a curve has each label. Uneven numbers stand for themselves, to keep its shape."""
+        return np.array(self.labels if self.is_uneven else range(len(self.labels)), float)
 
     def mark(self, axis: XAxis | YAxis) -> None:
         """Write the name and the labels along one of Matplotlib's axes."""
@@ -127,7 +141,10 @@ def curve(
             _draw_probabilities(figure, bottom, states, actions, choices)
         else:
             _draw_choices(figure, bottom, states, actions, choices)
-    states.mark(bottom.xaxis)
+    if states.is_uneven:
+        bottom.set_xlabel(literal(states.name))
+    else:
+        states.mark(bottom.xaxis)
     for axes in figure.axes:
         axes.grid(alpha=0.3)
     return figure
@@ -143,6 +160,7 @@ def _draw_line(axes: Axes, states: Axis, heights: Floats) -> Line2D:
     else:
         marker = "."
     [line] = axes.plot(
+        states.coordinates,
         heights,
         marker=marker,
         markersize=6 if len(heights) <= _FEW_STATES / 3 else 4,
@@ -169,7 +187,7 @@ def _draw_choices(
 ) -> None:
     size = 36 if len(states.labels) <= _FEW_STATES else 10
     are_many = len(states.labels) > _MANY_STATES
-    state, action, probability = choices
+    state, action, probability = states.coordinates[choices.state], *choices[1:]
     is_tied = probability == 0
     tied = axes.scatter(
         state[is_tied],
@@ -225,12 +243,13 @@ def value_maps(
     """The values alone. The panels are side by side, and share one color scale."""
     figure, row = _side_by_side(title, panels)
     scale = Normalize(*(limits or ()))
-    scale.autoscale_None(np.ma.masked_invalid([maps.values for maps in panels.values()]))
+    values = [maps.values for maps in panels.values()]
+    scale.autoscale_None(np.ma.masked_invalid(values))
     for axes, maps in zip(row, panels.values(), strict=True):
         image = _draw_map(axes, down, across, maps.values)
         image.set_norm(scale)
         axes.label_outer()
-    figure.colorbar(image, ax=row, label=measure)
+    figure.colorbar(image, ax=row, label=measure, extend=beyond(values, limits))
     return figure
 
 

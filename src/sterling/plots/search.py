@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from sterling.plots.canvas import BLUE, GRAY, ORANGE, WIDTH, Limits, literal, new_figure
+from sterling.plots.canvas import BLUE, GRAY, ORANGE, WIDTH, Limits, beyond, literal, new_figure
 
 Actions: TypeAlias = tuple[Hashable, ...]
 """A line of play from the root."""
@@ -51,7 +51,7 @@ def tree(
         disc = {"boxstyle": "round,pad=0.2", "color": colors.to_rgba(np.array(values[line]))}
         name = literal(line[0], 10)
         axes.text(across[line], 1, name, ha="center", va="center", color="white", bbox=disc)
-    extend = "neither" if limits is None else "both"
+    extend = beyond([values[line] for line in firsts], limits)
     figure.colorbar(colors, ax=axes, label=f"{measure} of the first action", extend=extend)
     depth = max(map(len, visits))
     axes.set(xlim=(-0.03, 1.03), ylim=(depth + 0.3, -0.1), xticks=[], ylabel="Steps ahead")
@@ -85,11 +85,13 @@ def board(title: str, text: str) -> Figure:
 
     rows = list(itertools.takewhile(is_row, map(str.split, lines)))
     rest = [literal(line, 100) for line in lines[len(rows) :]]
+    has_footer = len(rows) > 1 and rows[-1] == list(map(str, range(columns)))
     cell_size = min(0.8, 5.4 / max(columns, len(rows), 1))
     figure, axes = new_figure(title, (0.85 * WIDTH, 0.7 + cell_size * len(rows) + 0.25 * len(rest)))
     for row, marks in enumerate(rows):
         for column, mark in enumerate(marks):
-            axes.add_patch(Rectangle((column, row), 1, 1, fill=False, edgecolor=GRAY))
+            if not (has_footer and marks is rows[-1]):  # The columns' numbers are not cells.
+                axes.add_patch(Rectangle((column, row), 1, 1, fill=False, edgecolor=GRAY))
             is_piece = mark.isalpha()
             axes.text(
                 column + 0.5,

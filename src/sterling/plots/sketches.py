@@ -39,8 +39,8 @@ class Arrow(NamedTuple):
     source: int
     target: int | None
     label: str
-    is_taken: bool = False
-    """Whether a policy that is shown can take it."""
+    takers: Sequence[int] = ()
+    """The positions of the policies that can take it, among those that are shown."""
 
 
 class Sketch:

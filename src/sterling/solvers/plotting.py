@@ -6,11 +6,12 @@ import numpy as np
 
 from sterling.arrays import Flags, Floats, owners
 from sterling.models import MDP
+from sterling.models.cells import grid_orientation
 from sterling.plots.canvas import literal
 from sterling.plots.policies import Choices
 from sterling.solvers.objective import Objective
 from sterling.solvers.stage import checked_step
-from sterling.spaces.state_plot import END, StatePlot
+from sterling.spaces.state_plot import DEAD_END, END, StatePlot
 
 
 def state_plot(
@@ -45,7 +46,7 @@ def state_plot(
     def marks(step: int) -> dict[str, Flags]:
         target = objective.target
         if target is None:
-            return {END: model.terminal}
+            return {END: model.terminal, DEAD_END: model._at(step).dead_ends}
         is_lost = np.isinf(np.atleast_2d(values)[step])
         return {
             END: model.terminal & ~target.decided,
@@ -58,6 +59,7 @@ def state_plot(
         states=model.states,
         actions=model.actions,
         grid=model.grid,
+        orientation=lambda: grid_orientation(model),
         policy_title=policy_title + when,
         values_title=values_title + when,
         name=name,

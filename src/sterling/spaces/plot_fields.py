@@ -47,6 +47,10 @@ class StateField:
     def tiled(self, times: int) -> "StateField":
         return StateField(self.axis, np.tile(self.place, times))
 
+    def reversed(self) -> "StateField":
+        axis = Axis(self.axis.name, self.axis.labels[::-1])
+        return StateField(axis, self.size - 1 - self.place)
+
     def cropped(self, kept: Flags) -> "StateField":
         """The stretch of the axis on which some states lie. Any others are moved to its ends."""
         first, last = int(self.place[kept].min()), int(self.place[kept].max())

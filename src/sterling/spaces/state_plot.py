@@ -13,7 +13,7 @@ from scipy import sparse
 from sterling.arrays import Flags, Floats, Integers
 from sterling.errors import SterlingError, unknown
 from sterling.plots.canvas import Limits
-from sterling.plots.gridworlds import DIRECTIONS, grid
+from sterling.plots.gridworlds import Cell, Floor, grid
 from sterling.plots.policies import (
     Axis,
     Choices,
@@ -25,6 +25,7 @@ from sterling.plots.policies import (
     policy_maps,
     value_maps,
 )
+from sterling.spaces.cells import Orientation
 from sterling.spaces.fields import STEP
 from sterling.spaces.labels import Labels
 from sterling.spaces.plot_fields import GridShape, StateField, fields_of
@@ -38,7 +39,8 @@ _SURE = 0.99
 """A map marks a choice as random if no action is as likely as this."""
 
 END = "end"
-"""The mark of a terminal state."""
+DEAD_END = "dead\nend"
+"""The marks of a terminal state, and of one that has no way out."""
 
 
 class _Decisions(NamedTuple):
@@ -75,6 +77,8 @@ class StatePlot:
     states: Labels
     actions: Labels
     grid: GridShape | None = None
+    orientation: Callable[[], Orientation | None]
+    """How the states lie, if they are the cells of a gridworld."""
     policy_title: str
     values_title: str
     name: str
@@ -113,7 +117,7 @@ class StatePlot:
             place = np.repeat(np.arange(len(steps)), len(shown))
             fields[STEP] = StateField(Axis(STEP, steps), place)
         if names is None:
-            return view.as_suits(list(fields.values()))
+            return view.as_suits(fields)
         if isinstance(names, str) or not isinstance(names, Sequence) or len(set(names)) != 2:
             raise SterlingError(f"fields must name two different fields, not {names!r:.80}.")
         for name in names:
@@ -166,15 +170,17 @@ class _View:
         kept = self.shown[case]
         return _Decisions(case[kept], action[kept].astype(np.int64), probability[kept])
 
-    def as_suits(self, fields: list[StateField]) -> Figure:
+    def as_suits(self, by_name: Mapping[str, StateField]) -> Figure:
         """The step, if there are several, is the last of the fields."""
+        fields = list(by_name.values())
         if len(fields) == 1:
             return self._curve(fields[0])
         if len(fields) == 2:
-            directions = self.plot.grid[1] if self.plot.grid else self._actions.labels
-            is_grid = len(self.steps) == 1 and set(directions) <= set(DIRECTIONS)
-            if is_grid and fields[0].size * fields[1].size <= _MOST_CELLS:
-                return self._grid(fields[0], fields[1], directions)
+            fits = fields[0].size * fields[1].size <= _MOST_CELLS
+            orientation = self.plot.orientation() if fits else None
+            if orientation is not None and set(orientation.names) == set(by_name):
+                down, across = orientation.axes(by_name)
+                return self._grid(down, across, orientation.moves)
             return self.over(fields[0], fields[1], [])
         small = [i for i, field in enumerate(fields) if field.size <= _MOST_PANELS]
         if len(fields) == 3 and small:
@@ -237,7 +243,7 @@ class _View:
         axes = field.axis, self._actions
         return curve(self.title, self.plot.measure, *axes, lines, choices, self.look.limits)
 
-    def _grid(self, down: StateField, across: StateField, directions: Sequence[object]) -> Figure:
+    def _grid(self, down: StateField, across: StateField, moves: Sequence[Cell]) -> Figure:
         """A policy that randomizes has an arrow for each move that is half as likely as any."""
         self._check_nothing_beside()
         case, action, probability = self._decisions
@@ -247,15 +253,18 @@ class _View:
         arrows = {}
         for position in np.unique(action).tolist():
             moving = case[is_drawn & (action == position)]
-            arrows[DIRECTIONS[directions[position]]] = down.place[moving], across.place[moving]
+            arrows[moves[position]] = down.place[moving], across.place[moving]
 
         def cells_of(flags: Flags) -> Flags:
             return _cells(down, across, flags.astype(float), self.shown) == 1
 
         marks = {word: cells_of(flags) for word, flags in self.plot.marks(self.steps[0]).items()}
         values = _cells(down, across, self._values, self.shown) if self.look.has_values else None
-        is_cell = cells_of(self.shown)
-        return grid(self.title, self.plot.measure, is_cell, values, marks, arrows, self.look.limits)
+        floor = Floor(down.axis, across.axis, cells_of(self.shown))
+        figure = grid(self.title, self.plot.measure, floor, values, marks, arrows, self.look.limits)
+        if (probability % 1).any():
+            figure.supxlabel("The policy is random. Its likelier moves are shown.", size="medium")
+        return figure
 
     @cached_property
     def _shares(self) -> Floats:

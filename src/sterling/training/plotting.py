@@ -9,10 +9,13 @@ from matplotlib.ticker import MaxNLocator
 from sterling import checks
 from sterling.arrays import Flags, Floats, owners
 from sterling.errors import SterlingError
+from sterling.models.cells import grid_orientation
 from sterling.plots.policies import Choices
 from sterling.policies.fixed import Policy
 from sterling.spaces import Labels, Vector
-from sterling.spaces.state_plot import END, StatePlot
+from sterling.spaces.cells import Orientation, orientation_of
+from sterling.spaces.plot_fields import fields_of
+from sterling.spaces.state_plot import DEAD_END, END, StatePlot
 from sterling.text import plural
 from sterling.training.learned import Learned
 from sterling.training.run import Run
@@ -43,13 +46,23 @@ def state_plot(run: Run, step: int | None) -> StatePlot:
         return run.in_users_terms(np.array(list(map(learned.value, observations))))
 
     def marks(_step: int) -> dict[str, Flags]:
-        return {} if model is None else {END: model.terminal}
+        return {} if model is None else {END: model.terminal, DEAD_END: model.dead_ends}
+
+    actions = source.actions if isinstance(source.actions, Labels) else Labels(["any"])
+
+    def orientation() -> Orientation | None:
+        if model is None:
+            return orientation_of(fields_of(states, None), actions, None)
+        return grid_orientation(model)
 
     agent = type(run.agent).__name__
     length = plural(run.episodes, "episode") if run.episodes else plural(run.steps, "step")
+    if source.log is not None:
+        length = f"learning from {source.log.name}"
     return StatePlot(
         states=states,
-        actions=source.actions if isinstance(source.actions, Labels) else Labels(["any"]),
+        actions=actions,
+        orientation=orientation,
         grid=None if model is None else model.grid,
         policy_title=f"Policy of {agent} after {length}",
         values_title=f"Values of {agent} after {length}",

@@ -34,8 +34,12 @@ groups = lecture.example(
 )
 groups.text("""
     The random walk now has 1,000 states, and each step jumps up to 100 of them to either side. The
-    left end pays −1, and the right end pays 1. We use the simplest approximation, *state
-    aggregation*: neighboring states are put in groups, and each group shares one weight.
+    walk starts at 500. The left end pays −1, and the right end pays 1. We use the simplest
+    approximation, *state aggregation*: neighboring states are put in groups, and each group shares
+    one weight.
+
+    TD's target depends on the weights too, but its update ignores that, so it is called a
+    *semi-gradient* method.
 """)
 groups.equation(
     "A gradient step toward a target, which is Monte Carlo's or TD's",
@@ -49,7 +53,8 @@ groups.equation(
 def aggregating(checks: Checks, groups: int = 10, episodes: int = 100_000) -> None:
     """Monte Carlo finds the staircase that fits the true line best, where the walk spends its time.
     TD bootstraps from the staircase itself, and settles on a flatter one. More groups bring both
-    nearer to the truth.
+    nearer to the truth. TD's staircase is a little lopsided, because the start lies just left of
+    the middle.
     """
     walk = sl.problems.random_walk_1000()
     function = sl.Linear(sl.Aggregate(groups))
@@ -89,7 +94,8 @@ car.text("""
 @car.demo()
 def the_mountain() -> None:
     """The car must first back up the left slope, away from the flag, to gather speed."""
-    flat_out = sl.evaluate(lambda state: 2, "MountainCar-v0", episodes=5, seed=0)
+    push_right = 2
+    flat_out = sl.evaluate(lambda state: push_right, "MountainCar-v0", episodes=5, seed=0)
     print(f"Always pushing right earns {flat_out.value:.0f}: it is cut off after 200 steps")
     positions = np.linspace(-1.2, 0.6)
     plt.plot(positions, np.sin(3 * positions), color="gray")
@@ -186,8 +192,10 @@ def the_star() -> None:
 baird.text("""
     TD diverges here. That takes three things together, the *deadly triad*: bootstrapping, function
     approximation, and learning off-policy. Gradient TD, in the form called TDC, adds a correction
-    that makes the update a true gradient. It learns a second vector h for that. The weight ρ is
-    that of importance sampling, and x′ is the next state's features.
+    so that the update follows the true gradient of the *projected Bellman error*: the part of the
+    mean TD error that the features could remove. It learns that part as h · x, with a second vector
+    h and a second step size β. The weight ρ is that of importance sampling, and x′ is the next
+    state's features.
 """)
 baird.equation(
     "Off-policy TD",
@@ -199,6 +207,11 @@ baird.equation(
     r"w \leftarrow w + \alpha \rho\, [\delta\, x - \gamma\, (h \cdot x)\, x']",
     "The weights move by alpha times rho, times the TD error times the features, minus gamma times "
     "h dot x times the next features.",
+)
+baird.equation(
+    "TDC's second vector",
+    r"h \leftarrow h + \beta \rho\, (\delta - h \cdot x)\, x",
+    "h moves by beta times rho, times the TD error minus h dot x, times the features.",
 )
 
 
@@ -291,7 +304,8 @@ def solving(checks: Checks, step_size: float = 0.03, runs: int = 100) -> None:
         known = {f"the tent over {state}": -2 * state for state in (12, 8, 4, 0)}
         checks.near("LSTD's weights after 100,000 episodes", weights, known, 0.1)
         lead = table.difference("TD", "LSTD", final=True)
-        checks.between("LSTD's lead over TD with α = 0.03, at episode 300", lead.low, 0, np.inf)
+        topic = "LSTD's lead over TD with α = 0.03 at episode 300, at the low end of its interval"
+        checks.between(topic, lead.low, 0, np.inf)
 
 
 chain = lecture.example(
@@ -319,8 +333,8 @@ chain.equation(
 @chain.demo(Slider("steps", "Steps in the log", [1_000, 3_000, 10_000, 100_000]))
 def fitting(checks: Checks, steps: int = 10_000) -> None:
     """The bumps are too wide to follow the sharp peaks, so LSPI's own estimate is poor even with a
-    long log. Yet the true value of its policy is close to optimal. To act well, it only has to
-    know which way is uphill.
+    long log. Yet from 3,000 steps on, the true value of its policy is close to optimal. To act
+    well, it only has to know which way is uphill.
     """
     chain = sl.problems.chain_walk()
     log = sl.collect("random", chain, steps=steps, seed=0, max_episode_steps=20)
@@ -362,8 +376,8 @@ queue.equation(
 
 @queue.demo(Slider("epsilon", "Exploration ε", [0.01, 0.1, 0.3]))
 def serving(checks: Checks, epsilon: float = 0.1, steps: int = 2_000_000) -> None:
-    """Each point is the reward that was really earned, over 20,000 steps. It stays below the
-    optimal gain, because a share ε of the actions is random.
+    """Each point is the reward that was really earned, over 20,000 steps. On average it stays below
+    the optimal gain, because a share ε of the actions is random.
     """
     agent = sl.DifferentialSarsa(step_size=0.01, gain_step_size=0.01, epsilon=epsilon)
     learner = sl.train(agent, "access-control", steps=steps, seed=0, max_episode_steps=20_000)
@@ -386,5 +400,6 @@ def serving(checks: Checks, epsilon: float = 0.1, steps: int = 2_000_000) -> Non
 
 
 queue.correction("""
-    The book's 2.31 is the last value of R̄ in one run, which is noisy. The optimal gain is 2.747642.
+    The book's 2.31 is the last value of R̄ in one run, which is noisy. The optimal gain is
+    2.747642.
 """)

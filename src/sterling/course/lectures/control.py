@@ -122,9 +122,9 @@ windy.equation(
 
 @windy.demo(Slider("n", "Steps in the target n", [1, 2, 4, 8]), runs=30)
 def crossing(checks: Checks, n: int = 1, runs: int = 100) -> None:
-    """The first episode takes about a thousand steps, and then the curve steepens as the trips get
-    shorter. Two steps in the target finish the 170 episodes sooner than one. With this large a step
-    size, longer targets bring in too much noise.
+    """The first episodes take hundreds or thousands of steps, and then the curve steepens as the
+    trips get shorter. Two steps in the target finish the 170 episodes sooner than one. With this
+    large a step size, longer targets bring in too much noise.
     """
     agent = sl.Sarsa(n=n, step_size=0.5, epsilon=0.1)
     learners = [sl.train(agent, "windy-gridworld", episodes=170, seed=s) for s in range(runs)]
@@ -188,8 +188,9 @@ def routes(checks: Checks, epsilon: float = 0.1) -> None:
 
 @cliff.demo(Slider("epsilon", "Exploration ε", [0.001, 0.01, 0.1, 0.3]), runs=30)
 def falling(checks: Checks, epsilon: float = 0.1, runs: int = 500) -> None:
-    """These are the returns *while* learning. Q-learning knows the best route, but a random step on
-    that route is often a fall, so at ε = 0.1 it earns the least. As ε shrinks, the gap closes.
+    """These are the returns *while* learning, now with the book's larger step size and 500
+    episodes. Q-learning knows the best route, but a random step on that route is often a fall, so
+    at ε = 0.1 it earns the least. With a tiny ε, falls are rare, and it slightly overtakes SARSA.
     """
     methods = {"Q-learning": sl.QLearning, "SARSA": sl.Sarsa, "expected SARSA": sl.ExpectedSarsa}
     agents = {name: method(step_size=0.5, epsilon=epsilon) for name, method in methods.items()}
@@ -284,7 +285,7 @@ loop.text("""
     its value is 1. Again we watch a player who tosses a coin, so each loop doubles the weight ρ.
 """)
 loop.equation(
-    "The weighted return has the right mean, and an infinite variance",
+    "ρG has the right mean, and an infinite variance",
     r"\mathbb{E}[\rho\, G] = 1, \qquad \mathbb{E}[(\rho\, G)^2] = 0.2 \sum_k 1.8^k = \infty",
     "The mean of rho times G is one. The mean of its square is 0.2 times the sum of the powers of "
     "1.8, which is infinite.",
@@ -404,15 +405,17 @@ easy21 = lecture.example(
 )
 easy21.text("""
     Easy21 is the course's own cousin of blackjack. Cards run from 1 to 10, and one in three is red.
-    A red card is subtracted from your sum, and a sum below 1 is bust too. The assignment's answers
-    were never published, so we first solve the game exactly.
+    A red card is subtracted from your sum, and a sum below 1 is bust, as is one above 21. The
+    dealer draws to 17 or more. A win pays 1, a tie 0 and a loss −1. The assignment's answers were
+    never published, so we first solve the game exactly.
 """)
 
 
 @easy21.demo()
 def solving_easy21(checks: Checks) -> None:
     """Unlike in blackjack, it is right to stick on a low sum: a red card could bust the player, and
-    the dealer may well go bust instead. The player hits only in the middle, where a card is safe.
+    the dealer may well go bust instead. The player hits only in the middle, where a bust is
+    unlikely.
     """
     game = sl.problems.easy21()
     best = sl.solve(game)
@@ -445,8 +448,8 @@ easy21.equation(
 @easy21.demo(runs=5)
 def learning_easy21(runs: int = 100) -> None:
     """The error is that of Q after 1,000 episodes, against the exact solution. Episodes of Easy21
-    are very short, so there is little for a trace to carry back. A large λ mostly adds the noise
-    of later random actions.
+    are very short, so there is little for a trace to carry back. A large λ mostly adds the noise of
+    later random actions.
     """
     game = sl.problems.easy21()
     best = sl.solve(game)

@@ -77,9 +77,9 @@ arms.text("""
 """)
 arms.equation(
     "The UCB rule, at pull t",
-    r"A_t = \mathrm{arg\,max}_a \left[Q_t(a) + c\, \sqrt{\ln t \,/\, N_t(a)}\,\right]",
-    "Pull the arm that maximizes its mean reward so far, plus c times the square root of the log "
-    "of t divided by its number of pulls.",
+    r"A_t = \mathrm{arg\,max}_a \left[Q_t(a) + c\, \sqrt{\frac{\ln t}{N_t(a)}}\,\right]",
+    "Pull the arm that maximizes its mean reward so far, plus c times the square root of a "
+    "fraction, with the log of t above, and the arm's number of pulls below.",
 )
 
 
@@ -113,7 +113,9 @@ def exploring_wisely(checks: Checks, runs: int = 2_000) -> None:
         cases = dict(zip(agents, known, strict=True))
         checks.near(f"{name}, in pulls 901 to 1,000", late, cases, margin * (2_000 / runs) ** 0.5)
         ranks = dict(zip(["worst", "third", "second", "best"], order, strict=True))
-        checks.same(f"{name}: four methods in order", late[order].sort_values().index, ranks)
+        checks.same(
+            f"{name}: the order of greedy, both ε and UCB", late[order].sort_values().index, ranks
+        )
 
 
 coins = lecture.example(
@@ -176,10 +178,11 @@ information = lecture.example(
 )
 information.text("""
     You may toss a coin of unknown bias, which pays 1 for heads, or you may take a sure payment at
-    every step. What you believe about the coin is itself a state, and each toss moves it. Solving
-    that MDP gives the *Gittins index* ν (nu): the sure payment that is just as good as trying the
-    coin, when you may give up at any time τ. With many coins, it is optimal to toss the one with
-    the highest index.
+    every step. At first you think every bias equally likely, as if you had seen one head and one
+    tail. What you believe about the coin is itself a state, and each toss moves it. Solving that
+    MDP gives the *Gittins index* ν (nu): the sure payment that is just as good as trying the coin,
+    when you may give up at any time τ. With many coins, it is optimal to toss the one with the
+    highest index.
 """)
 information.equation(
     "The Gittins index: the best discounted reward per discounted step",
@@ -244,9 +247,9 @@ def the_river(checks: Checks) -> None:
 
 river.text("""
     Two methods learn a model, and plan long trips with it. R-max is optimistic: until it has tried
-    an action m times, it assumes that the action leads to the best possible rewards. Posterior
+    an action m = 50 times, it assumes that the action leads to the best possible rewards. Posterior
     sampling is Thompson sampling for MDPs: it draws one plausible river, and acts on it for a
-    while.
+    while. All three learners use γ = 0.95, and are put back at the bank every 500 steps.
 """)
 river.equation(
     "The optimism of R-max",

@@ -169,11 +169,11 @@ teacher.equation(
 
 @teacher.demo(games=100)
 def strapping(checks: Checks, games: int = 400) -> None:
-    """TreeStrap learns many values from each move, so it needs the fewest games. TD-leaf has
-    hardly begun. Its leaves are seldom positions that come up in play, and a table cannot carry
-    what it learns of them over to other positions.
+    """Each curve is one run. TreeStrap learns many values from each move, so it needs the fewest
+    games. TD-leaf is the last to stop losing. Its leaves are seldom positions that come up in play,
+    and a table cannot carry what it learns of them over to other positions.
     """
-    totals = [100, 300, 1_000, 3_000, 10_000, 30_000]
+    totals = [100, 1_000, 3_000, 10_000, 30_000, 100_000]
     lost = {}
     for name, variant in [
         ("TD-root", "td_root"),

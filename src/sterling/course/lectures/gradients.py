@@ -88,8 +88,9 @@ aliased = lecture.example(
 )
 aliased.text("""
     Five cells lie in a row. Going south from the middle one finds money, and going south from
-    either end finds a skull. The agent sees only the walls beside it, so cells 1 and 3 look the
-    same: they are *aliased*. Whatever it does in one of them, it must also do in the other.
+    either end finds a skull. Both end the episode, which starts in a random cell, and γ is 0.9. The
+    agent sees only the walls beside it, so cells 1 and 3 look the same: they are *aliased*.
+    Whatever it does in one of them, it must also do in the other.
 """)
 
 

@@ -255,9 +255,9 @@ tree.text("""
 """)
 tree.equation(
     "The UCT rule: upper confidence bounds applied to trees",
-    r"A = \mathrm{arg\,max}_a \left[Q(s, a) + c\, \sqrt{\ln N(s) \,/\, N(s, a)}\,\right]",
-    "Take the action that maximizes Q plus c times the square root of the log of the state's "
-    "visits divided by the action's visits.",
+    r"A = \mathrm{arg\,max}_a \left[Q(s, a) + c\, \sqrt{\frac{\ln N(s)}{N(s, a)}}\,\right]",
+    "Take the action that maximizes Q plus c times the square root of a fraction, with the log of "
+    "the state's visits above, and the action's visits below.",
 )
 
 
@@ -265,8 +265,8 @@ tree.equation(
 def growing(checks: Checks, simulations: int = 1_000) -> None:
     """The top is the position above, and the numbers are O's replies. Each reply and all that
     follows it have the color of its mean result for O. The first eight simulations try each reply
-    once. Then the tree grows where the results look best. A few lucky rollouts mislead it for a
-    while, but by 1,000 simulations most of the tree lies under the center.
+    once. Then the tree grows where the results look best. In this run, a few lucky rollouts mislead
+    it for a while, but by 1,000 simulations most of the tree lies under the center.
     """
     game = sl.problems.tic_tac_toe()
     searcher = sl.Searcher(sl.MCTS(simulations=simulations), game, seed=0)

@@ -52,11 +52,12 @@ def evaluating(checks: Checks, sweeps: int = 3) -> None:
     cell in each sweep. The second figure is *not* the random policy: it is the policy that would be
     greedy for those values. It is optimal after three sweeps, long before the values have settled.
     """
-    history = list(sl.sweeps("gridworld-4x4", policy="random"))
-    sweep = history[sweeps - 1]
+    for sweep in sl.sweeps("gridworld-4x4", policy="random"):
+        if sweep.iteration >= sweeps:
+            break
     print("The top row's values:", sweep.values[:4].round(2))
     values = sweep.plot_values(limits=(-22, 0))
-    values.suptitle(f"Values of the random policy, sweep {sweeps}")
+    values.suptitle(f"Values of the random policy, sweep {sweep.iteration}")
     values.show()
     greedy = sweep.plot_policy()
     greedy.suptitle("The greedy policy for those values")
@@ -66,7 +67,8 @@ def evaluating(checks: Checks, sweeps: int = 3) -> None:
     known = {2: [-1.75, -2, -2], 10: [-6.137970, -8.352356, -8.967316], 300: [-14.0, -20, -22]}
     if sweeps in known:
         cells = {f"cell (0, {column})": value for column, value in enumerate(known[sweeps], 1)}
-        values_then = history[-1].values if sweeps == 300 else sweep.values
+        *_, last = sl.sweeps("gridworld-4x4", policy="random")
+        values_then = last.values if sweeps == 300 else sweep.values
         when = "in the limit" if sweeps == 300 else f"after {sweeps} sweeps"
         checks.near(f"Values {when}", values_then[1:4], cells)
     if sweeps == 3:
@@ -85,8 +87,8 @@ rental = lecture.example(
 )
 rental.text("""
     Jack rents out cars at two sites, for 10 each. Overnight he can move up to five cars from one
-    site to the other, for 2 each. The state is the number of cars at each site, from 0 to 20, and
-    γ is 0.9. Requests and returns are random, with these means.
+    site to the other, for 2 each. The state is the number of cars at each site, from 0 to 20, and γ
+    is 0.9. Requests and returns are random, with these means.
 
     | site | requests per day | returns per day |
     |---|---|---|
@@ -111,17 +113,19 @@ def improving(checks: Checks, improvements: int = 4) -> None:
     already has the right shape, and the fourth is optimal.
     """
     rental = sl.problems.jacks_car_rental()
-    history = list(sl.sweeps(rental, "policy_iteration", initial_policy=lambda cars: 0))
-    latest = history[improvements - 1]
+    for latest in sl.sweeps(rental, "policy_iteration", initial_policy=lambda cars: 0):
+        if latest.iteration >= improvements:
+            break
     print(f"This improvement changed the action in {latest.changes} of 441 states")
     figure = latest.plot_policy()
-    figure.suptitle(f"The policy after improvement {improvements}")
+    figure.suptitle(f"The policy after improvement {latest.iteration}")
     figure.axes[0].set(xlabel="Cars at the second site", ylabel="Cars at the first site")
     figure.axes[1].set(ylabel="Cars moved to the second site")
     figure.show()
 
     # Known results.
     if improvements == 4:
+        history = list(sl.sweeps(rental, "policy_iteration", initial_policy=lambda cars: 0))
         known = {f"improvement {k}": count for k, count in enumerate([318, 272, 79, 8, 0], 1)}
         checks.same("States whose action changes", [one.changes for one in history], known)
         values = {"no cars": 421.4141, "10 cars at each": 574.9483, "20 cars at each": 636.9896}
@@ -166,25 +170,29 @@ def iterating(checks: Checks, sweeps: int = 3) -> None:
     """After k sweeps, a value is the probability of winning within k bets. One bet can win only
     from 50 or more, so the first sweep is a single step. Each sweep halves the width of the steps.
     """
-    history = list(sl.sweeps("gambler", "value_iteration"))
-    sweep, best = history[sweeps - 1], sl.solve("gambler")
+    for sweep in sl.sweeps("gambler", "value_iteration"):
+        if sweep.iteration >= sweeps:
+            break
+    best = sl.solve("gambler")
     print(f"From $45: {sweep.values[45]:.4f} so far, and {best.value(45):.4f} in the end")
     figure = sweep.plot_values(beside={"optimal": best.values})
-    figure.suptitle(f"The values after sweep {sweeps}")
+    figure.suptitle(f"The values after sweep {sweep.iteration}")
     figure.axes[0].set(xlabel="Capital", ylabel="Probability of winning")
     figure.show()
 
     # Known results.
     if sweeps == 3:
         known = {"$1": 0.002066, "$25": 0.16, "$50": 0.4, "$75": 0.64, "$99": 0.964333}
-        checks.near("Values in the limit", history[-1].values[[1, 25, 50, 75, 99]], known)
+        *_, last = sl.sweeps("gambler", "value_iteration")
+        checks.near("Values in the limit", last.values[[1, 25, 50, 75, 99]], known)
 
 
 @gambler.demo(Slider("win", "Probability of a win", [0.25, 0.4, 0.49, 0.51]))
 def stakes(checks: Checks, win: float = 0.4) -> None:
     """Every optimal stake is marked. With the odds against, it is best to bet boldly and get it
     over with, and many stakes tie. As soon as the coin favors the gambler, the best stake is 1,
-    which lets the odds do their work.
+    which lets the odds do their work. With far better odds, many small stakes win so surely that
+    they tie again, to the solver's precision.
     """
     best = sl.solve(sl.problems.gambler(win), tolerance=1e-9)
     print("The best stakes with $64:", best.best_actions(64))
@@ -231,12 +239,12 @@ def the_forest(checks: Checks) -> None:
 forest.text("""
     Why does value iteration converge from any start? A sweep is a *contraction*: it multiplies the
     largest error by γ or less. The same fact lets a solver prove how far off it still is. An
-    *in-place* sweep uses each new value at once, rather than in the next sweep. Where a state
-    can lead back to itself, as the old forest does, Sterling's in-place sweep also solves that one
+    *in-place* sweep uses each new value at once, rather than in the next sweep. Where a state can
+    lead back to itself, as the old forest does, Sterling's in-place sweep also solves that one
     equation exactly.
 """)
 forest.equation(
-    "The largest error after k sweeps",
+    "The largest error, over the states, after k sweeps",
     r"\Vert v_k - v_* \Vert_\infty \leq \gamma^k\, \Vert v_0 - v_* \Vert_\infty",
     "The largest difference between v k and v star is at most gamma to the power k, times the "
     "largest difference at the start.",
@@ -256,10 +264,10 @@ def contracting(checks: Checks, discount: float = 0.9) -> None:
     plt.semilogy(counts, bound, color="gray", linewidth=7, alpha=0.4, label="the bound")
     errors = {}
     for method in ("value_iteration", "in_place"):
-        sweeps = sl.sweeps(forest, method)
-        errors[method] = [np.abs(next(sweeps).values - optimal).max() for _ in counts]
-        plt.semilogy(counts, errors[method], label=method.replace("_", " "))
-        print(f"The error of {method} after 20 sweeps is {errors[method][-1]:.2g}")
+        sweeps = zip(counts, sl.sweeps(forest, method), strict=False)  # They stop if they converge.
+        errors[method] = [np.abs(sweep.values - optimal).max() for _, sweep in sweeps]
+        plt.semilogy(counts[: len(errors[method])], errors[method], label=method.replace("_", " "))
+        print(f"The last error of {method} is {errors[method][-1]:.2g}")
     plt.title("Errors shrink geometrically")
     plt.xlabel("Sweeps")
     plt.ylabel("Largest error")

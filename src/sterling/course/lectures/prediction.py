@@ -39,9 +39,11 @@ blackjack = lecture.example(
 blackjack.text("""
     In blackjack you draw cards (*hit*) until you choose to stop (*stick*). You lose at once if your
     total passes 21. Otherwise the dealer draws to 17 or more, and the higher total wins, unless the
-    dealer passes 21. A win pays 1, and a loss costs 1. The state is your total, the one card that
-    the dealer shows (an ace is 1), and whether you hold a *usable ace*, which counts as 11 but may
-    drop to 1.
+    dealer passes 21. A win pays 1, a tie 0 and a loss −1. Face cards count 10.
+
+    The state is your total, the one card that the dealer shows (an ace is 1), and whether you hold
+    a *usable ace*, which counts as 11 but may drop to 1. Totals begin at 12, because below that a
+    hit is always safe.
 
     This player sticks only on 20 or 21. Monte Carlo needs no model of the cards. It plays, and
     averages the returns G that followed each state. N counts the visits.
@@ -106,9 +108,9 @@ drive.equation(
 
 @drive.demo(Slider("step_size", "Step size α", [0.1, 0.25, 0.5, 0.75, 1]))
 def driving(checks: Checks, step_size: float = 1) -> None:
-    """Each point is a guess of the whole trip's length. Monte Carlo pulls every guess toward the
-    43 minutes that the trip took, so it must wait until you are home. TD pulls each guess toward
-    the old guess of the next place, so it can learn on the way.
+    """Each point is a guess of the whole trip's length. Monte Carlo pulls every guess toward the 43
+    minutes that the trip took, so it must wait until you are home. TD pulls each guess toward the
+    old guess of the next place, so it can learn on the way.
     """
     places = ["office", "car", "exit", "truck", "street", "home"]
     guesses, minutes = [30, 35, 15, 10, 3, 0], [5, 15, 10, 10, 3]
@@ -161,6 +163,8 @@ def the_walk() -> None:
 walk.text("""
     TD's target holds one step of chance, and Monte Carlo's holds a whole episode of it. TD's target
     has less *variance*, but it has a *bias*, because it leans on estimates that start out wrong.
+    Here Monte Carlo learns from *every visit* to a state in an episode. By default it would learn
+    only from the *first visit*.
 """)
 walk.equation(
     "The TD error: how far the target is from the estimate",
@@ -172,7 +176,7 @@ walk.equation(
 @walk.demo(Slider("step_size", "Step size α", [0.01, 0.02, 0.04, 0.05, 0.1, 0.15]), runs=30)
 def walking(checks: Checks, step_size: float = 0.05, runs: int = 100) -> None:
     """A larger α learns faster at first, but leaves more noise in the end. Monte Carlo's targets
-    are so noisy that it needs a small α, and does best near 0.02. TD can afford 0.05, where it ends
+    are so noisy that it needs a small α, and does best near 0.02. TD can afford 0.04, where it ends
     with under half the error of the best Monte Carlo.
     """
     agents = {
@@ -198,7 +202,8 @@ def walking(checks: Checks, step_size: float = 0.05, runs: int = 100) -> None:
             agents, "random-walk", episodes=100, seeds=runs, metric="value_error", points=1
         )
         lead = table.difference("Monte Carlo", "TD(0)", final=True)
-        checks.between("The best TD's lead over the best Monte Carlo", lead.low, 0, np.inf)
+        topic = "The lead of TD at 0.05 over Monte Carlo at 0.02, at the low end of its interval"
+        checks.between(topic, lead.low, 0, np.inf)
 
 
 batch = lecture.example(
@@ -218,7 +223,7 @@ batch.text("""
 
     In *batch* learning, the same episodes are replayed until the values come to rest. Monte Carlo
     then fits the returns that it saw. TD finds the values of the Markov model that best fits the
-    counts N, which is called *certainty equivalence*.
+    counts N, which is called *certainty equivalence*. A hat marks what is estimated from the data.
 """)
 batch.equation(
     "Where batch TD comes to rest",
@@ -289,9 +294,9 @@ steps.equation(
 
 @steps.demo(Slider("n", "Steps n", [1, 2, 4, 8, 16, 64]))
 def looking_ahead(n: int = 4) -> None:
-    """With n = 1, ten episodes have carried the news only a few states in from each end. A larger
-    n carries it farther. With a very large n, each episode drags all its states toward whichever
-    end it happened to reach.
+    """With n = 1, ten episodes have carried the news only a few states in from each end. A larger n
+    carries it farther. With a very large n, each episode drags all its states toward whichever end
+    it happened to reach.
     """
     walk = sl.problems.random_walk_19()
     true_values = sl.solve(walk).values
@@ -330,7 +335,8 @@ traces = lecture.example(
 )
 traces.text("""
     Why pick one n? The λ-return averages all the n-step returns, and gives each λ times the weight
-    of the one before. This is the *forward view*, and it must wait for the episode's end.
+    of the one before. All the weight that is left at the episode's end, T, goes to the full return
+    G. This is the *forward view*, and it must wait for the episode's end.
 
     The *backward view* gets nearly the same effect as it goes. Each state has an *eligibility
     trace* E, which jumps by 1 when the state is visited and then fades. Every TD error δ updates
@@ -338,12 +344,13 @@ traces.text("""
 """)
 traces.equation(
     "The forward view: the λ-return",
-    r"G_t^\lambda = (1 - \lambda) \sum_{n \geq 1} \lambda^{n-1} G_t^{(n)}",
+    r"G_t^\lambda = (1 - \lambda) \sum_{n = 1}^{T - t - 1} \lambda^{n-1} G_t^{(n)}"
+    r" + \lambda^{T - t - 1} G_t",
     "The lambda return is one minus lambda, times the sum over n of lambda to the power n minus "
-    "one, times the n-step return.",
+    "one, times the n-step return, plus the remaining weight times the full return.",
 )
 traces.equation(
-    "The backward view: accumulating traces",
+    "The backward view, in which the bold 1 adds 1 to the trace of the current state",
     r"E_t = \gamma \lambda E_{t-1} + \mathbf{1}(S_t), "
     r"\qquad V \leftarrow V + \alpha\, \delta_t E_t",
     "The traces fade by gamma times lambda, and that of the current state grows by one. V moves by "
@@ -367,7 +374,9 @@ def one_episode(trace_decay: float = 0.8) -> None:
 
 @traces.demo(runs=10)
 def forward_view(checks: Checks, runs: int = 100) -> None:
-    """The forward view, on the same walk. As with n, a middle value of λ beats both ends."""
+    """The forward view, on the same walk. At each episode's end, its updates are made one after
+    another, rather than summed. As with n, a middle value of λ beats both ends.
+    """
     agents = {
         f"λ = {decay}": sl.TD(trace_decay=decay, view="forward", online=False, summed=False)
         for decay in (0, 0.4, 0.8, 0.9, 0.95, 1)
@@ -392,7 +401,8 @@ def forward_view(checks: Checks, runs: int = 100) -> None:
 def backward_view(checks: Checks, runs: int = 100) -> None:
     """The backward view. With a small α, both kinds of trace match the forward view. Accumulating
     traces blow up when α and λ are both large. *True online* TD(λ) corrects the trace, so that it
-    equals redoing the forward view at every step, and it stays stable.
+    equals redoing the forward view at every step. Its curves for λ = 0.9 and 0.95 stay in the
+    figure up to α = 1.
     """
     settings = {"step_size": [0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1]}
     walk = sl.problems.random_walk_19()

@@ -19,6 +19,7 @@ lecture = Lecture(
     terms={
         "Markov state": "A state from which the future does not depend on how it was reached.",
         "Transition, P": "P(s′ | s, a) is the probability of reaching s′ from s by action a.",
+        "Reward, R(s, a)": "The mean reward for taking action a in state s.",
         "Episode": "The steps from a start to a *terminal* state, where the process ends.",
         "MRP": "A Markov reward process: states, transitions and rewards, with nothing to choose.",
         "MDP": "A Markov decision process: the same, with a choice of action in each state.",
@@ -107,7 +108,7 @@ student.equation(
 
 @student.demo(Slider("discount", "Discount γ", [0.1, 0.3, 0.5, 0.7, 0.9, 1]))
 def best_choices(checks: Checks, discount: float = 1) -> None:
-    """The thick arrows are the optimal policy, and v is each state's optimal value. With γ = 1 the
+    """The blue arrows are the optimal policy, and v is each state's optimal value. With γ = 1 the
     student studies all the way, which earns −2 − 2 + 10 = 6. With a small γ, the 10 at the end is
     too far off to matter, and the student takes whatever hurts least today.
     """
@@ -159,9 +160,10 @@ tiger.equation(
 
 @tiger.demo(Slider("accuracy", "Accuracy of listening", [0.7, 0.8, 0.85, 0.9, 0.95]))
 def beliefs(checks: Checks, accuracy: float = 0.85) -> None:
-    """The thick curve is the value of each belief, colored by the action to take. It is lowest in
-    the middle, where you know least. Each thin line, called an alpha vector, is the value of one
-    plan. At 85% accuracy you listen until one side leads by two reports, and then open the other.
+    """The thick curve is the optimal value of each belief, colored by the action to take. It is
+    lowest in the middle, where you know least. Each thin line, called an alpha vector, is the value
+    of one plan. At 85% accuracy you listen until one side leads by two reports, and then open the
+    other.
     """
     doors = sl.problems.tiger(accuracy)
     best = sl.solve(doors, tolerance=1e-6)
@@ -191,12 +193,15 @@ cart = lecture.example(
 )
 cart.text("""
     A cart stands 10 meters from home. Its state x is its position and its speed, and the action u
-    is a force. The next state is Ax + Bu. Each step costs the square of the position, plus the
-    square of the speed, plus R times the square of the force, and γ is 0.9.
+    is a force. At each step, the speed is added to the position and the force to the speed. With
+    two matrices, the next state is Ax + Bu. Each step costs the square of the position, plus the
+    square of the speed, plus R times the square of the force, and γ is 0.9. In the code, Q is the
+    weight of the first two costs.
 
     There are infinitely many states and actions, yet the answer has a closed form, called the
-    linear-quadratic regulator (LQR). Here P is not a transition matrix, but the matrix of a
-    quadratic.
+    linear-quadratic regulator (LQR). The value is a quadratic function of the state, with the
+    coefficients P, and the best force is a weighted sum of the state, with the weights K. The
+    Bellman equation becomes an equation for P, called the Riccati equation, which Sterling solves.
 """)
 cart.equation(
     "The optimal value is quadratic, and the best force is linear",
@@ -204,7 +209,7 @@ cart.equation(
     "v star of x is minus x transposed P x, and u is minus K x.",
 )
 cart.equation(
-    "The gain K follows from P",
+    "The weights K follow from P",
     r"K = \gamma\, (R + \gamma B^\top P B)^{-1} B^\top P A",
     "K is gamma times the inverse of R plus gamma B transposed P B, times B transposed P A.",
 )
@@ -217,7 +222,7 @@ def steering(checks: Checks, force_cost: float = 1) -> None:
     """
     A, B = np.array([[1, 1], [0, 1]]), np.array([[0], [1]])
     best = sl.solve(sl.LinearQuadratic(A, B, Q=1, R=force_cost, discount=0.9))
-    print("The gains K, on the position and the speed:", best.K[0].round(3))
+    print("The weights K, on the position and the speed:", best.K[0].round(3))
     states = [np.array([10.0, 0.0])]
     for _ in range(15):
         states.append(A @ states[-1] + B @ best.policy(states[-1]))
@@ -233,7 +238,9 @@ def steering(checks: Checks, force_cost: float = 1) -> None:
 
     # Known results.
     if force_cost == 1:
-        checks.near("The gain K at R = 1", best.K, {"on position": 0.388182, "on speed": 1.181735})
+        checks.near(
+            "The weight K at R = 1", best.K, {"on position": 0.388182, "on speed": 1.181735}
+        )
         known = {"P₁₁": 2.701036, "P₁₂": 2.089218, "P₂₁": 2.089218, "P₂₂": 4.270953}
         checks.near("The matrix P at R = 1", best.P, known)
 
@@ -250,7 +257,7 @@ queue.text("""
     probability 0.06 at each step. The state is the number of free servers, and the offer.
 
     Nothing ends and nothing is discounted, so the aim is the *gain* g, which is the average reward
-    per step. The *bias* h(s) says how much better than average it is to start in state s.
+    per step. The *relative value* h(s) says how much better than average it is to start in state s.
 """)
 queue.equation(
     "The Bellman equation for the average reward",

@@ -54,5 +54,3 @@ const reading = new IntersectionObserver(
   { rootMargin: "-30% 0px -70% 0px" },
 );
 for (const part of all("section, .lecture")) reading.observe(part);
-
-addEventListener("beforeprint", () => all(".checks").forEach((table) => (table.open = true)));

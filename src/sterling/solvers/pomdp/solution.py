@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
+import sterling as sl
 from sterling import checks
 from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
@@ -14,11 +15,15 @@ from sterling.formats.results import Tabular
 from sterling.formats.summaries import Summary, TableSection
 from sterling.models.pomdp import POMDP
 from sterling.solvers.pomdp.policy import BeliefPolicy
+from sterling.solvers.pomdp.segment import Plans, solve_segment
 from sterling.solvers.stage import checked_step
 from sterling.text import figure, listing, plural, rounded_up
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_SECONDS_PER_BELIEF = 0.5
+"""Ours: how long a plot solves from each belief."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -147,10 +152,11 @@ class BeliefSolution(Tabular):
         between: Sequence[object] | None = None,
         step: int = 0,
     ) -> "Figure":
-        """Draw the policy's value and action at each belief that lies between two states.
+        """Draw the optimal value and action at each belief that lies between two states.
 
-        The value is the best of some alpha vectors, which are drawn as thin lines. It is what the
-        policy achieves at least. Only at the start is it proven to be near the optimum.
+        The value is the best of some alpha vectors, which are drawn as thin lines. A solution is
+        near the optimum only where its start leads, so the model is solved again from up to 40
+        beliefs. Any gap that remains below the upper bound is shaded.
 
         Parameters
         ----------
@@ -175,18 +181,30 @@ class BeliefSolution(Tabular):
                 f"Beliefs are drawn between two states. Name two of {listing(states)} as between=."
             )
         first, second = (states.encode(state, "state") for state in pair)
-        plans = slice(None)
-        if self.policy.stages is None:
+        if self.horizon is None:
             checks.no_effect("is for a solution with a horizon", step=step or None)
-        else:
-            step = checked_step(step, len(self.policy.stages) - 2)
-            plans = slice(*self.policy.stages[step : step + 2])
+        horizon = self.horizon and self.horizon - checked_step(step, self.horizon - 1)
+
+        def solve_from(probability: float) -> Plans:
+            belief = np.zeros(len(states))
+            belief[[first, second]] = probability, 1 - probability
+            # The solver returns this class, so it is found by its public name.
+            found = sl.solve(
+                self.model.replace(start=belief),
+                discount=self.discount,
+                horizon=horizon,
+                time_limit=None if horizon else _SECONDS_PER_BELIEF,
+            )
+            policy = found.policy
+            plans = slice(None) if policy.stages is None else slice(*policy.stages[:2])
+            bound = max(mdp.sign * found.low, mdp.sign * found.high)
+            return Plans(policy.vectors[[second, first], plans], policy.action[plans], bound)
+
         drawn = alpha_vectors(
-            f"The value of each belief in {self.model.name}",
+            f"The optimal value of each belief in {self.model.name}",
             f"Probability of {literal(pair[0], 20)}, against {literal(pair[1], 20)}",
             "Cost" if mdp.minimize else "Value",
-            self.policy.vectors[[second, first], plans],
-            self.policy.action[plans],
+            *solve_segment(solve_from),
             self.model.actions,
             mdp.sign,
         )
