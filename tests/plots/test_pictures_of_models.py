@@ -132,12 +132,12 @@ def test_a_diagram_has_every_transition():
             *("C1\nv = 6", "C2\nv = 8", "C3\nv = 10", "FB\nv = 6", "Sleep\nv = 0"),
             *("study\nR = −2", "study\nR = −2", "study\nR = +10", "sleep", "quit"),
             *("facebook\nR = −1", "facebook\nR = −1"),
-            *("pub 0.2\nR = +1", "pub 0.4\nR = +1", "pub 0.4\nR = +1"),
+            *("pub, 0.2\nR = +1", "pub, 0.4\nR = +1", "pub, 0.4\nR = +1"),
         ]
     )
     assert sum(patch.get_linewidth() == 3 for patch in figure.axes[0].patches) == 4
     forest = sl.problems.forest(timber=90_000).plot(policies={"cut": ["cut"] * 3})
-    assert "wait 0.1: R = +4\n►cut: R = +90,000" in texts(forest)
+    assert "wait, 0.1: R = +4\n►cut: R = +90,000" in texts(forest)
     assert "10 actions\nmean R = −0.1" in texts(sl.problems.maximization_bias().plot())
 
 

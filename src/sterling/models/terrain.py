@@ -94,6 +94,7 @@ def terrain_of(
         dead_ends=cells_where(model.dead_ends),
         hazards=list(hazards),
         rewards={cell: reward for cell, reward in rewards.items() if reward != usual},
+        are_costs=model.minimize,
         jumps=jumps,
         drifts=drifts,
         fences=[

@@ -26,6 +26,9 @@ _MOST_REWARDS = 3
 _MOST_NAMED = 3
 """More actions than this with the same effect are counted, and not named."""
 
+_NOISE = 1e-10
+"""A value below this share of the largest is written as 0."""
+
 _NAME_WIDTH = 14
 _NAME_LINES = 3
 _CHOSEN = "►"
@@ -59,6 +62,9 @@ def diagram_of(
             f"{model.name} has {sum(map(len, effects)):,} different transitions, and a diagram has "
             f"room for {_MOST_LINES}. Draw under(policy), which has those of one policy."
         )
+    if values is not None:
+        largest = np.abs(values[np.isfinite(values)]).max(initial=0)
+        values = np.where(np.abs(values) < _NOISE * largest, 0, values)
     rewards = {effect.reward for own in effects for effect in own}
     wording = _Wording(model, policies, is_constant=len(rewards) == 1)
     marks_start = np.count_nonzero(model.start) < np.count_nonzero(~model.terminal)
@@ -105,6 +111,11 @@ class _Wording(NamedTuple):
     def _paid(self, reward: float) -> str:
         return f"{self.symbol} = {amount_text(reward, '' if self.model.minimize else '+')}"
 
+    def _action(self, position: int) -> str:
+        """A number is set apart from the probabilities."""
+        action = self.model.actions[position]
+        return f"action {action}" if isinstance(action, int | float) else literal(action)
+
     def _is_paid_by_state(self, effects: Collection[_Effect]) -> bool:
         return len(self.model.actions) == 1 and len({effect.reward for effect in effects}) == 1
 
@@ -115,7 +126,7 @@ class _Wording(NamedTuple):
         if self._is_paid_by_state(effects) and not self.is_constant and any(rewards):
             lines.append(self._paid(min(rewards)))
         if value is not None and not np.isnan(value):
-            lines.append(f"v = {amount_text(round(value, 10))}")
+            lines.append(f"v = {amount_text(value)}")
         if self.model.dead_ends[state]:
             lines.append("dead end")
         return lines
@@ -145,14 +156,12 @@ class _Wording(NamedTuple):
         if len(actions) > _MOST_NAMED:
             words.append(f"{len(actions)} actions")
         elif len(self.model.actions) > 1:
-            names = (
-                _CHOSEN * (one in marked) + literal(self.model.actions[one]) for one in actions
-            )
+            names = (_CHOSEN * (one in marked) + self._action(one) for one in actions)
             words.append(" or ".join(names))
         if effect.probability != 1:
             is_nearly_sure = effect.probability > 0.999
             words.append(str(effect.probability) if is_nearly_sure else f"{effect.probability:.3g}")
-        parts = [" ".join(words)] if words else []
+        parts = [", ".join(words)] if words else []
         if effect.reward and has_rewards:
             parts.append("mean " * effect.is_mean + self._paid(effect.reward))
         return parts

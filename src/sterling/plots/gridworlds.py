@@ -116,7 +116,8 @@ def draw_cells(
         figure.colorbar(image, label=measure, shrink=0.9, extend=beyond(values, limits))
     plain = ListedColormap([WALL, _FLOOR])
     axes.imshow(floor.is_cell, plain, vmin=0, vmax=1, interpolation="none", zorder=-1)
-    if values is None and max(rows, columns) <= 60:
+    has_plain_cells = values is None or np.isnan(values[floor.is_cell]).any()
+    if has_plain_cells and max(rows, columns) <= 60:
         axes.hlines(np.arange(rows + 1) - 0.5, -0.5, columns - 0.5, _LINES, lw=0.8)
         axes.vlines(np.arange(columns + 1) - 0.5, -0.5, rows - 0.5, _LINES, lw=0.8)
     axes.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5))

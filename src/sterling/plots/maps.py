@@ -40,6 +40,7 @@ class Terrain(NamedTuple):
     """A move toward one of these puts the agent somewhere else."""
     rewards: Mapping[Cell, float]
     """What a cell pays when it is entered, or left by a jump, where that is not the usual."""
+    are_costs: bool
     jumps: Mapping[Cell, Cell]
     """Where every move from a cell leads, or where a hazard leads unless it is to the start."""
     drifts: Mapping[Cell, Cell]
@@ -77,7 +78,13 @@ def layout(
         write_values(axes, floor.is_cell, values, {}, font_size)
     elif font_size:
         for (row, column), reward in terrain.rewards.items():
-            write_in_cell(axes, row, column, amount_text(reward, "+"), 0.9 * font_size)
+            write_in_cell(
+                axes,
+                row,
+                column,
+                amount_text(reward, "" if terrain.are_costs else "+"),
+                0.9 * font_size,
+            )
     for index, (name, cells) in enumerate(routes.items()):
         points = np.array(cells, float)
         if cells[-1] in terrain.rewards and len(cells) > 1:  # The line stops short of the number.
@@ -85,7 +92,7 @@ def layout(
         shift = 0.12 * (index - (len(routes) - 1) / 2)  # Routes that overlap stay apart.
         key[literal(name, 40)] = _draw_route(axes, points + shift, index)
     axes.set_title(terrain.note, size="medium")
-    figure.set_figheight(figure.get_figheight() + 0.2 * terrain.note.count("\n"))
+    figure.set_figheight(figure.get_figheight() + 0.25 * len(terrain.note.splitlines()))
     if key:
         legend_below(figure, list(key.values()), list(key))
     return figure

@@ -40,6 +40,9 @@ _MOST_DISTINCT_COLORS = 10
 _INK_FOR_DOTS = 4_000
 """The area of a map's dots if every cell had one, in square points."""
 
+_LINE_LENGTH = 70
+"""The characters that fit side by side under an axis."""
+
 _MARKERS = "os^Dv"
 _TIES = "dots mark ties and random choices"
 
@@ -77,8 +80,12 @@ class Axis(NamedTuple):
         axis.set_major_locator(locator)
         axis.set_major_formatter(FuncFormatter(self._tick_text))
         axis.set_label_text(literal(self.name))
-        if isinstance(axis, XAxis) and not self.is_numeric and len(self.labels) > 7:
+        if isinstance(axis, XAxis) and not self.is_numeric and self._is_crowded():
             axis.set_tick_params(labelrotation=90)
+
+    def _is_crowded(self) -> bool:
+        count = len(self.labels)
+        return count > 7 or count * max(len(literal(one)) for one in self.labels) > _LINE_LENGTH
 
     def _round_positions(self) -> list[int]:
         """Where evenly spaced numbers are round ones."""

@@ -210,8 +210,8 @@ baird.equation(
 )
 baird.equation(
     "TDC's second vector",
-    r"h \leftarrow h + \beta \rho\, (\delta - h \cdot x)\, x",
-    "h moves by beta times rho, times the TD error minus h dot x, times the features.",
+    r"h \leftarrow h + \beta\, (\rho\, \delta - h \cdot x)\, x",
+    "h moves by beta, times rho delta minus h dot x, times the features.",
 )
 
 
