@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sterling import checks
-from sterling.arrays import Array, Flags, Floats
+from sterling.arrays import Array, Floats
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
 from sterling.formats.summaries import Summary
@@ -17,12 +17,14 @@ from sterling.models import MDP
 from sterling.solvers.followed import FollowedPolicy
 from sterling.solvers.interval import Interval
 from sterling.solvers.measured import Measured, Measures
+from sterling.solvers.objective import Objective
 from sterling.spaces.plotted import PlottedByState
 from sterling.text import figure, plural, probability, rounded_up
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from sterling.plots.policies import Choices
     from sterling.spaces.state_plot import StatePlot
 
 
@@ -188,6 +190,8 @@ class ExactEstimate(Measured, PlottedByState, Estimate):
     everywhere: Callable[[], PolicyValues]
     """On a large model, the states that the start cannot lead to wait until they are needed."""
     follow: Callable[[], FollowedPolicy]
+    solved: Objective
+    """The criterion, with its horizon or its goal."""
     discounts: Mapping[str, float] = field(default_factory=dict)
     """Those of the measures that have their own."""
     is_of_one_measure: bool = False
@@ -244,24 +248,26 @@ class ExactEstimate(Measured, PlottedByState, Estimate):
     def _state_plot(self, step: int | None) -> "StatePlot":
         from sterling.solvers.plotting import state_plot
 
-        def policy(step: int) -> tuple[Floats, Flags]:
-            weights = self._weights(step)
-            return weights, weights > 0
-
         return state_plot(
-            self._followed.model,
-            self._followed.objective,
+            self.model,
+            self.solved,
             step,
             policy_title=f"The policy on {self.problem}",
             values_title=f"The policy's values on {self.problem}",
             name="the policy",
-            policy=policy,
+            choices=self._choices,
             values=self.values,
             visits=lambda: self.visits,
         )
 
+    def _choices(self, step: int) -> "Choices":
+        from sterling.solvers.plotting import choices_among_pairs
+
+        weights = self._weights(step)
+        return choices_among_pairs(self._followed.model._at(step), weights, weights > 0)
+
     def _weights(self, step: int) -> Floats:
-        """The probability with which the policy takes each pair."""
+        """The probability with which the policy takes each pair of the model that it follows."""
         return self._followed.weights(step)
 
     def _describe(self, interval: Interval) -> str:

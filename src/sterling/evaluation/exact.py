@@ -163,6 +163,7 @@ def evaluate_exactly(
         is_probability=is_probability,
         everywhere=everywhere,
         follow=follow,
+        solved=objective,
         objective=model.measures[0],
         discounts={name: own.discount for name, own in own_objectives.items() if not own.terms},
     )

@@ -58,9 +58,11 @@ def diagram_of(
     for state in np.flatnonzero(model.terminal & ~is_terminal).tolist():
         effects[state] = {_Effect(state, 1, 0, is_mean=False): [0]}  # A chain stays there for ever.
     if sum(map(len, effects)) > _MOST_LINES:
+        has_choices = len(model.actions) > 1
+        advice = "Draw under(policy)" if has_choices else "Read to_frame() instead"
         raise SterlingError(
             f"{model.name} has {sum(map(len, effects)):,} different transitions, and a diagram has "
-            f"room for {_MOST_LINES}. Draw under(policy), which has those of one policy."
+            f"room for {_MOST_LINES}. {advice}."
         )
     if values is not None:
         largest = np.abs(values[np.isfinite(values)]).max(initial=0)

@@ -22,26 +22,16 @@ def state_plot(
     policy_title: str,
     values_title: str,
     name: str,
-    policy: Callable[[int], tuple[Floats, Flags]],
+    choices: Callable[[int], Choices],
     values: Floats,
     visits: Callable[[], Floats],
 ) -> StatePlot:
-    """The plot of one `step`, or of all if that is None.
-
-    `policy` gives the probability of each pair of a step, and which pairs are known to be as good.
-    """
+    """The plot of one `step`, or of all if that is None."""
     steps: Sequence[int] = range(objective.horizon or 1)
     when = ""
     if step is not None:
         steps = [checked_step(step, steps[-1])]
         when = f", at step {step}" if objective.horizon else ""
-
-    def choices(step: int) -> Choices:
-        weights, is_best = policy(step)
-        transitions = model._at(step).transitions
-        pairs = np.flatnonzero(is_best | (weights > 0))
-        state = owners(transitions.pairs)[pairs]
-        return Choices(state, transitions.narrow_action[pairs], weights[pairs])
 
     def marks(step: int) -> dict[str, Flags]:
         target = objective.target
@@ -70,6 +60,14 @@ def state_plot(
         marks=marks,
         visits=visits,
     )
+
+
+def choices_among_pairs(model: MDP, weights: Floats, is_best: Flags) -> Choices:
+    """From the probability of each of a model's pairs, and whether it is known to be as good."""
+    transitions = model.transitions
+    pairs = np.flatnonzero(is_best | (weights > 0))
+    state = owners(transitions.pairs)[pairs]
+    return Choices(state, transitions.narrow_action[pairs], weights[pairs])
 
 
 def _measure(model: MDP, objective: Objective) -> str:

@@ -34,6 +34,7 @@ from sterling.text import figure, plural, probability, rounded_up, tabulated
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from sterling.plots.policies import Choices
     from sterling.solvers.followed import FollowedPolicy
     from sterling.spaces.state_plot import StatePlot
 
@@ -420,7 +421,11 @@ class Solution(Measured, PlottedByState, Tabular):
         return saved(self._state_plot(step).figure(Look(), fields, at), path)
 
     def _state_plot(self, step: int | None) -> "StatePlot":
-        from sterling.solvers.plotting import state_plot
+        from sterling.solvers.plotting import choices_among_pairs, state_plot
+
+        def choices(step: int) -> "Choices":
+            stage = self._stage(step)
+            return choices_among_pairs(self.model._at(step), stage.weights, stage.is_best)
 
         return state_plot(
             self.model,
@@ -429,7 +434,7 @@ class Solution(Measured, PlottedByState, Tabular):
             policy_title=self._title(),
             values_title=f"Optimal values for {self.model.name}",
             name="optimal",
-            policy=lambda step: (self._stage(step).weights, self._stage(step).is_best),
+            choices=choices,
             values=self.values,
             visits=self._visits_if_known,
         )

@@ -64,7 +64,7 @@ class Sweep(PlottedByState, Tabular):
     _choices: Integers
 
     def _state_plot(self, step: int | None) -> "StatePlot":
-        from sterling.solvers.plotting import state_plot
+        from sterling.solvers.plotting import choices_among_pairs, state_plot
 
         model = self._model
         whose = "The policy's values" if self._is_evaluation else "The values"
@@ -75,7 +75,7 @@ class Sweep(PlottedByState, Tabular):
             policy_title=f"The greedy policy for the values of iteration {self.iteration:,}",
             values_title=f"{whose} after iteration {self.iteration:,}",
             name=f"iteration {self.iteration:,}",
-            policy=lambda _: self._greedy_pairs(),
+            choices=lambda _: choices_among_pairs(model, *self._greedy_pairs()),
             values=self.values,
             visits=lambda: np.ones(len(model.states)),
         )

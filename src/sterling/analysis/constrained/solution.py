@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, NoReturn
 import numpy as np
 
 from sterling.analysis.constrained.limits import Limit
-from sterling.arrays import Array, Flags, Floats, Integers
+from sterling.arrays import Array, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.evaluation.estimate import ExactEstimate
 from sterling.evaluation.exact import evaluate_exactly
@@ -28,6 +28,7 @@ from sterling.text import figure, listing, plural, rounded_up, tabulated
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from sterling.plots.policies import Choices
     from sterling.spaces.state_plot import StatePlot
 
 
@@ -240,11 +241,11 @@ class ConstrainedSolution(Measured, PlottedByState, Tabular):
         return saved(self._state_plot(step).figure(Look(), fields, at), path)
 
     def _state_plot(self, step: int | None) -> "StatePlot":
-        from sterling.solvers.plotting import state_plot
+        from sterling.solvers.plotting import choices_among_pairs, state_plot
 
-        def decisions(step: int) -> tuple[Floats, Flags]:
+        def choices(step: int) -> "Choices":
             weights = self._blend.weights(step)
-            return weights, weights > 0
+            return choices_among_pairs(self.model._at(step), weights, weights > 0)
 
         kind = "Lottery" if len(self._drawn) > 1 else "Best policy"
         title = f"{kind} with {' and '.join(map(str, self._limits))}" if self._limits else kind
@@ -255,7 +256,7 @@ class ConstrainedSolution(Measured, PlottedByState, Tabular):
             policy_title=title,
             values_title=title,
             name=kind.lower(),
-            policy=decisions,
+            choices=choices,
             values=self.values,
             visits=lambda: self.visits,
         )
