@@ -142,6 +142,8 @@ class DataTable:
     """In a workbook, each column's cells that are numbers rather than text."""
     reread: "Callable[[], DataTable] | None" = None
     """Reads the file again, with what was taken for its header as the first row."""
+    advice_on_blanks: str = "Fill it in, or remove the row"
+    """What an error says to do about a blank cell that needs a value."""
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -174,6 +176,8 @@ class DataTable:
     def lacking(self, role: str) -> SterlingError:
         """The error for a role that no column plays."""
         advice = f"Add it, or name it with columns={{{role!r}: HEADING}} (--column {role}=HEADING)."
+        if role == "reward":
+            advice += " For costs, the role is 'cost'."
         if self.starts_with_data() and role not in ("reward", "action"):
             advice = (
                 "If it has no header, give the position of each column, from 0, as in "
@@ -183,6 +187,13 @@ class DataTable:
             f"{self.name} has no {role!r} column; its columns are {listing(self.headings, 12)}. "
             f"{advice}"
         )
+
+    def named_headings(self, role: str) -> list[str]:
+        """The headings that `columns=` gives for a role, whether or not this table has them."""
+        return [
+            self.headings[name] if _is_position(name) and name < len(self.headings) else str(name)
+            for name in _as_list(self.renames.get(role, []))
+        ]
 
     def starts_with_data(self) -> bool:
         """Whether a number stands among the headings, as it does where a table has no header."""

@@ -12,6 +12,7 @@ from sterling.formats import cells
 from sterling.formats.numbers import read_numbers
 from sterling.formats.table import DataTable, simplified
 from sterling.models.draft import NO_CHOICE, Draft
+from sterling.models.named_amounts import warn_of_maximized_cost
 from sterling.models.time_columns import (
     SEVERAL_DISTRIBUTIONS,
     find_rates,
@@ -168,13 +169,15 @@ def find_payoff(table: DataTable) -> tuple[str | None, list[int]]:
     return None, []
 
 
-def minimizes(name: str, payoff: str | None, minimize: bool | None) -> bool:
+def minimizes(table: DataTable, payoff: str | None, minimize: bool | None) -> bool:
     """A cost is minimized, and a reward is if the user says so."""
     if minimize is None:
+        if payoff == "reward":
+            warn_of_maximized_cost(table, "If more is better, give minimize=False.")
         return payoff == "cost"
     if payoff == "cost" and not minimize:
         raise SterlingError(
-            f"{name} has a cost column, but minimize=False. To maximize that column, give "
+            f"{table.name} has a cost column, but minimize=False. To maximize that column, give "
             "columns={'reward': HEADING}."
         )
     return minimize

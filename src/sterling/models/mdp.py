@@ -293,7 +293,7 @@ class MDP(FiniteModel):
         table.require("action")
         if payoff is None:
             raise table.lacking("reward")
-        minimize = minimizes(table.name, payoff, minimize)
+        minimize = minimizes(table, payoff, minimize)
         return model_of_table(draft, discount, start, minimize, terminal, name=table.name)
 
     @classmethod
@@ -571,7 +571,9 @@ class MDP(FiniteModel):
         With this confidence, a given policy's worst case is no better than its true value, in all
         states at once. That allows for the noise in the rewards, and for outcomes that an action
         has not shown yet. It takes the counts as fixed. It assumes that no reward is worse than
-        the model's worst, and that no step leads to a state or an ending that the log lacks.
+        the model's worst, and that no step leads to a state or an ending that the log lacks. For
+        the policy that `solve` chooses from the same log, the distances make an allowance, but the
+        bound is not proven.
 
         Parameters
         ----------

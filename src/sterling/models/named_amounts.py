@@ -1,6 +1,7 @@
 """Outcomes that yield several measures, as a dict or a NamedTuple, in place of one reward."""
 
 import itertools
+import logging
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Real
@@ -12,7 +13,7 @@ from sterling import checks
 from sterling.arrays import Floats
 from sterling.compiled.constants import by_name
 from sterling.errors import SterlingError
-from sterling.formats.table import simplified
+from sterling.formats.table import DataTable, simplified
 from sterling.models.arguments import OutcomesFunction
 from sterling.text import listing
 
@@ -65,6 +66,22 @@ def sounds_like_a_cost(name: str) -> bool:
     enough to ask the user before the measure is maximized.
     """
     return any(_BURDEN.fullmatch(word) for word in _WORD.findall(name))
+
+
+def warn_of_maximized_cost(table: DataTable, otherwise: str) -> None:
+    """Warn if `columns=` makes a reward of a column whose heading names a cost, and no gain.
+
+    `otherwise` is a sentence on what to do if the column is indeed to be maximized.
+    """
+    for heading in table.named_headings("reward"):
+        names_a_gain = any(less_is_better(word) is False for word in _WORD.findall(heading))
+        if sounds_like_a_cost(heading) and not names_a_gain:
+            logging.getLogger("sterling").warning(
+                "%s",
+                f"{table.name}: {heading!r} sounds like a cost, but it is given as the reward, so "
+                f"it is maximized. To minimize it, give columns={{'cost': {heading!r}}} (--column "
+                f"cost=...). {otherwise}",
+            )
 
 
 def minimizes_first(name: str | None, minimize: bool | None) -> bool:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
 Model: TypeAlias = "MDP | MRP | MarkovChain | POMDP"
 """Whatever a model's file can hold."""
+
+_NOT_A_MATRIX = "not a matrix with the same states down its side and along its top"
 
 
 def read_model(
@@ -87,9 +89,9 @@ def read_model(
         DRN file stands for an equal chance of each of its states. Such a file needs `start` if it
         has several initial states, and "init" is the label of those.
     minimize : bool, optional
-        Whether the rewards are costs. By default they are if their column is headed "cost". A
-        reward structure of a PRISM, JANI or DRN file is by default minimized if the property says
-        so, or else if its name has "cost" in it.
+        Whether the rewards are costs. By default they are if their column is headed "cost", or if
+        `columns` gives it that role. A reward structure of a PRISM, JANI or DRN file is by default
+        minimized if the property says so, or else if its name has "cost" in it.
     sheet : str or list of str, optional
         The sheet of a workbook, or a list of sheets that each hold the matrix of one action. By
         default it is the visible sheet whose header has the most known headings, and a tie is an
@@ -294,7 +296,7 @@ class TableReader:
                 f"{self.rewards} is named for costs, but no heading says that it holds them. Give "
                 "minimize=True (--minimize) or, to maximize them, minimize=False."
             )
-        minimize = minimizes(name, payoff, minimize)
+        minimize = minimizes(replace(first, name=name, renames=self.columns), payoff, minimize)
         files = files_among(*names, self.rewards, start)
         model = model_of_table(draft, discount, start, minimize, terminal, name=name, files=files)
         if draft.has_choices or model.horizon:
@@ -356,18 +358,17 @@ def _draft_of_tables(tables: dict[Hashable, DataTable]) -> TableDraft:
     layouts: dict[object, MatrixLayout] = {}
     for action, table in tables.items():
         layout = None if by_position(table.renames) else find_matrix(table)
-        has_blank_corner = _has_blank_corner(table)
         if layout is not None:
             layouts[action] = layout
-        elif action is None and not has_blank_corner:
-            return draft_of_table(table)
-        else:
-            which = "" if action is None else f", for the action {action!r},"
+        elif action is not None:
             raise SterlingError(
-                f"{table.name}{which} is not a "
-                "matrix with the same states down its side and along its top, and has no column "
-                f"'probability'. Its headings are {listing(table.headings, 12)}."
+                f"{table.name}, for the action {action!r}, is {_NOT_A_MATRIX}. Its headings are "
+                f"{listing(table.headings, 12)}."
             )
+        elif _has_blank_corner(table):
+            raise SterlingError(f"{table.lacking('probability')} It is also {_NOT_A_MATRIX}.")
+        else:
+            return draft_of_table(table)
     found = draft_of_matrices(layouts)
     if len(tables) > 1 and "sheet" in found.draft.notes:
         return found._replace(draft=found.draft.with_notes({"sheet": "one for each action"}))
