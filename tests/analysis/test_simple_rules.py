@@ -286,3 +286,20 @@ def test_a_table_that_was_typed_by_hand(jacks):
 def test_a_solution_with_hidden_states_refuses_to_give_rules():
     with pytest.raises(sl.SterlingError, match="which a POMDP hides"):
         sl.solve(sl.problems.tiger(), horizon=2).rules()
+
+
+@pytest.mark.parametrize(
+    ("criterion", "unreached"),
+    [
+        ({"discount": 0.9}, "1 of 4 states, where the rules may be poor: 0"),
+        ({"criterion": "average"}, "1 of 4 states, where the rules may be poor: 0"),
+        ({"discount": 1, "horizon": 2}, "2 of 4 states, where the rules may be poor: 0, 3"),
+    ],
+)
+def test_the_summary_names_the_states_that_the_loss_says_nothing_of(criterion, unreached):
+    rows = [(s, "on", min(s + 1, 3), 1, 1) for s in range(4)]
+    rows += [(s, "back", 0, 1, 0) for s in range(4)]
+    table = pd.DataFrame(rows, columns=["state", "action", "next_state", "probability", "reward"])
+    text = str(sl.solve(sl.MDP.from_table(table, start=1), **criterion).rules(1))
+    assert "measured from  state 1\n" in text
+    assert f"never reached  {unreached}\n" in text

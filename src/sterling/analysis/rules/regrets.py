@@ -16,6 +16,7 @@ from sterling.models import MDP
 from sterling.policies.rules import Rule
 from sterling.policies.state_rules import names_in, wanted_by
 from sterling.policies.substitution import Substitution, numbers_of, ranks_of
+from sterling.solvers.occupancy import reachable
 from sterling.solvers.problem import NO_PAIR
 from sterling.solvers.solution import Solution
 from sterling.solvers.stage import actions_of
@@ -106,6 +107,17 @@ class Decisions:
             return system.pairs_taken(pairs[step % len(pairs)]).astype(float)
 
         return np.atleast_2d(self._solution._visits_under(weights))
+
+    def unreached_under(self, pairs: Integers, visits: Floats) -> Flags:
+        """The states with a choice to which these pairs, which make these visits, never lead."""
+        if self._solution.horizon:
+            is_reached = visits > 0
+        else:
+            # Visits are only close to 0, and for the average they are 0 in any transient state.
+            system = self._solution._stage(0).problem
+            taken = system.pairs_taken(np.where(self._is_decided, NO_PAIR, pairs[0]))
+            is_reached = reachable(system, taken, self._model.start)[None]
+        return np.asarray(self.has_choice.any(axis=0) & ~is_reached.any(axis=0))
 
     def as_shares(self, visits: Floats) -> Floats:
         """Shares of the decisions. A state that is never left counts as the busiest other does."""

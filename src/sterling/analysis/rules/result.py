@@ -15,10 +15,11 @@ from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.summaries import Summary, TextSection
 from sterling.models import MDP
+from sterling.models.start import describe_start
 from sterling.policies.state_rules import StateRules, deciding_rules
 from sterling.solvers.solution import Solution
 from sterling.spaces.fields import part_names
-from sterling.text import plural
+from sterling.text import listing, plural
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,6 +46,16 @@ class _Available:
         if not menus and model.horizon:  # The state cannot occur at this step.
             return np.ones(len(model.actions), bool)
         return np.isin(np.arange(len(model.actions)), list(menus))
+
+
+def _scope(model: MDP, is_unreached: Flags) -> dict[str, object]:
+    """Where the loss is measured from, and the states with a choice that it says nothing of."""
+    unreached = model.states.some(np.flatnonzero(is_unreached))
+    words = "no state that has a choice"
+    if len(unreached):
+        count = f"{len(unreached):,} of {plural(len(model.states), 'state')}"
+        words = f"{count}, where the rules may be poor: {listing(unreached, 3)}"
+    return {"measured from": describe_start(model.start, model.states), "never reached": words}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -91,6 +102,8 @@ class SimpleRules(StateRules):
     losses: dict[int, float]
     shares: Floats
     problem: str
+    scope: dict[str, object]
+    """The lines of the summary that say which states the loss speaks for."""
     criterion: dict[str, object]
     """The lines of the summary that say what the values are of."""
 
@@ -107,7 +120,8 @@ class SimpleRules(StateRules):
         rules, gap, _ = found[-1]
 
         shares = np.zeros(len(rules))
-        visits = decisions.visits_under(decisions.pairs_under(rules))
+        pairs = decisions.pairs_under(rules)
+        visits = decisions.visits_under(pairs)
         for step, weights in enumerate(decisions.as_shares(visits)):
             shares += np.bincount(
                 deciding_rules(rules, decisions.fields_at(step)), weights, len(rules)
@@ -131,6 +145,7 @@ class SimpleRules(StateRules):
             losses={len(one.rules): one.gap.amount for one in found},
             shares=shares,
             problem=model.name,
+            scope=_scope(model, decisions.unreached_under(pairs, visits)),
             criterion=solution._objective.describe(model, optimal=False),
         )
 
@@ -176,7 +191,7 @@ class SimpleRules(StateRules):
         return self._rule_columns() | {"share": self.shares} | self._settings()
 
     def _facts(self) -> dict[str, object]:
-        return self.gap.facts("loss") | self.criterion
+        return self.gap.facts("loss") | self.scope | self.criterion
 
     def _lines(self) -> list[str]:
         lines = super()._lines()
