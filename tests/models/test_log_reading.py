@@ -313,12 +313,14 @@ def test_a_log_says_how_it_was_read():
     log = sl.Log(visits, {"episode": "pump", "state": "wear"})
     assert log.reading() == {
         "episodes": "2, by 'pump'",
-        "order": "by 't', which has 1 gap; each row counts as one step",
+        "order": "by 't', which has 1 gap; each row counts as one step, so missing rows bias the "
+        "results",
         "endings": "1 ended and 1 cut off, by 'terminal'",
         "states": "2 labels of wear: 'x', 'y'",
         "columns": "state = 'wear'; action; cost; episode = 'pump'; step = 't'; "
         "terminated = 'terminal'",
         "unused columns": "'note'",
+        "unused rows": "1 with no next state, where an episode was cut off",
     }
     assert all(line in repr(log) for line in log.reading().values())
     part = log.select(1).followed().as_covariates().reading()

@@ -245,5 +245,5 @@ def improve(
     found = improve_policy(
         study, available, loaded(behavior), MAX_DEPTH if depth is None else depth
     )
-    estimate = log_estimate(found.held_out, [found.policy, None], "auto", study.log)
+    estimate = log_estimate(found.held_out, [found.policy, None], "auto", study)
     return Improvement(found.policy, estimate, found.changed, found.changes, study.seed)

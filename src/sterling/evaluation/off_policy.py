@@ -12,7 +12,7 @@ from sterling.arrays import Array, Floats
 from sterling.errors import SterlingError
 from sterling.evaluation.estimate import Estimate
 from sterling.files import PathLike
-from sterling.models.log import Log
+from sterling.models.log import UNUSED_ROWS, Log
 from sterling.models.log_identity import episodes_that_chose
 from sterling.models.objectives import default_name
 from sterling.offline.estimating import METHODS, Estimator
@@ -60,7 +60,7 @@ class LogEstimate(Estimate):
     episodes : int
         How many of the log's episodes were used. Those that chose the policy are not.
     reading : dict
-        How the log was read: its episodes, order, endings, states and unused columns.
+        How the log was read: its episodes, order, endings, states, and unused columns and rows.
     discount : float
         The discount of the values.
     seed : int
@@ -157,7 +157,7 @@ def evaluate_on_log(given: Sequence[object], study: Study, method: str) -> LogEs
         )
     steps = tuple({step for policy in chosen for step in steps_that_matter(policy, log)})
     estimator = study.estimator(~chose if chose.any() else None, steps)
-    result = log_estimate(estimator, policies, method, log)
+    result = log_estimate(estimator, policies, method, study)
     if chose.any():
         result.facts["left out"] = f"{plural(int(chose.sum()), 'episode')} that chose the policy"
     if any(isinstance(one, FunctionPolicy) and one.depends_on_mask for one in chosen):
@@ -166,19 +166,31 @@ def evaluate_on_log(given: Sequence[object], study: Study, method: str) -> LogEs
 
 
 def log_estimate(
-    estimator: Estimator, policies: Sequence[BasePolicy | None], method: str, whole: Log
+    estimator: Estimator, policies: Sequence[BasePolicy | None], method: str, study: Study
 ) -> LogEstimate:
     """The result for a policy and, if there is one, its baseline. None stands for the behavior."""
     estimate, *others = estimator.estimates(policies, method)
-    result = _log_estimate(estimate, estimator, whole)
+    reading = _reading(study)
+    result = _log_estimate(estimate, estimator, reading)
     if others:
         [baseline] = others
-        result.baseline = _log_estimate(baseline, estimator, whole)
-        result.difference = _interval(estimate.minus(baseline), whole.sign)
+        result.baseline = _log_estimate(baseline, estimator, reading)
+        result.difference = _interval(estimate.minus(baseline), study.log.sign)
     return result
 
 
-def _log_estimate(estimate: OffPolicyEstimate, estimator: Estimator, whole: Log) -> LogEstimate:
+def _reading(study: Study) -> dict[str, object]:
+    """How the log was read. An estimate may use first rows that the log itself counts as unused."""
+    lines = study.log.reading()
+    lines.pop(UNUSED_ROWS, None)
+    if unused := study.data.log.notes.get(UNUSED_ROWS):
+        lines[UNUSED_ROWS] = unused
+    return lines
+
+
+def _log_estimate(
+    estimate: OffPolicyEstimate, estimator: Estimator, reading: dict[str, object]
+) -> LogEstimate:
     """The result in the user's own terms, in which costs are positive."""
     data = estimator.data
     log = data.log
@@ -207,7 +219,7 @@ def _log_estimate(estimate: OffPolicyEstimate, estimator: Estimator, whole: Log)
         unsupported=abs(estimate.unsupported),
         behavior_estimated=data.rows.probability is None,
         return_range=(least, most),
-        reading=whole.reading(),
+        reading=reading,
     )
 
 
@@ -217,7 +229,10 @@ def _interval(estimate: OffPolicyEstimate, sign: float) -> Interval:
 
 
 def _refuse_to_sample() -> Floats:
-    raise SterlingError("A log does not show the returns of another policy, only their mean.")
+    raise SterlingError(
+        "A log does not show the returns of another policy, only their mean. To simulate them, fit "
+        "a model with MDP.from_log(log, discount), and evaluate the policy on that."
+    )
 
 
 def _facts(

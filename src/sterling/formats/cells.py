@@ -178,7 +178,7 @@ def labels(
 
     merged = dict.fromkeys(found)
     if not optional and None in merged:
-        refuse(None, "but needs a value. Fill it in, or remove the row")
+        refuse(None, f"but needs a value. {table.advice_on_blanks}")
     if errors := ERRORS & merged.keys():
         refuse(found[found.index(min(errors))], "")
     if len(merged) == len(found):

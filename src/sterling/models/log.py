@@ -24,6 +24,9 @@ from sterling.text import listing, plural
 _BYTES_PER_PAIR = 40
 """Our estimate of the memory that a table of counts and the tables made from it need, per cell."""
 
+UNUSED_ROWS = "unused rows"
+"""The line of a summary that counts the rows that are left out, and says why."""
+
 _MOST_NAMES = 12
 """A summary names so many of a state's columns."""
 
@@ -84,7 +87,18 @@ class Log(Tabular):
     The last row of a truncated episode is not used if it has no next state. That alone would make
     termination look too common, so the same share of the rows that terminated at that step is left
     out too. If the row is its episode's only one, `evaluate` and `improve` draw its next state from
-    a similar episode.
+    a similar episode. The line `unused rows` of a summary counts the rows that are left out.
+
+    **Gaps.** Each row counts as one step, and the line `order` counts the gaps in the `step`
+    column, in the first 200,000 rows. Whole numbers have a gap wherever they rise by more than
+    their least rise. Dates and other numbers have gaps only if they keep to a schedule: at least
+    half of the rows are one period apart, and nine in ten are a whole number of periods apart. A
+    weekday or an hour of the day that never has a row is no gap, but a holiday is one. Numbers such
+    as 202512 and 20251231 are taken for dates.
+
+    **Typos.** A word in a state or an action gets a warning if it is one slip of typing from a word
+    that is five times as common. Columns with over 200 words are not searched, and neither are
+    logs with over 20,000 labels.
 
     **Ambiguous logs are refused**, with an error that names the fix:
 
@@ -341,12 +355,29 @@ class Log(Tabular):
         Those rows all went on, so the rest would end too often. Rows that did terminate are
         therefore left out at the same rate as the others of their step, state and action.
         """
-        rows = self.rows
-        if rows.followed.all():
+        if self.rows.followed.all():
             return self
-        rate = self._censoring_rates()
-        spared = np.random.default_rng(0).random(len(self)) >= rate
-        return self._only(rows.followed & (~rows.terminated | spared))
+        return self._only(self._is_usable, self._unused_rows())
+
+    @cached_property
+    def _is_usable(self) -> Flags:
+        """The rows that `followed` keeps."""
+        rows = self.rows
+        if not rows.terminated.any():
+            return rows.followed
+        spared = np.random.default_rng(0).random(len(self)) >= self._censoring_rates()
+        return rows.followed & (~rows.terminated | spared)
+
+    def _unused_rows(self) -> str:
+        """How many rows `followed` leaves out, or has left out, and why. Empty if it keeps all."""
+        cut = len(self) - int(np.count_nonzero(self.rows.followed))
+        if not cut:
+            return str(self.notes.get(UNUSED_ROWS, ""))
+        ended = len(self) - int(np.count_nonzero(self._is_usable)) - cut
+        reasons = f"{cut:,} with no next state, where an episode was cut off"
+        if ended:
+            reasons += f", and {ended:,} that ended at such steps, so as not to overcount endings"
+        return reasons
 
     def _censoring_rates(self) -> Floats:
         """For each row, the share of similar rows that went on but whose next state is unknown."""
@@ -370,15 +401,19 @@ class Log(Tabular):
             return log
         rows = log.rows
         kept = explored_steps(rows.state, rows.next_state, rows.terminated, len(log.states))
-        return log if kept.all() else log._only(kept)
+        if kept.all():
+            return log
+        unused = f"{np.count_nonzero(~kept):,} that led to a state with no logged action"
+        earlier = log._unused_rows()
+        return log._only(kept, f"{earlier}; {unused}" if earlier else unused)
 
-    def _only(self, kept: Flags) -> Self:
+    def _only(self, kept: Flags, unused: str) -> Self:
+        """The log of some rows. `unused` counts the others, and says why they are left out."""
         if not kept.any():
             raise SterlingError(f"Too few rows of {self.name} say what followed them.")
         lengths = np.bincount(self.episode[kept])
-        omitted = "steps after which the log shows no more"
         offsets = offsets_of(lengths[lengths > 0])
-        return self._with_rows(self.rows.at(kept), offsets, omitted=omitted)
+        return self._with_rows(self.rows.at(kept), offsets, **{UNUSED_ROWS: unused})
 
     def with_actions(self, actions: Labels, taken: Integers) -> Self:
         """The log with other actions in the place of its own, and with no probabilities.
@@ -485,7 +520,8 @@ class Log(Tabular):
         -------
         dict
             A phrase each for the episodes, their order, their endings, the states, the columns
-            that were used and those that were not, and then any notes on the file.
+            that were used and those that were not, then any notes on the file, and any rows that
+            cannot be used.
 
         Examples
         --------
@@ -496,7 +532,7 @@ class Log(Tabular):
         origin = self._origin
         ended = int(np.count_nonzero(self.rows.terminated))
         states = _describe_states(self.states)
-        return {
+        lines = {
             "episodes": f"{self.episodes:,}, {origin.episodes}",
             "order": origin.order,
             "endings": f"{ended:,} ended and {self.episodes - ended:,} cut off, {origin.endings}",
@@ -505,6 +541,9 @@ class Log(Tabular):
             "unused columns": "none",
             **self.notes,
         }
+        if unused := self._unused_rows():
+            lines[UNUSED_ROWS] = unused
+        return lines
 
     def _preview(self) -> TableSection:
         total = len(self)

@@ -33,7 +33,6 @@ _CODE = re.compile(rf"0\d+|\d{{{_MOST_DIGITS + 1},}}")
 _UNIT = re.compile(r"^[$€£¥]\s*|(?<=\d)(\s*[$€£¥]|\s+[^\W\d]{1,5})$")
 _BOOLEANS = {"true": True, "false": False}
 _OR_LABELS = "or read the states as labels with continuous=False (--no-continuous)"
-_MISSING = "but a covariate needs a value in every row. Fill it in, or leave out the row or column"
 
 
 def read_covariates(
@@ -107,11 +106,16 @@ def _numbers_by_column(table: DataTable, fields: list[list[int]]) -> dict[int, F
             f"{error} The column is a covariate of numbers, so correct the cell, {_OR_LABELS}."
         ) from None
     for first, *others in fields:
-        refuse_cells(table, np.isnan(numbers[first]), first, _MISSING)
+        _refuse_blanks(table, np.isnan(numbers[first]), first)
         for column in (first, *others):
             is_huge = np.abs(numbers[column]) >= MAX_FEATURE
             refuse_cells(table, is_huge, column, "but must be a finite number")
     return numbers
+
+
+def _refuse_blanks(table: DataTable, is_blank: Flags, column: int) -> None:
+    fault = "but a covariate needs a value in every row, unless you leave out its column"
+    refuse_cells(table, is_blank, column, f"{fault}. {table.advice_on_blanks}")
 
 
 def _read_levels(table: DataTable, field: list[int], name: str) -> CodedColumn:
@@ -119,7 +123,7 @@ def _read_levels(table: DataTable, field: list[int], name: str) -> CodedColumn:
     first = field[0]
     codes, found = cells.labels(table, field, optional=True)
     is_blank: Flags = np.array([level is None or level == "" for level in found])
-    refuse_cells(table, is_blank[codes[0]], first, _MISSING)
+    _refuse_blanks(table, is_blank[codes[0]], first)
     levels = [level for level, blank in zip(found, is_blank, strict=True) if not blank]
     positions: Integers = np.where(is_blank, -1, np.cumsum(~is_blank) - 1)[codes.ravel()]
     meanings = [_BOOLEANS.get(str(level).lower()) for level in levels]

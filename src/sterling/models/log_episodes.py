@@ -9,6 +9,7 @@ from sterling.errors import SterlingError
 from sterling.formats import cells
 from sterling.formats.numbers import read_numbers
 from sterling.formats.table import DataTable
+from sterling.models.log_gaps import count_gaps
 from sterling.models.log_roles import LogColumns, refuse_cells
 from sterling.models.log_states import LoggedStates
 from sterling.spaces.columns import read_labels
@@ -31,7 +32,7 @@ class Episodes(NamedTuple):
     found: str
     """How the episodes were told apart, for summaries."""
     times: Array | None = None
-    """Numbers in the order of the column of steps, if there is one, for each row of the table."""
+    """The number or the date in the column of steps, if there is one, for each row of the table."""
 
     def table_row(self, position: int) -> int:
         """The row of the table that comes at a position in the order."""
@@ -43,10 +44,11 @@ def find_episodes(
 ) -> Episodes:
     """Put the rows in order, and find where episodes end. `flagged` marks the flagged ends."""
     times = _read_times(table, columns.step[0]) if columns.step else None
+    ranks = None if times is None else _as_whole_numbers(times)
     if columns.episode:
-        return _episodes_by_label(table, columns, times)
+        return _episodes_by_label(table, columns, ranks)._replace(times=times)
     if columns.link_rows:
-        return _episodes_by_breaks(table, columns, times, flagged, states)
+        return _episodes_by_breaks(table, columns, ranks, flagged, states)._replace(times=times)
     found = "one for each row, since no column names episodes"
     return Episodes(_AS_GIVEN, np.ones(len(table), bool), found)
 
@@ -56,16 +58,16 @@ def describe_order(table: DataTable, columns: LogColumns, episodes: Episodes) ->
     if episodes.times is None:
         return "the table's own"
     order = f"by {table.headings[columns.step[0]]!r}"
-    if episodes.times.dtype.kind not in "iu":
-        return order
     top = slice(_ROWS_SEARCHED_FOR_GAPS)
     rows = top if isinstance(episodes.order, slice) else episodes.order[top]
-    strides = np.diff(episodes.times[rows])[~episodes.is_last[top][:-1]]
-    gaps = np.count_nonzero(strides > strides.min()) if len(strides) else 0
+    gaps = count_gaps(episodes.times[rows], ~episodes.is_last[top][:-1])
     if not gaps:
         return order
     least = "at least " if len(table) > _ROWS_SEARCHED_FOR_GAPS else ""
-    return f"{order}, which has {least}{plural(int(gaps), 'gap')}; each row counts as one step"
+    return (
+        f"{order}, which has {least}{plural(gaps, 'gap')}; each row counts as one step, so "
+        "missing rows bias the results"
+    )
 
 
 def _episodes_by_label(table: DataTable, columns: LogColumns, times: Array | None) -> Episodes:
@@ -76,7 +78,7 @@ def _episodes_by_label(table: DataTable, columns: LogColumns, times: Array | Non
     is_last = np.append(episode[1:] != episode[:-1], True)
     are_together = is_last.sum() == episode.max() + 1
     if are_together and (times is None or (is_last[:-1] | (times[1:] > times[:-1])).all()):
-        return Episodes(_AS_GIVEN, is_last, found, times)
+        return Episodes(_AS_GIVEN, is_last, found)
 
     order = _order_of(episode, times)
     is_last = np.append(np.diff(episode[order]) != 0, True)
@@ -86,7 +88,7 @@ def _episodes_by_label(table: DataTable, columns: LogColumns, times: Array | Non
             first, second = order[repeats[0] : repeats[0] + 2].tolist()
             fault = f"as it is at {table.locate(first)} of the same episode. Remove one of them"
             raise cells.bad_cell(table, columns.step[0], second, fault)
-    return Episodes(order, is_last, found, times)
+    return Episodes(order, is_last, found)
 
 
 def _order_of(episode: Integers, times: Array | None) -> Integers:
@@ -129,7 +131,7 @@ def _episodes_by_breaks(
         is_last[:-1] |= times[1:] <= times[:-1]
         rules.append(f"where {table.headings[columns.step[0]]!r} starts again")
     is_last[-1] = True
-    return Episodes(order, is_last, "split " + " and ".join(rules), times)
+    return Episodes(order, is_last, "split " + " and ".join(rules))
 
 
 def _check_restarts(table: DataTable, column: int, times: Array, is_last: Flags) -> None:
@@ -145,7 +147,7 @@ def _check_restarts(table: DataTable, column: int, times: Array, is_last: Flags)
 
 
 def _read_times(table: DataTable, column: int) -> Array:
-    """Numbers that are in the order of a column of numbers, or of ISO dates and times."""
+    """A column of numbers, or of ISO dates and times. Those with a time zone are put in UTC."""
     import pandas as pd
 
     given = table.columns[column]
@@ -158,9 +160,17 @@ def _read_times(table: DataTable, column: int) -> Array:
             times = pd.Series(read_numbers(table, [column])[0])
         except SterlingError:
             times = pd.to_datetime(pd.Series(given), format="ISO8601", errors="coerce", utc=True)
+            times = times.dt.tz_localize(None)
     fault = "which is neither a number nor a time written like 2024-03-31 14:05"
     refuse_cells(table, times.isna().to_numpy(), column, fault)
-    return times.rank(method="dense").to_numpy()
+    return times.to_numpy()
+
+
+def _as_whole_numbers(times: Array) -> Array:
+    """Whole numbers that are in the same order as the times."""
+    import pandas as pd
+
+    return times if times.dtype.kind in "iu" else pd.Series(times).rank(method="dense").to_numpy()
 
 
 def check_ends_come_last(table: DataTable, episodes: Episodes, flagged: Flags) -> None:

@@ -229,7 +229,8 @@ def _read_labels(
     if lacks_value.any():
         label = labels[positions[0][lacks_value.argmax()]]
         column = first_group[label.index(None) if are_tuples else 0]
-        refuse_cells(table, lacks_value, column, "but the state needs a value in each column")
+        fault = f"but the state needs a value in each column. {table.advice_on_blanks}"
+        refuse_cells(table, lacks_value, column, fault)
     kept = Labels([label for label, blank in zip(labels, is_blank, strict=True) if not blank])
     new_position = np.where(is_blank, -1, np.cumsum(~is_blank) - 1)
     return kept, [new_position[column] for column in positions]

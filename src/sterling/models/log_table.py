@@ -1,5 +1,6 @@
 """A table with a row for each step, as a checked log."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -20,8 +21,10 @@ from sterling.models.log_episodes import (
 )
 from sterling.models.log_roles import LOG_ALIASES, LogColumns, find_columns, refuse_cells
 from sterling.models.log_states import read_actions, read_states, reconsidered
+from sterling.models.log_typos import possible_typos
 from sterling.models.log_vectors import spread
 from sterling.models.matrix_layout import find_matrix
+from sterling.models.named_amounts import warn_of_maximized_cost
 from sterling.models.validation import MAX_REWARD
 from sterling.spaces import Covariates, Labels, Space
 from sterling.text import listing
@@ -29,6 +32,11 @@ from sterling.text import listing
 ROLES = tuple(LOG_ALIASES)
 
 _NOT_FINITE = "but must be a finite number"
+
+_BLANK_IN_AN_EPISODE = (
+    "Fill it in or, if it is not known, end the episode at the row before, as a truncated one. "
+    "Removing only this row would leave a gap"
+)
 
 _MAX_PROBABILITY = 1 + 1e-6
 """A logged probability may pass 1 by the rounding of single precision. The margin is ours."""
@@ -42,6 +50,8 @@ def log_of_table(table: DataTable, ends: str | None, continuous: bool | None) ->
     found = _with_useful_steps(given, found, ends)
     if continuous and not found.state:
         raise given.lacking("state")
+    if found.episode or found.flag_ends or found.step:
+        given = replace(given, advice_on_blanks=_BLANK_IN_AN_EPISODE)
     unused = _unused_columns(given, found)
     widened = spread(given, found, keep_images=continuous is not False)
     table, columns, _ = widened
@@ -77,6 +87,13 @@ def log_of_table(table: DataTable, ends: str | None, continuous: bool | None) ->
             rows = rows._replace(terminated=in_end_states)
             endings += ", in the states that have no rows"
 
+    notes = _notes(given, found, unused)
+    if typos := possible_typos(states.space, actions, rows, is_last):
+        notes["possible typos"] = typos
+        logging.getLogger("sterling").warning("%s may have typos: %s.", table.name, typos)
+    if found.reward:
+        warn_of_maximized_cost(given, "If more is better, rename the column.")
+
     return LogData(
         states=states.space,
         actions=actions,
@@ -84,7 +101,7 @@ def log_of_table(table: DataTable, ends: str | None, continuous: bool | None) ->
         offsets=offsets_of(np.diff(np.flatnonzero(is_last), prepend=-1)),
         sign=-1.0 if columns.cost else 1.0,
         name=table.name,
-        notes=_notes(given, found, unused),
+        notes=notes,
         origin=LogOrigin(
             episodes=episodes.found,
             order=describe_order(table, columns, episodes),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,11 @@ from sterling.models.start import start_distribution
 from sterling.spaces import Labels
 from sterling.spaces.spelling import look_alikes
 from sterling.spaces.tuples import IntegerTuples
+
+_TIMES_AS_COMMON = 5
+_MOST_SUSPECTS = 20
+"""In data, a typo is among so many rarest words, and what it means is so many times as common.
+The numbers are ours."""
 
 
 class Typo(NamedTuple):
@@ -81,6 +87,20 @@ def _check_states_never_entered(draft: Draft, start: StartLike | None) -> None:
             "rows. Spell them alike or, if episodes do begin there, name it in start= "
             "(--start).",
         )
+
+
+def rare_misspellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """The words in some data that are one slip of typing from a far commoner one, and that one."""
+    words = Labels(list(counts))
+    count = np.array(list(counts.values()))
+    found = {}
+    for suspect in np.argsort(count, kind="stable")[:_MOST_SUSPECTS].tolist():
+        is_common = count >= _TIMES_AS_COMMON * count[suspect]
+        if not is_common.any():
+            break
+        for typo in _find_typos(words, np.arange(len(words)) == suspect, is_common):
+            found[str(words[typo.state])] = str(typo.meant)
+    return found
 
 
 def _find_typos(states: Labels, suspects: Flags, candidates: Flags) -> list[Typo]:
