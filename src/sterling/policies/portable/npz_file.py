@@ -24,7 +24,7 @@ KIND = "policy"
 _Kind = TypeVar("_Kind", bound=str)
 
 _WEIGHTS_ALONE = {"weights", "0.weight", "head.weight"}
-"""A file that has no header, and one of these arrays, is a policy that Sterling 0.1.0 saved."""
+"""A file that has no header, and one of these arrays, is a policy in the earlier format."""
 
 
 def write_npz(policy: Description, path: PathLike) -> None:
@@ -64,7 +64,7 @@ def read_npz(path: PathLike) -> Description:
     arrays = archive.read_arrays(path)
     if "header" not in arrays:
         raise SterlingError(
-            f"{path} holds only a policy's weights, as Sterling 0.1.0 saved them. It does not say "
+            f"{path} holds only a policy's weights, in a format with no header. It does not say "
             "what its features, activation or actions were. Read the weights with numpy.load, or "
             "load the learner and save its policy again."
         )
