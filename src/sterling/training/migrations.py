@@ -7,6 +7,8 @@ A checkpoint names each array by its path through the fields of the rule, such a
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from sterling.arrays import Array
 from sterling.compiled import arrays_of, is_ours
 
@@ -49,14 +51,27 @@ RENAMED: list[tuple[str, str | None, str]] = [
     ("Trace", "weight", "indices"),
 ]
 
-_OPTIONAL = (".rule.width.reward_sums",)
-"""The endings of arrays that a file of any format may lack: those of `LinUCB`'s default bound."""
+_OPTIONAL = {
+    ".rule.width.reward_sums": 0.0,
+    ".rule.ridge.center": 0.0,
+    ".rule.ridge.sensitivities": 0.0,
+    ".rule.ridge.variances": 1.0,
+}
+"""The endings of arrays that a file of any format may lack, and what then fills them.
+
+They are those of `LinUCB`'s default rule. With these values, the saved weights keep their ridge.
+"""
 
 
 def with_optional(arrays: Mapping[str, Array], actor: object, root: str) -> dict[str, Array]:
     """The arrays of a file, and those of a new run's `actor` that the file is allowed to lack."""
-    own = arrays_of(actor, root)
-    return {path: own[path] for path in own if path.endswith(_OPTIONAL)} | dict(arrays)
+    filled = {
+        path: np.full_like(array, value)
+        for path, array in arrays_of(actor, root).items()
+        for ending, value in _OPTIONAL.items()
+        if path.endswith(ending)
+    }
+    return filled | dict(arrays)
 
 
 def from_format_1(arrays: Mapping[str, Array], actor: object, root: str) -> dict[str, Array]:
