@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -130,10 +131,88 @@ def test_lin_ucb_finds_the_best_arm_whatever_the_units_of_the_rewards(offset):
         assert large.regret[-1] / 128 < 200
 
 
+def pulls_of_lin_ucb(agent, rewards=(1, 0), contexts=1):
+    """The arms that it pulls, if the rewards have this scale and offset, and the contexts this."""
+    rng = np.random.default_rng(0)
+    weights = rng.normal(size=(3, 2))
+    live = sl.Learner(agent, spaces.Box(-np.abs(contexts), contexts, (2,), np.float64), 3, seed=0)
+    for pull in range(60):
+        x = rng.uniform(-1, 1, 2)
+        arm = live.decide(x * contexts).action if pull >= 12 else pull % 3
+        reward = weights[arm] @ x + rng.normal()
+        live.record(x * contexts, arm, rewards[0] * reward + rewards[1])
+        yield arm
+
+
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize("features", [None, sl.Tiles(2, 2), sl.Fourier(1)])
+def test_lin_ucb_pulls_the_same_arms_in_any_units(features):
+    agent = sl.LinUCB(features=features)
+    plain = list(pulls_of_lin_ucb(agent))
+    assert list(pulls_of_lin_ucb(agent, (0.01, 1000), np.array([1e-6, 1e6]))) == plain
+    assert list(pulls_of_lin_ucb(agent, (100, -1e5), 0.01)) == plain
+
+
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize("regularization", [None, 5])
+@pytest.mark.parametrize("is_live", [False, True])
+def test_the_weights_of_lin_ucb_are_a_ridge_regression_toward_the_mean(regularization, is_live):
+    rng = np.random.default_rng(0)
+    x, arms = 30 * rng.normal(size=40), np.arange(40) % 2
+    rewards = 1000 + arms * x + rng.normal(size=40)
+    log = sl.Log({"x": x, "action": arms, "reward": rewards}, {"state": ["x"]})
+    agent = sl.LinUCB(regularization=regularization)
+    learner = sl.Learner(agent, log.states, 2).warm_start(log) if is_live else sl.train(agent, log)
+    ridge = np.diag([5, 5] if regularization else [0 if is_live else x.var(), 0])
+    for arm in (0, 1):
+        rows = np.column_stack([x, np.ones(40)])[arms == arm]
+        deviations = rewards[arms == arm] - rewards.mean()
+        slope, level = np.linalg.solve(rows.T @ rows + ridge, rows.T @ deviations)
+        assert learner.weights[:, arm] == pytest.approx([slope, level + rewards.mean()], abs=1e-5)
+
+
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize("features", [None, lambda x: [x[0], 1]])
+def test_lin_ucb_recovers_from_a_first_context_that_hides_the_scale(features):
+    live = sl.Learner(sl.LinUCB(features=features), spaces.Box(-1e6, 1e6, (1,)), 2, seed=0)
+    for x in [1e-17, *np.random.default_rng(0).uniform(-1e6, 1e6, 30)]:
+        arm = live.decide([x]).action
+        live.record([x], arm, 1000 + arm * x / 1e6)
+    assert [live.policy([x]) for x in (-1e5, 1e5)] == [0, 1]
+
+
+class Offers(gymnasium.Env):
+    """It pays for the arm that matches the context, and ends its first `episodes` at once."""
+
+    observation_space = action_space = spaces.Discrete(2)
+
+    def __init__(self, episodes):
+        self.episodes = episodes
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.context = int(self.np_random.integers(2))
+        return self.context, {}
+
+    def step(self, arm):
+        self.episodes -= 1
+        return self.context, float(arm == self.context), self.episodes >= 0, False, {}
+
+
+@pytest.mark.usefixtures("interpreted")
+def test_an_env_is_a_bandit_for_as_long_as_its_episodes_end_at_once():
+    learner = sl.train(sl.UCB(), Offers(50), 50, seed=0)
+    assert [learner.policy(context) for context in (0, 1)] == [0, 1]
+    with pytest.raises(sl.SterlingError, match="UCB is for bandits"):
+        learner.train(1)
+
+
 def test_lin_ucb_that_was_saved_with_a_fixed_bound_loads_with_the_default(tmp_path):
     saved = sl.train(sl.LinUCB(exploration=1), sl.Bandit.gaussian([1, 2]), 50, seed=0)
     saved.save(tmp_path / "learner")
-    assert (sl.load(tmp_path / "learner", agent=sl.LinUCB()).weights == saved.weights).all()
+    loaded = sl.load(tmp_path / "learner", agent=sl.LinUCB())
+    assert (loaded.weights == saved.weights).all()
+    assert loaded.train(1).weights == pytest.approx(saved.weights, abs=0.5)
 
 
 def test_the_late_regret_of_lin_ucb_is_under_ten():

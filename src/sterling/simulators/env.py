@@ -69,6 +69,8 @@ class EnvSource(LiveSource):
         self._mask_method = mask_method(env) if mask_size(actions) else None
         self.strict = True
         """Whether an action that the mask bars is an error."""
+        self.refusal_to_go_on: str | None = None
+        """If there is one, a step that does not end its episode is an error with this message."""
         self.discount = SIMULATOR_DISCOUNT
         self.time_limit = time_limit(env)
         self._calls = PythonCall(self.reset), PythonCall(self.step)
@@ -146,6 +148,8 @@ class EnvSource(LiveSource):
             ) from error
         try:
             ended = self.record(reward, terminated, truncated)
+            if self.refusal_to_go_on and not ended:
+                raise SterlingError(self.refusal_to_go_on)
             # An env's method need not work once its episode is over.
             self.arrive(observation, mask if terminated else self._mask(mask), not ended)
             self.steps.last[0] = ended

@@ -8,6 +8,8 @@ from sterling import checks
 from sterling.errors import SterlingError
 from sterling.functions.values import Values
 from sterling.simulators.bandits import BanditSource
+from sterling.simulators.dynamics import DynamicsSource
+from sterling.simulators.env import EnvSource
 from sterling.simulators.source import Source
 from sterling.training.agent import Agent, setting
 from sterling.training.task import Task
@@ -37,13 +39,19 @@ class BanditAgent(Agent):
         return not self.uses_continuous_contexts or super().needs_finite_states()
 
     def to_run_on(self, source: Source) -> Source:
+        source = super().to_run_on(source)
         is_live = source.simulator is None
-        if not (isinstance(source, BanditSource) or is_live or source.is_one_step()):
+        for_bandits = f"{type(self).__name__} is for bandits, whose episodes end after one step"
+        if isinstance(source, EnvSource):
+            source.refusal_to_go_on = f"The episode did not end. {for_bandits}. Use QLearning."
+        elif isinstance(source, DynamicsSource):
             raise SterlingError(
-                f"{type(self).__name__} is for bandits, and in {source.name} an action has "
-                "consequences beyond its reward. Use QLearning."
+                f"{for_bandits}, and it cannot check that in a simulator such as {source.name}. "
+                "Use QLearning, or give a Bandit, a model or a Gymnasium env."
             )
-        return super().to_run_on(source)
+        elif not (isinstance(source, BanditSource) or is_live or source.is_one_step()):
+            raise SterlingError(f"{for_bandits}, and those of {source.name} go on. Use QLearning.")
+        return source
 
     def learned(self, rule: Any) -> Values:
         return rule.arms.q
