@@ -292,3 +292,39 @@ def _hashed(key, bits):
 @given(st.integers(0, 2**63 - 1), st.integers(-(2**63), 2**63 - 1))
 def test_a_hash_is_the_same_compiled_or_not(key, bits):
     assert _hashed(key, bits) == mixed(mixed(1, key), bits)
+
+
+class Delay(NamedTuple):
+    """Player 0's first move picks how many forced moves follow. It then gets `score`."""
+
+    lengths: tuple[int, ...]
+    score: float
+
+    def start(self, out, rng):
+        out[0], out[1] = 0, 0
+
+    def player(self, state):
+        return int(state[1] % 2)
+
+    def actions(self, state, out):
+        count = 1 if state[1] else len(self.lengths)
+        out[:count] = range(count)
+        return count
+
+    def sample(self, state, move, out, rng):
+        out[0] = state[0] - 1 if state[1] else self.lengths[move]
+        out[1] = state[1] + 1
+        return self.score * (out[0] == 0), out[0] == 0
+
+
+@pytest.mark.parametrize("planner", [sl.ForwardSearch, sl.AlphaBeta])
+@pytest.mark.parametrize("simulations", [None, 1_000])
+@pytest.mark.parametrize(("score", "move"), [(1, 1), (-1, 2), (0, 0)])
+def test_forward_search_wins_soon_and_loses_late(planner, simulations, score, move):
+    lengths = (3, 0, 6, 5, 1)
+    game = sl.Game(Delay(lengths, score), gymnasium.spaces.MultiDiscrete([8, 8]), 5)
+    choice = sl.search(planner(simulations=simulations), game, game.after())
+    assert choice.action == move
+    assert (choice.q == score).all()
+    if simulations is None:
+        assert choice.simulations == sum(lengths) + len(lengths)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sterling import checks
+from sterling.arrays import Floats, Integers
 from sterling.compiled import bind, is_compiled
 from sterling.errors import SterlingError
 from sterling.training.task import Task
@@ -22,6 +23,10 @@ from sterling.tree_search.planner import Budget, Planner, SearchResult, SearchSt
 _MAX_PYTHON_STEPS = 200_000
 """Ours. It takes the place of `MAX_COMPILED_STEPS` for a search in plain Python."""
 
+_TIE_BREAK_SHARE = 0.02
+_LEAST_TIE_BREAK_STEPS = 1_000
+"""Ours. Breaking a tie takes at most that share of the search's steps, or this many if more."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class ForwardSearch(Planner):
@@ -30,6 +35,10 @@ class ForwardSearch(Planner):
     With a budget it uses iterative deepening, and answers from the deepest search that it finished.
     With none it goes straight to `depth`, and more than 200,000,000 steps is an error, or 200,000
     in plain Python.
+
+    Among moves of equal value in a game, it takes the best by shallower searches, and so prefers
+    the quickest win and the slowest loss. With no budget, those searches stop after 2% more steps,
+    or 1,000 if that is more, and `Choice.simulations` leaves them out.
 
     Parameters
     ----------
@@ -69,6 +78,8 @@ class ForwardSearch(Planner):
 class AlphaBeta(ForwardSearch):
     """Forward search that skips the moves of a game which cannot matter. It has the same values.
 
+    Like `ForwardSearch`, it prefers a quick win and a slow loss among moves of equal value.
+
     Parameters
     ----------
     simulations : int, optional
@@ -93,6 +104,7 @@ class _IterativeDeepening:
     ) -> None:
         self._planner = planner
         self._rng = rng
+        self._is_game = task.source.is_game
         self._max_steps = MAX_COMPILED_STEPS if is_compiled(model) else _MAX_PYTHON_STEPS
         depth = planner.search_depth(task)
         action_count = len(task.actions)
@@ -113,6 +125,7 @@ class _IterativeDeepening:
         has_budget = planner.simulations or planner.seconds
         limits = range(1, depth + 1) if has_budget else [depth]
         result = None
+        q_by_depth = []
         for limit in limits:
             rng_before = self._rng_state()
             if not self._search_to(limit, first_budget if limit == 1 else budget):
@@ -120,6 +133,7 @@ class _IterativeDeepening:
             was_cut_off = self._expectimax.was_cut_off()
             exact = not was_cut_off and self._rng_state() == rng_before
             q = self._expectimax.q.copy()
+            q_by_depth.append(q)
             visits = np.isfinite(q).astype(np.int64)
             result = SearchResult(int(q.argmax()), q, visits, 0, limit, exact)
             if not was_cut_off:
@@ -129,7 +143,33 @@ class _IterativeDeepening:
                 f"A search to depth {depth:,} takes over {self._max_steps:,} steps. Give it a "
                 "lower depth=, or seconds= or simulations=."
             )
-        return result._replace(simulations=first_budget.spent + budget.spent)
+        result = result._replace(simulations=first_budget.spent + budget.spent)
+        # A draw is as good late as early.
+        if self._is_game and result.q[result.action] != 0:
+            tied = np.flatnonzero(result.q == result.q[result.action])
+            if len(tied) > 1:
+                shallower = q_by_depth if has_budget else self._shallower_q(result, tied)
+                result = result._replace(action=_best_of(tied, shallower))
+        return result
+
+    def _shallower_q(self, result: SearchResult, tied: Integers) -> list[Floats]:
+        """The root's values at depths 1, 2 and so on, until they decide among the `tied` moves."""
+        search = self._expectimax
+        value = result.q[result.action]
+        state_before = self._rng.bit_generator.state
+        search.allow(max(int(_TIE_BREAK_SHARE * result.simulations), _LEAST_TIE_BREAK_STEPS))
+        q_by_depth = []
+        for depth in range(1, result.depth):
+            search.restart(depth, self._samples)
+            if not self._run():
+                break
+            q_by_depth.append(search.q.copy())
+            settled = np.count_nonzero(search.q[tied] == value)
+            # It takes one move that has won, or all but one that have lost.
+            if settled >= (1 if value > 0 else len(tied) - 1):
+                break
+        self._rng.bit_generator.state = state_before  # Later searches draw as if there were no tie.
+        return q_by_depth
 
     def _search_to(self, depth: int, budget: Budget) -> bool:
         """One depth-limited search. Returns whether it finished within the budget."""
@@ -152,3 +192,10 @@ class _IterativeDeepening:
     def _rng_state(self) -> str:
         """It changes whenever a random number is drawn."""
         return repr(self._rng.bit_generator.state)
+
+
+def _best_of(actions: Integers, q_by_depth: list[Floats]) -> int:
+    """The best by the deepest search, then by the next deepest, and at last the first."""
+    for q in reversed(q_by_depth):
+        actions = actions[q[actions] == q[actions].max()]
+    return int(actions[0])
