@@ -26,7 +26,13 @@ from sterling.policies.distributions import (
     Softmax,
     SoftmaxByPart,
 )
-from sterling.policies.fixed import allowed_by, allowed_in, allowed_in_each, mask_size
+from sterling.policies.fixed import (
+    allowed_by,
+    allowed_in,
+    allowed_in_each,
+    mask_size,
+    observation_and_mask,
+)
 from sterling.policies.portable.description import Description
 from sterling.policies.portable.npz_file import write_npz
 from sterling.policies.provenance import Provenance
@@ -164,7 +170,7 @@ class LearnedPolicy(Summarized, VectorizedPolicy):
         Parameters
         ----------
         observation
-            A value of the observation space.
+            A value of the observation space, or a game's `Position`, which brings its legal moves.
         mask : array_like, optional
             1 for each action that is available, and 0 for the others.
 
@@ -173,6 +179,7 @@ class LearnedPolicy(Summarized, VectorizedPolicy):
         action
             A value of the action space.
         """
+        observation, mask = observation_and_mask(observation, mask, self.actions)
         with self.snapshot:
             if self._single is None or self._single.rng is not self.rng:
                 self._single = self._bind(self.states.buffer(1), self._all_allowed(1))
@@ -212,7 +219,7 @@ class LearnedPolicy(Summarized, VectorizedPolicy):
         Parameters
         ----------
         observation
-            A value of the observation space.
+            A value of the observation space, or a game's `Position`, which brings its legal moves.
         mask : array_like, optional
             1 for each action that is available, and 0 for the others.
 
@@ -226,6 +233,7 @@ class LearnedPolicy(Summarized, VectorizedPolicy):
             raise SterlingError(
                 "Continuous actions have no list of probabilities. greedy() gives the mean action."
             )
+        observation, mask = observation_and_mask(observation, mask, self.actions)
         outputs = self.snapshot.table(self.states.encode_all([observation], "observation"))
         masks = self._all_allowed(1) & self._allowed(observation, mask)
         row = action_probabilities(self.distribution, outputs, masks)[0]

@@ -25,6 +25,29 @@ from sterling.spaces.part_masks import allowed_options, joint_mask
 from sterling.text import listing, plural
 
 
+class Turn:
+    """What a player is shown of a game. A `Position` is one, so a policy can be called with it."""
+
+    @property
+    def observation(self) -> Any:
+        raise NotImplementedError
+
+    @property
+    def legal(self) -> list[Any]:
+        raise NotImplementedError
+
+
+def observation_and_mask(given: object, mask: Any, actions: Space) -> tuple[object, Any]:
+    """For a game's position, its observation and the legal moves that `mask` allows."""
+    if not (isinstance(given, Turn) and isinstance(actions, Labels)):
+        return given, mask
+    legal = given.legal
+    allowed = np.array([action in legal for action in actions])
+    if mask is not None:
+        allowed &= allowed_by(mask, actions)
+    return given.observation, allowed
+
+
 def mask_size(actions: Space) -> int:
     """How many flags a mask has: one for each action or option, and none if they are continuous."""
     if isinstance(actions, Parts):
@@ -180,8 +203,9 @@ class Policy(Tabular, BasePolicy):
         """The action for an `observation`, drawn if there are several, or None if it has none.
 
         `mask` holds 1 for each action that may be taken, as does a Dict observation's own
-        "action_mask".
+        "action_mask". A game's `Position` stands for its observation and its legal moves.
         """
+        observation, mask = observation_and_mask(observation, mask, self.actions)
         state = self.states.encode(observation, "state")
         first = self.offsets[state]
         is_unmasked = mask is None and mask_in(observation) is None
@@ -194,6 +218,7 @@ class Policy(Tabular, BasePolicy):
 
     def probabilities(self, observation: object, mask: ArrayLike | None = None) -> Floats:
         """The probability of each of `actions` at an `observation`, among those `mask` allows."""
+        observation, mask = observation_and_mask(observation, mask, self.actions)
         allowed = allowed_in(observation, mask, self.actions)
         chances = self.row(self.states.encode(observation, "state"), allowed)
         if allowed is not None and allowed.any() and not chances.any():

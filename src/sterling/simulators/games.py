@@ -12,6 +12,7 @@ from sterling.arrays import Flags
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.summaries import Summarized, Summary, TextSection
+from sterling.policies.fixed import Turn
 from sterling.simulators.boards import default_board
 from sterling.simulators.dynamics import DynamicsSource, Simulator
 from sterling.simulators.protocols import HasPlayer
@@ -131,7 +132,7 @@ def _permutation(name: str, given: object) -> tuple[int, ...]:
 
 
 @dataclass(eq=False, repr=False)
-class Position(Summarized):
+class Position(Summarized, Turn):
     """A game under way, as `Game.after` returns it. It prints as a board.
 
     Attributes
