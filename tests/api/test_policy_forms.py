@@ -160,18 +160,38 @@ def first_free(observation, mask):
     return int(np.flatnonzero(mask)[0])
 
 
-def test_players_who_repeat_one_game_get_varied_openings():
-    match = sl.play("tic-tac-toe", first_free, first_free, games=100, seed=0)
-    assert (match.opening, len(match.scores)) == (1, 100)
+def test_players_who_repeat_one_game_play_it_from_the_start():
+    match = sl.play("tic-tac-toe", first_free, first_free, games=20, seed=0)
+    assert (match.opening, match.wins) == (0, 20)
+    assert match.score.low < 1 == match.score.high
+    assert "Every game was the same" in repr(match)
+    assert "note" not in repr(sl.play("tic-tac-toe", first_free, "random", games=20, seed=0))
+
+
+def test_an_opening_that_is_given_varies_the_games():
+    match = sl.play("tic-tac-toe", first_free, first_free, games=100, seed=0, opening=1)
     assert 0 < match.wins < 100
     assert "1 move at random" in repr(match)
+    assert "may favor one seat" in repr(match)
 
 
-def test_an_opening_that_is_given_is_kept():
-    match = sl.play("tic-tac-toe", first_free, first_free, games=20, seed=0, opening=0)
-    assert match.wins == 20
-    assert match.score.low < 1 < match.score.high
-    assert sl.play("tic-tac-toe", first_free, "random", games=20, seed=0).opening == 0
+def test_a_match_of_wins_and_losses_has_an_interval_within_them():
+    # After 100 wins, the exact binomial interval still allows 3.6% of losses.
+    assert sl.Match("game", np.ones(100), seed=0).score.low < 1 - 2 * 0.036
+    assert sl.Match("game", np.array([-1.0, -1, 1]), seed=0).score.low == -1
+    assert sl.Match("game", np.array([1.0, 1, 2]), seed=0).score.high > 2
+
+
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize("game", ["tic_tac_toe", "connect_four"])
+def test_a_learned_policy_takes_a_position_and_keeps_to_its_legal_moves(game):
+    game = getattr(sl.problems, game)()
+    function = sl.Linear(lambda board: np.ravel(board)) if game.name == "connect-four" else None
+    policy = sl.train(sl.QLearning(function=function), game, steps=5, seed=0).policy
+    position = game.after([0] * 6 if function else [0, 1])
+    assert policy(position) == policy(position.observation, position.mask)
+    assert policy.probabilities(position)[position.mask].sum() == pytest.approx(1)
+    assert policy(position, np.isin(range(len(position.mask)), [0, 5])) == 5
 
 
 def test_a_player_may_count_the_moves():

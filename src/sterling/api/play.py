@@ -81,11 +81,10 @@ def play(
         Repeats the games. By default a new one is drawn, and shown in the result.
     opening : int, optional
         How many moves at the start of each game are made at random. In a match there are none by
-        default, unless the first ten games are all the same. It then starts again with one. In a
-        tournament there are enough for about 200 different openings, but they are at most a third
-        of a random game. An opening that ends a tournament's game is drawn again. That gives
-        openings of 2 moves in tic-tac-toe, 3 in connect four and 4 in Othello. With 0, every game
-        is played from the start.
+        default. In a tournament there are enough for about 200 different openings, but they are at
+        most a third of a random game. An opening that ends a tournament's game is drawn again. That
+        gives openings of 2 moves in tic-tac-toe, 3 in connect four and 4 in Othello. With 0, every
+        game is played from the start.
 
     Returns
     -------
@@ -122,7 +121,7 @@ def play(
         raise SterlingError(f"The second player cannot be {second!r}. {_TWO_FORMS}")
     checks.fits_in_memory(f"A match of {games:,} games", 40 * games, "Lower games.")
     entrants = [loaded(first), loaded(second)]
-    match = play_match(found, entrants, games, opening, checks.seed(seed))
+    match = play_match(found, entrants, games, opening or 0, checks.seed(seed))
     return match.computed_from(*files_among(first, second))
 
 

@@ -23,8 +23,6 @@ from sterling.tree_search.planner import Planner
 from sterling.tree_search.searcher import Searcher
 
 LONGEST_GAME = 100_000
-REPEATS = 10
-"""Players who make the same moves in this many games in a row are taken to be deterministic."""
 
 Player: TypeAlias = Callable[[Position], object]
 
@@ -43,12 +41,15 @@ class Match(Tabular):
         The seed that repeats the match.
     opening : int
         How many moves at the start of each game were made at random.
+    repeats_one_game : bool
+        Whether there were several games, and all had the same moves and the same score.
     """
 
     game: str
     scores: Floats
     seed: int
     opening: int = 0
+    repeats_one_game: bool = False
 
     @property
     def wins(self) -> int:
@@ -67,9 +68,16 @@ class Match(Tabular):
 
     @property
     def score(self) -> Interval:
-        """The first player's mean score, with its 95% interval."""
-        # Even if every game ended alike, another might not.
-        return Interval.of_mean(self.scores, unseen=max(abs(self.scores[0]), 1.0))
+        """The first player's mean score, with its 95% interval.
+
+        If every score was -1, 0 or 1, the game is taken to have no others, and the interval stays
+        within them.
+        """
+        # Even if every game ended alike, another might go the other way.
+        mean = Interval.of_mean(self.scores, unseen=max(2 * abs(self.scores[0]), 1.0))
+        if np.isin(self.scores, (-1, 0, 1)).all():
+            return Interval(mean, max(mean.low, -1), min(mean.high, 1))
+        return mean
 
     def _columns(self) -> dict[str, Array]:
         return {"game": np.arange(1, len(self.scores) + 1), "score": self.scores}
@@ -79,32 +87,38 @@ class Match(Tabular):
             "first player": f"won {self.wins:,}, drew {self.draws:,} and lost {self.losses:,}",
             "mean score": self.score.described(),
             "opening": f"{plural(self.opening, 'move')} at random" if self.opening else None,
+            "note": self._note(),
             "seed": self.seed,
         }
         return Summary(f"Match: {plural(len(self.scores), 'game')} of {self.game}", facts)
 
+    def _note(self) -> str | None:
+        advice = "To compare the players, give them as a list."
+        if self.repeats_one_game:
+            return f"Every game was the same. {advice}"
+        if self.opening:
+            return f"An opening may favor one seat. {advice}"
+        return None
+
 
 def play_match(
-    game: Game, entrants: Sequence[object], games: int, opening: int | None, seed: int
+    game: Game, entrants: Sequence[object], games: int, opening: int, seed: int
 ) -> Match:
-    """Play so many games. With no `opening`, one is used only if the players repeat a game."""
+    """Play so many games, each of which begins with `opening` random moves."""
     rng = np.random.default_rng(seed)
     position = game.after()
     players = [as_player(entrant, position, rng) for entrant in entrants]
-    random_moves = opening or 0
-    scores: list[float] = []
-    first_games: list[list[object]] = []
+    scores = np.zeros(games)
+    repeats_one_game = games > 1
     with progress("Playing") as report:
-        while len(scores) < games:
-            play_game(position, players, random_moves, rng)
-            scores.append(position.score)
-            report(len(scores) / games, f"{len(scores):,} games")
-            if opening is None and len(first_games) < REPEATS:
-                first_games.append(position.moves)
-                if first_games.count(position.moves) == REPEATS and np.ptp(scores) == 0:
-                    random_moves = 1
-                    scores.clear()
-    return Match(game.name, np.array(scores), seed, random_moves)
+        for played in range(games):
+            previous = position.moves, position.score
+            play_game(position, players, opening, rng)
+            scores[played] = position.score
+            if played and (position.moves, position.score) != previous:
+                repeats_one_game = False
+            report((played + 1) / games, f"{played + 1:,} games")
+    return Match(game.name, scores, seed, opening, repeats_one_game)
 
 
 def play_game(position: Position, players: list[Player], random_moves: int, rng: Generator) -> None:
