@@ -51,7 +51,7 @@ def test_regret_on_bernoulli_arms(tmp_path):
     assert regret["thompson"] == pytest.approx(19.3, abs=4 * 0.8 + 0.3 * 8)
     assert max(regret[["kl", "bayes", "decaying"]]) < regret["ucb1"] < 200 <= regret["epsilon"]
     assert COINS.lower_bound == pytest.approx(3.474414)
-    legend = table.plot(tmp_path / "regret.png").axes[0].get_legend()
+    [legend] = table.plot(tmp_path / "regret.png").legends
     assert "Lai-Robbins" in legend.texts[-1].get_text()
 
 

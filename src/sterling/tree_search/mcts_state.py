@@ -72,10 +72,15 @@ class MCTSState:
             raise
         return self._result(budget.spent)
 
-    def lines(self, depth: int) -> list[Line]:
-        """The lines of the latest search, of at most `depth` actions."""
+    def lines(self, depth: int, *, spanning: bool = False) -> list[Line]:
+        """The lines of the latest search, of at most `depth` actions.
+
+        If they are `spanning`, what follows a node is listed only once.
+        """
         if self._root == NONE:
             return []
+        if spanning:
+            return self._tree.spanning_lines(self._root, depth)
         return list(self._tree.lines(self._root, depth))
 
     def _result(self, simulations: int) -> SearchResult:

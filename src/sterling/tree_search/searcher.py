@@ -1,7 +1,7 @@
 """A planner at work on one problem, which makes it a policy, and the result of one search."""
 
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -261,16 +261,22 @@ class Searcher(BasePolicy):
         """
         import pandas as pd
 
+        return pd.DataFrame(self._lines(depth, spanning=False), columns=["line", "visits", "q"])
+
+    def _lines(
+        self, depth: int, *, spanning: bool
+    ) -> list[tuple[tuple[Hashable, ...], int, float]]:
+        """Each line's labels, visits and value."""
         latest = self._latest
         if not isinstance(latest, MCTSState):
             raise SterlingError(f"{type(self.planner).__name__} keeps no tree. Use MCTS.")
         with self._lock:
-            lines = latest.lines(checks.count("depth", depth))
+            lines = latest.lines(checks.count("depth", depth), spanning=spanning)
         rows = []
         for line in lines:
             labels = tuple(self.actions[action] for action in line.actions)
             rows.append((labels, line.visits, self.source.sign * line.q + 0.0))
-        return pd.DataFrame(rows, columns=["line", "visits", "q"])
+        return rows
 
     def plot_tree(
         self,
@@ -280,6 +286,8 @@ class Searcher(BasePolicy):
         limits: tuple[float, float] | None = None,
     ) -> "Figure":
         """Draw the tree of the latest Monte Carlo search, with a line for each action tried.
+
+        A state that several lines lead to is continued under only one of them.
 
         Parameters
         ----------
@@ -297,12 +305,11 @@ class Searcher(BasePolicy):
         from sterling.plots.canvas import checked_limits, saved
         from sterling.plots.search import tree
 
-        rows = self.tree(depth).set_index("line")
-        if rows.empty:
+        rows = self._lines(depth, spanning=True)
+        if not rows:
             raise SterlingError("There is no tree yet. Call search first.")
-        visits, values = (
-            dict(zip(rows.index, rows[name], strict=True)) for name in ("visits", "q")
-        )
+        visits = {line: count for line, count, _ in rows}
+        values = {line: q for line, _, q in rows}
         simulations = sum(count for line, count in visits.items() if len(line) == 1)
         title = f"The search tree after {plural(simulations, 'simulation')}"
         measure = "Value" if self.source.sign > 0 else "Cost"

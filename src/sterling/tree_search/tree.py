@@ -4,7 +4,7 @@ A node is a state at a depth, and a transposition table finds it by a hash of th
 meet therefore share it, and the nodes under a move that was made serve the next search as they are.
 """
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -200,6 +200,24 @@ class SearchTree(NamedTuple):
             child = int(self.links[edge, CHILD])
             if child != NONE and len(actions) < depth:
                 stack += [(actions, later) for later in reversed(self.tried_edges(child))]
+
+    def spanning_lines(self, node: int, depth: int) -> list[Line]:
+        """As `lines`, but where several meet in a node, only the first of the shortest goes on."""
+        lines = []
+        expanded = {node}
+        queue: deque[tuple[tuple[int, ...], int]] = deque([((), node)])
+        while queue:
+            earlier, parent = queue.popleft()
+            for edge in self.tried_edges(parent):
+                actions = (*earlier, int(self.links[edge, ACTION]))
+                lines.append(
+                    Line(actions, int(self.edges[edge, TRIES]), float(self.edges[edge, Q]))
+                )
+                child = int(self.links[edge, CHILD])
+                if child != NONE and child not in expanded and len(actions) < depth:
+                    expanded.add(child)
+                    queue.append((actions, child))
+        return sorted(lines)
 
     def check_lines_fit(self, root: int, depth: int) -> None:
         """Lines that meet share their nodes, so a small tree can have countless lines."""
