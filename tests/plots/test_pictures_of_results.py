@@ -108,7 +108,7 @@ def test_a_search_tree_grows_with_its_simulations():
             searcher.plot_tree()
         searcher.search(position)
         sizes.append(len(searcher.plot_tree().axes[0].collections[0].get_segments()))
-        assert sizes[-1] <= simulations
+        assert simulations <= sizes[-1] <= len(searcher.tree(8))
     assert sizes[0] == 8 < sizes[1] < sizes[2]
     maze = sl.Searcher(sl.MCTS(simulations=200), sl.problems.gridworld("S.\n.G"), seed=0)
     maze.search()
