@@ -170,8 +170,8 @@ teacher.equation(
 @teacher.demo(games=100)
 def strapping(checks: Checks, games: int = 400) -> None:
     """Each curve is one run. TreeStrap learns many values from each move, so it needs the fewest
-    games. TD-leaf is the last to stop losing. Its leaves are seldom positions that come up in play,
-    and a table cannot carry what it learns of them over to other positions.
+    games. TD-leaf is still losing games at the end. Its leaves are seldom positions that come up in
+    play, and a table cannot carry what it learns of them over to other positions.
     """
     totals = [100, 1_000, 3_000, 10_000, 30_000, 100_000]
     lost = {}

@@ -71,6 +71,7 @@ def imagining(checks: Checks) -> None:
     plt.title("Five runs of Monte Carlo in the model")
     plt.xlabel("Imagined episodes")
     plt.ylabel("Estimated value of A")
+    plt.ylim(0, 1.05)
     plt.legend(loc="lower right")
     plt.show()
 
@@ -266,7 +267,7 @@ def growing(checks: Checks, simulations: int = 1_000) -> None:
     """The top is the position above, and the numbers are O's replies. Each reply and all that
     follows it have the color of its mean result for O. The first eight simulations try each reply
     once. Then the tree grows where the results look best. In this run, a few lucky rollouts mislead
-    it for a while, but by 1,000 simulations about half of the tree lies under the center.
+    it for a while, but of 1,000 simulations, over half go to the center.
     """
     game = sl.problems.tic_tac_toe()
     searcher = sl.Searcher(sl.MCTS(simulations=simulations), game, seed=0)

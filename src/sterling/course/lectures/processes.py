@@ -117,7 +117,7 @@ def best_choices(checks: Checks, discount: float = 1) -> None:
     drifting = sl.evaluate("random", student)
     print(f"From C1, choosing at random is worth {drifting.value:.2f}")
     print(f"The optimal policy is worth {best.start_value:.2f}")
-    places = {"FB": (0, 1), "C1": (0, 0), "C2": (1.5, 0), "C3": (0.4, -1.4), "Sleep": (1.7, -1.4)}
+    places = {"FB": (0, 1), "C1": (0, 0), "C2": (1.5, 0), "C3": (0.4, -1.4), "Sleep": (2.1, -1.4)}
     policies = {"the optimal policy": best.policy}
     student.plot(policies=policies, values=best.values, positions=places).show()
 
