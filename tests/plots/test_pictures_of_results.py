@@ -112,7 +112,8 @@ def test_a_search_tree_grows_with_its_simulations():
     assert sizes[0] == 8 < sizes[1] < sizes[2]
     maze = sl.Searcher(sl.MCTS(simulations=200), sl.problems.gridworld("S.\n.G"), seed=0)
     maze.search()
-    assert len(maze.plot_tree().axes[0].collections[0].get_segments()) == 3 * 4
+    lines = maze.plot_tree(depth=5).axes[0].collections[0].get_segments()
+    assert len(lines) == 4 + 4 * 3 * 4  # After the first step, each has three cells of four moves.
     assert [text.get_text() for text in position.plot().axes[0].texts] == list("X12345678")
 
 

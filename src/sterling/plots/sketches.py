@@ -55,7 +55,7 @@ class Sketch:
     exits : array
         The center of each square that ends an episode.
     is_crowded : bool
-        Whether some label lies on another, on a state, or on an arrow that is not its own.
+        Whether some label lies on another, on a state, on another arrow, or on most of its own.
     """
 
     def __init__(self, places: Floats, radius: float, arrows: Sequence[Arrow]) -> None:
@@ -151,8 +151,10 @@ class Sketch:
             return round(covered, 2), int(((low < points) & (points < high)).all(axis=1).sum())
 
         center = min(_spots(self._curves[index], half), key=cost)
-        self.is_crowded |= cost(center) > (0, 0)
-        self._boxes.append(_box(center, half))
+        low, high = box = _box(center, half)
+        hidden = ((low < self._points[index]) & (self._points[index] < high)).all(axis=1).mean()
+        self.is_crowded |= cost(center) > (0, 0) or bool(hidden > 0.5)
+        self._boxes.append(box)
         return center
 
 

@@ -287,7 +287,7 @@ class Searcher(BasePolicy):
     ) -> "Figure":
         """Draw the tree of the latest Monte Carlo search, with a line for each action tried.
 
-        A state that several lines lead to is continued under only one of them.
+        Where several lines meet in one node, only one of them is continued.
 
         Parameters
         ----------

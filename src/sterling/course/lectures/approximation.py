@@ -263,7 +263,7 @@ def the_tents() -> None:
     """
     features = sl.problems.boyan_features()
     print("The features of state 9:", features[9])
-    plt.figure(figsize=(6.4, 3))
+    plt.figure(figsize=(6.4, 3), layout="constrained")
     plt.plot(features, "o-")
     plt.title("The four features of Boyan's chain")
     plt.xlabel("State")

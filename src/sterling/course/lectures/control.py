@@ -374,6 +374,7 @@ def gambling(checks: Checks, gambles: int = 10, runs: int = 5_000) -> None:
     agents = {name: method(step_size=0.1, epsilon=0.1) for name, method in methods.items()}
     table = sl.compare(agents, model, episodes=300, seeds=runs, metric="length", points=300)
     shares = {}
+    plt.figure(layout="constrained")
     for name, curve in table.curves.groupby("agent", sort=False):
         shares[name] = curve["mean"].to_numpy() - 1  # Going left takes a second step.
         print(f"In episode 100, {name} goes left {shares[name][99]:.0%} of the time")

@@ -56,7 +56,7 @@ def looking_ahead(depth: int = 3) -> None:
 
     moves = sl.search(sl.ForwardSearch(depth=depth), game, position).to_frame()
     print("The moves that are seen to win:", moves.query("q == 1")["action"].tolist())
-    plt.figure(figsize=(6.4, 3))
+    plt.figure(figsize=(6.4, 3), layout="constrained")
     plt.stem(moves["action"], moves["q"], basefmt="gray")
     plt.title(f"What a search of depth {depth} finds")
     plt.xlabel("X's move")

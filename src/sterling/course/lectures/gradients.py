@@ -132,6 +132,7 @@ def tossing(checks: Checks, steps: int = 500_000) -> None:
     print(f"The policy is worth {mixed.value:.3f}, and {greedy.value:.3f} if it is made greedy")
 
     probabilities = np.array([policy.probabilities(cell) for cell in range(5)])
+    plt.figure(layout="constrained")
     for index, action in enumerate(world.actions):
         plt.bar(np.arange(5) + 0.2 * index - 0.3, probabilities[:, index], width=0.2, label=action)
     plt.title(f"The policy after {steps:,} steps")

@@ -281,6 +281,7 @@ def admitting(checks: Checks) -> None:
     accept, reject = queue.actions.index("accept"), queue.actions.index("reject")
     advantage = dict(zip(queue.states, best.q[:, accept] - best.q[:, reject], strict=True))
     servers = range(1, 11)
+    plt.figure(layout="constrained")
     for offer in (8, 4, 2, 1):
         plt.plot(servers, [advantage[free, offer] for free in servers], "o-", label=f"pays {offer}")
     plt.axhline(0, color="gray", linestyle="--", zorder=1)
