@@ -87,7 +87,11 @@ def check_page(report, lecture):
     for section in sections:
         assert all(map(section.select, [".equation svg", "figcaption p", "pre code", ".pass"]))
         assert all(frame.select("svg") for frame in section.select(".frame"))
-        assert all(picture["aria-label"] for picture in section.select("svg"))
+        assert all(picture["aria-label"] for picture in section.select(".equation svg"))
+        for picture in section.select("figure svg"):
+            described = r".+: (.+ against .+|a map by .+ and .+|a diagram that reads .+)"
+            is_tree = picture["aria-label"].startswith("The search tree")
+            assert is_tree or re.fullmatch(described, picture["aria-label"]), "axes have labels"
 
 
 WHAT_A_DEMO_SHOWS = """
@@ -254,7 +258,9 @@ def test_a_failure_is_marked_and_fails_the_command(tmp_path, monkeypatch, capsys
     monkeypatch.setattr(sys, "argv", ["sterling", "course", "2", "--out", str(tmp_path)])
     with pytest.raises(SystemExit, match="1"):
         main()
-    assert "FAILED Wrong, The code runs" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "1 of 4 pass" in printed  # The first of the two values is right, and one is too many.
+    assert "FAILED Wrong, The code runs" in printed
     page = BeautifulSoup((tmp_path / "index.html").read_text("utf-8"), "html.parser")
     assert len(page.select("details[open] table .fail")) == 3
     assert not page.select("section script, section b")
