@@ -165,11 +165,14 @@ def test_players_who_repeat_one_game_play_it_from_the_start():
     assert (match.opening, match.wins) == (0, 20)
     assert match.score.low < 1 == match.score.high
     assert "Every game was the same" in repr(match)
-    assert "note" not in repr(sl.play("tic-tac-toe", first_free, "random", games=20, seed=0))
+    varied = sl.play("tic-tac-toe", first_free, "random", games=20, seed=0)
+    assert varied.opening == 0
+    assert "note" not in repr(varied)
 
 
 def test_an_opening_that_is_given_varies_the_games():
     match = sl.play("tic-tac-toe", first_free, first_free, games=100, seed=0, opening=1)
+    assert (match.opening, len(match.scores)) == (1, 100)
     assert 0 < match.wins < 100
     assert "1 move at random" in repr(match)
     assert "may favor one seat" in repr(match)

@@ -232,7 +232,7 @@ watching.equation(
 )
 
 
-@watching.demo(runs=40)
+@watching.demo()
 def watching_blackjack(checks: Checks, runs: int = 100) -> None:
     """The ordinary estimate is unbiased, but one lucky episode can have a huge weight. The weighted
     estimate always stays between the smallest and the largest return, so its early error is much
@@ -364,7 +364,7 @@ bias.equation(
 
 
 @bias.demo(Slider("gambles", "Gambles in B", [1, 3, 10, 30]), runs=300)
-def gambling(checks: Checks, gambles: int = 10, runs: int = 5_000) -> None:
+def gambling(checks: Checks, gambles: int = 10, runs: int = 10_000) -> None:
     """The more gambles there are, the likelier it is that one of them looks like a win, and the
     longer Q-learning goes left. Double Q-learning is not fooled. Neither can get below 5%, since
     half of their random actions go left.

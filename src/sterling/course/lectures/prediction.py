@@ -305,7 +305,7 @@ def looking_ahead(n: int = 4) -> None:
     learner.plot_values(beside={"true values": true_values}, limits=(-1.05, 1.05)).show()
 
 
-@steps.demo(runs=20)
+@steps.demo(runs=30)
 def study_of_n(checks: Checks, runs: int = 100) -> None:
     """Each curve is one n, tried at many step sizes. Compare their lowest points: n = 4 beats both
     ends. A longer return is noisier, so its best step size is smaller. Curves that leave the top of
