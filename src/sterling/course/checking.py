@@ -63,9 +63,7 @@ class Checks:
         self.near(topic, computed, known, np.multiply(deviation, 4 / runs**0.5 + 0.3))
 
     def between(self, topic: str, computed: float, low: float, high: float) -> None:
-        if low == -np.inf:
-            known = f"at most {_written(high, 2)}"
-        elif high == np.inf:
+        if high == np.inf:
             known = f"at least {_written(low, 2)}"
         else:
             known = f"{_written(low, 2)} to {_written(high, 2)}"

@@ -2,7 +2,7 @@
 
 import html
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -46,6 +46,11 @@ class TableSection:
             total = _row_count(columns)
         shown = {name: column[: rows_to_show(total)] for name, column in columns.items()}
         return cls(shown, omitted=total - _row_count(shown))
+
+    @classmethod
+    def first_rows_from(cls, build: Callable[[int], Mapping[str, Array]], total: int) -> Self:
+        """The first of `total` rows. `build(n)` makes n of them, so that the rest cost nothing."""
+        return cls.first_rows(build(rows_to_show(total)), total)
 
     def at_first_step(self, horizon: int | None) -> Self:
         """The same table, which says that it is of step 0 if there is a horizon."""

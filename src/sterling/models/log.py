@@ -13,7 +13,7 @@ from sterling.arrays import INDEX, Array, Flags, Floats, Integers, members, offs
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
-from sterling.formats.summaries import Summary, TableSection, rows_to_show
+from sterling.formats.summaries import Summary, TableSection
 from sterling.formats.table import DataTable, check_renames
 from sterling.models.arguments import ColumnsLike, TableLike
 from sterling.models.log_data import LogData, LogOrigin, LogRows as LogRows, explored_steps
@@ -546,8 +546,7 @@ class Log(Tabular):
         return lines
 
     def _preview(self) -> TableSection:
-        total = len(self)
-        return TableSection.first_rows(self._leading_columns(rows_to_show(total)), total)
+        return TableSection.first_rows_from(self._leading_columns, len(self))
 
     def _summary(self) -> Summary:
         facts = {

@@ -16,7 +16,7 @@ from sterling.compiled import kernel
 from sterling.errors import SterlingError
 from sterling.files import PathLike
 from sterling.formats.results import Tabular
-from sterling.formats.summaries import Summary, TableSection, rows_to_show
+from sterling.formats.summaries import Summary, TableSection
 from sterling.models.arguments import LabelsLike, MatrixLike, StartLike, TerminalLike
 from sterling.models.draft import Draft
 from sterling.models.finite_model import FiniteModel
@@ -383,8 +383,7 @@ class MarkovChain(Tabular):
         return columns | {"probability": self.P.data[:rows]}
 
     def _preview(self) -> TableSection:
-        total = self.P.nnz
-        return TableSection.first_rows(self._leading_columns(rows_to_show(total)), total)
+        return TableSection.first_rows_from(self._leading_columns, self.P.nnz)
 
     def _summary(self) -> Summary:
         class_count = self._classes.of_state.max() + 1

@@ -12,7 +12,7 @@ from sterling.arrays import Array, Flags, Floats, Integers, offsets_of, owners
 from sterling.errors import SterlingError
 from sterling.files import PathLike, check_not_an_input, suffix
 from sterling.formats.results import Tabular
-from sterling.formats.summaries import Summary, TableSection, rows_to_show
+from sterling.formats.summaries import Summary, TableSection
 from sterling.policies.base import BasePolicy, Mixture, require_step
 from sterling.policies.portable.description import Description
 from sterling.policies.portable.npz_file import write_npz
@@ -285,8 +285,7 @@ class Policy(Tabular, BasePolicy):
         return with_provenance(self._columns(), self.provenance)
 
     def _preview(self) -> TableSection:
-        total = len(self.action)
-        return TableSection.first_rows(self._leading_columns(rows_to_show(total)), total)
+        return TableSection.first_rows_from(self._leading_columns, len(self.action))
 
     def _summary(self) -> Summary:
         kind = "deterministic" if (self.probability == 1).all() else "stochastic"

@@ -11,7 +11,7 @@ from sterling import checks
 from sterling.arrays import Array, Flags, Floats, Integers
 from sterling.errors import SterlingError
 from sterling.formats.results import Tabular
-from sterling.formats.summaries import Summary, TableSection, rows_to_show
+from sterling.formats.summaries import Summary, TableSection
 from sterling.models import MDP
 from sterling.policies.fixed import Policy
 from sterling.policies.forms import PolicyLike
@@ -96,8 +96,7 @@ class Sweep(PlottedByState, Tabular):
         return self.policy.states.columns(np.arange(rows)) | {"value": self.values[:rows]}
 
     def _preview(self) -> TableSection:
-        total = len(self.values)
-        return TableSection.first_rows(self._leading_columns(rows_to_show(total)), total)
+        return TableSection.first_rows_from(self._leading_columns, len(self.values))
 
     def _summary(self) -> Summary:
         facts = {"residual": f"{self.residual:.3g}", "changed": plural(self.changes, "action")}

@@ -8,7 +8,7 @@ import numpy as np
 from sterling.agents.batch.sampled_backups import MOST_SAMPLES, BackupSampler
 from sterling.arrays import Array, Floats
 from sterling.formats.results import Tabular
-from sterling.formats.summaries import Summary, TableSection, rows_to_show
+from sterling.formats.summaries import Summary, TableSection
 from sterling.models import MDP
 from sterling.policies.function import FunctionPolicy
 from sterling.text import figure, listing, plural
@@ -108,8 +108,7 @@ class Approximation(Tabular):
         return columns
 
     def _preview(self) -> TableSection:
-        total = len(self.residuals)
-        return TableSection.first_rows(self._leading_columns(rows_to_show(total)), total)
+        return TableSection.first_rows_from(self._leading_columns, len(self.residuals))
 
     def _summary(self) -> Summary:
         sampler = self._sampler
